@@ -1,0 +1,88 @@
+//! Small programs that each use one Vulkan feature that a layer can get wrong.
+
+mod command_buffers;
+mod labels;
+mod msaa;
+mod passes;
+mod transfers;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::gpu::{
+    Attachment, Binding, Depth, Gpu, Graphics, Image, Pass, Pipeline, RGBA8, Set, Subpass, Target,
+};
+use crate::quad::shaded_by;
+use crate::runner::Program;
+
+/// A grid of three by three.
+const TILES: u32 = 9;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Case {
+    /// A VkRenderPass with depth and a resolve attachment
+    Msaa,
+    /// The same through RenderPass2, an imageless framebuffer and QueueSubmit2
+    Msaa2,
+    /// The same through dynamic rendering, with a vkCmdClearAttachments
+    MsaaDynamic,
+    /// Two subpasses and an input attachment
+    Subpasses,
+    /// Secondary command buffers, inside and outside a pass
+    Secondaries,
+    /// Two views
+    Multiview,
+    /// Dynamic rendering that spans two command buffers
+    Suspended,
+    /// The program's own occlusion query inside a pass
+    Occlusion,
+    /// One simultaneous-use command buffer, twice in each submit
+    Reused,
+    /// Copies, clears and indirect commands
+    Transfers,
+    /// Labels in awkward places, and names that need escaping
+    Labels,
+    /// Thousands of tiny draws in one pass
+    Many,
+    /// A device, and no submit
+    NoWork,
+}
+
+impl Case {
+    pub fn program(self, gpu: &Gpu, size: u32, draws: u32) -> Result<Option<Program>> {
+        let output = || gpu.image("Output", RGBA8, size);
+        let program = match self {
+            Self::Msaa => msaa::render_pass(gpu, output()?),
+            Self::Msaa2 => msaa::render_pass2(gpu, output()?),
+            Self::MsaaDynamic => msaa::dynamic(gpu, output()?),
+            Self::Subpasses => passes::subpasses(gpu, output()?),
+            Self::Secondaries => command_buffers::secondaries(gpu, output()?),
+            Self::Multiview => passes::multiview(gpu, size),
+            Self::Suspended => command_buffers::suspended(gpu, output()?),
+            Self::Occlusion => passes::occlusion(gpu, output()?),
+            Self::Reused => command_buffers::reused(gpu, output()?),
+            Self::Transfers => transfers::program(gpu, output()?),
+            Self::Labels => labels::program(gpu, output()?),
+            Self::Many => passes::many(gpu, output()?, draws),
+            Self::NoWork => return Ok(None),
+        };
+        program.map(Some)
+    }
+}
+
+/// A pass with one attachment, and a pipeline that draws tiles in it.
+fn tile_pass(gpu: &Gpu, attachment: Attachment) -> Result<(Pass, Pipeline)> {
+    let pass = gpu.pass("Main pass", &[attachment.output()], &[Subpass::COLOR])?;
+    let pipeline = gpu.graphics_pipeline("Tiles", &pass.target(0), shaded_by("cheap.frag"))?;
+    Ok((pass, pipeline))
+}
+
+/// A compute pipeline that fills the image, and its descriptor set.
+fn pattern(gpu: &Gpu, image: Image) -> Result<(Pipeline, Set)> {
+    let set = gpu.descriptor_set(&[Binding::StorageImage(image)])?;
+    Ok((gpu.compute_pipeline("Pattern", "pattern.comp", set)?, set))
+}
+
+fn depth_tested_tiles(gpu: &Gpu, target: &Target) -> Result<Pipeline> {
+    gpu.graphics_pipeline("Tiles", target, Graphics { depth: Depth::TestAndWrite, ..shaded_by("cheap.frag") })
+}

@@ -1,0 +1,92 @@
+//! Turns the G-buffer into a lit HDR image.
+
+use anyhow::Result;
+use vulkanalia::vk::ImageLayout as Layout;
+
+use super::scene::Scene;
+use super::{FROM_CAMERA, Shared, draw_objects, mesh_shaded_by};
+use crate::gpu::{
+    Attachment, Binding, Blend, Commands, Depth, Gpu, Graphics, Image, Pass, Pipeline, RGBA8, Rendering, Set,
+    Subpass,
+};
+
+pub struct Lighting {
+    hdr: Image,
+    /// Occlusion, then its blur.
+    ssao_steps: Vec<(Rendering, Pipeline, Set)>,
+    pass: Pass,
+    set: Set,
+    sun: Pipeline,
+    point_light: Pipeline,
+    sky: Pipeline,
+}
+
+impl Lighting {
+    pub fn new(gpu: &Gpu, shared: &Shared) -> Result<Self> {
+        let uniforms = Binding::Uniforms(shared.uniforms);
+        let mut ssao_steps = Vec::new();
+        let mut occlusion = shared.normal;
+        for (name, fragment) in [("SSAO", "ssao.frag"), ("SSAO blur", "ssao_blur.frag")] {
+            let set = gpu.descriptor_set(&[uniforms, Binding::Texture(occlusion)])?;
+            occlusion = gpu.image(name, RGBA8, shared.hdr.size / 2)?;
+            let rendering =
+                Rendering::color(Attachment::overwritten(occlusion).stored(Layout::SHADER_READ_ONLY_OPTIMAL));
+            ssao_steps.push((
+                rendering,
+                gpu.graphics_pipeline(name, &rendering.target(), full_screen(fragment, set))?,
+                set,
+            ));
+        }
+
+        let depth_layout = shared.depth.attachment_layout();
+        let attachments = [
+            Attachment::loaded(shared.hdr, Layout::TRANSFER_DST_OPTIMAL).stored(Layout::TRANSFER_SRC_OPTIMAL),
+            Attachment::loaded(shared.depth, depth_layout).stored(depth_layout),
+        ];
+        let pass = gpu.pass("Lighting pass", &attachments, &[Subpass::COLOR_AND_DEPTH])?;
+        let textures = [shared.normal, shared.albedo, occlusion].into_iter().chain(shared.cascades);
+        let bindings: Vec<_> = textures.map(Binding::Texture).chain([uniforms]).collect();
+        let set = gpu.descriptor_set(&bindings)?;
+        let pipeline = |name, graphics| gpu.graphics_pipeline(name, &pass.target(0), graphics);
+        Ok(Self {
+            hdr: shared.hdr,
+            ssao_steps,
+            set,
+            sun: pipeline("Sun", Graphics { blend: Blend::Add, ..full_screen("sun.frag", set) })?,
+            point_light: pipeline(
+                "Point light",
+                Graphics { blend: Blend::Add, ..mesh_shaded_by("point_light.frag", set) },
+            )?,
+            sky: pipeline("Sky", Graphics { depth: Depth::Test, ..full_screen("sky.frag", set) })?,
+            pass,
+        })
+    }
+
+    pub fn record(&self, commands: &mut Commands, scene: &Scene) {
+        commands.label("SSAO", |commands| {
+            for &(rendering, pipeline, set) in &self.ssao_steps {
+                commands.rendering(&rendering, |commands| draw_full_screen(commands, pipeline, set));
+            }
+        });
+        commands.discard(self.hdr, Layout::TRANSFER_DST_OPTIMAL);
+        commands.clear_color(self.hdr, [0.0; 4]);
+        commands.pass(&self.pass, |commands| {
+            commands.label("Sun", |commands| draw_full_screen(commands, self.sun, self.set));
+            commands.label("Point lights", |commands| {
+                commands.bind_with(self.point_light, self.set);
+                commands.push(&FROM_CAMERA);
+                draw_objects(commands, &scene.lights);
+            });
+            commands.label("Sky", |commands| draw_full_screen(commands, self.sky, self.set));
+        });
+    }
+}
+
+fn full_screen(fragment: &str, set: Set) -> Graphics<'_> {
+    Graphics { vertex: "full_screen.vert", fragment: Some(fragment), set: Some(set), ..Graphics::default() }
+}
+
+fn draw_full_screen(commands: &mut Commands, pipeline: Pipeline, set: Set) {
+    commands.bind_with(pipeline, set);
+    commands.draw(0..3, 0..1);
+}

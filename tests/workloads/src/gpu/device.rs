@@ -1,0 +1,161 @@
+//! Opens a Vulkan 1.3 device, and destroys everything made on it at the end.
+
+use std::cell::RefCell;
+use std::ffi::CString;
+
+use anyhow::{Context, Result, anyhow};
+use vulkanalia::loader::{LIBRARY, LibloadingLoader};
+use vulkanalia::prelude::v1_3::*;
+use vulkanalia::vk::ExtDebugUtilsExtensionInstanceCommands;
+
+const VULKAN_1_3: u32 = vk::make_version(1, 3, 0);
+
+type Destructor = Box<dyn FnOnce(&Device)>;
+
+pub struct Gpu {
+    pub name: String,
+    pub software: bool,
+    pub(super) precise_occlusion: bool,
+    pub(super) memory: vk::PhysicalDeviceMemoryProperties,
+    pub(super) queue: vk::Queue,
+    pub(super) fence: vk::Fence,
+    pub(super) command_pool: vk::CommandPool,
+    pub(super) push_only_layout: vk::PipelineLayout,
+    pub(super) shader_modules: RefCell<Vec<(String, vk::ShaderModule)>>,
+    destructors: RefCell<Vec<Destructor>>,
+    pub(super) device: Device,
+    pub(super) instance: Instance,
+    /// Keeps the Vulkan library loaded.
+    _entry: Entry,
+}
+
+impl Gpu {
+    pub fn new() -> Result<Self> {
+        // SAFETY: this is the system's Vulkan loader, whose entry points have the types that Vulkan specifies.
+        let entry = unsafe {
+            let loader = LibloadingLoader::new(LIBRARY)
+                .with_context(|| format!("cannot load {LIBRARY}: install the package libvulkan1"))?;
+            Entry::new(loader).map_err(|error| anyhow!("{LIBRARY} is not a Vulkan loader: {error}"))?
+        };
+        let instance = create_instance(&entry)?;
+        let (physical, properties, family) = choose_device(&instance)?;
+        // SAFETY: the physical device came from this instance.
+        let (features, memory) = unsafe {
+            (
+                instance.get_physical_device_features(physical),
+                instance.get_physical_device_memory_properties(physical),
+            )
+        };
+        let precise_occlusion = features.occlusion_query_precise == vk::TRUE;
+        let device = create_device(&instance, physical, family, precise_occlusion)?;
+        let mut gpu = Self {
+            name: properties.device_name.to_string(),
+            software: properties.device_type == vk::PhysicalDeviceType::CPU,
+            precise_occlusion,
+            memory,
+            // SAFETY: the device was created with one queue of this family.
+            queue: unsafe { device.get_device_queue(family, 0) },
+            fence: vk::Fence::null(),
+            command_pool: vk::CommandPool::null(),
+            push_only_layout: vk::PipelineLayout::null(),
+            shader_modules: RefCell::default(),
+            destructors: RefCell::default(),
+            device,
+            instance,
+            _entry: entry,
+        };
+        let pool = vk::CommandPoolCreateInfo::builder().queue_family_index(family);
+        gpu.command_pool = create!(gpu, create_command_pool, destroy_command_pool, &pool);
+        gpu.fence = create!(gpu, create_fence, destroy_fence, &vk::FenceCreateInfo::default());
+        gpu.push_only_layout = gpu.pipeline_layout(&[])?;
+        Ok(gpu)
+    }
+
+    pub(super) fn on_drop(&self, destructor: impl FnOnce(&Device) + 'static) {
+        self.destructors.borrow_mut().push(Box::new(destructor));
+    }
+
+    pub(super) fn set_name<H: Handle<Repr = u64>>(&self, handle: H, name: &str) -> Result<()> {
+        let name = CString::new(name)?;
+        let info = vk::DebugUtilsObjectNameInfoEXT::builder()
+            .object_type(H::TYPE)
+            .object_handle(handle.as_raw())
+            .object_name(name.as_bytes_with_nul());
+        // SAFETY: the handle belongs to this device, and the name ends in a nul.
+        Ok(unsafe { self.instance.set_debug_utils_object_name_ext(self.device.handle(), &info) }?)
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // SAFETY: the device is alive. If it is lost, its objects may be destroyed all the same.
+        let _ = unsafe { self.device.device_wait_idle() };
+        for destructor in self.destructors.take().into_iter().rev() {
+            destructor(&self.device);
+        }
+        // SAFETY: every child object has just been destroyed.
+        unsafe {
+            self.device.destroy_device(None);
+            self.instance.destroy_instance(None);
+        }
+    }
+}
+
+fn create_instance(entry: &Entry) -> Result<Instance> {
+    let application =
+        vk::ApplicationInfo::builder().application_name(b"ergscope-workloads\0").api_version(VULKAN_1_3);
+    let extensions = [vk::EXT_DEBUG_UTILS_EXTENSION.name.as_ptr()];
+    let info =
+        vk::InstanceCreateInfo::builder().application_info(&application).enabled_extension_names(&extensions);
+    // SAFETY: the create info borrows all that it points to.
+    unsafe { entry.create_instance(&info, None) }
+        .context("cannot create a Vulkan instance: install a driver, such as mesa-vulkan-drivers")
+}
+
+/// Picks a device and a queue family for graphics and compute, hardware first.
+fn choose_device(instance: &Instance) -> Result<(vk::PhysicalDevice, vk::PhysicalDeviceProperties, u32)> {
+    // SAFETY: the instance is alive.
+    let devices = unsafe { instance.enumerate_physical_devices() }.context("cannot list Vulkan devices")?;
+    let usable = devices.into_iter().filter_map(|physical| {
+        // SAFETY: the physical device came from this instance.
+        let (properties, families) = unsafe {
+            (
+                instance.get_physical_device_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+            )
+        };
+        let needed = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+        let family = families.iter().position(|family| family.queue_flags.contains(needed))?;
+        (properties.api_version >= VULKAN_1_3).then_some((physical, properties, family as u32))
+    });
+    usable
+        .min_by_key(|(_, properties, _)| match properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => 0,
+            vk::PhysicalDeviceType::CPU => 2,
+            _ => 1,
+        })
+        .context("no device offers Vulkan 1.3 graphics: install a driver, such as mesa-vulkan-drivers")
+}
+
+fn create_device(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+    family: u32,
+    precise_occlusion: bool,
+) -> Result<Device> {
+    let queues = [vk::DeviceQueueCreateInfo::builder().queue_family_index(family).queue_priorities(&[1.0])];
+    let features = vk::PhysicalDeviceFeatures::builder().occlusion_query_precise(precise_occlusion);
+    // Vulkan 1.3 requires every device to have these.
+    let mut features_1_1 = vk::PhysicalDeviceVulkan11Features::builder().multiview(true);
+    let mut features_1_2 = vk::PhysicalDeviceVulkan12Features::builder().imageless_framebuffer(true);
+    let mut features_1_3 =
+        vk::PhysicalDeviceVulkan13Features::builder().dynamic_rendering(true).synchronization2(true);
+    let info = vk::DeviceCreateInfo::builder()
+        .queue_create_infos(&queues)
+        .enabled_features(&features)
+        .push_next(&mut features_1_1)
+        .push_next(&mut features_1_2)
+        .push_next(&mut features_1_3);
+    // SAFETY: the create info borrows all that it points to.
+    unsafe { instance.create_device(physical, &info, None) }.context("cannot create the Vulkan device")
+}

@@ -1,0 +1,44 @@
+//! The Vulkan plumbing that every program shares.
+//!
+//! It keeps objects alive and on one thread. Vulkan's other usage rules are the callers' to keep, and the
+//! validation layer checks that they do.
+
+/// Creates an object that the `Gpu` destroys when it is dropped.
+macro_rules! create {
+    ($gpu:expr, $create:ident, $destroy:ident, $info:expr) => {{
+        // SAFETY: the create info borrows all that it points to, and the device is alive.
+        let handle = unsafe { $gpu.device.$create($info, None) }.context(stringify!($create))?;
+        // SAFETY: this runs once, when the device is idle, after everything made later is destroyed.
+        $gpu.on_drop(move |device| unsafe { device.$destroy(handle, None) });
+        handle
+    }};
+}
+
+/// Records one Vulkan command into a `Commands`.
+macro_rules! record {
+    ($commands:expr, $command:ident($($argument:expr),*)) => {{
+        // SAFETY: a `Commands` exists only while its buffer is recording, and handles live as long as the `Gpu`.
+        unsafe { $commands.gpu.device.$command($commands.raw, $($argument),*) }
+    }};
+}
+
+mod commands;
+mod descriptors;
+mod device;
+mod ergs;
+mod pass;
+mod pass2;
+mod pipeline;
+mod queue;
+mod rendering;
+mod resources;
+
+pub use commands::{Commands, Recorded};
+pub use descriptors::{Binding, Set};
+pub use device::Gpu;
+pub use ergs::Ergs;
+pub use pass::{Attachment, Pass, Subpass};
+pub use pipeline::{Blend, Depth, Graphics, Pipeline, Target};
+pub use queue::Submit;
+pub use rendering::Rendering;
+pub use resources::{Buffer, DEPTH, Image, RGBA8, RGBA16F, float_bytes, word_bytes};

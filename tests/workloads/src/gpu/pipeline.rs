@@ -1,0 +1,198 @@
+//! Builds named pipelines from the embedded SPIR-V.
+
+use anyhow::{Context, Result};
+use vulkanalia::bytecode::Bytecode;
+use vulkanalia::prelude::v1_3::*;
+
+use super::{Gpu, Set};
+
+const SHADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shaders.rs"));
+
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    pub(super) raw: vk::Pipeline,
+    pub(super) bind_point: vk::PipelineBindPoint,
+}
+
+/// What a pipeline draws into: a subpass, or the formats of dynamic rendering.
+pub struct Target {
+    pub(super) pass: Option<(vk::RenderPass, u32)>,
+    pub(super) colors: Vec<vk::Format>,
+    pub(super) depth: vk::Format,
+    pub(super) samples: vk::SampleCountFlags,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Blend {
+    #[default]
+    Off,
+    Alpha,
+    Add,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Depth {
+    #[default]
+    Off,
+    Test,
+    TestAndWrite,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Graphics<'a> {
+    pub vertex: &'a str,
+    pub fragment: Option<&'a str>,
+    pub set: Option<Set>,
+    pub blend: Blend,
+    pub depth: Depth,
+    pub cull: vk::CullModeFlags,
+    /// How many `vec4` attributes each vertex has, and how many each instance has.
+    pub attributes: [u32; 2],
+    /// The fragment shader's specialisation constant 0.
+    pub constant: Option<f32>,
+}
+
+impl Gpu {
+    pub fn compute_pipeline(&self, name: &str, shader: &str, set: Set) -> Result<Pipeline> {
+        let stage = self.stage(vk::ShaderStageFlags::COMPUTE, shader)?;
+        let info = vk::ComputePipelineCreateInfo::builder().stage(stage).layout(set.layout);
+        // SAFETY: the module and the layout belong to this device.
+        let created =
+            unsafe { self.device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        self.adopt(name, created, vk::PipelineBindPoint::COMPUTE)
+    }
+
+    pub fn graphics_pipeline(&self, name: &str, target: &Target, graphics: Graphics) -> Result<Pipeline> {
+        let constant = graphics.constant.unwrap_or_default().to_ne_bytes();
+        let entries = [vk::SpecializationMapEntry { constant_id: 0, offset: 0, size: constant.len() }];
+        let specialization = vk::SpecializationInfo::builder().map_entries(&entries).data(&constant);
+        let mut stages = vec![self.stage(vk::ShaderStageFlags::VERTEX, graphics.vertex)?];
+        if let Some(fragment) = graphics.fragment {
+            let stage = self.stage(vk::ShaderStageFlags::FRAGMENT, fragment)?;
+            stages.push(if graphics.constant.is_some() {
+                stage.specialization_info(&specialization)
+            } else {
+                stage
+            });
+        }
+        let (bindings, attributes) = vertex_input(graphics.attributes);
+        let input = vk::PipelineVertexInputStateCreateInfo::builder()
+            .vertex_binding_descriptions(&bindings)
+            .vertex_attribute_descriptions(&attributes);
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::builder()
+            .topology(vk::PrimitiveTopology::TRIANGLE_LIST);
+        let viewport = vk::PipelineViewportStateCreateInfo::builder().viewport_count(1).scissor_count(1);
+        let raster =
+            vk::PipelineRasterizationStateCreateInfo::builder().cull_mode(graphics.cull).line_width(1.0);
+        let multisample =
+            vk::PipelineMultisampleStateCreateInfo::builder().rasterization_samples(target.samples);
+        let depth = vk::PipelineDepthStencilStateCreateInfo::builder()
+            .depth_test_enable(graphics.depth != Depth::Off)
+            .depth_write_enable(graphics.depth == Depth::TestAndWrite)
+            .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
+        let blends = vec![blend_state(graphics.blend); target.colors.len()];
+        let blend = vk::PipelineColorBlendStateCreateInfo::builder().attachments(&blends);
+        let dynamic = vk::PipelineDynamicStateCreateInfo::builder()
+            .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
+        let mut formats = vk::PipelineRenderingCreateInfo::builder()
+            .color_attachment_formats(&target.colors)
+            .depth_attachment_format(target.depth);
+        let info = vk::GraphicsPipelineCreateInfo::builder()
+            .stages(&stages)
+            .vertex_input_state(&input)
+            .input_assembly_state(&assembly)
+            .viewport_state(&viewport)
+            .rasterization_state(&raster)
+            .multisample_state(&multisample)
+            .depth_stencil_state(&depth)
+            .color_blend_state(&blend)
+            .dynamic_state(&dynamic)
+            .layout(graphics.set.map_or(self.push_only_layout, |set| set.layout));
+        let info = match target.pass {
+            Some((pass, subpass)) => info.render_pass(pass).subpass(subpass),
+            None => info.push_next(&mut formats),
+        };
+        // SAFETY: the create info borrows all that it points to, and its handles belong to this device.
+        let created =
+            unsafe { self.device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
+        self.adopt(name, created, vk::PipelineBindPoint::GRAPHICS)
+    }
+
+    /// Gives a shader's module a name other than its file's. Call this before the shader's first use.
+    pub fn name_shader(&self, file: &str, name: &str) -> Result<()> {
+        self.module(file, name).map(drop)
+    }
+
+    fn adopt(
+        &self,
+        name: &str,
+        created: vulkanalia::VkSuccessResult<Vec<vk::Pipeline>>,
+        bind_point: vk::PipelineBindPoint,
+    ) -> Result<Pipeline> {
+        let raw = created.with_context(|| format!("cannot create the pipeline {name:?}"))?.0[0];
+        // SAFETY: this runs once, when the device is idle.
+        self.on_drop(move |device| unsafe { device.destroy_pipeline(raw, None) });
+        self.set_name(raw, name)?;
+        Ok(Pipeline { raw, bind_point })
+    }
+
+    fn stage<'a>(
+        &self,
+        stage: vk::ShaderStageFlags,
+        file: &str,
+    ) -> Result<vk::PipelineShaderStageCreateInfoBuilder<'a>> {
+        Ok(vk::PipelineShaderStageCreateInfo::builder()
+            .stage(stage)
+            .module(self.module(file, file)?)
+            .name(b"main\0"))
+    }
+
+    fn module(&self, file: &str, name: &str) -> Result<vk::ShaderModule> {
+        if let Some(&(_, module)) = self.shader_modules.borrow().iter().find(|(known, _)| known == file) {
+            return Ok(module);
+        }
+        let (_, spirv) = SHADERS
+            .iter()
+            .find(|(known, _)| *known == file)
+            .with_context(|| format!("no shader is called {file}"))?;
+        let code = Bytecode::new(spirv)?;
+        let info = vk::ShaderModuleCreateInfo::builder().code(code.code()).code_size(code.code_size());
+        let module = create!(self, create_shader_module, destroy_shader_module, &info);
+        self.set_name(module, name)?;
+        self.shader_modules.borrow_mut().push((file.to_owned(), module));
+        Ok(module)
+    }
+}
+
+fn vertex_input(
+    counts: [u32; 2],
+) -> (Vec<vk::VertexInputBindingDescription>, Vec<vk::VertexInputAttributeDescription>) {
+    let (mut bindings, mut attributes) = (Vec::new(), Vec::new());
+    for (binding, input_rate) in [(0, vk::VertexInputRate::VERTEX), (1, vk::VertexInputRate::INSTANCE)] {
+        let count = counts[binding as usize];
+        if count > 0 {
+            bindings.push(vk::VertexInputBindingDescription { binding, stride: 16 * count, input_rate });
+        }
+        for index in 0..count {
+            attributes.push(vk::VertexInputAttributeDescription {
+                location: attributes.len() as u32,
+                binding,
+                format: vk::Format::R32G32B32A32_SFLOAT,
+                offset: 16 * index,
+            });
+        }
+    }
+    (bindings, attributes)
+}
+
+fn blend_state(blend: Blend) -> vk::PipelineColorBlendAttachmentState {
+    let kept = if blend == Blend::Add { vk::BlendFactor::ONE } else { vk::BlendFactor::ONE_MINUS_SRC_ALPHA };
+    vk::PipelineColorBlendAttachmentState::builder()
+        .blend_enable(blend != Blend::Off)
+        .src_color_blend_factor(vk::BlendFactor::SRC_ALPHA)
+        .dst_color_blend_factor(kept)
+        .src_alpha_blend_factor(vk::BlendFactor::ONE)
+        .dst_alpha_blend_factor(kept)
+        .color_write_mask(vk::ColorComponentFlags::all())
+        .build()
+}

@@ -1,0 +1,137 @@
+//! Runs a program frame by frame, with one submit each, and reports what it did.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use vulkanalia::prelude::v1_3::*;
+
+use crate::gpu::{Buffer, Commands, Ergs, Gpu, Image, Recorded, Submit};
+
+type RecordFrame = Box<dyn FnMut(&mut Frame) -> Result<()>>;
+
+pub struct Program {
+    /// An RGBA8 image that every frame leaves in `TRANSFER_SRC_OPTIMAL`.
+    output: Image,
+    record_frame: RecordFrame,
+    /// Runs first in frame 0's submit.
+    pub set_up: Option<Recorded>,
+    pub submit: Submit,
+    pub occlusion_query: Option<vk::QueryPool>,
+}
+
+impl Program {
+    pub fn new(output: Image, record_frame: impl FnMut(&mut Frame) -> Result<()> + 'static) -> Self {
+        let record_frame = Box::new(record_frame);
+        Self { output, record_frame, set_up: None, submit: Submit::Plain, occlusion_query: None }
+    }
+
+    /// A program whose frame is a single command buffer.
+    pub fn single(output: Image, record: impl Fn(&mut Commands) + 'static) -> Self {
+        Self::new(output, move |frame| frame.record(&record))
+    }
+}
+
+/// The command buffers of one submit.
+pub struct Frame<'a> {
+    pub gpu: &'a Gpu,
+    pub index: u32,
+    submitted: Vec<Recorded>,
+    to_free: Vec<Recorded>,
+}
+
+impl Frame<'_> {
+    /// Records a primary command buffer and adds it to the submit.
+    pub fn record(&mut self, record: impl FnOnce(&mut Commands)) -> Result<()> {
+        let recorded = self.gpu.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, None, record)?;
+        self.to_free.push(recorded);
+        self.add(recorded);
+        Ok(())
+    }
+
+    /// Records a secondary command buffer that lives as long as this frame.
+    pub fn secondary(
+        &mut self,
+        inside: Option<vk::RenderPass>,
+        record: impl FnOnce(&mut Commands),
+    ) -> Result<Recorded> {
+        let mut usage = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        usage.set(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE, inside.is_some());
+        let inheritance = vk::CommandBufferInheritanceInfo::builder().render_pass(inside.unwrap_or_default());
+        let recorded = self.gpu.record(usage, Some(&inheritance), record)?;
+        self.to_free.push(recorded);
+        Ok(recorded)
+    }
+
+    pub fn add(&mut self, recorded: Recorded) {
+        self.submitted.push(recorded);
+    }
+}
+
+pub fn run(gpu: &Gpu, program: Option<Program>, frames: u32, image: Option<&Path>) -> Result<Value> {
+    let Some(mut program) = program else {
+        ensure!(image.is_none(), "this program draws nothing: leave out --image");
+        return Ok(report(gpu, &[], Ergs::default()));
+    };
+    let read_back = image.map(|path| ReadBack::new(gpu, program.output, path)).transpose()?;
+    let mut frame_wall_ns = Vec::new();
+    let mut ergs = Ergs::default();
+    for index in 0..frames {
+        let mut frame = Frame { gpu, index, submitted: Vec::new(), to_free: Vec::new() };
+        (program.record_frame)(&mut frame)?;
+        ergs = Ergs::default();
+        frame.submitted.iter().for_each(|recorded| ergs += recorded.ergs);
+
+        let last = read_back.as_ref().filter(|_| index + 1 == frames).map(|read_back| read_back.commands);
+        let buffers: Vec<_> = program.set_up.take().into_iter().chain(frame.submitted).chain(last).collect();
+        let start = Instant::now();
+        gpu.submit_and_wait(&buffers, program.submit).with_context(|| format!("frame {index} failed"))?;
+        frame_wall_ns.push(u64::try_from(start.elapsed().as_nanos())?);
+        gpu.free(&frame.to_free);
+    }
+    if let Some(read_back) = read_back {
+        read_back.save(gpu)?;
+    }
+    let mut report = report(gpu, &frame_wall_ns, ergs);
+    if let Some(pool) = program.occlusion_query {
+        report["samples_passed"] = gpu.query_result(pool)?.into();
+    }
+    Ok(report)
+}
+
+fn report(gpu: &Gpu, frame_wall_ns: &[u64], Ergs { draw, dispatch, clear, copy }: Ergs) -> Value {
+    json!({
+        "device": gpu.name,
+        "software": gpu.software,
+        "frame_wall_ns": frame_wall_ns,
+        "ergs_per_frame": { "draw": draw, "dispatch": dispatch, "clear": clear, "copy": copy },
+    })
+}
+
+struct ReadBack<'a> {
+    path: &'a Path,
+    image: Image,
+    buffer: Buffer,
+    commands: Recorded,
+}
+
+impl<'a> ReadBack<'a> {
+    fn new(gpu: &Gpu, image: Image, path: &'a Path) -> Result<Self> {
+        let pixels = vec![0; (image.size * image.size * image.layers * 4) as usize];
+        let buffer = gpu.host_buffer("Read-back", &pixels)?;
+        let commands = gpu.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, None, |commands| {
+            commands.copy_image_to_buffer(image, buffer);
+            commands.barrier_for_host();
+        })?;
+        Ok(Self { path, image, buffer, commands })
+    }
+
+    /// Layers come out one below the other.
+    fn save(&self, gpu: &Gpu) -> Result<()> {
+        let Image { size, layers, .. } = self.image;
+        let mut ppm = format!("P6\n{size} {}\n255\n", size * layers).into_bytes();
+        ppm.extend(gpu.read(self.buffer)?.chunks_exact(4).flat_map(|rgba| &rgba[..3]));
+        std::fs::write(self.path, ppm).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
