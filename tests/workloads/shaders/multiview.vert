@@ -11,4 +11,6 @@ void main() {
     uv = corner * 0.5 + 0.5;
     gl_Position = place(corner);
     gl_Position.x += (float(gl_ViewIndex) - 0.5) * quad.depth;
+    // Clear of the edges: lavapipe 22.3 can put a clipped triangle in the wrong view.
+    gl_Position.xy *= 0.7;
 }
