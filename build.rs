@@ -1,0 +1,89 @@
+//! Builds the viewer and the probes, and hands them to `src/embedded.rs`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const WASM: &str = "wasm32-unknown-unknown";
+const INPUTS: [&str; 7] =
+    ["Cargo.toml", "Cargo.lock", "collector/probe", "collector/vulkan", "crates/model", "frontend", "static"];
+
+fn main() -> Result<()> {
+    for input in INPUTS {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let files = out.join("files");
+    let probe = out.join("libergscope_vulkan.so");
+    let _ = fs::remove_dir_all(&files);
+    fs::create_dir_all(&files)?;
+
+    // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        fs::write(&probe, [])?;
+    } else {
+        let target = env::var("TARGET")?;
+        fs::copy(build(&out, "ergscope-vulkan", &target, "probe")?.join("libergscope_vulkan.so"), &probe)?;
+        build_viewer(&out, &files)?;
+    }
+    for entry in fs::read_dir("static")? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension != "html") {
+            fs::copy(&path, files.join(path.file_name().context("a file has no name")?))?;
+        }
+    }
+    fs::write(out.join("assets.rs"), asset_list(&files)?)?;
+    Ok(())
+}
+
+fn build_viewer(out: &Path, files: &Path) -> Result<()> {
+    let libraries =
+        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", WASM]).output()?;
+    ensure!(
+        Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir(),
+        "the viewer needs Rust's WebAssembly target; add it with `rustup target add {WASM}`"
+    );
+    let profile = if env::var("PROFILE")? == "release" { "web" } else { "web-dev" };
+    wasm_bindgen_cli_support::Bindgen::new()
+        .input_path(build(out, "ergscope-frontend", WASM, profile)?.join("ergscope_frontend.wasm"))
+        .out_name("viewer")
+        .web(true)?
+        .omit_default_module_path(false)
+        .generate(files)
+}
+
+/// Returns the folder that holds the result.
+fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathBuf> {
+    // The outer build has its own folder locked. OUT_DIR is TARGET_DIR/PROFILE/build/PACKAGE-HASH/out,
+    // whose hash changes too often to keep anything warm.
+    let target_dir = out.ancestors().nth(4).context("OUT_DIR has an unknown form")?.join("embedded");
+    let status = Command::new(env::var("CARGO")?)
+        .args(["build", "--package", package, "--target", target, "--profile", profile, "--target-dir"])
+        .arg(&target_dir)
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .context("cannot run cargo")?;
+    if !status.success() {
+        bail!("{package} did not build for {target}");
+    }
+    Ok(target_dir.join(target).join(profile))
+}
+
+/// Rust source for the list of files, and their hash.
+fn asset_list(files: &Path) -> Result<String> {
+    let mut paths = fs::read_dir(files)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    let (mut list, mut hash) = (String::new(), blake3::Hasher::new());
+    for path in paths.iter().filter(|path| path.is_file()) {
+        hash.update(&fs::read(path)?);
+        let name = path.file_name().context("a file has no name")?;
+        write!(list, "Asset {{ name: {name:?}, bytes: include_bytes!({path:?}) }},")?;
+    }
+    Ok(format!("(&[{list}], {:?})", &hash.finalize().to_hex()[..12]))
+}

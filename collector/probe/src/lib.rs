@@ -1,0 +1,65 @@
+//! What all probes share: the records, the stream that carries them, the clock and the panic guard.
+
+#![allow(unsafe_code)]
+
+mod os;
+pub mod record;
+mod stream;
+pub mod wire;
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ergscope_model::{NoticeKind, Timing};
+pub use os::now_ns;
+use record::{ObjectId, Record};
+pub use stream::{defer, exiting, flush_at_exit, send, settle};
+
+/// The recorder's socket. Its presence also switches the probes on.
+pub const SOCKET_VARIABLE: &str = "ERGSCOPE_SOCKET";
+pub const TIMING_VARIABLE: &str = "ERGSCOPE_TIMING";
+
+/// The timing mode that `record` asked for.
+pub fn requested_timing() -> Timing {
+    std::env::var(TIMING_VARIABLE).ok().and_then(|word| word.parse().ok()).unwrap_or(Timing::Auto)
+}
+
+/// An id that no other object of this process has had. Drivers reuse handles, so records never hold one.
+pub fn new_id() -> ObjectId {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    ObjectId(NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+pub fn notice(kind: NoticeKind, detail: &str, count: u64) {
+    send(Record::Notice { kind, detail: detail.to_owned(), count });
+}
+
+/// Runs the probe's own part of a hook. A panic becomes a notice, and never reaches the program.
+pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+            let _ = catch_unwind(|| notice(NoticeKind::ProbeFault, text, 1));
+        })
+        .ok()
+}
+
+/// Runs `call` and records it on the calling thread's track.
+pub fn span<T>(name: &'static str, call: impl FnOnce() -> T) -> T {
+    thread_local!(static THREAD: Cell<Option<ObjectId>> = const { Cell::new(None) });
+    let start_ns = now_ns();
+    let result = call();
+    let end_ns = now_ns();
+    guard(|| {
+        let thread = THREAD.get().unwrap_or_else(|| {
+            let id = new_id();
+            THREAD.set(Some(id));
+            send(Record::Thread { id, name: os::thread_name() });
+            id
+        });
+        send(Record::Span { thread, name: name.into(), start_ns, end_ns });
+    });
+    result
+}

@@ -1,0 +1,114 @@
+//! What a probe tells the recorder. No record names a graphics API's handles or types.
+//!
+//! Probes are embedded in the binary that reads them, so this format needs no version.
+//! Times are nanoseconds of [`crate::now_ns`].
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ergscope_model::{DeviceInfo, ErgKind, NoticeKind, Stage};
+use serde::{Deserialize, Serialize};
+
+/// Unique within one process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ObjectId(pub u64);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    /// The program has started to use the API.
+    Loaded,
+    Device {
+        id: ObjectId,
+        info: DeviceInfo,
+    },
+    Queue {
+        id: ObjectId,
+        device: ObjectId,
+        name: String,
+    },
+    Thread {
+        id: ObjectId,
+        name: String,
+    },
+    Module {
+        id: ObjectId,
+        spirv: Vec<u8>,
+    },
+    Program {
+        id: ObjectId,
+        stages: Vec<ProgramStage>,
+    },
+    /// The user's name for a queue, module or program.
+    Name {
+        object: ObjectId,
+        name: String,
+    },
+    Span {
+        thread: ObjectId,
+        name: Cow<'static, str>,
+        start_ns: u64,
+        end_ns: u64,
+    },
+    Submit {
+        queue: ObjectId,
+        at_ns: u64,
+        batches: Vec<Batch>,
+    },
+    /// `None` ends the innermost one.
+    QueueLabel {
+        queue: ObjectId,
+        name: Option<Arc<str>>,
+    },
+    Present {
+        swapchain: ObjectId,
+        at_ns: u64,
+    },
+    Notice {
+        kind: NoticeKind,
+        detail: String,
+        count: u64,
+    },
+    /// Everything submitted so far has been reported.
+    Settled,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProgramStage {
+    pub stage: Stage,
+    /// `None` where the program gave the driver no code.
+    pub module: Option<ObjectId>,
+    pub entry_point: String,
+}
+
+/// Work that ran on a queue without a wait in between.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    Erg { call: Call, start_end_ns: Option<(u64, u64)> },
+    Begin { marker: Marker, name: Option<Arc<str>>, at_ns: Option<u64> },
+    End { marker: Marker, at_ns: Option<u64> },
+}
+
+/// An erg as it was recorded. One call may run many times.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub kind: ErgKind,
+    pub name: Cow<'static, str>,
+    pub program: Option<ObjectId>,
+    /// A JSON object.
+    pub args: Arc<str>,
+}
+
+/// Each kind of marker nests with its own kind only.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Marker {
+    QueueLabel,
+    Label,
+    RenderPass,
+}

@@ -1,0 +1,173 @@
+//! Carries records to the recorder, in the order of the calls that made them, without blocking the program.
+//!
+//! One thread runs the jobs, which may wait for the GPU. Another writes to the socket, which may be full.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Once, OnceLock};
+use std::time::Duration;
+
+use ergscope_model::NoticeKind;
+
+use crate::record::Record;
+use crate::{SOCKET_VARIABLE, guard, os, wire};
+
+/// How much may wait for a slow recorder before work is dropped, and counted.
+const BACKLOG_BYTES: usize = 256 << 20;
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
+enum Job {
+    Send(Record),
+    Run(Box<dyn FnOnce() -> Vec<Record> + Send>),
+    Flush(Sender<()>),
+}
+
+enum Outgoing {
+    Bytes(Vec<u8>),
+    Flush(Sender<()>),
+}
+
+struct Stream {
+    jobs: Sender<Job>,
+    process: u32,
+}
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+fn queue(job: Job) {
+    static STREAM: OnceLock<Option<Stream>> = OnceLock::new();
+    // A forked child has this state, but not the threads.
+    if let Some(stream) = STREAM.get_or_init(start).as_ref().filter(|s| s.process == std::process::id()) {
+        let _ = stream.jobs.send(job);
+    }
+}
+
+pub fn send(record: Record) {
+    queue(Job::Send(record));
+}
+
+/// Runs `job` on the probe's thread. Its records take this call's place in the stream.
+pub fn defer(job: impl FnOnce() -> Vec<Record> + Send + 'static) {
+    queue(Job::Run(Box::new(job)));
+}
+
+/// Waits until the recorder has been sent everything so far, or for `patience`.
+pub fn settle(patience: Duration) {
+    let (done, wait) = channel();
+    send(Record::Settled);
+    queue(Job::Flush(done));
+    let _ = wait.recv_timeout(patience);
+}
+
+/// Whether the process is past the point where a job may call a driver.
+pub fn exiting() -> bool {
+    EXITING.load(Relaxed)
+}
+
+/// Call this once the driver is loaded: exit handlers run in reverse, so ours then runs before the driver's.
+pub fn flush_at_exit() {
+    extern "C" fn handler() {
+        guard(|| settle(EXIT_PATIENCE));
+        EXITING.store(true, Relaxed);
+    }
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| os::at_exit(handler));
+}
+
+fn start() -> Option<Stream> {
+    let socket = std::env::var_os(SOCKET_VARIABLE)?;
+    let (jobs, job_queue) = channel();
+    let (outgoing, outgoing_queue) = channel();
+    let backlog = Arc::new(AtomicUsize::new(0));
+    let written = Arc::clone(&backlog);
+    let write = move || write_all(UnixStream::connect(socket).ok(), outgoing_queue, &written);
+    os::spawn_without_signals("ergscope-write", write).ok()?;
+    let mut encoder = Encoder { outgoing, backlog, limit: BACKLOG_BYTES, dropped: 0 };
+    os::spawn_without_signals("ergscope-read", move || job_queue.iter().for_each(|job| encoder.run(job)))
+        .ok()?;
+    Some(Stream { jobs, process: std::process::id() })
+}
+
+struct Encoder {
+    outgoing: Sender<Outgoing>,
+    backlog: Arc<AtomicUsize>,
+    limit: usize,
+    dropped: u64,
+}
+
+impl Encoder {
+    fn run(&mut self, job: Job) {
+        match job {
+            Job::Send(record) => self.offer(&record),
+            Job::Run(job) => guard(job).iter().flatten().for_each(|record| self.offer(record)),
+            Job::Flush(done) => drop(self.outgoing.send(Outgoing::Flush(done))),
+        }
+    }
+
+    /// Only the records that come every frame are dropped. Later ones refer to the others.
+    fn offer(&mut self, record: &Record) {
+        let frequent = matches!(record, Record::Submit { .. } | Record::Span { .. });
+        if frequent && self.backlog.load(Relaxed) > self.limit {
+            self.dropped += 1;
+            return;
+        }
+        if self.dropped > 0 {
+            let count = std::mem::take(&mut self.dropped);
+            let detail = "the recorder could not keep up".to_owned();
+            self.push(&Record::Notice { kind: NoticeKind::Dropped, detail, count });
+        }
+        self.push(record);
+    }
+
+    fn push(&mut self, record: &Record) {
+        match wire::encode(record) {
+            Ok(bytes) => {
+                self.backlog.fetch_add(bytes.len(), Relaxed);
+                let _ = self.outgoing.send(Outgoing::Bytes(bytes));
+            }
+            Err(_) => self.dropped += 1,
+        }
+    }
+}
+
+/// Without a recorder the queue is still emptied, so that the program runs on and memory stays flat.
+fn write_all(mut socket: Option<UnixStream>, queue: Receiver<Outgoing>, backlog: &AtomicUsize) {
+    for outgoing in queue {
+        match outgoing {
+            Outgoing::Bytes(bytes) => {
+                socket.take_if(|socket| socket.write_all(&bytes).is_err());
+                backlog.fetch_sub(bytes.len(), Relaxed);
+            }
+            Outgoing::Flush(done) => drop(done.send(())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::ObjectId;
+
+    #[test]
+    fn a_full_backlog_drops_work_and_counts_it() {
+        let (outgoing, queue) = channel();
+        let mut encoder = Encoder { outgoing, backlog: Arc::default(), limit: 0, dropped: 0 };
+        let submit = Record::Submit { queue: ObjectId(0), at_ns: 1, batches: Vec::new() };
+        for record in [submit.clone(), submit.clone(), submit.clone(), Record::Settled] {
+            encoder.run(Job::Send(record));
+        }
+        let sent: Vec<_> = queue
+            .try_iter()
+            .filter_map(|outgoing| match outgoing {
+                Outgoing::Bytes(bytes) => wire::read(&mut bytes.as_slice()).unwrap(),
+                Outgoing::Flush(_) => None,
+            })
+            .collect();
+        assert!(matches!(
+            sent[..],
+            [Record::Submit { .. }, Record::Notice { count: 2, .. }, Record::Settled]
+        ));
+    }
+}

@@ -1,0 +1,42 @@
+//! Records on the socket: a little-endian `u32` length, then that many bytes of postcard.
+
+use std::io::{self, Read};
+
+use crate::record::Record;
+
+pub fn encode(record: &Record) -> io::Result<Vec<u8>> {
+    let mut bytes = postcard::to_extend(record, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(bytes.len() - 4).map_err(io::Error::other)?;
+    bytes[..4].copy_from_slice(&length.to_le_bytes());
+    Ok(bytes)
+}
+
+/// `None` at the end of the stream. A record that the process did not finish writing counts as the end.
+pub fn read(stream: &mut impl Read) -> io::Result<Option<Record>> {
+    let mut length = [0; 4];
+    match stream.read_exact(&mut length) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+        result => result?,
+    }
+    let length = u32::from_le_bytes(length) as usize;
+    let mut bytes = Vec::new();
+    if stream.take(length as u64).read_to_end(&mut bytes)? < length {
+        return Ok(None);
+    }
+    postcard::from_bytes(&bytes).map(Some).map_err(io::Error::other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::ObjectId;
+
+    #[test]
+    fn a_cut_stream_gives_its_whole_records() {
+        let record = Record::Name { object: ObjectId(7), name: "shadow map".into() };
+        let bytes = encode(&record).unwrap().repeat(2);
+        let mut stream = &bytes[..bytes.len() - 1];
+        assert_eq!(read(&mut stream).unwrap(), Some(record));
+        assert_eq!(read(&mut stream).unwrap(), None);
+    }
+}

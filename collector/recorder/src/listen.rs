@@ -1,0 +1,92 @@
+//! Receives records from every process that has loaded a probe.
+
+use std::io::{self, BufReader};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
+
+use ergscope_model::NoticeKind;
+use ergscope_probe::record::Record;
+use ergscope_probe::wire;
+use tempfile::TempDir;
+
+const WAITING_RECORDS: usize = 1024;
+
+/// Numbered in the order in which they connect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Process(pub u32);
+
+/// `None` is the end of a process's stream.
+type Message = (Process, Option<Record>);
+
+pub struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+    sender: SyncSender<Message>,
+    messages: Receiver<Message>,
+    accepted: u32,
+    ended: u32,
+    _folder: TempDir,
+}
+
+impl Listener {
+    /// The socket lies in a folder that only this user can enter.
+    pub fn bind() -> io::Result<Self> {
+        // A socket's path may have 107 bytes, which a deep TMPDIR can exceed.
+        Self::bind_in(&std::env::temp_dir()).or_else(|_| Self::bind_in(Path::new("/tmp")))
+    }
+
+    fn bind_in(parent: &Path) -> io::Result<Self> {
+        use std::os::unix::fs::PermissionsExt;
+        let private = std::fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("ergscope-").permissions(private).tempdir_in(parent)?;
+        let path = folder.path().join("records");
+        let socket = UnixListener::bind(&path)?;
+        socket.set_nonblocking(true)?;
+        let (sender, messages) = sync_channel(WAITING_RECORDS);
+        Ok(Self { socket, path, sender, messages, accepted: 0, ended: 0, _folder: folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The records that arrive within `patience`, and how many processes are still connected.
+    pub fn receive(&mut self, patience: Duration) -> (Vec<(Process, Record)>, u32) {
+        while let Ok((stream, _)) = self.socket.accept() {
+            let (process, sender) = (Process(self.accepted), self.sender.clone());
+            self.accepted += 1;
+            std::thread::spawn(move || read_all(stream, process, &sender));
+        }
+        let first = self.messages.recv_timeout(patience).ok();
+        let messages: Vec<_> =
+            first.into_iter().chain(self.messages.try_iter().take(WAITING_RECORDS)).collect();
+        self.ended += messages.iter().filter(|(_, record)| record.is_none()).count() as u32;
+        let records = messages.into_iter().filter_map(|(process, record)| Some((process, record?)));
+        (records.collect(), self.accepted - self.ended)
+    }
+}
+
+fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Message>) {
+    let notice = |kind, detail| Some(Record::Notice { kind, detail, count: 1 });
+    let mut stream = BufReader::with_capacity(1 << 16, stream);
+    let mut settled = true;
+    let last_word = loop {
+        match wire::read(&mut stream) {
+            Ok(Some(record)) => {
+                settled = matches!(record, Record::Settled)
+                    || (settled && !matches!(record, Record::Submit { .. }));
+                let _ = sender.send((process, Some(record)));
+            }
+            Ok(None) if settled => break None,
+            Ok(None) => break notice(NoticeKind::CutShort, String::new()),
+            Err(error) => {
+                break notice(NoticeKind::Dropped, format!("a probe's stream could not be read ({error})"));
+            }
+        }
+    };
+    for message in last_word.map(Some).into_iter().chain([None]) {
+        let _ = sender.send((process, message));
+    }
+}

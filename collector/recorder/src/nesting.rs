@@ -1,0 +1,273 @@
+//! Turns one queue's markers into properly nested passes.
+//!
+//! Labels may span submits, and may overlap render passes without nesting in them. Such a label is cut into
+//! pieces, so that a frame holds whole submits, a submit whole passes, and a pass whole ergs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ergscope_capture::schema::{Erg, Pass};
+use ergscope_model::{PassKind, ProgramId};
+use ergscope_probe::record::{Batch, Event, Marker, ObjectId};
+
+/// The rows that wait to be written, and the ids that come next.
+#[derive(Default)]
+pub struct Rows {
+    pub ergs: Vec<Erg>,
+    pub passes: Vec<Pass>,
+    pub next_erg: u32,
+    pub next_pass: u32,
+    pub unbalanced: u64,
+    /// Ergs whose end stamp lies before their start.
+    pub backwards: u64,
+    /// How many render passes without a name each path has had in this frame.
+    pub unnamed: HashMap<Vec<Arc<str>>, u32>,
+}
+
+/// Labels that are begun and never ended would otherwise nest without end.
+const DEEPEST: usize = 64;
+
+struct Open {
+    marker: Marker,
+    name: Arc<str>,
+}
+
+/// The piece of an open marker, or the submit, that lies in the current batch.
+struct Piece {
+    /// Into `Rows::passes`.
+    row: usize,
+    continued: bool,
+}
+
+pub struct Queue {
+    track: u32,
+    open: Vec<Open>,
+    /// The submit, then one for each of `open`. Empty between batches.
+    pieces: Vec<Piece>,
+    latest_end_ns: u64,
+}
+
+impl Queue {
+    pub fn new() -> Self {
+        Self { track: 0, open: Vec::new(), pieces: Vec::new(), latest_end_ns: 0 }
+    }
+
+    /// A queue label, which begins or ends between batches.
+    pub fn label(&mut self, rows: &mut Rows, name: Option<Arc<str>>) {
+        match (name, self.innermost(Marker::QueueLabel)) {
+            (Some(name), _) => {
+                if self.open.len() >= DEEPEST {
+                    rows.unbalanced += 1;
+                    self.open.remove(0);
+                }
+                self.open.push(Open { marker: Marker::QueueLabel, name });
+            }
+            (None, Some(depth)) => drop(self.open.remove(depth)),
+            (None, None) => rows.unbalanced += 1,
+        }
+    }
+
+    /// The batch's times count from the capture's start.
+    pub fn batch(
+        &mut self,
+        rows: &mut Rows,
+        track: u32,
+        batch: Batch,
+        program: impl Fn(ObjectId) -> Option<ProgramId>,
+    ) {
+        let Batch { start_ns, end_ns, mut events } = batch;
+        self.track = track;
+        self.begin_piece(rows, PassKind::Submit, "Submit", start_ns, false);
+        self.continue_from(rows, 0, start_ns);
+        for position in 0..events.len() {
+            self.end_render_pass_first(&mut events[position..]);
+            match &events[position] {
+                Event::Begin { marker, name, at_ns } => self.begin(rows, *marker, name.clone(), *at_ns),
+                Event::End { marker, at_ns } => match self.innermost(*marker) {
+                    Some(depth) => self.end(rows, depth, *at_ns),
+                    None => rows.unbalanced += 1,
+                },
+                Event::Erg { call, start_end_ns } => {
+                    rows.backwards += u64::from(start_end_ns.is_some_and(|(start, end)| end < start));
+                    let times = start_end_ns.filter(|(start, end)| start <= end);
+                    rows.ergs.push(Erg {
+                        id: rows.next_erg,
+                        track,
+                        kind: call.kind,
+                        name: call.name.to_string(),
+                        pass: self.pieces.last().map(|piece| rows.passes[piece.row].id),
+                        program: call.program.and_then(&program),
+                        start_ns: times.map(|(start, _)| start),
+                        duration_ns: times.map(|(start, end)| end - start),
+                        gpu_time_ns: times
+                            .map(|(start, end)| end.saturating_sub(start.max(self.latest_end_ns))),
+                        args: Some(call.args.to_string()),
+                    });
+                    self.latest_end_ns = self.latest_end_ns.max(times.map_or(0, |(_, end)| end));
+                    rows.next_erg += 1;
+                }
+            }
+        }
+        self.end_pieces(rows, 0, end_ns);
+    }
+
+    fn innermost(&self, marker: Marker) -> Option<usize> {
+        self.open.iter().rposition(|open| open.marker == marker)
+    }
+
+    /// Programs often end a label just before the render pass that it began outside of. It then ends with it.
+    fn end_render_pass_first(&self, events: &mut [Event]) {
+        let ends = |event: &Event, wanted| matches!(event, Event::End { marker, .. } if *marker == wanted);
+        if self.open.last().is_some_and(|open| open.marker == Marker::RenderPass) {
+            let labels = events.iter().take_while(|event| ends(event, Marker::Label)).count();
+            if let Some(&Event::End { marker: Marker::RenderPass, at_ns }) = events.get(labels) {
+                events[..=labels].fill(Event::End { marker: Marker::Label, at_ns });
+                events[0] = Event::End { marker: Marker::RenderPass, at_ns };
+            }
+        }
+    }
+
+    fn begin(&mut self, rows: &mut Rows, marker: Marker, name: Option<Arc<str>>, at_ns: Option<u64>) {
+        if self.open.len() >= DEEPEST {
+            rows.unbalanced += 1;
+            self.end(rows, 0, at_ns);
+        }
+        let name = name.unwrap_or_else(|| {
+            let number = rows
+                .unnamed
+                .entry(self.open.iter().map(|open| Arc::clone(&open.name)).collect())
+                .or_default();
+            *number += 1;
+            format!("Render pass {number}").into()
+        });
+        self.begin_piece(rows, kind(marker), &name, at_ns, false);
+        self.open.push(Open { marker, name });
+    }
+
+    /// Ends `open[depth]`. Whatever is open inside it goes on in a new piece.
+    fn end(&mut self, rows: &mut Rows, depth: usize, at_ns: Option<u64>) {
+        self.end_pieces(rows, depth + 1, at_ns);
+        self.open.remove(depth);
+        self.continue_from(rows, depth, at_ns);
+    }
+
+    fn continue_from(&mut self, rows: &mut Rows, depth: usize, at_ns: Option<u64>) {
+        for depth in depth..self.open.len() {
+            let name = Arc::clone(&self.open[depth].name);
+            self.begin_piece(rows, kind(self.open[depth].marker), &name, at_ns, true);
+        }
+    }
+
+    fn begin_piece(
+        &mut self,
+        rows: &mut Rows,
+        kind: PassKind,
+        name: &str,
+        start_ns: Option<u64>,
+        continued: bool,
+    ) {
+        let parent = self.pieces.last().map(|piece| rows.passes[piece.row].id);
+        self.pieces.push(Piece { row: rows.passes.len(), continued });
+        let (id, track, name, first_erg) = (rows.next_pass, self.track, name.to_owned(), rows.next_erg);
+        rows.passes.push(Pass {
+            id,
+            track,
+            kind,
+            name,
+            parent,
+            start_ns,
+            duration_ns: None,
+            first_erg,
+            erg_count: 0,
+        });
+        rows.next_pass += 1;
+    }
+
+    fn end_pieces(&mut self, rows: &mut Rows, keep: usize, end_ns: Option<u64>) {
+        for piece in self.pieces.drain(keep..).rev() {
+            let is_last = piece.row + 1 == rows.passes.len();
+            let pass = &mut rows.passes[piece.row];
+            pass.erg_count = rows.next_erg - pass.first_erg;
+            pass.duration_ns = end_ns.zip(pass.start_ns).and_then(|(end, start)| end.checked_sub(start));
+            pass.start_ns = pass.duration_ns.and(pass.start_ns);
+            if piece.continued && is_last && pass.erg_count == 0 && pass.duration_ns.unwrap_or(0) == 0 {
+                rows.passes.pop();
+                rows.next_pass -= 1;
+            }
+        }
+    }
+}
+
+fn kind(marker: Marker) -> PassKind {
+    if marker == Marker::RenderPass { PassKind::RenderPass } else { PassKind::Label }
+}
+
+#[cfg(test)]
+mod tests {
+    use ergscope_model::ErgKind;
+    use ergscope_probe::record::Call;
+
+    use super::*;
+
+    /// Runs batches such as `A( [ d ] )`, where each word takes 10 ns. Lists `path ergs duration` for each pass.
+    fn passes(batches: &[&str]) -> (Vec<String>, Rows) {
+        let (mut queue, mut rows, mut now) = (Queue::new(), Rows::default(), 0);
+        for script in batches {
+            let start_ns = Some(now);
+            let events = script.split(' ').map(|word| {
+                now += 10;
+                let call = Call { kind: ErgKind::Draw, name: "d".into(), program: None, args: "{}".into() };
+                match word {
+                    "d" => Event::Erg { call, start_end_ns: Some((now - 10, now)) },
+                    "[" => Event::Begin { marker: Marker::RenderPass, name: None, at_ns: Some(now) },
+                    "]" => Event::End { marker: Marker::RenderPass, at_ns: Some(now) },
+                    ")" => Event::End { marker: Marker::Label, at_ns: Some(now) },
+                    _ => {
+                        Event::Begin { marker: Marker::Label, name: Some(word[..1].into()), at_ns: Some(now) }
+                    }
+                }
+            });
+            let events = events.collect();
+            queue.batch(&mut rows, 0, Batch { start_ns, end_ns: Some(now), events }, |_| None);
+        }
+        let mut paths: Vec<String> = Vec::new();
+        for pass in &rows.passes {
+            paths.push(
+                pass.parent
+                    .map_or(String::new(), |parent| format!("{}/{}", paths[parent as usize], pass.name)),
+            );
+        }
+        let lines = rows.passes.iter().zip(paths).filter(|(pass, _)| pass.parent.is_some());
+        (
+            lines
+                .map(|(pass, path)| format!("{path} {} {}", pass.erg_count, pass.duration_ns.unwrap()))
+                .collect(),
+            rows,
+        )
+    }
+
+    #[test]
+    fn render_passes_are_numbered_within_their_label() {
+        let expected = ["/A 2 70", "/A/Render pass 1 1 20", "/A/Render pass 2 1 20", "/Render pass 1 0 10"];
+        assert_eq!(passes(&["A( [ d ] [ d ] ) [ ]"]).0, expected);
+    }
+
+    #[test]
+    fn a_label_across_submits_has_a_piece_in_each() {
+        assert_eq!(passes(&["A( d", "d d )"]).0, ["/A 1 10", "/A 2 30"]);
+    }
+
+    #[test]
+    fn a_label_that_overlaps_a_render_pass_is_cut() {
+        assert_eq!(passes(&["[ A( d ] d )"]).0, ["/Render pass 1 1 30", "/Render pass 1/A 1 20", "/A 1 20"]);
+        assert_eq!(passes(&["A( [ d ) ]"]).0, ["/A 1 40", "/A/Render pass 1 1 30"]);
+    }
+
+    #[test]
+    fn unbalanced_labels_are_counted_and_bounded() {
+        assert_eq!(passes(&[") d"]).1.unbalanced, 1);
+        let (lines, rows) = passes(&["A( d"; 70]);
+        assert_eq!(rows.unbalanced, 6);
+        assert_eq!(lines.iter().map(|line| line.matches('/').count()).max(), Some(DEEPEST));
+    }
+}

@@ -1,0 +1,166 @@
+//! Gathers modules and pipelines into the tables of programs, shaders and code.
+
+use std::collections::HashMap;
+
+use ergscope_analysis::spirv::{self, Module};
+use ergscope_capture::{Result, Writer, schema};
+use ergscope_model::{ProgramId, Stage};
+use ergscope_probe::record::ProgramStage;
+
+use crate::assemble::Key;
+use crate::listen::Process;
+
+struct KnownModule {
+    /// Into `Programs::code`.
+    code: usize,
+    name: Option<String>,
+    shaders: Vec<u32>,
+}
+
+struct Code {
+    spirv: Vec<u8>,
+    /// Its row, once a shader uses it.
+    row: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Programs {
+    modules: HashMap<Key, KnownModule>,
+    code: Vec<Code>,
+    code_by_bytes: HashMap<blake3::Hash, usize>,
+    by_entry: HashMap<(usize, Stage, String), u32>,
+    by_hash: HashMap<String, u32>,
+    ids: HashMap<Key, ProgramId>,
+    programs: Vec<schema::Program>,
+    shaders: Vec<schema::Shader>,
+    /// For each shader, whether the user has named it.
+    named: Vec<bool>,
+    new_links: Vec<schema::ProgramShader>,
+    new_code: Vec<schema::ShaderCode>,
+    code_rows: u32,
+    changed: bool,
+}
+
+impl Programs {
+    pub fn id(&self, key: Key) -> Option<ProgramId> {
+        self.ids.get(&key).copied()
+    }
+
+    pub fn add_module(&mut self, key: Key, spirv: Vec<u8>) {
+        let code = *self.code_by_bytes.entry(blake3::hash(&spirv)).or_insert_with(|| {
+            self.code.push(Code { spirv, row: None });
+            self.code.len() - 1
+        });
+        self.modules.insert(key, KnownModule { code, name: None, shaders: Vec::new() });
+    }
+
+    pub fn add_program(&mut self, key: Key, stages: Vec<ProgramStage>) {
+        let program = ProgramId(self.programs.len() as u32);
+        self.ids.insert(key, program);
+        self.programs.push(schema::Program { id: program.0, name: None });
+        for stage in stages {
+            let shader = self.shader(key.0, stage);
+            self.new_links.push(schema::ProgramShader { program, shader });
+        }
+        self.changed = true;
+    }
+
+    pub fn name(&mut self, key: Key, name: &str) {
+        if let Some(program) = self.id(key) {
+            self.programs[program.index()].name = Some(name.to_owned());
+        } else if let Some(module) = self.modules.get_mut(&key) {
+            module.name = Some(name.to_owned());
+            for shader in module.shaders.clone() {
+                self.name_shader(shader, name);
+            }
+        }
+        self.changed = true;
+    }
+
+    /// The first name that the user gives stands, because many modules may hold the same shader.
+    fn name_shader(&mut self, id: u32, name: &str) {
+        if !std::mem::replace(&mut self.named[id as usize], true) {
+            let shader = &mut self.shaders[id as usize];
+            shader.name = with_entry_point(name, &shader.entry_point);
+        }
+    }
+
+    fn shader(&mut self, process: Process, stage: ProgramStage) -> u32 {
+        let ProgramStage { stage, module, entry_point } = stage;
+        let key = module.map(|module| (process, module));
+        let Some((key, code)) = key.and_then(|key| Some((key, self.modules.get(&key)?.code))) else {
+            let name = format!("{} shader without code", stage.long_name());
+            return self.push(schema::Shader { id: 0, stage, name, entry_point, hash: None, code: None });
+        };
+        let id = match self.by_entry.get(&(code, stage, entry_point.clone())) {
+            Some(&id) => id,
+            None => {
+                let id = self.identify(code, stage, &entry_point);
+                *self.by_entry.entry((code, stage, entry_point)).or_insert(id)
+            }
+        };
+        let name = self.modules.get_mut(&key).and_then(|module| {
+            if !module.shaders.contains(&id) {
+                module.shaders.push(id);
+            }
+            module.name.clone()
+        });
+        name.inspect(|name| self.name_shader(id, name));
+        id
+    }
+
+    fn identify(&mut self, code: usize, stage: Stage, entry_point: &str) -> u32 {
+        let code = &mut self.code[code];
+        let module = Module::parse(&code.spirv).ok();
+        let hash = module.as_ref().and_then(|module| spirv::shader_hash(module, stage, entry_point));
+        let hash = hash.unwrap_or_else(|| spirv::raw_hash(&code.spirv, stage, entry_point));
+        if let Some(&id) = self.by_hash.get(&hash) {
+            return id;
+        }
+        let row = *code.row.get_or_insert_with(|| {
+            self.new_code.push(schema::ShaderCode {
+                id: self.code_rows,
+                language: schema::SPIRV.into(),
+                code: code.spirv.clone(),
+            });
+            self.code_rows += 1;
+            self.code_rows - 1
+        });
+        let file = module.and_then(|module| module.sources().into_iter().find_map(|source| source.file));
+        let file =
+            file.as_deref().and_then(|path| path.rsplit(['/', '\\']).next()).filter(|file| !file.is_empty());
+        let name = file.map_or_else(|| format!("{} shader {}", stage.long_name(), &hash[..8]), str::to_owned);
+        let (name, entry_point) = (with_entry_point(&name, entry_point), entry_point.to_owned());
+        let id = self.push(schema::Shader {
+            id: 0,
+            stage,
+            name,
+            entry_point,
+            hash: Some(hash.clone()),
+            code: Some(row),
+        });
+        *self.by_hash.entry(hash).or_insert(id)
+    }
+
+    fn push(&mut self, shader: schema::Shader) -> u32 {
+        let id = self.shaders.len() as u32;
+        self.shaders.push(schema::Shader { id, ..shader });
+        self.named.push(false);
+        id
+    }
+
+    /// Names may still change, so the two tables that hold them are written whole.
+    pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
+        if std::mem::take(&mut self.changed) {
+            writer.append(&std::mem::take(&mut self.new_code))?;
+            writer.append(&std::mem::take(&mut self.new_links))?;
+            writer.replace(&self.shaders)?;
+            writer.replace(&self.programs)?;
+        }
+        Ok(())
+    }
+}
+
+fn with_entry_point(name: &str, entry_point: &str) -> String {
+    if entry_point == "main" { name.to_owned() } else { format!("{name} ({entry_point})") }
+}

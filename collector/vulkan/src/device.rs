@@ -1,0 +1,171 @@
+//! What the layer keeps for a device.
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, LazyLock};
+
+use ergscope_probe::record::{ObjectId, ProgramStage};
+use parking_lot::{Mutex, RwLock};
+use vulkanalia_sys::{self as vk, Handle};
+
+use crate::Map;
+use crate::clock::GpuClock;
+use crate::commands::Next;
+use crate::ffi::dispatch_key;
+use crate::instance::Adapter;
+use crate::policy::Policy;
+use crate::readback::Kit;
+use crate::slots::FreeChunks;
+use crate::split::RenderPass;
+
+static DEVICES: LazyLock<Map<usize, Arc<Device>>> = LazyLock::new(Map::default);
+
+pub struct Device {
+    pub id: ObjectId,
+    pub handle: vk::Device,
+    pub next: Next,
+    pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
+    pub set_loader_data: Option<vk::layer::PFN_vkSetDeviceLoaderData>,
+    pub adapter: Adapter,
+    pub policy: Policy,
+    pub objects: Objects,
+    pub free_chunks: FreeChunks,
+    pub free_kits: Mutex<Vec<Kit>>,
+    pub clock: Mutex<GpuClock>,
+    /// The layer's own objects. They are reused until the device goes.
+    pub owned: Mutex<Vec<Owned>>,
+    /// The probe's thread holds this while it calls the driver, so that the device cannot go meanwhile.
+    pub alive: RwLock<bool>,
+}
+
+/// The program's objects, by handle. Each entry goes with its object, because drivers reuse handles.
+#[derive(Default)]
+pub struct Objects {
+    pub queues: Map<vk::Queue, Arc<Queue>>,
+    pub pools: Map<vk::CommandPool, CommandPool>,
+    pub modules: Map<vk::ShaderModule, ObjectId>,
+    pub pipelines: Map<vk::Pipeline, Pipeline>,
+    pub render_passes: Map<vk::RenderPass, RenderPass>,
+    pub swapchains: Map<vk::SwapchainKHR, ObjectId>,
+    names: Map<(vk::ObjectType, u64), Arc<str>>,
+}
+
+pub struct Queue {
+    pub id: ObjectId,
+    pub family: u32,
+    pub last_end_ns: AtomicU64,
+}
+
+pub struct CommandPool {
+    /// Why its command buffers take no timestamps.
+    pub untimed: Option<&'static str>,
+    pub buffers: HashSet<vk::CommandBuffer>,
+}
+
+pub struct Pipeline {
+    pub id: ObjectId,
+    pub stages: Vec<ProgramStage>,
+}
+
+pub enum Owned {
+    QueryPool(vk::QueryPool),
+    CommandPool(vk::CommandPool),
+    Fence(vk::Fence),
+    Buffer(vk::Buffer),
+    Memory(vk::DeviceMemory),
+}
+
+impl Objects {
+    pub fn name<H: Handle<Repr = u64>>(&self, object: H) -> Option<Arc<str>> {
+        self.names.get(&(H::TYPE, object.as_raw())).map(|name| Arc::clone(&name))
+    }
+
+    /// An empty name removes the old one.
+    pub fn set_name(&self, kind: vk::ObjectType, handle: u64, name: &str) {
+        if name.is_empty() {
+            self.names.remove(&(kind, handle));
+        } else {
+            self.names.insert((kind, handle), name.into());
+        }
+    }
+
+    pub fn forget_name<H: Handle<Repr = u64>>(&self, object: H) {
+        self.set_name(H::TYPE, object.as_raw(), "");
+    }
+}
+
+impl Device {
+    pub fn register(self) {
+        // SAFETY: the device was just created.
+        DEVICES.insert(unsafe { dispatch_key(self.handle) }, Arc::new(self));
+    }
+
+    /// # Safety
+    /// `handle` is null, or a live device, queue or command buffer.
+    pub unsafe fn of(handle: impl vk::DispatchableHandle) -> Option<Arc<Self>> {
+        // SAFETY: by the contract above.
+        DEVICES.get(&unsafe { dispatch_key(handle) }).map(|device| Arc::clone(&device))
+    }
+
+    /// Destroys the layer's objects and forgets the device.
+    ///
+    /// # Safety
+    /// The device is live and idle, and the program is about to destroy it.
+    pub unsafe fn retire(&self) {
+        *self.alive.write() = false;
+        let (next, device, null) = (&self.next, self.handle, std::ptr::null());
+        // SAFETY: nothing uses these objects now, and `alive` keeps the probe's thread away from them.
+        unsafe {
+            DEVICES.remove(&dispatch_key(device));
+            for owned in self.owned.lock().drain(..) {
+                match owned {
+                    Owned::QueryPool(pool) => (next.destroy_query_pool)(device, pool, null),
+                    Owned::CommandPool(pool) => (next.destroy_command_pool)(device, pool, null),
+                    Owned::Fence(fence) => (next.destroy_fence)(device, fence, null),
+                    Owned::Buffer(buffer) => (next.destroy_buffer)(device, buffer, null),
+                    Owned::Memory(memory) => (next.free_memory)(device, memory, null),
+                }
+            }
+        }
+    }
+
+    /// Why a queue family takes no timestamps from the layer.
+    pub fn untimed_family(&self, family: u32) -> Option<&'static str> {
+        let can_reset_queries = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+        match self.adapter.families.get(family as usize) {
+            Some(family) if !family.queue_flags.intersects(can_reset_queries) => {
+                Some("they ran on a queue without graphics or compute")
+            }
+            Some(family) if family.timestamp_valid_bits > 0 => None,
+            _ => Some("their queue has no timestamps"),
+        }
+    }
+
+    /// Makes all earlier work on the queue finish before any later work starts.
+    ///
+    /// # Safety
+    /// `buffer` is recording, outside a render pass.
+    pub unsafe fn drain(&self, buffer: vk::CommandBuffer) {
+        let all = vk::PipelineStageFlags::ALL_COMMANDS;
+        let access = vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE;
+        // SAFETY: by the contract above.
+        unsafe { self.barrier(buffer, (all, vk::AccessFlags::MEMORY_WRITE), (all, access)) }
+    }
+
+    /// # Safety
+    /// `buffer` is recording, outside a render pass.
+    pub unsafe fn barrier(
+        &self,
+        buffer: vk::CommandBuffer,
+        (from, src_access_mask): (vk::PipelineStageFlags, vk::AccessFlags),
+        (to, dst_access_mask): (vk::PipelineStageFlags, vk::AccessFlags),
+    ) {
+        use std::ptr::null;
+        let barrier = vk::MemoryBarrier { src_access_mask, dst_access_mask, ..Default::default() };
+        let flags = vk::DependencyFlags::empty();
+        // SAFETY: by the contract above.
+        unsafe {
+            (self.next.cmd_pipeline_barrier)(buffer, from, to, flags, 1, &barrier, 0, null(), 0, null())
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! How the loader finds the layer's hooks.
+
+use std::ffi::{CStr, c_char};
+
+use vulkanalia_sys as vk;
+
+use crate::commands::device_hook;
+use crate::device::Device;
+use crate::ffi::erase;
+use crate::hooks;
+use crate::instance::Instance;
+
+/// The layer's one export. Its manifest names it.
+///
+/// # Safety
+/// Only the Vulkan loader calls this.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn ergscope_negotiate(
+    interface: *mut vk::layer::NegotiateLayerInterface,
+) -> vk::Result {
+    // SAFETY: the loader passes a valid structure. Its function pointers may be null, so no reference is made.
+    unsafe {
+        let version = &raw mut (*interface).loader_layer_interface_version;
+        if *version < 2 {
+            return vk::Result::ERROR_INITIALIZATION_FAILED;
+        }
+        *version = 2;
+        (&raw mut (*interface).get_instance_proc_addr).write(get_instance_proc_addr);
+        (&raw mut (*interface).get_device_proc_addr).write(get_device_proc_addr);
+    }
+    vk::Result::SUCCESS
+}
+
+unsafe extern "system" fn get_instance_proc_addr(
+    handle: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: `name` is a C string.
+    match unsafe { CStr::from_ptr(name) }.to_str().ok()? {
+        "vkGetInstanceProcAddr" => erase!(get_instance_proc_addr, PFN_vkGetInstanceProcAddr),
+        "vkGetDeviceProcAddr" => erase!(get_device_proc_addr, PFN_vkGetDeviceProcAddr),
+        "vkCreateInstance" => erase!(hooks::create_instance, PFN_vkCreateInstance),
+        "vkDestroyInstance" => erase!(hooks::destroy_instance, PFN_vkDestroyInstance),
+        "vkCreateDevice" => erase!(hooks::create_device, PFN_vkCreateDevice),
+        text => {
+            // SAFETY: `handle` is null or a live instance, and the arguments go on unchanged.
+            let next = unsafe { (Instance::of(handle)?.get_proc_addr)(handle, name) }?;
+            device_hook(text).or(Some(next))
+        }
+    }
+}
+
+/// A command that the driver lacks stays null, because programs test for that.
+unsafe extern "system" fn get_device_proc_addr(
+    handle: vk::Device,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: `name` is a C string, and `handle` is a live device.
+    let (text, device) = unsafe { (CStr::from_ptr(name).to_str().ok()?, Device::of(handle)) };
+    if text == "vkGetDeviceProcAddr" {
+        return erase!(get_device_proc_addr, PFN_vkGetDeviceProcAddr);
+    }
+    // SAFETY: the program's arguments, unchanged.
+    let next = unsafe { (device?.get_proc_addr)(handle, name) }?;
+    device_hook(text).or(Some(next))
+}

@@ -1,0 +1,62 @@
+//! Commands that take GPU time without being ergs, and those that forbid splitting a render pass.
+
+use vulkanalia_sys as vk;
+
+use super::command_hooks;
+use crate::command_buffer::Recording;
+
+type Stages = vk::PipelineStageFlags;
+
+fn gap(recording: &mut Recording) {
+    recording.tracker.gap(&mut recording.writer);
+}
+
+fn pin(recording: &mut Recording, change: i32) {
+    recording.tracker.pin(&mut recording.writer, change);
+}
+
+command_hooks! {
+    cmd_pipeline_barrier(
+        from: Stages, to: Stages, flags: vk::DependencyFlags,
+        memory_count: u32, memory: *const vk::MemoryBarrier,
+        buffer_count: u32, buffers: *const vk::BufferMemoryBarrier,
+        image_count: u32, images: *const vk::ImageMemoryBarrier,
+    ) => |recording| gap(recording);
+    cmd_pipeline_barrier2(info: *const vk::DependencyInfo) => |recording| gap(recording);
+    cmd_wait_events(
+        event_count: u32, events: *const vk::Event, from: Stages, to: Stages,
+        memory_count: u32, memory: *const vk::MemoryBarrier,
+        buffer_count: u32, buffers: *const vk::BufferMemoryBarrier,
+        image_count: u32, images: *const vk::ImageMemoryBarrier,
+    ) => |recording| gap(recording);
+    cmd_wait_events2(count: u32, events: *const vk::Event, infos: *const vk::DependencyInfo)
+        => |recording| gap(recording);
+    cmd_set_event(event: vk::Event, stages: Stages) => |recording| gap(recording);
+    cmd_set_event2(event: vk::Event, info: *const vk::DependencyInfo) => |recording| gap(recording);
+    cmd_reset_event(event: vk::Event, stages: Stages) => |recording| gap(recording);
+    cmd_reset_event2(event: vk::Event, stages: vk::PipelineStageFlags2) => |recording| gap(recording);
+    cmd_reset_query_pool(pool: vk::QueryPool, first: u32, count: u32) => |recording| gap(recording);
+    cmd_copy_query_pool_results(
+        pool: vk::QueryPool, first: u32, count: u32, dst: vk::Buffer, offset: u64, stride: u64,
+        flags: vk::QueryResultFlags,
+    ) => |recording| gap(recording);
+
+    cmd_begin_query(pool: vk::QueryPool, query: u32, flags: vk::QueryControlFlags) => |recording| pin(recording, 1);
+    cmd_end_query(pool: vk::QueryPool, query: u32) => |recording| pin(recording, -1);
+    cmd_begin_query_indexed(pool: vk::QueryPool, query: u32, flags: vk::QueryControlFlags, index: u32)
+        => |recording| pin(recording, 1);
+    cmd_end_query_indexed(pool: vk::QueryPool, query: u32, index: u32) => |recording| pin(recording, -1);
+    cmd_begin_conditional_rendering(info: *const vk::ConditionalRenderingBeginInfoEXT)
+        => |recording| pin(recording, 1);
+    cmd_end_conditional_rendering() => |recording| pin(recording, -1);
+    cmd_begin_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
+        => |recording| pin(recording, 1);
+    cmd_end_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
+        => |recording| pin(recording, -1);
+
+    // A new piece would reset these two mappings, so they pin the rest of the pass.
+    cmd_set_rendering_attachment_locations(info: *const vk::RenderingAttachmentLocationInfo)
+        => |recording| pin(recording, 1);
+    cmd_set_rendering_input_attachment_indices(info: *const vk::RenderingInputAttachmentIndexInfo)
+        => |recording| pin(recording, 1);
+}

@@ -1,0 +1,211 @@
+//! Creating and destroying instances and devices: joining the layer chain, and enabling what timing needs.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::time::Duration;
+
+use ergscope_model::{DeviceInfo, NoticeKind, Timing};
+use ergscope_probe::record::Record;
+use ergscope_probe::{guard, new_id, notice, send};
+use parking_lot::{Mutex, RwLock};
+use vulkanalia_sys::layer::{LayerDeviceCreateInfo, LayerFunction, LayerInstanceCreateInfo};
+use vulkanalia_sys::{self as vk, Handle};
+
+use super::UNKNOWN_HANDLE;
+use crate::clock::GpuClock;
+use crate::command_buffer::BUFFERS;
+use crate::commands::Next;
+use crate::device::Device;
+use crate::ffi::{chain, load, slice};
+use crate::instance::{Instance, Properties2};
+use crate::policy::Policy;
+
+const PROPERTIES2: &CStr = c"VK_KHR_get_physical_device_properties2";
+/// The device is idle when it is destroyed, so this passes only if another device holds the stream up.
+const DESTROY_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Finds one of the loader's own structures in a create info's chain. The loader lets layers change them.
+macro_rules! loader_info {
+    ($next:expr, $type:ty, $s_type:ident, $function:ident) => {
+        chain($next)
+            .filter(|(s_type, _)| *s_type == vk::StructureType::$s_type)
+            .map(|(_, at): (_, *const c_void)| at.cast_mut().cast::<$type>())
+            .find(|&info| (*info).function == LayerFunction::$function)
+    };
+}
+
+/// The program's extensions and `wanted`, and whether that had to be added.
+///
+/// # Safety
+/// `names` holds `count` C strings.
+unsafe fn with_extension(
+    names: *const *const c_char,
+    count: u32,
+    wanted: &'static CStr,
+) -> (Vec<*const c_char>, bool) {
+    // SAFETY: by the contract above.
+    let mut names = unsafe { slice(names, count) }.to_vec();
+    // SAFETY: by the contract above.
+    let added = !names.iter().any(|&name| unsafe { CStr::from_ptr(name) } == wanted);
+    names.extend(added.then_some(wanted.as_ptr()));
+    (names, added)
+}
+
+pub unsafe extern "system" fn create_instance(
+    info: *const vk::InstanceCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    handle: *mut vk::Instance,
+) -> vk::Result {
+    // SAFETY: `info` is valid and holds the loader's link, which each layer advances for the next.
+    unsafe {
+        let link =
+            loader_info!((*info).next, LayerInstanceCreateInfo, LOADER_INSTANCE_CREATE_INFO, LAYER_LINK_INFO);
+        let Some(link) = link else { return UNKNOWN_HANDLE };
+        let layer = (*link).payload.layer_info;
+        let get_proc_addr = (*layer).next_get_instance_proc_addr;
+        let get = |name| get_proc_addr(vk::Instance::null(), name);
+        let Some(next) = load!(get, PFN_vkCreateInstance, "vkCreateInstance") else { return UNKNOWN_HANDLE };
+        let create = |info: &vk::InstanceCreateInfo| {
+            (*link).payload.layer_info = (*layer).next;
+            next(info, allocator, handle)
+        };
+
+        let version = (*info).application_info.as_ref().map_or(0, |application| application.api_version);
+        let (result, properties2) = if version >= vk::make_version(1, 1, 0) {
+            (create(&*info), Properties2::Core)
+        } else {
+            let (names, added) =
+                with_extension((*info).enabled_extension_names, (*info).enabled_extension_count, PROPERTIES2);
+            let (enabled_extension_count, enabled_extension_names) = (names.len() as u32, names.as_ptr());
+            match create(&vk::InstanceCreateInfo {
+                enabled_extension_count,
+                enabled_extension_names,
+                ..*info
+            }) {
+                vk::Result::ERROR_EXTENSION_NOT_PRESENT if added => (create(&*info), Properties2::Missing),
+                result => (result, Properties2::Extension),
+            }
+        };
+        if result == vk::Result::SUCCESS {
+            guard(|| {
+                Instance::register(*handle, get_proc_addr, properties2);
+                send(Record::Loaded);
+            });
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn destroy_instance(
+    handle: vk::Instance,
+    allocator: *const vk::AllocationCallbacks,
+) {
+    // SAFETY: the instance is null or live, and the arguments go on unchanged.
+    unsafe {
+        if let Some(instance) = Instance::unregister(handle) {
+            guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+            (instance.destroy)(handle, allocator);
+        }
+    }
+}
+
+pub unsafe extern "system" fn create_device(
+    physical: vk::PhysicalDevice,
+    info: *const vk::DeviceCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    handle: *mut vk::Device,
+) -> vk::Result {
+    // SAFETY: `info` is valid and holds the loader's link, which each layer advances for the next. The one
+    // extension that is added is supported by the device.
+    unsafe {
+        let link =
+            loader_info!((*info).next, LayerDeviceCreateInfo, LOADER_DEVICE_CREATE_INFO, LAYER_LINK_INFO);
+        let (Some(link), Some(instance)) = (link, Instance::of(physical)) else { return UNKNOWN_HANDLE };
+        let layer = *(*link).payload.layer_info;
+        (*link).payload.layer_info = layer.next;
+        let from_instance = |name| (layer.next_get_instance_proc_addr)(instance.handle, name);
+        let Some(create) = load!(from_instance, PFN_vkCreateDevice, "vkCreateDevice") else {
+            return UNKNOWN_HANDLE;
+        };
+        let Some(adapter) = guard(|| instance.adapter(physical)) else { return UNKNOWN_HANDLE };
+
+        let mut extended = *info;
+        let names = adapter.calibration.map(|wanted| {
+            with_extension(extended.enabled_extension_names, extended.enabled_extension_count, wanted).0
+        });
+        if let Some(names) = &names {
+            (extended.enabled_extension_count, extended.enabled_extension_names) =
+                (names.len() as u32, names.as_ptr());
+        }
+        let result = create(physical, &extended, allocator, handle);
+        if result != vk::Result::SUCCESS {
+            return result;
+        }
+
+        // Debug utils is an instance extension, so older loaders find its commands through the instance alone.
+        let get = |name| {
+            let is_debug_utils = || CStr::from_ptr(name).to_string_lossy().contains("DebugUtils");
+            (layer.next_get_device_proc_addr)(*handle, name)
+                .or_else(|| is_debug_utils().then(|| from_instance(name))?)
+        };
+        let Some(next) = Next::load(get) else { return UNKNOWN_HANDLE };
+        let callback = loader_info!(
+            (*info).next,
+            LayerDeviceCreateInfo,
+            LOADER_DEVICE_CREATE_INFO,
+            LOADER_DATA_CALLBACK
+        );
+        let device = Device {
+            id: new_id(),
+            handle: *handle,
+            next,
+            get_proc_addr: layer.next_get_device_proc_addr,
+            set_loader_data: callback.map(|callback| (*callback).payload.set_device_loader_data),
+            policy: Policy::choose(ergscope_probe::requested_timing(), &adapter.properties),
+            objects: Default::default(),
+            free_chunks: Default::default(),
+            free_kits: Default::default(),
+            clock: Mutex::new(GpuClock::new(adapter.properties.limits.timestamp_period)),
+            owned: Default::default(),
+            alive: RwLock::new(true),
+            adapter,
+        };
+        guard(|| announce(&device));
+        device.register();
+        result
+    }
+}
+
+fn announce(device: &Device) {
+    let (properties, policy) = (&device.adapter.properties, device.policy);
+    let version = properties.api_version;
+    let info = DeviceInfo {
+        name: properties.device_name.to_string(),
+        driver: device.adapter.driver.clone(),
+        api: format!(
+            "Vulkan {}.{}.{}",
+            vk::version_major(version),
+            vk::version_minor(version),
+            vk::version_patch(version)
+        ),
+        software: policy.software,
+        timing: policy.timing,
+    };
+    send(Record::Device { id: device.id, info });
+    if policy.timing == Timing::Erg && policy.defers_draws {
+        notice(NoticeKind::UnreliableStamps, "", 1);
+    }
+    ergscope_probe::flush_at_exit();
+}
+
+pub unsafe extern "system" fn destroy_device(handle: vk::Device, allocator: *const vk::AllocationCallbacks) {
+    // SAFETY: the device is null or live and idle, and the arguments go on unchanged.
+    unsafe {
+        let Some(device) = Device::of(handle) else { return };
+        guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+        guard(|| {
+            BUFFERS.retain(|_, buffer| buffer.device.id != device.id);
+            device.retire();
+        });
+        (device.next.destroy_device)(handle, allocator);
+    }
+}

@@ -1,0 +1,90 @@
+//! Debug labels and object names.
+
+use std::sync::Arc;
+
+use ergscope_probe::record::{Marker, Record};
+use ergscope_probe::{guard, send};
+use vulkanalia_sys::{self as vk, Handle};
+
+use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::device::Device;
+use crate::ffi::text;
+
+command_hooks! {
+    cmd_begin_debug_utils_label(label: *const vk::DebugUtilsLabelEXT)
+        => |recording| recording.tracker.begin(Marker::Label, Some(label_name(label)));
+    cmd_end_debug_utils_label() => |recording| recording.tracker.end(Marker::Label);
+}
+
+/// # Safety
+/// `label` is null or valid.
+unsafe fn label_name(label: *const vk::DebugUtilsLabelEXT) -> Arc<str> {
+    // SAFETY: by the contract above.
+    unsafe { label.as_ref().map(|label| text(label.label_name)) }.unwrap_or_default().into()
+}
+
+fn queue_label(device: &Device, queue: vk::Queue, name: Option<Arc<str>>) {
+    if let Some(queue) = device.objects.queues.get(&queue) {
+        send(Record::QueueLabel { queue: queue.id, name });
+    }
+}
+
+pub unsafe extern "system" fn queue_begin_debug_utils_label(
+    queue: vk::Queue,
+    label: *const vk::DebugUtilsLabelEXT,
+) {
+    // SAFETY: the queue is live, and the program's arguments go on unchanged.
+    unsafe {
+        let Some(device) = Device::of(queue) else { return };
+        guard(|| queue_label(&device, queue, Some(label_name(label))));
+        if let Some(next) = device.next.queue_begin_debug_utils_label {
+            next(queue, label);
+        }
+    }
+}
+
+pub unsafe extern "system" fn queue_end_debug_utils_label(queue: vk::Queue) {
+    // SAFETY: the queue is live.
+    unsafe {
+        let Some(device) = Device::of(queue) else { return };
+        guard(|| queue_label(&device, queue, None));
+        if let Some(next) = device.next.queue_end_debug_utils_label {
+            next(queue);
+        }
+    }
+}
+
+pub unsafe extern "system" fn set_debug_utils_object_name(
+    handle: vk::Device,
+    info: *const vk::DebugUtilsObjectNameInfoEXT,
+) -> vk::Result {
+    // SAFETY: the device is live, `info` is valid, and the program's arguments go on unchanged.
+    unsafe {
+        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        guard(|| name_object(&device, (*info).object_type, (*info).object_handle, text((*info).object_name)));
+        device.next.set_debug_utils_object_name.map_or(vk::Result::SUCCESS, |next| next(handle, info))
+    }
+}
+
+fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String) {
+    let objects = &device.objects;
+    let object = match kind {
+        vk::ObjectType::SHADER_MODULE => objects.modules.get(&Handle::from_raw(handle)).map(|id| *id),
+        vk::ObjectType::PIPELINE => {
+            objects.pipelines.get(&Handle::from_raw(handle)).map(|pipeline| pipeline.id)
+        }
+        vk::ObjectType::QUEUE => objects.queues.get(&Handle::from_raw(handle as usize)).map(|queue| queue.id),
+        vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::RENDER_PASS => {
+            return objects.set_name(kind, handle, &name);
+        }
+        _ => None,
+    };
+    if let Some(object) = object.filter(|_| !name.is_empty()) {
+        send(Record::Name { object, name });
+    }
+}
+
+destroy_hooks! {
+    destroy_buffer(buffer: vk::Buffer) => |device| device.objects.forget_name(buffer);
+    destroy_image(image: vk::Image) => |device| device.objects.forget_name(image);
+}

@@ -1,0 +1,219 @@
+//! Render passes and dynamic rendering.
+
+use std::sync::Arc;
+
+use ergscope_model::Timing;
+use ergscope_probe::guard;
+use vulkanalia_sys as vk;
+
+use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::command_buffer::{Hooked, Recording};
+use crate::device::Device;
+use crate::split::{ClassicSplit, DynamicSplit, Piece, RenderPass, Split};
+use crate::tracker::Inside;
+
+/// Why a render pass takes no stamps inside. `splits` says whether isolated timing could split it.
+pub(super) fn whole_reason(
+    device: &Device,
+    multiview: bool,
+    splits: Result<(), &'static str>,
+) -> Option<&'static str> {
+    match device.policy.timing {
+        // Drivers may spread a stamp's time over one query per view, or put it all in the first.
+        _ if multiview => Some("it renders several views at once"),
+        Timing::Isolated => splits.err(),
+        Timing::Pass if device.policy.defers_draws => Some("the device defers its draws"),
+        _ => None,
+    }
+}
+
+struct Begin {
+    name: Option<Arc<str>>,
+    multiview: bool,
+    secondaries: bool,
+    resumes: bool,
+    suspends: bool,
+}
+
+/// Returns whether the first piece has been begun, in place of the program's command.
+fn begin(
+    recording: &mut Recording,
+    pass: Begin,
+    split: impl FnOnce() -> Result<Split, &'static str>,
+) -> bool {
+    let Recording { tracker, writer, .. } = recording;
+    let split = match writer.device.policy.timing {
+        _ if pass.secondaries => Err("it runs secondary command buffers"),
+        Timing::Isolated if tracker.takes_stamps() && !pass.multiview => split(),
+        _ => Err("it cannot be split"),
+    };
+    let inside = Inside {
+        whole: whole_reason(
+            &writer.device,
+            pass.multiview,
+            split.as_ref().map(drop).map_err(|reason| *reason),
+        ),
+        secondaries: pass.secondaries,
+        split: split.is_ok(),
+        pins: 0,
+    };
+    if pass.resumes {
+        tracker.resume_pass(inside);
+    } else {
+        tracker.enter_pass(writer, pass.name, inside);
+    }
+    recording.suspends = pass.suspends;
+    writer.inside_pass = true;
+    writer.split = split.ok();
+    // SAFETY: the program is beginning this very pass, so the buffer is outside one and the attachments are live.
+    writer
+        .split
+        .as_ref()
+        .map(|split| unsafe { split.begin(&writer.device, writer.buffer, Piece::First) })
+        .is_some()
+}
+
+/// The program's own command then ends the last piece.
+fn end(recording: &mut Recording) {
+    let Recording { tracker, writer, suspends, .. } = recording;
+    tracker.leave_pass(writer, *suspends);
+    writer.inside_pass = false;
+    if let Some(split) = writer.split.take() {
+        // SAFETY: the buffer is recording a piece of this pass.
+        unsafe {
+            split.end(&writer.device, writer.buffer);
+            writer.device.drain(writer.buffer);
+            split.begin(&writer.device, writer.buffer, Piece::Last);
+        }
+    }
+}
+
+/// # Safety
+/// `info` is valid.
+unsafe fn begin_classic(
+    hooked: &Hooked,
+    info: &vk::RenderPassBeginInfo,
+    contents: vk::SubpassContents,
+) -> bool {
+    let begun = hooked.track(|recording| {
+        let objects = &hooked.device.objects;
+        let known = objects.render_passes.get(&info.render_pass).map(|pass| *pass);
+        let pass = Begin {
+            name: objects.name(info.render_pass),
+            multiview: known.is_none_or(|pass| pass.multiview),
+            secondaries: contents != vk::SubpassContents::INLINE,
+            resumes: false,
+            suspends: false,
+        };
+        // SAFETY: by the contract above.
+        begin(recording, pass, || {
+            unsafe { ClassicSplit::new(known.ok_or("it is unknown")?, info) }.map(Split::Classic)
+        })
+    });
+    begun == Some(true)
+}
+
+pub unsafe extern "system" fn cmd_begin_render_pass(
+    buffer: vk::CommandBuffer,
+    info: *const vk::RenderPassBeginInfo,
+    contents: vk::SubpassContents,
+) {
+    // SAFETY: the command buffer is live, `info` is valid, and the arguments go on unchanged.
+    unsafe {
+        if let Some(hooked) = Hooked::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, contents)) {
+            (hooked.device.next.cmd_begin_render_pass)(buffer, info, contents);
+        }
+    }
+}
+
+pub unsafe extern "system" fn cmd_begin_render_pass2(
+    buffer: vk::CommandBuffer,
+    info: *const vk::RenderPassBeginInfo,
+    subpass: *const vk::SubpassBeginInfo,
+) {
+    // SAFETY: the command buffer is live, both infos are valid, and the arguments go on unchanged.
+    unsafe {
+        let hooked = Hooked::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, (*subpass).contents));
+        if let Some(next) = hooked.and_then(|hooked| hooked.device.next.cmd_begin_render_pass2) {
+            next(buffer, info, subpass);
+        }
+    }
+}
+
+pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, info: *const vk::RenderingInfo) {
+    // SAFETY: the command buffer is live, `info` is valid, and the arguments go on unchanged.
+    unsafe {
+        let Some(hooked) = Hooked::of(buffer) else { return };
+        let flags = (*info).flags;
+        let pass = Begin {
+            name: None,
+            multiview: (*info).view_mask != 0,
+            secondaries: flags.contains(vk::RenderingFlags::CONTENTS_SECONDARY_COMMAND_BUFFERS),
+            resumes: flags.contains(vk::RenderingFlags::RESUMING),
+            suspends: flags.contains(vk::RenderingFlags::SUSPENDING),
+        };
+        let begun = hooked
+            .track(|recording| begin(recording, pass, || DynamicSplit::new(&*info).map(Split::Dynamic)));
+        if let Some(next) = hooked.device.next.cmd_begin_rendering.filter(|_| begun != Some(true)) {
+            next(buffer, info);
+        }
+    }
+}
+
+fn next_subpass(recording: &mut Recording, contents: vk::SubpassContents) {
+    recording.tracker.next_subpass(&mut recording.writer, contents != vk::SubpassContents::INLINE);
+}
+
+command_hooks! {
+    cmd_next_subpass(contents: vk::SubpassContents) => |recording| next_subpass(recording, contents);
+    cmd_next_subpass2(next: *const vk::SubpassBeginInfo, last: *const vk::SubpassEndInfo)
+        => |recording| next_subpass(recording, (*next).contents);
+    cmd_end_render_pass() => |recording| end(recording);
+    cmd_end_render_pass2(info: *const vk::SubpassEndInfo) => |recording| end(recording);
+    cmd_end_rendering() => |recording| end(recording);
+    cmd_end_rendering2(info: *const vk::RenderingEndInfoKHR) => |recording| end(recording);
+}
+
+pub unsafe extern "system" fn create_render_pass(
+    handle: vk::Device,
+    info: *const vk::RenderPassCreateInfo,
+    allocator: *const vk::AllocationCallbacks,
+    pass: *mut vk::RenderPass,
+) -> vk::Result {
+    // SAFETY: the device is live, the arguments go on unchanged, and on success `pass` is written.
+    unsafe {
+        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let result = (device.next.create_render_pass)(handle, info, allocator, pass);
+        if result == vk::Result::SUCCESS {
+            guard(|| device.objects.render_passes.insert(*pass, RenderPass::new(&device, &*info)));
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn create_render_pass2(
+    handle: vk::Device,
+    info: *const vk::RenderPassCreateInfo2,
+    allocator: *const vk::AllocationCallbacks,
+    pass: *mut vk::RenderPass,
+) -> vk::Result {
+    // SAFETY: the device is live, the arguments go on unchanged, and on success `pass` is written.
+    unsafe {
+        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(create) = device.next.create_render_pass2 else { return UNKNOWN_HANDLE };
+        let result = create(handle, info, allocator, pass);
+        if result == vk::Result::SUCCESS {
+            guard(|| device.objects.render_passes.insert(*pass, RenderPass::new2(&device, create, &*info)));
+        }
+        result
+    }
+}
+
+destroy_hooks! {
+    destroy_render_pass(pass: vk::RenderPass) => |device| {
+        device.objects.forget_name(pass);
+        if let Some((_, pass)) = device.objects.render_passes.remove(&pass) {
+            pass.destroy(&device);
+        }
+    };
+}

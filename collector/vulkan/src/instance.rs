@@ -1,0 +1,152 @@
+//! What the layer keeps for an instance, and what it asks about physical devices.
+
+use std::ffi::CStr;
+use std::sync::{Arc, LazyLock};
+
+use vulkanalia_sys as vk;
+
+use crate::Map;
+use crate::ffi::{dispatch_key, enumerate, load};
+
+static INSTANCES: LazyLock<Map<usize, Arc<Instance>>> = LazyLock::new(Map::default);
+
+pub struct Instance {
+    pub handle: vk::Instance,
+    pub get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+    pub destroy: vk::PFN_vkDestroyInstance,
+    properties: vk::PFN_vkGetPhysicalDeviceProperties,
+    /// `None` unless the instance may use it, which calibrated timestamps require too.
+    properties2: Option<vk::PFN_vkGetPhysicalDeviceProperties2>,
+    families: vk::PFN_vkGetPhysicalDeviceQueueFamilyProperties,
+    memory: vk::PFN_vkGetPhysicalDeviceMemoryProperties,
+    extensions: vk::PFN_vkEnumerateDeviceExtensionProperties,
+    /// The EXT query, then the KHR one.
+    time_domains: [Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>; 2],
+}
+
+/// The facts about a physical device that the layer needs.
+pub struct Adapter {
+    pub properties: vk::PhysicalDeviceProperties,
+    pub driver: String,
+    pub families: Vec<vk::QueueFamilyProperties>,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    /// The extension that relates the GPU's clock to `CLOCK_MONOTONIC`, if there is one.
+    pub calibration: Option<&'static CStr>,
+}
+
+/// How an instance reaches `vkGetPhysicalDeviceProperties2`.
+#[derive(Clone, Copy)]
+pub enum Properties2 {
+    Core,
+    Extension,
+    Missing,
+}
+
+impl Instance {
+    /// # Safety
+    /// `handle` was just created through `get_proc_addr`'s layer.
+    pub unsafe fn register(
+        handle: vk::Instance,
+        get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
+        properties2: Properties2,
+    ) -> Option<()> {
+        // SAFETY: the instance is live, and `load!` passes C strings.
+        let get = |name| unsafe { get_proc_addr(handle, name) };
+        let instance = Self {
+            handle,
+            get_proc_addr,
+            destroy: load!(get, PFN_vkDestroyInstance, "vkDestroyInstance")?,
+            properties: load!(get, PFN_vkGetPhysicalDeviceProperties, "vkGetPhysicalDeviceProperties")?,
+            properties2: match properties2 {
+                Properties2::Core => {
+                    load!(get, PFN_vkGetPhysicalDeviceProperties2, "vkGetPhysicalDeviceProperties2")
+                }
+                Properties2::Extension => {
+                    load!(get, PFN_vkGetPhysicalDeviceProperties2, "vkGetPhysicalDeviceProperties2KHR")
+                }
+                Properties2::Missing => None,
+            },
+            families: load!(
+                get,
+                PFN_vkGetPhysicalDeviceQueueFamilyProperties,
+                "vkGetPhysicalDeviceQueueFamilyProperties"
+            )?,
+            memory: load!(
+                get,
+                PFN_vkGetPhysicalDeviceMemoryProperties,
+                "vkGetPhysicalDeviceMemoryProperties"
+            )?,
+            extensions: load!(
+                get,
+                PFN_vkEnumerateDeviceExtensionProperties,
+                "vkEnumerateDeviceExtensionProperties"
+            )?,
+            time_domains: [
+                load!(
+                    get,
+                    PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR,
+                    "vkGetPhysicalDeviceCalibrateableTimeDomainsEXT"
+                ),
+                load!(
+                    get,
+                    PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR,
+                    "vkGetPhysicalDeviceCalibrateableTimeDomainsKHR"
+                ),
+            ],
+        };
+        // SAFETY: the instance is live.
+        INSTANCES.insert(unsafe { dispatch_key(handle) }, Arc::new(instance));
+        Some(())
+    }
+
+    /// # Safety
+    /// `handle` is null, or a live instance or physical device.
+    pub unsafe fn of(handle: impl vk::DispatchableHandle) -> Option<Arc<Self>> {
+        // SAFETY: by the contract above.
+        INSTANCES.get(&unsafe { dispatch_key(handle) }).map(|instance| Arc::clone(&instance))
+    }
+
+    /// # Safety
+    /// `handle` is null or a live instance.
+    pub unsafe fn unregister(handle: vk::Instance) -> Option<Arc<Self>> {
+        // SAFETY: by the contract above.
+        INSTANCES.remove(&unsafe { dispatch_key(handle) }).map(|(_, instance)| instance)
+    }
+
+    /// # Safety
+    /// `physical` belongs to this instance.
+    pub unsafe fn adapter(&self, physical: vk::PhysicalDevice) -> Adapter {
+        // SAFETY: plain queries of a live physical device, into values of the types that they fill.
+        unsafe {
+            let (mut properties, mut memory) = Default::default();
+            (self.properties)(physical, &mut properties);
+            (self.memory)(physical, &mut memory);
+            let families = enumerate(|count, items| (self.families)(physical, count, items));
+            let extensions = enumerate(|count, items| {
+                let _ = (self.extensions)(physical, std::ptr::null(), count, items);
+            });
+            let has =
+                |name: &CStr| extensions.iter().any(|extension| extension.extension_name.as_cstr() == name);
+
+            let mut driver = format!("driver version {:#x}", properties.driver_version);
+            if let Some(properties2) = self.properties2.filter(|_| has(c"VK_KHR_driver_properties")) {
+                let mut names = vk::PhysicalDeviceDriverProperties::default();
+                let next = (&raw mut names).cast();
+                properties2(physical, &mut vk::PhysicalDeviceProperties2 { next, ..Default::default() });
+                driver = format!("{} {}", names.driver_name, names.driver_info);
+            }
+            let calibration = [c"VK_EXT_calibrated_timestamps", c"VK_KHR_calibrated_timestamps"]
+                .into_iter()
+                .zip(self.time_domains)
+                .find_map(|(extension, query)| {
+                    let query = query.filter(|_| self.properties2.is_some() && has(extension))?;
+                    let domains = enumerate(|count, items| {
+                        let _ = query(physical, count, items);
+                    });
+                    let needed = [vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC];
+                    needed.iter().all(|domain| domains.contains(domain)).then_some(extension)
+                });
+            Adapter { properties, driver, families, memory, calibration }
+        }
+    }
+}

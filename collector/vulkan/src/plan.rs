@@ -1,0 +1,120 @@
+//! Cuts a submitted batch into runs whose queries can be reset before, and copied out after.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use ergscope_probe::record::ObjectId;
+
+use crate::tracker::{Op, Recorded};
+
+/// Neighbouring command buffers of one batch.
+pub struct Run {
+    /// Positions in the batch.
+    pub buffers: Range<usize>,
+    pub recorded: Vec<Arc<Recorded>>,
+    /// Whether a command buffer runs twice within it, and overwrites its own stamps.
+    pub repeats: bool,
+}
+
+/// Which queue is running a command buffer, and how many times over.
+#[derive(Default)]
+pub struct InFlight {
+    queue: Option<ObjectId>,
+    runs: u32,
+}
+
+impl Run {
+    /// Every primary and secondary, in the order in which their stamps are copied out.
+    pub fn visit(&self, visit: &mut impl FnMut(&Recorded)) {
+        fn descend(recorded: &Recorded, visit: &mut impl FnMut(&Recorded)) {
+            visit(recorded);
+            for op in &recorded.ops {
+                if let Op::Execute(secondary) = op {
+                    descend(secondary, visit);
+                }
+            }
+        }
+        self.recorded.iter().for_each(|recorded| descend(recorded, visit));
+    }
+
+    pub fn depart(&self, queue: ObjectId) {
+        for recorded in &self.recorded {
+            let mut in_flight = recorded.in_flight.lock();
+            if in_flight.runs > 0 && in_flight.queue != Some(queue) {
+                recorded.collided.store(true, Ordering::Relaxed);
+            }
+            *in_flight = InFlight { queue: Some(queue), runs: in_flight.runs + 1 };
+        }
+    }
+
+    pub fn arrive(&self) {
+        self.recorded.iter().for_each(|recorded| recorded.in_flight.lock().runs -= 1);
+    }
+}
+
+/// A new run starts where a command buffer repeats, and at one that holds labels alone, which then take the
+/// run's own first stamp. `can_cut` is false where the batch's list of command buffers cannot be changed.
+pub fn runs(batch: Vec<Arc<Recorded>>, can_cut: bool) -> Vec<Run> {
+    let mut runs: Vec<Run> = Vec::new();
+    let mut seen = HashSet::new();
+    let (mut suspended, mut has_work) = (false, false);
+    for (position, recorded) in batch.into_iter().enumerate() {
+        let wants_cut = seen.contains(&Arc::as_ptr(&recorded))
+            || (has_work && !recorded.has_work && !recorded.ops.is_empty());
+        if runs.is_empty() || (wants_cut && can_cut && !suspended) {
+            runs.push(Run { buffers: position..position, recorded: Vec::new(), repeats: false });
+            seen.clear();
+            has_work = false;
+        }
+        if recorded.has_work {
+            (suspended, has_work) = (recorded.ends_suspended, true);
+        }
+        if let Some(run) = runs.last_mut() {
+            run.repeats |= !seen.insert(Arc::as_ptr(&recorded)) && recorded.has_work;
+            run.buffers.end += 1;
+            run.recorded.push(recorded);
+        }
+    }
+    runs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tracker::tests::record;
+
+    fn buffer(script: &str) -> Arc<Recorded> {
+        Arc::new(record(true, script).1)
+    }
+
+    fn cuts(batch: &[&Arc<Recorded>], can_cut: bool) -> Vec<(Range<usize>, bool)> {
+        let batch = batch.iter().copied().cloned().collect();
+        runs(batch, can_cut).into_iter().map(|run| (run.buffers, run.repeats)).collect()
+    }
+
+    #[test]
+    fn a_repeat_starts_a_new_run_where_it_can() {
+        let (a, b) = (buffer("d"), buffer("d"));
+        assert_eq!(cuts(&[&a, &b, &a], true), [(0..2, false), (2..3, false)]);
+        assert_eq!(cuts(&[&a, &b, &a], false), [(0..3, true)]);
+    }
+
+    #[test]
+    fn suspended_rendering_is_never_cut() {
+        let (suspend, label, resume) = (buffer("[ d >"), buffer("("), buffer("< d ]"));
+        assert_eq!(cuts(&[&suspend, &label, &resume, &label], true), [(0..3, false), (3..4, false)]);
+    }
+
+    #[test]
+    fn two_queues_at_once_collide() {
+        let shared = buffer("d");
+        let run = runs(vec![Arc::clone(&shared)], true).remove(0);
+        run.depart(ObjectId(1));
+        run.depart(ObjectId(1));
+        assert!(!shared.collided.load(Ordering::Relaxed));
+        run.depart(ObjectId(2));
+        assert!(shared.collided.load(Ordering::Relaxed));
+    }
+}

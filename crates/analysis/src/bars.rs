@@ -1,0 +1,70 @@
+//! The two bar charts: ergs by GPU time, and frames by duration.
+
+use std::ops::Range;
+
+use ergscope_model::Selection;
+use ergscope_model::api::{Bar, BarsQuery};
+
+use crate::index::layout::time;
+use crate::index::pyramid;
+use crate::select::Selected;
+use crate::{Analysis, Result};
+
+const MAX_BARS: u32 = 4096;
+
+/// Runs of equal length, aligned so that panning does not change which ids share a bar.
+fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
+    let (from, to) = (query.from, query.to.min(len as u32));
+    let size = to.saturating_sub(from).div_ceil(query.bars.clamp(1, MAX_BARS)).max(1);
+    let starts = (from - from % size..to).step_by(size as usize);
+    starts.map(move |start| start.max(from)..start.saturating_add(size).min(to)).filter(|ids| !ids.is_empty())
+}
+
+fn tallest(blocks: &[pyramid::Block], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
+    pyramid::query(blocks, len, ids.start as usize..ids.end as usize, value)
+        .map_or(ids.start, |block| block.at as u32)
+}
+
+impl Analysis {
+    pub fn erg_bars(&self, selection: &Selection, query: &BarsQuery) -> Result<Vec<Bar>> {
+        let index = &self.index;
+        let selected = Selected::new(index, selection)?;
+        let (ergs, blocks) = (index.ergs(), &index.blocks()[index.catalog.erg_blocks.clone()]);
+        let bars = groups(query, ergs.len()).map(|ids| {
+            let id = tallest(blocks, ergs.len(), &ids, |id| time(ergs[id].gpu_time_ns).unwrap_or(0));
+            let (name, shader, colour) = index.erg_look(id);
+            Bar {
+                id,
+                name: name.to_owned(),
+                duration_ns: time(ergs[id as usize].duration_ns),
+                gpu_time_ns: time(ergs[id as usize].gpu_time_ns),
+                colour,
+                shader,
+                selected: selected.contains(id),
+                any_selected: selected.first_in(ids.clone(), None).is_some(),
+                ids,
+            }
+        });
+        Ok(bars.collect())
+    }
+
+    pub fn frame_bars(&self, query: &BarsQuery) -> Vec<Bar> {
+        let (frames, blocks) =
+            (self.index.frames(), &self.index.blocks()[self.index.catalog.frame_blocks.clone()]);
+        let bars = groups(query, frames.len()).map(|ids| {
+            let id = tallest(blocks, frames.len(), &ids, |id| frames[id].duration_ns);
+            Bar {
+                ids,
+                id,
+                name: String::new(),
+                duration_ns: Some(frames[id as usize].duration_ns),
+                gpu_time_ns: frames[id as usize].work.gpu_time_ns(),
+                colour: None,
+                shader: None,
+                selected: false,
+                any_selected: false,
+            }
+        });
+        bars.collect()
+    }
+}

@@ -1,0 +1,219 @@
+//! What the index holds: arrays of plain records, and a small catalog that names things.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use ergscope_model::api::{Colour, Lane};
+use ergscope_model::{CommandId, ErgKind, Notice, PassKind, PathId, ProgramId, ShaderId};
+use serde::{Deserialize, Serialize};
+
+use super::pyramid::Block;
+use crate::sum::{Sum, Work};
+
+/// Stands for a time that was not measured.
+pub const NO_TIME: u64 = u64::MAX;
+pub const NO_ID: u32 = u32::MAX;
+
+pub fn time(stored: u64) -> Option<u64> {
+    (stored != NO_TIME).then_some(stored)
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct ErgRecord {
+    /// For an erg without a duration, the start of the innermost pass that has one.
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub gpu_time_ns: u64,
+    pub class: u32,
+    pub pass: u32,
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct PassRecord {
+    /// As for ergs.
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    /// The part of the duration that no erg and no timed pass within it explains.
+    pub own_ns: u64,
+    pub first_erg: u32,
+    pub erg_count: u32,
+    /// A submit has the path of what it lies in.
+    pub path: u32,
+    pub is_submit: u32,
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SpanRecord {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub name: u32,
+    pub track: u32,
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct FrameRecord {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub work: Work,
+    pub first_erg: u32,
+    pub first_pass: u32,
+}
+
+impl FrameRecord {
+    pub fn ergs(&self) -> Range<u32> {
+        self.first_erg..self.first_erg + self.work.ergs.count
+    }
+
+    pub fn passes(&self) -> Range<u32> {
+        self.first_pass..self.first_pass + self.work.unattributed.count
+    }
+}
+
+/// A short run of neighbouring ergs with the same path. Totals by pass skip over these.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Segment {
+    pub sum: Sum,
+    pub first_erg: u32,
+    pub path: u32,
+}
+
+impl Segment {
+    pub fn ergs(&self) -> Range<u32> {
+        self.first_erg..self.first_erg + self.sum.count
+    }
+}
+
+macro_rules! arrays {
+    ($($(#[$meta:meta])* $name:ident: $type:ty,)+) => {
+        /// The arrays while they are built.
+        #[derive(Default)]
+        pub struct Arrays { $($(#[$meta])* pub $name: Vec<$type>,)+ }
+
+        /// The byte range of each array in the file's body.
+        #[derive(Default, Serialize, Deserialize)]
+        pub struct Offsets { $($name: Range<usize>,)+ }
+
+        impl Arrays {
+            /// Each array's bytes, and where they lie when padded to eight.
+            pub fn bytes(&self) -> (Offsets, Vec<&[u8]>) {
+                let (mut offsets, mut all, mut at) = (Offsets::default(), Vec::new(), 0usize);
+                $(
+                    let bytes: &[u8] = bytemuck::cast_slice(&self.$name);
+                    offsets.$name = at..at + bytes.len();
+                    at = offsets.$name.end.next_multiple_of(8);
+                    all.extend([bytes, &[0; 8][..at - offsets.$name.end]]);
+                )+
+                (offsets, all)
+            }
+        }
+
+        impl super::Index {$(
+            pub fn $name(&self) -> &[$type] {
+                bytemuck::cast_slice(&self.file.body()[self.offsets.$name.clone()])
+            }
+        )+}
+    };
+}
+
+arrays! {
+    ergs: ErgRecord,
+    passes: PassRecord,
+    /// By start.
+    spans: SpanRecord,
+    frames: FrameRecord,
+    segments: Segment,
+    /// The ids at which start times go down. Between two of them, a time can be binary-searched.
+    erg_runs: u32,
+    pass_runs: u32,
+    /// The events of each lane, and the pyramids over all lanes and charts.
+    lane_events: u32,
+    blocks: Block,
+    /// The ergs of each class, and their GPU time summed up to and with each.
+    class_ergs: u32,
+    class_sums: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Catalog {
+    pub tracks: Vec<String>,
+    /// Parents come before their children, and the root first.
+    pub paths: Vec<PathEntry>,
+    pub commands: Vec<String>,
+    pub span_names: Vec<String>,
+    pub classes: Vec<Class>,
+    pub programs: Vec<ProgramEntry>,
+    pub shaders: Vec<ShaderEntry>,
+    pub lanes: Vec<LaneEntry>,
+    /// Pyramids over the GPU time of all ergs and the duration of all frames.
+    pub erg_blocks: Range<usize>,
+    pub frame_blocks: Range<usize>,
+    pub notices: Vec<Notice>,
+    pub end_ns: u64,
+    pub median_frame_ns: Option<u64>,
+    pub typical_frame: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PathEntry {
+    pub parent: Option<PathId>,
+    pub name: String,
+    pub kind: PassKind,
+    pub depth: u32,
+    pub colour: Colour,
+}
+
+/// What ergs must share for every term but a pass or an id to take all of them or none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ClassKey {
+    pub track: u32,
+    /// `None` for ergs that are not on the timeline.
+    pub lane: Option<u32>,
+    pub kind: ErgKind,
+    pub command: CommandId,
+    pub program: Option<ProgramId>,
+    pub timed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Class {
+    pub key: ClassKey,
+    /// Into `class_ergs` and `class_sums`.
+    pub ergs: Range<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ProgramEntry {
+    pub name: Option<String>,
+    /// In pipeline order.
+    pub shaders: Vec<ShaderId>,
+}
+
+impl ProgramEntry {
+    /// The shader that stands for the program's ergs.
+    pub fn lead(&self) -> Option<ShaderId> {
+        self.shaders.iter().find(|shader| shader.stage.leads()).or(self.shaders.last()).copied()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShaderEntry {
+    pub id: ShaderId,
+    pub name: String,
+    pub entry_point: String,
+    pub hash: Option<String>,
+    pub code: Option<u32>,
+    pub colour: Colour,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LaneEntry {
+    pub lane: Lane,
+    /// Into `lane_events`. Within a lane, ids and start times both rise.
+    pub events: Range<usize>,
+    pub blocks: Range<usize>,
+}

@@ -1,0 +1,56 @@
+//! The index of a capture, and every question asked of it. The command line and the server both ask here.
+
+mod bars;
+mod code;
+mod index;
+mod overview;
+mod passes;
+mod ranges;
+mod report;
+mod search;
+mod select;
+mod shaders;
+pub mod spirv;
+mod sum;
+mod tiles;
+mod totals;
+mod tree;
+
+use std::path::{Path, PathBuf};
+
+use ergscope_capture::Capture;
+use index::Index;
+pub use report::Filter;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Capture(#[from] ergscope_capture::Error),
+    #[error("{}: cannot write the index: {cause}", path.display())]
+    Index { path: PathBuf, cause: std::io::Error },
+    /// The question names something that the capture does not have.
+    #[error("{0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Output(std::io::Error),
+}
+
+/// An open capture with its index.
+pub struct Analysis {
+    capture: Capture,
+    index: Index,
+}
+
+impl Analysis {
+    /// Builds the index first, unless a fitting one lies beside the capture.
+    pub fn open(path: &Path) -> Result<Self> {
+        let capture = Capture::open(path)?;
+        Ok(Self { index: Index::open(&capture)?, capture })
+    }
+
+    pub fn capture(&self) -> &Capture {
+        &self.capture
+    }
+}

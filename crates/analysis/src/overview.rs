@@ -1,0 +1,29 @@
+//! What the viewer needs to know before it asks anything else.
+
+use ergscope_model::api::Overview;
+
+use crate::Analysis;
+
+impl Analysis {
+    /// Names the capture by its content, so that a link outlives a restart and a renamed file.
+    pub fn id(&self) -> String {
+        blake3::Hash::from(self.capture.fingerprint()).to_hex()[..16].to_owned()
+    }
+
+    pub fn overview(&self) -> Overview {
+        let catalog = &self.index.catalog;
+        Overview {
+            id: self.id(),
+            name: self.capture.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            about: self.capture.manifest().about.clone(),
+            frames: self.index.frames().len() as u32,
+            ergs: self.index.erg_count(),
+            shaders: catalog.shaders.len() as u32,
+            end_ns: catalog.end_ns,
+            median_frame_ns: catalog.median_frame_ns,
+            typical_frame: catalog.typical_frame,
+            lanes: catalog.lanes.iter().map(|entry| entry.lane.clone()).collect(),
+            notices: catalog.notices.clone(),
+        }
+    }
+}

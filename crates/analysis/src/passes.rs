@@ -1,0 +1,96 @@
+//! Totals by pass, within a scope.
+//!
+//! A pass's time is built up from the ergs under it and from what its runs, and those of the passes in it,
+//! leave unexplained. Over whole frames that equals its own stamps, and it always adds up.
+
+use ergscope_model::PathId;
+use ergscope_model::report::PassRow;
+
+use crate::index::Index;
+use crate::index::layout::time;
+use crate::report::measured;
+use crate::select::Scoped;
+use crate::sum::{Sum, Work};
+
+#[derive(Debug, Clone, Default)]
+pub struct PathTotal {
+    /// What lies in the path itself.
+    pub own: Work,
+    /// With the passes in it.
+    pub all: Work,
+    /// Where it first appears. `None` if it is not in the scope.
+    pub first_erg: Option<u32>,
+    /// In order of appearance.
+    pub children: Vec<PathId>,
+}
+
+impl PathTotal {
+    /// `None` where no run has stamps of its own.
+    pub fn gpu_time_ns(&self) -> Option<u64> {
+        self.own.unattributed.known().and(self.all.gpu_time_ns())
+    }
+}
+
+/// Indexed by path. The root holds the whole scope, and its own runs are the submits.
+pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
+    let mut totals = vec![PathTotal::default(); index.catalog.paths.len()];
+    let mut add = |path: u32, first_erg: u32, work: Work| {
+        let total = &mut totals[path as usize];
+        total.own += work;
+        total.all += work;
+        total.first_erg = Some(total.first_erg.map_or(first_erg, |first| first.min(first_erg)));
+    };
+    for segment in index.segments_in(&scope.ergs) {
+        add(segment.path, segment.first_erg, Work { ergs: segment.sum, ..Work::default() });
+    }
+    for pass in scope.passes.ids().map(|id| &index.passes()[id as usize]) {
+        add(pass.path, pass.first_erg, Work { unattributed: Sum::one(time(pass.own_ns)), ..Work::default() });
+    }
+    for (id, path) in index.catalog.paths.iter().enumerate().rev() {
+        let mut children = std::mem::take(&mut totals[id].children);
+        children.sort_by_key(|child| (totals[child.index()].first_erg, *child));
+        totals[id].children = children;
+        let PathTotal { all, first_erg, .. } = totals[id];
+        if let Some((parent, first_erg)) = path.parent.zip(first_erg) {
+            let parent = &mut totals[parent.index()];
+            parent.all += all;
+            parent.first_erg = Some(parent.first_erg.map_or(first_erg, |first| first.min(first_erg)));
+            parent.children.push(PathId(id as u32));
+        }
+    }
+    totals
+}
+
+/// Adds each path's count to the paths around it.
+pub fn roll_up(index: &Index, mut counts: Vec<u32>) -> Vec<u32> {
+    for (id, path) in index.catalog.paths.iter().enumerate().rev() {
+        if let Some(parent) = path.parent {
+            counts[parent.index()] += counts[id];
+        }
+    }
+    counts
+}
+
+pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
+    let entry = &index.catalog.paths[path.index()];
+    let (gpu_time_ns, erg_time_ns) = (total.gpu_time_ns(), total.all.ergs.known());
+    let unattributed_ns = gpu_time_ns.map(|_| total.all.unattributed.ns);
+    PassRow {
+        path: index.path_text(path),
+        name: entry.name.clone(),
+        kind: entry.kind,
+        depth: entry.depth.saturating_sub(1),
+        runs: total.own.unattributed.count,
+        untimed_runs: total.own.unattributed.untimed,
+        ergs: total.all.ergs.count,
+        untimed_ergs: total.all.ergs.untimed,
+        gpu_time_ns,
+        erg_time_ns,
+        unattributed_ns,
+        basis: measured([
+            ("gpu_time_ns", gpu_time_ns),
+            ("erg_time_ns", erg_time_ns),
+            ("unattributed_ns", unattributed_ns),
+        ]),
+    }
+}

@@ -1,0 +1,74 @@
+//! Sets of ids, held as sorted ranges.
+
+use std::ops::Range;
+
+/// The ranges are not empty, and neither overlap nor touch.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Ranges(Vec<Range<u32>>);
+
+impl FromIterator<Range<u32>> for Ranges {
+    fn from_iter<I: IntoIterator<Item = Range<u32>>>(ranges: I) -> Self {
+        let mut sorted: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
+        sorted.sort_by_key(|range| range.start);
+        sorted.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        Self(sorted)
+    }
+}
+
+impl From<Range<u32>> for Ranges {
+    fn from(range: Range<u32>) -> Self {
+        std::iter::once(range).collect()
+    }
+}
+
+impl Ranges {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Range<u32>> + '_ {
+        self.0.iter().cloned()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = u32> + '_ {
+        self.iter().flatten()
+    }
+
+    pub fn count(&self) -> u32 {
+        self.iter().map(|range| range.end - range.start).sum()
+    }
+
+    pub fn hull(&self) -> Option<Range<u32>> {
+        Some(self.0.first()?.start..self.0.last()?.end)
+    }
+
+    pub fn contains(&self, id: u32) -> bool {
+        self.0.get(self.0.partition_point(|range| range.end <= id)).is_some_and(|range| range.start <= id)
+    }
+
+    /// The parts that lie in `window`.
+    pub fn within(&self, window: Range<u32>) -> impl Iterator<Item = Range<u32>> + '_ {
+        let first = self.0.partition_point(|range| range.end <= window.start);
+        let clipped =
+            self.0[first..].iter().map(move |range| range.start.max(window.start)..range.end.min(window.end));
+        clipped.take_while(|range| !range.is_empty())
+    }
+
+    pub fn intersect(&self, other: &Self) -> Self {
+        other.iter().flat_map(|window| self.within(window)).collect()
+    }
+
+    pub fn subtract(&self, other: &Self) -> Self {
+        let starts = std::iter::once(0).chain(other.iter().map(|range| range.end));
+        let ends = other.iter().map(|range| range.start).chain([u32::MAX]);
+        starts.zip(ends).flat_map(|(start, end)| self.within(start..end)).collect()
+    }
+}
+
+/// The positions in a sorted list of the ids that lie in `window`.
+pub fn positions(ids: &[u32], window: &Range<u32>) -> Range<usize> {
+    let start = ids.partition_point(|&id| id < window.start);
+    start..start + ids[start..].partition_point(|&id| id < window.end)
+}

@@ -1,0 +1,204 @@
+//! The tables of `ergscope report`.
+
+use std::ops::Range;
+
+use ergscope_capture::schema;
+use ergscope_model::api::ShaderOrder;
+use ergscope_model::report::{Bases, ErgRow, FrameRow, FrameTimes, PassRow, ShaderRow, Summary};
+use ergscope_model::{Basis, PathId, Scope, Selection, ShaderId, Term, Terms};
+
+use crate::index::layout::time;
+use crate::select::{Selected, term_name};
+use crate::sum::Sum;
+use crate::{Analysis, Error, Result, passes, shaders};
+
+/// The filters intersect. Frames and passes are listed whole where they hold an erg that matches.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub frames: Option<Range<u32>>,
+    pub ergs: Option<Vec<Range<u32>>>,
+    pub shader: Option<ShaderId>,
+}
+
+impl Filter {
+    fn picks_ergs(&self) -> bool {
+        self.ergs.is_some() || self.shader.is_some()
+    }
+}
+
+/// Marks each field that has a value as measured.
+pub(crate) fn measured<T, const N: usize>(fields: [(&str, Option<T>); N]) -> Bases {
+    fields
+        .into_iter()
+        .filter(|(_, value)| value.is_some())
+        .map(|(name, _)| (name.to_owned(), Basis::Measured))
+        .collect()
+}
+
+pub(crate) fn median(sorted: &[u64]) -> Option<f64> {
+    Some((*sorted.get(sorted.len().checked_sub(1)? / 2)? as f64 + sorted[sorted.len() / 2] as f64) / 2.0)
+}
+
+fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
+    durations_ns.sort_unstable();
+    let (count, ms) = (durations_ns.len(), |ns: &u64| *ns as f64 / 1e6);
+    FrameTimes {
+        mean: (count > 0).then(|| ms(&durations_ns.iter().sum()) / count as f64),
+        median: median(&durations_ns).map(|ns| ns / 1e6),
+        p99: (count * 99).div_ceil(100).checked_sub(1).map(|rank| ms(&durations_ns[rank])),
+        max: durations_ns.last().map(ms),
+    }
+}
+
+/// The time that at least one of the intervals covers.
+fn union_ns(mut intervals: Vec<(u64, u64)>) -> u64 {
+    intervals.sort();
+    let mut covered_to = 0;
+    let fresh = intervals.into_iter().map(|(start, end)| {
+        let fresh = end.saturating_sub(start.max(covered_to));
+        covered_to = covered_to.max(end);
+        fresh
+    });
+    fresh.sum()
+}
+
+impl Analysis {
+    fn filtered(&self, filter: &Filter) -> Result<Selected<'_>> {
+        let scope = filter.frames.clone().map_or(Scope::All, Scope::Frames);
+        let terms = filter.shader.map(|shader| Terms::only(Term::Shader(shader))).unwrap_or_default();
+        let mut selected = Selected::new(&self.index, &Selection { scope, terms })?;
+        if let Some(ergs) = &filter.ergs {
+            ergs.iter().try_for_each(|ids| term_name(&self.index, &Term::Ergs(ids.clone())).map(drop))?;
+            selected.restrict(&ergs.iter().cloned().collect());
+        }
+        Ok(selected)
+    }
+
+    pub fn summary(&self, filter: &Filter) -> Result<Summary> {
+        let selected = self.filtered(filter)?;
+        let (mut gpu_time, mut durations, mut intervals) = (Sum::default(), Sum::default(), Vec::new());
+        for erg in selected.ids().map(|id| &self.index.ergs()[id as usize]) {
+            gpu_time += Sum::one(time(erg.gpu_time_ns));
+            durations += Sum::one(time(erg.duration_ns));
+            intervals
+                .extend(time(erg.duration_ns).map(|duration_ns| (erg.start_ns, erg.start_ns + duration_ns)));
+        }
+        let frames = self.frames(filter)?;
+        let unattributed =
+            passes::totals(&self.index, &selected.scope)[PathId::ROOT.index()].all.unattributed;
+        let unattributed_ns = (unattributed.any_timed() && !filter.picks_ergs()).then_some(unattributed.ns);
+        let (gpu_time_ns, duration_sum_ns) = (gpu_time.known(), durations.known());
+        let busy_ns = duration_sum_ns.map(|_| union_ns(intervals));
+        Ok(Summary {
+            frames: frames.len() as u32,
+            ergs: gpu_time.count,
+            untimed_ergs: gpu_time.untimed,
+            shaders: shaders::totals(&self.index, &selected, ShaderOrder::default()).len() as u32,
+            duration_sum_ns,
+            gpu_time_ns,
+            unattributed_ns,
+            busy_ns,
+            frame_ms: frame_times(frames.iter().map(|frame| frame.duration_ns).collect()),
+            about: self.capture.manifest().about.clone(),
+            notices: self.index.catalog.notices.clone(),
+            basis: measured([
+                ("duration_sum_ns", duration_sum_ns),
+                ("gpu_time_ns", gpu_time_ns),
+                ("unattributed_ns", unattributed_ns),
+                ("busy_ns", busy_ns),
+                ("frame_ms", frames.first().map(|frame| frame.duration_ns)),
+            ]),
+        })
+    }
+
+    pub fn frames(&self, filter: &Filter) -> Result<Vec<FrameRow>> {
+        let selected = self.filtered(filter)?;
+        let frames = selected
+            .scope
+            .frames
+            .clone()
+            .into_iter()
+            .flatten()
+            .map(|id| (id, &self.index.frames()[id as usize]));
+        let matching = frames
+            .filter(|(_, frame)| !filter.picks_ergs() || selected.first_in(frame.ergs(), None).is_some());
+        let rows = matching.map(|(id, frame)| {
+            let (gpu_time_ns, erg_time_ns) = (frame.work.gpu_time_ns(), frame.work.ergs.known());
+            let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.known());
+            FrameRow {
+                frame: id,
+                start_ns: frame.start_ns,
+                duration_ns: frame.duration_ns,
+                gpu_time_ns,
+                erg_time_ns,
+                unattributed_ns,
+                ergs: frame.work.ergs.count,
+                untimed_ergs: frame.work.ergs.untimed,
+                basis: measured([
+                    ("duration_ns", Some(frame.duration_ns)),
+                    ("gpu_time_ns", gpu_time_ns),
+                    ("erg_time_ns", erg_time_ns),
+                    ("unattributed_ns", unattributed_ns),
+                ]),
+            }
+        });
+        Ok(rows.collect())
+    }
+
+    /// There may be more ergs than fit in memory as rows, so they are visited one by one.
+    pub fn ergs(&self, filter: &Filter, mut visit: impl FnMut(ErgRow) -> std::io::Result<()>) -> Result<()> {
+        let selected = self.filtered(filter)?;
+        let ends = selected.by_class().into_iter().flatten().map(|total| (total.first, total.last));
+        let Some((first, last)) = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else { return Ok(()) };
+        self.capture.scan(first.into()..u64::from(last) + 1, &[], |stored: schema::Erg| {
+            if selected.contains(stored.id) {
+                visit(self.erg_row(stored)).map_err(Error::Output)
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    pub(crate) fn erg_row(&self, stored: schema::Erg) -> ErgRow {
+        let index = &self.index;
+        let schema::Erg { id, kind, name, start_ns, duration_ns, gpu_time_ns, .. } = stored;
+        let class = index.class_of(id);
+        ErgRow {
+            id,
+            frame: index.frame_of(id),
+            kind,
+            name,
+            pass: Some(index.path_of(id))
+                .filter(|&path| path != PathId::ROOT)
+                .map(|path| index.path_text(path)),
+            start_ns,
+            duration_ns,
+            gpu_time_ns,
+            shaders: index.shaders_of(class).to_vec(),
+            program: index.program(class).and_then(|program| program.name.clone()),
+            queue: index.catalog.tracks[class.track as usize].clone(),
+            args: stored.args.map(|json| serde_json::from_str(&json).unwrap_or(json.into())),
+            basis: measured([("duration_ns", duration_ns), ("gpu_time_ns", gpu_time_ns)]),
+        }
+    }
+
+    /// Each pass comes before the passes in it.
+    pub fn passes(&self, filter: &Filter) -> Result<Vec<PassRow>> {
+        let selected = self.filtered(filter)?;
+        let totals = passes::totals(&self.index, &selected.scope);
+        let matches = passes::roll_up(&self.index, selected.by_path());
+        let (mut rows, mut stack) = (Vec::new(), vec![PathId::ROOT]);
+        while let Some(path) = stack.pop() {
+            stack.extend(totals[path.index()].children.iter().rev());
+            if path != PathId::ROOT && (!filter.picks_ergs() || matches[path.index()] > 0) {
+                rows.push(passes::row(&self.index, path, &totals[path.index()]));
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn shaders(&self, filter: &Filter) -> Result<Vec<ShaderRow>> {
+        let totals = shaders::totals(&self.index, &self.filtered(filter)?, ShaderOrder::default());
+        Ok(totals.iter().map(shaders::ShaderTotal::row).collect())
+    }
+}

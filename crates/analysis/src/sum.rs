@@ -1,0 +1,69 @@
+//! A sum of times, some of which may be unknown.
+
+use std::ops::AddAssign;
+
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sum {
+    /// Of those that were timed.
+    pub ns: u64,
+    pub count: u32,
+    pub untimed: u32,
+}
+
+impl Sum {
+    pub fn one(ns: Option<u64>) -> Self {
+        Self { ns: ns.unwrap_or(0), count: 1, untimed: ns.is_none().into() }
+    }
+
+    pub fn any_timed(self) -> bool {
+        self.untimed < self.count
+    }
+
+    /// `None` where there was something to time and nothing was.
+    pub fn known(self) -> Option<u64> {
+        (self.count == 0 || self.any_timed()).then_some(self.ns)
+    }
+}
+
+impl AddAssign for Sum {
+    fn add_assign(&mut self, other: Self) {
+        self.ns += other.ns;
+        self.count = self.count.saturating_add(other.count);
+        self.untimed = self.untimed.saturating_add(other.untimed);
+    }
+}
+
+impl std::iter::Sum for Sum {
+    fn sum<I: Iterator<Item = Self>>(sums: I) -> Self {
+        sums.fold(Self::default(), |mut total, sum| {
+            total += sum;
+            total
+        })
+    }
+}
+
+/// GPU work: ergs, and what passes took beyond them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Work {
+    pub ergs: Sum,
+    pub unattributed: Sum,
+}
+
+impl Work {
+    pub fn gpu_time_ns(self) -> Option<u64> {
+        let mut both = self.ergs;
+        both += self.unattributed;
+        both.known()
+    }
+}
+
+impl AddAssign for Work {
+    fn add_assign(&mut self, other: Self) {
+        self.ergs += other.ergs;
+        self.unattributed += other.unattributed;
+    }
+}

@@ -1,0 +1,105 @@
+//! What a selection amounts to, and where it lies.
+
+use std::ops::Range;
+
+use ergscope_capture::schema;
+use ergscope_model::api::{ErgDetails, ScopeTotals, Totals};
+use ergscope_model::{PathId, Scope, Selection, Term};
+
+use crate::index::Index;
+use crate::index::layout::{NO_ID, time};
+use crate::select::{Scoped, Selected, term_name};
+use crate::sum::Sum;
+use crate::{Analysis, Result, passes};
+
+fn hull<T: Ord>(ranges: impl Iterator<Item = Range<T>>) -> Option<Range<T>> {
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}
+
+fn pass_span(index: &Index, pass: u32) -> Option<Range<u64>> {
+    let pass = &index.passes()[pass as usize];
+    Some(time(pass.start_ns)?..pass.start_ns + time(pass.duration_ns).unwrap_or(0))
+}
+
+/// An erg without a time is somewhere in its pass.
+fn erg_span(index: &Index, id: u32) -> Option<Range<u64>> {
+    let erg = &index.ergs()[id as usize];
+    match time(erg.duration_ns) {
+        Some(duration_ns) => Some(erg.start_ns..erg.start_ns + duration_ns),
+        None => Some(erg.pass).filter(|&pass| pass != NO_ID).and_then(|pass| pass_span(index, pass)),
+    }
+}
+
+/// The span of the selected ergs. In a lane, ids and times rise together, so each class's ends suffice.
+fn selected_span(index: &Index, selected: &Selected) -> Option<Range<u64>> {
+    let ends = selected.by_class().into_iter().flatten().flat_map(|total| [total.first, total.last]);
+    hull(ends.filter_map(|id| erg_span(index, id)))
+}
+
+/// For frames, the span of their GPU work, which may run long after the frame has ended on the CPU.
+fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Range<u64>>> {
+    Ok(match (scope, &scoped.frames) {
+        (Scope::Time(ns), _) => Some(ns.clone()),
+        (Scope::Frames(_), Some(frames)) => {
+            let ends = [frames.start, frames.end - 1].map(|frame| &index.frames()[frame as usize]);
+            let passes =
+                ends.iter().flat_map(|frame| frame.passes()).filter_map(|pass| pass_span(index, pass));
+            let ergs = selected_span(index, &Selected::new(index, &Selection::of(scope.clone()))?);
+            hull(passes.chain(ergs))
+                .or(hull(ends.iter().map(|frame| frame.start_ns..frame.start_ns + frame.duration_ns)))
+        }
+        _ => Some(0..index.catalog.end_ns),
+    })
+}
+
+impl Analysis {
+    pub fn totals(&self, selection: &Selection) -> Result<Totals> {
+        let index = &self.index;
+        let selected = Selected::new(index, selection)?;
+        let classes: Vec<_> = selected.by_class().into_iter().flatten().collect();
+        let sum: Sum = classes.iter().map(|total| total.sum).sum();
+        let ids = hull(classes.iter().map(|total| total.first..total.last + 1));
+        let by_path = passes::totals(index, &selected.scope);
+        let terms = &selection.terms;
+        Ok(Totals {
+            ergs: sum.count,
+            untimed_ergs: sum.untimed,
+            gpu_time_ns: sum.known(),
+            span_ns: selected_span(index, &selected),
+            scope: ScopeTotals {
+                frames: selected.scope.frames.as_ref().map(|frames| frames.end - frames.start),
+                ergs: selected.scope.ergs.count(),
+                gpu_time_ns: by_path[PathId::ROOT.index()].all.gpu_time_ns(),
+                span_ns: scope_span(index, &selection.scope, &selected.scope)?,
+                ids: selected.scope.ergs.hull(),
+            },
+            term_names: terms
+                .include
+                .iter()
+                .chain(&terms.exclude)
+                .map(|term| term_name(index, term))
+                .collect::<Result<_>>()?,
+            erg: ids
+                .as_ref()
+                .filter(|_| sum.count == 1)
+                .map(|ids| self.erg_details(ids.start))
+                .transpose()?
+                .flatten(),
+            pass: match (terms.include.as_slice(), terms.exclude.is_empty()) {
+                (&[Term::Pass(path)], true) => Some(passes::row(index, path, &by_path[path.index()])),
+                _ => None,
+            },
+            ids,
+        })
+    }
+
+    fn erg_details(&self, id: u32) -> Result<Option<ErgDetails>> {
+        let stored = self.capture.read::<schema::Erg>(id.into()..u64::from(id) + 1)?.pop();
+        Ok(stored.map(|stored| {
+            let row = self.erg_row(stored);
+            let shader_names =
+                row.shaders.iter().map(|id| self.index.catalog.shaders[id.index()].name.clone()).collect();
+            ErgDetails { row, shader_names }
+        }))
+    }
+}

@@ -1,0 +1,165 @@
+//! The scene overview: passes and ergs as a tree, flattened into rows.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use ergscope_model::api::{Page, PageQuery, PathSet, Reveal, TreeNode, TreeRow};
+use ergscope_model::{PathId, Selection, Term};
+
+use crate::index::Index;
+use crate::index::layout::time;
+use crate::passes::{self, PathTotal};
+use crate::select::Selected;
+use crate::{Analysis, Result};
+
+/// A selection that is spread over more passes than this unfolds only the first.
+const REVEALED_PASSES: usize = 8;
+
+enum Item {
+    Pass(PathId),
+    /// A row for each of these ergs, which lie directly in the path.
+    Ergs(PathId, Range<u32>),
+    Unattributed(PathId),
+}
+
+impl Item {
+    fn rows(&self) -> u32 {
+        if let Self::Ergs(_, ids) = self { ids.end - ids.start } else { 1 }
+    }
+}
+
+fn flatten(index: &Index, selected: &Selected, totals: &[PathTotal], open: &PathSet) -> Vec<Item> {
+    let is_open = |path: PathId| path == PathId::ROOT || open.0.contains(&path);
+    let mut ergs: HashMap<PathId, Vec<Range<u32>>> = HashMap::new();
+    for segment in index.segments_in(&selected.scope.ergs).filter(|segment| is_open(PathId(segment.path))) {
+        ergs.entry(PathId(segment.path)).or_default().push(segment.ergs());
+    }
+    // The items under a path, last first.
+    let mut under = |path: PathId| {
+        let total = &totals[path.index()];
+        let passes = total.children.iter().map(|&child| (totals[child.index()].first_erg, Item::Pass(child)));
+        let ergs =
+            ergs.remove(&path).into_iter().flatten().map(|ids| (Some(ids.start), Item::Ergs(path, ids)));
+        let mut items: Vec<_> = passes.chain(ergs).collect();
+        items.sort_by_key(|(first_erg, _)| *first_erg);
+        let unattributed = (total.own.unattributed.ns > 0).then_some(Item::Unattributed(path));
+        items.into_iter().map(|(_, item)| item).chain(unattributed).rev()
+    };
+    let (mut items, mut stack): (_, Vec<_>) = (Vec::new(), under(PathId::ROOT).collect());
+    while let Some(item) = stack.pop() {
+        if let Item::Pass(path) = item
+            && is_open(path)
+        {
+            stack.extend(under(path));
+        }
+        items.push(item);
+    }
+    items
+}
+
+impl Analysis {
+    pub fn tree(&self, selection: &Selection, open: &PathSet, page: &PageQuery) -> Result<Page<TreeRow>> {
+        let index = &self.index;
+        let selected = Selected::new(index, selection)?;
+        let totals = passes::totals(index, &selected.scope);
+        let selected_ergs = passes::roll_up(index, selected.by_path());
+        let items = flatten(index, &selected, &totals, open);
+        let frames = selected.scope.frames.as_ref().map_or(1, |frames| frames.len().max(1));
+
+        let row = |item: &Item, offset: u32| match *item {
+            Item::Pass(path) => {
+                let (entry, total) = (&index.catalog.paths[path.index()], &totals[path.index()]);
+                let runs = total.own.unattributed;
+                TreeRow {
+                    node: TreeNode::Pass { path, open: open.0.contains(&path) },
+                    depth: entry.depth - 1,
+                    name: entry.name.clone(),
+                    note: if runs.count as usize > frames {
+                        format!("×{}", runs.count)
+                    } else {
+                        String::new()
+                    },
+                    colour: entry.colour,
+                    ergs: total.all.ergs.count,
+                    selected_ergs: selected_ergs[path.index()],
+                    gpu_time_ns: total.all.gpu_time_ns(),
+                    partial: runs.untimed > 0,
+                }
+            }
+            Item::Ergs(path, ref ids) => {
+                let id = ids.start + offset;
+                let (look, shader, colour) = index.erg_look(id);
+                TreeRow {
+                    node: TreeNode::Erg { id, shader },
+                    depth: index.catalog.paths[path.index()].depth,
+                    name: index.catalog.commands[index.class_of(id).command.index()].clone(),
+                    note: shader.map(|_| look.to_owned()).unwrap_or_default(),
+                    colour,
+                    ergs: 1,
+                    selected_ergs: selected.contains(id).into(),
+                    gpu_time_ns: time(index.ergs()[id as usize].gpu_time_ns),
+                    partial: false,
+                }
+            }
+            Item::Unattributed(path) => {
+                let own = totals[path.index()].own;
+                TreeRow {
+                    node: TreeNode::Unattributed { path },
+                    depth: index.catalog.paths[path.index()].depth,
+                    name: if own.ergs.untimed > 0 { "Untimed ergs and unattributed" } else { "Unattributed" }
+                        .into(),
+                    note: String::new(),
+                    colour: None,
+                    ergs: 0,
+                    selected_ergs: 0,
+                    gpu_time_ns: Some(own.unattributed.ns),
+                    partial: false,
+                }
+            }
+        };
+        let mut skip = page.offset;
+        let shown = items.iter().flat_map(|item| {
+            let skipped = skip.min(item.rows());
+            skip -= skipped;
+            (skipped..item.rows()).map(move |offset| (item, offset))
+        });
+        let rows = shown.take(page.rows()).map(|(item, offset)| row(item, offset)).collect();
+        Ok(Page { total: items.iter().map(Item::rows).sum(), offset: page.offset, rows })
+    }
+
+    /// Which passes to unfold, besides `open`, and which row to scroll to, to see what the last term selects.
+    pub fn reveal(&self, selection: &Selection, open: &PathSet) -> Result<Reveal> {
+        let index = &self.index;
+        let selected = Selected::new(index, selection)?;
+        let mut open = open.clone();
+        let (pass, erg) = match selection.terms.include.last() {
+            None => (None, None),
+            Some(Term::Pass(path)) => (Some(*path), None),
+            Some(Term::Ergs(ids)) => (None, selected.first_in(ids.clone(), None)),
+            Some(_) => {
+                let holders: Vec<_> = (0..).zip(selected.by_path()).filter(|(_, ergs)| *ergs > 0).collect();
+                if holders.len() <= REVEALED_PASSES {
+                    open.0.extend(holders.into_iter().flat_map(|(path, _)| index.lineage(PathId(path))));
+                }
+                (None, selected.ids().next())
+            }
+        };
+        open.0.extend(pass.into_iter().flat_map(|pass| index.lineage(pass).skip(1)));
+        open.0.extend(erg.into_iter().flat_map(|erg| index.lineage(index.path_of(erg))));
+        open.0.remove(&PathId::ROOT);
+
+        let mut before = 0;
+        let row = flatten(index, &selected, &passes::totals(index, &selected.scope), &open).iter().find_map(
+            |item| {
+                let offset = match item {
+                    Item::Pass(path) => (pass == Some(*path)).then_some(0),
+                    Item::Ergs(_, ids) => erg.filter(|erg| ids.contains(erg)).map(|erg| erg - ids.start),
+                    Item::Unattributed(_) => None,
+                };
+                before += offset.unwrap_or(item.rows());
+                offset.map(|_| before)
+            },
+        );
+        Ok(Reveal { open, row })
+    }
+}

@@ -1,0 +1,169 @@
+//! How the fields of a row become Arrow columns, and back.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
+use arrow_schema::ArrowError;
+use ergscope_model::{ErgKind, PassKind, ProgramId, Stage, TrackKind};
+
+/// A row type, and the table that holds it.
+pub trait Table: Sized {
+    const NAME: &str;
+    const COLUMNS: &[&str];
+
+    fn to_batch(rows: &[Self]) -> Result<RecordBatch, ArrowError>;
+    fn from_batch(batch: &RecordBatch) -> Result<Vec<Self>, String>;
+}
+
+/// A type that a column can hold.
+pub(crate) trait Value: Sized {
+    fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
+    where
+        Self: 'a;
+    fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String>;
+}
+
+/// A field of a row: a [`Value`], which `Option` makes nullable.
+pub(crate) trait Field: Sized {
+    const NULLABLE: bool;
+    type Value: Value;
+
+    fn value(&self) -> Option<&Self::Value>;
+    fn from_value(value: Option<Self::Value>) -> Option<Self>;
+}
+
+impl<T: Value> Field for Option<T> {
+    const NULLABLE: bool = true;
+    type Value = T;
+
+    fn value(&self) -> Option<&T> {
+        self.as_ref()
+    }
+
+    fn from_value(value: Option<T>) -> Option<Self> {
+        Some(value)
+    }
+}
+
+impl<T: Value> Field for T {
+    const NULLABLE: bool = false;
+    type Value = T;
+
+    fn value(&self) -> Option<&T> {
+        Some(self)
+    }
+
+    fn from_value(value: Option<T>) -> Option<Self> {
+        value
+    }
+}
+
+pub(crate) fn write_column<'a, F: Field + 'a>(fields: impl Iterator<Item = &'a F>) -> ArrayRef {
+    F::Value::write(fields.map(F::value))
+}
+
+/// A nullable column that the file lacks reads as null, which lets later versions add columns.
+pub(crate) fn read_column<F: Field>(batch: &RecordBatch, name: &str) -> Result<Vec<F>, String> {
+    let values = match batch.column_by_name(name) {
+        Some(array) => F::Value::read(array).map_err(|problem| format!("column {name} {problem}"))?,
+        None if F::NULLABLE => (0..batch.num_rows()).map(|_| None).collect(),
+        None => return Err(format!("column {name} is missing")),
+    };
+    let fields = values.into_iter().map(F::from_value).collect::<Option<_>>();
+    fields.ok_or_else(|| format!("column {name} holds a null"))
+}
+
+fn wrong_type(array: &dyn Array, expected: &str) -> String {
+    format!("has type {}, not {expected}", array.data_type())
+}
+
+/// Integers are stored signed, because Spark and Trino have no unsigned types.
+macro_rules! integer {
+    ($type:ty, $to_i64:expr, $from_i64:expr) => {
+        impl Value for $type {
+            fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+                Arc::new(values.map(|value| value.map($to_i64)).collect::<Int64Array>())
+            }
+
+            fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+                let array =
+                    array.as_primitive_opt::<Int64Type>().ok_or_else(|| wrong_type(array, "Int64"))?;
+                let convert =
+                    |value| $from_i64(value).map_err(|_| format!("holds {value}, which is out of range"));
+                array.iter().map(|value| value.map(convert).transpose()).collect()
+            }
+        }
+    };
+}
+
+integer!(u32, |&value| i64::from(value), u32::try_from);
+integer!(u64, |&value| i64::try_from(value).unwrap_or(i64::MAX), u64::try_from);
+integer!(ProgramId, |id| i64::from(id.0), |value| u32::try_from(value).map(ProgramId));
+
+macro_rules! text {
+    ($type:ty, $to_str:expr, $from_str:expr) => {
+        impl Value for $type {
+            fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+                Arc::new(values.map(|value| value.map($to_str)).collect::<StringArray>())
+            }
+
+            fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+                let array = array.as_string_opt::<i32>().ok_or_else(|| wrong_type(array, "Utf8"))?;
+                array.iter().map(|text| text.map($from_str).transpose()).collect()
+            }
+        }
+    };
+}
+
+fn word<T: std::str::FromStr<Err = ergscope_model::ParseError>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error| format!("is wrong: {error}"))
+}
+
+text!(String, String::as_str, |text| Ok(text.to_owned()));
+text!(Stage, |stage| stage.word(), word);
+text!(TrackKind, |kind| kind.word(), word);
+// Kinds that a later version adds still count, under the most general word.
+text!(ErgKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(ErgKind::Other)));
+text!(PassKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(PassKind::Label)));
+
+impl Value for Vec<u8> {
+    fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        Arc::new(values.collect::<BinaryArray>())
+    }
+
+    fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+        let array = array.as_binary_opt::<i32>().ok_or_else(|| wrong_type(array, "Binary"))?;
+        Ok(array.iter().map(|bytes| bytes.map(<[u8]>::to_vec)).collect())
+    }
+}
+
+/// Declares a row struct whose fields are the columns of a table.
+macro_rules! table {
+    ($(#[$meta:meta])* $row:ident in $table:literal { $($(#[$fmeta:meta])* $field:ident: $type:ty,)+ }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, PartialEq)]
+        pub struct $row { $($(#[$fmeta])* pub $field: $type,)+ }
+
+        impl $crate::Table for $row {
+            const NAME: &str = $table;
+            const COLUMNS: &[&str] = &[$(stringify!($field)),+];
+
+            fn to_batch(rows: &[Self]) -> Result<arrow_array::RecordBatch, arrow_schema::ArrowError> {
+                arrow_array::RecordBatch::try_from_iter_with_nullable([$((
+                    stringify!($field),
+                    $crate::column::write_column(rows.iter().map(|row| &row.$field)),
+                    <$type as $crate::column::Field>::NULLABLE,
+                )),+])
+            }
+
+            fn from_batch(batch: &arrow_array::RecordBatch) -> Result<Vec<Self>, String> {
+                $(let mut $field = $crate::column::read_column::<$type>(batch, stringify!($field))?.into_iter();)+
+                Ok(std::iter::from_fn(|| Some(Self { $($field: $field.next()?,)+ })).collect())
+            }
+        }
+    };
+}
+
+pub(crate) use table;

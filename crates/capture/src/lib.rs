@@ -1,0 +1,18 @@
+//! The capture file: an uncompressed ZIP of `manifest.json` and tables of Parquet parts.
+//!
+//! `docs/format.md` describes it column by column.
+
+mod column;
+mod error;
+mod manifest;
+mod pack;
+mod reader;
+pub mod schema;
+mod writer;
+
+pub use column::Table;
+pub use error::{Error, Result};
+pub use manifest::{FORMAT_VERSION, Manifest};
+pub use pack::recover;
+pub use reader::Capture;
+pub use writer::Writer;

@@ -1,0 +1,66 @@
+//! `manifest.json`: the format version, what was recorded, and the parts of each table.
+
+use std::collections::BTreeMap;
+
+use ergscope_model::About;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Cause;
+
+/// The major version. New tables and columns do not change it, because readers ignore what they do not know.
+pub const FORMAT_VERSION: u64 = 1;
+pub(crate) const FILE_NAME: &str = "manifest.json";
+const FORMAT_NAME: &str = "ergscope";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    format: String,
+    pub format_version: u64,
+    pub writer: String,
+    /// BLAKE3 of the tables, in hex. Empty until the capture is packed.
+    pub hash: String,
+    /// False if the recording did not finish, and `recover` packed it.
+    pub complete: bool,
+    #[serde(flatten)]
+    pub about: About,
+    pub(crate) tables: BTreeMap<String, Vec<Part>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub file: String,
+    pub rows: u64,
+}
+
+impl Manifest {
+    pub(crate) fn new(about: About) -> Self {
+        Self {
+            format: FORMAT_NAME.to_owned(),
+            format_version: FORMAT_VERSION,
+            writer: concat!("ergscope ", env!("CARGO_PKG_VERSION")).to_owned(),
+            hash: String::new(),
+            complete: false,
+            about,
+            tables: BTreeMap::new(),
+        }
+    }
+
+    /// The version is checked before the rest, whose shape a newer version may change.
+    /// Upgrades from older versions belong here.
+    pub(crate) fn parse(json: &[u8]) -> Result<Self, Cause> {
+        let damaged = |error: serde_json::Error| Cause::Damaged(format!("{FILE_NAME}: {error}"));
+        let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
+        if value["format"] != FORMAT_NAME {
+            return Err(Cause::Foreign("its manifest.json belongs to another program"));
+        }
+        match value["format_version"].as_u64() {
+            Some(FORMAT_VERSION) => serde_json::from_value(value).map_err(damaged),
+            Some(version) if version > FORMAT_VERSION => Err(Cause::Newer(version)),
+            _ => Err(Cause::Damaged(format!("{FILE_NAME}: format_version is {}", value["format_version"]))),
+        }
+    }
+
+    pub(crate) fn to_json(&self) -> std::io::Result<Vec<u8>> {
+        Ok(serde_json::to_vec_pretty(self)?)
+    }
+}

@@ -1,0 +1,113 @@
+//! The tables. Every `id` is the row's position, from 0. Times count from the capture's start.
+
+use ergscope_model::{ErgKind, PassKind, ProgramId, Stage, TrackKind};
+
+use crate::column::table;
+
+table! {
+    /// A frame holds the ergs and passes that were submitted during it.
+    Frame in "frames" {
+        id: u32,
+        start_ns: u64,
+        duration_ns: u64,
+        first_erg: u32,
+        erg_count: u32,
+        first_pass: u32,
+        pass_count: u32,
+    }
+}
+
+table! {
+    Track in "tracks" {
+        id: u32,
+        kind: TrackKind,
+        name: String,
+    }
+}
+
+table! {
+    Erg in "ergs" {
+        id: u32,
+        track: u32,
+        kind: ErgKind,
+        name: String,
+        /// The innermost pass.
+        pass: Option<u32>,
+        program: Option<ProgramId>,
+        start_ns: Option<u64>,
+        duration_ns: Option<u64>,
+        gpu_time_ns: Option<u64>,
+        /// A JSON object.
+        args: Option<String>,
+    }
+}
+
+table! {
+    /// One run of a pass. Parents come before their children.
+    Pass in "passes" {
+        id: u32,
+        track: u32,
+        kind: PassKind,
+        name: String,
+        parent: Option<u32>,
+        start_ns: Option<u64>,
+        duration_ns: Option<u64>,
+        first_erg: u32,
+        erg_count: u32,
+    }
+}
+
+table! {
+    /// A call on the CPU.
+    Span in "spans" {
+        track: u32,
+        name: String,
+        start_ns: u64,
+        duration_ns: u64,
+    }
+}
+
+table! {
+    Program in "programs" {
+        id: u32,
+        name: Option<String>,
+    }
+}
+
+table! {
+    ProgramShader in "program_shaders" {
+        program: ProgramId,
+        shader: u32,
+    }
+}
+
+table! {
+    Shader in "shaders" {
+        id: u32,
+        stage: Stage,
+        name: String,
+        entry_point: String,
+        hash: Option<String>,
+        code: Option<u32>,
+    }
+}
+
+table! {
+    /// A module, which several shaders may share.
+    ShaderCode in "shader_code" {
+        id: u32,
+        language: String,
+        code: Vec<u8>,
+    }
+}
+
+table! {
+    Notice in "notices" {
+        code: String,
+        message: String,
+        count: u64,
+    }
+}
+
+/// The value of `shader_code.language` for SPIR-V.
+pub const SPIRV: &str = "spirv";

@@ -1,0 +1,136 @@
+//! Writes a capture as parts in `NAME.ergs.partial/`, and packs them at the end.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use ergscope_model::About;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::properties::WriterProperties;
+
+use crate::error::{AtPath, Cause};
+use crate::manifest::{self, Part};
+use crate::{Error, Manifest, Result, Table, pack, schema};
+
+/// The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts only, so
+/// whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
+pub struct Writer {
+    output: PathBuf,
+    folder: PathBuf,
+    manifest: Manifest,
+    next_part: HashMap<&'static str, u32>,
+    /// Parts that the manifest on disk still lists.
+    replaced: Vec<Part>,
+    _lock: File,
+}
+
+impl Writer {
+    pub fn create(output: &Path, about: About) -> Result<Self> {
+        if output.is_dir() {
+            return Err(Error::new(output, io::Error::from(io::ErrorKind::IsADirectory)));
+        }
+        let folder = pack::partial_folder(output);
+        fs::create_dir(&folder).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Error::new(&folder, Cause::Leftover),
+            _ => Error::new(output, error),
+        })?;
+        let mut writer = Self {
+            _lock: pack::lock(&folder)?,
+            output: output.to_owned(),
+            folder,
+            manifest: Manifest::new(about),
+            next_part: HashMap::new(),
+            replaced: Vec::new(),
+        };
+        writer.checkpoint()?;
+        Ok(writer)
+    }
+
+    pub fn about(&mut self) -> &mut About {
+        &mut self.manifest.about
+    }
+
+    /// Adds `rows` to their table, as one part.
+    pub fn append<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+        if rows.is_empty() { Ok(()) } else { self.write_part(rows) }
+    }
+
+    /// Makes `rows` the whole of their table.
+    pub fn replace<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+        self.replaced.extend(self.manifest.tables.remove(T::NAME).unwrap_or_default());
+        self.append(rows)
+    }
+
+    /// Marks what has been written as a capture that could be packed.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        let path = self.folder.join(manifest::FILE_NAME);
+        let next = path.with_extension("next");
+        self.manifest.to_json().and_then(|json| write_synced(&next, &json)).at(&next)?;
+        fs::rename(&next, &path).at(&path)?;
+        for part in self.replaced.drain(..) {
+            let path = self.folder.join(part.file);
+            fs::remove_file(&path).at(&path)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.ensure::<schema::Frame>()?;
+        self.ensure::<schema::Track>()?;
+        self.ensure::<schema::Erg>()?;
+        self.ensure::<schema::Pass>()?;
+        self.ensure::<schema::Span>()?;
+        self.ensure::<schema::Program>()?;
+        self.ensure::<schema::ProgramShader>()?;
+        self.ensure::<schema::Shader>()?;
+        self.ensure::<schema::ShaderCode>()?;
+        self.ensure::<schema::Notice>()?;
+        self.manifest.complete = true;
+        self.checkpoint()?;
+        pack::pack(&self.folder, self.manifest, &self.output)
+    }
+
+    /// Removes what has been written, and leaves any older capture of that name alone.
+    pub fn discard(self) -> Result<()> {
+        fs::remove_dir_all(&self.folder).at(&self.folder)
+    }
+
+    /// An empty table gets an empty part, so that a query on `TABLE/*.parquet` finds its columns.
+    fn ensure<T: Table>(&mut self) -> Result<()> {
+        if self.manifest.tables.contains_key(T::NAME) { Ok(()) } else { self.write_part::<T>(&[]) }
+    }
+
+    fn write_part<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+        let number = self.next_part.entry(T::NAME).or_default();
+        let file = format!("{}/part-{number:06}.parquet", T::NAME);
+        *number += 1;
+        let path = self.folder.join(&file);
+        fs::create_dir_all(self.folder.join(T::NAME)).at(&path)?;
+        encode(rows).map_err(io::Error::other).and_then(|bytes| write_synced(&path, &bytes)).at(&path)?;
+        let parts = self.manifest.tables.entry(T::NAME.to_owned()).or_default();
+        parts.push(Part { file, rows: rows.len() as u64 });
+        Ok(())
+    }
+}
+
+fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(bytes)?;
+    file.sync_data()
+}
+
+fn encode<T: Table>(rows: &[T]) -> parquet::errors::Result<Vec<u8>> {
+    let batch = T::to_batch(rows)?;
+    let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    // These columns rise steadily, so their differences are small and a dictionary is useless.
+    for column in ["id", "start_ns", "pass", "first_erg"] {
+        properties = properties
+            .set_column_dictionary_enabled(column.into(), false)
+            .set_column_encoding(column.into(), Encoding::DELTA_BINARY_PACKED);
+    }
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+    writer.write(&batch)?;
+    writer.into_inner()
+}

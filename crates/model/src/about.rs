@@ -1,0 +1,41 @@
+//! What was recorded, on what and how.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Timing, word_enum};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    /// The program's file name, without its folder or arguments.
+    pub program: String,
+    pub recorded_unix_s: Option<u64>,
+    /// The devices that did work.
+    pub devices: Vec<DeviceInfo>,
+    pub frames_from: FrameSource,
+    /// The flags that `record` was given.
+    pub options: BTreeMap<String, String>,
+    pub tags: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    pub name: String,
+    pub driver: String,
+    pub api: String,
+    pub software: bool,
+    /// The mode in effect, never `auto`.
+    pub timing: Timing,
+}
+
+word_enum! {
+    /// What ends a frame.
+    #[derive(Default)]
+    FrameSource, "a source of frames" {
+        #[default]
+        Presents = "presents",
+        Submits = "submits",
+    }
+}

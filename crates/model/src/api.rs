@@ -1,0 +1,299 @@
+//! Requests and replies between the viewer and the server. `docs/http.md` lists the routes.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{ErgRow, PassRow, ShaderRow};
+use crate::{About, Notice, ParseError, PathId, ShaderId, Term, serde_as_text, word_enum};
+
+/// A tile is this many buckets of 2^level nanoseconds.
+pub const TILE_BUCKETS: u64 = 512;
+/// The coarsest tile spans 2^53 ns, which is also the longest capture.
+pub const MAX_TILE_LEVEL: u8 = 44;
+pub const PALETTE_SIZE: u32 = 10;
+
+/// A place in the palette. `None` is the neutral colour, for what has no shader or pass.
+pub type Colour = Option<u8>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    pub id: String,
+    pub name: String,
+    pub about: About,
+    pub frames: u32,
+    pub ergs: u32,
+    pub shaders: u32,
+    pub end_ns: u64,
+    pub median_frame_ns: Option<u64>,
+    pub typical_frame: Option<u32>,
+    pub lanes: Vec<Lane>,
+    pub notices: Vec<Notice>,
+}
+
+/// One row of the timeline. Its events do not overlap.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub kind: LaneKind,
+    pub track: Option<u32>,
+    pub track_name: String,
+}
+
+word_enum! {
+    LaneKind, "a kind of lane" {
+        Frames = "frames",
+        Spans = "spans",
+        Submits = "submits",
+        Passes = "passes",
+        Ergs = "ergs",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TileQuery {
+    pub level: u8,
+    pub index: u64,
+    pub first_lane: u32,
+    pub lanes: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tile {
+    pub names: Vec<String>,
+    /// The boxes of each lane that was asked for, in time order.
+    pub lanes: Vec<Vec<TileBox>>,
+}
+
+/// The longest event of a bucket, standing for all that start there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TileBox {
+    /// The id of the erg, pass, span or frame.
+    pub id: u32,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    /// How many events the box stands for, and their summed duration.
+    pub count: u32,
+    pub sum_ns: u64,
+    /// Into [`Tile::names`].
+    pub name: u32,
+    pub colour: Colour,
+    /// The path of a pass.
+    pub path: Option<PathId>,
+    /// The shader that stands for an erg.
+    pub shader: Option<ShaderId>,
+    pub selected: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BarsQuery {
+    pub from: u32,
+    pub to: u32,
+    pub bars: u32,
+}
+
+/// The tallest of a run of ergs or frames.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bar {
+    pub ids: Range<u32>,
+    pub id: u32,
+    pub name: String,
+    pub duration_ns: Option<u64>,
+    pub gpu_time_ns: Option<u64>,
+    pub colour: Colour,
+    pub shader: Option<ShaderId>,
+    /// Whether the erg `id` is selected, and whether any of `ids` is.
+    pub selected: bool,
+    pub any_selected: bool,
+}
+
+/// What a selection amounts to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub ergs: u32,
+    pub untimed_ergs: u32,
+    pub gpu_time_ns: Option<u64>,
+    /// Where the selected ergs lie, in time and by id.
+    pub span_ns: Option<Range<u64>>,
+    pub ids: Option<Range<u32>>,
+    pub scope: ScopeTotals,
+    /// The names of the included terms, then of the excluded ones.
+    pub term_names: Vec<String>,
+    /// The erg, if exactly one is selected.
+    pub erg: Option<ErgDetails>,
+    /// The pass within the scope, if it is the only term.
+    pub pass: Option<PassRow>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScopeTotals {
+    /// How many frames the scope is, where it is made of whole frames.
+    pub frames: Option<u32>,
+    pub ergs: u32,
+    /// Ergs and unattributed time together.
+    pub gpu_time_ns: Option<u64>,
+    pub span_ns: Option<Range<u64>>,
+    pub ids: Option<Range<u32>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ErgDetails {
+    pub row: ErgRow,
+    pub shader_names: Vec<String>,
+}
+
+/// A window into a table that may be too long to send.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Page<Row> {
+    pub total: u32,
+    pub offset: u32,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PageQuery {
+    pub offset: u32,
+    pub limit: u32,
+}
+
+impl PageQuery {
+    /// The limit, held to what one reply may carry.
+    pub fn rows(&self) -> usize {
+        self.limit.min(1000) as usize
+    }
+}
+
+impl Default for PageQuery {
+    fn default() -> Self {
+        Self { offset: 0, limit: 200 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TreeQuery {
+    /// The passes that are unfolded.
+    pub open: PathSet,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TreeRow {
+    pub node: TreeNode,
+    pub depth: u32,
+    pub name: String,
+    /// An erg's shader, or how often a pass ran.
+    pub note: String,
+    pub colour: Colour,
+    pub ergs: u32,
+    pub selected_ergs: u32,
+    pub gpu_time_ns: Option<u64>,
+    /// Whether some of the work under this row has no time, so that the sum is a lower bound.
+    pub partial: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TreeNode {
+    Pass {
+        path: PathId,
+        open: bool,
+    },
+    Erg {
+        id: u32,
+        shader: Option<ShaderId>,
+    },
+    /// What the other rows under `path` do not explain.
+    Unattributed {
+        path: PathId,
+    },
+}
+
+/// How to bring a selection into sight in the tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reveal {
+    pub open: PathSet,
+    pub row: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PathSet(pub std::collections::BTreeSet<PathId>);
+
+impl fmt::Display for PathSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(|path| path.0.to_string()).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl FromStr for PathSet {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let paths = text.split(',').filter(|part| !part.is_empty()).map(|part| part.parse().map(PathId));
+        paths.collect::<Result<_, _>>().map(Self).map_err(|_| ParseError::new(text, "a list of pass numbers"))
+    }
+}
+
+serde_as_text!(PathSet);
+
+word_enum! {
+    #[derive(Default)]
+    ShaderColumn, "a shader column" {
+        /// Pixel and compute shaders first, each group by time.
+        #[default]
+        Stage = "stage",
+        Id = "id",
+        Name = "name",
+        Time = "time",
+        Ergs = "ergs",
+    }
+}
+
+/// Each column has a natural order: costliest first, names from A. `reverse` turns it round.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShaderOrder {
+    pub sort: ShaderColumn,
+    pub reverse: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ShaderLine {
+    #[serde(flatten)]
+    pub row: ShaderRow,
+    pub colour: Colour,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ShaderCode {
+    pub id: ShaderId,
+    pub name: String,
+    pub entry_point: String,
+    pub hash: Option<String>,
+    pub disassembly: Option<String>,
+    /// The source text, where the code's debug info holds it.
+    pub source: Option<String>,
+    /// Why there is no disassembly.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SearchQuery {
+    pub q: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SearchHit {
+    pub kind: String,
+    pub name: String,
+    pub term: Option<Term>,
+    /// The frame to go to, for a hit that lies in one.
+    pub frame: Option<u32>,
+}
+
+/// The body of every reply that is not a success.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub error: String,
+}

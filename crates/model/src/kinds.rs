@@ -1,0 +1,99 @@
+//! The closed sets of words: stages, kinds of erg, pass and track, timing modes.
+
+use crate::word_enum;
+
+word_enum! {
+    /// A shader stage, in pipeline order.
+    Stage, "a shader stage" {
+        Vertex = "VS",
+        Hull = "HS",
+        Domain = "DS",
+        Geometry = "GS",
+        Task = "AS",
+        Mesh = "MS",
+        Pixel = "PS",
+        Compute = "CS",
+        RayGeneration = "RG",
+        Intersection = "RI",
+        AnyHit = "AH",
+        ClosestHit = "CH",
+        Miss = "RM",
+        Callable = "RC",
+        Kernel = "K",
+    }
+}
+
+impl Stage {
+    pub const fn long_name(self) -> &'static str {
+        match self {
+            Self::Vertex => "Vertex",
+            Self::Hull => "Hull",
+            Self::Domain => "Domain",
+            Self::Geometry => "Geometry",
+            Self::Task => "Task",
+            Self::Mesh => "Mesh",
+            Self::Pixel => "Pixel",
+            Self::Compute => "Compute",
+            Self::RayGeneration => "Ray generation",
+            Self::Intersection => "Intersection",
+            Self::AnyHit => "Any hit",
+            Self::ClosestHit => "Closest hit",
+            Self::Miss => "Miss",
+            Self::Callable => "Callable",
+            Self::Kernel => "Kernel",
+        }
+    }
+
+    /// Whether this stage stands for its erg. Such shaders head the table and give the erg its colour.
+    pub const fn leads(self) -> bool {
+        matches!(self, Self::Pixel | Self::Compute | Self::Kernel | Self::RayGeneration)
+    }
+}
+
+word_enum! {
+    ErgKind, "a kind of erg" {
+        Draw = "draw",
+        Dispatch = "dispatch",
+        Kernel = "kernel",
+        Copy = "copy",
+        Clear = "clear",
+        Rays = "rays",
+        Build = "build",
+        Other = "other",
+    }
+}
+
+word_enum! {
+    PassKind, "a kind of pass" {
+        /// One batch of command buffers. It holds passes, and is no part of their paths.
+        Submit = "submit",
+        Label = "label",
+        RenderPass = "render_pass",
+    }
+}
+
+word_enum! {
+    TrackKind, "a kind of track" {
+        Thread = "thread",
+        Queue = "queue",
+    }
+}
+
+word_enum! {
+    /// Where timestamps are written.
+    Timing, "a timing mode" {
+        Auto = "auto",
+        Pass = "pass",
+        Erg = "erg",
+        Isolated = "isolated",
+    }
+}
+
+word_enum! {
+    /// How a number came about.
+    Basis, "a basis" {
+        Measured = "measured",
+        Sampled = "sampled",
+        Estimated = "estimated",
+    }
+}

@@ -1,0 +1,88 @@
+//! Counted facts about what a capture lacks or distorts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::word_enum;
+
+/// A notice as captures store it. `code` is text, so that a reader can show codes that are newer than it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub code: String,
+    pub message: String,
+    pub count: u64,
+}
+
+word_enum! {
+    NoticeKind, "a notice" {
+        IsolatedTiming = "isolated_timing",
+        PassTiming = "pass_timing",
+        UnreliableStamps = "unreliable_stamps",
+        TimedWhole = "timed_whole",
+        Untimed = "untimed",
+        TinyErgs = "tiny_ergs",
+        ClockEstimated = "clock_estimated",
+        UnknownShaders = "unknown_shaders",
+        Dropped = "dropped",
+        CutShort = "cut_short",
+        SeveralPresenters = "several_presenters",
+        UnbalancedLabels = "unbalanced_labels",
+        ProbeFault = "probe_fault",
+        Recovered = "recovered",
+        NotDrawn = "not_drawn",
+    }
+}
+
+impl NoticeKind {
+    /// `detail` names the cause, for the kinds that have several.
+    pub fn notice(self, detail: &str, count: u64) -> Notice {
+        Notice { code: self.word().to_owned(), message: self.message(detail), count }
+    }
+
+    fn message(self, detail: &str) -> String {
+        match self {
+            Self::IsolatedTiming => "Isolated timing: each erg ran alone. The ranking holds, but totals are \
+                higher than in a normal run. For true totals, record with --timing pass."
+                .into(),
+            Self::PassTiming => "Pass timing: ergs and shaders have no times of their own. To time them, \
+                record with --timing erg or --timing isolated."
+                .into(),
+            Self::UnreliableStamps => "This device defers the draws of a render pass, so a draw's time may \
+                land on another draw. To rank draws, record with --timing isolated."
+                .into(),
+            Self::TimedWhole => format!(
+                "These ergs have no time of their own: their render pass was timed whole, because {detail}."
+            ),
+            Self::Untimed => format!("These ergs have no time, because {detail}."),
+            Self::TinyErgs => "These ergs took under 2 µs each, so the timestamps between them are much of \
+                what was measured. For true totals, record with --timing pass."
+                .into(),
+            Self::ClockEstimated => {
+                "The device has no calibrated timestamps. GPU durations are measured, but \
+                their place beside the CPU tracks is estimated."
+                    .into()
+            }
+            Self::UnknownShaders => format!("Some shaders are missing from the capture, because {detail}."),
+            Self::Dropped => format!("Records were lost, because {detail}."),
+            Self::CutShort => {
+                "A process ended while GPU work was still being read back. Its last frames may \
+                be missing."
+                    .into()
+            }
+            Self::SeveralPresenters => {
+                "More than one process or swapchain presented. Each present ends a frame, \
+                so frames are shorter than any one window's."
+                    .into()
+            }
+            Self::UnbalancedLabels => {
+                "The program ended debug labels that it had not begun, or left more than 64 open.".into()
+            }
+            Self::ProbeFault => format!("The probe failed and the capture may lack work: {detail}."),
+            Self::Recovered => {
+                "The recording did not finish. This capture holds what had been written.".into()
+            }
+            Self::NotDrawn => {
+                "These events overlap too deeply for the timeline. Tables still count them.".into()
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The viewer and the probes, as `build.rs` built them.
+
+use ergscope_recorder::Probes;
+use ergscope_server::{Asset, Assets};
+
+const FILES: (&[Asset], &str) = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+
+pub const ASSETS: Assets =
+    Assets { page: include_str!("../static/index.html"), files: FILES.0, version: FILES.1 };
+
+pub const PROBES: Probes =
+    Probes { vulkan: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_vulkan.so")) };

@@ -1,0 +1,139 @@
+//! `ergscope record`.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Context, Result};
+use ergscope_analysis::{Analysis, Filter};
+use ergscope_model::Timing;
+use ergscope_model::units::{count, counted, percent, time};
+use ergscope_recorder::{Options, Progress, Reached};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::embedded::PROBES;
+use crate::terminal::{say, word};
+
+/// Run a Vulkan program and record its GPU work
+///
+/// The exit code is the program's own. Ctrl-C ends the program and keeps the capture.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ergscope record -- vkcube --c 300\n  \
+    ergscope record -o ci.ergs --timing pass --tag level=harbour -- ./game --benchmark")]
+pub struct Args {
+    /// Where to write the capture [default: PROGRAM.ergs, or the next free name]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Where timestamps go: pass, erg, isolated or auto
+    ///
+    /// pass      times passes only, and barely disturbs the frame
+    /// erg       times every draw, dispatch, clear and copy
+    /// isolated  also runs each erg alone: ranks draws rightly everywhere, but inflates totals
+    /// auto      isolated on software renderers, pass on tiled GPUs, erg elsewhere
+    #[arg(long, value_name = "MODE", default_value = "auto", verbatim_doc_comment)]
+    timing: Timing,
+    /// A note to keep in the capture; may be repeated
+    #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
+    tags: Vec<(String, String)>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+fn tag(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("a tag has the form KEY=VALUE")
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (program, program_args) = args.command.split_first().context("name a program")?;
+    let options = Options {
+        output: args.output.unwrap_or_else(|| free_name(Path::new(program))),
+        program: program.clone(),
+        args: program_args.to_vec(),
+        timing: args.timing,
+        tags: args.tags.into_iter().collect(),
+    };
+    let spinner = ProgressBar::new_spinner()
+        .with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
+    let outcome = ergscope_recorder::record(&options, &PROBES, |Progress { frames, ergs, program_ended }| {
+        let state = if program_ended {
+            "Waiting for the program's other processes (Ctrl-C stops)"
+        } else {
+            "Recording"
+        };
+        spinner.set_message(format!("{state}: {}, {}", counted(frames, "frame"), counted(ergs, "erg")));
+        spinner.tick();
+    });
+    spinner.finish_and_clear();
+    let outcome = outcome?;
+
+    match outcome.status {
+        Some(status) if !status.success() => say(&format!("The program ended with {status}.")),
+        Some(_) => {}
+        None => say("Stopped recording. The program is still running."),
+    }
+    match why_no_work(outcome.reached) {
+        Some(reason) => say(&format!("No GPU work was seen, so no capture was written: {reason}")),
+        None => summarise(&options.output)?,
+    }
+    Ok(exit_code(outcome.status))
+}
+
+fn free_name(program: &Path) -> PathBuf {
+    let stem = program.file_stem().map_or("capture".into(), |stem| stem.to_string_lossy());
+    let mut names = (1..).map(|n| if n == 1 { format!("{stem}.ergs") } else { format!("{stem}-{n}.ergs") });
+    let is_free =
+        |name: &String| !Path::new(name).exists() && !Path::new(&format!("{name}.partial")).exists();
+    names.find(is_free).unwrap_or_default().into()
+}
+
+fn why_no_work(reached: Reached) -> Option<&'static str> {
+    match reached {
+        Reached::Nothing => Some(
+            "the program never created a Vulkan instance with the probe loaded. It may use another API, find no \
+             Vulkan driver (try `vulkaninfo --summary`), be 32-bit, or run its GPU work in a sandbox or with a \
+             cleared environment.",
+        ),
+        Reached::Instance => Some("the program created a Vulkan instance, but no device."),
+        Reached::Device => Some("the program created a Vulkan device, but submitted no command buffers."),
+        Reached::Work => None,
+    }
+}
+
+/// As a shell would report it.
+fn exit_code(status: Option<ExitStatus>) -> ExitCode {
+    const INTERRUPTED: i32 = 130;
+    let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
+    ExitCode::from(code.unwrap_or(INTERRUPTED) as u8)
+}
+
+fn summarise(file: &Path) -> Result<()> {
+    let capture = Analysis::open(file)?;
+    let summary = capture.summary(&Filter::default())?;
+    let counts = [(summary.frames, "frame"), (summary.ergs, "erg"), (summary.shaders, "shader")];
+    let [frames, ergs, shaders] = counts.map(|(number, noun)| counted(number, noun));
+    say(&format!("Recorded {frames}, {ergs} and {shaders}."));
+    for device in &summary.about.devices {
+        say(&format!("  Device: {}, {} timing", device.name, device.timing));
+    }
+    if let Some((median_ms, max_ms)) = summary.frame_ms.median.zip(summary.frame_ms.max) {
+        say(&format!("  Frame time: median {}, longest {}", time(median_ms * 1e6), time(max_ms * 1e6)));
+    }
+    if let Some(shader) =
+        capture.shaders(&Filter::default())?.first().filter(|shader| shader.percent_erg_time.is_some())
+    {
+        say(&format!(
+            "  Costliest shader: {} {}, in {} of erg time",
+            shader.id,
+            shader.name,
+            percent(shader.percent_erg_time)
+        ));
+    }
+    for notice in &summary.notices {
+        say(&format!("  Notice (×{}): {}", count(notice.count), notice.message));
+    }
+    say(&format!("Open it with: ergscope view {}", word(file)));
+    Ok(())
+}

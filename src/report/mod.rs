@@ -1,0 +1,98 @@
+//! `ergscope report`.
+
+mod columns;
+mod sink;
+
+use std::io::{self, BufWriter, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ergscope_analysis::{Analysis, Error, Filter};
+use ergscope_model::{ShaderId, parse_range};
+use serde::Serialize;
+use sink::Sink;
+
+/// Print a capture's numbers
+///
+/// The filters intersect. Frames and passes are listed whole where they hold an erg that matches.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ergscope report game.ergs --table shaders --frames 120\n  \
+    ergscope report game.ergs --table ergs --shader PS:697 --format csv")]
+pub struct Args {
+    file: PathBuf,
+    #[arg(long, value_name = "T", default_value = "summary")]
+    table: Table,
+    /// One frame, or frames A up to but without B; they count from 0
+    #[arg(long, value_name = "A..B", value_parser = parse_range)]
+    frames: Option<Range<u32>>,
+    /// Erg ids and ranges, such as 21,23,40..50
+    #[arg(long, value_name = "IDS", value_parser = parse_range, value_delimiter = ',')]
+    ergs: Option<Vec<Range<u32>>>,
+    /// Ergs that use this shader, such as PS:697
+    #[arg(long, value_name = "ID")]
+    shader: Option<ShaderId>,
+    #[arg(long, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Table {
+    Summary,
+    Frames,
+    Ergs,
+    Passes,
+    Shaders,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let capture = Analysis::open(&args.file)?;
+    let filter = Filter { frames: args.frames, ergs: args.ergs, shader: args.shader };
+    let mut out = BufWriter::new(io::stdout().lock());
+    match print(&capture, &filter, args.table, args.format, &mut out)
+        .and_then(|()| out.flush().map_err(Error::Output))
+    {
+        // The reader, such as `head`, has all that it wants.
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+fn print(
+    capture: &Analysis,
+    filter: &Filter,
+    table: Table,
+    format: Format,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
+    fn all(mut sink: Sink, rows: &[impl Serialize]) -> io::Result<()> {
+        rows.iter().try_for_each(|row| sink.row(row))?;
+        sink.finish()
+    }
+    match table {
+        Table::Summary => {
+            let summary = capture.summary(filter)?;
+            match format {
+                Format::Table => sink::fields(out, columns::SUMMARY, &summary),
+                Format::Json => sink::object(out, &summary),
+                Format::Csv => all(Sink::new(out, format, columns::SUMMARY), &[summary]),
+            }
+        }
+        Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(filter)?),
+        Table::Passes => all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?),
+        Table::Shaders => all(Sink::new(out, format, columns::SHADERS), &capture.shaders(filter)?),
+        Table::Ergs => {
+            let mut sink = Sink::new(out, format, columns::ERGS);
+            capture.ergs(filter, |row| sink.row(&row))?;
+            sink.finish()
+        }
+    }
+    .map_err(Error::Output)
+}

@@ -1,0 +1,158 @@
+//! Runs the binary and real programs in a temporary folder.
+
+#![allow(dead_code, reason = "each test file uses a part of this")]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const ERGSCOPE: &str = env!("CARGO_BIN_EXE_ergscope");
+pub const CAPTURE: &str = "capture.ergs";
+
+/// Unwraps something that a test needs. Without it the test skips on a user's machine, and fails in CI.
+#[macro_export]
+macro_rules! need {
+    ($found:expr) => {
+        match $found {
+            Ok(found) => found,
+            Err(missing) => {
+                assert!(std::env::var_os("CI").is_none(), "CI lacks {missing}");
+                let test = std::thread::current().name().unwrap_or_default().to_owned();
+                // Past the test harness, which would hide the message of a test that passes.
+                let _ = std::io::Write::write_all(
+                    &mut std::io::stderr(),
+                    format!("SKIPPED {test}: no {missing}\n").as_bytes(),
+                );
+                return;
+            }
+        }
+    };
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn existing(path: PathBuf, what: &str) -> Result<String, String> {
+    path.exists().then(|| path.display().to_string()).ok_or_else(|| format!("{what} ({})", path.display()))
+}
+
+pub fn program(name: &str) -> Result<String, String> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders)
+        .find_map(|folder| existing(folder.join(name), name).ok())
+        .ok_or(name.to_owned())
+}
+
+pub fn python() -> Result<String, String> {
+    existing(repository("target/venv/bin/python"), "Python environment from scripts/setup")
+}
+
+fn manifest(folder: &str, prefix: &str) -> Result<String, String> {
+    let files =
+        std::fs::read_dir(Path::new("/usr/share/vulkan").join(folder)).into_iter().flatten().flatten();
+    let mut matching = files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
+    let native = matching.find(|file| !file.file_name().to_string_lossy().contains("i686"));
+    native
+        .map(|file| file.path().display().to_string())
+        .ok_or_else(|| format!("{prefix} in /usr/share/vulkan"))
+}
+
+pub struct Bench {
+    pub folder: TempDir,
+    pub env: Vec<(&'static str, String)>,
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn succeeded(output: Output) -> Output {
+    assert!(output.status.success(), "{}\n{}{}", output.status, text(&output.stdout), text(&output.stderr));
+    output
+}
+
+/// The JSON line that a workload prints.
+pub fn printed(output: &Output) -> Value {
+    serde_json::from_str(text(&output.stdout).lines().rfind(|line| line.starts_with('{')).unwrap()).unwrap()
+}
+
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not a count"))
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { env: vec![("XDG_CACHE_HOME", folder.path().join("cache").display().to_string())], folder }
+    }
+
+    /// With the workloads on the path, and lavapipe as the only driver.
+    pub fn lavapipe() -> Result<Self, String> {
+        let binaries = Path::new(ERGSCOPE).parent().unwrap();
+        existing(binaries.join("ergscope-workloads"), "workloads; run `cargo build -p ergscope-workloads`")?;
+        let mut bench = Self::new();
+        bench.env.extend([
+            ("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap())),
+            ("VK_ICD_FILENAMES", manifest("icd.d", "lvp_icd")?),
+            ("MESA_SHADER_CACHE_DIR", format!("{}/shaders", env!("CARGO_TARGET_TMPDIR"))),
+        ]);
+        Ok(bench)
+    }
+
+    pub fn validating() -> Result<Self, String> {
+        manifest("explicit_layer.d", "VkLayer_khronos_validation")?;
+        let mut bench = Self::lavapipe()?;
+        bench.env.extend([
+            ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation".into()),
+            ("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT".into()),
+        ]);
+        Ok(bench)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn command(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(self.folder.path()).envs(self.env.iter().cloned());
+        command
+    }
+
+    pub fn run(&self, program: &str, args: &[&str]) -> Output {
+        self.command(program, args).output().unwrap()
+    }
+
+    pub fn record(&self, timing: &str, command: &[&str]) -> Output {
+        succeeded(
+            self.run(ERGSCOPE, &[&["record", "-o", CAPTURE, "--timing", timing, "--"], command].concat()),
+        )
+    }
+
+    /// Records `ergscope-workloads ARGS`.
+    pub fn workload(&self, timing: &str, args: &str) -> Output {
+        self.record(timing, &std::iter::once("ergscope-workloads").chain(args.split(' ')).collect::<Vec<_>>())
+    }
+
+    pub fn report(&self, args: &str) -> String {
+        let args: Vec<_> = ["report", CAPTURE].into_iter().chain(args.split_whitespace()).collect();
+        text(&succeeded(self.run(ERGSCOPE, &args)).stdout)
+    }
+
+    pub fn summary(&self) -> Value {
+        serde_json::from_str(&self.report("--format json")).unwrap()
+    }
+
+    /// `args` starts with the table's name.
+    pub fn rows(&self, args: &str) -> Vec<Value> {
+        serde_json::from_str(&self.report(&format!("--format json --table {args}"))).unwrap()
+    }
+
+    pub fn notices(&self) -> Vec<(String, u64)> {
+        let notice = |notice: &Value| (notice["code"].as_str().unwrap().to_owned(), number(&notice["count"]));
+        self.summary()["notices"].as_array().unwrap().iter().map(notice).collect()
+    }
+}

@@ -1,0 +1,208 @@
+//! `report` and `view` on stored captures, good and bad.
+
+#![cfg(test)]
+
+mod common;
+
+use std::io::{BufRead, BufReader, Cursor, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+
+use common::*;
+use serde_json::Value;
+use zip::write::SimpleFileOptions;
+
+/// Three frames of the demo scene on lavapipe, in format version 1.
+fn stored() -> Bench {
+    let bench = Bench::new();
+    std::fs::copy(repository("tests/fixtures/format-1.ergs"), bench.path(CAPTURE)).unwrap();
+    bench
+}
+
+/// The capture with each entry passed through `change`, which may drop it.
+fn repacked(capture: &[u8], change: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>) -> Vec<u8> {
+    let mut old = zip::ZipArchive::new(Cursor::new(capture)).unwrap();
+    let mut new = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for name in old.file_names().map(|name| name.unwrap().to_string()).collect::<Vec<_>>() {
+        let mut bytes = Vec::new();
+        old.by_name(&name).unwrap().read_to_end(&mut bytes).unwrap();
+        if let Some(bytes) = change(&name, bytes) {
+            new.start_file(name, SimpleFileOptions::default()).unwrap();
+            new.write_all(&bytes).unwrap();
+        }
+    }
+    new.finish().unwrap().into_inner()
+}
+
+fn with_manifest(capture: &[u8], change: impl Fn(&mut Value)) -> Vec<u8> {
+    repacked(capture, |name, bytes| {
+        let Some(mut manifest) = serde_json::from_slice(&bytes).ok().filter(|_| name == "manifest.json")
+        else {
+            return Some(bytes);
+        };
+        change(&mut manifest);
+        Some(manifest.to_string().into_bytes())
+    })
+}
+
+#[test]
+fn a_capture_of_format_1_reads_as_it_did() {
+    let expected = std::fs::read_to_string(repository("tests/fixtures/format-1.json")).unwrap();
+    let expected: Value = serde_json::from_str(&expected).unwrap();
+    let bench = stored();
+    for (query, rows) in expected.as_object().unwrap() {
+        let found = if query == "summary" { vec![bench.summary()] } else { bench.rows(query) };
+        assert_eq!(found.len(), rows.as_array().unwrap().len(), "{query}");
+        for (found, row) in found.iter().zip(rows.as_array().unwrap()) {
+            for (field, value) in row.as_object().unwrap() {
+                assert_eq!(&found[field], value, "{query}: {field}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_bad_file_is_named_with_its_cause() {
+    let bench = stored();
+    let good = std::fs::read(bench.path(CAPTURE)).unwrap();
+    let cases = [
+        (Vec::new(), "the file is empty"),
+        (good[..good.len() / 2].to_vec(), "cut off"),
+        (good[..good.len() - 1].to_vec(), "cut off"),
+        (b"{\"hello\": 1}".to_vec(), "not an Ergscope capture"),
+        (
+            repacked(&good, |name, bytes| (name != "manifest.json").then_some(bytes)),
+            "without a manifest.json",
+        ),
+        (with_manifest(&good, |manifest| manifest["format"] = "other".into()), "another program"),
+        (with_manifest(&good, |manifest| manifest["format_version"] = 2.into()), "format version 2"),
+        (
+            with_manifest(&good, |manifest| manifest["tables"]["programs"] = Value::Array(Vec::new())),
+            "does not exist",
+        ),
+        (
+            with_manifest(&good, |manifest| manifest["tables"]["ergs"][0]["rows"] = 1.into()),
+            "the manifest says 1",
+        ),
+        (repacked(&good, |name, bytes| (!name.starts_with("passes/")).then_some(bytes)), "is missing"),
+        (
+            repacked(&good, |name, bytes| {
+                Some(if name.starts_with("ergs/") { b"junk".to_vec() } else { bytes })
+            }),
+            "damaged",
+        ),
+    ];
+    for (bytes, cause) in cases {
+        std::fs::write(bench.path("bad.ergs"), bytes).unwrap();
+        for args in [&["report", "bad.ergs"][..], &["view", "bad.ergs", "--no-open", "--port", "0"]] {
+            let output = bench.run(ERGSCOPE, args);
+            let said = text(&output.stderr);
+            assert_eq!(output.status.code(), Some(2), "{cause}: {said}");
+            assert!(said.starts_with("ergscope: bad.ergs: ") && said.contains(cause), "{cause}: {said}");
+            assert!(output.stdout.is_empty());
+        }
+    }
+}
+
+#[test]
+fn unknown_tables_and_fields_are_ignored() {
+    let bench = stored();
+    let before = bench.summary();
+    let later = with_manifest(&std::fs::read(bench.path(CAPTURE)).unwrap(), |manifest| {
+        manifest["weather"] = "fine".into();
+        manifest["tables"]["clouds"] = manifest["tables"]["tracks"].clone();
+    });
+    std::fs::write(bench.path(CAPTURE), later).unwrap();
+    assert_eq!(bench.summary(), before);
+}
+
+#[test]
+fn a_damaged_index_is_built_again() {
+    let bench = stored();
+    let before = bench.rows("shaders");
+    let path = bench.path("capture.ergs.index");
+    let index = std::fs::read(&path).unwrap();
+    let flipped = [&index[..200], &[0xff; 64], &index[264..]].concat();
+    for damaged in [&[][..], &index[..index.len() / 2], &flipped] {
+        std::fs::write(&path, damaged).unwrap();
+        assert_eq!(bench.rows("shaders"), before);
+    }
+}
+
+#[test]
+fn filters_intersect_and_name_what_is_not_there() {
+    let bench = stored();
+    let ids = |args: &str| bench.rows(args).iter().map(|erg| number(&erg["id"])).collect::<Vec<_>>();
+    assert_eq!(ids("ergs --ergs 21,23,400..402"), [21, 23, 400, 401]);
+    assert_eq!(ids("ergs --ergs 21,23,400..402 --frames 1..2"), [400, 401]);
+    let shader = bench.rows("shaders --ergs 400")[0]["id"].as_str().unwrap().to_owned();
+    assert_eq!(ids(&format!("ergs --ergs 0,400 --shader {shader}")), [400]);
+    assert_eq!(bench.report("--table ergs --ergs 21 --frames 2 --format csv").lines().count(), 1);
+    for (flag, cause) in
+        [("--frames=3..9", "no frame 3"), ("--ergs=99999", "no erg 99999"), ("--shader=PS:999", "no shader")]
+    {
+        let output = bench.run(ERGSCOPE, &["report", CAPTURE, "--table", "ergs", "--format", "json", flag]);
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+        assert!(text(&output.stderr).contains(cause));
+    }
+}
+
+struct Viewer(Child);
+
+impl Drop for Viewer {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn the_viewer_answers_only_its_own_pages_on_loopback() {
+    let bench = stored();
+    let mut viewer = Viewer(
+        bench
+            .command(ERGSCOPE, &["view", "--port", "0", "--no-open"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    let mut url = String::new();
+    BufReader::new(viewer.0.stdout.take().unwrap()).read_line(&mut url).unwrap();
+    let (address, id) = url.trim().strip_prefix("http://").unwrap().split_once("/c/").unwrap();
+    assert!(address.starts_with("127.0.0.1:"));
+    let get = |path: &str, headers: &str| {
+        let mut stream = TcpStream::connect(address).unwrap();
+        write!(stream, "GET {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
+        let mut reply = Vec::new();
+        stream.read_to_end(&mut reply).unwrap();
+        text(&reply)
+    };
+    let (api, host) = (format!("/api/v1/captures/{id}"), format!("Host: {address}"));
+    for (headers, status) in [
+        (host.clone(), "200"),
+        (format!("{host}\r\nOrigin: http://{address}"), "200"),
+        ("Host: localhost:9".to_owned(), "200"),
+        ("Host: evil.example".to_owned(), "403"),
+        ("Host: 127.0.0.1.evil.example".to_owned(), "403"),
+        (format!("{host}\r\nOrigin: http://evil.example"), "403"),
+        (format!("{host}\r\nOrigin: http://127.0.0.1:9"), "403"),
+        (format!("{host}\r\nOrigin: null"), "403"),
+    ] {
+        for path in ["/", &api] {
+            assert_eq!(&get(path, &headers)[9..12], status, "{path} with {headers}");
+        }
+    }
+    assert!(get("/", &host).contains("content-security-policy: default-src 'none'"));
+    assert!(get(&format!("{api}/totals?sel=zz"), &host).contains("is not a selection term"));
+    assert_eq!(
+        &get(&format!("/api/viewer/captures/{id}/tile?level=200&index=1&first_lane=0&lanes=1"), &host)[9..12],
+        "404"
+    );
+
+    let reply = get(&format!("{api}/shaders?scope=f1"), &host);
+    let served: Value = serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let times = |rows: &[Value]| {
+        rows.iter().map(|row| (row["id"].clone(), row["erg_time_ns"].clone())).collect::<Vec<_>>()
+    };
+    assert_eq!(times(served["rows"].as_array().unwrap()), times(&bench.rows("shaders --frames 1")));
+}
