@@ -1,4 +1,8 @@
-//! The viewer.
+//! The viewer. `ui` needs a browser; the other modules are plain logic, and are tested natively.
+
+pub mod selecting;
+pub mod state;
+pub mod tiles;
 #[cfg(target_arch = "wasm32")]
-#[wasm_bindgen::prelude::wasm_bindgen]
-pub fn start() {}
+mod ui;
+pub mod viewport;

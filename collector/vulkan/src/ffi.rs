@@ -7,10 +7,10 @@ use vulkanalia_sys as vk;
 /// # Safety
 /// `items` is null, or points to `count` values that outlive `'a`.
 pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
-    // SAFETY: by the contract above.
     if items.is_null() || count == 0 {
         &[]
     } else {
+        // SAFETY: by the contract above.
         unsafe { std::slice::from_raw_parts(items, count as usize) }
     }
 }
@@ -20,10 +20,10 @@ pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
 /// # Safety
 /// `text` is null or ends in a NUL.
 pub unsafe fn text(text: *const c_char) -> String {
-    // SAFETY: by the contract above.
     if text.is_null() {
         String::new()
     } else {
+        // SAFETY: by the contract above.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
     }
 }

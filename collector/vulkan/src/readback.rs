@@ -224,8 +224,8 @@ impl Kit {
                 _ => return Err("the device was lost"),
             }
             let results = self.results.as_ref().filter(|results| results.stamps >= count);
-            // SAFETY: the memory is mapped, coherent and that long, and the GPU has finished writing it.
             let ticks = results.map(|results| {
+                // SAFETY: the memory is mapped, coherent and that long, and the GPU has finished writing it.
                 unsafe { std::slice::from_raw_parts(results.mapped.as_ptr(), count) }.to_vec()
             });
             self.release(device);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ergscope_model::Selection;
-use ergscope_model::api::{Bar, BarsQuery};
+use ergscope_model::api::{Bar, BarsQuery, Place};
 
 use crate::index::layout::time;
 use crate::index::pyramid;
@@ -40,6 +40,7 @@ impl Analysis {
                 gpu_time_ns: time(ergs[id as usize].gpu_time_ns),
                 colour,
                 shader,
+                place: selected.scope.place_of_erg(index, id),
                 selected: selected.contains(id),
                 any_selected: selected.first_in(ids.clone(), None).is_some(),
                 ids,
@@ -61,6 +62,7 @@ impl Analysis {
                 gpu_time_ns: frames[id as usize].work.gpu_time_ns(),
                 colour: None,
                 shader: None,
+                place: Place::InFrame(id),
                 selected: false,
                 any_selected: false,
             }

@@ -2,7 +2,7 @@
 
 use ergscope_model::api::Overview;
 
-use crate::Analysis;
+use crate::{Analysis, tree};
 
 impl Analysis {
     /// Names the capture by its content, so that a link outlives a restart and a renamed file.
@@ -22,6 +22,7 @@ impl Analysis {
             end_ns: catalog.end_ns,
             median_frame_ns: catalog.median_frame_ns,
             typical_frame: catalog.typical_frame,
+            open: tree::first_open(&self.index),
             lanes: catalog.lanes.iter().map(|entry| entry.lane.clone()).collect(),
             notices: catalog.notices.clone(),
         }

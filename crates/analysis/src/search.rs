@@ -1,7 +1,7 @@
 //! Finds passes, shaders, programs and commands by name, and ergs and frames by number.
 
 use ergscope_model::api::SearchHit;
-use ergscope_model::{CommandId, PathId, ProgramId, Term};
+use ergscope_model::{CommandId, PathId, ProgramId, Scope, Term};
 
 use crate::Analysis;
 
@@ -15,17 +15,18 @@ impl Analysis {
         let words: Vec<_> = query.split_whitespace().collect();
         let Some(last_word) = words.last() else { return Vec::new() };
         let hit =
-            |kind: &str, name: String, term, frame| SearchHit { kind: kind.to_owned(), name, term, frame };
+            |kind: &str, name: String, term, scope| SearchHit { kind: kind.to_owned(), name, term, scope };
         let mut hits = Vec::new();
 
         if let Ok(number) = last_word.trim_start_matches('#').parse::<u32>() {
             let may_be = |kind: &str| words.len() == 1 || (words.len() == 2 && words[0] == kind);
             if may_be("frame") && (number as usize) < index.frames().len() {
-                hits.push(hit("Frame", format!("Frame {number}"), None, Some(number)));
+                hits.push(hit("Frame", format!("Frame {number}"), None, Some(Scope::frame(number))));
             }
             if may_be("erg") && number < index.erg_count() {
                 let name = format!("Erg {number} · {}", index.erg_look(number).0);
-                hits.push(hit("Erg", name, Some(Term::erg(number)), index.frame_of(number)));
+                let scope = index.frame_of(number).map_or(Scope::All, Scope::frame);
+                hits.push(hit("Erg", name, Some(Term::erg(number)), Some(scope)));
             }
         }
 

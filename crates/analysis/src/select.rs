@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use ergscope_model::api::Place;
 use ergscope_model::{PathId, Scope, Selection, Term};
 
 use crate::index::Index;
@@ -58,6 +59,23 @@ impl Scoped {
                 frames: None,
             },
         })
+    }
+
+    pub fn place_of_erg(&self, index: &Index, erg: u32) -> Place {
+        if self.ergs.contains(erg) {
+            Place::InScope
+        } else {
+            index.frame_of(erg).map_or(Place::Unframed, Place::InFrame)
+        }
+    }
+
+    pub fn place_of_pass(&self, index: &Index, pass: u32) -> Place {
+        let frame = index.frames().partition_point(|frame| frame.passes().end <= pass);
+        match index.frames().get(frame) {
+            _ if self.passes.contains(pass) => Place::InScope,
+            Some(record) if record.first_pass <= pass => Place::InFrame(frame as u32),
+            _ => Place::Unframed,
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ergscope_model::api::{LaneKind, MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery};
+use ergscope_model::api::{LaneKind, MAX_TILE_LEVEL, Place, TILE_BUCKETS, Tile, TileBox, TileQuery};
 use ergscope_model::{PathId, Selection};
 
 use crate::index::{Index, pyramid};
@@ -100,7 +100,12 @@ impl<'a> Painter<'a> {
         let known = self.names.len() as u32;
         let name = *self.names.entry(name).or_insert(known);
         let (start_ns, duration_ns) = interval(index, kind, id);
-        TileBox { id, start_ns, duration_ns, count, sum_ns, name, colour, path, shader, selected }
+        let place = match kind {
+            LaneKind::Frames | LaneKind::Spans => Place::InScope,
+            LaneKind::Submits | LaneKind::Passes => scope.place_of_pass(index, id),
+            LaneKind::Ergs => scope.place_of_erg(index, id),
+        };
+        TileBox { id, start_ns, duration_ns, count, sum_ns, name, colour, path, shader, place, selected }
     }
 }
 

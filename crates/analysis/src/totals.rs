@@ -52,6 +52,15 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Ra
     })
 }
 
+/// `None` where the scope also holds work outside frames, which a mean per frame must not include.
+fn whole_frames(index: &Index, scope: &Scoped) -> Option<u32> {
+    let ids = scope.frames.as_ref().filter(|ids| !ids.is_empty())?;
+    let (first, last) = (&index.frames()[ids.start as usize], &index.frames()[ids.end as usize - 1]);
+    let whole = scope.ergs.count() == last.ergs().end - first.first_erg
+        && scope.passes.count() == last.passes().end - first.first_pass;
+    whole.then_some(ids.end - ids.start)
+}
+
 impl Analysis {
     pub fn totals(&self, selection: &Selection) -> Result<Totals> {
         let index = &self.index;
@@ -67,7 +76,7 @@ impl Analysis {
             gpu_time_ns: sum.known(),
             span_ns: selected_span(index, &selected),
             scope: ScopeTotals {
-                frames: selected.scope.frames.as_ref().map(|frames| frames.end - frames.start),
+                frames: whole_frames(index, &selected.scope),
                 ergs: selected.scope.ergs.count(),
                 gpu_time_ns: by_path[PathId::ROOT.index()].all.gpu_time_ns(),
                 span_ns: scope_span(index, &selection.scope, &selected.scope)?,

@@ -1,19 +1,20 @@
 //! The scene overview: passes and ergs as a tree, flattened into rows.
 
-use std::collections::HashMap;
+use std::collections::{BinaryHeap, HashMap};
 use std::ops::Range;
 
 use ergscope_model::api::{Page, PageQuery, PathSet, Reveal, TreeNode, TreeRow};
-use ergscope_model::{PathId, Selection, Term};
+use ergscope_model::{PathId, Scope, Selection, Term};
 
 use crate::index::Index;
 use crate::index::layout::time;
 use crate::passes::{self, PathTotal};
-use crate::select::Selected;
+use crate::select::{Scoped, Selected};
 use crate::{Analysis, Result};
 
 /// A selection that is spread over more passes than this unfolds only the first.
 const REVEALED_PASSES: usize = 8;
+const FIRST_ROWS: usize = 24;
 
 enum Item {
     Pass(PathId),
@@ -55,6 +56,26 @@ fn flatten(index: &Index, selected: &Selected, totals: &[PathTotal], open: &Path
         items.push(item);
     }
     items
+}
+
+/// Unfolds the typical frame's passes, costliest first, for as long as the rows fit.
+pub fn first_open(index: &Index) -> PathSet {
+    let scope = index.catalog.typical_frame.map_or(Scope::All, Scope::frame);
+    let totals = passes::totals(index, &Scoped::new(index, &scope).unwrap_or_default());
+    let (mut open, mut rows) = (PathSet::default(), 0);
+    let mut candidates = BinaryHeap::from([(None, PathId::ROOT)]);
+    while let Some((_, path)) = candidates.pop() {
+        let total = &totals[path.index()];
+        let more = total.children.len() + total.own.ergs.count as usize + 1;
+        if path == PathId::ROOT || rows + more <= FIRST_ROWS {
+            rows += more;
+            open.0.insert(path);
+            candidates
+                .extend(total.children.iter().map(|&child| (totals[child.index()].all.gpu_time_ns(), child)));
+        }
+    }
+    open.0.remove(&PathId::ROOT);
+    open
 }
 
 impl Analysis {

@@ -7,13 +7,13 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{ErgRow, PassRow, ShaderRow};
-use crate::{About, Notice, ParseError, PathId, ShaderId, Term, serde_as_text, word_enum};
+use crate::{About, Notice, ParseError, PathId, Scope, ShaderId, Term, serde_as_text, word_enum};
 
 /// A tile is this many buckets of 2^level nanoseconds.
 pub const TILE_BUCKETS: u64 = 512;
 /// The coarsest tile spans 2^53 ns, which is also the longest capture.
 pub const MAX_TILE_LEVEL: u8 = 44;
-pub const PALETTE_SIZE: u32 = 10;
+pub const PALETTE_SIZE: u32 = 8;
 
 /// A place in the palette. `None` is the neutral colour, for what has no shader or pass.
 pub type Colour = Option<u8>;
@@ -29,6 +29,8 @@ pub struct Overview {
     pub end_ns: u64,
     pub median_frame_ns: Option<u64>,
     pub typical_frame: Option<u32>,
+    /// The passes to unfold at first, so that the tree fills one screen.
+    pub open: PathSet,
     pub lanes: Vec<Lane>,
     pub notices: Vec<Notice>,
 }
@@ -83,7 +85,17 @@ pub struct TileBox {
     pub path: Option<PathId>,
     /// The shader that stands for an erg.
     pub shader: Option<ShaderId>,
+    pub place: Place,
     pub selected: bool,
+}
+
+/// Where something lies, so that a click on it can move the scope there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    InScope,
+    InFrame(u32),
+    /// After the last frame.
+    Unframed,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +115,7 @@ pub struct Bar {
     pub gpu_time_ns: Option<u64>,
     pub colour: Colour,
     pub shader: Option<ShaderId>,
+    pub place: Place,
     /// Whether the erg `id` is selected, and whether any of `ids` is.
     pub selected: bool,
     pub any_selected: bool,
@@ -288,8 +301,8 @@ pub struct SearchHit {
     pub kind: String,
     pub name: String,
     pub term: Option<Term>,
-    /// The frame to go to, for a hit that lies in one.
-    pub frame: Option<u32>,
+    /// The scope to move to, for a hit that lies in one place.
+    pub scope: Option<Scope>,
 }
 
 /// The body of every reply that is not a success.

@@ -51,6 +51,12 @@ impl Selection {
     }
 }
 
+impl Scope {
+    pub const fn frame(id: u32) -> Self {
+        Self::Frames(id..id.saturating_add(1))
+    }
+}
+
 impl Term {
     pub const fn erg(id: u32) -> Self {
         Self::Ergs(id..id.saturating_add(1))

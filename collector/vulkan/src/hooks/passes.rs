@@ -105,8 +105,8 @@ unsafe fn begin_classic(
             resumes: false,
             suspends: false,
         };
-        // SAFETY: by the contract above.
         begin(recording, pass, || {
+            // SAFETY: by the contract above.
             unsafe { ClassicSplit::new(known.ok_or("it is unknown")?, info) }.map(Split::Classic)
         })
     });

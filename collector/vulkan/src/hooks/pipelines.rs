@@ -32,9 +32,9 @@ const STAGES: [(vk::ShaderStageFlags, Stage); 14] = [
 /// `info` is valid.
 unsafe fn send_module(info: &vk::ShaderModuleCreateInfo) -> ObjectId {
     let id = new_id();
-    // SAFETY: `code` holds `code_size` bytes.
     send(Record::Module {
         id,
+        // SAFETY: `code` holds `code_size` bytes.
         spirv: unsafe { slice(info.code.cast::<u8>(), info.code_size as u32) }.to_vec(),
     });
     id

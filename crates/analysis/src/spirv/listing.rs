@@ -10,7 +10,7 @@ use rspirv::spirv::{GlslStd450Op, Op, Word};
 use super::{Module, id, string};
 
 /// Results are right-aligned to this column, so that the opcodes line up.
-const RESULT_WIDTH: usize = 18;
+const RESULT_WIDTH: usize = 12;
 /// Longer strings are source text, which has a view of its own.
 const STRING_CHARS: usize = 120;
 

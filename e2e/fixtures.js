@@ -1,0 +1,75 @@
+// Records real programs, serves them, and fails any test whose page logs an error.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { test as base, expect } from "@playwright/test";
+
+const binaries = resolve(fileURLToPath(import.meta.url), "../..", process.env.CARGO_TARGET_DIR ?? "target", "debug");
+export const workloads = join(binaries, "ergscope-workloads");
+
+export function ergscope(args, options = {}) {
+  return execFileSync(join(binaries, "ergscope"), args, { stdio: "pipe", encoding: "utf8", ...options });
+}
+
+/** Starts a server. Its first line is its URL. */
+export async function start(args) {
+  const child = spawn(join(binaries, "ergscope"), args, { stdio: ["ignore", "pipe", "ignore"] });
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const stop = () => child.kill() && once(child, "exit");
+  return { url: (await lines.next()).value, lines, stop };
+}
+
+function recorded(timing, workload) {
+  const fixture = async ({ folder }, use) => {
+    const file = join(folder, `${workload.split(" ").slice(0, 2).join("")}-${timing}.ergs`);
+    ergscope(["record", "-o", file, "--timing", timing, "--", workloads, ...workload.split(" ")]);
+    const server = await start(["view", file, "--port", "0", "--no-open"]);
+    const report = (args) => JSON.parse(ergscope(["report", file, "--format", "json", "--table", ...args.split(" ")]));
+    await use({ file, url: server.url, report });
+    await server.stop();
+  };
+  return [fixture, { scope: "worker" }];
+}
+
+export function watchErrors(page) {
+  const errors = [];
+  page.on("console", (message) => ["error", "warning"].includes(message.type()) && errors.push(message.text()));
+  page.on("pageerror", (error) => errors.push(error.message));
+  page.on("dialog", (dialog) => errors.push(`a script opened a dialog: ${dialog.message()}`));
+  return errors;
+}
+
+export const test = base.extend({
+  folder: [
+    async ({ browserName }, use) => {
+      const folder = mkdtempSync(join(tmpdir(), `ergscope-${browserName}-`));
+      await use(folder);
+      rmSync(folder, { recursive: true });
+    },
+    { scope: "worker" },
+  ],
+  demo: recorded("isolated", "demo --frames 8 --size 256"),
+  passTimed: recorded("pass", "demo --frames 3 --size 128"),
+  labels: recorded("isolated", "case labels"),
+  many: recorded("erg", "case many"),
+  errors: [
+    async ({ page }, use) => {
+      const errors = watchErrors(page);
+      await use(errors);
+      expect(errors).toEqual([]);
+    },
+    { auto: true },
+  ],
+});
+
+/** Waits until every panel shows the answer to the current view. */
+export async function settled(page) {
+  await expect(page.getByRole("region", { name: "Selection" })).toBeVisible();
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+  await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
+}

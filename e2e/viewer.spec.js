@@ -1,0 +1,191 @@
+import { expect } from "@playwright/test";
+import { settled, start, test, watchErrors } from "./fixtures.js";
+
+const shaderRows = (page) => page.getByRole("grid", { name: "Shaders" }).locator(".row");
+const shaderIds = (page) => shaderRows(page).locator(".shader-id");
+const selection = (page) => page.getByRole("region", { name: "Selection" });
+const timeline = (page) => page.getByRole("img", { name: "Timeline" });
+const pixels = (canvas) => canvas.evaluate((element) => element.toDataURL());
+const viewOf = async (canvas) => (await canvas.getAttribute("data-view")).split("..").map(Number);
+const microseconds = (ns) => (Math.round(ns / 100) / 10).toLocaleString("en", { minimumFractionDigits: 1 });
+
+async function open(page, url) {
+  await page.goto(url);
+  await settled(page);
+  return Number((await selection(page).innerText()).match(/Frame (\d+)/)?.[1]);
+}
+
+/** The point of the canvas that shows this time or id. `gutter` is the width of its labels. */
+async function pointAt(canvas, gutter, value, y) {
+  const [[from, to], box] = [await viewOf(canvas), await canvas.boundingBox()];
+  return { x: gutter + ((value - from) / (to - from)) * (box.width - gutter), y };
+}
+
+/** The demo has a thread, then submits and three depths of passes, above its ergs. */
+const ergPoint = (page, erg) => pointAt(timeline(page), 116, erg.start_ns + erg.duration_ns / 2, 178);
+
+/** How many pixels of the canvas have the colour that marks selected ergs. */
+const marks = (canvas) =>
+  canvas.evaluate((element) => {
+    const copy = new OffscreenCanvas(element.width, element.height).getContext("2d");
+    copy.drawImage(element, 0, 0);
+    const colours = new Uint32Array(copy.getImageData(0, 0, element.width, element.height).data.buffer);
+    return colours.filter((colour) => colour === 0xffd36022).length;
+  });
+
+test("find the costliest shader, select its ergs, and send the link", async ({ page, browser, demo }) => {
+  const frame = await open(page, demo.url);
+  expect(frame).toBeGreaterThan(0);
+  expect(await page.evaluate(() => performance.getEntriesByName("timeline-drawn").length)).toBe(1);
+  const [costliest] = demo.report(`shaders --frames ${frame}`);
+  const top = shaderRows(page).first();
+  await expect(top).toContainText(`${costliest.id}${costliest.name}`);
+  await expect(top).toContainText(microseconds(costliest.erg_time_ns));
+  await expect(page.getByRole("region", { name: "Code", exact: true })).toContainText("OpFunction");
+  expect(await marks(timeline(page))).toBe(0);
+
+  await top.click({ button: "right" });
+  await page.getByRole("menuitem", { name: "Select all ergs that use this shader" }).click();
+  const ergs = demo.report(`ergs --frames ${frame} --shader ${costliest.id}`);
+  await expect(selection(page)).toContainText(`${ergs.length} erg`);
+  await expect(shaderIds(page)).toHaveText(demo.report(`shaders --frames ${frame} --shader ${costliest.id}`).map((row) => row.id));
+  await expect(page.getByRole("treeitem", { selected: true }).filter({ hasText: `${ergs[0].id}` })).toBeVisible();
+  await settled(page);
+  expect(await marks(timeline(page))).toBeGreaterThan(0);
+
+  const whole = await viewOf(timeline(page));
+  for (const key of ["f", "s", "d"]) await page.keyboard.press(key);
+  await settled(page);
+  expect(await viewOf(timeline(page))).not.toEqual(whole);
+  await page.getByRole("button", { name: "Copy link" }).click();
+  await expect(page.getByText("Link copied")).toBeVisible();
+  const link = await page.evaluate(() => navigator.clipboard.readText());
+
+  const teammate = await (await browser.newContext()).newPage();
+  const errors = watchErrors(teammate);
+  await open(teammate, link);
+  expect(await selection(teammate).innerText()).toBe(await selection(page).innerText());
+  expect(await shaderRows(teammate).allInnerTexts()).toEqual(await shaderRows(page).allInnerTexts());
+  expect(await viewOf(timeline(teammate))).toEqual(await viewOf(timeline(page)));
+  expect(await pixels(timeline(teammate))).toBe(await pixels(timeline(page)));
+  await expect(teammate.getByRole("treeitem", { selected: true }).filter({ hasText: `${ergs[0].id}` })).toBeVisible();
+  expect(errors).toEqual([]);
+});
+
+test("ergs chosen in the timeline, the bars or the tree show exactly their shaders", async ({ page, demo }) => {
+  const frame = await open(page, demo.url);
+  const draws = demo.report(`ergs --frames ${frame}`).filter((erg) => erg.shaders.length > 0);
+  const [longest, second] = [...draws].sort((a, b) => b.gpu_time_ns - a.gpu_time_ns);
+  const expectShaders = (ids) => expect(shaderIds(page)).toHaveText(demo.report(`shaders --ergs ${ids}`).map((row) => row.id));
+
+  await timeline(page).click({ position: await ergPoint(page, longest) });
+  await expectShaders(longest.id);
+  await timeline(page).click({ position: await ergPoint(page, second), modifiers: ["Control"] });
+  await expectShaders(`${longest.id},${second.id}`);
+  await page.goBack();
+  await expectShaders(longest.id);
+  await page.getByRole("tab", { name: "Details" }).click();
+  await expect(page.locator(".details")).toContainText(`Erg ${longest.id}Command${longest.name}`);
+  await page.getByRole("tab", { name: "Shaders" }).click();
+
+  await page.getByRole("tab", { name: "Erg bars" }).click();
+  await settled(page);
+  const bars = page.getByRole("img", { name: "GPU time of each erg" });
+  await bars.click({ position: await pointAt(bars, 64, second.id + 0.5, 100) });
+  await expectShaders(second.id);
+  await settled(page);
+  expect(await marks(bars)).toBeGreaterThan(0);
+
+  await page.getByRole("tree").press("Home");
+  await page.getByRole("treeitem", { name: /^Shadows/ }).click();
+  const shadows = draws.filter((erg) => erg.pass.startsWith("Shadows/"));
+  await expectShaders(`${shadows[0].id}..${shadows.at(-1).id + 1}`);
+});
+
+test("the keyboard alone selects a shader's ergs, steps through frames and clears", async ({ page, demo }) => {
+  const frame = await open(page, `${demo.url}?scope=f2`);
+  const shader = demo.report(`shaders --frames ${frame}`)[1];
+  await page.getByRole("grid").focus();
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Enter");
+  await expect(selection(page)).toContainText(`${shader.id} ${shader.name}`);
+  await page.keyboard.press("]");
+  await expect(selection(page)).toContainText(`Frame 3${shader.id}`);
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Escape");
+  await expect(shaderRows(page)).toHaveCount(0);
+  await expect(page.getByText("Nothing is selected. Click a frame")).toBeVisible();
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("bloom thresh");
+  await expect(page.getByRole("option")).toContainText(["bloom_threshold.comp", "Bloom/Threshold", "Bloom threshold"]);
+  await page.keyboard.press("Enter");
+  await expect(selection(page)).toContainText("8 ergs");
+  await page.keyboard.press("?");
+  await expect(page.getByRole("dialog")).toContainText("Fit the selection");
+});
+
+test("frames and time ranges are scopes, and tables sort and average", async ({ page, demo }) => {
+  await open(page, demo.url);
+  const strip = page.getByRole("img", { name: "Frame times" });
+  await strip.dragTo(strip, { sourcePosition: await pointAt(strip, 64, 2.5, 30), targetPosition: await pointAt(strip, 64, 5.5, 30) });
+  await expect(selection(page)).toContainText("Frames 2 to 5");
+  await page.getByLabel("Mean per frame").check();
+  const shaders = demo.report("shaders --frames 2..6");
+  await expect(shaderRows(page).first()).toContainText(microseconds(shaders[0].erg_time_ns / 4));
+
+  await page.getByRole("button", { name: "Name" }).click();
+  await expect(shaderRows(page).first()).toContainText(shaders.map((row) => row.name).sort()[0]);
+  await timeline(page).dragTo(timeline(page), { sourcePosition: { x: 300, y: 10 }, targetPosition: { x: 500, y: 10 } });
+  await expect(page).toHaveURL(/scope=t\d/);
+  const [from, to] = page.url().match(/scope=t(\d+)\.\.(\d+)/).slice(1).map(Number);
+  const inside = demo.report("ergs --frames 2..6").filter((erg) => from <= erg.start_ns && erg.start_ns < to);
+  await page.reload();
+  await expect(selection(page)).toContainText(`${inside.length} erg`);
+  await expect(page.getByRole("columnheader", { name: "Name" })).toHaveAttribute("aria-sort", "ascending");
+});
+
+test("names stay text", async ({ page, labels }) => {
+  await open(page, labels.url);
+  await expect(shaderRows(page).first()).toContainText("<script>alert(2)</script>");
+  await page.getByRole("treeitem", { name: /^<img src=x onerror=alert\(1\)>/ }).click();
+  await expect(selection(page)).toContainText("<img src=x onerror=alert(1)>");
+  await page.getByRole("tab", { name: "Details" }).click();
+  await page.getByRole("combobox").fill("<");
+  await expect(page.getByRole("option")).toHaveCount(2);
+  await expect(page.locator("body img, body script")).toHaveCount(0);
+});
+
+test("times that were not measured are shown as unknown, with the reason", async ({ page, passTimed }) => {
+  await open(page, passTimed.url);
+  await expect(shaderRows(page).first().getByRole("gridcell").nth(3)).toHaveText("–");
+  await expect(page.getByRole("treeitem", { name: /^Shadows/ })).toContainText(/\d\.\d%/);
+  await page.getByRole("button", { name: "1 notice" }).click();
+  await expect(page.getByRole("dialog")).toContainText("--timing erg");
+});
+
+test("a long tree keeps few rows in the page", async ({ page, many }) => {
+  await open(page, `${many.url}?scope=all&open=1`);
+  await page.getByRole("tree").press("End");
+  await expect(page.getByRole("treeitem", { name: /^14999/ })).toBeVisible();
+  expect(await page.getByRole("treeitem").count()).toBeLessThan(40);
+});
+
+test("a wrong link and a lost server say what happened", async ({ page, demo, errors }) => {
+  const server = await start(["view", demo.file, "--port", "0", "--no-open"]);
+  try {
+    await open(page, `${server.url}?scope=nonsense`);
+    await expect(page.getByRole("alert")).toContainText("is not a scope");
+    await page.goto(`${server.url}?scope=f1&sel=PS:999`);
+    await expect(selection(page)).toContainText("This capture has no shader PS:999");
+    await page.goto(server.url.replace(/\w+$/, "0"));
+    await expect(page.getByRole("status")).toContainText("does not have that capture");
+    await open(page, server.url);
+  } finally {
+    await server.stop();
+  }
+  await page.keyboard.press("]");
+  await expect(selection(page)).toContainText("The server does not answer");
+  await expect(shaderRows(page)).toHaveCount(0);
+  expect(errors.splice(0).filter((error) => !error.startsWith("Failed to load resource"))).toEqual([]);
+});

@@ -1,0 +1,114 @@
+//! The facts about the selected erg or pass, the selection and the capture.
+
+use ergscope_model::FrameSource;
+use ergscope_model::api::{ErgDetails, Overview, Totals};
+use ergscope_model::report::PassRow;
+use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
+use leptos::prelude::*;
+
+use super::store::Store;
+use super::widgets::local_time;
+
+type Facts = Vec<(String, String)>;
+
+fn facts<const N: usize>(pairs: [(&str, Option<String>); N]) -> Facts {
+    pairs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
+fn timed(ns: Option<u64>) -> Option<String> {
+    Some(ns.map_or_else(|| format!("{UNKNOWN} (not measured)"), |_| time_or_unknown(ns)))
+}
+
+fn untimed(ergs: u32) -> Option<String> {
+    (ergs > 0).then(|| count(ergs))
+}
+
+fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
+    let shaders: Vec<_> =
+        row.shaders.iter().zip(shader_names).map(|(id, name)| format!("{id} {name}")).collect();
+    facts([
+        ("Command", Some(row.name.clone())),
+        ("GPU time", timed(row.gpu_time_ns)),
+        ("Duration", timed(row.duration_ns)),
+        ("Start", row.start_ns.map(|ns| format!("{} ns", count(ns)))),
+        ("Frame", row.frame.map(|frame| frame.to_string())),
+        ("Pass", row.pass.clone()),
+        ("Queue", Some(row.queue.clone())),
+        ("Program", row.program.clone()),
+        ("Shaders", (!shaders.is_empty()).then(|| shaders.join("\n"))),
+    ])
+}
+
+fn arguments(erg: &ErgDetails) -> Facts {
+    let args = erg.row.args.as_ref().and_then(|args| args.as_object()).into_iter().flatten();
+    let text = |value: &serde_json::Value| match value {
+        serde_json::Value::Null => UNKNOWN.to_owned(),
+        value => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+    };
+    args.map(|(name, value)| (name.replace('_', " "), text(value))).collect()
+}
+
+fn pass_facts(pass: &PassRow) -> Facts {
+    facts([
+        ("Path", Some(pass.path.clone())),
+        ("GPU time", timed(pass.gpu_time_ns)),
+        ("In ergs", timed(pass.erg_time_ns)),
+        ("Unattributed", timed(pass.unattributed_ns)),
+        ("Ergs", Some(count(pass.ergs))),
+        ("Untimed ergs", untimed(pass.untimed_ergs)),
+        ("Runs", Some(count(pass.runs))),
+        ("Untimed runs", untimed(pass.untimed_runs)),
+    ])
+}
+
+fn selection_facts(totals: &Totals) -> Facts {
+    facts([
+        ("Ergs", Some(format!("{} of {} in the scope", count(totals.ergs), count(totals.scope.ergs)))),
+        ("Untimed ergs", untimed(totals.untimed_ergs)),
+        ("GPU time of ergs", timed(totals.gpu_time_ns)),
+        ("GPU time of scope", timed(totals.scope.gpu_time_ns)),
+    ])
+}
+
+fn capture_facts(overview: &Overview) -> Facts {
+    let about = &overview.about;
+    let source = if about.frames_from == FrameSource::Submits { ", one for each submit" } else { "" };
+    let mut all = facts([
+        ("Program", Some(about.program.clone())),
+        ("Recorded", about.recorded_unix_s.map(local_time)),
+        ("Frames", Some(format!("{}{source}", count(overview.frames)))),
+        ("Ergs", Some(count(overview.ergs))),
+    ]);
+    for device in &about.devices {
+        let driver = format!("{}, {}", device.driver, device.api);
+        all.extend(facts([
+            ("Device", Some(device.name.clone())),
+            ("Driver", Some(driver)),
+            ("Timing", Some(device.timing.to_string())),
+        ]));
+    }
+    all.extend(about.tags.clone());
+    all
+}
+
+#[component]
+pub fn Details() -> impl IntoView {
+    let store = Store::get();
+    let groups = move || {
+        let selected = store.totals.map(|totals| match (&totals.erg, &totals.pass) {
+            (_, Some(pass)) => vec![("Pass".to_owned(), pass_facts(pass))],
+            (Some(erg), _) => vec![
+                (format!("Erg {}", erg.row.id), erg_facts(erg)),
+                ("Arguments".to_owned(), arguments(erg)),
+            ],
+            _ => vec![("Selection".to_owned(), selection_facts(totals))],
+        });
+        let groups = selected
+            .into_iter()
+            .flatten()
+            .chain([("Capture".to_owned(), store.overview.with_value(capture_facts))]);
+        let pair = |(name, value): (String, String)| view! { <dt>{name}</dt><dd>{value}</dd> };
+        groups.map(|(title, facts)| view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }).collect_view()
+    };
+    view! { <div class="details" tabindex="0" aria-busy=move || store.totals.busy.get().to_string()>{groups}</div> }
+}

@@ -1,0 +1,101 @@
+//! Requests to the server. A request whose answer is no longer wanted is cancelled.
+
+use ergscope_model::api::Failure;
+use gloo_net::http::Request;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use serde::de::DeserializeOwned;
+use web_sys::AbortController;
+
+const UNREACHABLE: &str = "The server does not answer. Is it still running?";
+
+/// Dropping this cancels the request, and its callback is then never run.
+pub struct InFlight(Option<AbortController>);
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.iter().for_each(AbortController::abort);
+    }
+}
+
+pub fn get<T: DeserializeOwned + 'static>(
+    url: String,
+    done: impl FnOnce(Result<T, String>) + 'static,
+) -> InFlight {
+    let controller = AbortController::new().ok();
+    let signal = controller.as_ref().map(AbortController::signal);
+    spawn_local(async move {
+        let reply = send(Request::get(&url).abort_signal(signal.as_ref())).await;
+        if !signal.is_some_and(|signal| signal.aborted()) {
+            done(reply);
+        }
+    });
+    InFlight(controller)
+}
+
+async fn send<T: DeserializeOwned>(request: gloo_net::http::RequestBuilder) -> Result<T, String> {
+    let response = request.send().await.map_err(|_| UNREACHABLE)?;
+    let bytes = response.binary().await.map_err(|_| UNREACHABLE)?;
+    if !response.ok() {
+        let failure = serde_json::from_slice::<Failure>(&bytes);
+        return Err(failure.map_or_else(
+            |_| format!("The server answered {}.", response.status()),
+            |it| sentence(&it.error),
+        ));
+    }
+    let is_json = response.headers().get("content-type").is_some_and(|kind| kind.contains("json"));
+    let value = if is_json { serde_json::from_slice(&bytes).ok() } else { postcard::from_bytes(&bytes).ok() };
+    value.ok_or_else(|| "The server's answer could not be read. Reload the page.".to_owned())
+}
+
+fn sentence(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}
+
+/// The answer to a URL that changes. The old answer stays, marked as busy, until the new one arrives.
+pub struct Remote<T: 'static> {
+    pub value: RwSignal<Option<T>>,
+    pub error: RwSignal<Option<String>>,
+    pub busy: RwSignal<bool>,
+}
+
+impl<T> Clone for Remote<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Remote<T> {}
+
+impl<T: DeserializeOwned + Send + Sync + 'static> Remote<T> {
+    pub fn new(url: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
+        let remote =
+            Self { value: RwSignal::new(None), error: RwSignal::new(None), busy: RwSignal::new(true) };
+        let url = Memo::new(move |_| url());
+        let in_flight = StoredValue::new_local(None::<InFlight>);
+        Effect::new(move || {
+            let url = url.get();
+            remote.busy.set(url.is_some());
+            if url.is_none() {
+                remote.settle(None, None);
+            }
+            let done = move |reply: Result<T, String>| match reply {
+                Ok(value) => remote.settle(Some(value), None),
+                Err(error) => remote.settle(None, Some(error)),
+            };
+            in_flight.set_value(url.map(|url| get(url, done)));
+        });
+        remote
+    }
+
+    fn settle(self, value: Option<T>, error: Option<String>) {
+        self.value.set(value);
+        self.error.set(error);
+        self.busy.set(false);
+    }
+
+    pub fn map<U>(self, read: impl FnOnce(&T) -> U) -> Option<U> {
+        self.value.with(|value| value.as_ref().map(read))
+    }
+}

@@ -1,0 +1,268 @@
+//! The viewer's state, which every panel reads and changes, and which is kept in the URL.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use ergscope_model::api::{Overview, Totals};
+use ergscope_model::{Scope, Selection, ShaderId, Term, units};
+use leptos::prelude::*;
+use serde::Serialize;
+use wasm_bindgen::JsValue;
+
+use super::fetch::Remote;
+use super::overlays::Overlays;
+use crate::selecting::{self, Gesture, Target};
+use crate::state::{Chart, ViewState};
+use crate::viewport::{Limits, Viewport};
+
+/// Browsers limit how often the URL may be replaced.
+const URL_DELAY: Duration = Duration::from_millis(120);
+
+#[derive(Clone, Copy)]
+pub struct Store {
+    pub overview: StoredValue<Overview>,
+    pub state: RwSignal<ViewState>,
+    pub selection: Memo<Selection>,
+    pub totals: Remote<Totals>,
+    /// The shader whose code is shown.
+    pub shader: Memo<Option<ShaderId>>,
+    pub first_shader: RwSignal<Option<ShaderId>>,
+    /// Counts the selections made outside the tree, which the tree then brings into sight.
+    pub reveals: RwSignal<u32>,
+    /// Where the pointer is over the chart, as a fraction of its width.
+    pub pointer: StoredValue<Option<f64>>,
+    pub overlays: Overlays,
+}
+
+/// One of the three things that pan and zoom.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Axis {
+    Time,
+    Ergs,
+    Frames,
+}
+
+pub fn encode(query: &impl Serialize) -> String {
+    serde_urlencoded::to_string(query).unwrap_or_default()
+}
+
+fn state_in_url(overview: &Overview, overlays: Overlays) -> ViewState {
+    let query = window().location().search().unwrap_or_default();
+    let parsed = ViewState::parse(query.trim_start_matches('?'));
+    let warn = |error| {
+        overlays
+            .warning
+            .set(Some(format!("This link could not be followed: {error}. A typical frame is shown.")))
+    };
+    parsed.map_err(warn).ok().flatten().unwrap_or_else(|| ViewState::first(overview))
+}
+
+impl Store {
+    pub fn new(overview: Overview) -> Self {
+        let overlays = Overlays::default();
+        let state = RwSignal::new(state_in_url(&overview, overlays));
+        let selection = Memo::new(move |_| state.with(|state| state.selection.clone()));
+        let id = overview.id.clone();
+        let first_shader = RwSignal::new(None);
+        let store = Self {
+            overview: StoredValue::new(overview),
+            state,
+            selection,
+            totals: Remote::new(move || {
+                Some(format!("api/v1/captures/{id}/totals?{}", encode(&selection.get())))
+            }),
+            shader: Memo::new(move |_| state.with(|state| state.shader).or_else(|| first_shader.get())),
+            first_shader,
+            reveals: RwSignal::new(0),
+            pointer: StoredValue::new(None),
+            overlays,
+        };
+        store.follow_url();
+        store
+    }
+
+    pub fn get() -> Self {
+        expect_context()
+    }
+
+    fn follow_url(self) {
+        window_event_listener(leptos::ev::popstate, move |_| {
+            self.state.set(self.overview.with_value(|overview| state_in_url(overview, self.overlays)));
+        });
+        Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
+            self.state.track();
+            timer.flatten().iter().for_each(TimeoutHandle::clear);
+            set_timeout_with_handle(move || self.write_url(false), URL_DELAY).ok()
+        });
+    }
+
+    fn write_url(self, new_entry: bool) {
+        let (Ok(history), link) = (window().history(), self.link()) else { return };
+        let write = if new_entry {
+            web_sys::History::push_state_with_url
+        } else {
+            web_sys::History::replace_state_with_url
+        };
+        let _ = write(&history, &JsValue::NULL, "", Some(&link));
+    }
+
+    pub fn link(self) -> String {
+        let location = window().location();
+        let (origin, path) = (location.origin().unwrap_or_default(), location.pathname().unwrap_or_default());
+        format!("{origin}{path}?{}", self.state.with_untracked(ViewState::query))
+    }
+
+    /// The URL of a documented route.
+    pub fn api(self, route: &str) -> String {
+        self.overview.with_value(|overview| format!("api/v1/captures/{}/{route}", overview.id))
+    }
+
+    /// The URL of a route that only this viewer uses.
+    pub fn viewer_api(self, route: &str) -> String {
+        self.overview.with_value(|overview| format!("api/viewer/captures/{}/{route}", overview.id))
+    }
+
+    pub fn selection_query(self) -> String {
+        self.selection.with(encode)
+    }
+
+    /// A part of the state, which wakes its readers only when that part changes.
+    pub fn slice<T: PartialEq + Send + Sync + 'static>(self, read: fn(&ViewState) -> T) -> Memo<T> {
+        Memo::new(move |_| self.state.with(read))
+    }
+
+    /// Makes a step that Back undoes. With `follow`, the charts move to the new scope.
+    pub fn set_selection(self, selection: Selection, follow: bool) {
+        let rescoped = self.selection.with_untracked(|old| old.scope != selection.scope);
+        let time_ns = untrack(|| self.range(Axis::Time));
+        let ergs = untrack(|| self.range(Axis::Ergs));
+        let is_step = self.selection.with_untracked(|old| *old != selection);
+        self.write_url(false);
+        self.state.update(|state| {
+            if follow {
+                (state.time_ns, state.ergs) = (None, None);
+            } else if rescoped {
+                (state.time_ns, state.ergs) =
+                    if state.chart == Chart::Timeline { (time_ns, None) } else { (None, ergs) };
+            }
+            let shader = selection
+                .terms
+                .include
+                .iter()
+                .rev()
+                .find_map(|term| if let Term::Shader(id) = term { Some(*id) } else { None });
+            if shader != state.shader {
+                (state.shader, state.line) = (shader, None);
+            }
+            state.selection = selection;
+        });
+        self.write_url(is_step);
+    }
+
+    pub fn set_scope(self, scope: Scope, follow: bool) {
+        self.set_selection(self.selection.with_untracked(|old| selecting::rescope(old, scope)), follow);
+    }
+
+    /// For a click in the tree, which already has its row in sight.
+    pub fn click_quietly(self, target: Target, gesture: Gesture) {
+        self.set_selection(
+            self.selection.with_untracked(|old| selecting::click(old, target, gesture)),
+            false,
+        );
+    }
+
+    pub fn click(self, target: Target, gesture: Gesture) {
+        self.click_quietly(target, gesture);
+        self.reveals.update(|count| *count += 1);
+    }
+
+    pub fn select_shader(self, shader: ShaderId) {
+        self.click(Target::in_scope(Term::Shader(shader)), Gesture::Replace);
+    }
+
+    pub fn show_shader(self, shader: ShaderId) {
+        if self.state.with_untracked(|state| state.shader) != Some(shader) {
+            self.state.update(|state| (state.shader, state.line) = (Some(shader), None));
+        }
+    }
+
+    pub fn limits(self, axis: Axis) -> Limits {
+        self.overview.with_value(|overview| match axis {
+            Axis::Time => Limits { end: (overview.end_ns as f64 * 1.02).ceil(), least_span: 100.0 },
+            Axis::Ergs => Limits { end: overview.ergs.into(), least_span: 12.0 },
+            Axis::Frames => Limits { end: overview.frames.into(), least_span: 30.0 },
+        })
+    }
+
+    /// `None` until the server has said where the scope lies.
+    pub fn range(self, axis: Axis) -> Option<Range<u64>> {
+        let limits = self.limits(axis);
+        let whole = 0..limits.end as u64;
+        let view = match axis {
+            Axis::Time => self.state.with(|state| state.time_ns.clone()).map(Viewport::from).or_else(|| {
+                self.totals
+                    .map(|totals| Viewport::from(totals.scope.span_ns.clone().unwrap_or(whole)).padded())
+            }),
+            Axis::Ergs => self.state.with(|state| state.ergs.clone()).map(Viewport::from).or_else(|| {
+                self.totals.map(|totals| {
+                    totals.scope.ids.as_ref().map_or(whole, |ids| ids.start.into()..ids.end.into()).into()
+                })
+            }),
+            Axis::Frames => Some(self.state.with(|state| state.frames.clone()).unwrap_or(whole).into()),
+        };
+        view.map(|view| view.settled(limits))
+    }
+
+    pub fn viewport(self, axis: Axis) -> Memo<Option<Viewport>> {
+        Memo::new(move |_| self.range(axis).map(Viewport::from))
+    }
+
+    pub fn move_view(self, axis: Axis, change: impl FnOnce(Viewport) -> Viewport) {
+        let Some(range) = untrack(|| self.range(axis)) else { return };
+        let range = Some(change(range.into()).settled(self.limits(axis)));
+        self.state.update(|state| match axis {
+            Axis::Time => state.time_ns = range,
+            Axis::Ergs => state.ergs = range,
+            Axis::Frames => state.frames = range,
+        });
+    }
+
+    pub fn fit_selection(self) {
+        let found = untrack(|| self.totals.map(|totals| (totals.span_ns.clone(), totals.ids.clone())));
+        match found.filter(|_| self.selection.with_untracked(|selection| !selection.terms.is_empty())) {
+            Some((span_ns, Some(ids))) => {
+                self.move_view(Axis::Time, |old| span_ns.map_or(old, |span| Viewport::from(span).padded()));
+                self.move_view(Axis::Ergs, |_| Viewport::from(u64::from(ids.start)..ids.end.into()).padded());
+            }
+            _ => self.state.update(|state| (state.time_ns, state.ergs) = (None, None)),
+        }
+    }
+
+    /// The number of frames that the tables divide by, where they show means.
+    pub fn divisor(self) -> Memo<Option<f64>> {
+        let mean = self.slice(|state| state.mean);
+        Memo::new(move |_| {
+            self.totals
+                .map(|totals| totals.scope.frames)
+                .flatten()
+                .filter(|&frames| frames > 1 && mean.get())
+                .map(f64::from)
+        })
+    }
+}
+
+/// A time for a column in microseconds. `partial` marks a sum that leaves out untimed work.
+pub fn time_cell(ns: Option<u64>, divisor: Option<f64>, partial: bool) -> String {
+    match ns {
+        Some(ns) => format!(
+            "{}{}",
+            if partial { "≥ " } else { "" },
+            units::microseconds(ns as f64 / divisor.unwrap_or(1.0))
+        ),
+        None => units::UNKNOWN.to_owned(),
+    }
+}
+
+pub fn count_cell(count: u32, divisor: Option<f64>) -> String {
+    divisor.map_or_else(|| units::count(count), |frames| format!("{:.1}", f64::from(count) / frames))
+}

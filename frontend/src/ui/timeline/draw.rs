@@ -1,0 +1,162 @@
+//! Paints the timeline from its tiles.
+
+use ergscope_model::Scope;
+use ergscope_model::api::{LaneKind, TileBox};
+use ergscope_model::units::time;
+use leptos::prelude::*;
+
+use super::layout::{GUTTER_PX, RULER_PX, Row};
+use super::{DIMMED, MARK_PX, Timeline};
+use crate::ui::canvas::{Painter, Rect, Theme};
+use crate::ui::widgets::short_command;
+use crate::viewport::{Viewport, tick_label, tick_step, ticks};
+
+const LABEL_PX: f64 = 26.0;
+
+pub struct Scene<'a> {
+    pub timeline: Timeline,
+    pub painter: &'a Painter,
+    pub theme: &'a Theme,
+    pub view: Viewport,
+}
+
+impl Scene<'_> {
+    pub fn draw(&self) {
+        let Self { timeline, painter, theme, view } = *self;
+        let surface = timeline.surface;
+        let selection = surface.store.selection.read();
+        let step_ns = tick_step(view.span(), surface.plot_px() / 95.0);
+        for ns in ticks(view, step_ns) {
+            painter.fill(
+                Rect::new(surface.edges_px(view, ns, ns).0, 0.0, 1.0, painter.height),
+                &theme.line,
+                0.55,
+            );
+        }
+        if let Scope::Time(ns) = &selection.scope {
+            let (left, right) = surface.edges_px(view, ns.start as f64, ns.end as f64);
+            painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.accent, 0.1);
+        }
+
+        let (rows, scroll_px) = (timeline.rows.read_value(), surface.scroll_px.get());
+        let visible = || {
+            rows.iter().filter(|row| row.top + row.height > scroll_px && row.top < scroll_px + painter.height)
+        };
+        let (cache, needed) = (timeline.loader.cache.read(), timeline.loader.needed.read());
+        let hovered = surface.hover.get().and_then(|at| timeline.hit(at));
+        for row in visible() {
+            for (event, name) in cache.boxes(&needed, row.lane) {
+                let (left, right) = surface.edges_px(
+                    view,
+                    event.start_ns as f64,
+                    (event.start_ns + event.duration_ns) as f64,
+                );
+                if right < GUTTER_PX || left > painter.width {
+                    continue;
+                }
+                // A box that stands for many events is as wide as all of them, which is about a pixel.
+                let width = (right - left).max(if event.count > 1 {
+                    (event.sum_ns as f64 / view.span() * surface.plot_px()).min(2.0)
+                } else {
+                    0.0
+                });
+                let rect = Rect::new(
+                    left,
+                    row.top - scroll_px,
+                    if width > 3.0 { width - 1.0 } else { width.max(1.0) },
+                    row.height,
+                );
+                let dimmed = selection.scope != Scope::None && !event.selected;
+                self.event(row, event, name, rect, dimmed);
+                if row.kind == LaneKind::Ergs && event.selected && !selection.terms.is_empty() {
+                    painter.fill(
+                        Rect::new(rect.x, rect.y + rect.height + 2.0, width.max(1.0), MARK_PX),
+                        &theme.accent,
+                        1.0,
+                    );
+                }
+                if hovered.as_ref().is_some_and(|hit| hit.lane == row.lane && hit.event.id == event.id) {
+                    painter.outline(rect, &theme.text);
+                }
+            }
+        }
+
+        painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
+        for row in visible() {
+            let y = row.top - scroll_px + row.height / 2.0;
+            if let Some(title) = &row.title {
+                painter.fill(
+                    Rect::new(0.0, row.track_top() - scroll_px - 1.0, painter.width, 1.0),
+                    &theme.line,
+                    1.0,
+                );
+                painter.text_within(title, 10.0, y, GUTTER_PX - 14.0, &theme.text);
+            } else if row.starts_kind {
+                painter.text(
+                    if row.kind == LaneKind::Ergs { "Ergs" } else { "Passes" },
+                    18.0,
+                    y,
+                    &theme.muted,
+                );
+            }
+        }
+        self.ruler(step_ns);
+    }
+
+    fn event(&self, row: &Row, event: &TileBox, name: &str, rect: Rect, dimmed: bool) {
+        let Self { painter, theme, .. } = *self;
+        let colour = theme.colour(event.colour);
+        let (fill, alpha, ink) = match (row.kind, dimmed) {
+            (LaneKind::Spans, _) if name.contains("Pipeline") => (&*theme.warn, 0.45, &theme.text),
+            (LaneKind::Spans, _) => (colour, 0.55, &theme.text),
+            (LaneKind::Frames, false) if event.selected => (&*theme.accent, 0.25, &theme.text),
+            (LaneKind::Ergs, false) => (colour, 1.0, &theme.on_colour),
+            (LaneKind::Ergs, true) => (colour, DIMMED, &theme.muted),
+            (_, false) => (colour, 0.42, &theme.text),
+            (_, true) => (colour, 0.18, &theme.muted),
+        };
+        if rect.width > 3.0 {
+            painter.fill(rect, &theme.surface, 1.0);
+        }
+        painter.fill(rect, fill, alpha);
+        let x = rect.x.max(GUTTER_PX) + 5.0;
+        let room_px = rect.x + rect.width - x - 3.0;
+        if room_px < LABEL_PX {
+            return;
+        }
+        let name = match row.kind {
+            LaneKind::Frames => &format!("{name} {}", event.id),
+            LaneKind::Ergs => short_command(name),
+            _ => name,
+        };
+        let (duration, y) = (time(event.duration_ns as f64), rect.y + rect.height / 2.0);
+        painter.text_within(name, x, y, room_px, ink);
+        let after_px = painter.text_width(name) + 8.0;
+        if after_px + painter.text_width(&duration) <= room_px {
+            painter.text(&duration, x + after_px, y, ink);
+        }
+    }
+
+    /// Far from the start, whole times would be long and all alike. Ticks then count from the one in the corner.
+    fn ruler(&self, step_ns: f64) {
+        let Self { timeline, painter, theme, view } = *self;
+        painter.fill(Rect::new(0.0, 0.0, painter.width, RULER_PX), &theme.raised, 1.0);
+        painter.fill(Rect::new(0.0, RULER_PX - 1.0, painter.width, 1.0), &theme.line, 1.0);
+        let origin_ns =
+            if view.start > 10.0 * view.span() { (view.start / step_ns).ceil() * step_ns } else { 0.0 };
+        for ns in ticks(view, step_ns) {
+            let x = timeline.surface.edges_px(view, ns, ns).0;
+            let label = tick_label(ns - origin_ns, step_ns, view.end - origin_ns);
+            painter.fill(Rect::new(x, RULER_PX - 6.0, 1.0, 5.0), &theme.muted, 0.7);
+            painter.text(
+                &if origin_ns > 0.0 { format!("+{label}") } else { label },
+                x + 4.0,
+                RULER_PX / 2.0,
+                &theme.muted,
+            );
+        }
+        if origin_ns > 0.0 {
+            painter.text(&tick_label(origin_ns, step_ns, origin_ns), 10.0, RULER_PX / 2.0, &theme.muted);
+        }
+    }
+}

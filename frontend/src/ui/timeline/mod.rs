@@ -1,0 +1,157 @@
+//! The timeline: frames, CPU calls, and each queue's passes over its ergs.
+
+mod draw;
+mod layout;
+mod loader;
+
+use std::ops::Range;
+
+use ergscope_model::api::{LaneKind, Place, TileBox};
+use ergscope_model::units::{count, time};
+use ergscope_model::{Scope, Selection, Term};
+use layout::{GUTTER_PX, RULER_PX, Row};
+use leptos::prelude::*;
+use loader::Loader;
+
+use super::gestures::{ChartInput, Point, Surface};
+use super::overlays::Menu;
+use super::store::Axis;
+use crate::selecting::{Gesture, Target, extend_frames};
+use crate::tiles;
+use crate::viewport::Viewport;
+
+/// How much is left of an erg that is not selected, and the height of the mark under one that is.
+pub const DIMMED: f64 = 0.25;
+pub const MARK_PX: f64 = 3.0;
+/// How far beside a thin box the pointer still finds it.
+const REACH_PX: f64 = 3.0;
+
+#[derive(Clone, Copy)]
+struct Timeline {
+    surface: Surface,
+    rows: StoredValue<Vec<Row>>,
+    loader: Loader,
+}
+
+struct Hit {
+    lane: u32,
+    kind: LaneKind,
+    event: TileBox,
+    name: String,
+}
+
+impl Hit {
+    fn target(&self) -> Option<Target> {
+        let term =
+            if self.kind == LaneKind::Ergs { Term::erg(self.event.id) } else { Term::Pass(self.event.path?) };
+        Some(Target { term, place: self.event.place, selected: self.event.selected })
+    }
+}
+
+impl Timeline {
+    fn hit(self, at: Point) -> Option<Hit> {
+        let (ns, y) =
+            (self.surface.value_at(at.x).filter(|_| at.y > RULER_PX)?, at.y + self.surface.scroll_px.get());
+        let reach_ns = self.surface.view.get()?.span() / self.surface.plot_px() * REACH_PX;
+        let rows = self.rows.read_value();
+        let row = rows.iter().find(|row| (row.top..row.top + row.height + 1.0).contains(&y))?;
+        let away_ns = |event: &TileBox| {
+            (event.start_ns as f64 - ns).max(ns - (event.start_ns + event.duration_ns) as f64)
+        };
+        let cache = self.loader.cache.read();
+        let boxes = cache.boxes(&self.loader.needed.read(), row.lane);
+        let (event, name) = boxes.into_iter().min_by(|a, b| away_ns(a.0).total_cmp(&away_ns(b.0)))?;
+        (away_ns(event) <= reach_ns).then(|| Hit {
+            lane: row.lane,
+            kind: row.kind,
+            event: event.clone(),
+            name: name.to_owned(),
+        })
+    }
+}
+
+impl ChartInput for Timeline {
+    fn drag_selects(self, at: Point) -> bool {
+        at.y <= RULER_PX
+    }
+
+    fn select_range(self, range: Range<f64>, _: Gesture) {
+        self.surface.store.set_scope(Scope::Time(range.start as u64..range.end as u64 + 1), false);
+    }
+
+    fn click(self, at: Point, gesture: Gesture) {
+        let (store, hit) = (self.surface.store, self.hit(at));
+        let scope = store.selection.get().scope;
+        match (hit.as_ref().and_then(Hit::target), hit) {
+            (Some(target), _) => store.click(target, gesture),
+            (_, Some(Hit { kind: LaneKind::Frames, event, .. })) if gesture != Gesture::Replace => {
+                store.set_scope(extend_frames(&scope, event.id), false);
+            }
+            (_, Some(Hit { kind: LaneKind::Frames, event: TileBox { id: frame, .. }, .. }))
+            | (_, Some(Hit { event: TileBox { place: Place::InFrame(frame), .. }, .. })) => {
+                store.set_scope(Scope::frame(frame), false)
+            }
+            _ if gesture == Gesture::Replace => store.set_selection(Selection::of(scope), false),
+            _ => {}
+        }
+    }
+
+    fn double_click(self, at: Point) {
+        if let Some(Hit { event, .. }) = self.hit(at) {
+            self.surface.store.move_view(Axis::Time, |_| {
+                Viewport::from(event.start_ns..event.start_ns + event.duration_ns).padded()
+            });
+        }
+    }
+
+    fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
+        let Hit { kind, event, name, .. } = self.hit(at)?;
+        let duration = time(event.duration_ns as f64);
+        let (title, line) = match (kind, event.shader) {
+            (LaneKind::Ergs, Some(shader)) => {
+                (format!("{shader} {name}"), format!("Erg {} · {duration}", event.id))
+            }
+            (LaneKind::Ergs, None) => (name, format!("Erg {} · {duration}", event.id)),
+            (LaneKind::Frames, _) => (format!("{name} {}", event.id), duration),
+            (LaneKind::Spans, _) => (name, format!("{duration} on the CPU")),
+            _ => (name, duration),
+        };
+        let crowd = (event.count > 1)
+            .then(|| format!("One of {} here, {} in all", count(event.count), time(event.sum_ns as f64)));
+        Some((title, std::iter::once(line).chain(crowd).collect()))
+    }
+
+    fn menu(self, at: Point, at_px: (f64, f64)) -> Option<Menu> {
+        let hit = self.hit(at)?;
+        Some(Menu { at_px, target: hit.target()?, shader: hit.event.shader })
+    }
+}
+
+#[component]
+pub fn TimelineChart() -> impl IntoView {
+    let surface = Surface::new(Axis::Time, GUTTER_PX);
+    let (rows, content_px) = surface.store.overview.with_value(|overview| layout::rows(&overview.lanes));
+    let rows = StoredValue::new(rows);
+    let needed = Memo::new(move |_| {
+        let (top, (width, height), rows) = (surface.scroll_px.get(), surface.size.get(), rows.read_value());
+        let lanes = rows.partition_point(|row| row.top + row.height < top) as u32
+            ..rows.partition_point(|row| row.top < top + height) as u32;
+        let view = surface.view.get().filter(|_| width > 0.0);
+        view.map_or_else(Vec::new, |view| {
+            tiles::needed(view, surface.plot_px(), lanes.start..lanes.end.max(1))
+        })
+    });
+    let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed) };
+    let marked = StoredValue::new(false);
+    surface.paint(move |painter, theme, view| {
+        draw::Scene { timeline, painter, theme, view }.draw();
+        if let Some(error) = timeline.loader.error.get() {
+            painter.text(&error, GUTTER_PX + 8.0, painter.height - 12.0, &theme.warn);
+        }
+        if timeline.loader.is_complete() && !std::mem::replace(&mut *marked.write_value(), true) {
+            window().performance().inspect(|performance| drop(performance.mark("timeline-drawn")));
+        }
+    });
+    let busy = move || (!timeline.loader.is_complete()).to_string();
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", content_px)}</div> }
+}

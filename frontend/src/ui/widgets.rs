@@ -1,0 +1,90 @@
+//! Small parts that several panels use.
+
+use ergscope_model::api::Colour;
+use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use wasm_bindgen::closure::Closure;
+use web_sys::{MouseEvent, ResizeObserver};
+
+use crate::selecting::Gesture;
+
+pub fn gesture(event: &MouseEvent) -> Gesture {
+    Gesture::from_keys(event.ctrl_key() || event.meta_key(), event.shift_key())
+}
+
+/// A command without the prefix that all share.
+pub fn short_command(name: &str) -> &str {
+    name.strip_prefix("vkCmd").unwrap_or(name)
+}
+
+pub fn colour_class(colour: Colour) -> String {
+    colour.map_or_else(|| "colour-none".to_owned(), |colour| format!("colour-{colour}"))
+}
+
+pub fn swatch(colour: Colour) -> impl IntoView {
+    view! { <span class=format!("swatch {}", colour_class(colour))></span> }
+}
+
+/// A bar behind a number, as wide as its share.
+pub fn meter(percent: Option<f64>, colour: Colour) -> impl IntoView {
+    let width = format!("{:.1}%", percent.unwrap_or(0.0).min(100.0));
+    view! { <span class=format!("meter {}", colour_class(colour)) style:width=width></span> }
+}
+
+/// A row of tabs. The arrow keys move between them.
+pub fn tabs<T: Copy + PartialEq + Send + Sync + 'static>(
+    label: &'static str,
+    choices: &'static [(T, &'static str)],
+    current: Signal<T>,
+    choose: impl Fn(T) + Copy + 'static,
+) -> impl IntoView {
+    let step = move |event: web_sys::KeyboardEvent| {
+        let step = match event.key().as_str() {
+            "ArrowRight" => 1,
+            "ArrowLeft" => choices.len() - 1,
+            _ => return,
+        };
+        let at = choices.iter().position(|(choice, _)| *choice == current.get_untracked()).unwrap_or(0);
+        choose(choices[(at + step) % choices.len()].0);
+    };
+    let tab = move |&(choice, name): &(T, &'static str)| {
+        let selected = move || (current.get() == choice).to_string();
+        view! { <button role="tab" aria-selected=selected on:click=move |_| choose(choice)>{name}</button> }
+    };
+    view! { <div class="tabs" role="tablist" aria-label=label on:keydown=step>{choices.iter().map(tab).collect_view()}</div> }
+}
+
+/// The element's inner size in CSS pixels, kept up to date.
+pub fn size_of(node: NodeRef<leptos::html::Div>) -> Memo<(f64, f64)> {
+    let size = RwSignal::new((0.0, 0.0));
+    struct Watch(
+        ResizeObserver,
+        #[expect(dead_code, reason = "it must live as long as the observer")] Closure<dyn Fn()>,
+    );
+    impl Drop for Watch {
+        fn drop(&mut self) {
+            self.0.disconnect();
+        }
+    }
+    let watch = StoredValue::new_local(None::<Watch>);
+    node.on_load(move |element| {
+        let measured = element.clone();
+        let measure = move || size.set((measured.client_width().into(), measured.client_height().into()));
+        let callback = Closure::<dyn Fn()>::new(measure);
+        if let Ok(observer) = ResizeObserver::new(callback.as_ref().unchecked_ref()) {
+            observer.observe(&element);
+            watch.set_value(Some(Watch(observer, callback)));
+        }
+    });
+    Memo::new(move |_| size.get())
+}
+
+/// A date and time in the reader's own zone and manner.
+pub fn local_time(unix_s: u64) -> String {
+    let date = web_sys::js_sys::Date::new(&(unix_s as f64 * 1000.0).into());
+    date.to_locale_string(
+        &window().navigator().language().unwrap_or("en".into()),
+        &wasm_bindgen::JsValue::UNDEFINED,
+    )
+    .into()
+}
