@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Timing, word_enum};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct About {
     /// The program's file name, without its folder or arguments.
@@ -21,6 +22,7 @@ pub struct About {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DeviceInfo {
     pub name: String,
     pub driver: String,

@@ -19,6 +19,7 @@ pub const PALETTE_SIZE: u32 = 8;
 pub type Colour = Option<u8>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Overview {
     pub id: String,
     pub name: String,
@@ -37,6 +38,7 @@ pub struct Overview {
 
 /// One row of the timeline. Its events do not overlap.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Lane {
     pub kind: LaneKind,
     pub track: Option<u32>,
@@ -54,6 +56,7 @@ word_enum! {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TileQuery {
     pub level: u8,
     pub index: u64,
@@ -62,6 +65,7 @@ pub struct TileQuery {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Tile {
     pub names: Vec<String>,
     /// The boxes of each lane that was asked for, in time order.
@@ -70,6 +74,7 @@ pub struct Tile {
 
 /// The longest event of a bucket, standing for all that start there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TileBox {
     /// The id of the erg, pass, span or frame.
     pub id: u32,
@@ -91,6 +96,7 @@ pub struct TileBox {
 
 /// Where something lies, so that a click on it can move the scope there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub enum Place {
     InScope,
     InFrame(u32),
@@ -99,6 +105,7 @@ pub enum Place {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct BarsQuery {
     pub from: u32,
     pub to: u32,
@@ -107,6 +114,7 @@ pub struct BarsQuery {
 
 /// The tallest of a run of ergs or frames.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Bar {
     pub ids: Range<u32>,
     pub id: u32,
@@ -123,6 +131,7 @@ pub struct Bar {
 
 /// What a selection amounts to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Totals {
     pub ergs: u32,
     pub untimed_ergs: u32,
@@ -140,6 +149,7 @@ pub struct Totals {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ScopeTotals {
     /// How many frames the scope is, where it is made of whole frames.
     pub frames: Option<u32>,
@@ -151,6 +161,7 @@ pub struct ScopeTotals {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ErgDetails {
     pub row: ErgRow,
     pub shader_names: Vec<String>,
@@ -158,6 +169,7 @@ pub struct ErgDetails {
 
 /// A window into a table that may be too long to send.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Page<Row> {
     pub total: u32,
     pub offset: u32,
@@ -165,6 +177,7 @@ pub struct Page<Row> {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct PageQuery {
     pub offset: u32,
@@ -185,6 +198,7 @@ impl Default for PageQuery {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct TreeQuery {
     /// The passes that are unfolded.
@@ -192,6 +206,7 @@ pub struct TreeQuery {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TreeRow {
     pub node: TreeNode,
     pub depth: u32,
@@ -207,6 +222,7 @@ pub struct TreeRow {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TreeNode {
     Pass {
@@ -225,6 +241,7 @@ pub enum TreeNode {
 
 /// How to bring a selection into sight in the tree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Reveal {
     pub open: PathSet,
     pub row: Option<u32>,
@@ -265,6 +282,7 @@ word_enum! {
 
 /// Each column has a natural order: costliest first, names from A. `reverse` turns it round.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct ShaderOrder {
     pub sort: ShaderColumn,
@@ -272,6 +290,7 @@ pub struct ShaderOrder {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ShaderLine {
     #[serde(flatten)]
     pub row: ShaderRow,
@@ -279,6 +298,7 @@ pub struct ShaderLine {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ShaderCode {
     pub id: ShaderId,
     pub name: String,
@@ -292,11 +312,13 @@ pub struct ShaderCode {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SearchQuery {
     pub q: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SearchHit {
     pub kind: String,
     pub name: String,
@@ -307,6 +329,7 @@ pub struct SearchHit {
 
 /// The body of every reply that is not a success.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Failure {
     pub error: String,
 }

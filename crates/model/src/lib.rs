@@ -2,11 +2,13 @@
 
 mod about;
 pub mod api;
+pub mod compare;
 mod ids;
 mod kinds;
 mod notice;
 pub mod report;
 mod selection;
+pub mod team;
 pub mod units;
 
 pub use about::{About, DeviceInfo, FrameSource};
@@ -39,6 +41,8 @@ macro_rules! serde_as_text {
             }
         }
 
+        $crate::schema_as_text!($type);
+
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 <String as serde::Deserialize>::deserialize(deserializer)?
@@ -47,6 +51,34 @@ macro_rules! serde_as_text {
             }
         }
     };
+}
+
+#[cfg(feature = "schema")]
+#[doc(hidden)]
+pub use schemars;
+
+#[cfg(feature = "schema")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! schema_as_text {
+    ($type:ty) => {
+        impl $crate::schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut $crate::schemars::SchemaGenerator) -> $crate::schemars::Schema {
+                $crate::schemars::json_schema!({ "type": "string" })
+            }
+        }
+    };
+}
+
+#[cfg(not(feature = "schema"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! schema_as_text {
+    ($type:ty) => {};
 }
 
 /// Declares an enum whose variants each have one word, used in files, JSON, links and flags.

@@ -6,6 +6,7 @@ use crate::word_enum;
 
 /// A notice as captures store it. `code` is text, so that a reader can show codes that are newer than it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Notice {
     pub code: String,
     pub message: String,

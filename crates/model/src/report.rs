@@ -10,6 +10,7 @@ use crate::{About, Basis, ErgKind, Notice, PassKind, ShaderId, Stage};
 pub type Bases = BTreeMap<String, Basis>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Summary {
     pub frames: u32,
     pub ergs: u32,
@@ -27,6 +28,7 @@ pub struct Summary {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FrameTimes {
     pub mean: Option<f64>,
     pub median: Option<f64>,
@@ -35,6 +37,7 @@ pub struct FrameTimes {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FrameRow {
     pub frame: u32,
     pub start_ns: u64,
@@ -48,6 +51,7 @@ pub struct FrameRow {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ErgRow {
     pub id: u32,
     pub frame: Option<u32>,
@@ -65,6 +69,7 @@ pub struct ErgRow {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PassRow {
     pub path: String,
     pub name: String,
@@ -81,6 +86,7 @@ pub struct PassRow {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ShaderRow {
     pub id: ShaderId,
     pub stage: Stage,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{CommandId, ParseError, PathId, ProgramId, ShaderId, serde_as_text};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Selection {
     pub scope: Scope,
