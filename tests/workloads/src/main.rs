@@ -53,7 +53,14 @@ enum Workload {
         iterations: Option<u32>,
     },
     /// A deferred renderer that draws a village on an island
-    Demo,
+    Demo {
+        /// Make water.frag do its work N times, from 1 to 100; fractions count
+        #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_cost)]
+        slow_water: f32,
+        /// The same for ssao.frag
+        #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_cost)]
+        slow_ssao: f32,
+    },
     /// One Vulkan feature that a layer can get wrong
     Case {
         name: Case,
@@ -61,6 +68,10 @@ enum Workload {
         #[arg(long, value_name = "N", default_value_t = 5000, value_parser = value_parser!(u32).range(1..=1_000_000))]
         draws: u32,
     },
+}
+
+fn parse_cost(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|cost| (1.0..=100.0).contains(cost)).ok_or("it is not a number from 1 to 100")
 }
 
 fn main() -> Result<()> {
@@ -72,7 +83,11 @@ fn main() -> Result<()> {
             (Some(known_cost::heavy_and_cheap(&gpu, size(512), dynamic, heavy_only, iterations)?), 10)
         }
         Workload::Ratio { iterations } => (Some(known_cost::ratio(&gpu, size(512), iterations)?), 10),
-        Workload::Demo => (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }))?), 60),
+        Workload::Demo { slow_water, slow_ssao } => {
+            gpu.edit_shader("water.frag", slow_water)?;
+            gpu.edit_shader("ssao.frag", slow_ssao)?;
+            (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }))?), 60)
+        }
         Workload::Case { name, draws } => (name.program(&gpu, size(256), draws)?, 3),
     };
     let report = runner::run(&gpu, program, cli.frames.unwrap_or(default_frames), cli.image.as_deref())?;

@@ -1,6 +1,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 // Estimates how much nearby geometry hides each point from the sky.
+#include "cost.glsl"
 #include "frame.glsl"
 #include "noise.glsl"
 
@@ -14,7 +15,7 @@ vec4 fetch(vec2 at) {
     return texelFetch(normals, ivec2(clamp(at * frame.size, 0.0, frame.size - 1.0)), 0);
 }
 
-void main() {
+float visibility(vec2 uv) {
     vec4 center = fetch(uv);
     float hidden = 0.0;
     if (center.w > 0.0) {
@@ -27,5 +28,13 @@ void main() {
             hidden += max(dot(to, center.xyz) - 0.1, 0.0) / (dot(to, to) + 0.1);
         }
     }
-    color = vec4(max(1.0 - 2.5 * hidden / SAMPLES, 0.0));
+    return max(1.0 - 2.5 * hidden / SAMPLES, 0.0);
+}
+
+void main() {
+    float visible = 0.0;
+    for (int left = repeats(); left > 0; left--) {
+        visible = visibility(uv + CARRY * visible);
+    }
+    color = vec4(visible);
 }

@@ -120,7 +120,13 @@ impl Gpu {
 
     /// Gives a shader's module a name other than its file's. Call this before the shader's first use.
     pub fn name_shader(&self, file: &str, name: &str) -> Result<()> {
-        self.module(file, name).map(drop)
+        self.module(file, name, None).map(drop)
+    }
+
+    /// Rewrites the default of a shader's only specialisation constant, so that its code differs as after an
+    /// edit. Call this before the shader's first use.
+    pub fn edit_shader(&self, file: &str, constant: f32) -> Result<()> {
+        self.module(file, file, Some(constant)).map(drop)
     }
 
     fn adopt(
@@ -143,11 +149,11 @@ impl Gpu {
     ) -> Result<vk::PipelineShaderStageCreateInfoBuilder<'a>> {
         Ok(vk::PipelineShaderStageCreateInfo::builder()
             .stage(stage)
-            .module(self.module(file, file)?)
+            .module(self.module(file, file, None)?)
             .name(b"main\0"))
     }
 
-    fn module(&self, file: &str, name: &str) -> Result<vk::ShaderModule> {
+    fn module(&self, file: &str, name: &str, constant: Option<f32>) -> Result<vk::ShaderModule> {
         if let Some(&(_, module)) = self.shader_modules.borrow().iter().find(|(known, _)| known == file) {
             return Ok(module);
         }
@@ -155,13 +161,27 @@ impl Gpu {
             .iter()
             .find(|(known, _)| *known == file)
             .with_context(|| format!("no shader is called {file}"))?;
-        let code = Bytecode::new(spirv)?;
-        let info = vk::ShaderModuleCreateInfo::builder().code(code.code()).code_size(code.code_size());
+        let mut code = Bytecode::new(spirv)?.code().to_vec();
+        if let Some(constant) = constant {
+            *constant_in(&mut code).with_context(|| format!("{file} has no constant"))? = constant.to_bits();
+        }
+        let info = vk::ShaderModuleCreateInfo::builder().code(&code).code_size(spirv.len());
         let module = create!(self, create_shader_module, destroy_shader_module, &info);
         self.set_name(module, name)?;
         self.shader_modules.borrow_mut().push((file.to_owned(), module));
         Ok(module)
     }
+}
+
+/// The value of the first 32-bit `OpSpecConstant`.
+fn constant_in(code: &mut [u32]) -> Option<&mut u32> {
+    const HEADER_WORDS: usize = 5;
+    const SPEC_CONSTANT: u32 = 4 << 16 | 50;
+    let mut at = HEADER_WORDS;
+    while *code.get(at)? != SPEC_CONSTANT {
+        at += (code[at] >> 16) as usize;
+    }
+    code.get_mut(at + 3)
 }
 
 fn vertex_input(
