@@ -2,6 +2,7 @@
 
 mod bars;
 mod code;
+pub mod compare;
 mod index;
 mod overview;
 mod passes;

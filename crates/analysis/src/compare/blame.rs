@@ -1,0 +1,81 @@
+//! Finds the pass and the shader that explain a change.
+
+use ergscope_model::Term;
+use ergscope_model::compare::{Change, Presence, Verdict};
+
+/// A part explains a change if it holds this share of it.
+const EXPLAINS: f64 = 0.6;
+
+/// How much time it gained, or for an improvement lost. What is added or removed counts in full.
+pub fn moved_ns(change: &Change, direction: Verdict) -> f64 {
+    let gained_ns = match (change.presence, change.base, change.new) {
+        (_, Some(base), Some(new)) => new.median_ns as f64 - base.median_ns as f64,
+        (Presence::Added, _, Some(new)) => new.median_ns as f64,
+        (Presence::Removed, Some(base), _) => -(base.median_ns as f64),
+        _ => 0.0,
+    };
+    if direction == Verdict::Improvement { -gained_ns } else { gained_ns }
+}
+
+fn one_sided(change: &Change) -> bool {
+    matches!(change.presence, Presence::Added | Presence::Removed)
+}
+
+/// The pass at this position, and the passes in it.
+fn family(passes: &[Change], position: usize) -> &[Change] {
+    let within = passes[position + 1..].iter().take_while(|pass| pass.depth > passes[position].depth).count();
+    &passes[position..=position + within]
+}
+
+/// The position of the innermost pass that explains the largest change in `direction`.
+pub fn pass(gpu_time: &Change, passes: &[Change], direction: Verdict) -> Option<usize> {
+    let moved = |change: &Change| moved_ns(change, direction);
+    let size = |change: &Change| change.percent.unwrap_or(0.0).abs();
+    // When everything moves alike, the largest pass is not at fault.
+    let stands_out = |pass: &Change| {
+        gpu_time.verdict != direction
+            || moved(pass) >= EXPLAINS * moved(gpu_time)
+            || size(pass) >= 1.5 * size(gpu_time)
+    };
+    let suspects = (0..passes.len()).filter(|&it| passes[it].verdict == direction && stands_out(&passes[it]));
+    let (first, within, whole_ns) =
+        match suspects.max_by(|&a, &b| moved(&passes[a]).total_cmp(&moved(&passes[b]))) {
+            Some(largest) => (largest, family(passes, largest), moved(&passes[largest])),
+            None if gpu_time.verdict == direction => (0, passes, moved(gpu_time)),
+            None => return None,
+        };
+    let explaining = within.iter().enumerate().filter(|(_, pass)| {
+        (pass.verdict == direction || one_sided(pass)) && moved(pass) >= EXPLAINS * whole_ns
+    });
+    explaining.max_by_key(|(_, pass)| pass.depth).map(|(offset, _)| first + offset)
+}
+
+/// The shader that explains the regression of that pass, or without one, of the GPU time.
+pub fn shader<'a>(
+    gpu_time: &Change,
+    passes: &[Change],
+    blamed: Option<usize>,
+    shaders: &'a [Change],
+) -> Option<&'a Change> {
+    let moved = |change: &Change| moved_ns(change, Verdict::Regression);
+    let whole = blamed.map_or(gpu_time, |position| &passes[position]);
+    if blamed.is_none() && gpu_time.verdict != Verdict::Regression {
+        return None;
+    }
+    let runs_there = |shader: &Change| {
+        blamed.is_none_or(|position| {
+            family(passes, position).iter().any(|pass| shader.passes.contains(&pass.name))
+        })
+    };
+    let edited = |shader: &Change| shader.presence != Presence::Same;
+    let suspects = shaders.iter().filter(|shader| {
+        (shader.verdict == Verdict::Regression || edited(shader))
+            && moved(shader) >= EXPLAINS * moved(whole)
+            && runs_there(shader)
+    });
+    // A draw's time counts for each of its stages, so the times alone cannot choose between them.
+    let rank = |shader: &Change| {
+        (edited(shader), matches!(shader.new_term, Some(Term::Shader(id)) if id.stage.leads()))
+    };
+    suspects.max_by(|a, b| rank(a).cmp(&rank(b)).then(moved(a).total_cmp(&moved(b))))
+}

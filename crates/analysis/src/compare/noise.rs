@@ -1,0 +1,166 @@
+//! How far two sides can differ by chance. It works on the logarithms of times, because noise scales with them.
+
+use ergscope_model::compare::{Estimate, Profile};
+
+use super::frames::ENOUGH_FRAMES;
+
+/// How much runs are taken to differ until several show it, as a standard deviation. Frames cannot show it:
+/// clocks, memory placement and other processes hold still through a run.
+const ASSUMED_ON_A_GPU: f64 = 0.01;
+const ASSUMED_FOR_FRAME_TIME: f64 = 0.05;
+const ASSUMED_IN_SOFTWARE: f64 = 0.2;
+/// The assumption counts as much as this many degrees of freedom.
+const ASSUMPTION_WEIGHT: f64 = 1.0;
+/// Time moves between neighbouring passes by this much, and by this share of the frame, whatever their size.
+const JITTER_NS: f64 = 500.0;
+const JITTER_SHARE: f64 = 0.0001;
+/// How many earlier captures teach the noise.
+pub const REMEMBERED: usize = 30;
+
+/// One capture's time for one thing.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub log_ns: f64,
+    /// The standard error that its frames leave. `None` if they are too few to tell.
+    error: Option<f64>,
+}
+
+impl Run {
+    pub fn new(time: Estimate, frames: u32) -> Self {
+        let log = |ns: u64| (ns.max(1) as f64).ln();
+        let error = (log(time.high_ns) - log(time.low_ns)).abs() / (2.0 * 1.96);
+        Self { log_ns: log(time.median_ns), error: (frames as usize >= ENOUGH_FRAMES).then_some(error) }
+    }
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    Some((values[values.len().checked_sub(1)? / 2] + values[values.len() / 2]) / 2.0)
+}
+
+pub fn level(runs: &[Run]) -> Option<f64> {
+    median(runs.iter().map(|run| run.log_ns))
+}
+
+/// What has been seen of the variance between runs.
+#[derive(Clone, Copy, Default)]
+pub struct Spread {
+    squares: f64,
+    freedom: f64,
+}
+
+impl Spread {
+    /// Of runs of the same program.
+    pub fn within(runs: &[Run]) -> Self {
+        let mean = runs.iter().map(|run| run.log_ns).sum::<f64>() / runs.len() as f64;
+        let squares = runs.iter().map(|run| (run.log_ns - mean).powi(2)).sum();
+        Self { squares, freedom: runs.len().saturating_sub(1) as f64 }
+    }
+
+    /// Of stretches of history, from the differences between neighbours. A real step is one wild difference,
+    /// and is left out.
+    pub fn along(stretches: &[&[Run]]) -> Self {
+        /// Four standard deviations, in medians of the differences' sizes.
+        const WILD: f64 = 6.0;
+        /// Neighbouring differences share a run, so each is worth less than a degree of freedom.
+        const WORTH: f64 = 2.0 / 3.0;
+        let pairs = stretches.iter().flat_map(|runs| runs.windows(2));
+        let mut sizes: Vec<_> = pairs.map(|pair| (pair[1].log_ns - pair[0].log_ns).abs()).collect();
+        let Some(usual) = median(sizes.iter().copied()).filter(|_| sizes.len() >= 3) else {
+            return Self::default();
+        };
+        sizes.retain(|&size| size <= WILD * usual);
+        let squares = sizes.iter().map(|size| size * size / 2.0).sum::<f64>();
+        Self { squares: WORTH * squares, freedom: WORTH * sizes.len() as f64 }
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { squares: self.squares + other.squares, freedom: self.freedom + other.freedom }
+    }
+}
+
+/// What is known of the noise before looking at one thing's times.
+#[derive(Clone, Copy)]
+pub struct Noise {
+    assumed: f64,
+    jitter_ns: f64,
+    /// How many standard deviations count as beyond chance.
+    z: f64,
+}
+
+impl Noise {
+    /// `chance` is how often one thing that did not change may seem slower.
+    pub fn new(profiles: &[&Profile], chance: f64) -> Self {
+        let software =
+            profiles.iter().flat_map(|profile| &profile.about.devices).any(|device| device.software);
+        let frame_ns = median(profiles.iter().filter_map(|profile| Some(profile.gpu_time?.median_ns as f64)));
+        Self {
+            assumed: if software { ASSUMED_IN_SOFTWARE } else { ASSUMED_ON_A_GPU },
+            jitter_ns: JITTER_NS.max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
+            z: normal_quantile(chance),
+        }
+    }
+
+    /// Frame time is taken on the CPU, which other processes share.
+    pub fn of_frame_time(self) -> Self {
+        Self { assumed: self.assumed.max(ASSUMED_FOR_FRAME_TIME), ..self }
+    }
+
+    /// The largest difference between the sides' levels that chance explains. `None` if nothing shows the noise.
+    pub fn margin(&self, base: &[Run], new: &[Run], spread: Spread) -> Option<f64> {
+        let error_of = |runs: &[Run]| median(runs.iter().filter_map(|run| run.error));
+        let of_frames = match error_of(base).zip(error_of(new)) {
+            Some((base, new)) => (base * base + new * new) / 2.0,
+            None if spread.freedom >= 3.0 => 0.0,
+            None => return None,
+        };
+        let seen = if spread.freedom > 0.0 { spread.squares / spread.freedom } else { 0.0 };
+        // Seen variance includes the frames' error, so that too fades as runs take over.
+        let trust = ASSUMPTION_WEIGHT / (ASSUMPTION_WEIGHT + spread.freedom);
+        let variance = seen + trust * (self.assumed.powi(2) + of_frames);
+        // Satterthwaite's rule: only the seen part is uncertain.
+        let freedom = (spread.freedom + 2.0) * (variance / seen).powi(2);
+
+        // The median of three or more runs is less exact than their mean.
+        let share = |runs: &[Run]| if runs.len() > 2 { 1.4 } else { 1.0 } / runs.len() as f64;
+        let by_runs = student_quantile(self.z, freedom) * (variance * (share(base) + share(new))).sqrt();
+        Some(by_runs.hypot(self.z * self.jitter_ns / logarithmic_mean(level(base)?, level(new)?)))
+    }
+}
+
+/// The time that turns a difference of logarithms into the difference of the times.
+fn logarithmic_mean(a: f64, b: f64) -> f64 {
+    if (a - b).abs() < 1e-9 { a.exp() } else { (a.exp() - b.exp()) / (a - b) }
+}
+
+/// What a standard normal variable exceeds with this chance. Abramowitz and Stegun's 26.2.23.
+fn normal_quantile(chance: f64) -> f64 {
+    let t = (-2.0 * chance.ln()).sqrt();
+    t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
+}
+
+/// The quantile of Student's t that is as rare as the normal quantile `z`.
+fn student_quantile(z: f64, freedom: f64) -> f64 {
+    let freedom = freedom.min(1e6);
+    (freedom * (z * z * (freedom - 1.5) / (freedom - 1.0).powi(2)).exp_m1()).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantiles_agree_with_the_tables() {
+        let tables = [
+            (0.025, f64::INFINITY, 1.960),
+            (0.001, 3.0, 10.215),
+            (0.001, 10.0, 4.144),
+            (0.0005, 30.0, 3.646),
+        ];
+        for (chance, freedom, quantile) in tables {
+            let ours = student_quantile(normal_quantile(chance), freedom);
+            assert!((ours / quantile - 1.0).abs() < 0.01, "{ours} for {quantile}");
+        }
+    }
+}

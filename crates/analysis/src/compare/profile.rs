@@ -1,0 +1,179 @@
+//! Boils a capture down to what a comparison needs.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+
+use ergscope_model::compare::{PassProfile, Profile, ShaderProfile};
+use ergscope_model::{FrameSource, PathId};
+
+use super::frames::{self, Times};
+use crate::index::Index;
+use crate::index::layout::{FrameRecord, time};
+use crate::sum::{Sum, Work};
+use crate::{Analysis, Result};
+
+/// A profile keeps the costliest passes and shaders, and no more than this.
+pub const MOST_PASSES: usize = 300;
+pub const MOST_SHADERS: usize = 100;
+const MOST_PASSES_OF_A_SHADER: usize = 32;
+const LONGEST_PATH: usize = 1000;
+const LONGEST_NAME: usize = 200;
+
+#[derive(Default)]
+struct Seen {
+    times: Times,
+    /// Over all frames: time, then ergs. It decides what is kept.
+    cost: (u64, u64),
+    /// For a pass, the erg at which it first appears.
+    first_erg: u32,
+    /// For a shader, the innermost passes in which it runs.
+    paths: BTreeSet<PathId>,
+}
+
+impl Seen {
+    fn add(&mut self, ns: Option<u64>, cost_ns: u64, ergs: u32) {
+        self.times.add(ns);
+        self.cost = (self.cost.0 + cost_ns, self.cost.1 + u64::from(ergs));
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    passes: HashMap<PathId, Seen>,
+    shaders: HashMap<usize, Seen>,
+}
+
+impl Tally {
+    /// As `passes::totals`, but at a cost that follows the frame, however many paths the capture has.
+    fn add_passes(&mut self, index: &Index, ergs: Range<u32>, passes: Range<u32>) {
+        let mut paths: BTreeMap<PathId, (Sum, Work)> = BTreeMap::new();
+        for segment in index.segments_in(&ergs.into()) {
+            paths.entry(PathId(segment.path)).or_default().1.ergs += segment.sum;
+        }
+        for pass in passes.map(|id| &index.passes()[id as usize]) {
+            let (runs, work) = paths.entry(PathId(pass.path)).or_default();
+            *runs += Sum::one(time(pass.own_ns));
+            work.unattributed += Sum::one(time(pass.own_ns));
+            let first = || Seen { first_erg: pass.first_erg, ..Seen::default() };
+            self.passes.entry(PathId(pass.path)).or_insert_with(first);
+        }
+        // Children have higher ids than their parents.
+        while let Some((path, (runs, work))) = paths.pop_last() {
+            let Some(parent) = index.catalog.paths[path.index()].parent else { continue };
+            paths.entry(parent).or_default().1 += work;
+            let ns = work.gpu_time_ns().filter(|_| runs.count > 0 && runs.untimed == 0);
+            self.passes.entry(path).or_default().add(ns, work.gpu_time_ns().unwrap_or(0), work.ergs.count);
+        }
+    }
+
+    fn add_shaders(&mut self, index: &Index, ergs: Range<u32>) {
+        let mut classes: BTreeMap<(u32, PathId), Sum> = BTreeMap::new();
+        let records = index.ergs();
+        for segment in index.segments_in(&ergs.into()) {
+            let ergs = &records[segment.first_erg as usize..segment.ergs().end as usize];
+            for alike in ergs.chunk_by(|a, b| a.class == b.class) {
+                *classes.entry((alike[0].class, PathId(segment.path))).or_default() +=
+                    alike.iter().map(|erg| Sum::one(time(erg.gpu_time_ns))).sum();
+            }
+        }
+        let mut sums: HashMap<usize, Sum> = HashMap::new();
+        for ((class, path), sum) in classes {
+            for shader in index.shaders_of(&index.catalog.classes[class as usize].key) {
+                *sums.entry(shader.index()).or_default() += sum;
+                self.shaders.entry(shader.index()).or_default().paths.insert(path);
+            }
+        }
+        for (shader, sum) in sums {
+            self.shaders.entry(shader).or_default().add(
+                (sum.untimed == 0).then_some(sum.ns),
+                sum.ns,
+                sum.count,
+            );
+        }
+    }
+}
+
+fn costliest<K: Ord + Copy>(seen: impl Iterator<Item = (K, Seen)>, most: usize) -> Vec<(K, Seen)> {
+    let mut seen: Vec<_> = seen.collect();
+    seen.sort_by_key(|(id, seen)| (Reverse(seen.cost), *id));
+    seen.truncate(most);
+    seen
+}
+
+/// A pass costs at least as much as those in it, so whatever is kept has its parent.
+fn passes(index: &Index, seen: HashMap<PathId, Seen>, frames: usize) -> Vec<PassProfile> {
+    let entry = |path: PathId| &index.catalog.paths[path.index()];
+    let length = |path| index.lineage(path).map(|path| entry(path).name.len() + 1).sum::<usize>();
+    let fitting = seen.into_iter().filter(|&(path, _)| path != PathId::ROOT && length(path) <= LONGEST_PATH);
+    let mut kept = costliest(fitting, MOST_PASSES);
+    let first_ergs: HashMap<_, _> = kept.iter().map(|(path, seen)| (*path, seen.first_erg)).collect();
+    kept.sort_by_cached_key(|&(path, _)| {
+        let mut place: Vec<_> = index.lineage(path).map(|path| (first_ergs.get(&path), path)).collect();
+        place.reverse();
+        place
+    });
+    let profile = |(id, seen): (PathId, Seen)| PassProfile {
+        id,
+        path: index.path_text(id),
+        depth: entry(id).depth - 1,
+        gpu_time: seen.times.estimate(frames).filter(|_| frames > 0),
+    };
+    kept.into_iter().map(profile).collect()
+}
+
+fn shaders(
+    index: &Index,
+    seen: HashMap<usize, Seen>,
+    passes: &[PassProfile],
+    frames: usize,
+) -> Vec<ShaderProfile> {
+    let clipped = |text: &String| text.chars().take(LONGEST_NAME).collect();
+    let profile = |(number, seen): (usize, Seen)| {
+        let shader = &index.catalog.shaders[number];
+        let paths = passes.iter().map(|pass| pass.id).filter(|path| seen.paths.contains(path));
+        ShaderProfile {
+            id: shader.id,
+            name: clipped(&shader.name),
+            hash: shader.hash.as_ref().map(clipped),
+            passes: paths.take(MOST_PASSES_OF_A_SHADER).collect(),
+            erg_time: seen.times.estimate(frames).filter(|_| frames > 0),
+        }
+    };
+    costliest(seen.into_iter(), MOST_SHADERS).into_iter().map(profile).collect()
+}
+
+impl Analysis {
+    /// Medians over the frames after the warm-up. A pass or shader counts in the frames in which it ran.
+    pub fn profile(&self) -> Result<Profile> {
+        let (index, about) = (&self.index, self.capture.manifest().about.clone());
+        let steady = frames::steady(index);
+        let mut tally = Tally::default();
+        let everything = (0..index.erg_count(), 0..index.passes().len() as u32);
+        let scopes = steady.iter().map(|frame| (frame.ergs(), frame.passes()));
+        for (ergs, passes) in scopes.chain(steady.is_empty().then_some(everything)) {
+            tally.add_passes(index, ergs.clone(), passes);
+            tally.add_shaders(index, ergs);
+        }
+        let passes = passes(index, tally.passes, steady.len());
+        let shaders = shaders(index, tally.shaders, &passes, steady.len());
+
+        // Where submits are frames, many may be mere uploads, and the median would be theirs.
+        let typical = index.catalog.typical_frame.filter(|_| about.frames_from == FrameSource::Submits);
+        let least_ergs = typical.map_or(0, |frame| index.frames()[frame as usize].work.ergs.count / 2);
+        let whole = |ns: fn(&FrameRecord) -> Option<u64>| {
+            let full = steady.iter().filter(|frame| frame.work.ergs.count >= least_ergs);
+            full.map(|frame| ns(frame)).collect::<Times>().estimate(steady.len())
+        };
+        Ok(Profile {
+            name: self.capture.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            warm_up_frames: frames::warm_up(index) as u32,
+            frames: steady.len() as u32,
+            frame_time: whole(|frame| Some(frame.duration_ns)),
+            gpu_time: whole(|frame| frame.work.gpu_time_ns().filter(|_| frame.work != Work::default())),
+            about,
+            passes,
+            shaders,
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Finds the lasting changes in a series of captures.
+//!
+//! The series is read from its oldest capture on, and a step is placed as soon as the captures so far prove it.
+//! So later captures never move one.
+
+use std::ops::Range;
+
+use ergscope_model::compare::{Change, Profile, Step, Verdict};
+
+use super::judge::Sides;
+use super::noise::{Noise, REMEMBERED, Run, Spread, level};
+use super::rows::{self, FRAME_TIME, GPU_TIME, Row};
+use super::{CHANCE_FOR_ALL_PASSES, blame, noise_among};
+
+/// How many captures make a level, and how many of them are looked at on each side of a step.
+const FEWEST: usize = 2;
+const MOST_BEFORE: usize = 12;
+const MOST_AFTER: usize = 8;
+/// The rows are the GPU time, the frame time and then the passes.
+const FRAME_TIME_ROW: usize = 1;
+
+struct Series<'a> {
+    commits: Vec<&'a str>,
+    profiles: &'a [&'a Profile],
+    rows: Vec<Row<'a>>,
+    threshold_percent: f64,
+}
+
+/// Where a step may be, and the captures on both sides that are to show it.
+#[derive(Clone, Copy)]
+struct Split {
+    start: usize,
+    at: usize,
+    end: usize,
+}
+
+impl Series<'_> {
+    fn sides(&self, Split { start, at, end }: Split) -> Sides<'_> {
+        let base = start.max(at.saturating_sub(MOST_BEFORE))..at;
+        Sides { profiles: self.profiles, base, new: at..end, threshold_percent: self.threshold_percent }
+    }
+
+    fn same_commit(&self, captures: Range<usize>) -> bool {
+        self.commits
+            .get(captures)
+            .is_some_and(|commits| commits.iter().all(|it| !it.is_empty() && *it == commits[0]))
+    }
+
+    /// The rows in which the capture at `at` is far enough off to begin a step. It spares most of the work.
+    fn suspects(&self, start: usize, at: usize) -> Vec<usize> {
+        let sides = self.sides(Split { start, at, end: at + 1 });
+        let least = (self.threshold_percent / 100.0).ln_1p() / 2.0;
+        let is_off = |row: &Row| {
+            let [before, first] = [&sides.base, &sides.new].map(|side| level(&sides.runs(row, side.clone())));
+            before.zip(first).is_some_and(|(before, first)| (first - before).abs() > least)
+        };
+        (0..self.rows.len()).filter(|&row| is_off(&self.rows[row])).collect()
+    }
+
+    /// Whether the captures really lie on two levels, and change over at this very place.
+    fn parts(&self, sides: &Sides, row: &Row) -> bool {
+        let [before, after] = [&sides.base, &sides.new].map(|side| sides.runs(row, side.clone()));
+        let (Some(from), Some(to)) = (level(&before), level(&after)) else { return false };
+        let is_new = |run: &Run| (run.log_ns - to).abs() < (run.log_ns - from).abs();
+        let holds = |runs: &[Run], new: bool| {
+            runs.len() >= FEWEST && runs.iter().filter(|run| is_new(run) != new).count() <= runs.len() / 4
+        };
+        // A stray last run of a commit does not move the step into that commit.
+        let at = sides.new.start;
+        let ends_old = before.last().is_some_and(|run| !is_new(run)) || self.same_commit(at - 2..at);
+        holds(&before, false) && holds(&after, true) && ends_old && after[..FEWEST].iter().all(is_new)
+    }
+
+    fn change(&self, sides: &Sides, noise: Noise, position: usize) -> Change {
+        let (row, at) = (&self.rows[position], sides.new.start);
+        let noise = if position == FRAME_TIME_ROW { noise.of_frame_time() } else { noise };
+        let stretches = [at.saturating_sub(REMEMBERED)..at, sides.new.clone()].map(|it| sides.runs(row, it));
+        let mut change = sides.change(row, noise, Spread::along(&[&stretches[0], &stretches[1]]));
+        if !self.parts(sides, row) {
+            change.verdict = Verdict::Inconclusive;
+        }
+        change
+    }
+
+    fn is_step(&self, split: Split, suspects: &[usize]) -> bool {
+        let (sides, at) = (self.sides(split), split.at);
+        // Within one commit's runs, it takes more to believe in a change.
+        if self.same_commit(at - 1..at + 1)
+            && !(split.end > at + FEWEST && self.same_commit(at - 1..at + FEWEST + 1))
+        {
+            return false;
+        }
+        let mut noise = None;
+        suspects.iter().filter(|&&row| self.parts(&sides, &self.rows[row])).any(|&row| {
+            let noise = *noise.get_or_insert_with(|| noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES));
+            moved(&self.change(&sides, noise, row))
+        })
+    }
+
+    /// The first step that can be proved after `start`.
+    fn next(&self, start: usize) -> Option<Split> {
+        let mut open: Vec<(usize, Vec<usize>)> = Vec::new();
+        (start + 2 * FEWEST..=self.profiles.len()).find_map(|end| {
+            open.retain(|(at, _)| end - at <= MOST_AFTER);
+            open.push((end - FEWEST, self.suspects(start, end - FEWEST)));
+            let mut splits = open.iter().map(|(at, suspects)| (Split { start, at: *at, end }, suspects));
+            splits.find(|(split, suspects)| self.is_step(*split, suspects)).map(|(split, _)| split)
+        })
+    }
+
+    fn describe(&self, split: Split) -> Option<Step> {
+        let sides = self.sides(split);
+        let noise = noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES);
+        let changes: Vec<_> = (0..self.rows.len()).map(|row| self.change(&sides, noise, row)).collect();
+        let [gpu_time, frame_time, passes @ ..] = &changes[..] else { return None };
+        let blamed = |direction| blame::pass(gpu_time, passes, direction).map(|position| &passes[position]);
+        let (change, pass) = if moved(gpu_time) {
+            (gpu_time, blamed(gpu_time.verdict))
+        } else {
+            let pass = [Verdict::Regression, Verdict::Improvement].into_iter().find_map(blamed);
+            let change = pass.filter(|pass| moved(pass));
+            (change.or(Some(frame_time).into_iter().chain(passes).find(|change| moved(change)))?, pass)
+        };
+        Some(Step {
+            at: split.at,
+            metric: change.name.clone(),
+            before_ns: change.base?.median_ns,
+            after_ns: change.new?.median_ns,
+            percent: change.percent?,
+            blamed_pass: pass.map(|pass| pass.name.clone()),
+        })
+    }
+}
+
+fn moved(change: &Change) -> bool {
+    matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
+}
+
+/// `history` holds each capture's commit, which may be empty, and its profile, oldest first. A step's position is
+/// final; its figures are refined by up to eight captures from there on.
+pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step> {
+    let profiles: Vec<_> = history.iter().map(|(_, profile)| profile).collect();
+    let mut rows = vec![
+        rows::total(GPU_TIME, &profiles, |profile| profile.gpu_time),
+        rows::total(FRAME_TIME, &profiles, |profile| profile.frame_time),
+    ];
+    rows.extend(rows::passes(&profiles));
+    let commits = history.iter().map(|(commit, _)| commit.as_str()).collect();
+    let series = Series { commits, profiles: &profiles, rows, threshold_percent };
+
+    let splits: Vec<_> = std::iter::successors(series.next(0), |split| series.next(split.at)).collect();
+    let ends = splits.iter().skip(1).map(|split| split.at).chain([profiles.len()]);
+    let described = splits.iter().zip(ends).filter_map(|(&split, end)| {
+        let widest = Split { end: end.min(split.at + MOST_AFTER), ..split };
+        series.describe(widest).or_else(|| series.describe(split))
+    });
+    described.collect()
+}
