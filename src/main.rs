@@ -3,7 +3,9 @@
 mod embedded;
 mod record;
 mod recover;
+mod remote;
 mod report;
+mod serve;
 mod terminal;
 mod view;
 
@@ -27,15 +29,44 @@ enum Command {
     View(view::Args),
     Report(report::Args),
     Recover(recover::Args),
+    Serve(serve::Args),
+    Upload(remote::upload::Args),
+    Login(remote::settings::Args),
+    /// Ask the configured server now whether it runs a newer version
+    CheckUpdate,
+    /// Copy a server's catalog and captures into a new folder; the server may be running
+    Backup(serve::BackupArgs),
+    /// Fill an empty server from a backup
+    Restore(serve::BackupArgs),
+    #[command(hide = true)]
+    Inspect(serve::InspectArgs),
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but sqlx uses it too, and it builds in seconds"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let command = Cli::parse().command;
+    let mentions_updates = matches!(command, Command::Record(_) | Command::Report(_) | Command::Upload(_));
+    let done = |result: anyhow::Result<()>| result.map(|()| ExitCode::SUCCESS);
+    let result = match command {
         Command::Record(args) => record::run(args),
-        Command::View(args) => view::run(args).map(|()| ExitCode::SUCCESS),
-        Command::Report(args) => report::run(args).map(|()| ExitCode::SUCCESS),
-        Command::Recover(args) => recover::run(args).map(|()| ExitCode::SUCCESS),
+        Command::View(args) => done(view::run(args)),
+        Command::Report(args) => done(report::run(args)),
+        Command::Recover(args) => done(recover::run(args)),
+        Command::Serve(args) => done(serve::run(args)),
+        Command::Upload(args) => done(remote::upload::run(args)),
+        Command::Login(args) => done(remote::settings::login(args)),
+        Command::CheckUpdate => done(remote::update::check_now()),
+        Command::Backup(args) => done(serve::back_up(args)),
+        Command::Restore(args) => done(serve::restore(args)),
+        Command::Inspect(args) => done(serve::inspect(args)),
     };
+    if mentions_updates && result.is_ok() {
+        remote::update::mention();
+    }
     result.unwrap_or_else(|error| {
         terminal::say(&format!("ergscope: {error:#}"));
         ExitCode::from(ERROR)

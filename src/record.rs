@@ -41,7 +41,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn tag(text: &str) -> Result<(String, String), &'static str> {
+pub fn tag(text: &str) -> Result<(String, String), &'static str> {
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("a tag has the form KEY=VALUE")
 }

@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<()> {
         if !args.no_open && open::that_detached(&url).is_err() {
             say("No browser could be started. Open the URL above in one.");
         }
-        Ok(local::serve(listener, captures, ASSETS).await?)
+        Ok(local::serve(listener, captures, ASSETS, crate::remote::sharer()).await?)
     })
 }
 

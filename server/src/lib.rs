@@ -1,9 +1,17 @@
-//! Ergscope's HTTP server: the viewer's files, and the questions that it asks about a capture.
+//! Ergscope's two HTTP servers: `local` for `ergscope view`, and `team` for `ergscope serve`.
+//!
+//! Both serve the same page, and answer the same `questions` about a capture.
 
 mod assets;
+mod comparisons;
 mod failure;
 pub mod local;
 mod questions;
+mod routes;
 mod security;
+pub mod team;
 
 pub use assets::{Asset, Assets};
+pub use failure::Failure;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

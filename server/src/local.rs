@@ -2,39 +2,58 @@
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::path::Path;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::Json;
+use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{Extensions, HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::get;
-use axum::{Json, Router};
 use ergscope_analysis::Analysis;
 use ergscope_model::api::Overview;
+use ergscope_model::compare::Profile;
+use ergscope_model::team::{Link, LocalShare, Mode, Session};
 use tokio::net::TcpListener;
 
-use crate::failure::Failure;
-use crate::questions::{self, CapturePath, Open};
-use crate::{Assets, security};
+use crate::failure::{Body, Failure, Reply, Result, blocking};
+use crate::questions::{self, Library, Open};
+use crate::routes::Routes;
+use crate::{Assets, comparisons, security};
 
 /// Fixed, so that a copied link still works after a restart.
 const USUAL_PORT: u16 = 3747;
 
+/// Uploads a capture to the team's server.
+pub trait Sharer: Send + Sync {
+    fn server(&self) -> String;
+    /// Returns the share link, or why there is none.
+    fn share(&self, capture: &Path, options: &LocalShare) -> Result<String, String>;
+}
+
 #[derive(Clone)]
-struct Files(Arc<[Arc<Analysis>]>);
+struct Files {
+    captures: Arc<[Arc<Analysis>]>,
+    sharer: Option<Arc<dyn Sharer>>,
+}
 
-impl FromRequestParts<Files> for Open {
-    type Rejection = Failure;
+impl Library for Files {
+    async fn open(&self, _: &Extensions, id: &str) -> Result<Open> {
+        let missing =
+            || Failure::not_found("this viewer does not have that capture; run `ergscope view` on its file");
+        let analysis = Arc::clone(self.captures.iter().find(|file| file.id() == id).ok_or_else(missing)?);
+        let name = analysis.capture().path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Open { analysis, id: id.to_owned(), name })
+    }
 
-    async fn from_request_parts(parts: &mut Parts, files: &Files) -> Result<Self, Failure> {
-        let path = Path::<CapturePath>::from_request_parts(parts, files).await.ok();
-        let file = path.and_then(|path| files.0.iter().find(|file| file.id() == path.capture));
-        let missing = "this viewer does not have that capture; run `ergscope view` on its file";
-        file.map(|file| Self(Arc::clone(file))).ok_or_else(|| Failure::not_found(missing))
+    async fn profile(&self, request: &Extensions, id: &str) -> Result<Profile> {
+        self.open(request, id).await?.ask(Analysis::profile).await
+    }
+
+    async fn history(&self, _: &Extensions, _: &str) -> Result<Vec<Profile>> {
+        Ok(Vec::new())
     }
 }
 
@@ -46,24 +65,58 @@ pub async fn listen(port: Option<u16>) -> io::Result<TcpListener> {
     }
 }
 
-pub async fn serve(listener: TcpListener, captures: Vec<Analysis>, assets: Assets) -> io::Result<()> {
-    let router = Router::new()
-        .route("/api/v1/captures", get(list))
-        .merge(questions::routes())
-        .merge(assets.routes(&["/", "/c/{capture}"]))
-        .fallback(async || Failure::not_found("there is no such route"))
-        .with_state(Files(captures.into_iter().map(Arc::new).collect()))
+pub async fn serve(
+    listener: TcpListener,
+    captures: Vec<Analysis>,
+    assets: Assets,
+    sharer: Option<Arc<dyn Sharer>>,
+) -> io::Result<()> {
+    let mut routes = Routes::new();
+    routes.get("/api/v1/session", "What kind of server this is", session).reply::<Session>();
+    routes.get("/api/v1/captures", "The captures that are open", list).reply::<Vec<Overview>>();
+    routes
+        .post("/api/viewer/captures/{capture}/share", "Uploads and shares a capture", share)
+        .body::<LocalShare>()
+        .reply::<Link>();
+    questions::add(&mut routes);
+    comparisons::add(&mut routes);
+    let router = routes
+        .finish()
+        .merge(assets.routes())
+        .with_state(Files { captures: captures.into_iter().map(Arc::new).collect(), sharer })
         .layer(middleware::from_fn(only_our_pages));
     axum::serve(listener, security::with_headers(router)).await
 }
 
-async fn list(State(files): State<Files>) -> Json<Vec<Overview>> {
-    Json(files.0.iter().map(|file| file.overview()).collect())
+async fn session(State(files): State<Files>) -> Json<Session> {
+    let share_server = files.sharer.map(|sharer| sharer.server());
+    Json(Session {
+        mode: Mode::Local,
+        version: crate::VERSION.into(),
+        user: None,
+        grants: Default::default(),
+        share_server,
+    })
 }
 
-async fn only_our_pages(request: Request, next: Next) -> Result<Response, Failure> {
-    check_host_and_origin(request.headers())
-        .map_err(|refusal| Failure::new(StatusCode::FORBIDDEN, refusal))?;
+async fn list(State(files): State<Files>) -> Json<Vec<Overview>> {
+    Json(files.captures.iter().map(|file| file.overview()).collect())
+}
+
+async fn share(State(files): State<Files>, open: Open, Body(options): Body<LocalShare>) -> Reply<Link> {
+    let sharer =
+        files.sharer.ok_or_else(|| Failure::invalid("no server is configured; run `ergscope login URL`"))?;
+    let share = move || {
+        sharer
+            .share(open.analysis.capture().path(), &options)
+            .map_err(|why| Failure::new(StatusCode::BAD_GATEWAY, why))
+    };
+    blocking(share).await.map(|url| Json(Link { url }))
+}
+
+async fn only_our_pages(request: Request, next: Next) -> Result<Response> {
+    check_host_and_origin(request.headers()).map_err(Failure::forbidden)?;
+    security::check_csrf(&request)?;
     Ok(next.run(request).await)
 }
 

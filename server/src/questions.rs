@@ -2,76 +2,105 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::{FromRequestParts, Path};
+use axum::http::Extensions;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
 use ergscope_analysis::Analysis;
-use ergscope_model::api::{BarsQuery, PageQuery, SearchQuery, ShaderOrder, TileQuery, TreeQuery};
+use ergscope_model::api::*;
+use ergscope_model::compare::Profile;
 use ergscope_model::{Selection, ShaderId};
 use serde::{Deserialize, Serialize};
 
-use crate::failure::{Failure, Query};
+use crate::failure::{Failure, Query, Reply, Result, blocking};
+use crate::routes::Routes;
 
-/// The capture that a request names. A server implements the extractor, and checks access in it.
-pub struct Open(pub Arc<Analysis>);
-
-#[derive(Deserialize)]
-pub struct CapturePath {
-    pub capture: String,
+/// Where a server keeps its captures. Each method checks that the request may see the capture.
+pub trait Library: Clone + Send + Sync + 'static {
+    fn open(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Open>> + Send;
+    fn profile(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Profile>> + Send;
+    /// Earlier captures like this one, which show how much runs differ.
+    fn history(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Vec<Profile>>> + Send;
 }
 
-#[derive(Deserialize)]
-struct ShaderPath {
-    shader: String,
+/// The capture that a request names.
+pub struct Open {
+    pub analysis: Arc<Analysis>,
+    pub id: String,
+    pub name: String,
 }
 
-type Reply = Result<Response, Failure>;
+impl<L: Library> FromRequestParts<L> for Open {
+    type Rejection = Failure;
 
-impl Open {
-    /// A question may read much of the index from disk, so it runs off the threads that serve.
-    async fn ask<T: Send + 'static>(
-        self,
-        question: impl FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static,
-    ) -> Result<T, Failure> {
-        Ok(tokio::task::spawn_blocking(move || question(&self.0)).await.map_err(Failure::internal)??)
+    async fn from_request_parts(parts: &mut Parts, library: &L) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct CapturePath {
+            capture: String,
+        }
+        let path = Path::<CapturePath>::from_request_parts(parts, library).await;
+        library
+            .open(&parts.extensions, &path.map_err(|refusal| Failure::invalid(refusal.body_text()))?.capture)
+            .await
     }
 }
 
-fn json(value: impl Serialize) -> Reply {
-    Ok(Json(value).into_response())
+impl Open {
+    pub async fn ask<T: Send + 'static>(
+        self,
+        question: impl FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        blocking(move || question(&self.analysis)).await
+    }
 }
 
-fn binary(value: impl Serialize) -> Reply {
+fn binary(value: impl Serialize) -> Result<Response> {
     let bytes = postcard::to_stdvec(&value).map_err(Failure::internal)?;
     Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())
 }
 
-pub fn routes<S>() -> Router<S>
-where
-    S: Clone + Send + Sync + 'static,
-    Open: FromRequestParts<S>,
-{
-    Router::new()
-        .route("/api/v1/captures/{capture}", get(overview))
-        .route("/api/v1/captures/{capture}/totals", get(totals))
-        .route("/api/v1/captures/{capture}/shaders", get(shaders))
-        .route("/api/v1/captures/{capture}/shaders/{shader}", get(code))
-        .route("/api/v1/captures/{capture}/tree", get(tree))
-        .route("/api/v1/captures/{capture}/search", get(search))
-        .route("/api/viewer/captures/{capture}/reveal", get(reveal))
-        .route("/api/viewer/captures/{capture}/tile", get(tile))
-        .route("/api/viewer/captures/{capture}/ergs", get(erg_bars))
-        .route("/api/viewer/captures/{capture}/frames", get(frame_bars))
+pub fn add<L: Library>(routes: &mut Routes<L>) {
+    routes
+        .get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview)
+        .reply::<Overview>();
+    routes
+        .get("/api/v1/captures/{capture}/totals", "What a selection amounts to", totals)
+        .query::<Selection>()
+        .reply::<Totals>();
+    routes
+        .get("/api/v1/captures/{capture}/shaders", "The shaders of a selection", shaders)
+        .query::<Selection>()
+        .query::<ShaderOrder>()
+        .query::<PageQuery>()
+        .reply::<Page<ShaderLine>>();
+    routes.get("/api/v1/captures/{capture}/shaders/{shader}", "A shader's code", code).reply::<ShaderCode>();
+    routes
+        .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
+        .query::<Selection>()
+        .query::<TreeQuery>()
+        .query::<PageQuery>()
+        .reply::<Page<TreeRow>>();
+    routes
+        .get("/api/v1/captures/{capture}/search", "Finds things by name", search)
+        .query::<SearchQuery>()
+        .reply::<Vec<SearchHit>>();
+    routes
+        .get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal)
+        .reply::<Reveal>();
+    routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile).query::<TileQuery>();
+    routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars).query::<BarsQuery>();
+    routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars).query::<BarsQuery>();
 }
 
-async fn overview(open: Open) -> Reply {
-    json(open.0.overview())
+async fn overview(open: Open) -> Reply<Overview> {
+    let (id, name) = (open.id.clone(), open.name.clone());
+    open.ask(|capture| Ok(Json(Overview { id, name, ..capture.overview() }))).await
 }
 
-async fn totals(open: Open, Query(selection): Query<Selection>) -> Reply {
-    json(open.ask(move |capture| capture.totals(&selection)).await?)
+async fn totals(open: Open, Query(selection): Query<Selection>) -> Reply<Totals> {
+    open.ask(move |capture| capture.totals(&selection)).await.map(Json)
 }
 
 async fn shaders(
@@ -79,13 +108,13 @@ async fn shaders(
     Query(selection): Query<Selection>,
     Query(order): Query<ShaderOrder>,
     Query(page): Query<PageQuery>,
-) -> Reply {
-    json(open.ask(move |capture| capture.shader_page(&selection, order, &page)).await?)
+) -> Reply<Page<ShaderLine>> {
+    open.ask(move |capture| capture.shader_page(&selection, order, &page)).await.map(Json)
 }
 
-async fn code(open: Open, Path(ShaderPath { shader }): Path<ShaderPath>) -> Reply {
+async fn code(open: Open, Path((_, shader)): Path<(String, String)>) -> Reply<ShaderCode> {
     let shader = shader.parse::<ShaderId>().map_err(|error| Failure::not_found(error.to_string()))?;
-    json(open.ask(move |capture| capture.shader_code(shader)).await?)
+    open.ask(move |capture| capture.shader_code(shader)).await.map(Json)
 }
 
 async fn tree(
@@ -93,26 +122,38 @@ async fn tree(
     Query(selection): Query<Selection>,
     Query(tree): Query<TreeQuery>,
     Query(page): Query<PageQuery>,
-) -> Reply {
-    json(open.ask(move |capture| capture.tree(&selection, &tree.open, &page)).await?)
+) -> Reply<Page<TreeRow>> {
+    open.ask(move |capture| capture.tree(&selection, &tree.open, &page)).await.map(Json)
 }
 
-async fn reveal(open: Open, Query(selection): Query<Selection>, Query(tree): Query<TreeQuery>) -> Reply {
-    json(open.ask(move |capture| capture.reveal(&selection, &tree.open)).await?)
+async fn reveal(
+    open: Open,
+    Query(selection): Query<Selection>,
+    Query(tree): Query<TreeQuery>,
+) -> Reply<Reveal> {
+    open.ask(move |capture| capture.reveal(&selection, &tree.open)).await.map(Json)
 }
 
-async fn search(open: Open, Query(search): Query<SearchQuery>) -> Reply {
-    json(open.ask(move |capture| Ok(capture.search(&search.q))).await?)
+async fn search(open: Open, Query(search): Query<SearchQuery>) -> Reply<Vec<SearchHit>> {
+    open.ask(move |capture| Ok(capture.search(&search.q))).await.map(Json)
 }
 
-async fn tile(open: Open, Query(selection): Query<Selection>, Query(tile): Query<TileQuery>) -> Reply {
+async fn tile(
+    open: Open,
+    Query(selection): Query<Selection>,
+    Query(tile): Query<TileQuery>,
+) -> Result<Response> {
     binary(open.ask(move |capture| capture.tile(&selection, &tile)).await?)
 }
 
-async fn erg_bars(open: Open, Query(selection): Query<Selection>, Query(bars): Query<BarsQuery>) -> Reply {
+async fn erg_bars(
+    open: Open,
+    Query(selection): Query<Selection>,
+    Query(bars): Query<BarsQuery>,
+) -> Result<Response> {
     binary(open.ask(move |capture| capture.erg_bars(&selection, &bars)).await?)
 }
 
-async fn frame_bars(open: Open, Query(bars): Query<BarsQuery>) -> Reply {
+async fn frame_bars(open: Open, Query(bars): Query<BarsQuery>) -> Result<Response> {
     binary(open.ask(move |capture| Ok(capture.frame_bars(&bars))).await?)
 }

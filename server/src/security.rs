@@ -1,8 +1,12 @@
 //! Headers that keep a capture's text from ever running as code, and other sites from using our replies.
 
 use axum::Router;
+use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue};
+use ergscope_model::team::CSRF_HEADER;
 use tower_http::set_header::SetResponseHeaderLayer;
+
+use crate::Failure;
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -23,4 +27,14 @@ pub fn with_headers(router: Router) -> Router {
             HeaderValue::from_static(value),
         ))
     })
+}
+
+/// Another site can make a browser send a form with our cookie, but not a header of its own choosing.
+pub fn check_csrf(request: &Request) -> Result<(), Failure> {
+    if request.method().is_safe() || request.headers().contains_key(CSRF_HEADER) {
+        return Ok(());
+    }
+    Err(Failure::forbidden(format!(
+        "a request that changes something needs a bearer token or the header {CSRF_HEADER}"
+    )))
 }

@@ -8,11 +8,12 @@ mod manifest;
 mod pack;
 mod reader;
 pub mod schema;
+mod verify;
 mod writer;
 
 pub use column::Table;
 pub use error::{Error, Result};
 pub use manifest::{FORMAT_VERSION, Manifest};
-pub use pack::recover;
+pub use pack::{Packer, recover};
 pub use reader::Capture;
-pub use writer::Writer;
+pub use writer::{Writer, encode};

@@ -60,6 +60,18 @@ impl Manifest {
         }
     }
 
+    /// Reads the manifest of the capture at `path`.
+    pub fn read(json: &[u8], path: &std::path::Path) -> crate::Result<Self> {
+        Self::parse(json).map_err(|cause| crate::Error::new(path, cause))
+    }
+
+    /// Each part's table and file, in the order in which they are packed and hashed.
+    pub fn parts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.tables
+            .iter()
+            .flat_map(|(table, parts)| parts.iter().map(move |part| (table.as_str(), part.file.as_str())))
+    }
+
     pub(crate) fn to_json(&self) -> std::io::Result<Vec<u8>> {
         Ok(serde_json::to_vec_pretty(self)?)
     }

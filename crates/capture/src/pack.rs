@@ -63,21 +63,39 @@ pub(crate) fn pack(folder: &Path, manifest: Manifest, output: &Path) -> Result<(
 }
 
 fn write_archive(folder: &Path, mut manifest: Manifest, file: &File) -> io::Result<()> {
-    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-    let mut archive = ZipWriter::new(BufWriter::new(file));
-    let mut hash = blake3::Hasher::new();
-    for (table, parts) in &manifest.tables {
-        for part in parts {
-            let bytes = fs::read(folder.join(&part.file))
-                .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", part.file)))?;
-            hash.update(table.as_bytes()).update(&(bytes.len() as u64).to_le_bytes()).update(&bytes);
-            archive.start_file(&part.file, options)?;
-            archive.write_all(&bytes)?;
-        }
+    let (mut packer, mut hash) = (Packer::new(file.try_clone()?), blake3::Hasher::new());
+    for (table, file) in manifest.parts() {
+        let bytes = fs::read(folder.join(file))
+            .map_err(|error| io::Error::new(error.kind(), format!("{file}: {error}")))?;
+        hash_part(&mut hash, table, &bytes);
+        packer.add(file, &bytes)?;
     }
     manifest.hash = hash.finalize().to_hex().to_string();
-    archive.start_file(manifest::FILE_NAME, options)?;
-    archive.write_all(&manifest.to_json()?)?;
-    archive.finish()?.flush()?;
-    file.sync_all()
+    packer.finish(&manifest.to_json()?)
+}
+
+pub(crate) fn hash_part(hash: &mut blake3::Hasher, table: &str, bytes: &[u8]) {
+    hash.update(table.as_bytes()).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+}
+
+/// Writes the archive. The same parts and manifest always give the same bytes.
+pub struct Packer(ZipWriter<BufWriter<File>>);
+
+impl Packer {
+    pub fn new(file: File) -> Self {
+        Self(ZipWriter::new(BufWriter::new(file)))
+    }
+
+    pub fn add(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.0.start_file(
+            name,
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true),
+        )?;
+        self.0.write_all(bytes)
+    }
+
+    pub fn finish(mut self, manifest: &[u8]) -> io::Result<()> {
+        self.add(manifest::FILE_NAME, manifest)?;
+        self.0.finish()?.into_inner()?.sync_all()
+    }
 }

@@ -55,6 +55,11 @@ impl Capture {
         self.fingerprint
     }
 
+    /// The bytes of a part, or of the manifest.
+    pub fn entry(&self, name: &str) -> Result<Vec<u8>> {
+        read_entry(&mut self.archive.lock().unwrap_or_else(PoisonError::into_inner), name).at(&self.path)
+    }
+
     pub fn read_all<T: Table>(&self) -> Result<Vec<T>> {
         self.read(0..u64::MAX)
     }
@@ -85,10 +90,7 @@ impl Capture {
                 continue;
             }
             let damaged = |what: String| Error::damaged(&self.path, format!("{}: {what}", part.file));
-            let bytes = {
-                let mut archive = self.archive.lock().unwrap_or_else(PoisonError::into_inner);
-                read_entry(&mut archive, &part.file).at(&self.path)?
-            };
+            let bytes = self.entry(&part.file)?;
             let batches =
                 batches::<T>(bytes.into(), part, within, skip).map_err(|e| damaged(e.to_string()))?;
             for batch in batches {

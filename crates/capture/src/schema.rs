@@ -109,5 +109,20 @@ table! {
     }
 }
 
+table! {
+    /// What a server knows about a capture. It lies beside the tables in the server's storage, and in no file.
+    Labels in "labels" {
+        scenario: String,
+        branch: String,
+        commit: String,
+        committed_unix_s: Option<u64>,
+        device: String,
+        timing: String,
+        /// A JSON object.
+        tags: String,
+        uploaded_unix_s: u64,
+    }
+}
+
 /// The value of `shader_code.language` for SPIR-V.
 pub const SPIRV: &str = "spirv";

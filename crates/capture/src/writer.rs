@@ -12,7 +12,7 @@ use parquet::file::properties::WriterProperties;
 
 use crate::error::{AtPath, Cause};
 use crate::manifest::{self, Part};
-use crate::{Error, Manifest, Result, Table, pack, schema};
+use crate::{Capture, Error, Manifest, Result, Table, pack, schema};
 
 /// The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts only, so
 /// whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
@@ -23,6 +23,8 @@ pub struct Writer {
     next_part: HashMap<&'static str, u32>,
     /// Parts that the manifest on disk still lists.
     replaced: Vec<Part>,
+    /// False for a copy of a recovered capture.
+    whole: bool,
     _lock: File,
 }
 
@@ -43,8 +45,27 @@ impl Writer {
             manifest: Manifest::new(about),
             next_part: HashMap::new(),
             replaced: Vec::new(),
+            whole: true,
         };
         writer.checkpoint()?;
+        Ok(writer)
+    }
+
+    /// Starts a capture that has the tables of `source`, byte for byte.
+    pub fn copy_of(source: &Capture, output: &Path) -> Result<Self> {
+        source.check_names()?;
+        let mut writer = Self::create(output, source.manifest().about.clone())?;
+        for (table, parts) in &source.manifest().tables {
+            fs::create_dir_all(writer.folder.join(table)).at(output)?;
+            let mut copies = Vec::new();
+            for (number, part) in parts.iter().enumerate() {
+                let file = format!("{table}/copy-{number:06}.parquet");
+                fs::write(writer.folder.join(&file), source.entry(&part.file)?).at(output)?;
+                copies.push(Part { file, rows: part.rows });
+            }
+            writer.manifest.tables.insert(table.clone(), copies);
+        }
+        writer.whole = source.manifest().complete;
         Ok(writer)
     }
 
@@ -87,7 +108,7 @@ impl Writer {
         self.ensure::<schema::Shader>()?;
         self.ensure::<schema::ShaderCode>()?;
         self.ensure::<schema::Notice>()?;
-        self.manifest.complete = true;
+        self.manifest.complete = self.whole;
         self.checkpoint()?;
         pack::pack(&self.folder, self.manifest, &self.output)
     }
@@ -108,7 +129,7 @@ impl Writer {
         *number += 1;
         let path = self.folder.join(&file);
         fs::create_dir_all(self.folder.join(T::NAME)).at(&path)?;
-        encode(rows).map_err(io::Error::other).and_then(|bytes| write_synced(&path, &bytes)).at(&path)?;
+        encode(rows).and_then(|bytes| write_synced(&path, &bytes)).at(&path)?;
         let parts = self.manifest.tables.entry(T::NAME.to_owned()).or_default();
         parts.push(Part { file, rows: rows.len() as u64 });
         Ok(())
@@ -121,8 +142,9 @@ fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
-fn encode<T: Table>(rows: &[T]) -> parquet::errors::Result<Vec<u8>> {
-    let batch = T::to_batch(rows)?;
+/// The rows as one Parquet file.
+pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
+    let batch = T::to_batch(rows).map_err(io::Error::other)?;
     let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
     // These columns rise steadily, so their differences are small and a dictionary is useless.
     for column in ["id", "start_ns", "pass", "first_erg"] {
@@ -132,5 +154,5 @@ fn encode<T: Table>(rows: &[T]) -> parquet::errors::Result<Vec<u8>> {
     }
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
     writer.write(&batch)?;
-    writer.into_inner()
+    Ok(writer.into_inner()?)
 }

@@ -2,6 +2,7 @@
 
 mod hash;
 mod listing;
+mod strip;
 
 use std::collections::HashMap;
 use std::panic::catch_unwind;
@@ -12,6 +13,7 @@ use rspirv::spirv::{Op, Word};
 
 pub use hash::{raw_hash, shader_hash};
 pub use listing::listing;
+pub use strip::without_source;
 
 /// A module as a flat list. rspirv's own loader refuses the global instructions of non-semantic debug info.
 #[derive(Default)]

@@ -1,0 +1,72 @@
+//! The routes that compare captures.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::Extensions;
+use ergscope_analysis::compare;
+use ergscope_model::compare::{Change, CompareQuery, Comparison, Profile};
+
+use crate::failure::{Failure, Query, Reply, Result, blocking};
+use crate::questions::Library;
+use crate::routes::Routes;
+
+pub const USUAL_THRESHOLD_PERCENT: f64 = 5.0;
+pub const MOST_PER_SIDE: usize = 50;
+
+pub fn add<L: Library>(routes: &mut Routes<L>) {
+    routes
+        .get("/api/v1/compare", "What changed between captures", whole::<L>)
+        .query::<CompareQuery>()
+        .reply::<Comparison>();
+    routes
+        .get("/api/v1/compare/ergs", "The ergs of one pass on both sides", ergs::<L>)
+        .query::<CompareQuery>()
+        .reply::<Vec<Change>>();
+}
+
+pub fn check_threshold(percent: Option<f64>) -> Result<f64> {
+    let percent = Some(percent.unwrap_or(USUAL_THRESHOLD_PERCENT))
+        .filter(|percent| *percent > 0.0 && *percent <= 1000.0);
+    percent.ok_or_else(|| Failure::invalid("a threshold is a percentage above 0, and at most 1000"))
+}
+
+fn first(ids: &str) -> &str {
+    ids.split(',').next().unwrap_or_default()
+}
+
+async fn side(library: &impl Library, request: &Extensions, ids: &str) -> Result<Vec<Profile>> {
+    let (mut profiles, mut seen) = (Vec::new(), Vec::new());
+    for id in ids.split(',') {
+        if seen.len() == MOST_PER_SIDE {
+            return Err(Failure::invalid(format!("a side has at most {MOST_PER_SIDE} captures")));
+        }
+        // One run named twice would look like two runs without any noise.
+        if !seen.contains(&id) {
+            profiles.push(library.profile(request, id).await?);
+            seen.push(id);
+        }
+    }
+    Ok(profiles)
+}
+
+async fn whole<L: Library>(
+    State(library): State<L>,
+    request: Extensions,
+    Query(query): Query<CompareQuery>,
+) -> Reply<Comparison> {
+    let (base, new) =
+        (side(&library, &request, &query.base).await?, side(&library, &request, &query.new).await?);
+    let (history, threshold) =
+        (library.history(&request, first(&query.base)).await?, check_threshold(query.threshold)?);
+    blocking(move || Ok::<_, Failure>(Json(compare::compare(&base, &new, &history, threshold)))).await
+}
+
+async fn ergs<L: Library>(
+    State(library): State<L>,
+    request: Extensions,
+    Query(query): Query<CompareQuery>,
+) -> Reply<Vec<Change>> {
+    let (base, new) =
+        (library.open(&request, first(&query.base)).await?, library.open(&request, first(&query.new)).await?);
+    base.ask(move |base| compare::ergs(base, &new.analysis, &query.pass.unwrap_or_default())).await.map(Json)
+}

@@ -1,0 +1,189 @@
+//! Who is asking, what they may see, and signing in.
+//!
+//! What someone may not see gets the same answer as what does not exist.
+
+use axum::Json;
+use axum::extract::{Extension, FromRequestParts, State};
+use axum::http::header::SET_COOKIE;
+use axum::http::request::Parts;
+use axum::http::{Extensions, HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use ergscope_model::team::{ALL_PROJECTS, Entry, Grants, Mode, Role, Session, SignIn, Token, role_in};
+
+use super::catalog::{lookup, new_secret, sql};
+use super::{DAY_MS, Server, gate, now_ms};
+use crate::failure::{Body, Failure, Reply, Result};
+use crate::routes::Routes;
+
+pub const COOKIE_NAME: &str = "ergscope";
+const SIGN_IN_DAYS: i64 = 30;
+
+#[derive(Clone)]
+pub enum Caller {
+    Nobody,
+    User(User),
+    /// The captures of a share link. `None` if it is unknown, expired or revoked.
+    Guest(Option<Vec<String>>),
+}
+
+/// As an extractor, this refuses everyone who is not signed in.
+#[derive(Clone)]
+pub struct User {
+    pub id: String,
+    pub name: String,
+    pub grants: Grants,
+}
+
+impl From<Option<Token>> for Caller {
+    fn from(token: Option<Token>) -> Self {
+        token.map_or(Self::Nobody, |Token { id, name, grants, .. }| Self::User(User { id, name, grants }))
+    }
+}
+
+pub fn sso_lookup(name: &str) -> String {
+    format!("sso:{name}")
+}
+
+async fn token(server: &Server, lookup: String) -> Result<Option<Token>> {
+    server.catalog.one(sql!("SELECT token FROM tokens WHERE lookup = $1", lookup)).await
+}
+
+pub async fn by_token(server: &Server, secret: &str) -> Result<Caller> {
+    token(server, lookup(secret)).await.map(Caller::from)
+}
+
+/// A cookie comes before the proxy's name, so that an admin can sign in by token behind the proxy too.
+pub async fn by_browser(server: &Server, cookie: Option<&str>, named: Option<&str>) -> Result<Caller> {
+    const SIGNED_IN: &str = "SELECT t.token FROM sign_ins s JOIN tokens t ON t.id = s.token WHERE s.lookup = $1 AND s.expires_ms > $2";
+    if let Some(cookie) = cookie
+        && let Some(token) = server.catalog.one(sql!(SIGNED_IN, lookup(cookie), now_ms())).await?
+    {
+        return Ok(Some(token).into());
+    }
+    let Some(name) = named.filter(|name| !name.is_empty()) else { return Ok(Caller::Nobody) };
+    let mut grants = Grants::new();
+    for holder in [name, "*"] {
+        for (project, role) in
+            token(server, sso_lookup(holder)).await?.into_iter().flat_map(|token| token.grants)
+        {
+            grants.entry(project).and_modify(|known| *known = role.max(*known)).or_insert(role);
+        }
+    }
+    Ok(Caller::User(User { id: sso_lookup(name), name: name.to_owned(), grants }))
+}
+
+fn sign_in_first() -> Failure {
+    Failure::new(StatusCode::UNAUTHORIZED, "this needs a valid token")
+}
+
+fn dead_link() -> Failure {
+    Failure::not_found("this link has expired or been revoked")
+}
+
+pub fn no_capture() -> Failure {
+    Failure::not_found("there is no such capture, or you may not see it")
+}
+
+impl FromRequestParts<Server> for User {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Server) -> Result<Self> {
+        match parts.extensions.get() {
+            Some(Caller::User(user)) => Ok(user.clone()),
+            Some(Caller::Guest(_)) => Err(Failure::not_found("a share link does not reach this")),
+            _ => Err(sign_in_first()),
+        }
+    }
+}
+
+impl User {
+    pub fn role(&self, project: &str) -> Option<Role> {
+        role_in(&self.grants, project)
+    }
+
+    pub fn runs_the_server(&self) -> bool {
+        self.role(ALL_PROJECTS) == Some(Role::Admin)
+    }
+
+    pub fn need(&self, project: &str, wanted: Role) -> Result<()> {
+        match self.role(project) {
+            Some(role) if role >= wanted => Ok(()),
+            Some(_) => Err(Failure::forbidden(format!("this needs the {wanted} role"))),
+            None => Err(Failure::not_found("there is no such project, or you have no role in it")),
+        }
+    }
+
+    pub async fn capture(&self, server: &Server, id: &str, wanted: Role) -> Result<Entry> {
+        let entry = super::library::entry(server, id).await?;
+        let entry = entry.filter(|entry| self.role(&entry.project).is_some()).ok_or_else(no_capture)?;
+        self.need(&entry.project, wanted).map(|()| entry)
+    }
+}
+
+/// The capture, for a user who may read it or a guest whose link is for it.
+pub async fn visible(server: &Server, request: &Extensions, id: &str) -> Result<Entry> {
+    match request.get() {
+        Some(Caller::User(user)) => user.capture(server, id, Role::Read).await,
+        Some(Caller::Guest(Some(shared))) if shared.iter().any(|shared| shared == id) => {
+            super::library::entry(server, id).await?.ok_or_else(no_capture)
+        }
+        Some(Caller::Guest(Some(_))) => Err(no_capture()),
+        Some(Caller::Guest(None)) => Err(dead_link()),
+        Some(Caller::Nobody) | None => Err(sign_in_first()),
+    }
+}
+
+pub fn add(routes: &mut Routes<Server>) {
+    routes.get("/api/v1/session", "Who is asking", current).reply::<Session>().public();
+    routes
+        .post("/api/v1/session", "Signs a browser in", sign_in)
+        .body::<SignIn>()
+        .reply::<Session>()
+        .public();
+    routes.delete("/api/v1/session", "Signs a browser out", sign_out).public();
+}
+
+async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
+    let (mode, user) = match caller {
+        Caller::Nobody => (Mode::Team, None),
+        Caller::User(user) => (Mode::Team, Some(user)),
+        Caller::Guest(Some(_)) => (Mode::Shared, None),
+        Caller::Guest(None) => return Err(dead_link()),
+    };
+    let (user, grants) = user.map(|user| (Some(user.name), user.grants)).unwrap_or_default();
+    Ok(Json(Session { mode, version: crate::VERSION.into(), user, grants, share_server: None }))
+}
+
+fn set_cookie(server: &Server, secret: &str, days: i64) -> [(axum::http::HeaderName, String); 1] {
+    let url = &server.config.public_url;
+    let secure = if url.scheme() == "https" { "; Secure" } else { "" };
+    let (path, seconds) = (url.path(), days * DAY_MS / 1000);
+    [(
+        SET_COOKIE,
+        format!("{COOKIE_NAME}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
+    )]
+}
+
+async fn sign_in(State(server): State<Server>, Body(request): Body<SignIn>) -> Result<impl IntoResponse> {
+    let Caller::User(user) = by_token(&server, request.token.trim()).await? else {
+        return Err(Failure::new(StatusCode::UNAUTHORIZED, "that token is not valid"));
+    };
+    let (secret, lookup) = new_secret()?;
+    let expires_ms = now_ms() + SIGN_IN_DAYS * DAY_MS;
+    server
+        .catalog
+        .change(sql!("INSERT INTO sign_ins VALUES ($1, $2, $3)", lookup, &user.id, expires_ms))
+        .await?;
+    Ok((set_cookie(&server, &secret, SIGN_IN_DAYS), current(Extension(Caller::User(user))).await?))
+}
+
+async fn sign_out(State(server): State<Server>, headers: HeaderMap) -> Result<impl IntoResponse> {
+    server
+        .catalog
+        .change(sql!(
+            "DELETE FROM sign_ins WHERE lookup = $1",
+            lookup(gate::cookie(&headers).unwrap_or_default())
+        ))
+        .await?;
+    Ok((set_cookie(&server, "", 0), Json(())))
+}

@@ -1,0 +1,124 @@
+//! Files such as crash dumps that are kept with a capture.
+
+use axum::Json;
+use axum::body::{Body, Bytes};
+use axum::extract::{Path, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use ergscope_model::team::{Attachment, NewUpload, Role};
+use futures_util::Stream;
+
+use super::access::{User, no_capture};
+use super::catalog::{json, sql};
+use super::{Server, janitor, now_ms, now_s};
+use crate::failure::{Failure, Reply, Result};
+use crate::routes::Routes;
+
+pub fn add(routes: &mut Routes<Server>) {
+    routes
+        .get("/api/v1/captures/{capture}/attachments", "A capture's attachments", list)
+        .reply::<Vec<Attachment>>();
+    routes.get("/api/v1/captures/{capture}/attachments/{attachment}", "An attachment's file", file);
+    routes.delete(
+        "/api/v1/captures/{capture}/attachments/{attachment}",
+        "Deletes an attachment (admin)",
+        delete,
+    );
+}
+
+pub fn folder(id: &str) -> String {
+    format!("attachments/{id}")
+}
+
+/// A download that no browser will show or run, under a name that stays one name.
+pub fn download(name: &str, bytes: u64, body: Body) -> Response {
+    let escape = |byte: u8| match byte {
+        b'/' | b'\\' => "_".to_owned(),
+        b'.' | b'-' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let disposition =
+        format!("attachment; filename*=UTF-8''{}", name.bytes().map(escape).collect::<String>());
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_DISPOSITION, disposition),
+        (CONTENT_LENGTH, bytes.to_string()),
+    ];
+    (headers, body).into_response()
+}
+
+/// It takes the upload's id, so that finishing twice stores it once.
+pub async fn store(
+    server: &Server,
+    id: &str,
+    capture: &str,
+    request: &NewUpload,
+    contents: impl Stream<Item = Result<Bytes>>,
+) -> Result<()> {
+    super::library::entry(server, capture).await?.ok_or_else(no_capture)?;
+    janitor::announce_litter(server, id, &[folder(id)]).await?;
+    server.storage.put_stream(&format!("{}/file", folder(id)), contents).await?;
+    let attachment = Attachment {
+        id: id.to_owned(),
+        name: request.name.clone(),
+        bytes: request.bytes,
+        uploaded_unix_s: now_s(),
+    };
+    let mut transaction = server.catalog.begin().await?;
+    const STORE: &str = "INSERT INTO attachments VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
+    sql!(STORE, id, capture, &request.project, request.bytes as i64, json(&attachment)?)
+        .execute(&mut *transaction)
+        .await?;
+    sql!("DELETE FROM litter WHERE id = $1", id).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+async fn of_capture(server: &Server, user: &User, capture: &str, role: Role) -> Result<Vec<Attachment>> {
+    user.capture(server, capture, role).await?;
+    let mut all: Vec<Attachment> =
+        server.catalog.all(sql!("SELECT attachment FROM attachments WHERE capture = $1", capture)).await?;
+    all.sort_by_key(|attachment| (attachment.uploaded_unix_s, attachment.name.clone()));
+    Ok(all)
+}
+
+async fn find(
+    server: &Server,
+    user: &User,
+    (capture, id): &(String, String),
+    role: Role,
+) -> Result<Attachment> {
+    let found =
+        of_capture(server, user, capture, role).await?.into_iter().find(|attachment| attachment.id == *id);
+    found.ok_or_else(|| Failure::not_found("there is no such attachment"))
+}
+
+async fn list(
+    State(server): State<Server>,
+    user: User,
+    Path(capture): Path<String>,
+) -> Reply<Vec<Attachment>> {
+    of_capture(&server, &user, &capture, Role::Read).await.map(Json)
+}
+
+async fn file(
+    State(server): State<Server>,
+    user: User,
+    Path(ids): Path<(String, String)>,
+) -> Result<Response> {
+    let Attachment { id, name, bytes, .. } = find(&server, &user, &ids, Role::Read).await?;
+    Ok(download(
+        &name,
+        bytes,
+        Body::from_stream(server.storage.stream(&format!("{}/file", folder(&id))).await?),
+    ))
+}
+
+async fn delete(State(server): State<Server>, user: User, Path(ids): Path<(String, String)>) -> Reply<()> {
+    let id = find(&server, &user, &ids, Role::Admin).await?.id;
+    let mut transaction = server.catalog.begin().await?;
+    sql!("DELETE FROM attachments WHERE id = $1", &id).execute(&mut *transaction).await?;
+    sql!(janitor::LITTER, &id, json(&[folder(&id)])?, now_ms()).execute(&mut *transaction).await?;
+    transaction.commit().await?;
+    server.chores.notify_one();
+    Ok(Json(()))
+}

@@ -1,0 +1,128 @@
+//! This replica's packed copies of captures, with their indexes. All of it can be made again.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use ergscope_analysis::Analysis;
+use ergscope_capture::{Manifest, Packer};
+use ergscope_model::team::Entry;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use super::storage::{self, Storage};
+use crate::failure::{Failure, Result, blocking};
+
+const OPEN_CAPTURES: usize = 32;
+/// A scratch folder older than this was left by a process that was killed.
+const SCRATCH_LIFE: Duration = Duration::from_secs(6 * 3600);
+
+type Opening = Arc<OnceCell<Arc<Analysis>>>;
+
+pub struct Cache {
+    folder: PathBuf,
+    scratch: PathBuf,
+    /// The most recently used last.
+    open: Mutex<Vec<(String, Opening)>>,
+}
+
+fn index_of(capture: &Path) -> PathBuf {
+    capture.with_extension("ergs.index")
+}
+
+impl Cache {
+    pub fn open(data: &Path) -> Result<Self> {
+        let cache =
+            Self { folder: data.join("cache"), scratch: data.join("scratch"), open: Mutex::default() };
+        storage::create_private(&cache.folder)?;
+        storage::create_private(&cache.scratch)?;
+        Ok(cache)
+    }
+
+    pub fn scratch(&self) -> Result<TempDir> {
+        Ok(TempDir::new_in(&self.scratch)?)
+    }
+
+    fn path(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.ergs"))
+    }
+
+    /// Keeps the index that was built when the capture came in.
+    pub fn adopt_index(&self, id: &str, capture: &Path) {
+        let _ = std::fs::rename(index_of(capture), index_of(&self.path(id)));
+    }
+
+    /// The capture as one file, packed from the object store if it is not here.
+    pub async fn file(&self, storage: &Storage, entry: &Entry) -> Result<PathBuf> {
+        let path = self.path(&entry.id);
+        if std::fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() {
+            return Ok(path);
+        }
+        let (partition, scratch) = (storage::partition(&entry.project, &entry.id), self.scratch()?);
+        let manifest =
+            storage.get(&format!("{}/manifest.json", storage::manifest_folder(&partition))).await?;
+        let packing = scratch.path().join("packing");
+        let mut packer = Packer::new(std::fs::File::create(&packing)?);
+        for file in Manifest::read(&manifest, &path)?.parts().map(|(_, file)| file.to_owned()) {
+            let bytes = storage.get(&storage::part_object(&file, &partition)).await?;
+            packer = blocking(move || packer.add(&file, &bytes).map(|()| packer)).await?;
+        }
+        blocking(move || packer.finish(&manifest)).await?;
+        std::fs::rename(packing, &path)?;
+        Ok(path)
+    }
+
+    /// Many requests for one capture wait for the same opening.
+    pub async fn analysis(&self, storage: &Storage, entry: &Entry) -> Result<Arc<Analysis>> {
+        let opening = {
+            let mut open = self.open.lock();
+            let known =
+                open.iter().position(|(id, _)| *id == entry.id).map(|position| open.remove(position).1);
+            if open.len() == OPEN_CAPTURES {
+                open.remove(0);
+            }
+            let opening = known.unwrap_or_default();
+            open.push((entry.id.clone(), Arc::clone(&opening)));
+            opening
+        };
+        let open = || async {
+            let path = self.file(storage, entry).await?;
+            // A copy that does not open is dropped, so that the next request packs a new one.
+            let open = move || Analysis::open(&path).inspect_err(|_| drop(std::fs::remove_file(&path)));
+            Ok::<_, Failure>(Arc::new(blocking(open).await?))
+        };
+        opening.get_or_try_init(open).await.cloned()
+    }
+
+    pub fn forget(&self, id: &str) {
+        self.open.lock().retain(|(open, _)| open != id);
+        for file in [index_of(&self.path(id)), self.path(id)] {
+            let _ = std::fs::remove_file(file);
+        }
+    }
+
+    /// Drops the least recently used files beyond `most_bytes`. Returns the ids of the captures that stay.
+    pub fn trim(&self, most_bytes: u64) -> Result<Vec<String>> {
+        for folder in std::fs::read_dir(&self.scratch)?.flatten() {
+            if folder.metadata()?.modified()?.elapsed().is_ok_and(|age| age > SCRATCH_LIFE) {
+                std::fs::remove_dir_all(folder.path())?;
+            }
+        }
+        let described = |file: std::fs::DirEntry| {
+            let (about, name) = (file.metadata().ok()?, file.file_name().into_string().ok()?);
+            Some((about.modified().ok()?, about.len(), name.split_once(".ergs")?.0.to_owned()))
+        };
+        let mut files: Vec<_> = std::fs::read_dir(&self.folder)?.flatten().filter_map(described).collect();
+        files.sort();
+        let (mut total, mut kept) = (0, Vec::new());
+        for (_, bytes, id) in files.into_iter().rev() {
+            total += bytes;
+            let is_open = self.open.lock().iter().any(|(open, _)| *open == id);
+            if total > most_bytes && !is_open { self.forget(&id) } else { kept.push(id) }
+        }
+        kept.sort();
+        kept.dedup();
+        Ok(kept)
+    }
+}

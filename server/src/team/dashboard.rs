@@ -1,0 +1,137 @@
+//! The dashboard's routes: a project's series, their points, and their steps.
+
+use std::collections::HashMap;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use ergscope_model::compare::Estimate;
+use ergscope_model::team::{Dashboard, DashboardQuery, Line, Point, Role, Series, SeriesKey, SeriesStep};
+use sqlx::Row;
+
+use super::access::User;
+use super::catalog::{parsed, sql};
+use super::steps::{self, Run};
+use super::{Server, check_text, projects};
+use crate::failure::{Failure, Query, Reply, Result};
+use crate::routes::Routes;
+
+const SHADER_LINES: usize = 8;
+
+pub fn add(routes: &mut Routes<Server>) {
+    routes
+        .get("/api/v1/projects/{project}/dashboard", "A branch's series and steps", dashboard)
+        .query::<DashboardQuery>()
+        .reply::<Dashboard>();
+    routes
+        .get("/api/v1/projects/{project}/series", "The latest points of a series", series)
+        .query::<SeriesKey>()
+        .reply::<Series>();
+    routes
+        .post(
+            "/api/v1/projects/{project}/steps/{step}/acknowledge",
+            "Acknowledges a step (upload)",
+            acknowledge,
+        )
+        .reply::<()>();
+}
+
+async fn dashboard(
+    State(server): State<Server>,
+    user: User,
+    Path(project): Path<String>,
+    Query(query): Query<DashboardQuery>,
+) -> Reply<Dashboard> {
+    const BRANCHES: &str = "SELECT branch FROM captures WHERE project = $1 GROUP BY branch ORDER BY COUNT(*) DESC, branch LIMIT 200";
+    const SERIES: &str = "SELECT DISTINCT series FROM captures WHERE project = $1 AND branch = $2";
+    const STEPS: &str = "SELECT step, acknowledged_by FROM steps WHERE project = $1 AND branch = $2 ORDER BY ordered_ms DESC LIMIT 200";
+    user.need(&project, Role::Read)?;
+    let branches = server.catalog.texts(sql!(BRANCHES, &project)).await?;
+    let branch = query
+        .branch
+        .or(projects::settings(&server, &project).await?.branch)
+        .or(branches.first().cloned())
+        .unwrap_or_default();
+    check_text("a branch", &branch)?;
+    let mut series: Vec<SeriesKey> = server.catalog.all(sql!(SERIES, &project, &branch)).await?;
+    series.sort();
+    let rows = server.catalog.rows(sql!(STEPS, &project, &branch)).await?;
+    let step = |row| {
+        Ok(SeriesStep {
+            acknowledged_by: Some(Row::try_get::<String, _>(row, 1)?).filter(|by| !by.is_empty()),
+            ..parsed(row, 0)?
+        })
+    };
+    Ok(Json(Dashboard { steps: rows.iter().map(step).collect::<Result<_>>()?, branch, branches, series }))
+}
+
+/// A line for each name that `of` gives for the newest run, in that order.
+fn lines<'a, I>(runs: &'a [Run], most: usize, of: impl Fn(&'a Run) -> I) -> Vec<Line>
+where
+    I: Iterator<Item = (&'a str, u32, Option<Estimate>)>,
+{
+    let (mut lines, mut positions) = (Vec::new(), HashMap::new());
+    for (name, depth, _) in
+        runs.last().into_iter().flat_map(&of).filter(|(.., time)| time.is_some()).take(most)
+    {
+        positions.entry(name).or_insert_with(|| {
+            lines.push(Line { name: name.to_owned(), depth, medians_ns: vec![None; runs.len()] });
+            lines.len() - 1
+        });
+    }
+    for (point, run) in runs.iter().enumerate() {
+        for (name, _, time) in of(run) {
+            // Where names repeat, the first stands, which for shaders is the costliest.
+            if let Some(value) = positions.get(name).map(|&line| &mut lines[line].medians_ns[point]) {
+                *value = value.or(time.map(|time| time.median_ns));
+            }
+        }
+    }
+    lines
+}
+
+async fn series(
+    State(server): State<Server>,
+    user: User,
+    Path(project): Path<String>,
+    Query(key): Query<SeriesKey>,
+) -> Reply<Series> {
+    user.need(&project, Role::Read)?;
+    check_text("a branch", &key.branch)?;
+    let runs = steps::history(&server, &project, &key, i64::MAX, steps::WINDOW).await?;
+    let point = |run: &Run| Point {
+        capture: run.entry.id.clone(),
+        commit: run.entry.labels.commit.clone(),
+        unix_s: run.ordered_ms as u64 / 1000,
+    };
+    Ok(Json(Series {
+        points: runs.iter().map(point).collect(),
+        frame_time: runs.iter().map(|run| run.profile.frame_time).collect(),
+        gpu_time: runs.iter().map(|run| run.profile.gpu_time).collect(),
+        passes: lines(&runs, usize::MAX, |run| {
+            run.profile.passes.iter().map(|pass| (pass.path.as_str(), pass.depth, pass.gpu_time))
+        }),
+        // A vertex shader's erg time only repeats that of the pixel shaders that it feeds.
+        shaders: lines(&runs, SHADER_LINES, |run| {
+            let leading = run.profile.shaders.iter().filter(|shader| shader.id.stage.leads());
+            leading.map(|shader| (shader.name.as_str(), 0, shader.erg_time))
+        }),
+    }))
+}
+
+async fn acknowledge(
+    State(server): State<Server>,
+    user: User,
+    Path((project, step)): Path<(String, String)>,
+) -> Reply<()> {
+    user.need(&project, Role::Upload)?;
+    let done = server
+        .catalog
+        .change(sql!(
+            "UPDATE steps SET acknowledged_by = $1 WHERE capture = $2 AND project = $3",
+            user.name,
+            step,
+            project
+        ))
+        .await?;
+    done.then_some(Json(())).ok_or_else(|| Failure::not_found("there is no such step"))
+}

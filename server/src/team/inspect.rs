@@ -1,0 +1,65 @@
+//! Checks and indexes an uploaded file in a process of its own.
+//!
+//! A file can be made to exhaust a decoder's memory or time. That then ends this process, not the server.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use ergscope_analysis::Analysis;
+use ergscope_capture::Capture;
+use ergscope_model::compare::Profile;
+use serde::{Deserialize, Serialize};
+
+use super::Server;
+use crate::failure::{Failure, Result};
+
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const MOST_REPORT_BYTES: usize = 4 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Findings {
+    pub profile: Profile,
+    pub frames: u32,
+    pub ergs: u32,
+}
+
+/// The child's part. It returns what to print: the findings, or why the file is refused.
+pub fn run(file: &Path) -> String {
+    let inspect = || -> ergscope_analysis::Result<Findings> {
+        Capture::open(file)?.verify()?;
+        let analysis = Analysis::open(file)?;
+        let overview = analysis.overview();
+        Ok(Findings { profile: analysis.profile()?, frames: overview.frames, ergs: overview.ergs })
+    };
+    let report = inspect().map_err(|error| error.to_string().replace(&format!("{}: ", file.display()), ""));
+    serde_json::to_string(&report).unwrap_or_default()
+}
+
+pub(super) async fn in_child(server: &Server, file: &Path) -> Result<Findings> {
+    let refused =
+        |why: &str| Failure::new(StatusCode::UNPROCESSABLE_ENTITY, why.chars().take(400).collect::<String>());
+    let (program, args) =
+        server.config.inspector.split_first().ok_or_else(|| Failure::internal("there is no inspector"))?;
+    let _turn = server.inspections.acquire().await.map_err(Failure::internal)?;
+    let mut command = tokio::process::Command::new(program);
+    // It gets none of the server's secrets, and an index that finds no room goes nowhere else.
+    let scratch = file.parent().unwrap_or(file);
+    command.args(args).arg(file).env_clear().env("XDG_CACHE_HOME", scratch).env("TMPDIR", scratch);
+    let output =
+        tokio::time::timeout(PATIENCE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let output = output.map_err(|_| refused("the capture takes too long to read"))??;
+    if output.stdout.len() > MOST_REPORT_BYTES {
+        return Err(refused("the capture's names are too long"));
+    }
+    match serde_json::from_slice::<Result<Findings, String>>(&output.stdout) {
+        Ok(Ok(findings)) => Ok(findings),
+        Ok(Err(why)) if why.starts_with("cannot write the index") => Err(Failure::internal(why)),
+        Ok(Err(why)) => Err(refused(&why)),
+        Err(_) => {
+            tracing::warn!(status = %output.status, said = %String::from_utf8_lossy(&output.stderr), "the inspector ended");
+            Err(refused("the capture is damaged, or needs more memory to read than this server allows"))
+        }
+    }
+}

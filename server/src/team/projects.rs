@@ -1,0 +1,135 @@
+//! Projects, their settings and their quotas.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::{Method, StatusCode};
+use ergscope_model::team::{Project, ProjectSettings, Role};
+use ergscope_model::units::count;
+use sqlx::Row;
+
+use super::access::User;
+use super::catalog::{json, parsed, sql};
+use super::{Server, check_text};
+use crate::comparisons::check_threshold;
+use crate::failure::{Body, Failure, Reply, Result};
+use crate::routes::Routes;
+
+pub fn add(routes: &mut Routes<Server>) {
+    routes.get("/api/v1/projects", "The caller's projects", list).reply::<Vec<Project>>();
+    routes
+        .add(
+            Method::PUT,
+            "/api/v1/projects/{project}",
+            "Creates a project or replaces its settings (admin)",
+            configure,
+        )
+        .body::<ProjectSettings>()
+        .reply::<()>();
+}
+
+/// A project's name is part of paths in the object store.
+pub fn check_project(name: &str) -> Result<()> {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if plain && name.len() <= 64 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(Failure::invalid(
+        "a project's name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit",
+    ))
+}
+
+pub async fn settings(server: &Server, project: &str) -> Result<ProjectSettings> {
+    Ok(server
+        .catalog
+        .one(sql!("SELECT settings FROM projects WHERE name = $1", project))
+        .await?
+        .unwrap_or_default())
+}
+
+pub async fn all_settings(server: &Server) -> Result<Vec<(String, ProjectSettings)>> {
+    let rows = server.catalog.rows(sql!("SELECT name, settings FROM projects ORDER BY name")).await?;
+    rows.iter().map(|row| Ok((row.try_get(0)?, parsed(row, 1)?))).collect()
+}
+
+async fn stored_bytes(server: &Server, project: &str) -> Result<u64> {
+    const BYTES: &str = "SELECT CAST((SELECT COALESCE(SUM(bytes), 0) FROM captures WHERE project = $1)
+        + (SELECT COALESCE(SUM(bytes), 0) FROM attachments WHERE project = $1) AS BIGINT)";
+    Ok(server.catalog.number(sql!(BYTES, project)).await? as u64)
+}
+
+/// Counts unfinished uploads too, and `more_bytes` besides.
+pub async fn check_quota(server: &Server, project: &str, more_bytes: u64) -> Result<()> {
+    const PENDING: &str =
+        "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM uploads WHERE project = $1 AND result = ''";
+    let Some(quota) = settings(server, project).await?.quota_bytes else { return Ok(()) };
+    let needed = server.catalog.number(sql!(PENDING, project)).await? as u64
+        + stored_bytes(server, project).await?
+        + more_bytes;
+    if needed > quota {
+        let message = format!(
+            "the project would hold {} bytes, and its quota is {}; delete some captures",
+            count(needed),
+            count(quota)
+        );
+        return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
+    Ok(())
+}
+
+async fn list(State(server): State<Server>, user: User) -> Reply<Vec<Project>> {
+    let mut known = all_settings(&server).await?;
+    // A project that someone has a role in is theirs to see before its first upload.
+    for name in user.grants.keys().filter(|name| check_project(name).is_ok()) {
+        if known.iter().all(|(known, _)| known != name) {
+            known.push((name.clone(), ProjectSettings::default()));
+        }
+    }
+    let mut projects = Vec::new();
+    for (name, settings) in known {
+        let Some(role) = user.role(&name) else { continue };
+        let captures =
+            server.catalog.number(sql!("SELECT COUNT(*) FROM captures WHERE project = $1", &name)).await?
+                as u64;
+        let bytes = stored_bytes(&server, &name).await?;
+        projects.push(Project {
+            name,
+            role,
+            captures,
+            bytes,
+            settings: (role == Role::Admin).then_some(settings),
+        });
+    }
+    Ok(Json(projects))
+}
+
+async fn configure(
+    State(server): State<Server>,
+    user: User,
+    Path(project): Path<String>,
+    Body(new): Body<ProjectSettings>,
+) -> Reply<()> {
+    user.need(&project, Role::Admin)?;
+    check_project(&project)?;
+    check_threshold(new.threshold_percent)?;
+    check_text("a branch", new.branch.as_deref().unwrap_or_default())?;
+    if new.keep_days == Some(0) || new.keep_captures == Some(0) {
+        return Err(Failure::invalid(
+            "keeping 0 would delete every capture; leave the rule out to keep them all",
+        ));
+    }
+    if new.webhook.as_ref().is_some_and(|url| {
+        !reqwest::Url::parse(url).is_ok_and(|url| ["http", "https"].contains(&url.scheme()))
+    }) {
+        return Err(Failure::invalid("a webhook is an http:// or https:// URL"));
+    }
+    // A webhook makes the server call into its own network.
+    let old = settings(&server, &project).await?;
+    if !user.runs_the_server() && (new.quota_bytes != old.quota_bytes || new.webhook != old.webhook) {
+        return Err(Failure::forbidden("only an admin of all projects may change the quota or the webhook"));
+    }
+    const STORE: &str =
+        "INSERT INTO projects VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET settings = excluded.settings";
+    server.catalog.change(sql!(STORE, project, json(&new)?)).await?;
+    server.chores.notify_one();
+    Ok(Json(()))
+}

@@ -1,0 +1,95 @@
+//! Tokens, and the users of single sign-on. An admin manages those whose every grant is in their projects.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use ergscope_model::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
+
+use super::access::{User, sso_lookup};
+use super::catalog::{json, new_id, new_secret, sql};
+use super::{Server, check_name, now_s, projects};
+use crate::failure::{Body, Failure, Reply, Result};
+use crate::routes::Routes;
+
+pub fn add(routes: &mut Routes<Server>) {
+    routes.get("/api/v1/tokens", "The tokens that the caller manages", list).reply::<Vec<Token>>();
+    routes.post("/api/v1/tokens", "Makes a token (admin)", create).body::<NewToken>().reply::<Token>();
+    routes.delete("/api/v1/tokens/{token}", "Revokes a token (admin)", revoke);
+}
+
+/// `None` if the id or the user is taken.
+async fn insert(server: &Server, id: String, request: NewToken) -> Result<Option<Token>> {
+    let NewToken { name, grants, single_sign_on } = request;
+    let (secret, lookup) = if single_sign_on {
+        (None, sso_lookup(&name))
+    } else {
+        new_secret().map(|(it, hash)| (Some(it), hash))?
+    };
+    let token = Token { id, name, grants, single_sign_on, created_unix_s: now_s(), secret: None };
+    let added = server
+        .catalog
+        .change(sql!(
+            "INSERT INTO tokens VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            &token.id,
+            lookup,
+            json(&token)?
+        ))
+        .await?;
+    Ok(added.then_some(Token { secret, ..token }))
+}
+
+pub async fn first(server: &Server, anyway: bool) -> Result<Option<String>> {
+    if !anyway && server.catalog.number(sql!("SELECT COUNT(*) FROM tokens")).await? > 0 {
+        return Ok(None);
+    }
+    // With one id, only one of several replicas that start together makes the token.
+    let id = if anyway { new_id()? } else { "first".to_owned() };
+    let admin = NewToken {
+        name: "admin".into(),
+        grants: Grants::from([(ALL_PROJECTS.into(), Role::Admin)]),
+        single_sign_on: false,
+    };
+    Ok(insert(server, id, admin).await?.and_then(|token| token.secret))
+}
+
+fn manages(user: &User, grants: &Grants) -> bool {
+    grants.keys().all(|project| user.role(project) == Some(Role::Admin))
+}
+
+async fn list(State(server): State<Server>, user: User) -> Reply<Vec<Token>> {
+    let mut tokens: Vec<Token> = server.catalog.all(sql!("SELECT token FROM tokens")).await?;
+    tokens.retain(|token| manages(&user, &token.grants));
+    tokens.sort_by_key(|token| (token.created_unix_s, token.name.clone()));
+    Ok(Json(tokens))
+}
+
+async fn create(State(server): State<Server>, user: User, Body(request): Body<NewToken>) -> Reply<Token> {
+    if !manages(&user, &request.grants) || (request.single_sign_on && !user.runs_the_server()) {
+        return Err(Failure::forbidden(
+            "a grant needs the admin of its project, and single sign-on the admin of all",
+        ));
+    }
+    check_name(&request.name)?;
+    if request.grants.is_empty() {
+        return Err(Failure::invalid("a token needs a role in at least one project"));
+    }
+    request
+        .grants
+        .keys()
+        .filter(|project| *project != ALL_PROJECTS)
+        .try_for_each(|project| projects::check_project(project))?;
+    let token = insert(&server, new_id()?, request).await?;
+    token
+        .map(Json)
+        .ok_or_else(|| Failure::new(StatusCode::CONFLICT, "that user has grants already; revoke them first"))
+}
+
+async fn revoke(State(server): State<Server>, user: User, Path(id): Path<String>) -> Reply<()> {
+    let token: Option<Token> =
+        server.catalog.one(sql!("SELECT token FROM tokens WHERE id = $1", &id)).await?;
+    token
+        .filter(|token| manages(&user, &token.grants))
+        .ok_or_else(|| Failure::not_found("there is no such token"))?;
+    server.catalog.change(sql!("DELETE FROM tokens WHERE id = $1", id)).await?;
+    Ok(Json(()))
+}

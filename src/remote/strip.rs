@@ -1,0 +1,32 @@
+//! A copy of a capture without its shaders' source, or without their code at all.
+
+use std::path::Path;
+
+use anyhow::Result;
+use ergscope_analysis::spirv::without_source;
+use ergscope_capture::{Capture, Writer, schema};
+
+/// Names, hashes and times stay.
+pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
+    let (mut kept, mut new_ids) = (Vec::new(), Vec::new());
+    for old in capture.read_all::<schema::ShaderCode>()? {
+        let code = (keep_code && old.language == schema::SPIRV).then(|| without_source(&old.code)).flatten();
+        new_ids.push(code.as_ref().map(|_| kept.len() as u32));
+        kept.extend(code.map(|code| schema::ShaderCode { id: kept.len() as u32, code, ..old }));
+    }
+    let mut shaders = capture.read_all::<schema::Shader>()?;
+    for shader in &mut shaders {
+        shader.code = shader.code.and_then(|old| *new_ids.get(old as usize)?);
+    }
+    let mut writer = Writer::copy_of(capture, output)?;
+    writer.replace(&kept)?;
+    writer.replace(&shaders)?;
+    Ok(writer.finish()?)
+}
+
+pub fn has_source(capture: &Capture) -> Result<bool> {
+    let mut modules = capture.read_all::<schema::ShaderCode>()?.into_iter();
+    Ok(modules.any(|module| {
+        ergscope_analysis::spirv::Module::parse(&module.code).is_ok_and(|module| !module.sources().is_empty())
+    }))
+}
