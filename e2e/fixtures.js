@@ -17,8 +17,8 @@ export function ergscope(args, options = {}) {
 }
 
 /** Starts a server. Its first line is its URL. */
-export async function start(args) {
-  const child = spawn(join(binaries, "ergscope"), args, { stdio: ["ignore", "pipe", "ignore"] });
+export async function start(args, env = {}) {
+  const child = spawn(join(binaries, "ergscope"), args, { stdio: ["ignore", "pipe", "ignore"], env: { ...process.env, ...env } });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const stop = () => child.kill() && once(child, "exit");
   return { url: (await lines.next()).value, lines, stop };

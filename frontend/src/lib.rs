@@ -1,5 +1,7 @@
 //! The viewer. `ui` needs a browser; the other modules are plain logic, and are tested natively.
 
+pub mod changes;
+pub mod pages;
 pub mod selecting;
 pub mod state;
 pub mod tiles;

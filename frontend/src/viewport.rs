@@ -39,6 +39,10 @@ impl Viewport {
         Self { start: self.at(fraction), end: self.at(1.0 + fraction) }
     }
 
+    pub fn shifted(self, by: f64) -> Self {
+        Self { start: self.start + by, end: self.end + by }
+    }
+
     /// Keeps the value at `anchor`, a fraction of the width, where it is. A `factor` below 1 zooms in.
     pub fn zoomed(self, factor: f64, anchor: f64, limits: Limits) -> Self {
         // Links hold whole numbers, so a smaller step would be rounded away.

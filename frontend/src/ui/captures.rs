@@ -4,14 +4,18 @@ use ergscope_model::api::Overview;
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
 
+use super::address::InUrl;
 use super::fetch::Remote;
-use super::header::brand;
+use super::picking;
+use super::shell::brand;
 use super::widgets::local_time;
+use crate::pages::LibraryState;
 
-fn row(capture: Overview) -> impl IntoView {
+fn row(url: InUrl<LibraryState>, capture: Overview) -> impl IntoView {
     let devices: Vec<_> = capture.about.devices.iter().map(|device| device.name.as_str()).collect();
     view! {
         <tr>
+            {picking::cells(url, &capture.id, &capture.name)}
             <td><a href=format!("c/{}", capture.id)>{capture.name}</a></td>
             <td>{capture.about.program}</td>
             <td>{devices.join(", ")}</td>
@@ -23,22 +27,25 @@ fn row(capture: Overview) -> impl IntoView {
     }
 }
 
-#[component]
-pub fn CaptureList() -> impl IntoView {
+pub fn page() -> AnyView {
+    let url = InUrl::follow();
     let captures = Remote::<Vec<Overview>>::new(|| Some("api/v1/captures".to_owned()));
     view! {
         <header>{brand()}<h1>"Captures"</h1></header>
+        <div class="toolbar">{picking::bar(url)}</div>
         <main class="page">
             <table>
                 <thead>
                     <tr>
+                        {picking::headings()}
                         <th>"Capture"</th><th>"Program"</th><th>"Device"</th><th>"Recorded"</th>
                         <th class="number">"Frames"</th><th class="number">"Ergs"</th><th class="number">"Median frame"</th>
                     </tr>
                 </thead>
-                <tbody>{move || captures.value.get().into_iter().flatten().map(row).collect_view()}</tbody>
+                <tbody>{move || captures.value.get().into_iter().flatten().map(|it| row(url, it)).collect_view()}</tbody>
             </table>
             <p role="status">{move || captures.error.get()}</p>
         </main>
     }
+    .into_any()
 }

@@ -39,13 +39,43 @@ fn tokens(line: &str, view: CodeView) -> Vec<(&'static str, String)> {
     words.into_iter().chain([("comment", comment.to_owned())]).collect()
 }
 
+/// Whose code a pane shows, and how the page around it keeps the form and the marked line.
+pub struct Listing {
+    pub url: Signal<Option<String>>,
+    pub view: Memo<CodeView>,
+    pub line: Memo<Option<u32>>,
+    pub choose: Callback<CodeView>,
+    pub mark: Callback<Option<u32>>,
+}
+
 #[component]
 pub fn CodePane() -> impl IntoView {
-    let (store, scroller) = (Store::get(), Scroller::new(LINE_PX));
-    let code = Remote::<ShaderCode>::new(move || {
-        store.shader.get().map(|shader| store.api(&format!("shaders/{shader}")))
-    });
-    let (view, line) = (store.slice(|state| state.code), store.slice(|state| state.line));
+    let store = Store::get();
+    let listing = Listing {
+        url: Signal::derive(move || store.shader.get().map(|shader| store.api(&format!("shaders/{shader}")))),
+        view: store.slice(|state| state.code),
+        line: store.slice(|state| state.line),
+        choose: Callback::new(move |view| {
+            store.state.update(|state| (state.code, state.line) = (view, None))
+        }),
+        mark: Callback::new(move |line| {
+            let shader = store.shader.get_untracked();
+            store.state.update(|state| (state.shader, state.line) = (shader, line));
+        }),
+    };
+    let select =
+        move |_| store.shader.get_untracked().into_iter().for_each(|shader| store.select_shader(shader));
+    let action = view! {
+        <button class="action" title="Select all ergs that use this shader (U)"
+            disabled=move || store.shader.get().is_none() on:click=select>
+            "Select its ergs"
+        </button>
+    };
+    pane(listing, action.into_any())
+}
+
+pub fn pane(Listing { url, view, line, choose, mark }: Listing, actions: AnyView) -> AnyView {
+    let (code, scroller) = (Remote::<ShaderCode>::new(move || url.get()), Scroller::new(LINE_PX));
     let lines = Memo::new(move |_| {
         let text = code.map(|code| {
             if view.get() == CodeView::Source { code.source.clone() } else { code.disassembly.clone() }
@@ -64,12 +94,7 @@ pub fn CodePane() -> impl IntoView {
             None => scroller.start_at(start.unwrap_or(0) as u32),
         }
     });
-    let mark = move |number: u32| {
-        let shader = store.shader.get_untracked();
-        store.state.update(|state| {
-            (state.shader, state.line) = (shader, Some(number).filter(|_| state.line != Some(number)))
-        });
-    };
+    let mark = move |number| mark.run(Some(number).filter(|_| line.get_untracked() != Some(number)));
     let row = move |position: u32| {
         let words = tokens(lines.read().get(position as usize)?, view.get());
         Some(view! {
@@ -84,9 +109,7 @@ pub fn CodePane() -> impl IntoView {
         None => code.error.get().or(Some("Choose a shader to see its code.".to_owned())),
         Some(problem) => problem.or_else(|| lines.read().is_empty().then(|| NO_SOURCE.to_owned())),
     };
-    let choose = move |view| store.state.update(|state| (state.code, state.line) = (view, None));
-    let select =
-        move |_| store.shader.get_untracked().into_iter().for_each(|shader| store.select_shader(shader));
+    let choose = move |view| choose.run(view);
     view! {
         <section class="code pane" aria-label="Shader code">
             <div class="bar">
@@ -94,9 +117,7 @@ pub fn CodePane() -> impl IntoView {
                 <span class="clip code-title" title=move || code.map(|code| format!("Entry point {}, hash {}", code.entry_point, code.hash.as_deref().unwrap_or("unknown")))>
                     {move || code.map(|code| format!("{} {}", code.id, code.name))}
                 </span>
-                <button class="action" title="Select all ergs that use this shader (U)" disabled=move || store.shader.get().is_none() on:click=select>
-                    "Select its ergs"
-                </button>
+                {actions}
             </div>
             <div class="list" role="region" tabindex="0" aria-label="Code" aria-busy=move || code.busy.get().to_string()
                 on:keydown=move |event| scroller.step(&event).into_iter().for_each(|row| mark(row + 1))>
@@ -105,4 +126,5 @@ pub fn CodePane() -> impl IntoView {
             {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
         </section>
     }
+    .into_any()
 }

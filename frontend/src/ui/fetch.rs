@@ -1,13 +1,16 @@
 //! Requests to the server. A request whose answer is no longer wanted is cancelled.
 
 use ergscope_model::api::Failure;
-use gloo_net::http::Request;
+use ergscope_model::team::CSRF_HEADER;
+pub use gloo_net::http::Method;
+use gloo_net::http::{Request, RequestBuilder};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use web_sys::AbortController;
 
-const UNREACHABLE: &str = "The server does not answer. Is it still running?";
+pub const UNREACHABLE: &str = "The server does not answer. Is it still running?";
 
 /// Dropping this cancels the request, and its callback is then never run.
 pub struct InFlight(Option<AbortController>);
@@ -25,7 +28,7 @@ pub fn get<T: DeserializeOwned + 'static>(
     let controller = AbortController::new().ok();
     let signal = controller.as_ref().map(AbortController::signal);
     spawn_local(async move {
-        let reply = send(Request::get(&url).abort_signal(signal.as_ref())).await;
+        let reply = send(Request::get(&url).abort_signal(signal.as_ref()).build()).await;
         if !signal.is_some_and(|signal| signal.aborted()) {
             done(reply);
         }
@@ -33,8 +36,39 @@ pub fn get<T: DeserializeOwned + 'static>(
     InFlight(controller)
 }
 
-async fn send<T: DeserializeOwned>(request: gloo_net::http::RequestBuilder) -> Result<T, String> {
+pub fn project_url(name: &str) -> String {
+    format!("api/v1/projects/{}", String::from(web_sys::js_sys::encode_uri_component(name)))
+}
+
+fn changing(method: Method, url: &str) -> RequestBuilder {
+    RequestBuilder::new(url).method(method).header(CSRF_HEADER, "1")
+}
+
+/// A request that changes something. It runs to its end, whether or not the answer is still wanted.
+pub async fn change<T: DeserializeOwned>(
+    method: Method,
+    url: String,
+    body: impl Serialize,
+) -> Result<T, String> {
+    let json = serde_json::to_string(&body).map_err(|error| sentence(&error.to_string()))?;
+    send(changing(method, &url).header("content-type", "application/json").body(json)).await
+}
+
+pub async fn delete(url: String) -> Result<(), String> {
+    send(changing(Method::DELETE, &url).build()).await
+}
+
+pub async fn put_bytes<T: DeserializeOwned>(url: &str, bytes: web_sys::Blob) -> Result<T, String> {
+    send(changing(Method::PUT, url).header("content-type", "application/octet-stream").body(bytes)).await
+}
+
+async fn send<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>) -> Result<T, String> {
+    let request = request.map_err(|error| sentence(&error.to_string()))?;
+    let signs_in = request.url().ends_with("/session");
     let response = request.send().await.map_err(|_| UNREACHABLE)?;
+    if response.status() == 401 && !signs_in {
+        return Err("You are no longer signed in. Reload the page to sign in.".to_owned());
+    }
     let bytes = response.binary().await.map_err(|_| UNREACHABLE)?;
     if !response.ok() {
         let failure = serde_json::from_slice::<Failure>(&bytes);
@@ -58,6 +92,7 @@ pub struct Remote<T: 'static> {
     pub value: RwSignal<Option<T>>,
     pub error: RwSignal<Option<String>>,
     pub busy: RwSignal<bool>,
+    again: Trigger,
 }
 
 impl<T> Clone for Remote<T> {
@@ -70,23 +105,38 @@ impl<T> Copy for Remote<T> {}
 
 impl<T: DeserializeOwned + Send + Sync + 'static> Remote<T> {
     pub fn new(url: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
-        let remote =
-            Self { value: RwSignal::new(None), error: RwSignal::new(None), busy: RwSignal::new(true) };
+        let remote = Self {
+            value: RwSignal::new(None),
+            error: RwSignal::new(None),
+            busy: RwSignal::new(true),
+            again: Trigger::new(),
+        };
         let url = Memo::new(move |_| url());
         let in_flight = StoredValue::new_local(None::<InFlight>);
-        Effect::new(move || {
+        Effect::new(move |before: Option<Option<String>>| {
+            remote.again.track();
             let url = url.get();
-            remote.busy.set(url.is_some());
+            let is_refresh = before.as_ref() == Some(&url) && !remote.busy.get_untracked();
+            if !is_refresh {
+                remote.busy.set(url.is_some());
+            }
             if url.is_none() {
                 remote.settle(None, None);
             }
             let done = move |reply: Result<T, String>| match reply {
                 Ok(value) => remote.settle(Some(value), None),
+                Err(error) if is_refresh => remote.error.set(Some(error)),
                 Err(error) => remote.settle(None, Some(error)),
             };
-            in_flight.set_value(url.map(|url| get(url, done)));
+            in_flight.set_value(url.clone().map(|url| get(url, done)));
+            url
         });
         remote
+    }
+
+    /// Asks again, quietly. If that fails, the old answer stays beside the error.
+    pub fn refresh(self) {
+        self.again.notify();
     }
 
     fn settle(self, value: Option<T>, error: Option<String>) {

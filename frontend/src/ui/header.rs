@@ -3,18 +3,18 @@
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen_futures::JsFuture;
 
 use super::dialogs::Dialog;
+use super::forms::copy;
 use super::search::Search;
+use super::shell::brand;
 use super::store::Store;
+use super::team::capture_tools;
 
-/// Browsers give the clipboard only to pages from HTTPS or from this machine.
 pub fn copy_link(store: Store) {
     let link = store.link();
     spawn_local(async move {
-        let write = || JsFuture::from(window().navigator().clipboard().write_text(&link));
-        if window().is_secure_context() && write().await.is_ok() {
+        if copy(&link).await {
             store.overlays.toast("Link copied. It opens this exact view.");
         } else {
             store.overlays.dialog.set(Some(Dialog::Link));
@@ -22,14 +22,11 @@ pub fn copy_link(store: Store) {
     });
 }
 
-pub fn brand() -> impl IntoView {
-    view! { <a class="brand" href="./" title="All captures">"Ergscope"</a> }
-}
-
 #[component]
 pub fn Header() -> impl IntoView {
     let store = Store::get();
     let overview = store.overview.get_value();
+    let entry = capture_tools::entry(move || Some(store.overview.read_value().id.clone()));
     let devices: Vec<_> = overview
         .about
         .devices
@@ -44,10 +41,12 @@ pub fn Header() -> impl IntoView {
         <header>
             {brand()}
             <h1 class="clip">{overview.name}</h1>
-            <span class="clip muted">{devices.join(", ")}</span>
+            {move || entry.map(capture_tools::labels)}
+            <span class="clip muted device" title=devices.join(", ")>{devices.join(", ")}</span>
             {notices}
             <Search />
             <button class="action" aria-label="Keys" title="Keys and mouse (?)" on:click=show(Dialog::Keys)>"?"</button>
+            {capture_tools::tools(store, entry)}
             <button class="action primary" title="A link to this exact view (L)" on:click=move |_| copy_link(store)>"Copy link"</button>
         </header>
     }

@@ -3,7 +3,7 @@
 use ergscope_model::Scope;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::{HtmlElement, HtmlInputElement, KeyboardEvent};
+use web_sys::{HtmlElement, HtmlInputElement};
 
 use super::dialogs::Dialog;
 use super::search::SEARCH_ID;
@@ -29,38 +29,52 @@ pub const KEYS: &[(&str, &str)] = &[
 ];
 
 pub fn listen(store: Store) {
-    window_event_listener(leptos::ev::keydown, move |event| {
+    on_key(store, move |key| move_view(store, key) || act(store, key));
+}
+
+/// For a timeline outside the viewer.
+pub fn listen_for_moves(store: Store, fit: impl Fn() + 'static) {
+    on_key(store, move |key| move_view(store, key) || (key == "f").then(&fit).is_some());
+}
+
+/// `act` returns whether the key meant anything.
+fn on_key(store: Store, act: impl Fn(&str) -> bool + 'static) {
+    let listener = window_event_listener(leptos::ev::keydown, move |event| {
         let typing = event
             .target()
             .and_then(|it| it.dyn_into::<HtmlInputElement>().ok())
-            .is_some_and(|it| it.type_() == "text");
+            .is_some_and(|it| it.type_() != "checkbox");
         let modified = event.ctrl_key()
             || event.meta_key()
             || (event.alt_key() && !event.get_modifier_state("AltGraph"));
-        if !typing
-            && !modified
-            && store.overlays.dialog.get_untracked().is_none()
-            && untrack(|| act(store, &event))
-        {
+        let in_dialog = matches!(document().query_selector("dialog[open]"), Ok(Some(_)));
+        if !typing && !modified && !in_dialog && untrack(|| act(&event.key().to_lowercase())) {
             store.overlays.tooltip.set(None);
             event.prevent_default();
         }
     });
+    on_cleanup(move || listener.remove());
 }
 
-/// Returns whether the key meant anything.
-fn act(store: Store, event: &KeyboardEvent) -> bool {
+fn move_view(store: Store, key: &str) -> bool {
     let axis = if store.state.read().chart == Chart::Timeline { Axis::Time } else { Axis::Ergs };
     let zoom = |factor| {
         store.move_view(axis, |view| {
             view.zoomed(factor, store.pointer.get_value().unwrap_or(0.5), store.limits(axis))
         })
     };
-    match event.key().to_lowercase().as_str() {
+    match key {
         "w" => zoom(0.8),
         "s" => zoom(1.25),
         "a" => store.move_view(axis, |view| view.panned(-0.1)),
         "d" => store.move_view(axis, |view| view.panned(0.1)),
+        _ => return false,
+    }
+    true
+}
+
+fn act(store: Store, key: &str) -> bool {
+    match key {
         "f" => store.fit_selection(),
         "[" => step_frame(store, false),
         "]" => step_frame(store, true),

@@ -1,22 +1,29 @@
 //! The pages, and the parts that they are made of.
 
+mod address;
 mod canvas;
 mod captures;
 mod code;
+mod compare;
+mod dashboard;
 mod details;
 mod dialogs;
 mod erg_bars;
 mod fetch;
+mod forms;
 mod frame_strip;
 mod gestures;
 mod header;
 mod keys;
 mod overlays;
+mod picking;
 mod search;
 mod selection_bar;
 mod shader_table;
+mod shell;
 mod splitter;
 mod store;
+mod team;
 mod timeline;
 mod tree;
 mod viewer;
@@ -32,9 +39,5 @@ fn start() {
     if let Some(placeholder) = document().get_element_by_id("loading") {
         placeholder.remove();
     }
-    let path = window().location().pathname().unwrap_or_default();
-    match path.rsplit_once("/c/").map(|(_, id)| id.to_owned()) {
-        Some(id) => mount_to_body(move || view! { <viewer::CapturePage id /> }),
-        None => mount_to_body(captures::CaptureList),
-    }
+    mount_to_body(shell::app);
 }

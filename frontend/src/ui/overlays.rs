@@ -58,8 +58,7 @@ impl Overlays {
 }
 
 #[component]
-pub fn OverlayLayer() -> impl IntoView {
-    let overlays = Store::get().overlays;
+pub fn OverlayLayer(overlays: Overlays) -> impl IntoView {
     let tooltip = move || {
         let Tooltip { at_px: (x, y), title, lines } =
             overlays.tooltip.get().filter(|_| overlays.menu.with(Option::is_none))?;

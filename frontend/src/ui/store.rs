@@ -1,22 +1,18 @@
 //! The viewer's state, which every panel reads and changes, and which is kept in the URL.
 
 use std::ops::Range;
-use std::time::Duration;
 
 use ergscope_model::api::{Overview, Totals};
 use ergscope_model::{Scope, Selection, ShaderId, Term, units};
 use leptos::prelude::*;
 use serde::Serialize;
-use wasm_bindgen::JsValue;
 
+use super::address::{self, URL_DELAY};
 use super::fetch::Remote;
 use super::overlays::Overlays;
 use crate::selecting::{self, Gesture, Target};
 use crate::state::{Chart, ViewState};
 use crate::viewport::{Limits, Viewport};
-
-/// Browsers limit how often the URL may be replaced.
-const URL_DELAY: Duration = Duration::from_millis(120);
 
 #[derive(Clone, Copy)]
 pub struct Store {
@@ -32,6 +28,20 @@ pub struct Store {
     /// Where the pointer is over the chart, as a fraction of its width.
     pub pointer: StoredValue<Option<f64>>,
     pub overlays: Overlays,
+    pub linked: Option<Linked>,
+}
+
+/// What ties a timeline to another one. The page around them then owns the URL and the selection.
+#[derive(Clone, Copy)]
+pub struct Linked {
+    /// The time in this capture from which the shared view counts.
+    pub origin_ns: u64,
+    pub whole_ns: u64,
+    pub view_ns: Signal<Range<u64>>,
+    pub moved: Callback<Range<u64>>,
+    /// Takes the pass or the shader under a click.
+    pub clicked: Callback<Option<Term>>,
+    pub pointer: StoredValue<Option<f64>>,
 }
 
 /// One of the three things that pan and zoom.
@@ -46,9 +56,8 @@ pub fn encode(query: &impl Serialize) -> String {
     serde_urlencoded::to_string(query).unwrap_or_default()
 }
 
-fn state_in_url(overview: &Overview, overlays: Overlays) -> ViewState {
-    let query = window().location().search().unwrap_or_default();
-    let parsed = ViewState::parse(query.trim_start_matches('?'));
+fn state_in(query: &str, overview: &Overview, overlays: Overlays) -> ViewState {
+    let parsed = ViewState::parse(query);
     let warn = |error| {
         overlays
             .warning
@@ -60,25 +69,43 @@ fn state_in_url(overview: &Overview, overlays: Overlays) -> ViewState {
 impl Store {
     pub fn new(overview: Overview) -> Self {
         let overlays = Overlays::default();
-        let state = RwSignal::new(state_in_url(&overview, overlays));
+        let state = state_in(&address::current_query(), &overview, overlays);
+        let store = Self::with(overview, state, overlays, None);
+        store.follow_url();
+        store
+    }
+
+    pub fn linked(
+        overview: Overview,
+        selection: Memo<Selection>,
+        linked: Linked,
+        overlays: Overlays,
+    ) -> Self {
+        let state = ViewState { selection: selection.get_untracked(), ..ViewState::default() };
+        let store = Self::with(overview, state, overlays, Some(linked));
+        Effect::new(move || store.state.write().selection = selection.get());
+        store
+    }
+
+    fn with(overview: Overview, state: ViewState, overlays: Overlays, linked: Option<Linked>) -> Self {
+        let state = RwSignal::new(state);
         let selection = Memo::new(move |_| state.with(|state| state.selection.clone()));
         let id = overview.id.clone();
         let first_shader = RwSignal::new(None);
-        let store = Self {
+        Self {
             overview: StoredValue::new(overview),
             state,
             selection,
             totals: Remote::new(move || {
-                Some(format!("api/v1/captures/{id}/totals?{}", encode(&selection.get())))
+                linked.is_none().then(|| format!("api/v1/captures/{id}/totals?{}", encode(&selection.get())))
             }),
             shader: Memo::new(move |_| state.with(|state| state.shader).or_else(|| first_shader.get())),
             first_shader,
             reveals: RwSignal::new(0),
-            pointer: StoredValue::new(None),
+            pointer: linked.map_or_else(|| StoredValue::new(None), |linked| linked.pointer),
             overlays,
-        };
-        store.follow_url();
-        store
+            linked,
+        }
     }
 
     pub fn get() -> Self {
@@ -86,9 +113,7 @@ impl Store {
     }
 
     fn follow_url(self) {
-        window_event_listener(leptos::ev::popstate, move |_| {
-            self.state.set(self.overview.with_value(|overview| state_in_url(overview, self.overlays)));
-        });
+        window_event_listener(leptos::ev::popstate, move |_| self.show(&address::current_query()));
         Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
             self.state.track();
             timer.flatten().iter().for_each(TimeoutHandle::clear);
@@ -96,20 +121,24 @@ impl Store {
         });
     }
 
+    fn show(self, query: &str) {
+        self.state.set(self.overview.with_value(|overview| state_in(query, overview, self.overlays)));
+    }
+
+    /// Goes to the view of a link's query, as a step that Back undoes.
+    pub fn restore(self, query: &str) {
+        self.write_url(false);
+        self.show(query);
+        self.write_url(true);
+        self.reveals.update(|count| *count += 1);
+    }
+
     fn write_url(self, new_entry: bool) {
-        let (Ok(history), link) = (window().history(), self.link()) else { return };
-        let write = if new_entry {
-            web_sys::History::push_state_with_url
-        } else {
-            web_sys::History::replace_state_with_url
-        };
-        let _ = write(&history, &JsValue::NULL, "", Some(&link));
+        address::write(&self.link(), new_entry);
     }
 
     pub fn link(self) -> String {
-        let location = window().location();
-        let (origin, path) = (location.origin().unwrap_or_default(), location.pathname().unwrap_or_default());
-        format!("{origin}{path}?{}", self.state.with_untracked(ViewState::query))
+        format!("{}?{}", address::page(), self.state.with_untracked(ViewState::query))
     }
 
     /// The URL of a documented route.
@@ -194,8 +223,17 @@ impl Store {
         })
     }
 
+    /// There is room to the right, for passes that end after the last erg.
+    fn linked_limits(self, whole_ns: u64) -> Limits {
+        Limits { end: (whole_ns * 2) as f64, ..self.limits(Axis::Time) }
+    }
+
     /// `None` until the server has said where the scope lies.
     pub fn range(self, axis: Axis) -> Option<Range<u64>> {
+        if let Some(Linked { origin_ns, whole_ns, view_ns, .. }) = self.linked {
+            let ns = Viewport::from(view_ns.get()).settled(self.linked_limits(whole_ns));
+            return Some(origin_ns + ns.start..origin_ns + ns.end);
+        }
         let limits = self.limits(axis);
         let whole = 0..limits.end as u64;
         let view = match axis {
@@ -219,7 +257,11 @@ impl Store {
 
     pub fn move_view(self, axis: Axis, change: impl FnOnce(Viewport) -> Viewport) {
         let Some(range) = untrack(|| self.range(axis)) else { return };
-        let range = Some(change(range.into()).settled(self.limits(axis)));
+        let view = change(range.into());
+        if let Some(Linked { origin_ns, whole_ns, moved, .. }) = self.linked {
+            return moved.run(view.shifted(-(origin_ns as f64)).settled(self.linked_limits(whole_ns)));
+        }
+        let range = Some(view.settled(self.limits(axis)));
         self.state.update(|state| match axis {
             Axis::Time => state.time_ns = range,
             Axis::Ergs => state.ergs = range,

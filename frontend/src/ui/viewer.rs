@@ -10,11 +10,12 @@ use super::dialogs::Dialogs;
 use super::erg_bars::ErgBars;
 use super::fetch::Remote;
 use super::frame_strip::FrameStrip;
-use super::header::{Header, brand};
+use super::header::Header;
 use super::keys;
 use super::overlays::OverlayLayer;
 use super::selection_bar::SelectionBar;
 use super::shader_table::ShaderTable;
+use super::shell::{notice, set_title};
 use super::splitter::Split;
 use super::store::Store;
 use super::timeline::TimelineChart;
@@ -27,17 +28,13 @@ pub fn CapturePage(id: String) -> impl IntoView {
     let overview = Remote::<Overview>::new(move || Some(format!("api/v1/captures/{id}")));
     move || match overview.value.get() {
         Some(overview) => view! { <Viewer overview /> }.into_any(),
-        None => {
-            let text = move || overview.error.get().unwrap_or_else(|| "Opening the capture…".to_owned());
-            view! { <header>{brand()}</header><main class="notice-page" role="status">{text}</main> }
-                .into_any()
-        }
+        None => notice(move || overview.error.get().unwrap_or_else(|| "Opening the capture…".to_owned())),
     }
 }
 
 #[component]
 fn Viewer(overview: Overview) -> impl IntoView {
-    document().set_title(&format!("{} · Ergscope", overview.name));
+    set_title(&overview.name);
     let has_frames = overview.frames > 0;
     let store = Store::new(overview);
     provide_context(store);
@@ -86,7 +83,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
                 </div>
             </div>
         </main>
-        <OverlayLayer />
+        <OverlayLayer overlays=store.overlays />
         <Dialogs />
     }
 }

@@ -79,12 +79,20 @@ pub fn size_of(node: NodeRef<leptos::html::Div>) -> Memo<(f64, f64)> {
     Memo::new(move |_| size.get())
 }
 
+pub fn short_commit(commit: &str) -> String {
+    commit.chars().take(8).collect()
+}
+
+pub fn byte_size(bytes: u64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let unit = units.into_iter().find(|(size, _)| bytes as f64 >= *size);
+    unit.map_or_else(|| format!("{bytes} B"), |(size, unit)| format!("{:.1} {unit}", bytes as f64 / size))
+}
+
 /// A date and time in the reader's own zone and manner.
 pub fn local_time(unix_s: u64) -> String {
     let date = web_sys::js_sys::Date::new(&(unix_s as f64 * 1000.0).into());
-    date.to_locale_string(
-        &window().navigator().language().unwrap_or("en".into()),
-        &wasm_bindgen::JsValue::UNDEFINED,
-    )
-    .into()
+    let to_the_minute = web_sys::js_sys::JSON::parse(r#"{"dateStyle": "short", "timeStyle": "short"}"#);
+    let language = window().navigator().language().unwrap_or("en".into());
+    date.to_locale_string(&language, &to_the_minute.unwrap_or_default()).into()
 }

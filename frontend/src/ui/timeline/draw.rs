@@ -26,9 +26,10 @@ impl Scene<'_> {
         let surface = timeline.surface;
         let selection = surface.store.selection.read();
         let step_ns = tick_step(view.span(), surface.plot_px() / 95.0);
-        for ns in ticks(view, step_ns) {
+        let ruled = self.ruled();
+        for ns in ticks(ruled, step_ns) {
             painter.fill(
-                Rect::new(surface.edges_px(view, ns, ns).0, 0.0, 1.0, painter.height),
+                Rect::new(surface.edges_px(ruled, ns, ns).0, 0.0, 1.0, painter.height),
                 &theme.line,
                 0.55,
             );
@@ -137,9 +138,14 @@ impl Scene<'_> {
         }
     }
 
+    /// The view as the ruler counts it. Timelines that move together count from their own frames.
+    fn ruled(&self) -> Viewport {
+        self.view.shifted(self.timeline.surface.store.linked.map_or(0.0, |linked| -(linked.origin_ns as f64)))
+    }
+
     /// Far from the start, whole times would be long and all alike. Ticks then count from the one in the corner.
     fn ruler(&self, step_ns: f64) {
-        let Self { timeline, painter, theme, view } = *self;
+        let (Self { timeline, painter, theme, .. }, view) = (self, self.ruled());
         painter.fill(Rect::new(0.0, 0.0, painter.width, RULER_PX), &theme.raised, 1.0);
         painter.fill(Rect::new(0.0, RULER_PX - 1.0, painter.width, 1.0), &theme.line, 1.0);
         let origin_ns =

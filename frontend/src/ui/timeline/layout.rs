@@ -19,17 +19,20 @@ pub struct Row {
     pub starts_kind: bool,
 }
 
-/// The rows, and the height of them all with the ruler.
-pub fn rows(lanes: &[Lane]) -> (Vec<Row>, f64) {
+/// The rows, and the height of them all with the ruler. `compact` keeps only passes and ergs.
+pub fn rows(lanes: &[Lane], compact: bool) -> (Vec<Row>, f64) {
     let (mut rows, mut top) = (Vec::new(), RULER_PX - TRACK_PADDING_PX);
-    for (number, lane) in lanes.iter().enumerate() {
-        let above =
-            number.checked_sub(1).map(|above| &lanes[above]).filter(|above| above.track == lane.track);
+    let is_shown = |lane: &Lane| !compact || matches!(lane.kind, LaneKind::Passes | LaneKind::Ergs);
+    let mut before = None;
+    for (number, lane) in lanes.iter().enumerate().filter(|(_, lane)| is_shown(lane)) {
+        let above = before.replace(lane).filter(|above| above.track == lane.track);
         if above.is_none() {
             top += 2.0 * TRACK_PADDING_PX;
         }
         let height = match lane.kind {
             LaneKind::Frames | LaneKind::Spans | LaneKind::Submits => 17.0,
+            LaneKind::Passes if compact => 17.0,
+            LaneKind::Ergs if compact => 22.0,
             LaneKind::Passes => 20.0,
             LaneKind::Ergs => 30.0,
         };

@@ -76,11 +76,22 @@ impl ChartInput for Timeline {
     }
 
     fn select_range(self, range: Range<f64>, _: Gesture) {
+        if self.surface.store.linked.is_some() {
+            return self
+                .surface
+                .store
+                .move_view(Axis::Time, |_| Viewport { start: range.start, end: range.end });
+        }
         self.surface.store.set_scope(Scope::Time(range.start as u64..range.end as u64 + 1), false);
     }
 
     fn click(self, at: Point, gesture: Gesture) {
         let (store, hit) = (self.surface.store, self.hit(at));
+        if let Some(linked) = store.linked {
+            let term =
+                hit.and_then(|hit| hit.event.shader.map(Term::Shader).or(hit.event.path.map(Term::Pass)));
+            return linked.clicked.run(term);
+        }
         let scope = store.selection.get().scope;
         match (hit.as_ref().and_then(Hit::target), hit) {
             (Some(target), _) => store.click(target, gesture),
@@ -122,7 +133,7 @@ impl ChartInput for Timeline {
     }
 
     fn menu(self, at: Point, at_px: (f64, f64)) -> Option<Menu> {
-        let hit = self.hit(at)?;
+        let hit = self.hit(at).filter(|_| self.surface.store.linked.is_none())?;
         Some(Menu { at_px, target: hit.target()?, shader: hit.event.shader })
     }
 }
@@ -130,16 +141,17 @@ impl ChartInput for Timeline {
 #[component]
 pub fn TimelineChart() -> impl IntoView {
     let surface = Surface::new(Axis::Time, GUTTER_PX);
-    let (rows, content_px) = surface.store.overview.with_value(|overview| layout::rows(&overview.lanes));
+    let compact = surface.store.linked.is_some();
+    let (rows, content_px) =
+        surface.store.overview.with_value(|overview| layout::rows(&overview.lanes, compact));
     let rows = StoredValue::new(rows);
     let needed = Memo::new(move |_| {
         let (top, (width, height), rows) = (surface.scroll_px.get(), surface.size.get(), rows.read_value());
-        let lanes = rows.partition_point(|row| row.top + row.height < top) as u32
-            ..rows.partition_point(|row| row.top < top + height) as u32;
+        let mut visible = rows.iter().filter(|row| row.top + row.height >= top && row.top < top + height);
+        let first = visible.next().map_or(0, |row| row.lane);
+        let lanes = first..visible.next_back().map_or(first, |row| row.lane) + 1;
         let view = surface.view.get().filter(|_| width > 0.0);
-        view.map_or_else(Vec::new, |view| {
-            tiles::needed(view, surface.plot_px(), lanes.start..lanes.end.max(1))
-        })
+        view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
     let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed) };
     let marked = StoredValue::new(false);

@@ -1,0 +1,74 @@
+// A team server for each test, its users' browsers, and a recorded history in which one shader gets slower.
+
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { test as base, ergscope, start, watchErrors, workloads } from "./fixtures.js";
+
+export const GOOD_COMMITS = 6;
+export const commit = (number) => `c0ffee${number}`.padEnd(40, "a");
+
+export const button = (within, name) => within.getByRole("button", { name, exact: true });
+export const link = (within, name) => within.getByRole("link", { name, exact: true });
+
+export async function signIn(page, url, token) {
+  await page.goto(url);
+  await page.getByLabel("Token").fill(token);
+  await button(page, "Sign in").click();
+  await expect(page.getByLabel("Token", { exact: true })).toHaveCount(0);
+}
+
+/** Chromium logs each refused request. Takes those with this status out of `errors`, and expects some. */
+export function refused(errors, status) {
+  const expected = (error) => error.startsWith("Failed to load resource") && error.includes(status);
+  const all = errors.splice(0);
+  errors.push(...all.filter((error) => !expected(error)));
+  expect(all.some(expected)).toBe(true);
+}
+
+export const test = base.extend({
+  history: [
+    async ({ folder }, use) => {
+      const files = Array.from({ length: GOOD_COMMITS + 3 }, (_, number) => {
+        const file = join(folder, `build-${number}.ergs`);
+        const slower = number < GOOD_COMMITS ? [] : ["--slow-water", "60"];
+        ergscope(["record", "-o", file, "--", workloads, "demo", "--frames", "16", "--size", "192", ...slower]);
+        return file;
+      });
+      await use(files);
+    },
+    { scope: "worker", timeout: 300_000 },
+  ],
+
+  team: async ({ folder }, use) => {
+    const server = await start(["serve", "--data", mkdtempSync(join(folder, "data-")), "--listen", "127.0.0.1:0"]);
+    const url = server.url.replace(/\/?$/, "/");
+    const admin = (await server.lines.next()).value.replace("Admin token: ", "");
+    const api = async (method, route, body) => {
+      const headers = { authorization: `Bearer ${admin}`, "content-type": "application/json", "x-ergscope": "1" };
+      const reply = await fetch(`${url}api/v1/${route}`, { method, headers, body: JSON.stringify(body) });
+      expect(reply.status, `${method} ${route}`).toBeLessThan(300);
+      return reply.json();
+    };
+    const token = async (name, role) => (await api("POST", "tokens", { name, grants: { game: role } })).secret;
+    const upload = (file, number = 0) => {
+      const labels = ["--project", "game", "--scenario", "harbour", "--branch", "main", "--commit", commit(number)];
+      const options = { cwd: folder, env: { ...process.env, ERGSCOPE_TOKEN: admin } };
+      return ergscope(["upload", file, "--server", url, ...labels], options).trim();
+    };
+    await use({ url, admin, api, token, upload });
+    await server.stop();
+  },
+
+  /** Opens a browser that shares nothing with the test's own. Its errors fail the test too. */
+  another: async ({ browser }, use) => {
+    const opened = [];
+    await use(async () => {
+      const page = await (await browser.newContext()).newPage();
+      opened.push({ page, errors: watchErrors(page) });
+      return opened.at(-1);
+    });
+    for (const { page } of opened) await page.context().close();
+    expect(opened.flatMap(({ errors }) => errors)).toEqual([]);
+  },
+});

@@ -1,0 +1,288 @@
+import { readFileSync } from "node:fs";
+import { basename } from "node:path";
+import { expect } from "@playwright/test";
+import { settled, start } from "./fixtures.js";
+import { button, commit, GOOD_COMMITS, link, refused, signIn, test } from "./team-fixtures.js";
+
+const WATER = "Transparent/Render pass 1/Water";
+const MARKUP = "<img src=x onerror=alert(1)>";
+
+const dialog = (page) => page.getByRole("dialog");
+const selection = (page) => page.getByRole("region", { name: "Selection" });
+const code = (page) => page.getByRole("region", { name: "Shader code" });
+const rows = (page, name) => page.getByRole("table", { name }).locator("tbody tr");
+const timelines = (page) => page.getByRole("img", { name: "Timeline" });
+const views = (page) => timelines(page).evaluateAll((all) => all.map((it) => it.dataset.view.split("..").map(Number)));
+
+async function selectWater(page) {
+  await settled(page);
+  await page.getByRole("row", { name: /water\.frag/ }).dblclick();
+  await expect(selection(page)).toContainText("water.frag");
+  await settled(page);
+  await page.keyboard.press("f");
+  await settled(page);
+}
+
+async function share(page) {
+  await button(page, "Share").click();
+  await button(page, "Create link").click();
+  return page.getByLabel("Share link").inputValue();
+}
+
+test("upload in the browser, share the view with an outsider, and revoke", async ({ page, team, another, demo }) => {
+  await team.api("PUT", "projects/game", {});
+  await signIn(page, team.url, await team.token("ada", "upload"));
+  await expect(page.getByText("No captures yet")).toBeVisible();
+  await expect(link(page, "Settings")).toHaveCount(0);
+  await page.getByLabel("Upload").setInputFiles(demo.file);
+  await dialog(page).getByLabel("Branch").fill("main");
+  await dialog(page).getByLabel("Commit").fill(commit(1));
+  await button(dialog(page), "Upload").click();
+  await link(dialog(page), "Open").click();
+  await expect(page.getByRole("banner")).toContainText("game · main · c0ffee1a");
+  await selectWater(page);
+  const shared = await share(page);
+
+  const outsider = await another();
+  await outsider.page.goto(shared);
+  await settled(outsider.page);
+  expect(await selection(outsider.page).innerText()).toBe(await selection(page).innerText());
+  expect(await views(outsider.page)).toEqual(await views(page));
+  await expect(code(outsider.page)).toContainText("water.frag");
+  await expect(outsider.page.getByRole("button", { name: /Share|Comments|Files/ })).toHaveCount(0);
+  await outsider.page.goto(page.url());
+  await expect(button(outsider.page, "Sign in")).toBeVisible();
+
+  await button(page, "Revoke").click();
+  await expect(page.getByLabel("Share link")).toHaveCount(0);
+  await outsider.page.goto(shared);
+  await expect(outsider.page.getByRole("status")).toContainText("expired or been revoked");
+  refused(outsider.errors, "404");
+});
+
+test("from the dashboard to the step, the pass, the shader and its code", async ({ page, team, another, history }) => {
+  await page.clock.install();
+  const links = history.slice(0, GOOD_COMMITS).map(team.upload);
+  await signIn(page, `${team.url}dashboard?project=game`, await team.token("ada", "upload"));
+  const points = page.getByRole("figure", { name: "Median per frame" }).getByRole("link");
+  await expect(points).toHaveCount(GOOD_COMMITS);
+  for (let number = GOOD_COMMITS; number < history.length; number++) team.upload(history[number], number);
+  await page.clock.fastForward(21_000);
+  await expect(points).toHaveCount(history.length);
+  await expect(page.getByRole("figure", { name: "Top shaders" })).toContainText("water.frag");
+  await button(page, "Transparent").click();
+  await expect(page.getByRole("figure", { name: /in Transparent/ })).toContainText("Render pass 1");
+  await points.first().click();
+  await expect(page).toHaveURL((url) => url.href.startsWith(links[0]));
+  await page.goBack();
+
+  const step = page.getByRole("region", { name: "Steps" }).getByRole("listitem").filter({ hasText: WATER });
+  await expect(step).toContainText(`First bad commit${commit(GOOD_COMMITS).slice(0, 8)}`);
+  await button(step, "Acknowledge").click();
+  await expect(step).toContainText("Acknowledged by ada");
+  await link(step, "Compare").click();
+  await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
+  await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
+  await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toBeInViewport();
+  await expect(rows(page, "Shaders")).toHaveCount(2);
+  await button(rows(page, "Shaders"), "water.frag").click();
+  await expect(code(page)).toContainText("water.frag");
+  await expect(code(page)).toContainText("OpFunction");
+  await page.getByRole("tab", { name: "Ergs" }).click();
+  await expect(rows(page, "Ergs")).toHaveText([/Draw/]);
+
+  const outsider = await another();
+  await outsider.page.goto(await share(page));
+  await expect(rows(outsider.page, "Ergs")).toHaveText([/Draw/]);
+  await link(outsider.page, "Open in the capture").click();
+  await expect(selection(outsider.page)).toContainText("water.frag");
+});
+
+test("local captures compare, on timelines that move together", async ({ page, history }) => {
+  const [base, slow] = [history[0], history.at(-1)];
+  const server = await start(["view", base, slow, "--port", "0", "--no-open"]);
+  try {
+    await page.goto(server.url);
+    await link(page, basename(slow)).click();
+    await link(page, "Compare").click();
+    await page.getByLabel(`${basename(base)} as base`).check();
+    await link(page, "Compare").click();
+    await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Regression");
+    await expect(timelines(page)).toHaveCount(2);
+
+    const before = await views(page);
+    await timelines(page).last().hover();
+    for (const key of ["w", "w", "w"]) await page.keyboard.press(key);
+    await timelines(page).last().dragTo(timelines(page).last(), { sourcePosition: { x: 400, y: 60 }, targetPosition: { x: 350, y: 60 } });
+    await expect(page).toHaveURL(/from=[1-9]/);
+    const after = await views(page);
+    const [baseMove, newMove] = after.map(([from, to], side) => [from - before[side][0], to - from]);
+    expect(newMove).toEqual(baseMove);
+    expect(newMove[1]).toBeLessThan(0.6 * (before[1][1] - before[1][0]));
+
+    await button(rows(page, "Passes"), "Shadows").click();
+    await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toHaveCount(0);
+    await page.reload();
+    await expect.poll(() => views(page)).toEqual(after);
+    await page.goBack();
+    await expect(rows(page, "Shaders").first()).toContainText("water.frag");
+    await button(page, "Swap sides").click();
+    await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toContainText("faster");
+    await page.goto("about:blank");
+  } finally {
+    await server.stop();
+  }
+});
+
+test("a comment restores its view for a reader, who finds the attached file", async ({ page, team, another, demo }) => {
+  const url = team.upload(demo.file);
+  await signIn(page, url, await team.token("ada", "upload"));
+  await selectWater(page);
+  const view = await views(page);
+  await button(page, "Comments").click();
+  await page.getByRole("textbox", { name: "Comment" }).pressSequentially(`was fast ${MARKUP}`);
+  await button(page, "Comment on this view").click();
+  await expect(dialog(page).getByRole("listitem")).toContainText(`was fast ${MARKUP}`);
+  await button(dialog(page), "Close").click();
+  await button(page, "Files").click();
+  await page.getByLabel("Attach files").setInputFiles({ name: "crash.dmp", mimeType: "text/plain", buffer: Buffer.from("core") });
+  await expect(link(page, "crash.dmp")).toBeVisible();
+
+  const { page: reader } = await another();
+  await signIn(reader, url, await team.token("bo", "read"));
+  await settled(reader);
+  await reader.getByRole("button", { name: "Comments" }).click();
+  await expect(dialog(reader).getByRole("button")).toHaveText(["Close", "Show its view"]);
+  await button(reader, "Show its view").click();
+  await expect(selection(reader)).toContainText("water.frag");
+  expect(await views(reader)).toEqual(view);
+  await expect(button(reader, "Share")).toHaveCount(0);
+  await reader.getByRole("button", { name: "Files" }).click();
+  const [download] = await Promise.all([reader.waitForEvent("download"), link(reader, "crash.dmp").click()]);
+  expect(readFileSync(await download.path(), "utf8")).toBe("core");
+
+  await button(dialog(page), "Close").click();
+  await page.getByRole("button", { name: "Comments" }).click();
+  await button(page, "Delete").click();
+  await button(page, "Delete for good?").click();
+  await expect(dialog(page)).toContainText("No comments yet");
+});
+
+test("the library searches, renames, pins and deletes", async ({ page, team, demo, passTimed }) => {
+  [demo.file, passTimed.file].forEach(team.upload);
+  await signIn(page, team.url, team.admin);
+  const captures = rows(page, "Captures");
+  await expect(captures).toHaveCount(2);
+  await page.getByRole("searchbox").fill("c0ffee1");
+  await expect(captures).toContainText([basename(passTimed.file)]);
+  await expect(page).toHaveURL(/q=c0ffee1/);
+  await page.reload();
+  await button(captures, "Pin").click();
+  await expect(captures).toContainText("pinned");
+  await button(captures, "Rename").click();
+  await dialog(page).getByLabel("Name", { exact: true }).fill(MARKUP);
+  await page.keyboard.press("Enter");
+  await expect(link(captures, MARKUP)).toBeVisible();
+  const [download] = await Promise.all([page.waitForEvent("download"), link(captures, "Download").click()]);
+  expect(readFileSync(await download.path()).subarray(0, 2).toString()).toBe("PK");
+
+  await button(captures, "Delete").click();
+  await button(dialog(page), "Delete").click();
+  await expect(page.getByText("No capture has all of these words")).toBeVisible();
+  await page.getByRole("searchbox").clear();
+  await expect(captures).toHaveText([new RegExp(basename(demo.file))]);
+});
+
+test("a dropped file whose upload breaks off goes on where it stopped", async ({ page, team, demo, errors }) => {
+  const bytes = readFileSync(demo.file);
+  const half = Math.ceil(bytes.length / 2);
+  const offsets = [];
+  // The server's chunks are larger than this capture, so its replies are made to ask for smaller ones.
+  await page.route(/api\/v1\/uploads($|\/[^/]+\?)/, async (route) => {
+    const offset = new URL(route.request().url()).searchParams.get("offset");
+    if (offset) return offsets.push(Number(offset)) === 2 ? route.abort() : route.continue();
+    const response = await route.fetch();
+    return route.fulfill({ response, json: { ...(await response.json()), chunk_bytes: half } });
+  });
+  await signIn(page, team.url, team.admin);
+  const dataTransfer = await page.evaluateHandle((base64) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([Uint8Array.from(atob(base64), (char) => char.charCodeAt(0))], "dropped.ergs"));
+    return transfer;
+  }, bytes.toString("base64"));
+  await page.getByRole("main").dispatchEvent("drop", { dataTransfer });
+  await dialog(page).getByLabel("Project").fill("game");
+  await button(dialog(page), "Upload").click();
+  await expect(dialog(page).getByRole("alert")).toContainText("does not answer");
+  await expect(dialog(page).getByRole("progressbar")).toHaveJSProperty("value", half);
+  await button(page, "Resume").click();
+  await expect(dialog(page)).toContainText("Uploaded");
+  expect(offsets).toEqual([0, half, half]);
+  await expect(rows(page, "Captures")).toContainText("dropped.ergs");
+  refused(errors, "ERR_FAILED");
+});
+
+test("an admin sets a project's rules, and gives and takes a token", async ({ page, team, another }) => {
+  await signIn(page, `${team.url}settings`, team.admin);
+  await button(page, "New project").click();
+  await dialog(page).getByLabel("Name").fill("game");
+  await button(page, "Create").click();
+  await page.getByLabel("Days to keep").fill("soon");
+  await button(page, "Save").click();
+  await expect(page.getByRole("alert")).toContainText('"soon" is not a number of days');
+  await page.getByLabel("Days to keep").fill("30");
+  await page.getByLabel("Quota in GB").fill("1.5");
+  await button(page, "Save").click();
+  await expect(page.getByRole("status")).toHaveText("Saved.");
+  expect((await team.api("GET", "projects"))[0].settings).toMatchObject({ keep_days: 30, quota_bytes: 1.5e9 });
+
+  await button(page, "New token").click();
+  await dialog(page).getByLabel("Name").fill("bo");
+  await page.getByLabel("Role in game").selectOption("read");
+  await button(page, "Create").click();
+  const secret = await page.getByLabel("Secret").inputValue();
+  await button(dialog(page), "Close").click();
+  const bo = await another();
+  await signIn(bo.page, team.url, secret);
+  await expect(bo.page.getByRole("navigation").getByRole("link")).toHaveText(["Library", "Dashboard"]);
+  await expect(bo.page.getByLabel("Upload")).toHaveCount(0);
+  await button(bo.page, "Sign out").click();
+  await expect(button(bo.page, "Sign in")).toBeVisible();
+
+  const row = rows(page, "Tokens").filter({ hasText: "game: read" });
+  await button(row, "Revoke").click();
+  await button(row, "Revoke for good?").click();
+  await expect(row).toHaveCount(0);
+  await bo.page.getByLabel("Token").fill(secret);
+  await button(bo.page, "Sign in").click();
+  await expect(bo.page.getByRole("alert")).toContainText(/token/i);
+  refused(bo.errors, "401");
+});
+
+test("the local viewer shares through the team's server, without shader code", async ({ page, team, another, demo }) => {
+  await page.goto(demo.url);
+  await button(page, "Share").click();
+  await expect(dialog(page)).toContainText("ERGSCOPE_SERVER");
+
+  const env = { ERGSCOPE_SERVER: team.url, ERGSCOPE_TOKEN: team.admin };
+  const local = await start(["view", demo.file, "--port", "0", "--no-open"], env);
+  try {
+    await page.goto(local.url);
+    await selectWater(page);
+    await button(page, "Share").click();
+    await page.getByLabel("Leave out all shader code").check();
+    await button(page, "Upload and create link").click();
+    const shared = await page.getByLabel("Share link").inputValue();
+    expect(shared.startsWith(`${team.url}s/`)).toBe(true);
+
+    const { page: outsider } = await another();
+    await outsider.goto(shared);
+    await settled(outsider);
+    expect(await selection(outsider).innerText()).toBe(await selection(page).innerText());
+    await expect(code(page)).toContainText("OpFunction");
+    await expect(code(outsider)).toContainText("water.frag");
+    await expect(code(outsider)).not.toContainText("OpFunction");
+  } finally {
+    await local.stop();
+  }
+});

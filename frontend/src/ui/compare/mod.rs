@@ -1,0 +1,227 @@
+//! The page that sets captures beside each other: from the verdict to the pass, the shader and its code.
+
+mod table;
+mod timelines;
+mod verdict;
+
+use ergscope_model::compare::{Change, CompareQuery, Comparison};
+use ergscope_model::team::{Mode, Role};
+use ergscope_model::{ShaderId, Term, Terms};
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use timelines::TypicalFrame;
+
+use super::address::InUrl;
+use super::code::{self, Listing};
+use super::fetch::Remote;
+use super::forms::{button, copy, copyable, modal};
+use super::overlays::{OverlayLayer, Overlays};
+use super::shell::{Visitor, brand, notice, set_title};
+use super::splitter::Split;
+use super::store::encode;
+use super::team::{capture_tools, share};
+use super::widgets::tabs;
+use crate::changes::{shader_id, shaders_in};
+use crate::pages::{CompareState, Side, ids};
+use crate::state::ViewState;
+
+#[derive(Clone, Copy)]
+struct Compare {
+    url: InUrl<CompareState>,
+    comparison: StoredValue<Comparison>,
+    pass: Memo<Option<String>>,
+    /// Those of the chosen pass.
+    shaders: Memo<Vec<Change>>,
+    /// The shader whose code is shown: the chosen one, else the first of the list.
+    shader: Memo<Option<Change>>,
+    frames: [TypicalFrame; 2],
+    overlays: Overlays,
+}
+
+fn question(state: &CompareState, pass: Option<String>) -> String {
+    encode(&CompareQuery {
+        base: state.base.clone(),
+        new: state.new.clone(),
+        threshold: state.threshold,
+        pass,
+    })
+}
+
+/// The shader's id on the wanted side, or on the only side that has it.
+fn place(shader: &Change, wanted: Side) -> Option<(Side, ShaderId)> {
+    [wanted, Side::New, Side::Base].into_iter().find_map(|side| Some((side, shader_id(shader, side)?)))
+}
+
+impl Compare {
+    fn new(url: InUrl<CompareState>, comparison: Comparison) -> Self {
+        let (comparison, pass) = (StoredValue::new(comparison), url.slice(|state| state.pass.clone()));
+        let shaders = Memo::new(move |_| shaders_in(&comparison.read_value(), pass.read().as_deref()));
+        let chosen = url.slice(|state| (state.side.unwrap_or_default(), state.shader));
+        let shader = Memo::new(move |_| match chosen.get() {
+            (side, id @ Some(_)) => {
+                comparison.read_value().shaders.iter().find(|it| shader_id(it, side) == id).cloned()
+            }
+            _ => shaders.read().first().cloned(),
+        });
+        let frames =
+            [Side::Base, Side::New].map(|side| TypicalFrame::of(url.state.read_untracked().first(side)));
+        Self { url, comparison, pass, shaders, shader, frames, overlays: Overlays::default() }
+    }
+
+    fn frame(self, side: Side) -> TypicalFrame {
+        self.frames[usize::from(side == Side::New)]
+    }
+
+    fn choose_pass(self, pass: Option<String>) {
+        self.url.step(|state| (state.pass, state.shader, state.side, state.line) = (pass, None, None, None));
+    }
+
+    fn choose_shader(self, shader: &Change, side: Side) {
+        let Some((side, id)) = place(shader, side) else { return };
+        let is_listed = self.shaders.read_untracked().contains(shader);
+        self.url.step(|state| {
+            (state.side, state.shader, state.line) =
+                (Some(side).filter(|&it| it == Side::Base), Some(id), None);
+            state.pass.take_if(|_| !is_listed);
+        });
+    }
+
+    /// The viewer's link to a side's capture, with `term` selected.
+    fn viewer_link(self, side: Side, term: &Term) -> Option<String> {
+        let (id, mut view) = self.frame(side).overview.map(|it| (it.id.clone(), ViewState::first(it)))?;
+        view.selection.terms = Terms::only(term.clone());
+        view.shader = if let Term::Shader(id) = term { Some(*id) } else { None };
+        Some(format!("c/{id}?{}", view.query()))
+    }
+
+    fn code(self) -> AnyView {
+        let url = self.url;
+        let shown = Memo::new(move |_| {
+            place(self.shader.read().as_ref()?, url.state.read().side.unwrap_or_default())
+        });
+        let listing = Listing {
+            url: Signal::derive(move || {
+                let (side, id) = shown.get()?;
+                Some(format!("api/v1/captures/{}/shaders/{id}", url.state.read_untracked().first(side)?))
+            }),
+            view: url.slice(|state| state.code.unwrap_or_default()),
+            line: url.slice(|state| state.line),
+            choose: Callback::new(move |view| url.state.update(|it| (it.code, it.line) = (Some(view), None))),
+            mark: Callback::new(move |line| url.state.write().line = line),
+        };
+        let side = Signal::derive(move || shown.get().map(|(side, _)| side).unwrap_or_default());
+        let choose =
+            move |side| self.shader.get_untracked().iter().for_each(|it| self.choose_shader(it, side));
+        let open = move || {
+            let (side, id) = shown.get()?;
+            let href = self.viewer_link(side, &Term::Shader(id))?;
+            Some(
+                view! { <a class="action" href=href title="With its ergs selected">"Open in the capture"</a> },
+            )
+        };
+        code::pane(
+            listing,
+            (tabs("Side", &[(Side::Base, "Base"), (Side::New, "New")], side, choose), open).into_any(),
+        )
+    }
+
+    fn header(self) -> AnyView {
+        let (url, visitor) = (self.url, Visitor::get());
+        let [base, new] = self.comparison.with_value(|it| [it.base.join(", "), it.new.join(", ")]);
+        set_title(&format!("{base} and {new}"));
+        let swap = move || {
+            url.step(|state| {
+                let (threshold, pass) = (state.threshold, state.pass.take());
+                *state = CompareState { threshold, pass, ..CompareState::of(&state.new, &state.base) };
+            });
+        };
+        let set_threshold = move |input: web_sys::HtmlInputElement| {
+            if input.report_validity() {
+                url.step(|state| state.threshold = input.value().parse().ok());
+            }
+        };
+        let (sharing, uncopied) = (RwSignal::new(false), RwSignal::new(false));
+        let entry = capture_tools::entry(move || url.state.read_untracked().first(Side::New));
+        let shares = move || entry.map(|entry| visitor.may(Role::Upload, &entry.project)) == Some(true);
+        let share = move || {
+            let mut captures = url.state.with_untracked(|state| [ids(&state.new), ids(&state.base)].concat());
+            let mut seen = std::collections::HashSet::new();
+            captures.retain(|id| seen.insert(id.clone()));
+            share::dialog(captures, url.link(), move || sharing.set(false))
+        };
+        let copy_link = move |_| {
+            spawn_local(async move {
+                if copy(&url.link()).await {
+                    self.overlays.toast("Link copied. It opens this exact view.");
+                } else {
+                    uncopied.set(true);
+                }
+            });
+        };
+        let by_hand =
+            move || modal("Copy this link", move || uncopied.set(false), copyable("Link", url.link()));
+        view! {
+            <header>
+                {brand()}
+                <h1 class="clip">{base}<span class="muted">" → "</span>{new}</h1>
+                {move || entry.map(capture_tools::labels)}
+                <label class="threshold pushed" title="The least change that counts">
+                    "Threshold"
+                    <input type="number" min="0.1" step="any" required
+                        value=self.comparison.read_value().threshold_percent
+                        on:change:target=move |event| set_threshold(event.target()) />
+                    "%"
+                </label>
+                {button("Swap sides", swap)}
+                {move || shares().then(|| button("Share", move || sharing.set(true)))}
+                {(visitor.mode() == Mode::Shared).then(capture_tools::shared_tag)}
+                <button class="action primary" on:click=copy_link>"Copy link"</button>
+            </header>
+            {move || sharing.get().then(share)}
+            {move || uncopied.get().then(by_hand)}
+        }
+        .into_any()
+    }
+
+    fn view(self) -> AnyView {
+        let (columns, left, right) = (
+            Split::new("Width of the changes", 50.0),
+            Split::new("Height of the passes", 58.0),
+            Split::new("Height of the timelines", 58.0),
+        );
+        view! {
+            {self.header()}
+            {verdict::view(self)}
+            <main class="split" style:grid-template-columns=move || columns.template()>
+                <div class="split" style:grid-template-rows=move || left.template()>
+                    {table::passes(self)}{left.edge(false)}{table::contents(self)}
+                </div>
+                {columns.edge(true)}
+                <div class="split" style:grid-template-rows=move || right.template()>
+                    {timelines::view(self)}{right.edge(false)}{self.code()}
+                </div>
+            </main>
+            <OverlayLayer overlays=self.overlays />
+        }
+        .into_any()
+    }
+}
+
+pub fn page() -> AnyView {
+    provide_context(super::canvas::Theme::watch());
+    let url = InUrl::<CompareState>::follow();
+    let asked = url.slice(|it| (!it.base.is_empty() && !it.new.is_empty()).then(|| question(it, None)));
+    let comparison = Remote::<Comparison>::new(move || Some(format!("api/v1/compare?{}", asked.get()?)));
+    let why_not = move || {
+        let usual = match *asked.read() {
+            Some(_) => "Comparing the captures…",
+            None => "Nothing to compare. In the list of captures, tick a base and a new one.",
+        };
+        url.problem.get().or(comparison.error.get()).unwrap_or(usual.to_owned())
+    };
+    (move || match comparison.value.get().filter(|_| !comparison.busy.get()) {
+        Some(comparison) => untrack(|| Compare::new(url, comparison).view()),
+        None => notice(why_not),
+    })
+    .into_any()
+}

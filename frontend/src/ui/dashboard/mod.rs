@@ -1,0 +1,100 @@
+//! A project's times over commits, and the steps in them. It keeps itself up to date.
+
+mod plot;
+mod series;
+mod steps;
+
+use std::time::Duration;
+
+use ergscope_model::team::{Dashboard, DashboardQuery, Project};
+use leptos::prelude::*;
+
+use super::address::InUrl;
+use super::canvas::Theme;
+use super::fetch::{Remote, project_url};
+use super::forms::{failure, select};
+use super::shell::navigation;
+use super::store::encode;
+use crate::pages::{DashboardState, Page};
+
+const REFRESH: Duration = Duration::from_secs(20);
+const NO_CAPTURES: &str =
+    "No captures here yet. Have CI run this for each commit: ergscope upload FILE --project NAME";
+
+#[derive(Clone, Copy)]
+struct Board {
+    url: InUrl<DashboardState>,
+    project: Memo<Option<String>>,
+    dashboard: Remote<Dashboard>,
+    /// Fires whenever everything is to be asked for again.
+    tick: Trigger,
+}
+
+impl Board {
+    fn api(self, route: &str) -> Option<String> {
+        Some(format!("{}/{route}", project_url(&self.project.get()?)))
+    }
+
+    fn keep_fresh<T: serde::de::DeserializeOwned + Send + Sync>(self, remote: Remote<T>) {
+        Effect::watch(move || self.tick.track(), move |(), _, _| remote.refresh(), false);
+    }
+}
+
+fn options(names: impl Iterator<Item = String>) -> Vec<(String, String)> {
+    names.map(|name| (name.clone(), if name.is_empty() { "No branch".to_owned() } else { name })).collect()
+}
+
+pub fn page() -> AnyView {
+    provide_context(Theme::watch());
+    let url = InUrl::<DashboardState>::follow();
+    let projects = Remote::<Vec<Project>>::new(|| Some("api/v1/projects".to_owned()));
+    let project = Memo::new(move |shown: Option<&Option<String>>| {
+        let named = Some(url.state.read().project.clone()).filter(|name| !name.is_empty());
+        let fullest = || projects.map(|all| Some(all.iter().max_by_key(|it| it.captures)?.name.clone()))?;
+        named.or(shown.cloned().flatten()).or_else(fullest)
+    });
+    let dashboard = Remote::<Dashboard>::new(move || {
+        let branch = url.state.read().branch.clone().map(|it| it.trim().to_owned());
+        Some(format!("{}/dashboard?{}", project_url(&project.get()?), encode(&DashboardQuery { branch })))
+    });
+    let board = Board { url, project, dashboard, tick: Trigger::new() };
+    board.keep_fresh(projects);
+    board.keep_fresh(dashboard);
+    set_interval(move || board.tick.notify(), REFRESH);
+
+    // These wake the page only when an answer differs from the one before.
+    let names = Memo::new(move |_| options(projects.value.get().into_iter().flatten().map(|it| it.name)));
+    let branches = Memo::new(move |_| options(dashboard.value.get().into_iter().flat_map(|it| it.branches)));
+    let keys = Memo::new(move |_| dashboard.map(|it| it.series.clone()).filter(|_| !dashboard.busy.get()));
+    let choose_project =
+        move |project| url.step(|state| *state = DashboardState { project, ..Default::default() });
+    let choose_branch = move |branch: String| {
+        let project = project.get_untracked().unwrap_or_default();
+        // The URL leaves out what is empty, so a space stands for the captures without a branch.
+        let branch = Some(if branch.is_empty() { " ".to_owned() } else { branch });
+        url.step(|state| *state = DashboardState { project, branch, pass: None });
+    };
+    let branch = move || dashboard.map(|it| it.branch.clone()).unwrap_or_default();
+    let tools = view! {
+        <span hidden=move || names.read().is_empty()>
+            {select("Project", move || names.get(), move || project.get().unwrap_or_default(), choose_project)}
+        </span>
+        <span hidden=move || branches.read().is_empty()>
+            {select("Branch", move || branches.get(), branch, choose_branch)}
+        </span>
+    };
+    let is_empty =
+        move || keys.read().as_ref().is_some_and(Vec::is_empty) || projects.map(Vec::is_empty) == Some(true);
+    view! {
+        {navigation(Page::Dashboard, tools)}
+        {move || failure(if dashboard.error.read().is_some() { dashboard.error } else { projects.error })}
+        {move || is_empty().then(|| view! { <main class="notice-page">{NO_CAPTURES}</main> })}
+        <main class="wall" hidden=is_empty>
+            <div class="all-series">
+                {move || keys.get().into_iter().flatten().map(|key| series::view(board, key)).collect_view()}
+            </div>
+            {steps::view(board)}
+        </main>
+    }
+    .into_any()
+}

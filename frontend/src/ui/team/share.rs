@@ -1,0 +1,128 @@
+//! Making a link for people without a token, and taking it back.
+
+use ergscope_model::team::{Link, LocalShare, NewShare, Share};
+use ergscope_model::units::counted;
+use leptos::prelude::*;
+
+use crate::ui::address;
+use crate::ui::fetch::{self, Method, Remote};
+use crate::ui::forms::{Task, button, check, copyable, failure, modal, select, send_row, submit};
+use crate::ui::shell::Visitor;
+use crate::ui::widgets::local_time;
+
+const DAY_S: u64 = 86_400;
+const EXPIRIES: [(Option<u64>, &str); 5] = [
+    (Some(3600), "In an hour"),
+    (Some(DAY_S), "In a day"),
+    (Some(7 * DAY_S), "In a week"),
+    (Some(30 * DAY_S), "In 30 days"),
+    (None, "Never"),
+];
+
+fn expiry() -> (RwSignal<Option<u64>>, AnyView) {
+    let expires_in_s = RwSignal::new(Some(7 * DAY_S));
+    let value = |seconds: Option<u64>| seconds.map(|seconds| seconds.to_string()).unwrap_or_default();
+    let choice = select(
+        "Expires",
+        move || EXPIRIES.iter().map(|&(seconds, name)| (value(seconds), name.to_owned())).collect(),
+        move || value(expires_in_s.get()),
+        move |text| expires_in_s.set(text.parse().ok()),
+    );
+    (expires_in_s, view! { <div class="field"><span>"Expires"</span>{choice}</div> }.into_any())
+}
+
+/// `link` is the view's own address on this server.
+pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -> AnyView {
+    let (task, (expires_in_s, expiry)) = (Task::default(), expiry());
+    let list = captures.first().map(|id| format!("api/v1/captures/{id}/shares"));
+    let shares = Remote::<Vec<Share>>::new(move || list.clone());
+    let made = RwSignal::new(None::<Share>);
+    let what = if captures.len() == 1 { "this capture" } else { "these captures" };
+    let create = move || {
+        let new = NewShare { captures: captures.clone(), expires_in_s: expires_in_s.get_untracked() };
+        task.run(fetch::change(Method::POST, "api/v1/shares".to_owned(), new), move |share| {
+            made.set(Some(share));
+            shares.refresh();
+        });
+    };
+    let shared_link = move || {
+        let (base, prefix) = (address::base(), made.get()?.prefix?);
+        Some(copyable("Share link", format!("{base}{prefix}{}", link.strip_prefix(&base)?)))
+    };
+    let row = move |share: Share| {
+        let id = share.id;
+        let revoke = move || {
+            let id = id.clone();
+            task.run(fetch::delete(format!("api/v1/shares/{id}")), move |()| {
+                made.update(|made| drop(made.take_if(|made| made.id == id)));
+                shares.refresh();
+            });
+        };
+        let ends =
+            share.expires_unix_s.map_or("never expires".to_owned(), |at| format!("until {}", local_time(at)));
+        let reach = Some(share.captures.len() as u32).filter(|&captures| captures > 1);
+        view! {
+            <li>
+                <span class="clip grows">{share.created_by}", "{local_time(share.created_unix_s)}</span>
+                {reach.map(|captures| view! { <span class="tag">{counted(captures, "capture")}</span> })}
+                <span class="muted">{ends}</span>
+                {button("Revoke", revoke)}
+            </li>
+        }
+    };
+    let body = view! {
+        <form on:submit=submit(create)>
+            <p class="muted">
+                "The link opens this exact view without signing in. Whoever has it can read "{what}
+                ", shader code included, and nothing else. It is shown only once."
+            </p>
+            {expiry}
+            {send_row("Create link", task)}
+        </form>
+        {shared_link}
+        <h3>"Live links"</h3>
+        <ul class="items" aria-label="Live links">
+            {move || shares.value.get().into_iter().flatten().map(row).collect_view()}
+        </ul>
+        {move || shares.map(Vec::is_empty)?.then(|| view! { <p class="muted">"None."</p> })}
+        {failure(shares.error)}
+    };
+    modal("Share", close, body)
+}
+
+/// For the local viewer, which uploads the capture first. `url` is its route, and `query` the view.
+pub fn local_dialog(url: String, query: String, close: impl Fn() + 'static) -> AnyView {
+    let Some(server) = Visitor::get().0.get_value().share_server else {
+        let help = view! {
+            <p>
+                "Sharing uploads the capture to your team's server. Set "<code>"ERGSCOPE_SERVER"</code>
+                " to its URL and "<code>"ERGSCOPE_TOKEN"</code>" to a token that may upload, then run "
+                <code>"ergscope view"</code>" again. "<code>"ergscope serve"</code>" starts such a server."
+            </p>
+        };
+        return modal("Share", close, help);
+    };
+    let (task, (expires_in_s, expiry)) = (Task::default(), expiry());
+    let (strip_source, strip_code, link) = (RwSignal::new(false), RwSignal::new(false), RwSignal::new(None));
+    let send = move || {
+        let share = LocalShare {
+            strip_source: strip_source.get_untracked(),
+            strip_code: strip_code.get_untracked(),
+            expires_in_s: expires_in_s.get_untracked(),
+        };
+        link.set(None);
+        task.run(fetch::change(Method::POST, url.clone(), share), move |made: Link| link.set(Some(made.url)));
+    };
+    let body = view! {
+        <form on:submit=submit(send)>
+            <p class="muted">"This uploads the capture to "{server}", and makes a link to this exact view."</p>
+            {expiry}
+            {check("Leave out shader source, and the paths in it", strip_source)}
+            {check("Leave out all shader code", strip_code)}
+            {send_row("Upload and create link", task)}
+            {move || task.busy.get().then(|| view! { <progress aria-label="Uploading"></progress> })}
+        </form>
+        {move || link.get().map(|url| copyable("Share link", format!("{url}?{query}")))}
+    };
+    modal("Share", close, body)
+}
