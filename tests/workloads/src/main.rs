@@ -54,7 +54,7 @@ enum Workload {
     },
     /// A deferred renderer that draws a village on an island
     Demo {
-        /// Make water.frag do its work N times, from 1 to 100; fractions count
+        /// Make water.frag about N times as costly, from 1 to 100; fractions count
         #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_cost)]
         slow_water: f32,
         /// The same for ssao.frag
@@ -84,7 +84,9 @@ fn main() -> Result<()> {
         }
         Workload::Ratio { iterations } => (Some(known_cost::ratio(&gpu, size(512), iterations)?), 10),
         Workload::Demo { slow_water, slow_ssao } => {
-            gpu.edit_shader("water.frag", slow_water)?;
+            // On lavapipe 22.3, rasterising and blending take half of the water's time, and do not repeat.
+            let water_repeats = if gpu.software { 2.0 * slow_water - 1.0 } else { slow_water };
+            gpu.edit_shader("water.frag", water_repeats)?;
             gpu.edit_shader("ssao.frag", slow_ssao)?;
             (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }))?), 60)
         }
