@@ -5,6 +5,7 @@ mod ergs;
 mod frames;
 mod judge;
 mod noise;
+mod pace;
 mod profile;
 mod rows;
 mod steps;

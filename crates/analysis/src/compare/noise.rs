@@ -11,9 +11,10 @@ const ASSUMED_FOR_FRAME_TIME: f64 = 0.05;
 const ASSUMED_IN_SOFTWARE: f64 = 0.2;
 /// The assumption counts as much as this many degrees of freedom.
 const ASSUMPTION_WEIGHT: f64 = 1.0;
-/// Time moves between neighbouring passes by this much, and by this share of the frame, whatever their size.
-const JITTER_NS: f64 = 500.0;
-const JITTER_SHARE: f64 = 0.0001;
+/// Barriers' waits move a pass by this much, or by this share of the frame, whatever its size. On an H200, some
+/// runs' short compute passes are 5 µs longer throughout.
+const JITTER_NS: f64 = 2000.0;
+const JITTER_SHARE: f64 = 0.0002;
 /// How many earlier captures teach the noise.
 pub const REMEMBERED: usize = 30;
 
@@ -48,6 +49,8 @@ pub fn level(runs: &[Run]) -> Option<f64> {
 pub struct Spread {
     squares: f64,
     freedom: f64,
+    /// The error that the frames usually left in a history's runs.
+    usual_error: Option<f64>,
 }
 
 impl Spread {
@@ -55,7 +58,7 @@ impl Spread {
     pub fn within(runs: &[Run]) -> Self {
         let mean = runs.iter().map(|run| run.log_ns).sum::<f64>() / runs.len() as f64;
         let squares = runs.iter().map(|run| (run.log_ns - mean).powi(2)).sum();
-        Self { squares, freedom: runs.len().saturating_sub(1) as f64 }
+        Self { squares, freedom: runs.len().saturating_sub(1) as f64, usual_error: None }
     }
 
     /// Of stretches of history, from the differences between neighbours. A real step is one wild difference,
@@ -72,11 +75,16 @@ impl Spread {
         };
         sizes.retain(|&size| size <= WILD * usual);
         let squares = sizes.iter().map(|size| size * size / 2.0).sum::<f64>();
-        Self { squares: WORTH * squares, freedom: WORTH * sizes.len() as f64 }
+        let usual_error = median(stretches.iter().copied().flatten().filter_map(|run| run.error));
+        Self { squares: WORTH * squares, freedom: WORTH * sizes.len() as f64, usual_error }
     }
 
     pub fn and(self, other: Self) -> Self {
-        Self { squares: self.squares + other.squares, freedom: self.freedom + other.freedom }
+        Self {
+            squares: self.squares + other.squares,
+            freedom: self.freedom + other.freedom,
+            usual_error: self.usual_error.or(other.usual_error),
+        }
     }
 }
 
@@ -85,6 +93,7 @@ impl Spread {
 pub struct Noise {
     assumed: f64,
     jitter_ns: f64,
+    drift: f64,
     /// How many standard deviations count as beyond chance.
     z: f64,
 }
@@ -98,6 +107,7 @@ impl Noise {
         Self {
             assumed: if software { ASSUMED_IN_SOFTWARE } else { ASSUMED_ON_A_GPU },
             jitter_ns: JITTER_NS.max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
+            drift: 0.0,
             z: normal_quantile(chance),
         }
     }
@@ -105,6 +115,11 @@ impl Noise {
     /// Frame time is taken on the CPU, which other processes share.
     pub fn of_frame_time(self) -> Self {
         Self { assumed: self.assumed.max(ASSUMED_FOR_FRAME_TIME), ..self }
+    }
+
+    /// For the captures of a series. A machine's load outlasts several, so their number does not average it out.
+    pub fn drifting(self) -> Self {
+        Self { drift: self.z * self.assumed, ..self }
     }
 
     /// The largest difference between the sides' levels that chance explains. `None` if nothing shows the noise.
@@ -118,14 +133,20 @@ impl Noise {
         let seen = if spread.freedom > 0.0 { spread.squares / spread.freedom } else { 0.0 };
         // Seen variance includes the frames' error, so that too fades as runs take over.
         let trust = ASSUMPTION_WEIGHT / (ASSUMPTION_WEIGHT + spread.freedom);
-        let variance = seen + trust * (self.assumed.powi(2) + of_frames);
+        // But calm history says nothing for a run whose frames are unusually restless.
+        let unusual = spread.usual_error.map_or(0.0, |usual| (of_frames - usual * usual).max(0.0));
+        let variance = seen + unusual + trust * (self.assumed.powi(2) + of_frames - unusual);
         // Satterthwaite's rule: only the seen part is uncertain.
         let freedom = (spread.freedom + 2.0) * (variance / seen).powi(2);
 
         // The median of three or more runs is less exact than their mean.
         let share = |runs: &[Run]| if runs.len() > 2 { 1.4 } else { 1.0 } / runs.len() as f64;
         let by_runs = student_quantile(self.z, freedom) * (variance * (share(base) + share(new))).sqrt();
-        Some(by_runs.hypot(self.z * self.jitter_ns / logarithmic_mean(level(base)?, level(new)?)))
+        Some(
+            by_runs
+                .hypot(self.drift)
+                .hypot(self.z * self.jitter_ns / logarithmic_mean(level(base)?, level(new)?)),
+        )
     }
 }
 

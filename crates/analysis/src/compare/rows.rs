@@ -9,6 +9,7 @@ pub const GPU_TIME: &str = "GPU time";
 pub const FRAME_TIME: &str = "Frame time";
 
 /// One thing, with a cell for each profile that has it.
+#[derive(Clone)]
 pub struct Row<'a> {
     pub name: &'a str,
     pub depth: u32,

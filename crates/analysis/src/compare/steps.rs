@@ -3,6 +3,7 @@
 //! The series is read from its oldest capture on, and a step is placed as soon as the captures so far prove it.
 //! So later captures never move one.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use ergscope_model::compare::{Change, Profile, Step, Verdict};
@@ -10,19 +11,26 @@ use ergscope_model::compare::{Change, Profile, Step, Verdict};
 use super::judge::Sides;
 use super::noise::{Noise, REMEMBERED, Run, Spread, level};
 use super::rows::{self, FRAME_TIME, GPU_TIME, Row};
-use super::{CHANCE_FOR_ALL_PASSES, blame, noise_among};
+use super::{CHANCE_FOR_ALL_PASSES, blame, noise_among, pace};
 
 /// How many captures make a level, and how many of them are looked at on each side of a step.
 const FEWEST: usize = 2;
+const FEWEST_IN_SOFTWARE: usize = 3;
 const MOST_BEFORE: usize = 12;
 const MOST_AFTER: usize = 8;
+/// Where a shader was edited, its passes are suspects before any time is seen, so less proves a step in them.
+const CHANCE_FOR_EDITED_PASSES: f64 = 0.02;
 /// The rows are the GPU time, the frame time and then the passes.
 const FRAME_TIME_ROW: usize = 1;
+const FIRST_PASS_ROW: usize = 2;
 
 struct Series<'a> {
     commits: Vec<&'a str>,
     profiles: &'a [&'a Profile],
     rows: Vec<Row<'a>>,
+    evened_passes: Vec<Row<'a>>,
+    /// For each capture, the passes that run code which the capture before did not have.
+    edited: Vec<HashSet<&'a str>>,
     threshold_percent: f64,
 }
 
@@ -32,6 +40,27 @@ struct Split {
     start: usize,
     at: usize,
     end: usize,
+}
+
+fn moved(change: &Change) -> bool {
+    matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
+}
+
+/// The innermost passes with a time in which a new shader runs.
+fn edited<'a>(before: &Profile, after: &'a Profile) -> HashSet<&'a str> {
+    let known: HashSet<_> = before.shaders.iter().map(|shader| &shader.hash).collect();
+    let new = after.shaders.iter().filter(|shader| !known.contains(&shader.hash));
+    let timed_around = |id| {
+        let position = after.passes.iter().position(|pass| pass.id == id)?;
+        let mut depth = u32::MAX;
+        let mut around = after.passes[..=position].iter().rev().filter(|pass| {
+            let is_around = pass.depth < depth;
+            depth = depth.min(pass.depth);
+            is_around
+        });
+        around.find(|pass| pass.gpu_time.is_some()).map(|pass| pass.path.as_str())
+    };
+    new.flat_map(|shader| &shader.passes).copied().filter_map(timed_around).collect()
 }
 
 impl Series<'_> {
@@ -44,6 +73,10 @@ impl Series<'_> {
         self.commits
             .get(captures)
             .is_some_and(|commits| commits.iter().all(|it| !it.is_empty() && *it == commits[0]))
+    }
+
+    fn evened(&self, position: usize) -> Option<&Row<'_>> {
+        self.evened_passes.get(position.checked_sub(FIRST_PASS_ROW)?)
     }
 
     /// The rows in which the capture at `at` is far enough off to begin a step. It spares most of the work.
@@ -59,22 +92,23 @@ impl Series<'_> {
 
     /// Whether the captures really lie on two levels, and change over at this very place.
     fn parts(&self, sides: &Sides, row: &Row) -> bool {
+        let at = sides.new.start;
+        let software = self.profiles[at].about.devices.iter().any(|device| device.software);
+        let fewest = if software { FEWEST_IN_SOFTWARE } else { FEWEST };
         let [before, after] = [&sides.base, &sides.new].map(|side| sides.runs(row, side.clone()));
         let (Some(from), Some(to)) = (level(&before), level(&after)) else { return false };
         let is_new = |run: &Run| (run.log_ns - to).abs() < (run.log_ns - from).abs();
         let holds = |runs: &[Run], new: bool| {
-            runs.len() >= FEWEST && runs.iter().filter(|run| is_new(run) != new).count() <= runs.len() / 4
+            runs.len() >= fewest && runs.iter().filter(|run| is_new(run) != new).count() <= runs.len() / 4
         };
         // A stray last run of a commit does not move the step into that commit.
-        let at = sides.new.start;
         let ends_old = before.last().is_some_and(|run| !is_new(run)) || self.same_commit(at - 2..at);
         holds(&before, false) && holds(&after, true) && ends_old && after[..FEWEST].iter().all(is_new)
     }
 
-    fn change(&self, sides: &Sides, noise: Noise, position: usize) -> Change {
-        let (row, at) = (&self.rows[position], sides.new.start);
-        let noise = if position == FRAME_TIME_ROW { noise.of_frame_time() } else { noise };
-        let stretches = [at.saturating_sub(REMEMBERED)..at, sides.new.clone()].map(|it| sides.runs(row, it));
+    fn judge(&self, sides: &Sides, noise: Noise, row: &Row) -> Change {
+        let earlier = sides.new.start.saturating_sub(REMEMBERED)..sides.new.start;
+        let stretches = [earlier, sides.new.clone()].map(|captures| sides.runs(row, captures));
         let mut change = sides.change(row, noise, Spread::along(&[&stretches[0], &stretches[1]]));
         if !self.parts(sides, row) {
             change.verdict = Verdict::Inconclusive;
@@ -82,19 +116,44 @@ impl Series<'_> {
         change
     }
 
+    /// A pass also steps if it stands out against the other passes, so long as its own time moves too.
+    fn change(&self, sides: &Sides, noise: Noise, position: usize) -> Change {
+        let (row, edited) = (&self.rows[position], &self.edited[sides.new.start]);
+        let noise = if position == FRAME_TIME_ROW { noise.of_frame_time() } else { noise }.drifting();
+        let mut change = self.judge(sides, noise, row);
+        if let Some(evened) = self.evened(position).filter(|_| !moved(&change)) {
+            let noise = if edited.contains(row.name) {
+                Noise::new(&self.profiles[sides.new.clone()], CHANCE_FOR_EDITED_PASSES / edited.len() as f64)
+            } else {
+                noise
+            };
+            let verdict = self.judge(sides, noise, evened).verdict;
+            let percent = change.percent.unwrap_or(0.0);
+            if verdict == Verdict::Regression && percent > self.threshold_percent
+                || verdict == Verdict::Improvement && percent < -self.threshold_percent
+            {
+                change.verdict = verdict;
+            }
+        }
+        change
+    }
+
     fn is_step(&self, split: Split, suspects: &[usize]) -> bool {
         let (sides, at) = (self.sides(split), split.at);
         // Within one commit's runs, it takes more to believe in a change.
-        if self.same_commit(at - 1..at + 1)
-            && !(split.end > at + FEWEST && self.same_commit(at - 1..at + FEWEST + 1))
-        {
+        let outlasts = split.end > at + FEWEST && self.same_commit(at..at + FEWEST + 1);
+        if self.same_commit(at - 1..at + 1) && !outlasts {
             return false;
         }
         let mut noise = None;
-        suspects.iter().filter(|&&row| self.parts(&sides, &self.rows[row])).any(|&row| {
-            let noise = *noise.get_or_insert_with(|| noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES));
-            moved(&self.change(&sides, noise, row))
-        })
+        let parts = |row: &Row| self.parts(&sides, row);
+        suspects.iter().filter(|&&row| parts(&self.rows[row]) || self.evened(row).is_some_and(parts)).any(
+            |&row| {
+                let noise =
+                    *noise.get_or_insert_with(|| noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES));
+                moved(&self.change(&sides, noise, row))
+            },
+        )
     }
 
     /// The first step that can be proved after `start`.
@@ -118,8 +177,8 @@ impl Series<'_> {
             (gpu_time, blamed(gpu_time.verdict))
         } else {
             let pass = [Verdict::Regression, Verdict::Improvement].into_iter().find_map(blamed);
-            let change = pass.filter(|pass| moved(pass));
-            (change.or(Some(frame_time).into_iter().chain(passes).find(|change| moved(change)))?, pass)
+            let mut in_order = pass.into_iter().chain([frame_time]).chain(passes);
+            (in_order.find(|change| moved(change))?, pass)
         };
         Some(Step {
             at: split.at,
@@ -132,10 +191,6 @@ impl Series<'_> {
     }
 }
 
-fn moved(change: &Change) -> bool {
-    matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
-}
-
 /// `history` holds each capture's commit, which may be empty, and its profile, oldest first. A step's position is
 /// final; its figures are refined by up to eight captures from there on.
 pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step> {
@@ -145,9 +200,14 @@ pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step>
         rows::total(FRAME_TIME, &profiles, |profile| profile.frame_time),
     ];
     rows.extend(rows::passes(&profiles));
-    let commits = history.iter().map(|(commit, _)| commit.as_str()).collect();
-    let series = Series { commits, profiles: &profiles, rows, threshold_percent };
-
+    let series = Series {
+        commits: history.iter().map(|(commit, _)| commit.as_str()).collect(),
+        profiles: &profiles,
+        evened_passes: pace::evened(&rows[FIRST_PASS_ROW..], profiles.len()),
+        edited: (0..profiles.len()).map(|at| edited(profiles[at.saturating_sub(1)], profiles[at])).collect(),
+        rows,
+        threshold_percent,
+    };
     let splits: Vec<_> = std::iter::successors(series.next(0), |split| series.next(split.at)).collect();
     let ends = splits.iter().skip(1).map(|split| split.at).chain([profiles.len()]);
     let described = splits.iter().zip(ends).filter_map(|(&split, end)| {
