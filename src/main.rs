@@ -1,5 +1,6 @@
 //! The `ergscope` command: arguments and printing only.
 
+mod diff;
 mod embedded;
 mod record;
 mod recover;
@@ -28,6 +29,8 @@ enum Command {
     Record(record::Args),
     View(view::Args),
     Report(report::Args),
+    Diff(diff::Args),
+    Baseline(diff::baseline::Args),
     Recover(recover::Args),
     Serve(serve::Args),
     Upload(remote::upload::Args),
@@ -55,6 +58,8 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(args),
         Command::View(args) => done(view::run(args)),
         Command::Report(args) => done(report::run(args)),
+        Command::Diff(args) => diff::run(args),
+        Command::Baseline(args) => done(diff::baseline::run(args)),
         Command::Recover(args) => done(recover::run(args)),
         Command::Serve(args) => done(serve::run(args)),
         Command::Upload(args) => done(remote::upload::run(args)),

@@ -1,0 +1,84 @@
+//! A limit on one pass's time per frame.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+use ergscope_model::compare::Profile;
+use serde::Serialize;
+
+const UNITS: [(&str, f64); 5] = [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
+
+#[derive(Clone)]
+pub struct Budget {
+    pass: String,
+    limit_ns: u64,
+}
+
+#[derive(Serialize)]
+pub struct Spending {
+    pub pass: String,
+    pub limit_ns: u64,
+    /// The median of the captures' medians.
+    pub median_ns: u64,
+    pub broken: bool,
+}
+
+impl FromStr for Budget {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (pass, time) = text.rsplit_once('=').filter(|(pass, _)| !pass.is_empty())?;
+            let (number, unit_ns) =
+                UNITS.iter().find_map(|(unit, ns)| Some((time.strip_suffix(unit)?, ns)))?;
+            let limit_ns = number.trim().parse::<f64>().ok()? * unit_ns;
+            (limit_ns.is_finite() && limit_ns >= 1.0)
+                .then(|| Self { pass: pass.to_owned(), limit_ns: limit_ns.round() as u64 })
+        };
+        parse().ok_or("it is not a pass and a time above 0 in ns, us, ms or s, such as 'Shadows=1.5ms'")
+    }
+}
+
+impl Budget {
+    /// The pass with this path, or the only one whose path ends so.
+    fn path<'a>(&'a self, profiles: &'a [Profile]) -> Result<&'a str> {
+        let paths: BTreeSet<_> =
+            profiles.iter().flat_map(|it| &it.passes).map(|pass| pass.path.as_str()).collect();
+        let (pass, ending) = (self.pass.as_str(), format!("/{}", self.pass));
+        match paths.iter().filter(|path| path.ends_with(&ending)).collect::<Vec<_>>()[..] {
+            _ if paths.contains(pass) => Ok(pass),
+            [path] => Ok(path),
+            [] => bail!(
+                "--budget: the new side has no pass {pass:?}; `ergscope diff` without a budget lists its passes"
+            ),
+            [first, second, ..] => {
+                bail!("--budget: {pass:?} may be {first:?} or {second:?}; give the whole path")
+            }
+        }
+    }
+
+    pub fn check(&self, profiles: &[Profile]) -> Result<Spending> {
+        let path = self.path(profiles)?;
+        let time_in = |profile: &Profile| {
+            let time = profile.passes.iter().find(|pass| pass.path == path).and_then(|pass| pass.gpu_time);
+            time.map(|time| time.median_ns).with_context(|| {
+                format!(
+                    "--budget: {path:?} has no time in {}, because it was not timed or ran in too few frames; \
+                    set the budget on a pass around it, or record with another --timing",
+                    profile.name
+                )
+            })
+        };
+        let mut times_ns = profiles.iter().map(time_in).collect::<Result<Vec<_>>>()?;
+        times_ns.sort_unstable();
+        let (lower, upper) = (times_ns[(times_ns.len() - 1) / 2], times_ns[times_ns.len() / 2]);
+        let median_ns = lower + (upper - lower).div_ceil(2);
+        Ok(Spending {
+            pass: path.to_owned(),
+            limit_ns: self.limit_ns,
+            median_ns,
+            broken: median_ns > self.limit_ns,
+        })
+    }
+}

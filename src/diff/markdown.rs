@@ -1,0 +1,82 @@
+//! A comparison for a pull request: the verdict, what moved, and the rest folded away.
+
+use ergscope_model::compare::Change;
+
+use super::{Outcome, words};
+use crate::terminal::plain;
+
+/// These keep a comment readable, and under GitHub's limit of 65,536 characters.
+const MOST_NOTABLE_ROWS: usize = 15;
+const MOST_FOLDED_ROWS: usize = 60;
+const LONGEST_NAME: usize = 100;
+
+/// As code, a name makes no link, mention or markup. A long path keeps its end.
+fn name(text: &str) -> String {
+    let text = plain(text);
+    let excess = text.chars().count().saturating_sub(LONGEST_NAME);
+    let text =
+        if excess > 0 { format!("…{}", text.chars().skip(excess).collect::<String>()) } else { text };
+    if text.contains(['`', '|']) || text.trim().is_empty() {
+        let entity = |c: char| if c.is_ascii_punctuation() { format!("&#{};", c as u32) } else { c.into() };
+        format!("<code>{}</code>", text.chars().map(entity).collect::<String>())
+    } else {
+        format!("`{text}`")
+    }
+}
+
+/// A sentence that may hold names.
+fn sentence(text: &str) -> String {
+    let escape = |c: char| match c {
+        // An escape does not stop a mention or a link to an issue, but a space of no width does.
+        '@' | '#' => format!("{c}&#8203;"),
+        ',' | '%' | '+' | '-' | '.' => c.into(),
+        _ if c.is_ascii_punctuation() => format!("\\{c}"),
+        _ => c.into(),
+    };
+    plain(text).chars().map(escape).collect::<String>().replace("www.", "www\\.")
+}
+
+fn table<'a>(
+    heading: &str,
+    changes: impl IntoIterator<Item = &'a Change>,
+    most: usize,
+    name: words::Name,
+) -> Option<String> {
+    let changes: Vec<_> = changes.into_iter().collect();
+    let mut lines = vec![
+        format!("| {heading} | {} |", words::HEADINGS.join(" | ")),
+        "|---|--:|--:|--:|--:|---|".to_owned(),
+    ];
+    let row = |change: &&Change| format!("| {} | {} |", name(&change.name), words::cells(change).join(" | "));
+    lines.extend(changes.iter().take(most).map(row));
+    if changes.len() > most {
+        lines.push(format!("\nAnd {} more.", changes.len() - most));
+    }
+    (!changes.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Those that moved the most time come first.
+fn notable(changes: &[Change]) -> Vec<&Change> {
+    let mut notable: Vec<_> = changes.iter().filter(|change| words::is_notable(change)).collect();
+    notable.sort_by_key(|change| {
+        let [base, new] = [change.base, change.new].map(|time| time.map_or(0, |time| time.median_ns));
+        std::cmp::Reverse(base.abs_diff(new))
+    });
+    notable
+}
+
+pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
+    let over_budget = if budgets.iter().any(|spending| spending.broken) { ", over budget" } else { "" };
+    let [base, new] = [&comparison.base, &comparison.new].map(|names| words::side(names, name));
+    let mut blocks =
+        vec![format!("### Ergscope: {}{over_budget}", comparison.verdict), words::finding(comparison, name)];
+    blocks.extend(budgets.iter().map(|spending| words::spending(spending, name)));
+    blocks.extend(comparison.warnings.iter().map(|warning| format!("> **Warning:** {}", sentence(warning))));
+    blocks.extend(table("Per frame", [&comparison.frame_time, &comparison.gpu_time], 2, sentence));
+    blocks.extend(table("Pass", notable(&comparison.passes), MOST_NOTABLE_ROWS, name));
+    blocks.extend(table("Shader (erg time)", notable(&comparison.shaders), MOST_NOTABLE_ROWS, name));
+    let all = table("Pass", &comparison.passes, MOST_FOLDED_ROWS, name);
+    blocks.extend(all.map(|all| format!("<details><summary>All passes</summary>\n\n{all}\n\n</details>")));
+    blocks.push(format!("Base: {base}. New: {new}. Threshold: {}%.", comparison.threshold_percent));
+    blocks.join("\n\n")
+}

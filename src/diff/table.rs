@@ -1,0 +1,57 @@
+//! A comparison for the terminal. The verdict comes last, where it stays on screen.
+
+use ergscope_model::compare::Change;
+use unicode_width::UnicodeWidthStr;
+
+use super::{Outcome, words};
+use crate::terminal::plain;
+
+/// A pass is indented under its parent, whose path it leaves out.
+fn pass_names(passes: &[Change]) -> Vec<String> {
+    let mut around: Vec<&str> = Vec::new();
+    let mut names = Vec::new();
+    for pass in passes {
+        around.truncate(pass.depth as usize);
+        let own = around.last().and_then(|parent| pass.name.strip_prefix(parent)?.strip_prefix('/'));
+        names.push("  ".repeat(around.len()) + own.unwrap_or(&pass.name));
+        around.push(&pass.name);
+    }
+    names
+}
+
+fn named(change: &Change) -> (String, &Change) {
+    (change.name.clone(), change)
+}
+
+pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
+    let shaders =
+        comparison.shaders.iter().filter(|it| it.base.or(it.new).is_some() || words::is_notable(it));
+    let sections: [(&str, Vec<(String, &Change)>); 3] = [
+        ("Per frame", [&comparison.frame_time, &comparison.gpu_time].map(named).into()),
+        ("Pass", pass_names(&comparison.passes).into_iter().zip(&comparison.passes).collect()),
+        ("Shader (erg time)", shaders.map(named).collect()),
+    ];
+    let mut rows = Vec::new();
+    for (heading, changes) in sections.iter().filter(|(_, changes)| !changes.is_empty()) {
+        rows.push((String::new(), Default::default()));
+        rows.push(((*heading).to_owned(), words::HEADINGS.map(str::to_owned)));
+        rows.extend(changes.iter().map(|(name, change)| (plain(name), words::cells(change))));
+    }
+    let name_width = rows.iter().map(|(name, _)| name.width()).max().unwrap_or(0);
+    let widths =
+        [0, 1, 2, 3].map(|column| rows.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0));
+
+    let [base, new] = [&comparison.base, &comparison.new].map(|names| words::side(names, plain));
+    let mut lines = vec![format!("Base: {base}"), format!("New:  {new}")];
+    for (name, [numbers @ .., verdict]) in &rows {
+        let numbers: Vec<_> =
+            numbers.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
+        let padding = " ".repeat(name_width - name.width());
+        lines.push(format!("{name}{padding}  {}  {verdict}", numbers.join("  ")).trim_end().to_owned());
+    }
+    lines.push(String::new());
+    lines.extend(comparison.warnings.iter().map(|warning| format!("Warning: {}", plain(warning))));
+    lines.extend(budgets.iter().map(|spending| words::spending(spending, plain)));
+    lines.push(format!("{}: {}", words::title(comparison.verdict), words::finding(comparison, plain)));
+    lines.join("\n")
+}
