@@ -4,45 +4,18 @@
 
 mod common;
 
-use std::io::{BufRead, BufReader, Cursor, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
 
 use common::*;
 use serde_json::Value;
-use zip::write::SimpleFileOptions;
 
 /// Three frames of the demo scene on lavapipe, in format version 1.
 fn stored() -> Bench {
     let bench = Bench::new();
     std::fs::copy(repository("tests/fixtures/format-1.ergs"), bench.path(CAPTURE)).unwrap();
     bench
-}
-
-/// The capture with each entry passed through `change`, which may drop it.
-fn repacked(capture: &[u8], change: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>) -> Vec<u8> {
-    let mut old = zip::ZipArchive::new(Cursor::new(capture)).unwrap();
-    let mut new = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for name in old.file_names().map(|name| name.unwrap().to_string()).collect::<Vec<_>>() {
-        let mut bytes = Vec::new();
-        old.by_name(&name).unwrap().read_to_end(&mut bytes).unwrap();
-        if let Some(bytes) = change(&name, bytes) {
-            new.start_file(name, SimpleFileOptions::default()).unwrap();
-            new.write_all(&bytes).unwrap();
-        }
-    }
-    new.finish().unwrap().into_inner()
-}
-
-fn with_manifest(capture: &[u8], change: impl Fn(&mut Value)) -> Vec<u8> {
-    repacked(capture, |name, bytes| {
-        let Some(mut manifest) = serde_json::from_slice(&bytes).ok().filter(|_| name == "manifest.json")
-        else {
-            return Some(bytes);
-        };
-        change(&mut manifest);
-        Some(manifest.to_string().into_bytes())
-    })
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn check(workload: &str) {
                 "{timing}: {kind}"
             );
         }
-        let known = ["isolated_timing", "pass_timing", "unreliable_stamps", "timed_whole"];
+        let known = ["isolated_timing", "pass_timing", "unreliable_stamps", "timed_whole", "untimed_passes"];
         assert!(
             bench.notices().iter().all(|(code, _)| known.contains(&code.as_str())),
             "{:?}",

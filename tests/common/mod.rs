@@ -1,10 +1,13 @@
 //! Runs the binary and real programs in a temporary folder.
 
-#![allow(dead_code, reason = "each test file uses a part of this")]
+#![allow(dead_code, unused_imports, reason = "each test file uses a part of this")]
+
+mod archive;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+pub use archive::*;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -63,6 +66,8 @@ fn manifest(folder: &str, prefix: &str) -> Result<String, String> {
 pub struct Bench {
     pub folder: TempDir,
     pub env: Vec<(&'static str, String)>,
+    /// A command that runs each program.
+    pub wrapper: Vec<String>,
 }
 
 pub fn text(bytes: &[u8]) -> String {
@@ -86,7 +91,12 @@ pub fn number(value: &Value) -> u64 {
 impl Bench {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        Self { env: vec![("XDG_CACHE_HOME", folder.path().join("cache").display().to_string())], folder }
+        let inside = |name: &str| folder.path().join(name).display().to_string();
+        Self {
+            env: vec![("XDG_CACHE_HOME", inside("cache")), ("XDG_CONFIG_HOME", inside("config"))],
+            wrapper: Vec::new(),
+            folder,
+        }
     }
 
     /// With the workloads on the path, and lavapipe as the only driver.
@@ -117,7 +127,16 @@ impl Bench {
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
-        let mut command = Command::new(program);
+        let mut words = self.wrapper.iter().map(String::as_str).chain([program]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
+        // The developer's own server, and the CI's own commit, are no part of a test.
+        let prefixes = ["ERGSCOPE_", "AWS_", "GIT", "CI_", "BUILD", "CIRCLE_", "BRANCH_", "SYSTEM_PULL"];
+        for (name, _) in std::env::vars_os()
+            .filter(|(name, _)| prefixes.iter().any(|it| name.to_string_lossy().starts_with(it)))
+        {
+            command.env_remove(name);
+        }
         command.args(args).current_dir(self.folder.path()).envs(self.env.iter().cloned());
         command
     }

@@ -249,6 +249,7 @@ impl Assembler {
         let own = [
             (NoticeKind::IsolatedTiming, "", ergs_in(Timing::Isolated)),
             (NoticeKind::PassTiming, "", ergs_in(Timing::Pass)),
+            (NoticeKind::UntimedPasses, "", self.rows.untimed_passes),
             (NoticeKind::TinyErgs, "", tiny_ergs),
             (NoticeKind::UnbalancedLabels, "", self.rows.unbalanced),
             (NoticeKind::Untimed, "the driver's timestamps ran backwards", self.rows.backwards),

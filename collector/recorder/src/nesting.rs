@@ -18,6 +18,7 @@ pub struct Rows {
     pub next_erg: u32,
     pub next_pass: u32,
     pub unbalanced: u64,
+    pub untimed_passes: u64,
     /// Ergs whose end stamp lies before their start.
     pub backwards: u64,
     /// How many render passes without a name each path has had in this frame.
@@ -193,6 +194,8 @@ impl Queue {
             if piece.continued && is_last && pass.erg_count == 0 && pass.duration_ns.unwrap_or(0) == 0 {
                 rows.passes.pop();
                 rows.next_pass -= 1;
+            } else if pass.duration_ns.is_none() {
+                rows.untimed_passes += 1;
             }
         }
     }

@@ -129,7 +129,7 @@ impl Programs {
         let file = module.and_then(|module| module.sources().into_iter().find_map(|source| source.file));
         let file =
             file.as_deref().and_then(|path| path.rsplit(['/', '\\']).next()).filter(|file| !file.is_empty());
-        let name = file.map_or_else(|| format!("{} shader {}", stage.long_name(), &hash[..8]), str::to_owned);
+        let name = file.map_or_else(|| format!("shader {}", &hash[..8]), str::to_owned);
         let (name, entry_point) = (with_entry_point(&name, entry_point), entry_point.to_owned());
         let id = self.push(schema::Shader {
             id: 0,

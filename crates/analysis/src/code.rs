@@ -39,6 +39,12 @@ impl Analysis {
 fn source_text(module: &Module) -> Option<String> {
     let mut sources = module.sources().into_iter().filter(|source| !source.text.is_empty());
     let mut text = sources.next()?.text;
+    // glslang puts its options before the file, which would shift every line's number.
+    if let Some((_, file)) =
+        text.split_once("\n#line 1\n").filter(|_| text.starts_with("// OpModuleProcessed"))
+    {
+        text = file.to_owned();
+    }
     for source in sources {
         text += &format!("\n// ── {} ──\n{}", source.file.unwrap_or_default(), source.text);
     }

@@ -55,7 +55,7 @@ impl Scoped {
             }
             Scope::Time(ns) => Self {
                 ergs: starting_in(ns, index.ergs(), index.erg_runs(), |erg| erg.start_ns),
-                passes: starting_in(ns, index.passes(), index.pass_runs(), |pass| pass.start_ns),
+                passes: wholly_in(ns, index),
                 frames: None,
             },
         })
@@ -77,6 +77,16 @@ impl Scoped {
             _ => Place::Unframed,
         }
     }
+}
+
+/// Where in a run its unattributed time lies is not known, so a run that the range cuts is left out.
+fn wholly_in(ns: &Range<u64>, index: &Index) -> Ranges {
+    let starting = starting_in(ns, index.passes(), index.pass_runs(), |pass| pass.start_ns);
+    let is_cut = |&id: &u32| {
+        let pass = &index.passes()[id as usize];
+        pass.start_ns + time(pass.duration_ns).unwrap_or(0) > ns.end
+    };
+    starting.subtract(&starting.ids().filter(is_cut).map(|id| id..id + 1).collect())
 }
 
 fn starting_in<T>(ns: &Range<u64>, records: &[T], runs: &[u32], start_ns: impl Fn(&T) -> u64) -> Ranges {

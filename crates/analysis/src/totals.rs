@@ -1,13 +1,15 @@
 //! What a selection amounts to, and where it lies.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ergscope_capture::schema;
 use ergscope_model::api::{ErgDetails, ScopeTotals, Totals};
-use ergscope_model::{PathId, Scope, Selection, Term};
+use ergscope_model::{PathId, Scope, Selection, Term, Terms};
 
 use crate::index::Index;
 use crate::index::layout::{NO_ID, time};
+use crate::passes::PathTotal;
 use crate::select::{Scoped, Selected, term_name};
 use crate::sum::Sum;
 use crate::{Analysis, Result, passes};
@@ -36,7 +38,8 @@ fn selected_span(index: &Index, selected: &Selected) -> Option<Range<u64>> {
     hull(ends.filter_map(|id| erg_span(index, id)))
 }
 
-/// For frames, the span of their GPU work, which may run long after the frame has ended on the CPU.
+/// For frames, their GPU work, which may run long after they have ended on the CPU. The end of the last one
+/// is in sight too, and all of a hitch, whose cause is often on the CPU.
 fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Range<u64>>> {
     Ok(match (scope, &scoped.frames) {
         (Scope::Time(ns), _) => Some(ns.clone()),
@@ -45,8 +48,14 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Ra
             let passes =
                 ends.iter().flat_map(|frame| frame.passes()).filter_map(|pass| pass_span(index, pass));
             let ergs = selected_span(index, &Selected::new(index, &Selection::of(scope.clone()))?);
-            hull(passes.chain(ergs))
-                .or(hull(ends.iter().map(|frame| frame.start_ns..frame.start_ns + frame.duration_ns)))
+            let on_cpu = ends[0].start_ns..ends[1].start_ns + ends[1].duration_ns;
+            let is_hitch =
+                index.catalog.median_frame_ns.is_some_and(|median| ends[0].duration_ns > 2 * median);
+            Some(hull(passes.chain(ergs)).map_or(on_cpu.clone(), |work| {
+                let tail_ns = on_cpu.end.saturating_sub(work.end - work.start).max(on_cpu.start);
+                let from_ns = if is_hitch { on_cpu.start } else { tail_ns };
+                work.start.min(from_ns)..if is_hitch { work.end.max(on_cpu.end) } else { work.end }
+            }))
         }
         _ => Some(0..index.catalog.end_ns),
     })
@@ -59,6 +68,15 @@ fn whole_frames(index: &Index, scope: &Scoped) -> Option<u32> {
     let whole = scope.ergs.count() == last.ergs().end - first.first_erg
         && scope.passes.count() == last.passes().end - first.first_pass;
     whole.then_some(ids.end - ids.start)
+}
+
+fn passes_ns(index: &Index, terms: &Terms, by_path: &[PathTotal]) -> Option<u64> {
+    let path = |term: &Term| if let Term::Pass(path) = term { Some(*path) } else { None };
+    let paths: BTreeSet<_> = terms.include.iter().map(path).collect::<Option<_>>()?;
+    let outermost =
+        paths.iter().filter(|&&path| !index.lineage(path).skip(1).any(|around| paths.contains(&around)));
+    let sum: Option<u64> = outermost.map(|path| by_path[path.index()].gpu_time_ns()).sum();
+    sum.filter(|_| terms.exclude.is_empty() && !paths.is_empty())
 }
 
 impl Analysis {
@@ -98,6 +116,7 @@ impl Analysis {
                 (&[Term::Pass(path)], true) => Some(passes::row(index, path, &by_path[path.index()])),
                 _ => None,
             },
+            passes_ns: passes_ns(index, terms, &by_path),
             ids,
         })
     }

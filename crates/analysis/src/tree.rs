@@ -67,7 +67,10 @@ pub fn first_open(index: &Index) -> PathSet {
     while let Some((_, path)) = candidates.pop() {
         let total = &totals[path.index()];
         let more = total.children.len() + total.own.ergs.count as usize + 1;
-        if path == PathId::ROOT || rows + more <= FIRST_ROWS {
+        // Over many frames a pass's own ergs would fill the screen, so those unfold only in a tiny tree.
+        if path == PathId::ROOT
+            || rows + more <= if total.own.ergs.count == 0 { FIRST_ROWS } else { FIRST_ROWS / 4 }
+        {
             rows += more;
             open.0.insert(path);
             candidates
@@ -123,12 +126,20 @@ impl Analysis {
                 }
             }
             Item::Unattributed(path) => {
-                let own = totals[path.index()].own;
+                let PathTotal { own, ref children, .. } = totals[path.index()];
+                let in_untimed_pass = children
+                    .iter()
+                    .map(|child| &totals[child.index()])
+                    .any(|child| child.own.unattributed.untimed > 0 && child.all.ergs.untimed > 0);
                 TreeRow {
                     node: TreeNode::Unattributed { path },
                     depth: index.catalog.paths[path.index()].depth,
-                    name: if own.ergs.untimed > 0 { "Untimed ergs and unattributed" } else { "Unattributed" }
-                        .into(),
+                    name: if own.ergs.untimed > 0 || in_untimed_pass {
+                        "Untimed ergs and unattributed"
+                    } else {
+                        "Unattributed"
+                    }
+                    .into(),
                     note: String::new(),
                     colour: None,
                     ergs: 0,

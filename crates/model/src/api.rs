@@ -146,6 +146,8 @@ pub struct Totals {
     pub erg: Option<ErgDetails>,
     /// The pass within the scope, if it is the only term.
     pub pass: Option<PassRow>,
+    /// Where all terms are passes: their time, with what is unattributed in them.
+    pub passes_ns: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ word_enum! {
         UnreliableStamps = "unreliable_stamps",
         TimedWhole = "timed_whole",
         Untimed = "untimed",
+        UntimedPasses = "untimed_passes",
         TinyErgs = "tiny_ergs",
         ClockEstimated = "clock_estimated",
         UnknownShaders = "unknown_shaders",
@@ -54,6 +55,12 @@ impl NoticeKind {
                 "These ergs have no time of their own: their render pass was timed whole, because {detail}."
             ),
             Self::Untimed => format!("These ergs have no time, because {detail}."),
+            Self::UntimedPasses => {
+                "These runs of passes have no time of their own, because no timestamp can \
+                stand at their start or end: within a render pass that is timed whole, or on a queue that is \
+                not timed."
+                    .into()
+            }
             Self::TinyErgs => "These ergs took under 2 µs each, so the timestamps between them are much of \
                 what was measured. For true totals, record with --timing pass."
                 .into(),

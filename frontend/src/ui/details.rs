@@ -19,6 +19,10 @@ fn timed(ns: Option<u64>) -> Option<String> {
     Some(ns.map_or_else(|| format!("{UNKNOWN} (not measured)"), |_| time_or_unknown(ns)))
 }
 
+fn at_least(ns: Option<u64>, untimed: u32) -> Option<String> {
+    timed(ns).map(|text| if untimed > 0 && ns.is_some() { format!("≥ {text}") } else { text })
+}
+
 fn untimed(ergs: u32) -> Option<String> {
     (ergs > 0).then(|| count(ergs))
 }
@@ -51,8 +55,8 @@ fn arguments(erg: &ErgDetails) -> Facts {
 fn pass_facts(pass: &PassRow) -> Facts {
     facts([
         ("Path", Some(pass.path.clone())),
-        ("GPU time", timed(pass.gpu_time_ns)),
-        ("In ergs", timed(pass.erg_time_ns)),
+        ("GPU time", at_least(pass.gpu_time_ns, pass.untimed_runs)),
+        ("In ergs", at_least(pass.erg_time_ns, pass.untimed_ergs)),
         ("Unattributed", timed(pass.unattributed_ns)),
         ("Ergs", Some(count(pass.ergs))),
         ("Untimed ergs", untimed(pass.untimed_ergs)),
@@ -65,7 +69,7 @@ fn selection_facts(totals: &Totals) -> Facts {
     facts([
         ("Ergs", Some(format!("{} of {} in the scope", count(totals.ergs), count(totals.scope.ergs)))),
         ("Untimed ergs", untimed(totals.untimed_ergs)),
-        ("GPU time of ergs", timed(totals.gpu_time_ns)),
+        ("GPU time of ergs", at_least(totals.gpu_time_ns, totals.untimed_ergs)),
         ("GPU time of scope", timed(totals.scope.gpu_time_ns)),
     ])
 }
@@ -96,12 +100,12 @@ pub fn Details() -> impl IntoView {
     let store = Store::get();
     let groups = move || {
         let selected = store.totals.map(|totals| match (&totals.erg, &totals.pass) {
-            (_, Some(pass)) => vec![("Pass".to_owned(), pass_facts(pass))],
+            (_, Some(pass)) => vec![("Pass, summed over the scope".to_owned(), pass_facts(pass))],
             (Some(erg), _) => vec![
                 (format!("Erg {}", erg.row.id), erg_facts(erg)),
                 ("Arguments".to_owned(), arguments(erg)),
             ],
-            _ => vec![("Selection".to_owned(), selection_facts(totals))],
+            _ => vec![("Selection, summed over the scope".to_owned(), selection_facts(totals))],
         });
         let groups = selected
             .into_iter()

@@ -13,11 +13,13 @@ fn scope_name(scope: &Scope, frames: u32) -> String {
         Scope::All => "Whole capture".to_owned(),
         Scope::Frames(ids) if ids.len() == 1 => format!("Frame {}", ids.start),
         Scope::Frames(ids) => format!("Frames {} to {}", ids.start, ids.end.min(frames).saturating_sub(1)),
-        Scope::Time(ns) => format!("{} from {}", time((ns.end - ns.start) as f64), time(ns.start as f64)),
+        Scope::Time(ns) => {
+            format!("Starting in the {} from {}", time((ns.end - ns.start) as f64), time(ns.start as f64))
+        }
     }
 }
 
-fn sum(totals: &Totals, has_terms: bool, divisor: Option<f64>) -> String {
+fn sum(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
     let mut parts = vec![counted(totals.ergs, "erg")];
     let per_frame = |ns: u64| {
         format!(
@@ -28,14 +30,14 @@ fn sum(totals: &Totals, has_terms: bool, divisor: Option<f64>) -> String {
     };
     let at_least = if totals.untimed_ergs > 0 { "≥ " } else { "" };
     parts.extend(totals.gpu_time_ns.map(|ns| format!("{at_least}{} in ergs", per_frame(ns))));
-    match (has_terms, totals.pass.as_ref().and_then(|pass| pass.gpu_time_ns)) {
-        (_, Some(ns)) => parts.push(format!("{} in the pass", per_frame(ns))),
-        (true, _) => parts.extend(
-            share(totals.gpu_time_ns, totals.scope.gpu_time_ns)
-                .map(|it| format!("{} of GPU time", percent(Some(it)))),
-        ),
-        (false, _) => {
-            parts.extend(totals.scope.gpu_time_ns.map(|ns| format!("{} on the GPU", per_frame(ns))))
+    parts.extend(totals.passes_ns.map(|ns| format!("{} with unattributed time", per_frame(ns))));
+    match (&selection.scope, selection.terms.is_empty()) {
+        // An erg that starts in a range counts whole, so this is not how busy the GPU was in it.
+        (Scope::Time(_), _) => {}
+        (_, true) => parts.extend(totals.scope.gpu_time_ns.map(|ns| format!("{} on the GPU", per_frame(ns)))),
+        (_, false) => {
+            let share = share(totals.passes_ns.or(totals.gpu_time_ns), totals.scope.gpu_time_ns);
+            parts.extend(share.map(|share| format!("{} of GPU time", percent(Some(share)))));
         }
     }
     parts.join(" · ")
@@ -82,10 +84,9 @@ pub fn SelectionBar() -> impl IntoView {
         terms.include.iter().chain(&terms.exclude).enumerate().map(chip).collect_view()
     };
     let totals = move || {
-        let has_terms = !store.selection.read().terms.is_empty();
         let text = store
             .totals
-            .map(|totals| sum(totals, has_terms, divisor.get()))
+            .map(|totals| sum(totals, &store.selection.read(), divisor.get()))
             .filter(|_| scope.get() != Scope::None);
         store.totals.error.get().or(text)
     };

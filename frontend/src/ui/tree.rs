@@ -11,7 +11,7 @@ use super::overlays::{Menu, pointer_px};
 use super::store::{Store, encode, time_cell};
 use super::virtual_rows::{Scroller, opens_menu, row_at};
 use super::widgets::{gesture, meter, short_command, swatch};
-use crate::selecting::{Gesture, Target};
+use crate::selecting::{self, Gesture, Target};
 
 const ROW_PX: f64 = 22.0;
 const UNATTRIBUTED: &str = "Time that no erg explains: barriers, loads, stores and resolves";
@@ -53,6 +53,23 @@ impl Tree {
         if let Some(target) = target(row) {
             self.store.click_quietly(target, gesture);
         }
+    }
+
+    /// With shift, the passes between the last click and this one are selected too.
+    fn click(self, position: u32, gesture: Gesture) {
+        let (from, Some(row)) = (self.scroller.cursor.get(), row_at(self.page, position)) else { return };
+        self.scroller.cursor.set(Some(position));
+        let Some((from, TreeNode::Pass { .. })) =
+            from.filter(|_| gesture == Gesture::Extend).map(|from| (from, row.node))
+        else {
+            return self.select(&row, gesture);
+        };
+        let between = (from.min(position)..=from.max(position)).filter_map(|at| row_at(self.page, at));
+        let targets = between.filter(|other| other.depth <= row.depth).filter_map(|other| target(&other));
+        let add = |selection, target| {
+            selecting::click(&selection, Target { selected: false, ..target }, Gesture::Toggle)
+        };
+        self.store.set_selection(targets.fold(self.store.selection.get(), add), false);
     }
 
     fn menu(self, row: &TreeRow, at_px: (f64, f64)) {
@@ -144,7 +161,7 @@ impl Tree {
                 class:rest=is_rest class:holds=holds_selected
                 aria-selected=is_selected.to_string()
                 aria-expanded=fold.map(|(_, open)| open.to_string())
-                on:click=move |event| with_row(&|row| self.select(row, gesture(&event)))
+                on:click=move |event| untrack(|| self.click(position, gesture(&event)))
                 on:dblclick=toggle on:contextmenu=menu>
                 <span class="tree-name" style:padding-left=format!("{}px", row.depth.min(12) * 12)>
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
@@ -154,7 +171,7 @@ impl Tree {
                     </span>
                     {(holds_selected && !is_selected).then(|| view! { <span class="badge" title="Selected ergs">{row.selected_ergs}</span> })}
                 </span>
-                <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get(), row.partial)}</span>
+                <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get().filter(|_| !is_erg), row.partial)}</span>
                 <span class="number metered">{meter(scope_share, row.colour)}<span>{percent(scope_share)}</span></span>
             </div>
         }.attr("aria-level", row.depth + 1))
@@ -185,7 +202,9 @@ pub fn SceneTree() -> impl IntoView {
         <section class="scene pane" aria-label="Scene overview">
             <div class="head tree-row">
                 <span>"Scene overview"</span>
-                <span class="number" title="A pass's time is its ergs plus its unattributed time. Measured.">"GPU µs"</span>
+                <span class="number" title="A pass's time is its ergs plus its unattributed time. Measured.">
+                    {move || if tree.divisor.get().is_some() { "GPU µs a frame" } else { "GPU µs" }}
+                </span>
                 <span class="number" title="Of the GPU time of the whole scope">"Share"</span>
             </div>
             <div class="list" role="tree" tabindex="0" aria-label="Passes and ergs" aria-multiselectable="true"

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::DeserializeOwned;
 use sqlx::any::{AnyArguments, AnyPoolOptions, AnyRow};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, Executor, Row, Transaction};
+use sqlx::{Any, AnyPool, Connection, Executor, Row, Transaction};
 
 use super::Location;
 use crate::failure::{Failure, Result};
@@ -52,6 +52,11 @@ impl Catalog {
                 }
                 Ok(())
             })
+        });
+        // On a full disk SQLite ends a transaction by itself, and sqlx 0.8 then loses count. Later writes on
+        // that connection could seem to succeed and never be committed, so it is closed.
+        let options = options.after_release(|connection, _| {
+            Box::pin(async move { connection.ping().await.map(|()| !connection.is_in_transaction()) })
         });
         let pool = options
             .connect(&url)

@@ -101,7 +101,9 @@ async fn try_file(server: &Server, project: String, file: &Path, before: Stamp) 
 async fn take(server: &Server, project: String, file: &Path) -> Result<()> {
     let labels = match labels_of(file).symlink_metadata() {
         Ok(about) if about.is_file() && about.len() <= super::JSON_BYTES as u64 => {
-            let labels = serde_json::from_slice(&std::fs::read(labels_of(file))?);
+            let json = std::fs::read(labels_of(file))?;
+            // PowerShell and Notepad put a byte-order mark first.
+            let labels = serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
             labels
                 .map_err(|error| Failure::invalid(format!("the labels beside it are not valid: {error}")))?
         }

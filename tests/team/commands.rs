@@ -1,0 +1,128 @@
+//! `upload`, `login` and the update notice.
+
+use serde_json::Value;
+
+use crate::common::*;
+use crate::generated::capture;
+use crate::harness::*;
+
+fn last_segment(output: &std::process::Output) -> String {
+    text(&output.stdout).trim().rsplit('/').next().unwrap().to_owned()
+}
+
+#[test]
+fn labels_come_from_flags_then_ci_then_git() {
+    let (mut team, git) = (Team::single(&[]), crate::need!(program("git")));
+    team.bench.env.push(("GIT_COMMITTER_DATE", "1700000000 +0000".into()));
+    for args in
+        ["init -q -b trunk", "-c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first"]
+    {
+        succeeded(team.bench.run(&git, &args.split(' ').collect::<Vec<_>>()));
+    }
+    let head = text(&team.bench.run(&git, &["rev-parse", "HEAD"]).stdout).trim().to_owned();
+    let labels = |team: &Team, run: u64, flags: &str| {
+        std::fs::write(team.bench.path("a.ergs"), capture(run, 2000)).unwrap();
+        let entry = team.get(&format!(
+            "captures/{}/entry",
+            last_segment(&succeeded(team.cli(&format!("upload a.ergs{flags}"))))
+        ));
+        format!(
+            "{} {} {} {}",
+            string(&entry["project"]),
+            string(&entry["branch"]),
+            string(&entry["commit"]),
+            entry["committed_unix_s"]
+        )
+    };
+    assert_eq!(labels(&team, 0, ""), format!("default trunk {head} 1700000000"));
+    team.bench
+        .env
+        .extend([("CI_COMMIT_SHA", "1234567abc".into()), ("CI_COMMIT_REF_NAME", "feature/x".into())]);
+    assert_eq!(labels(&team, 1, ""), "default feature/x 1234567abc null");
+    assert_eq!(labels(&team, 2, " --project game --branch b --commit=--help"), "game b --help null");
+}
+
+#[test]
+fn stripping_leaves_shader_text_out_and_keeps_the_numbers() {
+    let team = Team::single(&[]);
+    std::fs::copy(repository("tests/fixtures/format-1.ergs"), team.bench.path("a.ergs")).unwrap();
+    let uploads = ["", " --strip-source", " --strip-code"]
+        .map(|flag| succeeded(team.cli(&format!("upload a.ergs{flag}"))));
+    assert_eq!(
+        uploads.each_ref().map(|output| text(&output.stderr).contains("source text and paths")),
+        [true, false, false]
+    );
+    let ids = uploads.each_ref().map(last_segment);
+    let [whole, no_source, no_code] =
+        ids.each_ref().map(|id| team.get(&format!("captures/{id}/shaders/PS:6")));
+    assert!(
+        string(&whole["source"]).contains("cobbles") && string(&whole["disassembly"]).contains("cobbles")
+    );
+    assert!(string(&no_source["disassembly"]).contains("OpFunction") && no_code["disassembly"].is_null());
+    for id in &ids[1..] {
+        assert_eq!(
+            team.get(&format!("captures/{id}/shaders")),
+            team.get(&format!("captures/{}/shaders", ids[0]))
+        );
+        std::fs::write(team.bench.path("back.ergs"), team.download(id)).unwrap();
+        let stored = ergscope_capture::Capture::open(&team.bench.path("back.ergs")).unwrap();
+        for module in stored.read_all::<ergscope_capture::schema::ShaderCode>().unwrap() {
+            assert!(
+                ["cobbles", "#version", ".frag", ".glsl"]
+                    .iter()
+                    .all(|word| !text(&module.code).contains(word))
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stored_token_goes_only_to_its_own_server() {
+    let (team, stranger) = (Team::single(&[]), Mock::start("null"));
+    std::fs::write(team.bench.path("a.ergs"), capture(0, 2000)).unwrap();
+    succeeded(team.cli(&format!("login {} --project game", team.url())));
+    let shared = succeeded(team.bench.run(ERGSCOPE, &["upload", "a.ergs", "--share", "--expires", "1h"]));
+    let route = text(&shared.stdout).trim().replace(&team.url(), "").replace("/c/", "/api/v1/captures/");
+    team.call("", &format!("GET {route}"), Value::Null).ok();
+    assert_eq!(team.names("project=game"), ["a.ergs"]);
+
+    let elsewhere = team.bench.run(ERGSCOPE, &["upload", "a.ergs", "--server", &stranger.url]);
+    assert!(
+        elsewhere.status.code() == Some(2) && text(&elsewhere.stderr).contains("no token for this server")
+    );
+    assert!(stranger.requests().is_empty());
+}
+
+#[test]
+fn a_newer_server_is_mentioned_once_in_three_days() {
+    let (mut bench, server) = (Bench::new(), Mock::start("\"999.0.0\""));
+    std::fs::write(bench.path(CAPTURE), capture(0, 2000)).unwrap();
+    let mentions = |bench: &Bench| {
+        text(&succeeded(bench.run(ERGSCOPE, &["report", CAPTURE])).stderr).contains("999.0.0")
+    };
+    assert!(!mentions(&bench));
+    bench.env.extend([("ERGSCOPE_SERVER", server.url.clone()), ("ERGSCOPE_TOKEN", "secret".into())]);
+    assert_eq!([mentions(&bench), mentions(&bench)], [true, false]);
+    let age = |days: u64| {
+        let stamp = std::fs::File::open(bench.path("cache/ergscope/update-checked")).unwrap();
+        stamp
+            .set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(days * 86_400))
+            .unwrap();
+    };
+    assert_eq!(
+        [2, 4].map(|days| {
+            age(days);
+            mentions(&bench)
+        }),
+        [false, true]
+    );
+    age(4);
+    bench.env.push(("ERGSCOPE_NO_UPDATE_NOTICE", "1".into()));
+    assert!(!mentions(&bench));
+    assert!(text(&succeeded(bench.run(ERGSCOPE, &["check-update"])).stdout).contains("999.0.0"));
+    let requests = server.requests();
+    assert!(
+        requests.len() == 3
+            && requests.iter().all(|it| it.starts_with("GET /api/v1/version ") && !it.contains("secret"))
+    );
+}
