@@ -65,6 +65,7 @@ fn search_is_literal(team: &Team) {
     ] {
         assert_eq!(team.names(&format!("q={q}")), [name], "{q}");
     }
+    assert_eq!(team.call(&team.admin, "DELETE api/v1/tokens/%00", Value::Null).status, 400);
     let page = team.get("library?offset=2&limit=5");
     assert_eq!((&page["total"], page["rows"].as_array().unwrap().len()), (&json!(3), 1));
 }

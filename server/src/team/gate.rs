@@ -53,6 +53,10 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
+    // PostgreSQL takes no NUL in text, and nothing here has one in its name.
+    if request.uri().path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+        return Err(Failure::invalid("the URL holds a NUL"));
+    }
     // Some proxies take the sub-path off, and some leave it on.
     let mut base = server.config.public_url.path().to_owned();
     strip(&mut request, base.trim_end_matches('/'));
