@@ -1,7 +1,9 @@
 //! Finds the pass and the shader that explain a change.
 
+use std::collections::HashSet;
+
 use ergscope_model::Term;
-use ergscope_model::compare::{Change, Presence, Verdict};
+use ergscope_model::compare::{Change, Presence, Profile, Verdict};
 
 /// A part explains a change if it holds this share of it.
 const EXPLAINS: f64 = 0.6;
@@ -78,4 +80,21 @@ pub fn shader<'a>(
         (edited(shader), matches!(shader.new_term, Some(Term::Shader(id)) if id.stage.leads()))
     };
     suspects.max_by(|a, b| rank(a).cmp(&rank(b)).then(moved(a).total_cmp(&moved(b))))
+}
+
+/// The innermost passes with a time in which a new shader runs. They are suspects before any time is seen.
+pub fn edited<'a>(before: &Profile, after: &'a Profile) -> HashSet<&'a str> {
+    let known: HashSet<_> = before.shaders.iter().map(|shader| &shader.hash).collect();
+    let new = after.shaders.iter().filter(|shader| !known.contains(&shader.hash));
+    let timed_around = |id| {
+        let position = after.passes.iter().position(|pass| pass.id == id)?;
+        let mut depth = u32::MAX;
+        let mut around = after.passes[..=position].iter().rev().filter(|pass| {
+            let is_around = pass.depth < depth;
+            depth = depth.min(pass.depth);
+            is_around
+        });
+        around.find(|pass| pass.gpu_time.is_some()).map(|pass| pass.path.as_str())
+    };
+    new.flat_map(|shader| &shader.passes).copied().filter_map(timed_around).collect()
 }

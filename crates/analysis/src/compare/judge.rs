@@ -71,7 +71,9 @@ impl Sides<'_> {
             noise.margin(&self.runs(row, self.base.clone()), &self.runs(row, self.new.clone()), spread);
         let percent_at = |shift: f64| Some(100.0 * (ratio? * shift.exp() - 1.0)).filter(|it| it.is_finite());
         let percent = percent_at(0.0);
-        let interval = margin.and_then(|margin| percent_at(-margin).zip(percent_at(margin)));
+        let interval = margin.and_then(|margin| {
+            percent_at(-margin - noise.load.max(0.0)).zip(percent_at(margin - noise.load.min(0.0)))
+        });
 
         let hash = |cell: &Cell| cell.shader.and_then(|shader| shader.hash.clone());
         let presence = match (first(row, &self.base), first(row, &self.new)) {

@@ -23,6 +23,8 @@ pub const DEFAULT_THRESHOLD_PERCENT: f64 = 5.0;
 /// How often chance may make one total seem slower, and how often any one of all the passes.
 const CHANCE_FOR_A_TOTAL: f64 = 0.002;
 const CHANCE_FOR_ALL_PASSES: f64 = 0.005;
+/// The few passes whose shaders were edited do not share their chance with all the others.
+const CHANCE_FOR_EDITED_PASSES: f64 = 0.004;
 
 /// The noise of one among `rows`. The more there are, the further one must stand out.
 fn noise_among(sides: &Sides, rows: &[Row], chance: f64) -> Noise {
@@ -41,30 +43,40 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
         let learnt = Spread::along(&[&sides.runs(row, compared..profiles.len())]);
         sides.change(row, noise, sides.spread(row).and(learnt))
     };
+    let [pass_rows, shader_rows] = [rows::passes(&profiles), rows::shaders(&profiles)]
+        .map(|rows| rows.into_iter().filter(|row| sides.have(row)).collect::<Vec<_>>());
+    let load = pace::load(&sides, &pass_rows);
+    let noise = |chance| Noise::new(&profiles[..compared], chance).under(load);
+    let among = |rows| noise_among(&sides, rows, CHANCE_FOR_ALL_PASSES).under(load);
+
+    let gpu_time =
+        change(&rows::total(GPU_TIME, &profiles, |profile| profile.gpu_time), noise(CHANCE_FOR_A_TOTAL));
+    let frame_time = rows::total(FRAME_TIME, &profiles, |profile| profile.frame_time);
+    let frame_time = change(&frame_time, noise(CHANCE_FOR_A_TOTAL).of_frame_time());
+    let edited =
+        base.first().zip(new.first()).map(|(base, new)| blame::edited(base, new)).unwrap_or_default();
+    let (of_pass, of_shader) = (among(&pass_rows), among(&shader_rows));
+    let of_edited = noise(CHANCE_FOR_EDITED_PASSES / edited.len().max(1) as f64);
+    let pass = |row: &Row| change(row, if edited.contains(row.name) { of_edited } else { of_pass });
+    let mut passes: Vec<_> = pass_rows.iter().map(pass).collect();
+    let mut shaders: Vec<_> = shader_rows.iter().map(|row| change(row, of_shader)).collect();
+
     let mut warnings = warnings::setup(base, new);
-    let mut changes = |mut rows: Vec<Row>, what: &str, most: usize, count: fn(&Profile) -> usize| {
-        rows.retain(|row| sides.have(row));
-        let noise = noise_among(&sides, &rows, CHANCE_FOR_ALL_PASSES);
-        let mut changes: Vec<_> = rows.iter().map(|row| change(row, noise)).collect();
-        // What a full profile lacks may merely be too cheap for it.
+    // What a full profile lacks may merely be too cheap for it.
+    let mut trim = |changes: &mut Vec<Change>, what: &str, most: usize, count: fn(&Profile) -> usize| {
         let [base_is_full, new_is_full] =
             [base, new].map(|side| side.iter().any(|profile| count(profile) >= most));
         if base_is_full || new_is_full {
             warnings.push(format!("Only the {most} costliest {what} of each capture are compared."));
-            changes.retain(|change: &Change| match change.presence {
-                Presence::Added => !base_is_full,
-                Presence::Removed => !new_is_full,
-                _ => true,
-            });
         }
-        changes
+        changes.retain(|change| match change.presence {
+            Presence::Added => !base_is_full,
+            Presence::Removed => !new_is_full,
+            _ => true,
+        });
     };
-    let passes = changes(rows::passes(&profiles), "passes", MOST_PASSES, |profile| profile.passes.len());
-    let shaders = changes(rows::shaders(&profiles), "shaders", MOST_SHADERS, |profile| profile.shaders.len());
-    let noise = Noise::new(&profiles[..compared], CHANCE_FOR_A_TOTAL);
-    let gpu_time = change(&rows::total(GPU_TIME, &profiles, |profile| profile.gpu_time), noise);
-    let frame_time =
-        change(&rows::total(FRAME_TIME, &profiles, |profile| profile.frame_time), noise.of_frame_time());
+    trim(&mut passes, "passes", MOST_PASSES, |profile| profile.passes.len());
+    trim(&mut shaders, "shaders", MOST_SHADERS, |profile| profile.shaders.len());
 
     let blamed = blame::pass(&gpu_time, &passes, Verdict::Regression);
     let names = |side: &[Profile]| side.iter().map(|profile| profile.name.clone()).collect();

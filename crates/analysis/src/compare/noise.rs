@@ -15,6 +15,8 @@ const ASSUMPTION_WEIGHT: f64 = 1.0;
 /// runs' short compute passes are 5 µs longer throughout.
 const JITTER_NS: f64 = 2000.0;
 const JITTER_SHARE: f64 = 0.0002;
+/// A software renderer's threads wait for the scheduler instead.
+const JITTER_IN_SOFTWARE_NS: f64 = 50_000.0;
 /// How many earlier captures teach the noise.
 pub const REMEMBERED: usize = 30;
 
@@ -38,6 +40,10 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     Some((values[values.len().checked_sub(1)? / 2] + values[values.len() / 2]) / 2.0)
+}
+
+pub fn in_software(profiles: &[&Profile]) -> bool {
+    profiles.iter().flat_map(|profile| &profile.about.devices).any(|device| device.software)
 }
 
 pub fn level(runs: &[Run]) -> Option<f64> {
@@ -94,6 +100,8 @@ pub struct Noise {
     assumed: f64,
     jitter_ns: f64,
     drift: f64,
+    /// How much of a change other processes may have caused. It widens the interval on one side.
+    pub load: f64,
     /// How many standard deviations count as beyond chance.
     z: f64,
 }
@@ -101,15 +109,20 @@ pub struct Noise {
 impl Noise {
     /// `chance` is how often one thing that did not change may seem slower.
     pub fn new(profiles: &[&Profile], chance: f64) -> Self {
-        let software =
-            profiles.iter().flat_map(|profile| &profile.about.devices).any(|device| device.software);
+        let software = in_software(profiles);
         let frame_ns = median(profiles.iter().filter_map(|profile| Some(profile.gpu_time?.median_ns as f64)));
         Self {
             assumed: if software { ASSUMED_IN_SOFTWARE } else { ASSUMED_ON_A_GPU },
-            jitter_ns: JITTER_NS.max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
+            jitter_ns: if software { JITTER_IN_SOFTWARE_NS } else { JITTER_NS }
+                .max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
             drift: 0.0,
+            load: 0.0,
             z: normal_quantile(chance),
         }
+    }
+
+    pub fn under(self, load: f64) -> Self {
+        Self { load, ..self }
     }
 
     /// Frame time is taken on the CPU, which other processes share.

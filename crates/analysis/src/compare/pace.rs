@@ -1,14 +1,32 @@
-//! Takes out of a series what other processes and clocks do to it.
+//! What other processes and clocks do to a whole run, told from how its passes move together.
 
 use ergscope_model::compare::Estimate;
 
-use super::noise::median;
+use super::judge::Sides;
+use super::noise::{in_software, level, median};
 use super::rows::{Cell, Row};
 
 /// With fewer passes, one that really changed would pass for the machine.
 const FEWEST_PASSES: usize = 8;
 /// How many earlier captures a capture's pace is measured against. Later ones must not change it.
 const EARLIER: usize = 8;
+/// Other processes can make a software renderer this many times slower. Beyond it, the program changed.
+const HEAVIEST_LOAD: f64 = 4.0;
+
+/// A software renderer shares its processors. So what most passes gain or lose alike may be the machine's load.
+pub fn load(sides: &Sides, passes: &[Row]) -> f64 {
+    if !in_software(&sides.profiles[sides.base.start..sides.new.end]) {
+        return 0.0;
+    }
+    let lag = |pass| {
+        Some(level(&sides.runs(pass, sides.new.clone()))? - level(&sides.runs(pass, sides.base.clone()))?)
+    };
+    shared(passes.iter().filter_map(lag).collect()).clamp(-HEAVIEST_LOAD.ln(), HEAVIEST_LOAD.ln())
+}
+
+fn shared(lags: Vec<f64>) -> f64 {
+    if lags.len() < FEWEST_PASSES { 0.0 } else { median(lags).unwrap_or(0.0) }
+}
 
 fn log_ns(cell: &Option<Cell>) -> Option<f64> {
     Some((cell.as_ref()?.time?.low_ns.max(1) as f64).ln())
@@ -24,8 +42,7 @@ pub fn evened<'a>(passes: &[Row<'a>], captures: usize) -> Vec<Row<'a>> {
                 median(pass.cells[capture.saturating_sub(EARLIER)..capture].iter().filter_map(log_ns))?;
             Some(log_ns(&pass.cells[capture])? - usual)
         };
-        let lags: Vec<_> = passes.iter().filter_map(lag).collect();
-        let lag = median(lags.iter().copied()).filter(|_| lags.len() >= FEWEST_PASSES).unwrap_or(0.0);
+        let lag = shared(passes.iter().filter_map(lag).collect());
         for time in passes.iter_mut().filter_map(|pass| pass.cells[capture].as_mut()?.time.as_mut()) {
             let ns = (time.low_ns as f64 / lag.exp()).round() as u64;
             *time = Estimate { median_ns: ns, low_ns: ns, high_ns: ns };

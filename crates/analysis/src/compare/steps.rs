@@ -9,7 +9,7 @@ use std::ops::Range;
 use ergscope_model::compare::{Change, Profile, Step, Verdict};
 
 use super::judge::Sides;
-use super::noise::{Noise, REMEMBERED, Run, Spread, level};
+use super::noise::{Noise, REMEMBERED, Run, Spread, in_software, level};
 use super::rows::{self, FRAME_TIME, GPU_TIME, Row};
 use super::{CHANCE_FOR_ALL_PASSES, blame, noise_among, pace};
 
@@ -18,8 +18,8 @@ const FEWEST: usize = 2;
 const FEWEST_IN_SOFTWARE: usize = 3;
 const MOST_BEFORE: usize = 12;
 const MOST_AFTER: usize = 8;
-/// Where a shader was edited, its passes are suspects before any time is seen, so less proves a step in them.
-const CHANCE_FOR_EDITED_PASSES: f64 = 0.02;
+/// An edit names the place and the pass beforehand, so less proves a step there.
+const CHANCE_AT_AN_EDIT: f64 = 0.02;
 /// The rows are the GPU time, the frame time and then the passes.
 const FRAME_TIME_ROW: usize = 1;
 const FIRST_PASS_ROW: usize = 2;
@@ -44,23 +44,6 @@ struct Split {
 
 fn moved(change: &Change) -> bool {
     matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
-}
-
-/// The innermost passes with a time in which a new shader runs.
-fn edited<'a>(before: &Profile, after: &'a Profile) -> HashSet<&'a str> {
-    let known: HashSet<_> = before.shaders.iter().map(|shader| &shader.hash).collect();
-    let new = after.shaders.iter().filter(|shader| !known.contains(&shader.hash));
-    let timed_around = |id| {
-        let position = after.passes.iter().position(|pass| pass.id == id)?;
-        let mut depth = u32::MAX;
-        let mut around = after.passes[..=position].iter().rev().filter(|pass| {
-            let is_around = pass.depth < depth;
-            depth = depth.min(pass.depth);
-            is_around
-        });
-        around.find(|pass| pass.gpu_time.is_some()).map(|pass| pass.path.as_str())
-    };
-    new.flat_map(|shader| &shader.passes).copied().filter_map(timed_around).collect()
 }
 
 impl Series<'_> {
@@ -93,7 +76,7 @@ impl Series<'_> {
     /// Whether the captures really lie on two levels, and change over at this very place.
     fn parts(&self, sides: &Sides, row: &Row) -> bool {
         let at = sides.new.start;
-        let software = self.profiles[at].about.devices.iter().any(|device| device.software);
+        let software = in_software(&self.profiles[at..=at]);
         let fewest = if software { FEWEST_IN_SOFTWARE } else { FEWEST };
         let [before, after] = [&sides.base, &sides.new].map(|side| sides.runs(row, side.clone()));
         let (Some(from), Some(to)) = (level(&before), level(&after)) else { return false };
@@ -104,6 +87,11 @@ impl Series<'_> {
         // A stray last run of a commit does not move the step into that commit.
         let ends_old = before.last().is_some_and(|run| !is_new(run)) || self.same_commit(at - 2..at);
         holds(&before, false) && holds(&after, true) && ends_old && after[..FEWEST].iter().all(is_new)
+    }
+
+    fn noise(&self, sides: &Sides) -> Noise {
+        noise_among(sides, &self.rows, CHANCE_FOR_ALL_PASSES)
+            .under(pace::load(sides, &self.rows[FIRST_PASS_ROW..]))
     }
 
     fn judge(&self, sides: &Sides, noise: Noise, row: &Row) -> Change {
@@ -123,7 +111,7 @@ impl Series<'_> {
         let mut change = self.judge(sides, noise, row);
         if let Some(evened) = self.evened(position).filter(|_| !moved(&change)) {
             let noise = if edited.contains(row.name) {
-                Noise::new(&self.profiles[sides.new.clone()], CHANCE_FOR_EDITED_PASSES / edited.len() as f64)
+                Noise::new(&self.profiles[sides.new.clone()], CHANCE_AT_AN_EDIT / edited.len() as f64)
             } else {
                 noise
             };
@@ -149,8 +137,7 @@ impl Series<'_> {
         let parts = |row: &Row| self.parts(&sides, row);
         suspects.iter().filter(|&&row| parts(&self.rows[row]) || self.evened(row).is_some_and(parts)).any(
             |&row| {
-                let noise =
-                    *noise.get_or_insert_with(|| noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES));
+                let noise = *noise.get_or_insert_with(|| self.noise(&sides));
                 moved(&self.change(&sides, noise, row))
             },
         )
@@ -169,7 +156,7 @@ impl Series<'_> {
 
     fn describe(&self, split: Split) -> Option<Step> {
         let sides = self.sides(split);
-        let noise = noise_among(&sides, &self.rows, CHANCE_FOR_ALL_PASSES);
+        let noise = self.noise(&sides);
         let changes: Vec<_> = (0..self.rows.len()).map(|row| self.change(&sides, noise, row)).collect();
         let [gpu_time, frame_time, passes @ ..] = &changes[..] else { return None };
         let blamed = |direction| blame::pass(gpu_time, passes, direction).map(|position| &passes[position]);
@@ -204,7 +191,9 @@ pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step>
         commits: history.iter().map(|(commit, _)| commit.as_str()).collect(),
         profiles: &profiles,
         evened_passes: pace::evened(&rows[FIRST_PASS_ROW..], profiles.len()),
-        edited: (0..profiles.len()).map(|at| edited(profiles[at.saturating_sub(1)], profiles[at])).collect(),
+        edited: (0..profiles.len())
+            .map(|at| blame::edited(profiles[at.saturating_sub(1)], profiles[at]))
+            .collect(),
         rows,
         threshold_percent,
     };
