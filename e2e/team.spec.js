@@ -113,7 +113,8 @@ test("local captures compare, on timelines that move together", async ({ page, h
     const before = await views(page);
     await timelines(page).last().hover();
     for (const key of ["w", "w", "w"]) await page.keyboard.press(key);
-    await timelines(page).last().dragTo(timelines(page).last(), { sourcePosition: { x: 400, y: 60 }, targetPosition: { x: 350, y: 60 } });
+    const drag = { sourcePosition: { x: 400, y: 60 }, targetPosition: { x: 350, y: 60 } };
+    await timelines(page).last().dragTo(timelines(page).last(), drag);
     await expect(page).toHaveURL(/from=[1-9]/);
     const after = await views(page);
     const [baseMove, newMove] = after.map(([from, to], side) => [from - before[side][0], to - from]);
@@ -168,10 +169,15 @@ test("a comment restores its view for a reader, who finds the attached file", as
   await expect(dialog(page)).toContainText("No comments yet");
 });
 
-test("the library searches, renames, pins and deletes", async ({ page, team, demo, passTimed }) => {
+test("the library pages, searches, renames, pins and deletes", async ({ page, team, demo, passTimed }) => {
   [demo.file, passTimed.file].forEach(team.upload);
   await signIn(page, team.url, team.admin);
   const captures = rows(page, "Captures");
+  await expect(captures).toHaveCount(2);
+  await page.goto(`${team.url}?offset=1`);
+  await expect(page.getByText("2 to 2 of 2")).toBeVisible();
+  await expect(button(page, "Older")).toBeDisabled();
+  await button(page, "Newer").click();
   await expect(captures).toHaveCount(2);
   await page.getByRole("searchbox").fill("c0ffee1");
   await expect(captures).toContainText([basename(passTimed.file)]);

@@ -8,7 +8,9 @@ use ergscope_model::{ShaderId, Term};
 use crate::pages::Side;
 
 pub fn signed_percent(percent: Option<f64>) -> String {
-    percent.map_or_else(|| UNKNOWN.to_owned(), |percent| format!("{percent:+.1}%").replace('-', "−"))
+    let Some(percent) = percent else { return UNKNOWN.to_owned() };
+    let decimals = usize::from(percent.abs() < 99.95);
+    format!("{percent:+.decimals$}%").replace('-', "−")
 }
 
 pub fn interval(change: &Change) -> String {
@@ -44,7 +46,8 @@ pub fn own_names(passes: &[Change]) -> Vec<String> {
     names
 }
 
-/// The shaders that run in a pass, or all of them: the blamed one, then those whose time moved most.
+/// The shaders that run in a pass, or all of them. The blamed one leads, then pixel and compute shaders, each
+/// group by how much its time moved.
 pub fn shaders_in(comparison: &Comparison, pass: Option<&str>) -> Vec<Change> {
     let runs_in = |shader: &&Change| {
         pass.is_none_or(|pass| shader.passes.iter().any(|path| path == pass || inside(path, pass).is_some()))
@@ -52,7 +55,12 @@ pub fn shaders_in(comparison: &Comparison, pass: Option<&str>) -> Vec<Change> {
     let mut shaders: Vec<_> = comparison.shaders.iter().filter(runs_in).cloned().collect();
     shaders.sort_by_key(|shader| {
         let [base, new] = [shader.base, shader.new].map(|side| side.map_or(0, |it| it.median_ns));
-        std::cmp::Reverse((comparison.blamed_shader.as_ref() == Some(&shader.name), base.abs_diff(new)))
+        let leads = Side::ALL.iter().filter_map(|&side| shader_id(shader, side)).any(|id| id.stage.leads());
+        std::cmp::Reverse((
+            comparison.blamed_shader.as_ref() == Some(&shader.name),
+            leads,
+            base.abs_diff(new),
+        ))
     });
     shaders
 }

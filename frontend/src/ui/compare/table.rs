@@ -151,6 +151,10 @@ fn ergs(compare: Compare) -> AnyView {
 pub fn contents(compare: Compare) -> AnyView {
     let listed = compare.url.slice(|state| state.list.unwrap_or_default());
     let choose = move |list| compare.url.state.write().list = Some(list).filter(|&it| it != Listed::Shaders);
+    let hint = move || match listed.get() {
+        Listed::Shaders => "Erg time in all passes together",
+        Listed::Ergs => "GPU time, matched by order",
+    };
     let chip = move |path: String| {
         view! {
             <span class="chip">
@@ -164,7 +168,7 @@ pub fn contents(compare: Compare) -> AnyView {
             <div class="bar">
                 {tabs("List", &[(Listed::Shaders, "Shaders"), (Listed::Ergs, "Ergs")], listed.into(), choose)}
                 {move || compare.pass.get().map(chip)}
-                <span class="clip hint">"GPU time of the ergs, per frame"</span>
+                <span class="clip hint">{hint}</span>
             </div>
             {move || if listed.get() == Listed::Shaders { shaders(compare) } else { ergs(compare) }}
         </section>

@@ -10,12 +10,13 @@ use crate::pages::Side;
 
 fn total(name: &'static str, change: &Change) -> AnyView {
     let [base, new] = [change.base, change.new].map(|side| time_or_unknown(side.map(|it| it.median_ns)));
+    let noise = if change.low_percent.is_some() { interval(change) } else { "noise unknown".to_owned() };
     view! {
         <div class="total">
             <span class="muted">{name}" "{base}" → "{new}</span>
             <span>
                 <strong class=change.verdict.word()>{signed_percent(change.percent)}</strong>
-                <span class="muted" title="The interval that the noise leaves">" ("{interval(change)}")"</span>
+                <span class="muted" title="The interval that the noise leaves">" ("{noise}")"</span>
             </span>
         </div>
     }

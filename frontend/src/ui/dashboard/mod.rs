@@ -4,6 +4,7 @@ mod plot;
 mod series;
 mod steps;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ergscope_model::team::{Dashboard, DashboardQuery, Project};
@@ -63,7 +64,10 @@ pub fn page() -> AnyView {
     set_interval(move || board.tick.notify(), REFRESH);
 
     // These wake the page only when an answer differs from the one before.
-    let names = Memo::new(move |_| options(projects.value.get().into_iter().flatten().map(|it| it.name)));
+    let names = Memo::new(move |_| {
+        let known = projects.value.get().into_iter().flatten().map(|it| it.name);
+        options(known.chain(project.get()).collect::<BTreeSet<_>>().into_iter())
+    });
     let branches = Memo::new(move |_| options(dashboard.value.get().into_iter().flat_map(|it| it.branches)));
     let keys = Memo::new(move |_| dashboard.map(|it| it.series.clone()).filter(|_| !dashboard.busy.get()));
     let choose_project =

@@ -31,7 +31,7 @@ fn text(name: &str) -> AnyView {
 /// The legend gives each line's value at the point under the pointer, or at the latest.
 fn figure(title: AnyView, lines: Vec<(AnyView, Curve)>, left_out: usize, columns: Columns) -> AnyView {
     if lines.iter().all(|(_, curve)| curve.medians_ns.iter().all(Option::is_none)) {
-        let why = "No times. Passes need labels or render passes, and shaders need --timing erg.";
+        let why = "Not measured. Passes need labels or render passes; shaders need erg timing.";
         return view! { <figure><figcaption>{title}</figcaption><p class="nothing">{why}</p></figure> }
             .into_any();
     }

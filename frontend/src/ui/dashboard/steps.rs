@@ -35,11 +35,14 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
         Some(user) => Some(view! { <span class="muted clip">"Acknowledged by "{user}</span> }.into_any()),
         None => may.then(|| button("Acknowledge", acknowledge)),
     };
+    let metric = if step.blamed_pass.as_ref() == Some(&step.metric) { "in one pass" } else { &step.metric };
+    let (metric, series) = (metric.to_owned(), format!("{} · {}", step.series.scenario, step.series.device));
     let commit = if step.commit.is_empty() { "unknown".to_owned() } else { short_commit(&step.commit) };
     view! {
         <li class=format!("step {mood}")>
+            <div class="muted clip" title=series.clone()>{series.clone()}</div>
             <a class="headline" href=link.clone()>
-                <strong>{signed_percent(Some(step.percent))}</strong>" "{step.metric}
+                <strong>{signed_percent(Some(step.percent))}</strong>" "{metric}
             </a>
             <div class="muted">{time(step.before_ns as f64)}" → "{time(step.after_ns as f64)}</div>
             <dl>
@@ -47,8 +50,6 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
                 <dd title=step.commit><a href=format!("c/{}", step.new)>{commit}</a></dd>
                 <dt>{if step.percent > 0.0 { "Pass to blame" } else { "Pass" }}</dt>
                 <dd>{step.blamed_pass.unwrap_or("no single pass".to_owned())}</dd>
-                <dt>"Series"</dt>
-                <dd>{step.series.scenario}" · "{step.series.device}</dd>
             </dl>
             <div class="buttons">{status}<a class="action" href=link>"Compare"</a></div>
         </li>

@@ -160,12 +160,10 @@ impl Library {
         if rows == total {
             return Some(view! { <span class="muted pushed">{counted(total, "capture")}</span> }.into_any());
         }
-        let range = format!(
-            "{} to {} of {}",
-            count(total.min(offset + 1)),
-            count(total.min(offset + rows)),
-            count(total)
-        );
+        let range = match rows {
+            0 => counted(total, "capture"),
+            _ => format!("{} to {} of {}", count(offset + 1), count(offset + rows), count(total)),
+        };
         let pager = view! {
             <span class="muted pushed number">{range}</span>
             {turn("Newer", (offset > 0).then(|| offset.min(total).saturating_sub(PAGE_ROWS)))}
