@@ -31,8 +31,9 @@ export const test = base.extend({
     async ({ folder }, use) => {
       const files = Array.from({ length: GOOD_COMMITS + 3 }, (_, number) => {
         const file = join(folder, `build-${number}.ergs`);
-        const slower = number < GOOD_COMMITS ? [] : ["--slow-water", "60"];
-        ergscope(["record", "-o", file, "--", workloads, "demo", "--frames", "16", "--size", "192", ...slower]);
+        // A software renderer on a busy machine varies severalfold between runs. The step must dwarf that.
+        const slower = number < GOOD_COMMITS ? [] : ["--slow-water", "100"];
+        ergscope(["record", "-o", file, "--", workloads, "demo", "--frames", "20", "--size", "192", ...slower]);
         return file;
       });
       await use(files);

@@ -81,6 +81,7 @@ test("from the dashboard to the step, the pass, the shader and its code", async 
   await button(step, "Acknowledge").click();
   await expect(step).toContainText("Acknowledged by ada");
   await link(step, "Compare").click();
+  await expect(page.getByRole("heading", { level: 1 })).toContainText(/^build-5\.ergs.+ → build-6\.ergs./);
   await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
   await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
   await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toBeInViewport();

@@ -81,6 +81,18 @@ pub fn highest(mut lines: Vec<&Line>, most: usize) -> Vec<&Line> {
     lines
 }
 
+/// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
+/// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
+pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
+    const MOST: usize = 5;
+    let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
+    let is_step = |id: &String| firsts.contains(&id.as_str());
+    let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
+    let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
+    let base = captures[start..at].iter().rev().take(MOST).cloned().collect();
+    Some([base, captures[at..end].iter().take(MOST).cloned().collect()])
+}
+
 #[cfg(test)]
 mod tests {
     use ergscope_model::compare::{Presence, Verdict};
@@ -130,6 +142,13 @@ mod tests {
         };
         let names: Vec<_> = shaders_in(&comparison, Some("Sky")).into_iter().map(|it| it.name).collect();
         assert_eq!(names, ["c", "a"]);
+    }
+
+    #[test]
+    fn a_steps_runs_stop_at_the_steps_around_it() {
+        let captures = ["a", "b", "c", "d", "e", "f"].map(str::to_owned);
+        assert_eq!(runs_around(&captures, "d", &["b", "d", "f"]).unwrap(), [["c", "b"], ["d", "e"]]);
+        assert_eq!(runs_around(&captures, "a", &["a"]), None);
     }
 
     #[test]

@@ -47,6 +47,13 @@ fn question(state: &CompareState, pass: Option<String>) -> String {
     })
 }
 
+fn side_name(captures: &[String]) -> String {
+    match captures {
+        [first, rest @ ..] if rest.len() > 1 => format!("{first} and {} more", rest.len()),
+        _ => captures.join(", "),
+    }
+}
+
 /// The shader's id on the wanted side, or on the only side that has it.
 fn place(shader: &Change, wanted: Side) -> Option<(Side, ShaderId)> {
     [wanted, Side::New, Side::Base].into_iter().find_map(|side| Some((side, shader_id(shader, side)?)))
@@ -127,8 +134,8 @@ impl Compare {
 
     fn header(self) -> AnyView {
         let (url, visitor) = (self.url, Visitor::get());
-        let [base, new] = self.comparison.with_value(|it| [it.base.join(", "), it.new.join(", ")]);
-        set_title(&format!("{base} and {new}"));
+        let [base, new] = self.comparison.with_value(|it| [side_name(&it.base), side_name(&it.new)]);
+        set_title(&format!("{base} → {new}"));
         let swap = move || {
             url.step(|state| {
                 let (threshold, pass) = (state.threshold, state.pass.take());

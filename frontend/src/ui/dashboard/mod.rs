@@ -4,10 +4,10 @@ mod plot;
 mod series;
 mod steps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use ergscope_model::team::{Dashboard, DashboardQuery, Project};
+use ergscope_model::team::{Dashboard, DashboardQuery, Project, SeriesKey};
 use leptos::prelude::*;
 
 use super::address::InUrl;
@@ -27,6 +27,8 @@ struct Board {
     url: InUrl<DashboardState>,
     project: Memo<Option<String>>,
     dashboard: Remote<Dashboard>,
+    /// The captures of each series that has been loaded, oldest first.
+    captures: RwSignal<BTreeMap<SeriesKey, Vec<String>>>,
     /// Fires whenever everything is to be asked for again.
     tick: Trigger,
 }
@@ -58,7 +60,7 @@ pub fn page() -> AnyView {
         let branch = url.state.read().branch.clone().map(|it| it.trim().to_owned());
         Some(format!("{}/dashboard?{}", project_url(&project.get()?), encode(&DashboardQuery { branch })))
     });
-    let board = Board { url, project, dashboard, tick: Trigger::new() };
+    let board = Board { url, project, dashboard, captures: RwSignal::default(), tick: Trigger::new() };
     board.keep_fresh(projects);
     board.keep_fresh(dashboard);
     set_interval(move || board.tick.notify(), REFRESH);

@@ -5,7 +5,7 @@ use ergscope_model::units::time;
 use leptos::prelude::*;
 
 use super::Board;
-use crate::changes::signed_percent;
+use crate::changes::{runs_around, signed_percent};
 use crate::pages::CompareState;
 use crate::ui::fetch::{self, Method};
 use crate::ui::forms::{Task, button, failure};
@@ -21,9 +21,19 @@ pub fn mood(step: &SeriesStep) -> &'static str {
     }
 }
 
+fn comparison(board: Board, step: &SeriesStep) -> String {
+    let runs = board.dashboard.map(|dashboard| {
+        let firsts: Vec<_> = dashboard.steps.iter().map(|step| step.new.as_str()).collect();
+        runs_around(board.captures.read().get(&step.series)?, &step.new, &firsts)
+    });
+    let [base, new] =
+        runs.flatten().map_or([step.base.clone(), step.new.clone()], |it| it.map(|ids| ids.join(",")));
+    CompareState { pass: step.blamed_pass.clone(), ..CompareState::of(&base, &new) }.link()
+}
+
 fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
-    let link =
-        CompareState { pass: step.blamed_pass.clone(), ..CompareState::of(&step.base, &step.new) }.link();
+    let own = step.clone();
+    let link = Memo::new(move |_| comparison(board, &own));
     let (mood, id) = (mood(&step), step.id);
     let acknowledge = move || {
         if let Some(url) = untrack(|| board.api(&format!("steps/{id}/acknowledge"))) {
@@ -41,7 +51,7 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
     view! {
         <li class=format!("step {mood}")>
             <div class="muted clip" title=series.clone()>{series.clone()}</div>
-            <a class="headline" href=link.clone()>
+            <a class="headline" href=link>
                 <strong>{signed_percent(Some(step.percent))}</strong>" "{metric}
             </a>
             <div class="muted">{time(step.before_ns as f64)}" → "{time(step.after_ns as f64)}</div>
