@@ -56,7 +56,9 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
     let edited =
         base.first().zip(new.first()).map(|(base, new)| blame::edited(base, new)).unwrap_or_default();
     let (of_pass, of_shader) = (among(&pass_rows), among(&shader_rows));
-    let of_edited = noise(CHANCE_FOR_EDITED_PASSES / edited.len().max(1) as f64);
+    let of_edited =
+        Noise::at_an_edit(&profiles[..compared], CHANCE_FOR_EDITED_PASSES / edited.len().max(1) as f64)
+            .under(load);
     let pass = |row: &Row| change(row, if edited.contains(row.name) { of_edited } else { of_pass });
     let mut passes: Vec<_> = pass_rows.iter().map(pass).collect();
     let mut shaders: Vec<_> = shader_rows.iter().map(|row| change(row, of_shader)).collect();

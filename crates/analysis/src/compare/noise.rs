@@ -85,6 +85,10 @@ impl Spread {
         Self { squares: WORTH * squares, freedom: WORTH * sizes.len() as f64, usual_error }
     }
 
+    pub fn variance(self) -> Option<f64> {
+        (self.freedom > 0.0).then(|| self.squares / self.freedom)
+    }
+
     pub fn and(self, other: Self) -> Self {
         Self {
             squares: self.squares + other.squares,
@@ -98,7 +102,11 @@ impl Spread {
 #[derive(Clone, Copy)]
 pub struct Noise {
     assumed: f64,
+    /// How much the other passes differ between runs. It is assumed where it is more.
+    elsewhere: f64,
     jitter_ns: f64,
+    /// In software, a wait for the processor that made whole frames differ can land in any one pass.
+    stall_ns: f64,
     drift: f64,
     /// How much of a change other processes may have caused. It widens the interval on one side.
     pub load: f64,
@@ -111,14 +119,29 @@ impl Noise {
     pub fn new(profiles: &[&Profile], chance: f64) -> Self {
         let software = in_software(profiles);
         let frame_ns = median(profiles.iter().filter_map(|profile| Some(profile.gpu_time?.median_ns as f64)));
+        let frames = profiles.iter().filter_map(|profile| profile.gpu_time);
+        let widths_ns: Vec<_> = frames.map(|time| time.high_ns.abs_diff(time.low_ns) as f64).collect();
+        let width_ns =
+            (widths_ns.iter().map(|ns| ns * ns).sum::<f64>() / widths_ns.len().max(1) as f64).sqrt();
         Self {
             assumed: if software { ASSUMED_IN_SOFTWARE } else { ASSUMED_ON_A_GPU },
             jitter_ns: if software { JITTER_IN_SOFTWARE_NS } else { JITTER_NS }
                 .max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
+            elsewhere: 0.0,
+            stall_ns: if software { width_ns / (2.0 * 1.96) } else { 0.0 },
             drift: 0.0,
             load: 0.0,
             z: normal_quantile(chance),
         }
+    }
+
+    /// For a pass whose shader was edited. A stall is unlikely to pick the very pass that was named beforehand.
+    pub fn at_an_edit(profiles: &[&Profile], chance: f64) -> Self {
+        Self { stall_ns: 0.0, ..Self::new(profiles, chance) }
+    }
+
+    pub fn beside(self, spreads: impl Iterator<Item = Spread>) -> Self {
+        Self { elsewhere: median(spreads.filter_map(Spread::variance)).unwrap_or(0.0).sqrt(), ..self }
     }
 
     pub fn under(self, load: f64) -> Self {
@@ -143,12 +166,13 @@ impl Noise {
             None if spread.freedom >= 3.0 => 0.0,
             None => return None,
         };
-        let seen = if spread.freedom > 0.0 { spread.squares / spread.freedom } else { 0.0 };
+        let seen = spread.variance().unwrap_or(0.0);
         // Seen variance includes the frames' error, so that too fades as runs take over.
         let trust = ASSUMPTION_WEIGHT / (ASSUMPTION_WEIGHT + spread.freedom);
         // But calm history says nothing for a run whose frames are unusually restless.
         let unusual = spread.usual_error.map_or(0.0, |usual| (of_frames - usual * usual).max(0.0));
-        let variance = seen + unusual + trust * (self.assumed.powi(2) + of_frames - unusual);
+        let variance =
+            seen + unusual + trust * (self.assumed.max(self.elsewhere).powi(2) + of_frames - unusual);
         // Satterthwaite's rule: only the seen part is uncertain.
         let freedom = (spread.freedom + 2.0) * (variance / seen).powi(2);
 
@@ -156,9 +180,9 @@ impl Noise {
         let share = |runs: &[Run]| if runs.len() > 2 { 1.4 } else { 1.0 } / runs.len() as f64;
         let by_runs = student_quantile(self.z, freedom) * (variance * (share(base) + share(new))).sqrt();
         Some(
-            by_runs
-                .hypot(self.drift)
-                .hypot(self.z * self.jitter_ns / logarithmic_mean(level(base)?, level(new)?)),
+            by_runs.hypot(self.drift).hypot(
+                self.z * self.jitter_ns.max(self.stall_ns) / logarithmic_mean(level(base)?, level(new)?),
+            ),
         )
     }
 }

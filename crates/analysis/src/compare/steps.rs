@@ -89,15 +89,23 @@ impl Series<'_> {
         holds(&before, false) && holds(&after, true) && ends_old && after[..FEWEST].iter().all(is_new)
     }
 
+    fn spread(sides: &Sides, row: &Row) -> Spread {
+        let earlier = sides.new.start.saturating_sub(REMEMBERED)..sides.new.start;
+        let stretches = [earlier, sides.new.clone()].map(|captures| sides.runs(row, captures));
+        let learnt = Spread::along(&[&stretches[0], &stretches[1]]);
+        if learnt.variance().is_some() { learnt } else { sides.spread(row) }
+    }
+
+    /// In a short series, one of many passes will look calm by chance. The others show that it is not.
     fn noise(&self, sides: &Sides) -> Noise {
+        let passes = &self.rows[FIRST_PASS_ROW..];
         noise_among(sides, &self.rows, CHANCE_FOR_ALL_PASSES)
-            .under(pace::load(sides, &self.rows[FIRST_PASS_ROW..]))
+            .under(pace::load(sides, passes))
+            .beside(passes.iter().map(|pass| Self::spread(sides, pass)))
     }
 
     fn judge(&self, sides: &Sides, noise: Noise, row: &Row) -> Change {
-        let earlier = sides.new.start.saturating_sub(REMEMBERED)..sides.new.start;
-        let stretches = [earlier, sides.new.clone()].map(|captures| sides.runs(row, captures));
-        let mut change = sides.change(row, noise, Spread::along(&[&stretches[0], &stretches[1]]));
+        let mut change = sides.change(row, noise, Self::spread(sides, row));
         if !self.parts(sides, row) {
             change.verdict = Verdict::Inconclusive;
         }
@@ -111,7 +119,7 @@ impl Series<'_> {
         let mut change = self.judge(sides, noise, row);
         if let Some(evened) = self.evened(position).filter(|_| !moved(&change)) {
             let noise = if edited.contains(row.name) {
-                Noise::new(&self.profiles[sides.new.clone()], CHANCE_AT_AN_EDIT / edited.len() as f64)
+                Noise::at_an_edit(&self.profiles[sides.new.clone()], CHANCE_AT_AN_EDIT / edited.len() as f64)
             } else {
                 noise
             };
