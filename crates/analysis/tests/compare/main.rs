@@ -1,0 +1,8 @@
+//! Profiles, comparisons and steps, on generated captures and profiles.
+
+#![cfg(test)]
+
+mod captures;
+mod generated;
+mod steps;
+mod verdicts;
