@@ -52,7 +52,8 @@ fn main() -> ExitCode {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let command = Cli::parse().command;
-    let mentions_updates = matches!(command, Command::Record(_) | Command::Report(_) | Command::Upload(_));
+    let mentions_updates =
+        matches!(command, Command::Record(_) | Command::Report(_) | Command::Diff(_) | Command::Upload(_));
     let done = |result: anyhow::Result<()>| result.map(|()| ExitCode::SUCCESS);
     let result = match command {
         Command::Record(args) => record::run(args),
