@@ -148,6 +148,7 @@ test("frames and time ranges are scopes, and tables sort and average", async ({ 
 test("names stay text", async ({ page, labels }) => {
   await open(page, labels.url);
   await expect(shaderRows(page).first()).toContainText("<script>alert(2)</script>");
+  await page.getByRole("treeitem", { name: /^First pass/ }).locator(".twisty").click();
   await page.getByRole("treeitem", { name: /^<img src=x onerror=alert\(1\)>/ }).click();
   await expect(selection(page)).toContainText("<img src=x onerror=alert(1)>");
   await page.getByRole("tab", { name: "Details" }).click();
@@ -160,7 +161,7 @@ test("times that were not measured are shown as unknown, with the reason", async
   await open(page, passTimed.url);
   await expect(shaderRows(page).first().getByRole("gridcell").nth(3)).toHaveText("–");
   await expect(page.getByRole("treeitem", { name: /^Shadows/ })).toContainText(/\d\.\d%/);
-  await page.getByRole("button", { name: "1 notice" }).click();
+  await page.getByRole("button", { name: "2 notices" }).click();
   await expect(page.getByRole("dialog")).toContainText("--timing erg");
 });
 
@@ -180,7 +181,7 @@ test("a wrong link and a lost server say what happened", async ({ page, demo, er
     await expect(selection(page)).toContainText("This capture has no shader PS:999");
     await page.goto(server.url.replace(/\w+$/, "0"));
     await expect(page.getByRole("status")).toContainText("does not have that capture");
-    await open(page, server.url);
+    await open(page, `${server.url}?scope=f1`);
   } finally {
     await server.stop();
   }
