@@ -8,8 +8,17 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 
 const WASM: &str = "wasm32-unknown-unknown";
-const INPUTS: [&str; 7] =
-    ["Cargo.toml", "Cargo.lock", "collector/probe", "collector/vulkan", "crates/model", "frontend", "static"];
+const INPUTS: &[&str] = &[
+    "Cargo.toml",
+    "Cargo.lock",
+    "collector/cuda",
+    "collector/cupti",
+    "collector/probe",
+    "collector/vulkan",
+    "crates/model",
+    "frontend",
+    "static",
+];
 
 fn main() -> Result<()> {
     for input in INPUTS {
@@ -17,17 +26,22 @@ fn main() -> Result<()> {
     }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let files = out.join("files");
-    let probe = out.join("libergscope_vulkan.so");
     let _ = fs::remove_dir_all(&files);
     fs::create_dir_all(&files)?;
 
     // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
-    if env::var_os("CLIPPY_ARGS").is_some() {
-        fs::write(&probe, [])?;
-    } else {
-        let target = env::var("TARGET")?;
-        fs::copy(build(&out, "ergscope-vulkan", &target, "probe")?.join("libergscope_vulkan.so"), &probe)?;
+    let is_lint = env::var_os("CLIPPY_ARGS").is_some();
+    for api in ["vulkan", "cuda"] {
+        let name = format!("libergscope_{api}.so");
+        if is_lint {
+            fs::write(out.join(name), [])?;
+        } else {
+            let built = build(&out, &format!("ergscope-{api}"), &env::var("TARGET")?, "probe")?;
+            fs::copy(built.join(&name), out.join(name))?;
+        }
+    }
+    if !is_lint {
         build_viewer(&out, &files)?;
     }
     for entry in fs::read_dir("static")? {

@@ -8,5 +8,7 @@ const FILES: (&[Asset], &str) = include!(concat!(env!("OUT_DIR"), "/assets.rs"))
 pub const ASSETS: Assets =
     Assets { page: include_str!("../static/index.html"), files: FILES.0, version: FILES.1 };
 
-pub const PROBES: Probes =
-    Probes { vulkan: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_vulkan.so")) };
+pub const PROBES: Probes = Probes {
+    vulkan: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_vulkan.so")),
+    cuda: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_cuda.so")),
+};

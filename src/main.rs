@@ -1,11 +1,13 @@
 //! The `ergscope` command: arguments and printing only.
 
 mod diff;
+mod doctor;
 mod embedded;
 mod record;
 mod recover;
 mod remote;
 mod report;
+mod sample;
 mod serve;
 mod terminal;
 mod view;
@@ -32,6 +34,7 @@ enum Command {
     Diff(diff::Args),
     Baseline(diff::baseline::Args),
     Recover(recover::Args),
+    Doctor(doctor::Args),
     Serve(serve::Args),
     Upload(remote::upload::Args),
     Login(remote::settings::Args),
@@ -43,6 +46,8 @@ enum Command {
     Restore(serve::BackupArgs),
     #[command(hide = true)]
     Inspect(serve::InspectArgs),
+    #[command(hide = true)]
+    Sample(sample::Args),
 }
 
 fn main() -> ExitCode {
@@ -62,6 +67,8 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args),
         Command::Baseline(args) => done(diff::baseline::run(args)),
         Command::Recover(args) => done(recover::run(args)),
+        Command::Doctor(args) => done(doctor::run(args)),
+        Command::Sample(args) => done(sample::run(args)),
         Command::Serve(args) => done(serve::run(args)),
         Command::Upload(args) => done(remote::upload::run(args)),
         Command::Login(args) => done(remote::settings::login(args)),

@@ -7,20 +7,24 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
 use ergscope_analysis::{Analysis, Filter};
-use ergscope_model::Timing;
+use ergscope_model::findings::Evidence;
 use ergscope_model::units::{count, counted, percent, time};
+use ergscope_model::{NoticeKind, Timing};
 use ergscope_recorder::{Options, Progress, Reached};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::embedded::PROBES;
+use crate::sample::SamplingArgs;
 use crate::terminal::{say, word};
 
-/// Run a Vulkan program and record its GPU work
+/// Run a Vulkan or CUDA program and record its GPU work
 ///
 /// The exit code is the program's own. Ctrl-C ends the program and keeps the capture.
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("sampled").multiple(true)))]
 #[command(after_help = "Examples:\n  ergscope record -- vkcube --c 300\n  \
-    ergscope record -o ci.ergs --timing pass --tag level=harbour -- ./game --benchmark")]
+    ergscope record -o ci.ergs --timing pass --tag level=harbour -- ./game --benchmark\n  \
+    ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
 pub struct Args {
     /// Where to write the capture [default: PROGRAM.ergs, or the next free name]
     #[arg(short, long, value_name = "FILE")]
@@ -33,6 +37,17 @@ pub struct Args {
     /// auto      isolated on software renderers, pass on tiled GPUs, erg elsewhere
     #[arg(long, value_name = "MODE", default_value = "auto", verbatim_doc_comment)]
     timing: Timing,
+    /// Sample the hardware counters of an NVIDIA GPU: throughput, occupancy, cache hits, memory stalls
+    #[arg(long, group = "sampled")]
+    counters: bool,
+    /// Sample why warps wait: per instruction for CUDA, whose kernels then run one at a time; else as --counters
+    #[arg(long, group = "sampled")]
+    stalls: bool,
+    #[command(flatten)]
+    sampling: SamplingArgs,
+    /// The NVTX range that is a frame, with or without a number after it [default: frame, step or iteration]
+    #[arg(long, value_name = "NAME")]
+    frame_range: Option<String>,
     /// A note to keep in the capture; may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
     tags: Vec<(String, String)>,
@@ -53,6 +68,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         program: program.clone(),
         args: program_args.to_vec(),
         timing: args.timing,
+        sampling: (args.counters || args.stalls).then(|| args.sampling.sampling(program)).transpose()?,
+        stalls: args.stalls,
+        frame_range: args.frame_range,
         tags: args.tags.into_iter().collect(),
     };
     let spinner = ProgressBar::new_spinner()
@@ -75,7 +93,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => say("Stopped recording. The program is still running."),
     }
     match why_no_work(outcome.reached) {
-        Some(reason) => say(&format!("No GPU work was seen, so no capture was written: {reason}")),
+        Some(reason) => {
+            let cuda = outcome.notices.iter().find(|notice| notice.code == NoticeKind::NoCuda.word());
+            let reason = cuda.map_or(reason, |notice| &notice.message);
+            say(&format!("No GPU work was seen, so no capture was written: {reason}"));
+        }
         None => summarise(&options.output)?,
     }
     Ok(exit_code(outcome.status))
@@ -92,12 +114,13 @@ fn free_name(program: &Path) -> PathBuf {
 fn why_no_work(reached: Reached) -> Option<&'static str> {
     match reached {
         Reached::Nothing => Some(
-            "the program never created a Vulkan instance with the probe loaded. It may use another API, find no \
-             Vulkan driver (try `vulkaninfo --summary`), be 32-bit, or run its GPU work in a sandbox or with a \
+            "the program never created a Vulkan instance with the probe loaded, nor started CUDA. It may use another \
+             API, find no driver (try `ergscope doctor`), be 32-bit, or run its GPU work in a sandbox or with a \
              cleared environment.",
         ),
         Reached::Instance => Some("the program created a Vulkan instance, but no device."),
         Reached::Device => Some("the program created a Vulkan device, but submitted no command buffers."),
+        Reached::Cuda => Some("the program started CUDA, but launched nothing, or was killed at once."),
         Reached::Work => None,
     }
 }
@@ -130,6 +153,11 @@ fn summarise(file: &Path) -> Result<()> {
             shader.name,
             percent(shader.percent_erg_time)
         ));
+    }
+    for finding in capture.finding_rows(&Filter::default())?.iter().take(3) {
+        let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
+        let shader = finding.shader.map_or(String::new(), |shader| format!(" in {shader}"));
+        say(&format!("  Finding{shader}: {} ({})", finding.title, evidence.join(", ")));
     }
     for notice in &summary.notices {
         say(&format!("  Notice (×{}): {}", count(notice.count), notice.message));

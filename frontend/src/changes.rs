@@ -81,21 +81,11 @@ pub fn highest(mut lines: Vec<&Line>, most: usize) -> Vec<&Line> {
     lines
 }
 
-/// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
-/// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
-pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
-    const MOST: usize = 5;
-    let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
-    let is_step = |id: &String| firsts.contains(&id.as_str());
-    let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
-    let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
-    let base = captures[start..at].iter().rev().take(MOST).cloned().collect();
-    Some([base, captures[at..end].iter().take(MOST).cloned().collect()])
-}
-
 #[cfg(test)]
 mod tests {
     use ergscope_model::compare::{Presence, Verdict};
+
+    use ergscope_model::team::runs_around;
 
     use super::*;
 
@@ -128,6 +118,7 @@ mod tests {
     #[test]
     fn a_pass_holds_the_shaders_of_its_inner_passes_but_not_of_a_longer_name() {
         let comparison = Comparison {
+            counters: Vec::new(),
             verdict: Verdict::Regression,
             threshold_percent: 5.0,
             base: Vec::new(),

@@ -101,6 +101,7 @@ mod tests {
 
     fn tile(events: &[(u32, u64, u64)]) -> Tile {
         let event = |&(id, start_ns, duration_ns): &(u32, u64, u64)| TileBox {
+            launched: None,
             id,
             start_ns,
             duration_ns,

@@ -11,6 +11,9 @@ use axum::response::{IntoResponse, Response};
 use ergscope_analysis::Analysis;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
+use ergscope_model::counters::{Counters, GraphQuery};
+use ergscope_model::findings::Finding;
+use ergscope_model::stalls::{Heat, StallQuery, Stalls};
 use ergscope_model::{Selection, ShaderId};
 use serde::{Deserialize, Serialize};
 
@@ -77,6 +80,23 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .reply::<Page<ShaderLine>>();
     routes.get("/api/v1/captures/{capture}/shaders/{shader}", "A shader's code", code).reply::<ShaderCode>();
     routes
+        .get("/api/v1/captures/{capture}/shaders/{shader}/heat", "The stalls at each line of a shader", heat)
+        .query::<Selection>()
+        .reply::<Heat>();
+    routes
+        .get("/api/v1/captures/{capture}/counters", "The hardware counters of a selection", counters)
+        .query::<Selection>()
+        .reply::<Counters>();
+    routes
+        .get("/api/v1/captures/{capture}/stalls", "The warp stalls of a selection", stalls)
+        .query::<Selection>()
+        .query::<StallQuery>()
+        .reply::<Stalls>();
+    routes
+        .get("/api/v1/captures/{capture}/findings", "What limits a selection", findings)
+        .query::<Selection>()
+        .reply::<Vec<Finding>>();
+    routes
         .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
         .query::<Selection>()
         .query::<TreeQuery>()
@@ -90,6 +110,9 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal)
         .reply::<Reveal>();
     routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile).query::<TileQuery>();
+    routes
+        .get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs)
+        .query::<GraphQuery>();
     routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars).query::<BarsQuery>();
     routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars).query::<BarsQuery>();
 }
@@ -112,9 +135,38 @@ async fn shaders(
     open.ask(move |capture| capture.shader_page(&selection, order, &page)).await.map(Json)
 }
 
-async fn code(open: Open, Path((_, shader)): Path<(String, String)>) -> Reply<ShaderCode> {
-    let shader = shader.parse::<ShaderId>().map_err(|error| Failure::not_found(error.to_string()))?;
+fn shader_in(Path((_, shader)): Path<(String, String)>) -> Result<ShaderId> {
+    shader.parse().map_err(|error: ergscope_model::ParseError| Failure::not_found(error.to_string()))
+}
+
+async fn code(open: Open, path: Path<(String, String)>) -> Reply<ShaderCode> {
+    let shader = shader_in(path)?;
     open.ask(move |capture| capture.shader_code(shader)).await.map(Json)
+}
+
+async fn heat(open: Open, path: Path<(String, String)>, Query(selection): Query<Selection>) -> Reply<Heat> {
+    let shader = shader_in(path)?;
+    open.ask(move |capture| capture.heat(&selection, shader)).await.map(Json)
+}
+
+async fn counters(open: Open, Query(selection): Query<Selection>) -> Reply<Counters> {
+    open.ask(move |capture| capture.counters(&selection)).await.map(Json)
+}
+
+async fn stalls(
+    open: Open,
+    Query(selection): Query<Selection>,
+    Query(stalls): Query<StallQuery>,
+) -> Reply<Stalls> {
+    open.ask(move |capture| capture.stalls(&selection, stalls.by)).await.map(Json)
+}
+
+async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Vec<Finding>> {
+    open.ask(move |capture| capture.findings(&selection)).await.map(Json)
+}
+
+async fn graphs(open: Open, Query(graphs): Query<GraphQuery>) -> Result<Response> {
+    binary(open.ask(move |capture| Ok(capture.graphs(&graphs))).await?)
 }
 
 async fn tree(

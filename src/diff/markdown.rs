@@ -1,6 +1,6 @@
 //! A comparison for a pull request: the verdict, what moved, and the rest folded away.
 
-use ergscope_model::compare::Change;
+use ergscope_model::compare::{Change, CounterChange};
 
 use super::{Outcome, words};
 use crate::terminal::plain;
@@ -65,6 +65,17 @@ fn notable(changes: &[Change]) -> Vec<&Change> {
     notable
 }
 
+fn counters(changes: &[CounterChange]) -> Option<String> {
+    let row = |change: &CounterChange| {
+        let [of, others @ ..] = change.cells();
+        format!("| {} | {} |\n", name(&of), others.map(|cell| sentence(&cell)).join(" | "))
+    };
+    let rows: String = changes.iter().take(MOST_FOLDED_ROWS).map(row).collect();
+    let table = format!("| {} |\n|---|---|--:|--:|--:|\n{rows}", CounterChange::HEADINGS.join(" | "));
+    (!rows.is_empty())
+        .then(|| format!("<details><summary>Counters and stalls</summary>\n\n{table}\n</details>"))
+}
+
 pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
     let over_budget = if budgets.iter().any(|spending| spending.broken) { ", over budget" } else { "" };
     let [base, new] = [&comparison.base, &comparison.new].map(|names| words::side(names, name));
@@ -77,6 +88,7 @@ pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
     blocks.extend(table("Shader (erg time)", notable(&comparison.shaders), MOST_NOTABLE_ROWS, name));
     let all = table("Pass", &comparison.passes, MOST_FOLDED_ROWS, name);
     blocks.extend(all.map(|all| format!("<details><summary>All passes</summary>\n\n{all}\n\n</details>")));
+    blocks.extend(counters(&comparison.counters));
     blocks.push(format!("Base: {base}. New: {new}. Threshold: {}%.", comparison.threshold_percent));
     blocks.join("\n\n")
 }

@@ -1,6 +1,6 @@
 //! A comparison for the terminal. The verdict comes last, where it stays on screen.
 
-use ergscope_model::compare::Change;
+use ergscope_model::compare::{Change, CounterChange};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Outcome, words};
@@ -21,6 +21,18 @@ fn pass_names(passes: &[Change]) -> Vec<String> {
 
 fn named(change: &Change) -> (String, &Change) {
     (change.name.clone(), change)
+}
+
+fn counters(changes: &[CounterChange]) -> Vec<String> {
+    let heading = (!changes.is_empty()).then(|| CounterChange::HEADINGS.map(str::to_owned));
+    let rows: Vec<_> =
+        heading.into_iter().chain(changes.iter().map(|it| it.cells().map(|cell| plain(&cell)))).collect();
+    let [name_width, base_width, new_width, delta_width] =
+        [1, 2, 3, 4].map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |[of, name, base, new, delta]: &[String; 5]| {
+        format!("{name:name_width$}  {base:>base_width$}  {new:>new_width$}  {delta:>delta_width$}  {of}")
+    };
+    rows.first().map(|_| String::new()).into_iter().chain(rows.iter().map(line)).collect()
 }
 
 pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
@@ -49,6 +61,7 @@ pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
         let padding = " ".repeat(name_width - name.width());
         lines.push(format!("{name}{padding}  {}  {verdict}", numbers.join("  ")).trim_end().to_owned());
     }
+    lines.extend(counters(&comparison.counters));
     lines.push(String::new());
     lines.extend(comparison.warnings.iter().map(|warning| format!("Warning: {}", plain(warning))));
     lines.extend(budgets.iter().map(|spending| words::spending(spending, plain)));

@@ -4,13 +4,19 @@ use std::path::Path;
 
 use anyhow::Result;
 use ergscope_analysis::spirv::without_source;
-use ergscope_capture::{Capture, Writer, schema};
+use ergscope_capture::{Capture, Listing, Writer, schema};
 
 /// Names, hashes and times stay.
 pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
     let (mut kept, mut new_ids) = (Vec::new(), Vec::new());
     for old in capture.read_all::<schema::ShaderCode>()? {
-        let code = (keep_code && old.language == schema::SPIRV).then(|| without_source(&old.code)).flatten();
+        let code = match old.language.as_str() {
+            schema::SPIRV if keep_code => without_source(&old.code),
+            schema::SASS if keep_code => {
+                Listing::parse(&old.code).ok().map(|it| it.without_source().to_code())
+            }
+            _ => None,
+        };
         new_ids.push(code.as_ref().map(|_| kept.len() as u32));
         kept.extend(code.map(|code| schema::ShaderCode { id: kept.len() as u32, code, ..old }));
     }
@@ -28,5 +34,6 @@ pub fn has_source(capture: &Capture) -> Result<bool> {
     let mut modules = capture.read_all::<schema::ShaderCode>()?.into_iter();
     Ok(modules.any(|module| {
         ergscope_analysis::spirv::Module::parse(&module.code).is_ok_and(|module| !module.sources().is_empty())
+            || Listing::parse(&module.code).is_ok_and(|listing| !listing.files.is_empty())
     }))
 }

@@ -8,6 +8,9 @@ pub enum Unit {
     Nanoseconds,
     Milliseconds,
     Percent,
+    Decimal,
+    /// A list of findings' evidence.
+    Evidence,
     /// A list of objects, of which this field is shown.
     Each(&'static str),
 }
@@ -60,6 +63,7 @@ pub const ERGS: &[Column] = &[
     ("program", "Program", Text),
     ("queue", "", Text),
     ("args", "", Text),
+    ("counters", "", Text),
 ];
 
 pub const PASSES: &[Column] = &[
@@ -93,4 +97,32 @@ pub const SHADERS: &[Column] = &[
     ("alu_tex_cycles", "", Count),
     ("registers", "", Count),
     ("local_memory_bytes", "", Count),
+];
+
+pub const STALLS: &[Column] = &[
+    ("shader", "Shader", Text),
+    ("reason", "Reason", Text),
+    ("percent", "Share", Percent),
+    ("samples", "Samples", Count),
+    ("name", "Name", Text),
+    ("source", "", Text),
+];
+
+pub const COUNTERS: &[Column] = &[
+    ("name", "Counter", Text),
+    ("value", "Value", Decimal),
+    ("unit", "Unit", Text),
+    ("samples", "Samples", Count),
+    ("sampled_ns", "Sampled µs", Nanoseconds),
+    ("out_of_range", "Out of range", Text),
+    ("source", "", Text),
+];
+
+pub const FINDINGS: &[Column] = &[
+    ("kind", "", Text),
+    ("title", "Finding", Text),
+    ("time_ns", "Time µs", Nanoseconds),
+    ("evidence", "Evidence", Evidence),
+    ("subject", "Where", Text),
+    ("advice", "", Text),
 ];

@@ -9,9 +9,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use ergscope_analysis::{Analysis, Error, Filter};
+use ergscope_model::counters::Counters;
 use ergscope_model::{ShaderId, parse_range};
 use serde::Serialize;
 use sink::Sink;
+
+use crate::terminal::say;
 
 /// Print a capture's numbers
 ///
@@ -43,6 +46,9 @@ enum Table {
     Ergs,
     Passes,
     Shaders,
+    Stalls,
+    Counters,
+    Findings,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -88,6 +94,22 @@ fn print(
         Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(filter)?),
         Table::Passes => all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?),
         Table::Shaders => all(Sink::new(out, format, columns::SHADERS), &capture.shaders(filter)?),
+        Table::Stalls => {
+            let rows = capture.stall_rows(filter)?;
+            if rows.is_empty() {
+                say(&capture.overview().why_no_stalls());
+            }
+            all(Sink::new(out, format, columns::STALLS), &rows)
+        }
+        Table::Counters => {
+            let Counters { rows, coverage } = capture.counter_rows(filter)?;
+            if rows.is_empty() {
+                say(&capture.overview().why_no_counters());
+            }
+            coverage.left_out().iter().for_each(|sentence| say(sentence));
+            all(Sink::new(out, format, columns::COUNTERS), &rows)
+        }
+        Table::Findings => all(Sink::new(out, format, columns::FINDINGS), &capture.finding_rows(filter)?),
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);
             capture.ergs(filter, |row| sink.row(&row))?;

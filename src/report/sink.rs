@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use ergscope_model::findings::Evidence;
 use ergscope_model::units::{self, UNKNOWN};
 use serde::Serialize;
 use serde_json::Value;
@@ -68,7 +69,11 @@ impl<'a> Sink<'a> {
         for line in &self.lines {
             let cells = line.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, _, unit))| {
                 let padding = " ".repeat(width - cell.width());
-                if *unit == Unit::Text { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+                if matches!(unit, Unit::Text | Unit::Evidence) {
+                    format!("{cell}{padding}")
+                } else {
+                    format!("{padding}{cell}")
+                }
             });
             writeln!(self.out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
         }
@@ -111,6 +116,11 @@ fn each(list: &Value, key: &str) -> Vec<String> {
     list.as_array().into_iter().flatten().map(item).collect()
 }
 
+fn evidence(list: &Value) -> String {
+    let list: Vec<Evidence> = serde_json::from_value(list.clone()).unwrap_or_default();
+    list.iter().map(Evidence::text).collect::<Vec<_>>().join(", ")
+}
+
 fn text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -123,7 +133,9 @@ fn text(value: &Value) -> String {
 fn table_cell(value: &Value, unit: Unit) -> String {
     match (unit, value.as_f64()) {
         (Unit::Text | Unit::Each(_), _) | (Unit::Id, Some(_)) => text(value),
+        (Unit::Evidence, _) => evidence(value),
         (_, None) => UNKNOWN.to_owned(),
+        (Unit::Decimal, Some(value)) => format!("{value:.1}"),
         (Unit::Count, Some(count)) => units::count(count as u64),
         (Unit::Nanoseconds, Some(ns)) => units::microseconds(ns),
         (Unit::Milliseconds, Some(ms)) => units::time(ms * 1e6),
@@ -133,7 +145,11 @@ fn table_cell(value: &Value, unit: Unit) -> String {
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 fn csv_cell(value: &Value, unit: Unit) -> String {
-    let cell = if let Unit::Each(key) = unit { each(value, key).join("; ") } else { text(value) };
+    let cell = match unit {
+        Unit::Each(key) => each(value, key).join("; "),
+        Unit::Evidence => evidence(value),
+        _ => text(value),
+    };
     let runs = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     if runs && !value.is_number() { format!("'{cell}") } else { cell }
 }

@@ -153,7 +153,14 @@ fn hostile_files_are_refused(team: &Team) {
 #[test]
 fn a_file_that_exhausts_memory_ends_only_its_inspector() {
     let team = Team::single(&["--max-memory", "100"]);
-    let span = schema::Span { track: 0, name: "x".repeat(20_000), start_ns: 0, duration_ns: 1 };
+    let span = schema::Span {
+        track: 0,
+        name: "x".repeat(20_000),
+        start_ns: 0,
+        duration_ns: 1,
+        first_erg: None,
+        erg_count: None,
+    };
     let bomb = with_tables(0, 2000, |writer| writer.append(&vec![span; 8000]).unwrap());
     assert!(bomb.len() < 100_000);
     let refused = team.try_upload(&bomb, json!({}));

@@ -78,9 +78,13 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
             name,
             entry_point: "main".into(),
             code: None,
+            registers: None,
+            local_memory_bytes: None,
         }
     };
-    writer.append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: SECRET.into() }]).unwrap();
+    writer
+        .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: SECRET.into(), device: None }])
+        .unwrap();
     writer.append(&[0, 1].map(shader)).unwrap();
     writer.append(&[0, 1].map(|id| schema::Program { id, name: None })).unwrap();
     writer.append(&[0, 1].map(|id| schema::ProgramShader { program: ProgramId(id), shader: id })).unwrap();

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod cuda;
 mod os;
 pub mod record;
 mod stream;
@@ -12,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ergscope_model::{NoticeKind, Timing};
-pub use os::now_ns;
+pub use os::{at_exit, now_ns, spawn_without_signals};
 use record::{ObjectId, Record};
 pub use stream::{defer, exiting, flush_at_exit, send, settle};
 

@@ -21,7 +21,7 @@ pub(crate) fn thread_name() -> String {
 
 /// Starts a thread with all signals blocked. It then cannot take a signal that the program waits for,
 /// and a write to a closed socket fails instead of raising SIGPIPE.
-pub(crate) fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mut all = MaybeUninit::uninit();
     let mut before = MaybeUninit::uninit();
     // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
@@ -35,7 +35,7 @@ pub(crate) fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'st
     spawned.map(drop)
 }
 
-pub(crate) fn at_exit(handler: extern "C" fn()) {
+pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: probes are linked with `-z nodelete`, so the handler outlives any `dlclose`.
     unsafe { libc::atexit(handler) };
 }

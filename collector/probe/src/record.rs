@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId(pub u64);
 
+/// Names a GPU in every API. It never enters a capture.
+pub type Uuid = [u8; 16];
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Record {
     /// The program has started to use the API.
@@ -20,6 +23,7 @@ pub enum Record {
     Device {
         id: ObjectId,
         info: DeviceInfo,
+        uuid: Option<Uuid>,
     },
     Queue {
         id: ObjectId,
@@ -68,6 +72,17 @@ pub enum Record {
         detail: String,
         count: u64,
     },
+    Cuda(Vec<crate::cuda::Activity>),
+    /// From the sampler. Counters are numbered in the order in which they are announced.
+    Counter {
+        name: String,
+        source: String,
+        device: Uuid,
+    },
+    Samples {
+        counter: u32,
+        samples: Vec<Sample>,
+    },
     /// Everything submitted so far has been reported.
     Settled,
 }
@@ -111,4 +126,13 @@ pub enum Marker {
     QueueLabel,
     Label,
     RenderPass,
+}
+
+/// As in the table `counter_samples`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub value: Option<f32>,
+    pub weight: Option<f32>,
 }

@@ -109,9 +109,15 @@ impl Encoder {
     /// Only the records that come every frame are dropped. Later ones refer to the others.
     fn offer(&mut self, record: &Record) {
         let frequent = matches!(record, Record::Submit { .. } | Record::Span { .. });
-        if frequent && self.backlog.load(Relaxed) > self.limit {
-            self.dropped += 1;
-            return;
+        if self.backlog.load(Relaxed) > self.limit {
+            if let Record::Cuda(activities) = record {
+                let kept: Vec<_> = activities.iter().filter(|it| !it.is_frequent()).cloned().collect();
+                self.dropped += (activities.len() - kept.len()) as u64;
+                return self.push(&Record::Cuda(kept));
+            } else if frequent {
+                self.dropped += 1;
+                return;
+            }
         }
         if self.dropped > 0 {
             let count = std::mem::take(&mut self.dropped);

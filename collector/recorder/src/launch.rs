@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
+use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
 use ergscope_probe::{SOCKET_VARIABLE, TIMING_VARIABLE};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -14,15 +15,18 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::sampler::lock_file;
 use crate::{Error, Options, setup};
 
 const LAYER_FOLDER: &str = "vulkan/implicit_layer.d";
 const LAYER_LIBRARY: &str = "libergscope_vulkan.so";
+const CUDA_LIBRARY: &str = "libergscope_cuda.so";
 const LAYER_SWITCH: &str = "ERGSCOPE_VULKAN";
 
 /// The libraries, as the binary embeds them.
 pub struct Probes {
     pub vulkan: &'static [u8],
+    pub cuda: &'static [u8],
 }
 
 pub(crate) struct Unpacked {
@@ -33,7 +37,7 @@ pub(crate) struct Unpacked {
 impl Probes {
     /// Into the user's cache, or into a temporary folder for users without one.
     pub(crate) fn unpack(&self) -> io::Result<Unpacked> {
-        let name = &blake3::hash(self.vulkan).to_hex()[..16];
+        let name = &blake3::Hasher::new().update(self.vulkan).update(self.cuda).finalize().to_hex()[..16];
         let cached = dirs::cache_dir().map(|cache| cache.join("ergscope/probes").join(name));
         if let Some(folder) = cached.filter(|folder| self.unpack_into(folder).is_ok()) {
             return Ok(Unpacked { folder, _temporary: None });
@@ -62,6 +66,7 @@ impl Probes {
         });
         DirBuilder::new().recursive(true).mode(0o700).create(folder.join(LAYER_FOLDER))?;
         put(folder, LAYER_LIBRARY, self.vulkan)?;
+        put(folder, CUDA_LIBRARY, self.cuda)?;
         put(folder, &format!("{LAYER_FOLDER}/ergscope.json"), manifest.to_string().as_bytes())
     }
 }
@@ -100,6 +105,15 @@ impl Program {
             .env(TIMING_VARIABLE, options.timing.word())
             .env(LAYER_SWITCH, "1")
             .env("XDG_DATA_DIRS", prepend(&probes.folder, data_dirs));
+        for loader in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
+            command.env(loader, probes.folder.join(CUDA_LIBRARY));
+        }
+        if let Some(nearest) = ergscope_cupti::candidates(Some(&options.program)).first() {
+            command.env(CUPTI_VARIABLE, nearest);
+        }
+        if options.stalls {
+            command.env(STALLS_VARIABLE, lock_file(socket));
+        }
         // Where this is set, newer loaders look nowhere else.
         if let Some(layers) = variable("VK_IMPLICIT_LAYER_PATH") {
             command.env("VK_IMPLICIT_LAYER_PATH", prepend(&probes.folder.join(LAYER_FOLDER), layers));

@@ -3,10 +3,16 @@
 //! The capture is written from outside the program, so a crash costs only the work not yet read back.
 
 mod assemble;
+mod counters;
+mod cubin;
+mod cuda;
+mod frames;
 mod launch;
 mod listen;
 mod nesting;
 mod programs;
+mod sampler;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -18,10 +24,13 @@ use std::time::{Duration, Instant, SystemTime};
 use assemble::Assembler;
 pub use assemble::{Progress, Reached};
 use ergscope_capture::Writer;
-use ergscope_model::{About, Timing};
+use ergscope_model::units::time;
+use ergscope_model::{About, Notice, Timing};
 pub use launch::Probes;
 use launch::Program;
 use listen::Listener;
+use sampler::Sampler;
+pub use sampler::Sampling;
 
 const POLL: Duration = Duration::from_millis(20);
 /// How much a crash of the recorder itself can lose.
@@ -32,6 +41,11 @@ pub struct Options {
     pub args: Vec<OsString>,
     pub output: PathBuf,
     pub timing: Timing,
+    pub sampling: Option<Sampling>,
+    /// Whether CUDA kernels get PC sampling.
+    pub stalls: bool,
+    /// The NVTX range that is a frame. Without it, a few usual names are.
+    pub frame_range: Option<String>,
     pub tags: BTreeMap<String, String>,
 }
 
@@ -40,6 +54,7 @@ pub struct Outcome {
     pub status: Option<ExitStatus>,
     /// The capture was written if, and only if, this is [`Reached::Work`].
     pub reached: Reached,
+    pub notices: Vec<Notice>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,7 +82,9 @@ pub fn record(
     let mut listener = Listener::bind().map_err(setup("open a socket for the probes"))?;
     let unpacked = probes.unpack().map_err(setup("unpack the probes"))?;
     let mut writer = Writer::create(&options.output, about(options))?;
-    let mut assembler = Assembler::new(ergscope_probe::now_ns());
+    let mut assembler = Assembler::new(ergscope_probe::now_ns(), options.frame_range.clone());
+    let mut sampler =
+        options.sampling.as_ref().and_then(|it| Sampler::start(it, &mut listener, &mut assembler));
     let mut program = match Program::start(options, &unpacked, listener.path()) {
         Ok(program) => program,
         Err(error) => return writer.discard().map_err(Error::from).and(Err(error)),
@@ -79,6 +96,14 @@ pub fn record(
     loop {
         let status = program.poll();
         let (messages, connections) = listener.receive(POLL);
+        if let Some(running) = &mut sampler {
+            // The sampler is one of the connections.
+            let work_is_over = status.is_some() && connections <= 1;
+            if work_is_over || failure.is_some() || assembler.cuda_wants_hardware() {
+                running.stop();
+            }
+            sampler.take_if(|running| running.has_ended(&mut assembler));
+        }
         if failure.is_none() {
             messages.into_iter().for_each(|(process, record)| assembler.take(process, record));
             if assembler.is_full() || Instant::now() > checkpoint_at {
@@ -87,11 +112,12 @@ pub fn record(
             }
         }
         progress(Progress { program_ended: status.is_some(), ..assembler.progress() });
-        if (status.is_some() && connections == 0) || program.gave_up() {
+        if (status.is_some() && connections == 0 && sampler.is_none()) || program.gave_up() {
             break;
         }
     }
 
+    assembler.finish(|| ergscope_cupti::find_tool("nvdisasm", Some(&options.program)));
     failure.map_or_else(|| assembler.write(&mut writer), Err).map_err(Error::Interrupted)?;
     let reached = assembler.reached();
     if reached == Reached::Work {
@@ -99,14 +125,23 @@ pub fn record(
     } else {
         writer.discard()?;
     }
-    Ok(Outcome { status: program.poll(), reached })
+    Ok(Outcome { status: program.poll(), reached, notices: assembler.notices() })
 }
 
 fn about(options: &Options) -> About {
+    let flags = [
+        ("timing", Some(options.timing.to_string())),
+        (
+            "counters",
+            options.sampling.as_ref().map(|it| format!("every {}", time(it.interval.as_nanos() as f64))),
+        ),
+        ("stalls", options.stalls.then(|| "on".to_owned())),
+        ("frame_range", options.frame_range.clone()),
+    ];
     About {
         program: Path::new(&options.program).file_name().unwrap_or_default().to_string_lossy().into_owned(),
         recorded_unix_s: SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),
-        options: BTreeMap::from([("timing".to_owned(), options.timing.to_string())]),
+        options: flags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
         tags: options.tags.clone(),
         ..About::default()
     }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::Record;
+use ergscope_probe::record::{ObjectId, Record};
 use ergscope_probe::wire;
 use tempfile::TempDir;
 
@@ -16,6 +16,9 @@ const WAITING_RECORDS: usize = 1024;
 /// Numbered in the order in which they connect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Process(pub u32);
+
+/// Names an object among all processes.
+pub type Key = (Process, ObjectId);
 
 /// `None` is the end of a process's stream.
 type Message = (Process, Option<Record>);
@@ -52,12 +55,17 @@ impl Listener {
         &self.path
     }
 
+    /// Reads from a process of our own, as if it had connected.
+    pub fn adopt(&mut self, stream: UnixStream) {
+        let (process, sender) = (Process(self.accepted), self.sender.clone());
+        self.accepted += 1;
+        std::thread::spawn(move || read_all(stream, process, &sender));
+    }
+
     /// The records that arrive within `patience`, and how many processes are still connected.
     pub fn receive(&mut self, patience: Duration) -> (Vec<(Process, Record)>, u32) {
         while let Ok((stream, _)) = self.socket.accept() {
-            let (process, sender) = (Process(self.accepted), self.sender.clone());
-            self.accepted += 1;
-            std::thread::spawn(move || read_all(stream, process, &sender));
+            self.adopt(stream);
         }
         let first = self.messages.recv_timeout(patience).ok();
         let messages: Vec<_> =
@@ -76,7 +84,7 @@ fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Message>) 
         match wire::read(&mut stream) {
             Ok(Some(record)) => {
                 settled = matches!(record, Record::Settled)
-                    || (settled && !matches!(record, Record::Submit { .. }));
+                    || (settled && !matches!(record, Record::Submit { .. } | Record::Cuda(_)));
                 let _ = sender.send((process, Some(record)));
             }
             Ok(None) if settled => break None,

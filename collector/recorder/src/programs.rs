@@ -7,8 +7,7 @@ use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::{ProgramId, Stage};
 use ergscope_probe::record::ProgramStage;
 
-use crate::assemble::Key;
-use crate::listen::Process;
+use crate::listen::{Key, Process};
 
 struct KnownModule {
     /// Into `Programs::code`.
@@ -65,6 +64,23 @@ impl Programs {
         self.changed = true;
     }
 
+    /// A program of one shader that comes with its own hash.
+    pub fn add_whole(&mut self, shader: schema::Shader) -> (ProgramId, u32) {
+        let program = ProgramId(self.programs.len() as u32);
+        self.programs.push(schema::Program { id: program.0, name: None });
+        let shader = self.push(shader);
+        self.new_links.push(schema::ProgramShader { program, shader });
+        self.changed = true;
+        (program, shader)
+    }
+
+    pub fn set_code(&mut self, shader: u32, language: &str, code: Vec<u8>) {
+        self.new_code.push(schema::ShaderCode { id: self.code_rows, language: language.into(), code });
+        self.shaders[shader as usize].code = Some(self.code_rows);
+        self.code_rows += 1;
+        self.changed = true;
+    }
+
     pub fn name(&mut self, key: Key, name: &str) {
         if let Some(program) = self.id(key) {
             self.programs[program.index()].name = Some(name.to_owned());
@@ -90,7 +106,7 @@ impl Programs {
         let key = module.map(|module| (process, module));
         let Some((key, code)) = key.and_then(|key| Some((key, self.modules.get(&key)?.code))) else {
             let name = format!("{} shader without code", stage.long_name());
-            return self.push(schema::Shader { id: 0, stage, name, entry_point, hash: None, code: None });
+            return self.push(blank_shader(stage, name, entry_point));
         };
         let id = match self.by_entry.get(&(code, stage, entry_point.clone())) {
             Some(&id) => id,
@@ -132,12 +148,9 @@ impl Programs {
         let name = file.map_or_else(|| format!("shader {}", &hash[..8]), str::to_owned);
         let (name, entry_point) = (with_entry_point(&name, entry_point), entry_point.to_owned());
         let id = self.push(schema::Shader {
-            id: 0,
-            stage,
-            name,
-            entry_point,
             hash: Some(hash.clone()),
             code: Some(row),
+            ..blank_shader(stage, name, entry_point)
         });
         *self.by_hash.entry(hash).or_insert(id)
     }
@@ -158,6 +171,19 @@ impl Programs {
             writer.replace(&self.programs)?;
         }
         Ok(())
+    }
+}
+
+pub fn blank_shader(stage: Stage, name: String, entry_point: String) -> schema::Shader {
+    schema::Shader {
+        id: 0,
+        stage,
+        name,
+        entry_point,
+        hash: None,
+        code: None,
+        registers: None,
+        local_memory_bytes: None,
     }
 }
 

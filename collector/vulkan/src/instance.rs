@@ -28,6 +28,7 @@ pub struct Instance {
 pub struct Adapter {
     pub properties: vk::PhysicalDeviceProperties,
     pub driver: String,
+    pub uuid: Option<[u8; 16]>,
     pub families: Vec<vk::QueueFamilyProperties>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     /// The extension that relates the GPU's clock to `CLOCK_MONOTONIC`, if there is one.
@@ -135,6 +136,13 @@ impl Instance {
                 properties2(physical, &mut vk::PhysicalDeviceProperties2 { next, ..Default::default() });
                 driver = format!("{} {}", names.driver_name, names.driver_info);
             }
+            let knows_ids = properties.api_version >= vk::make_version(1, 1, 0);
+            let uuid = self.properties2.filter(|_| knows_ids).map(|properties2| {
+                let mut ids = vk::PhysicalDeviceIDProperties::default();
+                let next = (&raw mut ids).cast();
+                properties2(physical, &mut vk::PhysicalDeviceProperties2 { next, ..Default::default() });
+                ids.device_uuid.0
+            });
             let calibration = [c"VK_EXT_calibrated_timestamps", c"VK_KHR_calibrated_timestamps"]
                 .into_iter()
                 .zip(self.time_domains)
@@ -146,7 +154,7 @@ impl Instance {
                     let needed = [vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC];
                     needed.iter().all(|domain| domains.contains(domain)).then_some(extension)
                 });
-            Adapter { properties, driver, families, memory, calibration }
+            Adapter { properties, driver, uuid, families, memory, calibration }
         }
     }
 }

@@ -3,6 +3,8 @@
 mod bars;
 mod code;
 pub mod compare;
+mod findings;
+mod hardware;
 mod index;
 mod overview;
 mod passes;

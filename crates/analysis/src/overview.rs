@@ -1,6 +1,7 @@
 //! What the viewer needs to know before it asks anything else.
 
 use ergscope_model::api::Overview;
+use ergscope_model::counters::CounterInfo;
 
 use crate::{Analysis, tree};
 
@@ -24,6 +25,12 @@ impl Analysis {
             typical_frame: catalog.typical_frame,
             open: tree::first_open(&self.index),
             lanes: catalog.lanes.iter().map(|entry| entry.lane.clone()).collect(),
+            counters: catalog
+                .counters
+                .iter()
+                .map(|it| CounterInfo { name: it.name.clone(), unit: it.unit.clone(), top: it.top })
+                .collect(),
+            has_instruction_stalls: !self.index.stalls().is_empty(),
             notices: catalog.notices.clone(),
         }
     }

@@ -21,6 +21,10 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn scope(&self) -> Scope {
+        self.frames.clone().map_or(Scope::All, Scope::Frames)
+    }
+
     fn picks_ergs(&self) -> bool {
         self.ergs.is_some() || self.shader.is_some()
     }
@@ -63,8 +67,8 @@ fn union_ns(mut intervals: Vec<(u64, u64)>) -> u64 {
 }
 
 impl Analysis {
-    fn filtered(&self, filter: &Filter) -> Result<Selected<'_>> {
-        let scope = filter.frames.clone().map_or(Scope::All, Scope::Frames);
+    pub(crate) fn filtered(&self, filter: &Filter) -> Result<Selected<'_>> {
+        let scope = filter.scope();
         let terms = filter.shader.map(|shader| Terms::only(Term::Shader(shader))).unwrap_or_default();
         let mut selected = Selected::new(&self.index, &Selection { scope, terms })?;
         if let Some(ergs) = &filter.ergs {
@@ -177,6 +181,7 @@ impl Analysis {
             shaders: index.shaders_of(class).to_vec(),
             program: index.program(class).and_then(|program| program.name.clone()),
             queue: index.catalog.tracks[class.track as usize].clone(),
+            counters: crate::hardware::sampled(index, id),
             args: stored.args.map(|json| serde_json::from_str(&json).unwrap_or(json.into())),
             basis: measured([("duration_ns", duration_ns), ("gpu_time_ns", gpu_time_ns)]),
         }

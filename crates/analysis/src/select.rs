@@ -24,6 +24,8 @@ pub struct Scoped {
     pub passes: Ranges,
     /// Where the scope is made of whole frames.
     pub frames: Option<Range<u32>>,
+    /// Where the scope is a range of time.
+    pub drawn_ns: Option<Range<u64>>,
 }
 
 impl Scoped {
@@ -35,6 +37,7 @@ impl Scoped {
                 ergs: (0..index.erg_count()).into(),
                 passes: (0..index.passes().len() as u32).into(),
                 frames: Some(0..frames.len() as u32),
+                drawn_ns: None,
             },
             Scope::Frames(wanted) => {
                 let ids = wanted.start..wanted.end.min(frames.len() as u32);
@@ -51,12 +54,14 @@ impl Scoped {
                     ergs: (first.first_erg..last.ergs().end).into(),
                     passes: (first.first_pass..last.passes().end).into(),
                     frames: Some(ids),
+                    drawn_ns: None,
                 }
             }
             Scope::Time(ns) => Self {
                 ergs: starting_in(ns, index.ergs(), index.erg_runs(), |erg| erg.start_ns),
                 passes: wholly_in(ns, index),
                 frames: None,
+                drawn_ns: Some(ns.clone()),
             },
         })
     }
@@ -129,6 +134,8 @@ pub struct ClassTotal {
 pub struct Selected<'a> {
     index: &'a Index,
     pub scope: Scoped,
+    /// The passes among the terms. `None` where the selection is the whole scope.
+    pub chosen_passes: Option<Vec<PathId>>,
     /// Their ranges do not overlap.
     parts: Vec<Part>,
 }
@@ -150,11 +157,15 @@ impl<'a> Selected<'a> {
             Part::new(index, rest, |class| takes(index, include, class) && !takes(index, exclude, class)),
         ];
         parts.retain(|part| !part.classes.is_empty() && part.ranges.hull().is_some());
-        Ok(Self { index, scope, parts })
+        let paths =
+            include.iter().filter_map(|term| if let Term::Pass(path) = term { Some(*path) } else { None });
+        let chosen_passes = (!selection.terms.is_empty()).then(|| paths.collect());
+        Ok(Self { index, scope, chosen_passes, parts })
     }
 
     /// Keeps only the ergs in `ids`.
     pub fn restrict(&mut self, ids: &Ranges) {
+        self.chosen_passes.get_or_insert_default();
         self.parts.iter_mut().for_each(|part| part.ranges = part.ranges.intersect(ids));
     }
 

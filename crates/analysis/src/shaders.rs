@@ -61,6 +61,11 @@ impl ShaderTotal<'_> {
             (share(erg_time_ns, self.selection_ns), share(gpu_time_ns, self.selection_ns));
         let mut basis = measured([("erg_time_ns", erg_time_ns), ("gpu_time_ns", gpu_time_ns)]);
         basis.extend(measured([("percent_erg_time", percent_erg_time), ("percent_gpu", percent_gpu)]));
+        let registers = self.shader.registers.map(u64::from);
+        basis.extend(measured([
+            ("registers", registers),
+            ("local_memory_bytes", self.shader.local_memory_bytes),
+        ]));
         ShaderRow {
             id: self.shader.id,
             stage: self.shader.id.stage,
@@ -76,8 +81,8 @@ impl ShaderTotal<'_> {
             avg_cycles: None,
             alu_tex_instructions: None,
             alu_tex_cycles: None,
-            registers: None,
-            local_memory_bytes: None,
+            registers: self.shader.registers,
+            local_memory_bytes: self.shader.local_memory_bytes,
             basis,
         }
     }

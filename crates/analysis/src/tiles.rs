@@ -74,10 +74,17 @@ impl<'a> Painter<'a> {
 
     fn paint(&mut self, kind: LaneKind, id: u32, count: u32, sum_ns: u64) -> TileBox {
         let (index, scope) = (self.index, &self.selected.scope);
-        let (mut path, mut shader, mut colour) = (None, None, None);
+        let (mut path, mut shader, mut colour, mut launched) = (None, None, None, None);
         let (name, selected): (&'a str, _) = match kind {
             LaneKind::Frames => ("Frame", scope.frames.as_ref().is_some_and(|frames| frames.contains(&id))),
-            LaneKind::Spans => (&index.catalog.span_names[index.spans()[id as usize].name as usize], false),
+            LaneKind::Spans => {
+                let span = &index.spans()[id as usize];
+                launched =
+                    Some(span.first_erg..span.first_erg + span.erg_count).filter(|ergs| !ergs.is_empty());
+                let holds_selected =
+                    launched.clone().is_some_and(|ergs| self.selected.first_in(ergs, None).is_some());
+                (&index.catalog.span_names[span.name as usize], self.has_terms && holds_selected)
+            }
             LaneKind::Submits | LaneKind::Passes => {
                 let pass = &index.passes()[id as usize];
                 let holds_selected =
@@ -101,11 +108,26 @@ impl<'a> Painter<'a> {
         let name = *self.names.entry(name).or_insert(known);
         let (start_ns, duration_ns) = interval(index, kind, id);
         let place = match kind {
-            LaneKind::Frames | LaneKind::Spans => Place::InScope,
+            LaneKind::Frames | LaneKind::Spans => {
+                launched.as_ref().map_or(Place::InScope, |ergs| scope.place_of_erg(index, ergs.start))
+            }
             LaneKind::Submits | LaneKind::Passes => scope.place_of_pass(index, id),
             LaneKind::Ergs => scope.place_of_erg(index, id),
         };
-        TileBox { id, start_ns, duration_ns, count, sum_ns, name, colour, path, shader, place, selected }
+        TileBox {
+            id,
+            start_ns,
+            duration_ns,
+            count,
+            sum_ns,
+            name,
+            colour,
+            path,
+            shader,
+            launched,
+            place,
+            selected,
+        }
     }
 }
 

@@ -171,7 +171,12 @@ impl Rows {
         let path = folder.join("generated.ergs");
         let mut writer = Writer::create(&path, About::default()).unwrap();
         writer
-            .append(&[0, 1].map(|id| schema::Track { id, kind: TrackKind::Queue, name: String::new() }))
+            .append(&[0, 1].map(|id| schema::Track {
+                id,
+                kind: TrackKind::Queue,
+                name: String::new(),
+                device: None,
+            }))
             .unwrap();
         let numbers = || 0..PROGRAMS;
         let stored = |id| schema::Shader {
@@ -181,6 +186,8 @@ impl Rows {
             entry_point: String::new(),
             hash: None,
             code: None,
+            registers: None,
+            local_memory_bytes: None,
         };
         writer.append(&numbers().map(stored).collect::<Vec<_>>()).unwrap();
         writer.append(&numbers().map(|id| schema::Program { id, name: None }).collect::<Vec<_>>()).unwrap();

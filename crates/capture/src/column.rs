@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
+use arrow_array::types::{Float32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, BinaryArray, Float32Array, Int64Array, RecordBatch, StringArray};
 use arrow_schema::ArrowError;
 use ergscope_model::{ErgKind, PassKind, ProgramId, Stage, TrackKind};
 
@@ -127,6 +127,20 @@ text!(TrackKind, |kind| kind.word(), word);
 // Kinds that a later version adds still count, under the most general word.
 text!(ErgKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(ErgKind::Other)));
 text!(PassKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(PassKind::Label)));
+
+impl Value for f32 {
+    fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        Arc::new(values.map(Option::<&f32>::copied).collect::<Float32Array>())
+    }
+
+    fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+        Ok(array
+            .as_primitive_opt::<Float32Type>()
+            .ok_or_else(|| wrong_type(array, "Float32"))?
+            .iter()
+            .collect())
+    }
+}
 
 impl Value for Vec<u8> {
     fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {

@@ -4,6 +4,7 @@
 
 mod column;
 mod error;
+mod listing;
 mod manifest;
 mod pack;
 mod reader;
@@ -13,6 +14,7 @@ mod writer;
 
 pub use column::Table;
 pub use error::{Error, Result};
+pub use listing::{Instruction, Listing, SourceFile};
 pub use manifest::{FORMAT_VERSION, Manifest};
 pub use pack::{Packer, recover};
 pub use reader::Capture;

@@ -22,6 +22,8 @@ table! {
         id: u32,
         kind: TrackKind,
         name: String,
+        /// The GPU of a queue, numbered within the capture.
+        device: Option<u32>,
     }
 }
 
@@ -64,6 +66,9 @@ table! {
         name: String,
         start_ns: u64,
         duration_ns: u64,
+        /// The ergs that the call launched.
+        first_erg: Option<u32>,
+        erg_count: Option<u32>,
     }
 }
 
@@ -89,6 +94,8 @@ table! {
         entry_point: String,
         hash: Option<String>,
         code: Option<u32>,
+        registers: Option<u32>,
+        local_memory_bytes: Option<u64>,
     }
 }
 
@@ -98,6 +105,44 @@ table! {
         id: u32,
         language: String,
         code: Vec<u8>,
+    }
+}
+
+table! {
+    Counter in "counters" {
+        id: u32,
+        name: String,
+        unit: String,
+        /// The vendor's names for what was read.
+        source: String,
+        device: Option<u32>,
+    }
+}
+
+table! {
+    /// The samples of one counter come in order and do not overlap. Over a range, a counter is the sum of
+    /// value times weight, over the sum of the weights.
+    CounterSample in "counter_samples" {
+        counter: u32,
+        start_ns: u64,
+        duration_ns: u64,
+        /// Null for a ratio whose denominator was zero.
+        value: Option<f32>,
+        /// A ratio's denominator. Null stands for the duration.
+        weight: Option<f32>,
+    }
+}
+
+table! {
+    /// How often a warp was found waiting at an instruction, for one reason.
+    Stall in "stalls" {
+        shader: u32,
+        /// Null where the samples may be of any erg of the shader.
+        erg: Option<u32>,
+        /// In bytes from the start of the shader's machine code.
+        offset: Option<u32>,
+        reason: String,
+        samples: u32,
     }
 }
 
@@ -126,3 +171,5 @@ table! {
 
 /// The value of `shader_code.language` for SPIR-V.
 pub const SPIRV: &str = "spirv";
+/// The value of `shader_code.language` for NVIDIA's machine code, stored as a [`crate::Listing`] in JSON.
+pub const SASS: &str = "sass";

@@ -107,6 +107,9 @@ impl Writer {
         self.ensure::<schema::ProgramShader>()?;
         self.ensure::<schema::Shader>()?;
         self.ensure::<schema::ShaderCode>()?;
+        self.ensure::<schema::Counter>()?;
+        self.ensure::<schema::CounterSample>()?;
+        self.ensure::<schema::Stall>()?;
         self.ensure::<schema::Notice>()?;
         self.manifest.complete = self.whole;
         self.checkpoint()?;
@@ -151,6 +154,11 @@ pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
         properties = properties
             .set_column_dictionary_enabled(column.into(), false)
             .set_column_encoding(column.into(), Encoding::DELTA_BINARY_PACKED);
+    }
+    for column in ["value", "weight"] {
+        properties = properties
+            .set_column_dictionary_enabled(column.into(), false)
+            .set_column_encoding(column.into(), Encoding::BYTE_STREAM_SPLIT);
     }
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
     writer.write(&batch)?;

@@ -25,7 +25,7 @@ fn erg(id: u32) -> Erg {
 }
 
 fn track(name: &str) -> Track {
-    Track { id: 0, kind: TrackKind::Queue, name: name.into() }
+    Track { id: 0, kind: TrackKind::Queue, name: name.into(), device: None }
 }
 
 fn ergs(ids: std::ops::Range<u32>) -> Vec<Erg> {

@@ -39,5 +39,6 @@ word_enum! {
         #[default]
         Presents = "presents",
         Submits = "submits",
+        Ranges = "ranges",
     }
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::report::{ErgRow, PassRow, ShaderRow};
-use crate::{About, Notice, ParseError, PathId, Scope, ShaderId, Term, serde_as_text, word_enum};
+use crate::{About, Notice, NoticeKind, ParseError, PathId, Scope, ShaderId, Term, serde_as_text, word_enum};
 
 /// A tile is this many buckets of 2^level nanoseconds.
 pub const TILE_BUCKETS: u64 = 512;
@@ -33,7 +33,34 @@ pub struct Overview {
     /// The passes to unfold at first, so that the tree fills one screen.
     pub open: PathSet,
     pub lanes: Vec<Lane>,
+    pub counters: Vec<crate::counters::CounterInfo>,
+    pub has_instruction_stalls: bool,
     pub notices: Vec<Notice>,
+}
+
+impl Overview {
+    fn notice(&self, kinds: &[NoticeKind]) -> Option<String> {
+        let notice = self.notices.iter().find(|notice| kinds.iter().any(|kind| kind.word() == notice.code));
+        notice.map(|notice| notice.message.clone())
+    }
+
+    pub fn why_no_counters(&self) -> String {
+        let unasked = "This capture has no hardware counters. Record with --counters on an NVIDIA GPU.";
+        self.notice(&[NoticeKind::NoCounters]).unwrap_or_else(|| unasked.to_owned())
+    }
+
+    /// Why a selection has no stall shares.
+    pub fn why_no_stalls(&self) -> String {
+        if self.has_instruction_stalls
+            || self.counters.iter().any(|it| it.name.starts_with(crate::counters::STALL_PREFIX))
+        {
+            return "No stall sample belongs to these ergs alone. Select longer ergs or more frames."
+                .to_owned();
+        }
+        let unasked = "This capture has no warp stalls. Record with --stalls on an NVIDIA GPU.";
+        let failures = [NoticeKind::NoStalls, NoticeKind::NoCounters, NoticeKind::SomeCounters];
+        self.notice(&failures).unwrap_or_else(|| unasked.to_owned())
+    }
 }
 
 /// One row of the timeline. Its events do not overlap.
@@ -90,6 +117,8 @@ pub struct TileBox {
     pub path: Option<PathId>,
     /// The shader that stands for an erg.
     pub shader: Option<ShaderId>,
+    /// The ergs that a call launched.
+    pub launched: Option<Range<u32>>,
     pub place: Place,
     pub selected: bool,
 }

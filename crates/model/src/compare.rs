@@ -28,7 +28,12 @@ pub struct Profile {
     pub passes: Vec<PassProfile>,
     /// The costliest first.
     pub shaders: Vec<ShaderProfile>,
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub counters: Readings,
 }
+
+/// Counters and stall shares by name, over the frames that were used.
+pub type Readings = std::collections::BTreeMap<String, f64>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -48,6 +53,8 @@ pub struct ShaderProfile {
     pub erg_time: Option<Estimate>,
     /// The innermost passes in which it runs.
     pub passes: Vec<PathId>,
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub counters: Readings,
 }
 
 word_enum! {
@@ -109,6 +116,40 @@ pub struct Comparison {
     pub gpu_time: Change,
     pub passes: Vec<Change>,
     pub shaders: Vec<Change>,
+    /// These explain a change of time, and have no part in the verdict.
+    pub counters: Vec<CounterChange>,
+}
+
+/// A sampled counter or stall share on both sides.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct CounterChange {
+    /// `None` for the whole GPU.
+    pub shader: Option<String>,
+    pub name: String,
+    pub unit: String,
+    pub base: Option<f64>,
+    pub new: Option<f64>,
+    /// The new value less the base one, in the same unit.
+    pub delta: Option<f64>,
+}
+
+impl CounterChange {
+    pub const HEADINGS: [&str; 5] = ["Of", "Counter (sampled)", "Base", "New", "Change"];
+
+    pub fn cells(&self) -> [String; 5] {
+        use crate::counters::{STALL_PREFIX, title, with_unit};
+        let kind = if self.name.starts_with(STALL_PREFIX) { "Stall: " } else { "" };
+        let unit = if self.unit == "%" { "points" } else { &self.unit };
+        [
+            self.shader.clone().unwrap_or_else(|| "Whole GPU".to_owned()),
+            format!("{kind}{}", title(&self.name)),
+            with_unit(self.base, &self.unit),
+            with_unit(self.new, &self.unit),
+            self.delta
+                .map_or_else(|| crate::units::UNKNOWN.to_owned(), |delta| format!("{delta:+.1} {unit}")),
+        ]
+    }
 }
 
 /// A lasting change in a series of captures.

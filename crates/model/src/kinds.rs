@@ -69,6 +69,9 @@ word_enum! {
         Submit = "submit",
         Label = "label",
         RenderPass = "render_pass",
+        /// A range on the CPU, laid over the ergs that were launched in it. It has no stamps of its own, so
+        /// its time is that of its ergs.
+        Range = "range",
     }
 }
 

@@ -3,11 +3,14 @@
 mod about;
 pub mod api;
 pub mod compare;
+pub mod counters;
+pub mod findings;
 mod ids;
 mod kinds;
 mod notice;
 pub mod report;
 mod selection;
+pub mod stalls;
 pub mod team;
 pub mod units;
 

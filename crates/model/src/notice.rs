@@ -31,6 +31,18 @@ word_enum! {
         ProbeFault = "probe_fault",
         Recovered = "recovered",
         NotDrawn = "not_drawn",
+        NoCounters = "no_counters",
+        SomeCounters = "some_counters",
+        CounterTurns = "counter_turns",
+        LostSamples = "lost_samples",
+        CoarseSamples = "coarse_samples",
+        OtherDevice = "other_device",
+        NoCuda = "no_cuda",
+        NoStalls = "no_stalls",
+        Serialised = "serialised",
+        NoDisassembly = "no_disassembly",
+        Unframed = "unframed",
+        Late = "late",
     }
 }
 
@@ -91,6 +103,32 @@ impl NoticeKind {
             Self::NotDrawn => {
                 "These events overlap too deeply for the timeline. Tables still count them.".into()
             }
+            Self::NoCounters => format!("Hardware counters are missing: {detail}."),
+            Self::SomeCounters => format!("Some hardware counters are missing: {detail}."),
+            Self::CounterTurns => format!(
+                "The counters do not fit one pass of the hardware, so sets of them took turns of {detail}. \
+                One frame has one set; select more frames to see them all. To keep to the first set, record \
+                with --one-counter-set."
+            ),
+            Self::LostSamples => format!("These samples were lost, because {detail}."),
+            Self::CoarseSamples => format!(
+                "This machine could not read the counters as fast as asked, so their interval rose to {detail}."
+            ),
+            Self::OtherDevice => "These ergs ran on another GPU than the one that was sampled, so they have \
+                no counters. Choose the GPU with --gpu; `ergscope doctor` lists them."
+                .into(),
+            Self::NoCuda => format!("The program used CUDA, which was not recorded: {detail}."),
+            Self::NoStalls => format!("Kernels have no stall reasons: {detail}."),
+            Self::Serialised => "Stall sampling ran each kernel alone and waited for it, so kernels did not \
+                overlap and frames took longer. For true times, record without --stalls."
+                .into(),
+            Self::NoDisassembly => format!("These kernels have offsets but no SASS text: {detail}."),
+            Self::Late => {
+                "These ergs were reported seconds after later ones, so they may lie in a later frame \
+                than their launch, and outside its passes."
+                    .into()
+            }
+            Self::Unframed => format!("These ergs belong to no frame, because {detail}."),
         }
     }
 }

@@ -64,6 +64,8 @@ pub struct ErgRow {
     pub shaders: Vec<ShaderId>,
     pub program: Option<String>,
     pub queue: String,
+    /// `None` in a capture without counters.
+    pub counters: Option<crate::counters::Sampled>,
     pub args: Option<serde_json::Value>,
     pub basis: Bases,
 }

@@ -5,6 +5,7 @@ mod cases;
 mod demo;
 mod gpu;
 mod known_cost;
+mod limits;
 mod quad;
 mod runner;
 
@@ -52,6 +53,8 @@ enum Workload {
         #[arg(long, value_name = "N")]
         iterations: Option<u32>,
     },
+    /// Dispatches that are bound by arithmetic, latency, bandwidth, divergence and too few groups
+    Limits,
     /// A deferred renderer that draws a village on an island
     Demo {
         /// Make water.frag about N times as costly, from 1 to 100; fractions count
@@ -83,6 +86,7 @@ fn main() -> Result<()> {
             (Some(known_cost::heavy_and_cheap(&gpu, size(512), dynamic, heavy_only, iterations)?), 10)
         }
         Workload::Ratio { iterations } => (Some(known_cost::ratio(&gpu, size(512), iterations)?), 10),
+        Workload::Limits => (Some(limits::program(&gpu, size(512))?), 10),
         Workload::Demo { slow_water, slow_ssao } => {
             // On lavapipe 22.3, rasterising and blending take half of the water's time, and do not repeat.
             let water_repeats = if gpu.software { 2.0 * slow_water - 1.0 } else { slow_water };

@@ -190,7 +190,7 @@ fn announce(device: &Device) {
         software: policy.software,
         timing: policy.timing,
     };
-    send(Record::Device { id: device.id, info });
+    send(Record::Device { id: device.id, info, uuid: device.adapter.uuid });
     if policy.timing == Timing::Erg && policy.defers_draws {
         notice(NoticeKind::UnreliableStamps, "", 1);
     }

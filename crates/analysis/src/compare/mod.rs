@@ -1,6 +1,7 @@
 //! Compares captures: what changed, whether that is more than noise, and which pass did it.
 
 mod blame;
+mod counters;
 mod ergs;
 mod frames;
 mod judge;
@@ -94,6 +95,7 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
         gpu_time,
         passes,
         shaders,
+        counters: counters::changes(&profiles[..compared], base.len(), &shader_rows),
     };
     comparison.verdict = verdict(&comparison);
     if comparison.verdict == Verdict::Inconclusive {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use ergscope_model::compare::{PassProfile, Profile, ShaderProfile};
-use ergscope_model::{FrameSource, PathId};
+use ergscope_model::{FrameSource, PathId, Scope};
 
 use super::frames::{self, Times};
 use crate::index::Index;
@@ -137,6 +137,7 @@ fn shaders(
             name: clipped(&shader.name),
             hash: shader.hash.as_ref().map(clipped),
             passes: paths.take(MOST_PASSES_OF_A_SHADER).collect(),
+            counters: Default::default(),
             erg_time: seen.times.estimate(frames).filter(|_| frames > 0),
         }
     };
@@ -156,7 +157,13 @@ impl Analysis {
             tally.add_shaders(index, ergs);
         }
         let passes = passes(index, tally.passes, steady.len());
-        let shaders = shaders(index, tally.shaders, &passes, steady.len());
+        let mut shaders = shaders(index, tally.shaders, &passes, steady.len());
+        let after_warm_up = Scope::Frames(frames::warm_up(index) as u32..u32::MAX);
+        let (counters, mut by_shader) =
+            super::counters::readings(index, if steady.is_empty() { Scope::All } else { after_warm_up })?;
+        shaders
+            .iter_mut()
+            .for_each(|shader| shader.counters = by_shader.remove(&shader.id).unwrap_or_default());
 
         // Where submits are frames, many may be mere uploads, and the median would be theirs.
         let typical = index.catalog.typical_frame.filter(|_| about.frames_from == FrameSource::Submits);
@@ -174,6 +181,7 @@ impl Analysis {
             about,
             passes,
             shaders,
+            counters,
         })
     }
 }

@@ -16,14 +16,14 @@ use super::layout::*;
 use crate::sum::{Sum, Work};
 use crate::{Error, Result};
 
-const LONGEST_CAPTURE_NS: u64 = TILE_BUCKETS << MAX_TILE_LEVEL;
+pub(super) const LONGEST_CAPTURE_NS: u64 = TILE_BUCKETS << MAX_TILE_LEVEL;
 const SEGMENT_ERGS: u32 = 256;
 const DEEPEST_PASS: u32 = 1000;
 
 /// Why a row is refused.
-type Check<T = ()> = std::result::Result<T, &'static str>;
+pub(super) type Check<T = ()> = std::result::Result<T, &'static str>;
 
-fn require(holds: bool, problem: &'static str) -> Check {
+pub(super) fn require(holds: bool, problem: &'static str) -> Check {
     if holds { Ok(()) } else { Err(problem) }
 }
 
@@ -39,9 +39,12 @@ pub fn build(capture: &Capture) -> Result<(Arrays, Catalog)> {
     builder.read(capture, Builder::erg)?;
     builder.read(capture, Builder::frame)?;
     builder.read(capture, Builder::span)?;
+    builder.read(capture, Builder::counter)?;
+    builder.read(capture, Builder::counter_sample)?;
+    builder.read(capture, Builder::stall)?;
     builder.read(capture, Builder::notice)?;
 
-    let Builder { mut arrays, mut catalog, lanes, class_ergs, .. } = builder;
+    let Builder { mut arrays, mut catalog, lanes, class_ergs, samples, .. } = builder;
     let erg_count = arrays.ergs.len() as u64;
     if let Some(pass) = arrays
         .passes
@@ -53,6 +56,7 @@ pub fn build(capture: &Capture) -> Result<(Arrays, Catalog)> {
     if !capture.manifest().complete {
         catalog.notices.push(NoticeKind::Recovered.notice("", 1));
     }
+    super::hardware::finish(&mut arrays, &mut catalog, samples);
     digest::finish(&mut arrays, &mut catalog, lanes, class_ergs);
     Ok((arrays, catalog))
 }
@@ -63,7 +67,7 @@ fn damaged<T: Table>(capture: &Capture, row: u32, problem: &str) -> Error {
 }
 
 /// The position of `key` in `list`, which gets `entry()` if the key is new.
-fn intern<K: Hash + Eq, T>(
+pub(super) fn intern<K: Hash + Eq, T>(
     known: &mut HashMap<K, u32>,
     list: &mut Vec<T>,
     key: K,
@@ -76,9 +80,12 @@ fn intern<K: Hash + Eq, T>(
 }
 
 #[derive(Default)]
-struct Builder {
-    arrays: Arrays,
-    catalog: Catalog,
+pub(super) struct Builder {
+    pub arrays: Arrays,
+    pub catalog: Catalog,
+    pub track_devices: Vec<Option<u32>>,
+    pub samples: Vec<Vec<SampleRecord>>,
+    pub reasons: HashMap<String, u32>,
     lanes: Lanes,
     paths: HashMap<(PathId, String), u32>,
     commands: HashMap<String, u32>,
@@ -102,7 +109,7 @@ impl Builder {
         })
     }
 
-    fn check_id(position: u32, id: u32) -> Check {
+    pub(super) fn check_id(position: u32, id: u32) -> Check {
         require(id == position, "its id is not its position")
     }
 
@@ -151,17 +158,29 @@ impl Builder {
 
     fn track(&mut self, position: u32, row: schema::Track) -> Check {
         self.catalog.tracks.push(row.name);
+        self.track_devices.push(row.device);
         Self::check_id(position, row.id)
     }
 
     fn shader(&mut self, position: u32, row: schema::Shader) -> Check {
-        let schema::Shader { id: number, stage, name, entry_point, hash, code } = row;
+        let schema::Shader {
+            id: number,
+            stage,
+            name,
+            entry_point,
+            hash,
+            code,
+            registers,
+            local_memory_bytes,
+        } = row;
         self.catalog.shaders.push(ShaderEntry {
             id: ShaderId { stage, number },
             name,
             entry_point,
             hash,
             code,
+            registers,
+            local_memory_bytes,
             colour: None,
         });
         Self::check_id(position, number)
@@ -189,7 +208,7 @@ impl Builder {
         let parent = self.path_around(row.parent, first_erg..first_erg + u64::from(row.erg_count))?;
         let depth = self.catalog.paths[parent.index()].depth + 1;
         require(depth <= DEEPEST_PASS, "passes nest more than 1,000 deep")?;
-        let is_submit = row.kind == PassKind::Submit;
+        let (is_submit, is_range) = (row.kind == PassKind::Submit, row.kind == PassKind::Range);
         let entry = |(_, name): &(_, String)| PathEntry {
             parent: Some(parent),
             name: name.clone(),
@@ -225,11 +244,14 @@ impl Builder {
         self.arrays.passes.push(PassRecord {
             start_ns,
             duration_ns,
-            own_ns: duration_ns,
+            // Between the ergs of a range the GPU is idle, or does other work.
+            own_ns: if is_range { 0 } else { duration_ns },
             first_erg,
             erg_count,
             path,
             is_submit,
+            is_range: is_range.into(),
+            track: row.track,
         });
         Ok(())
     }
@@ -304,11 +326,13 @@ impl Builder {
     }
 
     fn span(&mut self, _: u32, row: schema::Span) -> Check {
-        let schema::Span { track, name, start_ns, duration_ns } = row;
+        let schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count } = row;
+        let (first_erg, erg_count) = first_erg.zip(erg_count).unwrap_or_default();
+        require(first_erg as usize + erg_count as usize <= self.arrays.ergs.len(), "its ergs do not exist")?;
         self.check_track(track)?;
         self.interval(Some(start_ns), Some(duration_ns))?;
         let name = intern(&mut self.span_names, &mut self.catalog.span_names, name, String::clone);
-        self.arrays.spans.push(SpanRecord { start_ns, duration_ns, name, track });
+        self.arrays.spans.push(SpanRecord { start_ns, duration_ns, name, track, first_erg, erg_count });
         Ok(())
     }
 

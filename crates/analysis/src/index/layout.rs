@@ -8,6 +8,7 @@ use ergscope_model::{CommandId, ErgKind, Notice, PassKind, PathId, ProgramId, Sh
 use serde::{Deserialize, Serialize};
 
 use super::pyramid::Block;
+pub use super::samples::{SUMMED_SAMPLES, SampleRecord, Tally};
 use crate::sum::{Sum, Work};
 
 /// Stands for a time that was not measured.
@@ -42,6 +43,23 @@ pub struct PassRecord {
     /// A submit has the path of what it lies in.
     pub path: u32,
     pub is_submit: u32,
+    /// Whether it is laid over its ergs, and has no stamps of its own.
+    pub is_range: u32,
+    pub track: u32,
+}
+
+impl ErgRecord {
+    /// The time that its GPU time stands for.
+    pub fn own_time(&self) -> Option<Range<u64>> {
+        let end_ns = self.start_ns.checked_add(time(self.duration_ns)?)?;
+        Some(end_ns - time(self.gpu_time_ns)?.min(self.duration_ns)..end_ns)
+    }
+}
+
+impl PassRecord {
+    pub fn span(&self) -> Option<Range<u64>> {
+        time(self.duration_ns).map(|duration_ns| self.start_ns..self.start_ns + duration_ns)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -51,6 +69,9 @@ pub struct SpanRecord {
     pub duration_ns: u64,
     pub name: u32,
     pub track: u32,
+    /// The ergs that it launched.
+    pub first_erg: u32,
+    pub erg_count: u32,
 }
 
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
@@ -86,6 +107,17 @@ impl Segment {
     pub fn ergs(&self) -> Range<u32> {
         self.first_erg..self.first_erg + self.sum.count
     }
+}
+
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct StallRecord {
+    /// This and the offset may be `NO_ID`.
+    pub erg: u32,
+    pub shader: u32,
+    pub offset: u32,
+    pub reason: u32,
+    pub samples: u32,
 }
 
 macro_rules! arrays {
@@ -136,6 +168,13 @@ arrays! {
     /// The ergs of each class, and their GPU time summed up to and with each.
     class_ergs: u32,
     class_sums: u64,
+    /// The samples of each counter, and their sums up to every `SUMMED_SAMPLES`th.
+    samples: SampleRecord,
+    sample_sums: Tally,
+    /// The times in which several queues of the sampled GPU were at work.
+    shared: [u64; 2],
+    /// By erg.
+    stalls: StallRecord,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -156,6 +195,22 @@ pub struct Catalog {
     pub end_ns: u64,
     pub median_frame_ns: Option<u64>,
     pub typical_frame: Option<u32>,
+    pub counters: Vec<CounterEntry>,
+    /// For each track, whether it is on the GPU that the counters are of.
+    pub sampled_tracks: Vec<bool>,
+    pub interval_ns: Option<u64>,
+    pub reasons: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CounterEntry {
+    pub name: String,
+    pub unit: String,
+    pub source: String,
+    /// Into `samples` and `sample_sums`.
+    pub samples: Range<usize>,
+    pub sums: Range<usize>,
+    pub top: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -207,6 +262,8 @@ pub struct ShaderEntry {
     pub entry_point: String,
     pub hash: Option<String>,
     pub code: Option<u32>,
+    pub registers: Option<u32>,
+    pub local_memory_bytes: Option<u64>,
     pub colour: Colour,
 }
 

@@ -3,9 +3,11 @@
 mod build;
 mod digest;
 mod file;
+mod hardware;
 mod lanes;
 pub mod layout;
 pub mod pyramid;
+mod samples;
 
 use std::fs::File;
 use std::io;
@@ -54,6 +56,11 @@ impl Index {
 
     pub fn erg_count(&self) -> u32 {
         self.ergs().len() as u32
+    }
+
+    /// Whether a queue is on the GPU whose counters were sampled.
+    pub fn is_sampled(&self, track: u32) -> bool {
+        self.catalog.sampled_tracks.get(track as usize) == Some(&true)
     }
 
     pub fn class_of(&self, erg: u32) -> &ClassKey {

@@ -63,9 +63,20 @@ fn capture(
     let about = About { frames_from: frames_from.unwrap_or_default(), ..About::default() };
     let mut writer = Writer::create(&path, about).unwrap();
     let (name, entry_point) = ("lit.frag".into(), "main".into());
-    writer.append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: String::new() }]).unwrap();
     writer
-        .append(&[schema::Shader { id: 0, stage: Stage::Pixel, name, entry_point, hash: None, code: None }])
+        .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: String::new(), device: None }])
+        .unwrap();
+    writer
+        .append(&[schema::Shader {
+            id: 0,
+            stage: Stage::Pixel,
+            name,
+            entry_point,
+            hash: None,
+            code: None,
+            registers: None,
+            local_memory_bytes: None,
+        }])
         .unwrap();
     writer.append(&[schema::Program { id: 0, name: None }]).unwrap();
     writer.append(&[schema::ProgramShader { program: ProgramId(0), shader: 0 }]).unwrap();

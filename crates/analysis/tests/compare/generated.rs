@@ -18,6 +18,7 @@ pub fn shader(id: u32, name: &str, hash: &str, us: f64, pass: u32) -> ShaderProf
     let stage = if name.ends_with(".vert") { Stage::Vertex } else { Stage::Pixel };
     let (name, hash) = (name.to_owned(), Some(hash.to_owned()));
     ShaderProfile {
+        counters: Default::default(),
         id: ShaderId { stage, number: id },
         name,
         hash,
@@ -53,6 +54,7 @@ impl Frame {
         let (name, driver, api) = ("Generated".into(), "1.0".into(), "Vulkan".into());
         let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
         Profile {
+            counters: Default::default(),
             name: "generated".into(),
             about: About { devices, ..About::default() },
             warm_up_frames: 12,

@@ -57,6 +57,11 @@ impl Commands<'_> {
         record!(self, cmd_draw_indirect(arguments.raw, offset, 1, 16));
     }
 
+    pub fn dispatch(&mut self, groups: u32) {
+        self.ergs.dispatch += 1;
+        record!(self, cmd_dispatch(groups, 1, 1));
+    }
+
     /// Dispatches an invocation for each pixel.
     pub fn dispatch_over(&mut self, image: Image) {
         self.ergs.dispatch += 1;

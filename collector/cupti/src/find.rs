@@ -1,0 +1,109 @@
+//! Looks for NVIDIA's libraries and tools in the CUDA toolkit and in Python environments.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::FILE_NAMES;
+
+const LIBRARY_FOLDERS: [&str; 8] = [
+    "lib/python3*/*-packages/nvidia/cu1*/lib",
+    "lib/python3*/*-packages/nvidia/cuda_cupti/lib",
+    "nvidia/cu1*/lib",
+    "nvidia/cuda_cupti/lib",
+    "extras/CUPTI/lib64",
+    "lib64",
+    "lib/*-linux-gnu",
+    "lib",
+];
+const TOOL_FOLDERS: [&str; 4] = [
+    "bin",
+    "lib/python3*/*-packages/nvidia/cu1*/bin",
+    "nvidia/cu1*/bin",
+    "lib/python3*/*-packages/triton/backends/nvidia/bin",
+];
+
+/// Every CUPTI, with those nearest to `program` first, or only the one that `ERGSCOPE_CUPTI` names.
+pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
+    if let Some(path) = env::var_os("ERGSCOPE_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from) {
+        let inside = FILE_NAMES.iter().map(|name| path.join(name)).find(|file| file.is_file());
+        return vec![inside.unwrap_or(path)];
+    }
+    let mut paths = search(&listed("LD_LIBRARY_PATH"), &["."], &FILE_NAMES);
+    paths.extend(search(&roots(program), &LIBRARY_FOLDERS, &FILE_NAMES));
+    distinct(paths)
+}
+
+/// The newest of `paths`, which can sample the most. Each is loaded to ask it, and unloaded again.
+pub fn newest(paths: &[PathBuf]) -> Option<&PathBuf> {
+    paths.iter().rev().max_by_key(|path| crate::version_of(path).ok())
+}
+
+/// A tool such as `nvdisasm`.
+pub fn find_tool(name: &str, program: Option<&OsStr>) -> Option<PathBuf> {
+    let on_path = search(&listed("PATH"), &["."], &[name]);
+    on_path.into_iter().next().or_else(|| search(&roots(program), &TOOL_FOLDERS, &[name]).into_iter().next())
+}
+
+fn listed(variable: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).unwrap_or_default()).filter(|it| it.is_absolute()).collect()
+}
+
+/// The folders under which an environment or a toolkit may lie.
+fn roots(program: Option<&OsStr>) -> Vec<PathBuf> {
+    // A virtual environment's Python is a link, so it is not resolved.
+    let above = |file: PathBuf| Some(std::path::absolute(file).ok()?.parent()?.parent()?.to_owned());
+    let mut roots: Vec<_> = program
+        .map(PathBuf::from)
+        .filter(|it| it.components().count() > 1)
+        .and_then(above)
+        .into_iter()
+        .collect();
+    roots.extend(["PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(listed));
+    roots.extend(search(&listed("PATH"), &["."], &["python3", "nvcc"]).into_iter().filter_map(above));
+    roots.extend(env::home_dir().map(|home| home.join(".local")));
+    roots.extend(["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(listed));
+    roots.extend(["/usr/local/cuda", "/opt/cuda", "/usr/local", "/usr"].map(PathBuf::from));
+    roots
+}
+
+fn search(roots: &[PathBuf], folders: &[&str], names: &[&str]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for root in roots.iter().filter_map(|root| root.to_str()).map(glob::Pattern::escape) {
+        for (name, folder) in names.iter().flat_map(|name| folders.iter().map(move |folder| (name, folder))) {
+            let matches = glob::glob(&format!("{root}/{folder}/{name}")).into_iter().flatten().flatten();
+            found.extend(
+                matches.filter(|path| path.is_file()).map(|path| path.components().collect::<PathBuf>()),
+            );
+        }
+    }
+    found
+}
+
+fn distinct(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::HashSet::new();
+    paths.retain(|path| seen.insert(Path::canonicalize(path).ok()));
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn toolkits_and_both_layouts_of_wheels_are_searched() {
+        let root = tempfile::Builder::new().prefix("odd [name]*").tempdir().unwrap();
+        let files = [
+            "lib/python3.12/site-packages/nvidia/cu13/lib/libcupti.so.13",
+            "extras/CUPTI/lib64/libcupti.so.13",
+            "lib/python3.9/dist-packages/nvidia/cuda_cupti/lib/libcupti.so.12",
+        ]
+        .map(|file| root.path().join(file));
+        for file in &files {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        let python = root.path().join("bin/python");
+        assert_eq!(search(&roots(Some(python.as_os_str()))[..1], &LIBRARY_FOLDERS, &FILE_NAMES), files);
+    }
+}

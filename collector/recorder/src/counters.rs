@@ -1,0 +1,42 @@
+//! Gathers the sampler's records into the tables of counters and their samples.
+
+use ergscope_capture::{Result, Writer, schema};
+use ergscope_model::counters::describe;
+use ergscope_probe::record::Sample;
+
+#[derive(Default)]
+pub struct Counters {
+    pub counters: Vec<schema::Counter>,
+    written: usize,
+    samples: Vec<schema::CounterSample>,
+}
+
+impl Counters {
+    pub fn add(&mut self, name: String, source: String, gpu: u32) {
+        let unit = describe(&name).map_or("", |about| about.unit).to_owned();
+        self.counters.push(schema::Counter {
+            id: self.counters.len() as u32,
+            name,
+            unit,
+            source,
+            device: Some(gpu),
+        });
+    }
+
+    pub fn add_samples(&mut self, counter: u32, samples: Vec<Sample>, origin_ns: u64) {
+        self.samples.extend(samples.into_iter().filter_map(|Sample { start_ns, end_ns, value, weight }| {
+            let (start_ns, duration_ns) = (start_ns.checked_sub(origin_ns)?, end_ns.checked_sub(start_ns)?);
+            Some(schema::CounterSample { counter, start_ns, duration_ns, value, weight })
+        }));
+    }
+
+    pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
+        writer.append(&self.counters[self.written..])?;
+        self.written = self.counters.len();
+        // One counter's values resemble each other, so they compress far better side by side.
+        self.samples.sort_by_key(|sample| sample.counter);
+        writer.append(&self.samples)?;
+        self.samples.clear();
+        Ok(())
+    }
+}

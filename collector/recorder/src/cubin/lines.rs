@@ -1,0 +1,73 @@
+//! The DWARF line table of a CUDA binary, which `nvcc -lineinfo` adds.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use gimli::{AttributeValue, DebugLine, DebugLineOffset, LittleEndian};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
+
+#[derive(PartialEq)]
+pub struct File {
+    pub path: PathBuf,
+    /// Zero where the compiler gave none.
+    pub size: u64,
+}
+
+#[derive(Default)]
+pub struct Table {
+    files: Vec<File>,
+    /// From each address on: a place in `files` and a line.
+    rows: BTreeMap<u64, Option<(usize, u32)>>,
+}
+
+/// Each kernel has a section that starts at zero, so the section's number goes into the address.
+fn address(section: SectionIndex, offset: u64) -> u64 {
+    ((section.0 as u64) << 32).wrapping_add(offset)
+}
+
+impl Table {
+    pub fn at(&self, section: SectionIndex, offset: u32) -> Option<(&File, u32)> {
+        let (file, line) =
+            (*self.rows.range(address(section, 0)..=address(section, offset.into())).next_back()?.1)?;
+        Some((self.files.get(file)?, line))
+    }
+}
+
+pub fn read(elf: &object::File) -> Option<Table> {
+    let section = elf.section_by_name(".debug_line")?;
+    let mut bytes = section.data().ok()?.to_vec();
+    for (place, relocation) in section.relocations() {
+        let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
+        let symbol = elf.symbol_by_index(symbol).ok()?;
+        let field = bytes.get_mut(place as usize..)?.first_chunk_mut::<8>()?;
+        let offset = u64::from_le_bytes(*field)
+            .wrapping_add(symbol.address())
+            .wrapping_add_signed(relocation.addend());
+        *field = address(symbol.section_index().unwrap_or(SectionIndex(0)), offset).to_le_bytes();
+    }
+    let text = |value: AttributeValue<gimli::EndianSlice<LittleEndian>>| match value {
+        AttributeValue::String(text) => PathBuf::from(&*text.to_string_lossy()),
+        _ => PathBuf::new(),
+    };
+    let (mut table, mut start) = (Table::default(), 0);
+    while let Ok(program) =
+        DebugLine::new(&bytes, LittleEndian).program(DebugLineOffset(start), 8, None, None)
+    {
+        let (header, first_file) = (program.header(), table.files.len());
+        start += header.unit_length() + usize::from(header.format().initial_length_size());
+        let first_number = u64::from(header.version() < 5);
+        table.files.extend(header.file_names().iter().map(|file| File {
+            path: file.directory(header).map(text).unwrap_or_default().join(text(file.path_name())),
+            size: file.size(),
+        }));
+        let mut rows = program.rows();
+        while let Ok(Some((_, row))) = rows.next_row() {
+            let file = row.file_index().checked_sub(first_number).filter(|_| !row.end_sequence());
+            let line = file
+                .zip(row.line())
+                .map(|(file, line)| (first_file.saturating_add(file as usize), line.get() as u32));
+            table.rows.insert(row.address(), line);
+        }
+    }
+    Some(table)
+}

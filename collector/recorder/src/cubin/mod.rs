@@ -1,0 +1,55 @@
+//! Lists the kernels of a CUDA binary: their instructions, and the source lines that those came from.
+
+mod lines;
+mod sass;
+
+use std::path::Path;
+
+use ergscope_capture::{Instruction, Listing, SourceFile};
+use object::{Object, ObjectSection, ObjectSymbol};
+
+const INSTRUCTION_BYTES: usize = 16;
+const LARGEST_SOURCE_BYTES: u64 = 4 << 20;
+
+/// A listing for each symbol, and why they have no text if they have none. `None` if it is no ELF file.
+pub fn list(
+    cubin: &[u8],
+    symbols: &[&str],
+    disassembler: Option<&Path>,
+) -> Option<(Vec<Listing>, Option<String>)> {
+    let elf = object::File::parse(cubin).ok()?;
+    let found: Vec<_> = symbols.iter().map(|name| elf.symbol_by_name(name)).collect();
+    let numbers: Vec<_> = found.iter().flatten().map(|symbol| symbol.index().0).collect();
+    let texts = sass::disassemble(cubin, &numbers, disassembler);
+    let table = lines::read(&elf).unwrap_or_default();
+    let listing = |symbol: &object::Symbol| {
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        let text = texts.as_ref().ok().and_then(|texts| texts.get(section.name().ok()?));
+        let mut used: Vec<&lines::File> = Vec::new();
+        let instruction = |offset: u32| {
+            let line = table.at(section.index(), offset).map(|(file, line)| {
+                let place = used.iter().position(|known| *known == file).unwrap_or(used.len());
+                used.extend((place == used.len()).then_some(file));
+                (place as u32, line)
+            });
+            Instruction { offset, text: text.and_then(|text| text.get(&offset).cloned()), line }
+        };
+        let size = u32::try_from(section.data().ok()?.len()).ok()?;
+        let mut instructions: Vec<_> = (0..size).step_by(INSTRUCTION_BYTES).map(instruction).collect();
+        // The end is padding.
+        while instructions.pop_if(|last| last.text.as_deref() == Some("NOP")).is_some() {}
+        Some(Listing { instructions, files: used.into_iter().map(source).collect() })
+    };
+    let listings = found.iter().map(|symbol| symbol.as_ref().and_then(listing).unwrap_or_default()).collect();
+    Some((listings, texts.err()))
+}
+
+/// A file that has changed in size since the build is left out, because its lines would be wrong.
+fn source(file: &lines::File) -> SourceFile {
+    let fits = |size: u64| size <= LARGEST_SOURCE_BYTES && [0, size].contains(&file.size);
+    let is_same = file.path.metadata().is_ok_and(|it| it.is_file() && fits(it.len()));
+    SourceFile {
+        name: file.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        text: is_same.then(|| std::fs::read_to_string(&file.path).ok()).flatten(),
+    }
+}

@@ -1,0 +1,59 @@
+//! Cuts the ergs and passes into frames, at the best kind of boundary that the program has shown.
+
+use ergscope_capture::{Result, Writer, schema};
+use ergscope_model::FrameSource;
+
+use crate::nesting::Rows;
+
+#[derive(Default)]
+pub struct Frames {
+    rows: Vec<schema::Frame>,
+    pub source: Option<FrameSource>,
+    /// Whether frames that have been written must be taken back.
+    stale: bool,
+    pub count: u32,
+    start_ns: u64,
+    first_erg: u32,
+    first_pass: u32,
+}
+
+fn rank(source: FrameSource) -> u8 {
+    match source {
+        FrameSource::Ranges => 0,
+        FrameSource::Submits => 1,
+        FrameSource::Presents => 2,
+    }
+}
+
+impl Frames {
+    /// The first boundary of a better kind takes back the frames so far. Those of a worse kind end nothing.
+    pub fn end(&mut self, source: FrameSource, rows: &mut Rows, end_ns: u64) {
+        if self.source.map(rank) > Some(rank(source)) {
+            return;
+        }
+        if self.source != Some(source) {
+            *self = Self { source: Some(source), stale: true, ..Self::default() };
+        }
+        let Self { count: id, start_ns, first_erg, first_pass, .. } = *self;
+        let (erg_count, pass_count) = (rows.next_erg - first_erg, rows.next_pass - first_pass);
+        let duration_ns = end_ns.saturating_sub(start_ns);
+        self.rows.push(schema::Frame {
+            id,
+            start_ns,
+            duration_ns,
+            first_erg,
+            erg_count,
+            first_pass,
+            pass_count,
+        });
+        (self.count, self.start_ns) = (id + 1, start_ns + duration_ns);
+        (self.first_erg, self.first_pass) = (rows.next_erg, rows.next_pass);
+        rows.unnamed.clear();
+    }
+
+    pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
+        writer.about().frames_from = self.source.unwrap_or(FrameSource::Ranges);
+        let rows = std::mem::take(&mut self.rows);
+        if std::mem::take(&mut self.stale) { writer.replace(&rows) } else { writer.append(&rows) }
+    }
+}

@@ -1,0 +1,129 @@
+//! Ergscope's counters, in terms of what a vendor's library reads. `nvidia.json` holds the data.
+
+use std::collections::HashMap;
+
+use ergscope_model::stalls::REASONS;
+use ergscope_probe::record::Sample;
+use serde::Deserialize;
+
+/// What a reading means when its name has no suffix.
+const OF_PEAK: &str = ".avg.pct_of_peak_sustained_elapsed";
+
+#[derive(Deserialize)]
+struct Data {
+    /// Short names for readings, which a family may redefine.
+    readings: HashMap<String, String>,
+    /// The most wanted first.
+    counters: Vec<Formula>,
+    /// Each stall reason that is not among `counters` is appended to this name and value.
+    other_stalls: Formula,
+    /// The first that has a prefix of the chip's name applies.
+    families: Vec<Family>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Family {
+    chips: Vec<String>,
+    /// The vendor's group of readings that fit one pass.
+    pub group: Option<String>,
+    /// Whether the chip's sampling interval is in cycles, because it has no timer for it.
+    #[serde(default)]
+    pub counts_cycles: bool,
+    #[serde(default)]
+    readings: HashMap<String, String>,
+}
+
+/// A counter is a reading's mean over time, a reading in percent of another (`per`), or a ratio that the
+/// vendor has worked out, whose denominator is `weight`.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Formula {
+    pub name: String,
+    value: String,
+    per: Option<String>,
+    weight: Option<String>,
+}
+
+/// The family of a chip such as `GH100`, and the counters to try on it.
+pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
+    #[expect(clippy::expect_used, reason = "the tests read the same data")]
+    let mut data: Data = serde_json::from_str(include_str!("../nvidia.json")).expect("nvidia.json is valid");
+    let fits = |family: &Family| family.chips.iter().any(|prefix| chip.starts_with(prefix));
+    let family = data.families.into_iter().find(fits).unwrap_or_default();
+    for reason in REASONS {
+        let Formula { name, value, .. } = &data.other_stalls;
+        let (name, value) = (format!("{name}{}", reason.name), format!("{value}{}", reason.name));
+        if data.counters.iter().all(|counter| counter.name != name) {
+            data.counters.push(Formula { name, value, ..data.other_stalls.clone() });
+        }
+    }
+    let spell = |short: &str| {
+        let name = family.readings.get(short).or(data.readings.get(short)).map_or(short, String::as_str);
+        Some(if name.contains('.') { name.to_owned() } else { format!("{name}{OF_PEAK}") })
+    };
+    let counters = data.counters.iter().filter_map(|counter| counter.renamed(spell)).collect();
+    (family, counters)
+}
+
+impl Formula {
+    pub fn readings(&self) -> impl Iterator<Item = &String> {
+        [&self.value].into_iter().chain(&self.per).chain(&self.weight)
+    }
+
+    /// `None` if `rename` does not know one of the readings.
+    fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let optional =
+            |name: &Option<String>| name.as_deref().map_or(Some(None), |name| rename(name).map(Some));
+        let (value, per, weight) = (rename(&self.value)?, optional(&self.per)?, optional(&self.weight)?);
+        Some(Self { name: self.name.clone(), value, per, weight })
+    }
+
+    /// In the full names that a chip has, such as `TPC.TriageCompute.sm__cycles_active`, with `group`'s first.
+    pub fn on_chip(&self, base_names: &[String], group: Option<&str>) -> Option<Self> {
+        self.renamed(|reading| {
+            let (base, suffix) = reading.split_once('.')?;
+            let grouped = group.map(|group| format!("{group}.{base}"));
+            let in_group =
+                base_names.iter().find(|name| grouped.as_ref().is_some_and(|end| name.ends_with(end)));
+            Some(format!("{}.{suffix}", in_group.or_else(|| base_names.iter().find(|name| *name == base))?))
+        })
+    }
+
+    pub fn source(&self) -> String {
+        match (&self.per, &self.weight) {
+            (Some(per), _) => format!("{} / {per}", self.value),
+            (_, Some(weight)) => format!("{}, weighted by {weight}", self.value),
+            _ => self.value.clone(),
+        }
+    }
+
+    /// Turns rows of `readings` into this counter's samples. `None` if a reading is not among them.
+    pub fn samples(&self, readings: &[String], rows: &[Row]) -> Option<Vec<Sample>> {
+        let columns: Vec<_> =
+            self.readings().map(|name| readings.iter().position(|it| it == name)).collect::<Option<_>>()?;
+        let sample = |row: &Row| {
+            let (value, other) = (row.values[columns[0]], columns.get(1).map(|&column| row.values[column]));
+            let (value, weight) = match other {
+                Some(per) if self.per.is_some() => {
+                    (100.0 * value / per, Some(per * (row.end_ns - row.start_ns) as f64))
+                }
+                weight => (value, weight),
+            };
+            let known = (value as f32).is_finite() && weight.is_none_or(|it| it > 0.0 && it.is_finite());
+            Sample {
+                start_ns: row.start_ns,
+                end_ns: row.end_ns,
+                value: known.then_some(value as f32),
+                weight: weight.map(|weight| if known { weight as f32 } else { 0.0 }),
+            }
+        };
+        Some(rows.iter().map(sample).collect())
+    }
+}
+
+/// All readings of one interval.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub values: Vec<f64>,
+}

@@ -1,0 +1,68 @@
+//! Shares the counters out among sets that each fit one pass of the hardware.
+
+use ergscope_cupti::Result;
+
+use crate::host::Chip;
+use crate::metrics::{self, Formula};
+
+pub struct Set {
+    /// The group that CUPTI is told of.
+    pub group: Option<String>,
+    pub counters: Vec<Formula>,
+    pub readings: Vec<String>,
+    pub configuration: Vec<u8>,
+}
+
+pub struct Plan {
+    /// The first holds the most wanted counters.
+    pub sets: Vec<Set>,
+    /// The counters that this chip and this CUPTI cannot sample.
+    pub missing: Vec<String>,
+    pub counts_cycles: bool,
+}
+
+impl Set {
+    fn new(group: Option<&str>) -> Self {
+        Self {
+            group: group.map(str::to_owned),
+            counters: Vec::new(),
+            readings: Vec::new(),
+            configuration: Vec::new(),
+        }
+    }
+
+    /// A ratio's two readings always share a set, so that both are of the same samples.
+    fn take(&mut self, chip: &Chip, counter: &Formula) -> bool {
+        let mut readings = self.readings.clone();
+        readings.extend(counter.readings().filter(|name| !self.readings.contains(name)).cloned());
+        let Some(configuration) = chip.configuration(self.group.as_deref(), &readings) else { return false };
+        (self.readings, self.configuration) = (readings, configuration);
+        self.counters.push(counter.clone());
+        true
+    }
+}
+
+/// Puts each counter in the first set that has room for it. CUPTI is asked what fits, because that differs
+/// between its versions.
+pub fn plan(chip: &Chip) -> Result<Plan> {
+    let (family, counters) = metrics::for_chip(&chip.name);
+    let group = family.group.as_deref();
+    let named_group = group.filter(|_| chip.takes_groups() && chip.host(group).is_ok());
+    let mut base_names = chip.host(None)?.base_names()?;
+    if named_group.is_some() {
+        base_names.extend(chip.host(named_group)?.base_names()?);
+    }
+    let (mut sets, mut missing) = (vec![Set::new(named_group)], Vec::new());
+    for counter in counters {
+        let mut forms: Vec<_> =
+            [group, None].into_iter().filter_map(|group| counter.on_chip(&base_names, group)).collect();
+        forms.dedup();
+        sets.push(Set::new(None));
+        if !sets.iter_mut().any(|set| forms.iter().any(|form| set.take(chip, form))) {
+            missing.push(counter.name);
+        }
+        sets.pop_if(|set| set.counters.is_empty());
+    }
+    sets.retain(|set| !set.counters.is_empty());
+    Ok(Plan { sets, missing, counts_cycles: family.counts_cycles })
+}

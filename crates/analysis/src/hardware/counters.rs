@@ -1,0 +1,72 @@
+//! The counters of a selection, and their graphs over time.
+
+use ergscope_model::counters::{COUNTERS, CounterRow, Counters, GraphQuery, Graphs, describe};
+use ergscope_model::{Basis, Selection};
+
+use super::gather::whole;
+use super::windows::Series;
+use crate::index::layout::CounterEntry;
+use crate::select::Selected;
+use crate::{Analysis, Filter, Result};
+
+const MOST_BUCKETS: u32 = 8192;
+/// Rounding in the hardware's counts takes a right value slightly past its limits.
+const TOLERANCE: f64 = 0.01;
+
+impl Analysis {
+    pub fn counters(&self, selection: &Selection) -> Result<Counters> {
+        Ok(self.counters_of(&Selected::new(&self.index, selection)?))
+    }
+
+    pub fn counter_rows(&self, filter: &Filter) -> Result<Counters> {
+        Ok(self.counters_of(&self.filtered(filter)?))
+    }
+
+    fn counters_of(&self, selected: &Selected) -> Counters {
+        let index = &self.index;
+        if index.catalog.counters.is_empty() {
+            return Counters { rows: Vec::new(), coverage: Default::default() };
+        }
+        let (gathered, coverage) = whole(index, selected);
+        let row = |counter: &CounterEntry| {
+            let tally = gathered.windows.tally(index, counter);
+            let (value, most) = (tally.value(), describe(&counter.name).and_then(|it| it.most));
+            CounterRow {
+                name: counter.name.clone(),
+                unit: counter.unit.clone(),
+                value,
+                samples: tally.count,
+                sampled_ns: tally.ns,
+                out_of_range: value
+                    .zip(most)
+                    .is_some_and(|(value, most)| !(-TOLERANCE..=1.0 + TOLERANCE).contains(&(value / most))),
+                source: counter.source.clone(),
+                basis: value.map(|_| ("value".to_owned(), Basis::Sampled)).into_iter().collect(),
+            }
+        };
+        let mut rows: Vec<_> = index.catalog.counters.iter().map(row).collect();
+        rows.sort_by_key(|row| {
+            (ergscope_model::counters::group(&row.name), COUNTERS.iter().position(|it| it.name == row.name))
+        });
+        Counters { rows, coverage }
+    }
+
+    /// A bucket has the samples that overlap it.
+    pub fn graphs(&self, &GraphQuery { from_ns, to_ns, buckets }: &GraphQuery) -> Graphs {
+        let buckets = buckets.clamp(1, MOST_BUCKETS);
+        let edge = |bucket: u32| {
+            from_ns
+                + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets))
+                    as u64
+        };
+        let graph = |counter| {
+            let series = Series::new(&self.index, counter);
+            let value = |bucket| {
+                let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
+                series.tally(series.overlapping(&ns)).value().map(|value| value as f32)
+            };
+            (0..buckets).map(value).collect()
+        };
+        Graphs { from_ns, to_ns, values: self.index.catalog.counters.iter().map(graph).collect() }
+    }
+}

@@ -1,0 +1,44 @@
+//! The stalls at each line of a shader's code.
+
+use std::collections::BTreeMap;
+
+use ergscope_model::stalls::{Heat, LineHeat};
+use ergscope_model::{Selection, ShaderId};
+
+use super::gather::{Gathered, loose_stalls};
+use crate::code::{Code, source_starts};
+use crate::index::layout::NO_ID;
+use crate::select::Selected;
+use crate::{Analysis, Result};
+
+impl Analysis {
+    pub fn heat(&self, selection: &Selection, shader: ShaderId) -> Result<Heat> {
+        let (index, selected) = (&self.index, Selected::new(&self.index, selection)?);
+        let Ok(Code::Sass(listing)) = self.code(shader)? else { return Ok(Heat::default()) };
+        let starts = source_starts(&listing);
+        let of_ergs =
+            index.stalls().iter().filter(|stall| stall.erg != NO_ID && selected.contains(stall.erg));
+        let (mut samples, mut lines) = (0, [(); 2].map(|()| BTreeMap::<u32, Gathered>::new()));
+        for stall in
+            of_ergs.chain(loose_stalls(index, &selected)).filter(|stall| stall.shader == shader.number)
+        {
+            samples += u64::from(stall.samples);
+            let Ok(position) = listing.instructions.binary_search_by_key(&stall.offset, |it| it.offset)
+            else {
+                continue;
+            };
+            let in_source = listing.instructions[position]
+                .line
+                .and_then(|(file, line)| starts.get(file as usize)?.checked_add(line));
+            for (lines, line) in lines.iter_mut().zip([Some(position as u32 + 1), in_source]) {
+                line.into_iter().for_each(|line| lines.entry(line).or_default().add_stall(stall, 1.0));
+            }
+        }
+        let heat = |(line, gathered): (u32, Gathered)| {
+            let (own, shares) = gathered.stalls(index);
+            LineHeat { line, percent: 100.0 * own as f64 / samples.max(1) as f64, shares }
+        };
+        let [disassembly, source] = lines.map(|lines| lines.into_iter().map(heat).collect());
+        Ok(Heat { samples, disassembly, source })
+    }
+}

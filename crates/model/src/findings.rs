@@ -1,0 +1,114 @@
+//! What limits a selection, in words, with the numbers that show it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Basis, Selection, ShaderId, word_enum};
+
+word_enum! {
+    FindingKind, "a kind of finding" {
+        UnderLaunched = "under_launched",
+        MemoryLatency = "memory_latency",
+        L2Bandwidth = "l2_bandwidth",
+        DramBandwidth = "dram_bandwidth",
+        LoadStoreThrottle = "load_store_throttle",
+        Barriers = "barriers",
+        Registers = "registers",
+        Divergence = "divergence",
+        Arithmetic = "arithmetic",
+        WaitsForCpu = "waits_for_cpu",
+        CompileInFrame = "compile_in_frame",
+    }
+}
+
+impl FindingKind {
+    pub const fn title(self) -> &'static str {
+        match self {
+            Self::UnderLaunched => "Under-launched",
+            Self::MemoryLatency => "Bound by memory latency",
+            Self::L2Bandwidth => "Bound by L2 bandwidth",
+            Self::DramBandwidth => "Bound by DRAM bandwidth",
+            Self::LoadStoreThrottle => "Bound by load/store throttling",
+            Self::Barriers => "Bound by barriers",
+            Self::Registers => "Bound by registers",
+            Self::Divergence => "Threads diverge",
+            Self::Arithmetic => "Bound by the shader units",
+            Self::WaitsForCpu => "The GPU waits for the CPU",
+            Self::CompileInFrame => "Pipeline compile inside a frame",
+        }
+    }
+
+    pub const fn advice(self) -> &'static str {
+        match self {
+            Self::UnderLaunched => {
+                "Too few warps run to fill the GPU. Launch more groups, merge small launches, or run other work beside it."
+            }
+            Self::MemoryLatency => {
+                "Warps mostly wait for loads. Make neighbouring threads read neighbouring addresses, break chains of dependent loads, or keep reused data in shared memory."
+            }
+            Self::L2Bandwidth => {
+                "L2 is near its peak. Reuse data in L1 or shared memory, and make accesses contiguous."
+            }
+            Self::DramBandwidth => {
+                "Video memory is near its peak. Move fewer bytes: use smaller formats, merge passes, or order the work so that it reuses L2."
+            }
+            Self::LoadStoreThrottle => {
+                "Memory instructions queue up. Use fewer, wider loads and stores, and avoid local arrays."
+            }
+            Self::Barriers => {
+                "Warps mostly wait for each other. Give them equal work, or use smaller groups or fewer barriers."
+            }
+            Self::Registers => {
+                "Registers limit how many warps fit, and too few are left to hide waits. Split the shader, shorten the lives of values, or cap its registers."
+            }
+            Self::Divergence => {
+                "Many threads of each warp sit out. Sort or group the work so that neighbouring threads take the same branches."
+            }
+            Self::Arithmetic => {
+                "The shader units are near their peak. Only fewer instructions, lower precision or fewer invocations make this faster."
+            }
+            Self::WaitsForCpu => {
+                "The GPU had nothing queued. Submit earlier, keep more work in flight, or batch launches. A frame-rate limit or vsync also looks like this."
+            }
+            Self::CompileInFrame => {
+                "Create pipelines and load kernels before they are needed, or use a pipeline cache."
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Evidence {
+    pub name: String,
+    pub value: f64,
+    pub unit: String,
+    pub basis: Basis,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub title: String,
+    /// The shader or the frame that it is about.
+    pub subject: String,
+    pub shader: Option<ShaderId>,
+    /// The time that it concerns, by which findings are ranked. It is not the time that could be saved.
+    pub time_ns: u64,
+    pub evidence: Vec<Evidence>,
+    pub advice: String,
+    /// Selects its ergs.
+    pub selection: Selection,
+}
+
+impl Evidence {
+    /// `SM throughput 1.8%`.
+    pub fn text(&self) -> String {
+        let value = match self.unit.as_str() {
+            "ns" => crate::units::time(self.value),
+            "" => format!("{}", self.value),
+            unit => crate::counters::with_unit(Some(self.value), unit),
+        };
+        format!("{} {value}", self.name)
+    }
+}

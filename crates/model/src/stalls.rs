@@ -1,0 +1,175 @@
+//! Why warps wait: the reasons, what to do about each, and their shares in a selection.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::counters::Coverage;
+use crate::report::Bases;
+use crate::{ShaderId, Term, word_enum};
+
+/// Stands for the share of the warp-cycles that no sampled reason explains.
+pub const UNEXPLAINED: &str = "unexplained";
+
+#[derive(Debug, Clone, Copy)]
+pub struct Reason {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub meaning: &'static str,
+    pub advice: &'static str,
+}
+
+const fn reason(
+    name: &'static str,
+    title: &'static str,
+    meaning: &'static str,
+    advice: &'static str,
+) -> Reason {
+    Reason { name, title, meaning, advice }
+}
+
+/// In the order in which they are stacked: memory, waits for others, arithmetic, instruction fetch, the rest.
+#[rustfmt::skip]
+pub const REASONS: &[Reason] = &[
+    reason("long_scoreboard", "Long scoreboard", "The warp waits for a load from global, local or texture memory.",
+        "Make neighbouring threads read neighbouring addresses, reuse data through shared memory, or start loads earlier."),
+    reason("short_scoreboard", "Short scoreboard", "The warp waits for shared memory or for a special function such as sin or rsqrt.",
+        "Remove bank conflicts, keep reused values in registers, or use fewer special functions."),
+    reason("lg_throttle", "Load/store throttle", "The queue for global and local memory instructions is full.",
+        "Use fewer, wider loads and stores, and avoid arrays that spill to local memory."),
+    reason("tex_throttle", "Texture throttle", "The queue for texture instructions is full.",
+        "Take fewer samples, or use simpler filtering."),
+    reason("mio_throttle", "MIO throttle", "The queue for shared memory, special functions and branches is full.",
+        "Use fewer, wider shared-memory accesses."),
+    reason("barrier", "Barrier", "The warp waits at a barrier for the others of its group.",
+        "Give the warps equal work before the barrier, or use smaller groups or fewer barriers."),
+    reason("membar", "Memory barrier", "The warp waits for its writes to become visible.",
+        "Use fewer memory barriers, or a narrower scope."),
+    reason("not_selected", "Not selected", "The warp is ready, but the scheduler chose another.",
+        "There are warps to spare. Only doing less work makes this faster."),
+    reason("selected", "Issuing", "The warp issues an instruction. This is work, not a wait.",
+        "Only doing less work makes this faster."),
+    reason("math_pipe_throttle", "Math pipe throttle", "The arithmetic pipe that the instruction needs is busy.",
+        "Use less of that kind of arithmetic, or lower its precision."),
+    reason("wait", "Fixed wait", "The warp waits a few cycles for the result of its last arithmetic.",
+        "Interleave independent arithmetic, unroll loops, or raise occupancy."),
+    reason("gmma", "Tensor wait", "The warp waits for a matrix operation of its warp group.",
+        "Overlap matrix operations with other work."),
+    reason("dispatch_stall", "Dispatch", "The instruction is held back by a conflict, such as over register ports.",
+        "It is rarely the limit. Look at the other reasons first."),
+    reason("no_instruction", "No instruction", "The warp waits for its next instruction to be fetched.",
+        "Shrink the code, unroll less, or give a very short kernel more work."),
+    reason("branch_resolving", "Branch", "The warp waits for a branch's target.",
+        "Use fewer branches, and keep a warp's threads on one path."),
+    reason("imc_miss", "Constant miss", "The warp waits for a constant that is not in the cache.",
+        "Use fewer constants. In a very short kernel this is the cost of starting."),
+    reason("drain", "Drain", "The warp has ended, and waits for its writes to finish.",
+        "Write less at the very end, and to neighbouring addresses."),
+    reason("sleeping", "Sleeping", "All threads of the warp sleep, yield or are blocked.",
+        "Shorten sleeps and spin waits."),
+    reason("misc", "Miscellaneous", "The warp waits for a reason that the hardware does not name.",
+        "Look at the other reasons first."),
+];
+
+pub fn describe(name: &str) -> Option<&'static Reason> {
+    REASONS.iter().find(|reason| reason.name == name)
+}
+
+pub fn title(name: &str) -> &str {
+    if name == UNEXPLAINED { "Not explained" } else { describe(name).map_or(name, |reason| reason.title) }
+}
+
+word_enum! {
+    StallSource, "a source of stalls" {
+        /// Counters of the whole GPU over time, which have some of the reasons.
+        Counters = "counters",
+        /// Samples of single warps, which have every reason and the instruction.
+        Instructions = "instructions",
+    }
+}
+
+/// A row of `report --table stalls`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StallRow {
+    pub shader: ShaderId,
+    pub name: String,
+    pub reason: String,
+    pub percent: f64,
+    pub samples: u64,
+    pub source: StallSource,
+    pub basis: Bases,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Share {
+    pub reason: String,
+    pub percent: f64,
+}
+
+/// The stalls of some of the selected ergs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StallBar {
+    pub name: String,
+    /// What selects its ergs: a shader, a pass, or a time in which they start.
+    pub term: Option<Term>,
+    pub span_ns: Option<Range<u64>>,
+    pub gpu_time_ns: Option<u64>,
+    pub samples: u64,
+    /// The largest first. Empty where there is no sample.
+    pub shares: Vec<Share>,
+}
+
+word_enum! {
+    #[derive(Default)]
+    StallsBy, "a way to group stalls" {
+        #[default]
+        Shader = "shader",
+        Pass = "pass",
+        Time = "time",
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct StallQuery {
+    pub by: StallsBy,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Stalls {
+    /// `None` for a capture without stalls.
+    pub source: Option<StallSource>,
+    pub whole: StallBar,
+    /// The costliest shaders, the passes in order, or equal spans of time.
+    pub bars: Vec<StallBar>,
+    /// How many shaders or passes there are beyond those.
+    pub more: u32,
+    /// The reasons of which the selection has no sample. They are unknown, not zero.
+    pub not_sampled: Vec<String>,
+    pub coverage: Option<Coverage>,
+}
+
+/// The samples at one line of a shader's code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct LineHeat {
+    /// From 1.
+    pub line: u32,
+    /// Of the shader's samples in the selection.
+    pub percent: f64,
+    /// Of this line's samples.
+    pub shares: Vec<Share>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Heat {
+    pub samples: u64,
+    pub disassembly: Vec<LineHeat>,
+    pub source: Vec<LineHeat>,
+}

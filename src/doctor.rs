@@ -1,0 +1,79 @@
+//! `ergscope doctor`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use ergscope_cupti::{Error, candidates, find_tool, newest, version_of, version_text};
+use ergscope_model::counters::STALL_PREFIX;
+use ergscope_model::units::counted;
+use ergscope_sampler::Gpu;
+
+use crate::terminal::plain;
+
+/// Say what this machine can record, and how to mend the rest
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ergscope doctor\n  ergscope doctor .venv/bin/python")]
+pub struct Args {
+    /// A program to be recorded; the Python environment around it is searched too
+    program: Option<std::ffi::OsString>,
+}
+
+/// What there is, or what is missing and how to get it.
+type Check = Result<String, String>;
+
+pub fn run(Args { program }: Args) -> Result<()> {
+    let (program, mut out) = (program.as_deref(), io::stdout().lock());
+    let mut show = |topic: &str, check: Check| {
+        let (mark, text) = check.map_or_else(|text| ("missing", text), |text| ("ok", text));
+        writeln!(out, "{mark:8}{topic:10}{}", plain(&text))
+    };
+    show("Vulkan", vulkan())?;
+    let cuptis = candidates(program);
+    if cuptis.is_empty() {
+        show("CUPTI", Err(format!("{}. CUDA and counters need it.", Error::NotFound)))?;
+    }
+    for path in &cuptis {
+        let found = |version| format!("{} at {}", version_text(version), path.display());
+        show("CUPTI", version_of(path).map(found).map_err(|error| error.to_string()))?;
+    }
+    match ergscope_sampler::gpus() {
+        Err(problem) => show("NVIDIA", Err(format!("{problem}. Vulkan programs are still timed.")))?,
+        Ok(gpus) => {
+            for gpu in gpus {
+                show("NVIDIA", Ok(format!("GPU {}: {}", gpu.number, gpu.name)))?;
+                if let Some(cupti) = newest(&cuptis) {
+                    show("Counters", counters(cupti, &gpu))?;
+                }
+            }
+        }
+    }
+    let advice = "kernels get stalls, but no SASS text; install it with `pip install nvidia-cuda-nvdisasm`";
+    Ok(show(
+        "nvdisasm",
+        find_tool("nvdisasm", program).map(|path| path.display().to_string()).ok_or(advice.into()),
+    )?)
+}
+
+fn vulkan() -> Check {
+    let output = Command::new("vulkaninfo").arg("--summary").output();
+    let output =
+        output.map_err(|_| "vulkaninfo, which lists the devices; install the package vulkan-tools")?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let name =
+        |line: &str| Some(line.trim().strip_prefix("deviceName")?.split_once('=')?.1.trim().to_owned());
+    let names: Vec<_> = text.lines().filter_map(name).collect();
+    let advice = "no device; install your GPU's Vulkan driver, or mesa-vulkan-drivers for a software one";
+    if names.is_empty() { Err(advice.into()) } else { Ok(names.join("; ")) }
+}
+
+fn counters(cupti: &Path, gpu: &Gpu) -> Check {
+    let (chip, plan) = ergscope_sampler::examine(cupti, gpu).map_err(|error| error.to_string())?;
+    let names: Vec<_> = plan.sets.iter().flat_map(|set| &set.counters).map(|counter| &counter.name).collect();
+    let stalls: Vec<_> = names.iter().filter_map(|name| name.strip_prefix(STALL_PREFIX)).collect();
+    let stalls =
+        if stalls.is_empty() { "none; a newer CUPTI may have some".to_owned() } else { stalls.join(", ") };
+    let (counters, sets) = (counted(names.len() as u64, "counter"), counted(plan.sets.len() as u64, "set"));
+    Ok(format!("{counters} in {sets} on {chip}. Stall reasons among them: {stalls}"))
+}
