@@ -339,3 +339,15 @@ pub struct Line {
     pub depth: u32,
     pub medians_ns: Vec<Option<u64>>,
 }
+
+/// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
+/// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
+pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
+    const MOST: usize = 5;
+    let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
+    let is_step = |id: &String| firsts.contains(&id.as_str());
+    let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
+    let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
+    let base = captures[start..at].iter().rev().take(MOST).cloned().collect();
+    Some([base, captures[at..end].iter().take(MOST).cloned().collect()])
+}

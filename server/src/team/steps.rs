@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ergscope_analysis::compare;
 use ergscope_model::compare::Profile;
-use ergscope_model::team::{Entry, SeriesKey, SeriesStep};
+use ergscope_model::team::{Entry, SeriesKey, SeriesStep, runs_around};
 use ergscope_model::units::time;
 use sqlx::Row;
 
@@ -102,7 +102,7 @@ pub async fn call_webhooks(server: &Server) -> Result<()> {
         let Some(url) = projects::settings(server, &project).await?.webhook.filter(|_| claimed) else {
             continue;
         };
-        match call(server, &url, &project, &step).await {
+        match call(&url, &project, &step, comparison_url(server, &project, &step).await?).await {
             Ok(()) => {
                 _ = server
                     .catalog
@@ -115,8 +115,17 @@ pub async fn call_webhooks(server: &Server) -> Result<()> {
     Ok(())
 }
 
-async fn call(server: &Server, webhook: &str, project: &str, step: &SeriesStep) -> reqwest::Result<()> {
-    let url = format!("{}compare?base={}&new={}", server.config.public_url, step.base, step.new);
+async fn comparison_url(server: &Server, project: &str, step: &SeriesStep) -> Result<String> {
+    let runs = history(server, project, &step.series, i64::MAX, WINDOW).await?;
+    let captures: Vec<_> = runs.into_iter().map(|run| run.entry.id).collect();
+    let steps = server.catalog.rows(sql!("SELECT capture FROM steps WHERE project = $1", project)).await?;
+    let firsts = steps.iter().map(|row| row.try_get(0)).collect::<sqlx::Result<Vec<&str>>>()?;
+    let [base, new] = runs_around(&captures, &step.new, &firsts)
+        .map_or([step.base.clone(), step.new.clone()], |sides| sides.map(|ids| ids.join(",")));
+    Ok(format!("{}compare?base={base}&new={new}", server.config.public_url))
+}
+
+async fn call(webhook: &str, project: &str, step: &SeriesStep, url: String) -> reqwest::Result<()> {
     let SeriesStep { series, metric, percent, commit, .. } = step;
     let (before, after) = (time(step.before_ns as f64), time(step.after_ns as f64));
     let blame =

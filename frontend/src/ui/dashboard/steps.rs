@@ -1,11 +1,11 @@
 //! The lasting changes that the server found, each with its commit and the pass to blame.
 
-use ergscope_model::team::{Role, SeriesStep};
+use ergscope_model::team::{Role, SeriesStep, runs_around};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
 use super::Board;
-use crate::changes::{runs_around, signed_percent};
+use crate::changes::signed_percent;
 use crate::pages::CompareState;
 use crate::ui::fetch::{self, Method};
 use crate::ui::forms::{Task, button, failure};
