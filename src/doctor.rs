@@ -35,8 +35,9 @@ pub fn run(Args { program }: Args) -> Result<()> {
         show("CUPTI", Err(format!("{}. CUDA and counters need it.", Error::NotFound)))?;
     }
     for path in &cuptis {
-        let found = |version| format!("{} at {}", version_text(version), path.display());
-        show("CUPTI", version_of(path).map(found).map_err(|error| error.to_string()))?;
+        let version = version_of(path).map_or("an unknown version".to_owned(), version_text);
+        let found = path.is_file().then(|| format!("{version} at {}", path.display()));
+        show("CUPTI", found.ok_or(format!("ERGSCOPE_CUPTI names {}, which is no file", path.display())))?;
     }
     match ergscope_sampler::gpus() {
         Err(problem) => show("NVIDIA", Err(format!("{problem}. Vulkan programs are still timed.")))?,

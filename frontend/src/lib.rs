@@ -1,8 +1,10 @@
 //! The viewer. `ui` needs a browser; the other modules are plain logic, and are tested natively.
 
 pub mod changes;
+pub mod names;
 pub mod pages;
 pub mod selecting;
+pub mod stack;
 pub mod state;
 pub mod tiles;
 #[cfg(target_arch = "wasm32")]

@@ -52,6 +52,7 @@ word_enum! {
         #[default]
         Shaders = "shaders",
         Ergs = "ergs",
+        Counters = "counters",
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use ergscope_model::api::{Overview, PathSet, ShaderOrder};
+use ergscope_model::stalls::StallsBy;
 use ergscope_model::{ParseError, Scope, Selection, ShaderId, word_enum};
 
 /// Links of older versions are upgraded in [`ViewState::parse`], and nowhere else.
@@ -23,7 +24,10 @@ word_enum! {
     Panel, "a panel" {
         #[default]
         Shaders = "shaders",
+        Stalls = "stalls",
+        Metrics = "metrics",
         Details = "details",
+        Findings = "findings",
     }
 }
 
@@ -45,6 +49,9 @@ pub struct ViewState {
     pub frames: Option<Range<u64>>,
     pub chart: Chart,
     pub panel: Panel,
+    pub stalls_by: StallsBy,
+    /// Whether the timeline has a track for every counter, and not only the main ones.
+    pub all_counters: bool,
     pub order: ShaderOrder,
     /// Whether tables show the mean per frame, and not the total.
     pub mean: bool,
@@ -88,6 +95,8 @@ impl ViewState {
                 "frames" => state.frames = Some(range(value)?),
                 "chart" => state.chart = value.parse()?,
                 "panel" => state.panel = value.parse()?,
+                "by" => state.stalls_by = value.parse()?,
+                "counters" => state.all_counters = value == "all",
                 "sort" => {
                     let column = value.strip_prefix('-');
                     state.order =
@@ -123,6 +132,8 @@ impl ViewState {
             ("frames", range(&self.frames)),
             ("chart", chosen(&self.chart)),
             ("panel", chosen(&self.panel)),
+            ("by", chosen(&self.stalls_by)),
+            ("counters", self.all_counters.then(|| "all".to_owned())),
             ("sort", (self.order != ShaderOrder::default()).then_some(sort)),
             ("mean", self.mean.then(|| "1".to_owned())),
             ("shader", self.shader.map(|shader| shader.to_string())),
@@ -144,7 +155,7 @@ mod tests {
 
     /// Every key of version 1. It must keep its meaning.
     const LINK: &str = "v=1&scope=f3..5&sel=PS:6,p2,-e7&t=100..9000&ergs=0..40&frames=2..30&chart=bars&panel=details\
-        &sort=-name&mean=1&shader=PS:6&code=source&line=12&open=1,4";
+        &by=pass&counters=all&sort=-name&mean=1&shader=PS:6&code=source&line=12&open=1,4";
 
     #[test]
     fn a_link_reads_back_as_itself() {

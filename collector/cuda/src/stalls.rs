@@ -112,16 +112,16 @@ pub fn start(cupti: Cupti, sampler_lock: PathBuf) -> Result<()> {
     type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
     let _ = SETTINGS.set((cupti, sampler_lock, std::process::id()));
     let launches = functions(cupti, DRIVER_CALLS).filter(|(_, name)| name.contains("Launch"));
-    let events = [CONTEXT_CREATED, CONTEXT_ENDING, MODULE_LOADED].map(|event| (RESOURCES, event));
+    let events = [CONTEXT_CREATED, CONTEXT_ENDING, MODULE_LOADED];
     let mut handle = 0usize;
     // SAFETY: the types are those of `cupti_callbacks.h`, and the callback lives as long as the process.
     unsafe {
         call!(cupti, cuptiSubscribe(&raw mut handle => *mut usize, callback => Callback, 0 => usize))?;
-        for (domain, event) in launches.map(|(number, _)| (DRIVER_CALLS, number)).chain(events) {
-            call!(cupti, cuptiEnableCallback(1 => u32, handle => usize, domain => u32, event => u32))?;
-        }
+        let enable = |domain, event| call!(cupti, cuptiEnableCallback(1 => u32, handle => usize, domain => u32, event => u32));
+        // A CUPTI that is newer than the driver names functions that it cannot hook.
+        launches.for_each(|(number, _)| drop(enable(DRIVER_CALLS, number)));
+        events.into_iter().try_for_each(|event| enable(RESOURCES, event))
     }
-    Ok(())
 }
 
 pub fn finish() {
@@ -193,7 +193,12 @@ fn buffer(reasons: usize) -> *mut Data {
 fn reason(name: &str) -> Option<&str> {
     let reason =
         name.strip_prefix("smsp__pcsamp_warps_issue_stalled_").filter(|it| !it.ends_with("_not_issued"))?;
-    Some(if reason == "no_instructions" { "no_instruction" } else { reason })
+    // The counters have other names for these two.
+    Some(match reason {
+        "no_instructions" => "no_instruction",
+        "warpgroup_arrive" => "gmma",
+        reason => reason,
+    })
 }
 
 unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {

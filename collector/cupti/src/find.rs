@@ -34,9 +34,18 @@ pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
     distinct(paths)
 }
 
-/// The newest of `paths`, which can sample the most. Each is loaded to ask it, and unloaded again.
+/// A library's version, from the header that comes with it. Asking the library would start it.
+pub fn version_of(library: &Path) -> Option<u32> {
+    let folders = library.ancestors().skip(2).take(2);
+    let header = folders
+        .map(|it| it.join("include/cupti_version.h"))
+        .find_map(|it| std::fs::read_to_string(it).ok())?;
+    header.lines().find_map(|line| line.strip_prefix("#define CUPTI_API_VERSION ")?.trim().parse().ok())
+}
+
+/// The newest of `paths`, which can sample the most.
 pub fn newest(paths: &[PathBuf]) -> Option<&PathBuf> {
-    paths.iter().rev().max_by_key(|path| crate::version_of(path).ok())
+    paths.iter().rev().max_by_key(|path| version_of(path))
 }
 
 /// A tool such as `nvdisasm`.

@@ -7,7 +7,7 @@ mod find;
 use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};
 
-pub use find::{candidates, find_tool, newest};
+pub use find::{candidates, find_tool, newest, version_of};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 /// The libraries whose records have the layouts that Ergscope reads, newest first.
@@ -42,7 +42,7 @@ fn advice(code: u32) -> &'static str {
         39 => ": another profiler, such as torch.profiler or Nsight, runs in the program. Switch it off",
         15 => ": CUPTI could not start. There is no NVIDIA driver, or it is older than this CUPTI",
         27 | 33 | 38 | 41..=46 => ": this GPU, or the way in which it is shared, does not allow it",
-        999 => ": the driver refused. A sandbox may hide the counters, or another profiler may hold them",
+        999 => ": the NVIDIA driver is missing or refused. A sandbox may hide the GPU's counters",
         _ => "",
     }
 }
@@ -97,19 +97,6 @@ impl Cupti {
         // SAFETY: by the contract above.
         check(name, unsafe { self.function::<unsafe extern "C" fn(*mut P) -> u32>(name)?(&raw mut params) })?;
         Ok(params)
-    }
-}
-
-/// The version of a library, without keeping it loaded.
-pub fn version_of(path: &Path) -> Result<u32> {
-    let failed = |error: libloading::Error| Error::Load(error.to_string());
-    let mut version = 0;
-    // SAFETY: NVIDIA's libraries are made to be loaded at any time, and the function starts nothing.
-    unsafe {
-        let library = Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL).map_err(failed)?;
-        let function =
-            library.get::<unsafe extern "C" fn(*mut u32) -> u32>(b"cuptiGetVersion").map_err(failed)?;
-        check("cuptiGetVersion", function(&raw mut version)).map(|()| version)
     }
 }
 

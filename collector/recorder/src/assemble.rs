@@ -57,8 +57,13 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(origin_ns: u64, frame_range: Option<String>) -> Self {
-        Self { tables: Tables::new(origin_ns), cuda: Cuda::new(frame_range), ..Self::default() }
+    pub fn new(frame_range: Option<String>) -> Self {
+        Self { tables: Tables::new(u64::MAX), cuda: Cuda::new(frame_range), ..Self::default() }
+    }
+
+    /// The capture starts now. Earlier samples are left out.
+    pub fn start_clock(&mut self) {
+        self.tables.origin_ns = ergscope_probe::now_ns();
     }
 
     pub fn reached(&self) -> Reached {
@@ -76,6 +81,10 @@ impl Assembler {
 
     pub fn cuda_wants_hardware(&self) -> bool {
         self.cuda.wants_hardware
+    }
+
+    pub fn set_sampler(&mut self, process: Process) {
+        self.counters.sampler = Some(process);
     }
 
     pub fn notice(&mut self, kind: NoticeKind, detail: String) {
@@ -111,12 +120,18 @@ impl Assembler {
                 }
             }
             Record::Present { swapchain, at_ns } => self.present((process, swapchain), at_ns),
+            Record::Notice { kind, detail, count } if self.counters.sampler == Some(process) => {
+                self.counters.notice(kind, detail, count)
+            }
             Record::Notice { kind, detail, count } => self.tables.notice(kind, detail, count),
             Record::Cuda(activities) => {
                 self.reached = self.reached.max(Reached::Cuda);
                 activities
                     .into_iter()
                     .for_each(|activity| self.cuda.take(&mut self.tables, process, activity));
+                if self.cuda.wants_hardware && self.tables.rows.next_erg == 0 {
+                    self.counters.discard();
+                }
             }
             Record::Counter { name, source, device } => {
                 self.counters.add(name, source, self.tables.gpu(device))
@@ -209,7 +224,10 @@ impl Assembler {
             (NoticeKind::UnbalancedLabels, "", rows.unbalanced),
             (NoticeKind::Untimed, "the driver's timestamps ran backwards", rows.backwards),
         ];
-        let reported = notices.iter().map(|((kind, detail), count)| (*kind, detail.as_str(), *count));
+        let reported = notices
+            .iter()
+            .chain(&self.counters.notices)
+            .map(|((kind, detail), count)| (*kind, detail.as_str(), *count));
         let notices = own.into_iter().chain(reported).filter(|(_, _, count)| *count > 0);
         notices.map(|(kind, detail, count)| kind.notice(detail, count)).collect()
     }

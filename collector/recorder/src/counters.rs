@@ -1,14 +1,21 @@
 //! Gathers the sampler's records into the tables of counters and their samples.
 
+use std::collections::BTreeMap;
+
 use ergscope_capture::{Result, Writer, schema};
+use ergscope_model::NoticeKind;
 use ergscope_model::counters::describe;
 use ergscope_probe::record::Sample;
 
+use crate::listen::Process;
+
 #[derive(Default)]
 pub struct Counters {
+    pub sampler: Option<Process>,
     pub counters: Vec<schema::Counter>,
-    written: usize,
+    pub notices: BTreeMap<(NoticeKind, String), u64>,
     samples: Vec<schema::CounterSample>,
+    discarded: bool,
 }
 
 impl Counters {
@@ -30,9 +37,21 @@ impl Counters {
         }));
     }
 
+    pub fn notice(&mut self, kind: NoticeKind, detail: String, count: u64) {
+        *self.notices.entry((kind, detail)).or_default() += count;
+    }
+
+    /// For a sampler that had to stop before any work was done. Whatever it still sends is left out too.
+    pub fn discard(&mut self) {
+        self.discarded = true;
+    }
+
     pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
-        writer.append(&self.counters[self.written..])?;
-        self.written = self.counters.len();
+        if self.discarded {
+            *self = Self { sampler: self.sampler, discarded: true, ..Self::default() };
+            writer.replace(&self.samples)?;
+        }
+        writer.replace(&self.counters)?;
         // One counter's values resemble each other, so they compress far better side by side.
         self.samples.sort_by_key(|sample| sample.counter);
         writer.append(&self.samples)?;

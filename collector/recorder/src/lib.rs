@@ -82,9 +82,10 @@ pub fn record(
     let mut listener = Listener::bind().map_err(setup("open a socket for the probes"))?;
     let unpacked = probes.unpack().map_err(setup("unpack the probes"))?;
     let mut writer = Writer::create(&options.output, about(options))?;
-    let mut assembler = Assembler::new(ergscope_probe::now_ns(), options.frame_range.clone());
+    let mut assembler = Assembler::new(options.frame_range.clone());
     let mut sampler =
         options.sampling.as_ref().and_then(|it| Sampler::start(it, &mut listener, &mut assembler));
+    assembler.start_clock();
     let mut program = match Program::start(options, &unpacked, listener.path()) {
         Ok(program) => program,
         Err(error) => return writer.discard().map_err(Error::from).and(Err(error)),

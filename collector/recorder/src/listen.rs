@@ -56,10 +56,11 @@ impl Listener {
     }
 
     /// Reads from a process of our own, as if it had connected.
-    pub fn adopt(&mut self, stream: UnixStream) {
+    pub fn adopt(&mut self, stream: UnixStream) -> Process {
         let (process, sender) = (Process(self.accepted), self.sender.clone());
         self.accepted += 1;
         std::thread::spawn(move || read_all(stream, process, &sender));
+        process
     }
 
     /// The records that arrive within `patience`, and how many processes are still connected.

@@ -15,7 +15,7 @@ use ergscope_probe::record::Record;
 
 use crate::POLL;
 use crate::assemble::Assembler;
-use crate::listen::Listener;
+use crate::listen::{Listener, Process};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -42,7 +42,8 @@ impl Sampler {
     pub fn start(sampling: &Sampling, listener: &mut Listener, assembler: &mut Assembler) -> Option<Self> {
         let cannot =
             |error| assembler.notice(NoticeKind::NoCounters, format!("the sampler did not start ({error})"));
-        let sampler = Self::spawn(sampling, listener).map_err(cannot).ok()?;
+        let (sampler, process) = Self::spawn(sampling, listener).map_err(cannot).ok()?;
+        assembler.set_sampler(process);
         let deadline = Instant::now() + PATIENCE;
         let mut waiting = true;
         while waiting && Instant::now() < deadline {
@@ -58,7 +59,7 @@ impl Sampler {
         Some(sampler)
     }
 
-    fn spawn(sampling: &Sampling, listener: &mut Listener) -> io::Result<Self> {
+    fn spawn(sampling: &Sampling, listener: &mut Listener) -> io::Result<(Self, Process)> {
         let lock = File::create(lock_file(listener.path()))?;
         lock.lock()?;
         let (socket, theirs) = UnixStream::pair()?;
@@ -70,8 +71,8 @@ impl Sampler {
             .stdout(Stdio::null())
             .process_group(0)
             .spawn()?;
-        listener.adopt(socket.try_clone()?);
-        Ok(Self { child, socket, stopped_at: None, _lock: lock })
+        let process = listener.adopt(socket.try_clone()?);
+        Ok((Self { child, socket, stopped_at: None, _lock: lock }, process))
     }
 
     /// It then reads what the hardware still holds, and ends.

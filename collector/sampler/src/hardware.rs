@@ -1,18 +1,18 @@
-//! CUPTI's PM sampling: starts and stops the hardware, and reads its buffer in small batches.
+//! CUPTI's PM sampling: starts and stops the hardware, and decodes its buffer into images.
 
 use std::ffi::c_char;
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use ergscope_cupti::{Cupti, Error, OUT_OF_MEMORY, Result, params, string};
 
-use crate::host::{self, Chip, Host, Names};
-use crate::metrics::Row;
+use crate::host::{self, Chip, Names};
 use crate::plan::Set;
 
-const HARDWARE_BUFFER_BYTES: usize = 96 << 20;
-/// A decoded sample takes up to 122 kB.
-const BATCH_SAMPLES: u32 = 256;
-const MOST_THREADS: usize = 4;
+/// A sample takes up to 30 kB here, and up to 170 kB in an image.
+const HARDWARE_BUFFER_BYTES: usize = 32 << 20;
+const IMAGE_BYTES: usize = 48 << 20;
+const MOST_SAMPLES: usize = 1000;
 
 params! {
     ChipName { device: usize, name: *const c_char }
@@ -44,61 +44,59 @@ pub fn chip(cupti: Cupti, device: u32) -> Result<Chip> {
     }
 }
 
-/// The hold on a GPU's counters.
+/// The hold on a GPU's counters, for one set. CUPTI 13.5 ignores a second configuration, so each set takes hold
+/// anew.
 pub struct Hardware {
     cupti: Cupti,
     sampler: usize,
-    image: Vec<u8>,
+    /// How many samples an image holds, and its size.
+    pub capacity: usize,
+    image_bytes: usize,
 }
 
-/// Works out the samples of one set, on several threads.
-pub struct Evaluator<'a> {
-    pub set: &'a Set,
-    hosts: Vec<Host>,
-}
-
-pub struct Batch {
-    /// On the probes' clock.
-    pub rows: Vec<Row>,
-    pub has_more: bool,
+pub struct Decoded {
+    /// Of each sample in the image, on the probes' clock.
+    pub times: Vec<Range<u64>>,
+    /// Whether more had come than fit. All that CUPTI decodes after that is wrong, until it takes hold anew.
     pub overflowed: bool,
 }
 
-impl<'a> Evaluator<'a> {
-    pub fn new(chip: &Chip, set: &'a Set) -> Result<Self> {
-        let threads =
-            std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 4).clamp(1, MOST_THREADS));
-        Ok(Self { set, hosts: (0..threads).map(|_| chip.host(set.group.as_deref())).collect::<Result<_>>()? })
-    }
-
-    fn values(&mut self, image: &[u8], count: usize) -> Result<Vec<Vec<f64>>> {
-        let (each, readings) = (count.div_ceil(self.hosts.len()), &self.set.readings);
-        std::thread::scope(|scope| {
-            let start = |(number, host): (usize, _)| {
-                let host: &mut Host = host;
-                scope.spawn(move || {
-                    let (names, samples) =
-                        (Names::new(readings), number * each..count.min((number + 1) * each));
-                    samples.map(|sample| host.evaluate(image, sample, &names)).collect::<Vec<_>>()
-                })
-            };
-            let threads: Vec<_> = self.hosts.iter_mut().enumerate().map(start).collect();
-            threads
-                .into_iter()
-                .flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        })
-    }
-}
-
 impl Hardware {
-    pub fn take(cupti: Cupti, device: u32) -> Result<Self> {
-        // SAFETY: the struct holds no pointer.
-        let sampler = unsafe {
-            cupti.ask("cuptiPmSamplingEnable", Enable { device: device as usize, ..Enable::new() })
-        }?
-        .sampler;
-        Ok(Self { cupti, sampler, image: Vec::new() })
+    /// A chip that counts cycles runs at roughly one a nanosecond, and its samples carry their true times.
+    pub fn take(
+        cupti: Cupti,
+        device: u32,
+        set: &Set,
+        interval: Duration,
+        counts_cycles: bool,
+    ) -> Result<Self> {
+        let names = Names::new(&set.readings);
+        // SAFETY: the sampler is live from the first call on, and the image and the names outlive the calls.
+        unsafe {
+            let sampler = cupti
+                .ask("cuptiPmSamplingEnable", Enable { device: device as usize, ..Enable::new() })?
+                .sampler;
+            let mut hardware = Self { cupti, sampler, capacity: 0, image_bytes: 0 };
+            let configure = Configure {
+                sampler,
+                size: set.configuration.len(),
+                image: set.configuration.as_ptr(),
+                buffer_bytes: HARDWARE_BUFFER_BYTES,
+                interval: interval.as_nanos() as u64,
+                in_nanoseconds: (!counts_cycles).into(),
+                ..Configure::new()
+            };
+            cupti.ask("cuptiPmSamplingSetConfig", configure)?;
+            let bytes_for = |samples: usize| {
+                let (names, count, samples) = (names.pointers.as_ptr(), names.pointers.len(), samples as u32);
+                let request = DataSize { sampler, names, count, samples, ..DataSize::new() };
+                cupti.ask("cuptiPmSamplingGetCounterDataSize", request).map(|answer| answer.size)
+            };
+            hardware.capacity =
+                (MOST_SAMPLES * IMAGE_BYTES / bytes_for(MOST_SAMPLES)?.max(IMAGE_BYTES)).max(16);
+            hardware.image_bytes = bytes_for(hardware.capacity)?;
+            Ok(hardware)
+        }
     }
 
     fn tell(&self, function: &'static str) -> Result<()> {
@@ -106,64 +104,51 @@ impl Hardware {
         unsafe { self.cupti.ask(function, OfSampler { sampler: self.sampler, ..OfSampler::new() }) }.map(drop)
     }
 
-    /// A chip that counts cycles runs at roughly one a nanosecond, and its samples carry their true times.
-    pub fn start(&mut self, set: &Set, interval: Duration, counts_cycles: bool) -> Result<()> {
-        let (sampler, names) = (self.sampler, Names::new(&set.readings));
-        let configure = Configure {
-            sampler,
-            size: set.configuration.len(),
-            image: set.configuration.as_ptr(),
-            buffer_bytes: HARDWARE_BUFFER_BYTES,
-            interval: interval.as_nanos() as u64,
-            in_nanoseconds: (!counts_cycles).into(),
-            ..Configure::new()
-        };
-        let (names, count) = (names.pointers.as_ptr(), names.pointers.len());
-        let size = DataSize { sampler, names, count, samples: BATCH_SAMPLES, ..DataSize::new() };
-        // SAFETY: the sampler is live, and the image and the names outlive the calls.
-        unsafe {
-            self.cupti.ask("cuptiPmSamplingSetConfig", configure)?;
-            self.image.resize(self.cupti.ask("cuptiPmSamplingGetCounterDataSize", size)?.size, 0);
-        }
+    pub fn start(&self) -> Result<()> {
         self.tell("cuptiPmSamplingStart")
     }
 
-    pub fn stop(&mut self) -> Result<()> {
+    pub fn stop(&self) -> Result<()> {
         self.tell("cuptiPmSamplingStop")
     }
 
-    pub fn read(&mut self, evaluator: &mut Evaluator) -> Result<Batch> {
-        const IMAGE_FULL: u32 = 1;
-        let (cupti, sampler, size, image) =
-            (self.cupti, self.sampler, self.image.len(), self.image.as_mut_ptr());
+    /// Makes `image` ready to be decoded into.
+    pub fn reset(&self, image: &mut Vec<u8>) -> Result<()> {
+        image.resize(self.image_bytes, 0);
+        let request = ResetData {
+            sampler: self.sampler,
+            size: image.len(),
+            image: image.as_mut_ptr(),
+            ..ResetData::new()
+        };
         // SAFETY: the sampler is live, and the image has the size that CUPTI asked for.
-        let (decoded, times) = unsafe {
-            cupti.ask(
-                "cuptiPmSamplingCounterDataImageInitialize",
-                ResetData { sampler, size, image, ..ResetData::new() },
-            )?;
-            let decoded = match cupti
+        unsafe { self.cupti.ask("cuptiPmSamplingCounterDataImageInitialize", request) }.map(drop)
+    }
+
+    /// Moves all that the hardware holds into an image that has been reset.
+    pub fn decode(&self, image: &mut [u8]) -> Result<Decoded> {
+        const IMAGE_FULL: u32 = 1;
+        let (cupti, sampler, size, image) = (self.cupti, self.sampler, image.len(), image.as_mut_ptr());
+        // SAFETY: the sampler is live, and the image goes with its size.
+        unsafe {
+            let overflowed = match cupti
                 .ask("cuptiPmSamplingDecodeData", Decode { sampler, image, size, ..Decode::new() })
             {
-                Err(Error::Call { code: OUT_OF_MEMORY, .. }) => Decode { overflow: 1, ..Decode::new() },
-                decoded => decoded?,
+                Err(Error::Call { code: OUT_OF_MEMORY, .. }) => true,
+                decoded => decoded.map(|it| it.overflow != 0 || it.stop_reason == IMAGE_FULL)?,
             };
             let count = cupti
                 .ask("cuptiPmSamplingGetCounterDataInfo", DataInfo { image, size, ..DataInfo::new() })?
                 .completed;
-            let info = |sample| SampleInfo { sampler, image, size, sample, ..SampleInfo::new() };
-            let times =
-                (0..count).map(|sample| cupti.ask("cuptiPmSamplingCounterDataGetSampleInfo", info(sample)));
-            (decoded, times.collect::<Result<Vec<_>>>()?)
-        };
-        let ahead_ns = real_time_ahead_ns();
-        let row = |(time, values): (&SampleInfo, _)| Row {
-            start_ns: time.start.saturating_sub(ahead_ns),
-            end_ns: time.end.saturating_sub(ahead_ns),
-            values,
-        };
-        let rows = times.iter().zip(evaluator.values(&self.image, times.len())?).map(row).collect();
-        Ok(Batch { rows, has_more: decoded.stop_reason == IMAGE_FULL, overflowed: decoded.overflow != 0 })
+            let ahead_ns = real_time_ahead_ns();
+            let time = |sample| {
+                let request = SampleInfo { sampler, image, size, sample, ..SampleInfo::new() };
+                let SampleInfo { start, end, .. } =
+                    cupti.ask("cuptiPmSamplingCounterDataGetSampleInfo", request)?;
+                Ok(start.saturating_sub(ahead_ns)..end.saturating_sub(ahead_ns))
+            };
+            Ok(Decoded { times: (0..count).map(time).collect::<Result<_>>()?, overflowed })
+        }
     }
 }
 

@@ -50,27 +50,30 @@ pub struct Chip {
 pub struct Host {
     cupti: Cupti,
     handle: usize,
+    /// CUPTI keeps pointers to these.
+    _names: [CString; 2],
 }
 
 impl Chip {
-    /// Since CUPTI 13.1 or so, naming a group lets more of its metrics share a pass.
+    /// Whether this CUPTI knows the groups, which lets more of their metrics share a pass. 13.0 does not.
     pub fn takes_groups(&self) -> bool {
         self.cupti.has("cuptiProfilerHostGetSinglePassSets")
     }
 
     pub fn host(&self, group: Option<&str>) -> Result<Host> {
-        let names = Names::new(&[self.name.clone(), group.unwrap_or_default().to_owned()]);
+        let names = [self.name.as_str(), group.unwrap_or_default()]
+            .map(|name| CString::new(name).unwrap_or_default());
         let availability = self.availability.as_ref().map_or(std::ptr::null(), |image| image.as_ptr());
         let mut request =
-            Initialize { kind: PM_SAMPLING, chip: names.pointers[0], availability, ..Initialize::new() };
+            Initialize { kind: PM_SAMPLING, chip: names[0].as_ptr(), availability, ..Initialize::new() };
         match group {
-            Some(_) => request.group = names.pointers[1],
+            Some(_) => request.group = names[1].as_ptr(),
             None if !self.takes_groups() => request.struct_size = std::mem::offset_of!(Initialize, group),
             None => {}
         }
-        // SAFETY: the strings and the image outlive the call.
+        // SAFETY: the strings and the image outlive the host.
         let handle = unsafe { self.cupti.ask("cuptiProfilerHostInitialize", request) }?.host;
-        Ok(Host { cupti: self.cupti, handle })
+        Ok(Host { cupti: self.cupti, handle, _names: names })
     }
 
     /// The configuration that samples these metrics, if they fit one pass.

@@ -12,6 +12,7 @@ mod link;
 pub mod metrics;
 pub mod plan;
 mod sensors;
+mod stream;
 mod turns;
 
 use std::io::Read;
@@ -92,9 +93,9 @@ fn sample(options: &Options, gpu: &Gpu, link: &Link) -> Result<(), Box<dyn std::
 pub fn examine(cupti: &Path, gpu: &Gpu) -> ergscope_cupti::Result<(String, Plan)> {
     let chip = hardware::chip(Cupti::load(cupti)?, gpu.number)?;
     let plan = plan::plan(&chip)?;
-    let mut hardware = hardware::Hardware::take(chip.cupti, gpu.number)?;
     if let Some(set) = plan.sets.first() {
-        hardware.start(set, Duration::from_millis(1), plan.counts_cycles)?;
+        hardware::Hardware::take(chip.cupti, gpu.number, set, Duration::from_millis(1), plan.counts_cycles)?
+            .start()?;
     }
     Ok((chip.name, plan))
 }

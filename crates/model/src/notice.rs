@@ -35,7 +35,6 @@ word_enum! {
         SomeCounters = "some_counters",
         CounterTurns = "counter_turns",
         LostSamples = "lost_samples",
-        CoarseSamples = "coarse_samples",
         OtherDevice = "other_device",
         NoCuda = "no_cuda",
         NoStalls = "no_stalls",
@@ -105,22 +104,19 @@ impl NoticeKind {
             }
             Self::NoCounters => format!("Hardware counters are missing: {detail}."),
             Self::SomeCounters => format!("Some hardware counters are missing: {detail}."),
-            Self::CounterTurns => format!(
-                "The counters do not fit one pass of the hardware, so sets of them took turns of {detail}. \
-                One frame has one set; select more frames to see them all. To keep to the first set, record \
-                with --one-counter-set."
-            ),
+            Self::CounterTurns => "The counters do not fit one pass of the hardware, so sets of them took turns. One \
+                frame has one set; select more frames to see them all. To keep to the first set, record with \
+                --one-counter-set."
+                .into(),
             Self::LostSamples => format!("These samples were lost, because {detail}."),
-            Self::CoarseSamples => format!(
-                "This machine could not read the counters as fast as asked, so their interval rose to {detail}."
-            ),
             Self::OtherDevice => "These ergs ran on another GPU than the one that was sampled, so they have \
                 no counters. Choose the GPU with --gpu; `ergscope doctor` lists them."
                 .into(),
             Self::NoCuda => format!("The program used CUDA, which was not recorded: {detail}."),
             Self::NoStalls => format!("Kernels have no stall reasons: {detail}."),
             Self::Serialised => "Stall sampling ran each kernel alone and waited for it, so kernels did not \
-                overlap and frames took longer. For true times, record without --stalls."
+                overlap and frames took longer. It also needs the hardware that counters use. For true times or \
+                for counters, record without --stalls."
                 .into(),
             Self::NoDisassembly => format!("These kernels have offsets but no SASS text: {detail}."),
             Self::Late => {

@@ -3,6 +3,7 @@
 use ergscope_model::api::{Colour, PALETTE_SIZE};
 use leptos::html::Canvas;
 use leptos::prelude::*;
+use plotters::style::RGBColor;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 use web_sys::CanvasRenderingContext2d;
@@ -148,4 +149,11 @@ impl Painter {
             self.text(&short, x, y, colour);
         }
     }
+}
+
+/// Reads `#rrggbb`, as the style sheet has its colours.
+pub fn rgb(css: &str) -> RGBColor {
+    let [_, red, green, blue] =
+        u32::from_str_radix(css.trim().trim_start_matches('#'), 16).unwrap_or(0x80_8080).to_be_bytes();
+    RGBColor(red, green, blue)
 }

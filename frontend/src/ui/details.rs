@@ -2,6 +2,7 @@
 
 use ergscope_model::FrameSource;
 use ergscope_model::api::{ErgDetails, Overview, Totals};
+use ergscope_model::counters::Sampled;
 use ergscope_model::report::PassRow;
 use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
 use leptos::prelude::*;
@@ -38,6 +39,18 @@ fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
         ("Frame", row.frame.map(|frame| frame.to_string())),
         ("Pass", row.pass.clone()),
         ("Queue", Some(row.queue.clone())),
+        (
+            "Counters",
+            row.counters.map(|sampled| {
+                match sampled {
+                    Sampled::Yes => "Sampled",
+                    Sampled::TooShort => "None: it is too short to hold a sample",
+                    Sampled::Shared => "None: it shared the GPU with another queue",
+                    Sampled::No => "None: no sample was taken while it ran",
+                }
+                .to_owned()
+            }),
+        ),
         ("Program", row.program.clone()),
         ("Shaders", (!shaders.is_empty()).then(|| shaders.join("\n"))),
     ])
@@ -76,7 +89,11 @@ fn selection_facts(totals: &Totals) -> Facts {
 
 fn capture_facts(overview: &Overview) -> Facts {
     let about = &overview.about;
-    let source = if about.frames_from == FrameSource::Submits { ", one for each submit" } else { "" };
+    let source = match about.frames_from {
+        FrameSource::Submits => ", one for each submit",
+        FrameSource::Ranges if overview.frames > 0 => ", from NVTX ranges",
+        _ => "",
+    };
     let mut all = facts([
         ("Program", Some(about.program.clone())),
         ("Recorded", about.recorded_unix_s.map(local_time)),

@@ -2,7 +2,7 @@
 
 use ergscope_model::api::{Page, ShaderColumn, ShaderLine, ShaderOrder};
 use ergscope_model::units::percent;
-use ergscope_model::{Scope, ShaderId, Term};
+use ergscope_model::{ShaderId, Term};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
 
@@ -111,7 +111,7 @@ impl Table {
                 aria-selected={(store.shader.get() == Some(id)).to_string()}
                 on:click=click on:dblclick=move |_| store.select_shader(id) on:contextmenu=menu>
                 <span role="gridcell" class="shader-id">{swatch(colour)}{id.to_string()}</span>
-                <span role="gridcell" class="clip" title=row.name.clone()>{row.name.clone()}</span>
+                <span role="gridcell" class="clip" title=row.name.clone()>{crate::names::short(&row.name).to_owned()}</span>
                 <span role="gridcell" class="clip muted">{row.stage.long_name()}</span>
                 <span role="gridcell" class="number" title=untimed>{time}</span>
                 <span role="gridcell" class="number metered">{meter(row.percent_erg_time, colour)}<span>{percent(row.percent_erg_time)}</span></span>
@@ -120,19 +120,13 @@ impl Table {
         })
     }
 
-    fn why_empty(self) -> Option<&'static str> {
+    fn why_empty(self) -> Option<String> {
         self.page.map(|page| page.total == 0).filter(|&empty| empty)?;
-        Some(
-            match (self.store.selection.read().scope.clone(), self.store.totals.map(|totals| totals.ergs)?) {
-                (Scope::None, _) => {
-                    "Nothing is selected. Click a frame in the strip, or a pass or an erg in the timeline."
-                }
-                (_, 0) => {
-                    "No erg in this scope matches the selection. Choose other frames, or the whole capture."
-                }
-                _ => "The selected ergs run none of the program's shaders, as with copies and clears.",
-            },
-        )
+        let otherwise = match self.store.totals.map(|totals| totals.ergs)? {
+            0 => "No erg starts in this range of time.",
+            _ => "The selected ergs run none of the program's shaders, as with copies and clears.",
+        };
+        self.store.why_nothing().or(Some(otherwise.to_owned()))
     }
 }
 
@@ -154,7 +148,7 @@ pub fn ShaderTable() -> impl IntoView {
             }
         });
     });
-    let empty = move || page.error.get().or_else(|| table.why_empty().map(str::to_owned));
+    let empty = move || page.error.get().or_else(|| table.why_empty());
     view! {
         <div class="list shader-table" role="grid" tabindex="0" aria-label="Shaders"
             aria-rowcount=move || scroller.total.get() + 1

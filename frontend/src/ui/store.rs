@@ -280,6 +280,21 @@ impl Store {
         }
     }
 
+    /// Why every panel is empty, if the selection holds no erg.
+    pub fn why_nothing(self) -> Option<String> {
+        let text = match (&self.selection.read().scope, self.totals.map(|totals| totals.ergs)?) {
+            (Scope::None, _) => {
+                "Nothing is selected. Click a frame in the strip, or a pass or an erg in the timeline."
+            }
+            (Scope::Time(_), 0) if self.selection.read().terms.is_empty() => return None,
+            (_, 0) => {
+                "No erg in this scope matches the selection. Choose other frames, or the whole capture."
+            }
+            _ => return None,
+        };
+        Some(text.to_owned())
+    }
+
     /// The number of frames that the tables divide by, where they show means.
     pub fn divisor(self) -> Memo<Option<f64>> {
         let mean = self.slice(|state| state.mean);

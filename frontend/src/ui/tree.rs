@@ -10,7 +10,8 @@ use super::fetch::{InFlight, Remote, get};
 use super::overlays::{Menu, pointer_px};
 use super::store::{Store, encode, time_cell};
 use super::virtual_rows::{Scroller, opens_menu, row_at};
-use super::widgets::{gesture, meter, short_command, swatch};
+use super::widgets::{gesture, meter, swatch};
+use crate::names::short;
 use crate::selecting::{self, Gesture, Target};
 
 const ROW_PX: f64 = 22.0;
@@ -140,7 +141,7 @@ impl Tree {
         };
         let is_erg = !id.is_empty();
         let is_rest = fold.is_none() && !is_erg;
-        let name = if is_erg { short_command(&row.name) } else { &row.name }.to_owned();
+        let name = if is_erg { short(&row.name) } else { &row.name }.to_owned();
         let with_row = move |act: &dyn Fn(&TreeRow)| {
             self.scroller.cursor.set(Some(position));
             untrack(|| row_at(self.page, position)).inspect(act);

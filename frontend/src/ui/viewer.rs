@@ -9,19 +9,30 @@ use super::details::Details;
 use super::dialogs::Dialogs;
 use super::erg_bars::ErgBars;
 use super::fetch::Remote;
+use super::findings::FindingsPanel;
 use super::frame_strip::FrameStrip;
 use super::header::Header;
 use super::keys;
+use super::metrics::MetricsPanel;
 use super::overlays::OverlayLayer;
 use super::selection_bar::SelectionBar;
 use super::shader_table::ShaderTable;
 use super::shell::{notice, set_title};
 use super::splitter::Split;
+use super::stalls::StallsPanel;
 use super::store::Store;
 use super::timeline::TimelineChart;
 use super::tree::SceneTree;
 use super::widgets::tabs;
 use crate::state::{Chart, Panel};
+
+const PANELS: &[(Panel, &str)] = &[
+    (Panel::Shaders, "Shaders"),
+    (Panel::Stalls, "Stalls"),
+    (Panel::Metrics, "Metrics"),
+    (Panel::Details, "Details"),
+    (Panel::Findings, "Findings"),
+];
 
 #[component]
 pub fn CapturePage(id: String) -> impl IntoView {
@@ -35,7 +46,7 @@ pub fn CapturePage(id: String) -> impl IntoView {
 #[component]
 fn Viewer(overview: Overview) -> impl IntoView {
     set_title(&overview.name);
-    let has_frames = overview.frames > 0;
+    let (has_frames, has_counters) = (overview.frames > 0, !overview.counters.is_empty());
     let store = Store::new(overview);
     provide_context(store);
     provide_context(Theme::watch());
@@ -43,11 +54,33 @@ fn Viewer(overview: Overview) -> impl IntoView {
     let (chart, panel) = (store.slice(|state| state.chart), store.slice(|state| state.panel));
     let (scene, charts, tables) = (
         Split::new("Width of the scene", 29.0),
-        Split::new("Height of the chart", 43.0),
+        Split::new("Height of the chart", if has_counters { 50.0 } else { 43.0 }),
         Split::new("Width of the table", 58.0),
     );
     let choose_chart = move |chart| store.state.update(|state| state.chart = chart);
     let choose_panel = move |panel| store.state.update(|state| state.panel = panel);
+    let other_panel = move || match panel.get() {
+        Panel::Shaders => ().into_any(),
+        Panel::Stalls => view! { <StallsPanel /> }.into_any(),
+        Panel::Metrics => view! { <MetricsPanel /> }.into_any(),
+        Panel::Details => view! { <Details /> }.into_any(),
+        Panel::Findings => view! { <FindingsPanel /> }.into_any(),
+    };
+    let basis = move || match panel.get() {
+        Panel::Shaders | Panel::Details => "Times are measured",
+        Panel::Stalls | Panel::Metrics => "Values are sampled",
+        Panel::Findings => "Ranked by time",
+    };
+    let all_counters = store.slice(|state| state.all_counters);
+    let counter_switch = move || {
+        (has_counters && chart.get() == Chart::Timeline).then(|| view! {
+            <label class="action">
+                <input type="checkbox" prop:checked=all_counters
+                    on:change:target=move |event| store.state.write().all_counters = event.target().checked() />
+                "All counters"
+            </label>
+        })
+    };
     view! {
         <Header />
         {has_frames.then(|| view! { <FrameStrip /> })}
@@ -60,10 +93,11 @@ fn Viewer(overview: Overview) -> impl IntoView {
                     <div class="bar">
                         {tabs("Chart", &[(Chart::Timeline, "Timeline"), (Chart::Bars, "Erg bars")], chart.into(), choose_chart)}
                         <span class="clip hint">"Drag to pan · wheel or W S to zoom · shift-drag to select"</span>
+                        {counter_switch}
                         <button class="action" title="Fit the selection (F)" on:click=move |_| store.fit_selection()>"Fit"</button>
                     </div>
                     {move || match chart.get() {
-                        Chart::Timeline => view! { <TimelineChart /> }.into_any(),
+                        Chart::Timeline => view! { <TimelineChart all_counters=all_counters.get() /> }.into_any(),
                         Chart::Bars => view! { <ErgBars /> }.into_any(),
                     }}
                 </section>
@@ -71,12 +105,12 @@ fn Viewer(overview: Overview) -> impl IntoView {
                 <div class="split" style:grid-template-columns=move || tables.template()>
                     <section class="pane" aria-label="Tables">
                         <div class="bar">
-                            {tabs("Table", &[(Panel::Shaders, "Shaders"), (Panel::Details, "Details")], panel.into(), choose_panel)}
-                            <span class="clip hint">"Times are measured"</span>
+                            {tabs("Table", PANELS, panel.into(), choose_panel)}
+                            <span class="clip hint">{basis}</span>
                         </div>
                         // The table stays, because the code pane follows its first row.
                         <div class="pane" role="tabpanel" hidden=move || panel.get() != Panel::Shaders><ShaderTable /></div>
-                        <div class="pane" role="tabpanel" hidden=move || panel.get() != Panel::Details><Details /></div>
+                        <div class="pane" role="tabpanel" hidden=move || panel.get() == Panel::Shaders>{other_panel}</div>
                     </section>
                     {tables.edge(true)}
                     <CodePane />

@@ -12,11 +12,6 @@ pub fn gesture(event: &MouseEvent) -> Gesture {
     Gesture::from_keys(event.ctrl_key() || event.meta_key(), event.shift_key())
 }
 
-/// A command without the prefix that all share.
-pub fn short_command(name: &str) -> &str {
-    name.strip_prefix("vkCmd").unwrap_or(name)
-}
-
 pub fn colour_class(colour: Colour) -> String {
     colour.map_or_else(|| "colour-none".to_owned(), |colour| format!("colour-{colour}"))
 }

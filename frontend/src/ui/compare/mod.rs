@@ -1,5 +1,6 @@
 //! The page that sets captures beside each other: from the verdict to the pass, the shader and its code.
 
+mod counters;
 mod table;
 mod timelines;
 mod verdict;
@@ -111,6 +112,7 @@ impl Compare {
                 let (side, id) = shown.get()?;
                 Some(format!("api/v1/captures/{}/shaders/{id}", url.state.read_untracked().first(side)?))
             }),
+            heat_url: Signal::derive(|| None),
             view: url.slice(|state| state.code.unwrap_or_default()),
             line: url.slice(|state| state.line),
             choose: Callback::new(move |view| url.state.update(|it| (it.code, it.line) = (Some(view), None))),

@@ -7,10 +7,11 @@ use leptos::prelude::*;
 
 use super::{Compare, question};
 use crate::changes::{interval, own_names, signed_percent, term};
+use crate::names::short;
 use crate::pages::{Listed, Side};
 use crate::ui::fetch::Remote;
 use crate::ui::store::time_cell;
-use crate::ui::widgets::{short_command, tabs};
+use crate::ui::widgets::tabs;
 
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
@@ -132,7 +133,7 @@ fn ergs(compare: Compare) -> AnyView {
     let view_row = move |erg: &Change| {
         let href =
             [Side::New, Side::Base].into_iter().find_map(|side| compare.viewer_link(side, term(erg, side)?));
-        let name = view! { <a class="clip" href=href>{short_command(&erg.name).to_owned()}</a> };
+        let name = view! { <a class="clip" href=href>{short(&erg.name).to_owned()}</a> };
         row(erg, name.into_any(), false.into(), || ())
     };
     let why_empty = "No ergs lie directly in this pass. Choose a pass inside it.";
@@ -153,6 +154,7 @@ pub fn contents(compare: Compare) -> AnyView {
     let choose = move |list| compare.url.state.write().list = Some(list).filter(|&it| it != Listed::Shaders);
     let hint = move || match listed.get() {
         Listed::Shaders => "Erg time in all passes together",
+        Listed::Counters => "Sampled, in all passes together",
         Listed::Ergs => "GPU time, matched by order",
     };
     let chip = move |path: String| {
@@ -166,11 +168,15 @@ pub fn contents(compare: Compare) -> AnyView {
     view! {
         <section class="pane" aria-label="In the pass">
             <div class="bar">
-                {tabs("List", &[(Listed::Shaders, "Shaders"), (Listed::Ergs, "Ergs")], listed.into(), choose)}
+                {tabs("List", &[(Listed::Shaders, "Shaders"), (Listed::Ergs, "Ergs"), (Listed::Counters, "Counters")], listed.into(), choose)}
                 {move || compare.pass.get().map(chip)}
                 <span class="clip hint">{hint}</span>
             </div>
-            {move || if listed.get() == Listed::Shaders { shaders(compare) } else { ergs(compare) }}
+            {move || match listed.get() {
+                Listed::Shaders => shaders(compare),
+                Listed::Ergs => ergs(compare),
+                Listed::Counters => super::counters::view(compare),
+            }}
         </section>
     }
     .into_any()

@@ -3,10 +3,10 @@
 use ergscope_model::team::Point;
 use leptos::prelude::*;
 use plotters::prelude::{
-    ChartBuilder, Circle, Color, IntoDrawingArea, LineSeries, PathElement, Polygon, RGBColor, SVGBackend,
+    ChartBuilder, Circle, Color, IntoDrawingArea, LineSeries, PathElement, Polygon, SVGBackend,
 };
 
-use crate::ui::canvas::Theme;
+use crate::ui::canvas::{Theme, rgb};
 use crate::ui::widgets::{local_time, short_commit, size_of};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
 
@@ -47,13 +47,6 @@ impl Columns {
             </a>
         }
     }
-}
-
-/// Reads `#rrggbb`, as the style sheet has its colours.
-fn rgb(css: &str) -> RGBColor {
-    let [_, red, green, blue] =
-        u32::from_str_radix(css.trim().trim_start_matches('#'), 16).unwrap_or(0x80_8080).to_be_bytes();
-    RGBColor(red, green, blue)
 }
 
 /// The runs of neighbours that have a value. A line breaks where nothing was measured.

@@ -7,8 +7,8 @@ use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX, Row};
 use super::{DIMMED, MARK_PX, Timeline};
+use crate::names::short;
 use crate::ui::canvas::{Painter, Rect, Theme};
-use crate::ui::widgets::short_command;
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
 
 const LABEL_PX: f64 = 26.0;
@@ -101,6 +101,7 @@ impl Scene<'_> {
                 );
             }
         }
+        timeline.counters.draw(painter, theme, view);
         self.ruler(step_ns);
     }
 
@@ -108,6 +109,7 @@ impl Scene<'_> {
         let Self { painter, theme, .. } = *self;
         let colour = theme.colour(event.colour);
         let (fill, alpha, ink) = match (row.kind, dimmed) {
+            (LaneKind::Spans, _) if event.selected => (&*theme.accent, 0.8, &theme.on_colour),
             (LaneKind::Spans, _) if name.contains("Pipeline") => (&*theme.warn, 0.45, &theme.text),
             (LaneKind::Spans, _) => (colour, 0.55, &theme.text),
             (LaneKind::Frames, false) if event.selected => (&*theme.accent, 0.25, &theme.text),
@@ -127,7 +129,7 @@ impl Scene<'_> {
         }
         let name = match row.kind {
             LaneKind::Frames => &format!("{name} {}", event.id),
-            LaneKind::Ergs => short_command(name),
+            LaneKind::Ergs => short(name),
             _ => name,
         };
         let (duration, y) = (time(event.duration_ns as f64), rect.y + rect.height / 2.0);

@@ -1,14 +1,16 @@
 //! The timeline: frames, CPU calls, and each queue's passes over its ergs.
 
 mod draw;
+mod graphs;
 mod layout;
 mod loader;
 
 use std::ops::Range;
 
 use ergscope_model::api::{LaneKind, Place, TileBox};
-use ergscope_model::units::{count, time};
+use ergscope_model::units::{count, counted, time};
 use ergscope_model::{Scope, Selection, Term};
+use graphs::CounterTracks;
 use layout::{GUTTER_PX, RULER_PX, Row};
 use leptos::prelude::*;
 use loader::Loader;
@@ -31,6 +33,7 @@ struct Timeline {
     surface: Surface,
     rows: StoredValue<Vec<Row>>,
     loader: Loader,
+    counters: CounterTracks,
 }
 
 struct Hit {
@@ -42,8 +45,11 @@ struct Hit {
 
 impl Hit {
     fn target(&self) -> Option<Target> {
-        let term =
-            if self.kind == LaneKind::Ergs { Term::erg(self.event.id) } else { Term::Pass(self.event.path?) };
+        let term = match self.kind {
+            LaneKind::Ergs => Term::erg(self.event.id),
+            LaneKind::Spans => Term::Ergs(self.event.launched.clone()?),
+            _ => Term::Pass(self.event.path?),
+        };
         Some(Target { term, place: self.event.place, selected: self.event.selected })
     }
 }
@@ -116,7 +122,7 @@ impl ChartInput for Timeline {
     }
 
     fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
-        let Hit { kind, event, name, .. } = self.hit(at)?;
+        let Some(Hit { kind, event, name, .. }) = self.hit(at) else { return self.counters.describe(at) };
         let duration = time(event.duration_ns as f64);
         let (title, line) = match (kind, event.shader) {
             (LaneKind::Ergs, Some(shader)) => {
@@ -129,7 +135,10 @@ impl ChartInput for Timeline {
         };
         let crowd = (event.count > 1)
             .then(|| format!("One of {} here, {} in all", count(event.count), time(event.sum_ns as f64)));
-        Some((title, std::iter::once(line).chain(crowd).collect()))
+        let launched = event
+            .launched
+            .map(|ergs| format!("Launches {}. Click to select.", counted(ergs.end - ergs.start, "erg")));
+        Some((title, std::iter::once(line).chain(launched).chain(crowd).collect()))
     }
 
     fn menu(self, at: Point, at_px: (f64, f64)) -> Option<Menu> {
@@ -139,7 +148,7 @@ impl ChartInput for Timeline {
 }
 
 #[component]
-pub fn TimelineChart() -> impl IntoView {
+pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     let surface = Surface::new(Axis::Time, GUTTER_PX);
     let compact = surface.store.linked.is_some();
     let (rows, content_px) =
@@ -153,7 +162,8 @@ pub fn TimelineChart() -> impl IntoView {
         let view = surface.view.get().filter(|_| width > 0.0);
         view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
-    let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed) };
+    let counters = CounterTracks::new(surface, content_px, all_counters);
+    let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed), counters };
     let marked = StoredValue::new(false);
     surface.paint(move |painter, theme, view| {
         draw::Scene { timeline, painter, theme, view }.draw();
@@ -164,6 +174,6 @@ pub fn TimelineChart() -> impl IntoView {
             window().performance().inspect(|performance| drop(performance.mark("timeline-drawn")));
         }
     });
-    let busy = move || (!timeline.loader.is_complete()).to_string();
-    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", content_px)}</div> }
+    let busy = move || (!timeline.loader.is_complete() || counters.graphs.busy.get()).to_string();
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", counters.bottom_px())}</div> }
 }

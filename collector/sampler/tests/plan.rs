@@ -1,0 +1,44 @@
+//! Plans for real chips, by the real CUPTI. Version 13.0 describes any chip without a GPU.
+
+use std::path::Path;
+
+use ergscope_cupti::Cupti;
+use ergscope_sampler::host::{self, Chip};
+use ergscope_sampler::plan::plan;
+
+fn cupti() -> Option<Cupti> {
+    let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/venv/bin/python");
+    let found = ergscope_cupti::candidates(Some(python.as_os_str()));
+    let usable =
+        found.iter().find(|path| ergscope_cupti::version_of(path).is_some_and(|it| it / 100 == 1300));
+    assert!(
+        usable.is_some() || std::env::var_os("CI").is_none(),
+        "CUPTI 13.0 is missing; run scripts/setup --test"
+    );
+    usable.map(|path| Cupti::load(path).unwrap())
+}
+
+#[test]
+fn every_family_gets_its_main_counters_in_sets_of_one_pass() {
+    let Some(cupti) = cupti() else { return eprintln!("SKIPPED plans: CUPTI 13.0 is missing") };
+    // It fails without a GPU, but has loaded the chips' descriptions by then.
+    let _ = host::initialize(cupti);
+    for name in ["TU102", "GA100", "GA102", "AD102", "GH100", "GB100", "GB202"] {
+        let chip = Chip { cupti, name: name.into(), availability: None };
+        let plan = plan(&chip).unwrap();
+        let sets: Vec<Vec<_>> =
+            plan.sets.iter().map(|set| set.counters.iter().map(|it| it.name.as_str()).collect()).collect();
+        println!("{name}: {sets:?} without {:?}", plan.missing);
+        for wanted in
+            ["sm_throughput", "occupancy", "shader_busy", "dram_throughput", "launch_stall_registers"]
+        {
+            // On these two it takes several passes.
+            if wanted == "sm_throughput" && ["GA100", "GB202"].contains(&name) {
+                assert!(plan.missing.iter().any(|it| it == wanted));
+                continue;
+            }
+            assert!(sets.iter().flatten().any(|it| *it == wanted), "{name} lacks {wanted}: {sets:?}");
+        }
+        assert!(plan.sets.iter().all(|set| chip.configuration(None, &set.readings).is_some()));
+    }
+}

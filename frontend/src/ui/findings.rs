@@ -1,0 +1,73 @@
+//! The Findings panel: what limits the selection, the costliest first.
+
+use ergscope_model::findings::Finding;
+use ergscope_model::units::time;
+use leptos::prelude::*;
+
+use super::address;
+use super::fetch::Remote;
+use super::store::Store;
+use crate::names::short;
+use crate::state::ViewState;
+
+fn card(store: Store, finding: Finding) -> impl IntoView {
+    let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection } = finding;
+    let linked = ViewState { selection: selection.clone(), shader, ..store.state.get_untracked() };
+    let shown = match subject.split_once(' ').filter(|_| shader.is_some()) {
+        Some((id, name)) => format!("{id} {}", short(name)),
+        None => subject.clone(),
+    };
+    let choose = move |event: web_sys::MouseEvent| {
+        if !(event.ctrl_key() || event.meta_key()) {
+            event.prevent_default();
+            store.set_selection(
+                selection.clone(),
+                store.selection.with_untracked(|old| old.scope != selection.scope),
+            );
+            store.reveals.update(|count| *count += 1);
+        }
+    };
+    view! {
+        <li data-kind=kind.word()>
+            <div class="headline">
+                <h2>{title}</h2>
+                <a class="clip" title=subject href=format!("{}?{}", address::page(), linked.query()) on:click=choose>{shown}</a>
+                <span class="number" title="The time that it concerns, not the time that could be saved">{time(time_ns as f64)}</span>
+            </div>
+            <div class="evidence">{evidence.iter().map(|it| view! { <span title=it.basis.word()>{it.text()}</span> }).collect_view()}</div>
+            <div class="muted">{advice}</div>
+        </li>
+    }
+}
+
+#[component]
+pub fn FindingsPanel() -> impl IntoView {
+    let store = Store::get();
+    let findings = Remote::<Vec<Finding>>::new(move || {
+        Some(store.api(&format!("findings?{}", store.selection_query())))
+    });
+    let remark = move || {
+        let is_empty = findings.map(Vec::is_empty);
+        let is_sampled = store.overview.with_value(|it| it.has_instruction_stalls || !it.counters.is_empty());
+        let text = match (is_empty, is_sampled) {
+            (None, _) => return findings.error.get(),
+            (Some(true), true) => {
+                "No rule holds for this selection. More frames give the rules more samples."
+            }
+            (Some(true), false) => {
+                "Nothing was found on the CPU's side. To find what limits each shader, record with --counters or --stalls."
+            }
+            (Some(false), false) => {
+                "To find what limits each shader too, record with --counters or --stalls."
+            }
+            (Some(false), true) => return None,
+        };
+        store.why_nothing().or(Some(text.to_owned()))
+    };
+    view! {
+        <div class="sheet" tabindex="0" aria-label="Findings" role="region" aria-busy=move || findings.busy.get().to_string()>
+            <ol class="findings">{move || findings.value.get().into_iter().flatten().map(|it| card(store, it)).collect_view()}</ol>
+            {move || remark().map(|text| view! { <p class="remark alone">{text}</p> })}
+        </div>
+    }
+}

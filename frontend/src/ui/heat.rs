@@ -1,0 +1,30 @@
+//! The stalls beside a line of code.
+
+use ergscope_model::stalls::LineHeat;
+use ergscope_model::units::percent;
+use leptos::prelude::*;
+
+use super::stalls::share_lines;
+use crate::stack::{colour, stack};
+
+pub fn hottest(lines: &[LineHeat]) -> Option<&LineHeat> {
+    lines.iter().max_by(|a, b| a.percent.total_cmp(&b.percent))
+}
+
+/// The bar is as long as the line's share of the samples, against the hottest line's, and split by reason.
+pub fn cell(lines: &[LineHeat], number: u32) -> impl IntoView + use<> {
+    let line = lines.binary_search_by_key(&number, |line| line.line).ok().map(|at| &lines[at]);
+    let most = hottest(lines).map_or(100.0, |line| line.percent);
+    let content = line.map(|line| {
+        let segment = |(share, part): (&ergscope_model::stalls::Share, std::ops::Range<f64>)| {
+            let width = format!("{:.1}%", (part.end - part.start) * line.percent / most);
+            view! { <span style:width=width style:background=colour(&share.reason)></span> }
+        };
+        view! {
+            <span class="heat-bar">{stack(&line.shares).into_iter().map(segment).collect_view()}</span>
+            <span class="number">{percent(Some(line.percent))}</span>
+        }
+    });
+    let title = line.map(|line| share_lines(&line.shares).collect::<Vec<_>>().join("\n"));
+    view! { <span class="heat" title=title>{content}</span> }
+}

@@ -1,0 +1,114 @@
+//! Stacked bars of stall shares. Plotters draws the shapes; all text is the page's own, so names stay text.
+
+use ergscope_model::Term;
+use ergscope_model::stalls::{StallBar, Stalls, UNEXPLAINED};
+use ergscope_model::units::{counted, time, time_or_unknown};
+use leptos::prelude::*;
+use plotters::prelude::{ChartBuilder, Color, IntoDrawingArea, Rectangle, SVGBackend};
+use web_sys::MouseEvent;
+
+use super::share_lines;
+use crate::names::short;
+use crate::selecting::Target;
+use crate::stack::{colour, stack};
+use crate::ui::canvas::rgb;
+use crate::ui::overlays::{Tooltip, pointer_px};
+use crate::ui::store::Store;
+use crate::ui::widgets::{gesture, size_of};
+
+/// Bars lie one below the other, or with `upright` stand side by side.
+fn svg(bars: &[StallBar], upright: bool, (width, height): (f64, f64)) -> Option<String> {
+    let count = Some(bars.len() as f64).filter(|_| width > 0.0 && height > 0.0)?;
+    let mut text = String::new();
+    {
+        let area = SVGBackend::with_string(&mut text, (width as u32, height as u32)).into_drawing_area();
+        let (across, up) = if upright { (0.0..count, 0.0..100.0) } else { (0.0..100.0, count..0.0) };
+        let mut chart = ChartBuilder::on(&area).build_cartesian_2d(across, up).ok()?;
+        let margin = if upright { 0.06 } else { 0.16 };
+        for (place, bar) in bars.iter().enumerate().map(|(place, bar)| (place as f64, bar)) {
+            let segments = stack(&bar.shares).into_iter().map(|(share, part)| {
+                let corners = [(place + margin, part.start), (place + 1.0 - margin, part.end)];
+                let fill =
+                    rgb(colour(&share.reason)).mix(if share.reason == UNEXPLAINED { 0.4 } else { 1.0 });
+                Rectangle::new(
+                    corners.map(|(place, share)| if upright { (place, share) } else { (share, place) }),
+                    fill.filled(),
+                )
+            });
+            chart.draw_series(segments).ok()?;
+        }
+        area.present().ok()?;
+    }
+    Some(text)
+}
+
+/// What lies over a bar: it tells the values, and selects the bar's ergs.
+fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use<> {
+    let span = bar
+        .span_ns
+        .as_ref()
+        .map(|ns| format!("{} from {}", time((ns.end - ns.start) as f64), time(ns.start as f64)));
+    let title = span.unwrap_or_else(|| bar.name.clone());
+    let samples = if bar.shares.is_empty() {
+        "No sample is its own".to_owned()
+    } else {
+        counted(bar.samples, "sample")
+    };
+    let lines: Vec<_> = share_lines(&bar.shares).chain([samples]).collect();
+    let label = format!("{title}: {}", lines.join(", "));
+    let tell = move |event: web_sys::PointerEvent| {
+        store.overlays.tooltip.set(Some(Tooltip {
+            at_px: pointer_px(&event),
+            title: title.clone(),
+            lines: lines.clone(),
+        }));
+    };
+    let (term, selects) = (bar.term.clone(), bar.term.is_some());
+    let choose = move |event: MouseEvent| {
+        term.clone().into_iter().for_each(|term| store.click(Target::in_scope(term), gesture(&event)))
+    };
+    view! {
+        <button aria-label=label aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=tell
+            on:pointerleave=move |_| store.overlays.tooltip.set(None)>{content}</button>
+    }
+}
+
+fn row(bar: &StallBar) -> AnyView {
+    let name = match (&bar.term, bar.name.split_once(' ')) {
+        (Some(Term::Shader(_)), Some((id, name))) => format!("{id} {}", short(name)),
+        _ => bar.name.clone(),
+    };
+    view! {
+        <span class="clip">{name}</span>
+        <span class="muted clip">{bar.shares.is_empty().then_some("Not sampled: too short, or shared")}</span>
+        <span class="number">{time_or_unknown(bar.gpu_time_ns)}</span>
+    }
+    .into_any()
+}
+
+pub fn view(store: Store, stalls: &Stalls) -> AnyView {
+    on_cleanup(move || store.overlays.tooltip.set(None));
+    let span = stalls
+        .bars
+        .first()
+        .zip(stalls.bars.last())
+        .and_then(|(a, b)| Some(a.span_ns.as_ref()?.start..b.span_ns.as_ref()?.end));
+    let upright = span.is_some();
+    let whole = (!upright && stalls.bars.len() != 1).then_some(&stalls.whole);
+    let bars: Vec<_> = whole.into_iter().chain(&stalls.bars).cloned().collect();
+    let handles = bars
+        .iter()
+        .map(|bar| handle(store, bar, if upright { ().into_any() } else { row(bar) }))
+        .collect_view();
+    let node = NodeRef::new();
+    let size = size_of(node);
+    let axis = span.map(|ns| view! { <div class="axis"><span>{time(ns.start as f64)}</span><span>"+"{time((ns.end - ns.start) as f64)}</span></div> });
+    view! {
+        <div class="stall-chart" class:upright=upright>
+            <div class="shapes" aria-hidden="true" node_ref=node inner_html=move || svg(&bars, upright, size.get()).unwrap_or_default()></div>
+            <div class="handles">{handles}</div>
+        </div>
+        {axis}
+    }
+    .into_any()
+}

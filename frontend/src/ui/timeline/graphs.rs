@@ -1,0 +1,173 @@
+//! The counter tracks, below the queues.
+
+use ergscope_model::counters::{
+    COUNTERS, CounterInfo, GraphQuery, Graphs, Group, STALL_PREFIX, group, title, with_unit,
+};
+use ergscope_model::stalls::Share;
+use leptos::prelude::*;
+
+use super::layout::{GUTTER_PX, RULER_PX};
+use crate::stack::{colour, stack};
+use crate::ui::canvas::{Painter, Rect, Theme};
+use crate::ui::fetch::Remote;
+use crate::ui::gestures::{Point, Surface};
+use crate::ui::stalls::share_lines;
+use crate::ui::store::encode;
+use crate::viewport::Viewport;
+
+const TRACK_PX: f64 = 28.0;
+/// What is shown until all are asked for.
+const MAIN: [&str; 4] = ["sm_throughput", "occupancy", "dram_throughput", "l2_hit_rate"];
+/// The range that is fetched moves in steps of this many buckets, so that a small pan asks for nothing.
+const STEP_BUCKETS: u64 = 256;
+
+/// One counter, or all stall reasons stacked.
+struct Track {
+    title: String,
+    counters: Vec<(usize, CounterInfo)>,
+    is_stalls: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct CounterTracks {
+    surface: Surface,
+    tracks: StoredValue<Vec<Track>>,
+    top_px: f64,
+    pub graphs: Remote<Graphs>,
+}
+
+fn tracks(counters: &[CounterInfo], all: bool) -> Vec<Track> {
+    let (stalls, mut others): (Vec<_>, Vec<_>) =
+        counters.iter().cloned().enumerate().partition(|(_, counter)| group(&counter.name) == Group::Stalls);
+    others.retain(|(_, counter)| all || MAIN.contains(&counter.name.as_str()));
+    others.sort_by_key(|(_, counter)| {
+        (group(&counter.name), COUNTERS.iter().position(|it| it.name == counter.name))
+    });
+    let single = |counter: (usize, CounterInfo)| {
+        let lead = if group(&counter.1.name) == Group::Launch { "Launch, " } else { "" };
+        Track {
+            title: format!("{lead}{}", title(&counter.1.name)),
+            counters: vec![counter],
+            is_stalls: false,
+        }
+    };
+    let stacked =
+        (!stalls.is_empty()).then(|| Track { title: "Stalls".to_owned(), counters: stalls, is_stalls: true });
+    stacked.into_iter().chain(others.into_iter().map(single)).collect()
+}
+
+impl Track {
+    fn values(&self, graphs: &Graphs, bucket: usize) -> impl Iterator<Item = (&CounterInfo, f64)> {
+        self.counters
+            .iter()
+            .filter_map(move |(at, counter)| Some((counter, (*graphs.values.get(*at)?.get(bucket)?)?.into())))
+    }
+
+    fn shares(&self, graphs: &Graphs, bucket: usize) -> Vec<Share> {
+        let share = |(counter, percent): (&CounterInfo, f64)| Share {
+            reason: counter.name[STALL_PREFIX.len()..].to_owned(),
+            percent,
+        };
+        self.values(graphs, bucket).map(share).collect()
+    }
+}
+
+fn bucket_ns(graphs: &Graphs) -> f64 {
+    (graphs.to_ns - graphs.from_ns) as f64 / graphs.values.first().map_or(1, Vec::len) as f64
+}
+
+impl CounterTracks {
+    pub fn new(surface: Surface, top_px: f64, all: bool) -> Self {
+        let store = surface.store;
+        let tracks = if store.linked.is_some() {
+            Vec::new()
+        } else {
+            tracks(&store.overview.read_value().counters, all)
+        };
+        let is_wanted = !tracks.is_empty();
+        let graphs = Remote::new(move || {
+            let view = surface.view.get().filter(|_| is_wanted && surface.size.get().0 > 0.0)?;
+            let bucket_ns = ((view.span() / surface.plot_px()) as u64).next_power_of_two();
+            let step_ns = bucket_ns * STEP_BUCKETS;
+            let (from_ns, to_ns) =
+                (view.start as u64 / step_ns * step_ns, (view.end as u64 / step_ns + 1) * step_ns);
+            let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
+            Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
+        });
+        Self { surface, tracks: StoredValue::new(tracks), top_px, graphs }
+    }
+
+    pub fn bottom_px(self) -> f64 {
+        self.top_px + self.tracks.read_value().len() as f64 * TRACK_PX
+    }
+
+    /// Time without a sample is left blank, and a sampled zero has a base line.
+    pub fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
+        let graphs = self.graphs.value.read();
+        for (place, track) in self.tracks.read_value().iter().enumerate() {
+            let top = self.top_px + place as f64 * TRACK_PX - self.surface.scroll_px.get();
+            if top + TRACK_PX < 0.0 || top > painter.height {
+                continue;
+            }
+            let (base, full) = (top + TRACK_PX - 1.0, TRACK_PX - 4.0);
+            for (graphs, bucket) in graphs
+                .iter()
+                .flat_map(|it| (0..it.values.first().map_or(0, Vec::len)).map(move |at| (it, at)))
+            {
+                let start_ns = graphs.from_ns as f64 + bucket as f64 * bucket_ns(graphs);
+                let (left, right) = self.surface.edges_px(view, start_ns, start_ns + bucket_ns(graphs));
+                let column =
+                    |from: f64, to: f64| Rect::new(left, base - to * full, right - left, (to - from) * full);
+                let Some((counter, value)) =
+                    track.values(graphs, bucket).next().filter(|_| right > GUTTER_PX && left < painter.width)
+                else {
+                    continue;
+                };
+                if track.is_stalls {
+                    painter.fill(column(0.0, 1.0), &theme.neutral, 0.3);
+                    for (share, part) in stack(&track.shares(graphs, bucket))
+                        .into_iter()
+                        .filter(|(share, _)| share.percent >= 1.0)
+                    {
+                        painter.fill(
+                            column(part.start / 100.0, part.end / 100.0),
+                            colour(&share.reason),
+                            1.0,
+                        );
+                    }
+                } else {
+                    let part = value / counter.top.max(f64::MIN_POSITIVE);
+                    let ink =
+                        if (-0.01..=1.01).contains(&part) { theme.colour(Some(0)) } else { &theme.warn };
+                    painter.fill(column(0.0, part.clamp(1.0 / full, 1.0)), ink, 1.0);
+                }
+            }
+            painter.fill(Rect::new(0.0, top, GUTTER_PX, TRACK_PX), &theme.surface, 1.0);
+            painter.fill(
+                Rect::new(0.0, top, painter.width, 1.0),
+                &theme.line,
+                if place == 0 { 1.0 } else { 0.5 },
+            );
+            painter.text_within(&track.title, 10.0, top + TRACK_PX / 2.0, GUTTER_PX - 14.0, &theme.muted);
+        }
+    }
+
+    pub fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
+        let below_px = Some(at.y + self.surface.scroll_px.get() - self.top_px)
+            .filter(|&px| px >= 0.0 && at.y > RULER_PX)?;
+        let (tracks, graphs) = (self.tracks.read_value(), self.graphs.value.read());
+        let (track, graphs) = (tracks.get((below_px / TRACK_PX) as usize)?, graphs.as_ref()?);
+        let Some(ns) = self.surface.value_at(at.x) else { return Some((track.title.clone(), Vec::new())) };
+        let bucket = ((ns - graphs.from_ns as f64) / bucket_ns(graphs)) as usize;
+        let lines: Vec<_> = match track.values(graphs, bucket).next() {
+            None => vec!["No value here: not sampled, or nothing to divide by".to_owned()],
+            Some(_) if track.is_stalls => {
+                let mut shares = track.shares(graphs, bucket);
+                shares.sort_by(|a, b| b.percent.total_cmp(&a.percent));
+                share_lines(&shares).chain(["Of the active warps, sampled".to_owned()]).collect()
+            }
+            Some((counter, value)) => vec![format!("{}, sampled", with_unit(Some(value), &counter.unit))],
+        };
+        Some((track.title.clone(), lines))
+    }
+}

@@ -1,0 +1,63 @@
+"""What the checks on a real GPU share."""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCES = Path(__file__).parent.parent / "workloads/cuda"
+failures = []
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return done.stdout
+
+
+def record(capture, flags, *command):
+    return run("ergscope", "record", "-o", capture, *flags.split(), "--", *command)
+
+
+def report(capture, args):
+    return json.loads(run("ergscope", "report", capture, "--format", "json", "--table", *args.split()))
+
+
+def notices(capture):
+    return report(capture, "summary")["notices"]
+
+
+def stalls(capture):
+    """The shares of each shader, by its name up to the arguments."""
+    shares = {}
+    for row in report(capture, "stalls"):
+        shares.setdefault(row["name"].split("(")[0], {})[row["reason"]] = row["percent"]
+    return shares
+
+
+def skip(why):
+    print(f"SKIPPED {Path(sys.argv[0]).stem}: {why}")
+    sys.exit(0)
+
+
+def needs(*topics):
+    """Skips unless `ergscope doctor` finds each of them."""
+    lines = run("ergscope", "doctor", sys.executable).splitlines()
+    for topic in topics:
+        if not any(line.split()[:2] == ["ok", topic] for line in lines):
+            skip(f"ergscope doctor finds no {topic}")
+
+
+def check(holds, text):
+    print(f"{'ok    ' if holds else 'FAILED'} {text}", flush=True)
+    if not holds:
+        failures.append(text)
+
+
+@atexit.register
+def fail_at_the_end():
+    if failures:
+        os._exit(1)
