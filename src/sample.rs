@@ -11,7 +11,7 @@ use ergscope_recorder::Sampling;
 #[derive(clap::Args)]
 pub struct SamplingArgs {
     /// How long a counter sample is, in microseconds; an erg must be about twice as long to have its own. Where the machine cannot read them that fast, it samples in bursts
-    #[arg(long, value_name = "US", default_value_t = 250, value_parser = clap::value_parser!(u64).range(10..=100_000), requires = "sampled")]
+    #[arg(long, value_name = "US", default_value_t = 400, value_parser = clap::value_parser!(u64).range(10..=100_000), requires = "sampled")]
     counter_interval: u64,
     /// Sample the most useful counters all the time, and not all counters in turns
     #[arg(long, requires = "sampled")]

@@ -23,7 +23,7 @@ def known_answers(capture, frames):
     )
     waits, idles, busy = chase["stall_long_scoreboard"], fma["stall_long_scoreboard"], fma["sm_throughput"]
     text = f"pointer chase {waits:.1f}% long scoreboard; FMA loop {idles:.1f}%, at {busy:.1f}% SM throughput"
-    check(waits >= 95 and idles <= 2 and busy >= 95, f"{capture}, frames {frames}: {text}")
+    check(95 <= waits <= 100.5 and idles <= 2 and busy >= 95, f"{capture}, frames {frames}: {text}")
 
 
 def findings(capture):
@@ -80,4 +80,6 @@ known_answers("vulkan-counters.ergs", "1..")
 findings("vulkan-counters.ergs")
 record("bursts.ergs", "--stalls --one-counter-set --counter-interval 50", "ergscope-workloads", "limits", "--frames=100")
 known_answers("bursts.ergs", "1..")
+record("whole.ergs", "--counters --one-counter-set", "ergscope-workloads", "limits", "--frames=300")
+print("With one set, counted as lost:", notices("whole.ergs"))
 a_minute(int(61_000 / report("vulkan-counters.ergs", "summary")["frame_ms"]["median"]))

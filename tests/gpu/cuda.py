@@ -55,3 +55,10 @@ for kernel, reason in TOP_REASONS.items():
     text = f"{reason} {ours[kernel][reason]:.1f}%, Nsight Compute {theirs[kernel][reason]:.1f}%"
     holds = max(ours[kernel], key=ours[kernel].get) == reason and apart <= 5
     check(holds, f"{kernel}: {text}; no reason differs by more than {apart:.1f} points")
+
+record("cuda-counters.ergs", "--counters --one-counter-set", "./known", "stalls", "40")
+for kernel, shares in stalls("cuda-counters.ergs").items():
+    if kernel in TOP_REASONS:
+        by_counters, by_warps = shares["long_scoreboard"], ours[kernel].get("long_scoreboard", 0)
+        text = f"{kernel}: long scoreboard {by_counters:.1f}% by counters, {by_warps:.1f}% by warp samples"
+        check(abs(by_counters - by_warps) <= 5, text)

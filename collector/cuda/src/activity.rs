@@ -59,27 +59,30 @@ pub fn start(cupti: Cupti) -> Result<()> {
         now_ns()
     }
     const SYSTEM_THREAD_IDS: u32 = 1;
-    let (wanted, unwanted): (Vec<_>, Vec<_>) = [DRIVER_CALLS, RUNTIME_CALLS]
+    let wanted: Vec<_> = [DRIVER_CALLS, RUNTIME_CALLS]
         .into_iter()
         .flat_map(|domain| functions(cupti, domain).map(move |(number, name)| ((domain, number), name)))
-        .partition(|(_, name)| {
-            WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__")
-        });
-    *DECODER.lock() = Some(Decoder::new(wanted, cupti.version()?));
+        .filter(|(_, name)| WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__"))
+        .collect();
+    *DECODER.lock() = Some(Decoder::new(wanted.clone(), cupti.version()?));
+    // An older CUPTI cannot choose single functions. The decoder then leaves the others out.
+    let all_calls = (!cupti.has("cuptiActivityEnableRuntimeApi")).then_some([RUNTIME, DRIVER]);
     // SAFETY: the types are those of `cupti_activity.h`, and the callbacks live as long as the process.
     unsafe {
         call!(cupti, cuptiSetThreadIdType(SYSTEM_THREAD_IDS => u32))?;
         call!(cupti, cuptiActivityRegisterTimestampCallback(clock => extern "C" fn() -> u64))?;
         call!(cupti, cuptiActivityRegisterCallbacks(request => Request, complete => Complete))?;
-        for kind in [DEVICE, KERNEL, MEMCPY, PEER_MEMCPY, MEMSET, MARKER, NAME, RUNTIME, DRIVER] {
+        for kind in [DEVICE, KERNEL, MEMCPY, PEER_MEMCPY, MEMSET, MARKER, NAME]
+            .into_iter()
+            .chain(all_calls.into_iter().flatten())
+        {
             call!(cupti, cuptiActivityEnable(kind => u32))?;
         }
-        // An older CUPTI cannot leave single functions out. The decoder then does.
-        for ((domain, number), _) in unwanted {
+        for ((domain, number), _) in wanted {
             let _ = if domain == DRIVER_CALLS {
-                call!(cupti, cuptiActivityEnableDriverApi(number => u32, 0 => u8))
+                call!(cupti, cuptiActivityEnableDriverApi(number => u32, 1 => u8))
             } else {
-                call!(cupti, cuptiActivityEnableRuntimeApi(number => u32, 0 => u8))
+                call!(cupti, cuptiActivityEnableRuntimeApi(number => u32, 1 => u8))
             };
         }
     }

@@ -31,6 +31,9 @@ pub struct Family {
     pub counts_cycles: bool,
     #[serde(default)]
     readings: HashMap<String, String>,
+    /// The reading of all warps, then of compute warps and of pixel warps. On GH100 the first is wrong under CUDA:
+    /// it read 24% for a launch that fills 12%, and 26% for 86%. So where only compute warps run, theirs stands in.
+    warps_by_stage: Option<[String; 3]>,
 }
 
 /// A counter is a reading's mean over time, a reading in percent of another (`per`), or a ratio that the
@@ -41,6 +44,9 @@ pub struct Formula {
     value: String,
     per: Option<String>,
     weight: Option<String>,
+    /// The family's, for a counter that reads the warps.
+    #[serde(skip)]
+    warps_by_stage: Option<[String; 3]>,
 }
 
 /// The family of a chip such as `GH100`, and the counters to try on it.
@@ -56,6 +62,10 @@ pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
             data.counters.push(Formula { name, value, ..data.other_stalls.clone() });
         }
     }
+    for counter in &mut data.counters {
+        counter.warps_by_stage =
+            family.warps_by_stage.clone().filter(|[all, ..]| counter.readings().any(|it| it == all));
+    }
     let spell = |short: &str| {
         let name = family.readings.get(short).or(data.readings.get(short)).map_or(short, String::as_str);
         Some(if name.contains('.') { name.to_owned() } else { format!("{name}{OF_PEAK}") })
@@ -66,7 +76,11 @@ pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
 
 impl Formula {
     pub fn readings(&self) -> impl Iterator<Item = &String> {
-        [&self.value].into_iter().chain(&self.per).chain(&self.weight)
+        [&self.value]
+            .into_iter()
+            .chain(&self.per)
+            .chain(&self.weight)
+            .chain(self.warps_by_stage.iter().flat_map(|it| &it[1..]))
     }
 
     /// `None` if `rename` does not know one of the readings.
@@ -74,7 +88,11 @@ impl Formula {
         let optional =
             |name: &Option<String>| name.as_deref().map_or(Some(None), |name| rename(name).map(Some));
         let (value, per, weight) = (rename(&self.value)?, optional(&self.per)?, optional(&self.weight)?);
-        Some(Self { name: self.name.clone(), value, per, weight })
+        let warps_by_stage = self
+            .warps_by_stage
+            .as_ref()
+            .and_then(|[all, compute, pixel]| Some([rename(all)?, rename(compute)?, rename(pixel)?]));
+        Some(Self { name: self.name.clone(), value, per, weight, warps_by_stage })
     }
 
     /// In the full names that a chip has, such as `TPC.TriageCompute.sm__cycles_active`, with `group`'s first.
@@ -98,10 +116,20 @@ impl Formula {
 
     /// Turns rows of `readings` into this counter's samples. `None` if a reading is not among them.
     pub fn samples(&self, readings: &[String], rows: &[Row]) -> Option<Vec<Sample>> {
-        let columns: Vec<_> =
-            self.readings().map(|name| readings.iter().position(|it| it == name)).collect::<Option<_>>()?;
+        let column = |name: &String| readings.iter().position(|it| it == name);
+        let (value, other) = (column(&self.value)?, self.per.as_ref().or(self.weight.as_ref()).map(column));
+        let other = other.map_or(Some(None), |column| column.map(Some))?;
+        let stages = self.warps_by_stage.as_ref().map(|names| names.each_ref().map(column));
         let sample = |row: &Row| {
-            let (value, other) = (row.values[columns[0]], columns.get(1).map(|&column| row.values[column]));
+            let read = |column: usize| match stages {
+                Some([Some(all), Some(compute), Some(pixel)])
+                    if column == all && row.values[compute] > 0.0 && row.values[pixel] == 0.0 =>
+                {
+                    row.values[compute]
+                }
+                _ => row.values[column],
+            };
+            let (value, other) = (read(value), other.map(read));
             let (value, weight) = match other {
                 Some(per) if self.per.is_some() => {
                     (100.0 * value / per, Some(per * (row.end_ns - row.start_ns) as f64))
@@ -126,4 +154,25 @@ pub struct Row {
     pub start_ns: u64,
     pub end_ns: u64,
     pub values: Vec<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_hopper_compute_warps_stand_in_where_only_they_run() {
+        let stall = for_chip("GH100").1.into_iter().find(|it| it.name == "stall_long_scoreboard").unwrap();
+        let readings: Vec<_> = stall.readings().cloned().collect();
+        // Stalled warps, then all, compute and pixel warps.
+        let rows = [[9.0, 24.0, 12.0, 0.0], [9.0, 30.0, 12.0, 18.0], [9.0, 10.0, 0.0, 0.0], [0.0; 4]];
+        let rows = rows.map(|values| Row { start_ns: 0, end_ns: 10, values: values.to_vec() });
+        let values: Vec<_> = stall
+            .samples(&readings, &rows)
+            .unwrap()
+            .iter()
+            .map(|it| (it.value, it.weight.unwrap()))
+            .collect();
+        assert_eq!(values, [(Some(75.0), 120.0), (Some(30.0), 300.0), (Some(90.0), 100.0), (None, 0.0)]);
+    }
 }

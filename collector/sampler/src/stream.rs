@@ -1,6 +1,6 @@
 //! Reads one set for as long as its turn lasts.
 //!
-//! Decoding takes about 0.2 ms a sample, and must take all that is waiting at once. So one thread does nothing
+//! Decoding takes about 0.25 ms a sample, and must take all that is waiting at once. So one thread does nothing
 //! else, and stops the hardware for a moment whenever the next image would overflow. Other threads work out the
 //! values.
 
@@ -17,7 +17,7 @@ use crate::metrics::Row;
 /// How much of an image is planned for. The rest is for a late thread.
 const FILL: f64 = 0.7;
 const FIRST_GUESS: Duration = Duration::from_micros(250);
-const READ_EVERY: Duration = Duration::from_millis(25);
+const READ_EVERY: Duration = Duration::from_millis(50);
 
 /// An image, and the number and time of each sample in it that is to be kept.
 type Filled = (Vec<u8>, Vec<(usize, Range<u64>)>);
@@ -29,21 +29,25 @@ pub struct Stream<'a> {
 }
 
 /// Keeps the samples that follow each other and are about as long as asked.
+#[derive(Default)]
 pub struct Sieve {
-    pub latest_ns: u64,
-    /// The first sample after a start reaches back to the stop before it.
-    pub skips_next: bool,
+    latest_ns: u64,
+    /// How many were the first of their image. Some of the SM's counters run on from sample to sample, so with
+    /// CUPTI 13.5 such a sample has wild values for them.
+    pub firsts: u64,
 }
 
 impl Sieve {
-    fn keep(&mut self, mut ns: Range<u64>, interval_ns: u64) -> Option<Range<u64>> {
-        // Each image is moved to our clock on its own, which can shift it by some nanoseconds.
-        if ns.start.abs_diff(self.latest_ns) < interval_ns / 20 {
-            ns.start = self.latest_ns;
-        }
-        let is_sound = self.latest_ns <= ns.start && ns.start < ns.end && ns.end - ns.start < interval_ns * 4;
-        let is_kept = !std::mem::take(&mut self.skips_next) && is_sound;
-        is_kept.then(|| self.latest_ns = ns.end).map(|()| ns)
+    /// The number and time of each sample of an image that is kept.
+    fn keep(&mut self, times: Vec<Range<u64>>, interval_ns: u64) -> Vec<(usize, Range<u64>)> {
+        self.firsts += u64::from(!times.is_empty());
+        let is_sound = |(_, ns): &(usize, Range<u64>)| {
+            let is_sound =
+                self.latest_ns <= ns.start && ns.start < ns.end && ns.end - ns.start < interval_ns * 4;
+            self.latest_ns = if is_sound { ns.end } else { self.latest_ns };
+            is_sound
+        };
+        times.into_iter().enumerate().skip(1).filter(is_sound).collect()
     }
 }
 
@@ -113,7 +117,6 @@ impl Stream<'_> {
         let room = self.interval.mul_f64(hardware.capacity as f64 * FILL);
         hardware.start()?;
         let (mut read_at, mut cost) = (Instant::now(), FIRST_GUESS);
-        sieve.skips_next = true;
         started();
         loop {
             // A decoder that cannot keep up takes whole bursts.
@@ -133,18 +136,13 @@ impl Stream<'_> {
             if decoded.times.len() >= hardware.capacity / 8 {
                 cost = read_at.elapsed() / decoded.times.len() as u32;
             }
-            let kept = decoded
-                .times
-                .into_iter()
-                .enumerate()
-                .filter_map(|(at, ns)| Some((at, sieve.keep(ns, interval_ns)?)));
-            let _ = filled.send((image, kept.collect()));
+            let _ = filled.send((image, sieve.keep(decoded.times, interval_ns)));
             if is_last || decoded.overflowed {
                 return Ok(());
             }
             if pauses {
                 hardware.start()?;
-                (read_at, sieve.skips_next) = (Instant::now(), true);
+                read_at = Instant::now();
             }
         }
     }
@@ -156,9 +154,9 @@ mod tests {
 
     #[test]
     fn unsound_samples_are_left_out() {
-        let mut sieve = Sieve { latest_ns: 0, skips_next: true };
-        let times = [8900..9000, 9000..9100, 9098..9200, 9100..9150, 0..0, 9200..9900, 9900..10_000];
-        let kept: Vec<_> = times.into_iter().filter_map(|ns| sieve.keep(ns, 100)).collect();
-        assert_eq!(kept, [9000..9100, 9100..9200, 9900..10_000]);
+        let mut sieve = Sieve::default();
+        let times = vec![8900..9000, 9000..9100, 9100..9200, 9100..9150, 0..0, 9200..9900, 9900..10_000];
+        assert_eq!(sieve.keep(times, 100), [(1, 9000..9100), (2, 9100..9200), (6, 9900..10_000)]);
+        assert_eq!(sieve.firsts, 1);
     }
 }

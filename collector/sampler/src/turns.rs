@@ -33,7 +33,7 @@ pub fn sample(chip: &Chip, gpu: &Gpu, plan: &Plan, interval: Duration, link: &Li
     let mut hosts =
         (0..threads).map(|_| chip.host(plan.sets[0].group.as_deref())).collect::<Result<Vec<_>>>()?;
     let mut numbers: Vec<Vec<u32>> = vec![Vec::new(); plan.sets.len()];
-    let mut sieve = Sieve { latest_ns: 0, skips_next: true };
+    let mut sieve = Sieve::default();
     let samples_in = |ns: u64| ns / interval.as_nanos() as u64;
     let mut last_turn: Option<(usize, u64)> = None;
     for which in order(plan.sets.len()).take_while(|_| !link.is_stopped()) {
@@ -67,9 +67,11 @@ pub fn sample(chip: &Chip, gpu: &Gpu, plan: &Plan, interval: Duration, link: &Li
         Stream { hardware: &hardware, interval, readings: &set.readings }
             .run(&mut hosts, &mut sieve, started, is_over, deliver)?;
 
-        // The first and the last sample of a turn are never whole.
+        let firsts = std::mem::take(&mut sieve.firsts);
+        link.notice(NoticeKind::LostSamples, "CUPTI spoils the first of each batch that it decodes", firsts);
+        // A turn's edges cut up to two more.
         let (began_ns, ended_ns) = (began.get().1, asked_ns.get());
-        let mut lost = samples_in(ended_ns.saturating_sub(began_ns + sampled_ns)).saturating_sub(2);
+        let mut lost = samples_in(ended_ns.saturating_sub(began_ns + sampled_ns)).saturating_sub(firsts + 2);
         if let Some((last_set, last_ns)) = last_turn.replace((which, ended_ns)) {
             let blind = samples_in(began_ns.saturating_sub(last_ns));
             if last_set == which {

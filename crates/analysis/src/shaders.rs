@@ -70,6 +70,7 @@ impl ShaderTotal<'_> {
             id: self.shader.id,
             stage: self.shader.id.stage,
             name: self.shader.name.clone(),
+            entry_point: self.shader.entry_point.clone(),
             hash: self.shader.hash.clone(),
             ergs: self.ergs.count,
             untimed_ergs: self.ergs.untimed,

@@ -93,6 +93,8 @@ pub struct ShaderRow {
     pub id: ShaderId,
     pub stage: Stage,
     pub name: String,
+    /// For a kernel, its mangled name.
+    pub entry_point: String,
     pub hash: Option<String>,
     pub ergs: u32,
     pub untimed_ergs: u32,
