@@ -2,14 +2,15 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { test as base, expect } from "@playwright/test";
 
-const binaries = resolve(fileURLToPath(import.meta.url), "../..", process.env.CARGO_TARGET_DIR ?? "target", "debug");
+const root = resolve(fileURLToPath(import.meta.url), "../..");
+const binaries = resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 export const workloads = join(binaries, "ergscope-workloads");
 
 export function ergscope(args, options = {}) {
@@ -24,10 +25,11 @@ export async function start(args, env = {}) {
   return { url: (await lines.next()).value, lines, stop };
 }
 
-function recorded(timing, workload) {
+/** `make` writes the capture to the path that it is given. */
+function served(name, make) {
   const fixture = async ({ folder }, use) => {
-    const file = join(folder, `${workload.split(" ").slice(0, 2).join("")}-${timing}.ergs`);
-    ergscope(["record", "-o", file, "--timing", timing, "--", workloads, ...workload.split(" ")]);
+    const file = join(folder, `${name}.ergs`);
+    make(file);
     const server = await start(["view", file, "--port", "0", "--no-open"]);
     const report = (args) => JSON.parse(ergscope(["report", file, "--format", "json", "--table", ...args.split(" ")]));
     await use({ file, url: server.url, report });
@@ -35,6 +37,13 @@ function recorded(timing, workload) {
   };
   return [fixture, { scope: "worker" }];
 }
+
+const recorded = (timing, workload) =>
+  served(`${workload.split(" ").slice(0, 2).join("")}-${timing}`, (file) =>
+    ergscope(["record", "-o", file, "--timing", timing, "--", workloads, ...workload.split(" ")]),
+  );
+
+const fromH200 = (name) => served(name, (file) => copyFileSync(join(root, `tests/fixtures/h200/${name}.ergs`), file));
 
 export function watchErrors(page) {
   const errors = [];
@@ -57,6 +66,9 @@ export const test = base.extend({
   passTimed: recorded("pass", "demo --frames 3 --size 128"),
   labels: recorded("isolated", "case labels"),
   many: recorded("erg", "case many"),
+  vulkanCounters: fromH200("vulkan-counters"),
+  cudaStalls: fromH200("cuda-stalls"),
+  pytorchStep: fromH200("pytorch-step"),
   errors: [
     async ({ page }, use) => {
       const errors = watchErrors(page);

@@ -106,7 +106,7 @@ fn print(
             if rows.is_empty() {
                 say(&capture.overview().why_no_counters());
             }
-            coverage.left_out().iter().for_each(|sentence| say(sentence));
+            coverage.sentences().iter().for_each(|sentence| say(sentence));
             all(Sink::new(out, format, columns::COUNTERS), &rows)
         }
         Table::Findings => all(Sink::new(out, format, columns::FINDINGS), &capture.finding_rows(filter)?),

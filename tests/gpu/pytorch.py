@@ -53,6 +53,6 @@ check(abs(own_ms / their_ms - 1) <= 0.03, f"{text}; steps from {min(steps_ms):.2
 record("pytorch-step.ergs", "--counters --one-counter-set", *TRAIN, "5")
 values = {row["name"]: row["value"] for row in report("pytorch-step.ergs", "counters --frames 5..")}
 check((values.get("sm_throughput") or 0) > 1, f"with --counters: SM throughput {values.get('sm_throughput')}")
-record("pytorch-stalls.ergs", "--stalls", *TRAIN, "1")
+record("pytorch-stalls.ergs", "--stalls", *TRAIN, "0")
 codes = {notice["code"] for notice in notices("pytorch-stalls.ergs")}
 check(len(stalls("pytorch-stalls.ergs")) > 20, f"with --stalls: notices {codes}")

@@ -126,3 +126,18 @@ fn a_newer_server_is_mentioned_once_in_three_days() {
             && requests.iter().all(|it| it.starts_with("GET /api/v1/version ") && !it.contains("secret"))
     );
 }
+
+#[test]
+fn stripping_a_kernel_keeps_its_sass_and_its_stalls() {
+    let team = Team::single(&[]);
+    std::fs::copy(repository("tests/fixtures/h200/cuda-stalls.ergs"), team.bench.path("a.ergs")).unwrap();
+    let uploads = ["", " --strip-source"].map(|flag| succeeded(team.cli(&format!("upload a.ergs{flag}"))));
+    assert!(text(&uploads[0].stderr).contains("source text and paths"));
+    let ask = |route: &str| {
+        uploads.each_ref().map(|it| team.get(&format!("captures/{}/{route}", last_segment(it))))
+    };
+    let ([whole, stripped], [heat, stripped_heat]) = (ask("shaders/K:1"), ask("shaders/K:1/heat"));
+    assert!(string(&whole["source"]).contains("next[node]") && stripped["source"].is_null());
+    assert!(string(&stripped["disassembly"]).contains("LDG") && !stripped.to_string().contains("known.cu"));
+    assert_eq!(heat["disassembly"], stripped_heat["disassembly"]);
+}

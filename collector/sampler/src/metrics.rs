@@ -15,7 +15,8 @@ struct Data {
     readings: HashMap<String, String>,
     /// The most wanted first.
     counters: Vec<Formula>,
-    /// Each stall reason that is not among `counters` is appended to this name and value.
+    /// Each stall reason that is not among `counters` is appended to this name and value. These are read as
+    /// sums of warp-cycles, because the peaks that their percentages refer to differ.
     other_stalls: Formula,
     /// The first that has a prefix of the chip's name applies.
     families: Vec<Family>,
@@ -31,6 +32,9 @@ pub struct Family {
     pub counts_cycles: bool,
     #[serde(default)]
     readings: HashMap<String, String>,
+    /// Counters that the family has, but gets wrong. On GH100 a lack of warp slots reads 50% on an empty GPU.
+    #[serde(default)]
+    without: Vec<String>,
     /// The reading of all warps, then of compute warps and of pixel warps. On GH100 the first is wrong under CUDA:
     /// it read 24% for a launch that fills 12%, and 26% for 86%. So where only compute warps run, theirs stands in.
     warps_by_stage: Option<[String; 3]>,
@@ -55,13 +59,15 @@ pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
     let mut data: Data = serde_json::from_str(include_str!("../nvidia.json")).expect("nvidia.json is valid");
     let fits = |family: &Family| family.chips.iter().any(|prefix| chip.starts_with(prefix));
     let family = data.families.into_iter().find(fits).unwrap_or_default();
-    for reason in REASONS {
+    // Issuing is no stall.
+    for reason in REASONS.iter().filter(|reason| reason.name != "selected") {
         let Formula { name, value, .. } = &data.other_stalls;
-        let (name, value) = (format!("{name}{}", reason.name), format!("{value}{}", reason.name));
+        let (name, value) = (format!("{name}{}", reason.name), format!("{value}{}.sum", reason.name));
         if data.counters.iter().all(|counter| counter.name != name) {
             data.counters.push(Formula { name, value, ..data.other_stalls.clone() });
         }
     }
+    data.counters.retain(|counter| !family.without.contains(&counter.name));
     for counter in &mut data.counters {
         counter.warps_by_stage =
             family.warps_by_stage.clone().filter(|[all, ..]| counter.readings().any(|it| it == all));
@@ -131,6 +137,9 @@ impl Formula {
             };
             let (value, other) = (read(value), other.map(read));
             let (value, weight) = match other {
+                Some(per) if self.per.as_ref().is_some_and(|name| name.ends_with(".sum")) => {
+                    (100.0 * value / per, Some(per))
+                }
                 Some(per) if self.per.is_some() => {
                     (100.0 * value / per, Some(per * (row.end_ns - row.start_ns) as f64))
                 }

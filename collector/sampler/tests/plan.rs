@@ -39,6 +39,8 @@ fn every_family_gets_its_main_counters_in_sets_of_one_pass() {
             }
             assert!(sets.iter().flatten().any(|it| *it == wanted), "{name} lacks {wanted}: {sets:?}");
         }
+        let takes_turns = sets.iter().flatten().any(|it| *it == "stall_barrier");
+        assert_eq!(takes_turns, ["TU102", "AD102"].contains(&name), "{name}");
         assert!(plan.sets.iter().all(|set| chip.configuration(None, &set.readings).is_some()));
     }
 }

@@ -11,6 +11,7 @@ use crate::select::Selected;
 use crate::{Analysis, Result};
 
 const MAX_BARS: u32 = 4096;
+const SAMPLED_PERCENT: u64 = 80;
 
 /// Runs of equal length, aligned so that panning does not change which ids share a bar.
 fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
@@ -43,6 +44,7 @@ impl Analysis {
                 place: selected.scope.place_of_erg(index, id),
                 selected: selected.contains(id),
                 any_selected: selected.first_in(ids.clone(), None).is_some(),
+                sampled: false,
                 ids,
             }
         });
@@ -65,6 +67,7 @@ impl Analysis {
                 place: Place::InFrame(id),
                 selected: false,
                 any_selected: false,
+                sampled: frames[id as usize].sampled_percent >= SAMPLED_PERCENT,
             }
         });
         bars.collect()

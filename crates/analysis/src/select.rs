@@ -61,7 +61,7 @@ impl Scoped {
                 ergs: starting_in(ns, index.ergs(), index.erg_runs(), |erg| erg.start_ns),
                 passes: wholly_in(ns, index),
                 frames: None,
-                drawn_ns: Some(ns.clone()),
+                drawn_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
             },
         })
     }

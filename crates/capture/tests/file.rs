@@ -115,5 +115,8 @@ fn the_manual_lists_every_column() {
     check::<schema::ProgramShader>(&manual);
     check::<schema::Shader>(&manual);
     check::<schema::ShaderCode>(&manual);
+    check::<schema::Counter>(&manual);
+    check::<schema::CounterSample>(&manual);
+    check::<schema::Stall>(&manual);
     check::<schema::Notice>(&manual);
 }

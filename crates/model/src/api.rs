@@ -54,7 +54,7 @@ impl Overview {
         if self.has_instruction_stalls
             || self.counters.iter().any(|it| it.name.starts_with(crate::counters::STALL_PREFIX))
         {
-            return "No stall sample belongs to these ergs alone. Select longer ergs or more frames."
+            return "No stall sample belongs to this selection alone. Select longer ergs or more frames. The viewer's strip marks the frames that have samples."
                 .to_owned();
         }
         let unasked = "This capture has no warp stalls. Record with --stalls on an NVIDIA GPU.";
@@ -156,6 +156,8 @@ pub struct Bar {
     /// Whether the erg `id` is selected, and whether any of `ids` is.
     pub selected: bool,
     pub any_selected: bool,
+    /// Whether the frame `id` has samples of the first set of counters for most of its work.
+    pub sampled: bool,
 }
 
 /// What a selection amounts to.

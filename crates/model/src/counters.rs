@@ -149,16 +149,17 @@ pub struct Coverage {
     pub interval_ns: Option<u64>,
     /// Whether the values are of a range of time, idle time included, and not of chosen ergs.
     pub is_range: bool,
-    /// The time in which samples were looked for.
+    /// The time in which samples were looked for, and how much of it those of the first set cover.
     pub window_ns: u64,
+    pub sampled_ns: u64,
     /// Ergs without values of their own: they hold no whole sample, or none without another queue's work.
     pub short_ergs: u32,
     pub shared_ergs: u32,
 }
 
 impl Coverage {
-    /// A sentence for each kind of erg that has no values of its own.
-    pub fn left_out(&self) -> Vec<String> {
+    /// Says which time the values are of, and which ergs have none of their own.
+    pub fn sentences(&self) -> Vec<String> {
         let interval = units::time_or_unknown(self.interval_ns);
         let kinds = [
             (
@@ -168,10 +169,17 @@ impl Coverage {
             ),
             (self.shared_ergs, "Sharing the GPU with another queue".to_owned(), "Shared time is left out."),
         ];
+        let [sampled, window] = [self.sampled_ns, self.window_ns].map(|ns| units::time(ns as f64));
+        let whose = if self.is_range {
+            "of the whole GPU, idle time included"
+        } else {
+            "in which the selection had the GPU to itself"
+        };
+        let covered = self.interval_ns.map(|_| format!("Samples cover {sampled} of the {window} {whose}."));
         let present = kinds.into_iter().filter(|(count, ..)| *count > 0);
-        present
-            .map(|(count, why, advice)| format!("{why}: {}. {advice}", units::counted(count, "erg")))
-            .collect()
+        let left_out =
+            present.map(|(count, why, advice)| format!("{why}: {}. {advice}", units::counted(count, "erg")));
+        covered.into_iter().chain(left_out).collect()
     }
 }
 

@@ -60,6 +60,9 @@ pub fn FindingsPanel() -> impl IntoView {
             (Some(false), false) => {
                 "To find what limits each shader too, record with --counters or --stalls."
             }
+            (Some(false), true) if store.totals.map(|it| it.scope.frames) == Some(Some(1)) => {
+                "More frames give the rules more samples."
+            }
             (Some(false), true) => return None,
         };
         store.why_nothing().or(Some(text.to_owned()))

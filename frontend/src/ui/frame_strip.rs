@@ -92,6 +92,7 @@ impl ChartInput for Strip {
         if self.is_hitch(&bar) {
             lines.push(format!("{:.1} times the median", bar.duration_ns? as f64 / self.median_ns));
         }
+        lines.extend(bar.sampled.then(|| "Has counter samples".to_owned()));
         if bar.ids.len() > 1 {
             lines.push(format!("The longest of {} frames here", bar.ids.len()));
         }
@@ -132,6 +133,9 @@ impl Strip {
                 for (ns, alpha) in [(bar.duration_ns, pale), (bar.gpu_time_ns.min(bar.duration_ns), 1.0)] {
                     let top = y(ns.unwrap_or(0) as f64);
                     painter.fill(Rect::new(x, top, width, floor - top), colour, alpha);
+                }
+                if bar.sampled {
+                    painter.fill(Rect::new(x, 1.0, width + 1.0, 3.0), theme.colour(Some(2)), 1.0);
                 }
                 if hovered.is_some_and(|id| bar.ids.contains(&id)) {
                     painter.fill(Rect::new(x, 0.0, width, floor), &theme.text, 0.12);

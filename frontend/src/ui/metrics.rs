@@ -1,8 +1,6 @@
 //! The Metrics panel: the selection's speed of light, and its other hardware counters.
 
-use ergscope_model::counters::{
-    COUNTERS, CounterRow, Counters, Coverage, Group, describe, group, title, with_unit,
-};
+use ergscope_model::counters::{COUNTERS, CounterRow, Counters, Group, describe, group, title, with_unit};
 use ergscope_model::units::{counted, time};
 use leptos::prelude::*;
 
@@ -37,15 +35,6 @@ fn row(row: &CounterRow) -> impl IntoView + use<> {
     }
 }
 
-fn scope_note(coverage: &Coverage) -> String {
-    let time = time(coverage.window_ns as f64);
-    if coverage.is_range {
-        format!("Over {time} of the whole GPU, idle time included.")
-    } else {
-        format!("Over the {time} in which the selection had the GPU to itself.")
-    }
-}
-
 fn sheet(Counters { rows, coverage }: &Counters) -> AnyView {
     let section = |wanted: &Group| {
         let rows: Vec<_> = rows.iter().filter(|row| group(&row.name) == *wanted).map(row).collect();
@@ -60,7 +49,7 @@ fn sheet(Counters { rows, coverage }: &Counters) -> AnyView {
         texts.into_iter().map(|text| view! { <p class="remark">{text}</p> }).collect_view()
     };
     view! {
-        {remarks([scope_note(coverage)].into_iter().chain(coverage.left_out()).collect())}
+        {remarks(coverage.sentences())}
         <div class="metrics">{Group::ALL.iter().map(section).collect_view()}</div>
         {remarks(absent.into_iter().collect())}
     }

@@ -53,3 +53,55 @@ fn source(file: &lines::File) -> SourceFile {
         text: is_same.then(|| std::fs::read_to_string(&file.path).ok()).flatten(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    const KERNEL: &str = "_Z13pointer_chasePKjjiPj";
+
+    #[test]
+    fn a_real_binary_gets_the_lines_that_nvdisasm_gives() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let tool =
+            |name| ergscope_cupti::find_tool(name, Some(root.join("target/venv/bin/python").as_os_str()));
+        let Some((nvcc, nvdisasm)) = tool("nvcc").zip(tool("nvdisasm")) else {
+            assert!(std::env::var_os("CI").is_none(), "CI lacks nvcc or nvdisasm");
+            return eprintln!("SKIPPED listing a binary: no nvcc or nvdisasm");
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let (source, cubin) = (folder.path().join("known.cu"), folder.path().join("known.cubin"));
+        std::fs::copy(root.join("tests/workloads/cuda/known.cu"), &source).unwrap();
+        let built = Command::new(nvcc)
+            .args(["-arch=sm_90", "-lineinfo", "-cubin", "-o"])
+            .args([&cubin, &source])
+            .status();
+        assert!(built.unwrap().success());
+        let theirs = Command::new(&nvdisasm).args(["-c", "-g"]).arg(&cubin).output().unwrap().stdout;
+        let theirs = String::from_utf8(theirs).unwrap();
+        let (mut line, mut expected) = (0, Vec::new());
+        for text in
+            theirs.split_once(&format!("\n{KERNEL}:")).unwrap().1.lines().take_while(|it| !it.contains("NOP"))
+        {
+            line = text.split_once(", line ").map_or(line, |(_, number)| number.parse().unwrap());
+            expected.extend(text.trim_start().starts_with("/*").then_some(Some((0, line))));
+        }
+
+        let bytes = std::fs::read(&cubin).unwrap();
+        let (listings, problem) = list(&bytes, &["missing", KERNEL], Some(&nvdisasm)).unwrap();
+        let Listing { instructions, files } = &listings[1];
+        assert_eq!((problem, &listings[0]), (None, &Listing::default()));
+        assert_eq!(instructions.iter().map(|it| it.line).collect::<Vec<_>>(), expected);
+        let load = instructions.iter().find(|it| it.text.as_ref().unwrap().starts_with("LDG")).unwrap();
+        let text = files[0].text.as_ref().unwrap().lines().nth(load.line.unwrap().1 as usize - 1);
+        assert_eq!((&*files[0].name, text.map(str::trim)), ("known.cu", Some("node = next[node];")));
+
+        std::fs::write(&source, "edited").unwrap();
+        let (bare, problem) = list(&bytes, &[KERNEL], None).unwrap();
+        assert!(problem.unwrap().contains("pip install") && bare[0].files[0].text.is_none());
+        assert_eq!(bare[0].instructions[3], Instruction { text: None, ..instructions[3].clone() });
+        assert!(list(&bytes[..40], &[KERNEL], None).is_none());
+    }
+}

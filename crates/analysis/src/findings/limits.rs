@@ -25,7 +25,7 @@ fn diagnose(
     let below = |name, limit| read(name).is_some_and(|value| value < limit);
     let (dram, busy) = (above("dram_throughput", 75.0), above("sm_throughput", 80.0));
     let l2 = above("l2_throughput", 75.0) && !dram;
-    let registers = (above("registers_allocated", 80.0) || above("launch_stall_registers", 50.0))
+    let registers = (above("registers_allocated", 80.0) || above("launch_stall_registers", 25.0))
         && below("occupancy", 50.0)
         && below("sm_throughput", 60.0)
         && !(dram || l2);

@@ -4,7 +4,6 @@ use ergscope_model::counters::{COUNTERS, CounterRow, Counters, GraphQuery, Graph
 use ergscope_model::{Basis, Selection};
 
 use super::gather::whole;
-use super::windows::Series;
 use crate::index::layout::CounterEntry;
 use crate::select::Selected;
 use crate::{Analysis, Filter, Result};
@@ -60,7 +59,7 @@ impl Analysis {
                     as u64
         };
         let graph = |counter| {
-            let series = Series::new(&self.index, counter);
+            let series = self.index.series(counter);
             let value = |bucket| {
                 let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
                 series.tally(series.overlapping(&ns)).value().map(|value| value as f32)

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ergscope_model::counters::{Coverage, STALL_PREFIX, Sampled};
+use ergscope_model::counters::{self, Coverage, STALL_PREFIX, Sampled};
 use ergscope_model::stalls::{Share, StallSource, UNEXPLAINED};
 use ergscope_model::{PathId, ShaderId};
 
@@ -123,7 +123,7 @@ pub fn whole(index: &Index, selected: &Selected) -> (Gathered, Coverage) {
         None => {
             coverage.is_range = true;
             selected.scope.passes.ids().for_each(|id| group.stretches.add_pass(index, id));
-            let range = group.stretches.hull().map(|work| selected.scope.drawn_ns.clone().unwrap_or(work));
+            let range = selected.scope.drawn_ns.clone().or(group.stretches.hull());
             Gathered { windows: Windows::of(range), ..group.gathered }
         }
         Some(paths) => {
@@ -139,6 +139,9 @@ pub fn whole(index: &Index, selected: &Selected) -> (Gathered, Coverage) {
         }
     };
     coverage.window_ns = gathered.windows.ns();
+    let first_counter =
+        index.catalog.counters.iter().find(|it| counters::group(&it.name) != counters::Group::Board);
+    coverage.sampled_ns = first_counter.map_or(0, |counter| gathered.windows.tally(index, counter).ns);
     (gathered, coverage)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ergscope_model::counters::{Group, Sampled, group};
 
 use crate::index::Index;
-use crate::index::layout::{CounterEntry, SUMMED_SAMPLES, SampleRecord, Tally};
+use crate::index::layout::{CounterEntry, Tally};
 
 /// Ergs that follow each other at most this far apart are one stretch. Kernels start 1 to 2 µs apart.
 const BRIDGED_NS: u64 = 3000;
@@ -87,52 +87,13 @@ impl Windows {
 
     /// The board's readings are far slower than ergs, so those that overlap the windows count, once each.
     pub fn tally(&self, index: &Index, counter: &CounterEntry) -> Tally {
-        let (series, is_slow) = (Series::new(index, counter), group(&counter.name) == Group::Board);
+        let (series, is_slow) = (index.series(counter), group(&counter.name) == Group::Board);
         let (mut sum, mut counted) = (Tally::default(), 0);
         for ns in &self.0 {
             let positions = if is_slow { series.overlapping(ns) } else { series.wholly_in(ns) };
             sum += series.tally(positions.start.max(counted)..positions.end);
             counted = counted.max(positions.end);
         }
-        sum
-    }
-}
-
-/// The samples of one counter. Each starts where the one before it ends, and the first is a gap.
-pub struct Series<'a> {
-    samples: &'a [SampleRecord],
-    sums: &'a [Tally],
-}
-
-impl<'a> Series<'a> {
-    pub fn new(index: &'a Index, counter: &CounterEntry) -> Self {
-        Self {
-            samples: &index.samples()[counter.samples.clone()],
-            sums: &index.sample_sums()[counter.sums.clone()],
-        }
-    }
-
-    fn ended_before(&self, ns: u64) -> usize {
-        self.samples.partition_point(|sample| sample.end_ns < ns)
-    }
-
-    pub fn wholly_in(&self, ns: &Range<u64>) -> Range<usize> {
-        self.ended_before(ns.start) + 1..self.ended_before(ns.end.saturating_add(1))
-    }
-
-    pub fn overlapping(&self, ns: &Range<u64>) -> Range<usize> {
-        self.ended_before(ns.start.saturating_add(1))..self.samples.len().min(self.ended_before(ns.end) + 1)
-    }
-
-    /// It equals `Tally::of` over the same positions.
-    pub fn tally(&self, positions: Range<usize>) -> Tally {
-        let (first, last) = (positions.start.div_ceil(SUMMED_SAMPLES), positions.end / SUMMED_SAMPLES);
-        if first >= last {
-            return Tally::of(self.samples, positions);
-        }
-        let mut sum = self.sums[last].less(self.sums[first]);
-        sum += Tally::of(self.samples, positions.start..first * SUMMED_SAMPLES);
-        sum += Tally::of(self.samples, last * SUMMED_SAMPLES..positions.end);
         sum
     }
 }

@@ -321,7 +321,14 @@ impl Builder {
             start_ns,
             duration_ns,
         );
-        self.arrays.frames.push(FrameRecord { start_ns, duration_ns, work, first_erg, first_pass });
+        self.arrays.frames.push(FrameRecord {
+            start_ns,
+            duration_ns,
+            work,
+            sampled_percent: 0,
+            first_erg,
+            first_pass,
+        });
         Ok(())
     }
 

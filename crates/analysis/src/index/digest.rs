@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use ergscope_model::NoticeKind;
 use ergscope_model::api::{Lane, LaneKind, PALETTE_SIZE};
-use ergscope_model::counters::{Group, group};
 
 use super::lanes::{Lanes, Row};
 use super::layout::{Arrays, Catalog, FrameRecord, LaneEntry, time};
@@ -22,19 +21,13 @@ pub fn finish(arrays: &mut Arrays, catalog: &mut Catalog, mut lanes: Lanes, clas
     store_lanes(arrays, catalog, lanes);
     store_classes(arrays, catalog, class_ergs);
 
-    let Arrays { blocks, ergs, frames, samples, .. } = arrays;
+    let Arrays { blocks, ergs, frames, .. } = arrays;
     catalog.erg_blocks = pyramid::build(blocks, ergs.len(), |id| time(ergs[id].gpu_time_ns).unwrap_or(0));
     catalog.frame_blocks = pyramid::build(blocks, frames.len(), |id| frames[id].duration_ns);
     let mut durations_ns: Vec<_> = frames.iter().map(|frame| frame.duration_ns).collect();
     durations_ns.sort_unstable();
     catalog.median_frame_ns = crate::report::median(&durations_ns).map(|ns| ns.round() as u64);
-    catalog.typical_frame = typical_frame(frames, |frame| {
-        let first_counter = catalog.counters.iter().find(|counter| group(&counter.name) != Group::Board);
-        let samples = first_counter.map_or(&[][..], |counter| &samples[counter.samples.clone()]);
-        let at = |erg: u32| samples.partition_point(|sample| sample.end_ns <= ergs[erg as usize].start_ns);
-        let (first, last) = (at(frame.first_erg), at(frame.ergs().end - 1));
-        samples.get(first..=last).is_some_and(|samples| samples.iter().all(|sample| sample.weight >= 0.0))
-    });
+    catalog.typical_frame = typical_frame(frames);
     colour_shaders(arrays, catalog);
     colour_paths(catalog);
 }
@@ -81,7 +74,7 @@ fn store_classes(arrays: &mut Arrays, catalog: &mut Catalog, class_ergs: Vec<Vec
 
 /// The frame of median length among those that do the usual amount of work. Frame 0 holds the start-up, and
 /// where submits are frames, many may be mere uploads. Where sets of counters take turns, it has the first set.
-fn typical_frame(frames: &[FrameRecord], has_counters: impl Fn(&FrameRecord) -> bool) -> Option<u32> {
+fn typical_frame(frames: &[FrameRecord]) -> Option<u32> {
     let mut candidates: Vec<_> =
         (0..).zip(frames).skip(1).filter(|(_, frame)| frame.work.ergs.count > 0).collect();
     if candidates.is_empty() {
@@ -95,9 +88,8 @@ fn typical_frame(frames: &[FrameRecord], has_counters: impl Fn(&FrameRecord) -> 
     })?;
     let usual_ergs = middle.work.ergs.count;
     candidates.retain(|(_, frame)| frame.work.ergs.count >= usual_ergs - usual_ergs / 4);
-    if candidates.iter().any(|(_, frame)| has_counters(frame)) {
-        candidates.retain(|(_, frame)| has_counters(frame));
-    }
+    let best_sampled = candidates.iter().map(|(_, frame)| frame.sampled_percent).max()?;
+    candidates.retain(|(_, frame)| frame.sampled_percent == best_sampled);
     candidates.sort_by_key(|(_, frame)| frame.duration_ns);
     candidates.get((candidates.len() - 1) / 2).map(|(id, _)| *id)
 }

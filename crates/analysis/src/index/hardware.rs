@@ -5,6 +5,7 @@ use ergscope_model::counters::{Group, describe, group};
 
 use super::build::{Builder, Check, LONGEST_CAPTURE_NS, intern, require};
 use super::layout::*;
+use super::samples::Series;
 
 const MOST_COUNTERS: u32 = 1000;
 const MOST_REASONS: usize = 256;
@@ -77,6 +78,18 @@ pub fn finish(arrays: &mut Arrays, catalog: &mut Catalog, samples: Vec<Vec<Sampl
     }
     if !catalog.counters.is_empty() {
         arrays.shared = shared_time(arrays, catalog);
+    }
+    if let Some(counter) = catalog.counters.iter().find(|counter| group(&counter.name) != Group::Board) {
+        let series = Series::new(&arrays.samples, &arrays.sample_sums, counter);
+        for frame in &mut arrays.frames {
+            let ergs = frame.ergs().filter_map(|id| arrays.ergs[id as usize].own_time());
+            let passes = frame.passes().filter_map(|id| arrays.passes[id as usize].span());
+            let Some(ns) = ergs.chain(passes).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+                continue;
+            };
+            frame.sampled_percent =
+                (series.covered_ns(&ns) * 100).checked_div(ns.end - ns.start).unwrap_or(0);
+        }
     }
 }
 

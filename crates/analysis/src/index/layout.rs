@@ -80,6 +80,8 @@ pub struct FrameRecord {
     pub start_ns: u64,
     pub duration_ns: u64,
     pub work: Work,
+    /// How much of the time of its work has samples of the first set of counters.
+    pub sampled_percent: u64,
     pub first_erg: u32,
     pub first_pass: u32,
 }

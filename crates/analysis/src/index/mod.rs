@@ -63,6 +63,10 @@ impl Index {
         self.catalog.sampled_tracks.get(track as usize) == Some(&true)
     }
 
+    pub fn series(&self, counter: &layout::CounterEntry) -> samples::Series<'_> {
+        samples::Series::new(self.samples(), self.sample_sums(), counter)
+    }
+
     pub fn class_of(&self, erg: u32) -> &ClassKey {
         &self.catalog.classes[self.ergs()[erg as usize].class as usize].key
     }

@@ -4,6 +4,8 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::layout::CounterEntry;
+
 pub const SUMMED_SAMPLES: usize = 64;
 
 /// It starts where the record before it ends. A time without samples has a record too.
@@ -60,5 +62,51 @@ impl AddAssign for Tally {
         self.weight += other.weight;
         self.ns += other.ns;
         self.count += other.count;
+    }
+}
+
+/// The samples of one counter. Each starts where the one before it ends, and the first is a gap.
+pub struct Series<'a> {
+    samples: &'a [SampleRecord],
+    sums: &'a [Tally],
+}
+
+impl<'a> Series<'a> {
+    pub fn new(samples: &'a [SampleRecord], sums: &'a [Tally], counter: &CounterEntry) -> Self {
+        Self { samples: &samples[counter.samples.clone()], sums: &sums[counter.sums.clone()] }
+    }
+
+    fn ended_before(&self, ns: u64) -> usize {
+        self.samples.partition_point(|sample| sample.end_ns < ns)
+    }
+
+    pub fn wholly_in(&self, ns: &Range<u64>) -> Range<usize> {
+        self.ended_before(ns.start) + 1..self.ended_before(ns.end.saturating_add(1))
+    }
+
+    pub fn overlapping(&self, ns: &Range<u64>) -> Range<usize> {
+        self.ended_before(ns.start.saturating_add(1))..self.samples.len().min(self.ended_before(ns.end) + 1)
+    }
+
+    /// How much of a time has samples.
+    pub fn covered_ns(&self, ns: &Range<u64>) -> u64 {
+        let sampled = self.overlapping(ns).filter(|&at| self.samples[at].weight >= 0.0);
+        sampled
+            .map(|at| {
+                self.samples[at].end_ns.min(ns.end).saturating_sub(self.samples[at - 1].end_ns.max(ns.start))
+            })
+            .sum()
+    }
+
+    /// It equals `Tally::of` over the same positions.
+    pub fn tally(&self, positions: Range<usize>) -> Tally {
+        let (first, last) = (positions.start.div_ceil(SUMMED_SAMPLES), positions.end / SUMMED_SAMPLES);
+        if first >= last {
+            return Tally::of(self.samples, positions);
+        }
+        let mut sum = self.sums[last].less(self.sums[first]);
+        sum += Tally::of(self.samples, positions.start..first * SUMMED_SAMPLES);
+        sum += Tally::of(self.samples, last * SUMMED_SAMPLES..positions.end);
+        sum
     }
 }

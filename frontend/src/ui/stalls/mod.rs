@@ -43,7 +43,7 @@ fn explanation(stalls: &Stalls) -> impl IntoView + use<> {
     let unknown: Vec<_> = stalls.not_sampled.iter().map(|reason| title(reason)).collect();
     let unknown = (!unknown.is_empty()).then(|| format!("Not sampled, so unknown: {}.", unknown.join(", ")));
     let more = (stalls.more > 0).then(|| format!("{} more are not drawn.", stalls.more));
-    let notes = more.into_iter().chain(stalls.coverage.iter().flat_map(|it| it.left_out())).chain(unknown);
+    let notes = more.into_iter().chain(stalls.coverage.iter().flat_map(|it| it.sentences())).chain(unknown);
     view! {
         <ul class="reasons" aria-label="Reasons">{stalls.whole.shares.iter().map(reason).collect_view()}</ul>
         {notes.map(|text| view! { <p class="remark">{text}</p> }).collect_view()}
@@ -73,7 +73,7 @@ pub fn StallsPanel() -> impl IntoView {
         None => stalls.error.get().map(|error| view! { <p class="remark">{error}</p> }).into_any(),
         Some(stalls) if stalls.whole.shares.is_empty() => {
             let why = store.why_nothing().unwrap_or_else(|| store.overview.read_value().why_no_stalls());
-            let notes = std::iter::once(why).chain(stalls.coverage.iter().flat_map(|it| it.left_out()));
+            let notes = std::iter::once(why).chain(stalls.coverage.iter().flat_map(|it| it.sentences()));
             notes.map(|text| view! { <p class="remark alone">{text}</p> }).collect_view().into_any()
         }
         Some(stalls) => (chart::view(store, &stalls), explanation(&stalls)).into_any(),

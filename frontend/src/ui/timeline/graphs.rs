@@ -1,4 +1,4 @@
-//! The counter tracks, below the queues.
+//! The counter tracks.
 
 use ergscope_model::counters::{
     COUNTERS, CounterInfo, GraphQuery, Graphs, Group, STALL_PREFIX, group, title, with_unit,
@@ -32,7 +32,7 @@ struct Track {
 pub struct CounterTracks {
     surface: Surface,
     tracks: StoredValue<Vec<Track>>,
-    top_px: f64,
+    pub top_px: f64,
     pub graphs: Remote<Graphs>,
 }
 
@@ -77,7 +77,7 @@ fn bucket_ns(graphs: &Graphs) -> f64 {
 }
 
 impl CounterTracks {
-    pub fn new(surface: Surface, top_px: f64, all: bool) -> Self {
+    pub fn new(surface: Surface, all: bool) -> Self {
         let store = surface.store;
         let tracks = if store.linked.is_some() {
             Vec::new()
@@ -94,11 +94,11 @@ impl CounterTracks {
             let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
             Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
         });
-        Self { surface, tracks: StoredValue::new(tracks), top_px, graphs }
+        Self { surface, tracks: StoredValue::new(tracks), top_px: 0.0, graphs }
     }
 
-    pub fn bottom_px(self) -> f64 {
-        self.top_px + self.tracks.read_value().len() as f64 * TRACK_PX
+    pub fn height_px(self) -> f64 {
+        self.tracks.read_value().len() as f64 * TRACK_PX
     }
 
     /// Time without a sample is left blank, and a sampled zero has a base line.
@@ -160,7 +160,7 @@ impl CounterTracks {
         let Some(ns) = self.surface.value_at(at.x) else { return Some((track.title.clone(), Vec::new())) };
         let bucket = ((ns - graphs.from_ns as f64) / bucket_ns(graphs)) as usize;
         let lines: Vec<_> = match track.values(graphs, bucket).next() {
-            None => vec!["No value here: not sampled, or nothing to divide by".to_owned()],
+            None => vec!["Not sampled here, or no activity".to_owned()],
             Some(_) if track.is_stalls => {
                 let mut shares = track.shares(graphs, bucket);
                 shares.sort_by(|a, b| b.percent.total_cmp(&a.percent));

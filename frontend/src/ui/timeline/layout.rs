@@ -19,12 +19,25 @@ pub struct Row {
     pub starts_kind: bool,
 }
 
-/// The rows, and the height of them all with the ruler. `compact` keeps only passes and ergs.
-pub fn rows(lanes: &[Lane], compact: bool) -> (Vec<Row>, f64) {
+pub struct Layout {
+    pub rows: Vec<Row>,
+    pub counters_top: f64,
+    /// With the ruler.
+    pub height: f64,
+}
+
+/// `compact` keeps only passes and ergs. The counters stand below the first queue, which is mostly the main one.
+pub fn lay_out(lanes: &[Lane], compact: bool, counters_px: f64) -> Layout {
     let (mut rows, mut top) = (Vec::new(), RULER_PX - TRACK_PADDING_PX);
     let is_shown = |lane: &Lane| !compact || matches!(lane.kind, LaneKind::Passes | LaneKind::Ergs);
-    let mut before = None;
+    let (mut before, mut counters_top) = (None::<&Lane>, None);
     for (number, lane) in lanes.iter().enumerate().filter(|(_, lane)| is_shown(lane)) {
+        if counters_top.is_none()
+            && before.is_some_and(|it| it.kind == LaneKind::Ergs && it.track != lane.track)
+        {
+            counters_top = Some(top + TRACK_PADDING_PX);
+            top += counters_px;
+        }
         let above = before.replace(lane).filter(|above| above.track == lane.track);
         if above.is_none() {
             top += 2.0 * TRACK_PADDING_PX;
@@ -45,7 +58,12 @@ pub fn rows(lanes: &[Lane], compact: bool) -> (Vec<Row>, f64) {
         rows.push(Row { lane: number as u32, kind: lane.kind, top, height, title, starts_kind });
         top += height + if lane.kind == LaneKind::Ergs { MARK_PX + 3.0 } else { 1.0 };
     }
-    (rows, top + TRACK_PADDING_PX)
+    let end = top + TRACK_PADDING_PX;
+    Layout {
+        rows,
+        counters_top: counters_top.unwrap_or(end),
+        height: end + counters_top.map_or(counters_px, |_| 0.0),
+    }
 }
 
 impl Row {

@@ -11,7 +11,7 @@ use ergscope_model::api::{LaneKind, Place, TileBox};
 use ergscope_model::units::{count, counted, time};
 use ergscope_model::{Scope, Selection, Term};
 use graphs::CounterTracks;
-use layout::{GUTTER_PX, RULER_PX, Row};
+use layout::{GUTTER_PX, Layout, RULER_PX, Row};
 use leptos::prelude::*;
 use loader::Loader;
 
@@ -151,8 +151,10 @@ impl ChartInput for Timeline {
 pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     let surface = Surface::new(Axis::Time, GUTTER_PX);
     let compact = surface.store.linked.is_some();
-    let (rows, content_px) =
-        surface.store.overview.with_value(|overview| layout::rows(&overview.lanes, compact));
+    let mut counters = CounterTracks::new(surface, all_counters);
+    let Layout { rows, counters_top, height } =
+        layout::lay_out(&surface.store.overview.read_value().lanes, compact, counters.height_px());
+    counters.top_px = counters_top;
     let rows = StoredValue::new(rows);
     let needed = Memo::new(move |_| {
         let (top, (width, height), rows) = (surface.scroll_px.get(), surface.size.get(), rows.read_value());
@@ -162,7 +164,6 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         let view = surface.view.get().filter(|_| width > 0.0);
         view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
-    let counters = CounterTracks::new(surface, content_px, all_counters);
     let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed), counters };
     let marked = StoredValue::new(false);
     surface.paint(move |painter, theme, view| {
@@ -175,5 +176,5 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         }
     });
     let busy = move || (!timeline.loader.is_complete() || counters.graphs.busy.get()).to_string();
-    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", counters.bottom_px())}</div> }
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", height)}</div> }
 }

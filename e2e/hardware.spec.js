@@ -1,0 +1,106 @@
+// Stalls, counters and findings, on captures from a real GPU.
+
+import { expect } from "@playwright/test";
+import { settled, start, test } from "./fixtures.js";
+
+const selection = (page) => page.getByRole("region", { name: "Selection" });
+const stalls = (page) => page.getByRole("region", { name: "Stalls" });
+const bars = (page) => stalls(page).getByRole("button");
+const timeline = (page) => page.getByRole("img", { name: "Timeline" });
+const percent = (value) => `${value.toFixed(1)}%`;
+
+async function open(page, url) {
+  await page.goto(url);
+  await settled(page);
+}
+
+async function choose(page, tab) {
+  await page.getByRole("tab", { name: tab, exact: true }).click();
+  await settled(page);
+}
+
+test("stall bars show the report's numbers, and a click selects their ergs", async ({ page, vulkanCounters }) => {
+  await open(page, `${vulkanCounters.url}?scope=all`);
+  await choose(page, "Stalls");
+  const [top] = vulkanCounters.report("stalls");
+  expect([top.name, top.reason]).toEqual(["pointer_chase.comp", "long_scoreboard"]);
+  const chase = bars(page).nth(1);
+  await chase.hover();
+  await expect(page.getByRole("tooltip")).toContainText(`pointer_chase.compLong scoreboard ${percent(top.percent)}`);
+
+  // The drawn segment lies in its row, and is as long as its share.
+  const [row, area] = [await chase.boundingBox(), await stalls(page).locator("svg").boundingBox()];
+  const drawn = await stalls(page).locator('rect[fill="#EE8866"]').nth(1).boundingBox();
+  expect(drawn.y > row.y && drawn.y + drawn.height < row.y + row.height).toBe(true);
+  expect(Math.abs((100 * drawn.width) / area.width - top.percent)).toBeLessThan(1);
+  await expect(stalls(page)).toContainText(/Not sampled, so unknown: .*Barrier/);
+  await expect(stalls(page).locator('[data-reason="barrier"]')).toHaveCount(0);
+
+  await chase.click();
+  await expect(selection(page)).toContainText(`${vulkanCounters.report(`ergs --shader ${top.shader}`).length} ergs`);
+  await expect(stalls(page).locator('[data-reason="long_scoreboard"]')).toContainText(`${percent(top.percent)}The warp waits`);
+
+  await choose(page, "Metrics");
+  for (const name of ["sm_throughput", "dram_throughput", "shader_busy"]) {
+    const { value } = vulkanCounters.report(`counters --shader ${top.shader}`).find((row) => row.name === name);
+    await expect(page.locator(`[data-counter="${name}"]`)).toContainText(percent(value));
+  }
+  await expect(page.locator('[data-counter="l2_hit_rate"]')).toContainText("⚠");
+});
+
+test("it opens on a sampled frame, with stalls by pass, over time and as a track", async ({ page, vulkanCounters }) => {
+  await open(page, vulkanCounters.url);
+  const box = await timeline(page).boundingBox();
+  await timeline(page).hover({ position: { x: 116 + (box.width - 116) * 0.3, y: 178 } });
+  await expect(page.getByRole("tooltip")).toContainText(/StallsLong scoreboard 99\.\d%/);
+
+  await choose(page, "Stalls");
+  await choose(page, "Over time");
+  expect(await bars(page).count()).toBeGreaterThan(3);
+  await choose(page, "By pass");
+  await expect(page).toHaveURL(/panel=stalls&by=pass/);
+  await page.reload();
+  await stalls(page).getByRole("button", { name: /^Pointer chase: Long scoreboard 99/ }).click();
+  await expect(selection(page)).toContainText("Pointer chase");
+});
+
+test("a finding's link selects its ergs", async ({ page, vulkanCounters }) => {
+  await open(page, `${vulkanCounters.url}?scope=all&panel=findings`);
+  const finding = page.locator('[data-kind="under_launched"]');
+  await expect(finding).toContainText(/SM throughput 1\.\d%Occupancy 0\.\d%/);
+  await finding.getByRole("link").click();
+  await expect(selection(page)).toContainText("CS:5 few_groups.comp");
+});
+
+test("a kernel's code has its stalls beside it, and its launch selects it", async ({ page, cudaStalls }) => {
+  await open(page, `${cudaStalls.url}?scope=f2`);
+  await expect(page.getByRole("tab", { name: "SASS" })).toBeVisible();
+  await expect(page.locator(".code-line", { hasText: "LDG" }).first()).toBeVisible();
+  await choose(page, "Source");
+  const load = page.locator(".code-line", { hasText: "node = next[node];" });
+  await expect(load).toContainText(/99\.\d%/);
+  await expect(load.locator(".heat")).toHaveAttribute("title", /^Long scoreboard/);
+
+  await timeline(page).click({ position: { x: 300, y: 100 } });
+  await expect(selection(page)).toContainText(`Erg ${cudaStalls.report("ergs --frames 2")[0].id}`);
+});
+
+test("without samples, each panel says which flag records them", async ({ page, passTimed }) => {
+  for (const [panel, flag] of [["stalls", "--stalls"], ["metrics", "--counters"], ["findings", "--counters"]]) {
+    await open(page, `${passTimed.url}?scope=all&panel=${panel}`);
+    await expect(page.getByRole("region", { name: "Tables" })).toContainText(flag);
+  }
+});
+
+test("a comparison lists the counters of both sides", async ({ page, vulkanCounters, pytorchStep }) => {
+  const server = await start(["view", vulkanCounters.file, pytorchStep.file, "--port", "0", "--no-open"]);
+  try {
+    const [base, next] = [vulkanCounters, pytorchStep].map((capture) => capture.url.split("/").pop());
+    await page.goto(`${server.url}compare?base=${base}&new=${next}&list=counters`);
+    const row = page.getByRole("table", { name: "Counters" }).getByRole("row", { name: /DRAM throughput/ });
+    await expect(row).toContainText(/Whole GPUDRAM throughput[\d.]+%[\d.]+%-[\d.]+ points/);
+    await page.goto("about:blank");
+  } finally {
+    await server.stop();
+  }
+});
