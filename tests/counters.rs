@@ -1,5 +1,7 @@
 //! Counters, stalls and findings, from samples that real hardware gave.
 
+#![cfg(test)]
+
 mod common;
 
 use common::*;

@@ -52,6 +52,7 @@ fn a_slowdown_is_found_blamed_announced_once_and_acknowledged(team: &Team) {
     let [call] = hook.requests().try_into().unwrap();
     let sent: Value = serde_json::from_str(call.split_once("\r\n\r\n").unwrap().1).unwrap();
     assert!(string(&sent["text"]).contains("at commit c6"), "{sent}");
-    let (base, new) = string(&sent["url"]).split_once("?base=").unwrap().1.split_once("&new=").unwrap();
+    let url = string(&sent["url"]);
+    let (base, new) = url.split_once("?base=").unwrap().1.split_once("&new=").unwrap();
     assert!(base.starts_with(&ids[4]) && base.split(',').count() == 5 && new.starts_with(&ids[6]), "{sent}");
 }

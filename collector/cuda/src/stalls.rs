@@ -173,9 +173,8 @@ fn wait_for_hardware(sampler_lock: &PathBuf) {
 unsafe fn keep_binary(cupti: Cupti, module: &Module) {
     let mut request = [32, module.size as u64, module.cubin as u64, 0];
     // SAFETY: the request is its size, the binary's size and address, and room for the answer.
-    if !module.cubin.is_null()
-        && unsafe { call!(cupti, cuptiGetCubinCrc(request.as_mut_ptr() => *mut u64)) }.is_ok()
-    {
+    let mut find_crc = || unsafe { call!(cupti, cuptiGetCubinCrc(request.as_mut_ptr() => *mut u64)) };
+    if !module.cubin.is_null() && find_crc().is_ok() {
         // SAFETY: the binary is valid during the callback.
         let copy = || Some(unsafe { std::slice::from_raw_parts(module.cubin, module.size) }.to_vec());
         BINARIES.lock().entry(request[3]).or_insert_with(copy);

@@ -1,5 +1,7 @@
 //! Plans for real chips, by the real CUPTI. Version 13.0 describes any chip without a GPU.
 
+#![cfg(test)]
+
 use std::path::Path;
 
 use ergscope_cupti::Cupti;

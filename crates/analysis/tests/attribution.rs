@@ -1,5 +1,7 @@
 //! The giving of samples to ergs against a plain scan, on generated captures with queues that overlap.
 
+#![cfg(test)]
+
 use std::ops::Range;
 
 use ergscope_analysis::{Analysis, Filter};
