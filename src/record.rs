@@ -154,7 +154,7 @@ fn summarise(file: &Path) -> Result<()> {
             percent(shader.percent_erg_time)
         ));
     }
-    for finding in capture.finding_rows(&Filter::default())?.iter().take(3) {
+    for finding in capture.finding_rows(&Filter::default())?.rows.iter().take(3) {
         let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
         let shader = finding.shader.map_or(String::new(), |shader| format!(" in {shader}"));
         say(&format!("  Finding{shader}: {} ({})", finding.title, evidence.join(", ")));

@@ -156,6 +156,7 @@ fn each_vulkan_dispatch_gets_its_limit() {
         "arithmetic CS:1",
         "under_launched CS:5",
         "dram_bandwidth CS:3",
+        "arithmetic PS:7",
     ];
     assert_eq!(findings(&bench, ""), expected);
     assert!(stall(&bench, "CS:2", "long_scoreboard") > Some(95.0));
@@ -167,10 +168,16 @@ fn each_vulkan_dispatch_gets_its_limit() {
     assert_eq!(counter(&bench, "--shader CS:2", "l2_hit_rate")["out_of_range"], true);
     assert!(value(&bench, "--ergs 1", "sm_clock") > 1000.0);
 
+    let said = |table| {
+        text(&bench.run(ERGSCOPE, &["report", CAPTURE, "--table", table, "--frames", "17..20"]).stderr)
+    };
+    assert!(said("findings").contains("Not judged, for lack of samples: 6 shaders, with 100.0% of the time"));
+    assert!(said("counters").contains("The first set of counters has no sample here"));
+    assert_eq!(bench.rows("ergs --frames 18")[0]["counters"], "not_sampled");
     assert_eq!(bench.rows("ergs --ergs 0")[0]["counters"], "too_short");
     assert!(counter(&bench, "--ergs 0", "sm_throughput")["value"].is_null());
     let said = text(&bench.run(ERGSCOPE, &["report", CAPTURE, "--table", "counters", "--ergs", "0"]).stderr);
-    assert!(said.contains("Too short to hold a sample of 400.0 µs: 1 erg"), "{said}");
+    assert!(said.contains("Too short to hold a whole sample of 400.0 µs: 1 erg"), "{said}");
 }
 
 #[test]

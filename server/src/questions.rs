@@ -12,7 +12,7 @@ use ergscope_analysis::Analysis;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
 use ergscope_model::counters::{Counters, GraphQuery};
-use ergscope_model::findings::Finding;
+use ergscope_model::findings::Findings;
 use ergscope_model::stalls::{Heat, StallQuery, Stalls};
 use ergscope_model::{Selection, ShaderId};
 use serde::{Deserialize, Serialize};
@@ -95,7 +95,7 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
     routes
         .get("/api/v1/captures/{capture}/findings", "What limits a selection", findings)
         .query::<Selection>()
-        .reply::<Vec<Finding>>();
+        .reply::<Findings>();
     routes
         .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
         .query::<Selection>()
@@ -161,7 +161,7 @@ async fn stalls(
     open.ask(move |capture| capture.stalls(&selection, stalls.by)).await.map(Json)
 }
 
-async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Vec<Finding>> {
+async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findings> {
     open.ask(move |capture| capture.findings(&selection)).await.map(Json)
 }
 

@@ -114,6 +114,7 @@ pub const COUNTERS: &[Column] = &[
     ("unit", "Unit", Text),
     ("samples", "Samples", Count),
     ("sampled_ns", "Sampled µs", Nanoseconds),
+    ("covered_percent", "Covered", Percent),
     ("out_of_range", "Out of range", Text),
     ("source", "", Text),
 ];
@@ -125,4 +126,7 @@ pub const FINDINGS: &[Column] = &[
     ("evidence", "Evidence", Evidence),
     ("subject", "Where", Text),
     ("advice", "", Text),
+    ("shader", "", Text),
+    ("selection.scope", "", Text),
+    ("selection.sel", "", Text),
 ];

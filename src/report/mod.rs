@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use ergscope_analysis::{Analysis, Error, Filter};
 use ergscope_model::counters::Counters;
+use ergscope_model::units::counted;
 use ergscope_model::{ShaderId, parse_range};
 use serde::Serialize;
 use sink::Sink;
@@ -95,9 +96,14 @@ fn print(
         Table::Passes => all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?),
         Table::Shaders => all(Sink::new(out, format, columns::SHADERS), &capture.shaders(filter)?),
         Table::Stalls => {
-            let rows = capture.stall_rows(filter)?;
+            let (rows, unsampled) = capture.stall_rows(filter)?;
             if rows.is_empty() {
                 say(&capture.overview().why_no_stalls());
+            } else if unsampled > 0 {
+                say(&format!(
+                    "Left out, with no sample of their own: {}. `--table counters` has the whole selection.",
+                    counted(unsampled, "shader")
+                ));
             }
             all(Sink::new(out, format, columns::STALLS), &rows)
         }
@@ -109,7 +115,11 @@ fn print(
             coverage.sentences().iter().for_each(|sentence| say(sentence));
             all(Sink::new(out, format, columns::COUNTERS), &rows)
         }
-        Table::Findings => all(Sink::new(out, format, columns::FINDINGS), &capture.finding_rows(filter)?),
+        Table::Findings => {
+            let findings = capture.finding_rows(filter)?;
+            findings.caveat().inspect(|sentence| say(sentence));
+            all(Sink::new(out, format, columns::FINDINGS), &findings.rows)
+        }
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);
             capture.ergs(filter, |row| sink.row(&row))?;

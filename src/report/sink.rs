@@ -36,7 +36,8 @@ impl<'a> Sink<'a> {
             Format::Json => write!(self.out, "{}\n{row}", if first { "" } else { "," }),
             Format::Csv => csv_line(self.out, cells.map(|(value, unit)| csv_cell(value, unit))),
             Format::Table => {
-                self.lines.push(cells.map(|(value, unit)| plain(&table_cell(value, unit))).collect());
+                self.lines
+                    .push(cells.map(|(value, unit)| clipped(plain(&table_cell(value, unit)))).collect());
                 Ok(())
             }
         }
@@ -79,6 +80,12 @@ impl<'a> Sink<'a> {
         }
         Ok(())
     }
+}
+
+/// A kernel's name can have thousands of characters, and every line would be padded to it.
+fn clipped(cell: String) -> String {
+    const WIDEST: usize = 160;
+    cell.char_indices().nth(WIDEST).map_or_else(|| cell.clone(), |(end, _)| format!("{}…", &cell[..end]))
 }
 
 pub fn object(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {

@@ -8,6 +8,9 @@ use crate::{stalls, units, word_enum};
 /// A counter named with this and a stall reason is that reason's share of the active warp-cycles.
 pub const STALL_PREFIX: &str = "stall_";
 
+/// Samples that cover less of a selection than this get a warning.
+pub const LEAST_COVERED_PERCENT: f64 = 50.0;
+
 word_enum! {
     Group, "a group of counters" {
         SpeedOfLight = "speed_of_light",
@@ -73,7 +76,7 @@ pub const COUNTERS: &[Description] = &[
     percent(SpeedOfLight, "l1_throughput", "L1 throughput", "The busiest part of the L1 and texture cache, against its peak."),
     percent(SpeedOfLight, "l2_throughput", "L2 throughput", "The busiest part of the L2 cache, against its peak."),
     percent(SpeedOfLight, "dram_throughput", "DRAM throughput", "Traffic to and from video memory, against its peak."),
-    percent(Shaders, "gpu_busy", "GPU busy", "The cycles in which the GPU did work."),
+    percent(Shaders, "gpu_busy", "GPU busy", "The cycles in which the GPU did graphics or compute work. The copy engines do not count."),
     percent(Shaders, "shader_busy", "Shader busy", "The mean shader unit's active cycles, over the cycles in which the GPU did work."),
     percent(Shaders, "sm_throughput_active", "SM throughput, active cycles", "SM throughput over the cycles in which a unit had a warp."),
     percent(Shaders, "occupancy", "Occupancy", "Active warps, against the most that fit."),
@@ -87,12 +90,12 @@ pub const COUNTERS: &[Description] = &[
     },
     percent(Caches, "l1_hit_rate", "L1 hit rate", "The sectors that L1 had, of all that it was asked for."),
     percent(Caches, "l2_hit_rate", "L2 hit rate", "The sectors that L2 had, of all that it was asked for. The hardware approximates it."),
-    percent(Launch, "launch_stall_registers", "Compute: no registers", "The cycles in which a compute warp could not start for lack of registers."),
-    percent(Launch, "launch_stall_warp_slots", "Compute: no warp slot", "The cycles in which a compute warp could not start because all slots were taken."),
-    percent(Launch, "launch_stall_shared_memory", "Compute: no shared memory", "The cycles in which a compute warp could not start for lack of shared memory."),
-    percent(Launch, "launch_stall_block_slots", "Compute: no block slot", "The cycles in which a compute warp could not start because a unit had its most blocks."),
-    percent(Launch, "launch_stall_pixel", "Pixel", "The cycles in which a pixel warp could not start."),
-    percent(Launch, "launch_stall_vertex", "Vertex", "The cycles in which a vertex, tessellation or geometry warp could not start."),
+    percent(Launch, "launch_stall_registers", "Launch stall: registers", "The cycles in which a compute warp could not start for lack of registers."),
+    percent(Launch, "launch_stall_warp_slots", "Launch stall: warp slots", "The cycles in which a compute warp could not start because all slots were taken."),
+    percent(Launch, "launch_stall_shared_memory", "Launch stall: shared memory", "The cycles in which a compute warp could not start for lack of shared memory."),
+    percent(Launch, "launch_stall_block_slots", "Launch stall: block slots", "The cycles in which a compute warp could not start because a unit had its most blocks."),
+    percent(Launch, "launch_stall_pixel", "Launch stall: pixel", "The cycles in which a pixel warp could not start."),
+    percent(Launch, "launch_stall_vertex", "Launch stall: vertex", "The cycles in which a vertex, tessellation or geometry warp could not start."),
     board("sm_clock", "SM clock", "MHz", "The clock of the shader units."),
     board("memory_clock", "Memory clock", "MHz", "The clock of video memory."),
     board("power", "Power", "W", "The board's power draw, which the driver averages over up to a second."),
@@ -134,6 +137,8 @@ pub struct CounterRow {
     pub samples: u64,
     /// The time that those samples cover.
     pub sampled_ns: u64,
+    /// That time, in percent of the selection's. Where it is low, the value may not stand for the whole.
+    pub covered_percent: Option<f64>,
     /// Whether the value is one that cannot be, as approximated counters give.
     pub out_of_range: bool,
     /// The vendor's names for what was read.
@@ -164,7 +169,7 @@ impl Coverage {
         let kinds = [
             (
                 self.short_ergs,
-                format!("Too short to hold a sample of {interval}"),
+                format!("Too short to hold a whole sample of {interval}"),
                 "Record with a shorter --counter-interval.",
             ),
             (self.shared_ergs, "Sharing the GPU with another queue".to_owned(), "Shared time is left out."),
@@ -175,7 +180,15 @@ impl Coverage {
         } else {
             "in which the selection had the GPU to itself"
         };
-        let covered = self.interval_ns.map(|_| format!("Samples cover {sampled} of the {window} {whose}."));
+        let covered =
+            units::share(Some(self.sampled_ns), Some(self.window_ns)).filter(|_| self.interval_ns.is_some());
+        let covered = covered.map(|percent| match percent {
+            0.0 => "The first set of counters has no sample here. Any values below are from the turn of another set.".to_owned(),
+            ..LEAST_COVERED_PERCENT => format!(
+                "⚠ Samples cover only {sampled} of the {window} {whose}. The values are of that part, and stand for the whole only if it is spread over many frames."
+            ),
+            _ => format!("Samples cover {sampled} of the {window} {whose}."),
+        });
         let present = kinds.into_iter().filter(|(count, ..)| *count > 0);
         let left_out =
             present.map(|(count, why, advice)| format!("{why}: {}. {advice}", units::counted(count, "erg")));

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::units::{counted, percent};
 use crate::{Basis, Selection, ShaderId, word_enum};
 
 word_enum! {
@@ -99,6 +100,28 @@ pub struct Finding {
     pub advice: String,
     /// Selects its ergs.
     pub selection: Selection,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Findings {
+    pub rows: Vec<Finding>,
+    /// The shaders that have too few samples of their own for the rules, and their share of all shaders' time.
+    pub unjudged_shaders: u32,
+    pub unjudged_percent: Option<f64>,
+    /// Whether the capture has any counters or stalls.
+    pub is_sampled: bool,
+}
+
+impl Findings {
+    /// What the list says nothing about.
+    pub fn caveat(&self) -> Option<String> {
+        if !self.is_sampled {
+            return Some("To find what limits each shader, record with --counters or --stalls.".to_owned());
+        }
+        let (shaders, share) = (counted(self.unjudged_shaders, "shader"), percent(self.unjudged_percent));
+        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames or a shorter --counter-interval give more."))
+    }
 }
 
 impl Evidence {

@@ -88,6 +88,16 @@ word_enum! {
     }
 }
 
+impl StallSource {
+    /// With fewer, a value is mostly chance.
+    pub const fn enough_samples(self) -> u64 {
+        match self {
+            Self::Counters => 3,
+            Self::Instructions => 100,
+        }
+    }
+}
+
 /// A row of `report --table stalls`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -121,7 +121,7 @@ pub fn pane(Listing { url, heat_url, view, line, choose, mark }: Listing, action
         Some(view! {
             <div class="code-line" class:marked={line.get() == Some(position + 1)}>
                 <span class="line-number" title="Mark this line for the link" on:click=move |_| mark(position + 1)>{position + 1}</span>
-                {hot_lines.with(|lines| (!lines.is_empty()).then(|| heat::cell(lines, position + 1)))}
+                {hot_lines.with(|lines| (!lines.is_empty()).then(|| heat::cell(lines, position + 1, stalls.map(|it| it.samples).unwrap_or(0))))}
                 {words.into_iter().map(|(class, word)| view! { <span class=class>{word}</span> }).collect_view()}
             </div>
         })

@@ -44,7 +44,7 @@ fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
             row.counters.map(|sampled| {
                 match sampled {
                     Sampled::Yes => "Sampled",
-                    Sampled::TooShort => "None: it is too short to hold a sample",
+                    Sampled::TooShort => "None: it is too short to hold a whole sample",
                     Sampled::Shared => "None: it shared the GPU with another queue",
                     Sampled::No => "None: no sample was taken while it ran",
                 }

@@ -1,6 +1,6 @@
 //! The Findings panel: what limits the selection, the costliest first.
 
-use ergscope_model::findings::Finding;
+use ergscope_model::findings::{Finding, Findings};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
@@ -43,33 +43,17 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
 #[component]
 pub fn FindingsPanel() -> impl IntoView {
     let store = Store::get();
-    let findings = Remote::<Vec<Finding>>::new(move || {
-        Some(store.api(&format!("findings?{}", store.selection_query())))
-    });
+    let findings =
+        Remote::<Findings>::new(move || Some(store.api(&format!("findings?{}", store.selection_query()))));
     let remark = move || {
-        let is_empty = findings.map(Vec::is_empty);
-        let is_sampled = store.overview.with_value(|it| it.has_instruction_stalls || !it.counters.is_empty());
-        let text = match (is_empty, is_sampled) {
-            (None, _) => return findings.error.get(),
-            (Some(true), true) => {
-                "No rule holds for this selection. More frames give the rules more samples."
-            }
-            (Some(true), false) => {
-                "Nothing was found on the CPU's side. To find what limits each shader, record with --counters or --stalls."
-            }
-            (Some(false), false) => {
-                "To find what limits each shader too, record with --counters or --stalls."
-            }
-            (Some(false), true) if store.totals.map(|it| it.scope.frames) == Some(Some(1)) => {
-                "More frames give the rules more samples."
-            }
-            (Some(false), true) => return None,
-        };
-        store.why_nothing().or(Some(text.to_owned()))
+        let own = findings.map(|it| {
+            it.caveat().or_else(|| it.rows.is_empty().then(|| "No rule holds for this selection.".to_owned()))
+        });
+        findings.error.get().or_else(|| store.why_nothing()).or(own.flatten())
     };
     view! {
         <div class="sheet" tabindex="0" aria-label="Findings" role="region" aria-busy=move || findings.busy.get().to_string()>
-            <ol class="findings">{move || findings.value.get().into_iter().flatten().map(|it| card(store, it)).collect_view()}</ol>
+            <ol class="findings">{move || findings.value.get().into_iter().flat_map(|it| it.rows).map(|it| card(store, it)).collect_view()}</ol>
             {move || remark().map(|text| view! { <p class="remark alone">{text}</p> })}
         </div>
     }

@@ -1,7 +1,7 @@
 //! The stalls beside a line of code.
 
-use ergscope_model::stalls::LineHeat;
-use ergscope_model::units::percent;
+use ergscope_model::stalls::{LineHeat, StallSource};
+use ergscope_model::units::{counted, percent};
 use leptos::prelude::*;
 
 use super::stalls::share_lines;
@@ -12,7 +12,7 @@ pub fn hottest(lines: &[LineHeat]) -> Option<&LineHeat> {
 }
 
 /// The bar is as long as the line's share of the samples, against the hottest line's, and split by reason.
-pub fn cell(lines: &[LineHeat], number: u32) -> impl IntoView + use<> {
+pub fn cell(lines: &[LineHeat], number: u32, samples: u64) -> impl IntoView + use<> {
     let line = lines.binary_search_by_key(&number, |line| line.line).ok().map(|at| &lines[at]);
     let most = hottest(lines).map_or(100.0, |line| line.percent);
     let content = line.map(|line| {
@@ -25,6 +25,12 @@ pub fn cell(lines: &[LineHeat], number: u32) -> impl IntoView + use<> {
             <span class="number">{percent(Some(line.percent))}</span>
         }
     });
-    let title = line.map(|line| share_lines(&line.shares).collect::<Vec<_>>().join("\n"));
-    view! { <span class="heat" title=title>{content}</span> }
+    let title = line.map(|line| {
+        share_lines(&line.shares)
+            .chain([format!("The kernel has {}", counted(samples, "sample"))])
+            .collect::<Vec<_>>()
+            .join("\n")
+    });
+    let is_few = samples < StallSource::Instructions.enough_samples();
+    view! { <span class="heat" class:few=is_few title=title>{content}</span> }
 }

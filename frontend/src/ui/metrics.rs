@@ -1,7 +1,9 @@
 //! The Metrics panel: the selection's speed of light, and its other hardware counters.
 
-use ergscope_model::counters::{COUNTERS, CounterRow, Counters, Group, describe, group, title, with_unit};
-use ergscope_model::units::{counted, time};
+use ergscope_model::counters::{
+    COUNTERS, CounterRow, Counters, Group, LEAST_COVERED_PERCENT, describe, group, title, with_unit,
+};
+use ergscope_model::units::{counted, percent, time};
 use leptos::prelude::*;
 
 use super::fetch::Remote;
@@ -15,6 +17,14 @@ fn row(row: &CounterRow) -> impl IntoView + use<> {
             ("not sampled".to_owned(), "No sample of it lies wholly in the selection.".to_owned())
         }
         None => ("no activity".to_owned(), "There was nothing to divide by.".to_owned()),
+        Some(_) if !row.out_of_range && row.covered_percent.is_some_and(|it| it < LEAST_COVERED_PERCENT) => {
+            let basis = format!(
+                "From {}, which cover only {} of the selection.",
+                counted(row.samples, "sample"),
+                percent(row.covered_percent)
+            );
+            (format!("≈ {}", with_unit(row.value, &row.unit)), basis)
+        }
         Some(_) if row.out_of_range => (
             format!("⚠ {}", with_unit(row.value, &row.unit)),
             "Out of range: the hardware's approximation fails here.".to_owned(),

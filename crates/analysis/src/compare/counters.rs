@@ -17,6 +17,9 @@ const MOST_SHADERS: usize = 20;
 /// A shader's counter is listed once it has moved by this much of its range.
 const LEAST_POINTS: f64 = 2.0;
 
+/// Less would be shown as zero.
+const LEAST_SHOWN: f64 = 0.05;
+
 /// Of the whole scope, and of its costliest shaders.
 pub fn readings(index: &Index, scope: Scope) -> Result<(Readings, HashMap<ShaderId, Readings>)> {
     let stalls =
@@ -41,7 +44,7 @@ pub fn readings(index: &Index, scope: Scope) -> Result<(Readings, HashMap<Shader
     ))
 }
 
-/// Each side's value is the median of its runs. The largest moves come first.
+/// Each side's value is the median of its runs. The largest moves come first, and the board's readings last.
 fn differences(shader: Option<&str>, runs: &[Option<&Readings>], base_runs: usize) -> Vec<CounterChange> {
     let mut values: BTreeMap<&String, [Vec<f64>; 2]> = BTreeMap::new();
     for (run, readings) in runs.iter().enumerate() {
@@ -59,8 +62,9 @@ fn differences(shader: Option<&str>, runs: &[Option<&Readings>], base_runs: usiz
         CounterChange { shader: shader.map(str::to_owned), name: name.clone(), unit, base, new, delta }
     };
     let mut changes: Vec<_> = values.into_iter().map(change).collect();
-    changes.retain(|it| it.base.into_iter().chain(it.new).any(|value| value != 0.0));
+    changes.retain(|it| it.delta.or(it.base).or(it.new).is_some_and(|value| value.abs() >= LEAST_SHOWN));
     changes.sort_by(|a, b| points(b).total_cmp(&points(a)));
+    changes.sort_by_key(|change| group(&change.name) == Group::Board);
     changes
 }
 

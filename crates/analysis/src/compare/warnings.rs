@@ -14,11 +14,16 @@ fn of_devices(profile: &Profile, fact: fn(&DeviceInfo) -> String) -> String {
     profile.about.devices.iter().map(fact).collect::<Vec<_>>().join(" + ")
 }
 
-const SETUP: [(&str, Fact); 4] = [
+const SETUP: [(&str, Fact); 5] = [
     ("devices", |profile| of_devices(profile, |device| device.name.clone())),
     ("drivers", |profile| of_devices(profile, |device| device.driver.clone())),
     ("timing modes", |profile| of_devices(profile, |device| device.timing.to_string())),
     ("sources of frames", |profile| profile.about.frames_from.to_string()),
+    ("ways of running kernels", |profile| {
+        let is_cuda = profile.about.devices.iter().any(|device| device.api.starts_with("CUDA"));
+        let is_serial = is_cuda && profile.about.options.contains_key("stalls");
+        if is_serial { "one at a time, for --stalls" } else { "as the program does" }.to_owned()
+    }),
 ];
 
 pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {

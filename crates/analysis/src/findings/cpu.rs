@@ -15,7 +15,6 @@ const LEAST_IDLE_PERCENT: u64 = 20;
 /// A call that hands work in takes no longer than this, unless it waits for the GPU.
 const LONGEST_SUBMIT_NS: u64 = 1_000_000;
 const LEAST_COMPILE_NS: u64 = 100_000;
-const LINKED_ERGS: usize = 20;
 const LISTED_COMPILES: usize = 3;
 
 fn measured(name: &str, value: f64, unit: &str) -> Evidence {
@@ -85,11 +84,13 @@ pub fn idle(index: &Index, scoped: &Scoped, scope: &Scope) -> Option<Finding> {
         measured("Waits", waits.len() as f64, ""),
         measured("Longest wait", waits[0].0 as f64, "ns"),
     ];
-    let include = waits.iter().filter_map(|(_, erg)| erg.map(Term::erg)).take(LINKED_ERGS).collect();
-    let selection = Selection { scope: scope.clone(), terms: Terms { include, exclude: Vec::new() } };
+    let after = waits.iter().find_map(|(_, erg)| *erg);
+    let scope = after.and_then(|erg| index.frame_of(erg)).map_or_else(|| scope.clone(), Scope::frame);
+    let selection =
+        Selection { scope, terms: after.map(|erg| Terms::only(Term::erg(erg))).unwrap_or_default() };
     Some(finding(
         FindingKind::WaitsForCpu,
-        "The ergs after the longest waits".to_owned(),
+        "The erg after the longest wait".to_owned(),
         idle_ns,
         evidence,
         selection,

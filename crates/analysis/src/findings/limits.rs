@@ -2,7 +2,9 @@
 
 use ergscope_model::counters::{STALL_PREFIX, describe};
 use ergscope_model::findings::FindingKind::{self, *};
-use ergscope_model::findings::{Evidence, Finding};
+use ergscope_model::findings::{Evidence, Finding, Findings};
+use ergscope_model::stalls::StallSource;
+use ergscope_model::units::share;
 use ergscope_model::{Basis, Scope, Selection, Stage, Term, Terms, stalls};
 
 use super::finding;
@@ -12,8 +14,6 @@ use crate::select::Selected;
 
 /// A shader below this share of the selection's time is not worth a finding.
 const LEAST_PERCENT: u64 = 2;
-const LEAST_COUNTER_SAMPLES: u64 = 3;
-const LEAST_WARP_SAMPLES: u64 = 100;
 const THROTTLES: [&str; 3] = ["stall_lg_throttle", "stall_mio_throttle", "stall_tex_throttle"];
 
 /// The rules that hold, each with the readings that show it. A reading that is unknown never fires a rule.
@@ -23,7 +23,9 @@ fn diagnose(
 ) -> Vec<(FindingKind, &'static [&'static str])> {
     let above = |name, limit| read(name).is_some_and(|value| value >= limit);
     let below = |name, limit| read(name).is_some_and(|value| value < limit);
-    let (dram, busy) = (above("dram_throughput", 75.0), above("sm_throughput", 80.0));
+    // Hopper draws on 3% of its shader units, so a draw is judged by the units that it has.
+    let busy = above("sm_throughput", 80.0) || (!is_compute && above("sm_throughput_active", 80.0));
+    let dram = above("dram_throughput", 75.0);
     let l2 = above("l2_throughput", 75.0) && !dram;
     let registers = (above("registers_allocated", 80.0) || above("launch_stall_registers", 25.0))
         && below("occupancy", 50.0)
@@ -54,7 +56,13 @@ fn diagnose(
         (
             (busy || above("stall_not_selected", 50.0)) && !diverges,
             Arithmetic,
-            &["sm_throughput", "stall_not_selected", "occupancy", "stall_long_scoreboard"],
+            &[
+                "sm_throughput",
+                "sm_throughput_active",
+                "stall_not_selected",
+                "occupancy",
+                "stall_long_scoreboard",
+            ],
         ),
     ];
     rules.into_iter().filter(|(holds, ..)| *holds).map(|(_, kind, readings)| (kind, readings)).collect()
@@ -65,16 +73,18 @@ pub fn reading(index: &Index, gathered: &Gathered, name: &str) -> Option<f64> {
     if let Some(reason) = name.strip_prefix(STALL_PREFIX).filter(|_| !index.stalls().is_empty()) {
         let (samples, shares) = gathered.stalls(index);
         let percent = shares.iter().find(|share| share.reason == reason).map_or(0.0, |share| share.percent);
-        return (samples >= LEAST_WARP_SAMPLES).then_some(percent);
+        return (samples >= StallSource::Instructions.enough_samples()).then_some(percent);
     }
     let (tally, most) =
         (gathered.tally(index, name), describe(name).and_then(|it| it.most).unwrap_or(f64::MAX));
-    tally.value().filter(|value| tally.count >= LEAST_COUNTER_SAMPLES && (0.0..=most * 1.05).contains(value))
+    tally.value().filter(|value| {
+        tally.count >= StallSource::Counters.enough_samples() && (0.0..=most * 1.05).contains(value)
+    })
 }
 
-pub fn find(index: &Index, selected: &Selected, scope: &Scope) -> Vec<Finding> {
+pub fn find(index: &Index, selected: &Selected, scope: &Scope) -> Findings {
     if index.catalog.counters.is_empty() && index.stalls().is_empty() {
-        return Vec::new();
+        return Findings::default();
     }
     let shaders = by_shader(index, selected);
     let all_ns: u64 = shaders.iter().map(|(_, gathered)| gathered.ergs.ns).sum();
@@ -101,7 +111,13 @@ pub fn find(index: &Index, selected: &Selected, scope: &Scope) -> Vec<Finding> {
             });
         }
     }
-    findings
+    let is_judged = |gathered| {
+        ["sm_throughput", "stall_long_scoreboard"].iter().any(|name| reading(index, gathered, name).is_some())
+    };
+    let unjudged: Vec<_> =
+        shaders.iter().filter(|(_, gathered)| !is_judged(gathered)).map(|(_, it)| it.ergs.ns).collect();
+    let unjudged_percent = share(Some(unjudged.iter().sum()), Some(all_ns));
+    Findings { rows: findings, unjudged_shaders: unjudged.len() as u32, unjudged_percent, is_sampled: true }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ mod limits;
 
 use std::cmp::Reverse;
 
-use ergscope_model::findings::{Evidence, Finding, FindingKind};
+use ergscope_model::findings::{Evidence, Finding, FindingKind, Findings};
 use ergscope_model::{Scope, Selection};
 
 pub use limits::reading;
@@ -27,23 +27,23 @@ fn finding(
 }
 
 impl Analysis {
-    pub fn findings(&self, selection: &Selection) -> Result<Vec<Finding>> {
+    pub fn findings(&self, selection: &Selection) -> Result<Findings> {
         Ok(self.findings_of(&Selected::new(&self.index, selection)?, &selection.scope))
     }
 
-    pub fn finding_rows(&self, filter: &Filter) -> Result<Vec<Finding>> {
+    pub fn finding_rows(&self, filter: &Filter) -> Result<Findings> {
         Ok(self.findings_of(&self.filtered(filter)?, &filter.scope()))
     }
 
-    fn findings_of(&self, selected: &Selected, scope: &Scope) -> Vec<Finding> {
+    fn findings_of(&self, selected: &Selected, scope: &Scope) -> Findings {
         let mut findings = limits::find(&self.index, selected, scope);
         // What the CPU does is about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {
-            findings.extend(cpu::idle(&self.index, &selected.scope, scope));
-            findings.extend(cpu::compiles(&self.index, &selected.scope));
+            findings.rows.extend(cpu::idle(&self.index, &selected.scope, scope));
+            findings.rows.extend(cpu::compiles(&self.index, &selected.scope));
         }
-        findings.sort_by_key(|finding| Reverse(finding.time_ns));
-        findings.truncate(MOST_FINDINGS);
+        findings.rows.sort_by_key(|finding| Reverse(finding.time_ns));
+        findings.rows.truncate(MOST_FINDINGS);
         findings
     }
 }

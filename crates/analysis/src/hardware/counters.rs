@@ -1,6 +1,7 @@
 //! The counters of a selection, and their graphs over time.
 
 use ergscope_model::counters::{COUNTERS, CounterRow, Counters, GraphQuery, Graphs, describe};
+use ergscope_model::units::share;
 use ergscope_model::{Basis, Selection};
 
 use super::gather::whole;
@@ -36,6 +37,7 @@ impl Analysis {
                 value,
                 samples: tally.count,
                 sampled_ns: tally.ns,
+                covered_percent: share(Some(tally.ns.min(coverage.window_ns)), Some(coverage.window_ns)),
                 out_of_range: value
                     .zip(most)
                     .is_some_and(|(value, most)| !(-TOLERANCE..=1.0 + TOLERANCE).contains(&(value / most))),

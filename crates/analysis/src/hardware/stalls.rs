@@ -107,12 +107,15 @@ impl Analysis {
         })
     }
 
-    /// The costliest shaders first. A reason that was not sampled has no row.
-    pub fn stall_rows(&self, filter: &Filter) -> Result<Vec<StallRow>> {
+    /// The costliest shaders first. A reason that was not sampled has no row. Also gives the number of
+    /// shaders without any.
+    pub fn stall_rows(&self, filter: &Filter) -> Result<(Vec<StallRow>, u32)> {
         let (index, selected) = (&self.index, self.filtered(filter)?);
-        let Some(source) = source(index) else { return Ok(Vec::new()) };
+        let Some(source) = source(index) else { return Ok((Vec::new(), 0)) };
+        let mut unsampled = 0;
         let rows = by_shader(index, &selected).into_iter().flat_map(|(shader, gathered)| {
             let (samples, shares) = gathered.stalls(index);
+            unsampled += u32::from(shares.is_empty());
             shares.into_iter().map(move |share| StallRow {
                 shader,
                 name: index.catalog.shaders[shader.index()].name.clone(),
@@ -123,6 +126,6 @@ impl Analysis {
                 basis: [("percent".to_owned(), Basis::Sampled)].into(),
             })
         });
-        Ok(rows.collect())
+        Ok((rows.collect(), unsampled))
     }
 }

@@ -102,10 +102,16 @@ impl Windows {
 pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     let interval_ns = index.catalog.interval_ns?;
     let Some(ns) = erg_time(index, id) else { return Some(Sampled::No) };
-    if ns.end - ns.start < interval_ns / 2 {
+    let fast = || index.catalog.counters.iter().filter(|counter| group(&counter.name) != Group::Board);
+    let touches = |counter| {
+        let series = index.series(counter);
+        series.tally(series.overlapping(&ns)).count > 0
+    };
+    if !fast().any(touches) {
+        return Some(Sampled::No);
+    } else if ns.end - ns.start < interval_ns / 2 {
         return Some(Sampled::TooShort);
     }
-    let fast = || index.catalog.counters.iter().filter(|counter| group(&counter.name) != Group::Board);
     let has_samples = |windows: &Windows| fast().any(|counter| windows.tally(index, counter).count > 0);
     let alone = Stretches { ns: vec![ns.clone()], next_erg: None }.alone(index);
     Some(match () {

@@ -8,7 +8,7 @@ use super::Compare;
 pub fn view(compare: Compare) -> AnyView {
     let changes = compare.comparison.read_value().counters.clone();
     if changes.is_empty() {
-        return view! { <p class="nothing">"Neither side has counters. Record with --counters or --stalls."</p> }.into_any();
+        return view! { <p class="nothing">"No counter differs, or neither side has any. --counters and --stalls record them."</p> }.into_any();
     }
     let row = |change: CounterChange| {
         let [of, name, numbers @ ..] = change.cells();

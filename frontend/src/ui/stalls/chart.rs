@@ -16,8 +16,8 @@ use crate::ui::overlays::{Tooltip, pointer_px};
 use crate::ui::store::Store;
 use crate::ui::widgets::{gesture, size_of};
 
-/// Bars lie one below the other, or with `upright` stand side by side.
-fn svg(bars: &[StallBar], upright: bool, (width, height): (f64, f64)) -> Option<String> {
+/// Bars lie one below the other, or with `upright` stand side by side. Those without `enough` samples are pale.
+fn svg(bars: &[StallBar], upright: bool, enough: u64, (width, height): (f64, f64)) -> Option<String> {
     let count = Some(bars.len() as f64).filter(|_| width > 0.0 && height > 0.0)?;
     let mut text = String::new();
     {
@@ -28,8 +28,8 @@ fn svg(bars: &[StallBar], upright: bool, (width, height): (f64, f64)) -> Option<
         for (place, bar) in bars.iter().enumerate().map(|(place, bar)| (place as f64, bar)) {
             let segments = stack(&bar.shares).into_iter().map(|(share, part)| {
                 let corners = [(place + margin, part.start), (place + 1.0 - margin, part.end)];
-                let fill =
-                    rgb(colour(&share.reason)).mix(if share.reason == UNEXPLAINED { 0.4 } else { 1.0 });
+                let fill = rgb(colour(&share.reason))
+                    .mix(if share.reason == UNEXPLAINED || bar.samples < enough { 0.4 } else { 1.0 });
                 Rectangle::new(
                     corners.map(|(place, share)| if upright { (place, share) } else { (share, place) }),
                     fill.filled(),
@@ -73,14 +73,19 @@ fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use
     }
 }
 
-fn row(bar: &StallBar) -> AnyView {
+fn row(bar: &StallBar, enough: u64) -> AnyView {
     let name = match (&bar.term, bar.name.split_once(' ')) {
         (Some(Term::Shader(_)), Some((id, name))) => format!("{id} {}", short(name)),
         _ => bar.name.clone(),
     };
+    let remark = match bar.samples {
+        _ if bar.shares.is_empty() => Some("No sample of its own".to_owned()),
+        few if few < enough => Some(format!("Only {}", counted(few, "sample"))),
+        _ => None,
+    };
     view! {
         <span class="clip">{name}</span>
-        <span class="muted clip">{bar.shares.is_empty().then_some("Not sampled: too short, or shared")}</span>
+        <span class="doubt clip">{remark}</span>
         <span class="number">{time_or_unknown(bar.gpu_time_ns)}</span>
     }
     .into_any()
@@ -93,19 +98,19 @@ pub fn view(store: Store, stalls: &Stalls) -> AnyView {
         .first()
         .zip(stalls.bars.last())
         .and_then(|(a, b)| Some(a.span_ns.as_ref()?.start..b.span_ns.as_ref()?.end));
-    let upright = span.is_some();
+    let (upright, enough) = (span.is_some(), stalls.source.map_or(0, |source| source.enough_samples()));
     let whole = (!upright && stalls.bars.len() != 1).then_some(&stalls.whole);
     let bars: Vec<_> = whole.into_iter().chain(&stalls.bars).cloned().collect();
     let handles = bars
         .iter()
-        .map(|bar| handle(store, bar, if upright { ().into_any() } else { row(bar) }))
+        .map(|bar| handle(store, bar, if upright { ().into_any() } else { row(bar, enough) }))
         .collect_view();
     let node = NodeRef::new();
     let size = size_of(node);
     let axis = span.map(|ns| view! { <div class="axis"><span>{time(ns.start as f64)}</span><span>"+"{time((ns.end - ns.start) as f64)}</span></div> });
     view! {
         <div class="stall-chart" class:upright=upright>
-            <div class="shapes" aria-hidden="true" node_ref=node inner_html=move || svg(&bars, upright, size.get()).unwrap_or_default()></div>
+            <div class="shapes" aria-hidden="true" node_ref=node inner_html=move || svg(&bars, upright, enough, size.get()).unwrap_or_default()></div>
             <div class="handles">{handles}</div>
         </div>
         {axis}

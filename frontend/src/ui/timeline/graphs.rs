@@ -43,13 +43,10 @@ fn tracks(counters: &[CounterInfo], all: bool) -> Vec<Track> {
     others.sort_by_key(|(_, counter)| {
         (group(&counter.name), COUNTERS.iter().position(|it| it.name == counter.name))
     });
-    let single = |counter: (usize, CounterInfo)| {
-        let lead = if group(&counter.1.name) == Group::Launch { "Launch, " } else { "" };
-        Track {
-            title: format!("{lead}{}", title(&counter.1.name)),
-            counters: vec![counter],
-            is_stalls: false,
-        }
+    let single = |counter: (usize, CounterInfo)| Track {
+        title: title(&counter.1.name).to_owned(),
+        counters: vec![counter],
+        is_stalls: false,
     };
     let stacked =
         (!stalls.is_empty()).then(|| Track { title: "Stalls".to_owned(), counters: stalls, is_stalls: true });
