@@ -293,3 +293,14 @@ test("the local viewer shares through the team's server, without shader code", a
     await local.stop();
   }
 });
+
+test("a bad file in an upload holds up no other", async ({ page, team, demo, errors }) => {
+  await team.api("PUT", "projects/game", {});
+  await signIn(page, team.url, await team.token("ada", "upload"));
+  const file = (name, buffer) => ({ name, mimeType: "application/octet-stream", buffer });
+  await page.getByLabel("Upload").setInputFiles([file("bad.ergs", Buffer.from("text")), file("good.ergs", readFileSync(demo.file))]);
+  await button(dialog(page), "Upload").click();
+  await expect(dialog(page).getByRole("listitem").last()).toContainText("good.ergsUploaded");
+  await expect(dialog(page)).toContainText(/bad\.ergs: .*not an Ergscope capture/i);
+  expect(errors.splice(0)).toEqual([expect.stringMatching(/status of 4\d\d/)]);
+});

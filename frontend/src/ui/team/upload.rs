@@ -59,16 +59,22 @@ impl Uploader {
         self.files.set_value(files);
     }
 
-    /// Sends the files that have not arrived yet, and calls `arrived` after each.
+    /// Sends the files that have not arrived yet, and calls `arrived` after each. A bad file holds up no other.
     pub fn start(self, common: NewUpload, arrived: impl Fn() + 'static) {
         let (files, progress) = (self.files.get_value(), self.progress.get_untracked());
         let work = async move {
+            let mut errors = Vec::new();
             for (at, file) in files.iter().enumerate().filter(|(at, _)| progress[*at].done.is_none()) {
-                let uploaded = self.send(at, file, common.clone()).await?;
-                self.progress.update(|all| all[at].done = Some(uploaded));
-                arrived();
+                match self.send(at, file, common.clone()).await {
+                    Ok(uploaded) => {
+                        self.progress.update(|all| all[at].done = Some(uploaded));
+                        arrived();
+                    }
+                    Err(error) if files.len() == 1 || self.progress.is_disposed() => return Err(error),
+                    Err(error) => errors.push(format!("{}: {error}", file.name())),
+                }
             }
-            Ok(())
+            if errors.is_empty() { Ok(()) } else { Err(errors.join(" ")) }
         };
         self.task.run(work, |()| ());
     }
