@@ -51,6 +51,11 @@ def needs(*topics):
             skip(f"ergscope doctor finds no {topic}")
 
 
+def needs_stall_counters():
+    if "long_scoreboard" not in run("ergscope", "doctor", sys.executable):
+        skip("this chip and CUPTI have no counter for memory stalls; on Hopper, CUPTI 13.5 has")
+
+
 def check(holds, text):
     print(f"{'ok    ' if holds else 'FAILED'} {text}", flush=True)
     if not holds:

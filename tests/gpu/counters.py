@@ -4,7 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from common import check, needs, notices, record, report
+from common import check, needs, needs_stall_counters, notices, record, report
 
 EXPECTED = {
     "fma_loop.comp": "arithmetic",
@@ -75,6 +75,7 @@ def a_minute(frames):
 
 
 needs("NVIDIA", "CUPTI", "Counters")
+needs_stall_counters()
 record("vulkan-counters.ergs", "--counters", "ergscope-workloads", "limits", "--frames=520")
 known_answers("vulkan-counters.ergs", "1..")
 findings("vulkan-counters.ergs")

@@ -3,7 +3,7 @@
 import csv
 import shutil
 
-from common import SOURCES, check, needs, notices, record, report, run, skip, stalls
+from common import SOURCES, check, needs, needs_stall_counters, notices, record, report, run, skip, stalls
 
 TOP_REASONS = {"pointer_chase": "long_scoreboard", "fma_chains": "not_selected", "one_warp_works": "barrier"}
 STEP = [
@@ -56,6 +56,7 @@ for kernel, reason in TOP_REASONS.items():
     holds = max(ours[kernel], key=ours[kernel].get) == reason and apart <= 5
     check(holds, f"{kernel}: {text}; no reason differs by more than {apart:.1f} points")
 
+needs_stall_counters()
 record("cuda-counters.ergs", "--counters --one-counter-set", "./known", "stalls", "40")
 for kernel, shares in stalls("cuda-counters.ergs").items():
     if kernel in TOP_REASONS:
