@@ -72,3 +72,8 @@ pub fn positions(ids: &[u32], window: &Range<u32>) -> Range<usize> {
     let start = ids.partition_point(|&id| id < window.start);
     start..start + ids[start..].partition_point(|&id| id < window.end)
 }
+
+/// From the first start to the last end.
+pub fn hull<T: Ord>(ranges: impl Iterator<Item = Range<T>>) -> Option<Range<T>> {
+    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}

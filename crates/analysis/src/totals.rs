@@ -10,13 +10,10 @@ use ergscope_model::{PathId, Scope, Selection, Term, Terms};
 use crate::index::Index;
 use crate::index::layout::{NO_ID, time};
 use crate::passes::PathTotal;
+use crate::ranges::hull;
 use crate::select::{Scoped, Selected, term_name};
 use crate::sum::Sum;
 use crate::{Analysis, Result, passes};
-
-fn hull<T: Ord>(ranges: impl Iterator<Item = Range<T>>) -> Option<Range<T>> {
-    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-}
 
 fn pass_span(index: &Index, pass: u32) -> Option<Range<u64>> {
     let pass = &index.passes()[pass as usize];

@@ -25,7 +25,7 @@ pub fn readings(index: &Index, scope: Scope) -> Result<(Readings, HashMap<Shader
     let stalls =
         ergscope_model::stalls::REASONS.iter().map(|reason| format!("{STALL_PREFIX}{}", reason.name));
     let names: Vec<_> = COUNTERS.iter().map(|counter| counter.name.to_owned()).chain(stalls).collect();
-    if index.catalog.counters.is_empty() && index.stalls().is_empty() {
+    if !index.has_counters_or_stalls() {
         return Ok(Default::default());
     }
     let read = |gathered: &Gathered, with_board: bool| {

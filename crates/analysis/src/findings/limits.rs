@@ -83,7 +83,7 @@ pub fn reading(index: &Index, gathered: &Gathered, name: &str) -> Option<f64> {
 }
 
 pub fn find(index: &Index, selected: &Selected, scope: &Scope) -> Findings {
-    if index.catalog.counters.is_empty() && index.stalls().is_empty() {
+    if !index.has_counters_or_stalls() {
         return Findings::default();
     }
     let shaders = by_shader(index, selected);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ergscope_model::counters::{self, Coverage, STALL_PREFIX, Sampled};
+use ergscope_model::counters::{Coverage, STALL_PREFIX, Sampled};
 use ergscope_model::stalls::{Share, StallSource, UNEXPLAINED};
 use ergscope_model::{PathId, ShaderId};
 
@@ -139,8 +139,7 @@ pub fn whole(index: &Index, selected: &Selected) -> (Gathered, Coverage) {
         }
     };
     coverage.window_ns = gathered.windows.ns();
-    let first_counter =
-        index.catalog.counters.iter().find(|it| counters::group(&it.name) != counters::Group::Board);
+    let first_counter = index.catalog.fast_counters().next();
     coverage.sampled_ns = first_counter.map_or(0, |counter| gathered.windows.tally(index, counter).ns);
     (gathered, coverage)
 }

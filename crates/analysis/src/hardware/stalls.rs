@@ -7,6 +7,7 @@ use ergscope_model::{Basis, PathId, Selection, Term};
 
 use super::gather::{Gathered, by_shader, groups, source, stalls_of, whole, whole_runs};
 use crate::index::Index;
+use crate::ranges::hull;
 use crate::select::Selected;
 use crate::{Analysis, Filter, Result, passes};
 
@@ -46,7 +47,7 @@ fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
 fn over_time(index: &Index, selected: &Selected, all: &Gathered) -> Vec<StallBar> {
     let timed = || selected.ids().filter_map(|id| Some((id, index.ergs()[id as usize].own_time()?)));
     let spans = timed().map(|(_, ns)| ns).chain(all.windows.0.iter().cloned());
-    let Some(span) = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return Vec::new() };
+    let Some(span) = hull(spans) else { return Vec::new() };
     let least_ns = index.catalog.interval_ns.filter(|_| source(index) == Some(StallSource::Counters));
     let each_ns =
         (span.end - span.start).div_ceil(TIME_BARS).max(least_ns.unwrap_or(0) * LEAST_SAMPLES).max(1);

@@ -6,6 +6,7 @@ use ergscope_model::counters::{Group, Sampled, group};
 
 use crate::index::Index;
 use crate::index::layout::{CounterEntry, Tally};
+use crate::ranges::hull;
 
 /// Ergs that follow each other at most this far apart are one stretch. Kernels start 1 to 2 µs apart.
 const BRIDGED_NS: u64 = 3000;
@@ -45,7 +46,7 @@ impl Stretches {
     }
 
     pub fn hull(&self) -> Option<Range<u64>> {
-        self.ns.iter().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+        hull(self.ns.iter().cloned())
     }
 
     /// Without the time that they share with another queue.
@@ -102,7 +103,7 @@ impl Windows {
 pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     let interval_ns = index.catalog.interval_ns?;
     let Some(ns) = erg_time(index, id) else { return Some(Sampled::No) };
-    let fast = || index.catalog.counters.iter().filter(|counter| group(&counter.name) != Group::Board);
+    let fast = || index.catalog.fast_counters();
     let touches = |counter| {
         let series = index.series(counter);
         series.tally(series.overlapping(&ns)).count > 0

@@ -6,6 +6,7 @@ use ergscope_model::counters::{Group, describe, group};
 use super::build::{Builder, Check, LONGEST_CAPTURE_NS, intern, require};
 use super::layout::*;
 use super::samples::Series;
+use crate::ranges::hull;
 
 const MOST_COUNTERS: u32 = 1000;
 const MOST_REASONS: usize = 256;
@@ -79,12 +80,12 @@ pub fn finish(arrays: &mut Arrays, catalog: &mut Catalog, samples: Vec<Vec<Sampl
     if !catalog.counters.is_empty() {
         arrays.shared = shared_time(arrays, catalog);
     }
-    if let Some(counter) = catalog.counters.iter().find(|counter| group(&counter.name) != Group::Board) {
+    if let Some(counter) = catalog.fast_counters().next() {
         let series = Series::new(&arrays.samples, &arrays.sample_sums, counter);
         for frame in &mut arrays.frames {
             let ergs = frame.ergs().filter_map(|id| arrays.ergs[id as usize].own_time());
             let passes = frame.passes().filter_map(|id| arrays.passes[id as usize].span());
-            let Some(ns) = ergs.chain(passes).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+            let Some(ns) = hull(ergs.chain(passes)) else {
                 continue;
             };
             frame.sampled_percent =

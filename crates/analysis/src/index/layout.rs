@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use ergscope_model::api::{Colour, Lane};
+use ergscope_model::counters::{Group, group};
 use ergscope_model::{CommandId, ErgKind, Notice, PassKind, PathId, ProgramId, ShaderId};
 use serde::{Deserialize, Serialize};
 
@@ -202,6 +203,13 @@ pub struct Catalog {
     pub sampled_tracks: Vec<bool>,
     pub interval_ns: Option<u64>,
     pub reasons: Vec<String>,
+}
+
+impl Catalog {
+    /// All but the board's slow readings. The first is of the first set.
+    pub fn fast_counters(&self) -> impl Iterator<Item = &CounterEntry> {
+        self.counters.iter().filter(|counter| group(&counter.name) != Group::Board)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

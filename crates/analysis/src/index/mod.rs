@@ -63,6 +63,10 @@ impl Index {
         self.catalog.sampled_tracks.get(track as usize) == Some(&true)
     }
 
+    pub fn has_counters_or_stalls(&self) -> bool {
+        !self.catalog.counters.is_empty() || !self.stalls().is_empty()
+    }
+
     pub fn series(&self, counter: &layout::CounterEntry) -> samples::Series<'_> {
         samples::Series::new(self.samples(), self.sample_sums(), counter)
     }
