@@ -18,3 +18,9 @@ impl Error {
         Self::Source { place: place.into(), cause: cause.to_string() }
     }
 }
+
+impl From<ergscope_capture::Scratch> for Error {
+    fn from(scratch: ergscope_capture::Scratch) -> Self {
+        Self::Scratch(scratch.0)
+    }
+}

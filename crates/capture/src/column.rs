@@ -98,7 +98,12 @@ impl Member for Statistics {
     }
 
     fn write<'a>(_: &'static str, rows: impl Iterator<Item = &'a Self> + Clone) -> Vec<Column> {
+        let has_any = rows.clone().any(|row| *row != Self::default());
+        let nulls: ArrayRef = Arc::new(Int64Array::new_null(rows.clone().count()));
         let column = |&statistic: &Statistic| {
+            if !has_any {
+                return vec![(statistic.word(), Arc::clone(&nulls), true)];
+            }
             let counts: Vec<_> = rows.clone().map(|row| row.get(statistic)).collect();
             Member::write(statistic.word(), counts.iter())
         };
@@ -153,7 +158,7 @@ fn read_column<F: Field>(batch: &RecordBatch, name: &str) -> Result<Vec<F>, Stri
     fields.ok_or_else(|| format!("column {name} holds a null"))
 }
 
-fn wrong_type(array: &dyn Array, expected: &str) -> String {
+pub(crate) fn wrong_type(array: &dyn Array, expected: &str) -> String {
     format!("has type {}, not {expected}", array.data_type())
 }
 

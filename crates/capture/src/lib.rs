@@ -2,6 +2,7 @@
 //!
 //! `docs/format.md` describes it column by column.
 
+mod batch;
 mod column;
 mod error;
 mod listing;
@@ -9,13 +10,16 @@ mod manifest;
 mod pack;
 mod reader;
 pub mod schema;
+mod sorter;
 mod verify;
 mod writer;
 
+pub use batch::{Batch, Texts};
 pub use column::Table;
 pub use error::{Error, Result};
 pub use listing::{Instruction, Listing, SourceFile};
 pub use manifest::{FORMAT_VERSION, Manifest};
 pub use pack::{Packer, recover};
 pub use reader::Capture;
+pub use sorter::{Scratch, Sorter};
 pub use writer::{Writer, encode};

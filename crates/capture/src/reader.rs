@@ -4,17 +4,24 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
 use crate::error::{AtPath, Cause};
 use crate::manifest::{self, Part};
-use crate::{Error, Manifest, Result, Table};
+use crate::{Batch, Error, Manifest, Result, Table};
+
+const BATCH_ROWS: usize = 8192;
+const BATCHES_AHEAD: usize = 32;
 
 pub struct Capture {
     path: PathBuf,
@@ -55,6 +62,11 @@ impl Capture {
         self.fingerprint
     }
 
+    /// Names the capture by its content, so that a link outlives a restart and a renamed file.
+    pub fn id(&self) -> String {
+        blake3::Hash::from(self.fingerprint).to_hex()[..16].to_owned()
+    }
+
     /// The bytes of a part, or of the manifest.
     pub fn entry(&self, name: &str) -> Result<Vec<u8>> {
         read_entry(&mut self.archive.lock().unwrap_or_else(PoisonError::into_inner), name).at(&self.path)
@@ -81,48 +93,111 @@ impl Capture {
         skip: &[&str],
         mut visit: impl FnMut(T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let mut first = 0u64;
-        for part in self.manifest.tables.get(T::NAME).into_iter().flatten() {
-            let within =
-                positions.start.saturating_sub(first)..positions.end.saturating_sub(first).min(part.rows);
-            first = first.saturating_add(part.rows);
-            if within.is_empty() {
-                continue;
-            }
-            let damaged = |what: String| Error::damaged(&self.path, format!("{}: {what}", part.file));
-            let bytes = self.entry(&part.file)?;
-            let batches =
-                batches::<T>(bytes.into(), part, within, skip).map_err(|e| damaged(e.to_string()))?;
-            for batch in batches {
-                let rows = batch.map_err(|e| e.to_string()).and_then(|batch| T::from_batch(&batch));
-                rows.map_err(damaged)?.into_iter().try_for_each(&mut visit)?;
-            }
+        let wanted: Vec<_> = T::columns().into_iter().filter(|column| !skip.contains(column)).collect();
+        for rows in self.decoded(T::NAME, positions, (&wanted, false), |batch| T::from_batch(&batch)) {
+            rows?.into_iter().try_for_each(&mut visit)?;
         }
         Ok(())
     }
+
+    /// Visits these columns of a whole table, in batches. Another thread decodes and prepares them meanwhile.
+    pub fn scan_columns<T: Table, B: Send, E: From<Error>>(
+        &self,
+        wanted: &[&str],
+        prepare: impl Fn(&Batch) -> std::result::Result<B, String> + Send,
+        mut visit: impl FnMut(B) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let all = move || self.decoded(T::NAME, 0..u64::MAX, (wanted, true), move |it| prepare(&Batch(it)));
+        if self.rows::<T>() <= BATCH_ROWS as u64 {
+            return all().try_for_each(|batch| visit(batch?));
+        }
+        let (send, batches) = std::sync::mpsc::sync_channel(BATCHES_AHEAD);
+        std::thread::scope(|scope| {
+            scope.spawn(move || all().all(|batch| send.send(batch).is_ok()));
+            batches.into_iter().try_for_each(|batch| visit(batch?))
+        })
+    }
+
+    /// As the manifest says. Reading the table checks it.
+    pub fn rows<T: Table>(&self) -> u64 {
+        self.manifest
+            .tables
+            .get(T::NAME)
+            .into_iter()
+            .flatten()
+            .fold(0, |rows, it| it.rows.saturating_add(rows))
+    }
+
+    /// `columns` are the names, and whether texts come as dictionaries.
+    fn decoded<'a, B: 'a>(
+        &'a self,
+        table: &str,
+        positions: Range<u64>,
+        columns: (&'a [&str], bool),
+        convert: impl Fn(RecordBatch) -> std::result::Result<B, String> + 'a,
+    ) -> impl Iterator<Item = Result<B>> + 'a {
+        let mut first = 0u64;
+        let mut parts = self.manifest.tables.get(table).into_iter().flatten().filter_map(move |part| {
+            let within =
+                positions.start.saturating_sub(first)..positions.end.saturating_sub(first).min(part.rows);
+            first = first.saturating_add(part.rows);
+            (!within.is_empty()).then_some((part, within))
+        });
+        let damaged =
+            |part: &Part, what: String| Error::damaged(&self.path, format!("{}: {what}", part.file));
+        let mut open = None::<(&Part, u64, ParquetRecordBatchReader)>;
+        std::iter::from_fn(move || {
+            loop {
+                if let Some((part, left, batches)) = open.as_mut().filter(|(_, left, _)| *left > 0) {
+                    let batch = batches.next().map(|batch| batch.map_err(|error| error.to_string()));
+                    let batch = batch.unwrap_or_else(|| Err("it has fewer rows than it says".to_owned()));
+                    *left = batch.as_ref().map_or(0, |it| left.saturating_sub(it.num_rows() as u64));
+                    return Some(batch.and_then(&convert).map_err(|what| damaged(part, what)));
+                }
+                let (part, within) = parts.next()?;
+                let rows = within.end - within.start;
+                let opened = self.entry(&part.file).and_then(|bytes| {
+                    batches(bytes.into(), part, within, columns).map_err(|it| damaged(part, it.to_string()))
+                });
+                match opened {
+                    Ok(batches) => open = Some((part, rows, batches)),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        })
+    }
 }
 
-fn batches<T: Table>(
+fn batches(
     bytes: Bytes,
     part: &Part,
     within: Range<u64>,
-    skip: &[&str],
-) -> parquet::errors::Result<parquet::arrow::arrow_reader::ParquetRecordBatchReader> {
+    (wanted, has_dictionaries): (&[&str], bool),
+) -> parquet::errors::Result<ParquetRecordBatchReader> {
     // Without the writer's Arrow hints, a part that pandas or DuckDB rewrote has the same types as ours.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(bytes, options)?;
+    let mut about = ArrowReaderMetadata::load(&bytes, options.clone())?;
+    if has_dictionaries {
+        let dictionary = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+        let fields = about.schema().fields().iter().map(|field| match field.data_type() {
+            DataType::Utf8 => Field::clone(field).with_data_type(dictionary.clone()),
+            _ => Field::clone(field),
+        });
+        let options = options.with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+        about = ArrowReaderMetadata::try_new(Arc::clone(about.metadata()), options)?;
+    }
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, about);
     let rows = builder.metadata().file_metadata().num_rows();
     if u64::try_from(rows) != Ok(part.rows) {
         let problem = format!("it has {rows} rows, and the manifest says {}", part.rows);
         return Err(parquet::errors::ParquetError::General(problem));
     }
-    let wanted = T::columns().into_iter().filter(|column| !skip.contains(column));
-    let columns = ProjectionMask::columns(builder.parquet_schema(), wanted);
+    let columns = ProjectionMask::columns(builder.parquet_schema(), wanted.iter().copied());
     builder
         .with_projection(columns)
         .with_offset(within.start as usize)
         .with_limit((within.end - within.start) as usize)
-        .with_batch_size(8192)
+        .with_batch_size(BATCH_ROWS)
         .build()
 }
 
@@ -148,12 +223,12 @@ fn open_archive(path: &Path) -> std::result::Result<ZipArchive<File>, Cause> {
 const PACKED: &str = "its entries are compressed or encrypted; pack captures with `zip -0`";
 
 fn read_entry(archive: &mut ZipArchive<File>, name: &str) -> std::result::Result<Vec<u8>, Cause> {
-    let mut bytes = Vec::new();
     let mut entry = archive.by_name(name).map_err(|error| unreadable(name, error))?;
     // The importers give the library a decompressor, but a capture's size must bound what it holds.
     if entry.compression() != zip::CompressionMethod::Stored {
         return Err(Cause::Foreign(PACKED));
     }
+    let mut bytes = Vec::with_capacity(entry.size().min(64 << 20) as usize);
     entry.read_to_end(&mut bytes).map_err(|error| unreadable(name, error.into()))?;
     Ok(bytes)
 }

@@ -1,10 +1,13 @@
 //! Writes a capture as parts in `NAME.ergs.partial/`, and packs them at the end.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
+use arrow_array::RecordBatch;
+use arrow_schema::ArrowError;
 use ergscope_model::About;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -13,6 +16,8 @@ use parquet::file::properties::WriterProperties;
 use crate::error::{AtPath, Cause};
 use crate::manifest::{self, Part};
 use crate::{Capture, Error, Manifest, Result, Table, pack, schema};
+
+const MOST_PARTS_AT_ONCE: usize = 2;
 
 /// The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts only, so
 /// whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
@@ -25,6 +30,8 @@ pub struct Writer {
     replaced: Vec<Part>,
     /// False for a copy of a recovered capture.
     whole: bool,
+    /// The parts that other threads are writing.
+    writing: VecDeque<JoinHandle<Result<()>>>,
     _lock: File,
 }
 
@@ -46,6 +53,7 @@ impl Writer {
             next_part: HashMap::new(),
             replaced: Vec::new(),
             whole: true,
+            writing: VecDeque::new(),
         };
         writer.checkpoint()?;
         Ok(writer)
@@ -78,6 +86,27 @@ impl Writer {
         if rows.is_empty() { Ok(()) } else { self.write_part(rows) }
     }
 
+    /// As [`Writer::append`], on another thread. A later call returns its error.
+    pub fn append_later<T: Table + Send + 'static>(&mut self, rows: Vec<T>) -> Result<()> {
+        self.catch_up(MOST_PARTS_AT_ONCE - 1)?;
+        if !rows.is_empty() {
+            let path = self.add_part::<T>(rows.len())?;
+            self.writing.push_back(std::thread::spawn(move || {
+                let batch = T::to_batch(&rows);
+                drop(rows);
+                encode_batch(batch).and_then(|bytes| write_synced(&path, &bytes)).at(&path)
+            }));
+        }
+        Ok(())
+    }
+
+    /// Waits until no more than `left` parts are being written.
+    fn catch_up(&mut self, left: usize) -> Result<()> {
+        let ended: Vec<_> =
+            self.writing.drain(..self.writing.len().saturating_sub(left)).map(JoinHandle::join).collect();
+        ended.into_iter().try_for_each(|ended| ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
     /// Makes `rows` the whole of their table.
     pub fn replace<T: Table>(&mut self, rows: &[T]) -> Result<()> {
         self.replaced.extend(self.manifest.tables.remove(T::NAME).unwrap_or_default());
@@ -86,6 +115,7 @@ impl Writer {
 
     /// Marks what has been written as a capture that could be packed.
     pub fn checkpoint(&mut self) -> Result<()> {
+        self.catch_up(0)?;
         let path = self.folder.join(manifest::FILE_NAME);
         let next = path.with_extension("next");
         self.manifest.to_json().and_then(|json| write_synced(&next, &json)).at(&next)?;
@@ -118,7 +148,8 @@ impl Writer {
     }
 
     /// Removes what has been written, and leaves any older capture of that name alone.
-    pub fn discard(self) -> Result<()> {
+    pub fn discard(mut self) -> Result<()> {
+        let _ = self.catch_up(0);
         fs::remove_dir_all(&self.folder).at(&self.folder)
     }
 
@@ -127,16 +158,21 @@ impl Writer {
         if self.manifest.tables.contains_key(T::NAME) { Ok(()) } else { self.write_part::<T>(&[]) }
     }
 
-    fn write_part<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+    /// Lists the next part of a table, and returns where to write it.
+    fn add_part<T: Table>(&mut self, rows: usize) -> Result<PathBuf> {
         let number = self.next_part.entry(T::NAME).or_default();
         let file = format!("{}/part-{number:06}.parquet", T::NAME);
         *number += 1;
         let path = self.folder.join(&file);
         fs::create_dir_all(self.folder.join(T::NAME)).at(&path)?;
-        encode(rows).and_then(|bytes| write_synced(&path, &bytes)).at(&path)?;
-        let parts = self.manifest.tables.entry(T::NAME.to_owned()).or_default();
-        parts.push(Part { file, rows: rows.len() as u64 });
-        Ok(())
+        self.manifest.tables.entry(T::NAME.to_owned()).or_default().push(Part { file, rows: rows as u64 });
+        Ok(path)
+    }
+
+    fn write_part<T: Table>(&mut self, rows: &[T]) -> Result<()> {
+        let path = self.add_part::<T>(rows.len())?;
+        let written = encode(rows).and_then(|bytes| write_synced(&path, &bytes)).at(&path);
+        written.inspect_err(|_| drop(self.manifest.tables.get_mut(T::NAME).and_then(Vec::pop)))
     }
 }
 
@@ -148,7 +184,11 @@ fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// The rows as one Parquet file.
 pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
-    let batch = T::to_batch(rows).map_err(io::Error::other)?;
+    encode_batch(T::to_batch(rows))
+}
+
+fn encode_batch(batch: std::result::Result<RecordBatch, ArrowError>) -> io::Result<Vec<u8>> {
+    let batch = batch.map_err(io::Error::other)?;
     let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
     // These columns rise steadily, so their differences are small and a dictionary is useless.
     for column in ["id", "start_ns", "pass", "first_erg"] {

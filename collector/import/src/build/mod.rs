@@ -7,7 +7,6 @@ mod nest;
 mod outline;
 mod output;
 mod shaders;
-mod sorter;
 mod timeline;
 
 pub use outline::Outline;
@@ -28,7 +27,11 @@ pub fn to_ns(value: f64, unit_ns: f64) -> Option<u64> {
     Some((value * unit_ns).round()).filter(|ns| (0.0..LONGEST_NS as f64).contains(ns)).map(|ns| ns as u64)
 }
 
+#[inline]
 fn short(name: &str) -> &str {
-    let end = (0..=name.len().min(MOST_NAME_BYTES)).rfind(|&end| name.is_char_boundary(end));
+    if name.len() <= MOST_NAME_BYTES {
+        return name;
+    }
+    let end = (0..=MOST_NAME_BYTES).rfind(|&end| name.is_char_boundary(end));
     &name[..end.unwrap_or(0)]
 }

@@ -78,8 +78,8 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
         if has_begun { 1 + self.frames.partition_point(|frame| frame.end <= ns) as u32 } else { 0 }
     }
 
-    /// Takes them by track, then start, then the longest first.
-    pub fn take(&mut self, mut item: Item) -> Result<()> {
+    /// Closes the slices that `item` does not lie in. Returns how many stay open.
+    pub fn close_before(&mut self, item: &Item) -> Result<usize> {
         if item.track != self.track {
             self.finish()?;
             (self.track, self.bucket) = (item.track, 0);
@@ -89,6 +89,11 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
         while self.open.last().is_some_and(|parent| !holds(&parent.item)) {
             self.close()?;
         }
+        Ok(self.open.len())
+    }
+
+    /// Takes them by track, then start, then the longest first, each after [`Nest::close_before`].
+    pub fn take(&mut self, mut item: Item) -> Result<()> {
         self.open.last_mut().into_iter().for_each(|parent| parent.has_children = true);
         let has_bucket = item.role != role::RANGE;
         if has_bucket {

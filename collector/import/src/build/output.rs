@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ergscope_capture::{Table, Writer, schema};
 use ergscope_model::{
-    About, CounterKind, DeviceInfo, ErgKind, FrameSource, NoticeKind, PassKind, ProgramId, SpanKind,
+    About, CounterKind, DeviceInfo, ErgKind, FrameSource, Notice, NoticeKind, PassKind, ProgramId, SpanKind,
     Statistics, Timing, TrackKind,
 };
 
@@ -13,7 +13,7 @@ use super::shaders::Shaders;
 use super::{DEEPEST_PASS, LONGEST_NS, MOST_COUNTERS, MOST_TRACKS, short};
 use crate::{Error, Result};
 
-const PART_ROWS: usize = 128 * 1024;
+const PART_ROWS: usize = 64 * 1024;
 const MOST_SHADERS: usize = 1_000_000;
 const MOST_NOTICES: usize = 200;
 
@@ -48,6 +48,7 @@ pub struct Output {
     counters: Vec<schema::Counter>,
     sampled_until_ns: Vec<u64>,
     notices: BTreeMap<(NoticeKind, String), u64>,
+    repeated: Vec<Notice>,
     frames: Vec<schema::Frame>,
     ergs: Vec<schema::Erg>,
     passes: Vec<schema::Pass>,
@@ -64,10 +65,14 @@ pub struct Output {
     has_rows: bool,
 }
 
-fn flush<T: Table>(writer: &mut Option<Writer>, rows: &mut Vec<T>, least: usize) -> Result<()> {
+fn flush<T: Table + Send + 'static>(
+    writer: &mut Option<Writer>,
+    rows: &mut Vec<T>,
+    least: usize,
+) -> Result<()> {
     if rows.len() >= least {
-        writer.as_mut().map_or(Ok(()), |writer| writer.append(rows))?;
-        rows.clear();
+        let rows = std::mem::replace(rows, Vec::with_capacity(PART_ROWS));
+        writer.as_mut().map_or(Ok(()), |writer| writer.append_later(rows))?;
     }
     Ok(())
 }
@@ -90,6 +95,7 @@ impl Output {
             counters: Vec::new(),
             sampled_until_ns: Vec::new(),
             notices: BTreeMap::new(),
+            repeated: Vec::new(),
             frames: Vec::new(),
             ergs: Vec::new(),
             passes: Vec::new(),
@@ -147,6 +153,15 @@ impl Output {
     /// Says what the source lacks or distorts, in a sentence without its full stop.
     pub fn caveat(&mut self, sentence: &str, count: u64) {
         self.notice(NoticeKind::SourceLimit, sentence, count);
+    }
+
+    /// A notice of the capture that an export was made of.
+    pub fn repeat(&mut self, notice: Notice) {
+        if self.repeated.len() < MOST_NOTICES {
+            self.repeated.push(notice);
+        } else {
+            self.skip("further notices", 1);
+        }
     }
 
     pub(crate) fn cut_off(&mut self, file: &str) {
@@ -381,6 +396,7 @@ impl Output {
             self.close_pass(None)?;
         }
         let notices = self.notices.iter().map(|((kind, detail), count)| kind.notice(detail, *count));
+        let notices = self.repeated.iter().cloned().chain(notices);
         if !self.has_rows && self.counters.is_empty() {
             let why: Vec<_> = notices
                 .filter(|it| it.kind() != Some(NoticeKind::Reconstructed))
@@ -390,11 +406,11 @@ impl Output {
                 self.refuse(format!("it holds no frames, events or counters. {}", why.join(" ")).trim_end())
             );
         }
-        let row = |it: ergscope_model::Notice| schema::Notice {
+        let row = |it: Notice| schema::Notice {
             code: it.code,
             message: it.message,
             count: it.count,
-            percent_gpu_time: None,
+            percent_gpu_time: it.percent_gpu_time,
         };
         let Some(writer) = &mut self.writer else { return Ok(()) };
         *writer.about() = self.about.clone();

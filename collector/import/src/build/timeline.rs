@@ -4,24 +4,25 @@ mod join;
 mod readings;
 mod rows;
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::ops::Range;
 use std::rc::Rc;
 
 use bytemuck::Zeroable;
+use ergscope_capture::Sorter;
 use ergscope_model::{ErgKind, ProgramId};
 
 use self::readings::{Reading, Readings};
 use self::rows::Rows;
 use super::nest::{Item, NO_LINK, NONE, Nest, role};
-use super::sorter::Sorter;
 use super::{DEEPEST_PASS, LONGEST_NS, MOST_TRACKS, Output, short};
 use crate::{Error, Result};
 
 const MOST_NAMES_BYTES: usize = 512 << 20;
+const NESTED_AT_ONCE: usize = 512;
 const MOST_ARGS_BYTES: usize = 64 << 10;
 /// About 250 years, so that no sum or difference of two times overflows.
 const LATEST_NS: i64 = i64::MAX / 8 * 7;
@@ -75,14 +76,14 @@ struct Track {
 pub struct Timeline {
     tracks: Vec<Track>,
     names: Vec<Rc<str>>,
-    by_name: HashMap<Rc<str>, u32>,
+    by_name: foldhash::HashMap<Rc<str>, u32>,
     names_bytes: usize,
     args: BufWriter<File>,
     args_bytes: u64,
-    /// The slices as they came, which a constant key keeps.
-    items: Sorter<Item, ()>,
+    items: join::ByTrack,
     edges: join::Edges,
     has_flows: bool,
+    has_links: bool,
     slices: u64,
     readings: Readings,
     frames: Vec<Range<i64>>,
@@ -97,13 +98,14 @@ impl Timeline {
         Ok(Self {
             tracks: Vec::new(),
             names: Vec::new(),
-            by_name: HashMap::new(),
+            by_name: Default::default(),
             names_bytes: 0,
-            args: BufWriter::new(tempfile::tempfile().map_err(Error::Scratch)?),
+            args: BufWriter::with_capacity(256 << 10, tempfile::tempfile().map_err(Error::Scratch)?),
             args_bytes: 0,
-            items: Sorter::new(|_| ()),
+            items: join::by_track(),
             edges: join::edges(),
             has_flows: false,
+            has_links: false,
             slices: 0,
             readings: Readings::new(),
             frames: Vec::new(),
@@ -169,6 +171,7 @@ impl Timeline {
         self.args.write_all(args.as_bytes()).map_err(Error::Scratch)?;
         self.args_bytes += args.len() as u64;
         self.slices += 1;
+        self.has_links |= slice.link.is_some();
         Ok(Some(Item {
             start_ns: ns.start,
             end_ns: ns.end,
@@ -271,18 +274,37 @@ impl Timeline {
         let ids = self.tracks.iter().map(add).collect::<Result<_>>()?;
         let args =
             self.args.into_inner().map_err(io::Error::from).and_then(|mut file| file.rewind().map(|()| file));
-        let args = BufReader::new(args.map_err(Error::Scratch)?);
+        // Tracks take turns in a file, so one track's arguments lie in short runs.
+        let args = BufReader::with_capacity(2048, args.map_err(Error::Scratch)?);
         let mut rows = Rows::new(out, origin_ns, ids, &self.names, args);
 
-        let on_queues = join::anchor(self.items, &self.tracks, &mut rows)?;
-        let mut nested = Sorter::new(|it: &Item| (it.bucket, it.order));
-        let mut nest = Nest::new(&self.frames, |item| nested.push(item));
-        on_queues.drain(|item| match nest.depth() {
-            DEEPEST_PASS.. => Err(rows.out.refuse(format!("its slices nest more than {DEEPEST_PASS} deep"))),
-            _ => nest.take(item),
+        if self.has_links || self.has_flows {
+            self.items = join::anchor(self.items, &self.tracks, &mut rows)?;
+        }
+        let by_frame = || Sorter::new(|it: &Item| (it.bucket, it.order));
+        let (nested, mut waiting) = (RefCell::new(by_frame()), 0);
+        let mut nest = Nest::new(&self.frames, |item| nested.borrow_mut().push(item));
+        self.items.drain(|item| {
+            if self.tracks[item.track as usize].gpu.is_none()
+                || (item.role, item.link) == (role::SPAN, NO_LINK)
+            {
+                return rows.span(&item, 0..0);
+            }
+            // Without frames, nothing later can come before a slice that has ended.
+            if nest.close_before(&item)? == 0 && self.frames.is_empty() && waiting >= NESTED_AT_ONCE {
+                nested.replace(by_frame()).drain(|item| rows.work(&[], item))?;
+                waiting = 0;
+            }
+            waiting += 1;
+            match nest.depth() {
+                DEEPEST_PASS.. => {
+                    Err(rows.out.refuse(format!("its slices nest more than {DEEPEST_PASS} deep")))
+                }
+                _ => nest.take(item),
+            }
         })?;
         nest.finish()?;
-        nested.drain(|item| rows.work(&self.frames, item))?;
+        nested.replace(by_frame()).drain(|item| rows.work(&self.frames, item))?;
         rows.finish(&self.frames)?;
         self.readings.write(origin_ns..last_ns, out)
     }

@@ -86,9 +86,13 @@ fn content(analysis: &Analysis) -> Vec<String> {
 pub fn round_trip(analysis: &Analysis) {
     let json = to_chrome(analysis.capture());
     assert_nests(&json);
-    let (before, after) = (content(analysis), content(&import(json).analysis));
+    let again = import(json);
+    let (before, after) = (content(analysis), content(&again.analysis));
     before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after));
     assert_eq!(before.len(), after.len());
+    let [before, after] =
+        [analysis, &again.analysis].map(|it| it.summary(&Filter::default()).unwrap().notices);
+    assert!(before.iter().all(|notice| after.contains(notice)), "{before:?} are not all in {after:?}");
 }
 
 fn round_trip_fixture(name: &str) {

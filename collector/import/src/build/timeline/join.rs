@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use bytemuck::{Pod, Zeroable};
+use ergscope_capture::Sorter;
 
 use super::rows::Rows;
 use super::{Timeline, Track};
-use crate::Result;
 use crate::build::nest::{Item, NO_LINK, role};
-use crate::build::sorter::Sorter;
 use crate::build::{DEEPEST_PASS, Output};
+use crate::{Error, Result};
 
 const MOST_OPEN: usize = 1_000_000;
 
@@ -62,23 +62,22 @@ pub fn pair(edges: Edges, out: &mut Output, mut emit: impl FnMut(Item) -> Result
     Ok(())
 }
 
-type ByTrack = Sorter<Item, (u32, i64, Reverse<i64>, bool, u64)>;
+pub type ByTrack = Sorter<Item, (u32, i64, Reverse<i64>, bool, u64)>;
 
-fn by_track() -> ByTrack {
+pub fn by_track() -> ByTrack {
     Sorter::new(|it| (it.track, it.start_ns, Reverse(it.end_ns), it.role == role::ERG, it.order))
 }
 
 /// A slice keeps the first link that it gets.
-pub fn bind_flows(items: Sorter<Item, ()>, tracks: &[Track], out: &mut Output) -> Result<Sorter<Item, ()>> {
-    let (mut sorted, mut bound) = (by_track(), Sorter::new(|_| ()));
-    items.drain(|item| sorted.push(item))?;
+pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result<ByTrack> {
+    let mut bound = by_track();
     let (mut open, mut waiting, mut unbound) = (Vec::<Item>::new(), None::<Item>, 0u64);
     sorted.drain(|mut item| {
         let is_full = open.len() >= MOST_OPEN;
         while let Some(ended) =
             open.pop_if(|it| it.track != item.track || it.end_ns < item.start_ns || is_full)
         {
-            bound.push(ended)?;
+            bound.push::<Error>(ended)?;
         }
         let bind = |flow: Item, slice: Option<&mut Item>| {
             let is_launch = tracks[flow.track as usize].gpu.is_none();
@@ -91,7 +90,7 @@ pub fn bind_flows(items: Sorter<Item, ()>, tracks: &[Track], out: &mut Output) -
             role::FLOW => !bind(item, open.last_mut()),
             role::FLOW_TO_NEXT => waiting.replace(item).is_some(),
             // An instant can neither launch nor be launched, and must not hide the slice around it.
-            role::SPAN if item.start_ns == item.end_ns => return bound.push(item),
+            role::SPAN if item.start_ns == item.end_ns => return bound.push::<Error>(item),
             _ => {
                 let is_unbound = waiting.take().is_some_and(|flow| !bind(flow, Some(&mut item)));
                 open.push(item);
@@ -100,15 +99,15 @@ pub fn bind_flows(items: Sorter<Item, ()>, tracks: &[Track], out: &mut Output) -
         });
         Ok(())
     })?;
-    open.into_iter().try_for_each(|item| bound.push(item))?;
+    open.into_iter().try_for_each(|item| bound.push::<Error>(item))?;
     out.skip(Timeline::STRAY_FLOWS, unbound + u64::from(waiting.is_some()));
     Ok(bound)
 }
 
 /// Writes the plain spans, and gives each erg the time of its launch.
-pub fn anchor(items: Sorter<Item, ()>, tracks: &[Track], rows: &mut Rows) -> Result<ByTrack> {
+pub fn anchor(items: ByTrack, tracks: &[Track], rows: &mut Rows) -> Result<ByTrack> {
     let mut on_queues = by_track();
-    let mut linked = Sorter::new(|it: &Item| (it.link, it.role != role::SPAN));
+    let mut linked = Sorter::new(|it: &Item| (it.link, it.role != role::SPAN, it.order));
     items.drain(|mut item| {
         if tracks[item.track as usize].gpu.is_none() {
             item.role = role::SPAN;
@@ -123,7 +122,7 @@ pub fn anchor(items: Sorter<Item, ()>, tracks: &[Track], rows: &mut Rows) -> Res
     linked.drain(|item| {
         if item.role == role::SPAN {
             launch = Some(item);
-            return rows.spans.push(item);
+            return rows.spans.push::<Error>(item);
         }
         let anchor_ns = launch.filter(|it| it.link == item.link).map_or(item.start_ns, |it| it.start_ns);
         on_queues.push(Item { anchor_ns, ..item })

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use ergscope_capture::Sorter;
 
 use super::Holds;
 use crate::Result;
 use crate::build::Output;
-use crate::build::sorter::Sorter;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -5,10 +5,10 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::rc::Rc;
 
+use ergscope_capture::Sorter;
 use ergscope_model::{ErgKind, PassKind, ProgramId};
 
 use crate::build::nest::{Item, NO_LINK, NONE, role};
-use crate::build::sorter::Sorter;
 use crate::build::{Erg, Output};
 use crate::{Error, Result};
 

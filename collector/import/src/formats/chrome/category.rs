@@ -22,6 +22,7 @@ impl Category {
             "kernel" | "Kernel" => Self::Work(ErgKind::Kernel),
             "gpu_memcpy" | "Memcpy" => Self::Work(ErgKind::Copy),
             "gpu_memset" | "Memset" => Self::Work(ErgKind::Clear),
+            "gpu" => Self::Gpu,
             "gpu_user_annotation" => Self::Annotation,
             "cuda_profiler_range" => Self::CounterRange,
             "Runtime"

@@ -2,17 +2,13 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
+use super::json::{Json, members};
 use super::scan::{Fault, Step};
 
 /// Writers disagree on which fields are numbers and which are text, so each is read only when it is needed.
-pub type Field<'a> = Option<&'a RawValue>;
+pub type Field<'a> = Option<Json<'a>>;
 
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
+#[derive(Default)]
 pub struct Event<'a> {
     pub ph: Field<'a>,
     pub name: Field<'a>,
@@ -34,11 +30,45 @@ pub struct Event<'a> {
     pub ergscope: Field<'a>,
 }
 
+impl<'a> Event<'a> {
+    /// The one with which `text` begins, and its length.
+    pub fn parse(text: &'a str) -> Option<(Self, usize)> {
+        let mut event = Self::default();
+        let length = members(text, |key, value| {
+            let field = match &key.get()[1..key.get().len() - 1] {
+                "ph" => &mut event.ph,
+                "name" => &mut event.name,
+                "cat" => &mut event.cat,
+                "pid" => &mut event.pid,
+                "tid" => &mut event.tid,
+                "ts" => &mut event.ts,
+                "dur" => &mut event.dur,
+                "tts" => &mut event.tts,
+                "id" => &mut event.id,
+                "id2" => &mut event.id2,
+                "scope" => &mut event.scope,
+                "bp" => &mut event.bp,
+                "bind_id" => &mut event.bind_id,
+                "flow_in" => &mut event.flow_in,
+                "flow_out" => &mut event.flow_out,
+                "args" => &mut event.args,
+                "ergscope" => &mut event.ergscope,
+                _ => return,
+            };
+            *field = Some(value).filter(|value| value.get() != "null");
+        })?;
+        Some((event, length))
+    }
+}
+
 /// A string's content, or any other value as it is written. Empty if it is missing.
+#[inline]
 pub fn text(field: Field<'_>) -> Cow<'_, str> {
-    let json = field.map_or("", RawValue::get);
+    let json = field.map_or("", Json::get);
     match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
-        Some(inner) if inner.contains('\\') => serde_json::from_str(json).map_or(inner.into(), Cow::Owned),
+        Some(inner) if inner.bytes().any(|byte| byte == b'\\') => {
+            serde_json::from_str(json).map_or(inner.into(), Cow::Owned)
+        }
         // A script that rewrote the file may have made its ids floats.
         inner => inner.or(json.strip_suffix(".0")).unwrap_or(json).into(),
     }
@@ -58,6 +88,14 @@ pub fn ns(field: Field, key: &str) -> Step<Option<i64>> {
 
 /// Rounds to the nearest, and saturates.
 fn thousandfold(text: &str) -> Option<i64> {
+    if let Some((whole, [b'.', fraction @ ..])) =
+        text.as_bytes().split_last_chunk::<4>().filter(|it| it.0.len() < 16)
+    {
+        let push = |value: i64, byte: &u8| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0'));
+        if let Some(ns) = whole.iter().chain(fraction).try_fold(0, push) {
+            return Some(ns);
+        }
+    }
     let (digits, exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
         Some(at) => (&text[..at], text[at + 1..].parse::<i16>().ok()?),
         None => (text, 0),
@@ -79,39 +117,21 @@ fn thousandfold(text: &str) -> Option<i64> {
 }
 
 /// The members of an object. Any other value has none.
-#[derive(Default)]
-pub struct Args<'a>(Vec<(&'a RawValue, &'a RawValue)>);
+pub struct Args<'a>(Vec<(Json<'a>, Json<'a>)>);
 
 impl<'a> Args<'a> {
     pub fn of(field: Field<'a>) -> Self {
-        let members = |json: &'a RawValue| {
-            serde_json::Deserializer::from_str(json.get()).deserialize_map(Self::default()).ok()
-        };
-        field.and_then(members).unwrap_or_default()
+        let mut all = Vec::new();
+        field.and_then(|json| members(json.get(), |key, value| all.push((key, value))));
+        Self(all)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Cow<'a, str>, &'a RawValue)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
         self.0.iter().map(|&(key, value)| (text(Some(key)), value))
     }
 
     pub fn get(&self, key: &str) -> Field<'a> {
         self.0.iter().find(|it| it.0.get().len() == key.len() + 2 && text(Some(it.0)) == key).map(|it| it.1)
-    }
-}
-
-impl<'a> Visitor<'a> for Args<'a> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        self.0.reserve(16);
-        while let Some(member) = map.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
     }
 }
 
@@ -134,6 +154,8 @@ mod tests {
             ("1667390474162450.301", Some(1_667_390_474_162_450_301)),
             ("1.6673904741624503E+15", Some(1_667_390_474_162_450_300)),
             ("0.95367431640625", Some(954)),
+            ("12.034", Some(12_034)),
+            ("-2.500", Some(-2500)),
             ("-2", Some(-2000)),
             ("5e-4", Some(1)),
             ("5e-5", Some(0)),

@@ -3,6 +3,7 @@
 mod category;
 mod event;
 mod file;
+mod json;
 mod own;
 mod scan;
 mod trace;

@@ -60,7 +60,7 @@ impl Own {
             }
             Row::Capture { .. } => return Err(Fault::Bad("another version of Ergscope exported it".into())),
             Row::Notice(notice) if notice.kind() == Some(NoticeKind::Reconstructed) => out.reconstruct(),
-            Row::Notice(notice) => out.caveat(notice.text().trim_end_matches('.'), notice.count),
+            Row::Notice(notice) => out.repeat(notice),
             Row::Track { name, gpu } => self.tracks.push(out.track(&name, gpu)?),
             Row::Shader { stage, name, hash, resources } => {
                 let shader = out.shaders.shader(stage, &name, hash.as_deref());

@@ -171,10 +171,9 @@ impl Window {
                 break;
             }
             let rest = &self.text[self.at..];
-            let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
-            if let Some(Ok(event)) = stream.next() {
-                visit(Part::Event(&event, &rest[..stream.byte_offset()]))?;
-                self.at += stream.byte_offset();
+            if let Some((event, length)) = Event::parse(rest) {
+                visit(Part::Event(&event, &rest[..length]))?;
+                self.at += length;
             } else {
                 self.slow_event(visit)?;
             }
@@ -189,8 +188,9 @@ impl Window {
             extent => extent?.0,
         };
         let text = mend(&self.text[self.at..][..length]);
-        match serde_json::from_str(&text) {
-            Ok(event) => visit(Part::Event(&event, &text))?,
+        match serde_json::from_str::<serde::de::IgnoredAny>(&text).map(|_| Event::parse(&text)) {
+            Ok(Some((event, _))) => visit(Part::Event(&event, &text))?,
+            Ok(None) => return Err(Fault::Bad("the event's values nest more than 200 deep".into())),
             Err(error) if error.is_eof() => return Err(Fault::CutOff),
             Err(error) => {
                 self.line += error.line().saturating_sub(1) as u64;

@@ -5,6 +5,7 @@ use ergscope_model::{CounterKind, ErgKind};
 use super::category::{Category, rocprof_category};
 use super::event::{Args, Event, ns, number, text, without_folders};
 use super::file::File;
+use super::json::Json;
 use super::scan::Step;
 use super::tracks::{Lane, Tracks};
 use super::work::write_args;
@@ -37,9 +38,7 @@ impl Trace {
         match (key, value) {
             ("systemTraceEvents", _) if !is_empty => out.skip("the system's trace", 1),
             ("samples", _) if !is_empty => out.skip("the table of CPU stack samples", 1),
-            ("distributedInfo", Some(json)) => {
-                self.file.rank = number(Args::of(serde_json::from_str(json).ok()).get("rank"))
-            }
+            ("distributedInfo", Some(json)) => self.file.rank = number(Args::of(Json::of(json)).get("rank")),
             (_, Some(json)) => self.file.work.member(key, json),
             _ => {}
         }
@@ -50,7 +49,7 @@ impl Trace {
         if self.file.is_wgpu != Some(false) {
             // wgpu-profiler says nothing of itself, but writes just these keys, in this order.
             let keys = ["pid", "tid", "ts", "dur", "ph", "name"];
-            let members = Args::of(serde_json::from_str(json).ok());
+            let members = Args::of(Json::of(json));
             self.file.is_wgpu = Some(phase == "X" && members.iter().map(|it| it.0).eq(keys));
         }
         match &*phase {

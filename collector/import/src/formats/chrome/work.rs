@@ -7,6 +7,7 @@ use ergscope_model::{ProgramId, Timing};
 use serde_json::value::RawValue;
 
 use super::event::{Args, number, text};
+use super::json::Json;
 use crate::build::Output;
 
 /// The file's keys, and ours for them.
@@ -61,9 +62,13 @@ pub fn write_args<'a>(args: &Args, json: &'a mut String) -> Option<&'a str> {
         let value = quoted.as_deref().unwrap_or(value.get());
         let is_number = |it: &str| it.trim().parse::<f64>().is_ok_and(f64::is_finite);
         let items = value.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(value);
-        let is_plain = matches!(value, "true" | "false") || items.split(',').all(is_number);
+        let is_whole = (1..20).contains(&value.len()) && value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_plain = is_whole || matches!(value, "true" | "false") || items.split(',').all(is_number);
         if is_plain && !key.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
-            json.extend([if json.is_empty() { "{\"" } else { ",\"" }, key, "\":", value]);
+            json.push_str(if json.is_empty() { "{\"" } else { ",\"" });
+            json.push_str(key);
+            json.push_str("\":");
+            json.push_str(value);
         }
     }
     json.push('}');
@@ -99,7 +104,7 @@ impl Work {
         match key {
             "deviceProperties" | "computeProperties" => {
                 for device in serde_json::from_str::<Vec<&RawValue>>(value).unwrap_or_default() {
-                    let device = Args::of(Some(device));
+                    let device = Args::of(Json::of(device.get()));
                     let threads = number::<u32>(device.get("maxThreadsPerMultiprocessor"));
                     let warps = threads.filter(|_| text(device.get("warpSize")) == "32").map(|it| it / 32);
                     let (name, registers) =
