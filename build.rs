@@ -1,6 +1,7 @@
 //! Builds the viewer and the probes, and hands them to `src/embedded.rs`.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -65,6 +66,7 @@ fn build_viewer(out: &Path, files: &Path) -> Result<()> {
     wasm_bindgen_cli_support::Bindgen::new()
         .input_path(build(out, "ergscope-frontend", WASM, profile)?.join("ergscope_frontend.wasm"))
         .out_name("viewer")
+        .remove_name_section(true)
         .web(true)?
         .omit_default_module_path(false)
         .generate(files)
@@ -79,7 +81,8 @@ fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathB
         .args(["build", "--package", package, "--target", target, "--profile", profile, "--target-dir"])
         .arg(&target_dir)
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        // Leptos then builds all views from a few types, which makes the viewer smaller.
+        .env("RUSTFLAGS", if target == WASM { "--cfg erase_components" } else { "" })
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .context("cannot run cargo")?;
@@ -87,6 +90,20 @@ fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathB
         bail!("{package} did not build for {target}");
     }
     Ok(target_dir.join(target).join(profile))
+}
+
+/// Browsers take Brotli from HTTPS and loopback only. A debug build does not wait for the best.
+fn compress(path: &Path) -> Result<[(&'static str, PathBuf); 2]> {
+    let (bytes, is_release) = (fs::read(path)?, env::var("PROFILE")? == "release");
+    let [br, gzip] = ["br", "gzip"].map(|it| (it, PathBuf::from(format!("{}.{it}", path.display()))));
+    let (quality, level) = if is_release { (11, 9) } else { (1, 1) };
+    let parameters = brotli::enc::BrotliEncoderParams { quality, ..Default::default() };
+    brotli::BrotliCompress(&mut &*bytes, &mut fs::File::create(&br.1)?, &parameters)?;
+    let mut encoder =
+        flate2::write::GzEncoder::new(fs::File::create(&gzip.1)?, flate2::Compression::new(level));
+    encoder.write_all(&bytes)?;
+    encoder.finish()?;
+    Ok([br, gzip])
 }
 
 /// Rust source for the list of files, and their hash.
@@ -97,7 +114,11 @@ fn asset_list(files: &Path) -> Result<String> {
     for path in paths.iter().filter(|path| path.is_file()) {
         hash.update(&fs::read(path)?);
         let name = path.file_name().context("a file has no name")?;
-        write!(list, "Asset {{ name: {name:?}, bytes: include_bytes!({path:?}) }},")?;
+        write!(list, "Asset {{ name: {name:?}, encodings: &[")?;
+        for (encoding, path) in compress(path)?.into_iter().chain([("identity", path.clone())]) {
+            write!(list, "({encoding:?}, include_bytes!({path:?})),")?;
+        }
+        list.push_str("] },");
     }
     Ok(format!("(&[{list}], {:?})", &hash.finalize().to_hex()[..12]))
 }

@@ -13,6 +13,11 @@ const root = resolve(fileURLToPath(import.meta.url), "../..");
 const binaries = resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 export const workloads = join(binaries, "ergscope-workloads");
 
+/** Writes a generated capture. The flags are those of `generate-capture`. */
+export function generate(file, flags) {
+  execFileSync(join(binaries, "generate-capture"), [file, ...flags.split(" ")]);
+}
+
 export function ergscope(args, options = {}) {
   return execFileSync(join(binaries, "ergscope"), args, { stdio: "pipe", encoding: "utf8", ...options });
 }

@@ -4,15 +4,14 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ergscope_analysis::Analysis;
+use ergscope_analysis::{Analysis, cache};
+use ergscope_capture::Capture;
 use ergscope_import::{Options, Progress, is_capture};
-use indicatif::{ProgressBar, ProgressStyle};
 use tempfile::TempDir;
 
-const MOST_CACHED: usize = 20;
+use crate::terminal::with_bar;
 
 #[derive(clap::Args, Clone, Default, Hash)]
 #[command(next_help_heading = "Other tools' files")]
@@ -34,24 +33,10 @@ pub struct Located {
 impl SourceArgs {
     pub fn import(&self, paths: &[PathBuf], output: &Path) -> Result<()> {
         let options = Options { gpu_tracks: self.gpu_tracks.clone(), process: self.process.clone() };
-        let style = ProgressStyle::with_template("Importing {wide_bar} {bytes}/{total_bytes}")?;
-        let (bar, progress) = (ProgressBar::new(0).with_style(style), Progress::default());
-        let (ended, end) = std::sync::mpsc::channel::<()>();
-        let imported = std::thread::scope(|scope| {
-            let (bar, watched) = (&bar, &progress);
-            scope.spawn(move || {
-                while end.recv_timeout(Duration::from_millis(200))
-                    == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-                {
-                    bar.set_length(watched.total.load(Relaxed));
-                    bar.set_position(watched.done.load(Relaxed));
-                }
-            });
-            let _ended = ended;
-            ergscope_import::import(paths, output, &options, &progress)
-        });
-        bar.finish_and_clear();
-        Ok(imported?)
+        let progress = Progress::default();
+        let show = || Some((progress.done.load(Relaxed), progress.total.load(Relaxed)));
+        let import = || ergscope_import::import(paths, output, &options, &progress);
+        Ok(with_bar("Importing {wide_bar} {bytes}/{total_bytes}", show, import)?)
     }
 
     /// `paths` are one capture, or the files of one import.
@@ -68,13 +53,14 @@ impl SourceArgs {
         let name = first.file_name().unwrap_or("import".as_ref());
         let cached = self.cache_folder(paths);
         if let Some(path) = cached.as_ref().map(|folder| folder.join(name)).filter(|path| path.is_file()) {
+            cache::touch(&path);
             return Ok(Located { path, _folder: None });
         }
         let beside = cached.as_ref().and_then(|folder| TempDir::new_in(folder.parent()?).ok());
         let folder = beside.map_or_else(TempDir::new, Ok).context("cannot make a temporary folder")?;
         self.import(paths, &folder.path().join(name))?;
         let home = cached.filter(|cached| fs::rename(folder.path(), cached).is_ok());
-        home.iter().filter_map(|home| home.parent()).for_each(prune);
+        home.as_deref().into_iter().for_each(cache::trim);
         Ok(Located { path: home.as_deref().unwrap_or(folder.path()).join(name), _folder: Some(folder) })
     }
 
@@ -100,33 +86,27 @@ impl SourceArgs {
             (path.canonicalize().ok()?, metadata.len(), metadata.modified().ok()?, metadata.created().ok())
                 .hash(&mut key);
         }
-        let imports = dirs::cache_dir()?.join("ergscope/imports");
+        let imports = cache::folder("imports")?;
         fs::create_dir_all(&imports).ok()?;
         Some(imports.join(format!("{:016x}", key.finish())))
     }
 
     pub fn open(&self, paths: &[PathBuf]) -> Result<(Analysis, Located)> {
         let located = self.locate(paths)?;
-        Ok((Analysis::open(&located.path)?, located))
+        Ok((index(Capture::open(&located.path)?)?, located))
     }
 
     /// One capture for each path, unless they are the parts of one export.
-    pub fn open_each(&self, paths: &[PathBuf]) -> Result<Vec<(Analysis, Located)>> {
-        match ergscope_import::belong_together(paths).then(|| self.open(paths)) {
+    pub fn locate_each(&self, paths: &[PathBuf]) -> Result<Vec<Located>> {
+        match ergscope_import::belong_together(paths).then(|| self.locate(paths)) {
             Some(Ok(joined)) => Ok(vec![joined]),
-            _ => paths.chunks(1).map(|path| self.open(path)).collect(),
+            _ => paths.chunks(1).map(|path| self.locate(path)).collect(),
         }
     }
 }
 
-/// Keeps the newest, and all of the last hour, which may be in use.
-fn prune(imports: &Path) {
-    let age = |entry: fs::DirEntry| {
-        Some((SystemTime::now().duration_since(entry.metadata().ok()?.modified().ok()?).ok()?, entry.path()))
-    };
-    let mut folders: Vec<_> = imports.read_dir().into_iter().flatten().flatten().filter_map(age).collect();
-    folders.sort();
-    for (_, folder) in folders.into_iter().skip(MOST_CACHED).filter(|(age, _)| age.as_secs() > 3600) {
-        let _ = fs::remove_dir_all(folder);
-    }
+pub fn index(capture: Capture) -> ergscope_analysis::Result<Analysis> {
+    let progress = ergscope_analysis::Progress::default();
+    let show = || Some((progress.percent()?.into(), 100));
+    with_bar("Indexing {wide_bar} {percent}%", show, || Analysis::of(capture, &progress))
 }

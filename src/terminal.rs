@@ -1,5 +1,10 @@
 //! Text for the terminal, in which a capture's names stay text.
 
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
 use std::io::Write;
 use std::path::Path;
 
@@ -19,4 +24,28 @@ pub fn word(path: &Path) -> String {
     let path = path.to_string_lossy();
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
     shlex::try_quote(&path).map_or_else(|_| path.clone(), Into::into)
+}
+
+/// Shows a bar on a terminal while `work` takes long. `progress` gives what is done, and the whole.
+pub fn with_bar<T>(
+    template: &str,
+    progress: impl Fn() -> Option<(u64, u64)> + Send,
+    work: impl FnOnce() -> T,
+) -> T {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let (working, end) = std::sync::mpsc::channel::<()>();
+    std::thread::scope(move |scope| {
+        scope.spawn(move || {
+            let bar = ProgressBar::new(0).with_style(style);
+            while end.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                if let Some((done, whole)) = progress() {
+                    bar.set_length(whole);
+                    bar.set_position(done);
+                }
+            }
+            bar.finish_and_clear();
+        });
+        let _working = working;
+        work()
+    })
 }

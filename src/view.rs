@@ -2,18 +2,21 @@
 
 use std::cmp::Reverse;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use ergscope_analysis::{Analysis, SourceDir};
-use ergscope_server::local;
+use ergscope_capture::{Capture, schema};
+use ergscope_server::{Opening, local};
 
 use crate::embedded::ASSETS;
 use crate::terminal::say;
 
 /// How many of a folder's captures are opened when no file is named.
 const NEWEST: usize = 20;
+/// A larger capture is indexed while the browser starts, and its page shows how far that has come.
+const MOST_ROWS_TO_WAIT_FOR: u64 = 1_000_000;
 
 /// Explore captures in the browser
 ///
@@ -43,17 +46,16 @@ pub fn run(args: Args) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let source_dir = Arc::new(SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?);
     let (sources, located) = (args.sources, Mutex::new(Vec::new()));
-    let with_sources = move |it: Analysis| it.with_source_dir(Arc::clone(&source_dir));
-    let newest = if args.files.is_empty() { in_this_folder()? } else { Vec::new() };
-    let mut captures: Vec<_> = newest.into_iter().map(&with_sources).collect();
-    let open = move |paths: &[PathBuf]| -> Result<Vec<Analysis>> {
-        let (opened, places): (Vec<_>, Vec<_>) = sources.open_each(paths)?.into_iter().unzip();
+    let mut captures = if args.files.is_empty() { in_this_folder(&source_dir)? } else { Vec::new() };
+    let open = move |paths: &[PathBuf]| -> Result<Vec<Opening>> {
+        let places = sources.locate_each(paths)?;
+        let opened = places.iter().map(|place| start_opening(&place.path, &source_dir)).collect();
         located.lock().unwrap_or_else(PoisonError::into_inner).extend(places);
-        Ok(opened.into_iter().map(&with_sources).collect())
+        opened
     };
     captures.extend(open(&args.files)?);
     let page = captures.first().filter(|_| args.files.is_empty() || captures.len() == 1);
-    let page = page.map(|capture| format!("c/{}", capture.id()));
+    let page = page.map(|capture| format!("c/{}", capture.id));
     let opener: local::Opener = Arc::new(move |paths| open(paths).map_err(|error| format!("{error:#}")));
     tokio::runtime::Runtime::new()?.block_on(async {
         let listener = local::listen(args.port).await.context("cannot listen on that port; try --port 0")?;
@@ -79,14 +81,32 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
+fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<Opening> {
+    let (capture, source_dir) = (Capture::open(path)?, Arc::clone(source_dir));
+    let rows =
+        [capture.rows::<schema::Erg>(), capture.rows::<schema::Pass>(), capture.rows::<schema::Span>()];
+    if rows.iter().all(|&rows| rows <= MOST_ROWS_TO_WAIT_FOR) {
+        return Ok(crate::sources::index(capture)?.with_source_dir(source_dir).into());
+    }
+    Ok(Opening::start(capture.id(), move |progress| {
+        // Each build takes two cores and much of the disk.
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
+        let analysis =
+            Analysis::of(capture, progress).inspect_err(|error| say(&format!("ergscope: {error}")));
+        analysis.map(|it| it.with_source_dir(source_dir)).map_err(|error| error.to_string())
+    }))
+}
+
 /// The newest first. A bad file is named and passed over.
-fn in_this_folder() -> Result<Vec<Analysis>> {
+fn in_this_folder(source_dir: &Arc<SourceDir>) -> Result<Vec<Opening>> {
     let entries = std::fs::read_dir(".").context("cannot list this folder")?.flatten();
     let mut files: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "ergs"));
     files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|metadata| metadata.modified()).ok()));
-    let open =
-        |file: &PathBuf| Analysis::open(file).inspect_err(|error| say(&format!("ergscope: {error}"))).ok();
+    let open = |file: &PathBuf| {
+        start_opening(file, source_dir).inspect_err(|error| say(&format!("ergscope: {error}"))).ok()
+    };
     let captures: Vec<_> = files.iter().filter_map(open).take(NEWEST).collect();
     if captures.is_empty() {
         say(

@@ -116,6 +116,16 @@ fn a_damaged_index_is_built_again() {
 }
 
 #[test]
+fn the_index_of_another_capture_is_not_used_and_a_killed_build_is_cleared_away() {
+    let bench = stored();
+    let before = bench.summary();
+    std::fs::copy(repository("tests/fixtures/h100/stages.ergs"), bench.path(CAPTURE)).unwrap();
+    let draft = bench.path(".capture.ergs.index.draft-abc123");
+    std::fs::write(&draft, "half an index").unwrap();
+    assert!(before["ergs"] != 480 && bench.summary()["ergs"] == 480 && !draft.exists());
+}
+
+#[test]
 fn filters_intersect_and_name_what_is_not_there() {
     let bench = stored();
     let ids = |args: &str| bench.rows(args).iter().map(|erg| number(&erg["id"])).collect::<Vec<_>>();

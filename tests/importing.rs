@@ -49,6 +49,27 @@ fn report_takes_a_file_or_standard_input_and_sees_a_change() {
 }
 
 #[test]
+fn the_cache_keeps_what_fits_its_limit_and_always_the_newest() {
+    let bench = Bench::new();
+    for (kernel_us, mebibytes, kept) in [(100, "9", 1), (200, "9", 2), (300, "0", 1)] {
+        let name = format!("{kernel_us}.json");
+        std::fs::write(bench.path(&name), trace(kernel_us)).unwrap();
+        succeeded(
+            bench
+                .command(ERGSCOPE, &["report", &name])
+                .env("ERGSCOPE_CACHE_SIZE", mebibytes)
+                .output()
+                .unwrap(),
+        );
+        let imports: Vec<_> = bench.path("cache/ergscope/imports").read_dir().unwrap().flatten().collect();
+        assert!(
+            imports.len() == kept && imports.iter().any(|it| it.path().join(&name).exists()),
+            "{imports:?}"
+        );
+    }
+}
+
+#[test]
 fn diff_finds_the_slower_kernel_in_two_traces() {
     let bench = Bench::new();
     std::fs::write(bench.path("old.json"), trace(100)).unwrap();

@@ -6,6 +6,7 @@ pub mod highlight;
 pub mod listing;
 pub mod names;
 pub mod pages;
+pub mod raster;
 pub mod selecting;
 pub mod side_by_side;
 pub mod stack;

@@ -8,8 +8,8 @@ use ergscope_model::api::{MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery
 use crate::viewport::Viewport;
 
 /// Lanes are fetched in groups, so that scrolling a little needs no new tile.
-const GROUP_LANES: u32 = 32;
-const KEPT_TILES: usize = 64;
+const GROUP_LANES: u32 = 16;
+const KEPT_TILES: usize = 32;
 
 fn span_ns(query: &TileQuery) -> Range<u64> {
     (query.index * TILE_BUCKETS) << query.level..((query.index + 1) * TILE_BUCKETS) << query.level

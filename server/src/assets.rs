@@ -1,13 +1,15 @@
 //! The viewer's page and files, which the binary embeds.
 
 use axum::extract::Path;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, VARY};
 use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use axum::{Extension, Router};
 
 use crate::failure::Failure;
 
+const IDENTITY: &str = "identity";
 const PAGES: [&str; 5] = ["/", "/c/{capture}", "/compare", "/dashboard", "/settings"];
 
 /// The path under which the browser sees the server, between slashes. It holds nothing that HTML must escape.
@@ -16,7 +18,8 @@ pub(crate) struct Base(pub String);
 
 pub struct Asset {
     pub name: &'static str,
-    pub bytes: &'static [u8],
+    /// Its bytes in each `Content-Encoding`. The shortest comes first, and `identity` last.
+    pub encodings: &'static [(&'static str, &'static [u8])],
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +41,18 @@ fn content_type(name: &str) -> &'static str {
     }
 }
 
+fn accepts(request: &HeaderMap, encoding: &str) -> bool {
+    let offers = request
+        .get_all(ACCEPT_ENCODING)
+        .iter()
+        .filter_map(|it| it.to_str().ok())
+        .flat_map(|it| it.split(','));
+    let is_refusal = |weight: &str| weight.trim().strip_prefix("q=").is_some_and(|q| q.parse() == Ok(0.0));
+    let mut offers = offers.map(|offer| offer.split_once(';').unwrap_or((offer, "")));
+    encoding == IDENTITY
+        || offers.any(|(name, weight)| name.trim().eq_ignore_ascii_case(encoding) && !is_refusal(weight))
+}
+
 impl Assets {
     /// Serves the one page at each of [`PAGES`]. The viewer reads the URL to see what to show.
     pub(crate) fn routes<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
@@ -45,14 +60,18 @@ impl Assets {
             let base = base.as_ref().map_or("/", |base| &base.0.0);
             Html(self.page.replace("{assets}", &format!("assets/{}", self.version)).replace("{base}", base))
         };
-        let file = move |Path((version, name)): Path<(String, String)>| async move {
+        let file = move |Path((version, name)): Path<(String, String)>, request: HeaderMap| async move {
             let file = self.files.iter().find(|file| file.name == name && version == self.version);
-            let file = file.ok_or_else(|| Failure::not_found("there is no such file; reload the page"))?;
+            let (encoding, bytes) = file
+                .and_then(|file| file.encodings.iter().find(|(encoding, _)| accepts(&request, encoding)))
+                .ok_or_else(|| Failure::not_found("there is no such file; reload the page"))?;
             let headers = [
-                (CONTENT_TYPE, content_type(file.name)),
+                (CONTENT_TYPE, content_type(&name)),
                 (CACHE_CONTROL, "public, max-age=31536000, immutable"),
+                (VARY, "accept-encoding"),
             ];
-            Ok::<_, Failure>((headers, file.bytes).into_response())
+            let encoding = (*encoding != IDENTITY).then_some([(CONTENT_ENCODING, *encoding)]);
+            Ok::<_, Failure>((headers, encoding, *bytes).into_response())
         };
         let router = Router::new().route("/assets/{version}/{name}", get(file));
         PAGES.iter().fold(router, |router, path| router.route(path, get(page)))

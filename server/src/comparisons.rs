@@ -68,5 +68,9 @@ async fn ergs<L: Library>(
 ) -> Reply<Vec<Change>> {
     let (base, new) =
         (library.open(&request, first(&query.base)).await?, library.open(&request, first(&query.new)).await?);
-    base.ask(move |base| compare::ergs(base, &new.analysis, &query.pass.unwrap_or_default())).await.map(Json)
+    base.walk(ergscope_model::Scope::All, move |base| {
+        compare::ergs(base, &new.analysis, &query.pass.unwrap_or_default())
+    })
+    .await
+    .map(Json)
 }

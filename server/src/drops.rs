@@ -7,7 +7,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Request, State};
 use axum::http::{Method, StatusCode};
-use ergscope_analysis::Analysis;
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -56,10 +55,10 @@ async fn open(State(files): State<Files>, Path(drop): Path<String>) -> Reply<Vec
     };
     let opened = blocking(move || opener(&paths).map_err(refuse)).await;
     let opened = opened.inspect_err(|_| _ = files.drops.lock().remove(&drop))?;
-    let (ids, mut captures) = (opened.iter().map(Analysis::id).collect(), files.captures.write());
-    for analysis in opened {
-        if captures.iter().all(|known| known.id() != analysis.id()) {
-            captures.push(Arc::new(analysis));
+    let (ids, mut captures) = (opened.iter().map(|it| it.id.clone()).collect(), files.captures.write());
+    for capture in opened {
+        if captures.iter().all(|known| known.id != capture.id) {
+            captures.push(capture);
         }
     }
     Ok(Json(ids))

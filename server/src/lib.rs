@@ -8,14 +8,18 @@ mod decompiler;
 mod drops;
 mod failure;
 pub mod local;
+mod opening;
 mod questions;
 mod routes;
 mod security;
 mod shaders;
 pub mod team;
+mod turns;
+mod wire;
 
 pub use assets::{Asset, Assets};
 pub use decompiler::Decompiler;
 pub use failure::Failure;
+pub use opening::Opening;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

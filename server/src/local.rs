@@ -13,6 +13,7 @@ use axum::http::{Extensions, HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use ergscope_analysis::Analysis;
+use ergscope_model::Scope;
 use ergscope_model::api::Overview;
 use ergscope_model::compare::Profile;
 use ergscope_model::team::{Link, LocalShare, Mode, Session};
@@ -22,7 +23,7 @@ use tokio::net::TcpListener;
 use crate::failure::{Body, Failure, Reply, Result, blocking};
 use crate::questions::{self, Library, Open};
 use crate::routes::Routes;
-use crate::{Assets, Decompiler, comparisons, drops, security};
+use crate::{Assets, Decompiler, Opening, comparisons, drops, security, wire};
 
 /// Fixed, so that a copied link still works after a restart.
 const USUAL_PORT: u16 = 3747;
@@ -35,15 +36,23 @@ pub trait Sharer: Send + Sync {
 }
 
 /// Opens captures, and imports other files. The error is for the user.
-pub type Opener = Arc<dyn Fn(&[PathBuf]) -> Result<Vec<Analysis>, String> + Send + Sync>;
+pub type Opener = Arc<dyn Fn(&[PathBuf]) -> Result<Vec<Opening>, String> + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Files {
-    pub captures: Arc<RwLock<Vec<Arc<Analysis>>>>,
+    pub captures: Arc<RwLock<Vec<Opening>>>,
     pub opener: Opener,
     pub drops: Arc<drops::Folders>,
     sharer: Option<Arc<dyn Sharer>>,
     decompiler: Decompiler,
+}
+
+impl Files {
+    fn find(&self, id: &str) -> Result<Opening> {
+        let missing =
+            || Failure::not_found("this viewer does not have that capture; run `ergscope view` on its file");
+        self.captures.read().iter().find(|file| file.id == id).cloned().ok_or_else(missing)
+    }
 }
 
 impl Library for Files {
@@ -52,16 +61,17 @@ impl Library for Files {
     }
 
     async fn open(&self, _: &Extensions, id: &str) -> Result<Open> {
-        let missing =
-            || Failure::not_found("this viewer does not have that capture; run `ergscope view` on its file");
-        let analysis =
-            Arc::clone(self.captures.read().iter().find(|file| file.id() == id).ok_or_else(missing)?);
+        let analysis = self.find(id)?.analysis().await?;
         let name = analysis.capture().path().file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Open { analysis, id: id.to_owned(), name })
     }
 
+    async fn progress(&self, _: &Extensions, id: &str) -> Result<Option<u8>> {
+        Ok(self.find(id)?.percent())
+    }
+
     async fn profile(&self, request: &Extensions, id: &str) -> Result<Profile> {
-        self.open(request, id).await?.ask(Analysis::profile).await
+        self.open(request, id).await?.walk(Scope::All, Analysis::profile).await
     }
 
     async fn history(&self, _: &Extensions, _: &str) -> Result<Vec<Profile>> {
@@ -79,7 +89,7 @@ pub async fn listen(port: Option<u16>) -> io::Result<TcpListener> {
 
 pub async fn serve(
     listener: TcpListener,
-    captures: Vec<Analysis>,
+    captures: Vec<Opening>,
     opener: Opener,
     assets: Assets,
     sharer: Option<Arc<dyn Sharer>>,
@@ -99,14 +109,14 @@ pub async fn serve(
         .finish()
         .merge(assets.routes())
         .with_state(Files {
-            captures: Arc::new(RwLock::new(captures.into_iter().map(Arc::new).collect())),
+            captures: Arc::new(RwLock::new(captures)),
             opener,
             drops: Arc::default(),
             sharer,
             decompiler,
         })
         .layer(middleware::from_fn(only_our_pages));
-    axum::serve(listener, security::with_headers(router)).await
+    axum::serve(wire::without_delay(listener), security::with_headers(wire::compressed(router))).await
 }
 
 async fn session(State(files): State<Files>) -> Json<Session> {
@@ -120,8 +130,13 @@ async fn session(State(files): State<Files>) -> Json<Session> {
     })
 }
 
+/// One that turns out to be damaged is left out. Its own page says why.
 async fn list(State(files): State<Files>) -> Json<Vec<Overview>> {
-    Json(files.captures.read().iter().map(|file| file.overview()).collect())
+    let (captures, mut overviews) = (files.captures.read().clone(), Vec::new());
+    for capture in captures {
+        overviews.extend(capture.analysis().await.map(|analysis| analysis.overview()));
+    }
+    Json(overviews)
 }
 
 async fn share(State(files): State<Files>, open: Open, Body(options): Body<LocalShare>) -> Reply<Link> {

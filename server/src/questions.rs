@@ -3,27 +3,30 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::{FromRequestParts, Path, State};
 use axum::http::Extensions;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use ergscope_analysis::Analysis;
-use ergscope_model::Selection;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
 use ergscope_model::counters::{Counters, GraphQuery};
 use ergscope_model::findings::Findings;
 use ergscope_model::stalls::{StallQuery, Stalls};
+use ergscope_model::{Scope, Selection};
 use serde::{Deserialize, Serialize};
 
 use crate::Decompiler;
-use crate::failure::{Failure, Query, Reply, Result, blocking};
+use crate::failure::{Failure, Query, Reply, Result};
 use crate::routes::Routes;
+use crate::turns::{self, Kind};
 
 /// Where a server keeps its captures. Each method checks that the request may see the capture.
 pub trait Library: Clone + Send + Sync + 'static {
     fn open(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Open>> + Send;
+    /// How far the building of its index has come, in percent. Unlike `open`, this does not wait for it.
+    fn progress(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Option<u8>>> + Send;
     fn profile(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Profile>> + Send;
     /// Earlier captures like this one, which show how much runs differ.
     fn history(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Vec<Profile>>> + Send;
@@ -52,18 +55,30 @@ impl<L: Library> FromRequestParts<L> for Open {
     }
 }
 
+pub trait Question<T>: FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static {}
+
+impl<T, F: FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static> Question<T> for F {}
+
 impl Open {
-    pub async fn ask<T: Send + 'static>(
-        self,
-        question: impl FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        blocking(move || question(&self.analysis)).await
+    pub async fn ask<T: Send + 'static>(self, question: impl Question<T>) -> Result<T> {
+        turns::take(Kind::Table, move || question(&self.analysis)).await
+    }
+
+    /// For a question that looks at each erg of the scope.
+    pub async fn walk<T: Send + 'static>(self, scope: Scope, question: impl Question<T>) -> Result<T> {
+        let analysis = Arc::clone(&self.analysis);
+        let is_long = turns::take(Kind::Table, move || Ok(analysis.is_long_walk(&scope))).await?;
+        turns::take(if is_long { Kind::Walk } else { Kind::Table }, move || question(&self.analysis)).await
+    }
+
+    async fn draw<T: Serialize + 'static>(self, question: impl Question<T>) -> Result<Response> {
+        turns::take(Kind::Picture, move || question(&self.analysis).map(binary)).await?
     }
 }
 
 fn binary(value: impl Serialize) -> Result<Response> {
     let bytes = postcard::to_stdvec(&value).map_err(Failure::internal)?;
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], bytes).into_response())
+    Ok(([(CONTENT_TYPE, crate::wire::POSTCARD)], bytes).into_response())
 }
 
 pub fn add<L: Library>(routes: &mut Routes<L>) {
@@ -101,6 +116,13 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
     routes
         .get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal)
         .reply::<Reveal>();
+    routes
+        .get(
+            "/api/viewer/captures/{capture}/progress",
+            "How far its index has been built, in percent",
+            progress::<L>,
+        )
+        .reply::<Option<u8>>();
     routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile).query::<TileQuery>();
     routes
         .get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs)
@@ -114,12 +136,20 @@ async fn overview(open: Open) -> Reply<Overview> {
     open.ask(|capture| Ok(Json(Overview { id, name, ..capture.overview() }))).await
 }
 
+async fn progress<L: Library>(
+    State(library): State<L>,
+    request: Extensions,
+    Path(id): Path<String>,
+) -> Reply<Option<u8>> {
+    library.progress(&request, &id).await.map(Json)
+}
+
 async fn totals(open: Open, Query(selection): Query<Selection>) -> Reply<Totals> {
     open.ask(move |capture| capture.totals(&selection)).await.map(Json)
 }
 
 async fn counters(open: Open, Query(selection): Query<Selection>) -> Reply<Counters> {
-    open.ask(move |capture| capture.counters(&selection)).await.map(Json)
+    open.walk(selection.scope.clone(), move |capture| capture.counters(&selection)).await.map(Json)
 }
 
 async fn stalls(
@@ -127,15 +157,15 @@ async fn stalls(
     Query(selection): Query<Selection>,
     Query(stalls): Query<StallQuery>,
 ) -> Reply<Stalls> {
-    open.ask(move |capture| capture.stalls(&selection, stalls.by)).await.map(Json)
+    open.walk(selection.scope.clone(), move |capture| capture.stalls(&selection, stalls.by)).await.map(Json)
 }
 
 async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findings> {
-    open.ask(move |capture| capture.findings(&selection)).await.map(Json)
+    open.walk(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
 }
 
 async fn graphs(open: Open, Query(graphs): Query<GraphQuery>) -> Result<Response> {
-    binary(open.ask(move |capture| Ok(capture.graphs(&graphs))).await?)
+    open.draw(move |capture| Ok(capture.graphs(&graphs))).await
 }
 
 async fn tree(
@@ -164,7 +194,7 @@ async fn tile(
     Query(selection): Query<Selection>,
     Query(tile): Query<TileQuery>,
 ) -> Result<Response> {
-    binary(open.ask(move |capture| capture.tile(&selection, &tile)).await?)
+    open.draw(move |capture| capture.tile(&selection, &tile)).await
 }
 
 async fn erg_bars(
@@ -172,9 +202,9 @@ async fn erg_bars(
     Query(selection): Query<Selection>,
     Query(bars): Query<BarsQuery>,
 ) -> Result<Response> {
-    binary(open.ask(move |capture| capture.erg_bars(&selection, &bars)).await?)
+    open.draw(move |capture| capture.erg_bars(&selection, &bars)).await
 }
 
 async fn frame_bars(open: Open, Query(bars): Query<BarsQuery>) -> Result<Response> {
-    binary(open.ask(move |capture| Ok(capture.frame_bars(&bars))).await?)
+    open.draw(move |capture| Ok(capture.frame_bars(&bars))).await
 }

@@ -93,7 +93,9 @@ async fn facts(
     if query.shaders.0.len() > MOST_SIDE_BY_SIDE {
         return Err(Failure::invalid(format!("at most {MOST_SIDE_BY_SIDE} shaders can stand side by side")));
     }
-    open.ask(move |capture| capture.shader_facts(&selection, &query.shaders.0)).await.map(Json)
+    open.walk(selection.scope.clone(), move |capture| capture.shader_facts(&selection, &query.shaders.0))
+        .await
+        .map(Json)
 }
 
 fn shader_in(Path((_, shader)): Path<(String, String)>) -> Result<ShaderId> {

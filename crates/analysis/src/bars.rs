@@ -6,7 +6,7 @@ use ergscope_model::Selection;
 use ergscope_model::api::{Bar, BarsQuery, Place};
 
 use crate::index::layout::time;
-use crate::index::pyramid;
+use crate::index::pyramid::{self, Tallest};
 use crate::select::Selected;
 use crate::{Analysis, Result};
 
@@ -21,29 +21,34 @@ fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
     starts.map(move |start| start.max(from)..start.saturating_add(size).min(to)).filter(|ids| !ids.is_empty())
 }
 
-fn tallest(blocks: &[pyramid::Block], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
-    pyramid::query(blocks, len, ids.start as usize..ids.end as usize, value)
-        .map_or(ids.start, |block| block.at as u32)
+fn tallest(blocks: &[Tallest], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
+    pyramid::query(blocks, len, ids.start as usize..ids.end as usize, |at| Tallest {
+        value: value(at),
+        at: at as u64,
+    })
+    .map_or(ids.start, |block| block.at as u32)
 }
 
 impl Analysis {
     pub fn erg_bars(&self, selection: &Selection, query: &BarsQuery) -> Result<Vec<Bar>> {
         let index = &self.index;
         let selected = Selected::new(index, selection)?;
-        let (ergs, blocks) = (index.ergs(), &index.blocks()[index.catalog.erg_blocks.clone()]);
-        let bars = groups(query, ergs.len()).map(|ids| {
-            let id = tallest(blocks, ergs.len(), &ids, |id| time(ergs[id].gpu_time_ns).unwrap_or(0));
+        let (ergs, len) = (index.ergs(), index.erg_count() as usize);
+        let bars = groups(query, len).map(|ids| {
+            let id = tallest(index.erg_heights(), len, &ids, |id| {
+                time(ergs.get(id as u32).gpu_time_ns).unwrap_or(0)
+            });
             let (name, shader, colour) = index.erg_look(id);
             Bar {
                 id,
                 name: name.to_owned(),
-                duration_ns: time(ergs[id as usize].duration_ns),
-                gpu_time_ns: time(ergs[id as usize].gpu_time_ns),
+                duration_ns: time(ergs.get(id).duration_ns),
+                gpu_time_ns: time(ergs.get(id).gpu_time_ns),
                 colour,
                 shader,
                 place: selected.scope.place_of_erg(index, id),
                 selected: selected.contains(id),
-                any_selected: selected.first_in(ids.clone(), None).is_some(),
+                any_selected: selected.first_in(ids.clone()).is_some(),
                 sampled: false,
                 compiles: 0,
                 program_frame: None,
@@ -54,12 +59,12 @@ impl Analysis {
     }
 
     pub fn frame_bars(&self, query: &BarsQuery) -> Vec<Bar> {
-        let (frames, blocks) =
-            (self.index.frames(), &self.index.blocks()[self.index.catalog.frame_blocks.clone()]);
+        let (frames, blocks) = (self.index.frames(), self.index.frame_heights());
         let bars = groups(query, frames.len()).map(|ids| {
             let id = tallest(blocks, frames.len(), &ids, |id| frames[id].duration_ns);
+            let (first, last) = (&frames[ids.start as usize], &frames[ids.end as usize - 1]);
             Bar {
-                compiles: ids.clone().map(|id| frames[id as usize].compiles).sum::<u64>() as u32,
+                compiles: (last.compiles_before + last.compiles - first.compiles_before) as u32,
                 program_frame: Some(frames[id as usize].program_frame),
                 ids,
                 id,

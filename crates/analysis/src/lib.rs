@@ -1,6 +1,7 @@
 //! The index of a capture, and every question asked of it. The command line and the server both ask here.
 
 mod bars;
+pub mod cache;
 mod code;
 pub mod compare;
 mod cost;
@@ -21,11 +22,12 @@ mod totals;
 mod tree;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use code::{Decompile, SourceDir, diff as diff_code};
 use ergscope_capture::Capture;
 use index::Index;
+pub use index::Progress;
 pub use report::Filter;
 pub use shaders::{SHADER_FIELDS, csv_text};
 
@@ -49,15 +51,20 @@ pub struct Analysis {
     capture: Capture,
     index: Index,
     late: shaders::Late,
+    first_open: OnceLock<ergscope_model::api::PathSet>,
     source_dir: Arc<SourceDir>,
 }
 
 impl Analysis {
     /// Builds the index first, unless a fitting one lies beside the capture.
     pub fn open(path: &Path) -> Result<Self> {
-        let capture = Capture::open(path)?;
-        let index = Index::open(&capture)?;
+        Self::of(Capture::open(path)?, &Progress::default())
+    }
+
+    pub fn of(capture: Capture, progress: &Progress) -> Result<Self> {
+        let index = Index::open(&capture, progress)?;
         Ok(Self {
+            first_open: OnceLock::new(),
             late: shaders::Late::new(index.catalog.shaders.len()),
             source_dir: Arc::default(),
             index,

@@ -6,9 +6,8 @@ use ergscope_model::counters::CounterInfo;
 use crate::{Analysis, tree};
 
 impl Analysis {
-    /// Names the capture by its content, so that a link outlives a restart and a renamed file.
     pub fn id(&self) -> String {
-        blake3::Hash::from(self.capture.fingerprint()).to_hex()[..16].to_owned()
+        self.capture.id()
     }
 
     pub fn overview(&self) -> Overview {
@@ -23,7 +22,7 @@ impl Analysis {
             end_ns: catalog.end_ns,
             median_frame_ns: catalog.median_frame_ns,
             typical_frame: catalog.typical_frame,
-            open: tree::first_open(&self.index),
+            open: self.first_open.get_or_init(|| tree::first_open(&self.index)).clone(),
             lanes: catalog.lanes.iter().map(|entry| entry.lane.clone()).collect(),
             counters: catalog
                 .counters

@@ -7,7 +7,7 @@ use ergscope_model::PathId;
 use ergscope_model::report::PassRow;
 
 use crate::index::Index;
-use crate::index::layout::time;
+use crate::index::ledger::Totals;
 use crate::report::measured;
 use crate::select::Scoped;
 use crate::sum::{Sum, Work};
@@ -31,6 +31,17 @@ impl PathTotal {
     }
 }
 
+/// What the runs of each path leave unexplained.
+pub fn runs(index: &Index, scope: &Scoped) -> impl Iterator<Item = Sum> + use<> {
+    let Totals { counts, sums } =
+        index.pass_ledger().totals(&scope.passes, |ids, sums| index.add_passes(ids, sums));
+    counts.into_iter().enumerate().map(move |(path, count)| Sum {
+        ns: sums[2 * path],
+        count,
+        untimed: sums[2 * path + 1] as u32,
+    })
+}
+
 /// Indexed by path. The root holds the whole scope, and its own runs are the submits.
 pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
     let mut totals = vec![PathTotal::default(); index.catalog.paths.len()];
@@ -40,11 +51,21 @@ pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
         total.all += work;
         total.first_erg = Some(total.first_erg.map_or(first_erg, |first| first.min(first_erg)));
     };
-    for segment in index.segments_in(&scope.ergs) {
-        add(segment.path, segment.first_erg, Work { ergs: segment.sum, ..Work::default() });
+    let (ergs, firsts) = (index.erg_ledger(), index.erg_ledger().firsts(&scope.ergs));
+    let ergs = ergs.totals(&scope.ergs, |ids, sums| index.add_ergs(ids, sums));
+    for ((&count, cell), first_erg) in
+        ergs.counts.iter().zip(index.cells()).zip(firsts).filter(|it| *it.0.0 > 0)
+    {
+        let untimed = if index.class(cell).timed { 0 } else { count };
+        let ergs = Sum { ns: ergs.sums[cell.sums as usize], count, untimed };
+        add(cell.path, first_erg, Work { ergs, ..Work::default() });
     }
-    for pass in scope.passes.ids().map(|id| &index.passes()[id as usize]) {
-        add(pass.path, pass.first_erg, Work { unattributed: Sum::one(time(pass.own_ns)), ..Work::default() });
+    for (path, (unattributed, first)) in
+        (0..).zip(runs(index, scope).zip(index.pass_ledger().firsts(&scope.passes)))
+    {
+        if let Some(first) = index.passes().get(first as usize) {
+            add(path, first.first_erg, Work { unattributed, ..Work::default() });
+        }
     }
     for (id, path) in index.catalog.paths.iter().enumerate().rev() {
         let mut children = std::mem::take(&mut totals[id].children);

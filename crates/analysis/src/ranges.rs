@@ -28,6 +28,14 @@ impl From<Range<u32>> for Ranges {
 }
 
 impl Ranges {
+    /// `range` lies after all that is here.
+    pub fn push(&mut self, range: Range<u32>) {
+        match self.0.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => self.0.push(range),
+        }
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Range<u32>> + '_ {
         self.0.iter().cloned()
     }
@@ -65,12 +73,6 @@ impl Ranges {
         let ends = other.iter().map(|range| range.start).chain([u32::MAX]);
         starts.zip(ends).flat_map(|(start, end)| self.within(start..end)).collect()
     }
-}
-
-/// The positions in a sorted list of the ids that lie in `window`.
-pub fn positions(ids: &[u32], window: &Range<u32>) -> Range<usize> {
-    let start = ids.partition_point(|&id| id < window.start);
-    start..start + ids[start..].partition_point(|&id| id < window.end)
 }
 
 /// From the first start to the last end.

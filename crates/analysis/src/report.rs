@@ -6,7 +6,8 @@ use ergscope_capture::schema;
 use ergscope_model::report::{Bases, ErgRow, FrameRow, FrameTimes, PassRow, Summary};
 use ergscope_model::{Basis, PathId, Scope, Selection, ShaderId, Term, Terms};
 
-use crate::index::layout::time;
+use crate::index::Index;
+use crate::index::layout::{FrameRecord, time};
 use crate::select::{Selected, term_name};
 use crate::sum::Sum;
 use crate::{Analysis, Error, Result, passes};
@@ -53,16 +54,35 @@ fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
     }
 }
 
-/// The time that at least one of the intervals covers.
-fn union_ns(mut intervals: Vec<(u64, u64)>) -> u64 {
-    intervals.sort();
-    let mut covered_to = 0;
-    let fresh = intervals.into_iter().map(|(start, end)| {
-        let fresh = end.saturating_sub(start.max(covered_to));
-        covered_to = covered_to.max(end);
-        fresh
-    });
-    fresh.sum()
+/// The sum of the selected ergs' durations, and the time that at least one of them covers.
+fn durations(index: &Index, selected: &Selected) -> (Sum, u64) {
+    let (ergs, mut sum) = (index.ergs(), Sum::default());
+    selected.each_of(&selected.scope.ergs, |id| sum += Sum::one(time(ergs.get(id).duration_ns)));
+    let (mut union_ns, mut covered_to, mut intervals) = (0, 0, Vec::new());
+    for (slice, _) in selected.scope.slices(index) {
+        selected.each_of(&slice.ergs, |id| {
+            let erg = ergs.get(id);
+            intervals
+                .extend(time(erg.duration_ns).map(|duration_ns| (erg.start_ns, erg.start_ns + duration_ns)));
+        });
+        intervals.sort();
+        for (start, end) in intervals.drain(..) {
+            union_ns += end.saturating_sub(start.max(covered_to));
+            covered_to = covered_to.max(end);
+        }
+    }
+    (sum, union_ns)
+}
+
+/// The frames of the scope. Where the filter picks ergs, only those that hold one.
+fn matching_frames<'a>(
+    index: &'a Index,
+    selected: &'a Selected,
+    filter: &'a Filter,
+) -> impl Iterator<Item = (u32, &'a FrameRecord)> {
+    let frames =
+        selected.scope.frames.clone().into_iter().flatten().map(|id| (id, &index.frames()[id as usize]));
+    frames.filter(|(_, frame)| !filter.picks_ergs() || selected.first_in(frame.ergs()).is_some())
 }
 
 impl Analysis {
@@ -79,23 +99,17 @@ impl Analysis {
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let selected = self.filtered(filter)?;
-        let (mut gpu_time, mut durations, mut intervals) = (Sum::default(), Sum::default(), Vec::new());
-        for erg in selected.ids().map(|id| &self.index.ergs()[id as usize]) {
-            gpu_time += Sum::one(time(erg.gpu_time_ns));
-            durations += Sum::one(time(erg.duration_ns));
-            intervals
-                .extend(time(erg.duration_ns).map(|duration_ns| (erg.start_ns, erg.start_ns + duration_ns)));
-        }
-        let frames = self.frames(filter)?;
-        let unattributed =
-            passes::totals(&self.index, &selected.scope)[PathId::ROOT.index()].all.unattributed;
+        let (gpu_time, (durations, union_ns)) = (selected.sum(), durations(&self.index, &selected));
+        let frames: Vec<_> =
+            matching_frames(&self.index, &selected, filter).map(|(_, it)| it.duration_ns).collect();
+        let unattributed: Sum = passes::runs(&self.index, &selected.scope).sum();
         let unattributed_ns = (unattributed.any_timed() && !filter.picks_ergs()).then_some(unattributed.ns);
         // An import without ergs does not say that there were none.
         let has_ergs =
             |_: &u64| self.index.erg_count() > 0 || self.capture.manifest().about.imported_from.is_none();
         let (gpu_time_ns, duration_sum_ns) =
             (gpu_time.known().filter(has_ergs), durations.known().filter(has_ergs));
-        let busy_ns = duration_sum_ns.map(|_| union_ns(intervals));
+        let busy_ns = duration_sum_ns.map(|_| union_ns);
         Ok(Summary {
             frames: frames.len() as u32,
             ergs: gpu_time.count,
@@ -105,7 +119,7 @@ impl Analysis {
             gpu_time_ns,
             unattributed_ns,
             busy_ns,
-            frame_ms: frame_times(frames.iter().map(|frame| frame.duration_ns).collect()),
+            frame_ms: frame_times(frames.clone()),
             about: self.capture.manifest().about.clone(),
             notices: self.index.catalog.notices.clone(),
             basis: measured([
@@ -113,23 +127,14 @@ impl Analysis {
                 ("gpu_time_ns", gpu_time_ns),
                 ("unattributed_ns", unattributed_ns),
                 ("busy_ns", busy_ns),
-                ("frame_ms", frames.first().map(|frame| frame.duration_ns)),
+                ("frame_ms", frames.first().copied()),
             ]),
         })
     }
 
     pub fn frames(&self, filter: &Filter) -> Result<Vec<FrameRow>> {
         let selected = self.filtered(filter)?;
-        let frames = selected
-            .scope
-            .frames
-            .clone()
-            .into_iter()
-            .flatten()
-            .map(|id| (id, &self.index.frames()[id as usize]));
-        let matching = frames
-            .filter(|(_, frame)| !filter.picks_ergs() || selected.first_in(frame.ergs(), None).is_some());
-        let rows = matching.map(|(id, frame)| {
+        let rows = matching_frames(&self.index, &selected, filter).map(|(id, frame)| {
             let (gpu_time_ns, erg_time_ns) = (frame.work.gpu_time_ns(), frame.work.ergs.known());
             let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.known());
             FrameRow {
@@ -157,9 +162,8 @@ impl Analysis {
     /// There may be more ergs than fit in memory as rows, so they are visited one by one.
     pub fn ergs(&self, filter: &Filter, mut visit: impl FnMut(ErgRow) -> std::io::Result<()>) -> Result<()> {
         let selected = self.filtered(filter)?;
-        let ends = selected.by_class().into_iter().flatten().map(|total| (total.first, total.last));
-        let Some((first, last)) = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else { return Ok(()) };
-        self.capture.scan(first.into()..u64::from(last) + 1, &[], |stored: schema::Erg| {
+        let Some(ids) = selected.hull() else { return Ok(()) };
+        self.capture.scan(ids.start.into()..ids.end.into(), &[], |stored: schema::Erg| {
             if selected.contains(stored.id) {
                 visit(self.erg_row(stored)).map_err(Error::Output)
             } else {
@@ -191,7 +195,7 @@ impl Analysis {
             gpu_time_ns,
             shaders: index.shaders_of(class).to_vec(),
             program: index.program(class).and_then(|program| program.name.clone()),
-            queue: index.catalog.tracks[class.track as usize].clone(),
+            queue: index.catalog.tracks[stored.track as usize].clone(),
             counters: crate::hardware::sampled(index, id),
             args: stored.args.map(|json| serde_json::from_str(&json).unwrap_or(json.into())),
             statistics: statistics.known().filter(|(it, _)| it.needs().is_none_or(has)).collect(),

@@ -4,8 +4,24 @@ use ergscope_model::api::SearchHit;
 use ergscope_model::{CommandId, PathId, ProgramId, Scope, Term};
 
 use crate::Analysis;
+use crate::index::layout::Catalog;
 
 const HITS_PER_KIND: usize = 12;
+
+/// For each path, whether its names hold every part of every word. A path has all that its parent has, so this reads
+/// each name once, however deep it lies.
+fn paths_with(catalog: &Catalog, words: &[&str]) -> impl Iterator<Item = bool> {
+    let parts: Vec<_> = words.iter().flat_map(|word| word.split('/')).take(u64::BITS as usize).collect();
+    let mut found: Vec<u64> = Vec::new();
+    catalog.paths.iter().map(move |path| {
+        let (name, around) =
+            (path.name.to_lowercase(), path.parent.map_or(0, |parent| found[parent.index()]));
+        let bits =
+            (0..).zip(&parts).fold(around, |bits, (bit, part)| bits | u64::from(name.contains(part)) << bit);
+        found.push(bits);
+        bits.count_ones() as usize == parts.len()
+    })
+}
 
 impl Analysis {
     /// Every word must appear in the name, in any case.
@@ -40,12 +56,9 @@ impl Analysis {
             "Shader",
             &mut catalog.shaders.iter().map(|it| (format!("{} {}", it.id, it.name), Term::Shader(it.id))),
         );
-        add(
-            "Pass",
-            &mut (1..catalog.paths.len() as u32)
-                .map(PathId)
-                .map(|path| (index.path_text(path), Term::Pass(path))),
-        );
+        let paths =
+            (0..).map(PathId).zip(paths_with(catalog, &words)).skip(1).filter(|(_, may_match)| *may_match);
+        add("Pass", &mut paths.map(|(path, _)| (index.path_text(path), Term::Pass(path))));
         add(
             "Program",
             &mut (0..)

@@ -1,7 +1,8 @@
 //! The scene overview: passes and ergs as a tree, flattened into rows.
 
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use ergscope_model::api::{Page, PageQuery, PathSet, Reveal, TreeNode, TreeRow};
 use ergscope_model::{PathId, Scope, Selection, Term};
@@ -16,35 +17,44 @@ use crate::{Analysis, Result};
 const REVEALED_PASSES: usize = 8;
 const FIRST_ROWS: usize = 24;
 
-enum Item {
+enum Item<'a> {
     Pass(PathId),
-    /// A row for each of these ergs, which lie directly in the path.
-    Ergs(PathId, Range<u32>),
+    /// A row for each erg that lies directly in the path: these many of `own`, among these ids.
+    Ergs {
+        path: PathId,
+        own: Rc<Selected<'a>>,
+        ids: Range<u32>,
+        count: u32,
+    },
     Unattributed(PathId),
 }
 
-impl Item {
+impl Item<'_> {
     fn rows(&self) -> u32 {
-        if let Self::Ergs(_, ids) = self { ids.end - ids.start } else { 1 }
+        if let Self::Ergs { count, .. } = self { *count } else { 1 }
     }
 }
 
-fn flatten(index: &Index, selected: &Selected, totals: &[PathTotal], open: &PathSet) -> Vec<Item> {
+fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open: &PathSet) -> Vec<Item<'a>> {
     let is_open = |path: PathId| path == PathId::ROOT || open.0.contains(&path);
-    let mut ergs: HashMap<PathId, Vec<Range<u32>>> = HashMap::new();
-    for segment in index.segments_in(&selected.scope.ergs).filter(|segment| is_open(PathId(segment.path))) {
-        ergs.entry(PathId(segment.path)).or_default().push(segment.ergs());
-    }
     // The items under a path, last first.
-    let mut under = |path: PathId| {
-        let total = &totals[path.index()];
-        let passes = total.children.iter().map(|&child| (totals[child.index()].first_erg, Item::Pass(child)));
-        let ergs =
-            ergs.remove(&path).into_iter().flatten().map(|ids| (Some(ids.start), Item::Ergs(path, ids)));
-        let mut items: Vec<_> = passes.chain(ergs).collect();
-        items.sort_by_key(|(first_erg, _)| *first_erg);
-        let unattributed = (total.own.unattributed.ns > 0).then_some(Item::Unattributed(path));
-        items.into_iter().map(|(_, item)| item).chain(unattributed).rev()
+    let under = |path: PathId| {
+        let (total, mut items, mut from) = (&totals[path.index()], Vec::new(), 0);
+        let own =
+            (total.own.ergs.count > 0).then(|| Rc::new(Selected::directly_in(index, &selected.scope, path)));
+        for child in total.children.iter().copied().map(Some).chain([None]) {
+            let to = child.and_then(|child| totals[child.index()].first_erg).unwrap_or(index.erg_count());
+            let ids = std::mem::replace(&mut from, to)..to;
+            items.extend(own.clone().map(|own| Item::Ergs {
+                path,
+                count: own.count_in(ids.clone()),
+                own,
+                ids,
+            }));
+            items.extend(child.map(Item::Pass));
+        }
+        items.extend((total.own.unattributed.ns > 0).then_some(Item::Unattributed(path)));
+        items.into_iter().rev()
     };
     let (mut items, mut stack): (_, Vec<_>) = (Vec::new(), under(PathId::ROOT).collect());
     while let Some(item) = stack.pop() {
@@ -90,7 +100,7 @@ impl Analysis {
         let items = flatten(index, &selected, &totals, open);
         let frames = selected.scope.frames.as_ref().map_or(1, |frames| frames.len().max(1));
 
-        let row = |item: &Item, offset: u32| match *item {
+        let row = |item: &Item, id: u32| match *item {
             Item::Pass(path) => {
                 let (entry, total) = (&index.catalog.paths[path.index()], &totals[path.index()]);
                 let runs = total.own.unattributed;
@@ -110,8 +120,7 @@ impl Analysis {
                     partial: runs.untimed > 0,
                 }
             }
-            Item::Ergs(path, ref ids) => {
-                let id = ids.start + offset;
+            Item::Ergs { path, .. } => {
                 let (look, shader, colour) = index.erg_look(id);
                 TreeRow {
                     node: TreeNode::Erg { id, shader },
@@ -121,7 +130,7 @@ impl Analysis {
                     colour,
                     ergs: 1,
                     selected_ergs: selected.contains(id).into(),
-                    gpu_time_ns: time(index.ergs()[id as usize].gpu_time_ns),
+                    gpu_time_ns: time(index.ergs().get(id).gpu_time_ns),
                     partial: false,
                 }
             }
@@ -149,13 +158,18 @@ impl Analysis {
                 }
             }
         };
-        let mut skip = page.offset;
-        let shown = items.iter().flat_map(|item| {
-            let skipped = skip.min(item.rows());
-            skip -= skipped;
-            (skipped..item.rows()).map(move |offset| (item, offset))
-        });
-        let rows = shown.take(page.rows()).map(|(item, offset)| row(item, offset)).collect();
+        let (mut skip, mut rows) = (page.offset, Vec::new());
+        for item in &items {
+            let room = page.rows() - rows.len();
+            match item {
+                _ if room == 0 || skip >= item.rows() => {}
+                Item::Ergs { own, ids, .. } => {
+                    rows.extend(own.ids_in(ids.clone(), skip).take(room).map(|id| row(item, id)))
+                }
+                _ => rows.push(row(item, 0)),
+            }
+            skip = skip.saturating_sub(item.rows());
+        }
         Ok(Page { total: items.iter().map(Item::rows).sum(), offset: page.offset, rows, is_pending: false })
     }
 
@@ -167,7 +181,7 @@ impl Analysis {
         let (pass, erg) = match selection.terms.include.last() {
             None => (None, None),
             Some(Term::Pass(path)) => (Some(*path), None),
-            Some(Term::Ergs(ids)) => (None, selected.first_in(ids.clone(), None)),
+            Some(Term::Ergs(ids)) => (None, selected.first_in(ids.clone())),
             Some(_) => {
                 let holders: Vec<_> = (0..).zip(selected.by_path()).filter(|(_, ergs)| *ergs > 0).collect();
                 if holders.len() <= REVEALED_PASSES {
@@ -185,7 +199,9 @@ impl Analysis {
             |item| {
                 let offset = match item {
                     Item::Pass(path) => (pass == Some(*path)).then_some(0),
-                    Item::Ergs(_, ids) => erg.filter(|erg| ids.contains(erg)).map(|erg| erg - ids.start),
+                    Item::Ergs { own, ids, .. } => erg
+                        .filter(|&erg| ids.contains(&erg) && own.contains(erg))
+                        .map(|erg| own.count_in(ids.start..erg)),
                     Item::Unattributed(_) => None,
                 };
                 before += offset.unwrap_or(item.rows());

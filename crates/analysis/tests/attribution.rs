@@ -124,3 +124,28 @@ fn ergs_without_samples_of_their_own_say_why() {
     assert_eq!(capture.graphs(&GraphQuery { from_ns: u64::MAX, to_ns: 0, buckets: 0 }).values, [[None]]);
     assert!(capture.stalls(&Selection::of(Scope::Time(0..u64::MAX)), StallsBy::Time).unwrap().bars.len() > 1);
 }
+
+/// So many ergs are walked in slices of time, and one queue's ids all come after the other's.
+#[test]
+fn a_long_capture_loses_and_doubles_nothing_between_its_slices() {
+    const STEPS: u64 = 30_000;
+    let first = (0..STEPS).filter(|step| step % 1000 < 990).map(|step| (0, step..step + 1));
+    let ergs: Vec<Erg> = first.chain((0..STEPS).step_by(700).map(|step| (1, step..step + 25))).collect();
+    let samples: Vec<Sample> = (0..STEPS).step_by(7).map(|at| (at..at + 7, (at % 97) as f32, 1.0)).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let capture = open(folder.path(), &ergs, &samples);
+
+    let queues_at_work =
+        |step: u64| u64::from(step % 1000 < 990 && step < STEPS) + u64::from(step % 700 < 25 && step < STEPS);
+    let own: Vec<_> =
+        samples.iter().filter(|(steps, ..)| steps.clone().all(|it| queues_at_work(it) == 1)).collect();
+    let mean = own.iter().map(|(_, value, _)| f64::from(*value)).sum::<f64>() / own.len() as f64;
+    let counters = capture
+        .counters(&Selection { scope: Scope::All, terms: Terms::only(Term::Ergs(0..u32::MAX)) })
+        .unwrap();
+    assert_eq!((counters.rows[0].value, counters.rows[0].samples), (Some(mean), own.len() as u64));
+    let steps_with =
+        |queues: Range<u64>| (0..STEPS).filter(|&it| queues.contains(&queues_at_work(it))).count() as u64;
+    assert_eq!(counters.coverage.window_ns, steps_with(1..2) * STEP_NS);
+    assert_eq!(capture.summary(&Filter::default()).unwrap().busy_ns, Some(steps_with(1..3) * STEP_NS));
+}

@@ -269,6 +269,16 @@ fn check_selection(rows: &Rows, analysis: &Analysis, selection: &Selection, leve
     assert_eq!((totals.ergs, totals.gpu_time_ns), total(&selected));
     assert_eq!(totals.ids, selected.first().zip(selected.last()).map(|(first, last)| first.id..last.id + 1));
 
+    // An erg without a time is somewhere in its pass.
+    let span = |erg: &&schema::Erg| {
+        let pass = &rows.passes[erg.pass.unwrap() as usize];
+        let (start_ns, ns) =
+            erg.start_ns.zip(erg.duration_ns).or(pass.start_ns.zip(pass.duration_ns)).unwrap();
+        start_ns..start_ns + ns
+    };
+    let hull = selected.iter().map(span).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    assert_eq!(totals.span_ns, hull);
+
     let page = analysis.shader_page(selection, &Default::default(), &PageQuery::default()).unwrap();
     let found: BTreeMap<_, _> = page
         .rows
@@ -294,10 +304,11 @@ fn check_selection(rows: &Rows, analysis: &Analysis, selection: &Selection, leve
         below.filter(|row| row.depth == depth).filter_map(|row| row.gpu_time_ns).sum::<u64>()
     };
     assert_eq!(children_ns(0, 0), totals.scope.gpu_time_ns.unwrap_or(0));
-    assert_eq!(
-        tree.iter().filter(|row| matches!(row.node, TreeNode::Erg { .. })).count() as u32,
-        totals.scope.ergs
-    );
+    let erg_of = |row: &api::TreeRow| if let TreeNode::Erg { id, .. } = row.node { Some(id) } else { None };
+    let mut listed: Vec<_> = tree.iter().filter_map(erg_of).collect();
+    listed.sort_unstable();
+    let in_scope = rows.ergs.iter().filter(|erg| rows.selects(&Selection::of(selection.scope.clone()), erg));
+    assert_eq!(listed, in_scope.map(|erg| erg.id).collect::<Vec<_>>());
     for (position, row) in tree.iter().enumerate() {
         match row.node {
             TreeNode::Pass { path, .. } => {
@@ -349,6 +360,10 @@ fn check_tile(rows: &Rows, analysis: &Analysis, selection: &Selection, level: u8
         boxes.iter().map(|found| found.sum_ns).sum::<u64>(),
         rows.ergs.iter().filter(inside).filter_map(|erg| erg.duration_ns).sum::<u64>()
     );
+    if selection.terms.is_empty() && selection.scope == Scope::All {
+        let longest_ns = rows.ergs.iter().filter(inside).filter_map(|erg| erg.duration_ns).max();
+        assert_eq!(boxes.iter().map(|found| found.duration_ns).max(), longest_ns);
+    }
     let marked: std::collections::BTreeSet<_> =
         boxes.iter().filter(|found| found.selected).map(|found| found.start_ns >> level).collect();
     assert_eq!(
@@ -403,7 +418,24 @@ proptest! {
         let analysis = rows.open(folder.path());
         check_report(&rows, &analysis);
         for (scope, terms, level) in questions {
+            check_tile(&rows, &analysis, &Selection::default(), level, &rows.ergs.iter().collect::<Vec<_>>());
             check_selection(&rows, &analysis, &rows.selection(scope, &terms), level);
         }
+    }
+}
+
+#[test]
+fn ergs_of_many_seconds_keep_their_times() {
+    let ergs = |ns| Step::Ergs { count: 2, program: Some(1), command: 0, duration: Some(ns), overlap: 30 };
+    let steps = [100, u64::from(u32::MAX) - 8, 50, 1 << 40].map(ergs).to_vec();
+    let (rows, folder) = (Rows::generate(steps), tempfile::tempdir().unwrap());
+    let analysis = rows.open(folder.path());
+    for id in 0..8 {
+        check_selection(
+            &rows,
+            &analysis,
+            &Selection { scope: Scope::All, terms: Terms::only(Term::erg(id)) },
+            34,
+        );
     }
 }

@@ -93,7 +93,7 @@ pub struct TileQuery {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(from = "crate::packed::PackedTile", into = "crate::packed::PackedTile")]
 pub struct Tile {
     pub names: Vec<String>,
     /// The boxes of each lane that was asked for, in time order.
@@ -101,8 +101,7 @@ pub struct Tile {
 }
 
 /// The longest event of a bucket, standing for all that start there.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TileBox {
     /// The id of the erg, pass, span or frame.
     pub id: u32,

@@ -120,7 +120,7 @@ impl Findings {
             return Some("To find what limits each shader, record with --counters or --stalls.".to_owned());
         }
         let (shaders, share) = (counted(self.unjudged_shaders, "shader"), percent(self.unjudged_percent));
-        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames or a shorter --counter-interval give more."))
+        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval."))
     }
 }
 

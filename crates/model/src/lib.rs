@@ -11,6 +11,7 @@ mod ids;
 mod kinds;
 mod list;
 mod notice;
+mod packed;
 pub mod report;
 mod selection;
 pub mod shaders;

@@ -1,12 +1,24 @@
 //! Drawing on a canvas in CSS pixels, with the colours of the style sheet.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use ergscope_model::api::{Colour, PALETTE_SIZE};
 use leptos::html::Canvas;
 use leptos::prelude::*;
 use plotters::style::RGBColor;
-use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
-use web_sys::CanvasRenderingContext2d;
+use wasm_bindgen::{Clamped, JsCast};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
+
+use crate::raster::{self, Raster};
+
+thread_local! {
+    /// All canvases have one font, and measuring costs more than drawing.
+    static CHAR_WIDTHS: RefCell<BTreeMap<char, f64>> = const { RefCell::new(BTreeMap::new()) };
+    /// Rasters pass through this, because only a canvas can be stretched and blended.
+    static SCRATCH: Option<HtmlCanvasElement> = document().create_element("canvas").ok().map(JsCast::unchecked_into);
+}
 
 #[derive(Clone, PartialEq)]
 pub struct Theme {
@@ -75,7 +87,10 @@ impl Rect {
 
 pub struct Painter {
     context: CanvasRenderingContext2d,
-    ratio: f64,
+    /// Device pixels to a CSS pixel.
+    pub ratio: f64,
+    /// What the context has been set to.
+    ink: RefCell<(String, f64)>,
     pub width: f64,
     pub height: f64,
 }
@@ -90,21 +105,54 @@ impl Painter {
             canvas.set_width(wide);
             canvas.set_height(high);
         }
-        let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.dyn_into().ok()?;
+        let context = context_of(&canvas)?;
+        context.set_image_smoothing_enabled(false);
         context.set_transform(ratio, 0.0, 0.0, ratio, 0.0, 0.0).ok()?;
         context.set_font(&theme.font);
         context.set_text_baseline("middle");
-        let painter = Self { context, ratio, width, height };
+        let painter = Self { context, ratio, ink: RefCell::default(), width, height };
         painter.fill(Rect::new(0.0, 0.0, width + 1.0, height + 1.0), &theme.surface, 1.0);
         Some(painter)
+    }
+
+    fn dip(&self, colour: Option<&str>, alpha: f64) {
+        let ink = &mut *self.ink.borrow_mut();
+        if std::mem::replace(&mut ink.1, alpha) != alpha {
+            self.context.set_global_alpha(alpha);
+        }
+        if let Some(colour) = colour.filter(|&colour| colour != ink.0) {
+            self.context.set_fill_style_str(colour);
+            colour.clone_into(&mut ink.0);
+        }
+    }
+
+    /// As wide as the canvas, in device pixels.
+    pub fn raster(&self, rows: usize) -> Raster {
+        Raster::new((self.width * self.ratio).round() as usize, rows)
+    }
+
+    /// Stretches the raster's rows to `height`.
+    pub fn blit(&self, raster: &Raster, top: f64, height: f64) -> Option<()> {
+        let (wide, high, scratch) = (raster.width as u32, raster.height as u32, SCRATCH.with(Clone::clone)?);
+        if (scratch.width(), scratch.height()) != (wide, high) {
+            scratch.set_width(wide);
+            scratch.set_height(high);
+        }
+        let image = ImageData::new_with_u8_clamped_array(Clamped(raster.pixels.as_flattened()), wide).ok()?;
+        context_of(&scratch)?.put_image_data(&image, 0.0, 0.0).ok()?;
+        let [y, bottom] = [top, top + height].map(|px| (px * self.ratio).round() / self.ratio);
+        self.dip(None, 1.0);
+        let width = f64::from(wide) / self.ratio;
+        self.context
+            .draw_image_with_html_canvas_element_and_dw_and_dh(&scratch, 0.0, y, width, bottom - y)
+            .ok()
     }
 
     /// Snaps to device pixels, and never comes out thinner than one.
     pub fn fill(&self, rect: Rect, colour: &str, alpha: f64) {
         let snap = |px: f64| (px * self.ratio).round() / self.ratio;
         let (x, y, least) = (snap(rect.x), snap(rect.y), 1.0 / self.ratio);
-        self.context.set_global_alpha(alpha);
-        self.context.set_fill_style_str(colour);
+        self.dip(Some(colour), alpha);
         self.context.fill_rect(
             x,
             y,
@@ -114,7 +162,7 @@ impl Painter {
     }
 
     pub fn outline(&self, rect: Rect, colour: &str) {
-        self.context.set_global_alpha(1.0);
+        self.dip(None, 1.0);
         self.context.set_stroke_style_str(colour);
         self.context.stroke_rect(
             rect.x.round() + 0.5,
@@ -124,36 +172,47 @@ impl Painter {
         );
     }
 
+    fn char_width(&self, char: char) -> f64 {
+        let measure =
+            || self.context.measure_text(char.encode_utf8(&mut [0; 4])).map_or(0.0, |it| it.width());
+        CHAR_WIDTHS.with_borrow_mut(|widths| *widths.entry(char).or_insert_with(measure))
+    }
+
+    /// Without kerning.
     pub fn text_width(&self, text: &str) -> f64 {
-        self.context.measure_text(text).map_or(0.0, |metrics| metrics.width())
+        text.chars().map(|char| self.char_width(char)).sum()
     }
 
     pub fn text(&self, text: &str, x: f64, y: f64, colour: &str) {
-        self.context.set_global_alpha(1.0);
-        self.context.set_fill_style_str(colour);
+        self.dip(Some(colour), 1.0);
         let _ = self.context.fill_text(text, x.round(), y.round() + 0.5);
     }
 
     /// Shortens the text to `room_px`, and draws nothing if too little of it would be left.
     pub fn text_within(&self, text: &str, x: f64, y: f64, room_px: f64, colour: &str) {
         const LEAST_CHARS: usize = 3;
-        let width = self.text_width(text);
-        if width <= room_px {
+        let fitting = |room_px: f64| {
+            let mut width = 0.0;
+            text.char_indices().find(|&(_, char)| {
+                width += self.char_width(char);
+                width > room_px
+            })
+        };
+        if fitting(room_px).is_none() {
             return self.text(text, x, y, colour);
         }
-        let estimate = (text.chars().count() as f64 * room_px / width) as usize;
-        let mut shortened = (LEAST_CHARS..=estimate)
-            .rev()
-            .map(|chars| text.chars().take(chars).chain(['…']).collect::<String>());
-        if let Some(short) = shortened.find(|short| self.text_width(short) <= room_px) {
-            self.text(&short, x, y, colour);
+        let short = &text[..fitting(room_px - self.char_width('…')).map_or(0, |(at, _)| at)];
+        if short.chars().count() >= LEAST_CHARS {
+            self.text(&format!("{short}…"), x, y, colour);
         }
     }
 }
 
-/// Reads `#rrggbb`, as the style sheet has its colours.
 pub fn rgb(css: &str) -> RGBColor {
-    let [_, red, green, blue] =
-        u32::from_str_radix(css.trim().trim_start_matches('#'), 16).unwrap_or(0x80_8080).to_be_bytes();
+    let [red, green, blue] = raster::rgb(css);
     RGBColor(red, green, blue)
+}
+
+fn context_of(canvas: &HtmlCanvasElement) -> Option<CanvasRenderingContext2d> {
+    canvas.get_context("2d").ok()??.dyn_into().ok()
 }

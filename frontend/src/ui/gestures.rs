@@ -1,6 +1,8 @@
 //! A canvas that pans, zooms, and reports clicks and dragged ranges. All three charts are one.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
@@ -33,6 +35,15 @@ pub trait ChartInput: Copy + Send + Sync + 'static {
     fn menu(self, _: Point, _at_px: (f64, f64)) -> Option<Menu> {
         None
     }
+}
+
+/// What has happened since the last frame of the screen.
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Free,
+    Drawn,
+    /// Something has changed since it was drawn.
+    Behind,
 }
 
 #[derive(Clone, Copy)]
@@ -94,17 +105,36 @@ impl Surface {
 
     /// The left and right of a range of values, cut to the plot.
     pub fn edges_px(self, view: Viewport, start: f64, end: f64) -> (f64, f64) {
-        let plot_px = self.plot_px();
-        let x = |value| self.gutter_px + view.x_px(value, plot_px).clamp(-2.0, plot_px + 2.0);
-        (x(start), x(end))
+        let x_px = self.scale(view);
+        (x_px(start), x_px(end))
     }
 
-    /// Draws again whenever anything that `draw` reads changes.
+    /// From a value to its place, cut to the plot.
+    pub fn scale(self, view: Viewport) -> impl Fn(f64) -> f64 {
+        let (gutter_px, plot_px) = (self.gutter_px, self.plot_px());
+        move |value| gutter_px + view.x_px(value, plot_px).clamp(-2.0, plot_px + 2.0)
+    }
+
+    /// Draws again whenever anything that `draw` reads changes, but at most once for each frame of the screen.
     pub fn paint(self, draw: impl Fn(&Painter, &Theme, Viewport) + 'static) {
+        let (next_frame, pace) = (ArcTrigger::new(), Rc::new(Cell::new(Pace::Free)));
         Effect::new(move |_| {
+            next_frame.track();
+            if pace.get() != Pace::Free {
+                pace.set(Pace::Behind);
+                return None;
+            }
             let theme = self.theme.read();
             let painter = Painter::begin(self.canvas, self.size.get(), &theme)?;
-            draw(&painter, &theme, self.view.get()?);
+            let view = self.view.get()?;
+            pace.set(Pace::Drawn);
+            let (next_frame, pace) = (next_frame.clone(), Rc::clone(&pace));
+            request_animation_frame(move || {
+                if pace.replace(Pace::Free) == Pace::Behind {
+                    next_frame.notify();
+                }
+            });
+            draw(&painter, &theme, view);
             let (from, to) = self.band.get()?;
             painter.fill(Rect::new(from.min(to), 0.0, (to - from).abs(), painter.height), &theme.accent, 0.2);
             Some(())

@@ -53,7 +53,7 @@ pub fn brand() -> AnyView {
 }
 
 /// A page that has only something to say.
-pub fn notice(text: impl Fn() -> String + Send + 'static) -> AnyView {
+pub fn notice<V: IntoView + 'static>(text: impl Fn() -> V + Send + 'static) -> AnyView {
     view! { <header>{brand()}</header><main class="notice-page" role="status">{text}</main> }.into_any()
 }
 

@@ -27,6 +27,7 @@ use super::tree::SceneTree;
 use super::widgets::tabs;
 use crate::state::{Chart, Panel};
 
+const PROGRESS_INTERVAL: std::time::Duration = std::time::Duration::from_millis(300);
 const PANELS: &[(Panel, &str)] = &[
     (Panel::Shaders, "Shaders"),
     (Panel::Stalls, "Stalls"),
@@ -37,11 +38,37 @@ const PANELS: &[(Panel, &str)] = &[
 
 #[component]
 pub fn CapturePage(id: String) -> impl IntoView {
+    let progress_url = format!("api/viewer/captures/{id}/progress");
     let overview = Remote::<Overview>::new(move || Some(format!("api/v1/captures/{id}")));
-    move || match overview.value.get() {
-        Some(overview) => view! { <Viewer overview /> }.into_any(),
-        None => notice(move || overview.error.get().unwrap_or_else(|| "Opening the capture…".to_owned())),
+    move || match (overview.value.get(), overview.error.get()) {
+        (Some(overview), _) => view! { <Viewer overview /> }.into_any(),
+        (None, Some(error)) => notice(move || error.clone()),
+        (None, None) => untrack(|| opening(progress_url.clone())),
     }
+}
+
+/// The overview comes when the index is there. Until then, this asks how far it has come.
+fn opening(progress_url: String) -> AnyView {
+    let is_slow = RwSignal::new(false);
+    let progress = Remote::<Option<u8>>::new(move || is_slow.get().then(|| progress_url.clone()));
+    let ask = move || match is_slow.get_untracked() {
+        false => is_slow.set(true),
+        true if progress.busy.get_untracked() => {}
+        true => progress.refresh(),
+    };
+    if let Ok(timer) = set_interval_with_handle(ask, PROGRESS_INTERVAL) {
+        on_cleanup(move || timer.clear());
+    }
+    notice(move || {
+        match progress.value.get().flatten() {
+        None => "Opening the capture…".into_any(),
+        Some(percent) => view! {
+            <p>{format!("Building the index: {percent}%. It is kept, so the capture opens at once from now on.")}</p>
+            <progress max="100" value=percent aria-label="Building the index"></progress>
+        }
+        .into_any(),
+    }
+    })
 }
 
 #[component]

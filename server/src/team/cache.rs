@@ -1,30 +1,35 @@
 //! This replica's packed copies of captures, with their indexes. All of it can be made again.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ergscope_analysis::Analysis;
-use ergscope_capture::{Manifest, Packer};
+use ergscope_analysis::{Analysis, Progress};
+use ergscope_capture::{Capture, Manifest, Packer};
 use ergscope_model::team::Entry;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use super::storage::{self, Storage};
-use crate::failure::{Failure, Result, blocking};
+use crate::failure::{Result, blocking};
 
 const OPEN_CAPTURES: usize = 32;
 /// A scratch folder older than this was left by a process that was killed.
 const SCRATCH_LIFE: Duration = Duration::from_secs(6 * 3600);
 
-type Opening = Arc<OnceCell<Arc<Analysis>>>;
+#[derive(Default)]
+struct Opening {
+    analysis: OnceCell<Arc<Analysis>>,
+    progress: Progress,
+}
 
 pub struct Cache {
     folder: PathBuf,
     scratch: PathBuf,
     /// The most recently used last.
-    open: Mutex<Vec<(String, Opening)>>,
+    open: Mutex<Vec<(String, Arc<Opening>)>>,
 }
 
 fn index_of(capture: &Path) -> PathBuf {
@@ -88,17 +93,31 @@ impl Cache {
         };
         let open = || async {
             let path = self.file(storage, entry).await?;
+            let (opening, bad_copy) = (Arc::clone(&opening), path.clone());
+            let analysis = blocking(move || {
+                let analysis = Arc::new(Analysis::of(Capture::open(&path)?, &opening.progress)?);
+                Ok::<_, ergscope_analysis::Error>(analysis)
+            });
             // A copy that does not open is dropped, so that the next request packs a new one.
-            let open = move || Analysis::open(&path).inspect_err(|_| drop(std::fs::remove_file(&path)));
-            Ok::<_, Failure>(Arc::new(blocking(open).await?))
+            analysis.await.inspect_err(|_| drop(std::fs::remove_file(bad_copy)))
         };
-        opening.get_or_try_init(open).await.cloned()
+        opening.analysis.get_or_try_init(open).await.cloned()
+    }
+
+    pub fn percent(&self, id: &str) -> Option<u8> {
+        self.open.lock().iter().find(|(open, _)| open == id)?.1.progress.percent()
     }
 
     pub fn forget(&self, id: &str) {
         self.open.lock().retain(|(open, _)| open != id);
-        for file in [index_of(&self.path(id)), self.path(id)] {
-            let _ = std::fs::remove_file(file);
+        // A draft of its index has the same name behind a dot.
+        let is_its = |name: &str| {
+            name.trim_start_matches('.').strip_prefix(id).is_some_and(|it| it.starts_with(".ergs"))
+        };
+        for file in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            if file.file_name().to_str().is_some_and(is_its) {
+                let _ = std::fs::remove_file(file.path());
+            }
         }
     }
 
@@ -111,18 +130,27 @@ impl Cache {
         }
         let described = |file: std::fs::DirEntry| {
             let (about, name) = (file.metadata().ok()?, file.file_name().into_string().ok()?);
-            Some((about.modified().ok()?, about.len(), name.split_once(".ergs")?.0.to_owned()))
+            Some((
+                about.modified().ok()?,
+                about.len(),
+                name.split_once(".ergs")?.0.trim_start_matches('.').to_owned(),
+            ))
         };
-        let mut files: Vec<_> = std::fs::read_dir(&self.folder)?.flatten().filter_map(described).collect();
-        files.sort();
+        // An index keeps the time at which it was built, so its capture's tells when both were last used.
+        let mut captures = HashMap::<String, (SystemTime, u64)>::new();
+        for (used, bytes, id) in std::fs::read_dir(&self.folder)?.flatten().filter_map(described) {
+            let both = captures.entry(id).or_insert((used, 0));
+            *both = (used.max(both.0), both.1 + bytes);
+        }
+        let mut captures: Vec<_> =
+            captures.into_iter().map(|(id, (used, bytes))| (used, bytes, id)).collect();
+        captures.sort();
         let (mut total, mut kept) = (0, Vec::new());
-        for (_, bytes, id) in files.into_iter().rev() {
+        for (_, bytes, id) in captures.into_iter().rev() {
             total += bytes;
             let is_open = self.open.lock().iter().any(|(open, _)| *open == id);
             if total > most_bytes && !is_open { self.forget(&id) } else { kept.push(id) }
         }
-        kept.sort();
-        kept.dedup();
         Ok(kept)
     }
 }

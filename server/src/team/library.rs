@@ -51,6 +51,10 @@ impl Library for Server {
         })
     }
 
+    async fn progress(&self, request: &Extensions, id: &str) -> Result<Option<u8>> {
+        Ok(self.cache.percent(&access::visible(self, request, id).await?.id))
+    }
+
     async fn profile(&self, request: &Extensions, id: &str) -> Result<Profile> {
         let name = access::visible(self, request, id).await?.name;
         let profile = self.catalog.one(sql!("SELECT profile FROM profiles WHERE capture = $1", id)).await?;

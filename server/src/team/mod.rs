@@ -155,12 +155,14 @@ impl Server {
         let background = [tokio::spawn(janitor::run(self.clone())), tokio::spawn(watch::run(self.clone()))];
         let stopping = Arc::new(Notify::new());
         let stopped = Arc::clone(&stopping);
-        let service = security::with_headers(gated).into_make_service_with_connect_info::<SocketAddr>();
-        let serving = axum::serve(listener, service).with_graceful_shutdown(async move {
-            stop.await;
-            tracing::info!("stopping");
-            stopped.notify_one();
-        });
+        let service = security::with_headers(crate::wire::compressed(gated))
+            .into_make_service_with_connect_info::<SocketAddr>();
+        let serving =
+            axum::serve(crate::wire::without_delay(listener), service).with_graceful_shutdown(async move {
+                stop.await;
+                tracing::info!("stopping");
+                stopped.notify_one();
+            });
         tokio::select! {
             served = serving => served?,
             () = async { stopping.notified().await; tokio::time::sleep(GRACE).await } => tracing::warn!("requests were cut off"),

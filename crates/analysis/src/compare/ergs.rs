@@ -31,9 +31,7 @@ fn find(index: &Index, text: &str) -> Option<PathId> {
 
 fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
     let in_frame = |frame: &FrameRecord| -> Vec<u32> {
-        let ergs = frame.ergs().into();
-        let segments = index.segments_in(&ergs).filter(|segment| segment.path == path.0);
-        segments.flat_map(|segment| segment.ergs()).take(MOST_ERGS).collect()
+        frame.ergs().filter(|&id| index.path_of(id) == path).take(MOST_ERGS).collect()
     };
     let steady: Vec<_> = frames::steady(index).into_iter().map(in_frame).collect();
     let typical = index.catalog.typical_frame.map(|frame| in_frame(&index.frames()[frame as usize]));
@@ -44,11 +42,11 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
     let erg = |(position, &id): (usize, &u32)| {
         let class = index.class_of(id);
         // In other frames, culling may have put another kind of erg in this place.
-        let alike = steady
-            .iter()
-            .filter_map(|ergs| ergs.get(position))
-            .filter(|&&other| index.class_of(other) == class);
-        let times: Times = alike.map(|&other| time(index.ergs()[other as usize].gpu_time_ns)).collect();
+        let alike = steady.iter().filter_map(|ergs| ergs.get(position)).filter(|&&other| {
+            Some(index.class_of(other))
+                .is_some_and(|it| (it.command, it.program) == (class.command, class.program))
+        });
+        let times: Times = alike.map(|&other| time(index.ergs().get(other).gpu_time_ns)).collect();
         let command = &index.catalog.commands[class.command.index()];
         Erg {
             name: match index.erg_look(id) {

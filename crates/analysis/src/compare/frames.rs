@@ -22,7 +22,7 @@ pub fn warm_up(index: &Index) -> usize {
 /// The frames after the warm-up, or an even sample of them.
 pub fn steady(index: &Index) -> Vec<&FrameRecord> {
     let frames = &index.frames()[warm_up(index)..];
-    let rows_per_frame = (index.ergs().len() + index.passes().len()) / index.frames().len().max(1);
+    let rows_per_frame = (index.erg_count() as usize + index.passes().len()) / index.frames().len().max(1);
     let count = (SAMPLED_ROWS / rows_per_frame.max(1)).clamp(SAMPLED_FRAMES.0, SAMPLED_FRAMES.1);
     let count = count.min(frames.len());
     let pick = |nth: usize| {

@@ -9,7 +9,7 @@ use ergscope_model::{FrameSource, PathId, Scope};
 
 use super::frames::{self, Times};
 use crate::index::Index;
-use crate::index::layout::{FrameRecord, time};
+use crate::index::layout::{Cell, FrameRecord, time};
 use crate::sum::{Sum, Work};
 use crate::{Analysis, Result};
 
@@ -38,6 +38,15 @@ impl Seen {
     }
 }
 
+/// Sums up the neighbours that share a cell.
+fn runs_of_cells(index: &Index, mut ids: Range<u32>) -> impl Iterator<Item = (&Cell, Sum)> {
+    let (ergs, keys) = (index.ergs(), index.erg_ledger().keys);
+    keys[ids.start as usize..ids.end as usize].chunk_by(|a, b| a == b).map(move |alike| {
+        let sum = ids.by_ref().take(alike.len()).map(|id| Sum::one(time(ergs.get(id).gpu_time_ns))).sum();
+        (&index.cells()[alike[0] as usize], sum)
+    })
+}
+
 #[derive(Default)]
 struct Tally {
     passes: HashMap<PathId, Seen>,
@@ -48,9 +57,8 @@ impl Tally {
     /// As `passes::totals`, but at a cost that follows the frame, however many paths the capture has.
     fn add_passes(&mut self, index: &Index, ergs: Range<u32>, passes: Range<u32>) {
         let mut paths: BTreeMap<PathId, (Sum, Work)> = BTreeMap::new();
-        for segment in index.segments_in(&ergs.into()) {
-            paths.entry(PathId(segment.path)).or_default().1.ergs += segment.sum;
-        }
+        runs_of_cells(index, ergs)
+            .for_each(|(cell, sum)| paths.entry(PathId(cell.path)).or_default().1.ergs += sum);
         for pass in passes.map(|id| &index.passes()[id as usize]) {
             let (runs, work) = paths.entry(PathId(pass.path)).or_default();
             *runs += Sum::one(time(pass.own_ns));
@@ -69,17 +77,12 @@ impl Tally {
 
     fn add_shaders(&mut self, index: &Index, ergs: Range<u32>) {
         let mut classes: BTreeMap<(u32, PathId), Sum> = BTreeMap::new();
-        let records = index.ergs();
-        for segment in index.segments_in(&ergs.into()) {
-            let ergs = &records[segment.first_erg as usize..segment.ergs().end as usize];
-            for alike in ergs.chunk_by(|a, b| a.class == b.class) {
-                *classes.entry((alike[0].class, PathId(segment.path))).or_default() +=
-                    alike.iter().map(|erg| Sum::one(time(erg.gpu_time_ns))).sum();
-            }
+        for (cell, sum) in runs_of_cells(index, ergs) {
+            *classes.entry((cell.class, PathId(cell.path))).or_default() += sum;
         }
         let mut sums: HashMap<usize, Sum> = HashMap::new();
         for ((class, path), sum) in classes {
-            for shader in index.shaders_of(&index.catalog.classes[class as usize].key) {
+            for shader in index.shaders_of(&index.catalog.classes[class as usize]) {
                 *sums.entry(shader.index()).or_default() += sum;
                 self.shaders.entry(shader.index()).or_default().paths.insert(path);
             }

@@ -35,56 +35,70 @@ fn running_frames(index: &Index, scoped: &Scoped) -> Option<Range<u32>> {
     Some(frames.start.max(first_full + 1)..frames.end).filter(|frames| !frames.is_empty())
 }
 
+/// The time of a pass or an erg, and the first erg in it.
+type Busy = (Range<u64>, Option<u32>);
+
+fn work_of<'a>(index: &'a Index, scoped: &'a Scoped) -> impl Iterator<Item = Busy> + 'a {
+    let passes = scoped.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_range == 0);
+    let (passes, ergs) = (passes.filter_map(|pass| Some((pass.span()?, pass.ergs().next()))), index.ergs());
+    passes.chain(scoped.ergs.ids().filter_map(move |id| Some((ergs.get(id).own_time()?, Some(id)))))
+}
+
+fn work_in_order<'a>(index: &'a Index, scoped: &'a Scoped) -> impl Iterator<Item = Busy> + 'a {
+    let mut waiting = Vec::new();
+    scoped.slices(index).flat_map(move |(slice, end_ns)| {
+        waiting.extend(work_of(index, &slice));
+        waiting.sort_by_key(|(ns, _)| ns.start);
+        // An erg's own time may begin after the slice in which the erg does.
+        let later = waiting.split_off(waiting.partition_point(|(ns, _)| ns.start < end_ns));
+        std::mem::replace(&mut waiting, later)
+    })
+}
+
 /// Idle time counts where work was handed in during it: until then, the GPU had nothing to do.
 pub fn idle(index: &Index, scoped: &Scoped, scope: &Scope) -> Option<Finding> {
     // Stall sampling makes the program wait after every launch.
     if index.catalog.notices.iter().any(|notice| notice.code == NoticeKind::Serialised.word()) {
         return None;
     }
-    let work_of = |scoped: &Scoped| {
-        let passes =
-            scoped.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_range == 0);
-        let passes = passes
-            .filter_map(|pass| Some((pass.span()?, Some(pass.first_erg).filter(|_| pass.erg_count > 0))));
-        let ergs = scoped.ergs.ids().filter_map(|id| Some((index.ergs()[id as usize].own_time()?, Some(id))));
-        let mut work: Vec<_> = passes.chain(ergs).collect();
-        work.sort_by_key(|(ns, _)| ns.start);
-        work
-    };
-    let (work, before_ns) = match &scoped.frames {
+    let (own, before_ns) = match &scoped.frames {
         Some(frames) if !frames.is_empty() => {
             let frames = running_frames(index, scoped)?;
             let [before, own] = [frames.start - 1..frames.start, frames]
                 .map(|it| Scoped::new(index, &Scope::Frames(it)).ok());
-            (work_of(&own?), work_of(&before?).iter().map(|(ns, _)| ns.end).max())
+            (own?, work_of(index, &before?).map(|(ns, _)| ns.end).max())
         }
-        _ => (work_of(scoped), None),
+        _ => (scoped.clone(), None),
     };
-    let start_ns = before_ns.unwrap_or(work.first()?.0.start);
-    let (mut busy_until_ns, mut waits) = (start_ns, Vec::new());
+    let mut work = work_in_order(index, &own).peekable();
+    let start_ns = before_ns.unwrap_or(work.peek()?.0.start);
+    // The longest wait, and the longest before an erg.
+    let (mut busy_until_ns, mut waits, mut idle_ns, mut longest_ns, mut worst) =
+        (start_ns, 0u64, 0, 0, (0, None));
     for (ns, erg) in work {
         let hands_in = |(span, name): (&SpanRecord, &str)| {
             (span.erg_count > 0 || name.contains("QueueSubmit"))
                 && span.start_ns + span.duration_ns > busy_until_ns
         };
-        if ns.start > busy_until_ns
+        let wait_ns = ns.start.saturating_sub(busy_until_ns);
+        if wait_ns > 0
             && spans_starting(index, busy_until_ns.saturating_sub(LONGEST_SUBMIT_NS)..ns.start).any(hands_in)
         {
-            waits.push((ns.start - busy_until_ns, erg));
+            (waits, idle_ns, longest_ns) = (waits + 1, idle_ns + wait_ns, wait_ns.max(longest_ns));
+            worst = if erg.is_some() && wait_ns > worst.0 { (wait_ns, erg) } else { worst };
         }
         busy_until_ns = busy_until_ns.max(ns.end);
     }
-    let (idle_ns, all_ns) = (waits.iter().map(|(ns, _)| ns).sum::<u64>(), busy_until_ns - start_ns);
+    let all_ns = busy_until_ns - start_ns;
     if idle_ns == 0 || idle_ns < all_ns / 100 * LEAST_IDLE_PERCENT {
         return None;
     }
-    waits.sort_by_key(|(ns, _)| Reverse(*ns));
     let evidence = vec![
         measured("Idle", 100.0 * idle_ns as f64 / all_ns as f64, "%"),
-        measured("Waits", waits.len() as f64, ""),
-        measured("Longest wait", waits[0].0 as f64, "ns"),
+        measured("Waits", waits as f64, ""),
+        measured("Longest wait", longest_ns as f64, "ns"),
     ];
-    let after = waits.iter().find_map(|(_, erg)| *erg);
+    let after = worst.1;
     let scope = after.and_then(|erg| index.frame_of(erg)).map_or_else(|| scope.clone(), Scope::frame);
     let selection =
         Selection { scope, terms: after.map(|erg| Terms::only(Term::erg(erg))).unwrap_or_default() };

@@ -28,8 +28,8 @@ impl Analysis {
             return Counters { rows: Vec::new(), coverage: Default::default() };
         }
         let (gathered, coverage) = whole(index, selected);
-        let row = |counter: &CounterEntry| {
-            let tally = gathered.windows.tally(index, counter);
+        let row = |(position, counter): (usize, &CounterEntry)| {
+            let tally = gathered.sampling.tally(position);
             let value = tally.value().map(|mean| if counter.is_total { tally.weighted } else { mean });
             let most = describe(&counter.name).and_then(|it| it.most);
             CounterRow {
@@ -46,7 +46,7 @@ impl Analysis {
                 basis: value.map(|_| ("value".to_owned(), Basis::Sampled)).into_iter().collect(),
             }
         };
-        let mut rows: Vec<_> = index.catalog.counters.iter().map(row).collect();
+        let mut rows: Vec<_> = index.catalog.counters.iter().enumerate().map(row).collect();
         rows.sort_by_key(|row| {
             (ergscope_model::counters::group(&row.name), COUNTERS.iter().position(|it| it.name == row.name))
         });

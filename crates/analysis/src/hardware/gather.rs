@@ -1,32 +1,26 @@
 //! Sorts the selected ergs into groups, and finds the samples of each group.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
+use ergscope_model::ShaderId;
 use ergscope_model::counters::{Coverage, STALL_PREFIX, Sampled};
 use ergscope_model::stalls::{Share, StallSource, UNEXPLAINED};
-use ergscope_model::{PathId, ShaderId};
 
-use super::windows::{Stretches, Windows, sampled};
+use super::windows::{Groups, Sampling, erg_time, sampled, windows};
 use crate::index::Index;
-use crate::index::layout::{NO_ID, ProgramEntry, StallRecord, Tally, time};
+use crate::index::layout::{NO_ID, ProgramEntry, StallRecord, Tally};
+use crate::ranges::hull;
 use crate::select::Selected;
 use crate::sum::Sum;
 
-/// Some ergs, with their time on the sampled GPU and their stall samples.
-#[derive(Default)]
+/// Some ergs, with the samples of their time on the sampled GPU, and their stall samples.
+#[derive(Clone, Default)]
 pub struct Gathered {
     pub ergs: Sum,
-    pub windows: Windows,
+    pub sampling: Sampling,
     /// By reason.
     pub stall_samples: Vec<f64>,
-}
-
-#[derive(Default)]
-pub(super) struct Group {
-    gathered: Gathered,
-    pub stretches: Stretches,
 }
 
 pub(super) fn source(index: &Index) -> Option<StallSource> {
@@ -38,10 +32,16 @@ pub(super) fn source(index: &Index) -> Option<StallSource> {
     }
 }
 
-/// With `NO_ID`, those that belong to no one erg.
-pub(super) fn stalls_of(index: &Index, erg: u32) -> &[StallRecord] {
-    let after = &index.stalls()[index.stalls().partition_point(|stall| stall.erg < erg)..];
-    &after[..after.partition_point(|stall| stall.erg == erg)]
+/// The samples of the selected ergs.
+pub(super) fn own_stalls<'a>(
+    index: &'a Index,
+    selected: &'a Selected,
+) -> impl Iterator<Item = &'a StallRecord> {
+    let (ids, all) = (selected.scope.ergs.hull().unwrap_or_default(), index.stalls());
+    let near = all[all.partition_point(|stall| stall.erg < ids.start)..]
+        .iter()
+        .take_while(move |it| it.erg < ids.end);
+    near.filter(|stall| selected.contains(stall.erg))
 }
 
 /// The samples that belong to no one erg, of the shaders whose ergs are all selected.
@@ -49,68 +49,52 @@ pub(super) fn loose_stalls<'a>(
     index: &'a Index,
     selected: &Selected,
 ) -> impl Iterator<Item = &'a StallRecord> + use<'a> {
-    let loose = stalls_of(index, NO_ID);
-    let mut is_whole = vec![true; index.catalog.shaders.len()];
+    let loose = &index.stalls()[index.stalls().partition_point(|stall| stall.erg < NO_ID)..];
+    let mut unselected = vec![0; index.catalog.shaders.len()];
     if !loose.is_empty() {
-        for (class, total) in index.catalog.classes.iter().zip(selected.by_class()) {
-            for shader in index.shaders_of(&class.key) {
-                is_whole[shader.index()] &=
-                    total.map_or(0, |total| total.sum.count as usize) == class.ergs.len();
-            }
+        for cell in index.cells() {
+            index.shaders_of(index.class(cell)).iter().for_each(|it| unselected[it.index()] += cell.ergs);
         }
+        selected.by_cell(|total| {
+            index
+                .shaders_of(index.class(total.cell))
+                .iter()
+                .for_each(|it| unselected[it.index()] -= total.ergs.count)
+        });
     }
-    loose.iter().filter(move |stall| is_whole[stall.shader as usize])
+    loose.iter().filter(move |stall| unselected[stall.shader as usize] == 0)
 }
 
-impl Group {
-    pub fn add(&mut self, index: &Index, id: u32) {
-        self.gathered.ergs += Sum::one(time(index.ergs()[id as usize].gpu_time_ns));
-        stalls_of(index, id).iter().for_each(|stall| self.gathered.add_stall(stall, 1.0));
-        self.stretches.add_erg(index, id);
+/// Without their samples of counters.
+fn ergs_and_stalls(index: &Index, selected: &Selected, groups: &Groups) -> Vec<Gathered> {
+    let mut all = vec![Gathered::default(); groups.count];
+    selected.by_cell(|total| {
+        groups.of_cells[total.number as usize].into_iter().for_each(|it| all[it as usize].ergs += total.ergs)
+    });
+    for stall in own_stalls(index, selected) {
+        let group = groups.of_cells[index.erg_ledger().keys[stall.erg as usize] as usize];
+        group.into_iter().for_each(|group| all[group as usize].add_stall(stall, 1.0));
     }
-
-    pub fn finish(self, index: &Index) -> Gathered {
-        Gathered { windows: self.stretches.alone(index), ..self.gathered }
-    }
+    all
 }
 
-pub(super) fn groups<K: Ord>(
-    index: &Index,
-    selected: &Selected,
-    key: impl Fn(u32) -> Option<K>,
-) -> BTreeMap<K, Group> {
-    let mut groups: BTreeMap<K, Group> = BTreeMap::new();
-    for (key, id) in selected.ids().filter_map(|id| Some((key(id)?, id))) {
-        groups.entry(key).or_default().add(index, id);
+pub(super) fn gather(index: &Index, selected: &Selected, groups: &Groups) -> Vec<Gathered> {
+    let mut all = ergs_and_stalls(index, selected, groups);
+    if !index.catalog.counters.is_empty() {
+        windows(index, selected, groups, |group, ns| all[group].sampling.add(index, ns));
     }
-    groups
-}
-
-/// The runs in the scope that have ergs, all of them selected. Their time counts too, for what lies between ergs.
-pub(super) fn whole_runs<'a>(
-    index: &'a Index,
-    selected: &'a Selected,
-) -> impl Iterator<Item = (u32, PathId)> + 'a {
-    let runs = selected.scope.passes.ids().map(|id| (id, &index.passes()[id as usize]));
-    runs.filter(|(_, pass)| pass.is_submit == 0 && pass.erg_count > 0)
-        .filter(|(_, pass)| {
-            (pass.first_erg..pass.first_erg + pass.erg_count).all(|erg| selected.contains(erg))
-        })
-        .map(|(id, pass)| (id, PathId(pass.path)))
+    all
 }
 
 /// An erg counts under the shader that leads it. The costliest come first.
 pub fn by_shader(index: &Index, selected: &Selected) -> Vec<(ShaderId, Gathered)> {
-    let mut groups =
-        groups(index, selected, |id| index.program(index.class_of(id)).and_then(ProgramEntry::lead));
-    for stall in loose_stalls(index, selected) {
-        if let Some(group) = groups.get_mut(&index.catalog.shaders[stall.shader as usize].id) {
-            group.gathered.add_stall(stall, 1.0);
-        }
-    }
-    let mut shaders: Vec<_> =
-        groups.into_iter().map(|(shader, group)| (shader, group.finish(index))).collect();
-    shaders.sort_by_key(|(_, gathered)| Reverse(gathered.ergs.ns));
+    let lead = |cell| index.program(index.class(cell)).and_then(ProgramEntry::lead).map(|lead| lead.number);
+    let (count, of_cells) = (index.catalog.shaders.len(), index.cells().iter().map(lead).collect());
+    let mut all = gather(index, selected, &Groups { count, of_cells, of_paths: Vec::new() });
+    loose_stalls(index, selected).for_each(|stall| all[stall.shader as usize].add_stall(stall, 1.0));
+    let ids = index.catalog.shaders.iter().map(|shader| shader.id);
+    let mut shaders: Vec<_> = ids.zip(all).filter(|(_, gathered)| gathered.ergs.count > 0).collect();
+    shaders.sort_by_key(|(id, gathered)| (Reverse(gathered.ergs.ns), *id));
     shaders
 }
 
@@ -123,34 +107,43 @@ fn without_ergs(index: &Index, selected: &Selected) -> Option<Range<u64>> {
     }
 }
 
+fn one_group(index: &Index, selected: &Selected) -> Groups {
+    let mut of_paths = vec![None; index.catalog.paths.len()];
+    selected.chosen_passes.iter().flatten().for_each(|path| of_paths[path.index()] = Some(0));
+    Groups { count: 1, of_cells: vec![Some(0); index.cells().len()], of_paths }
+}
+
 /// A selection of a scope alone is a range of time: from its first work to its last, or as the user drew it.
+pub(super) fn whole_windows(index: &Index, selected: &Selected, mut take: impl FnMut(Range<u64>)) {
+    if selected.chosen_passes.is_some() {
+        return windows(index, selected, &one_group(index, selected), |_, ns| take(ns));
+    }
+    let (scope, ergs) = (&selected.scope, index.ergs());
+    let passes =
+        scope.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_sampled != 0);
+    let work =
+        scope.ergs.ids().filter_map(|id| erg_time(ergs.get(id))).chain(passes.filter_map(|it| it.span()));
+    scope.drawn_ns.clone().or(without_ergs(index, selected)).or_else(|| hull(work)).map(take);
+}
+
 pub fn whole(index: &Index, selected: &Selected) -> (Gathered, Coverage) {
-    let mut group = groups(index, selected, |_| Some(())).remove(&()).unwrap_or_default();
-    loose_stalls(index, selected).for_each(|stall| group.gathered.add_stall(stall, 1.0));
-    let mut coverage = Coverage { interval_ns: index.catalog.interval_ns, ..Coverage::default() };
-    let gathered = match &selected.chosen_passes {
-        None => {
-            coverage.is_range = true;
-            selected.scope.passes.ids().for_each(|id| group.stretches.add_pass(index, id));
-            let range =
-                selected.scope.drawn_ns.clone().or(without_ergs(index, selected)).or(group.stretches.hull());
-            Gathered { windows: Windows::of(range), ..group.gathered }
-        }
-        Some(paths) => {
-            if !paths.is_empty() {
-                let chosen = whole_runs(index, selected).filter(|(_, path)| paths.contains(path));
-                chosen.for_each(|(id, _)| group.stretches.add_pass(index, id));
-            }
-            for state in selected.ids().map_while(|id| sampled(index, id)) {
-                coverage.short_ergs += u32::from(state == Sampled::TooShort);
-                coverage.shared_ergs += u32::from(state == Sampled::Shared);
-            }
-            group.finish(index)
-        }
+    let mut gathered = ergs_and_stalls(index, selected, &one_group(index, selected)).remove(0);
+    loose_stalls(index, selected).for_each(|stall| gathered.add_stall(stall, 1.0));
+    whole_windows(index, selected, |ns| gathered.sampling.add(index, ns));
+    let first_counter = index.catalog.counters.iter().position(|counter| !counter.is_slow);
+    let mut coverage = Coverage {
+        interval_ns: index.catalog.interval_ns,
+        is_range: selected.chosen_passes.is_none(),
+        window_ns: gathered.sampling.ns,
+        sampled_ns: first_counter.map_or(0, |counter| gathered.sampling.tally(counter).ns),
+        ..Coverage::default()
     };
-    coverage.window_ns = gathered.windows.ns();
-    let first_counter = index.catalog.fast_counters().next();
-    coverage.sampled_ns = first_counter.map_or(0, |counter| gathered.windows.tally(index, counter).ns);
+    if !coverage.is_range {
+        for state in selected.ids().map_while(|id| sampled(index, id)) {
+            coverage.short_ergs += u32::from(state == Sampled::TooShort);
+            coverage.shared_ergs += u32::from(state == Sampled::Shared);
+        }
+    }
     (gathered, coverage)
 }
 
@@ -161,13 +154,9 @@ impl Gathered {
         self.stall_samples[reason] += f64::from(stall.samples) * part;
     }
 
-    pub(super) fn during(&self, ns: &Range<u64>) -> Self {
-        Self { windows: self.windows.within(ns), ..Self::default() }
-    }
-
     pub fn tally(&self, index: &Index, name: &str) -> Tally {
-        let counter = index.catalog.counters.iter().find(|counter| counter.name == name);
-        counter.map(|counter| self.windows.tally(index, counter)).unwrap_or_default()
+        let counter = index.catalog.counters.iter().position(|counter| counter.name == name);
+        counter.map(|counter| self.sampling.tally(counter)).unwrap_or_default()
     }
 
     /// The number of samples, and the shares with the largest first. A sampled reason may have a share of zero.
@@ -185,9 +174,9 @@ impl Gathered {
             );
             samples = all.round() as u64;
         } else {
-            for counter in &index.catalog.counters {
+            for (position, counter) in index.catalog.counters.iter().enumerate() {
                 let Some(reason) = counter.name.strip_prefix(STALL_PREFIX) else { continue };
-                let tally = self.windows.tally(index, counter);
+                let tally = self.sampling.tally(position);
                 if let Some(percent) = tally.value() {
                     samples = samples.max(tally.count);
                     shares.push(Share { reason: reason.to_owned(), percent });

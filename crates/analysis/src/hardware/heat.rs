@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use ergscope_model::stalls::{Heat, LineHeat};
 use ergscope_model::{Selection, ShaderId};
 
-use super::gather::{Gathered, loose_stalls};
+use super::gather::{Gathered, loose_stalls, own_stalls};
 use crate::code::Code;
-use crate::index::layout::NO_ID;
 use crate::select::Selected;
 use crate::{Analysis, Result};
 
@@ -16,8 +15,7 @@ impl Analysis {
         let (index, selected) = (&self.index, Selected::new(&self.index, selection)?);
         let Ok(code @ Code::Sass(listing)) = &self.code(shader)? else { return Ok(Heat::default()) };
         let source_lines = self.source(index.shader(shader)?, code)?.lines;
-        let of_ergs =
-            index.stalls().iter().filter(|stall| stall.erg != NO_ID && selected.contains(stall.erg));
+        let of_ergs = own_stalls(index, &selected);
         let (mut samples, mut lines) = (0, [(); 2].map(|()| BTreeMap::<u32, Gathered>::new()));
         for stall in
             of_ergs.chain(loose_stalls(index, &selected)).filter(|stall| stall.shader == shader.number)

@@ -8,3 +8,18 @@ mod windows;
 
 pub use gather::{Gathered, by_shader, whole};
 pub use windows::sampled;
+
+use ergscope_model::Scope;
+
+use crate::Analysis;
+use crate::select::Scoped;
+
+const MOST_ERGS_AT_ONCE: u32 = 500_000;
+
+impl Analysis {
+    /// Counters, stalls, findings and comparisons look at each erg of a scope. This says whether that takes long.
+    pub fn is_long_walk(&self, scope: &Scope) -> bool {
+        Scoped::new(&self.index, scope)
+            .is_ok_and(|it| it.ergs.count().max(it.passes.count()) > MOST_ERGS_AT_ONCE)
+    }
+}

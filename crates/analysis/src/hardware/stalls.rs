@@ -5,7 +5,8 @@ use std::ops::Range;
 use ergscope_model::stalls::{REASONS, StallBar, StallRow, StallSource, Stalls, StallsBy};
 use ergscope_model::{Basis, PathId, Selection, Term};
 
-use super::gather::{Gathered, by_shader, groups, source, stalls_of, whole, whole_runs};
+use super::gather::{Gathered, by_shader, gather, own_stalls, source, whole, whole_windows};
+use super::windows::Groups;
 use crate::index::Index;
 use crate::ranges::hull;
 use crate::select::Selected;
@@ -26,49 +27,64 @@ fn bar(index: &Index, name: String, term: Option<Term>, gathered: &Gathered) -> 
 fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
     let (paths, counts) = (&index.catalog.paths, passes::roll_up(index, selected.by_path()));
     let around = PathId(counts.iter().rposition(|&count| count == counts[0]).unwrap_or(0) as u32);
-    let branch = |path| index.lineage(path).find(|path: &PathId| paths[path.index()].parent == Some(around));
-    let mut groups = groups(index, selected, |id| Some(branch(index.path_of(id))));
-    let is_leaf = groups.keys().all(Option::is_none);
-    for (id, path) in whole_runs(index, selected) {
-        let key = if is_leaf && path == around { Some(None) } else { branch(path).map(Some) };
-        if let Some(group) = key.and_then(|key| groups.get_mut(&key)) {
-            group.stretches.add_pass(index, id);
+    // Group 0 is what lies in no such pass.
+    let (mut branches, mut of_paths) = (vec![None], vec![None; paths.len()]);
+    for (id, path) in (0..).zip(paths).filter(|(id, _)| counts[*id as usize] > 0) {
+        of_paths[id as usize] = path.parent.and_then(|parent| of_paths[parent.index()]);
+        if path.parent == Some(around) {
+            of_paths[id as usize] = Some(branches.len() as u32);
+            branches.push(Some(PathId(id)));
         }
     }
-    let bars = groups.into_iter().map(|(path, group)| {
-        let path = path.or(Some(around).filter(|&around| is_leaf && around != PathId::ROOT));
-        let name = path.map_or("Outside these passes", |path| &paths[path.index()].name);
-        bar(index, name.to_owned(), path.map(Term::Pass), &group.finish(index))
-    });
+    let of_cells = index.cells().iter().map(|cell| of_paths[cell.path as usize].or(Some(0))).collect();
+    if branches.len() == 1 {
+        (branches[0], of_paths[around.index()]) = (Some(around).filter(|&it| it != PathId::ROOT), Some(0));
+    }
+    let all = gather(index, selected, &Groups { count: branches.len(), of_cells, of_paths });
+    let bars = branches.into_iter().zip(all).filter(|(_, gathered)| gathered.ergs.count > 0).map(
+        |(path, gathered)| {
+            let name = path.map_or("Outside these passes", |path| &paths[path.index()].name);
+            bar(index, name.to_owned(), path.map(Term::Pass), &gathered)
+        },
+    );
     bars.collect()
 }
 
 /// Samples of instructions have no time, so an erg's are spread evenly over its duration.
-fn over_time(index: &Index, selected: &Selected, all: &Gathered) -> Vec<StallBar> {
-    let timed = || selected.ids().filter_map(|id| Some((id, index.ergs()[id as usize].own_time()?)));
-    let spans = timed().map(|(_, ns)| ns).chain(all.windows.0.iter().cloned());
-    let Some(span) = hull(spans) else { return Vec::new() };
+fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
+    let (ergs, mut span) = (index.ergs(), None);
+    let mut widen = |ns: Range<u64>| span = hull(span.take().into_iter().chain([ns]));
+    selected.each_of(&selected.scope.ergs, |id| ergs.get(id).own_time().into_iter().for_each(&mut widen));
+    whole_windows(index, selected, widen);
+    let Some(span) = span else { return Vec::new() };
     let least_ns = index.catalog.interval_ns.filter(|_| source(index) == Some(StallSource::Counters));
     let each_ns =
         (span.end - span.start).div_ceil(TIME_BARS).max(least_ns.unwrap_or(0) * LEAST_SAMPLES).max(1);
-    let bucket = |start_ns| (start_ns..start_ns + each_ns, all.during(&(start_ns..start_ns + each_ns)), None);
-    let mut buckets: Vec<(Range<u64>, Gathered, Option<Range<u32>>)> =
-        span.clone().step_by(each_ns as usize).map(bucket).collect();
-    for (id, ns) in timed() {
-        let overlapping = buckets.iter_mut().skip(((ns.start - span.start) / each_ns) as usize);
-        for (bucket_ns, gathered, ids) in overlapping.take_while(|(bucket_ns, ..)| bucket_ns.start < ns.end) {
-            let part = (ns.end.min(bucket_ns.end) - ns.start.max(bucket_ns.start)) as f64
-                / (ns.end - ns.start).max(1) as f64;
-            stalls_of(index, id).iter().for_each(|stall| gathered.add_stall(stall, part));
-            ids.get_or_insert(id..id).end = id + 1;
+    let bucket_ns = |bucket: u64| span.start + bucket * each_ns..span.start + (bucket + 1) * each_ns;
+    // The buckets that a time overlaps, each with its part of it.
+    let parts = |ns: Range<u64>| {
+        let buckets = (ns.start - span.start) / each_ns..(ns.end - span.start).div_ceil(each_ns);
+        buckets.map(move |it| (it as usize, ns.start.max(bucket_ns(it).start)..ns.end.min(bucket_ns(it).end)))
+    };
+    let mut buckets = vec![(Gathered::default(), None); (span.end - span.start).div_ceil(each_ns) as usize];
+    whole_windows(index, selected, |ns| parts(ns).for_each(|(it, ns)| buckets[it].0.sampling.add(index, ns)));
+    selected.each_of(&selected.scope.ergs, |id| {
+        for (bucket, _) in ergs.get(id).own_time().into_iter().flat_map(parts) {
+            buckets[bucket].1 = hull(buckets[bucket].1.take().into_iter().chain(std::iter::once(id..id + 1)));
+        }
+    });
+    for (stall, ns) in own_stalls(index, selected).filter_map(|it| Some((it, ergs.get(it.erg).own_time()?))) {
+        for (bucket, part) in parts(ns.clone()) {
+            buckets[bucket]
+                .0
+                .add_stall(stall, (part.end - part.start) as f64 / (ns.end - ns.start).max(1) as f64);
         }
     }
-    let bars = buckets.into_iter();
-    bars.map(|(ns, gathered, ids)| StallBar {
-        span_ns: Some(ns),
+    let bars = (0..).zip(buckets).map(|(bucket, (gathered, ids))| StallBar {
+        span_ns: Some(bucket_ns(bucket)),
         ..bar(index, String::new(), ids.map(Term::Ergs), &gathered)
-    })
-    .collect()
+    });
+    bars.collect()
 }
 
 impl Analysis {
@@ -89,7 +105,7 @@ impl Analysis {
                     .collect()
             }
             StallsBy::Pass => by_pass(index, &selected),
-            StallsBy::Time => over_time(index, &selected, &all),
+            StallsBy::Time => over_time(index, &selected),
         };
         let more =
             if by == StallsBy::Time { 0 } else { bars.split_off(bars.len().min(MOST_BARS)).len() as u32 };

@@ -2,107 +2,127 @@
 
 use std::ops::Range;
 
-use ergscope_model::counters::{Group, Sampled, group};
+use ergscope_model::counters::Sampled;
 
 use crate::index::Index;
-use crate::index::layout::{CounterEntry, Tally};
-use crate::ranges::hull;
+use crate::index::layout::{CounterEntry, ErgRecord, Tally};
+use crate::select::Selected;
 
 /// Ergs that follow each other at most this far apart are one stretch. Kernels start 1 to 2 µs apart.
 const BRIDGED_NS: u64 = 3000;
 
-/// Times in order, which neither overlap nor touch.
-#[derive(Debug, Clone, Default)]
-pub struct Windows(pub Vec<Range<u64>>);
-
-/// Collects the time of ergs, given in order of id, and of passes.
-#[derive(Default)]
-pub struct Stretches {
-    ns: Vec<Range<u64>>,
-    next_erg: Option<u32>,
-}
-
 /// The time that is an erg's own, if it ran on the sampled GPU.
-pub fn erg_time(index: &Index, id: u32) -> Option<Range<u64>> {
-    index.ergs()[id as usize].own_time().filter(|_| index.is_sampled(index.class_of(id).track))
+pub fn erg_time(erg: ErgRecord) -> Option<Range<u64>> {
+    erg.own_time().filter(|_| erg.is_sampled)
 }
 
-impl Stretches {
-    pub fn add_erg(&mut self, index: &Index, id: u32) {
-        let Some(ns) = erg_time(index, id) else { return };
-        let follows = self.next_erg.replace(id + 1) == Some(id);
-        match self.ns.last_mut() {
-            Some(last) if follows && (last.end..=last.end + BRIDGED_NS).contains(&ns.start) => {
-                last.end = ns.end
+/// Visits the parts of a time that no two queues share.
+fn alone(shared: &[[u64; 2]], mut ns: Range<u64>, mut take: impl FnMut(Range<u64>)) {
+    let first = shared.partition_point(|[_, end_ns]| *end_ns <= ns.start);
+    for &[start_ns, end_ns] in shared[first..].iter().take_while(|[start_ns, _]| *start_ns < ns.end) {
+        Some(ns.start..start_ns).filter(|part| !part.is_empty()).map(&mut take);
+        ns.start = end_ns;
+    }
+    Some(ns).filter(|rest| !rest.is_empty()).map(take);
+}
+
+/// Which group the selected ergs of each cell, and the wholly selected runs of each path, count under.
+pub struct Groups {
+    pub count: usize,
+    pub of_cells: Vec<Option<u32>>,
+    /// A run's time counts for what lies between its ergs. Empty where none does.
+    pub of_paths: Vec<Option<u32>>,
+}
+
+/// Visits the times that each group has to itself, in order. They neither overlap nor touch.
+pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: impl FnMut(usize, Range<u64>)) {
+    let (ergs, keys) = (index.ergs(), index.erg_ledger().keys);
+    let group_of = |erg: u32| groups.of_cells[keys[erg as usize] as usize];
+    let (mut stretches, mut touched) = (vec![Vec::<Range<u64>>::new(); groups.count], Vec::new());
+    for (slice, end_ns) in selected.scope.slices(index) {
+        let mut add = |group: u32, ns: Range<u64>| match stretches[group as usize].last_mut() {
+            Some(last) if (last.start..=last.end).contains(&ns.start) => last.end = last.end.max(ns.end),
+            last => {
+                touched.extend(last.is_none().then_some(group as usize));
+                stretches[group as usize].push(ns);
             }
-            _ => self.ns.push(ns),
-        }
-    }
-
-    pub fn add_pass(&mut self, index: &Index, id: u32) {
-        let pass = &index.passes()[id as usize];
-        self.ns.extend(pass.span().filter(|_| index.is_sampled(pass.track)));
-        self.next_erg = None;
-    }
-
-    pub fn hull(&self) -> Option<Range<u64>> {
-        hull(self.ns.iter().cloned())
-    }
-
-    /// Without the time that they share with another queue.
-    pub fn alone(mut self, index: &Index) -> Windows {
-        self.ns.sort_by_key(|ns| ns.start);
-        self.ns.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            kept.end = kept.end.max(if touches { next.end } else { 0 });
-            touches
+        };
+        selected.each_of(&slice.ergs, |id| {
+            let Some((group, ns)) = group_of(id).zip(erg_time(ergs.get(id))) else { return };
+            let before = id.checked_sub(1).filter(|&it| group_of(it) == Some(group) && selected.contains(it));
+            let bridge_ns = before.and_then(|it| erg_time(ergs.get(it))).map(|it| it.end);
+            add(
+                group,
+                bridge_ns.filter(|&it| (it..=it + BRIDGED_NS).contains(&ns.start)).unwrap_or(ns.start)
+                    ..ns.end,
+            );
         });
-        let (shared, mut alone) = (index.shared(), Vec::new());
-        for mut ns in self.ns {
-            let first = shared.partition_point(|[_, end_ns]| *end_ns <= ns.start);
-            for &[start_ns, end_ns] in shared[first..].iter().take_while(|[start_ns, _]| *start_ns < ns.end) {
-                alone.push(ns.start..start_ns);
-                ns.start = end_ns;
+        for pass in slice
+            .passes
+            .ids()
+            .take_while(|_| !groups.of_paths.is_empty())
+            .map(|id| &index.passes()[id as usize])
+        {
+            let counts = || pass.is_submit == 0 && pass.is_sampled != 0 && pass.erg_count > 0;
+            if let Some((group, ns)) = groups.of_paths[pass.path as usize].zip(pass.span())
+                && counts()
+                && selected.count_in(pass.ergs()) == pass.erg_count
+            {
+                add(group, ns);
             }
-            alone.push(ns);
         }
-        alone.retain(|ns| !ns.is_empty());
-        Windows(alone)
+        touched.retain(|&group| {
+            let own = &mut stretches[group];
+            own.sort_by_key(|ns| ns.start);
+            own.dedup_by(|next, kept| {
+                let touches = next.start <= kept.end;
+                kept.end = kept.end.max(if touches { next.end } else { 0 });
+                touches
+            });
+            // What ends later may yet be joined by the next slice.
+            let ended = own.partition_point(|ns| ns.end + BRIDGED_NS < end_ns);
+            own.drain(..ended).for_each(|ns| alone(index.shared(), ns, |ns| take(group, ns)));
+            !own.is_empty()
+        });
     }
 }
 
-impl Windows {
-    pub fn of(ns: Option<Range<u64>>) -> Self {
-        Self(ns.into_iter().collect())
-    }
+/// The samples of each counter within some windows.
+#[derive(Debug, Clone, Default)]
+pub struct Sampling {
+    /// The length of the windows.
+    pub ns: u64,
+    /// With the position and the time up to which samples have been counted.
+    tallies: Vec<(Tally, usize, u64)>,
+}
 
-    pub fn ns(&self) -> u64 {
-        self.0.iter().map(|ns| ns.end - ns.start).sum()
-    }
-
-    pub fn within(&self, span: &Range<u64>) -> Self {
-        let after = &self.0[self.0.partition_point(|ns| ns.end <= span.start)..];
-        let cut = after.iter().map(|ns| ns.start.max(span.start)..ns.end.min(span.end));
-        Self(cut.take_while(|ns| !ns.is_empty()).collect())
-    }
-
-    /// The board's readings are far slower than ergs, so those that overlap the windows count, once each.
-    pub fn tally(&self, index: &Index, counter: &CounterEntry) -> Tally {
-        let (series, is_slow) = (index.series(counter), group(&counter.name) == Group::Board);
-        let (mut sum, mut counted) = (Tally::default(), 0);
-        for ns in &self.0 {
-            let positions = if is_slow { series.overlapping(ns) } else { series.wholly_in(ns) };
-            sum += series.tally(positions.start.max(counted)..positions.end);
-            counted = counted.max(positions.end);
+impl Sampling {
+    /// Windows come in order. The board's readings are far slower than ergs, so those that overlap count, once each.
+    pub fn add(&mut self, index: &Index, ns: Range<u64>) {
+        self.ns += ns.end - ns.start;
+        self.tallies.resize_with(index.catalog.counters.len(), Default::default);
+        for (counter, (sum, counted, until_ns)) in index.catalog.counters.iter().zip(&mut self.tallies) {
+            if if counter.is_slow { ns.end < *until_ns } else { ns.end - ns.start < counter.shortest_ns } {
+                continue;
+            }
+            let series = index.series(counter);
+            let positions = if counter.is_slow { series.overlapping(&ns) } else { series.wholly_in(&ns) };
+            *sum += series.tally(positions.start.max(*counted)..positions.end);
+            *counted = positions.end.max(*counted);
+            *until_ns = counted.checked_sub(1).map_or(0, |last| series.end_ns(last));
         }
-        sum
+    }
+
+    /// `counter` is a position in the catalog.
+    pub fn tally(&self, counter: usize) -> Tally {
+        self.tallies.get(counter).map(|it| it.0).unwrap_or_default()
     }
 }
 
 /// Whether an erg, taken alone, has counters. `None` for a capture without any.
 pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     let interval_ns = index.catalog.interval_ns?;
-    let Some(ns) = erg_time(index, id) else { return Some(Sampled::No) };
+    let Some(ns) = erg_time(index.ergs().get(id)) else { return Some(Sampled::No) };
     let fast = || index.catalog.fast_counters();
     let touches = |counter| {
         let series = index.series(counter);
@@ -111,17 +131,23 @@ pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     if !fast().any(touches) {
         return Some(Sampled::No);
     }
-    let has_samples = |windows: &Windows| fast().any(|counter| windows.tally(index, counter).count > 0);
+    let has_samples = |ns: &Range<u64>| {
+        let has = |counter: &CounterEntry| {
+            Some(index.series(counter)).is_some_and(|it| it.tally(it.wholly_in(ns)).count > 0)
+        };
+        fast().any(|counter| ns.end - ns.start >= counter.shortest_ns && has(counter))
+    };
     // An imported erg may have a sample that is just as long as itself.
-    if ns.end - ns.start < interval_ns / 2 && !has_samples(&Windows::of(Some(ns.clone()))) {
+    if ns.end - ns.start < interval_ns / 2 && !has_samples(&ns) {
         return Some(Sampled::TooShort);
     }
-    let alone = Stretches { ns: vec![ns.clone()], next_erg: None }.alone(index);
+    let (mut has_own, mut own_ns) = (false, 0);
+    alone(index.shared(), ns.clone(), |part| {
+        (has_own, own_ns) = (has_own || has_samples(&part), own_ns + part.end - part.start)
+    });
     Some(match () {
-        () if has_samples(&alone) => Sampled::Yes,
-        () if alone.ns() < ns.end - ns.start && has_samples(&Windows::of(Some(ns.clone()))) => {
-            Sampled::Shared
-        }
+        () if has_own => Sampled::Yes,
+        () if own_ns < ns.end - ns.start && has_samples(&ns) => Sampled::Shared,
         () if ns.end - ns.start < 2 * interval_ns => Sampled::TooShort,
         () => Sampled::No,
     })

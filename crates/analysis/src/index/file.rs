@@ -1,103 +1,117 @@
-//! Where an index is stored, and its memory map.
+//! The index's file: its header, how a damaged one is told, and its memory map.
 
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::ops::Range;
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytemuck::{Pod, Zeroable};
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut, MmapOptions};
+
+use super::layout::{Arrays, Catalog, Offsets};
+use super::space::Space;
 
 /// Changes with anything in `layout` or with how it is built. An index of another version is built again.
-const MAGIC: [u8; 16] = *b"ergscope index 5";
-/// Larger indexes are not checksummed, so that they open at once.
+const MAGIC: [u8; 16] = *b"ergscope index 6";
+/// A larger index must open at once, so its checksum covers only its catalog. Its [`Seal`] vouches for the rest.
 const CHECKED_BYTES: usize = 64 << 20;
 
+/// The arrays follow it, and then the catalog.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Header {
     magic: [u8; 16],
     fingerprint: [u8; 32],
     checksum: [u8; 32],
-    body_len: u64,
-    catalog_len: u64,
+    catalog_at: u64,
+    sealed_unix_s: u64,
 }
 
-/// The header, the arrays and the catalog, in that order.
-pub struct IndexFile {
-    map: Mmap,
-    body_len: usize,
+/// Once a large index is whole on the disk, its time of modification is set back to the one in its header. A crash
+/// before that, or any write after it, leaves another time. Dropping this waits for the disk.
+pub struct Seal(Option<JoinHandle<io::Result<()>>>);
+
+impl Drop for Seal {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
-/// Beside the capture, or else in the user's cache, for captures in folders that cannot be written.
-pub fn places(capture: &Path, fingerprint: [u8; 32]) -> Vec<PathBuf> {
-    let mut beside = capture.as_os_str().to_owned();
-    beside.push(".index");
-    let name = format!("{}.index", &blake3::Hash::from(fingerprint).to_hex()[..32]);
-    let cached = dirs::cache_dir().map(|cache| cache.join("ergscope/index").join(name));
-    std::iter::once(beside.into()).chain(cached).collect()
+fn checksum(file: &[u8], catalog_at: usize) -> Option<[u8; 32]> {
+    let from = if file.len() <= CHECKED_BYTES { size_of::<Header>() } else { catalog_at };
+    Some(blake3::hash(file.get(from..)?).into())
 }
 
-fn checksum(pieces: &[&[u8]]) -> [u8; 32] {
-    let mut hasher = blake3::Hasher::new();
-    if pieces.iter().map(|piece| piece.len()).sum::<usize>() <= CHECKED_BYTES {
-        for piece in pieces {
-            hasher.update(piece);
+fn map(file: &File) -> io::Result<Mmap> {
+    // SAFETY: an index is written under another name and renamed, so Ergscope never changes one that others have
+    // mapped. While it is built, an array is read only after it has been written.
+    unsafe { Mmap::map(file) }
+}
+
+/// `None` unless the file is a whole index of this version for this capture.
+pub fn open(file: &File, fingerprint: [u8; 32]) -> Option<(Arrays, Catalog)> {
+    let map = map(file).ok()?;
+    let header: Header = bytemuck::pod_read_unaligned(map.get(..size_of::<Header>())?);
+    let modified =
+        file.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
+    let fits = header.magic == MAGIC
+        && header.fingerprint == fingerprint
+        && (map.len() <= CHECKED_BYTES || modified == Some(Duration::from_secs(header.sealed_unix_s)))
+        && Some(header.checksum) == checksum(&map, header.catalog_at as usize);
+    let (offsets, catalog) =
+        postcard::from_bytes(map.get(header.catalog_at as usize..).filter(|_| fits)?).ok()?;
+    Some((Arrays { map, offsets }, catalog))
+}
+
+impl<'a> Space<'a> {
+    pub fn after_header(file: &'a File) -> Self {
+        Self::new(file, size_of::<Header>())
+    }
+
+    /// The arrays that have been written so far.
+    pub fn view(&self, offsets: &Offsets) -> io::Result<Arrays> {
+        self.settle()?;
+        Ok(Arrays { map: map(self.file)?, offsets: offsets.clone() })
+    }
+
+    /// An array that is changed in place. Its zeros are written first, so that a full disk is an error and no signal.
+    pub fn mutable(&self, bytes: usize) -> io::Result<(Range<usize>, MmapMut)> {
+        let mut array = self.array::<u8>(bytes);
+        let zeros = vec![0; bytes.min(1 << 20)];
+        while array.len() < bytes {
+            array.extend(&zeros[..zeros.len().min(bytes - array.len())])?;
         }
-    }
-    hasher.finalize().into()
-}
-
-impl IndexFile {
-    /// `None` unless the file is a whole index of this version for this capture.
-    pub fn open(file: &File, fingerprint: [u8; 32]) -> Option<Self> {
-        // SAFETY: an index is written under another name and renamed, so Ergscope never changes a mapped one.
-        let map = unsafe { Mmap::map(file) }.ok()?;
-        let (header, rest) = map.split_at_checked(size_of::<Header>())?;
-        let header: Header = bytemuck::pod_read_unaligned(header);
-        let fits = header.magic == MAGIC
-            && header.fingerprint == fingerprint
-            && header.body_len.checked_add(header.catalog_len) == Some(rest.len() as u64)
-            && header.checksum == checksum(&[rest]);
-        fits.then(|| Self { body_len: header.body_len as usize, map })
+        let at = array.finish()?;
+        self.settle()?;
+        // SAFETY: nothing else reads or writes these bytes until the map is dropped.
+        let map = unsafe { MmapOptions::new().offset(at.start as u64).len(bytes).map_mut(self.file) }?;
+        Ok((at, map))
     }
 
-    pub fn body(&self) -> &[u8] {
-        &self.map[size_of::<Header>()..][..self.body_len]
-    }
-
-    pub fn catalog(&self) -> &[u8] {
-        &self.map[size_of::<Header>() + self.body_len..]
-    }
-}
-
-/// Writes to the first of `places` that takes it, or to a file without a name.
-pub fn store(places: &[PathBuf], fingerprint: [u8; 32], body: &[&[u8]], catalog: &[u8]) -> io::Result<File> {
-    let pieces = [body, &[catalog]].concat();
-    let header = Header {
-        magic: MAGIC,
-        fingerprint,
-        checksum: checksum(&pieces),
-        body_len: body.iter().map(|piece| piece.len() as u64).sum(),
-        catalog_len: catalog.len() as u64,
-    };
-    let write = |file: &File| {
-        let mut out = BufWriter::new(file);
-        out.write_all(bytemuck::bytes_of(&header))?;
-        pieces.iter().try_for_each(|piece| out.write_all(piece))?;
-        out.flush()
-    };
-    let store_at = |place: &PathBuf| -> io::Result<File> {
-        let folder = place.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let file = tempfile::NamedTempFile::new_in(folder)?;
-        write(file.as_file())?;
-        file.as_file().sync_data()?;
-        Ok(file.persist(place)?)
-    };
-    match places.iter().find_map(|place| store_at(place).ok()) {
-        Some(file) => Ok(file),
-        None => tempfile::tempfile().and_then(|file| write(&file).map(|()| file)),
+    pub fn finish(
+        self,
+        fingerprint: [u8; 32],
+        offsets: &Offsets,
+        catalog: &Catalog,
+    ) -> io::Result<(Arrays, Seal)> {
+        let catalog_at =
+            self.put(&postcard::to_stdvec(&(offsets, catalog)).map_err(io::Error::other)?)?.start;
+        let arrays = self.view(offsets)?;
+        let checksum = checksum(&arrays.map, catalog_at).ok_or(io::ErrorKind::UnexpectedEof)?;
+        // Some file systems keep even seconds only.
+        let sealed_unix_s =
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().saturating_sub(2) & !1;
+        let header =
+            Header { magic: MAGIC, fingerprint, checksum, catalog_at: catalog_at as u64, sealed_unix_s };
+        self.write_at(0, bytemuck::bytes_of(&header))?;
+        let file = self.file.try_clone()?;
+        let seal = move || {
+            file.sync_data().and_then(|()| file.set_modified(UNIX_EPOCH + Duration::from_secs(sealed_unix_s)))
+        };
+        let seal = Seal((arrays.map.len() > CHECKED_BYTES).then(|| std::thread::spawn(seal)));
+        Ok((arrays, seal))
     }
 }

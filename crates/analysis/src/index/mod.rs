@@ -1,111 +1,121 @@
 //! The index: a disposable, memory-mapped file from which every question is answered without the Parquet.
 
 mod build;
-mod digest;
+mod catalog;
+pub mod crowds;
+mod erg;
 mod file;
-mod hardware;
-mod lanes;
 pub mod layout;
-mod programs;
+pub mod ledger;
+mod places;
 pub mod pyramid;
 mod samples;
-mod split;
+mod space;
+mod times;
 
 use std::fs::File;
-use std::io;
-use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
+use build::Fault;
 use ergscope_capture::Capture;
 use ergscope_model::api::Colour;
 use ergscope_model::{PathId, ShaderId};
-use file::IndexFile;
-use layout::{Catalog, Class, ClassKey, NO_ID, Offsets, ProgramEntry, Segment, ShaderEntry, Share, time};
+use layout::{Arrays, Catalog, Cell, Class, ProgramEntry, ShaderEntry};
+use places::Place;
+use space::Space;
 
-use crate::ranges::Ranges;
-use crate::sum::Sum;
 use crate::{Error, Result};
 
+/// How far the building of an index has come.
+#[derive(Default)]
+pub struct Progress {
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl Progress {
+    fn start(&self, total: usize) {
+        self.done.store(0, Relaxed);
+        self.total.store(total, Relaxed);
+    }
+
+    fn advance(&self, work: usize) {
+        self.done.fetch_add(work, Relaxed);
+    }
+
+    /// `None` unless one is being built, or has been.
+    pub fn percent(&self) -> Option<u8> {
+        (self.done.load(Relaxed) * 100).checked_div(self.total.load(Relaxed)).map(|it| it.min(100) as u8)
+    }
+}
+
 pub struct Index {
-    file: IndexFile,
-    offsets: Offsets,
+    arrays: Arrays,
     pub catalog: Catalog,
+    _seal: Option<file::Seal>,
+}
+
+impl std::ops::Deref for Index {
+    type Target = Arrays;
+
+    fn deref(&self) -> &Arrays {
+        &self.arrays
+    }
 }
 
 impl Index {
-    pub fn open(capture: &Capture) -> Result<Self> {
-        let fingerprint = capture.fingerprint();
-        let places = file::places(capture.path(), fingerprint);
-        if let Some(index) = places.iter().find_map(|place| Self::load(&File::open(place).ok()?, fingerprint))
+    pub fn open(capture: &Capture, progress: &Progress) -> Result<Self> {
+        let places = Place::all(capture.path(), capture.fingerprint());
+        if let Some((arrays, catalog)) =
+            places.iter().find_map(|it| file::open(&it.open()?, capture.fingerprint()))
         {
-            return Ok(index);
+            return Ok(Self { arrays, catalog, _seal: None });
         }
-        let (arrays, catalog) = build::build(capture)?;
-        let (offsets, body) = arrays.bytes();
-        let stored = postcard::to_stdvec(&(offsets, catalog))
-            .map_err(io::Error::other)
-            .and_then(|catalog| file::store(&places, fingerprint, &body, &catalog))
-            .and_then(|file| {
-                Self::load(&file, fingerprint).ok_or_else(|| io::Error::other("it does not read back"))
-            });
-        stored.map_err(|cause| Error::Index { path: capture.path().to_owned(), cause })
+        let build_at = |place: &Place| {
+            let draft = place.draft()?;
+            Self::build(capture, draft.as_file(), progress).inspect(|_| place.publish(draft))
+        };
+        let built = places.iter().map(build_at).find(|built| !matches!(built, Err(Fault::Io(_))));
+        let built = built.unwrap_or_else(|| Self::build(capture, &tempfile::tempfile()?, progress));
+        built.map_err(|fault| match fault {
+            Fault::Capture(error) => error,
+            Fault::Io(cause) => Error::Index { path: capture.path().to_owned(), cause },
+            Fault::Row(problem) => {
+                ergscope_capture::Error::damaged(capture.path(), problem.to_owned()).into()
+            }
+        })
     }
 
-    fn load(file: &File, fingerprint: [u8; 32]) -> Option<Self> {
-        let file = IndexFile::open(file, fingerprint)?;
-        let (offsets, catalog) = postcard::from_bytes(file.catalog()).ok()?;
-        Some(Self { file, offsets, catalog })
-    }
-
-    pub fn erg_count(&self) -> u32 {
-        self.ergs().len() as u32
-    }
-
-    /// Whether a queue is on the GPU whose counters were sampled.
-    pub fn is_sampled(&self, track: u32) -> bool {
-        self.catalog.sampled_tracks.get(track as usize) == Some(&true)
+    fn build(capture: &Capture, file: &File, progress: &Progress) -> std::result::Result<Self, Fault> {
+        let space = Space::after_header(file);
+        let (offsets, catalog) = build::build(capture, &space, progress)?;
+        let (arrays, seal) = space.finish(capture.fingerprint(), &offsets, &catalog)?;
+        Ok(Self { arrays, catalog, _seal: Some(seal) })
     }
 
     pub fn has_counters_or_stalls(&self) -> bool {
         !self.catalog.counters.is_empty() || !self.stalls().is_empty()
     }
 
-    pub fn series(&self, counter: &layout::CounterEntry) -> samples::Series<'_> {
-        samples::Series::new(self.samples(), self.sample_sums(), counter)
+    pub fn cell_of(&self, erg: u32) -> &Cell {
+        &self.cells()[self.erg_ledger().keys[erg as usize] as usize]
     }
 
-    pub fn class_of(&self, erg: u32) -> &ClassKey {
-        &self.catalog.classes[self.ergs()[erg as usize].class as usize].key
+    pub fn class(&self, cell: &Cell) -> &Class {
+        &self.catalog.classes[cell.class as usize]
     }
 
-    pub fn program(&self, class: &ClassKey) -> Option<&ProgramEntry> {
+    pub fn class_of(&self, erg: u32) -> &Class {
+        self.class(self.cell_of(erg))
+    }
+
+    pub fn program(&self, class: &Class) -> Option<&ProgramEntry> {
         class.program.map(|program| &self.catalog.programs[program.index()])
     }
 
-    pub fn shaders_of(&self, class: &ClassKey) -> &[ShaderId] {
+    pub fn shaders_of(&self, class: &Class) -> &[ShaderId] {
         self.program(class).map_or(&[], |program| &program.shaders)
-    }
-
-    /// The GPU time of the ergs at these positions in a class.
-    pub fn class_sum(&self, class: &Class, positions: &Range<usize>) -> Sum {
-        let (sums, count) = (&self.class_sums()[class.ergs.clone()], positions.len() as u32);
-        let before = |position: usize| position.checked_sub(1).map_or(0, |last| sums[last]);
-        Sum {
-            ns: before(positions.end) - before(positions.start),
-            count,
-            untimed: if class.key.timed { 0 } else { count },
-        }
-    }
-
-    /// One shader's share of the ergs at these positions in a class. `None` where the class has no shares.
-    pub fn share(&self, class: &Class, positions: &Range<usize>, shader: usize) -> Option<Share> {
-        let (sums, shaders) = (&self.class_shares()[class.shares.clone()], self.shaders_of(&class.key).len());
-        let before = |position: usize| {
-            position
-                .checked_sub(1)
-                .map_or(Some(Share::default()), |last| sums.get(last * shaders + shader).copied())
-        };
-        let (start, end) = (before(positions.start)?, before(positions.end)?);
-        Some(Share { ns: end.ns - start.ns, invocations: end.invocations.wrapping_sub(start.invocations) })
     }
 
     /// Without a name of its own, a program is called after its shaders.
@@ -120,10 +130,7 @@ impl Index {
     }
 
     pub fn path_of(&self, erg: u32) -> PathId {
-        match self.ergs()[erg as usize].pass {
-            NO_ID => PathId::ROOT,
-            pass => PathId(self.passes()[pass as usize].path),
-        }
+        PathId(self.cell_of(erg).path)
     }
 
     /// The path itself, then its parents, up to and with the root.
@@ -146,29 +153,14 @@ impl Index {
 
     /// How an erg is shown wherever there is room for one name: by its leading shader, or else its command.
     pub fn erg_look(&self, erg: u32) -> (&str, Option<ShaderId>, Colour) {
-        let class = self.class_of(erg);
+        self.look(self.class_of(erg))
+    }
+
+    pub fn look(&self, class: &Class) -> (&str, Option<ShaderId>, Colour) {
         match self.program(class).and_then(ProgramEntry::lead).map(|lead| &self.catalog.shaders[lead.index()])
         {
             Some(shader) => (&shader.name, Some(shader.id), shader.colour),
             None => (&self.catalog.commands[class.command.index()], None, None),
         }
-    }
-
-    /// The segments that `ergs` touch, each cut down to them.
-    pub fn segments_in<'a>(&'a self, ergs: &'a Ranges) -> impl Iterator<Item = Segment> + 'a {
-        let (segments, records) = (self.segments(), self.ergs());
-        ergs.iter().flat_map(move |window: Range<u32>| {
-            let first = segments.partition_point(|segment| segment.ergs().end <= window.start);
-            segments[first..].iter().take_while(move |segment| segment.first_erg < window.end).map(
-                move |&segment| {
-                    let ids = segment.first_erg.max(window.start)..segment.ergs().end.min(window.end);
-                    if ids == segment.ergs() {
-                        return segment;
-                    }
-                    let sum = ids.clone().map(|id| Sum::one(time(records[id as usize].gpu_time_ns))).sum();
-                    Segment { sum, first_erg: ids.start, ..segment }
-                },
-            )
-        })
     }
 }

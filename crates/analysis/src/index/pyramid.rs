@@ -1,61 +1,45 @@
-//! The largest value and the sum of any range, in logarithmic time.
-//!
-//! A query equals `values[range].iter().max()` and `.sum()`. It reads whole blocks of 64, 64², … values
-//! from the pyramid, and only the ragged ends from the level below.
+//! Summaries of blocks of 64, 64², … values, so that a question about a range reads few of them.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-const FAN: usize = 64;
+pub const FAN: usize = 64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Block {
-    pub sum: u64,
-    pub largest: u64,
-    /// The position of the first value that large.
-    pub at: u64,
+pub trait Block: Copy {
+    fn join(self, other: Self) -> Self;
 }
 
-impl Block {
-    fn join(self, other: Self) -> Self {
-        let first = if (other.largest, self.at) > (self.largest, other.at) { other } else { self };
-        Self { sum: self.sum + other.sum, ..first }
-    }
-}
-
-fn leaf(at: usize, value: &impl Fn(usize) -> u64) -> Block {
-    let value = value(at);
-    Block { sum: value, largest: value, at: at as u64 }
-}
-
-/// Appends the pyramid over `len` values to `blocks`, lowest level first, and returns where it lies.
-pub fn build(blocks: &mut Vec<Block>, len: usize, value: impl Fn(usize) -> u64) -> Range<usize> {
-    let start = blocks.len();
-    let leaves =
-        |block: usize| (block * FAN..(block + 1) * FAN).map(|at| leaf(at, &value)).reduce(Block::join);
-    blocks.extend((0..len / FAN).filter_map(leaves));
-    let mut level = start..blocks.len();
-    while level.len() >= FAN {
-        let above = blocks[level.clone()]
-            .chunks_exact(FAN)
-            .filter_map(|chunk| chunk.iter().copied().reduce(Block::join));
+/// The pyramid over `len` values, lowest level first. The last block of a level may be short.
+pub fn build<B: Block>(len: usize, leaf: impl Fn(usize) -> B) -> Vec<B> {
+    let lowest = |first: usize| (first..len.min(first + FAN)).map(&leaf).reduce(B::join);
+    let mut blocks: Vec<B> = (0..len).step_by(FAN).filter_map(lowest).collect();
+    let mut level = 0..blocks.len();
+    while level.len() > 1 {
+        let above =
+            blocks[level.clone()].chunks(FAN).filter_map(|chunk| chunk.iter().copied().reduce(B::join));
         blocks.extend(above.collect::<Vec<_>>());
         level = level.end..blocks.len();
     }
-    start..blocks.len()
+    blocks
 }
 
-/// `None` for an empty range.
-pub fn query(
-    mut blocks: &[Block],
+/// The lowest first. The highest has one block.
+pub fn levels<B>(mut blocks: &[B], mut len: usize) -> impl Iterator<Item = &[B]> {
+    std::iter::from_fn(move || {
+        len = len.div_ceil(FAN);
+        blocks.split_off(..len).filter(|level| !level.is_empty())
+    })
+}
+
+/// It equals `range.map(leaf).reduce(join)`, for a `join` to which order does not matter.
+pub fn query<B: Block>(
+    blocks: &[B],
     len: usize,
     mut range: Range<usize>,
-    value: impl Fn(usize) -> u64,
-) -> Option<Block> {
-    let (mut level, mut level_len): (Option<&[Block]>, _) = (None, len);
-    let mut total = None;
+    leaf: impl Fn(usize) -> B,
+) -> Option<B> {
+    let (mut levels, mut level, mut total) = (levels(blocks, len), None::<&[B]>, None);
     loop {
         let whole = range.start.div_ceil(FAN)..range.end / FAN;
         let ends = if whole.is_empty() {
@@ -63,15 +47,26 @@ pub fn query(
         } else {
             [range.start..whole.start * FAN, whole.end * FAN..range.end]
         };
-        let ends =
-            ends.into_iter().flatten().map(|at| level.map_or_else(|| leaf(at, &value), |level| level[at]));
-        total = total.into_iter().chain(ends).reduce(Block::join);
+        let ends = ends.into_iter().flatten().map(|at| level.map_or_else(|| leaf(at), |level| level[at]));
+        total = total.into_iter().chain(ends).reduce(B::join);
         if whole.is_empty() {
             return total;
         }
-        level_len /= FAN;
-        level = blocks.split_off(..level_len);
-        range = whole;
+        (level, range) = (levels.next(), whole);
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tallest {
+    pub value: u64,
+    /// The position of the first value that large.
+    pub at: u64,
+}
+
+impl Block for Tallest {
+    fn join(self, other: Self) -> Self {
+        if (other.value, self.at) > (self.value, other.at) { other } else { self }
     }
 }
 
@@ -85,14 +80,9 @@ mod tests {
         #[test]
         fn equals_a_plain_scan(values in prop::collection::vec(0..5000u64, 0..10_000), a in 0..=100usize, b in 0..=100usize) {
             let range = values.len() * a.min(b) / 100..values.len() * a.max(b) / 100;
-            let mut blocks = Vec::new();
-            build(&mut blocks, values.len(), |at| values[at]);
-            let plain = values[range.clone()].iter().max().map(|&largest| Block {
-                sum: values[range.clone()].iter().sum(),
-                largest,
-                at: range.clone().find(|&at| values[at] == largest).unwrap() as u64,
-            });
-            prop_assert_eq!(query(&blocks, values.len(), range, |at| values[at]), plain);
+            let leaf = |at: usize| Tallest { value: values[at], at: at as u64 };
+            let plain = range.clone().rev().map(leaf).max_by_key(|it| it.value);
+            prop_assert_eq!(query(&build(values.len(), leaf), values.len(), range, leaf), plain);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Range};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::CounterEntry;
+use super::layout::{Arrays, CounterEntry};
 
 pub const SUMMED_SAMPLES: usize = 64;
 
@@ -71,9 +71,18 @@ pub struct Series<'a> {
     sums: &'a [Tally],
 }
 
-impl<'a> Series<'a> {
-    pub fn new(samples: &'a [SampleRecord], sums: &'a [Tally], counter: &CounterEntry) -> Self {
-        Self { samples: &samples[counter.samples.clone()], sums: &sums[counter.sums.clone()] }
+impl Arrays {
+    pub fn series(&self, counter: &CounterEntry) -> Series<'_> {
+        Series {
+            samples: &self.samples()[counter.samples.clone()],
+            sums: &self.sample_sums()[counter.sums.clone()],
+        }
+    }
+}
+
+impl Series<'_> {
+    pub fn end_ns(&self, position: usize) -> u64 {
+        self.samples[position].end_ns
     }
 
     fn ended_before(&self, ns: u64) -> usize {

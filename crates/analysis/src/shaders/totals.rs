@@ -5,8 +5,8 @@ use std::ops::AddAssign;
 use ergscope_model::{ProgramId, ShaderId};
 
 use crate::index::Index;
-use crate::index::layout::{ShaderEntry, Split};
-use crate::select::Selected;
+use crate::index::layout::{NO_ID, ShaderEntry, Split, id};
+use crate::select::{CellTotal, Selected};
 use crate::sum::Sum;
 
 #[derive(Clone, Copy, Default)]
@@ -33,41 +33,55 @@ impl AddAssign for Total {
 pub struct Totals<'a> {
     index: &'a Index,
     pub selection: Sum,
-    /// For each program, a total for each of its shaders. Empty if no selected erg uses it.
-    programs: Vec<Vec<Total>>,
+    /// A total for each shader of each program that a selected erg uses.
+    totals: Vec<Total>,
+    /// Where each program's begin, or `NO_ID`.
+    programs: Vec<u32>,
 }
 
 impl<'a> Totals<'a> {
     pub fn new(index: &'a Index, selected: &Selected) -> Self {
-        let (mut selection, mut programs) = (Sum::default(), vec![Vec::new(); index.catalog.programs.len()]);
-        selected.runs_by_class(|number, positions| {
-            let class = &index.catalog.classes[number];
-            let (key, ergs) = (&class.key, index.class_sum(class, &positions));
+        let (mut selection, mut totals) = (Sum::default(), Vec::new());
+        let mut programs = vec![NO_ID; index.catalog.programs.len()];
+        selected.by_cell(|CellTotal { cell, ergs, shares, .. }| {
             selection += ergs;
-            let Some(totals) = key.program.map(|program| &mut programs[program.index()]) else { return };
-            totals.resize(index.shaders_of(key).len(), Total::default());
-            for (position, total) in totals.iter_mut().enumerate() {
-                let share = index.share(class, &positions, position).unwrap_or_default();
-                let (own, split) = match key.split {
+            let class = index.class(cell);
+            let Some(first) = class.program.map(|program| &mut programs[program.index()]) else { return };
+            let shaders = index.shaders_of(class).len();
+            if *first == NO_ID && shaders > 0 {
+                *first = totals.len() as u32;
+                totals.resize(totals.len() + shaders, Total::default());
+            }
+            let (invocations, times_ns) = shares.split_at(shaders.min(shares.len()));
+            for (position, total) in totals.iter_mut().skip(*first as usize).take(shaders).enumerate() {
+                let (own, split) = match class.split {
                     Split::Whole => (ergs, Split::Whole),
-                    split if key.timed && split != Split::Unknown => (Sum { ns: share.ns, ..ergs }, split),
+                    split if class.timed && split != Split::Unknown => {
+                        let rest_ns = || ergs.ns - times_ns.iter().sum::<u64>();
+                        (Sum { ns: times_ns.get(position).copied().unwrap_or_else(rest_ns), ..ergs }, split)
+                    }
                     _ => (Sum { ns: 0, count: ergs.count, untimed: ergs.count }, Split::Whole),
                 };
-                let is_uncounted = !key.is_counted(position);
-                *total += Total { ergs, own, split, invocations: share.invocations, is_uncounted };
+                let invocations = invocations.get(position).copied().unwrap_or(0);
+                *total += Total { ergs, own, split, invocations, is_uncounted: !class.is_counted(position) };
             }
         });
-        Self { index, selection, programs }
+        Self { index, selection, totals, programs }
+    }
+
+    fn at(&self, program: ProgramId, position: impl FnOnce() -> Option<usize>) -> Total {
+        let total = id(self.programs[program.index()])
+            .and_then(|first| self.totals.get(first as usize + position()?));
+        total.copied().unwrap_or_default()
     }
 
     pub fn of_program(&self, program: ProgramId) -> Total {
-        let ergs = self.programs[program.index()].first().map(|total| total.ergs).unwrap_or_default();
+        let ergs = self.at(program, || Some(0)).ergs;
         Total { ergs, own: ergs, is_uncounted: true, ..Total::default() }
     }
 
     pub fn within(&self, program: ProgramId, shader: ShaderId) -> Total {
-        let position = self.index.catalog.programs[program.index()].shaders.binary_search(&shader);
-        position.ok().and_then(|it| self.programs[program.index()].get(it)).copied().unwrap_or_default()
+        self.at(program, || self.index.catalog.programs[program.index()].shaders.binary_search(&shader).ok())
     }
 
     pub fn of_shader(&self, shader: &ShaderEntry) -> Total {

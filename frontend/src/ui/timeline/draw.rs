@@ -1,13 +1,14 @@
 //! Paints the timeline from its tiles.
 
-use ergscope_model::Scope;
 use ergscope_model::api::{LaneKind, TileBox};
 use ergscope_model::units::time;
+use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX, Row};
 use super::{DIMMED, MARK_PX, Timeline};
 use crate::names::short;
+use crate::raster::{Rgb, rgb};
 use crate::ui::canvas::{Painter, Rect, Theme};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
 
@@ -43,43 +44,10 @@ impl Scene<'_> {
         let visible = || {
             rows.iter().filter(|row| row.top + row.height > scroll_px && row.top < scroll_px + painter.height)
         };
-        let (cache, needed) = (timeline.loader.cache.read(), timeline.loader.needed.read());
         let hovered = surface.hover.get().and_then(|at| timeline.hit(at));
         for row in visible() {
-            for (event, name) in cache.boxes(&needed, row.lane) {
-                let (left, right) = surface.edges_px(
-                    view,
-                    event.start_ns as f64,
-                    (event.start_ns + event.duration_ns) as f64,
-                );
-                if right < GUTTER_PX || left > painter.width {
-                    continue;
-                }
-                // A box that stands for many events is as wide as all of them, which is about a pixel.
-                let width = (right - left).max(if event.count > 1 {
-                    (event.sum_ns as f64 / view.span() * surface.plot_px()).min(2.0)
-                } else {
-                    0.0
-                });
-                let rect = Rect::new(
-                    left,
-                    row.top - scroll_px,
-                    if width > 3.0 { width - 1.0 } else { width.max(1.0) },
-                    row.height,
-                );
-                let dimmed = selection.scope != Scope::None && !event.selected;
-                self.event(row, event, name, rect, dimmed);
-                if row.kind == LaneKind::Ergs && event.selected && !selection.terms.is_empty() {
-                    painter.fill(
-                        Rect::new(rect.x, rect.y + rect.height + 2.0, width.max(1.0), MARK_PX),
-                        &theme.accent,
-                        1.0,
-                    );
-                }
-                if hovered.as_ref().is_some_and(|hit| hit.lane == row.lane && hit.event.id == event.id) {
-                    painter.outline(rect, &theme.text);
-                }
-            }
+            let hovered = hovered.as_ref().filter(|hit| hit.lane == row.lane).map(|hit| hit.event.id);
+            self.lane(row, row.top - scroll_px, &selection, hovered);
         }
 
         painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
@@ -109,24 +77,73 @@ impl Scene<'_> {
         self.ruler(step_ns);
     }
 
-    fn event(&self, row: &Row, event: &TileBox, name: &str, rect: Rect, dimmed: bool) {
-        let Self { painter, theme, .. } = *self;
-        let colour = theme.colour(event.colour);
-        let (fill, alpha, ink) = match (row.kind, dimmed) {
-            (LaneKind::Spans, _) if event.selected => (&*theme.accent, 0.8, &theme.on_colour),
-            (LaneKind::Spans, _) if name.contains("Pipeline") => (&*theme.warn, 0.45, &theme.text),
-            (LaneKind::Barriers, _) => (&*theme.muted, 0.5, &theme.text),
+    fn lane(&self, row: &Row, top: f64, selection: &Selection, hovered: Option<u32>) {
+        let Self { timeline, painter, theme, view } = *self;
+        let (cache, needed) = (timeline.loader.cache.read(), timeline.loader.needed.read());
+        let (x_px, px_per_ns) = (timeline.surface.scale(view), timeline.surface.plot_px() / view.span());
+        let (mut boxes, mut marks, mut above) = (painter.raster(1), None, Vec::new());
+        let (surface, mut colours) = (rgb(&theme.surface), Vec::<(&str, Rgb)>::new());
+        for (event, name) in cache.boxes(&needed, row.lane) {
+            let (left, right) =
+                (x_px(event.start_ns as f64), x_px((event.start_ns + event.duration_ns) as f64));
+            if right < GUTTER_PX || left > painter.width {
+                continue;
+            }
+            // A box that stands for many events is as wide as all of them, which is about a pixel.
+            let width = (right - left).max(if event.count > 1 {
+                (event.sum_ns as f64 * px_per_ns).min(2.0)
+            } else {
+                0.0
+            });
+            let rect =
+                Rect::new(left, top, if width > 3.0 { width - 1.0 } else { width.max(1.0) }, row.height);
+            let (fill, alpha, ink) =
+                self.look(row, event, name, selection.scope != Scope::None && !event.selected);
+            let known = colours.iter().position(|(css, _)| std::ptr::eq(*css, fill)).unwrap_or_else(|| {
+                colours.push((fill, rgb(fill)));
+                colours.len() - 1
+            });
+            let across = |width: f64| left * painter.ratio..(left + width) * painter.ratio;
+            if rect.width > 3.0 {
+                boxes.fill(across(rect.width), 0.0..1.0, surface, 1.0);
+            }
+            boxes.fill(across(rect.width), 0.0..1.0, colours[known].1, alpha);
+            if row.kind == LaneKind::Ergs && event.selected && !selection.terms.is_empty() {
+                let (marks, accent) = marks.get_or_insert_with(|| (painter.raster(1), rgb(&theme.accent)));
+                marks.fill(across(width.max(1.0)), 0.0..1.0, *accent, 1.0);
+            }
+            if rect.width > LABEL_PX || hovered == Some(event.id) {
+                above.push((event, name, rect, ink));
+            }
+        }
+        painter.blit(&boxes, top, row.height);
+        marks.and_then(|(marks, _)| painter.blit(&marks, top + row.height + 2.0, MARK_PX));
+        for (event, name, rect, ink) in above {
+            self.label(row, event, name, rect, ink);
+            if hovered == Some(event.id) {
+                painter.outline(rect, &theme.text);
+            }
+        }
+    }
+
+    /// The colour of a box, its alpha, and the colour of its text.
+    fn look(&self, row: &Row, event: &TileBox, name: &str, dimmed: bool) -> (&str, f64, &str) {
+        let (theme, colour) = (self.theme, self.theme.colour(event.colour));
+        match (row.kind, dimmed) {
+            (LaneKind::Spans, _) if event.selected => (&theme.accent, 0.8, &theme.on_colour),
+            (LaneKind::Spans, _) if name.contains("Pipeline") => (&theme.warn, 0.45, &theme.text),
+            (LaneKind::Barriers, _) => (&theme.muted, 0.5, &theme.text),
             (LaneKind::Spans, _) => (colour, 0.55, &theme.text),
-            (LaneKind::Frames, false) if event.selected => (&*theme.accent, 0.25, &theme.text),
+            (LaneKind::Frames, false) if event.selected => (&theme.accent, 0.25, &theme.text),
             (LaneKind::Ergs, false) => (colour, 1.0, &theme.on_colour),
             (LaneKind::Ergs, true) => (colour, DIMMED, &theme.muted),
             (_, false) => (colour, 0.42, &theme.text),
             (_, true) => (colour, 0.18, &theme.muted),
-        };
-        if rect.width > 3.0 {
-            painter.fill(rect, &theme.surface, 1.0);
         }
-        painter.fill(rect, fill, alpha);
+    }
+
+    fn label(&self, row: &Row, event: &TileBox, name: &str, rect: Rect, ink: &str) {
+        let painter = self.painter;
         let x = rect.x.max(GUTTER_PX) + 5.0;
         let room_px = rect.x + rect.width - x - 3.0;
         if room_px < LABEL_PX {

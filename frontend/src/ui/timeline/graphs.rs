@@ -7,6 +7,7 @@ use ergscope_model::stalls::Share;
 use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX};
+use crate::raster::{Raster, rgb};
 use crate::stack::{colour, stack};
 use crate::ui::canvas::{Painter, Rect, Theme};
 use crate::ui::fetch::Remote;
@@ -16,6 +17,7 @@ use crate::ui::store::encode;
 use crate::viewport::Viewport;
 
 const TRACK_PX: f64 = 28.0;
+const GRAPH_PX: f64 = 24.0;
 /// What is shown until all are asked for.
 const MAIN: [&str; 4] = ["sm_throughput", "occupancy", "dram_throughput", "l2_hit_rate"];
 /// The range that is fetched moves in steps of this many buckets, so that a small pan asks for nothing.
@@ -70,6 +72,45 @@ impl Track {
         };
         self.values(graphs, bucket).map(share).collect()
     }
+
+    fn raster(&self, graphs: &Graphs, painter: &Painter, theme: &Theme, x_px: impl Fn(f64) -> f64) -> Raster {
+        let mut raster = painter.raster((GRAPH_PX * painter.ratio).round() as usize);
+        let (full, [neutral, usual, warn]) =
+            (raster.height as f64, [&theme.neutral, theme.colour(Some(0)), &theme.warn].map(rgb));
+        for bucket in 0..graphs.values.first().map_or(0, Vec::len) {
+            let start_ns = graphs.from_ns as f64 + bucket as f64 * bucket_ns(graphs);
+            let (left, right) = (x_px(start_ns), x_px(start_ns + bucket_ns(graphs)));
+            let is_visible = right > GUTTER_PX && left < painter.width;
+            let Some((counter, value)) = self.values(graphs, bucket).next().filter(|_| is_visible) else {
+                continue;
+            };
+            let mut column = |from: f64, to: f64, colour, alpha| {
+                raster.fill(
+                    left * painter.ratio..right * painter.ratio,
+                    (1.0 - to) * full..(1.0 - from) * full,
+                    colour,
+                    alpha,
+                )
+            };
+            if self.is_stalls {
+                column(0.0, 1.0, neutral, 0.3);
+                for (share, part) in
+                    stack(&self.shares(graphs, bucket)).into_iter().filter(|it| it.0.percent >= 1.0)
+                {
+                    column(part.start / 100.0, part.end / 100.0, rgb(colour(&share.reason)), 1.0);
+                }
+            } else {
+                let part = value / counter.top.max(f64::MIN_POSITIVE);
+                column(
+                    0.0,
+                    part.clamp(1.0 / GRAPH_PX, 1.0),
+                    if (-0.01..=1.01).contains(&part) { usual } else { warn },
+                    1.0,
+                );
+            }
+        }
+        raster
+    }
 }
 
 fn bucket_ns(graphs: &Graphs) -> f64 {
@@ -109,38 +150,12 @@ impl CounterTracks {
             if top + TRACK_PX < 0.0 || top > painter.height {
                 continue;
             }
-            let (base, full) = (top + TRACK_PX - 1.0, TRACK_PX - 4.0);
-            for (graphs, bucket) in graphs
-                .iter()
-                .flat_map(|it| (0..it.values.first().map_or(0, Vec::len)).map(move |at| (it, at)))
-            {
-                let start_ns = graphs.from_ns as f64 + bucket as f64 * bucket_ns(graphs);
-                let (left, right) = self.surface.edges_px(view, start_ns, start_ns + bucket_ns(graphs));
-                let column =
-                    |from: f64, to: f64| Rect::new(left, base - to * full, right - left, (to - from) * full);
-                let Some((counter, value)) =
-                    track.values(graphs, bucket).next().filter(|_| right > GUTTER_PX && left < painter.width)
-                else {
-                    continue;
-                };
-                if track.is_stalls {
-                    painter.fill(column(0.0, 1.0), &theme.neutral, 0.3);
-                    for (share, part) in stack(&track.shares(graphs, bucket))
-                        .into_iter()
-                        .filter(|(share, _)| share.percent >= 1.0)
-                    {
-                        painter.fill(
-                            column(part.start / 100.0, part.end / 100.0),
-                            colour(&share.reason),
-                            1.0,
-                        );
-                    }
-                } else {
-                    let part = value / counter.top.max(f64::MIN_POSITIVE);
-                    let ink =
-                        if (-0.01..=1.01).contains(&part) { theme.colour(Some(0)) } else { &theme.warn };
-                    painter.fill(column(0.0, part.clamp(1.0 / full, 1.0)), ink, 1.0);
-                }
+            if let Some(graphs) = &*graphs {
+                painter.blit(
+                    &track.raster(graphs, painter, theme, self.surface.scale(view)),
+                    top + 3.0,
+                    GRAPH_PX,
+                );
             }
             painter.fill(Rect::new(0.0, top, GUTTER_PX, TRACK_PX), &theme.surface, 1.0);
             painter.fill(

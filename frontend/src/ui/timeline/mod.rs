@@ -172,7 +172,10 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         if let Some(error) = timeline.loader.error.get() {
             painter.text(&error, GUTTER_PX + 8.0, painter.height - 12.0, &theme.warn);
         }
-        if timeline.loader.is_complete() && !std::mem::replace(&mut *marked.write_value(), true) {
+        if timeline.loader.is_complete()
+            && !counters.graphs.busy.get()
+            && !std::mem::replace(&mut *marked.write_value(), true)
+        {
             window().performance().inspect(|performance| drop(performance.mark("timeline-drawn")));
         }
     });

@@ -6,12 +6,16 @@ use ergscope_capture::{Capture, schema};
 use ergscope_model::shaders::Status;
 use ergscope_model::{NoticeKind, ProgramId, ShaderId};
 
-use super::build::{Builder, Check};
-use super::layout::*;
+use super::{Builder, Check, check_id};
 use crate::Result;
-use crate::shaders::{Weight, analyse_each};
+use crate::index::layout::*;
+use crate::shaders::{Analysed, Weight, analyse_each};
 
-impl Builder {
+/// Each holds a module in memory.
+const MOST_THREADS: usize = 4;
+const LEAST_SHADERS_FOR_A_THREAD: usize = 64;
+
+impl Builder<'_> {
     pub(super) fn shader(&mut self, position: u32, row: schema::Shader) -> Check {
         let schema::Shader { id: number, stage, name, entry_point, hash, code, resources } = row;
         self.catalog.shaders.push(ShaderEntry {
@@ -25,13 +29,13 @@ impl Builder {
             analysed: None,
             colour: None,
         });
-        Self::check_id(position, number)
+        check_id(position, number)
     }
 
     pub(super) fn program(&mut self, position: u32, row: schema::Program) -> Check {
         let (shaders, links) = Default::default();
         self.catalog.programs.push(ProgramEntry { name: row.name, shaders, links, has_run: false });
-        Self::check_id(position, row.id)
+        check_id(position, row.id)
     }
 
     pub(super) fn program_shader(&mut self, position: u32, row: schema::ProgramShader) -> Check {
@@ -52,28 +56,17 @@ impl Builder {
         program.links.insert(place, Link { row: position, specialization, driver });
         Ok(())
     }
-
-    pub(super) fn source(&mut self, _: u32, row: schema::Source) -> Check {
-        self.catalog.sources.push(row.name);
-        Ok(())
-    }
-}
-
-impl ProgramEntry {
-    pub fn link(&self, shader: ShaderId) -> Option<&Link> {
-        self.links.get(self.shaders.binary_search(&shader).ok()?)
-    }
 }
 
 pub type Weights = HashMap<(ProgramId, ShaderId), Weight>;
 
-/// Returns the weight of each shader in the programs of several shaders that ran.
-pub fn analyse(capture: &Capture, catalog: &mut Catalog) -> Result<Weights> {
-    let Catalog { classes, programs, shaders, notices, .. } = catalog;
-    classes.iter().filter_map(|class| class.key.program).for_each(|it| programs[it.index()].has_run = true);
-    let has_run = |shader: &&ShaderEntry| shader.programs.iter().any(|it| programs[it.index()].has_run);
+fn analyse_some(
+    capture: &Capture,
+    programs: &[ProgramEntry],
+    shaders: &[&ShaderEntry],
+) -> Result<(Weights, Vec<(ShaderId, Analysed)>)> {
     let (mut weights, mut results) = (Weights::new(), Vec::new());
-    analyse_each(capture, shaders.iter().filter(has_run), |shader, analysed, priced| {
+    analyse_each(capture, shaders.iter().copied(), |shader, analysed, priced| {
         let mut known = HashMap::new();
         for (id, program) in shader.programs.iter().map(|&id| (id, &programs[id.index()])) {
             let link = program.link(shader.id).filter(|_| program.has_run && program.shaders.len() > 1);
@@ -84,6 +77,26 @@ pub fn analyse(capture: &Capture, catalog: &mut Catalog) -> Result<Weights> {
         }
         results.push((shader.id, analysed));
         true
+    })?;
+    Ok((weights, results))
+}
+
+/// Returns the weight of each shader in the programs of several shaders that ran.
+pub fn analyse(capture: &Capture, catalog: &mut Catalog) -> Result<Weights> {
+    let Catalog { programs, shaders, notices, .. } = catalog;
+    let has_run = |shader: &&ShaderEntry| shader.programs.iter().any(|it| programs[it.index()].has_run);
+    let mut used: Vec<_> = shaders.iter().filter(has_run).collect();
+    used.sort_by_key(|shader| shader.code);
+    let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_THREADS));
+    let (mut weights, mut results) = (Weights::new(), Vec::new());
+    std::thread::scope(|scope| {
+        let shares = used.chunks(used.len().div_ceil(threads).max(LEAST_SHADERS_FOR_A_THREAD));
+        let workers: Vec<_> =
+            shares.map(|some| scope.spawn(|| analyse_some(capture, programs, some))).collect();
+        workers.into_iter().try_for_each(|worker| {
+            let done = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            done.map(|done| (weights.extend(done.0), results.extend(done.1))).map(drop)
+        })
     })?;
     let failed = results.iter().filter(|(_, it)| it.status == Status::Unreadable).count() as u64;
     results.into_iter().for_each(|(id, analysed)| shaders[id.index()].analysed = Some(analysed));

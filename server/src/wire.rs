@@ -1,0 +1,26 @@
+//! How replies travel: at once, and compressed.
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Extensions, HeaderMap, StatusCode, Version};
+use axum::serve::{ListenerExt, TapIo};
+use tokio::net::{TcpListener, TcpStream};
+use tower_http::compression::predicate::{Predicate, SizeAbove};
+use tower_http::compression::{CompressionLayer, CompressionLevel};
+
+/// The viewer's binary replies.
+pub const POSTCARD: &str = "application/x-postcard";
+
+/// Otherwise the last packet of a reply can wait 40 ms for the acknowledgement of the one before.
+pub fn without_delay(listener: TcpListener) -> TapIo<TcpListener, fn(&mut TcpStream)> {
+    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+}
+
+/// Captures and attachments go as they are, and the viewer's files were compressed when they were built.
+pub fn compressed(router: Router) -> Router {
+    let is_answer = |_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions| {
+        headers.get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json" || kind == POSTCARD)
+    };
+    let layer = CompressionLayer::new().quality(CompressionLevel::Fastest);
+    router.layer(layer.compress_when(SizeAbove::new(1400).and(is_answer)))
+}
