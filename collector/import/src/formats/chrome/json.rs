@@ -1,6 +1,6 @@
 //! Checks JSON and finds the members of its objects, without decoding them.
 //!
-//! Most of an import is this. `serde_json`'s raw values took three times as long.
+//! Most of an import's time goes here. `serde_json` would decode each key, and read each raw value twice.
 
 const DEEPEST: u32 = 200;
 
