@@ -13,7 +13,7 @@ pub struct Heading {
 #[rustfmt::skip]
 pub fn heading(column: Column) -> Heading {
     let (name, width_px, definition) = match column {
-        Column::Id => ("Id", 92, "The shader's id within this capture. Tick shaders to compare them."),
+        Column::Id => ("Id", 104, "The shader's id within this capture. Tick shaders to compare them."),
         Column::Name => ("Name", 124, "The program's own name for it, else its source file and entry point, else its hash"),
         Column::Time => ("GPU time µs", 84, "Its share of the GPU time of the selected ergs. A draw is split between its stages by counters (sampled), or by invocations × cycles (estimated)."),
         Column::Percent => ("% GPU", 62, "Its GPU time over that of all selected ergs"),

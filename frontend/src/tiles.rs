@@ -36,6 +36,19 @@ pub fn needed(view: Viewport, width_px: f64, lanes: Range<u32>) -> Vec<TileQuery
     groups.flat_map(of_group).collect()
 }
 
+/// The time that a box covers. One that stands for many events fills as much of its bucket as they do together.
+pub fn extent_ns(event: &TileBox, level: u8) -> Range<u64> {
+    let (start, end) = (event.start_ns, event.start_ns + event.duration_ns);
+    if event.count == 1 {
+        return start..end;
+    }
+    let bucket = start >> level << level..((start >> level) + 1) << level;
+    // The event that reaches in from the bucket before is not in the sum. Without it, busy lanes would show gaps.
+    let busy = event.sum_ns + if end <= bucket.end { event.duration_ns } else { 0 };
+    let left = end.max(bucket.end).saturating_sub(busy).clamp(bucket.start, start);
+    left..(left + busy).min(bucket.end).max(end)
+}
+
 struct Cached {
     tile: Tile,
     /// Counts the changes of the selection, on which a tile's highlights depend.
@@ -115,6 +128,20 @@ mod tests {
             selected: false,
         };
         Tile { names: vec!["draw".into()], lanes: vec![events.iter().map(event).collect()] }
+    }
+
+    #[test]
+    fn a_crowd_fills_as_much_of_its_bucket_as_it_is_busy() {
+        let extent = |start_ns, duration_ns, count, sum_ns| {
+            extent_ns(
+                &TileBox { count, sum_ns, ..tile(&[(0, start_ns, duration_ns)]).lanes[0][0].clone() },
+                10,
+            )
+        };
+        assert_eq!(extent(1900, 20, 1, 20), 1900..1920);
+        assert_eq!(extent(1900, 20, 90, 1010), 1024..2048);
+        assert_eq!(extent(1100, 20, 5, 80), 1100..1200);
+        assert_eq!(extent(2000, 5000, 5, 5080), 1920..7000);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ergscope_model::api::{Page, PageQuery, PathSet, Reveal, TreeNode, TreeRow};
-use ergscope_model::{PathId, Scope, Selection, Term};
+use ergscope_model::{PathId, Scope, Selection, Term, units};
 
 use crate::index::Index;
 use crate::index::layout::time;
@@ -109,7 +109,7 @@ impl Analysis {
                     depth: entry.depth - 1,
                     name: entry.name.clone(),
                     note: if runs.count as usize > frames {
-                        format!("×{}", runs.count)
+                        format!("×{}", units::count(runs.count))
                     } else {
                         String::new()
                     },

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use arrow_array::RecordBatch;
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, DataType};
 use ergscope_model::About;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -190,11 +190,15 @@ pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
 fn encode_batch(batch: std::result::Result<RecordBatch, ArrowError>) -> io::Result<Vec<u8>> {
     let batch = batch.map_err(io::Error::other)?;
     let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
-    // These columns rise steadily, so their differences are small and a dictionary is useless.
-    for column in ["id", "start_ns", "pass", "first_erg"] {
+    // A dictionary costs more than it saves once an eighth of the values differ. The writer then stores differences.
+    for field in batch.schema_ref().fields().iter().filter(|field| *field.data_type() == DataType::Int64) {
         properties = properties
-            .set_column_dictionary_enabled(column.into(), false)
-            .set_column_encoding(column.into(), Encoding::DELTA_BINARY_PACKED);
+            .set_column_dictionary_page_size_limit(field.name().as_str().into(), batch.num_rows().max(8192))
+            .set_column_encoding(field.name().as_str().into(), Encoding::DELTA_BINARY_PACKED);
+    }
+    // These columns rise steadily, so a dictionary is useless from the start.
+    for column in ["id", "start_ns", "pass", "first_erg"] {
+        properties = properties.set_column_dictionary_enabled(column.into(), false);
     }
     for column in ["value", "weight"] {
         properties = properties

@@ -1,7 +1,7 @@
 //! The scene overview: the scope's passes and ergs as a tree, with their GPU time.
 
 use ergscope_model::api::{Page, Place, Reveal, TreeNode, TreeQuery, TreeRow};
-use ergscope_model::units::{counted, percent, share};
+use ergscope_model::units::{count, counted, percent, share};
 use ergscope_model::{PathId, Scope, Term};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
@@ -170,7 +170,7 @@ impl Tree {
                     <span class="clip">
                         <span class="erg-id">{id}</span>{name}<span class="note">{row.note}</span>
                     </span>
-                    {(holds_selected && !is_selected).then(|| view! { <span class="badge" title="Selected ergs">{row.selected_ergs}</span> })}
+                    {(holds_selected && !is_selected).then(|| view! { <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span> })}
                 </span>
                 <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get().filter(|_| !is_erg), row.partial)}</span>
                 <span class="number metered">{meter(scope_share, row.colour)}<span>{percent(scope_share)}</span></span>

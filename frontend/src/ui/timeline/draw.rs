@@ -9,6 +9,7 @@ use super::layout::{GUTTER_PX, RULER_PX, Row};
 use super::{DIMMED, MARK_PX, Timeline};
 use crate::names::short;
 use crate::raster::{Rgb, rgb};
+use crate::tiles::extent_ns;
 use crate::ui::canvas::{Painter, Rect, Theme};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
 
@@ -80,21 +81,17 @@ impl Scene<'_> {
     fn lane(&self, row: &Row, top: f64, selection: &Selection, hovered: Option<u32>) {
         let Self { timeline, painter, theme, view } = *self;
         let (cache, needed) = (timeline.loader.cache.read(), timeline.loader.needed.read());
-        let (x_px, px_per_ns) = (timeline.surface.scale(view), timeline.surface.plot_px() / view.span());
+        let x_px = timeline.surface.scale(view);
         let (mut boxes, mut marks, mut above) = (painter.raster(1), None, Vec::new());
         let (surface, mut colours) = (rgb(&theme.surface), Vec::<(&str, Rgb)>::new());
+        let level = needed.first().map_or(0, |query| query.level);
         for (event, name) in cache.boxes(&needed, row.lane) {
-            let (left, right) =
-                (x_px(event.start_ns as f64), x_px((event.start_ns + event.duration_ns) as f64));
+            let ns = extent_ns(event, level);
+            let (left, right) = (x_px(ns.start as f64), x_px(ns.end as f64));
             if right < GUTTER_PX || left > painter.width {
                 continue;
             }
-            // A box that stands for many events is as wide as all of them, which is about a pixel.
-            let width = (right - left).max(if event.count > 1 {
-                (event.sum_ns as f64 * px_per_ns).min(2.0)
-            } else {
-                0.0
-            });
+            let width = right - left;
             let rect =
                 Rect::new(left, top, if width > 3.0 { width - 1.0 } else { width.max(1.0) }, row.height);
             let (fill, alpha, ink) =
