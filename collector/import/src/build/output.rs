@@ -1,21 +1,23 @@
 //! Writes rows as they come, and keeps the rules that hold between the tables.
 
+mod counters;
+mod notices;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use ergscope_capture::{Table, Writer, schema};
 use ergscope_model::{
-    About, CounterKind, DeviceInfo, ErgKind, FrameSource, Notice, NoticeKind, PassKind, ProgramId, SpanKind,
-    Statistics, Timing, TrackKind,
+    About, DeviceInfo, ErgKind, FrameSource, Notice, NoticeKind, PassKind, ProgramId, SpanKind, Statistics,
+    Timing, TrackKind,
 };
 
 use super::shaders::Shaders;
-use super::{DEEPEST_PASS, LONGEST_NS, MOST_COUNTERS, MOST_TRACKS, short};
+use super::{DEEPEST_PASS, LONGEST_NS, MOST_TRACKS, short};
 use crate::{Error, Result};
 
 const PART_ROWS: usize = 64 * 1024;
 const MOST_SHADERS: usize = 1_000_000;
-const MOST_NOTICES: usize = 200;
 
 /// An erg as a format knows it.
 pub struct Erg<'a> {
@@ -133,46 +135,6 @@ impl Output {
 
     pub fn refuse(&self, cause: impl ToString) -> Error {
         Error::new(&self.source, cause)
-    }
-
-    fn notice(&mut self, kind: NoticeKind, detail: &str, count: u64) {
-        let mut key = (kind, short(detail).to_owned());
-        if self.notices.len() >= MOST_NOTICES && !self.notices.contains_key(&key) {
-            key = (NoticeKind::Skipped, "other things".to_owned());
-        }
-        if count > 0 {
-            *self.notices.entry(key).or_default() += count;
-        }
-    }
-
-    /// Counts what is left out. `what` is a plural, as in "events without a time".
-    pub fn skip(&mut self, what: &str, count: u64) {
-        self.notice(NoticeKind::Skipped, what, count);
-    }
-
-    /// Says what the source lacks or distorts, in a sentence without its full stop.
-    pub fn caveat(&mut self, sentence: &str, count: u64) {
-        self.notice(NoticeKind::SourceLimit, sentence, count);
-    }
-
-    /// A notice of the capture that an export was made of.
-    pub fn repeat(&mut self, notice: Notice) {
-        if self.repeated.len() < MOST_NOTICES {
-            self.repeated.push(notice);
-        } else {
-            self.skip("further notices", 1);
-        }
-    }
-
-    pub(crate) fn cut_off(&mut self, file: &str) {
-        self.notice(NoticeKind::CutOff, file, 1);
-    }
-
-    /// The source has no start times.
-    pub fn reconstruct(&mut self) {
-        if !std::mem::replace(&mut self.about().reconstructed, true) {
-            self.notice(NoticeKind::Reconstructed, "", 1);
-        }
     }
 
     /// A queue of the GPU with that number, or else a thread.
@@ -323,61 +285,6 @@ impl Output {
         let (name, kind) = (short(name).to_owned(), Some(kind));
         self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
         flush(&mut self.writer, &mut self.spans, PART_ROWS)
-    }
-
-    /// `source` is the file's own name for it. All counters are taken to be of the first one's GPU. `None`, and
-    /// counted, if there are too many.
-    pub fn counter(
-        &mut self,
-        name: &str,
-        unit: &str,
-        source: &str,
-        kind: CounterKind,
-        gpu: u32,
-    ) -> Option<u32> {
-        if self.counters.len() >= MOST_COUNTERS {
-            self.skip("counters beyond the first thousand", 1);
-            return None;
-        }
-        let [name, unit, source] = [name, unit, source].map(|text| short(text).to_owned());
-        let id = self.counters.len() as u32;
-        self.counters.push(schema::Counter { id, name, unit, source, device: Some(gpu), kind: Some(kind) });
-        self.sampled_until_ns.push(0);
-        Some(id)
-    }
-
-    /// A counter's samples must come in order, and not overlap. A mean is weighted by `weight`, or else by time.
-    pub fn sample(
-        &mut self,
-        counter: u32,
-        start_ns: u64,
-        duration_ns: u64,
-        value: f64,
-        weight: Option<f64>,
-    ) -> Result<()> {
-        self.check(start_ns, duration_ns)?;
-        let is_total = self.counters[counter as usize].kind == Some(CounterKind::Total);
-        let (value, weight) = (value as f32, if is_total { Some(1.0) } else { weight.map(|it| it as f32) });
-        if start_ns < self.sampled_until_ns[counter as usize] {
-            self.skip("counter samples that overlap the one before", 1);
-        } else if !value.is_finite() || weight.is_some_and(|it| !it.is_finite() || it < 0.0) {
-            self.skip("counter samples that are out of range", 1);
-        } else {
-            self.sampled_until_ns[counter as usize] = start_ns + duration_ns;
-            self.samples.push(schema::CounterSample {
-                counter,
-                start_ns,
-                duration_ns,
-                value: Some(value),
-                weight,
-            });
-        }
-        flush(&mut self.writer, &mut self.samples, PART_ROWS)
-    }
-
-    pub fn stall(&mut self, stall: schema::Stall) -> Result<()> {
-        self.stalls.push(stall);
-        flush(&mut self.writer, &mut self.stalls, PART_ROWS)
     }
 
     /// Leaves nothing behind if the format, or the writing, has failed.
