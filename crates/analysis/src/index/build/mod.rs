@@ -18,6 +18,7 @@ mod survey;
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 
 use ergscope_capture::{Batch, Capture, Scratch, Table, schema};
 use ergscope_model::api::{MAX_TILE_LEVEL, TILE_BUCKETS};
@@ -121,26 +122,40 @@ impl Tables<'_> {
         })
     }
 
-    /// For the long tables. `add` gets a row's position in the table, and its batch with its position in that.
+    /// For the long tables. `prepare` runs on another thread. `add` gets the positions of a batch's rows in the table.
+    fn batches<T: Table, C: Send>(
+        self,
+        wanted: &[&str],
+        prepare: impl Fn(&Batch) -> Result<C, String> + Send,
+        mut add: impl FnMut(Range<u32>, C) -> Step,
+    ) -> Step {
+        let (mut first, count) = (0, self.count::<T>()?);
+        self.capture.scan_columns::<T, _, _>(
+            wanted,
+            move |batch| Ok((batch.rows(), prepare(batch)?)),
+            |(rows, columns)| {
+                let end = count.min(first + rows);
+                add(first as u32..end as u32, columns)
+                    .map_err(|fault| fault.at::<T>(self.capture, first as u32))?;
+                first = end;
+                self.progress.advance(rows * wanted.len());
+                Ok(())
+            },
+        )
+    }
+
+    /// `add` gets a row's position in the table, and its batch with its position in that.
     fn columns<T: Table, C: Send>(
         self,
         wanted: &[&str],
         prepare: impl Fn(&Batch) -> Result<C, String> + Send,
         mut add: impl FnMut(u32, &mut C, usize) -> Step,
     ) -> Step {
-        let mut positions = 0..self.count::<T>()? as u32;
-        self.capture.scan_columns::<T, _, _>(
-            wanted,
-            move |batch| Ok((batch.rows(), prepare(batch)?)),
-            |(rows, mut columns)| {
-                for (row, position) in (0..rows).zip(&mut positions) {
-                    add(position, &mut columns, row)
-                        .map_err(|fault| fault.at::<T>(self.capture, position))?;
-                }
-                self.progress.advance(rows * wanted.len());
-                Ok(())
-            },
-        )
+        self.batches::<T, C>(wanted, prepare, |positions, mut columns| {
+            positions.enumerate().try_for_each(|(row, position)| {
+                add(position, &mut columns, row).map_err(|fault| fault.at::<T>(self.capture, position))
+            })
+        })
     }
 }
 

@@ -112,6 +112,11 @@ pub struct Splitter<'a> {
     pixel_share: Option<(Series<'a>, u64)>,
     shared: &'a [[u64; 2]],
     ran_alone: bool,
+}
+
+/// What [`Splitter::split`] works in, kept from one erg to the next.
+#[derive(Default)]
+pub struct Room {
     invocations: Vec<Option<u64>>,
     costs: Vec<f64>,
     numbers: Vec<u64>,
@@ -127,17 +132,7 @@ impl<'a> Splitter<'a> {
         }
         let counter = catalog.counters.iter().find(|counter| counter.name == PIXEL_SHARE);
         let pixel_share = counter.map(|counter| (arrays.series(counter), counter.shortest_ns));
-        let (invocations, costs, numbers) = Default::default();
-        Self {
-            members,
-            programs,
-            pixel_share,
-            shared: arrays.shared(),
-            ran_alone,
-            invocations,
-            costs,
-            numbers,
-        }
+        Self { members, programs, pixel_share, shared: arrays.shared(), ran_alone }
     }
 
     /// While an erg had the GPU to itself.
@@ -159,17 +154,18 @@ impl<'a> Splitter<'a> {
 
     /// Returns [`Class::counted`], [`Class::split`] and the numbers of [`Cell::shares`].
     #[inline]
-    pub fn split(
-        &mut self,
-        program: Option<ProgramId>,
+    pub fn split<'r>(
+        &self,
+        room: &'r mut Room,
+        program: u32,
         erg: &ErgRecord,
         count: impl Fn(usize) -> u64,
-    ) -> (u8, Split, &[u64]) {
-        let of_program = program.map_or(0..0, |program| self.programs[program.index()].clone());
+    ) -> (u8, Split, &'r [u64]) {
+        let of_program = self.programs.get(program as usize).cloned().unwrap_or_default();
         let members = &self.members[of_program.start as usize..of_program.end as usize];
         let mut counted = 0;
-        self.invocations.clear();
-        self.invocations.extend((0..).zip(members).map(|(position, member)| {
+        room.invocations.clear();
+        room.invocations.extend((0..).zip(members).map(|(position, member)| {
             let (column, each) = member.counted.filter(|_| position < u8::BITS)?;
             let count = Some(count(column.into())).filter(|&count| count < MOST_INVOCATIONS)?;
             counted |= 1 << position;
@@ -177,27 +173,27 @@ impl<'a> Splitter<'a> {
         }));
         let mut split = Split::Whole;
         if members.len() > 1 {
-            let sampled = self.pixel_percent(erg).and_then(|it| by_warps(members, &self.invocations, it));
-            split = match (sampled, estimate(members, &self.invocations, &mut self.costs)) {
+            let sampled = self.pixel_percent(erg).and_then(|it| by_warps(members, &room.invocations, it));
+            split = match (sampled, estimate(members, &room.invocations, &mut room.costs)) {
                 // The next draw's vertex warps start during this one. They took 59% of a full-screen quad.
                 (Some(_), Some(Split::Estimated)) if !self.ran_alone => Split::Estimated,
                 (Some((split, costs)), _) => {
-                    self.costs = costs;
+                    room.costs = costs;
                     if self.ran_alone { split } else { Split::Unreliable }
                 }
                 (None, estimated) => estimated.unwrap_or(Split::Unknown),
             };
         }
         let is_split = !matches!(split, Split::Whole | Split::Unknown);
-        self.numbers.clear();
+        room.numbers.clear();
         if is_split || counted != 0 {
-            self.numbers.extend(self.invocations.iter().map(|count| count.unwrap_or(0)));
+            room.numbers.extend(room.invocations.iter().map(|count| count.unwrap_or(0)));
         }
         if is_split {
-            self.numbers
-                .extend(divide(time(erg.gpu_time_ns).unwrap_or(0), &self.costs).take(members.len() - 1));
+            room.numbers
+                .extend(divide(time(erg.gpu_time_ns).unwrap_or(0), &room.costs).take(members.len() - 1));
         }
-        (counted, split, &self.numbers)
+        (counted, split, &room.numbers)
     }
 }
 
