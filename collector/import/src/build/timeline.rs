@@ -196,8 +196,9 @@ impl Timeline {
         self.items.push(item)
     }
 
-    /// The begin or end of a slice, without a duration. An end closes the last begin before it of the same `stack`.
-    /// Async slices of one stack end by name, and only they can be each other's children.
+    /// The begin or end of a slice, without a duration. An end closes the last begin of its `stack` that has its
+    /// name. Without one it closes the very last, unless it is async and named. Only async slices of one stack can
+    /// be each other's children.
     pub fn edge(
         &mut self,
         out: &mut Output,
@@ -257,7 +258,11 @@ impl Timeline {
         out.skip("events whose times are out of range", self.out_of_range);
         let (origin_ns, last_ns) = self.bounds_ns.unwrap_or_default();
         if (last_ns - origin_ns) as u64 >= LONGEST_NS {
-            return Err(out.refuse("its times span more than 100 days; it may mix two clocks"));
+            let (first_us, last_us) = (origin_ns / 1000, last_ns / 1000);
+            let why = format!(
+                "its times span more than 100 days, from {first_us} to {last_us} µs; it may mix two clocks"
+            );
+            return Err(out.refuse(why));
         }
         let all_frames = self.frames.len();
         self.frames.sort_by_key(|frame| (frame.start, Reverse(frame.end)));

@@ -111,7 +111,12 @@ impl Source {
             return Ok(());
         }
         let packed_bytes = Arc::new(AtomicU64::new(file.metadata()?.len()));
-        let damaged = |error| io::Error::other(format!("the archive is cut off or damaged ({error})"));
+        let damaged = |error| match error {
+            zip::result::ZipError::UnsupportedArchive(why) => {
+                io::Error::other(format!("unpack the archive first ({why})"))
+            }
+            error => io::Error::other(format!("the archive is cut off or damaged ({error})")),
+        };
         let mut archive = zip::ZipArchive::new(file).map_err(damaged)?;
         if sources.len() + archive.len() > MOST_FILES {
             return Err(too_many());

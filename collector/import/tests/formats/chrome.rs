@@ -191,6 +191,28 @@ fn begins_and_ends_pair_by_time_and_id() {
 }
 
 #[test]
+fn an_end_closes_its_namesake_before_the_innermost() {
+    let of = |edges: &[(char, &str, u32)]| {
+        let edge =
+            |(ph, name, ts): &(char, &str, u32)| format!(r#"{{"ph":"{ph}","name":"{name}","ts":{ts}}},"#);
+        import(format!("[{}", edges.iter().map(edge).collect::<String>()))
+    };
+    let touching = of(&[('B', "b", 10), ('E', "b", 30), ('B', "a", 0), ('E', "a", 10)]);
+    assert_eq!(spans(&touching), ["a 0+10", "b 10+20"]);
+    let unclosed = of(&[('B', "outer", 0), ('B', "inner", 5), ('E', "outer", 50)]);
+    assert_eq!(spans(&unclosed), ["outer 0+50"]);
+    assert_eq!(unclosed.notice("their end"), Some(1));
+    let unnamed = of(&[('B', "", 0), ('B', "a", 1), ('E', "", 2), ('E', "other", 3)]);
+    assert_eq!(spans(&unnamed), ["(unnamed) 0+3", "a 1+1"]);
+}
+
+#[test]
+fn escapes_are_read_in_keys_and_beside_half_a_surrogate_pair() {
+    let it = import(r#"[{"ph":"X","name":"\u00e9\"\ud83d","ts":0,"d\u0075r":2}]"#);
+    assert_eq!(spans(&it), ["é\"\u{fffd}\u{fffd}\u{fffd} 0+2"]);
+}
+
+#[test]
 fn async_gpu_work_nests_only_within_its_id() {
     let edge =
         |ph, name, id, ts| format!(r#"{{"ph":"{ph}","cat":"gpu","name":"{name}","id":{id},"ts":{ts}}},"#);

@@ -46,8 +46,9 @@ pub fn pair(edges: Edges, out: &mut Output, mut emit: impl FnMut(Item) -> Result
             let too_many = || out.refuse("more than a million of its slices are open at once");
             return if open.len() > MOST_OPEN { Err(too_many()) } else { Ok(()) };
         }
-        let is_closed = |&at: &usize| edge.is_async == 0 || open[at].0.item.name == edge.item.name;
-        let Some(at) = (0..open.len()).rev().take(DEEPEST_PASS).find(is_closed) else {
+        let is_namesake = |&at: &usize| open[at].0.item.name == edge.item.name;
+        let innermost = open.len().checked_sub(1).filter(|_| edge.is_async == 0);
+        let Some(at) = (0..open.len()).rev().take(DEEPEST_PASS).find(is_namesake).or(innermost) else {
             lone += 1;
             return Ok(());
         };

@@ -1,6 +1,7 @@
 //! One event, borrowed from the file's text, and the values of its fields.
 
 use std::borrow::Cow;
+use std::ffi::CString;
 
 use super::json::{Json, members};
 use super::scan::{Fault, Step};
@@ -31,33 +32,42 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// The one with which `text` begins, and its length.
-    pub fn parse(text: &'a str) -> Option<(Self, usize)> {
+    /// The one with which `json` begins, and its length.
+    pub fn parse(json: &'a str) -> Option<(Self, usize)> {
         let mut event = Self::default();
-        let length = members(text, |key, value| {
-            let field = match &key.get()[1..key.get().len() - 1] {
-                "ph" => &mut event.ph,
-                "name" => &mut event.name,
-                "cat" => &mut event.cat,
-                "pid" => &mut event.pid,
-                "tid" => &mut event.tid,
-                "ts" => &mut event.ts,
-                "dur" => &mut event.dur,
-                "tts" => &mut event.tts,
-                "id" => &mut event.id,
-                "id2" => &mut event.id2,
-                "scope" => &mut event.scope,
-                "bp" => &mut event.bp,
-                "bind_id" => &mut event.bind_id,
-                "flow_in" => &mut event.flow_in,
-                "flow_out" => &mut event.flow_out,
-                "args" => &mut event.args,
-                "ergscope" => &mut event.ergscope,
-                _ => return,
-            };
-            *field = Some(value).filter(|value| value.get() != "null");
+        let length = members(json, |key, value| {
+            if !event.set(&key.get()[1..key.get().len() - 1], value) && key.get().contains('\\') {
+                event.set(&text(Some(key)), value);
+            }
         })?;
         Some((event, length))
+    }
+
+    /// Whether the key is known.
+    #[inline]
+    fn set(&mut self, key: &str, value: Json<'a>) -> bool {
+        let field = match key {
+            "ph" => &mut self.ph,
+            "name" => &mut self.name,
+            "cat" => &mut self.cat,
+            "pid" => &mut self.pid,
+            "tid" => &mut self.tid,
+            "ts" => &mut self.ts,
+            "dur" => &mut self.dur,
+            "tts" => &mut self.tts,
+            "id" => &mut self.id,
+            "id2" => &mut self.id2,
+            "scope" => &mut self.scope,
+            "bp" => &mut self.bp,
+            "bind_id" => &mut self.bind_id,
+            "flow_in" => &mut self.flow_in,
+            "flow_out" => &mut self.flow_out,
+            "args" => &mut self.args,
+            "ergscope" => &mut self.ergscope,
+            _ => return false,
+        };
+        *field = Some(value).filter(|value| value.get() != "null");
+        true
     }
 }
 
@@ -67,7 +77,9 @@ pub fn text(field: Field<'_>) -> Cow<'_, str> {
     let json = field.map_or("", Json::get);
     match json.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
         Some(inner) if inner.bytes().any(|byte| byte == b'\\') => {
-            serde_json::from_str(json).map_or(inner.into(), Cow::Owned)
+            // Half a surrogate pair is no `String`, but it can be read as bytes.
+            let lossy = |_| serde_json::from_str::<CString>(json).map(|it| it.to_string_lossy().into_owned());
+            serde_json::from_str(json).or_else(lossy).map_or(inner.into(), Cow::Owned)
         }
         // A script that rewrote the file may have made its ids floats.
         inner => inner.or(json.strip_suffix(".0")).unwrap_or(json).into(),

@@ -96,7 +96,7 @@ impl Trace {
     ) -> Result<()> {
         let (cat, name, pid, tid) = (text(event.cat), text(event.name), text(event.pid), text(event.tid));
         let (mut category, name) = (Category::of(&cat), without_folders(&name, cat == "python_function"));
-        let name = if name.is_empty() && phase != "e" { "(unnamed)".into() } else { name };
+        let name = if name.is_empty() && !matches!(phase, "e" | "E") { "(unnamed)".into() } else { name };
         let is_async = matches!(phase, "b" | "e" | "n" | "S" | "T" | "p" | "F");
         let is_instant = !matches!(phase, "X" | "B" | "E" | "b" | "e" | "S" | "F");
         let has_no_use = is_instant || matches!(category, Category::Host | Category::Aside);
