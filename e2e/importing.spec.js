@@ -21,6 +21,8 @@ async function drop(page, files) {
     for (const [name, text] of Object.entries(all)) transfer.items.add(new File([text], name));
     return transfer;
   }, files);
+  await page.dispatchEvent("body", "dragover", { dataTransfer });
+  await expect(page.getByText("Drop to open")).toBeVisible();
   await page.dispatchEvent("body", "drop", { dataTransfer });
 }
 

@@ -53,25 +53,32 @@ pub fn listen() -> AnyView {
     let has_files = |event: &web_sys::DragEvent| {
         event.data_transfer().is_some_and(|it| it.types().includes(&"Files".into(), 0))
     };
+    let is_over = RwSignal::new(false);
     let over = window_event_listener(ev::dragover, move |event| {
         if has_files(&event) {
-            event.prevent_default()
+            event.prevent_default();
+            is_over.maybe_update(|is_over| !std::mem::replace(is_over, true));
+        }
+    });
+    let left = window_event_listener(ev::dragleave, move |event| {
+        if event.related_target().is_none() {
+            is_over.set(false);
         }
     });
     let dropped = window_event_listener(ev::drop, move |event| {
         if has_files(&event) {
             event.prevent_default();
+            is_over.set(false);
             dropping.open(files_of(event.data_transfer().and_then(|it| it.files())));
         }
     });
-    on_cleanup(move || [over, dropped].into_iter().for_each(WindowListenerHandle::remove));
+    on_cleanup(move || [over, left, dropped].into_iter().for_each(WindowListenerHandle::remove));
     let said = move || {
-        match (task.busy.get(), task.error.get()) {
-        (true, _) => Some(view! { <p class="warning" role="status">"Importing…"</p> }.into_any()),
-        (_, error) => error.map(|error| {
-            view! { <p class="warning" role="alert">{error}<button on:click=move |_| task.error.set(None)>"Close"</button></p> }.into_any()
-        }),
-    }
+        let status = task.busy.get().then_some("Importing…").or(is_over.get().then_some("Drop to open"));
+        let status = status.map(|text| view! { <p class="warning" role="status">{text}</p> }.into_any());
+        let close = move |_| task.error.set(None);
+        let alert = |error: String| view! { <p class="warning" role="alert">{error}<button on:click=close>"Close"</button></p> };
+        status.or_else(|| Some(alert(task.error.get()?).into_any()))
     };
     said.into_any()
 }
