@@ -126,3 +126,19 @@ fn a_refusal_names_its_cause_and_spares_the_files() {
     );
     assert_eq!(text(&std::fs::read(bench.path("trace.json")).unwrap()), trace(1));
 }
+
+#[test]
+fn diff_takes_a_trace_without_frames_as_one_frame() {
+    let bench = Bench::new();
+    for (name, kernel_us) in [("old.json", 100), ("new.json", 200)] {
+        std::fs::write(bench.path(name), trace(kernel_us).replace("ProfilerStep", "Step")).unwrap();
+    }
+    let diff = json_of(&bench, "diff old.json new.json");
+    for change in [&diff["gpu_time"], &diff["shaders"][0]] {
+        assert!(change["base"]["median_ns"] == 2_000_000 && change["percent"] == 100.0, "{change}");
+    }
+    assert!(
+        diff["verdict"] == "inconclusive" && diff["warnings"].to_string().contains("no frames"),
+        "{diff}"
+    );
+}

@@ -54,8 +54,9 @@ struct Tally {
 }
 
 impl Tally {
-    /// As `passes::totals`, but at a cost that follows the frame, however many paths the capture has.
-    fn add_passes(&mut self, index: &Index, ergs: Range<u32>, passes: Range<u32>) {
+    /// As `passes::totals`, but at a cost that follows the frame, however many paths the capture has. Returns all
+    /// of the work.
+    fn add_passes(&mut self, index: &Index, ergs: Range<u32>, passes: Range<u32>) -> Work {
         let mut paths: BTreeMap<PathId, (Sum, Work)> = BTreeMap::new();
         runs_of_cells(index, ergs)
             .for_each(|(cell, sum)| paths.entry(PathId(cell.path)).or_default().1.ergs += sum);
@@ -68,11 +69,12 @@ impl Tally {
         }
         // Children have higher ids than their parents.
         while let Some((path, (runs, work))) = paths.pop_last() {
-            let Some(parent) = index.catalog.paths[path.index()].parent else { continue };
+            let Some(parent) = index.catalog.paths[path.index()].parent else { return work };
             paths.entry(parent).or_default().1 += work;
             let ns = work.gpu_time_ns().filter(|_| runs.count > 0 && runs.untimed == 0);
             self.passes.entry(path).or_default().add(ns, work.gpu_time_ns().unwrap_or(0), work.ergs.count);
         }
+        Work::default()
     }
 
     fn add_shaders(&mut self, index: &Index, ergs: Range<u32>) {
@@ -152,15 +154,18 @@ impl Analysis {
     pub fn profile(&self) -> Result<Profile> {
         let (index, about) = (&self.index, self.capture.manifest().about.clone());
         let steady = frames::steady(index);
-        let mut tally = Tally::default();
+        // Another tool's file often holds just the work of interest. A recording's length is chance.
+        let is_one_frame = steady.is_empty() && about.imported_from.is_some() && index.erg_count() > 0;
+        let (mut tally, mut all, frames) =
+            (Tally::default(), Work::default(), steady.len() + usize::from(is_one_frame));
         let everything = (0..index.erg_count(), 0..index.passes().len() as u32);
         let scopes = steady.iter().map(|frame| (frame.ergs(), frame.passes()));
         for (ergs, passes) in scopes.chain(steady.is_empty().then_some(everything)) {
-            tally.add_passes(index, ergs.clone(), passes);
+            all += tally.add_passes(index, ergs.clone(), passes);
             tally.add_shaders(index, ergs);
         }
-        let passes = passes(index, tally.passes, steady.len());
-        let mut shaders = shaders(index, tally.shaders, &passes, steady.len());
+        let passes = passes(index, tally.passes, frames);
+        let mut shaders = shaders(index, tally.shaders, &passes, frames);
         let after_warm_up = Scope::Frames(frames::warm_up(index) as u32..u32::MAX);
         let (counters, mut by_shader) =
             super::counters::readings(index, if steady.is_empty() { Scope::All } else { after_warm_up })?;
@@ -178,9 +183,13 @@ impl Analysis {
         Ok(Profile {
             name: self.capture.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
             warm_up_frames: frames::warm_up(index) as u32,
-            frames: steady.len() as u32,
+            frames: frames as u32,
             frame_time: whole(|frame| Some(frame.duration_ns)),
-            gpu_time: whole(|frame| frame.work.gpu_time_ns().filter(|_| frame.work != Work::default())),
+            gpu_time: if is_one_frame {
+                Times::from_iter([all.gpu_time_ns()]).estimate(1)
+            } else {
+                whole(|frame| frame.work.gpu_time_ns().filter(|_| frame.work != Work::default()))
+            },
             about,
             passes,
             shaders,

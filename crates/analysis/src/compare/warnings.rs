@@ -36,7 +36,11 @@ pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {
         };
         (all.len() > 1).then(|| format!("The {what} differ. Base: {}. New: {}.", of(base), of(new)))
     });
-    differing.collect()
+    let is_whole = |profile: &&Profile| profile.frames == 1 && profile.frame_time.is_none();
+    let whole = base.iter().chain(new).find(is_whole);
+    differing
+        .chain(whole.map(|it| format!("{} has no frames, so all of its work counts as one frame.", it.name)))
+        .collect()
 }
 
 /// The change that speaks for the whole frame.
