@@ -71,6 +71,10 @@ pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: im
                 add(group, ns);
             }
         }
+        let from_ns =
+            touched.iter().flat_map(|&group| &stretches[group]).map(|ns| ns.start).min().unwrap_or(0);
+        let shared = &index.shared()[index.shared().partition_point(|[_, until_ns]| *until_ns <= from_ns)..];
+        let shared = &shared[..shared.partition_point(|[start_ns, _]| *start_ns < end_ns)];
         touched.retain(|&group| {
             let own = &mut stretches[group];
             own.sort_by_key(|ns| ns.start);
@@ -81,7 +85,7 @@ pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: im
             });
             // What ends later may yet be joined by the next slice.
             let ended = own.partition_point(|ns| ns.end + BRIDGED_NS < end_ns);
-            own.drain(..ended).for_each(|ns| alone(index.shared(), ns, |ns| take(group, ns)));
+            own.drain(..ended).for_each(|ns| alone(shared, ns, |ns| take(group, ns)));
             !own.is_empty()
         });
     }

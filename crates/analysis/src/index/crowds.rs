@@ -2,7 +2,7 @@
 //!
 //! A tile of a wide view is then one short read for each lane, however many events lie behind it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use bytemuck::{Pod, Zeroable};
 use ergscope_model::api::{LaneKind, MAX_TILE_LEVEL};
@@ -10,8 +10,11 @@ use ergscope_model::api::{LaneKind, MAX_TILE_LEVEL};
 use super::erg::Ergs;
 use super::layout::{Arrays, FrameRecord, PassRecord, SpanRecord};
 
-/// A bucket with fewer events is summed up when it is asked for.
-const LEAST_EVENTS: u32 = 128;
+/// A bucket with fewer events is summed up when it is asked for. The events of a short lane lie far apart in memory,
+/// so it has the lower limit.
+const LEAST_EVENTS: RangeInclusive<usize> = 8..=128;
+/// About how many crowds the lower limits may add to a level, over all lanes.
+const SPARE_CROWDS: usize = 1 << 19;
 const LEVELS: u32 = MAX_TILE_LEVEL as u32 + 1;
 
 /// All that it takes to paint an event.
@@ -148,10 +151,12 @@ impl<'a> Events<'a> {
 
     /// The crowds of each level that are worth keeping, in one pass. Two neighbours share a bucket from the level of
     /// the highest bit in which their starts differ, so runs join like the branches of a binary trie.
-    pub fn crowds(&self) -> Vec<Vec<Crowd>> {
+    pub fn crowds(&self, all_lanes: usize) -> Vec<Vec<Crowd>> {
+        let least =
+            (self.ids.len() * all_lanes / SPARE_CROWDS).clamp(*LEAST_EVENTS.start(), *LEAST_EVENTS.end());
         let mut by_level = vec![Vec::new(); LEVELS as usize];
         let mut keep = |run: &Run, levels: Range<u32>| {
-            if run.last - run.first >= LEAST_EVENTS {
+            if run.last - run.first >= least as u32 {
                 for level in levels.start..levels.end.min(LEVELS) {
                     by_level[level as usize].push(self.crowd(run, level));
                 }

@@ -1,6 +1,6 @@
 //! Which rows the table has, and in which order.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 
 use ergscope_model::api::{Page, PageQuery};
 use ergscope_model::shaders::*;
@@ -31,50 +31,48 @@ impl Analysis {
     }
 
     /// For the columns that hold no numbers. Programs come before the shaders that are in none.
-    fn rank(&self, draft: &Draft, column: Column) -> (bool, u64, String) {
+    fn rank(&self, draft: &Draft, column: Column) -> (bool, u64, Option<String>) {
         let shader = match (draft.subject, column) {
             (Subject::Shader(shader, _), _) => shader,
-            (Subject::Program(id), Column::Id) => return (false, id.0.into(), String::new()),
+            (Subject::Program(id), Column::Id) => return (false, id.0.into(), None),
             (Subject::Program(id), Column::Name) => {
                 return (
                     false,
                     0,
-                    self.index.program_name(&self.index.catalog.programs[id.index()]).to_lowercase(),
+                    Some(self.index.program_name(&self.index.catalog.programs[id.index()]).to_lowercase()),
                 );
             }
-            (Subject::Program(_), _) => return (draft.figures.ergs == 0, 0, String::new()),
+            (Subject::Program(_), _) => return (draft.figures.ergs == 0, 0, None),
         };
-        let (stage, number) = (shader.id.stage, |number: u64| (true, number, String::new()));
+        let (stage, number) = (shader.id.stage, |number: u64| (true, number, None));
         match column {
             Column::Id => number((stage as u64) << 32 | u64::from(shader.id.number)),
-            Column::Name => (true, 0, shader.name.to_lowercase()),
-            Column::Hash => (true, 0, shader.hash.clone().unwrap_or_default()),
+            Column::Name => (true, 0, Some(shader.name.to_lowercase())),
+            Column::Hash => (true, 0, shader.hash.clone()),
             Column::Status => {
                 number((self.status(shader) as u64) << 1 | u64::from(draft.figures.never_bound))
             }
             Column::DebugInfo => number(!self.analysed(shader).map_or(0, |it| it.debug_info.len() as u64)),
-            _ => (draft.figures.ergs == 0, if stage.leads() { 0 } else { 1 + stage as u64 }, String::new()),
+            _ => (draft.figures.ergs == 0, if stage.leads() { 0 } else { 1 + stage as u64 }, None),
         }
     }
 
     fn sort(&self, drafts: &mut [Draft], &TableQuery { sort, reverse, .. }: &TableQuery) {
-        // Each sort keeps this order among its equals.
-        drafts.sort_by_key(|Draft { figures: it, .. }| {
+        // Each sort has this order among its equals.
+        let by_cost = |Draft { figures: it, .. }: &Draft| {
             Reverse((it.ergs > 0, it.gpu_time_ns.or(it.erg_time_ns), it.ergs))
-        });
+        };
         if sort.number(&Figures::default()).is_none() {
-            drafts.sort_by_cached_key(|draft| self.rank(draft, sort));
+            drafts.sort_by_cached_key(|draft| (self.rank(draft, sort), by_cost(draft)));
             if reverse {
                 drafts.reverse();
             }
             return;
         }
-        let value = |draft: &Draft| sort.number(&draft.figures).and_then(|(_, value)| value);
-        drafts.sort_by(|a, b| match (value(a), value(b)) {
-            (Some(a), Some(b)) if reverse => a.total_cmp(&b),
-            (Some(a), Some(b)) => b.total_cmp(&a),
-            (None, None) => Ordering::Equal,
-            (a, b) => a.is_none().cmp(&b.is_none()),
+        drafts.sort_by_cached_key(|draft| {
+            // No number here is negative, so their bits are in their order.
+            let bits = sort.number(&draft.figures).and_then(|(_, value)| value).map(|it| it.abs().to_bits());
+            (bits.is_none(), bits.map(|bits| if reverse { bits } else { !bits }), by_cost(draft))
         });
     }
 

@@ -71,9 +71,10 @@ impl Builder<'_> {
         self.offsets.lane_events = stored.finish()?;
 
         let (arrays, mut crowds) = (self.space.view(&self.offsets)?, Vec::new());
+        let all_lanes = self.catalog.lanes.len();
         for entry in &mut self.catalog.lanes {
-            let by_level =
-                Events::new(&arrays, entry.lane.kind, &arrays.lane_events()[entry.events.clone()]).crowds();
+            let by_level = Events::new(&arrays, entry.lane.kind, &arrays.lane_events()[entry.events.clone()])
+                .crowds(all_lanes);
             if by_level.iter().any(|level| !level.is_empty()) {
                 entry.crowds.push(crowds.len());
                 for level in by_level {
