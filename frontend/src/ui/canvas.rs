@@ -16,8 +16,31 @@ use crate::raster::{self, Raster};
 thread_local! {
     /// All canvases have one font, and measuring costs more than drawing.
     static CHAR_WIDTHS: RefCell<BTreeMap<char, f64>> = const { RefCell::new(BTreeMap::new()) };
-    /// Rasters pass through this, because only a canvas can be stretched and blended.
-    static SCRATCH: Option<HtmlCanvasElement> = document().create_element("canvas").ok().map(JsCast::unchecked_into);
+    static SCRATCH: Option<Picture> = Picture::new();
+}
+
+/// Holds a raster, because only a canvas can be stretched and blended.
+#[derive(Clone)]
+pub struct Picture(HtmlCanvasElement);
+
+impl Picture {
+    pub fn new() -> Option<Self> {
+        document().create_element("canvas").ok().map(|element| Self(element.unchecked_into()))
+    }
+
+    pub fn filled(self, raster: &Raster) -> Option<Self> {
+        let (wide, high) = (raster.width as u32, raster.height as u32);
+        let image = ImageData::new_with_u8_clamped_array(Clamped(raster.pixels.as_flattened()), wide).ok()?;
+        resize(&self.0, wide, high);
+        context_of(&self.0)?.put_image_data(&image, 0.0, 0.0).ok().map(|()| self)
+    }
+}
+
+fn resize(canvas: &HtmlCanvasElement, wide: u32, high: u32) {
+    if (canvas.width(), canvas.height()) != (wide, high) {
+        canvas.set_width(wide);
+        canvas.set_height(high);
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -100,11 +123,7 @@ impl Painter {
     pub fn begin(node: NodeRef<Canvas>, (width, height): (f64, f64), theme: &Theme) -> Option<Self> {
         let canvas = node.get().filter(|_| width > 0.0 && height > 0.0)?;
         let ratio = window().device_pixel_ratio();
-        let (wide, high) = ((width * ratio).round() as u32, (height * ratio).round() as u32);
-        if (canvas.width(), canvas.height()) != (wide, high) {
-            canvas.set_width(wide);
-            canvas.set_height(high);
-        }
+        resize(&canvas, (width * ratio).round() as u32, (height * ratio).round() as u32);
         let context = context_of(&canvas)?;
         context.set_image_smoothing_enabled(false);
         context.set_transform(ratio, 0.0, 0.0, ratio, 0.0, 0.0).ok()?;
@@ -133,18 +152,15 @@ impl Painter {
 
     /// Stretches the raster's rows to `height`.
     pub fn blit(&self, raster: &Raster, top: f64, height: f64) -> Option<()> {
-        let (wide, high, scratch) = (raster.width as u32, raster.height as u32, SCRATCH.with(Clone::clone)?);
-        if (scratch.width(), scratch.height()) != (wide, high) {
-            scratch.set_width(wide);
-            scratch.set_height(high);
-        }
-        let image = ImageData::new_with_u8_clamped_array(Clamped(raster.pixels.as_flattened()), wide).ok()?;
-        context_of(&scratch)?.put_image_data(&image, 0.0, 0.0).ok()?;
-        let [y, bottom] = [top, top + height].map(|px| (px * self.ratio).round() / self.ratio);
+        let scratch = SCRATCH.with(Clone::clone)?.filled(raster)?;
+        self.stretch(&scratch, Rect::new(0.0, top, raster.width as f64 / self.ratio, height))
+    }
+
+    pub fn stretch(&self, picture: &Picture, to: Rect) -> Option<()> {
+        let [y, bottom] = [to.y, to.y + to.height].map(|px| (px * self.ratio).round() / self.ratio);
         self.dip(None, 1.0);
-        let width = f64::from(wide) / self.ratio;
         self.context
-            .draw_image_with_html_canvas_element_and_dw_and_dh(&scratch, 0.0, y, width, bottom - y)
+            .draw_image_with_html_canvas_element_and_dw_and_dh(&picture.0, to.x, y, to.width, bottom - y)
             .ok()
     }
 

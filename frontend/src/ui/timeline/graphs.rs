@@ -1,5 +1,7 @@
 //! The counter tracks.
 
+use std::collections::BTreeMap;
+
 use ergscope_model::counters::{
     COUNTERS, CounterInfo, GraphQuery, Graphs, Group, STALL_PREFIX, group, title, with_unit,
 };
@@ -9,7 +11,7 @@ use leptos::prelude::*;
 use super::layout::{GUTTER_PX, RULER_PX};
 use crate::raster::{Raster, rgb};
 use crate::stack::{colour, stack};
-use crate::ui::canvas::{Painter, Rect, Theme};
+use crate::ui::canvas::{Painter, Picture, Rect, Theme};
 use crate::ui::fetch::Remote;
 use crate::ui::gestures::{Point, Surface};
 use crate::ui::stalls::share_lines;
@@ -30,12 +32,21 @@ struct Track {
     is_stalls: bool,
 }
 
+/// The graphs as they were last painted. A pan or a zoom only stretches them.
+#[derive(Default)]
+struct Pictures {
+    /// The range, the length of a bucket, the pixel ratio and the colours that they were painted with.
+    source: Option<([u64; 2], f64, f64, Theme)>,
+    of_tracks: BTreeMap<usize, Option<Picture>>,
+}
+
 #[derive(Clone, Copy)]
 pub struct CounterTracks {
     surface: Surface,
     tracks: StoredValue<Vec<Track>>,
     pub top_px: f64,
     pub graphs: Remote<Graphs>,
+    pictures: StoredValue<Pictures, LocalStorage>,
 }
 
 fn tracks(counters: &[CounterInfo], all: bool) -> Vec<Track> {
@@ -73,24 +84,17 @@ impl Track {
         self.values(graphs, bucket).map(share).collect()
     }
 
-    fn raster(&self, graphs: &Graphs, painter: &Painter, theme: &Theme, x_px: impl Fn(f64) -> f64) -> Raster {
-        let mut raster = painter.raster((GRAPH_PX * painter.ratio).round() as usize);
+    /// A column of pixels for each bucket.
+    fn raster(&self, graphs: &Graphs, ratio: f64, theme: &Theme) -> Raster {
+        let buckets = graphs.values.first().map_or(0, Vec::len);
+        let mut raster = Raster::new(buckets, (GRAPH_PX * ratio).round() as usize);
         let (full, [neutral, usual, warn]) =
             (raster.height as f64, [&theme.neutral, theme.colour(Some(0)), &theme.warn].map(rgb));
-        for bucket in 0..graphs.values.first().map_or(0, Vec::len) {
-            let start_ns = graphs.from_ns as f64 + bucket as f64 * bucket_ns(graphs);
-            let (left, right) = (x_px(start_ns), x_px(start_ns + bucket_ns(graphs)));
-            let is_visible = right > GUTTER_PX && left < painter.width;
-            let Some((counter, value)) = self.values(graphs, bucket).next().filter(|_| is_visible) else {
-                continue;
-            };
+        for bucket in 0..buckets {
+            let Some((counter, value)) = self.values(graphs, bucket).next() else { continue };
             let mut column = |from: f64, to: f64, colour, alpha| {
-                raster.fill(
-                    left * painter.ratio..right * painter.ratio,
-                    (1.0 - to) * full..(1.0 - from) * full,
-                    colour,
-                    alpha,
-                )
+                let x_px = bucket as f64;
+                raster.fill(x_px..x_px + 1.0, (1.0 - to) * full..(1.0 - from) * full, colour, alpha)
             };
             if self.is_stalls {
                 column(0.0, 1.0, neutral, 0.3);
@@ -135,7 +139,13 @@ impl CounterTracks {
             let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
             Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
         });
-        Self { surface, tracks: StoredValue::new(tracks), top_px: 0.0, graphs }
+        Self {
+            surface,
+            tracks: StoredValue::new(tracks),
+            top_px: 0.0,
+            graphs,
+            pictures: StoredValue::new_local(Pictures::default()),
+        }
     }
 
     pub fn height_px(self) -> f64 {
@@ -144,18 +154,27 @@ impl CounterTracks {
 
     /// Time without a sample is left blank, and a sampled zero has a base line.
     pub fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
-        let graphs = self.graphs.value.read();
+        let (graphs, mut pictures) = (self.graphs.value.read(), self.pictures.write_value());
+        let source =
+            graphs.as_ref().map(|it| ([it.from_ns, it.to_ns], bucket_ns(it), painter.ratio, theme.clone()));
+        if pictures.source != source {
+            *pictures = Pictures { source, of_tracks: BTreeMap::new() };
+        }
         for (place, track) in self.tracks.read_value().iter().enumerate() {
             let top = self.top_px + place as f64 * TRACK_PX - self.surface.scroll_px.get();
             if top + TRACK_PX < 0.0 || top > painter.height {
                 continue;
             }
             if let Some(graphs) = &*graphs {
-                painter.blit(
-                    &track.raster(graphs, painter, theme, self.surface.scale(view)),
-                    top + 3.0,
-                    GRAPH_PX,
-                );
+                let [left, right] =
+                    [graphs.from_ns, graphs.to_ns].map(|ns| self.surface.scale(view)(ns as f64));
+                let picture = pictures
+                    .of_tracks
+                    .entry(place)
+                    .or_insert_with(|| Picture::new()?.filled(&track.raster(graphs, painter.ratio, theme)));
+                picture
+                    .as_ref()
+                    .and_then(|it| painter.stretch(it, Rect::new(left, top + 3.0, right - left, GRAPH_PX)));
             }
             painter.fill(Rect::new(0.0, top, GUTTER_PX, TRACK_PX), &theme.surface, 1.0);
             painter.fill(
