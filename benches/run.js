@@ -49,6 +49,8 @@ function kept(name, make) {
 }
 
 const generated = (flags) => kept(`generated${flags}.ergs`, (file) => run("generate-capture", [file, ...flags.split(" ")]));
+const readIntoMemory = (file) => execFileSync("cat", [`${file}.index`], { stdio: "ignore" });
+const dropFromMemory = (file) => execFileSync("dd", [`if=${file}.index`, "iflag=nocache", "count=0", "status=none"]);
 const openings = (link) => repeat(5, () => inFreshBrowser((page) => openLink(page, link)));
 
 /** Builds the index anew, and then runs `work` on that server. */
@@ -108,13 +110,18 @@ async function moves(link) {
 }
 
 async function questions() {
-  await withServer([generated(`--ergs ${LARGEST}`)], async (link) => {
+  const file = generated(`--ergs ${LARGEST}`);
+  await withServer([file], overviews);
+  dropFromMemory(file);
+  await withServer([file], async (link) => {
     const [[capture], choose] = [await overviews(link), chooser(1)];
     const time = async (name, count, route) => {
       const times = await timeEach(link, count, route);
       row(name, ...[0.5, 0.99, 1].map((share) => show(quantile(times, share), 1)));
     };
     table(`Question at ${show(LARGEST)} ergs`, "Median, ms", "p99, ms", "Worst, ms");
+    await time("A tile, while the index is still on the disk", 200, () => anyTile(capture, choose));
+    readIntoMemory(file);
     await time("A tile", 2000, () => anyTile(capture, choose));
     const api = `/api/v1/captures/${capture.id}`;
     for (const [name, selection] of Object.entries(selections(capture, choose))) {
@@ -137,6 +144,7 @@ async function load() {
   const others = Array.from({ length: 9 }, (_, seed) => generated(`--ergs ${LARGEST / 10}${seed ? ` --seed ${seed + 1}` : ""}`));
   const files = [generated(`--ergs ${LARGEST}`), ...others];
   await withServer(files, overviews);
+  files.forEach(readIntoMemory);
   const { quiet, busy, serverMib } = await withServer(files, async (link) => {
     const captures = await overviews(link);
     assert.equal(captures.length, 10);
