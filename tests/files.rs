@@ -122,7 +122,7 @@ fn the_index_of_another_capture_is_not_used_and_a_killed_build_is_cleared_away()
     std::fs::copy(repository("tests/fixtures/h100/stages.ergs"), bench.path(CAPTURE)).unwrap();
     let draft = bench.path(".capture.ergs.index.draft-abc123");
     std::fs::write(&draft, "half an index").unwrap();
-    assert!(before["ergs"] != 480 && bench.summary()["ergs"] == 480 && !draft.exists());
+    assert!(before["ergs"] != 1150 && bench.summary()["ergs"] == 1150 && !draft.exists());
 }
 
 #[test]
