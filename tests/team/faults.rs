@@ -150,20 +150,13 @@ fn hostile_files_are_refused(team: &Team) {
     team.upload(&good, json!({}));
 }
 
-/// One long name in a dictionary, used by every row: small when unpacked, and huge when decoded.
+/// One long text in a dictionary, used by every row: small when unpacked, and huge when decoded.
 #[test]
 fn a_file_that_exhausts_memory_ends_only_its_inspector() {
     let team = Team::single(&["--max-memory", "100"]);
-    let span = schema::Span {
-        kind: None,
-        track: 0,
-        name: "x".repeat(20_000),
-        start_ns: 0,
-        duration_ns: 1,
-        first_erg: None,
-        erg_count: None,
-    };
-    let bomb = with_tables(0, 2000, |writer| writer.append(&vec![span; 8000]).unwrap());
+    let notice =
+        schema::Notice { code: "long".into(), message: "x".repeat(20_000), count: 1, percent_gpu_time: None };
+    let bomb = with_tables(0, 2000, |writer| writer.append(&vec![notice; 8000]).unwrap());
     assert!(bomb.len() < 100_000);
     let refused = team.try_upload(&bomb, json!({}));
     assert!(
