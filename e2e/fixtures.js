@@ -19,7 +19,7 @@ export function generate(file, flags) {
 }
 
 export function ergscope(args, options = {}) {
-  return execFileSync(join(binaries, "ergscope"), args, { stdio: "pipe", encoding: "utf8", ...options });
+  return execFileSync(join(binaries, "ergscope"), args, { stdio: "pipe", encoding: "utf8", maxBuffer: 1 << 28, ...options });
 }
 
 /** Starts a server. Its first line is its URL. */
