@@ -66,6 +66,27 @@ test("ten hours in, an erg's edge lies at its nanosecond", async ({ page, folder
   });
 });
 
+test("a counter's graph ends where its samples do", async ({ page, folder }) => {
+  const file = join(folder, "idle.ergs");
+  generate(file, "--ergs 10 --queues 1 --shaders 10 --idle-ns 1100000000 --counter-interval-ns 1000000");
+  await viewing(file, async (url) => {
+    await page.goto(`${url}?v=1&scope=all&t=600000000..1200000000`);
+    await settled(page);
+    const offPx = (canvas) => {
+      const [{ width, height }, gutter] = [canvas, 116];
+      const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+      const colour = Number.parseInt(getComputedStyle(canvas).getPropertyValue("--colour-0").trim().slice(1), 16);
+      let last = 0;
+      for (let at = 0; at < data.length; at += 4) {
+        if (((data[at] << 16) | (data[at + 1] << 8) | data[at + 2]) === colour) last = Math.max(last, (at / 4) % width);
+      }
+      const [start, end] = canvas.dataset.view.split("..");
+      return Math.abs(gutter + ((width - gutter) * (1.101e9 - start)) / (end - start) - last);
+    };
+    await expect.poll(() => timeline(page).evaluate(offPx)).toBeLessThan(4);
+  });
+});
+
 test("the viewer's files come compressed as asked, and may be kept for good", async ({ page, demo }) => {
   const html = await (await page.request.get(demo.url)).text();
   const url = new URL(`/${html.match(/assets\/\w+\/viewer_bg.wasm/)[0]}`, demo.url).href;

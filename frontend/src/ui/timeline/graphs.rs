@@ -166,8 +166,8 @@ impl CounterTracks {
                 continue;
             }
             if let Some(graphs) = &*graphs {
-                let [left, right] =
-                    [graphs.from_ns, graphs.to_ns].map(|ns| self.surface.scale(view)(ns as f64));
+                let [left, right] = [graphs.from_ns, graphs.to_ns]
+                    .map(|ns| GUTTER_PX + view.x_px(ns as f64, self.surface.plot_px()));
                 let picture = pictures
                     .of_tracks
                     .entry(place)
