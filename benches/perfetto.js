@@ -43,7 +43,7 @@ async function untilDrawn(quietMs) {
   const settle = async (ready, holdMs) => {
     for (let since = null; ; await new Promise((resolve) => setTimeout(resolve, 20))) {
       const dialog = document.querySelector(".pf-modal-dialog, .modal-dialog");
-      if (dialog) throw new Error(`UI dialog: ${dialog.innerText.replace(/\s+/g, " ").slice(0, 300)}`);
+      if (dialog) throw new Error(`UI dialog: ${dialog.textContent.replace(/\s+/g, " ").slice(0, 300)}`);
       since = ready() ? (since ?? performance.now()) : null;
       if (since !== null && performance.now() - since >= holdMs) return Math.round(since);
     }
