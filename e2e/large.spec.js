@@ -70,11 +70,14 @@ test("a counter's graph ends where its samples do", async ({ page, folder }) => 
   const file = join(folder, "idle.ergs");
   generate(file, "--ergs 10 --queues 1 --shaders 10 --idle-ns 1100000000 --counter-interval-ns 1000000");
   await viewing(file, async (url) => {
-    await page.goto(`${url}?v=1&scope=all&t=600000000..1200000000`);
+    await page.setViewportSize({ width: 1280, height: 1000 });
+    await page.goto(`${url}?v=1&scope=all&t=520000000..1120000000`);
     await settled(page);
     const offPx = (canvas) => {
       const [{ width, height }, gutter] = [canvas, 116];
-      const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
+      const copy = new OffscreenCanvas(width, height).getContext("2d");
+      copy.drawImage(canvas, 0, 0);
+      const { data } = copy.getImageData(0, 0, width, height);
       const colour = Number.parseInt(getComputedStyle(canvas).getPropertyValue("--colour-0").trim().slice(1), 16);
       let last = 0;
       for (let at = 0; at < data.length; at += 4) {

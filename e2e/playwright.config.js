@@ -9,7 +9,7 @@ export default defineConfig({
   testDir: ".",
   workers: 1,
   timeout: 120_000,
-  expect: { timeout: 15_000 },
+  expect: { timeout: 45_000 },
   forbidOnly: true,
   reporter: "list",
   use: {

@@ -301,6 +301,7 @@ test("a bad file in an upload holds up no other", async ({ page, team, demo, err
   await signIn(page, team.url, await team.token("ada", "upload"));
   const file = (name, buffer) => ({ name, mimeType: "application/octet-stream", buffer });
   await page.getByLabel("Upload").setInputFiles([file("bad.ergs", Buffer.from("text")), file("good.ergs", readFileSync(demo.file))]);
+  await dialog(page).getByLabel("Project").fill("game");
   await button(dialog(page), "Upload").click();
   await expect(dialog(page).getByRole("listitem").last()).toContainText("good.ergsUploaded");
   await expect(dialog(page)).toContainText(/bad\.ergs: .*not an Ergscope capture/i);
@@ -312,6 +313,7 @@ test("the server imports another tool's file", async ({ page, team }) => {
   await signIn(page, team.url, await team.token("ada", "upload"));
   const buffer = Buffer.from("Application,ProcessID,SwapChainAddress,MsBetweenPresents\ngame.exe,4,0x1,16.5\ngame.exe,4,0x1,17.5\n");
   await page.getByLabel("Upload").setInputFiles([{ name: "presents.csv", mimeType: "text/csv", buffer }]);
+  await dialog(page).getByLabel("Project").fill("game");
   await button(dialog(page), "Upload").click();
   await dialog(page).getByRole("link", { name: "Open" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("presents.csv");
