@@ -21,6 +21,7 @@ pub fn compressed(router: Router) -> Router {
     let is_answer = |_: StatusCode, _: Version, headers: &HeaderMap, _: &Extensions| {
         headers.get(CONTENT_TYPE).is_some_and(|kind| kind == "application/json" || kind == POSTCARD)
     };
-    let layer = CompressionLayer::new().quality(CompressionLevel::Fastest);
+    // Level 1 has fixed Huffman codes, and makes tiles much larger.
+    let layer = CompressionLayer::new().quality(CompressionLevel::Precise(2));
     router.layer(layer.compress_when(SizeAbove::new(1400).and(is_answer)))
 }

@@ -132,7 +132,7 @@ impl Arrays {
         for id in ids {
             let cell = &cells[keys[id as usize] as usize];
             let sums = &mut sums[cell.sums as usize..][..1 + cell.shares as usize];
-            sums[0] += time(ergs.get(id).gpu_time_ns).unwrap_or(0);
+            sums[0] = sums[0].wrapping_add(time(ergs.get(id).gpu_time_ns).unwrap_or(0));
             for sum in &mut sums[1..] {
                 let high = if cell.words == 2 { u64::from(words[1]) << 32 } else { 0 };
                 *sum = sum.wrapping_add(u64::from(words[0]) | high);
@@ -144,8 +144,9 @@ impl Arrays {
     /// Each path has two sums: the unattributed time of its runs, and the number of those that have none.
     pub fn add_passes(&self, ids: Range<u32>, sums: &mut [u64]) {
         for pass in &self.passes()[ids.start as usize..ids.end as usize] {
-            sums[2 * pass.path as usize] += time(pass.own_ns).unwrap_or(0);
-            sums[2 * pass.path as usize + 1] += u64::from(pass.own_ns == NO_TIME);
+            let sums = &mut sums[2 * pass.path as usize..];
+            sums[0] = sums[0].wrapping_add(time(pass.own_ns).unwrap_or(0));
+            sums[1] = sums[1].wrapping_add((pass.own_ns == NO_TIME).into());
         }
     }
 }

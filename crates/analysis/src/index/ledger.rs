@@ -2,7 +2,7 @@
 //!
 //! An erg's key is its cell, and a pass's its path. Rows are cut into chunks. At each cut stand the totals of all
 //! keys so far, and each chunk lists its rows by key. A range's totals are then the difference of two cuts, and a scan
-//! of its ragged ends. They equal a scan of the whole range.
+//! from each of its ends to the nearest cut. They equal a scan of the whole range.
 
 use std::io;
 use std::ops::Range;
@@ -142,10 +142,39 @@ impl Ledger<'_> {
         rows.iter().flat_map(cut_up).filter(|piece| !matches!(piece, Piece::Rows(rows) if rows.is_empty()))
     }
 
-    /// `add` adds some rows to the sums, as it did when the ledger was written.
+    /// Pieces that hold `rows`, and the rows that they hold too many. Neither scan is longer than half a chunk.
+    fn rounded(&self, rows: &Ranges) -> (Vec<Piece>, Vec<Range<u32>>) {
+        let (mut pieces, mut surplus) = (Vec::new(), Vec::new());
+        let nearest = |row: u32| {
+            let before = row as usize / self.chunk;
+            before + usize::from(self.row_at(before + 1) - row < row - self.row_at(before))
+        };
+        for rows in rows.iter() {
+            let (from, to) = (nearest(rows.start), nearest(rows.end));
+            let whole = self.row_at(from)..self.row_at(to);
+            let scanned = whole.start.abs_diff(rows.start) as usize + whole.end.abs_diff(rows.end) as usize;
+            if scanned + self.key_count >= rows.len() {
+                pieces.push(Piece::Rows(rows));
+                continue;
+            }
+            pieces.push(Piece::Cuts(from, to));
+            let lacking = [rows.start..whole.start, whole.end..rows.end];
+            pieces.extend(lacking.into_iter().filter(|it| !it.is_empty()).map(Piece::Rows));
+            surplus.extend(
+                [whole.start..rows.start, rows.end..whole.end].into_iter().filter(|it| !it.is_empty()),
+            );
+        }
+        (pieces, surplus)
+    }
+
+    /// `add` adds some rows to the sums, as it did when the ledger was written. It must let them wrap.
     pub fn totals(&self, rows: &Ranges, add: impl Fn(Range<u32>, &mut [u64])) -> Totals {
-        let mut sums = vec![0u64; self.sum_count];
-        for piece in self.pieces(rows) {
+        let (mut sums, (pieces, surplus)) = (vec![0u64; self.sum_count], self.rounded(rows));
+        if !surplus.is_empty() {
+            surplus.into_iter().for_each(|rows| add(rows, &mut sums));
+            sums.iter_mut().for_each(|sum| *sum = sum.wrapping_neg());
+        }
+        for piece in pieces {
             match piece {
                 Piece::Rows(rows) => add(rows, &mut sums),
                 Piece::Cuts(from, to) => {
@@ -160,13 +189,19 @@ impl Ledger<'_> {
     }
 
     pub fn counts(&self, rows: &Ranges) -> Vec<u32> {
-        let mut counts = vec![0; self.key_count];
-        for piece in self.pieces(rows) {
+        let (mut counts, (pieces, surplus)) = (vec![0u32; self.key_count], self.rounded(rows));
+        let scan = |counts: &mut [u32], rows: Range<u32>, step: i32| {
+            for &key in self.keys_in(rows) {
+                counts[key as usize] = counts[key as usize].wrapping_add_signed(step);
+            }
+        };
+        surplus.into_iter().for_each(|rows| scan(&mut counts, rows, -1));
+        for piece in pieces {
             match piece {
-                Piece::Rows(rows) => self.keys_in(rows).iter().for_each(|&key| counts[key as usize] += 1),
+                Piece::Rows(rows) => scan(&mut counts, rows, 1),
                 Piece::Cuts(from, to) => {
                     for (key, count) in (0..).zip(&mut counts) {
-                        *count += self.mark(to, key).count - self.mark(from, key).count;
+                        *count = count.wrapping_add(self.mark(to, key).count - self.mark(from, key).count);
                     }
                 }
             }

@@ -43,6 +43,33 @@ impl<'a> Event<'a> {
         Some((event, length))
     }
 
+    #[inline]
+    pub fn fields(&mut self) -> [&mut Field<'a>; 17] {
+        let Self {
+            ph,
+            name,
+            cat,
+            pid,
+            tid,
+            ts,
+            dur,
+            tts,
+            id,
+            id2,
+            scope,
+            bp,
+            bind_id,
+            flow_in,
+            flow_out,
+            args,
+            ergscope,
+        } = self;
+        [
+            ph, name, cat, pid, tid, ts, dur, tts, id, id2, scope, bp, bind_id, flow_in, flow_out, args,
+            ergscope,
+        ]
+    }
+
     /// Whether the key is known.
     #[inline]
     fn set(&mut self, key: &str, value: Json<'a>) -> bool {

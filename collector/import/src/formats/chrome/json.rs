@@ -17,6 +17,27 @@ impl<'a> Json<'a> {
     pub fn get(self) -> &'a str {
         self.0
     }
+
+    /// `text` must be what it was borrowed from.
+    #[inline]
+    pub fn place_in(self, text: &str) -> Place {
+        Place { start: (self.0.as_ptr().addr() - text.as_ptr().addr()) as u32, len: self.0.len() as u32 }
+    }
+}
+
+/// Where a value stands in the text of one event.
+#[derive(Clone, Copy)]
+pub struct Place {
+    start: u32,
+    len: u32,
+}
+
+impl Place {
+    /// The value in a copy of that text.
+    #[inline]
+    pub fn of(self, text: &str) -> Json<'_> {
+        Json(&text[self.start as usize..(self.start + self.len) as usize])
+    }
 }
 
 /// Visits each key and value of the object with which `text` begins, and returns its length. `None` if it is

@@ -1,5 +1,6 @@
 //! Chrome trace JSON, from PyTorch, rocprof, wgpu-profiler, our own export and any other writer.
 
+mod ahead;
 mod category;
 mod event;
 mod file;
@@ -10,6 +11,7 @@ mod trace;
 mod tracks;
 mod work;
 
+use self::ahead::scan_ahead;
 use self::own::Own;
 use self::scan::{Fault, Part, scan};
 use self::trace::Trace;
@@ -39,7 +41,7 @@ fn recognises(head: &Head) -> bool {
 /// What a file's times count from. It may stand after the events.
 fn base_ns(source: &Source) -> Result<i64> {
     let mut base_ns = 0;
-    scan(source, |part| {
+    scan(source, |part, _| {
         if let Part::Member("baseTimeNanoseconds", Some(value)) = part {
             base_ns = value.trim_matches('"').parse().unwrap_or(0);
         }
@@ -53,7 +55,7 @@ fn read(sources: &[Source], options: &Options, out: &mut Output) -> Result<()> {
     for source in sources {
         trace.begin_file(if is_joined { base_ns(source)? } else { 0 });
         let (mut own, mut is_first) = (None::<Own>, true);
-        scan(source, |part| match part {
+        scan_ahead(source, |part| match part {
             Part::Member(ROCPROF_V3, _) => Err(Fault::Bad(
                 "it is rocprofv3's own JSON, which is no Chrome trace; use --output-format pftrace".into(),
             )),

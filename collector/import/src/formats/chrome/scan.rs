@@ -8,9 +8,9 @@ use crate::{Error, Result};
 
 const WINDOW_BYTES: usize = 256 << 10;
 
-pub enum Part<'a> {
+pub enum Part<'e, 'a> {
     /// With its text.
-    Event(&'a Event<'a>, &'a str),
+    Event(&'e mut Event<'a>, &'a str),
     /// A key beside `traceEvents`, and its value unless that is huge.
     Member(&'a str, Option<&'a str>),
 }
@@ -28,40 +28,50 @@ impl From<Error> for Fault {
     }
 }
 
-pub type Step<T = ()> = std::result::Result<T, Fault>;
-
-pub fn scan(source: &Source, mut visit: impl FnMut(Part) -> Step) -> Result<()> {
-    let mut window =
-        Window { reader: Box::new(source.open()?), text: String::new(), at: 0, line: 1, unread: Vec::new() };
-    match window.file(&mut visit) {
-        Ok(()) => {}
-        Err(Fault::CutOff) => source.mark_cut_off(),
-        Err(Fault::Bad(cause)) => {
-            return Err(source.error_at(window.line + lines(&window.text[..window.at]), cause));
+impl Fault {
+    /// A file that is cut off is read as far as it goes.
+    pub fn at(self, source: &Source, line: u64) -> Result<()> {
+        match self {
+            Self::CutOff => source.mark_cut_off(),
+            Self::Bad(cause) => return Err(source.error_at(line, cause)),
+            Self::Other(error) => return Err(error),
         }
-        Err(Fault::Other(error)) => return Err(error),
+        Ok(())
     }
-    Ok(())
 }
 
-fn lines(text: &str) -> u64 {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+pub type Step<T = ()> = std::result::Result<T, Fault>;
+
+/// `visit` gets each part with its line.
+pub fn scan(source: &Source, mut visit: impl FnMut(Part, u64) -> Step) -> Result<()> {
+    let (reader, (text, at, counted, unread)) = (Box::new(source.open()?), Default::default());
+    let mut window = Window { reader, text, at, counted, line: 1, unread };
+    window.file(&mut visit).or_else(|fault| fault.at(source, window.line()))
 }
 
 struct Window {
     reader: Box<dyn BufRead>,
     text: String,
     at: usize,
-    /// Of the start of `text`.
+    /// A position in `text`, and its line.
+    counted: usize,
     line: u64,
     /// What may be half a character.
     unread: Vec<u8>,
 }
 
 impl Window {
+    /// Of `at`.
+    #[inline]
+    fn line(&mut self) -> u64 {
+        let passed = std::mem::replace(&mut self.counted, self.at)..self.at;
+        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[passed]).count() as u64;
+        self.line
+    }
+
     /// Drops what lies before `at`. False at the end of the file.
     fn grow(&mut self) -> Step<bool> {
-        self.line += lines(&self.text[..self.at]);
+        (self.line, self.counted) = (self.line(), 0);
         self.text.drain(..std::mem::take(&mut self.at));
         if self.text.len() > MOST_RECORD_BYTES {
             return Err(Fault::Bad(format!("an event is longer than {} MiB", MOST_RECORD_BYTES >> 20)));
@@ -132,7 +142,7 @@ impl Window {
         }
     }
 
-    fn file(&mut self, visit: &mut impl FnMut(Part) -> Step) -> Step {
+    fn file(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
         if self.expect(b"[{", "an array or an object")? == b'[' {
             self.events(true, visit)?;
         } else {
@@ -145,7 +155,7 @@ impl Window {
         self.peek()?.map_or(Ok(()), |_| Err(self.unexpected("the end of the file")))
     }
 
-    fn member(&mut self, visit: &mut impl FnMut(Part) -> Step) -> Step {
+    fn member(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
         let (length, _) = self.extent(false)?;
         let key = self.text[self.at..][..length].trim_matches('"').to_owned();
         self.at += length;
@@ -157,22 +167,23 @@ impl Window {
         }
         self.peek()?;
         let (length, is_whole) = self.extent(true)?;
-        visit(Part::Member(&key, is_whole.then(|| &self.text[self.at..][..length])))?;
+        let line = self.line();
+        visit(Part::Member(&key, is_whole.then(|| &self.text[self.at..][..length])), line)?;
         self.at += length;
         Ok(())
     }
 
     /// The format lets a bare array go without its end.
-    fn events(&mut self, is_bare: bool, visit: &mut impl FnMut(Part) -> Step) -> Step {
+    fn events(&mut self, is_bare: bool, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
         self.at += 1;
         while !is_bare || self.peek()?.is_some() {
             if self.expect(b"{]", "an event")? == b']' {
                 self.at += 1;
                 break;
             }
-            let rest = &self.text[self.at..];
-            if let Some((event, length)) = Event::parse(rest) {
-                visit(Part::Event(&event, &rest[..length]))?;
+            let (line, rest) = (self.line(), &self.text[self.at..]);
+            if let Some((mut event, length)) = Event::parse(rest) {
+                visit(Part::Event(&mut event, &rest[..length]), line)?;
                 self.at += length;
             } else {
                 self.slow_event(visit)?;
@@ -182,14 +193,14 @@ impl Window {
     }
 
     /// One that goes on past the window, is cut off, or is not quite JSON.
-    fn slow_event(&mut self, visit: &mut impl FnMut(Part) -> Step) -> Step {
+    fn slow_event(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
         let length = match self.extent(false) {
             Err(Fault::CutOff) => self.text[self.at..].trim_end_matches(|it| it <= ' ').len(),
             extent => extent?.0,
         };
         let text = mend(&self.text[self.at..][..length]);
         match serde_json::from_str::<serde::de::IgnoredAny>(&text).map(|_| Event::parse(&text)) {
-            Ok(Some((event, _))) => visit(Part::Event(&event, &text))?,
+            Ok(Some((mut event, _))) => visit(Part::Event(&mut event, &text), self.line())?,
             Ok(None) => return Err(Fault::Bad("the event's values nest more than 200 deep".into())),
             Err(error) if error.is_eof() => return Err(Fault::CutOff),
             Err(error) => {
