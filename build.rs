@@ -21,6 +21,9 @@ const INPUTS: &[&str] = &[
     "static",
 ];
 
+/// In the order of the cascade. They become one file, because a browser makes six requests at once.
+const STYLE_SHEETS: [&str; 7] = ["theme", "viewer", "shaders", "hardware", "team", "compare", "dashboard"];
+
 fn main() -> Result<()> {
     for input in INPUTS {
         println!("cargo::rerun-if-changed={input}");
@@ -47,10 +50,12 @@ fn main() -> Result<()> {
     }
     for entry in fs::read_dir("static")? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension != "html") {
+        if path.extension().is_some_and(|extension| extension != "html" && extension != "css") {
             fs::copy(&path, files.join(path.file_name().context("a file has no name")?))?;
         }
     }
+    let sheets = STYLE_SHEETS.map(|name| fs::read_to_string(format!("static/{name}.css")));
+    fs::write(files.join("style.css"), sheets.into_iter().collect::<Result<String, _>>()?)?;
     fs::write(out.join("assets.rs"), asset_list(&files)?)?;
     Ok(())
 }

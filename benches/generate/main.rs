@@ -61,7 +61,7 @@ impl<T: Table + Send + 'static> Rows<T> {
             return Ok(());
         }
         self.written = self.next_id();
-        writer.append_later(std::mem::take(&mut self.held))
+        writer.append_later(std::mem::take(&mut self.held), drop)
     }
 }
 

@@ -86,14 +86,18 @@ impl Writer {
         if rows.is_empty() { Ok(()) } else { self.write_part(rows) }
     }
 
-    /// As [`Writer::append`], on another thread. A later call returns its error.
-    pub fn append_later<T: Table + Send + 'static>(&mut self, rows: Vec<T>) -> Result<()> {
+    /// As [`Writer::append`], on another thread. A later call returns its error. `spent` then gets the rows.
+    pub fn append_later<T: Table + Send + 'static>(
+        &mut self,
+        rows: Vec<T>,
+        spent: impl FnOnce(Vec<T>) + Send + 'static,
+    ) -> Result<()> {
         self.catch_up(MOST_PARTS_AT_ONCE - 1)?;
         if !rows.is_empty() {
             let path = self.add_part::<T>(rows.len())?;
             self.writing.push_back(std::thread::spawn(move || {
                 let batch = T::to_batch(&rows);
-                drop(rows);
+                spent(rows);
                 encode_batch(batch).and_then(|bytes| write_synced(&path, &bytes)).at(&path)
             }));
         }

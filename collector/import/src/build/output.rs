@@ -2,21 +2,23 @@
 
 mod counters;
 mod notices;
+mod part;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ergscope_capture::{Table, Writer, schema};
+use ergscope_capture::{Writer, schema};
 use ergscope_model::{
     About, DeviceInfo, ErgKind, FrameSource, Notice, NoticeKind, PassKind, ProgramId, SpanKind, Statistics,
     Timing, TrackKind,
 };
 
+use self::part::{Part, reuse};
 use super::shaders::Shaders;
 use super::{DEEPEST_PASS, LONGEST_NS, MOST_TRACKS, short};
 use crate::{Error, Result};
 
-const PART_ROWS: usize = 64 * 1024;
 const MOST_SHADERS: usize = 1_000_000;
 
 /// An erg as a format knows it.
@@ -26,7 +28,7 @@ pub struct Erg<'a> {
     pub duration_ns: Option<u64>,
     pub program: Option<ProgramId>,
     /// A JSON object.
-    pub args: Option<String>,
+    pub args: Option<Cow<'a, str>>,
     pub statistics: Statistics,
 }
 
@@ -51,12 +53,12 @@ pub struct Output {
     sampled_until_ns: Vec<u64>,
     notices: BTreeMap<(NoticeKind, String), u64>,
     repeated: Vec<Notice>,
-    frames: Vec<schema::Frame>,
-    ergs: Vec<schema::Erg>,
-    passes: Vec<schema::Pass>,
-    spans: Vec<schema::Span>,
-    samples: Vec<schema::CounterSample>,
-    stalls: Vec<schema::Stall>,
+    frames: Part<schema::Frame>,
+    ergs: Part<schema::Erg>,
+    passes: Part<schema::Pass>,
+    spans: Part<schema::Span>,
+    samples: Part<schema::CounterSample>,
+    stalls: Part<schema::Stall>,
     /// Into `passes`, which is written only while this is empty.
     open: Vec<usize>,
     next_frame: u32,
@@ -65,18 +67,6 @@ pub struct Output {
     /// The first erg and pass of the next frame.
     frame_starts: (u32, u32),
     has_rows: bool,
-}
-
-fn flush<T: Table + Send + 'static>(
-    writer: &mut Option<Writer>,
-    rows: &mut Vec<T>,
-    least: usize,
-) -> Result<()> {
-    if rows.len() >= least {
-        let rows = std::mem::replace(rows, Vec::with_capacity(PART_ROWS));
-        writer.as_mut().map_or(Ok(()), |writer| writer.append_later(rows))?;
-    }
-    Ok(())
 }
 
 impl Output {
@@ -98,12 +88,12 @@ impl Output {
             sampled_until_ns: Vec::new(),
             notices: BTreeMap::new(),
             repeated: Vec::new(),
-            frames: Vec::new(),
-            ergs: Vec::new(),
-            passes: Vec::new(),
-            spans: Vec::new(),
-            samples: Vec::new(),
-            stalls: Vec::new(),
+            frames: Part::new(),
+            ergs: Part::new(),
+            passes: Part::new(),
+            spans: Part::new(),
+            samples: Part::new(),
+            stalls: Part::new(),
             open: Vec::new(),
             next_frame: 0,
             next_erg: 0,
@@ -168,9 +158,10 @@ impl Output {
         if self.open.len() >= DEEPEST_PASS {
             return Err(self.refuse(format!("its passes nest more than {DEEPEST_PASS} deep")));
         }
-        let (id, name, parent) = (self.next_pass, short(name).to_owned(), self.innermost());
+        let name = reuse(self.passes.old().map(|old| &mut old.name), short(name));
+        let (id, parent) = (self.next_pass, self.innermost());
         let (start_ns, first_erg) = (Some(start_ns), self.next_erg);
-        self.open.push(self.passes.len());
+        self.open.push(self.passes.rows().len());
         self.passes.push(schema::Pass {
             id,
             track,
@@ -186,18 +177,18 @@ impl Output {
         Ok(())
     }
 
-    fn innermost(&self) -> Option<u32> {
-        self.open.last().map(|&row| self.passes[row].id)
+    fn innermost(&mut self) -> Option<u32> {
+        self.open.last().map(|&row| self.passes.rows()[row].id)
     }
 
     pub fn close_pass(&mut self, duration_ns: Option<u64>) -> Result<()> {
         let Some(row) = self.open.pop() else { return Ok(()) };
-        let pass = &mut self.passes[row];
+        let pass = &mut self.passes.rows()[row];
         (pass.start_ns, pass.duration_ns) = (duration_ns.and(pass.start_ns), duration_ns);
         pass.erg_count = self.next_erg - pass.first_erg;
         let start_ns = pass.start_ns.unwrap_or(0);
         self.check(start_ns, duration_ns.unwrap_or(0))?;
-        flush(&mut self.writer, &mut self.passes, if self.open.is_empty() { PART_ROWS } else { usize::MAX })
+        if self.open.is_empty() { self.passes.write_if_full(&mut self.writer) } else { Ok(()) }
     }
 
     /// A track's ergs must come in order of their starts. Returns its id.
@@ -207,8 +198,9 @@ impl Output {
         let latest_ns = &mut self.latest_ends_ns[track as usize];
         let gpu_time_ns = duration_ns.map(|ns| (start_ns + ns).saturating_sub(start_ns.max(*latest_ns)));
         *latest_ns = duration_ns.map_or(0, |ns| start_ns + ns).max(*latest_ns);
-        let (id, name, pass, start_ns) =
-            (self.next_erg, short(name).to_owned(), self.innermost(), duration_ns.map(|_| start_ns));
+        let (id, pass, start_ns) = (self.next_erg, self.innermost(), duration_ns.map(|_| start_ns));
+        let name = reuse(self.ergs.old().map(|old| &mut old.name), short(name));
+        let args = args.map(|args| reuse(self.ergs.old().and_then(|old| old.args.as_mut()), &args));
         self.ergs.push(schema::Erg {
             id,
             track,
@@ -223,7 +215,7 @@ impl Output {
             statistics,
         });
         self.next_erg += 1;
-        flush(&mut self.writer, &mut self.ergs, PART_ROWS).map(|()| id)
+        self.ergs.write_if_full(&mut self.writer).map(|()| id)
     }
 
     /// The work so far belongs to no frame. Call this before the first frame only.
@@ -256,7 +248,7 @@ impl Output {
             program_frame: None,
         });
         self.next_frame += 1;
-        flush(&mut self.writer, &mut self.frames, PART_ROWS)
+        self.frames.write_if_full(&mut self.writer)
     }
 
     /// In any order. `launched` are the ergs that it launched.
@@ -282,9 +274,9 @@ impl Output {
         self.check(start_ns, duration_ns)?;
         let (first_erg, erg_count) =
             (!launched.is_empty()).then(|| (launched.start, launched.end - launched.start)).unzip();
-        let (name, kind) = (short(name).to_owned(), Some(kind));
+        let (name, kind) = (reuse(self.spans.old().map(|old| &mut old.name), short(name)), Some(kind));
         self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
-        flush(&mut self.writer, &mut self.spans, PART_ROWS)
+        self.spans.write_if_full(&mut self.writer)
     }
 
     /// Leaves nothing behind if the format, or the writing, has failed.
@@ -324,12 +316,12 @@ impl Output {
         writer.append(&notices.map(row).collect::<Vec<_>>())?;
         writer.append(&self.tracks)?;
         writer.append(&self.counters)?;
-        writer.append(&self.frames)?;
-        writer.append(&self.ergs)?;
-        writer.append(&self.passes)?;
-        writer.append(&self.spans)?;
-        writer.append(&self.samples)?;
-        writer.append(&self.stalls)?;
+        writer.append(self.frames.rows())?;
+        writer.append(self.ergs.rows())?;
+        writer.append(self.passes.rows())?;
+        writer.append(self.spans.rows())?;
+        writer.append(self.samples.rows())?;
+        writer.append(self.stalls.rows())?;
         Ok(self.shaders.write(writer)?)
     }
 }

@@ -1,11 +1,13 @@
 //! The ergs and passes of a scope.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use ergscope_model::Scope;
 use ergscope_model::api::Place;
 
 use crate::index::Index;
+use crate::index::layout::FrameRecord;
 use crate::ranges::Ranges;
 use crate::{Error, Result};
 
@@ -20,6 +22,8 @@ pub struct Scoped {
     pub frames: Option<Range<u32>>,
     /// Where the scope is a range of time.
     pub drawn_ns: Option<Range<u64>>,
+    /// The frame that was last looked up. The next is mostly a little later.
+    last_frame: Cell<usize>,
 }
 
 impl Scoped {
@@ -31,7 +35,7 @@ impl Scoped {
                 ergs: (0..index.erg_count()).into(),
                 passes: (0..index.passes().len() as u32).into(),
                 frames: Some(0..frames.len() as u32),
-                drawn_ns: None,
+                ..Self::default()
             },
             Scope::Frames(wanted) => {
                 let ids = wanted.start..wanted.end.min(frames.len() as u32);
@@ -48,7 +52,7 @@ impl Scoped {
                     ergs: (first.first_erg..last.ergs().end).into(),
                     passes: (first.first_pass..last.passes().end).into(),
                     frames: Some(ids),
-                    drawn_ns: None,
+                    ..Self::default()
                 }
             }
             Scope::Time(ns) => Self {
@@ -57,6 +61,7 @@ impl Scoped {
                 passes: index.passes_by_time().starting_in(ns, ns.end),
                 frames: None,
                 drawn_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
+                ..Self::default()
             },
         })
     }
@@ -91,22 +96,33 @@ impl Scoped {
         })
     }
 
-    pub fn place_of_erg(&self, index: &Index, erg: u32) -> Place {
-        if self.ergs.contains(erg) {
-            Place::InScope
-        } else {
-            index.frame_of(erg).map_or(Place::Unframed, Place::InFrame)
+    /// `rows` gives a frame's ergs or its passes.
+    fn frame_of(&self, index: &Index, row: u32, rows: impl Fn(&FrameRecord) -> Range<u32>) -> Place {
+        let (frames, is_before) = (index.frames(), |frame: &FrameRecord| rows(frame).end <= row);
+        let (mut from, mut to) = (self.last_frame.get(), self.last_frame.get() + 1);
+        if from > 0 && !is_before(&frames[from - 1]) {
+            (from, to) = (0, from);
         }
+        while frames.get(to - 1).is_some_and(is_before) {
+            (from, to) = (to, to + 4 * (to - from));
+        }
+        let frame = from + frames[from..to.min(frames.len())].partition_point(is_before);
+        self.last_frame.set(frame);
+        match frames.get(frame) {
+            Some(record) if rows(record).start <= row => Place::InFrame(frame as u32),
+            _ => Place::Unframed,
+        }
+    }
+
+    pub fn place_of_erg(&self, index: &Index, erg: u32) -> Place {
+        if self.ergs.contains(erg) { Place::InScope } else { self.frame_of(index, erg, FrameRecord::ergs) }
     }
 
     pub fn place_of_pass(&self, index: &Index, pass: u32) -> Place {
         if self.passes.contains(pass) {
-            return Place::InScope;
-        }
-        let frame = index.frames().partition_point(|frame| frame.passes().end <= pass);
-        match index.frames().get(frame) {
-            Some(record) if record.first_pass <= pass => Place::InFrame(frame as u32),
-            _ => Place::Unframed,
+            Place::InScope
+        } else {
+            self.frame_of(index, pass, FrameRecord::passes)
         }
     }
 }

@@ -3,7 +3,7 @@
 use ergscope_capture::schema;
 use ergscope_model::CounterKind;
 
-use super::{Output, PART_ROWS, flush};
+use super::Output;
 use crate::Result;
 use crate::build::{MOST_COUNTERS, short};
 
@@ -55,11 +55,11 @@ impl Output {
                 weight,
             });
         }
-        flush(&mut self.writer, &mut self.samples, PART_ROWS)
+        self.samples.write_if_full(&mut self.writer)
     }
 
     pub fn stall(&mut self, stall: schema::Stall) -> Result<()> {
         self.stalls.push(stall);
-        flush(&mut self.writer, &mut self.stalls, PART_ROWS)
+        self.stalls.write_if_full(&mut self.writer)
     }
 }

@@ -20,6 +20,7 @@ pub struct Rows<'a> {
     names: &'a [Rc<str>],
     args: BufReader<File>,
     args_at: u64,
+    last_args: Vec<u8>,
     /// Launches, each after its ergs.
     pub spans: Sorter<Item, (u64, bool)>,
     /// The durations of the open passes.
@@ -36,7 +37,18 @@ impl<'a> Rows<'a> {
         args: BufReader<File>,
     ) -> Self {
         let spans = Sorter::new(|it: &Item| (it.link, it.role == role::SPAN));
-        Self { out, origin_ns, ids, names, args, args_at: 0, spans, open: Vec::new(), bucket: 0 }
+        Self {
+            out,
+            origin_ns,
+            ids,
+            names,
+            args,
+            args_at: 0,
+            last_args: Vec::new(),
+            spans,
+            open: Vec::new(),
+            bucket: 0,
+        }
     }
 
     pub fn span(&mut self, item: &Item, launched: Range<u32>) -> Result<()> {
@@ -68,15 +80,14 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    fn args(&mut self, item: &Item) -> io::Result<Option<String>> {
-        if item.args_bytes == 0 {
-            return Ok(None);
+    fn read_args(&mut self, item: &Item) -> io::Result<()> {
+        self.last_args.resize(item.args_bytes as usize, 0);
+        if item.args_bytes > 0 {
+            self.args.seek_relative(item.args_at as i64 - self.args_at as i64)?;
+            self.args.read_exact(&mut self.last_args)?;
+            self.args_at = item.args_at + u64::from(item.args_bytes);
         }
-        let mut bytes = vec![0; item.args_bytes as usize];
-        self.args.seek_relative(item.args_at as i64 - self.args_at as i64)?;
-        self.args.read_exact(&mut bytes)?;
-        self.args_at = item.args_at + u64::from(item.args_bytes);
-        Ok(String::from_utf8(bytes).ok())
+        Ok(())
     }
 
     pub fn work(&mut self, frames: &[Range<i64>], item: Item) -> Result<()> {
@@ -92,10 +103,9 @@ impl<'a> Rows<'a> {
             let kind = if item.role == role::RANGE { PassKind::Range } else { PassKind::Label };
             return self.out.open_pass(track, kind, name, start_ns);
         }
-        let (args, program) = (
-            self.args(&item).map_err(Error::Scratch)?,
-            (item.program != NONE).then_some(ProgramId(item.program)),
-        );
+        self.read_args(&item).map_err(Error::Scratch)?;
+        let args = str::from_utf8(&self.last_args).ok().filter(|args| !args.is_empty()).map(Into::into);
+        let program = (item.program != NONE).then_some(ProgramId(item.program));
         let erg =
             Erg { args, program, ..Erg::new(ErgKind::ALL[usize::from(item.kind)], name, Some(duration_ns)) };
         let order = self.out.erg(track, start_ns, erg)?.into();

@@ -92,7 +92,7 @@ impl Own {
                     name: &name,
                     duration_ns,
                     program,
-                    args,
+                    args: args.map(Into::into),
                     statistics: statistics.into_iter().collect(),
                 };
                 self.ergs = out.erg(known(&self.tracks, track, "track")?, start_ns, erg)? + 1;

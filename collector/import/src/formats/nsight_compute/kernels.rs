@@ -134,7 +134,9 @@ impl Kernels {
             let duration_ns = end_ns.map(|ns| start_ns + ns - self.outline.now_ns);
             let args = Some(if number == 1 { args.to_string() } else { plain_args.clone() });
             let erg = Erg::new(ErgKind::Kernel, &launch.kernel, duration_ns);
-            let (id, _) = self.outline.erg(out, Erg { program: Some(program), args, statistics, ..erg })?;
+            let (id, _) = self
+                .outline
+                .erg(out, Erg { program: Some(program), args: args.map(Into::into), statistics, ..erg })?;
             if let Some(ergs) = &mut self.ergs {
                 ergs.entry(shader).or_default().push(id);
             }

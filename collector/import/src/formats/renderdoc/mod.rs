@@ -74,7 +74,8 @@ impl Frame {
         // Samples of no length would lie within the ergs on either side.
         let gap_ns = u64::from(duration_ns == Some(0) && !metrics.is_empty());
         self.outline.now_ns += gap_ns;
-        let erg = Erg { args: Some(args.to_string()), statistics, ..Erg::new(kind, &name, duration_ns) };
+        let erg =
+            Erg { args: Some(args.to_string().into()), statistics, ..Erg::new(kind, &name, duration_ns) };
         let (_, start_ns) = self.outline.erg(out, erg)?;
         self.outline.now_ns += gap_ns;
         let Some(duration_ns) = duration_ns else { return Ok(()) };

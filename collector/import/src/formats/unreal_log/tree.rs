@@ -227,5 +227,5 @@ fn erg<'a>(name: &'a str, event: &Event) -> Erg<'a> {
         .filter_map(|(statistic, count)| Some((statistic, count.filter(|_| draws > Some(0))?)))
         .collect();
     let args = (!args.is_empty()).then(|| Value::Object(args).to_string());
-    Erg { args, statistics, ..Erg::new(kind, name, event.ns) }
+    Erg { args: args.map(Into::into), statistics, ..Erg::new(kind, name, event.ns) }
 }
