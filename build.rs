@@ -14,6 +14,7 @@ const INPUTS: &[&str] = &[
     "Cargo.lock",
     "collector/cuda",
     "collector/cupti",
+    "collector/opengl",
     "collector/probe",
     "collector/vulkan",
     "crates/model",
@@ -36,7 +37,7 @@ fn main() -> Result<()> {
     // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     let is_lint = env::var_os("CLIPPY_ARGS").is_some();
-    for api in ["vulkan", "cuda"] {
+    for api in ["vulkan", "opengl", "cuda"] {
         let name = format!("libergscope_{api}.so");
         if is_lint {
             fs::write(out.join(name), [])?;

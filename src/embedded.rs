@@ -10,5 +10,6 @@ pub const ASSETS: Assets =
 
 pub const PROBES: Probes = Probes {
     vulkan: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_vulkan.so")),
+    opengl: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_opengl.so")),
     cuda: include_bytes!(concat!(env!("OUT_DIR"), "/libergscope_cuda.so")),
 };

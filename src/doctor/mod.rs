@@ -1,5 +1,6 @@
 //! `ergscope doctor`.
 
+mod opengl;
 mod program;
 mod vulkan;
 
@@ -39,6 +40,8 @@ pub fn run(Args { program }: Args) -> Result<()> {
     if devices.is_ok() {
         vulkan::try_layer().into_iter().try_for_each(|check| show("Layer", check))?;
     }
+    show("OpenGL", opengl::libraries())?;
+    show("glslang", opengl::compiler())?;
     show("F11", vulkan::key())?;
     let cuptis = candidates(program);
     if cuptis.is_empty() {
@@ -50,7 +53,7 @@ pub fn run(Args { program }: Args) -> Result<()> {
         show("CUPTI", found.ok_or(format!("ERGSCOPE_CUPTI names {}, which is no file", path.display())))?;
     }
     match ergscope_sampler::gpus() {
-        Err(problem) => show("NVIDIA", Err(format!("{problem}. Vulkan programs are still timed.")))?,
+        Err(problem) => show("NVIDIA", Err(format!("{problem}. Vulkan and OpenGL programs are still timed.")))?,
         Ok(gpus) => {
             for gpu in gpus {
                 show("NVIDIA", Ok(format!("GPU {}: {}", gpu.number, gpu.name)))?;

@@ -39,7 +39,7 @@ pub fn examine(program: &OsStr) -> Check {
             Err(format!("{name} is 32-bit, and only 64-bit programs are recorded"))
         }
         (_, mode) if mode & SET_USER_OR_GROUP != 0 => Err(format!(
-            "{name} is setuid or setgid, so Vulkan's loader ignores the layer; record a plain copy"
+            "{name} is setuid or setgid, so the loaders ignore the probes; record a plain copy"
         )),
         _ => Ok(name.to_string()),
     }

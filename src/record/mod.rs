@@ -11,7 +11,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use ergscope_analysis::SourceDir;
-use ergscope_model::{Notice, NoticeKind, Timing};
+use ergscope_model::{Api, Notice, NoticeKind, Timing};
 use ergscope_recorder::{Options, Reached};
 use progress::{Spinner, is_incompatibility};
 use trigger::TriggerArgs;
@@ -20,7 +20,7 @@ use crate::embedded::PROBES;
 use crate::sample::SamplingArgs;
 use crate::terminal::say;
 
-/// Run a Vulkan or CUDA program and record its GPU work
+/// Run a Vulkan, OpenGL or CUDA program and record its GPU work
 ///
 /// The exit code is the program's own. Ctrl-C ends the program and keeps the capture.
 #[derive(clap::Args)]
@@ -42,6 +42,11 @@ pub struct Args {
     /// auto      isolated on software renderers, pass on tiled GPUs, erg elsewhere
     #[arg(long, value_name = "MODE", default_value = "auto", verbatim_doc_comment)]
     timing: Timing,
+    /// Record only this API: vulkan, opengl or cuda
+    ///
+    /// auto records each that the program itself calls. OpenGL on zink is then OpenGL, and with vulkan it is Vulkan.
+    #[arg(long, value_name = "API", default_value = "auto")]
+    api: Api,
     /// Sample the hardware counters of an NVIDIA GPU: throughput, occupancy, cache hits, memory stalls
     #[arg(long, group = "sampled")]
     counters: bool,
@@ -90,6 +95,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         program: program.clone(),
         args: program_args.to_vec(),
         timing: args.timing,
+        api: args.api,
         trigger: args.trigger.into(),
         sampling: (args.counters || args.stalls).then(|| args.sampling.sampling(program)).transpose()?,
         stalls: args.stalls,
@@ -115,7 +121,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(reason) => {
             let cuda = outcome.notices.iter().find(|notice| notice.code == NoticeKind::NoCuda.word());
             let reason = cuda.map_or(reason, |notice| &notice.message);
-            say(&format!("No GPU work was seen, so no capture was written: {reason}"));
+            let only =
+                if args.api == Api::Auto { String::new() } else { format!(" with --api {}", args.api) };
+            say(&format!("No GPU work was seen{only}, so no capture was written: {reason}"));
         }
         None => summary::summarise(&options.output, warns)?,
     }
@@ -144,12 +152,14 @@ fn free_name(program: &Path) -> PathBuf {
 fn why_no_work(reached: Reached) -> Option<&'static str> {
     match reached {
         Reached::Nothing => Some(
-            "the program never created a Vulkan instance with the probe loaded, nor started CUDA. It may use another \
-             API, find no driver (try `ergscope doctor`), be 32-bit, or run its GPU work in a sandbox or with a \
-             cleared environment.",
+            "the program never created a Vulkan instance or used an OpenGL context with the probes loaded, nor started \
+             CUDA. It may use another API, find no driver (try `ergscope doctor`), be 32-bit, or run its GPU work in a \
+             sandbox or with a cleared environment.",
         ),
         Reached::Instance => Some("the program created a Vulkan instance, but no device."),
-        Reached::Device => Some("the program created a Vulkan device, but submitted no command buffers."),
+        Reached::Device => {
+            Some("the program created a Vulkan device or an OpenGL context, but gave it no work.")
+        }
         Reached::Cuda => Some("the program started CUDA, but launched nothing, or was killed at once."),
         Reached::Work => None,
     }

@@ -39,8 +39,9 @@ pub fn has_source(capture: &Capture) -> Result<bool> {
     let mut modules = capture.read_all::<schema::ShaderCode>()?.into_iter();
     Ok(!capture.read::<schema::Source>(0..1)?.is_empty()
         || modules.any(|module| {
-            ergscope_analysis::spirv::Module::parse(&module.code)
-                .is_ok_and(|module| !module.debug().files.is_empty())
+            module.language == schema::GLSL
+                || ergscope_analysis::spirv::Module::parse(&module.code)
+                    .is_ok_and(|module| !module.debug().files.is_empty())
                 || Listing::parse(&module.code).is_ok_and(|listing| !listing.files.is_empty())
         }))
 }

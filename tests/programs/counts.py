@@ -6,70 +6,32 @@ The captures are kept in ERGSCOPE_KEEP, if that names a folder.
 
 import importlib.util
 import json
-import os
 import platform
 import re
-import shutil
-import signal
-import subprocess
 import sys
-import tempfile
-import unittest
 from collections import Counter
 from pathlib import Path
 
 import reconstruct
+from harness import HERE, Harness, X, main, quit_by_key
 
-HERE = Path(__file__).resolve().parent
 DRIVER = Path(f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json")
 PEER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_gfxreconstruct.json")
-PATIENCE_S = 180
-X = ["xvfb-run", "-a"]
 
 
-class Programs(unittest.TestCase):
-    maxDiff = None
-
+class Programs(Harness):
     def setUp(self):
+        super().setUp()
         driver = next(filter(Path.exists, [DRIVER, DRIVER.with_name("lvp_icd.json")]), None)
         self.need("lavapipe", driver)
         self.need("GFXReconstruct's layer", PEER.exists())
-        self.need_programs("gfxrecon-convert", "xvfb-run")
-        temporary = tempfile.TemporaryDirectory()
-        self.addCleanup(temporary.cleanup)
-        self.folder = Path(temporary.name)
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("VK_", "ERGSCOPE_"))}
+        self.need_programs("gfxrecon-convert")
         self.env |= {
             "VK_ICD_FILENAMES": str(driver),
-            "XDG_CACHE_HOME": str(self.folder / "cache"),
-            "XDG_CONFIG_HOME": str(self.folder / "config"),
             "GFXRECON_CAPTURE_FILE": str(self.folder / "peer.gfxr"),
             # The default tracks memory by page faults, which are Wine's to handle. Nothing is replayed.
             "GFXRECON_MEMORY_TRACKING_MODE": "assisted",
         }
-        self.env.pop("WAYLAND_DISPLAY", None)
-
-    def need(self, what, found):
-        if not found:
-            (self.fail if "CI" in os.environ else self.skipTest)(f"no {what}")
-
-    def need_programs(self, *names):
-        for name in names:
-            self.need(name, shutil.which(name))
-
-    def output(self, *command):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, cwd=self.folder, env=self.env, start_new_session=True, **pipes) as process:
-            try:
-                out, errors = process.communicate(timeout=PATIENCE_S)
-            except (subprocess.TimeoutExpired, KeyboardInterrupt):
-                os.killpg(process.pid, signal.SIGKILL)
-                raise
-        self.assertEqual(process.returncode, 0, f"{command}\n{(out + errors).decode(errors='replace')}")
-        return out.decode()
-
-    def table(self, name):
-        return json.loads(self.output(ERGSCOPE, "report", "capture.ergs", "--format", "json", "--table", name))
 
     def add_peer(self):
         """The loader looks in XDG_CONFIG_HOME first, so as an implicit layer there it stands above Ergscope's."""
@@ -79,13 +41,10 @@ class Programs(unittest.TestCase):
         layers.mkdir(parents=True)
         (layers / PEER.name).write_text(json.dumps(manifest))
 
-    def check(self, *command, presents=True):
+    def check(self, *command, presents=True, api="auto"):
         """Returns how often each command ran."""
         self.add_peer()
-        self.output(ERGSCOPE, "record", "-o", "capture.ergs", "--", *command)
-        name = self._testMethodName.removeprefix("test_")
-        if keep := os.environ.get("ERGSCOPE_KEEP"):
-            shutil.copy(self.folder / "capture.ergs", Path(keep, f"{name}.ergs"))
+        self.record(*command, api=api)
         # A program that makes several instances in turn leaves several captures.
         executed = sum(map(reconstruct.executed, self.folder.glob("peer*.gfxr")), Counter())
         ergs, frames = self.table("ergs"), self.table("frames")
@@ -109,16 +68,14 @@ class Programs(unittest.TestCase):
 
     def test_vkd3d_gears(self):
         self.need_programs("vkd3d-gears", "xdotool")
-        frames = "until ls capture.ergs.partial/frames/* || ! kill -0 $!; do sleep 0.2; done"
-        # Window 0 makes it a real key press. xdotool would otherwise send an event, which programs may ignore.
-        escape = "xdotool search --name Gears windowfocus --sync key --window 0 Escape"
-        self.check(*X, "sh", "-c", f"vkd3d-gears & {frames}; {escape}; wait $!")
+        self.check(*X, "sh", "-c", f"vkd3d-gears & {quit_by_key('Gears')}")
 
     def test_glmark2_on_zink(self):
         self.need_programs("glmark2")
         self.env |= {"MESA_LOADER_DRIVER_OVERRIDE": "zink", "LIBGL_ALWAYS_SOFTWARE": "1"}
         scenes = ["build", "texture:texture-filter=mipmap", "buffer:update-method=subdata", "desktop", "shadow"]
-        self.check(*X, "glmark2", "--size", "64x64", *(f"--benchmark={scene}:duration=0.3" for scene in scenes))
+        flags = [f"--benchmark={scene}:duration=0.3" for scene in scenes]
+        self.check(*X, "glmark2", "--size", "64x64", *flags, api="vulkan")
 
     def test_mpv(self):
         self.need_programs("mpv", "vulkaninfo")
@@ -133,22 +90,9 @@ class Programs(unittest.TestCase):
         self.check(sys.executable, HERE / "pygfx_scene.py", presents=False)
 
     def test_direct3d11_on_wine(self):
-        self.need_programs("x86_64-w64-mingw32-gcc", "wine", "wineserver")
-        self.env |= {
-            "WINEPREFIX": str(self.folder / "wine"),
-            "WINEDEBUG": "-all",
-            "WINE_D3D_CONFIG": "renderer=vulkan",
-            # Otherwise a new prefix offers to download Mono and Gecko, and adds to the user's menus.
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
-        }
-        self.addCleanup(subprocess.run, ["wineserver", "--kill"], env=self.env, capture_output=True)
-        self.output("x86_64-w64-mingw32-gcc", "-o", "d3d11.exe", HERE / "d3d11.c", "-ld3d11", "-ld3dcompiler")
-        executed = self.check(*X, "sh", "-c", "wine d3d11.exe; status=$?; wineserver --kill; exit $status")
+        executed = self.check(*X, *self.wine("vulkan"))
         self.assertEqual([executed[name] for name in ("vkCmdDraw", "vkCmdDrawIndexed")], [40, 20])
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    ERGSCOPE = Path(sys.argv.pop(1), "ergscope").resolve()
-    unittest.main(verbosity=2)
+    main(__doc__)

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod arming;
+pub mod clock;
 pub mod cuda;
 mod key;
 mod os;
@@ -16,7 +17,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ergscope_model::{NoticeKind, SpanKind, Timing};
-pub use os::{at_exit, now_ns, read_memory, spawn_without_signals};
+pub use os::{at_exit, has_opengl_probe, now_ns, read_memory, spawn_without_signals};
 use record::{ObjectId, Record};
 pub use stream::{defer, exiting, flush_at_exit, send, settle};
 
@@ -33,6 +34,11 @@ pub const KEY_VARIABLE: &str = "ERGSCOPE_KEY";
 /// The timing mode that `record` asked for.
 pub fn requested_timing() -> Timing {
     std::env::var(TIMING_VARIABLE).ok().and_then(|word| word.parse().ok()).unwrap_or(Timing::Auto)
+}
+
+/// Whether ergs that are timed in this way get pipeline statistics.
+pub fn wants_statistics(timing: Timing) -> bool {
+    timing != Timing::Pass && std::env::var_os(NO_STATISTICS_VARIABLE).is_none()
 }
 
 /// An id that no other object of this process has had. Drivers reuse handles, so records never hold one.

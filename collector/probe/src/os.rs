@@ -36,6 +36,16 @@ pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -
     spawned.map(drop)
 }
 
+/// By the mark that it exports.
+pub fn has_opengl_probe() -> bool {
+    // SAFETY: the name is a C string. A failure leaves an error, which is not the program's to find.
+    unsafe {
+        let mark = libc::dlsym(libc::RTLD_DEFAULT, c"ergscope_opengl".as_ptr());
+        libc::dlerror();
+        !mark.is_null()
+    }
+}
+
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: probes are linked with `-z nodelete`, so the handler outlives any `dlclose`.
     unsafe { libc::atexit(handler) };

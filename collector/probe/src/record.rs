@@ -39,6 +39,12 @@ pub enum Record {
         id: ObjectId,
         spirv: Vec<u8>,
     },
+    /// Several of one stage in a program are the parts of one shader.
+    Glsl {
+        id: ObjectId,
+        stage: Stage,
+        text: String,
+    },
     /// A shader that came without its code. `key` is what the program gave in its place, if anything.
     Codeless {
         id: ObjectId,
@@ -132,6 +138,9 @@ pub struct Batch {
     pub end_ns: Option<u64>,
     pub events: Vec<Event>,
     pub losses: Vec<Lost>,
+    /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
+    /// has none of its own.
+    pub has_ranges: bool,
 }
 
 /// Ergs that lack something, for one reason.

@@ -149,6 +149,7 @@ impl Assembler {
                 drop(self.sources.insert((process, id), Source { name, track: None }))
             }
             Record::Module { id, spirv } => self.tables.programs.add_module((process, id), spirv),
+            Record::Glsl { id, stage, text } => self.tables.programs.add_glsl((process, id), stage, text),
             Record::Codeless { id, key } => self.tables.programs.add_codeless((process, id), key),
             Record::Program { id, stages, executables } => {
                 self.tables.programs.add_program((process, id), stages, &executables)
@@ -214,6 +215,7 @@ impl Assembler {
 
     fn submit(&mut self, key: Key, number: u64, at_ns: u64, mut batches: Vec<Batch>) {
         let track = self.track(key, TrackKind::Queue);
+        let has_ranges = batches.iter().any(|batch| batch.has_ranges);
         for batch in &mut batches {
             self.losses.take(batch);
             for (track, event) in batch.events.iter().filter_map(|event| Some((track?, event))) {
@@ -237,8 +239,9 @@ impl Assembler {
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
         if device.info.timing == Timing::Erg && !device.info.software {
-            self.costs.counted_ergs +=
-                ergs.iter().filter(|erg| erg.statistics.known().next().is_some()).count() as u64;
+            // What lies between the ergs of a range is in no one's time.
+            let is_counted = |erg: &&schema::Erg| !has_ranges && erg.statistics.known().next().is_some();
+            self.costs.counted_ergs += ergs.iter().filter(is_counted).count() as u64;
             for gpu_time_ns in ergs.iter().filter_map(|erg| erg.gpu_time_ns) {
                 self.costs.stamped_ns += gpu_time_ns;
                 self.costs.tiny_ergs += u64::from(gpu_time_ns < TINY_ERG_NS);
@@ -264,6 +267,9 @@ impl Assembler {
     /// Takes in what has been held back for records that might still come.
     pub fn finish(&mut self, disassembler: impl FnOnce() -> Option<PathBuf>, source_dir: &SourceDir) {
         self.cuda.finish(&mut self.tables, disassembler);
+        if let Some((why, count)) = self.tables.programs.compile_glsl() {
+            self.tables.notice(NoticeKind::NotCompiled, why, count);
+        }
         self.tables.programs.finish(source_dir);
     }
 

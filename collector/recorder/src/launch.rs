@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use ergscope_model::Api;
 use ergscope_probe::arming::FRAMES_VARIABLE;
 use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
 use ergscope_probe::{
@@ -19,12 +20,14 @@ use crate::sampler::lock_file;
 
 const LAYER_FOLDER: &str = "vulkan/implicit_layer.d";
 const LAYER_LIBRARY: &str = "libergscope_vulkan.so";
+const OPENGL_LIBRARY: &str = "libergscope_opengl.so";
 const CUDA_LIBRARY: &str = "libergscope_cuda.so";
 const LAYER_SWITCH: &str = "ERGSCOPE_VULKAN";
 
 /// The libraries, as the binary embeds them.
 pub struct Probes {
     pub vulkan: &'static [u8],
+    pub opengl: &'static [u8],
     pub cuda: &'static [u8],
 }
 
@@ -36,12 +39,14 @@ pub(crate) struct Unpacked {
 impl Probes {
     /// Into the user's cache, or into a temporary folder for users without one.
     pub(crate) fn unpack(&self) -> io::Result<Unpacked> {
-        let name = &blake3::Hasher::new().update(self.vulkan).update(self.cuda).finalize().to_hex()[..16];
-        let cached = dirs::cache_dir().map(|cache| cache.join("ergscope/probes").join(name));
-        if let Some(folder) = cached.filter(|folder| self.unpack_into(folder).is_ok()) {
+        let hash = blake3::Hasher::new().update(self.vulkan).update(self.opengl).update(self.cuda).finalize();
+        let cached = dirs::cache_dir().map(|cache| cache.join("ergscope/probes").join(&hash.to_hex()[..16]));
+        if let Some(folder) = cached.filter(|folder| fits_a_list(folder) && self.unpack_into(folder).is_ok())
+        {
             return Ok(Unpacked { folder, _temporary: None });
         }
-        let temporary = TempDir::with_prefix("ergscope-")?;
+        let parent = Some(std::env::temp_dir()).filter(|parent| fits_a_list(parent));
+        let temporary = TempDir::with_prefix_in("ergscope-", parent.unwrap_or("/tmp".into()))?;
         self.unpack_into(temporary.path())?;
         Ok(Unpacked { folder: temporary.path().to_owned(), _temporary: Some(temporary) })
     }
@@ -65,9 +70,15 @@ impl Probes {
         });
         DirBuilder::new().recursive(true).mode(0o700).create(folder.join(LAYER_FOLDER))?;
         put(folder, LAYER_LIBRARY, self.vulkan)?;
+        put(folder, OPENGL_LIBRARY, self.opengl)?;
         put(folder, CUDA_LIBRARY, self.cuda)?;
         put(folder, &format!("{LAYER_FOLDER}/ergscope.json"), manifest.to_string().as_bytes())
     }
+}
+
+/// `LD_PRELOAD` has no way to quote a space or a colon.
+fn fits_a_list(folder: &Path) -> bool {
+    !folder.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte))
 }
 
 /// Replaces by renaming, because another recording may have the file loaded.
@@ -93,19 +104,30 @@ pub(crate) fn command(options: &Options, probes: &Unpacked, socket: &Path) -> Co
         .args(&options.args)
         .env(SOCKET_VARIABLE, socket)
         .env(TIMING_VARIABLE, options.timing.word())
-        .env(LAYER_SWITCH, "1")
         .env("XDG_DATA_DIRS", prepend(&probes.folder, data_dirs));
-    for loader in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
-        command.env(loader, probes.folder.join(CUDA_LIBRARY));
+    let records = |api| [Api::Auto, api].contains(&options.api);
+    if records(Api::OpenGl) {
+        // It goes last, so that a tracer of the user's sees the program's calls and none of the probe's.
+        let probe = probes.folder.join(OPENGL_LIBRARY).into_os_string();
+        let preloaded: Vec<_> = variable("LD_PRELOAD").into_iter().chain([probe]).collect();
+        command.env("LD_PRELOAD", preloaded.join(":".as_ref()));
+        // A program with AddressSanitizer would refuse to start.
+        let asan = [Some("verify_asan_link_order=0".into()), variable("ASAN_OPTIONS")];
+        command.env("ASAN_OPTIONS", asan.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref()));
     }
-    if let Some(nearest) = ergscope_cupti::candidates(Some(&options.program)).first() {
-        command.env(CUPTI_VARIABLE, nearest);
+    if records(Api::Cuda) {
+        for loader in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
+            command.env(loader, probes.folder.join(CUDA_LIBRARY));
+        }
+        let nearest = ergscope_cupti::candidates(Some(&options.program));
+        command.envs(nearest.first().map(|nearest| (CUPTI_VARIABLE, nearest)));
     }
     if options.stalls {
         command.env(STALLS_VARIABLE, lock_file(socket));
     }
     let on = |is_on: bool| is_on.then(|| "1".to_owned());
     for (name, value) in [
+        (LAYER_SWITCH, on(records(Api::Vulkan))),
         (NO_STATISTICS_VARIABLE, on(!options.statistics)),
         (DRIVER_CODE_VARIABLE, on(options.driver_code)),
         (KEY_VARIABLE, on(options.trigger.on_key)),

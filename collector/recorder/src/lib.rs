@@ -8,6 +8,7 @@ mod cubin;
 mod cuda;
 mod driver;
 mod frames;
+mod glslang;
 mod launch;
 mod listen;
 mod losses;
@@ -31,9 +32,10 @@ pub use assemble::{Progress, Reached};
 use ergscope_analysis::SourceDir;
 use ergscope_capture::Writer;
 use ergscope_model::units::time;
-use ergscope_model::{About, DeviceInfo, Notice, Timing};
+use ergscope_model::{About, Api, DeviceInfo, Notice, Timing};
 use ergscope_probe::arming::Order;
 use ergscope_probe::now_ns;
+pub use glslang::find as find_glslang;
 pub use launch::Probes;
 use listen::Listener;
 use program::Program;
@@ -53,6 +55,7 @@ pub struct Options {
     pub args: Vec<OsString>,
     pub output: PathBuf,
     pub timing: Timing,
+    pub api: Api,
     pub trigger: Trigger,
     pub sampling: Option<Sampling>,
     /// Whether CUDA kernels get PC sampling.
@@ -184,6 +187,7 @@ fn about(options: &Options) -> About {
     let (trigger, length) = (&options.trigger, |it: Duration| time(it.as_nanos() as f64));
     let flags = [
         ("timing", Some(options.timing.to_string())),
+        ("api", (options.api != Api::Auto).then(|| options.api.to_string())),
         ("counters", options.sampling.as_ref().map(|it| format!("every {}", length(it.interval)))),
         ("stalls", options.stalls.then(|| "on".to_owned())),
         ("statistics", (!options.statistics).then(|| "off".to_owned())),

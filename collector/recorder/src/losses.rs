@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ergscope_model::{Notice, NoticeKind};
-use ergscope_probe::record::{Batch, Lost};
+use ergscope_probe::record::{Batch, Event, Lost};
 
 #[derive(Default)]
 pub struct Losses {
@@ -15,7 +15,13 @@ pub struct Losses {
 
 impl Losses {
     pub fn take(&mut self, batch: &mut Batch) {
-        self.all_ns += batch.end_ns.zip(batch.start_ns).map_or(0, |(end, start)| end.saturating_sub(start));
+        let length = |(start, end): (u64, u64)| end.saturating_sub(start);
+        let of_erg =
+            |event: &Event| if let Event::Erg { start_end_ns, .. } = event { *start_end_ns } else { None };
+        self.all_ns += match batch.has_ranges {
+            true => batch.events.iter().filter_map(of_erg).map(length).sum(),
+            false => batch.start_ns.zip(batch.end_ns).map_or(0, length),
+        };
         for Lost { kind, detail, ergs, covers_ns } in batch.losses.drain(..) {
             let (count, sum_ns) = self.by_cause.entry((kind, detail)).or_insert((0, Some(0)));
             *count += ergs;

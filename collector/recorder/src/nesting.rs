@@ -43,14 +43,16 @@ struct Piece {
 pub struct Queue {
     track: u32,
     open: Vec<Open>,
-    /// The submit, then one for each of `open`. Empty between batches.
+    /// The submit, if it has a row, then one for each of `open`. Empty between batches.
     pieces: Vec<Piece>,
+    /// Of the current batch.
+    has_ranges: bool,
     latest_end_ns: u64,
 }
 
 impl Queue {
     pub fn new() -> Self {
-        Self { track: 0, open: Vec::new(), pieces: Vec::new(), latest_end_ns: 0 }
+        Self { track: 0, open: Vec::new(), pieces: Vec::new(), has_ranges: false, latest_end_ns: 0 }
     }
 
     /// After frames that were left out, in which any marker but a queue label may have begun or ended.
@@ -82,9 +84,11 @@ impl Queue {
         batch: Batch,
         program: impl Fn(ObjectId) -> Option<ProgramId>,
     ) {
-        let Batch { start_ns, end_ns, mut events, .. } = batch;
-        self.track = track;
-        self.begin_piece(rows, PassKind::Submit, "Submit", start_ns, false);
+        let Batch { start_ns, end_ns, mut events, has_ranges, .. } = batch;
+        (self.track, self.has_ranges) = (track, has_ranges);
+        if !has_ranges {
+            self.begin_piece(rows, PassKind::Submit, "Submit", start_ns, false);
+        }
         self.continue_from(rows, 0, start_ns);
         for position in 0..events.len() {
             self.end_render_pass_first(&mut events[position..]);
@@ -149,13 +153,13 @@ impl Queue {
             *number += 1;
             format!("Render pass {number}").into()
         });
-        self.begin_piece(rows, kind(marker), &name, at_ns, false);
+        self.begin_piece(rows, self.kind(marker), &name, at_ns, false);
         self.open.push(Open { marker, name });
     }
 
     /// Ends `open[depth]`. Whatever is open inside it goes on in a new piece.
     fn end(&mut self, rows: &mut Rows, depth: usize, at_ns: Option<u64>) {
-        self.end_pieces(rows, depth + 1, at_ns);
+        self.end_pieces(rows, depth + usize::from(!self.has_ranges), at_ns);
         self.open.remove(depth);
         self.continue_from(rows, depth, at_ns);
     }
@@ -163,7 +167,7 @@ impl Queue {
     fn continue_from(&mut self, rows: &mut Rows, depth: usize, at_ns: Option<u64>) {
         for depth in depth..self.open.len() {
             let name = Arc::clone(&self.open[depth].name);
-            self.begin_piece(rows, kind(self.open[depth].marker), &name, at_ns, true);
+            self.begin_piece(rows, self.kind(self.open[depth].marker), &name, at_ns, true);
         }
     }
 
@@ -207,10 +211,14 @@ impl Queue {
             }
         }
     }
-}
 
-fn kind(marker: Marker) -> PassKind {
-    if marker == Marker::RenderPass { PassKind::RenderPass } else { PassKind::Label }
+    fn kind(&self, marker: Marker) -> PassKind {
+        match marker {
+            _ if self.has_ranges => PassKind::Range,
+            Marker::RenderPass => PassKind::RenderPass,
+            Marker::Label | Marker::QueueLabel => PassKind::Label,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -242,7 +250,7 @@ mod tests {
             queue.batch(
                 &mut rows,
                 0,
-                Batch { start_ns, end_ns: Some(now), events, losses: Vec::new() },
+                Batch { start_ns, end_ns: Some(now), events, ..Batch::default() },
                 |_| None,
             );
         }

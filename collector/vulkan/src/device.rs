@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
+use ergscope_probe::clock::GpuClock;
 use ergscope_probe::record::ObjectId;
 use parking_lot::{Mutex, RwLock};
 use vulkanalia_sys::{self as vk, Handle};
 
 use crate::Map;
-use crate::clock::GpuClock;
 use crate::commands::Next;
 use crate::ffi::{check, dispatch_key};
 use crate::instance::Adapter;

@@ -7,8 +7,8 @@ use vulkanalia_sys as vk;
 use crate::commands::device_hook;
 use crate::device::Device;
 use crate::ffi::erase;
-use crate::hooks;
 use crate::instance::Instance;
+use crate::{hooks, passive};
 
 /// The layer's one export. Its manifest names it.
 ///
@@ -53,7 +53,9 @@ unsafe extern "system" fn get_instance_proc_addr(
                 let next = (instance.get_proc_addr)(handle, name)?;
                 (instance, next)
             };
-            if text.starts_with("vkGetPhysicalDeviceFeatures2") && instance.features2.is_some() {
+            if instance.is_passive {
+                return Some(next);
+            } else if text.starts_with("vkGetPhysicalDeviceFeatures2") && instance.features2.is_some() {
                 return erase!(hooks::get_physical_device_features2, PFN_vkGetPhysicalDeviceFeatures2);
             }
             device_hook(text).or(Some(next))
@@ -71,7 +73,10 @@ unsafe extern "system" fn get_device_proc_addr(
     if text == "vkGetDeviceProcAddr" {
         return erase!(get_device_proc_addr, PFN_vkGetDeviceProcAddr);
     }
-    let device = device?;
+    let Some(device) = device else {
+        // SAFETY: the program's arguments, unchanged.
+        return unsafe { passive::next_of(handle)?(handle, name) };
+    };
     if device.offered.has_command(text) {
         return device_hook(text);
     }

@@ -14,6 +14,7 @@ static INSTANCES: LazyLock<Map<usize, Arc<Instance>>> = LazyLock::new(Map::defau
 
 pub struct Instance {
     pub handle: vk::Instance,
+    pub is_passive: bool,
     pub get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
     pub destroy: vk::PFN_vkDestroyInstance,
     properties: vk::PFN_vkGetPhysicalDeviceProperties,
@@ -70,11 +71,13 @@ impl Instance {
         handle: vk::Instance,
         get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
         properties2: Properties2,
+        is_passive: bool,
     ) -> Option<()> {
         // SAFETY: the instance is live, and `load!` passes C strings.
         let get = |name| unsafe { get_proc_addr(handle, name) };
         let instance = Self {
             handle,
+            is_passive,
             get_proc_addr,
             destroy: load!(get, PFN_vkDestroyInstance, "vkDestroyInstance")?,
             properties: load!(get, PFN_vkGetPhysicalDeviceProperties, "vkGetPhysicalDeviceProperties")?,

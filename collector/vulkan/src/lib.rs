@@ -10,7 +10,6 @@
 
 mod args;
 mod chain;
-mod clock;
 mod command_buffer;
 mod commands;
 mod device;
@@ -23,6 +22,7 @@ mod instance;
 mod kit;
 mod offers;
 mod on_host;
+mod passive;
 mod plan;
 mod policy;
 mod programs;

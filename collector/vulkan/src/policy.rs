@@ -36,10 +36,6 @@ impl Policy {
         Self { timing, software, defers_draws: software || tiled, may_count_dispatches: !is_old_lavapipe }
     }
 
-    pub fn wants_statistics(self) -> bool {
-        self.timing != Timing::Pass && std::env::var_os(ergscope_probe::NO_STATISTICS_VARIABLE).is_none()
-    }
-
     /// Whether the host is to read stamps where it can. Lavapipe would do that on a context that its queue is using.
     pub fn prefers_host(self) -> bool {
         self.timing == Timing::Pass && !self.software

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::NoticeKind;
+use ergscope_probe::clock::{Anchor, GpuClock};
 use ergscope_probe::record::{Batch, Record};
 use vulkanalia_sys as vk;
 
-use crate::clock::{Anchor, GpuClock};
 use crate::device::{Device, Queue};
 use crate::ffi::check;
 use crate::kit::Kit;

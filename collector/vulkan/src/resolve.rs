@@ -90,7 +90,8 @@ pub fn batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
         ergs,
         covers_ns,
     };
-    Batch { start_ns, end_ns, events: walk.events, losses: walk.losses.all.into_iter().map(lost).collect() }
+    let losses = walk.losses.all.into_iter().map(lost).collect();
+    Batch { start_ns, end_ns, events: walk.events, losses, has_ranges: false }
 }
 
 struct Walk<'a> {

@@ -203,6 +203,8 @@ table! {
 
 /// The value of `shader_code.language` for SPIR-V.
 pub const SPIRV: &str = "spirv";
+/// The value of `shader_code.language` for GLSL, as UTF-8.
+pub const GLSL: &str = "glsl";
 /// The value of `shader_code.language` for NVIDIA's machine code, stored as a [`crate::Listing`] in JSON.
 pub const SASS: &str = "sass";
 /// The value of `shader_code.language` for the text that a driver shows of what it compiled.

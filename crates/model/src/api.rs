@@ -45,7 +45,10 @@ impl Overview {
     }
 
     pub fn why_no_counters(&self) -> String {
-        let unasked = "This capture has no hardware counters. Record with --counters on an NVIDIA GPU.";
+        let unasked = match self.about.imported_from {
+            Some(_) => "The imported file has no hardware counters.",
+            None => "This capture has no hardware counters. Record with --counters on an NVIDIA GPU.",
+        };
         self.notice(&[NoticeKind::NoCounters]).unwrap_or_else(|| unasked.to_owned())
     }
 

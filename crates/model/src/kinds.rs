@@ -51,6 +51,19 @@ impl Stage {
 }
 
 word_enum! {
+    /// What `record` records.
+    #[derive(Default)]
+    Api, "an API" {
+        /// Each that the program itself calls.
+        #[default]
+        Auto = "auto",
+        Vulkan = "vulkan",
+        OpenGl = "opengl",
+        Cuda = "cuda",
+    }
+}
+
+word_enum! {
     ErgKind, "a kind of erg" {
         Draw = "draw",
         Dispatch = "dispatch",

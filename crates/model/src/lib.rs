@@ -22,7 +22,7 @@ pub mod units;
 
 pub use about::{About, DeviceInfo, FrameSource};
 pub use ids::{CommandId, PathId, ProgramId, ShaderId};
-pub use kinds::{Basis, CounterKind, ErgKind, PassKind, SpanKind, Stage, Timing, TrackKind};
+pub use kinds::{Api, Basis, CounterKind, ErgKind, PassKind, SpanKind, Stage, Timing, TrackKind};
 pub use list::List;
 pub use notice::{Notice, NoticeKind};
 pub use selection::{Scope, Selection, Term, Terms, parse_ids, parse_range};

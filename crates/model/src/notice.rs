@@ -62,6 +62,7 @@ word_enum! {
         NoStatistics = "no_statistics",
         CostlyStatistics = "costly_statistics",
         Unanalysed = "unanalysed",
+        NotCompiled = "not_compiled",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -166,6 +167,9 @@ impl NoticeKind {
             Self::Unanalysed => "The SPIR-V of these shaders cannot be read, so they have no estimates and no \
                 listing. Their status in the shader table says why."
                 .into(),
+            Self::NotCompiled => format!(
+                "These GLSL shaders have no estimates, and their ergs' time is not split between stages: {detail}."
+            ),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."
             ),

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::time::Duration;
 
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
+use ergscope_probe::clock::GpuClock;
 use ergscope_probe::record::Record;
 use ergscope_probe::{guard, new_id, notice, send};
 use parking_lot::{Mutex, RwLock};
@@ -11,7 +12,6 @@ use vulkanalia_sys::layer::{LayerDeviceCreateInfo, LayerFunction, LayerInstanceC
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::UNKNOWN_HANDLE;
-use crate::clock::GpuClock;
 use crate::command_buffer::CommandBuffer;
 use crate::commands::Next;
 use crate::device::Device;
@@ -19,6 +19,7 @@ use crate::enabling::{Additions, with_extension};
 use crate::ffi::{chain, load, slice};
 use crate::instance::{Instance, Properties2};
 use crate::offers::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
+use crate::passive;
 use crate::policy::Policy;
 
 const PROPERTIES2: &CStr = c"VK_KHR_get_physical_device_properties2";
@@ -72,8 +73,11 @@ pub unsafe extern "system" fn create_instance(
         };
         if result == vk::Result::SUCCESS {
             guard(|| {
-                Instance::register(*handle, get_proc_addr, properties2);
-                send(Record::Loaded);
+                let is_passive = passive::is_for_opengl(&*info);
+                Instance::register(*handle, get_proc_addr, properties2, is_passive);
+                if !is_passive {
+                    send(Record::Loaded);
+                }
             });
         }
         result
@@ -87,7 +91,9 @@ pub unsafe extern "system" fn destroy_instance(
     // SAFETY: the instance is null or live, and the arguments go on unchanged.
     unsafe {
         if let Some(instance) = Instance::unregister(handle) {
-            guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+            if !instance.is_passive {
+                guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+            }
             (instance.destroy)(handle, allocator);
         }
     }
@@ -111,13 +117,21 @@ pub unsafe extern "system" fn create_device(
         let Some(create) = load!(from_instance, PFN_vkCreateDevice, "vkCreateDevice") else {
             return UNKNOWN_HANDLE;
         };
+        if instance.is_passive {
+            let result = create(physical, info, allocator, handle);
+            if result == vk::Result::SUCCESS {
+                passive::register(*handle, layer.next_get_device_proc_addr);
+            }
+            return result;
+        }
         let Some(adapter) = guard(|| instance.adapter(physical)) else { return UNKNOWN_HANDLE };
 
         let policy = Policy::choose(ergscope_probe::requested_timing(), &adapter.properties);
         let (mut extended, mut additions) = (*info, Additions::default());
         additions.remove_offered(&adapter, &mut extended);
         let resets_on_host = additions.host_reset(&adapter, policy.prefers_host(), &mut extended);
-        let statistics = policy.wants_statistics().then(|| additions.statistics(&adapter, &mut extended));
+        let statistics = ergscope_probe::wants_statistics(policy.timing)
+            .then(|| additions.statistics(&adapter, &mut extended));
         let captures = additions.executables(&adapter, &mut extended);
         adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
         let result = create(physical, &extended, allocator, handle);

@@ -17,7 +17,7 @@ pub unsafe extern "system" fn enumerate_device_extension_properties(
     // SAFETY: the physical device is live, and `properties` is null or has room for `count` items.
     unsafe {
         let Some(instance) = Instance::of(physical) else { return UNKNOWN_HANDLE };
-        if layer.as_ref().is_some_and(|first| *first != 0) {
+        if instance.is_passive || layer.as_ref().is_some_and(|first| *first != 0) {
             return (instance.extensions)(physical, layer, count, properties);
         }
         let mut all = instance.extensions_of(physical);

@@ -24,12 +24,17 @@ use crate::{Analysis, Result};
 /// With more of its cycles on no line, a text would point at the wrong lines.
 const MOST_STRAY_PERCENT: f64 = 20.0;
 
+pub(crate) const NOT_COMPILED: &str =
+    "This GLSL was not compiled to SPIR-V: no erg ran it, or the capture's notices say why.";
+
 /// The error says why a shader has no such text.
 type Shown<T> = std::result::Result<T, String>;
 
 pub(crate) enum Code {
     Spirv(Module),
     Sass(Listing),
+    /// It was not compiled to SPIR-V.
+    Glsl(String),
 }
 
 /// A file and a line in it, as debug info gives them.
@@ -44,6 +49,7 @@ impl Code {
             schema::SASS => Listing::parse(&stored.code)
                 .map(Self::Sass)
                 .map_err(|error| format!("The SASS cannot be read: {error}.")),
+            schema::GLSL => Ok(Self::Glsl(String::from_utf8_lossy(&stored.code).into_owned())),
             language => Err(format!("This Ergscope cannot show code in the language {language:?}.")),
         }
     }
@@ -66,6 +72,9 @@ impl Code {
             Self::Sass(listing) => {
                 (listing.files.clone(), listing.instructions.iter().map(|it| it.line).collect())
             }
+            Self::Glsl(text) => {
+                (vec![SourceFile { name: String::new(), text: Some(text.clone()) }], Vec::new())
+            }
         }
     }
 
@@ -74,6 +83,7 @@ impl Code {
         match self {
             Self::Spirv(module) => spirv::listing_lines(module),
             Self::Sass(listing) => (sass_text(listing), (1..=listing.instructions.len() as u32).collect()),
+            Self::Glsl(_) => Default::default(),
         }
     }
 
@@ -87,6 +97,7 @@ impl Code {
                 let note = "The cycles count each instruction once, however often its loop runs.";
                 (listing.instructions.iter().map(cycles).collect(), Some(note.into()))
             }
+            Self::Glsl(_) => Default::default(),
             Self::Spirv(module) => match Priced::new(module, shader.id.stage, &shader.entry_point) {
                 Ok(priced) => {
                     let looped = priced.looped(&link.map(|it| it.specialization.clone()).unwrap_or_default());
@@ -172,6 +183,7 @@ impl Analysis {
                 (Form::Glsl | Form::Hlsl, _, Code::Spirv(module)) => {
                     decompiled::text(module, shader, form, decompile)?
                 }
+                (_, _, Code::Glsl(_)) => return Err(NOT_COMPILED.to_owned()),
                 (Form::Glsl | Form::Hlsl, ..) => return Err("Only SPIR-V can be decompiled.".to_owned()),
                 _ => (Text { text: assembly, ..Text::default() }, assembly_lines.clone()),
             };

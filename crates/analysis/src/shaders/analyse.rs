@@ -123,6 +123,10 @@ pub fn analyse_each<'a>(
                     take(shader, Analysed::of_spirv(module, &priced), priced.as_ref().ok())
                 }
                 Ok(Code::Sass(listing)) => take(shader, Analysed::of_sass(listing), None),
+                Ok(Code::Glsl(_)) => {
+                    let failed = Analysed::failed(Status::Source, crate::code::NOT_COMPILED.into());
+                    take(shader, Analysed { debug_info: vec![DebugInfo::Source], ..failed }, None)
+                }
                 Err(problem) => take(shader, Analysed::failed(Status::Unreadable, problem.clone()), None),
             };
             if !goes_on {

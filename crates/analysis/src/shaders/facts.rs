@@ -48,7 +48,7 @@ impl Analysis {
                     Priced::new(&module, row.stage, &row.entry_point).map(|it| it.opcodes()).ok()
                 }
                 Ok(Code::Sass(listing)) => Some(sass::opcodes(&listing)),
-                Err(_) => None,
+                Ok(Code::Glsl(_)) | Err(_) => None,
             };
             let (stall_samples, stalls) =
                 sampled.get(&shader.id).map(|it| it.stalls(index)).unwrap_or_default();

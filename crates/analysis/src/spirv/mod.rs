@@ -22,7 +22,7 @@ pub use hash::{raw_hash, shader_hash};
 pub use listing::listing;
 pub(crate) use listing::listing_lines;
 pub(crate) use strip::numbered;
-pub use strip::without_source;
+pub use strip::{with_source, without_source};
 
 /// A module as a flat list. rspirv's own loader refuses the global instructions of non-semantic debug info.
 #[derive(Default)]

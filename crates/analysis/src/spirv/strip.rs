@@ -33,6 +33,33 @@ pub fn without_source(code: &[u8]) -> Option<Vec<u8>> {
     Some(module.header.as_ref()?.assemble().into_iter().chain(kept).flat_map(u32::to_le_bytes).collect())
 }
 
+/// glslang's code with `text` as its one source file, which has no name.
+pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
+    /// An instruction has 65,535 words at most.
+    const PIECE_CHARACTERS: usize = 60_000;
+    let (module, characters) =
+        (Module::parse(code).ok()?, Vec::from_iter(text.chars().filter(|&it| it != '\0')));
+    let mut words = module.header.as_ref()?.assemble();
+    for mut instruction in module.instructions {
+        let mut pieces =
+            characters.chunks(PIECE_CHARACTERS).map(|it| Operand::LiteralString(it.iter().collect()));
+        let mut continued = Vec::new();
+        match instruction.class.opcode {
+            Op::SourceContinued | Op::ModuleProcessed => continue,
+            Op::String => instruction.operands = vec!["".into()],
+            Op::Source => {
+                instruction.operands.truncate(3);
+                instruction.operands.extend(pieces.next());
+                continued
+                    .extend(pieces.map(|it| Instruction::new(Op::SourceContinued, None, None, vec![it])));
+            }
+            _ => {}
+        }
+        words.extend([instruction].iter().chain(&continued).flat_map(Assemble::assemble));
+    }
+    Some(words.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
 /// Each instruction of a block gets its position in the module, counted from 1, as its source line.
 pub fn numbered(module: &Module) -> Vec<u8> {
     let Some(mut header) = module.header.clone() else { return Vec::new() };

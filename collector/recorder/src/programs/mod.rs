@@ -1,5 +1,7 @@
 //! Gathers modules and pipelines into the tables of programs, shaders and code.
 
+mod glsl;
+
 use std::collections::{BTreeMap, HashMap};
 
 use ergscope_analysis::SourceDir;
@@ -37,6 +39,7 @@ struct Code {
 pub struct Programs {
     modules: HashMap<Key, KnownModule>,
     codeless: HashMap<Key, Codeless>,
+    glsl: glsl::Known,
     code: Vec<Code>,
     code_by_bytes: HashMap<blake3::Hash, usize>,
     by_entry: HashMap<(usize, Stage, String), u32>,
@@ -79,8 +82,14 @@ impl Programs {
         let program = ProgramId(self.programs.len() as u32);
         self.ids.insert(key, program);
         self.programs.push(schema::Program { id: program.0, name: None });
-        for own in &stages {
-            let shader = self.shader((key.0, own.module), own.stage, own.entry_point.clone());
+        for (position, own) in stages.iter().enumerate() {
+            if stages[..position].iter().any(|earlier| earlier.stage == own.stage) {
+                continue;
+            }
+            let parts = stages.iter().filter(|it| it.stage == own.stage).map(|it| (key.0, it.module));
+            let shader = self.linked_glsl(parts.collect());
+            let shader = shader
+                .unwrap_or_else(|| self.shader((key.0, own.module), own.stage, own.entry_point.clone()));
             let holding: Vec<_> = executables.iter().filter(|it| it.stages.contains(&own.stage)).collect();
             let driver::Compiled { resources, statistics, text } = driver::compiled(&holding);
             let worst = &mut self.shaders[shader as usize].resources;
@@ -108,6 +117,7 @@ impl Programs {
                 self.shader(key, stage, entry_point);
             }
         }
+        self.add_unused_glsl();
         let mut names = std::mem::take(&mut self.wanted_files);
         names.extend(self.shaders.iter().map(|shader| SourceDir::file_of(&shader.name).to_owned()));
         names.sort();
@@ -156,6 +166,8 @@ impl Programs {
         } else if let Some(codeless) = self.codeless.get_mut(&key) {
             codeless.name = Some(name.to_owned());
             codeless.shader.into_iter().for_each(|shader| self.name_shader(shader, name));
+        } else {
+            self.name_glsl(key, name);
         }
         self.changed = true;
     }

@@ -1,0 +1,26 @@
+//! EGL.
+
+use super::System::Egl;
+use super::contexts::{create, destroy, make_current, terminate};
+use super::{Handle, swap};
+use crate::action::Pointer;
+use crate::hooks::Text;
+use crate::symbols::hooks;
+
+hooks! {
+    eglGetProcAddress(name: Text) -> *mut std::ffi::c_void = |call| Egl.hand_out(name.whole(), call());
+
+    eglCreateContext(display: Handle, config: Pointer, shared: Handle, wishes: Pointer) -> Handle =
+        |call| create(Egl, shared, call);
+    eglDestroyContext(display: Handle, context: Handle) -> u32 = |call| destroy(Egl, context, call);
+    eglTerminate(display: Handle) -> u32 = |call| terminate(call);
+
+    eglMakeCurrent(display: Handle, draw: Handle, read: Handle, context: Handle) -> u32 =
+        |call| make_current(Egl, context, call);
+    eglReleaseThread() -> u32 = |call| make_current(Egl, 0, call);
+
+    eglSwapBuffers(display: Handle, surface: Handle) -> u32 = |call| swap("eglSwapBuffers", surface, call);
+    eglSwapBuffersWithDamageKHR | eglSwapBuffersWithDamageEXT
+        (display: Handle, surface: Handle, rectangles: Pointer, count: i32) -> u32 =
+        |call| swap("eglSwapBuffersWithDamage", surface, call);
+}

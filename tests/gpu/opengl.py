@@ -1,0 +1,79 @@
+"""OpenGL through EGL: known ratios, what the program sees, counters, and what recording costs."""
+
+import json
+import os
+import shutil
+import subprocess
+from statistics import median
+
+from common import SOURCES, check, notices, record, report, run, skip
+
+# A machine without a compiler can be given the program and its SPIR-V.
+PROGRAM = shutil.which("opengl-workloads") or "./opengl-workloads"
+CASES = ["actions", "passes", "programs", "threads", "surfaceless", "queries", "legacy", "open_lists", "dialects"]
+
+
+def workload(args, flags=None, **env):
+    command = ["env", *(f"{name}={value}" for name, value in env.items()), PROGRAM, *args.split()]
+    return json.loads(record("capture.ergs", flags, *command) if flags else run(*command))
+
+
+def ratio(timing, **env):
+    workload("ratio 1024 30 400", f"--strict --timing {timing}", **env)
+    if timing == "pass":
+        passes = {it["path"]: it["gpu_time_ns"] / 29 for it in report("capture.ergs", "passes --frames 1..")}
+        times = [passes[name] for name in "abcd"]
+    else:
+        ergs = report("capture.ergs", "ergs --frames 1..")
+        times = [median(erg["gpu_time_ns"] for erg in ergs[draw::4]) for draw in range(4)]
+    errors = [time / times[0] / units - 1 for time, units in zip(times, [1, 2, 4, 1], strict=True)]
+    shown = " : ".join(f"{time / times[0]:.3f}" for time in times)
+    api = report("capture.ergs", "summary")["devices"][0]["api"]
+    text = f"1:2:4:1 on {api} with {timing} timing: {shown} (one unit is {times[0] / 1e3:.0f} us)"
+    check(all(abs(error) < 0.03 for error in errors), text)
+
+
+def invisible(case):
+    bare = workload(case) | {"frame_wall_ns": None}
+    for timing in ["erg", "pass", "isolated"]:
+        seen = workload(case, f"--timing {timing}") | {"frame_wall_ns": None}
+        codes = {notice["code"]: notice["count"] for notice in notices("capture.ergs")}
+        is_whole = not codes.keys() & {"probe_fault", "dropped", "cut_short"}
+        check(seen == bare and is_whole, f"{case} with {timing} timing: {codes} {'' if seen == bare else (seen, bare)}")
+
+
+def counters():
+    if "ok      Counters" not in run("ergscope", "doctor"):
+        return print("SKIPPED opengl's counters: ergscope doctor finds none")
+    workload("heavy_and_cheap 1024 20 4000", "--counters")
+    shutil.copy("capture.ergs", "opengl-counters.ergs")
+    heavy = report("capture.ergs", "shaders --frames 1..")[0]
+    values = {it["name"]: it["value"] for it in report("capture.ergs", f"counters --frames 1.. --shader {heavy['id']}")}
+    check(heavy["name"] == "heavy.frag" and any(values.values()), f"{heavy['name']} has counters: {values}")
+
+
+def print_overhead():
+    for args in ["heavy_and_cheap 1024 100 1000", "many 256 100 5000"]:
+        modes = [None, "pass", "erg --no-statistics", "erg", "isolated"]
+        runs = [workload(args, timing and f"--timing {timing}", NO_DEBUG=1) for timing in modes]
+        walls_ms = [median(said["frame_wall_ns"][1:]) / 1e6 for said in runs]
+        times = ", ".join(f"{timing or 'bare'} {ms:.3f} ms" for timing, ms in zip(modes, walls_ms, strict=True))
+        print(f"First draw to glFinish, {args}: {times}")
+
+
+if not shutil.which("opengl-workloads"):
+    sources = SOURCES.with_name("opengl")
+    run("cc", "-O1", "-o", PROGRAM, *sources.glob("*.c"), "-lOpenGL", "-lEGL", "-lpthread", "-ldl")
+    run("glslangValidator", "-G", sources / "loaded.comp", "-o", "loaded.spv")
+os.environ.setdefault("SPIRV", "loaded.spv")
+started = subprocess.run([PROGRAM, "passes"], capture_output=True, text=True)
+if started.returncode != 0 or "llvmpipe" in started.stdout:
+    skip("no hardware device for EGL")
+print(json.loads(started.stdout)["renderer"])
+for mode in ["erg", "isolated", "pass"]:
+    ratio(mode)
+ratio("erg", ES=1)
+for name in CASES:
+    invisible(name)
+counters()
+print_overhead()

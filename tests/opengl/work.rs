@@ -1,0 +1,94 @@
+//! Which calls are ergs, and the passes and tracks that they lie in.
+
+use serde_json::json;
+
+use crate::*;
+
+fn words(values: &[Value]) -> String {
+    values.iter().map(|it| it.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn every_draw_dispatch_clear_and_copy_is_an_erg() {
+    let bench = need!(Bench::opengl());
+    bench.case("--strict", "actions");
+    let ergs = bench.rows("ergs");
+    let expected = "glClear glClearBufferfv glClearNamedFramebufferfv glClearTexImage glClearNamedBufferData \
+        glDrawArrays glDrawArraysInstanced glDrawArraysInstanced glDrawArraysInstancedBaseInstance glDrawElements \
+        glDrawElementsBaseVertex glDrawElementsInstanced glDrawElementsInstancedBaseVertexBaseInstance glDrawRangeElements \
+        glDrawArraysIndirect glDrawElementsIndirect glMultiDrawArrays glMultiDrawElements glMultiDrawArraysIndirect \
+        glMultiDrawElementsIndirectCount glDispatchCompute glDispatchComputeIndirect glCopyNamedBufferSubData \
+        glGenerateTextureMipmap glCopyImageSubData glCopyTextureSubImage2D glBlitFramebuffer glReadPixels";
+    assert_eq!(words(&column(&ergs, "name")), expected);
+    let kinds = [("clear", 5), ("draw", 15), ("dispatch", 2), ("copy", 6)];
+    assert_eq!(column(&ergs, "kind"), kinds.iter().flat_map(|it| [it.0].repeat(it.1)).collect::<Vec<_>>());
+    assert!(ergs.iter().all(|erg| number(&erg["gpu_time_ns"]) > 0));
+    assert_eq!(ergs[0]["args"], json!({"buffers": "COLOR DEPTH"}));
+    assert_eq!(ergs[7]["args"], json!({"mode": "TRIANGLES", "first_vertex": 0, "vertex_count": 3, "instance_count": 3}));
+    assert_eq!([&ergs[22]["args"]["source"], &ergs[24]["args"]["source"]], ["numbers", "say \"cheese\""]);
+    assert_eq!(column(&ergs[1..4], "pass"), [json!("Framebuffer 1"), json!("Framebuffer 2"), Value::Null]);
+
+    let counts = |erg: usize, name: &str| number(&ergs[erg]["statistics"][name]);
+    assert_eq!([counts(5, "vertices"), counts(7, "primitives"), counts(21, "compute_invocations")], [3, 3, 16]);
+    assert_eq!([counts(5, "pixel_invocations"), counts(5, "target_pixels")], [64 * 64; 2]);
+    assert_eq!(bench.own_notices(), []);
+}
+
+#[test]
+fn groups_and_framebuffers_are_passes() {
+    let bench = need!(Bench::opengl());
+    let paths = [
+        "Scene/Shadow map",
+        "Scene/Shadow map",
+        "Scene/Framebuffer 1",
+        "Scene/Trees/Framebuffer 1",
+        "Scene/Trees/Framebuffer 1",
+        "Scene",
+        "Default framebuffer",
+    ];
+    for timing in TIMINGS {
+        bench.case(&format!("--strict --timing {timing}"), "passes");
+        assert_eq!(column(&bench.rows("ergs --frames 1..2"), "pass"), paths.map(|path| format!("Game/{path}")));
+        let (passes, frames) = (bench.rows("passes"), bench.rows("frames"));
+        assert_eq!(passes.len(), 7, "a group without an erg is no pass");
+        assert!(passes.iter().all(|pass| pass["gpu_time_ns"].is_u64()));
+        let game = passes.iter().find(|pass| pass["path"] == "Game").unwrap();
+        assert_eq!(game["gpu_time_ns"], frames.iter().map(|it| number(&it["gpu_time_ns"])).sum::<u64>());
+        assert_eq!(bench.own_notices(), []);
+    }
+}
+
+#[test]
+fn shared_contexts_on_several_threads() {
+    let bench = need!(Bench::opengl());
+    for timing in TIMINGS {
+        bench.case(&format!("--strict --timing {timing}"), "threads");
+        assert_eq!(bench.shaders_of_ergs("PS"), ["cheap.frag"; 64]);
+        let ergs = bench.rows("ergs");
+        let (workers, main): (Vec<_>, Vec<_>) = ergs.iter().partition(|erg| erg["pass"] == "Worker");
+        assert_eq!((workers.len(), bench.summary()["frames"].clone()), (60, json!(4)));
+        assert!(main.iter().all(|erg| erg["track"] == main[0]["track"]) && main[0]["track"].is_string());
+        assert_eq!(bench.own_notices(), []);
+    }
+}
+
+#[test]
+fn the_compatibility_profile() {
+    let bench = need!(Bench::opengl());
+    bench.case("", "legacy");
+    let (ergs, fixed) = (bench.work(), "fixed function");
+    let expected = "glBegin glCallList glBegin glRectf glBegin glCallLists glBegin glBegin glMultiModeDrawArraysIBM";
+    assert_eq!(words(&column(&ergs, "name")), expected);
+    assert_eq!(bench.shaders_of_ergs("PS"), [fixed, fixed, fixed, fixed, fixed, fixed, "tint.frag", "-", "-"]);
+    assert_eq!(bench.shaders_of_ergs("VS")[6], fixed);
+    assert_eq!(column(&bench.rows("programs"), "name").iter().filter(|name| **name == fixed).count(), 1);
+    assert!(ergs[1]["statistics"]["primitives"] == 2 && ergs[4]["gpu_time_ns"].is_null());
+    assert_eq!(bench.own_notices(), counted(&[("untimed", 1), ("unknown_shaders", 1), ("unsupported", 1)]));
+    assert!(bench.notice("unsupported").unwrap()["percent_gpu_time"].is_number());
+    let strict = bench.run(ERGSCOPE, &["record", "--strict", "--", "./opengl", "legacy"]);
+    assert!(strict.status.code() == Some(2) && text(&strict.stderr).contains("glMultiModeDrawArraysIBM"));
+
+    bench.case("", "open_lists");
+    let is_timed: Vec<_> = bench.work().iter().map(|erg| erg["gpu_time_ns"].is_u64()).collect();
+    assert_eq!(is_timed, [false, false, false, true]);
+}

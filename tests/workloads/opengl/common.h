@@ -1,0 +1,46 @@
+// A context through EGL, shaders, and an account of all that the program can see of its run.
+#define GL_GLEXT_PROTOTYPES
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <GL/gl.h>
+#include <GL/glext.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REQUIRE(holds) ((holds) ? (void)0 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #holds), exit(1)))
+#define EXTENSION(type, name) ((type)eglGetProcAddress(name))
+
+enum Profile { CORE, COMPATIBILITY, ES };
+
+extern EGLDisplay display;
+extern EGLContext context;
+extern EGLSurface surface;
+/** From the command line. */
+extern int size, frames, iterations;
+
+/** With `has_surface`, it draws to a pbuffer. */
+void start(enum Profile profile, int has_surface);
+EGLContext shared_context(void);
+/** Adds a number to what the run prints. */
+void see(const char *name, long long value);
+void see_image(void);
+/** Waits for the GPU and swaps. */
+void end_frame(void);
+
+/** It makes a triangle that covers `place.xy` times the viewport. */
+extern const char VERTEX[];
+extern const char CHEAP[];
+extern const char HEAVY[];
+extern const char COMPUTE[];
+GLuint shader(GLenum type, const char *label, const char *text);
+GLuint program(const char *label, GLuint first, GLuint second);
+/** Of VERTEX and a pixel shader. It is left in use. */
+GLuint shaded_by(const char *label, const char *text);
+GLuint framebuffer(const char *label, GLuint *texture);
+void draw(void);
+
+void heavy_and_cheap(void), ratio(void), many(void);
+void actions(void), passes(void), programs(void), threads(void), surfaceless(void);
+void queries(void), disjoint(void), legacy(void), open_lists(void), dialects(void);

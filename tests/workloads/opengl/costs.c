@@ -1,0 +1,49 @@
+// Draws with a known ranking by cost.
+#include "common.h"
+
+static void draw_cheap(GLuint cheap, int count) {
+    glUseProgram(cheap);
+    glUniform2f(0, 0.97f, 0.97f);
+    while (count--)
+        draw();
+}
+
+void heavy_and_cheap(void) {
+    start(getenv("ES") ? ES : CORE, 1);
+    GLuint cheap = shaded_by("cheap.frag", CHEAP), heavy = shaded_by("heavy.frag", HEAVY);
+    glUniform1i(1, iterations);
+    for (int frame = 0; frame < frames; frame++) {
+        draw_cheap(cheap, 25);
+        glUseProgram(heavy);
+        draw();
+        draw_cheap(cheap, 25);
+        end_frame();
+    }
+}
+
+void ratio(void) {
+    start(getenv("ES") ? ES : CORE, 1);
+    shaded_by("heavy.frag", HEAVY);
+    for (int frame = 0; frame < frames; frame++) {
+        for (int at = 0; at < 4; at++) {
+            glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, 1, &"abcd"[at]);
+            glUniform1i(1, iterations * (int[]){1, 2, 4, 1}[at]);
+            draw();
+            glPopDebugGroup();
+        }
+        end_frame();
+    }
+}
+
+/** `iterations` tiny draws in each frame, with no wait but the swap's. */
+void many(void) {
+    start(CORE, 1);
+    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    for (int frame = 0; frame < frames; frame++) {
+        draw_cheap(cheap, iterations);
+        if (getenv("NO_FINISH"))
+            eglSwapBuffers(display, surface);
+        else
+            end_frame();
+    }
+}
