@@ -53,7 +53,9 @@ pub fn run(Args { program }: Args) -> Result<()> {
         show("CUPTI", found.ok_or(format!("ERGSCOPE_CUPTI names {}, which is no file", path.display())))?;
     }
     match ergscope_sampler::gpus() {
-        Err(problem) => show("NVIDIA", Err(format!("{problem}. Vulkan and OpenGL programs are still timed.")))?,
+        Err(problem) => {
+            show("NVIDIA", Err(format!("{problem}. Vulkan and OpenGL programs are still timed.")))?
+        }
         Ok(gpus) => {
             for gpu in gpus {
                 show("NVIDIA", Ok(format!("GPU {}: {}", gpu.number, gpu.name)))?;

@@ -38,9 +38,9 @@ pub fn examine(program: &OsStr) -> Check {
         (start, _) if is_32_bit(&start) => {
             Err(format!("{name} is 32-bit, and only 64-bit programs are recorded"))
         }
-        (_, mode) if mode & SET_USER_OR_GROUP != 0 => Err(format!(
-            "{name} is setuid or setgid, so the loaders ignore the probes; record a plain copy"
-        )),
+        (_, mode) if mode & SET_USER_OR_GROUP != 0 => {
+            Err(format!("{name} is setuid or setgid, so the loaders ignore the probes; record a plain copy"))
+        }
         _ => Ok(name.to_string()),
     }
 }

@@ -49,7 +49,8 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
             (None, None) => continue,
         };
         say(&format!(
-            "  Costliest shader: {id} {name}, {} {share}",
+            "  Costliest shader: {id} {name}, {}{} {share}",
+            if figures.percent_gpu.is_some() && figures.unsplit_ergs > 0 { "at least " } else { "" },
             percent(figures.percent_gpu.or(figures.percent_erg_time))
         ));
     }

@@ -12,7 +12,9 @@ fn windowed() -> Result<Bench, String> {
 fn has_five_frames(bench: &Bench, what: &str) {
     let names = ["glClear", "glRectf", "glDrawArrays"].repeat(5);
     // A toolkit may clear its new window.
-    assert!(column(&bench.rows("ergs"), "name").ends_with(&names.iter().map(|&it| it.into()).collect::<Vec<_>>()));
+    assert!(
+        column(&bench.rows("ergs"), "name").ends_with(&names.iter().map(|&it| it.into()).collect::<Vec<_>>())
+    );
     assert_eq!(bench.summary()["frames_from"], "presents", "{what}");
     assert!(column(&bench.rows("frames"), "ergs").ends_with(&[3, 3, 3, 3].map(Value::from)), "{what}");
     assert_eq!(bench.own_notices(), [], "{what}");
@@ -21,7 +23,9 @@ fn has_five_frames(bench: &Bench, what: &str) {
 #[test]
 fn linked_loaded_and_through_toolkits() {
     let bench = need!(windowed());
-    for flags in ["-DLINKED -lGL", "-DDLSYM", "-DPROC_ADDRESS", "-DEPOXY -lepoxy", "-DSDL -lSDL2", "-DGLFW -lglfw"] {
+    for flags in
+        ["-DLINKED -lGL", "-DDLSYM", "-DPROC_ADDRESS", "-DEPOXY -lepoxy", "-DSDL -lSDL2", "-DGLFW -lglfw"]
+    {
         need!(bench.cc("loaders", "loaders/loaders.c", &format!("{flags} -lX11 -ldl")));
         assert_eq!(text(&bench.record("auto", &["xvfb-run", "-a", "./loaders"]).stdout), "error 0\n");
         has_five_frames(&bench, flags);
@@ -44,10 +48,16 @@ fn programs_without_opengl_run_unchanged() {
     need!(bench.cc("next.so", "loaders/next.c", "-shared -fPIC -ldl"));
     bench.env.push(("XDG_CACHE_HOME", bench.path("a cache: with a space").display().to_string()));
     let script = "LD_PRELOAD=$LD_PRELOAD:./next.so ./host; LD_PRELOAD=./next.so:$LD_PRELOAD ./host; ls /proc/$$/task | wc -l; exit 3";
-    let (bare, recorded) = (bench.run("sh", &["-c", script]), bench.run(ERGSCOPE, &["record", "--", "sh", "-c", script]));
-    assert!(text(&bare.stdout).contains("glClear: found 0, error 1") && text(&bare.stdout).contains("opens libm"));
+    let (bare, recorded) =
+        (bench.run("sh", &["-c", script]), bench.run(ERGSCOPE, &["record", "--", "sh", "-c", script]));
+    assert!(
+        text(&bare.stdout).contains("glClear: found 0, error 1") && text(&bare.stdout).contains("opens libm")
+    );
     assert_eq!((text(&recorded.stdout), recorded.status.code()), (text(&bare.stdout), Some(3)));
-    assert!(!text(&recorded.stderr).contains("LD_PRELOAD") && text(&recorded.stderr).contains("No GPU work was seen"));
+    assert!(
+        !text(&recorded.stderr).contains("LD_PRELOAD")
+            && text(&recorded.stderr).contains("No GPU work was seen")
+    );
 }
 
 #[test]
@@ -57,7 +67,10 @@ fn work_on_zink_is_counted_once_as_the_api_that_was_chosen() {
     bench.env.push(("MESA_LOADER_DRIVER_OVERRIDE", "zink".into()));
     need!(bench.cc("loaders", "loaders/loaders.c", "-lGL -lX11"));
     let record = |api| {
-        succeeded(bench.run(ERGSCOPE, &["record", "-o", CAPTURE, "--api", api, "--", "xvfb-run", "-a", "./loaders"]));
+        succeeded(
+            bench
+                .run(ERGSCOPE, &["record", "-o", CAPTURE, "--api", api, "--", "xvfb-run", "-a", "./loaders"]),
+        );
         bench.summary()["devices"].as_array().unwrap().clone()
     };
     let devices = record("auto");

@@ -33,7 +33,9 @@ impl Bench {
             ("SPIRV", "loaded.spv".into()),
         ]);
         bench.cc("opengl", "main.c costs.c work.c queries.c legacy.c", "-lOpenGL -lEGL -lpthread -ldl")?;
-        succeeded(bench.run(&program("glslangValidator")?, &["-G", &source("loaded.comp"), "-o", "loaded.spv"]));
+        succeeded(
+            bench.run(&program("glslangValidator")?, &["-G", &source("loaded.comp"), "-o", "loaded.spv"]),
+        );
         Ok(bench)
     }
 

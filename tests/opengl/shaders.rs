@@ -11,8 +11,14 @@ impl Bench {
     }
 
     fn code(&self, name: &str, form: Form) -> ShaderCode {
-        let (id, query) = (self.shader(name)["id"].as_str().unwrap().parse().unwrap(), CodeQuery { form: Some(form), program: None });
-        Analysis::open(&self.path(CAPTURE)).unwrap().shader_code(id, query, &|_, _, _, _| Err(String::new())).unwrap()
+        let (id, query) = (
+            self.shader(name)["id"].as_str().unwrap().parse().unwrap(),
+            CodeQuery { form: Some(form), program: None },
+        );
+        Analysis::open(&self.path(CAPTURE))
+            .unwrap()
+            .shader_code(id, query, &|_, _, _, _| Err(String::new()))
+            .unwrap()
     }
 }
 
@@ -20,7 +26,9 @@ impl Bench {
 fn relinked_separable_binary_and_spirv_programs() {
     let bench = need!(Bench::opengl());
     bench.case("", "programs");
-    let mut expected = ["cheap", "cheap", "cheap", "heavy", "parts", "parts", "one", "two"].map(|it| format!("{it}.frag")).to_vec();
+    let mut expected = ["cheap", "cheap", "cheap", "heavy", "parts", "parts", "one", "two"]
+        .map(|it| format!("{it}.frag"))
+        .to_vec();
     expected.push("-".into());
     assert_eq!(bench.shaders_of_ergs("PS"), expected);
     assert_eq!(bench.shaders_of_ergs("VS")[5..8], ["quad.vert", "separable.vert", "separable.vert"]);
@@ -30,7 +38,10 @@ fn relinked_separable_binary_and_spirv_programs() {
         assert!(bench.shader(name)["cycles"].is_number(), "{name}");
     }
     let programs = column(&bench.rows("programs"), "name");
-    assert_eq!(["changing", "pipeline"].map(|name| programs.iter().filter(|it| **it == name).count()), [2, 2]);
+    assert_eq!(
+        ["changing", "pipeline"].map(|name| programs.iter().filter(|it| **it == name).count()),
+        [2, 2]
+    );
 
     // Now the binary comes from the first run.
     let hash = bench.shader("heavy.frag")["hash"].clone();
@@ -47,13 +58,19 @@ fn each_dialect_has_estimates_on_its_own_lines() {
     bench.case("", "dialects");
     for name in ["110", "100", "300"] {
         let source = bench.code(name, Form::Source).code;
-        assert!(source.text.starts_with(&format!("#version {name}")) && !source.text.contains("old_"), "{source:?}");
+        assert!(
+            source.text.starts_with(&format!("#version {name}")) && !source.text.contains("old_"),
+            "{source:?}"
+        );
         let costliest = source.cycles.iter().max_by(|one, other| one.1.total_cmp(&other.1)).unwrap();
         assert_eq!(costliest.0, 4, "{source:?}");
     }
     assert!(bench.code("110", Form::Source).code.text.contains('é'));
     let notice = bench.notice("not_compiled").unwrap();
-    assert!(notice["count"] == 1 && notice["message"].as_str().unwrap().contains("For subroutines it says: line 2"));
+    assert!(
+        notice["count"] == 1
+            && notice["message"].as_str().unwrap().contains("For subroutines it says: line 2")
+    );
     assert!(bench.shader("subroutines")["cycles"].is_null() && bench.shader("unused")["ergs"] == 0);
     assert!(bench.code("subroutines", Form::Source).code.text.contains("subroutine(F)"));
     assert!(bench.code("subroutines", Form::Assembly).problem.unwrap().contains("not compiled"));
@@ -66,5 +83,8 @@ fn without_glslang_the_source_stays_and_a_notice_says_what_to_install() {
     bench.case("", "heavy_and_cheap");
     assert!(bench.notice("not_compiled").unwrap()["message"].as_str().unwrap().contains("glslang-tools"));
     let heavy = bench.shader("heavy.frag");
-    assert!(heavy["status"] == "source" && heavy["gpu_time_ns"].is_null() && heavy["erg_time_ns"].is_u64(), "{heavy}");
+    assert!(
+        heavy["status"] == "source" && heavy["gpu_time_ns"].is_null() && heavy["erg_time_ns"].is_u64(),
+        "{heavy}"
+    );
 }

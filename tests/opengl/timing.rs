@@ -38,7 +38,10 @@ fn pass_timing_has_the_time_of_the_frame() {
     assert!((measured / wall - 1.0).abs() < 0.2, "{measured} ns against {wall} ns by the wall clock");
     assert!(bench.rows("ergs").iter().all(|erg| erg["gpu_time_ns"].is_null()));
     let passes = bench.rows("passes --frames 1..");
-    assert_eq!(passes.iter().max_by_key(|it| number(&it["gpu_time_ns"])).unwrap()["path"].as_str().unwrap()[..1], *"c");
+    assert_eq!(
+        passes.iter().max_by_key(|it| number(&it["gpu_time_ns"])).unwrap()["path"].as_str().unwrap()[..1],
+        *"c"
+    );
 }
 
 #[test]

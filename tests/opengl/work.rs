@@ -24,12 +24,18 @@ fn every_draw_dispatch_clear_and_copy_is_an_erg() {
     assert_eq!(column(&ergs, "kind"), kinds.iter().flat_map(|it| [it.0].repeat(it.1)).collect::<Vec<_>>());
     assert!(ergs.iter().all(|erg| number(&erg["gpu_time_ns"]) > 0));
     assert_eq!(ergs[0]["args"], json!({"buffers": "COLOR DEPTH"}));
-    assert_eq!(ergs[7]["args"], json!({"mode": "TRIANGLES", "first_vertex": 0, "vertex_count": 3, "instance_count": 3}));
+    assert_eq!(
+        ergs[7]["args"],
+        json!({"mode": "TRIANGLES", "first_vertex": 0, "vertex_count": 3, "instance_count": 3})
+    );
     assert_eq!([&ergs[22]["args"]["source"], &ergs[24]["args"]["source"]], ["numbers", "say \"cheese\""]);
     assert_eq!(column(&ergs[1..4], "pass"), [json!("Framebuffer 1"), json!("Framebuffer 2"), Value::Null]);
 
     let counts = |erg: usize, name: &str| number(&ergs[erg]["statistics"][name]);
-    assert_eq!([counts(5, "vertices"), counts(7, "primitives"), counts(21, "compute_invocations")], [3, 3, 16]);
+    assert_eq!(
+        [counts(5, "vertices"), counts(7, "primitives"), counts(21, "compute_invocations")],
+        [3, 3, 16]
+    );
     assert_eq!([counts(5, "pixel_invocations"), counts(5, "target_pixels")], [64 * 64; 2]);
     assert_eq!(bench.own_notices(), []);
 }
@@ -48,7 +54,10 @@ fn groups_and_framebuffers_are_passes() {
     ];
     for timing in TIMINGS {
         bench.case(&format!("--strict --timing {timing}"), "passes");
-        assert_eq!(column(&bench.rows("ergs --frames 1..2"), "pass"), paths.map(|path| format!("Game/{path}")));
+        assert_eq!(
+            column(&bench.rows("ergs --frames 1..2"), "pass"),
+            paths.map(|path| format!("Game/{path}"))
+        );
         let (passes, frames) = (bench.rows("passes"), bench.rows("frames"));
         assert_eq!(passes.len(), 7, "a group without an erg is no pass");
         assert!(passes.iter().all(|pass| pass["gpu_time_ns"].is_u64()));
@@ -77,9 +86,13 @@ fn the_compatibility_profile() {
     let bench = need!(Bench::opengl());
     bench.case("", "legacy");
     let (ergs, fixed) = (bench.work(), "fixed function");
-    let expected = "glBegin glCallList glBegin glRectf glBegin glCallLists glBegin glBegin glMultiModeDrawArraysIBM";
+    let expected =
+        "glBegin glCallList glBegin glRectf glBegin glCallLists glBegin glBegin glMultiModeDrawArraysIBM";
     assert_eq!(words(&column(&ergs, "name")), expected);
-    assert_eq!(bench.shaders_of_ergs("PS"), [fixed, fixed, fixed, fixed, fixed, fixed, "tint.frag", "-", "-"]);
+    assert_eq!(
+        bench.shaders_of_ergs("PS"),
+        [fixed, fixed, fixed, fixed, fixed, fixed, "tint.frag", "-", "-"]
+    );
     assert_eq!(bench.shaders_of_ergs("VS")[6], fixed);
     assert_eq!(column(&bench.rows("programs"), "name").iter().filter(|name| **name == fixed).count(), 1);
     assert!(ergs[1]["statistics"]["primitives"] == 2 && ergs[4]["gpu_time_ns"].is_null());

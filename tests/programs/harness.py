@@ -16,10 +16,11 @@ X = ["xvfb-run", "-a"]
 
 
 def quit_by_key(title):
-    """A shell command that presses Escape in the last job's window once it has drawn frames, and waits for it."""
+    """A shell command that waits until the last job has drawn frames, and then presses Escape until it ends."""
     frames = "until ls capture.ergs.partial/frames/* || ! kill -0 $!; do sleep 0.2; done"
     # Window 0 makes it a real key press. xdotool would otherwise send an event, which programs may ignore.
-    return f"{frames}; xdotool search --name {title} windowfocus --sync key --window 0 Escape; wait $!"
+    escape = f"xdotool search --name {title} windowfocus key --window 0 Escape"
+    return f"{frames}; while kill -0 $!; do {escape}; sleep 0.5; done; wait $!"
 
 
 class Harness(unittest.TestCase):

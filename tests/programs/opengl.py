@@ -81,8 +81,9 @@ class Programs(Harness):
 
     def test_direct3d11_on_wine(self):
         self.record(*X, *self.wine("gl"))
-        draws = [erg for erg in self.table("ergs") if erg["name"].startswith("glDraw")]
-        self.assertEqual(len(draws), 60)
+        # Wine tries the driver out in frame 0.
+        draws = Counter(erg["frame"] for erg in self.table("ergs") if erg["kind"] == "draw" and erg["frame"])
+        self.assertEqual(draws, dict.fromkeys(range(1, 20), 3))
 
 
 if __name__ == "__main__":

@@ -97,7 +97,9 @@ fn vkd3d() {
 fn zink() {
     let mut bench = need!(bench("spirv-dis xvfb-run glmark2"));
     bench.env.extend([("MESA_LOADER_DRIVER_OVERRIDE", "zink".into()), ("LIBGL_ALWAYS_SOFTWARE", "1".into())]);
-    let line = format!("record -o {CAPTURE} --timing pass --api vulkan -- xvfb-run -a glmark2 --validate --size 64x64");
+    let line = format!(
+        "record -o {CAPTURE} --timing pass --api vulkan -- xvfb-run -a glmark2 --validate --size 64x64"
+    );
     succeeded(bench.run(ERGSCOPE, &line.split(' ').collect::<Vec<_>>()));
     // Zink has no number in Khronos's registry.
     check(&bench, "Khronos; 0", 20);

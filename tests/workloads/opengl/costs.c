@@ -35,15 +35,12 @@ void ratio(void) {
     }
 }
 
-/** `iterations` tiny draws in each frame, with no wait but the swap's. */
+/** `iterations` tiny draws in each frame. */
 void many(void) {
     start(CORE, 1);
     GLuint cheap = shaded_by("cheap.frag", CHEAP);
     for (int frame = 0; frame < frames; frame++) {
         draw_cheap(cheap, iterations);
-        if (getenv("NO_FINISH"))
-            eglSwapBuffers(display, surface);
-        else
-            end_frame();
+        end_frame();
     }
 }

@@ -40,6 +40,9 @@ pub(super) fn create(system: System, shared: Handle, call: impl Fn() -> Handle) 
         let handle = call();
         if handle != 0 {
             guard(|| {
+                if CURRENT.get() == Some((system, handle)) {
+                    lose(&mut Held::take());
+                }
                 let mut known = KNOWN.lock();
                 let group = known.get(&(system, shared)).map(|it| Arc::clone(&it.group)).unwrap_or_default();
                 known.insert((system, handle), Known { group, ..Known::default() });
@@ -81,6 +84,9 @@ pub(super) fn make_current<T: Default + PartialEq>(
 ) -> T {
     outermost(call, |call| {
         let mut held = Held::take();
+        if !is_live() {
+            lose(&mut held);
+        }
         if let Some(old) = CURRENT.get().filter(|&old| old.0 == system && old.1 != wanted) {
             let releases = KNOWN.lock().get_mut(&old).map_or(0, |known| {
                 known.releases = known.releases.saturating_add(1);
@@ -116,6 +122,17 @@ fn follow(system: System, held: &mut Held) {
     });
 }
 
+/// A display that is closed takes its current context along.
+fn is_live() -> bool {
+    CURRENT.get().is_none_or(|(system, handle)| system.current() == handle)
+}
+
+/// For a context that the driver may have forgotten, so that no call may go to it.
+fn lose(held: &mut Held) {
+    held.run(Context::abandon);
+    guard(|| park(held));
+}
+
 fn park(held: &mut Held) {
     let (context, mut known) = (held.0.take(), KNOWN.lock());
     if let Some(known) = CURRENT.take().and_then(|key| known.get_mut(&key)) {
@@ -141,10 +158,7 @@ fn take(key: Key) -> Option<Box<Context>> {
 /// Rust's own destructors of thread-locals would also run on the thread that exits, before [`watch_exit`] has read it.
 fn watch_thread() {
     unsafe extern "C" fn ended(_: *mut c_void) {
-        // The driver may have forgotten the thread already, so the open batch ends without a call to it.
-        let mut held = Held::take();
-        held.run(Context::abandon);
-        guard(|| park(&mut held));
+        lose(&mut Held::take());
     }
     static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
     let mut key = 0;
@@ -158,10 +172,9 @@ fn watch_thread() {
 fn watch_exit() {
     static PROCESS: OnceLock<u32> = OnceLock::new();
     extern "C" fn handler() {
-        // A forked child shares the driver's connection with its parent. A display that was closed took its context along.
+        // A forked child shares the driver's connection with its parent.
         if PROCESS.get() == Some(&std::process::id()) {
-            let is_live = CURRENT.get().is_some_and(|(system, handle)| system.current() == handle);
-            with(if is_live { Context::drain } else { Context::abandon });
+            with(if is_live() { Context::drain } else { Context::abandon });
         }
         readback::give_up();
     }

@@ -42,7 +42,8 @@ impl From<io::Error> for Failure {
 
 pub fn find() -> Option<PathBuf> {
     let folders = std::env::var_os("PATH")?;
-    let files = std::env::split_paths(&folders).flat_map(|folder| ["glslangValidator", "glslang"].map(|it| folder.join(it)));
+    let files = std::env::split_paths(&folders)
+        .flat_map(|folder| ["glslangValidator", "glslang"].map(|it| folder.join(it)));
     files.filter(|file| file.is_absolute()).find(|file| file.is_file())
 }
 

@@ -116,7 +116,8 @@ impl Analysis {
                 "None of the driver's statistics is known to mean this. The side-by-side pane lists them."
             }
             Registers | LocalMemory | Occupancy => {
-                "The driver gave no statistics of its code, which needs VK_KHR_pipeline_executable_properties."
+                "The driver gave no statistics of its code. Vulkan needs VK_KHR_pipeline_executable_properties for them, and \
+                 OpenGL has none."
             }
             _ if figures.estimates.cycles.is_some() => "It reads no texture.",
             _ => match shader.map(|shader| self.analysed(shader).and_then(|it| it.cost.as_ref().err())) {
