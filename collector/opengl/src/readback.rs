@@ -70,7 +70,7 @@ impl Readback {
         Self { pending: VecDeque::new(), clock: GpuClock::new(1.0), last_end_ns: 0, owes_disjoint: false }
     }
 
-    pub fn add(&mut self, meter: &mut Meter, queue: ObjectId, number: u64, noted: Noted) {
+    pub fn add(&mut self, meter: &mut Meter, queue: ObjectId, number: u64, mut noted: Noted) {
         let (taken, weight) = (std::mem::take(&mut meter.taken), noted.ops.len() + 16);
         if UNSENT_OPS.load(Relaxed) > MOST_UNSENT_OPS {
             taken.stamps.into_iter().chain(taken.counts).for_each(|query| meter.pool.give_back(query));
@@ -80,7 +80,8 @@ impl Readback {
         let ((done, outcome), at_ns, timing) = (channel(), now_ns(), meter.device.policy.timing);
         self.pending.push_back(Pending { number, opened_ns: noted.opened_ns, taken, done });
         ergscope_probe::defer(move || {
-            let batch = resolve::batch(noted, wait(&outcome, number, at_ns), timing != Timing::Pass);
+            let batch = resolve::batch(&mut noted, wait(&outcome, number, at_ns), timing != Timing::Pass);
+            noted.recycle();
             UNSENT_OPS.fetch_sub(weight, Relaxed);
             vec![Record::Submit { queue, number, at_ns, batches: vec![batch] }]
         });

@@ -26,15 +26,15 @@ fn statistics(erg: &Erg, counts: &[u64]) -> Option<Box<Statistics>> {
 }
 
 /// `reading` is the reason, where the batch has no times. With `has_ranges`, a pass lasts from its first erg to its last.
-pub fn batch(noted: Noted, reading: Result<Reading, &'static str>, has_ranges: bool) -> Batch {
+pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_ranges: bool) -> Batch {
     let (untimed, Reading { stamps_ns, counts }) =
         (reading.as_ref().err().copied(), reading.unwrap_or_default());
     let time = |stamp: Stamp| stamps_ns.get(stamp as usize).copied();
-    let (mut events, mut values) = (Vec::with_capacity(noted.ops.len()), noted.values.into_iter());
+    let (mut events, mut values) = (Vec::with_capacity(noted.ops.len()), noted.values.drain(..));
     let mut losses = BTreeMap::<_, (u64, Option<u64>)>::new();
     // The passes that have had no timed erg yet, by their events.
     let (mut waiting, mut last_end_ns) = (Vec::new(), None);
-    for op in noted.ops {
+    for op in noted.ops.drain(..) {
         let event = match op {
             Op::Begin(marker, name, at) => {
                 waiting.extend(has_ranges.then_some(events.len()));

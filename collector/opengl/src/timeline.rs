@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ergscope_model::{NoticeKind, Timing};
 use ergscope_probe::record::Marker;
 use ergscope_probe::{notice, now_ns};
+use parking_lot::Mutex;
 
 use crate::action::{Action, Value};
 use crate::bindings::Bound;
@@ -42,6 +43,21 @@ pub struct Noted {
     pub values: Vec<Value>,
     /// Where passes are timed, its first and last stamp.
     pub ends: Option<(Stamp, Stamp)>,
+}
+
+/// Emptied lists. Fresh ones would cost the program's thread a page fault for every few ergs.
+static SPARE: Mutex<Vec<Noted>> = Mutex::new(Vec::new());
+
+impl Noted {
+    pub fn recycle(mut self) {
+        const MOST_SPARE: usize = 8;
+        self.ops.clear();
+        self.values.clear();
+        let mut spare = SPARE.lock();
+        if spare.len() < MOST_SPARE {
+            spare.push(self);
+        }
+    }
 }
 
 pub struct Timeline {
@@ -181,8 +197,6 @@ impl Timeline {
         self.leave(|_| true);
         (0..std::mem::take(&mut self.begun)).for_each(|_| self.end(Marker::Label));
         self.noted.ends = self.first_stamp.zip(self.pass_stamp());
-        let (ops, values) =
-            (Vec::with_capacity(self.noted.ops.len()), Vec::with_capacity(self.noted.values.len()));
-        Some(std::mem::replace(&mut self.noted, Noted { ops, values, ..Noted::default() }))
+        Some(std::mem::replace(&mut self.noted, SPARE.lock().pop().unwrap_or_default()))
     }
 }

@@ -20,6 +20,9 @@ use crate::trigger::{Passed, State};
 const TINY_ERG_NS: u64 = 2000;
 const STAMP_NS: u64 = 600;
 const STATISTICS_NS: u64 = 2300;
+/// There each counter is a query of its own.
+const OPENGL_STATISTICS_NS: u64 = 14_000;
+const OPENGL: &str = "OpenGL";
 
 /// How far the program got towards GPU work.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +74,7 @@ struct Costs {
     stamped_ns: u64,
     tiny_ergs: u64,
     counted_ergs: u64,
+    counted_opengl_ergs: u64,
 }
 
 impl Assembler {
@@ -215,7 +219,6 @@ impl Assembler {
 
     fn submit(&mut self, key: Key, number: u64, at_ns: u64, mut batches: Vec<Batch>) {
         let track = self.track(key, TrackKind::Queue);
-        let has_ranges = batches.iter().any(|batch| batch.has_ranges);
         for batch in &mut batches {
             self.losses.take(batch);
             for (track, event) in batch.events.iter().filter_map(|event| Some((track?, event))) {
@@ -238,10 +241,11 @@ impl Assembler {
 
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
+        let is_opengl = device.info.api.starts_with(OPENGL);
         if device.info.timing == Timing::Erg && !device.info.software {
-            // What lies between the ergs of a range is in no one's time.
-            let is_counted = |erg: &&schema::Erg| !has_ranges && erg.statistics.known().next().is_some();
-            self.costs.counted_ergs += ergs.iter().filter(is_counted).count() as u64;
+            let counted =
+                if is_opengl { &mut self.costs.counted_opengl_ergs } else { &mut self.costs.counted_ergs };
+            *counted += ergs.iter().filter(|erg| erg.statistics.known().next().is_some()).count() as u64;
             for gpu_time_ns in ergs.iter().filter_map(|erg| erg.gpu_time_ns) {
                 self.costs.stamped_ns += gpu_time_ns;
                 self.costs.tiny_ergs += u64::from(gpu_time_ns < TINY_ERG_NS);
@@ -305,6 +309,11 @@ impl Assembler {
             (NoticeKind::Unanalysed, "", self.tables.programs.unreadable),
             (NoticeKind::TinyErgs, "", if_costly(self.costs.tiny_ergs, STAMP_NS)),
             (NoticeKind::CostlyStatistics, "", if_costly(self.costs.counted_ergs, STATISTICS_NS)),
+            (
+                NoticeKind::CostlyStatistics,
+                OPENGL,
+                if_costly(self.costs.counted_opengl_ergs, OPENGL_STATISTICS_NS),
+            ),
             // After a trigger, a label may have begun in a frame that was left out.
             (NoticeKind::UnbalancedLabels, "", if self.is_gated { 0 } else { rows.unbalanced }),
             (NoticeKind::Untimed, "the driver's timestamps ran backwards", rows.backwards),
