@@ -12,7 +12,7 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Context, Result, ensure};
 use ergscope_analysis::SourceDir;
 use ergscope_model::{Api, Notice, NoticeKind, Timing};
-use ergscope_recorder::{Options, Reached};
+use ergscope_recorder::{Options, Reached, Replacement};
 use progress::{Spinner, is_incompatibility};
 use trigger::TriggerArgs;
 
@@ -29,6 +29,7 @@ use crate::terminal::say;
     ergscope record -o ci.ergs --timing pass --tag level=harbour -- ./game --benchmark\n  \
     ergscope record --frames 500..600 --then-stop --strict -- ./game\n  \
     ergscope record --on-hitch 33ms --delay 30s -- ./game\n  \
+    ergscope record -o after.ergs --replace-shader 3fa81c07=water.frag -- ./game\n  \
     ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
 pub struct Args {
     /// Where to write the capture [default: PROGRAM.ergs, or the next free name]
@@ -67,10 +68,13 @@ pub struct Args {
     /// Keep the shader source in this folder that the code names but does not hold; may be repeated
     #[arg(long, value_name = "DIR")]
     source_dir: Vec<PathBuf>,
+    /// Run FILE in place of the shader with this hash: GLSL, or for Vulkan also HLSL or SPIR-V; may be repeated
+    #[arg(long = "replace-shader", value_name = "HASH=FILE", value_parser = Replacement::parse)]
+    replacements: Vec<Replacement>,
     /// A note to keep in the capture; may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
     tags: Vec<(String, String)>,
-    /// Exit with 2 if any work could not be timed or was lost; the capture is still written
+    /// Exit with 2 if any work could not be timed or was lost, or a shader not replaced; the capture is still written
     #[arg(long)]
     strict: bool,
     /// Do not warn of work that cannot be timed; the capture keeps its notices
@@ -103,6 +107,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         statistics: !args.no_statistics,
         driver_code: args.driver_code,
         source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?,
+        replacements: args.replacements,
         tags: args.tags.into_iter().collect(),
     };
     let warns = !args.ignore_incompatibilities;

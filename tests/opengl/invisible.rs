@@ -18,6 +18,23 @@ fn each_case_sees_the_same_as_without_the_probe() {
 }
 
 #[test]
+fn older_versions_of_es_get_no_call_that_they_lack() {
+    let mut bench = need!(Bench::opengl());
+    for version in ["2.0", "3.0", "3.1"] {
+        bench.env.push(("MESA_GLES_VERSION_OVERRIDE", version.into()));
+        for timing in TIMINGS {
+            let said = bench.case(&format!("--strict --timing {timing}"), "old_es");
+            assert_eq!(
+                [&said["last_error"], &said["driver_errors"]],
+                [0, 0],
+                "{version} with {timing} timing"
+            );
+            assert_eq!(bench.summary()["devices"][0]["api"], format!("OpenGL ES {version}"));
+        }
+    }
+}
+
+#[test]
 fn the_programs_queries_cost_only_the_statistics_of_their_own_draw() {
     let bench = need!(Bench::opengl());
     bench.case("--timing erg", "queries");

@@ -6,6 +6,7 @@
 mod common;
 
 mod invisible;
+mod lives;
 mod loading;
 mod shaders;
 mod timing;
@@ -32,7 +33,11 @@ impl Bench {
             ("EGL_PLATFORM", "surfaceless".into()),
             ("SPIRV", "loaded.spv".into()),
         ]);
-        bench.cc("opengl", "main.c costs.c work.c queries.c legacy.c", "-lOpenGL -lEGL -lpthread -ldl")?;
+        bench.cc(
+            "opengl",
+            "main.c costs.c work.c queries.c legacy.c lives.c",
+            "-lOpenGL -lEGL -lpthread -ldl",
+        )?;
         succeeded(
             bench.run(&program("glslangValidator")?, &["-G", &source("loaded.comp"), "-o", "loaded.spv"]),
         );

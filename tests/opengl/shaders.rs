@@ -7,7 +7,8 @@ use crate::*;
 
 impl Bench {
     fn shader(&self, name: &str) -> Value {
-        self.rows("shaders").into_iter().find(|row| row["name"] == name).unwrap()
+        let named = self.rows("shaders").into_iter().filter(|row| row["name"] == name);
+        named.max_by_key(|row| number(&row["ergs"])).unwrap()
     }
 
     fn code(&self, name: &str, form: Form) -> ShaderCode {
@@ -56,10 +57,10 @@ fn relinked_separable_binary_and_spirv_programs() {
 fn each_dialect_has_estimates_on_its_own_lines() {
     let bench = need!(Bench::opengl());
     bench.case("", "dialects");
-    for name in ["110", "100", "300"] {
+    for name in ["110", "100", "300", "330"] {
         let source = bench.code(name, Form::Source).code;
         assert!(
-            source.text.starts_with(&format!("#version {name}")) && !source.text.contains("old_"),
+            source.text.starts_with(&format!("#version {name}")) && !source.text.contains("was_once_"),
             "{source:?}"
         );
         let costliest = source.cycles.iter().max_by(|one, other| one.1.total_cmp(&other.1)).unwrap();
@@ -87,4 +88,28 @@ fn without_glslang_the_source_stays_and_a_notice_says_what_to_install() {
         heavy["status"] == "source" && heavy["gpu_time_ns"].is_null() && heavy["erg_time_ns"].is_u64(),
         "{heavy}"
     );
+}
+
+#[test]
+fn a_replacement_runs_unless_the_driver_refuses_it() {
+    let bench = need!(Bench::opengl());
+    let red = "#version 450\nout vec4 color;\nvoid main() { color = vec4(1, 0, 0, 0.5); }";
+    let unlinkable = "#version 450\nout vec4 color; vec4 f();\nvoid main() { color = f(); }";
+    for (case, name) in [("passes", "cheap.frag"), ("programs", "two.frag")] {
+        let (before, hash) = (bench.case("", case)["image"].clone(), bench.shader(name)["hash"].clone());
+        for (text, why) in
+            [(red, None), (&*red.replace("0.5", "oops"), Some("0:3(")), (unlinkable, Some("unresolved"))]
+        {
+            std::fs::write(bench.path("new.frag"), text).unwrap();
+            let said = bench.case(&format!("--replace-shader {}=new.frag", hash.as_str().unwrap()), case);
+            assert_eq!(
+                (said["image"] == before, bench.shader(name)["hash"] == hash),
+                (why.is_some(), why.is_some()),
+                "{text}"
+            );
+            let notice = bench.notice(if why.is_some() { "not_replaced" } else { "replaced" }).unwrap();
+            assert!(notice["message"].as_str().unwrap().contains(why.unwrap_or("new.frag")), "{notice}");
+            assert_eq!(said["last_error"], 0);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Which calls are ergs, and the passes and tracks that they lie in.
 
+use ergscope_capture::{Capture, schema};
 use serde_json::json;
 
 use crate::*;
@@ -36,7 +37,9 @@ fn every_draw_dispatch_clear_and_copy_is_an_erg() {
         [counts(5, "vertices"), counts(7, "primitives"), counts(21, "compute_invocations")],
         [3, 3, 16]
     );
-    assert_eq!([counts(5, "pixel_invocations"), counts(5, "target_pixels")], [64 * 64; 2]);
+    // llvmpipe counts whole blocks of pixels, and those on a clipped triangle's seam twice.
+    assert!((64 * 64..=64 * 64 + 16 * 16).contains(&counts(5, "pixel_invocations")));
+    assert_eq!(counts(5, "target_pixels"), 64 * 64);
     assert_eq!(bench.own_notices(), []);
 }
 
@@ -76,7 +79,10 @@ fn shared_contexts_on_several_threads() {
         let ergs = bench.rows("ergs");
         let (workers, main): (Vec<_>, Vec<_>) = ergs.iter().partition(|erg| erg["pass"] == "Worker");
         assert_eq!((workers.len(), bench.summary()["frames"].clone()), (60, json!(4)));
-        assert!(main.iter().all(|erg| erg["track"] == main[0]["track"]) && main[0]["track"].is_string());
+        let stored = Capture::open(&bench.path(CAPTURE)).unwrap().read_all::<schema::Erg>().unwrap();
+        let track = |erg: &&Value| stored[number(&erg["id"]) as usize].track;
+        assert!(main.iter().all(|erg| track(erg) == track(&main[0])));
+        assert!(workers.iter().all(|erg| track(erg) != track(&main[0])));
         assert_eq!(bench.own_notices(), []);
     }
 }

@@ -9,4 +9,5 @@ mod compilers;
 mod cost;
 mod identity;
 mod loaded;
+mod replacing;
 mod table;

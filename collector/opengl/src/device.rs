@@ -59,16 +59,20 @@ fn parse_version(text: &str) -> Option<(bool, (u32, u32), &str)> {
     Some((text.starts_with("OpenGL ES"), (parts.next()??, parts.next()??), driver))
 }
 
+pub fn extensions(gl: &Gl) -> Vec<String> {
+    if parse_version(&gl.string(gl::VERSION)).is_some_and(|(_, version, _)| version >= (3, 0)) {
+        (0..gl.integer(gl::NUM_EXTENSIONS)).map(|it| gl.nth_string(gl::EXTENSIONS, it)).collect()
+    } else {
+        gl.string(gl::EXTENSIONS).split(' ').map(str::to_owned).collect()
+    }
+}
+
 impl Device {
     /// Of the current context.
     pub fn examine(gl: Gl) -> Option<Self> {
         let (text, name) = (gl.string(gl::VERSION), gl.string(gl::RENDERER));
         let (is_es, version, driver) = parse_version(&text)?;
-        let extensions: Vec<_> = if version >= (3, 0) {
-            (0..gl.integer(gl::NUM_EXTENSIONS)).map(|it| gl.nth_string(gl::EXTENSIONS, it)).collect()
-        } else {
-            gl.string(gl::EXTENSIONS).split(' ').map(str::to_owned).collect()
-        };
+        let extensions = extensions(&gl);
         let has = |extension: &str| extensions.iter().any(|it| it == extension);
         let desktop_has = |since: (u32, u32), extension: &str| !is_es && (version >= since || has(extension));
 
@@ -93,7 +97,8 @@ impl Device {
                     which makes times and frames longer";
                 notice(NoticeKind::SourceLimit, why, 1);
             }
-            (has("GL_EXT_memory_object") || has("GL_EXT_semaphore")).then(|| gl.uuid())
+            // It serves NVIDIA's counters. Mesa 22.3 has the extension before ES 3.2 too, and then refuses the call.
+            (driver.contains("NVIDIA") && has("GL_EXT_memory_object")).then(|| gl.uuid())
         });
         let counts = has_queries && desktop_has((4, 6), "GL_ARB_pipeline_statistics_query");
         let why_none = if is_es { "OpenGL ES has none" } else { "the driver has none" };

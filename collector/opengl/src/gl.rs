@@ -17,6 +17,7 @@ pub const QUERY_RESULT: u32 = 0x8866;
 pub const QUERY_RESULT_AVAILABLE: u32 = 0x8867;
 pub const PIXEL_PACK_BUFFER_BINDING: u32 = 0x88ED;
 pub const SHADER_TYPE: u32 = 0x8B4F;
+pub const COMPILE_STATUS: u32 = 0x8B81;
 pub const LINK_STATUS: u32 = 0x8B82;
 pub const ATTACHED_SHADERS: u32 = 0x8B85;
 pub const SHADER_SOURCE_LENGTH: u32 = 0x8B88;
@@ -54,7 +55,6 @@ macro_rules! functions {
 
 functions! {
     finish "glFinish" ();
-    flush "glFlush" ();
     is_enabled "glIsEnabled" (u32) -> u8;
     integers "glGetIntegerv" (u32, *mut i32);
     integer64 "glGetInteger64v" (u32, *mut u64);
@@ -74,6 +74,12 @@ functions! {
     is_program "glIsProgram" (u32) -> u8;
     shader "glGetShaderiv" (u32, u32, *mut i32);
     source "glGetShaderSource" (u32, i32, *mut i32, *mut u8);
+    set_source "glShaderSource" (u32, i32, *const *const u8, *const i32);
+    compile "glCompileShader" (u32);
+    shader_log "glGetShaderInfoLog" (u32, i32, *mut i32, *mut u8);
+    program_log "glGetProgramInfoLog" (u32, i32, *mut i32, *mut u8);
+    create_linked "glCreateShaderProgramv" (u32, i32, *const *const c_char) -> u32;
+    delete_program "glDeleteProgram" (u32);
     program "glGetProgramiv" (u32, u32, *mut i32);
     attached "glGetAttachedShaders" (u32, i32, *mut i32, *mut u32);
 }
@@ -96,6 +102,14 @@ fn text(pointer: Option<*const c_char>) -> String {
     text.unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn log(read: Option<unsafe extern "C" fn(u32, i32, *mut i32, *mut u8)>, object: u32) -> String {
+    let (mut bytes, mut length) = ([0; 2048], 0);
+    // SAFETY: the context is current, the object is of the function's kind, and there is that much room.
+    read.into_iter()
+        .for_each(|read| unsafe { read(object, bytes.len() as i32, &mut length, bytes.as_mut_ptr()) });
+    String::from_utf8_lossy(bytes.get(..length as usize).unwrap_or_default()).into_owned()
+}
+
 impl Gl {
     /// `find` is the window system's `GetProcAddress`.
     pub fn load(find: impl Fn(&CStr) -> Address) -> Self {
@@ -105,10 +119,6 @@ impl Gl {
 
     pub fn finish(&self) {
         call!(self.finish());
-    }
-
-    pub fn flush(&self) {
-        call!(self.flush());
     }
 
     pub fn is_enabled(&self, feature: u32) -> bool {
@@ -203,6 +213,35 @@ impl Gl {
         let (mut bytes, mut length) = (vec![0; self.shader(shader, SHADER_SOURCE_LENGTH)? as usize + 1], 0);
         call!(self.source(shader, bytes.len() as i32, &mut length, bytes.as_mut_ptr()));
         Some(String::from_utf8_lossy(bytes.get(..length as usize)?).into_owned())
+    }
+
+    /// Compiles `text`, and leaves the shader the source that it had. The error is the driver's log.
+    pub fn compile(&self, shader: u32, text: &[u8]) -> Result<(), String> {
+        let set = |text: &[u8]| call!(self.set_source(shader, 1, &text.as_ptr(), &(text.len() as i32)));
+        let before = self.source(shader).unwrap_or_default();
+        set(text);
+        call!(self.compile(shader));
+        let has_compiled = self.shader(shader, COMPILE_STATUS) != Some(0);
+        let outcome = if has_compiled { Ok(()) } else { Err(log(self.0.shader_log, shader)) };
+        set(before.as_bytes());
+        outcome
+    }
+
+    /// The error is the driver's log.
+    pub fn link_outcome(&self, program: u32) -> Result<(), String> {
+        if self.program(program, LINK_STATUS) == Some(0) {
+            Err(log(self.0.program_log, program))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A separable program of one shader.
+    pub fn create_linked(&self, kind: u32, text: &[u8]) -> Result<u32, String> {
+        let text = CString::new(text).map_err(|_| "it holds a zero byte")?;
+        let program =
+            call!(self.create_linked(kind, 1, &text.as_ptr())).filter(|&it| it != 0).ok_or("no program")?;
+        self.link_outcome(program).map(|()| program).inspect_err(|_| _ = call!(self.delete_program(program)))
     }
 
     /// `None` if it is no program.

@@ -21,6 +21,7 @@ mod lists;
 mod meter;
 mod queries;
 mod readback;
+mod replace;
 mod resolve;
 mod shaders;
 mod symbols;

@@ -3,6 +3,7 @@
 //! Only the context's own thread can read them. Each batch holds its place in the stream with a job that waits there.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -19,8 +20,9 @@ use crate::queries::Query;
 use crate::resolve::{self, Reading};
 use crate::timeline::Noted;
 
-/// How long one context's batch may hold up those of the others.
-const IDLE_PATIENCE_NS: u64 = 5_000_000_000;
+/// How long one context's batch may hold up those of the others: at all, and once that context has fallen idle.
+const PATIENCE_NS: u64 = 5_000_000_000;
+const IDLE_PATIENCE_NS: u64 = 250_000_000;
 const DRAIN_PATIENCE: Duration = Duration::from_secs(2);
 /// Beyond so many ops that wait to be sent, batches are dropped.
 const MOST_UNSENT_OPS: usize = 2_000_000;
@@ -38,9 +40,10 @@ pub fn give_up() {
     IS_ENDING.store(true, Relaxed);
 }
 
-fn wait(outcome: &Receiver<Outcome>, number: u64, closed_ns: u64) -> Outcome {
+fn wait(outcome: &Receiver<Outcome>, number: u64, closed_ns: u64, polled_ns: &AtomicU64) -> Outcome {
     loop {
-        let is_in_the_way = READ_UP_TO.load(Relaxed) > number + 1 && now_ns() > closed_ns + IDLE_PATIENCE_NS;
+        let last_ns = polled_ns.load(Relaxed).saturating_add(IDLE_PATIENCE_NS).min(closed_ns + PATIENCE_NS);
+        let is_in_the_way = READ_UP_TO.load(Relaxed) > number + 1 && now_ns() > last_ns;
         let is_last_try = is_in_the_way || IS_ENDING.load(Relaxed);
         match outcome.recv_timeout(Duration::from_millis(if is_last_try { 0 } else { 50 })) {
             Ok(outcome) => return outcome,
@@ -61,13 +64,21 @@ pub struct Readback {
     pending: VecDeque<Pending>,
     clock: GpuClock,
     last_end_ns: u64,
+    /// `u64::MAX` from the end of a batch to the next poll, while the program may be waiting for the GPU.
+    polled_ns: Arc<AtomicU64>,
     /// The probe has read the flag, which clears it, and the program has not been told yet.
     owes_disjoint: bool,
 }
 
 impl Readback {
     pub fn new() -> Self {
-        Self { pending: VecDeque::new(), clock: GpuClock::new(1.0), last_end_ns: 0, owes_disjoint: false }
+        Self {
+            pending: VecDeque::new(),
+            clock: GpuClock::new(1.0),
+            last_end_ns: 0,
+            polled_ns: Arc::default(),
+            owes_disjoint: false,
+        }
     }
 
     pub fn add(&mut self, meter: &mut Meter, queue: ObjectId, number: u64, mut noted: Noted) {
@@ -79,8 +90,11 @@ impl Readback {
         UNSENT_OPS.fetch_add(weight, Relaxed);
         let ((done, outcome), at_ns, timing) = (channel(), now_ns(), meter.device.policy.timing);
         self.pending.push_back(Pending { number, opened_ns: noted.opened_ns, taken, done });
+        let polled_ns = Arc::clone(&self.polled_ns);
+        polled_ns.store(u64::MAX, Relaxed);
         ergscope_probe::defer(move || {
-            let batch = resolve::batch(&mut noted, wait(&outcome, number, at_ns), timing != Timing::Pass);
+            let batch =
+                resolve::batch(&mut noted, wait(&outcome, number, at_ns, &polled_ns), timing != Timing::Pass);
             noted.recycle();
             UNSENT_OPS.fetch_sub(weight, Relaxed);
             vec![Record::Submit { queue, number, at_ns, batches: vec![batch] }]
@@ -104,6 +118,7 @@ impl Readback {
     /// Reads what is ready, and leaves the newest `spared` batches alone. To ask for those would flush them.
     pub fn poll(&mut self, meter: &mut Meter, spared: usize) {
         let (device, gl) = (meter.device, meter.device.gl);
+        self.polled_ns.store(now_ns(), Relaxed);
         let has_queries = |it: &Pending| !it.taken.stamps.is_empty() || !it.taken.counts.is_empty();
         let asks = self.pending.iter().take(self.pending.len().saturating_sub(spared)).any(has_queries);
         // With a buffer bound, results would be written into it.
@@ -166,10 +181,7 @@ impl Readback {
 
     /// For a context that may never be current again. The GPU may wait for the program, so this gives up in the end.
     pub fn drain(&mut self, meter: &mut Meter) {
-        if self.pending.is_empty() {
-            return;
-        }
-        meter.device.gl.flush();
+        // To ask for a result flushes it. `glFlush` would also show the front buffer, in a window that may be gone.
         let start = Instant::now();
         self.poll(meter, 0);
         while !self.pending.is_empty() && start.elapsed() < DRAIN_PATIENCE {

@@ -6,11 +6,13 @@ use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, Stage};
 use ergscope_probe::record::{ObjectId, ProgramStage, Record};
-use ergscope_probe::{new_id, notice, send};
+use ergscope_probe::{edits, new_id, notice, send};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::device;
 use crate::gl::{self, Gl};
+use crate::replace::{self, Replaced};
 
 /// Each with its type of shader, in the order of their bits in a pipeline.
 pub const STAGES: [(Stage, u32); 6] = [
@@ -25,7 +27,7 @@ pub const STAGES: [(Stage, u32); 6] = [
 /// The stages of each binary that the program has been given, in whichever context.
 static BINARIES: LazyLock<Mutex<FxHashMap<blake3::Hash, Code>>> = LazyLock::new(Mutex::default);
 
-fn stage_of(kind: u32) -> Option<Stage> {
+pub fn stage_of(kind: u32) -> Option<Stage> {
     STAGES.iter().find(|it| it.1 == kind).map(|it| it.0)
 }
 
@@ -43,16 +45,11 @@ pub fn codeless(stage: Stage, key: &[u8]) -> ProgramStage {
     main_of(stage, id)
 }
 
-fn glsl(kind: u32, text: String) -> Option<ProgramStage> {
-    let (id, stage) = (new_id(), stage_of(kind)?);
-    send(Record::Glsl { id, stage, text });
-    Some(main_of(stage, id))
-}
-
 #[derive(Default)]
 struct Shader {
     code: Option<ProgramStage>,
     label: Option<Arc<str>>,
+    replaced: Option<Replaced>,
 }
 
 #[derive(Clone, Default)]
@@ -94,6 +91,7 @@ impl Program {
 pub struct Shaders {
     shaders: FxHashMap<u32, Shader>,
     programs: FxHashMap<u32, Program>,
+    extensions: Option<FxHashSet<String>>,
 }
 
 impl Shaders {
@@ -113,13 +111,55 @@ impl Shaders {
     fn set_code(&mut self, shader: u32, code: Option<ProgramStage>) {
         let shader = self.shaders.entry(shader).or_default();
         code.iter().for_each(|code| name(code.module, shader.label.as_ref()));
-        shader.code = code;
+        (shader.code, shader.replaced) = (code, None);
     }
 
-    pub fn compile(&mut self, gl: &Gl, shader: u32) {
-        if let Some((kind, text)) = gl.shader(shader, gl::SHADER_TYPE).zip(gl.source(shader)) {
-            self.set_code(shader, glsl(kind, text));
+    fn glsl(&mut self, gl: &Gl, kind: u32, text: String) -> Option<ProgramStage> {
+        let (id, stage) = (new_id(), stage_of(kind)?);
+        let all = self.extensions.get_or_insert_with(|| device::extensions(gl).into_iter().collect());
+        let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
+        let extensions =
+            words.filter(|word| word.starts_with("GL_")).filter_map(|word| all.get(word).cloned()).collect();
+        send(Record::Glsl { id, stage, text, extensions });
+        Some(main_of(stage, id))
+    }
+
+    fn set_glsl(&mut self, gl: &Gl, shader: u32, text: Option<String>) {
+        if let Some((kind, text)) = gl.shader(shader, gl::SHADER_TYPE).zip(text) {
+            let code = self.glsl(gl, kind, text);
+            self.set_code(shader, code);
         }
+    }
+
+    /// Call it before the compile.
+    pub fn compile(&mut self, gl: &Gl, shader: u32) {
+        self.set_glsl(gl, shader, gl.source(shader));
+    }
+
+    /// Returns whether it has compiled a replacement, which the program's own call would undo.
+    pub fn replace(&mut self, gl: &Gl, shader: u32) -> bool {
+        let Some((replaced, text)) = replace::compile(gl, shader) else { return false };
+        self.set_glsl(gl, shader, Some(text));
+        self.shaders.entry(shader).or_default().replaced = Some(replaced);
+        true
+    }
+
+    /// Call it after a link. Returns whether that failed with replacements, which are the originals again now.
+    pub fn undo_replacements(&mut self, gl: &Gl, program: u32) -> bool {
+        let mut is_undone = false;
+        for name in edits::are_wanted().then(|| gl.attached(program)).flatten().unwrap_or_default() {
+            let Some(replaced) = self.shaders.get(&name).and_then(|it| it.replaced.as_ref()) else {
+                continue;
+            };
+            let outcome = gl.link_outcome(program);
+            edits::report(replaced.number, outcome.clone());
+            if outcome.is_err() {
+                let original = replaced.original.clone();
+                is_undone |= gl.compile(name, original.as_bytes()).is_ok();
+                self.set_glsl(gl, name, Some(original));
+            }
+        }
+        is_undone
     }
 
     pub fn load_binary(&mut self, gl: &Gl, shaders: &[u32], format: u32, bytes: &[u8]) {
@@ -161,7 +201,7 @@ impl Shaders {
     /// `glCreateShaderProgramv` has made it.
     pub fn create_linked(&mut self, gl: &Gl, program: u32, kind: u32, text: String) {
         self.create(program);
-        let code = Code { stages: glsl(kind, text).into_iter().collect(), is_opaque: false };
+        let code = Code { stages: self.glsl(gl, kind, text).into_iter().collect(), is_opaque: false };
         self.begin_link(gl, program, code).names_shader = true;
     }
 

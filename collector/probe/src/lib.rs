@@ -5,6 +5,7 @@
 pub mod arming;
 pub mod clock;
 pub mod cuda;
+pub mod edits;
 mod key;
 mod os;
 pub mod record;

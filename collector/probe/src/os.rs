@@ -4,6 +4,8 @@ use std::ffi::CStr;
 use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
 
 /// `CLOCK_MONOTONIC`, which the probes and the recorder share.
 pub fn now_ns() -> u64 {
@@ -34,6 +36,38 @@ pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -
     // SAFETY: `before` was initialised above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
     spawned.map(drop)
+}
+
+/// Whether all of the program's threads have ended, the main one by `pthread_exit`.
+pub(crate) fn has_own_threads_alone() -> bool {
+    let is_none_of_its = |folder: &Path| {
+        let stat = std::fs::read_to_string(folder.join("stat")).unwrap_or_default();
+        let has_ended = stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with('Z'));
+        let is_own =
+            ["read", "write", "orders", "key"].iter().any(|it| stat.contains(&format!(" (ergscope-{it}) ")));
+        has_ended || is_own
+    };
+    let all = || {
+        std::fs::read_dir("/proc/self/task")
+            .is_ok_and(|mut it| it.all(|it| it.is_ok_and(|it| is_none_of_its(&it.path()))))
+    };
+    is_none_of_its(Path::new("/proc/self")) && all()
+}
+
+/// Writes to a socket from one of the program's threads, where a closed one must not raise SIGPIPE.
+pub(crate) struct Quiet<'a>(pub &'a UnixStream);
+
+impl io::Write for Quiet<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // SAFETY: the socket is open, and `bytes` can be read.
+        let sent =
+            unsafe { libc::send(self.0.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+        usize::try_from(sent).map_err(|_| io::Error::last_os_error())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// By the mark that it exports.

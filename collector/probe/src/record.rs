@@ -44,6 +44,8 @@ pub enum Record {
         id: ObjectId,
         stage: Stage,
         text: String,
+        /// Those that the text names and the driver has, whose macros are then defined.
+        extensions: Vec<String>,
     },
     /// A shader that came without its code. `key` is what the program gave in its place, if anything.
     Codeless {

@@ -5,8 +5,8 @@
 
 use std::io::{BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
@@ -42,9 +42,36 @@ static EXITING: AtomicBool = AtomicBool::new(false);
 
 fn queue(job: Job) {
     static STREAM: OnceLock<Option<Stream>> = OnceLock::new();
-    // A forked child has this state, but not the threads.
-    if let Some(stream) = STREAM.get_or_init(start).as_ref().filter(|s| s.process == std::process::id()) {
-        let _ = stream.jobs.send(job);
+    match STREAM.get_or_init(start) {
+        Some(stream) if stream.process == std::process::id() => drop(stream.jobs.send(job)),
+        Some(_) if matches!(job, Job::Run(_)) => drop(tell_of_fork()),
+        _ => {}
+    }
+}
+
+/// A forked child has its parent's state, but not the threads, so its work is lost.
+fn tell_of_fork() -> Option<()> {
+    static TOLD: AtomicU32 = AtomicU32::new(0);
+    (TOLD.swap(std::process::id(), Relaxed) != std::process::id()).then_some(())?;
+    let detail =
+        "a process that used the GPU was forked, without an exec, from one that already did".to_owned();
+    let bytes = wire::encode(&Record::Notice { kind: NoticeKind::Dropped, detail, count: 1 }).ok()?;
+    os::Quiet(&UnixStream::connect(std::env::var_os(SOCKET_VARIABLE)?).ok()?).write_all(&bytes).ok()
+}
+
+/// A process ends with its last thread, which the probe's own must not prevent.
+fn run_all(jobs: &Receiver<Job>, mut encoder: Encoder) {
+    let mut is_ending = false;
+    loop {
+        match jobs.recv_timeout(Duration::from_secs(1)) {
+            Ok(job) => encoder.run(job),
+            Err(RecvTimeoutError::Disconnected) => return,
+            // The exit handlers need this thread.
+            Err(_) if !is_ending && os::has_own_threads_alone() => {
+                is_ending = os::spawn_without_signals("last thread", || std::process::exit(0)).is_ok();
+            }
+            Err(_) => {}
+        }
     }
 }
 
@@ -91,9 +118,8 @@ fn start() -> Option<Stream> {
     let written = Arc::clone(&backlog);
     let write = move || write_all(connect(socket), outgoing_queue, &written);
     os::spawn_without_signals("ergscope-write", write).ok()?;
-    let mut encoder = Encoder { outgoing, backlog, limit: BACKLOG_BYTES, dropped: 0 };
-    os::spawn_without_signals("ergscope-read", move || job_queue.iter().for_each(|job| encoder.run(job)))
-        .ok()?;
+    let encoder = Encoder { outgoing, backlog, limit: BACKLOG_BYTES, dropped: 0 };
+    os::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
     Some(Stream { jobs, process: std::process::id() })
 }
 
@@ -189,7 +215,7 @@ mod tests {
         let sent: Vec<_> = queue
             .try_iter()
             .filter_map(|outgoing| match outgoing {
-                Outgoing::Bytes(bytes) => wire::read(&mut bytes.as_slice()).unwrap(),
+                Outgoing::Bytes(bytes) => wire::read::<Record>(&mut bytes.as_slice()).unwrap(),
                 Outgoing::Flush(_) => None,
             })
             .collect();

@@ -2,9 +2,10 @@
 
 use std::io::{self, Read};
 
-use crate::record::Record;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-pub fn encode(record: &Record) -> io::Result<Vec<u8>> {
+pub fn encode(record: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = postcard::to_extend(record, vec![0; 4]).map_err(io::Error::other)?;
     let length = u32::try_from(bytes.len() - 4).map_err(io::Error::other)?;
     bytes[..4].copy_from_slice(&length.to_le_bytes());
@@ -12,7 +13,7 @@ pub fn encode(record: &Record) -> io::Result<Vec<u8>> {
 }
 
 /// `None` at the end of the stream. A record that the process did not finish writing counts as the end.
-pub fn read(stream: &mut impl Read) -> io::Result<Option<Record>> {
+pub fn read<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<Option<T>> {
     let (mut length, mut bytes) = ([0; 4], Vec::new());
     let read = stream
         .read_exact(&mut length)
@@ -33,7 +34,7 @@ pub fn read(stream: &mut impl Read) -> io::Result<Option<Record>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::ObjectId;
+    use crate::record::{ObjectId, Record};
 
     #[test]
     fn a_cut_stream_gives_its_whole_records() {
@@ -41,6 +42,6 @@ mod tests {
         let bytes = encode(&record).unwrap().repeat(2);
         let mut stream = &bytes[..bytes.len() - 1];
         assert_eq!(read(&mut stream).unwrap(), Some(record));
-        assert_eq!(read(&mut stream).unwrap(), None);
+        assert_eq!(read::<Record>(&mut stream).unwrap(), None);
     }
 }

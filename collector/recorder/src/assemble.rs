@@ -153,7 +153,9 @@ impl Assembler {
                 drop(self.sources.insert((process, id), Source { name, track: None }))
             }
             Record::Module { id, spirv } => self.tables.programs.add_module((process, id), spirv),
-            Record::Glsl { id, stage, text } => self.tables.programs.add_glsl((process, id), stage, text),
+            Record::Glsl { id, stage, text, extensions } => {
+                self.tables.programs.add_glsl((process, id), stage, text, extensions)
+            }
             Record::Codeless { id, key } => self.tables.programs.add_codeless((process, id), key),
             Record::Program { id, stages, executables } => {
                 self.tables.programs.add_program((process, id), stages, &executables)

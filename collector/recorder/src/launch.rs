@@ -10,6 +10,7 @@ use std::process::Command;
 use ergscope_model::Api;
 use ergscope_probe::arming::FRAMES_VARIABLE;
 use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
+use ergscope_probe::edits::EDITS_VARIABLE;
 use ergscope_probe::{
     DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE, TIMING_VARIABLE,
 };
@@ -125,6 +126,10 @@ pub(crate) fn command(options: &Options, probes: &Unpacked, socket: &Path) -> Co
     if options.stalls {
         command.env(STALLS_VARIABLE, lock_file(socket));
     }
+    match options.replacements[..] {
+        [] => command.env_remove(EDITS_VARIABLE),
+        _ => command.env(EDITS_VARIABLE, crate::edits::socket_beside(socket)),
+    };
     let on = |is_on: bool| is_on.then(|| "1".to_owned());
     for (name, value) in [
         (LAYER_SWITCH, on(records(Api::Vulkan))),

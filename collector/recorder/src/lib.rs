@@ -7,6 +7,7 @@ mod counters;
 mod cubin;
 mod cuda;
 mod driver;
+mod edits;
 mod frames;
 mod glslang;
 mod launch;
@@ -18,6 +19,7 @@ mod program;
 mod programs;
 mod sampler;
 mod tables;
+mod tool;
 mod trigger;
 
 use std::collections::BTreeMap;
@@ -29,6 +31,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use assemble::Assembler;
 pub use assemble::{Progress, Reached};
+use edits::Edits;
+pub use edits::Replacement;
 use ergscope_analysis::SourceDir;
 use ergscope_capture::Writer;
 use ergscope_model::units::time;
@@ -66,6 +70,7 @@ pub struct Options {
     pub statistics: bool,
     pub driver_code: bool,
     pub source_dir: SourceDir,
+    pub replacements: Vec<Replacement>,
     pub tags: BTreeMap<String, String>,
 }
 
@@ -111,6 +116,8 @@ fn setup(what: &'static str) -> impl FnOnce(io::Error) -> Error {
 pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) -> Result<Outcome, Error> {
     let mut listener = Listener::bind().map_err(setup("open a socket for the probes"))?;
     let unpacked = probes.unpack().map_err(setup("unpack the probes"))?;
+    let edits = Edits::serve(&options.replacements, &edits::socket_beside(listener.path()));
+    let edits = edits.map_err(setup("open a socket for the replaced shaders"))?;
     let mut writer = Writer::create(&options.output, about(options))?;
     let mut assembler = Assembler::new(options.frame_range.clone());
     let mut sampler =
@@ -130,6 +137,7 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     loop {
         let status = program.poll();
         let (messages, connections) = listener.receive(POLL);
+        edits.news().into_iter().for_each(|(kind, detail)| assembler.notice(kind, detail));
         let awaits_children = assembler.reached() < Reached::Work && program.may_start_work();
         let has_ended = status.is_some() && !awaits_children;
         if let Some(running) = &mut sampler {
@@ -171,6 +179,8 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     }
 
     gate.iter_mut().flat_map(Gate::finish).for_each(|passed| assembler.pass(passed));
+    edits.finish();
+    edits.news().into_iter().for_each(|(kind, detail)| assembler.notice(kind, detail));
     assembler.finish(|| ergscope_cupti::find_tool("nvdisasm", Some(&options.program)), &options.source_dir);
     failure.map_or_else(|| assembler.write(&mut writer), Err).map_err(Error::Interrupted)?;
     let reached = assembler.reached();

@@ -121,7 +121,7 @@ fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Message>) 
     let mut stream = BufReader::with_capacity(1 << 16, stream);
     let mut settled = true;
     let last_word = loop {
-        match wire::read(&mut stream) {
+        match wire::read::<Record>(&mut stream) {
             Ok(Some(record)) => {
                 settled = matches!(record, Record::Settled)
                     || (settled && !matches!(record, Record::Submit { .. } | Record::Cuda(_)));

@@ -28,6 +28,7 @@ mod policy;
 mod programs;
 mod readback;
 mod recorded;
+mod replace;
 mod resets;
 mod resolve;
 mod slots;

@@ -63,6 +63,8 @@ word_enum! {
         CostlyStatistics = "costly_statistics",
         Unanalysed = "unanalysed",
         NotCompiled = "not_compiled",
+        Replaced = "replaced",
+        NotReplaced = "not_replaced",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -79,9 +81,12 @@ impl NoticeKind {
         Notice { code: self.word().to_owned(), message: self.message(detail), count, percent_gpu_time: None }
     }
 
-    /// Whether the program did something that the probe cannot time or look into.
+    /// Whether the program did something that the probe cannot time, look into or change as it was asked to.
     pub fn is_incompatibility(self) -> bool {
-        matches!(self, Self::Unsupported | Self::Untimed | Self::TimedWhole | Self::BeforeTrigger)
+        matches!(
+            self,
+            Self::Unsupported | Self::Untimed | Self::TimedWhole | Self::BeforeTrigger | Self::NotReplaced
+        )
     }
 
     fn message(self, detail: &str) -> String {
@@ -101,8 +106,8 @@ impl NoticeKind {
             Self::Untimed => format!("These ergs have no time, because {detail}."),
             Self::UntimedPasses => {
                 "These runs of passes have no time of their own, because no timestamp can \
-                stand at their start or end: within a render pass that is timed whole, or on a queue that is \
-                not timed."
+                stand at their start or end: within a render pass that is timed whole, or around ergs that \
+                have no time."
                     .into()
             }
             Self::TinyErgs => "These ergs took under 2 µs each, so the timestamps between them are much of \
@@ -160,6 +165,10 @@ impl NoticeKind {
             Self::NoStatistics => format!(
                 "These ergs have no pipeline statistics, so their time is not split between their shaders: {detail}."
             ),
+            Self::CostlyStatistics if !detail.is_empty() => format!(
+                "In {detail}, pipeline statistics take about 14 µs for each of these ergs. That makes frames \
+                longer, and a few µs of it may land in an erg's own time. To avoid it, record with --no-statistics."
+            ),
             Self::CostlyStatistics => "Pipeline statistics take about 2 µs for each of these ergs. That is not in \
                 their own times, but it is in those of passes and frames, as unattributed. To avoid it, record \
                 with --no-statistics."
@@ -170,6 +179,8 @@ impl NoticeKind {
             Self::NotCompiled => format!(
                 "These GLSL shaders have no estimates, and their ergs' time is not split between stages: {detail}."
             ),
+            Self::Replaced => format!("This is not the program as it was built: {detail}."),
+            Self::NotReplaced => format!("A shader was not replaced: {detail}"),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."
             ),

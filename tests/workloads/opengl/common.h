@@ -44,3 +44,4 @@ void draw(void);
 void heavy_and_cheap(void), ratio(void), many(void);
 void actions(void), passes(void), programs(void), threads(void), surfaceless(void);
 void queries(void), disjoint(void), legacy(void), open_lists(void), dialects(void);
+void old_es(void), idle_loader(void), last_thread(void), forked(void);

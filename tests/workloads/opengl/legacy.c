@@ -84,16 +84,20 @@ void dialects(void) {
          "#version 110\nuniform sampler2D texture; // é\nvoid main() {\n"
          "  vec4 sample = texture2D(texture, gl_TexCoord[0].st);\n  gl_FragData[0] = sample * gl_Color * gl_Fog.color; }"},
         {"100", "#version 100\nattribute vec4 place; varying vec2 uv; void main() { gl_Position = place; uv = place.xy; }",
-         "#version 100\n#ifdef GL_ES\nprecision mediump float; uniform sampler2D image; varying vec2 uv;\n"
+         "#version 100\n#if defined(GL_ES) && defined(GL_OES_standard_derivatives)\nprecision mediump float; uniform sampler2D image; varying vec2 uv;\n"
          "void main() { gl_FragColor = texture2D(image, uv); }\n#endif"},
         {"300", "#version 300 es\nvoid main() { gl_Position = vec4(gl_VertexID, gl_InstanceID, 0, 1); }",
          "#version 300 es\n#line 100 2\nprecision highp float; uniform sampler2D image; uniform B { vec2 uv; }; out vec4 c;\n"
          "void main() { c = texture(image, uv); }"},
+        {"330", "/* #version 100 */\n#version 330// x\nvoid main() { gl_Position = vec4(0); }",
+         "#version 330\n\n\n"
+         "layout(shared) uniform B { vec2 uv; }; uniform sampler2D s; out vec4 c; void main() { vec4 sample = texture(s, uv);\n"
+         "c = sample; }"},
         {"subroutines", "#version 400\nvoid main() { gl_Position = vec4(0); }",
          "#version 400\nsubroutine vec4 F(); subroutine uniform F f; uniform sampler2D image; out vec4 c;\nsubroutine(F)\n"
          "vec4 one() { return texture(image, vec2(0)); }\nvoid main() { c = f(); }"},
     };
-    for (int at = 0; at < 4; at++) {
+    for (int at = 0; at < 5; at++) {
         program(pairs[at][0], shader(GL_VERTEX_SHADER, NULL, pairs[at][1]), shader(GL_FRAGMENT_SHADER, pairs[at][0], pairs[at][2]));
         draw();
     }

@@ -51,7 +51,7 @@ static void on_message(GLenum source, GLenum type, GLuint id, GLenum severity, G
 
 static EGLContext create(EGLContext shared) {
     EGLint profile = chosen == CORE ? EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT : EGL_CONTEXT_OPENGL_COMPATIBILITY_PROFILE_BIT;
-    EGLint wishes[] = {EGL_CONTEXT_MAJOR_VERSION, chosen == ES ? 3 : 4, EGL_CONTEXT_MINOR_VERSION, chosen == ES ? 2 : 5,
+    EGLint wishes[] = {EGL_CONTEXT_MAJOR_VERSION, chosen == ES ? 2 : 4, EGL_CONTEXT_MINOR_VERSION, chosen == ES ? 0 : 5,
                        EGL_CONTEXT_OPENGL_DEBUG, !getenv("NO_DEBUG"), chosen == ES ? EGL_NONE : EGL_CONTEXT_OPENGL_PROFILE_MASK,
                        profile, EGL_NONE};
     EGLContext made = eglCreateContext(display, config, shared, wishes);
@@ -113,7 +113,7 @@ void end_frame(void) {
 }
 
 GLuint shader(GLenum type, const char *label, const char *text) {
-    const char *version = chosen == ES ? "#version 320 es\nprecision highp float;\n" : "#version 450\n";
+    const char *version = chosen == ES ? "#version 320 es\nprecision highp float; precision highp int;\n" : "#version 450\n";
     GLuint made = glCreateShader(type);
     glShaderSource(made, 2, (const char *[]){strstr(text, "#version") ? "" : version, text}, NULL);
     glCompileShader(made);
@@ -160,6 +160,7 @@ int main(int count, char **args) {
     struct { const char *name; void (*run)(void); } cases[] = {
         CASE(heavy_and_cheap), CASE(ratio), CASE(many), CASE(actions), CASE(passes), CASE(programs), CASE(threads),
         CASE(surfaceless), CASE(queries), CASE(disjoint), CASE(legacy), CASE(open_lists), CASE(dialects),
+        CASE(old_es), CASE(idle_loader), CASE(last_thread), CASE(forked),
     };
     for (int at = 2; at < count && at < 5; at++)
         *(int *[]){&size, &frames, &iterations}[at - 2] = atoi(args[at]);

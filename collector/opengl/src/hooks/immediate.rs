@@ -7,6 +7,9 @@ use crate::context::{Held, with};
 use crate::lists::Compiling;
 use crate::symbols::hooks;
 
+/// The last mode that `glBegin` takes.
+const PATCHES: u32 = 0xE;
+
 static BEGIN: Action =
     Action { name: "glBegin", kind: ErgKind::Draw, runs: Runs::Immediate, keys: &["mode"] };
 
@@ -46,7 +49,7 @@ fn end_list() {
 }
 
 hooks! {
-    glBegin(mode: Mode) = |call| begin(mode, call);
+    glBegin(mode: Mode) = |call| if mode.0 <= PATCHES { begin(mode, call) } else { call() };
     glEnd() = |call| end(call);
 
     glNewList(list: u32, mode: u32) = |call| {

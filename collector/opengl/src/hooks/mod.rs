@@ -1,4 +1,5 @@
-//! The hooks, filed by the family of their commands. Each passes the program's call on unchanged, and once.
+//! The hooks, filed by the family of their commands. Each passes the program's call on unchanged, and once, unless
+//! the user has replaced its shader.
 
 mod copies;
 mod draws;

@@ -9,12 +9,9 @@ use crate::gl::{FRAGMENT_PROGRAM_ARB, Gl, VERTEX_PROGRAM_ARB};
 use crate::shaders::Shaders;
 use crate::symbols::hooks;
 
-fn change(work: impl FnOnce(&mut Shaders, &Gl)) {
-    with(|context| {
-        if context.device().has_programs {
-            context.group.change(|shaders| work(shaders, &context.device().gl));
-        }
-    });
+fn change<T>(work: impl FnOnce(&mut Shaders, &Gl) -> T) -> Option<T> {
+    with(|it| it.device().has_programs.then(|| it.group.change(|shaders| work(shaders, &it.device().gl))))
+        .flatten()
 }
 
 /// A driver may do it by calls of its own, which are no business of the hooks.
@@ -38,8 +35,10 @@ hooks! {
     };
 
     glCompileShader | glCompileShaderARB (shader: u32) = |call| {
-        change(|shaders, gl| shaders.compile(gl, shader));
-        compile("glCompileShader", call);
+        if change(|shaders, gl| shaders.replace(gl, shader)) != Some(true) {
+            change(|shaders, gl| shaders.compile(gl, shader));
+            compile("glCompileShader", call);
+        }
     };
     glCompileShaderIncludeARB(shader: u32, count: i32, paths: Pointer, lengths: Pointer) = |call| {
         change(|shaders, gl| shaders.compile(gl, shader));
@@ -59,14 +58,21 @@ hooks! {
     };
 
     glLinkProgram | glLinkProgramARB (program: u32) = |call| {
-        change(|shaders, gl| shaders.link(gl, program));
-        compile("glLinkProgram", call);
+        let link = || {
+            change(|shaders, gl| shaders.link(gl, program));
+            compile("glLinkProgram", call);
+        };
+        link();
+        if change(|shaders, gl| shaders.undo_replacements(gl, program)) == Some(true) {
+            link();
+        }
     };
     glCreateShaderProgramv | glCreateShaderProgramvEXT (kind: u32, count: i32, texts: Array<Text>) -> u32 = |call| {
-        let program = compile("glCreateShaderProgramv", call);
+        let text: String = texts.of(count).iter().map(|text| text.of(-1)).collect();
+        let replaced = change(|_, gl| crate::replace::create_linked(gl, kind, &text)).flatten();
+        let (program, text) = replaced.unwrap_or_else(|| (compile("glCreateShaderProgramv", call), text));
         if program != 0 {
-            let text = || texts.of(count).iter().map(|text| text.of(-1)).collect();
-            change(|shaders, gl| shaders.create_linked(gl, program, kind, text()));
+            change(|shaders, gl| shaders.create_linked(gl, program, kind, text));
         }
         program
     };

@@ -85,6 +85,7 @@ fn every_command_that_does_work_is_hooked() {
         "ClearStencil",
         "ClearTag",
         "CopyPath",
+        "glCoverage",
         "glListDraw",
         "CopyColor",
         "CopyConvolution",

@@ -120,7 +120,10 @@ fn loaded_files() -> Vec<CString> {
 
 /// What a call would reach without the probe. A plug-in's own libraries are not in the global scope.
 pub fn provider(name: &CStr) -> Option<Address> {
-    symbol(libc::RTLD_NEXT, name).or_else(|| {
+    // Mesa's driver for GLX exports some functions too, and joins the global scope when the first context is made.
+    let is_drivers =
+        |found: Address| file_of(found).is_some_and(|file| file.to_string_lossy().contains("/libGLX_"));
+    symbol(libc::RTLD_NEXT, name).filter(|&found| !is_drivers(found)).or_else(|| {
         let (files, own) = (loaded_files(), own_file()?);
         let later = &files[files.iter().position(|file| *file == own)? + 1..];
         let is_later = |found: &Address| file_of(*found).is_some_and(|file| later.contains(&file));

@@ -5,13 +5,14 @@ use std::ffi::c_void;
 use std::sync::{Arc, LazyLock, Once, OnceLock};
 use std::time::Duration;
 
+use ergscope_model::Timing;
 use ergscope_probe::{SOCKET_VARIABLE, guard};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{Handle, System, outermost};
 use crate::context::{Context, Held, with};
-use crate::device::Device;
+use crate::device::{Device, Policy};
 use crate::gl::Gl;
 use crate::group::Group;
 use crate::readback;
@@ -92,9 +93,14 @@ pub(super) fn make_current<T: Default + PartialEq>(
                 known.releases = known.releases.saturating_add(1);
                 known.releases
             });
-            held.run(
-                |context| if releases <= DRAINED_RELEASES { context.drain() } else { _ = context.close() },
-            );
+            held.run(|context| {
+                if releases <= DRAINED_RELEASES {
+                    context.drain()
+                } else {
+                    context.close();
+                    context.poll(1);
+                }
+            });
         }
         let result = call();
         // Any further call would clear what `eglGetError` has to say of a failure.
@@ -174,7 +180,13 @@ fn watch_exit() {
     extern "C" fn handler() {
         // A forked child shares the driver's connection with its parent.
         if PROCESS.get() == Some(&std::process::id()) {
-            with(if is_live() { Context::drain } else { Context::abandon });
+            with(|context| {
+                // Such a stamp is a `glFinish`, which may show the front buffer in a window that is gone.
+                let finishes =
+                    context.device().policy == Policy { timing: Timing::Pass, stamps_on_cpu: true };
+                let is_risky = finishes && matches!(CURRENT.get(), Some((System::Glx, _)));
+                if is_live() && !is_risky { context.drain() } else { context.abandon() }
+            });
         }
         readback::give_up();
     }

@@ -4,6 +4,7 @@ use super::System::Egl;
 use super::contexts::{create, destroy, make_current, terminate};
 use super::{Handle, swap};
 use crate::action::Pointer;
+use crate::context::submit;
 use crate::hooks::Text;
 use crate::symbols::hooks;
 
@@ -18,6 +19,11 @@ hooks! {
     eglMakeCurrent(display: Handle, draw: Handle, read: Handle, context: Handle) -> u32 =
         |call| make_current(Egl, context, call);
     eglReleaseThread() -> u32 = |call| make_current(Egl, 0, call);
+
+    eglWaitClient() -> u32 = |call| submit("eglWaitClient", true, call);
+    eglWaitGL() -> u32 = |call| submit("eglWaitGL", true, call);
+    eglClientWaitSync | eglClientWaitSyncKHR (display: Handle, sync: Handle, flags: i32, patience_ns: u64) -> i32 =
+        |call| if patience_ns > 0 || flags != 0 { submit("eglClientWaitSync", false, call) } else { call() };
 
     eglSwapBuffers(display: Handle, surface: Handle) -> u32 = |call| swap("eglSwapBuffers", surface, call);
     eglSwapBuffersWithDamageKHR | eglSwapBuffersWithDamageEXT

@@ -4,6 +4,7 @@ use super::System::Glx;
 use super::contexts::{create, destroy, make_current};
 use super::{Handle, swap};
 use crate::action::Pointer;
+use crate::context::submit;
 use crate::hooks::Text;
 use crate::symbols::hooks;
 
@@ -23,6 +24,7 @@ hooks! {
     glXMakeContextCurrent | glXMakeCurrentReadSGI (display: Handle, draw: Handle, read: Handle, context: Handle) -> i32 =
         |call| make_current(Glx, context, call);
 
+    glXWaitGL() = |call| submit("glXWaitGL", true, call);
     glXSwapBuffers(display: Handle, drawable: Handle) = |call| swap("glXSwapBuffers", drawable, call);
     glXSwapBuffersMscOML(display: Handle, drawable: Handle, target: i64, divisor: i64, remainder: i64) -> i64 =
         |call| swap("glXSwapBuffersMscOML", drawable, call);

@@ -3,18 +3,16 @@
 mod modern;
 mod words;
 
-use std::fs::{self, File};
-use std::io;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use ergscope_analysis::spirv;
 use ergscope_model::Stage;
-pub use words::essence;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::tool;
 
 #[derive(Debug, PartialEq)]
 pub enum Failure {
@@ -41,49 +39,62 @@ impl From<io::Error> for Failure {
 }
 
 pub fn find() -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let files = std::env::split_paths(&folders)
-        .flat_map(|folder| ["glslangValidator", "glslang"].map(|it| folder.join(it)));
-    files.filter(|file| file.is_absolute()).find(|file| file.is_file())
+    tool::find(&["glslangValidator", "glslang"])
 }
 
-fn compile(compiler: &Path, stage: Stage, text: &str) -> Result<Vec<u8>, Failure> {
-    let name = match stage {
-        Stage::Vertex => "shader.vert",
-        Stage::Hull => "shader.tesc",
-        Stage::Domain => "shader.tese",
-        Stage::Geometry => "shader.geom",
-        Stage::Pixel => "shader.frag",
-        _ => "shader.comp",
-    };
-    let (folder, shown) = (tempfile::tempdir()?, modern::without_line_directives(text));
-    let inside = |name| folder.path().join(name);
-    fs::write(inside(name), modern::rewrite(stage, &shown))?;
-    let mut child = Command::new(compiler)
-        .args(["-G", "-g", "--auto-map-locations", "--auto-map-bindings", "-o", "spirv", name])
-        .current_dir(&folder)
-        .stdin(Stdio::null())
-        .stdout(File::create(inside("log"))?)
-        .stderr(Stdio::null())
-        .spawn()?;
-    let start = Instant::now();
-    while child.try_wait()?.is_none() {
-        if start.elapsed() > PATIENCE {
-            child.kill().and_then(|()| child.wait())?;
-            return Err(Failure::Refused(format!("nothing, within {} s", PATIENCE.as_secs())));
-        }
-        std::thread::sleep(Duration::from_millis(2));
+/// As glslang's `-S` takes it.
+pub fn stage_word(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Vertex => "vert",
+        Stage::Hull => "tesc",
+        Stage::Domain => "tese",
+        Stage::Geometry => "geom",
+        Stage::Task => "task",
+        Stage::Mesh => "mesh",
+        Stage::Pixel => "frag",
+        Stage::Compute | Stage::Kernel => "comp",
+        Stage::RayGeneration => "rgen",
+        Stage::Intersection => "rint",
+        Stage::AnyHit => "rahit",
+        Stage::ClosestHit => "rchit",
+        Stage::Miss => "rmiss",
+        Stage::Callable => "rcall",
     }
-    let code = fs::read(inside("spirv")).ok().and_then(|code| spirv::with_source(&code, &shown));
-    code.ok_or_else(|| {
-        let log = String::from_utf8_lossy(&fs::read(inside("log")).unwrap_or_default()).into_owned();
-        let error = log.lines().find_map(|line| line.strip_prefix("ERROR: ")).unwrap_or("nothing");
-        Failure::Refused(error.replacen(&format!("{name}:"), "line ", 1).trim().chars().take(200).collect())
-    })
 }
 
-/// In the order of `shaders`.
-pub fn compile_all(shaders: &[(Stage, &str)]) -> Vec<Result<Vec<u8>, Failure>> {
+/// The hash of a shader that came as GLSL.
+pub fn hash(stage: Stage, text: &str) -> String {
+    spirv::raw_hash(words::essence(text).as_bytes(), stage, "main")
+}
+
+fn compile(
+    compiler: &Path,
+    stage: Stage,
+    text: &str,
+    extensions: &HashSet<String>,
+) -> Result<Vec<u8>, Failure> {
+    let (folder, shown) = (tempfile::tempdir()?, modern::without_line_directives(text));
+    fs::write(folder.path().join("glsl"), modern::rewrite(stage, &shown, extensions))?;
+    let flags = [
+        "-G",
+        "-g",
+        "--auto-map-locations",
+        "--auto-map-bindings",
+        "-S",
+        stage_word(stage),
+        "-o",
+        "spirv",
+        "glsl",
+    ];
+    tool::run(Command::new(compiler).args(flags).current_dir(&folder)).map_err(|log| {
+        Failure::Refused(tool::first_error(&log).replacen("glsl:", "line ", 1).replace(modern::PREFIX, ""))
+    })?;
+    let code = spirv::with_source(&fs::read(folder.path().join("spirv"))?, &shown);
+    code.ok_or_else(|| Failure::Refused("nothing, but its SPIR-V cannot be read".into()))
+}
+
+/// In the order of `shaders`. `extensions` are the driver's.
+pub fn compile_all(shaders: &[(Stage, &str)], extensions: &HashSet<String>) -> Vec<Result<Vec<u8>, Failure>> {
     let Some(compiler) = shaders.first().and_then(|_| find()) else {
         return shaders.iter().map(|_| Err(Failure::NoCompiler)).collect();
     };
@@ -91,7 +102,8 @@ pub fn compile_all(shaders: &[(Stage, &str)]) -> Vec<Result<Vec<u8>, Failure>> {
     let work = || {
         let positions = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         let jobs = positions.map_while(|position| Some((position, shaders.get(position)?)));
-        jobs.map(|(position, &(stage, text))| (position, compile(&compiler, stage, text))).collect::<Vec<_>>()
+        jobs.map(|(position, &(stage, text))| (position, compile(&compiler, stage, text, extensions)))
+            .collect::<Vec<_>>()
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(shaders.len());
     let mut results: Vec<_> = std::thread::scope(|scope| {

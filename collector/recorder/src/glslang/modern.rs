@@ -2,17 +2,22 @@
 //!
 //! What was built in becomes ordinary inputs, outputs and uniforms, which cost the same.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use ergscope_model::Stage;
 
-use super::words::{Piece, directive, pieces};
+use super::words::{directive, pieces, without_comments};
 
-/// It takes the place of `gl_`, which is reserved.
-const PREFIX: &str = "old_gl_";
-/// Old shaders may use these as names of their own.
-const RESERVED_SINCE_130: [&str; 6] = ["texture", "buffer", "shared", "inverse", "round", "trunc"];
-const RESERVED_SINCE_400: [&str; 2] = ["sample", "patch"];
+/// It goes before a name that 4.60 reserves.
+pub const PREFIX: &str = "was_once_";
+/// Older shaders may declare these themselves.
+const NOW_RESERVED: &str = "texture sample patch buffer shared precise filter smooth flat layout coherent restrict readonly \
+    writeonly common active partition resource inverse transpose determinant round trunc fma bitCount findMSB findLSB \
+    packUnorm4x8 unpackUnorm4x8 packHalf2x16 unpackHalf2x16";
+const TYPES: [&str; 13] = [
+    "void", "bool", "int", "uint", "float", "vec", "ivec", "uvec", "bvec", "mat", "sampler", "isampler",
+    "usampler",
+];
 
 const MATERIAL: &str = "uniform struct { vec4 emission, ambient, diffuse, specular; float shininess; } @;";
 const LIGHT: &str = "uniform struct { vec4 ambient, diffuse, specular, position, halfVector; vec3 spotDirection; \
@@ -34,7 +39,7 @@ fn declaration(stage: Stage, name: &str) -> Option<&'static str> {
         "FogFragCoord" => either("out float @;", "in float @;"),
         "NormalMatrix" => "uniform mat3 @;",
         "NormalScale" => "uniform float @;",
-        "TextureMatrix" => "uniform mat4 @[8];",
+        "NumSamples" => "uniform int @;",
         "ClipPlane" | "TextureEnvColor" => "uniform vec4 @[8];",
         "LightSource" => LIGHT,
         "FrontMaterial" | "BackMaterial" => MATERIAL,
@@ -46,6 +51,7 @@ fn declaration(stage: Stage, name: &str) -> Option<&'static str> {
         "Fog" => "uniform struct { vec4 color; float density, start, end, scale; } @;",
         "DepthRange" => "uniform struct { float near, far, diff; } @;",
         "MaxLights" | "MaxTextureCoords" | "MaxTextureUnits" | "MaxClipPlanes" => "const int @ = 8;",
+        _ if name.starts_with("TextureMatrix") => "uniform mat4 @[8];",
         _ if name.starts_with("MultiTexCoord") => "in vec4 @;",
         _ if name.starts_with("EyePlane") || name.starts_with("ObjectPlane") => "uniform vec4 @[8];",
         _ if name.starts_with("ModelView") || name.starts_with("ProjectionMatrix") => "uniform mat4 @;",
@@ -59,7 +65,8 @@ fn sampling(word: &str) -> Option<String> {
     let rest =
         ["2DRect", "2DArray", "1D", "2D", "3D", "Cube"].iter().find_map(|shape| rest.strip_prefix(shape))?;
     let rest = ["EXT", "ARB", "OES"].iter().find_map(|vendor| rest.strip_suffix(vendor)).unwrap_or(rest);
-    let family = if word.starts_with("shadow") && !word.ends_with("EXT") { "old_shadow" } else { "texture" };
+    let family =
+        if word.starts_with("shadow") && !word.ends_with("EXT") { "SHADOW_texture" } else { "texture" };
     matches!(rest, "" | "Proj" | "Lod" | "ProjLod" | "Grad" | "ProjGrad").then(|| format!("{family}{rest}"))
 }
 
@@ -69,54 +76,68 @@ pub fn without_line_directives(text: &str) -> String {
     text.split_inclusive('\n').flat_map(line).collect()
 }
 
-pub fn rewrite(stage: Stage, text: &str) -> String {
+fn is_type(word: &str) -> bool {
+    TYPES
+        .iter()
+        .filter_map(|it| word.strip_prefix(it))
+        .any(|rest| !rest.starts_with(|it: char| it.is_lowercase() || it == '_'))
+}
+
+/// `extensions` are the driver's. Its macros take the place of glslang's, so that the same branches are compiled.
+pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String {
+    let text = without_comments(text);
     let stated = text.lines().find_map(|line| directive(line, "version")).unwrap_or_default();
-    let version = stated.split_whitespace().next().and_then(|it| it.parse().ok()).unwrap_or(110);
-    let is_es = version == 100 || stated.split_whitespace().nth(1) == Some("es");
-    let lines = text.lines().map(|line| match directive(line, "extension") {
-        // One that is now core may be unknown by its old name, which is then only a warning.
-        Some(_) => line.replace("require", "enable") + "\n",
-        None if directive(line, "version").is_some() => "\n".to_owned(),
-        None => format!("{line}\n"),
-    });
-    let (text, mut body, mut prologue) = (lines.collect::<String>(), String::new(), BTreeSet::new());
-    let mut declare = |name: &str| {
-        prologue.insert(declaration(stage, name)?.replace('@', &format!("{PREFIX}{name}")));
-        Some(format!("{PREFIX}{name}"))
-    };
-    for piece in pieces(&text) {
-        let word = match piece {
-            Piece::Word(word) => word,
-            Piece::Comment(comment) => {
-                body.extend(comment.matches('\n').chain([" "]));
-                continue;
+    let version = stated.split_whitespace().next().unwrap_or("110");
+    let is_es = version == "100" || stated.split_whitespace().nth(1) == Some("es");
+    let words: Vec<_> = pieces(&text).filter(|piece| !piece.trim().is_empty()).collect();
+    let declared: HashSet<_> = words.windows(2).filter(|pair| is_type(pair[0])).map(|pair| pair[1]).collect();
+
+    let mut prologue = BTreeSet::new();
+    let mut renamed = |word: &str, line: &str| {
+        let (own, built_in) =
+            (format!("{PREFIX}{word}"), word.strip_prefix("gl_").and_then(|it| declaration(stage, it)));
+        let needs = match word {
+            "attribute" => return Some("in".into()),
+            "varying" => return Some(if stage == Stage::Pixel { "in" } else { "out" }.into()),
+            "invariant" if line.contains("varying") => return Some(String::new()),
+            "__VERSION__" => return Some(version.into()),
+            "samplerExternalOES" => return Some("sampler2D".into()),
+            "gl_FragDepthEXT" | "gl_InstanceIDARB" => return Some(word[..word.len() - 3].into()),
+            _ if declared.contains(word)
+                && (built_in.is_some() || NOW_RESERVED.split(' ').any(|it| it == word)) =>
+            {
+                None
             }
-            Piece::Other(other) => {
-                body.push(other);
-                continue;
+            "shared" | "packed" if line.contains("layout") && !line.contains("local_size") => {
+                return Some("std140".into());
             }
-        };
-        let new = match word {
-            "attribute" => Some("in".into()),
-            "varying" => Some(if stage == Stage::Pixel { "in" } else { "out" }.into()),
-            "__VERSION__" => Some(version.to_string()),
-            "GL_ES" if is_es => Some("OLD_GL_ES".into()),
-            "samplerExternalOES" => Some("sampler2D".into()),
-            "gl_FragDepthEXT" => Some("gl_FragDepth".into()),
             "ftransform" => {
-                declare("ModelViewProjectionMatrix").and(declare("Vertex")).map(|_| "old_ftransform".into())
+                Some("uniform mat4 @_matrix; in vec4 @_vertex;\n#define @() (@_matrix * @_vertex)")
             }
-            _ if version < 130 && RESERVED_SINCE_130.contains(&word) => Some(format!("old_{word}")),
-            _ if version < 320 && RESERVED_SINCE_400.contains(&word) => Some(format!("old_{word}")),
-            _ => word.strip_prefix("gl_").map_or_else(|| sampling(word), &mut declare),
+            "GL_FRAGMENT_PRECISION_HIGH" | "GL_core_profile" => return None,
+            _ if word.starts_with("GL_") => {
+                (extensions.contains(word) || (is_es && word == "GL_ES")).then_some("#define @ 1")
+            }
+            _ if built_in.is_some() => built_in,
+            _ => return sampling(word),
         };
-        body += new.as_deref().unwrap_or(word);
+        prologue.extend(needs.map(|needs| needs.replace('@', &own)));
+        Some(own)
+    };
+    let mut body = String::new();
+    for line in text.lines() {
+        if directive(line, "extension").is_some() {
+            // One that is now core may be unknown by its old name, which is then only a warning.
+            body += &line.replace("require", "enable");
+        } else if directive(line, "version").is_none() {
+            body.extend(pieces(line).map(|piece| renamed(piece, line).unwrap_or_else(|| piece.to_owned())));
+        }
+        body.push('\n');
     }
-    format!(
-        "#version 460 core\n#define OLD_GL_ES 1\n\
-        #define old_ftransform() ({PREFIX}ModelViewProjectionMatrix * {PREFIX}Vertex)\n\
-        #define old_shadow(s, p) vec4(texture(s, p))\n#define old_shadowProj(s, p) vec4(textureProj(s, p))\n\
-        {}\n#line 1\n{body}",
-        Vec::from_iter(prologue).join("\n")
-    )
+    for (kind, last) in [("", ""), ("Proj", ""), ("Lod", ", lod"), ("ProjLod", ", lod")] {
+        prologue.insert(format!(
+            "#define SHADOW_texture{kind}(image, at{last}) vec4(texture{kind}(image, at{last}))"
+        ));
+    }
+    format!("#version 460 core\n{}\n#line 1\n{body}", Vec::from_iter(prologue).join("\n"))
 }

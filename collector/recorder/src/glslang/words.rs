@@ -1,31 +1,36 @@
-//! Cuts GLSL into words, comments and what lies between.
+//! Cuts GLSL into words and what lies between.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Piece<'a> {
-    /// A name or a number.
-    Word(&'a str),
-    Comment(&'a str),
-    Other(char),
+fn is_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
 }
 
-pub fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
-    let is_word = |it: char| it.is_ascii_alphanumeric() || it == '_';
+/// Names and numbers, and every other character alone.
+pub fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let first = text.chars().next()?;
-        let length = if text.starts_with("//") {
-            text.find('\n')
-        } else if text.starts_with("/*") {
-            text[2..].find("*/").map(|at| at + 4)
-        } else if is_word(first) {
-            text.find(|it| !is_word(it))
+        let length = if is_word(first) {
+            text.find(|it| !is_word(it)).unwrap_or(text.len())
         } else {
-            text = &text[first.len_utf8()..];
-            return Some(Piece::Other(first));
+            first.len_utf8()
         };
-        let (piece, rest) = text.split_at(length.unwrap_or(text.len()));
-        text = rest;
-        Some(if is_word(first) { Piece::Word(piece) } else { Piece::Comment(piece) })
+        let piece;
+        (piece, text) = text.split_at(length);
+        Some(piece)
     })
+}
+
+/// Lines keep their numbers.
+pub fn without_comments(mut text: &str) -> String {
+    let mut bare = String::new();
+    while let Some(at) = text.as_bytes().windows(2).position(|it| it == b"//" || it == b"/*") {
+        let (before, rest) = text.split_at(at);
+        let end =
+            if rest.starts_with("//") { rest.find('\n') } else { rest[2..].find("*/").map(|end| end + 4) };
+        let comment;
+        (comment, text) = rest.split_at(end.unwrap_or(rest.len()));
+        bare.extend([before, " "].into_iter().chain(comment.matches('\n')));
+    }
+    bare + text
 }
 
 /// What follows the name of a directive, if the line is one of that name.
@@ -35,18 +40,15 @@ pub fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 /// The text without comments, line numbers and layout. Its hash identifies a shader.
 pub fn essence(text: &str) -> String {
-    let mut bare = String::new();
-    for piece in pieces(text) {
-        match piece {
-            Piece::Word(word) => bare += word,
-            Piece::Comment(_) => bare.push(' '),
-            Piece::Other(other) => bare.push(other),
+    let (bare, mut all) = (without_comments(text), Vec::new());
+    for line in bare.lines().filter(|line| directive(line, "line").is_none()) {
+        match directive(line, "") {
+            // There a space before a bracket matters, and so does the end of the line.
+            Some(_) => all.extend(line.split_whitespace().chain(["\n"])),
+            None => all.extend(pieces(line).filter(|piece| !piece.trim().is_empty())),
         }
     }
-    let lines = bare.lines().filter(|line| directive(line, "line").is_none());
-    // Only a directive ends with its line.
-    let words = lines.flat_map(|line| line.split_whitespace().chain(directive(line, "").map(|_| "\n")));
-    words.collect::<Vec<_>>().join(" ")
+    all.join(" ")
 }
 
 #[cfg(test)]
@@ -57,7 +59,7 @@ mod tests {
     fn comments_and_layout_are_no_part_of_a_shader() {
         let plain = essence("#define A 1\nvoid main() { x = A / 2; }");
         assert_eq!(
-            essence("// é\r\n  #define A  1 /* c */\n#line 7\nvoid main()\n{\n\tx = A / 2; /**/ } // d"),
+            essence("// é\r\n  #define A  1 /* c */\n#line 7\nvoid main()\n{\n\tx=A/2; /**/ } // d"),
             plain
         );
         assert_ne!(essence("#define A 1 void main() { x = A / 2; }"), plain);

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use ergscope_analysis::spirv;
 use ergscope_capture::schema;
 use ergscope_model::Stage;
 
@@ -25,10 +24,12 @@ pub struct Known {
     texts: HashSet<Rc<str>>,
     /// The text of each shader that a program has.
     linked: BTreeMap<u32, String>,
+    extensions: HashSet<String>,
 }
 
 impl Programs {
-    pub fn add_glsl(&mut self, key: Key, stage: Stage, text: String) {
+    pub fn add_glsl(&mut self, key: Key, stage: Stage, text: String, extensions: Vec<String>) {
+        self.glsl.extensions.extend(extensions);
         let text = self.glsl.texts.get(&*text).cloned().unwrap_or_else(|| text.into());
         self.glsl.texts.insert(Rc::clone(&text));
         self.glsl.parts.insert(key, Part { stage, text, name: None, shaders: Vec::new() });
@@ -47,7 +48,7 @@ impl Programs {
         parts.sort_by_key(|part| (part.text.contains("void main"), &part.text));
         let (stage, name) = (parts.first()?.stage, parts.iter().rev().find_map(|part| part.name.clone()));
         let text = parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n");
-        let hash = spirv::raw_hash(glslang::essence(&text).as_bytes(), stage, "main");
+        let hash = glslang::hash(stage, &text);
         let id = self.by_hash.get(&hash).map(|known| known.0).unwrap_or_else(|| {
             let code = Some(self.add_code(schema::GLSL, text.clone().into_bytes()));
             let blank = blank_shader(stage, format!("shader {}", &hash[..8]), "main".into());
@@ -84,7 +85,7 @@ impl Programs {
         let jobs: Vec<_> =
             linked.iter().map(|(&id, text)| (self.shaders[id as usize].stage, &**text)).collect();
         let mut failed = None;
-        for (&id, result) in linked.keys().zip(glslang::compile_all(&jobs)) {
+        for (&id, result) in linked.keys().zip(glslang::compile_all(&jobs, &self.glsl.extensions)) {
             match result {
                 Ok(spirv) => self.shaders[id as usize].code = Some(self.add_code(schema::SPIRV, spirv)),
                 Err(why) => failed.get_or_insert_with(|| (why.of(&self.shaders[id as usize].name), 0)).1 += 1,

@@ -12,6 +12,7 @@ use crate::device::Device;
 use crate::executables;
 use crate::ffi::{find, slice};
 use crate::programs::{Deferred, Described};
+use crate::replace::Replaced;
 
 /// A library of vertex input or fragment output has no shaders, and its `stages` pointer may be stale.
 ///
@@ -46,7 +47,7 @@ fn compiled(result: vk::Result) -> bool {
 
 /// Declares the hook of a command that makes pipelines before it returns.
 macro_rules! create_pipelines {
-    ($name:literal $hook:ident($type:ty) => |$info:ident| $stages:expr) => {
+    ($name:literal $hook:ident($type:ty) => |$info:ident| $stages:expr, |$replaced:ident| $replace:expr) => {
         pub unsafe extern "system" fn $hook(
             handle: vk::Device,
             cache: vk::PipelineCache,
@@ -63,14 +64,17 @@ macro_rules! create_pipelines {
                 *const vk::AllocationCallbacks,
                 *mut vk::Pipeline,
             ) -> vk::Result;
-            // SAFETY: the device is live, the arguments go on with only flags added, and both arrays hold `count`
-            // items.
+            // SAFETY: the device is live, only flags and code may change, and both arrays hold `count` items.
             unsafe {
                 let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
                 let Some(next) = crate::commands::Command::<Create>::get(&device.next.$hook) else {
                     return UNKNOWN_HANDLE;
                 };
                 let (mut infos, mut copies) = (slice(infos, count).to_vec(), Copies::default());
+                let mut $replaced = Replaced::default();
+                if ergscope_probe::edits::are_wanted() {
+                    guard(|| infos.iter_mut().for_each(|$info| $replace));
+                }
                 let keep = |it: &mut $type| {
                     guard(|| executables::keep(&device, &mut copies, &mut it.flags, &mut it.next))
                 };
@@ -99,11 +103,12 @@ macro_rules! create_pipelines {
 }
 
 create_pipelines!("vkCreateGraphicsPipelines" create_graphics_pipelines(vk::GraphicsPipelineCreateInfo)
-    => |info| if has_stages(info.next) { slice(info.stages, info.stage_count) } else { &[] });
+    => |info| if has_stages(info.next) { slice(info.stages, info.stage_count) } else { &[] },
+    |replaced| if has_stages(info.next) { replaced.stages(&mut info.stages, info.stage_count) });
 create_pipelines!("vkCreateComputePipelines" create_compute_pipelines(vk::ComputePipelineCreateInfo)
-    => |info| &[info.stage]);
+    => |info| &[info.stage], |replaced| replaced.stage(&mut info.stage));
 create_pipelines!("vkCreateRayTracingPipelinesNV" create_ray_tracing_pipelines_nv(vk::RayTracingPipelineCreateInfoNV)
-    => |info| slice(info.stages, info.stage_count));
+    => |info| slice(info.stages, info.stage_count), |replaced| replaced.stages(&mut info.stages, info.stage_count));
 
 /// # Safety
 /// The driver has written the pipelines, and the program has not yet been told so.

@@ -11,6 +11,7 @@ use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
 use crate::device::Device;
 use crate::ffi::slice;
 use crate::programs::{send_module, shader_object, stages_in};
+use crate::replace::Replaced;
 
 pub unsafe extern "system" fn create_shader_module(
     handle: vk::Device,
@@ -18,12 +19,14 @@ pub unsafe extern "system" fn create_shader_module(
     allocator: *const vk::AllocationCallbacks,
     module: *mut vk::ShaderModule,
 ) -> vk::Result {
-    // SAFETY: the device is live, the arguments go on unchanged, and on success `module` is written.
+    // SAFETY: the device is live, only the code may change, and on success `module` is written.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-        let result = (device.next.create_shader_module)(handle, info, allocator, module);
+        let (mut info, mut replaced) = (*info, Replaced::default());
+        guard(|| replaced.module(&mut info));
+        let result = (device.next.create_shader_module)(handle, &info, allocator, module);
         if result == vk::Result::SUCCESS {
-            guard(|| device.objects.programs.modules.insert(*module, send_module(&*info)));
+            guard(|| device.objects.programs.modules.insert(*module, send_module(&info)));
         }
         result
     }
@@ -80,16 +83,16 @@ pub unsafe extern "system" fn create_shaders(
     allocator: *const vk::AllocationCallbacks,
     shaders: *mut vk::ShaderEXT,
 ) -> vk::Result {
-    // SAFETY: the device is live, the arguments go on unchanged, and both arrays hold `count` items. Whatever the
+    // SAFETY: the device is live, only the code may change, and both arrays hold `count` items. Whatever the
     // result, each shader is then made or null.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.create_shaders else { return UNKNOWN_HANDLE };
-        let result =
-            span("vkCreateShadersEXT", SpanKind::Compile, || next(handle, count, infos, allocator, shaders));
-        for (info, shader) in
-            slice(infos, count).iter().zip(slice(shaders, count)).filter(|it| !it.1.is_null())
-        {
+        let (mut infos, mut replaced) = (slice(infos, count).to_vec(), Replaced::default());
+        guard(|| infos.iter_mut().for_each(|info| replaced.object(info)));
+        let create = || next(handle, count, infos.as_ptr(), allocator, shaders);
+        let result = span("vkCreateShadersEXT", SpanKind::Compile, create);
+        for (info, shader) in infos.iter().zip(slice(shaders, count)).filter(|it| !it.1.is_null()) {
             guard(|| device.objects.programs.shaders.insert(*shader, Arc::new(shader_object(info)?)));
         }
         result

@@ -3,6 +3,7 @@
 mod debug;
 mod entries;
 mod hash;
+mod interface;
 mod listing;
 pub(crate) mod runs;
 pub(crate) mod shape;
@@ -19,6 +20,7 @@ use rspirv::spirv::{Op, Word};
 
 pub use entries::{entry_points, stage_of};
 pub use hash::{raw_hash, shader_hash};
+pub use interface::fits;
 pub use listing::listing;
 pub(crate) use listing::listing_lines;
 pub(crate) use strip::numbered;
@@ -94,6 +96,11 @@ impl Module {
         };
         // rspirv asserts on some malformed operands.
         catch_unwind(parse).unwrap_or_else(|_| Err("an instruction is malformed".into()))
+    }
+
+    /// The 3 of SPIR-V 1.3.
+    pub fn minor_version(&self) -> u8 {
+        self.header.as_ref().map_or(0, |header| header.version().1)
     }
 
     /// The tool that wrote it, by its number in Khronos's registry.

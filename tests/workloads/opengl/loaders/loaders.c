@@ -50,7 +50,12 @@ int main(void) {
     Window window = XCreateWindow(display, root, 0, 0, 64, 64, 0, visual->depth, InputOutput, visual->visual, CWColormap, &wishes);
     CALL(glXMakeCurrent)(display, window, CALL(glXCreateContext)(display, visual, NULL, True));
 #define SWAP CALL(glXSwapBuffers)(display, window)
+#ifdef FRONT
+// It leaves work for a window that is gone.
+#define QUIT (glDrawBuffer(GL_FRONT), glClear(GL_COLOR_BUFFER_BIT), XDestroyWindow(display, window), XSync(display, False))
+#else
 #define QUIT XCloseDisplay(display)
+#endif
 #endif
     for (int frame = 0; frame < 5; frame++) {
         CALL(glClear)(GL_COLOR_BUFFER_BIT);

@@ -1,0 +1,92 @@
+//! Makes SPIR-V of the user's file, and checks that it can stand in for the original.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use ergscope_analysis::spirv::{self, Module};
+use ergscope_model::Stage;
+
+use crate::{glslang, tool};
+
+const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
+
+fn needed(tool: Option<PathBuf>, name: &str, package: &str) -> Result<Command, String> {
+    tool.map(Command::new).ok_or_else(|| format!("{name} is not on the PATH; install the package {package}"))
+}
+
+fn run(command: &mut Command) -> Result<(), String> {
+    tool::run(command).map_err(|log| tool::first_error(&log))
+}
+
+fn validate(code: &Path, minor: u8, flags: &[&str]) -> Result<(), String> {
+    let vulkan = ["vulkan1.0", "vulkan1.1", "vulkan1.1", "vulkan1.1", "vulkan1.1spv1.4", "vulkan1.2"];
+    let mut command = needed(tool::find(&["spirv-val"]), "spirv-val", "spirv-tools")?;
+    run(command
+        .args(["--target-env", vulkan.get(usize::from(minor)).unwrap_or(&"vulkan1.3")])
+        .args(flags)
+        .arg(code))
+}
+
+/// It runs in the file's folder, where its includes are, and so that no path enters the code.
+fn translate(
+    file: &Path,
+    bytes: &[u8],
+    minor: u8,
+    (stage, entry_point): (Stage, &str),
+    output: &Path,
+) -> Result<(), String> {
+    if bytes.starts_with(&MAGIC) {
+        return std::fs::write(output, bytes).map_err(|error| error.to_string());
+    }
+    let mut command;
+    if String::from_utf8_lossy(bytes).contains("OpEntryPoint") {
+        command = needed(tool::find(&["spirv-as"]), "spirv-as", "spirv-tools")?;
+        command.args(["--target-env", &format!("spv1.{minor}")]);
+    } else {
+        command = needed(glslang::find(), "glslangValidator", "glslang-tools")?;
+        command.args([
+            "-V",
+            "-g",
+            "--target-env",
+            &format!("spirv1.{minor}"),
+            "-S",
+            glslang::stage_word(stage),
+        ]);
+        let is_hlsl = file.extension().is_some_and(|it| it == "hlsl");
+        command.args(["-e", entry_point]).args(if is_hlsl {
+            &["-D"][..]
+        } else {
+            &["--source-entrypoint", "main"]
+        });
+    }
+    let name = Path::new(file.file_name().unwrap_or_default());
+    let name =
+        if name.to_string_lossy().starts_with('-') { Path::new(".").join(name) } else { name.to_owned() };
+    run(command.arg("-o").arg(output).arg(name).current_dir(file.parent().unwrap_or(file)))
+}
+
+/// `bytes` are those of `file`, which is absolute. `wanted` is the entry point that the user named.
+pub fn replacement(
+    file: &Path,
+    bytes: &[u8],
+    original: &[u8],
+    wanted: (Stage, &str),
+) -> Result<Vec<u8>, String> {
+    let (old, folder) = (Module::parse(original)?, tempfile::tempdir().map_err(|error| error.to_string())?);
+    let (minor, [old_file, new_file]) =
+        (old.minor_version(), ["old", "new"].map(|it| folder.path().join(it)));
+    translate(file, bytes, minor, wanted, &new_file)?;
+    std::fs::write(&old_file, original).map_err(|error| error.to_string())?;
+    // The device's features are not known here. The original shows which layouts it may have.
+    let is_strict = validate(&old_file, minor, &[]).is_ok();
+    validate(&new_file, minor, if is_strict { &[] } else { &["--scalar-block-layout"] })?;
+    let code = std::fs::read(&new_file).map_err(|error| error.to_string())?;
+    let (new, entry_points) = (Module::parse(&code)?, spirv::entry_points(original));
+    let advice =
+        if entry_points.len() > 1 { "; the original has several, so edit its whole SPIR-V" } else { "" };
+    for (stage, name) in &entry_points {
+        let is_there = spirv::entry_points(&code).contains(&(*stage, name.clone()));
+        spirv::fits(&old, &new, *stage, name).map_err(|why| if is_there { why } else { why + advice })?;
+    }
+    Ok(code)
+}

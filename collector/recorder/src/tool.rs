@@ -1,0 +1,57 @@
+//! Runs a shader compiler or validator of the user's.
+
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::orphans;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The first of `names` in the first folder of the `PATH` that has one.
+pub fn find(names: &[&str]) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    let files =
+        std::env::split_paths(&folders).flat_map(|folder| names.iter().map(move |it| folder.join(it)));
+    files.filter(|file| file.is_absolute()).find(|file| file.is_file())
+}
+
+/// `None` if it had to be ended.
+fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
+    let start = Instant::now();
+    while child.try_wait()?.is_none() {
+        if start.elapsed() > PATIENCE {
+            return child.kill().and_then(|()| child.wait()).map(|_| None);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    child.try_wait()
+}
+
+fn try_run(command: &mut Command) -> io::Result<Result<(), String>> {
+    let (mut log, mut said) = (tempfile::tempfile()?, Vec::new());
+    let status =
+        orphans::spare(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?), wait)?;
+    log.rewind().and_then(|()| log.read_to_end(&mut said))?;
+    Ok(match status {
+        None => Err(format!("it took more than {} s", PATIENCE.as_secs())),
+        Some(status) if status.success() => Ok(()),
+        Some(_) => Err(String::from_utf8_lossy(&said).into_owned()),
+    })
+}
+
+/// The error is all that it printed.
+pub fn run(command: &mut Command) -> Result<(), String> {
+    try_run(command).map_err(|error| error.to_string())?
+}
+
+/// The first line of a log that tells of an error.
+pub fn first_error(log: &str) -> String {
+    let line = log
+        .lines()
+        .find(|line| line.to_lowercase().contains("error"))
+        .or(log.lines().next())
+        .unwrap_or("nothing");
+    line.trim_start_matches("ERROR: ").trim_start_matches("error: ").trim().chars().take(300).collect()
+}
