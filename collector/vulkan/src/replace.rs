@@ -32,11 +32,11 @@ impl Replaced {
     }
 
     pub unsafe fn object(&mut self, info: &mut vk::ShaderCreateInfoEXT) {
-        let is_spirv = info.code_type == vk::ShaderCodeTypeEXT::SPIRV;
+        if info.code_type != vk::ShaderCodeTypeEXT::SPIRV {
+            return;
+        }
         // SAFETY: `info` is valid.
-        if let Some((code, size)) =
-            is_spirv.then(|| unsafe { self.code(info.code.cast(), info.code_size) }).flatten()
-        {
+        if let Some((code, size)) = unsafe { self.code(info.code.cast(), info.code_size) } {
             (info.code, info.code_size) = (code.cast(), size);
         }
     }

@@ -90,9 +90,9 @@ void dialects(void) {
          "#version 300 es\n#line 100 2\nprecision highp float; uniform sampler2D image; uniform B { vec2 uv; }; out vec4 c;\n"
          "void main() { c = texture(image, uv); }"},
         {"330", "/* #version 100 */\n#version 330// x\nvoid main() { gl_Position = vec4(0); }",
-         "#version 330\n\n\n"
+         "#version 330\n\n#if defined(GL_ARB_explicit_attrib_location) && !defined(GL_ARB_no_such)\n"
          "layout(shared) uniform B { vec2 uv; }; uniform sampler2D s; out vec4 c; void main() { vec4 sample = texture(s, uv);\n"
-         "c = sample; }"},
+         "c = sample; }\n#endif"},
         {"subroutines", "#version 400\nvoid main() { gl_Position = vec4(0); }",
          "#version 400\nsubroutine vec4 F(); subroutine uniform F f; uniform sampler2D image; out vec4 c;\nsubroutine(F)\n"
          "vec4 one() { return texture(image, vec2(0)); }\nvoid main() { c = f(); }"},

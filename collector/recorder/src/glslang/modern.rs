@@ -14,6 +14,8 @@ pub const PREFIX: &str = "was_once_";
 const NOW_RESERVED: &str = "texture sample patch buffer shared precise filter smooth flat layout coherent restrict readonly \
     writeonly common active partition resource inverse transpose determinant round trunc fma bitCount findMSB findLSB \
     packUnorm4x8 unpackUnorm4x8 packHalf2x16 unpackHalf2x16";
+/// A desktop driver defines them for an ES shader without listing them.
+const ES_MACROS: [&str; 2] = ["GL_ES", "GL_OES_standard_derivatives"];
 const TYPES: [&str; 13] = [
     "void", "bool", "int", "uint", "float", "vec", "ivec", "uvec", "bvec", "mat", "sampler", "isampler",
     "usampler",
@@ -116,7 +118,7 @@ pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String
             }
             "GL_FRAGMENT_PRECISION_HIGH" | "GL_core_profile" => return None,
             _ if word.starts_with("GL_") => {
-                (extensions.contains(word) || (is_es && word == "GL_ES")).then_some("#define @ 1")
+                (extensions.contains(word) || (is_es && ES_MACROS.contains(&word))).then_some("#define @ 1")
             }
             _ if built_in.is_some() => built_in,
             _ => return sampling(word),
