@@ -68,7 +68,7 @@ class Programs(Harness):
 
     def test_vkd3d_gears(self):
         self.need_programs("vkd3d-gears", "xdotool")
-        self.check(*X, "sh", "-c", f"vkd3d-gears & {quit_by_key('Gears')}")
+        self.check(*X, "sh", "-c", f"vkd3d-gears & {quit_by_key('--name Gears')}")
 
     def test_glmark2_on_zink(self):
         self.need_programs("glmark2")

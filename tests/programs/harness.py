@@ -15,11 +15,11 @@ PATIENCE_S = 180
 X = ["xvfb-run", "-a"]
 
 
-def quit_by_key(title):
+def quit_by_key(window):
     """A shell command that waits until the last job has drawn frames, and then presses Escape until it ends."""
     frames = "until ls capture.ergs.partial/frames/* || ! kill -0 $!; do sleep 0.2; done"
     # Window 0 makes it a real key press. xdotool would otherwise send an event, which programs may ignore.
-    escape = f"xdotool search --name {title} windowfocus key --window 0 Escape"
+    escape = f"xdotool search {window} windowfocus key --window 0 Escape"
     return f"{frames}; while kill -0 $!; do {escape}; sleep 0.5; done; wait $!"
 
 

@@ -72,7 +72,7 @@ class Programs(Harness):
         self.need("neverball", neverball)
         self.env |= {"SDL_AUDIODRIVER": "dummy", "SDL_VIDEODRIVER": "x11"}
         self.need_programs("xdotool")
-        script = f'"$@" & {quit_by_key("Neverball")}'
+        script = f'"$@" & {quit_by_key("--class neverball")}'
         self.check("sh", "-c", script, "sh", *self.traced("glx", neverball))
 
     def test_moderngl(self):
