@@ -32,6 +32,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Record(record::Args),
+    Replay(record::replay::Args),
     View(view::Args),
     Import(convert::ImportArgs),
     Report(report::Args),
@@ -69,6 +70,7 @@ fn main() -> ExitCode {
     let done = |result: anyhow::Result<()>| result.map(|()| ExitCode::SUCCESS);
     let result = match command {
         Command::Record(args) => record::run(args),
+        Command::Replay(args) => record::replay::run(args),
         Command::View(args) => done(view::run(args)),
         Command::Report(args) => done(report::run(args)),
         Command::Import(args) => done(convert::import(args)),

@@ -1,6 +1,7 @@
 //! `ergscope record`.
 
 mod progress;
+pub mod replay;
 mod summary;
 mod trigger;
 
@@ -9,10 +10,10 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ergscope_analysis::SourceDir;
 use ergscope_model::{Api, Notice, NoticeKind, Timing};
-use ergscope_recorder::{Options, Reached, Replacement};
+use ergscope_recorder::{Options, Reached, Replacement, Traced};
 use progress::{Spinner, is_incompatibility};
 use trigger::TriggerArgs;
 
@@ -24,7 +25,6 @@ use crate::terminal::say;
 ///
 /// The exit code is the program's own. Ctrl-C ends the program and keeps the capture.
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("sampled").multiple(true)))]
 #[command(after_help = "Examples:\n  ergscope record -- vkcube --c 300\n  \
     ergscope record -o ci.ergs --timing pass --tag level=harbour -- ./game --benchmark\n  \
     ergscope record --frames 500..600 --then-stop --strict -- ./game\n  \
@@ -32,6 +32,19 @@ use crate::terminal::say;
     ergscope record -o after.ergs --replace-shader 3fa81c07=water.frag -- ./game\n  \
     ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
 pub struct Args {
+    /// Also keep a trace for `ergscope replay`, by GFXReconstruct (vulkan) or apitrace (glx, egl); it slows the program
+    #[arg(long, value_name = "API", num_args = 0..=1, require_equals = true, default_missing_value = "vulkan")]
+    replayable: Option<Traced>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("sampled").multiple(true)))]
+struct Flags {
     /// Where to write the capture [default: PROGRAM.ergs, or the next free name]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -80,9 +93,6 @@ pub struct Args {
     /// Do not warn of work that cannot be timed; the capture keeps its notices
     #[arg(long, conflicts_with = "strict")]
     ignore_incompatibilities: bool,
-    /// The program and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
     #[command(flatten)]
     trigger: TriggerArgs,
 }
@@ -92,8 +102,13 @@ pub fn tag(text: &str) -> Result<(String, String), &'static str> {
     pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("a tag has the form KEY=VALUE")
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let (program, program_args) = args.command.split_first().context("name a program")?;
+pub fn run(Args { replayable, command, flags }: Args) -> Result<ExitCode> {
+    record(flags, &command, Options { replayable, ..Options::default() })
+}
+
+/// `rest` has the options that are no flags of both commands.
+fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> {
+    let (program, program_args) = command.split_first().context("name a program")?;
     let options = Options {
         output: args.output.unwrap_or_else(|| free_name(Path::new(program))),
         program: program.clone(),
@@ -108,7 +123,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         driver_code: args.driver_code,
         source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?,
         replacements: args.replacements,
-        tags: args.tags.into_iter().collect(),
+        tags: rest.tags.into_iter().chain(args.tags).collect(),
+        ..rest
     };
     let warns = !args.ignore_incompatibilities;
     let outcome = ergscope_recorder::record(&options, &PROBES, &mut Spinner::new(&options.trigger, warns)?)?;
@@ -131,6 +147,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             say(&format!("No GPU work was seen{only}, so no capture was written: {reason}"));
         }
         None => summary::summarise(&options.output, warns)?,
+    }
+    if let Some(traced) =
+        options.replayable.filter(|_| outcome.reached == Reached::Work && !outcome.is_replayable)
+    {
+        bail!(
+            "the capture cannot be replayed, because the program did not use {traced}; try --replayable=vulkan, =glx or =egl"
+        );
     }
     if args.strict {
         let is_loss = |it: &Notice| matches!(it.kind(), Some(NoticeKind::Dropped | NoticeKind::ProbeFault));

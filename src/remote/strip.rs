@@ -32,6 +32,7 @@ pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
     writer.replace(&shaders)?;
     writer.replace(&links)?;
     writer.replace::<schema::Source>(&[])?;
+    writer.replace::<schema::Replay>(&[])?;
     Ok(writer.finish()?)
 }
 

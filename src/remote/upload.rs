@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use ergscope_capture::Capture;
+use ergscope_capture::{Capture, schema};
 use ergscope_model::team::{ALL_PROJECTS, Labels, LocalShare, NewShare, NewUpload, Role, Session, Uploaded};
 use ergscope_server::local::Sharer;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -111,7 +111,11 @@ fn send(client: &Client, path: &Path, request: NewUpload) -> Result<Uploaded> {
 fn send_capture(client: &Client, path: &Path, request: NewUpload, options: &LocalShare) -> Result<Uploaded> {
     let capture = Capture::open(path)?;
     if !options.strip_source && !options.strip_code {
-        if strip::has_source(&capture)? {
+        if capture.rows::<schema::Replay>() > 0 {
+            say(
+                "The replayable trace, with the program's shaders, textures and path, goes too. --strip-source leaves it out.",
+            );
+        } else if strip::has_source(&capture)? {
             say(
                 "The shaders' debug info, with their source text and paths, goes too. --strip-source leaves it out.",
             );

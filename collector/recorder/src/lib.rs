@@ -17,6 +17,7 @@ mod nesting;
 mod orphans;
 mod program;
 mod programs;
+mod replay;
 mod sampler;
 mod tables;
 mod tool;
@@ -44,6 +45,8 @@ pub use launch::Probes;
 use listen::Listener;
 use program::Program;
 pub use program::has_terminal;
+use replay::Tracer;
+pub use replay::{Traced, replayer};
 use sampler::Sampler;
 pub use sampler::Sampling;
 use trigger::Gate;
@@ -71,6 +74,9 @@ pub struct Options {
     pub driver_code: bool,
     pub source_dir: SourceDir,
     pub replacements: Vec<Replacement>,
+    pub replayable: Option<Traced>,
+    /// Where `program` is a replayer, the name of the program that it replays.
+    pub replayed: Option<String>,
     pub tags: BTreeMap<String, String>,
 }
 
@@ -83,6 +89,7 @@ pub struct Outcome {
     pub devices: Vec<DeviceInfo>,
     /// Whether `--then-stop` ended the program.
     pub was_stopped: bool,
+    pub is_replayable: bool,
 }
 
 /// Hears how a recording goes.
@@ -106,6 +113,8 @@ pub enum Error {
     Start { program: OsString, cause: io::Error },
     #[error("cannot {what}: {cause}")]
     Setup { what: &'static str, cause: io::Error },
+    #[error("{0}")]
+    Replay(String),
 }
 
 fn setup(what: &'static str) -> impl FnOnce(io::Error) -> Error {
@@ -118,6 +127,7 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     let unpacked = probes.unpack().map_err(setup("unpack the probes"))?;
     let edits = Edits::serve(&options.replacements, &edits::socket_beside(listener.path()));
     let edits = edits.map_err(setup("open a socket for the replaced shaders"))?;
+    let tracer = options.replayable.map(|traced| Tracer::prepare(traced, &options.output)).transpose()?;
     let mut writer = Writer::create(&options.output, about(options))?;
     let mut assembler = Assembler::new(options.frame_range.clone());
     let mut sampler =
@@ -125,11 +135,12 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     let launch_ns = now_ns();
     let mut gate = options.trigger.is_set().then(|| Gate::new(&options.trigger, launch_ns));
     assembler.start_clock(launch_ns, gate.is_some());
-    let mut program =
-        match Program::start(options, &unpacked, listener.path(), sampler.as_ref().map(Sampler::id)) {
-            Ok(program) => program,
-            Err(error) => return writer.discard().map_err(Error::from).and(Err(error)),
-        };
+    let mut command = launch::command(options, &unpacked, listener.path());
+    tracer.iter().for_each(|tracer| tracer.join(&mut command));
+    let mut program = match Program::start(options, command, sampler.as_ref().map(Sampler::id)) {
+        Ok(program) => program,
+        Err(error) => return writer.discard().map_err(Error::from).and(Err(error)),
+    };
 
     // After a failed write the program still runs to its end, undisturbed.
     let mut failure = None;
@@ -184,13 +195,22 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     assembler.finish(|| ergscope_cupti::find_tool("nvdisasm", Some(&options.program)), &options.source_dir);
     failure.map_or_else(|| assembler.write(&mut writer), Err).map_err(Error::Interrupted)?;
     let reached = assembler.reached();
+    let tracer = tracer.filter(|_| reached == Reached::Work);
+    let is_replayable = tracer.map_or(Ok(false), |tracer| tracer.attach(&mut writer))?;
     if reached == Reached::Work {
         writer.finish().map_err(Error::Interrupted)?;
     } else {
         writer.discard()?;
     }
     let (notices, devices) = (assembler.notices(), assembler.devices());
-    Ok(Outcome { status: program.poll(), reached, notices, devices, was_stopped: program.was_stopped() })
+    Ok(Outcome {
+        status: program.poll(),
+        reached,
+        notices,
+        devices,
+        was_stopped: program.was_stopped(),
+        is_replayable,
+    })
 }
 
 fn about(options: &Options) -> About {
@@ -202,6 +222,8 @@ fn about(options: &Options) -> About {
         ("stalls", options.stalls.then(|| "on".to_owned())),
         ("statistics", (!options.statistics).then(|| "off".to_owned())),
         ("driver_code", options.driver_code.then(|| "on".to_owned())),
+        ("replayable", options.replayable.map(|traced| traced.to_string())),
+        ("replay", options.replayed.as_ref().map(|_| "on".to_owned())),
         ("frame_range", options.frame_range.clone()),
         ("frames", trigger.frames.as_ref().map(|frames| format!("{frames:?}"))),
         ("delay", trigger.delay.map(length)),
@@ -209,8 +231,9 @@ fn about(options: &Options) -> About {
         ("on_key", trigger.on_key.then(|| "on".to_owned())),
         ("on_hitch", trigger.on_hitch.map(length)),
     ];
+    let own_name = Path::new(&options.program).file_name().unwrap_or_default().to_string_lossy();
     About {
-        program: Path::new(&options.program).file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        program: options.replayed.clone().unwrap_or(own_name.into_owned()),
         recorded_unix_s: SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),
         options: flags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
         tags: options.tags.clone(),

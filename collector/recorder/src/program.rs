@@ -1,8 +1,7 @@
 //! The running program: the signals that it is sent, the user's key, and its end.
 
 use std::io::{self, BufRead};
-use std::path::Path;
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,7 +11,6 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 
-use crate::launch::{self, Unpacked};
 use crate::{Error, Options, orphans, setup};
 
 /// How long a launcher's children may take to start GPU work after it has ended.
@@ -34,15 +32,9 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub fn start(
-        options: &Options,
-        probes: &Unpacked,
-        socket: &Path,
-        sampler: Option<u32>,
-    ) -> Result<Self, Error> {
+    pub fn start(options: &Options, mut command: Command, sampler: Option<u32>) -> Result<Self, Error> {
         let signals =
             SignalsInfo::new([SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD]).map_err(setup("handle signals"))?;
-        let mut command = launch::command(options, probes, socket);
         let pressed = Arc::new(AtomicBool::new(false));
         if options.trigger.on_key && has_terminal() {
             command.stdin(Stdio::null());

@@ -138,6 +138,15 @@ table! {
 }
 
 table! {
+    /// The pieces of another tool's file, which can run the same frames again.
+    Replay in "replay" {
+        /// `gfxreconstruct` or `apitrace`.
+        tool: String,
+        bytes: Vec<u8>,
+    }
+}
+
+table! {
     Counter in "counters" {
         id: u32,
         name: String,

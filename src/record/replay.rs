@@ -1,0 +1,38 @@
+//! `ergscope replay`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use ergscope_capture::Capture;
+use ergscope_recorder::Options;
+
+use super::{Flags, free_name, record};
+
+/// Run the frames of a capture from `record --replayable` again, and record them
+///
+/// The exit code is the replayer's. A trace runs its own shaders on your GPU, so replay only what you trust.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ergscope replay game.ergs -o before.ergs\n  \
+    ergscope replay game.ergs -o after.ergs --replace-shader 3fa81c07=water.frag")]
+pub struct Args {
+    capture: PathBuf,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(Args { capture: path, mut flags }: Args) -> Result<ExitCode> {
+    let (capture, folder) = (Capture::open(&path)?, tempfile::tempdir()?);
+    let output = flags.output.get_or_insert_with(|| free_name(&path));
+    ensure!(
+        output.canonicalize().ok() != path.canonicalize().ok(),
+        "the new capture would replace {}, and its trace; choose another name",
+        path.display()
+    );
+    let (command, about) = (ergscope_recorder::replayer(&capture, folder.path())?, &capture.manifest().about);
+    record(
+        flags,
+        &command,
+        Options { replayed: Some(about.program.clone()), tags: about.tags.clone(), ..Options::default() },
+    )
+}
