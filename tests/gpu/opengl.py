@@ -33,6 +33,15 @@ def ratio(timing, **env):
     check(all(abs(error) < 0.03 for error in errors), text)
 
 
+def tiny_draws():
+    slowest_ns = []
+    for flags in ["--no-statistics", ""]:
+        workload("heavy_and_cheap 1024 30 1000", f"--timing erg {flags}", NO_DEBUG=1)
+        times = sorted(erg["gpu_time_ns"] for erg in report("capture.ergs", "ergs --frames 1..") if erg["id"] % 51 != 25)
+        slowest_ns.append(times[len(times) * 9 // 10])
+    check(slowest_ns[1] - slowest_ns[0] < 1000, f"p90 of tiny draws without and with statistics: {slowest_ns} ns")
+
+
 def invisible(case):
     bare = workload(case) | {"frame_wall_ns": None}
     for timing in ["erg", "pass", "isolated"]:
@@ -73,6 +82,7 @@ print(json.loads(started.stdout)["renderer"])
 for mode in ["erg", "isolated", "pass"]:
     ratio(mode)
 ratio("erg", ES=1)
+tiny_draws()
 for name in CASES:
     invisible(name)
 counters()

@@ -42,6 +42,8 @@ pub struct Device {
     pub stamp_bits: u32,
     /// `None` if none are wanted, or else why there are none.
     pub statistics: Option<Result<(), &'static str>>,
+    /// Without a barrier after they begin, NVIDIA's driver 580 puts 6 µs of the statistics' cost into the next draw.
+    pub counts_need_barrier: bool,
     pub has_fixed_function: bool,
     pub has_programs: bool,
     pub has_pack_buffers: bool,
@@ -109,6 +111,7 @@ impl Device {
             stamp_bits,
             statistics: ergscope_probe::wants_statistics(policy.timing)
                 .then_some(counts.then_some(()).ok_or(why_none)),
+            counts_need_barrier: driver.contains("NVIDIA") && version >= (4, 4),
             has_fixed_function: match version {
                 _ if is_es => version < (2, 0),
                 (3, 1) => has("GL_ARB_compatibility"),

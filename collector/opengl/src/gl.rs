@@ -55,6 +55,7 @@ macro_rules! functions {
 
 functions! {
     finish "glFinish" ();
+    barrier "glMemoryBarrier" (u32);
     is_enabled "glIsEnabled" (u32) -> u8;
     integers "glGetIntegerv" (u32, *mut i32);
     integer64 "glGetInteger64v" (u32, *mut u64);
@@ -119,6 +120,11 @@ impl Gl {
 
     pub fn finish(&self) {
         call!(self.finish());
+    }
+
+    /// It orders the writes to query buffers alone.
+    pub fn query_barrier(&self) {
+        call!(self.barrier(0x8000));
     }
 
     pub fn is_enabled(&self, feature: u32) -> bool {

@@ -75,6 +75,9 @@ impl Meter {
                 return Err(LOST);
             }
             counts[first..].iter().for_each(|query| gl.begin_query(COUNTERS[query.kind].1, query.name));
+            if self.device.counts_need_barrier {
+                gl.query_barrier();
+            }
             Ok(first as u32)
         }))
     }

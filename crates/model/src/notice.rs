@@ -167,7 +167,7 @@ impl NoticeKind {
             ),
             Self::CostlyStatistics if !detail.is_empty() => format!(
                 "In {detail}, pipeline statistics take about 14 µs for each of these ergs. That makes frames \
-                longer, and a few µs of it may land in an erg's own time. To avoid it, record with --no-statistics."
+                longer, but adds under 1 µs to an erg's own time. To avoid it, record with --no-statistics."
             ),
             Self::CostlyStatistics => "Pipeline statistics take about 2 µs for each of these ergs. That is not in \
                 their own times, but it is in those of passes and frames, as unattributed. To avoid it, record \
