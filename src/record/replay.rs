@@ -16,6 +16,7 @@ use super::{Flags, free_name, record};
 #[command(after_help = "Examples:\n  ergscope replay game.ergs -o before.ergs\n  \
     ergscope replay game.ergs -o after.ergs --replace-shader 3fa81c07=water.frag")]
 pub struct Args {
+    /// A capture that was recorded with --replayable
     capture: PathBuf,
     #[command(flatten)]
     flags: Flags,
