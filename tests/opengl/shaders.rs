@@ -113,3 +113,20 @@ fn a_replacement_runs_unless_the_driver_refuses_it() {
         }
     }
 }
+
+#[test]
+fn a_replacement_stays_out_of_the_programs_cache() {
+    let bench = need!(Bench::opengl());
+    // It begins with its format and its length.
+    let is_blank = || std::fs::read(bench.path("binary")).unwrap()[8..].iter().all(|&byte| byte == 0);
+    bench.case("", "programs");
+    assert!(!is_blank());
+    std::fs::remove_file(bench.path("binary")).unwrap();
+    std::fs::write(bench.path("new.frag"), "#version 450\nout vec4 c;\nvoid main() { c = vec4(1); }")
+        .unwrap();
+    bench.case(
+        &format!("--replace-shader {}=new.frag", bench.shader("cheap.frag")["hash"].as_str().unwrap()),
+        "programs",
+    );
+    assert!(bench.notice("replaced").is_some() && is_blank());
+}

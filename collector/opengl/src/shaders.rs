@@ -73,6 +73,8 @@ pub struct Program {
     is_deleted: bool,
     /// Its one shader has no object to be labelled.
     names_shader: bool,
+    /// Whether it has ever been linked with a replacement.
+    pub is_replaced: bool,
 }
 
 impl Program {
@@ -195,23 +197,32 @@ impl Shaders {
     pub fn link(&mut self, gl: &Gl, program: u32) {
         let Some(attached) = gl.attached(program) else { return };
         let stages = attached.iter().filter_map(|shader| self.shaders.get(shader)?.code.clone()).collect();
-        self.begin_link(gl, program, Code { stages, is_opaque: false });
+        let is_replaced =
+            attached.iter().any(|it| self.shaders.get(it).is_some_and(|it| it.replaced.is_some()));
+        self.begin_link(gl, program, Code { stages, is_opaque: false }).is_replaced |= is_replaced;
     }
 
     /// `glCreateShaderProgramv` has made it.
-    pub fn create_linked(&mut self, gl: &Gl, program: u32, kind: u32, text: String) {
+    pub fn create_linked(&mut self, gl: &Gl, program: u32, kind: u32, text: String) -> &mut Program {
         self.create(program);
         let code = Code { stages: self.glsl(gl, kind, text).into_iter().collect(), is_opaque: false };
-        self.begin_link(gl, program, code).names_shader = true;
+        let program = self.begin_link(gl, program, code);
+        program.names_shader = true;
+        program
     }
 
     /// `room` may be more than the binary, or too little for the driver to have written it.
-    pub fn save_program(&mut self, gl: &Gl, program: u32, room: &[u8]) {
+    pub fn save_program(&mut self, gl: &Gl, program: u32, room: &mut [u8]) -> Option<()> {
         let binary =
-            gl.program(program, gl::PROGRAM_BINARY_LENGTH).and_then(|length| room.get(..length as usize));
-        if let Some((program, binary)) = self.program(gl, program).zip(binary.filter(|it| !it.is_empty())) {
+            room.get_mut(..gl.program(program, gl::PROGRAM_BINARY_LENGTH).filter(|&it| it > 0)? as usize)?;
+        let program = self.program(gl, program)?;
+        if program.is_replaced {
+            // An engine would keep it under the original's name, for later runs. It must expect one that does not load.
+            binary.fill(0);
+        } else {
             BINARIES.lock().insert(blake3::hash(binary), program.code.clone());
         }
+        Some(())
     }
 
     pub fn load_program(&mut self, gl: &Gl, program: u32, binary: &[u8]) {

@@ -70,9 +70,10 @@ hooks! {
     glCreateShaderProgramv | glCreateShaderProgramvEXT (kind: u32, count: i32, texts: Array<Text>) -> u32 = |call| {
         let text: String = texts.of(count).iter().map(|text| text.of(-1)).collect();
         let replaced = change(|_, gl| crate::replace::create_linked(gl, kind, &text)).flatten();
+        let is_replaced = replaced.is_some();
         let (program, text) = replaced.unwrap_or_else(|| (compile("glCreateShaderProgramv", call), text));
         if program != 0 {
-            change(|shaders, gl| shaders.create_linked(gl, program, kind, text));
+            change(|shaders, gl| shaders.create_linked(gl, program, kind, text).is_replaced = is_replaced);
         }
         program
     };
@@ -81,9 +82,12 @@ hooks! {
         compile("glProgramBinary", call);
     };
     glGetProgramBinary | glGetProgramBinaryOES
-        (program: u32, room: i32, length: Pointer, format: Pointer, binary: Array<u8>) = |call| {
+        (program: u32, room: i32, length: Pointer, format: Pointer, binary: *mut u8) = |call| {
         call();
-        change(|shaders, gl| shaders.save_program(gl, program, binary.of(room)));
+        if let Some(room) = usize::try_from(room).ok().filter(|_| !binary.is_null()) {
+            // SAFETY: the program has given that much room.
+            change(|shaders, gl| shaders.save_program(gl, program, unsafe { std::slice::from_raw_parts_mut(binary, room) }));
+        }
     };
     glProgramStringARB(target: u32, format: u32, length: i32, text: Pointer) = |call| {
         let position = [VERTEX_PROGRAM_ARB, FRAGMENT_PROGRAM_ARB].iter().position(|&it| it == target);
