@@ -35,7 +35,7 @@ fn the_exit_code_is_the_programs_own_and_no_work_is_explained() {
 #[test]
 fn a_device_without_work_is_explained() {
     let bench = need!(Bench::lavapipe());
-    assert!(text(&bench.workload("auto", "case no-work").stderr).contains("submitted no command buffers"));
+    assert!(text(&bench.workload("auto", "case no-work").stderr).contains("but gave it no work"));
 }
 
 #[test]

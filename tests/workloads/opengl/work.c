@@ -211,11 +211,13 @@ static void *work(void *own) {
 void threads(void) {
     start(CORE, 1);
     shared_program = shaded_by("cheap.frag", CHEAP);
-    glFinish();
+    // The context has its track before a worker can end and leave it one.
+    draw();
+    end_frame();
     pthread_t workers[3];
     for (int at = 0; at < 3; at++)
         pthread_create(&workers[at], NULL, work, shared_context());
-    for (int frame = 0; frame < frames; frame++) {
+    for (int frame = 1; frame < frames; frame++) {
         draw();
         end_frame();
     }
