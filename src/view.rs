@@ -45,18 +45,11 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let source_dir = Arc::new(SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?);
-    let (sources, located) = (args.sources, Mutex::new(Vec::new()));
     let mut captures = if args.files.is_empty() { in_this_folder(&source_dir)? } else { Vec::new() };
-    let open = move |paths: &[PathBuf]| -> Result<Vec<Opening>> {
-        let places = sources.locate_each(paths)?;
-        let opened = places.iter().map(|place| start_opening(&place.path, &source_dir)).collect();
-        located.lock().unwrap_or_else(PoisonError::into_inner).extend(places);
-        opened
-    };
-    captures.extend(open(&args.files)?);
+    let opener = opener(args.sources, source_dir);
+    captures.extend(opener(&args.files).map_err(anyhow::Error::msg)?);
     let page = captures.first().filter(|_| args.files.is_empty() || captures.len() == 1);
     let page = page.map(|capture| format!("c/{}", capture.id));
-    let opener: local::Opener = Arc::new(move |paths| open(paths).map_err(|error| format!("{error:#}")));
     tokio::runtime::Runtime::new()?.block_on(async {
         let listener = local::listen(args.port).await.context("cannot listen on that port; try --port 0")?;
         let url = format!("http://{}/{}", listener.local_addr()?, page.unwrap_or_default());
@@ -72,6 +65,7 @@ pub fn run(args: Args) -> Result<()> {
             ASSETS,
             crate::remote::sharer(),
             crate::helpers::decompiler()?,
+            None,
         );
         // Ending in order removes the files that were dropped on the page.
         tokio::select! {
@@ -81,12 +75,23 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
+pub fn opener(sources: crate::sources::SourceArgs, source_dir: Arc<SourceDir>) -> local::Opener {
+    let located = Mutex::new(Vec::new());
+    let open = move |paths: &[PathBuf]| -> Result<Vec<Opening>> {
+        let places = sources.locate_each(paths)?;
+        let opened = places.iter().map(|place| start_opening(&place.path, &source_dir)).collect();
+        located.lock().unwrap_or_else(PoisonError::into_inner).extend(places);
+        opened
+    };
+    Arc::new(move |paths| open(paths).map_err(|error| format!("{error:#}")))
+}
+
 fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<Opening> {
     let (capture, source_dir) = (Capture::open(path)?, Arc::clone(source_dir));
     let rows =
         [capture.rows::<schema::Erg>(), capture.rows::<schema::Pass>(), capture.rows::<schema::Span>()];
     if rows.iter().all(|&rows| rows <= MOST_ROWS_TO_WAIT_FOR) {
-        return Ok(crate::sources::index(capture)?.with_source_dir(source_dir).into());
+        return Ok(Arc::new(crate::sources::index(capture)?.with_source_dir(source_dir)).into());
     }
     Ok(Opening::start(capture.id(), move |progress| {
         // Each build takes two cores and much of the disk.

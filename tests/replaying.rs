@@ -67,6 +67,23 @@ fn opengl_through_apitrace() {
 }
 
 #[test]
+fn a_replay_takes_experiments() {
+    let mut bench = Bench::new();
+    bench.env.push(("LIBGL_ALWAYS_SOFTWARE", "1".into()));
+    need!(["xvfb-run", "apitrace", "glmark2"].into_iter().try_for_each(|name| program(name).map(drop)));
+    succeeded(ergscope(
+        &bench,
+        "record -o first.ergs --replayable=glx -- glmark2 --size 256x256 --benchmark=build:nframes=600",
+    ));
+    succeeded(ergscope(
+        &bench,
+        &format!("replay first.ergs -o {CAPTURE} --strict --experiment skip,pixel-shader --rounds 6"),
+    ));
+    let rows = bench.rows("experiment");
+    assert!(rows.len() >= 4 && rows.iter().all(|row| row["rounds"] == 6), "{rows:?}");
+}
+
+#[test]
 fn what_cannot_be_replayed_says_why() {
     let bench = need!(Bench::lavapipe());
     need!(program("xvfb-run").and(program("apitrace")));

@@ -4,6 +4,7 @@ pub mod changes;
 pub mod columns;
 pub mod highlight;
 pub mod listing;
+pub mod moving;
 pub mod names;
 pub mod pages;
 pub mod raster;

@@ -10,6 +10,7 @@ pub enum Page {
     Capture(String),
     Compare,
     Dashboard,
+    Live,
     Settings,
 }
 
@@ -19,6 +20,7 @@ impl Page {
         match path {
             "compare" => Self::Compare,
             "dashboard" => Self::Dashboard,
+            "live" => Self::Live,
             "settings" => Self::Settings,
             _ => path.strip_prefix("c/").map_or(Self::Library, |id| Self::Capture(id.to_owned())),
         }

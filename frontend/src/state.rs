@@ -30,6 +30,7 @@ word_enum! {
         Metrics = "metrics",
         Details = "details",
         Findings = "findings",
+        Experiment = "experiment",
     }
 }
 
@@ -95,7 +96,11 @@ impl ViewState {
     /// How a capture opens without a link.
     pub fn first(overview: &Overview) -> Self {
         let scope = overview.typical_frame.map_or(Scope::All, Scope::frame);
-        Self { selection: Selection::of(scope), open: overview.open.clone(), ..Self::default() }
+        let is_experiment = overview.about.experiment().is_some();
+        // Its first frame ran without a change.
+        let (scope, panel) =
+            if is_experiment { (Scope::frame(0), Panel::Experiment) } else { (scope, Panel::default()) };
+        Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
     }
 
     /// `None` for a query without a view in it. Unknown keys, such as a chat program's trackers, are ignored.

@@ -10,7 +10,7 @@ use axum::{Extension, Router};
 use crate::failure::Failure;
 
 const IDENTITY: &str = "identity";
-const PAGES: [&str; 5] = ["/", "/c/{capture}", "/compare", "/dashboard", "/settings"];
+const PAGES: [&str; 6] = ["/", "/c/{capture}", "/compare", "/dashboard", "/live", "/settings"];
 
 /// The path under which the browser sees the server, between slashes. It holds nothing that HTML must escape.
 #[derive(Clone)]

@@ -21,6 +21,7 @@ use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
 use crate::failure::{Body, Failure, Reply, Result, blocking};
+use crate::live::{self, Control};
 use crate::questions::{self, Library, Open};
 use crate::routes::Routes;
 use crate::{Assets, Decompiler, Opening, comparisons, drops, security, wire};
@@ -45,13 +46,19 @@ pub(crate) struct Files {
     pub drops: Arc<drops::Folders>,
     sharer: Option<Arc<dyn Sharer>>,
     decompiler: Decompiler,
+    pub control: Option<Arc<Control>>,
 }
 
 impl Files {
+    fn all(&self) -> Vec<Opening> {
+        let live = self.control.iter().flat_map(|control| control.program.captures()).map(Opening::from);
+        self.captures.read().iter().cloned().chain(live).collect()
+    }
+
     fn find(&self, id: &str) -> Result<Opening> {
         let missing =
             || Failure::not_found("this viewer does not have that capture; run `ergscope view` on its file");
-        self.captures.read().iter().find(|file| file.id == id).cloned().ok_or_else(missing)
+        self.all().into_iter().find(|file| file.id == id).ok_or_else(missing)
     }
 }
 
@@ -94,8 +101,12 @@ pub async fn serve(
     assets: Assets,
     sharer: Option<Arc<dyn Sharer>>,
     decompiler: Decompiler,
+    control: Option<Control>,
 ) -> io::Result<()> {
     let mut routes = Routes::new();
+    if control.is_some() {
+        live::add(&mut routes);
+    }
     routes.get("/api/v1/session", "What kind of server this is", session).reply::<Session>();
     routes.get("/api/v1/captures", "The captures that are open", list).reply::<Vec<Overview>>();
     routes
@@ -114,6 +125,7 @@ pub async fn serve(
             drops: Arc::default(),
             sharer,
             decompiler,
+            control: control.map(Arc::new),
         })
         .layer(middleware::from_fn(only_our_pages));
     axum::serve(wire::without_delay(listener), security::with_headers(wire::compressed(router))).await
@@ -127,12 +139,13 @@ async fn session(State(files): State<Files>) -> Json<Session> {
         user: None,
         grants: Default::default(),
         share_server,
+        is_live: files.control.is_some(),
     })
 }
 
 /// One that turns out to be damaged is left out. Its own page says why.
 async fn list(State(files): State<Files>) -> Json<Vec<Overview>> {
-    let (captures, mut overviews) = (files.captures.read().clone(), Vec::new());
+    let (captures, mut overviews) = (files.all(), Vec::new());
     for capture in captures {
         overviews.extend(capture.analysis().await.map(|analysis| analysis.overview()));
     }

@@ -17,10 +17,10 @@ pub struct Opening {
     outcome: watch::Receiver<Outcome>,
 }
 
-impl From<Analysis> for Opening {
-    fn from(analysis: Analysis) -> Self {
+impl From<Arc<Analysis>> for Opening {
+    fn from(analysis: Arc<Analysis>) -> Self {
         let id = analysis.id();
-        Self { id, progress: Arc::default(), outcome: watch::channel(Some(Ok(Arc::new(analysis)))).1 }
+        Self { id, progress: Arc::default(), outcome: watch::channel(Some(Ok(analysis))).1 }
     }
 }
 

@@ -12,6 +12,7 @@ use ergscope_analysis::Analysis;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
 use ergscope_model::counters::{Counters, GraphQuery};
+use ergscope_model::experiment::Results;
 use ergscope_model::findings::Findings;
 use ergscope_model::stalls::{StallQuery, Stalls};
 use ergscope_model::{Scope, Selection};
@@ -104,6 +105,9 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .query::<Selection>()
         .reply::<Findings>();
     routes
+        .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
+        .reply::<Option<Results>>();
+    routes
         .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
         .query::<Selection>()
         .query::<TreeQuery>()
@@ -162,6 +166,10 @@ async fn stalls(
 
 async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findings> {
     open.walk(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
+}
+
+async fn experiment(open: Open) -> Reply<Option<Results>> {
+    open.walk(Scope::All, Analysis::experiment).await.map(Json)
 }
 
 async fn graphs(open: Open, Query(graphs): Query<GraphQuery>) -> Result<Response> {

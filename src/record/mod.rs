@@ -1,5 +1,6 @@
 //! `ergscope record`.
 
+mod live;
 mod progress;
 pub mod replay;
 mod summary;
@@ -12,6 +13,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
 use ergscope_analysis::SourceDir;
+use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
 use ergscope_model::{Api, Notice, NoticeKind, Timing};
 use ergscope_recorder::{Options, Reached, Replacement, Traced};
 use progress::{Spinner, is_incompatibility};
@@ -30,10 +32,11 @@ use crate::terminal::say;
     ergscope record --frames 500..600 --then-stop --strict -- ./game\n  \
     ergscope record --on-hitch 33ms --delay 30s -- ./game\n  \
     ergscope record -o after.ergs --replace-shader 3fa81c07=water.frag -- ./game\n  \
+    ergscope record --live -- ./game\n  ergscope record --experiment all=Lighting --delay 20s --then-stop -- ./game\n  \
     ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
 pub struct Args {
     /// Also keep a trace for `ergscope replay`, by GFXReconstruct (vulkan) or apitrace (glx, egl); it slows the program
-    #[arg(long, value_name = "API", num_args = 0..=1, require_equals = true, default_missing_value = "vulkan")]
+    #[arg(long, value_name = "API", num_args = 0..=1, require_equals = true, default_missing_value = "vulkan", conflicts_with_all = ["live", "experiment"])]
     replayable: Option<Traced>,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -84,6 +87,16 @@ struct Flags {
     /// Run FILE in place of the shader with this hash: GLSL, or for Vulkan also HLSL or SPIR-V; may be repeated
     #[arg(long = "replace-shader", value_name = "HASH=FILE", value_parser = Replacement::parse)]
     replacements: Vec<Replacement>,
+    /// Find the bottleneck: alternate frames with and without a change, and report what it saves
+    ///
+    /// NAME is all, or with commas any of skip, scissor, pixel-shader, textures and blending. TARGET is the name or the
+    /// path of a pass, or a shader's hash. Without one, it is the whole frame.
+    #[arg(long, value_name = "NAME[=TARGET]", group = "ending", conflicts_with_all = ["frames", "duration", "on_key", "on_hitch"])]
+    experiment: Option<Experiment>,
+    /// How often each change of --experiment has its turn of six frames
+    #[arg(long, value_name = "N", requires = "experiment", default_value_t = USUAL_ROUNDS,
+        value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MOST_ROUNDS)))]
+    rounds: u32,
     /// A note to keep in the capture; may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
     tags: Vec<(String, String)>,
@@ -95,6 +108,8 @@ struct Flags {
     ignore_incompatibilities: bool,
     #[command(flatten)]
     trigger: TriggerArgs,
+    #[command(flatten)]
+    live: live::LiveArgs,
 }
 
 pub fn tag(text: &str) -> Result<(String, String), &'static str> {
@@ -110,7 +125,7 @@ pub fn run(Args { replayable, command, flags }: Args) -> Result<ExitCode> {
 fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> {
     let (program, program_args) = command.split_first().context("name a program")?;
     let options = Options {
-        output: args.output.unwrap_or_else(|| free_name(Path::new(program))),
+        output: args.output.unwrap_or_else(|| free_name(Path::new(program), args.live.live)),
         program: program.clone(),
         args: program_args.to_vec(),
         timing: args.timing,
@@ -119,15 +134,24 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         sampling: (args.counters || args.stalls).then(|| args.sampling.sampling(program)).transpose()?,
         stalls: args.stalls,
         frame_range: args.frame_range,
-        statistics: !args.no_statistics,
+        // Their cost would be in every time, and no change could save it.
+        statistics: !args.no_statistics && args.experiment.is_none(),
+        experiment: args.experiment.map(|it| Experiment { rounds: args.rounds, ..it }),
         driver_code: args.driver_code,
-        source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?,
+        source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?.into(),
         replacements: args.replacements,
         tags: rest.tags.into_iter().chain(args.tags).collect(),
         ..rest
     };
     let warns = !args.ignore_incompatibilities;
-    let outcome = ergscope_recorder::record(&options, &PROBES, &mut Spinner::new(&options.trigger, warns)?)?;
+    let (is_live, is_steered) = (args.live.live, args.live.live || options.experiment.is_some());
+    ensure!(!is_steered || args.api != Api::Cuda, "--live and --experiment are for Vulkan and OpenGL");
+    let mut spinner = Spinner::new(&options.trigger, warns)?;
+    let outcome = match is_live {
+        true => live::record(&args.live, &options, &mut spinner)?,
+        false => ergscope_recorder::record(&options, &PROBES, &mut spinner)?,
+    };
+    drop(spinner);
 
     match outcome.status {
         _ if outcome.was_stopped => {}
@@ -136,6 +160,9 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         None => say("Stopped recording. The program is still running."),
     }
     match why_no_work(outcome.reached) {
+        Some(_) if is_steered => {
+            say("No Vulkan or OpenGL work was seen. `ergscope doctor` shows what can be recorded.")
+        }
         Some(_) if outcome.reached == Reached::Device && options.trigger.is_set() => {
             say("No frame met the trigger before the program ended, so no capture was written.");
         }
@@ -146,7 +173,11 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
                 if args.api == Api::Auto { String::new() } else { format!(" with --api {}", args.api) };
             say(&format!("No GPU work was seen{only}, so no capture was written: {reason}"));
         }
+        None if is_live || outcome.problem.is_some() => {}
         None => summary::summarise(&options.output, warns)?,
+    }
+    if let Some(problem) = outcome.problem {
+        bail!("the experiment has no result: {problem}");
     }
     if let Some(traced) =
         options.replayable.filter(|_| outcome.reached == Reached::Work && !outcome.is_replayable)
@@ -169,12 +200,13 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
     Ok(if outcome.was_stopped { ExitCode::SUCCESS } else { exit_code(outcome.status) })
 }
 
-fn free_name(program: &Path) -> PathBuf {
+/// A live run numbers its captures itself.
+fn free_name(program: &Path, is_live: bool) -> PathBuf {
     let stem = program.file_stem().map_or("capture".into(), |stem| stem.to_string_lossy());
     let mut names = (1..).map(|n| if n == 1 { format!("{stem}.ergs") } else { format!("{stem}-{n}.ergs") });
     let is_free =
         |name: &String| !Path::new(name).exists() && !Path::new(&format!("{name}.partial")).exists();
-    names.find(is_free).unwrap_or_default().into()
+    names.find(|name| is_live || is_free(name)).unwrap_or_default().into()
 }
 
 fn why_no_work(reached: Reached) -> Option<&'static str> {

@@ -32,6 +32,10 @@ impl Spinner {
             said: HashSet::new(),
         })
     }
+
+    pub fn say(&self, line: &str) {
+        self.bar.suspend(|| say(line));
+    }
 }
 
 impl Observer for Spinner {
@@ -64,7 +68,7 @@ impl Observer for Spinner {
     }
 
     fn failure(&mut self, error: &ergscope_capture::Error) {
-        self.bar.suspend(|| say(&format!("Stopped recording: {error}.")));
+        self.say(&format!("Stopped recording: {error}."));
     }
 }
 

@@ -14,7 +14,8 @@ use super::{Flags, free_name, record};
 /// The exit code is the replayer's. A trace runs its own shaders on your GPU, so replay only what you trust.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ergscope replay game.ergs -o before.ergs\n  \
-    ergscope replay game.ergs -o after.ergs --replace-shader 3fa81c07=water.frag")]
+    ergscope replay game.ergs -o after.ergs --replace-shader 3fa81c07=water.frag\n  \
+    ergscope replay game.ergs --experiment all")]
 pub struct Args {
     /// A capture that was recorded with --replayable
     capture: PathBuf,
@@ -24,7 +25,7 @@ pub struct Args {
 
 pub fn run(Args { capture: path, mut flags }: Args) -> Result<ExitCode> {
     let (capture, folder) = (Capture::open(&path)?, tempfile::tempdir()?);
-    let output = flags.output.get_or_insert_with(|| free_name(&path));
+    let output = flags.output.get_or_insert_with(|| free_name(&path, false));
     ensure!(
         output.canonicalize().ok() != path.canonicalize().ok(),
         "the new capture would replace {}, and its trace; choose another name",

@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use ergscope_analysis::{Analysis, Filter};
 use ergscope_model::api::PageQuery;
+use ergscope_model::experiment::{Measure, Results, Target};
 use ergscope_model::findings::Evidence;
+use ergscope_model::report::Summary;
 use ergscope_model::shaders::{Column, ShaderRow, TableQuery};
-use ergscope_model::units::{count, counted, percent, time};
+use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
 use ergscope_model::{Scope, Selection};
 
 use super::progress::is_incompatibility;
@@ -22,6 +24,32 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     for device in &summary.about.devices {
         say(&format!("  Device: {}, {} timing", device.name, device.timing));
     }
+    match capture.experiment()? {
+        Some(results) => experiment(&results),
+        None => costs(&capture, &summary)?,
+    }
+    for notice in summary.notices.iter().filter(|notice| warns || !is_incompatibility(notice)) {
+        say(&format!("  Notice (×{}): {}", count(notice.count), notice.text()));
+    }
+    say(&format!("Open it with: ergscope view {}", word(file)));
+    Ok(())
+}
+
+fn experiment(Results { verdict, rows, .. }: &Results) {
+    let measure = if verdict.target == Target::Frame { Measure::GpuTime } else { Measure::Target };
+    let own = || rows.iter().filter(|row| row.measure == measure);
+    let base_ns = own().next().and_then(|row| row.base_ns);
+    say(&format!("  GPU time of {}: {}", verdict.target.words(), time_or_unknown(base_ns)));
+    for row in own() {
+        let change = row.change_percent.map_or(UNKNOWN.into(), |it| format!("{it:+.1}%"));
+        say(&format!("    {:21} {change:>8}   (95%: {})", row.experiment.title(), row.interval()));
+    }
+    say(&format!("  {}", verdict.conclusion));
+    verdict.caveats.iter().for_each(|caveat| say(&format!("  {caveat}")));
+    say("  `ergscope report --table experiment` has each pass.");
+}
+
+fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
     if let Some((median_ms, max_ms)) = summary.frame_ms.median.zip(summary.frame_ms.max) {
         say(&format!("  Frame time: median {}, longest {}", time(median_ms * 1e6), time(max_ms * 1e6)));
     }
@@ -59,9 +87,5 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
         let shader = finding.shader.map_or(String::new(), |shader| format!(" in {shader}"));
         say(&format!("  Finding{shader}: {} ({})", finding.title, evidence.join(", ")));
     }
-    for notice in summary.notices.iter().filter(|notice| warns || !is_incompatibility(notice)) {
-        say(&format!("  Notice (×{}): {}", count(notice.count), notice.text()));
-    }
-    say(&format!("Open it with: ergscope view {}", word(file)));
     Ok(())
 }

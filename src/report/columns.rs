@@ -165,3 +165,16 @@ pub const FINDINGS: &[Column] = &[
     ("selection.scope", "", Text),
     ("selection.sel", "", Text),
 ];
+
+pub const EXPERIMENT: &[Column] = &[
+    ("name", "Time", Text),
+    ("measure", "", Text),
+    ("experiment", "Experiment", Text),
+    ("base_ns", "Without µs", Nanoseconds),
+    ("change_ns", "Change µs", Nanoseconds),
+    ("change_percent", "Change", Percent),
+    ("low_ns", "95% from", Nanoseconds),
+    ("high_ns", "to", Nanoseconds),
+    ("rounds", "Rounds", Count),
+    ("bound", "Bound by", Text),
+];

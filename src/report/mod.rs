@@ -55,6 +55,7 @@ enum Table {
     Stalls,
     Counters,
     Findings,
+    Experiment,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -130,6 +131,13 @@ fn print(
             let findings = capture.finding_rows(filter)?;
             findings.caveat().inspect(|sentence| say(sentence));
             all(Sink::new(out, format, columns::FINDINGS), &findings.rows)
+        }
+        Table::Experiment => {
+            let missing =
+                || Error::NotFound("this capture is no experiment; record with --experiment".into());
+            let results = capture.experiment()?.ok_or_else(missing)?;
+            [&results.verdict.conclusion].into_iter().chain(&results.verdict.caveats).for_each(|it| say(it));
+            all(Sink::new(out, format, columns::EXPERIMENT), &results.rows)
         }
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,21 @@ def stalls(capture):
 def skip(why):
     print(f"SKIPPED {Path(sys.argv[0]).stem}: {why}")
     sys.exit(0)
+
+
+def opengl_workloads():
+    """Builds them, and skips without a GPU. A machine without a compiler can be given the program and its SPIR-V."""
+    program = shutil.which("opengl-workloads") or "./opengl-workloads"
+    if not shutil.which("opengl-workloads"):
+        sources = SOURCES.with_name("opengl")
+        run("cc", "-O1", "-o", program, *sources.glob("*.c"), "-lOpenGL", "-lEGL", "-lpthread", "-ldl")
+        run("glslangValidator", "-G", sources / "loaded.comp", "-o", "loaded.spv")
+    os.environ.setdefault("SPIRV", "loaded.spv")
+    started = subprocess.run([program, "passes"], capture_output=True, text=True)
+    if started.returncode != 0 or "llvmpipe" in started.stdout:
+        skip("no hardware device for EGL")
+    print(json.loads(started.stdout)["renderer"])
+    return program
 
 
 def needs(*topics):

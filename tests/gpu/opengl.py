@@ -1,15 +1,12 @@
 """OpenGL through EGL: known ratios, what the program sees, counters, and what recording costs."""
 
 import json
-import os
 import shutil
-import subprocess
 from statistics import median
 
-from common import SOURCES, check, notices, record, report, run, skip
+from common import check, notices, opengl_workloads, record, report, run
 
-# A machine without a compiler can be given the program and its SPIR-V.
-PROGRAM = shutil.which("opengl-workloads") or "./opengl-workloads"
+PROGRAM = opengl_workloads()
 CASES = ["actions", "passes", "programs", "threads", "surfaceless", "queries", "legacy", "open_lists", "dialects"]
 
 
@@ -70,15 +67,6 @@ def print_overhead():
         print(f"First draw to glFinish, {args}: {times}")
 
 
-if not shutil.which("opengl-workloads"):
-    sources = SOURCES.with_name("opengl")
-    run("cc", "-O1", "-o", PROGRAM, *sources.glob("*.c"), "-lOpenGL", "-lEGL", "-lpthread", "-ldl")
-    run("glslangValidator", "-G", sources / "loaded.comp", "-o", "loaded.spv")
-os.environ.setdefault("SPIRV", "loaded.spv")
-started = subprocess.run([PROGRAM, "passes"], capture_output=True, text=True)
-if started.returncode != 0 or "llvmpipe" in started.stdout:
-    skip("no hardware device for EGL")
-print(json.loads(started.stdout)["renderer"])
 for mode in ["erg", "isolated", "pass"]:
     ratio(mode)
 ratio("erg", ES=1)

@@ -23,7 +23,7 @@ static FIXED: LazyLock<([ProgramStage; 2], ObjectId)> = LazyLock::new(|| {
     let stages =
         [Stage::Vertex, Stage::Pixel].map(|stage| shaders::codeless(stage, FIXED_FUNCTION.as_bytes()));
     stages.iter().for_each(|stage| shaders::name(stage.module, label.as_ref()));
-    (stages.clone(), announce(&Code { stages: stages.into(), is_opaque: false }, label.as_ref()))
+    (stages.clone(), announce(&Code { stages: stages.into(), ..Code::default() }, label.as_ref()))
 });
 
 fn announce(code: &Code, label: Option<&Arc<str>>) -> ObjectId {
@@ -89,6 +89,11 @@ impl Bindings {
         (self.program, self.must_ask) = (program, false);
     }
 
+    /// As of the last [`Bindings::bound`].
+    pub fn in_use(&self) -> u32 {
+        self.program
+    }
+
     pub fn forget_program(&mut self) {
         self.must_ask = true;
     }
@@ -152,10 +157,14 @@ impl Bindings {
             let is_usual =
                 |it: &&ProgramStage| matches!(it.stage, Stage::Vertex | Stage::Pixel | Stage::Compute);
             let stages = program.code.stages.iter().filter(is_wanted).filter(|it| !is_opaque || is_usual(it));
-            Bound::of(device, Code { stages: stages.cloned().collect(), is_opaque }, |code| {
-                *program.ids[usize::from(is_compute)]
-                    .get_or_insert_with(|| announce(code, program.label.as_ref()))
-            })
+            Bound::of(
+                device,
+                Code { stages: stages.cloned().collect(), is_opaque, ..Code::default() },
+                |code| {
+                    *program.ids[usize::from(is_compute)]
+                        .get_or_insert_with(|| announce(code, program.label.as_ref()))
+                },
+            )
         } else if self.program != 0 {
             Bound { unknown: Some("their programs were linked out of the probe's sight"), ..Bound::default() }
         } else if let Some(pipeline) = self.pipelines.get_mut(&self.pipeline) {

@@ -16,7 +16,8 @@ use crate::lists::Compiling;
 use crate::meter::Meter;
 use crate::queries::Counters;
 use crate::readback::Readback;
-use crate::timeline::Timeline;
+use crate::steer::{self, Steer};
+use crate::timeline::{Op, Timeline};
 
 /// Bounds a batch of a program that never flushes.
 const MOST_OPS: usize = 16_384;
@@ -78,6 +79,7 @@ pub struct Context {
     pub area: Option<u64>,
     pub compiling: Option<Compiling>,
     pub is_between: bool,
+    steer: Option<Steer>,
     /// Whether an erg is being recorded.
     is_in_erg: bool,
     /// Since the last batch, recorded or not.
@@ -86,9 +88,10 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(device: Device, group: Arc<Group>) -> Self {
+    pub fn new(device: Device, group: Arc<Group>, steer: Option<Steer>) -> Self {
         Self {
             group,
+            steer,
             bindings: Bindings::default(),
             framebuffers: Framebuffers::default(),
             timeline: Timeline::new(Meter::new(device)),
@@ -142,7 +145,7 @@ impl Context {
             self.timeline.meter.muted = Some(OPEN_LIST);
         }
         let device = &self.timeline.meter.device;
-        let (bound, counters) = match action.runs {
+        let (mut bound, counters) = match action.runs {
             Runs::Nothing | Runs::Unknown => (Bound::default(), None),
             _ if is_blind || is_stateful => {
                 (Bound { unknown: Some("a display list may set any program"), ..Bound::default() }, None)
@@ -168,8 +171,28 @@ impl Context {
         };
         self.timeline.enter(framebuffer, |it| self.framebuffers.name(it));
         self.timeline.noted.values.extend(labelled(values, &self.group));
+        if let Some(steer) =
+            self.steer.as_mut().filter(|_| !matches!(action.runs, Runs::Nothing | Runs::Unknown))
+        {
+            let mark = steer.begin(&steer::Erg {
+                gl: &self.timeline.meter.device.gl,
+                group: &self.group,
+                runs: action.runs,
+                program: (self.bindings.in_use(), bound.program),
+                place: self.timeline.place(),
+                is_listed: is_blind || action.runs == Runs::List || self.compiling.is_some(),
+            });
+            self.timeline.noted.ops.extend(mark.map(|mark| Op::Mark(Box::new(mark))));
+            bound.program = steer.variant().or(bound.program);
+        }
         self.timeline.begin_erg(action, bound, counters, area);
         self.is_in_erg = true;
+    }
+
+    /// Whether an experiment leaves the current erg out.
+    #[inline]
+    pub fn skips_erg(&self) -> bool {
+        self.steer.as_ref().is_some_and(|steer| steer.is_skipped)
     }
 
     #[inline]
@@ -178,6 +201,7 @@ impl Context {
             return;
         }
         self.timeline.end_erg();
+        self.steer.iter_mut().for_each(|steer| steer.end(&self.timeline.meter.device.gl));
         if self.timeline.meter.muted == Some(OPEN_LIST) {
             self.timeline.meter.muted = self.compiling.as_ref().map(|_| IN_LIST);
         } else if self.timeline.noted.ops.len() >= MOST_OPS {

@@ -53,7 +53,7 @@ pub struct Device {
 }
 
 /// Whether it is ES, the version, and what the driver adds of its own.
-fn parse_version(text: &str) -> Option<(bool, (u32, u32), &str)> {
+pub fn parse_version(text: &str) -> Option<(bool, (u32, u32), &str)> {
     let from_number = text.trim_start_matches(|it: char| !it.is_ascii_digit());
     let (number, rest) = from_number.split_once(' ').unwrap_or((from_number, ""));
     let mut parts = number.split('.').map(|part| part.parse().ok());

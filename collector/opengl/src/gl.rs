@@ -35,12 +35,12 @@ pub const DEVICE_UUID: u32 = 0x9597;
 macro_rules! functions {
     ($($field:ident $name:literal ($($type:ty),*) $(-> $result:ty)?;)+) => {
         #[derive(Clone, Copy)]
-        struct Functions {
-            $($field: Option<unsafe extern "C" fn($($type),*) $(-> $result)?>,)+
+        pub struct Functions {
+            $(pub $field: Option<unsafe extern "C" fn($($type),*) $(-> $result)?>,)+
         }
 
         impl Functions {
-            fn load(find: impl Fn(&CStr) -> Address, suffix: &str) -> Self {
+            pub fn load(find: impl Fn(&CStr) -> Address, suffix: &str) -> Self {
                 let find = |name: &str| find(&CString::new(name.replace('+', suffix)).unwrap_or_default());
                 Self {
                     // SAFETY: it is null, or the function of that name.
@@ -53,9 +53,13 @@ macro_rules! functions {
     };
 }
 
+pub(crate) use functions;
+
 functions! {
     finish "glFinish" ();
     barrier "glMemoryBarrier" (u32);
+    enable "glEnable" (u32);
+    disable "glDisable" (u32);
     is_enabled "glIsEnabled" (u32) -> u8;
     integers "glGetIntegerv" (u32, *mut i32);
     integer64 "glGetInteger64v" (u32, *mut u64);
@@ -97,6 +101,8 @@ macro_rules! call {
     };
 }
 
+pub(crate) use call;
+
 fn text(pointer: Option<*const c_char>) -> String {
     // SAFETY: the driver returns null or a C string.
     let text = pointer.filter(|it| !it.is_null()).map(|it| unsafe { CStr::from_ptr(it) });
@@ -129,6 +135,26 @@ impl Gl {
 
     pub fn is_enabled(&self, feature: u32) -> bool {
         call!(self.is_enabled(feature)) == Some(1)
+    }
+
+    pub fn switch(&self, feature: u32, is_on: bool) {
+        if is_on {
+            call!(self.enable(feature))
+        } else {
+            call!(self.disable(feature))
+        };
+    }
+
+    /// Mesa tells the program's debug callback of a failed compile, and many a callback aborts.
+    pub fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
+        const DEBUG_OUTPUT: u32 = 0x92E0;
+        let is_heard = crate::device::extensions(self).iter().any(|it| it == "GL_KHR_debug")
+            && self.is_enabled(DEBUG_OUTPUT);
+        let switch = |is_on| is_heard.then(|| self.switch(DEBUG_OUTPUT, is_on));
+        switch(false);
+        let result = work();
+        switch(true);
+        result
     }
 
     /// Of a state with up to four values.

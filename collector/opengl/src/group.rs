@@ -35,6 +35,7 @@ impl Flag {
 #[derive(Default)]
 pub struct Group {
     pub shaders: Mutex<Shaders>,
+    pub trash: crate::steer::variant::Trash,
     /// Goes up whenever a program's name may come to mean something else.
     generation: AtomicU64,
     labels: RwLock<FxHashMap<(Kind, u32), Arc<str>>>,

@@ -21,14 +21,14 @@ pub fn compile(gl: &Gl, shader: u32) -> Option<(Replaced, String)> {
     edits::are_wanted().then_some(())?;
     let original = gl.source(shader)?;
     let Edit { number, code } = ask(gl.shader(shader, gl::SHADER_TYPE)?, &original)?;
-    gl.compile(shader, &code).map_err(|log| edits::report(number, Err(log))).ok()?;
+    gl.quietly(|| gl.compile(shader, &code)).map_err(|log| edits::report(number, Err(log))).ok()?;
     Some((Replaced { number, original }, String::from_utf8_lossy(&code).into_owned()))
 }
 
 /// For `glCreateShaderProgramv`. Returns the program and its text.
 pub fn create_linked(gl: &Gl, kind: u32, original: &str) -> Option<(u32, String)> {
     let Edit { number, code } = ask(kind, original)?;
-    let program = gl.create_linked(kind, &code);
+    let program = gl.quietly(|| gl.create_linked(kind, &code));
     edits::report(number, program.clone().map(drop));
     Some((program.ok()?, String::from_utf8_lossy(&code).into_owned()))
 }

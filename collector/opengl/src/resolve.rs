@@ -44,6 +44,7 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
                 waiting.pop();
                 Event::End { marker, at_ns: at.and_then(time).or(last_end_ns) }
             }
+            Op::Mark(mark) => Event::Mark(mark),
             Op::Erg(erg) => {
                 let times =
                     erg.stamps.and_then(Result::ok).and_then(|(start, end)| time(start).zip(time(end)));

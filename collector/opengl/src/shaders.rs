@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, Stage};
 use ergscope_probe::record::{ObjectId, ProgramStage, Record};
+use ergscope_probe::variants::{Source, Variants};
 use ergscope_probe::{edits, new_id, notice, send};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,6 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::device;
 use crate::gl::{self, Gl};
 use crate::replace::{self, Replaced};
+use crate::steer::variant::Variant;
 
 /// Each with its type of shader, in the order of their bits in a pipeline.
 pub const STAGES: [(Stage, u32); 6] = [
@@ -35,6 +37,11 @@ fn main_of(stage: Stage, module: ObjectId) -> ProgramStage {
     ProgramStage { stage, module, entry_point: "main".into(), constants: Vec::new() }
 }
 
+fn source(kind: u32, text: &str) -> Option<Source> {
+    let stage = stage_of(kind).filter(|_| ergscope_probe::steering::is_on())?;
+    Some(Source { stage, entry_point: "main".into(), is_spirv: false, code: text.as_bytes().into() })
+}
+
 pub fn name(object: ObjectId, label: Option<&Arc<str>>) {
     label.into_iter().for_each(|label| send(Record::Name { object, name: label.to_string() }));
 }
@@ -50,6 +57,7 @@ struct Shader {
     code: Option<ProgramStage>,
     label: Option<Arc<str>>,
     replaced: Option<Replaced>,
+    source: Option<Source>,
 }
 
 #[derive(Clone, Default)]
@@ -57,6 +65,8 @@ pub struct Code {
     pub stages: Vec<ProgramStage>,
     /// It came as a binary, so it has every stage and is not known to run any.
     pub is_opaque: bool,
+    /// Their GLSL, in a probe that is steered.
+    pub sources: Vec<Source>,
 }
 
 #[derive(Default)]
@@ -75,6 +85,7 @@ pub struct Program {
     names_shader: bool,
     /// Whether it has ever been linked with a replacement.
     pub is_replaced: bool,
+    pub variants: Variants<Variant>,
 }
 
 impl Program {
@@ -83,7 +94,7 @@ impl Program {
             let has_linked = gl.program(own_name, gl::LINK_STATUS).is_some_and(|status| status != 0);
             self.is_usable = has_linked && !self.is_deleted;
             if has_linked {
-                (self.code, self.ids) = (code, [None; 2]);
+                (self.code, self.ids, self.variants) = (code, [None; 2], Variants::default());
             }
         }
     }
@@ -106,14 +117,14 @@ impl Shaders {
     /// It lives on while it is in use.
     pub fn delete(&mut self, program: u32) {
         if let Some(program) = self.programs.get_mut(&program) {
-            (program.is_deleted, program.is_usable) = (true, false);
+            (program.is_deleted, program.is_usable, program.variants) = (true, false, Variants::default());
         }
     }
 
     fn set_code(&mut self, shader: u32, code: Option<ProgramStage>) {
         let shader = self.shaders.entry(shader).or_default();
         code.iter().for_each(|code| name(code.module, shader.label.as_ref()));
-        (shader.code, shader.replaced) = (code, None);
+        (shader.code, shader.replaced, shader.source) = (code, None, None);
     }
 
     fn glsl(&mut self, gl: &Gl, kind: u32, text: String) -> Option<ProgramStage> {
@@ -128,8 +139,9 @@ impl Shaders {
 
     fn set_glsl(&mut self, gl: &Gl, shader: u32, text: Option<String>) {
         if let Some((kind, text)) = gl.shader(shader, gl::SHADER_TYPE).zip(text) {
-            let code = self.glsl(gl, kind, text);
+            let (source, code) = (source(kind, &text), self.glsl(gl, kind, text));
             self.set_code(shader, code);
+            self.shaders.entry(shader).or_default().source = source;
         }
     }
 
@@ -199,13 +211,16 @@ impl Shaders {
         let stages = attached.iter().filter_map(|shader| self.shaders.get(shader)?.code.clone()).collect();
         let is_replaced =
             attached.iter().any(|it| self.shaders.get(it).is_some_and(|it| it.replaced.is_some()));
-        self.begin_link(gl, program, Code { stages, is_opaque: false }).is_replaced |= is_replaced;
+        let sources = attached.iter().filter_map(|shader| self.shaders.get(shader)?.source.clone()).collect();
+        self.begin_link(gl, program, Code { stages, is_opaque: false, sources }).is_replaced |= is_replaced;
     }
 
     /// `glCreateShaderProgramv` has made it.
     pub fn create_linked(&mut self, gl: &Gl, program: u32, kind: u32, text: String) -> &mut Program {
         self.create(program);
-        let code = Code { stages: self.glsl(gl, kind, text).into_iter().collect(), is_opaque: false };
+        let sources = Vec::from_iter(source(kind, &text));
+        let code =
+            Code { stages: self.glsl(gl, kind, text).into_iter().collect(), is_opaque: false, sources };
         let program = self.begin_link(gl, program, code);
         program.names_shader = true;
         program
@@ -227,8 +242,11 @@ impl Shaders {
 
     pub fn load_program(&mut self, gl: &Gl, program: u32, binary: &[u8]) {
         let hash = blake3::hash(binary);
-        let opaque =
-            || Code { stages: STAGES.map(|it| codeless(it.0, hash.as_bytes())).into(), is_opaque: true };
+        let opaque = || Code {
+            stages: STAGES.map(|it| codeless(it.0, hash.as_bytes())).into(),
+            is_opaque: true,
+            ..Code::default()
+        };
         let code = BINARIES.lock().entry(hash).or_insert_with(opaque).clone();
         self.begin_link(gl, program, code);
     }

@@ -33,6 +33,7 @@ pub enum Op {
     Begin(Marker, Arc<str>, Option<Stamp>),
     End(Marker, Option<Stamp>),
     Erg(Erg),
+    Mark(Box<ergscope_probe::steering::Mark>),
 }
 
 /// The work between two points at which the driver sends it to the GPU.
@@ -85,6 +86,11 @@ impl Timeline {
             first_stamp: None,
             fresh_stamp: None,
         }
+    }
+
+    /// It stands for the passes that are open.
+    pub fn place(&self) -> u64 {
+        ergscope_probe::steering::hash((&self.labels, self.framebuffer))
     }
 
     fn times_passes(&self) -> bool {

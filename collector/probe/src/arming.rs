@@ -12,8 +12,7 @@ pub const FRAMES_VARIABLE: &str = "ERGSCOPE_FRAMES";
 /// How many frames before its submit a command buffer may be recorded, and still be whole after a trigger.
 pub const LEAD_FRAMES: u64 = 8;
 
-/// The byte that the recorder sends to a probe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Order {
     /// Be armed in the frames of [`FRAMES_VARIABLE`] only.
     Wait = 0,
@@ -34,11 +33,15 @@ static WINDOW: LazyLock<Range<u64>> = LazyLock::new(|| {
     std::env::var(FRAMES_VARIABLE).ok().and_then(parse).unwrap_or(0..u64::MAX)
 });
 
+/// The number of the frame that is being made.
+#[inline]
+pub(crate) fn frame() -> u64 {
+    if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMITS }.load(Relaxed)
+}
+
 pub fn is_armed() -> bool {
     match ORDER.load(Relaxed) {
-        order if order == Order::Wait as u8 => {
-            WINDOW.contains(&if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMITS }.load(Relaxed))
-        }
+        order if order == Order::Wait as u8 => WINDOW.contains(&frame()),
         order => order == Order::Arm as u8,
     }
 }

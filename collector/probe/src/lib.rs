@@ -9,7 +9,9 @@ pub mod edits;
 mod key;
 mod os;
 pub mod record;
+pub mod steering;
 mod stream;
+pub mod variants;
 pub mod wire;
 
 use std::cell::Cell;

@@ -10,6 +10,13 @@ use ergscope_model::driver::{DriverStatistic, RegisterFile};
 use ergscope_model::{DeviceInfo, ErgKind, NoticeKind, SpanKind, Stage, Statistics};
 use serde::{Deserialize, Serialize};
 
+/// What the recorder tells a probe.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    Arming(crate::arming::Order),
+    Plan(crate::steering::Plan),
+}
+
 /// Unique within one process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId(pub u64);
@@ -56,6 +63,20 @@ pub enum Record {
         id: ObjectId,
         stages: Vec<ProgramStage>,
         executables: Vec<Executable>,
+    },
+    /// A program that the probe has made of another, with other code for some of its stages.
+    Variant {
+        id: ObjectId,
+        of: ObjectId,
+        /// `None` where it has the user's edits alone.
+        change: Option<ergscope_model::experiment::Change>,
+        codes: Vec<(Stage, Arc<[u8]>)>,
+        executables: Vec<Executable>,
+    },
+    /// What became of a live edit. The error is the driver's log, or the probe's reason.
+    Applied {
+        number: usize,
+        outcome: Result<(), String>,
     },
     /// The user's name for a queue, module or program.
     Name {
@@ -157,6 +178,8 @@ pub struct Lost {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
+    /// Of the next erg.
+    Mark(Box<crate::steering::Mark>),
     Erg {
         call: Call,
         start_end_ns: Option<(u64, u64)>,

@@ -3,7 +3,7 @@
 //! One thread runs the jobs, which may wait for the GPU. Another writes to the socket, which may be full. A third
 //! reads the recorder's orders from it.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -13,7 +13,7 @@ use std::time::Duration;
 use ergscope_model::NoticeKind;
 
 use crate::arming::{self, Order};
-use crate::record::Record;
+use crate::record::{Message, Record};
 use crate::{SOCKET_VARIABLE, guard, os, wire};
 
 /// How much may wait for a slow recorder before work is dropped, and counted.
@@ -128,11 +128,13 @@ fn connect(path: std::ffi::OsString) -> Option<UnixStream> {
     let socket = UnixStream::connect(path).ok();
     let orders = socket.as_ref().and_then(|socket| socket.try_clone().ok());
     let _ = os::spawn_without_signals("ergscope-orders", || {
-        orders
-            .into_iter()
-            .flat_map(|it| BufReader::new(it).bytes())
-            .map_while(Result::ok)
-            .for_each(arming::obey);
+        let mut orders = orders.map(BufReader::new);
+        while let Some(message) = orders.as_mut().and_then(|it| wire::read(it).ok()?) {
+            match message {
+                Message::Arming(order) => arming::obey(order as u8),
+                Message::Plan(plan) => crate::steering::adopt(plan),
+            }
+        }
         arming::obey(Order::Stop as u8);
     });
     socket

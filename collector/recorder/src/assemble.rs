@@ -201,7 +201,11 @@ impl Assembler {
             Record::Samples { counter, samples } => {
                 self.counters.add_samples(counter, samples, self.tables.origin_ns)
             }
-            Record::Settled | Record::EndsFrames | Record::Key => {}
+            Record::Settled
+            | Record::EndsFrames
+            | Record::Key
+            | Record::Variant { .. }
+            | Record::Applied { .. } => {}
         }
     }
 
@@ -332,7 +336,7 @@ impl Assembler {
 fn rebase(batch: &mut Batch, origin_ns: u64) {
     let in_events = batch.events.iter_mut().flat_map(|event| match event {
         Event::Erg { start_end_ns: Some((start, end)), .. } => [Some(start), Some(end)],
-        Event::Erg { start_end_ns: None, .. } | Event::Barriers { .. } => [None, None],
+        Event::Erg { start_end_ns: None, .. } | Event::Barriers { .. } | Event::Mark(_) => [None, None],
         Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => [at_ns.as_mut(), None],
     });
     for ns in in_events.flatten().chain(&mut batch.start_ns).chain(&mut batch.end_ns) {

@@ -10,7 +10,8 @@ use std::process::Command;
 use ergscope_model::Api;
 use ergscope_probe::arming::FRAMES_VARIABLE;
 use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
-use ergscope_probe::edits::EDITS_VARIABLE;
+use ergscope_probe::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
+use ergscope_probe::steering::STEERING_VARIABLE;
 use ergscope_probe::{
     DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE, TIMING_VARIABLE,
 };
@@ -97,7 +98,7 @@ fn prepend(folder: &Path, list: OsString) -> OsString {
     [folder.as_os_str(), &list].join(":".as_ref())
 }
 
-pub(crate) fn command(options: &Options, probes: &Unpacked, socket: &Path) -> Command {
+pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket: &Path) -> Command {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let data_dirs = variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".into());
     let mut command = Command::new(&options.program);
@@ -116,7 +117,7 @@ pub(crate) fn command(options: &Options, probes: &Unpacked, socket: &Path) -> Co
         let asan = [Some("verify_asan_link_order=0".into()), variable("ASAN_OPTIONS")];
         command.env("ASAN_OPTIONS", asan.into_iter().flatten().collect::<Vec<_>>().join(":".as_ref()));
     }
-    if records(Api::Cuda) {
+    if records(Api::Cuda) && !steers {
         for loader in ["CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"] {
             command.env(loader, probes.folder.join(CUDA_LIBRARY));
         }
@@ -126,17 +127,19 @@ pub(crate) fn command(options: &Options, probes: &Unpacked, socket: &Path) -> Co
     if options.stalls {
         command.env(STALLS_VARIABLE, lock_file(socket));
     }
-    match options.replacements[..] {
-        [] => command.env_remove(EDITS_VARIABLE),
-        _ => command.env(EDITS_VARIABLE, crate::edits::socket_beside(socket)),
-    };
+    command.env(EDITS_VARIABLE, crate::edits::socket_beside(socket));
     let on = |is_on: bool| is_on.then(|| "1".to_owned());
     for (name, value) in [
         (LAYER_SWITCH, on(records(Api::Vulkan))),
         (NO_STATISTICS_VARIABLE, on(!options.statistics)),
         (DRIVER_CODE_VARIABLE, on(options.driver_code)),
         (KEY_VARIABLE, on(options.trigger.on_key)),
-        (FRAMES_VARIABLE, options.trigger.probe_frames().map(|frames| format!("{frames:?}"))),
+        (REPLACING_VARIABLE, on(!options.replacements.is_empty())),
+        (STEERING_VARIABLE, on(steers)),
+        (
+            FRAMES_VARIABLE,
+            options.trigger.probe_frames().filter(|_| !steers).map(|frames| format!("{frames:?}")),
+        ),
     ] {
         match value {
             Some(value) => command.env(name, value),

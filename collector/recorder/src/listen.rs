@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
 use ergscope_probe::arming::Order;
-use ergscope_probe::record::{ObjectId, Record};
+use ergscope_probe::record::{Message, ObjectId, Record};
+use ergscope_probe::steering::Plan;
 use ergscope_probe::wire;
 use rustix::process::Pid;
 use tempfile::TempDir;
@@ -21,21 +23,26 @@ const WAITING_RECORDS: usize = 256;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Process(pub u32);
 
+impl Process {
+    pub const RECORDER: Self = Self(u32::MAX);
+}
+
 /// Names an object among all processes.
 pub type Key = (Process, ObjectId);
 
 /// `None` is the end of a process's stream.
-type Message = (Process, Option<Record>);
+type Received = (Process, Option<Record>);
 
 pub struct Listener {
     socket: UnixListener,
     path: PathBuf,
-    sender: SyncSender<Message>,
-    messages: Receiver<Message>,
+    sender: SyncSender<Received>,
+    messages: Receiver<Received>,
     accepted: u32,
     ended: u32,
-    probes: HashMap<Process, UnixStream>,
+    probes: HashMap<Process, Probe>,
     order: Order,
+    plan: Option<Plan>,
     _folder: TempDir,
 }
 
@@ -63,6 +70,7 @@ impl Listener {
             ended: 0,
             probes: HashMap::new(),
             order: Order::Wait,
+            plan: None,
             _folder: folder,
         })
     }
@@ -82,22 +90,32 @@ impl Listener {
     /// Tells every probe, and each that connects later.
     pub fn order(&mut self, order: Order) {
         if std::mem::replace(&mut self.order, order) != order {
-            self.probes.values().for_each(|probe| tell(probe, order));
+            self.probes.values().for_each(|probe| probe.tell(Message::Arming(order)));
         }
+    }
+
+    /// Likewise.
+    pub fn steer(&mut self, plan: Plan) {
+        self.probes.values().for_each(|probe| probe.tell(Message::Plan(plan.clone())));
+        self.plan = Some(plan);
     }
 
     /// The processes that have a probe and are still connected.
     pub fn peers(&self) -> impl Iterator<Item = Pid> {
-        self.probes.values().filter_map(|probe| Some(rustix::net::sockopt::socket_peercred(probe).ok()?.pid))
+        self.probes
+            .values()
+            .filter_map(|probe| Some(rustix::net::sockopt::socket_peercred(&*probe.socket).ok()?.pid))
     }
 
     /// The records that arrive within `patience`, and how many processes are still connected.
     pub fn receive(&mut self, patience: Duration) -> (Vec<(Process, Record)>, u32) {
         while let Ok((stream, _)) = self.socket.accept() {
-            tell(&stream, self.order);
-            let copy = stream.try_clone();
-            let process = self.adopt(stream);
-            self.probes.extend(copy.map(|copy| (process, copy)));
+            let (probe, process) = (stream.try_clone().map(Probe::new), self.adopt(stream));
+            if let Ok(probe) = probe {
+                probe.tell(Message::Arming(self.order));
+                self.plan.iter().for_each(|plan| probe.tell(Message::Plan(plan.clone())));
+                self.probes.insert(process, probe);
+            }
         }
         let first = self.messages.recv_timeout(patience).ok();
         let messages: Vec<_> =
@@ -111,12 +129,29 @@ impl Listener {
     }
 }
 
-/// A probe that has gone needs no order.
-fn tell(mut probe: &UnixStream, order: Order) {
-    let _ = probe.write_all(&[order as u8]);
+/// It is written to on a thread of its own, because its process may be stopped in a debugger.
+struct Probe {
+    socket: Arc<UnixStream>,
+    messages: Sender<Message>,
 }
 
-fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Message>) {
+impl Probe {
+    fn new(socket: UnixStream) -> Self {
+        let (socket, (messages, queue)) = (Arc::new(socket), channel());
+        let own = Arc::clone(&socket);
+        std::thread::spawn(move || {
+            queue.iter().try_for_each(|message| (&*own).write_all(&wire::encode(&message)?))
+        });
+        Self { socket, messages }
+    }
+
+    /// A probe that has gone needs no order.
+    fn tell(&self, message: Message) {
+        let _ = self.messages.send(message);
+    }
+}
+
+fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Received>) {
     let notice = |kind, detail| Some(Record::Notice { kind, detail, count: 1 });
     let mut stream = BufReader::with_capacity(1 << 16, stream);
     let mut settled = true;

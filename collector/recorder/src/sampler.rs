@@ -14,8 +14,8 @@ use ergscope_model::NoticeKind;
 use ergscope_probe::record::Record;
 
 use crate::POLL;
-use crate::assemble::Assembler;
 use crate::listen::{Listener, Process};
+use crate::run::Keeper;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -39,11 +39,11 @@ pub fn lock_file(socket: &Path) -> PathBuf {
 
 impl Sampler {
     /// Returns once samples are being taken, or have failed.
-    pub fn start(sampling: &Sampling, listener: &mut Listener, assembler: &mut Assembler) -> Option<Self> {
+    pub fn start(sampling: &Sampling, listener: &mut Listener, keeper: &mut impl Keeper) -> Option<Self> {
         let cannot =
-            |error| assembler.notice(NoticeKind::NoCounters, format!("the sampler did not start ({error})"));
+            |error| keeper.notice(NoticeKind::NoCounters, format!("the sampler did not start ({error})"));
         let (sampler, process) = Self::spawn(sampling, listener).map_err(cannot).ok()?;
-        assembler.set_sampler(process);
+        keeper.set_sampler(process);
         let deadline = Instant::now() + PATIENCE;
         let mut waiting = true;
         while waiting && Instant::now() < deadline {
@@ -52,7 +52,7 @@ impl Sampler {
             for (process, record) in messages {
                 match record {
                     Record::Loaded => waiting = false,
-                    record => assembler.take(process, record),
+                    record => keeper.take(process, record),
                 }
             }
         }
@@ -85,13 +85,13 @@ impl Sampler {
         let _ = self.socket.shutdown(Shutdown::Write);
     }
 
-    pub fn has_ended(&mut self, assembler: &mut Assembler) -> bool {
+    pub fn has_ended(&mut self, keeper: &mut impl Keeper) -> bool {
         if self.stopped_at.is_some_and(|at| at.elapsed() > PATIENCE) {
             let _ = self.child.kill();
         }
         let Some(status) = self.child.try_wait().ok().flatten() else { return false };
         if !status.success() {
-            assembler.notice(NoticeKind::SomeCounters, format!("the sampler ended early, with {status}"));
+            keeper.notice(NoticeKind::SomeCounters, format!("the sampler ended early, with {status}"));
         }
         true
     }

@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::orphans;
-
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The first of `names` in the first folder of the `PATH` that has one.
@@ -32,7 +30,7 @@ fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
 fn try_run(command: &mut Command) -> io::Result<Result<(), String>> {
     let (mut log, mut said) = (tempfile::tempfile()?, Vec::new());
     let status =
-        orphans::spare(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?), wait)?;
+        wait(&mut command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?)?;
     log.rewind().and_then(|()| log.read_to_end(&mut said))?;
     Ok(match status {
         None => Err(format!("it took more than {} s", PATIENCE.as_secs())),

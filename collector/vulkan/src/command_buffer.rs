@@ -17,6 +17,7 @@ use crate::recorded::{Loss, Recorded};
 use crate::slots::{Lease, Slot};
 use crate::split::{Piece, Split};
 use crate::statistics::{Counted, Counter, Work};
+use crate::steer::{Steer, Steered};
 use crate::tracker::{Stamper, Tracker};
 
 static BUFFERS: LazyLock<Map<vk::CommandBuffer, Box<CommandBuffer>>> = LazyLock::new(Map::default);
@@ -58,6 +59,7 @@ pub struct Recording {
     pub writer: StampWriter,
     pub counter: Counter,
     pub programs: Bound,
+    pub steer: Option<Box<Steer>>,
     /// Whether the current render pass ends by being suspended.
     pub suspends: bool,
     pub usage: vk::CommandBufferUsageFlags,
@@ -71,6 +73,44 @@ pub struct Begun {
 }
 
 impl Recording {
+    #[inline]
+    pub fn bind(&mut self, point: vk::PipelineBindPoint, pipeline: vk::Pipeline) {
+        let programs = &self.writer.device.objects.programs;
+        self.programs.bind_pipeline(programs, point, pipeline);
+        if let Some(steer) = &mut self.steer {
+            steer.bind(point, pipeline, programs.pipelines.get(&pipeline).and_then(|it| it.recipe.clone()));
+        }
+    }
+
+    /// # Safety
+    /// [`Recording::begin_erg`] follows.
+    pub unsafe fn steer_erg(
+        &mut self,
+        point: vk::PipelineBindPoint,
+        program: Option<ObjectId>,
+    ) -> Option<Steered> {
+        // SAFETY: by the contract above.
+        let (mark, steered) =
+            unsafe { self.steer.as_mut()?.prepare(&self.writer, self.tracker.ops(), (point, program)) };
+        self.tracker.mark(mark);
+        Some(steered)
+    }
+
+    /// # Safety
+    /// Transform feedback is about to begin, or to end.
+    pub unsafe fn feed_back(&mut self, begins: bool) {
+        let Some(steer) = &mut self.steer else { return };
+        if begins {
+            let bound = (
+                vk::PipelineBindPoint::GRAPHICS,
+                self.programs.graphics(&self.writer.device.objects.programs),
+            );
+            // SAFETY: by the contract above, a pipeline is bound.
+            unsafe { steer.prepare(&self.writer, self.tracker.ops(), bound) };
+        }
+        steer.is_feeding_back = begins;
+    }
+
     /// `work` is what statistics it can have. `None` if the erg is not noted.
     ///
     /// # Safety

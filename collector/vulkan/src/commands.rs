@@ -39,6 +39,7 @@ macro_rules! commands {
 
         pub fn device_hook(name: &str) -> vk::PFN_vkVoidFunction {
             match name {
+                _ if !ergscope_probe::steering::is_on() && hooks::STEERED_ONLY.iter().any(|it| name.starts_with(it)) => None,
                 $($core_name => erase!(hooks::$core, $core_type),)+
                 $($($hook_name)|+ => erase!(hooks::$hook, $hook_type),)+
                 _ => None,
@@ -83,6 +84,8 @@ commands! {
         create_compute_pipelines: PFN_vkCreateComputePipelines = "vkCreateComputePipelines",
         destroy_pipeline: PFN_vkDestroyPipeline = "vkDestroyPipeline",
         cmd_bind_pipeline: PFN_vkCmdBindPipeline = "vkCmdBindPipeline",
+        destroy_pipeline_layout: PFN_vkDestroyPipelineLayout = "vkDestroyPipelineLayout",
+        cmd_set_scissor: PFN_vkCmdSetScissor = "vkCmdSetScissor",
         destroy_buffer: PFN_vkDestroyBuffer = "vkDestroyBuffer",
         destroy_image: PFN_vkDestroyImage = "vkDestroyImage",
         create_render_pass: PFN_vkCreateRenderPass = "vkCreateRenderPass",
@@ -129,6 +132,9 @@ commands! {
         cmd_begin_debug_utils_label: PFN_vkCmdBeginDebugUtilsLabelEXT = "vkCmdBeginDebugUtilsLabelEXT",
         cmd_end_debug_utils_label: PFN_vkCmdEndDebugUtilsLabelEXT = "vkCmdEndDebugUtilsLabelEXT",
         create_ray_tracing_pipelines: PFN_vkCreateRayTracingPipelinesKHR = "vkCreateRayTracingPipelinesKHR",
+        cmd_set_scissor_with_count: PFN_vkCmdSetScissorWithCount =
+            "vkCmdSetScissorWithCountEXT" | "vkCmdSetScissorWithCount",
+        cmd_set_color_blend_enable: PFN_vkCmdSetColorBlendEnableEXT = "vkCmdSetColorBlendEnableEXT",
         cmd_bind_shaders: PFN_vkCmdBindShadersEXT = "vkCmdBindShadersEXT",
         create_render_pass2: PFN_vkCreateRenderPass2 = "vkCreateRenderPass2KHR" | "vkCreateRenderPass2",
         cmd_begin_render_pass2: PFN_vkCmdBeginRenderPass2 =

@@ -20,6 +20,7 @@ use crate::programs::Programs;
 use crate::resets::ResetPools;
 use crate::slots::FreeChunks;
 use crate::split::RenderPass;
+use crate::steer::store::Store;
 
 static DEVICES: LazyLock<Map<usize, Arc<Device>>> = LazyLock::new(Map::default);
 
@@ -39,6 +40,8 @@ pub struct Device {
     /// The extensions that the layer answers for, because the driver lacks them.
     pub offered: Offered,
     pub objects: Objects,
+    /// `None` unless the layer is steered.
+    pub store: Option<Arc<Store>>,
     pub habit: Habit,
     /// The [`crate::readback::Pending::weight`] of the submits that have not been read.
     pub unread_weight: AtomicUsize,
@@ -95,6 +98,10 @@ impl Habit {
         }
     }
 
+    pub fn has_reused(&self) -> bool {
+        self.reuses.load(Relaxed)
+    }
+
     pub fn may_reuse(&self) -> bool {
         self.reuses.load(Relaxed) || self.first_runs.load(Relaxed) < 100
     }
@@ -146,6 +153,7 @@ impl Device {
     /// The device is live and idle, and the program is about to destroy it.
     pub unsafe fn retire(&self) {
         *self.alive.write() = false;
+        self.store.iter().for_each(|store| store.retire());
         let (next, device, null) = (&self.next, self.handle, std::ptr::null());
         // SAFETY: nothing uses these objects now, and `alive` keeps the probe's thread away from them.
         unsafe {

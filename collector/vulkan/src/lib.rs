@@ -34,6 +34,7 @@ mod resolve;
 mod slots;
 mod split;
 mod statistics;
+mod steer;
 mod submit;
 mod submit_info;
 mod tracker;

@@ -11,6 +11,7 @@ use vulkanalia_sys::{self as vk, Handle, StructureType as Type};
 
 use crate::Map;
 use crate::ffi::{find, slice, text};
+use crate::steer::recipe::Recipe;
 
 const STAGES: [(vk::ShaderStageFlags, Stage); 14] = [
     (vk::ShaderStageFlags::VERTEX, Stage::Vertex),
@@ -48,12 +49,14 @@ pub struct Programs {
 pub struct Pipeline {
     pub id: ObjectId,
     stages: Vec<ProgramStage>,
+    pub recipe: Option<Arc<Recipe>>,
 }
 
 /// What is known of a pipeline before its handle is.
 pub struct Described {
     stages: Vec<ProgramStage>,
     is_library: bool,
+    pub recipe: Option<Arc<Recipe>>,
 }
 
 /// Pipelines that a deferred operation will make, and the address of the program's array that takes them.
@@ -153,14 +156,14 @@ impl Programs {
             own.chain(linked.flatten()).collect()
         };
         stages.sort_by_key(|it| it.stage);
-        Described { stages, is_library }
+        Described { stages, is_library, recipe: None }
     }
 
     /// A library is no program: it only hands its shaders on.
     pub fn add(
         &self,
         pipeline: vk::Pipeline,
-        Described { stages, is_library }: Described,
+        Described { stages, is_library, recipe }: Described,
         executables: Vec<Executable>,
     ) {
         if pipeline.is_null() {
@@ -170,7 +173,7 @@ impl Programs {
         if !is_library {
             send(Record::Program { id, stages: stages.clone(), executables });
         }
-        self.pipelines.insert(pipeline, Pipeline { id, stages });
+        self.pipelines.insert(pipeline, Pipeline { id, stages, recipe });
     }
 
     fn combine<'a>(&self, shaders: impl Iterator<Item = &'a Arc<ProgramStage>> + Clone) -> ObjectId {

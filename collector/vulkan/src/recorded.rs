@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use ergscope_model::NoticeKind;
 use ergscope_probe::record::{Marker, ObjectId};
+use ergscope_probe::steering::Mark;
+use ergscope_probe::variants::Built;
 use parking_lot::Mutex;
 
 use crate::args::{self, Action, Values};
@@ -13,6 +15,7 @@ use crate::plan::InFlight;
 use crate::resets::Reset;
 use crate::slots::{Lease, Queries, Slot};
 use crate::statistics::{Counted, Counts, Work};
+use crate::steer::recipe::Variant;
 
 /// Why an erg lacks something that it should have had.
 pub type Loss = (NoticeKind, &'static str);
@@ -37,6 +40,7 @@ pub enum Op {
         query: u32,
     },
     OtherErg(Box<Erg>),
+    Mark(Box<Mark>),
     Barriers {
         name: &'static &'static str,
         count: u32,
@@ -136,6 +140,7 @@ impl Lists {
 pub struct Recorded {
     pub lists: Lists,
     pub secondaries: Vec<Arc<Recorded>>,
+    pub variants: Vec<Built<Variant>>,
     pub lease: Lease,
     pub counts: Counts,
     /// The ergs that were not noted, because it was recorded while the probe waited for a trigger.

@@ -170,6 +170,7 @@ impl Walk<'_> {
                         statistics: self.statistics(recorded, counts, counted),
                     }
                 }
+                Op::Mark(ref mark) => Event::Mark(mark.clone()),
                 Op::Area(pixels) => {
                     self.area = Some(pixels);
                     continue;
@@ -197,6 +198,7 @@ mod tests {
             Event::Erg { start_end_ns, .. } => *start_end_ns,
             Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => at_ns.zip(*at_ns),
             Event::Barriers { start_ns, end_ns, .. } => Some((*start_ns, *end_ns)),
+            Event::Mark(_) => None,
         });
         times.collect()
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ergscope_model::NoticeKind;
 use ergscope_probe::record::{Marker, ObjectId};
+use ergscope_probe::steering::Mark;
 
 use crate::args::{Action, Value};
 use crate::recorded::{Erg, ErgStamps, Lists, Loss, Op, Recorded};
@@ -151,6 +152,15 @@ impl Tracker {
     #[inline(always)]
     pub fn argument(&mut self, value: Value) {
         self.recorded.lists.values.push(value);
+    }
+
+    pub fn ops(&self) -> &[Op] {
+        &self.recorded.lists.ops
+    }
+
+    /// Of the next erg.
+    pub fn mark(&mut self, mark: Mark) {
+        self.recorded.lists.ops.push(Op::Mark(Box::new(mark)));
     }
 
     pub fn set_area(&mut self, pixels: u64) {

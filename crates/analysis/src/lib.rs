@@ -5,6 +5,7 @@ pub mod cache;
 mod code;
 pub mod compare;
 mod cost;
+mod experiment;
 mod findings;
 mod hardware;
 mod index;

@@ -147,6 +147,26 @@ table! {
 }
 
 table! {
+    /// How one frame of an experiment ran.
+    Trial in "trials" {
+        frame: u32,
+        round: u32,
+        /// Null for none.
+        change: Option<String>,
+        changed_ergs: u32,
+        /// Those of the target that could not be changed, and those outside it that were.
+        missed_ergs: u32,
+        strayed_ergs: u32,
+        /// Those of the target that run shaders and are no draws.
+        compute_ergs: u32,
+        /// The time of a target other than the frame, and that of its draws and of its `compute_ergs`.
+        target_ns: Option<u64>,
+        draw_ns: Option<u64>,
+        compute_ns: Option<u64>,
+    }
+}
+
+table! {
     Counter in "counters" {
         id: u32,
         name: String,

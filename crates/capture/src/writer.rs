@@ -143,6 +143,7 @@ impl Writer {
         self.ensure::<schema::ShaderCode>()?;
         self.ensure::<schema::Source>()?;
         self.ensure::<schema::Replay>()?;
+        self.ensure::<schema::Trial>()?;
         self.ensure::<schema::Counter>()?;
         self.ensure::<schema::CounterSample>()?;
         self.ensure::<schema::Stall>()?;

@@ -25,6 +25,15 @@ pub struct About {
     pub tags: BTreeMap<String, String>,
 }
 
+impl About {
+    /// The option that makes a capture an experiment. It is written as the flag is.
+    pub const EXPERIMENT: &str = "experiment";
+
+    pub fn experiment(&self) -> Option<crate::experiment::Experiment> {
+        self.options.get(Self::EXPERIMENT)?.parse().ok()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DeviceInfo {

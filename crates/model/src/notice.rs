@@ -65,6 +65,8 @@ word_enum! {
         NotCompiled = "not_compiled",
         Replaced = "replaced",
         NotReplaced = "not_replaced",
+        Experiment = "experiment",
+        NotChanged = "not_changed",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -85,7 +87,12 @@ impl NoticeKind {
     pub fn is_incompatibility(self) -> bool {
         matches!(
             self,
-            Self::Unsupported | Self::Untimed | Self::TimedWhole | Self::BeforeTrigger | Self::NotReplaced
+            Self::Unsupported
+                | Self::Untimed
+                | Self::TimedWhole
+                | Self::BeforeTrigger
+                | Self::NotReplaced
+                | Self::NotChanged
         )
     }
 
@@ -181,6 +188,10 @@ impl NoticeKind {
             ),
             Self::Replaced => format!("This is not the program as it was built: {detail}."),
             Self::NotReplaced => format!("A shader was not replaced: {detail}"),
+            Self::Experiment => "This is an experiment: most frames had a part of their work taken out, and those between \
+                them are left out. Totals over several frames mix them."
+                .into(),
+            Self::NotChanged => format!("These ergs ran unchanged in {detail}."),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."
             ),

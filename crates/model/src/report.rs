@@ -24,6 +24,8 @@ pub struct Summary {
     #[serde(flatten)]
     pub about: About,
     pub notices: Vec<Notice>,
+    /// Of the whole capture, if it is an experiment.
+    pub experiment: Option<crate::experiment::Verdict>,
     pub basis: Bases,
 }
 

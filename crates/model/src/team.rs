@@ -51,6 +51,9 @@ pub struct Session {
     pub grants: Grants,
     /// For the local viewer: the server that "Share" uploads to, if one is configured.
     pub share_server: Option<String>,
+    /// Whether it belongs to `record --live`.
+    #[serde(default)]
+    pub is_live: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

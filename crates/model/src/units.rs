@@ -26,8 +26,8 @@ pub fn time_or_unknown(ns: Option<u64>) -> String {
 
 /// Microseconds with one decimal and no unit, for columns whose numerals must align.
 pub fn microseconds(ns: f64) -> String {
-    let tenths = (ns / 100.0).round() as u64;
-    format!("{}.{}", count(tenths / 10), tenths % 10)
+    let tenths = (ns.abs() / 100.0).round() as u64;
+    format!("{}{}.{}", if ns < 0.0 && tenths > 0 { "-" } else { "" }, count(tenths / 10), tenths % 10)
 }
 
 /// A count with thousands separators.

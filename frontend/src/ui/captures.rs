@@ -33,7 +33,7 @@ pub fn page() -> AnyView {
     let (url, dropping) = (InUrl::follow(), Dropping::get());
     let captures = Remote::<Vec<Overview>>::new(|| Some("api/v1/captures".to_owned()));
     view! {
-        <header>{brand()}<h1>"Captures"</h1><span class="pushed"></span>{file_button("Open files", move |files| dropping.open(files))}</header>
+        <header>{brand()}<h1>"Captures"</h1><span class="pushed"></span>{super::live::link()}{file_button("Open files", move |files| dropping.open(files))}</header>
         <div class="toolbar">{picking::bar(url)}</div>
         <main class="page">
             <table>

@@ -54,6 +54,21 @@ pub async fn change<T: DeserializeOwned>(
     send(changing(method, &url).header("content-type", "application/json").body(json)).await
 }
 
+/// With a body it is a POST.
+pub async fn with_token<T: DeserializeOwned>(
+    url: &str,
+    token: &str,
+    json: Option<String>,
+) -> Result<T, String> {
+    let method = if json.is_some() { Method::POST } else { Method::GET };
+    let request = changing(method, url).header("authorization", &format!("Bearer {token}"));
+    send(match json {
+        Some(json) => request.header("content-type", "application/json").body(json),
+        None => request.build(),
+    })
+    .await
+}
+
 pub async fn delete(url: String) -> Result<(), String> {
     send(changing(Method::DELETE, &url).build()).await
 }

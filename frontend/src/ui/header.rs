@@ -6,6 +6,7 @@ use leptos::task::spawn_local;
 
 use super::dialogs::Dialog;
 use super::forms::copy;
+use super::live;
 use super::search::Search;
 use super::shell::brand;
 use super::store::Store;
@@ -49,6 +50,8 @@ pub fn Header() -> impl IntoView {
             {notices}
             <Search />
             <button class="action" aria-label="Keys" title="Keys and mouse (?)" on:click=show(Dialog::Keys)>"?"</button>
+            {live::link()}
+            {live::trials::of_selection(store)}
             {capture_tools::tools(store, entry)}
             <button class="action primary" title="A link to this exact view (L)" on:click=move |_| copy_link(store)>"Copy link"</button>
         </header>

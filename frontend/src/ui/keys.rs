@@ -45,7 +45,8 @@ fn on_key(store: Store, act: impl Fn(&str) -> bool + 'static) {
         let typing = event
             .target()
             .and_then(|it| it.dyn_into::<HtmlInputElement>().ok())
-            .is_some_and(|it| it.type_() != "checkbox");
+            .is_some_and(|it| it.type_() != "checkbox")
+            || document().active_element().is_some_and(|it| it.tag_name() == "TEXTAREA");
         let modified = event.ctrl_key()
             || event.meta_key()
             || (event.alt_key() && !event.get_modifier_state("AltGraph"));

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use super::fetch::{self, Method, Remote};
 use super::forms::{Task, button, failure, send_row, submit};
-use super::{address, captures, compare, dashboard, dropping, team, viewer};
+use super::{address, captures, compare, dashboard, dropping, live, team, viewer};
 use crate::pages::Page;
 
 const SESSION: &str = "api/v1/session";
@@ -111,12 +111,16 @@ fn sign_in(session: RwSignal<Option<Session>>) -> AnyView {
 }
 
 fn page(session: Session) -> AnyView {
-    let mode = session.mode;
+    let (mode, live) = (session.mode, session.is_live.then(live::Live::start));
     provide_context(Visitor(StoredValue::new(session)));
     let dropping = (mode == Mode::Local).then(dropping::listen);
     let page = match (Page::at(address::page().strip_prefix(&address::base()).unwrap_or_default()), mode) {
         (Page::Capture(id), _) => view! { <viewer::CapturePage id /> }.into_any(),
         (Page::Compare, _) => compare::page(),
+        (Page::Live, _) => live.map_or_else(
+            || notice(|| "No program is running here. Start one with ergscope record --live."),
+            live::page::page,
+        ),
         (_, Mode::Local) => captures::page(),
         (_, Mode::Shared) => notice(|| "This share link is cut short. Ask for the whole link.".to_owned()),
         (Page::Library, Mode::Team) => team::library::page(),

@@ -34,6 +34,7 @@ const PANELS: &[(Panel, &str)] = &[
     (Panel::Metrics, "Metrics"),
     (Panel::Details, "Details"),
     (Panel::Findings, "Findings"),
+    (Panel::Experiment, "Experiment"),
 ];
 
 #[component]
@@ -76,6 +77,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
     set_title(&overview.name);
     let (has_frames, has_counters) = (overview.frames > 0, !overview.counters.is_empty());
     let is_reconstructed = overview.about.reconstructed;
+    let panels = &PANELS[..PANELS.len() - usize::from(overview.about.experiment().is_none())];
     let store = Store::new(overview);
     provide_context(store);
     provide_context(Theme::watch());
@@ -94,12 +96,14 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Metrics => view! { <MetricsPanel /> }.into_any(),
         Panel::Details => view! { <Details /> }.into_any(),
         Panel::Findings => view! { <FindingsPanel /> }.into_any(),
+        Panel::Experiment => super::experiment::panel(store),
     };
     let basis = move || match panel.get() {
         Panel::Shaders => "≈ estimated",
         Panel::Details => "Times are measured",
         Panel::Stalls | Panel::Metrics => "Values are sampled",
         Panel::Findings => "Ranked by time",
+        Panel::Experiment => "Measured, with 95% intervals",
     };
     let all_counters = store.slice(|state| state.all_counters);
     let counter_switch = move || {
@@ -108,6 +112,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
             .then(|| switch("All counters", "A track for every counter", all_counters, set))
     };
     let is_enlarged = store.slice(|state| state.is_enlarged);
+    let is_wide = move || panel.get() == Panel::Experiment;
     let unless_enlarged =
         move |split: Split| if is_enlarged.get() { "minmax(0, 1fr)".to_owned() } else { split.template() };
     let basis = move || {
@@ -140,10 +145,10 @@ fn Viewer(overview: Overview) -> impl IntoView {
                     }}
                 </section>
                 {charts.edge(false)}
-                <div class="split" style:grid-template-columns=move || tables.template()>
+                <div class="split" class:wide=is_wide style:grid-template-columns=move || if is_wide() { "minmax(0, 1fr)".to_owned() } else { tables.template() }>
                     <section class="pane" aria-label="Tables">
                         <div class="bar">
-                            {tabs("Table", PANELS, panel.into(), choose_panel)}
+                            {tabs("Table", panels, panel.into(), choose_panel)}
                             <span class="clip hint">{basis}</span>
                             <button class="action" title="Give the tables and the code the whole page (M)"
                                 on:click=move |_| store.state.write().is_enlarged ^= true>

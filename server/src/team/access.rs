@@ -151,7 +151,14 @@ async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
         Caller::Guest(None) => return Err(dead_link()),
     };
     let (user, grants) = user.map(|user| (Some(user.name), user.grants)).unwrap_or_default();
-    Ok(Json(Session { mode, version: crate::VERSION.into(), user, grants, share_server: None }))
+    Ok(Json(Session {
+        mode,
+        version: crate::VERSION.into(),
+        user,
+        grants,
+        share_server: None,
+        is_live: false,
+    }))
 }
 
 fn set_cookie(server: &Server, secret: &str, days: i64) -> [(axum::http::HeaderName, String); 1] {

@@ -6,7 +6,7 @@ use std::mem::transmute;
 use vulkanalia_sys as vk;
 
 use crate::creation::{Device, Instance};
-use crate::{adapter, creation, queues, stamps};
+use crate::{adapter, creation, pipelines, queues, stamps};
 
 /// Checks a hook's signature against the registry's, and erases it for the loader.
 macro_rules! erase {
@@ -59,6 +59,8 @@ commands!(InstanceCommands {
 
 commands!(DeviceCommands {
     creation::destroy_device: PFN_vkDestroyDevice = "vkDestroyDevice",
+    pipelines::create_pipelines: PFN_vkCreateGraphicsPipelines = "vkCreateGraphicsPipelines",
+    pipelines::destroy_pipeline: PFN_vkDestroyPipeline = "vkDestroyPipeline",
     queues::get_queue: PFN_vkGetDeviceQueue = "vkGetDeviceQueue",
     queues::get_queue2: PFN_vkGetDeviceQueue2 = "vkGetDeviceQueue2",
     queues::create_command_pool: PFN_vkCreateCommandPool = "vkCreateCommandPool",

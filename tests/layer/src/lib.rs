@@ -10,6 +10,7 @@ mod clock;
 mod commands;
 mod copies;
 mod creation;
+mod pipelines;
 mod queues;
 mod settings;
 mod stamps;

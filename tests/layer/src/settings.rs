@@ -10,6 +10,7 @@ pub struct Settings {
     pub wrap_ms: Option<u32>,
     pub drift_ppm: i32,
     pub hides_calibration: bool,
+    pub pipelines_file: Option<String>,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -20,6 +21,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         queues: queues.as_deref().is_some_and(|value| value != "0"),
         untimed_transfers: queues.as_deref() == Some("untimed"),
         bits,
+        pipelines_file: variable("TEST_LAYER_PIPELINES"),
         wrap_ms: variable("TEST_LAYER_WRAP_MS"),
         drift_ppm: variable("TEST_LAYER_DRIFT_PPM").unwrap_or(0),
         hides_calibration: variable::<u32>("TEST_LAYER_NO_CALIBRATION").is_some_and(|value| value != 0),

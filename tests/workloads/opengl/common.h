@@ -25,6 +25,7 @@ void start(enum Profile profile, int has_surface);
 EGLContext shared_context(void);
 /** Adds a number to what the run prints. */
 void see(const char *name, long long value);
+uint32_t image_hash(void);
 void see_image(void);
 /** Waits for the GPU and swaps. */
 void end_frame(void);
@@ -41,7 +42,7 @@ GLuint shaded_by(const char *label, const char *text);
 GLuint framebuffer(const char *label, GLuint *texture);
 void draw(void);
 
-void heavy_and_cheap(void), ratio(void), many(void);
+void heavy_and_cheap(void), ratio(void), many(void), bound(void);
 void actions(void), passes(void), programs(void), threads(void), surfaceless(void);
 void queries(void), disjoint(void), legacy(void), open_lists(void), dialects(void);
 void old_es(void), idle_loader(void), last_thread(void), forked(void);

@@ -94,15 +94,17 @@ void see(const char *name, long long value) {
     snprintf(seen + strlen(seen), sizeof seen - strlen(seen), ", \"%s\": %lld", name, value);
 }
 
-void see_image(void) {
+uint32_t image_hash(void) {
     unsigned char *pixels = calloc(size * size, 4);
     uint32_t hash = 0;
     glReadPixels(0, 0, size, size, GL_RGBA, GL_UNSIGNED_BYTE, pixels);
     for (int at = 0; at < size * size * 4; at++)
         hash = hash * 31 + pixels[at];
-    see("image", hash);
     free(pixels);
+    return hash;
 }
+
+void see_image(void) { see("image", image_hash()); }
 
 void end_frame(void) {
     glFinish();
@@ -160,7 +162,7 @@ int main(int count, char **args) {
     struct { const char *name; void (*run)(void); } cases[] = {
         CASE(heavy_and_cheap), CASE(ratio), CASE(many), CASE(actions), CASE(passes), CASE(programs), CASE(threads),
         CASE(surfaceless), CASE(queries), CASE(disjoint), CASE(legacy), CASE(open_lists), CASE(dialects),
-        CASE(old_es), CASE(idle_loader), CASE(last_thread), CASE(forked),
+        CASE(old_es), CASE(idle_loader), CASE(last_thread), CASE(forked), CASE(bound),
     };
     for (int at = 2; at < count && at < 5; at++)
         *(int *[]){&size, &frames, &iterations}[at - 2] = atoi(args[at]);

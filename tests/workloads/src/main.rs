@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod bench;
+mod bottleneck;
 mod cases;
 mod death;
 mod demo;
@@ -36,7 +37,7 @@ struct Cli {
     /// How many frames to submit, or 0 to run until killed [default: 10; demo: 60; bench: 1000; case: 3]
     #[arg(long, global = true, value_name = "N")]
     frames: Option<u32>,
-    /// Write the last frame to this file, as binary PPM
+    /// Write the last frame to this file, as binary PPM. With --frames 0, write each, and end once FILE.end exists
     #[arg(long, global = true, value_name = "FILE")]
     image: Option<PathBuf>,
     /// The width and height of the image, in pixels
@@ -96,6 +97,8 @@ enum Workload {
         #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_cost)]
         slow_ssao: f32,
     },
+    /// A frame with one known bottleneck
+    Bound { by: bottleneck::Bottleneck },
     /// Many small draws, to measure what a profiler costs
     Bench(Bench),
     /// One Vulkan feature that a layer can get wrong
@@ -134,6 +137,9 @@ fn run(cli: Cli) -> Result<Value> {
             (Some(known_cost::heavy_and_cheap(&gpu, size(512), dynamic, heavy_only, iterations)?), 10)
         }
         Workload::Ratio { iterations } => (Some(known_cost::ratio(&gpu, size(512), iterations)?), 10),
+        Workload::Bound { by } => {
+            (Some(bottleneck::program(&gpu, size(if gpu.software { 128 } else { 1024 }), by)?), 10)
+        }
         Workload::Limits => (Some(limits::program(&gpu, size(512))?), 10),
         Workload::Ranking => (Some(ranking::program(&gpu, size(if gpu.software { 64 } else { 2048 }))?), 10),
         Workload::Stages => (Some(stages::program(&gpu, size(if gpu.software { 128 } else { 1024 }))?), 10),
@@ -150,10 +156,10 @@ fn run(cli: Cli) -> Result<Value> {
             gpu.edit_shader("ssao.frag", slow_ssao)?;
             (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }))?), 60)
         }
-        Workload::Bench(bench) => return bench.run(&gpu, size(256), frames(1000)?),
+        Workload::Bench(bench) => return bench.run(&gpu, size(256), frames(1000)),
         Workload::Case { name, options } => (name.program(&gpu, size(256), options)?, 3),
     };
-    let mut report = runner::run(&gpu, program, frames(default_frames)?)?;
+    let mut report = runner::run(&gpu, program, frames(default_frames))?;
     if let Some(driver) = driver {
         report["driver"] = driver;
     }

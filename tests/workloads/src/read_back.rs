@@ -11,7 +11,7 @@ pub struct ReadBack<'a> {
     path: &'a Path,
     image: Image,
     buffer: Buffer,
-    /// Runs last in the last frame.
+    /// Runs last in a frame that is saved.
     pub commands: Recorded,
 }
 
@@ -19,7 +19,7 @@ impl<'a> ReadBack<'a> {
     pub fn new(gpu: &Gpu, image: Image, path: &'a Path) -> Result<Self> {
         let pixels = vec![0; (image.size * image.size * image.layers * 4) as usize];
         let buffer = gpu.host_buffer("Read-back", &pixels)?;
-        let commands = gpu.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, None, |commands| {
+        let commands = gpu.record(vk::CommandBufferUsageFlags::empty(), None, |commands| {
             commands.copy_image_to_buffer(image, buffer);
             commands.barrier_for_host();
         })?;
@@ -31,6 +31,10 @@ impl<'a> ReadBack<'a> {
         let Image { size, layers, .. } = self.image;
         let mut ppm = format!("P6\n{size} {}\n255\n", size * layers).into_bytes();
         ppm.extend(gpu.read(self.buffer)?.chunks_exact(4).flat_map(|rgba| &rgba[..3]));
-        std::fs::write(self.path, ppm).with_context(|| format!("cannot write {}", self.path.display()))
+        // A reader never sees half of it.
+        let next = self.path.with_extension("next");
+        std::fs::write(&next, ppm)
+            .and_then(|()| std::fs::rename(next, self.path))
+            .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

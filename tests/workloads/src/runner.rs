@@ -62,9 +62,8 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     const ENDLESS: u32 = u32::MAX;
 
-    pub fn new(frames: u32, image: Option<&'a Path>, death: Death) -> Result<Self> {
-        ensure!(frames > 0 || image.is_none(), "--frames 0 has no last frame: leave out --image");
-        Ok(Self { frames: if frames == 0 { Self::ENDLESS } else { frames }, image, death })
+    pub fn new(frames: u32, image: Option<&'a Path>, death: Death) -> Self {
+        Self { frames: if frames == 0 { Self::ENDLESS } else { frames }, image, death }
     }
 }
 
@@ -80,13 +79,21 @@ pub fn run(gpu: &Gpu, program: Option<Program>, Run { frames, image, death }: Ru
     for index in 0..frames {
         let mut frame = Frame::new(gpu, index, index + 1 == frames, program.submit, program.set_up.take());
         (program.record_frame)(&mut frame)?;
-        let last = read_back.as_ref().filter(|_| frame.is_last).map(|read_back| read_back.commands);
+        let last = read_back
+            .as_ref()
+            .filter(|_| frame.is_last || frames == Run::ENDLESS)
+            .map(|read_back| read_back.commands);
         let wall = frame.finish(last, fence).with_context(|| format!("frame {index} failed"))?;
         if frame.is_steady || index == 0 {
             (ergs, submits) = (frame.ergs, frame.submits);
         }
         if frames != Run::ENDLESS {
             frame_wall_ns.push(u64::try_from(wall.as_nanos())?);
+        } else if let Some((read_back, path)) = read_back.as_ref().zip(image) {
+            read_back.save(gpu)?;
+            if Path::new(&format!("{}.end", path.display())).exists() {
+                break;
+            }
         }
         death.after_frame(index);
     }

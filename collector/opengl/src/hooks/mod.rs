@@ -1,5 +1,5 @@
 //! The hooks, filed by the family of their commands. Each passes the program's call on unchanged, and once, unless
-//! the user has replaced its shader.
+//! the user has replaced its shader or runs an experiment.
 
 mod copies;
 mod draws;
@@ -34,7 +34,9 @@ pub const ALL: &[&[&Hook]] = &[
 fn erg(action: &'static Action, target: Target, values: &[Value], call: &dyn Fn()) {
     let mut held = Held::take();
     held.run(|context| context.begin_erg(action, target, values));
-    call();
+    if !held.0.as_ref().is_some_and(|context| context.skips_erg()) {
+        call();
+    }
     held.run(|context| context.end_erg());
 }
 

@@ -1,7 +1,7 @@
 //! Follows contexts from thread to thread, and reads their last results before they end.
 
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::sync::{Arc, LazyLock, Once, OnceLock};
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ use crate::device::{Device, Policy};
 use crate::gl::Gl;
 use crate::group::Group;
 use crate::readback;
+use crate::steer::Steer;
+use crate::symbols::Address;
 
 /// Most programs release a context just before they destroy it, which is the last chance to read its results. One that
 /// is released more often than this moves between threads as it works, and must not be waited for.
@@ -154,7 +156,12 @@ fn take(key: Key) -> Option<Box<Context>> {
     };
     let context = parked.or_else(|| {
         std::env::var_os(SOCKET_VARIABLE)?;
-        Some(Box::new(Context::new(Device::examine(Gl::load(|name| key.0.find(name)))?, group)))
+        let find: fn(&CStr) -> Address = match key.0 {
+            System::Glx => |name| System::Glx.find(name),
+            System::Egl => |name| System::Egl.find(name),
+        };
+        let device = Device::examine(Gl::load(find))?;
+        Some(Box::new(Context::new(device, group, Steer::new(&device.gl, find))))
     })?;
     watch_thread();
     watch_exit();

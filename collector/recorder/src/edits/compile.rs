@@ -6,16 +6,13 @@ use std::process::Command;
 use ergscope_analysis::spirv::{self, Module};
 use ergscope_model::Stage;
 
-use crate::{glslang, tool};
+use crate::glslang;
+use crate::tool::{self, run};
 
 const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
-fn needed(tool: Option<PathBuf>, name: &str, package: &str) -> Result<Command, String> {
+pub fn needed(tool: Option<PathBuf>, name: &str, package: &str) -> Result<Command, String> {
     tool.map(Command::new).ok_or_else(|| format!("{name} is not on the PATH; install the package {package}"))
-}
-
-fn run(command: &mut Command) -> Result<(), String> {
-    tool::run(command).map_err(|log| tool::first_error(&log))
 }
 
 fn validate(code: &Path, minor: u8, flags: &[&str]) -> Result<(), String> {
@@ -65,8 +62,8 @@ fn translate(
     run(command.arg("-o").arg(output).arg(name).current_dir(file.parent().unwrap_or(file)))
 }
 
-/// `bytes` are those of `file`, which is absolute. `wanted` is the entry point that the user named.
-pub fn replacement(
+/// `bytes` are those of `file`, which is absolute. The error is a tool's whole log, or a reason.
+pub fn for_entry_point(
     file: &Path,
     bytes: &[u8],
     original: &[u8],
@@ -81,12 +78,23 @@ pub fn replacement(
     let is_strict = validate(&old_file, minor, &[]).is_ok();
     validate(&new_file, minor, if is_strict { &[] } else { &["--scalar-block-layout"] })?;
     let code = std::fs::read(&new_file).map_err(|error| error.to_string())?;
-    let (new, entry_points) = (Module::parse(&code)?, spirv::entry_points(original));
-    let advice =
-        if entry_points.len() > 1 { "; the original has several, so edit its whole SPIR-V" } else { "" };
-    for (stage, name) in &entry_points {
-        let is_there = spirv::entry_points(&code).contains(&(*stage, name.clone()));
-        spirv::fits(&old, &new, *stage, name).map_err(|why| if is_there { why } else { why + advice })?;
+    spirv::fits(&old, &Module::parse(&code)?, wanted.0, wanted.1)?;
+    Ok(code)
+}
+
+/// The same, for code that takes the place of the whole module.
+pub fn for_module(
+    file: &Path,
+    bytes: &[u8],
+    original: &[u8],
+    wanted: (Stage, &str),
+) -> Result<Vec<u8>, String> {
+    let code = for_entry_point(file, bytes, original, wanted)?;
+    let (old, new) = (Module::parse(original)?, Module::parse(&code)?);
+    for (stage, name) in spirv::entry_points(original) {
+        let is_there = spirv::entry_points(&code).contains(&(stage, name.clone()));
+        let advice = if is_there { "" } else { "; the original has several, so edit its whole SPIR-V" };
+        spirv::fits(&old, &new, stage, &name).map_err(|why| why + advice)?;
     }
     Ok(code)
 }

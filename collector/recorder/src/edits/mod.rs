@@ -1,6 +1,8 @@
-//! Answers the probes' questions about `--replace-shader`, and notes what became of each replacement.
+//! Answers the probes' questions about shaders, and notes what became of each `--replace-shader`.
 
-mod compile;
+pub mod compile;
+pub mod diagnostics;
+pub mod draft;
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
@@ -10,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ergscope_analysis::spirv::{self, Module};
 use ergscope_model::NoticeKind;
+use ergscope_model::experiment::{Change, is_hash};
 use ergscope_probe::edits::{Edit, Question};
 use ergscope_probe::wire;
 
@@ -26,8 +29,6 @@ pub struct Replacement {
 impl Replacement {
     /// From `HASH=FILE`.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let is_hash =
-            |hash: &str| (8..=32).contains(&hash.len()) && hash.bytes().all(|it| it.is_ascii_hexdigit());
         let (hash, file) = text.split_once('=').filter(|(hash, _)| is_hash(hash)).ok_or(
             "it has the form HASH=FILE, with 8 to 32 digits of a hash from `report --table shaders --format json`",
         )?;
@@ -64,10 +65,21 @@ pub fn socket_beside(records: &Path) -> PathBuf {
     records.with_file_name("edits")
 }
 
+fn minimal(change: Change, is_spirv: bool, entry_point: &str, code: &[u8]) -> Option<Vec<u8>> {
+    match (change, is_spirv) {
+        (Change::PixelShader, true) => spirv::minimal::pixel_shader(code, entry_point),
+        (_, true) => spirv::minimal::textures(code),
+        (Change::PixelShader, false) => {
+            Some(glslang::minimal::pixel_shader(str::from_utf8(code).ok()?).into())
+        }
+        (_, false) => glslang::minimal::textures(str::from_utf8(code).ok()?).map(Vec::from),
+    }
+}
+
 impl Edits {
-    pub fn serve(replacements: &[Replacement], socket: &Path) -> io::Result<Arc<Self>> {
+    pub fn serve(replacements: &[Replacement], steers: bool, socket: &Path) -> io::Result<Arc<Self>> {
         let edits = Arc::new(Self { replacements: replacements.to_vec(), state: Mutex::default() });
-        if !replacements.is_empty() {
+        if steers || !replacements.is_empty() {
             let (listener, edits) = (UnixListener::bind(socket)?, Arc::clone(&edits));
             // A probe that is stopped halfway through a question must not hold up the others.
             let converse = move |probe| {
@@ -88,7 +100,11 @@ impl Edits {
             Question::Spirv(code) => self.spirv(&code),
             Question::Glsl { stage, text } => {
                 let number = self.find(&glslang::hash(stage, &text))?;
-                Some(Edit { number, code: self.replacements[number].bytes.clone() })
+                Some(Edit { number, code: self.replacements[number].bytes[..].into() })
+            }
+            Question::Minimal { change, is_spirv, entry_point, code } => {
+                minimal(change, is_spirv, &entry_point, &code)
+                    .map(|code| Edit { number: 0, code: code.into() })
             }
             Question::Outcome { number, outcome } => {
                 self.note(
@@ -114,8 +130,11 @@ impl Edits {
         let edit = spirv::entry_points(code).into_iter().find_map(|(stage, name)| {
             let number = self.find(&spirv::shader_hash(&module, stage, &name)?)?;
             let Replacement { file, bytes, .. } = &self.replacements[number];
-            let code = compile::replacement(file, bytes, code, (stage, &name));
-            Some(Edit { number, code: code.map_err(|why| self.note(number, Err(why))).ok()? })
+            let code = compile::for_module(file, bytes, code, (stage, &name));
+            Some(Edit {
+                number,
+                code: code.map_err(|log| self.note(number, Err(tool::first_error(&log)))).ok()?.into(),
+            })
         });
         self.state().compiled.insert(key, edit.clone());
         edit

@@ -1,5 +1,6 @@
 //! Compiles GLSL to SPIR-V with the user's glslang, for the estimates alone. The driver never sees the result.
 
+pub mod minimal;
 mod modern;
 mod words;
 
@@ -11,6 +12,9 @@ use std::{fs, io};
 
 use ergscope_analysis::spirv;
 use ergscope_model::Stage;
+
+pub use modern::without_line_directives;
+pub use words::directive;
 
 use crate::tool;
 
@@ -73,7 +77,7 @@ fn compile(
     text: &str,
     extensions: &HashSet<String>,
 ) -> Result<Vec<u8>, Failure> {
-    let (folder, shown) = (tempfile::tempdir()?, modern::without_line_directives(text));
+    let (folder, shown) = (tempfile::tempdir()?, without_line_directives(text));
     fs::write(folder.path().join("glsl"), modern::rewrite(stage, &shown, extensions))?;
     let flags = [
         "-G",

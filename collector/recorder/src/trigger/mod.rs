@@ -16,7 +16,7 @@ use ergscope_model::NoticeKind;
 use ergscope_probe::arming::{LEAD_FRAMES, Order};
 use ergscope_probe::record::Record;
 use hitches::Hitches;
-use samples::Samples;
+pub use samples::Samples;
 use window::Window;
 
 use crate::listen::Process;
@@ -271,7 +271,7 @@ impl Gate {
             let detail =
                 "frame 0 began with more submits than --frames asks for, before the program had a swapchain";
             let notice = Record::Notice { kind: NoticeKind::Dropped, detail: detail.into(), count: 1 };
-            self.passed.push(Passed::Record(Process(u32::MAX), notice));
+            self.passed.push(Passed::Record(Process::RECORDER, notice));
             self.follows_kept = self.has_kept;
         }
     }

@@ -58,9 +58,9 @@ command_hooks! {
         => |recording| pin(recording, 1);
     cmd_end_conditional_rendering() => |recording| pin(recording, -1);
     cmd_begin_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| pin(recording, 1);
+        => |recording| { recording.feed_back(true); pin(recording, 1) };
     cmd_end_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| pin(recording, -1);
+        => |recording| { recording.feed_back(false); pin(recording, -1) };
 
     // A new piece would reset these two mappings, so they pin the rest of the pass.
     cmd_set_rendering_attachment_locations(info: *const vk::RenderingAttachmentLocationInfo)

@@ -12,6 +12,7 @@ use crate::command_buffer::{CommandBuffer, Hooked, Recording, StampWriter, to_ru
 use crate::device::{CommandPool, Device};
 use crate::ffi::{find, slice};
 use crate::statistics::Counter;
+use crate::steer::Steer;
 use crate::tracker::{Inside, Tracker};
 
 pub unsafe extern "system" fn create_command_pool(
@@ -149,6 +150,7 @@ unsafe fn start_recording(
         && unsafe { info.inheritance_info.as_ref() }.is_some_and(|it| !it.pipeline_statistics.is_empty());
     Recording {
         counter: Counter { yields, ..Counter::default() },
+        steer: Steer::new(is_reusable && device.habit.has_reused()).filter(|_| !tracker.is_passive()),
         tracker,
         usage: info.flags,
         writer: StampWriter {
@@ -186,9 +188,11 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
     guard(|| {
         let buffer = hooked.buffer?;
         // SAFETY: this is the only use.
-        let Recording { tracker, mut writer, counter, usage, .. } = unsafe { hooked.recording() }?.take()?;
+        let Recording { tracker, mut writer, counter, usage, steer, .. } =
+            unsafe { hooked.recording() }?.take()?;
         let mut recorded = tracker.finish(&mut writer);
         (recorded.lease, recorded.counts) = (writer.lease, counter.counts);
+        recorded.variants = steer.map(|it| it.used).unwrap_or_default();
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
         buffer.recorded.lock().replace(Arc::new(recorded))

@@ -165,6 +165,7 @@ pub unsafe extern "system" fn create_device(
         let device = Device {
             id: new_id(),
             handle: *handle,
+            store: ergscope_probe::steering::is_on().then(|| crate::steer::store::Store::new(*handle, &next)),
             next,
             get_proc_addr: layer.next_get_device_proc_addr,
             set_loader_data: callback.map(|callback| (*callback).payload.set_device_loader_data),

@@ -12,6 +12,7 @@ mod pipelines;
 mod queries;
 mod queues;
 mod shaders;
+mod steering;
 mod transfers;
 mod vendors;
 
@@ -27,6 +28,7 @@ pub use pipelines::*;
 pub use queries::*;
 pub use queues::*;
 pub use shaders::*;
+pub use steering::*;
 pub use transfers::*;
 pub use vendors::*;
 
@@ -58,6 +60,9 @@ macro_rules! command_hooks {
 macro_rules! erg_hooks {
     (@kind Opaque) => { (ergscope_model::ErgKind::Other, true) };
     (@kind $kind:ident) => { (ergscope_model::ErgKind::$kind, false) };
+    (@point graphics) => { vk::PipelineBindPoint::GRAPHICS };
+    (@point compute) => { vk::PipelineBindPoint::COMPUTE };
+    (@point rays) => { vk::PipelineBindPoint::RAY_TRACING_KHR };
     (@value $key:ident) => { $key };
     (@value $key:ident $value:expr) => { $value };
     ($(
@@ -77,10 +82,17 @@ macro_rules! erg_hooks {
                 let Some(hooked) = $crate::command_buffer::Hooked::of(buffer) else { return };
                 let work = None$($(.or(Some($crate::statistics::Work::$work)))?)?;
                 let mut recording = hooked.recording().and_then(Option::as_mut);
+                let steered: $crate::steer::Steered = None$(.or_else(|| {
+                    let recording = recording.as_mut().filter(|it| it.steer.is_some())?;
+                    ergscope_probe::guard(|| {
+                        let program = recording.programs.$bound(&hooked.device.objects.programs);
+                        recording.steer_erg(erg_hooks!(@point $bound), program)
+                    })?
+                }))?.unwrap_or_default();
                 let begun = ergscope_probe::guard(|| recording.as_mut()?.begin_erg(work)).flatten();
                 let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
                     $crate::commands::Command::get(&hooked.device.next.$hook);
-                if let Some(next) = next {
+                if let Some(next) = next.filter(|_| !steered.is_skipped) {
                     next(buffer, $($param),*);
                 }
                 let (Some(mut begun), Some(recording)) = (begun, recording) else { return };
@@ -88,7 +100,7 @@ macro_rules! erg_hooks {
                     begun.counted.mesh_groups = None$($($(.or($groups))?)?)?;
                     let _objects = &hooked.device.objects;
                     $(recording.tracker.argument($crate::args::Arg::value(erg_hooks!(@value $key $($value)?), _objects));)*
-                    let program = None$(.or(recording.programs.$bound(&_objects.programs)))?;
+                    let program = steered.variant$(.or(recording.programs.$bound(&_objects.programs)))?;
                     recording.end_erg(begun, (&ACTION, program));
                 });
             }
@@ -104,6 +116,9 @@ macro_rules! destroy_hooks {
             unsafe {
                 let Some($device) = $crate::device::Device::of(handle) else { return };
                 ergscope_probe::guard(|| $forget);
+                if $device.store.as_ref().is_some_and(|store| store.postpone($object, allocator.as_ref().copied())) {
+                    return;
+                }
                 let next: Option<unsafe extern "system" fn(vk::Device, $type, *const vk::AllocationCallbacks)> =
                     $crate::commands::Command::get(&$device.next.$hook);
                 if let Some(next) = next {

@@ -13,6 +13,7 @@ use crate::executables;
 use crate::ffi::{find, slice};
 use crate::programs::{Deferred, Described};
 use crate::replace::Replaced;
+use crate::steer::recipe::{self, Recipe};
 
 /// A library of vertex input or fragment output has no shaders, and its `stages` pointer may be stale.
 ///
@@ -47,7 +48,7 @@ fn compiled(result: vk::Result) -> bool {
 
 /// Declares the hook of a command that makes pipelines before it returns.
 macro_rules! create_pipelines {
-    ($name:literal $hook:ident($type:ty) => |$info:ident| $stages:expr, |$replaced:ident| $replace:expr) => {
+    ($name:literal $hook:ident($type:ty) => |$info:ident| $stages:expr, |$replaced:ident| $replace:expr, $as_graphics:expr) => {
         pub unsafe extern "system" fn $hook(
             handle: vk::Device,
             cache: vk::PipelineCache,
@@ -89,11 +90,10 @@ macro_rules! create_pipelines {
                         let is_library = is_library($info.flags, $info.next);
                         let told =
                             (kept == Some(true) && !is_library).then(|| executables::read(&device, pipeline));
-                        programs.add(
-                            pipeline,
-                            programs.describe($stages, libraries, is_library),
-                            told.unwrap_or_default(),
-                        );
+                        let mut described = programs.describe($stages, libraries, is_library);
+                        described.recipe =
+                            $as_graphics.and_then(|whole| Recipe::new(&device, whole, $stages));
+                        programs.add(pipeline, described, told.unwrap_or_default());
                     });
                 }
                 result
@@ -104,11 +104,11 @@ macro_rules! create_pipelines {
 
 create_pipelines!("vkCreateGraphicsPipelines" create_graphics_pipelines(vk::GraphicsPipelineCreateInfo)
     => |info| if has_stages(info.next) { slice(info.stages, info.stage_count) } else { &[] },
-    |replaced| if has_stages(info.next) { replaced.stages(&mut info.stages, info.stage_count) });
+    |replaced| if has_stages(info.next) { replaced.stages(&mut info.stages, info.stage_count) }, Some(*info));
 create_pipelines!("vkCreateComputePipelines" create_compute_pipelines(vk::ComputePipelineCreateInfo)
-    => |info| &[info.stage], |replaced| replaced.stage(&mut info.stage));
+    => |info| &[info.stage], |replaced| replaced.stage(&mut info.stage), Some(recipe::of_compute(info)));
 create_pipelines!("vkCreateRayTracingPipelinesNV" create_ray_tracing_pipelines_nv(vk::RayTracingPipelineCreateInfoNV)
-    => |info| slice(info.stages, info.stage_count), |replaced| replaced.stages(&mut info.stages, info.stage_count));
+    => |info| slice(info.stages, info.stage_count), |replaced| replaced.stages(&mut info.stages, info.stage_count), None);
 
 /// # Safety
 /// The driver has written the pipelines, and the program has not yet been told so.
@@ -212,12 +212,12 @@ destroy_hooks! {
 command_hooks! {
     cmd_bind_pipeline(point: vk::PipelineBindPoint, pipeline: vk::Pipeline) => |recording| {
         if !recording.tracker.is_passive() {
-            recording.programs.bind_pipeline(&recording.writer.device.objects.programs, point, pipeline);
+            recording.bind(point, pipeline);
         }
     };
     // Only the first group's shaders are known, and they must not be billed for another's work.
     cmd_bind_pipeline_shader_group(point: vk::PipelineBindPoint, pipeline: vk::Pipeline, group: u32) => |recording| {
         let known = if group == 0 { pipeline } else { vk::Pipeline::null() };
-        recording.programs.bind_pipeline(&recording.writer.device.objects.programs, point, known);
+        recording.bind(point, known);
     };
 }

@@ -26,7 +26,11 @@ pub unsafe extern "system" fn create_shader_module(
         guard(|| replaced.module(&mut info));
         let result = (device.next.create_shader_module)(handle, &info, allocator, module);
         if result == vk::Result::SUCCESS {
-            guard(|| device.objects.programs.modules.insert(*module, send_module(&info)));
+            guard(|| {
+                let code = slice(info.code.cast(), info.code_size as u32);
+                device.store.iter().for_each(|store| drop(store.modules.insert(*module, store.code(code))));
+                device.objects.programs.modules.insert(*module, send_module(&info))
+            });
         }
         result
     }
@@ -100,7 +104,10 @@ pub unsafe extern "system" fn create_shaders(
 }
 
 destroy_hooks! {
-    destroy_shader_module(module: vk::ShaderModule) => |device| device.objects.programs.modules.remove(&module);
+    destroy_shader_module(module: vk::ShaderModule) => |device| {
+        device.store.iter().for_each(|store| drop(store.modules.remove(&module)));
+        device.objects.programs.modules.remove(&module)
+    };
     destroy_shader(shader: vk::ShaderEXT) => |device| device.objects.programs.shaders.remove(&shader);
 }
 
@@ -110,6 +117,9 @@ command_hooks! {
             let shader = slice(shaders, count).get(position).copied().unwrap_or_default();
             for stage in stages_in(stage) {
                 recording.programs.bind_shader(&recording.writer.device.objects.programs, stage, shader);
+                if let Some(steer) = &mut recording.steer {
+                    steer.bind_object(stage);
+                }
             }
         }
     };

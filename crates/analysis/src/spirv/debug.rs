@@ -40,6 +40,18 @@ fn number(operand: Option<&Operand>) -> Option<u32> {
 }
 
 impl Module {
+    pub fn is_from_hlsl(&self) -> bool {
+        let hlsl = Operand::SourceLanguage(rspirv::spirv::SourceLanguage::HLSL);
+        self.instructions.iter().any(|it| it.operands.first() == Some(&hlsl))
+    }
+
+    /// What glslang was given with `-D`, as `NAME` or `NAME=VALUE`.
+    pub fn macros(&self) -> Vec<&str> {
+        let texts = self.instructions.iter().filter_map(|it| super::string(it.operands.last()));
+        let options = texts.flat_map(str::lines).map(|line| line.trim_start_matches("// OpModuleProcessed "));
+        options.filter_map(|option| option.strip_prefix("define-macro ")).collect()
+    }
+
     pub fn debug(&self) -> Debug {
         let (strings, sets) = (self.strings(Op::String), self.strings(Op::ExtInstImport));
         let (mut debug, mut places) = (Debug::default(), HashMap::new());

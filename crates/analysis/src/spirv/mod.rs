@@ -5,6 +5,7 @@ mod entries;
 mod hash;
 mod interface;
 mod listing;
+pub mod minimal;
 pub(crate) mod runs;
 pub(crate) mod shape;
 mod strip;
@@ -24,7 +25,7 @@ pub use interface::fits;
 pub use listing::listing;
 pub(crate) use listing::listing_lines;
 pub(crate) use strip::numbered;
-pub use strip::{with_source, without_source};
+pub use strip::{with_names_alone, with_source, without_source};
 
 /// A module as a flat list. rspirv's own loader refuses the global instructions of non-semantic debug info.
 #[derive(Default)]

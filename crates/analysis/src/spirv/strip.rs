@@ -33,6 +33,12 @@ pub fn without_source(code: &[u8]) -> Option<Vec<u8>> {
     Some(module.header.as_ref()?.assemble().into_iter().chain(kept).flat_map(u32::to_le_bytes).collect())
 }
 
+/// Without source text and lines.
+pub fn with_names_alone(module: &Module) -> Vec<u8> {
+    let kept = without_lines(module).flat_map(|(_, it)| it.assemble());
+    module.header.iter().flat_map(Assemble::assemble).chain(kept).flat_map(u32::to_le_bytes).collect()
+}
+
 /// glslang's code with `text` as its one source file, which has no name.
 pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
     /// An instruction has 65,535 words at most.

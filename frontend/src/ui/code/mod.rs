@@ -9,6 +9,8 @@ use ergscope_model::code::DiffQuery;
 use leptos::prelude::*;
 use reader::Reader;
 
+use super::forms::{Task, failure};
+use super::live::{Live, editor};
 use super::store::Store;
 use super::widgets::tabs;
 use crate::state::Pane;
@@ -50,10 +52,23 @@ pub fn CodePane() -> impl IntoView {
     let select =
         move |_| store.shader.get_untracked().into_iter().for_each(|shader| store.select_shader(shader));
     let clear = move |_| store.state.update(|state| (state.picks, state.pane) = Default::default());
+    let (live, opening, opened) = (Live::get(), Task::default(), RwSignal::new(None));
+    let edit = move |live| {
+        let open = move |_| {
+            let Some(code) = reader.shown() else { return };
+            opening.run(editor::open(live, code), move |it| {
+                opened.set(Some(it));
+                store.state.write().is_enlarged = true;
+            });
+        };
+        view! { <button class="action" title="Change this shader in the running program" disabled=opening.busy on:click=open>"Edit"</button> }
+    };
+    let editing = move || editor::editor(live?, opened.get()?, move || opened.set(None));
     let actions = move || {
         match pane.get() {
         Pane::Code => view! {
             {reader.title()}
+            {live.map(edit)}
             <button class="action" title="Select all ergs that use this shader (U)"
                 disabled=move || store.shader.get().is_none() on:click=select>"Select its ergs"</button>
         }
@@ -62,8 +77,10 @@ pub fn CodePane() -> impl IntoView {
     }
     };
     view! {
-        <section class="code pane" aria-label="Shader code">
+        <section class="code pane" aria-label="Shader editor" hidden=move || opened.read().is_none()>{editing}</section>
+        <section class="code pane" aria-label="Shader code" hidden=move || opened.read().is_some()>
             <div class="bar">{tabs("Shader pane", PANES, pane.into(), move |pane| store.state.write().pane = pane)}{actions}</div>
+            {failure(opening.error)}
             {move || match pane.get() {
                 Pane::Code => untrack(|| reader.view()),
                 Pane::SideBySide => side_by_side::view(store),

@@ -78,6 +78,11 @@ impl Reader {
         Self { url, code, program, stalls: Remote::new(move || heat_url.get()), view, change }
     }
 
+    /// Unless other code is on its way.
+    pub fn shown(self) -> Option<ShaderCode> {
+        self.code.value.get_untracked().filter(|_| !self.code.busy.get_untracked())
+    }
+
     pub fn title(self) -> AnyView {
         let about = move || {
             self.code.map(|it| {

@@ -1,0 +1,149 @@
+//! Chooses the code of a program's variants, for the user's edits and for experiments. Each API builds them itself.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ergscope_model::Stage;
+use ergscope_model::experiment::Change;
+
+use crate::edits::{self, Edit, Question};
+use crate::record::{Executable, ObjectId, Record};
+use crate::steering::{Fate, Plan, hash};
+use crate::{new_id, send};
+
+/// The edits that a driver has refused.
+static REFUSED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+fn refused() -> MutexGuard<'static, BTreeSet<usize>> {
+    REFUSED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Names one entry point of some code, to the probe and the recorder alike.
+pub fn digest(code: &[u8], stage: Stage, entry_point: &str) -> u64 {
+    hash((code, stage, entry_point))
+}
+
+/// One stage's code, as the program gave it.
+#[derive(Clone)]
+pub struct Source {
+    pub stage: Stage,
+    pub entry_point: String,
+    pub is_spirv: bool,
+    pub code: Arc<[u8]>,
+}
+
+impl Source {
+    fn edit<'a>(&self, plan: &'a Plan) -> Option<&'a Edit> {
+        let own = plan.edits.first().map(|_| digest(&self.code, self.stage, &self.entry_point))?;
+        plan.edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number)).map(|it| &it.1)
+    }
+}
+
+/// The stages whose code is not the program's own.
+pub type Codes = Vec<(Stage, Arc<[u8]>)>;
+
+/// A program from which variants can be made.
+pub trait Original {
+    type Variant;
+
+    fn id(&self) -> ObjectId;
+    fn sources(&self) -> &[Source];
+    /// Whether `change` alters any of the state that is built into it.
+    fn holds_state(&self, change: Change) -> bool;
+    fn build(
+        &self,
+        codes: &Codes,
+        change: Option<Change>,
+    ) -> Result<(Self::Variant, Vec<Executable>), String>;
+}
+
+/// With what it is in the capture.
+pub type Built<T> = Arc<(T, ObjectId)>;
+type Outcome<T> = Result<Option<Built<T>>, Arc<str>>;
+
+fn build<O: Original>(
+    original: &O,
+    codes: Codes,
+    change: Option<Change>,
+) -> Result<Built<O::Variant>, String> {
+    let build = || original.build(&codes, change);
+    let ((variant, executables), id) =
+        (crate::span("Ergscope's variant", ergscope_model::SpanKind::Compile, build)?, new_id());
+    send(Record::Variant { id, of: original.id(), change, codes, executables });
+    Ok(Arc::new((variant, id)))
+}
+
+fn edits<'a>(original: &impl Original, plan: &'a Plan) -> Vec<(Stage, &'a Edit)> {
+    original.sources().iter().filter_map(|source| Some((source.stage, source.edit(plan)?))).collect()
+}
+
+/// The newest edit takes the blame for a failure, and what ran before it runs on.
+fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
+    loop {
+        let edits = edits(original, plan);
+        let number = edits.iter().map(|(_, edit)| edit.number).max()?;
+        let built = build(
+            original,
+            edits.iter().map(|(stage, edit)| (*stage, Arc::clone(&edit.code))).collect(),
+            None,
+        );
+        send(Record::Applied { number, outcome: built.as_ref().map(drop).map_err(String::clone) });
+        match built {
+            Ok(built) => return Some(built),
+            Err(_) => refused().insert(number),
+        };
+    }
+}
+
+fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O::Variant> {
+    let (mut codes, mut is_changed) = (Codes::new(), original.holds_state(change));
+    for source @ Source { stage, entry_point, is_spirv, code } in original.sources() {
+        let edited = source.edit(plan).map(|edit| Arc::clone(&edit.code));
+        let minimal = change.rewrites(*stage).then(|| {
+            let (entry_point, code) = (entry_point.clone(), Arc::clone(edited.as_ref().unwrap_or(code)));
+            edits::ask_anyway(&Question::Minimal { change, is_spirv: *is_spirv, entry_point, code })
+        });
+        is_changed |= matches!(minimal, Some(Some(_)));
+        codes.extend(minimal.flatten().map(|it| it.code).or(edited).map(|code| (*stage, code)));
+    }
+    Ok(is_changed.then(|| build(original, codes, Some(change))).transpose()?)
+}
+
+/// The variants of one program under the latest plan.
+pub struct Variants<T> {
+    generation: Option<u32>,
+    edited: Option<Built<T>>,
+    changed: Vec<(Change, Outcome<T>)>,
+}
+
+impl<T> Default for Variants<T> {
+    fn default() -> Self {
+        Self { generation: None, edited: None, changed: Vec::new() }
+    }
+}
+
+impl<T> Variants<T> {
+    /// What is to run in the original's place. The first call for each builds it, and the program waits for that.
+    pub fn get(
+        &mut self,
+        original: &impl Original<Variant = T>,
+        plan: &Plan,
+        change: Option<Change>,
+    ) -> (Option<Built<T>>, Fate) {
+        if self.generation != Some(plan.generation) {
+            *self = Self {
+                generation: Some(plan.generation),
+                edited: edited(original, plan),
+                changed: Vec::new(),
+            };
+        }
+        if let Some(change) = change.filter(|&change| self.changed.iter().all(|it| it.0 != change)) {
+            self.changed.push((change, changed(original, plan, change)));
+        }
+        match self.changed.iter().find(|it| Some(it.0) == change).map(|it| &it.1) {
+            Some(Ok(Some(built))) => (Some(Arc::clone(built)), Fate::Changed),
+            Some(Err(why)) => (self.edited.clone(), Fate::Missed(Arc::clone(why))),
+            _ => (self.edited.clone(), Fate::Untouched),
+        }
+    }
+}

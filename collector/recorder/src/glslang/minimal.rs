@@ -1,0 +1,129 @@
+//! GLSL that does less, for experiments in OpenGL. It keeps the text's own dialect and its `#if` branches.
+
+use std::collections::HashSet;
+
+use ergscope_analysis::spirv::minimal::SHRINK;
+
+use super::words::{directive, pieces, without_comments};
+
+/// The stores for a declaration, from the pieces after its `out`.
+fn stores(declared: &[&str]) -> Option<String> {
+    let mut names = declared
+        .split(|&piece| piece == ",")
+        .map(|it| (it.split(|&piece| piece == "[").next(), it.contains(&"[")));
+    let kind = *names.clone().next()?.0?.iter().nth_back(1)?;
+    names.try_fold(String::new(), |all, (words, is_array)| {
+        Some(format!("{all}{}{} = {kind}(0.5); ", words?.last()?, if is_array { "[0]" } else { "" }))
+    })
+}
+
+/// A new `main` writes grey to each colour. A macro after each declaration tells it which of them exist.
+pub fn pixel_shader(text: &str) -> String {
+    let (text, mut out, mut body) = (without_comments(text), String::new(), String::new());
+    let (mut depth, mut declared) = (0, None::<Vec<&str>>);
+    for line in text.split_inclusive('\n') {
+        let is_code = directive(line, "").is_none();
+        for piece in pieces(line) {
+            out += if piece == "main" { "ergscope_unused" } else { piece };
+            match piece {
+                _ if !is_code || piece.trim().is_empty() => {}
+                "(" | "{" => depth += 1,
+                ")" | "}" => depth -= 1,
+                "out" if depth == 0 => declared = Some(Vec::new()),
+                ";" => {
+                    if let Some(stores) = declared.take().and_then(|it| stores(&it)) {
+                        let name = format!("ERGSCOPE_OUT_{}", out.len());
+                        out += &format!("\n#define {name}\n#define ERGSCOPE_HAS_OUT\n");
+                        body += &format!("#ifdef {name}\n{stores}\n#endif\n");
+                    }
+                }
+                _ if depth == 0 => declared.iter_mut().for_each(|it| it.push(piece)),
+                _ => {}
+            }
+        }
+    }
+    if let Some(old) = [("gl_FragData", "[0]"), ("gl_FragColor", "")].iter().find(|it| text.contains(it.0)) {
+        body += &format!("#ifndef ERGSCOPE_HAS_OUT\n{}{} = vec4(0.5);\n#endif\n", old.0, old.1);
+    }
+    format!("{out}\nvoid main() {{\n{body}}}\n")
+}
+
+/// What follows the coordinate in a call to this function.
+fn shrinking(name: &str) -> Option<String> {
+    const PARTS: [&str; 14] = [
+        "1D", "2D", "3D", "Cube", "Rect", "Array", "Proj", "Lod", "Grad", "Gather", "Offsets", "Offset",
+        "ARB", "EXT",
+    ];
+    if matches!(name, "texelFetch" | "texelFetchOffset") {
+        return Some(") & 1".into());
+    }
+    let mut rest = name
+        .strip_prefix("texture")
+        .or(name.strip_prefix("shadow").filter(|it| it.starts_with(['1', '2'])))?;
+    while !rest.is_empty() {
+        rest = PARTS.iter().find_map(|part| rest.strip_prefix(part))?;
+    }
+    Some(format!(") * {SHRINK:e} + 0.5"))
+}
+
+/// As [`ergscope_analysis::spirv::minimal::textures`].
+pub fn textures(text: &str) -> Option<String> {
+    let text = without_comments(text);
+    let words: Vec<_> = pieces(&text).filter(|piece| !piece.trim().is_empty()).collect();
+    let is_data =
+        |kind: &str| kind.starts_with("isampler") || kind.starts_with("usampler") || kind == "samplerBuffer";
+    let data: HashSet<_> = words.windows(2).filter(|it| is_data(it[0])).map(|it| it[1]).collect();
+    // For each open bracket, what follows its second argument, and how many commas it has had.
+    let (mut out, mut open, mut position, mut is_changed) =
+        (String::new(), Vec::<(Option<String>, u32)>::new(), 0usize, false);
+    for piece in pieces(&text) {
+        if let ("," | ")", Some((Some(ending), 1))) = (piece, open.last()) {
+            out += ending;
+            is_changed = true;
+        }
+        out += piece;
+        match (piece, open.last_mut()) {
+            ("(", _) => {
+                let word = |back| position.checked_sub(back).map_or("", |at| words[at]);
+                let is_left = matches!(word(2), "define" | "vec4" | "float")
+                    || words.get(position + 1).is_some_and(|it| data.contains(it));
+                open.push((shrinking(word(1)).filter(|_| !is_left), 0));
+            }
+            (")", _) => drop(open.pop()),
+            (",", Some((ending, commas))) => {
+                *commas += 1;
+                out += if ending.is_some() && *commas == 1 { "(" } else { "" };
+            }
+            _ => {}
+        }
+        position += usize::from(!piece.trim().is_empty());
+    }
+    is_changed.then_some(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coordinates_shrink_and_data_is_left_alone() {
+        let text = "#define texture2D(a, b) texture(a,b)\nusampler2D ids; c = textureLod(t,f(u, texelFetch(s,p,0).x),1.0);";
+        let expected = "#define texture2D(a, b) texture(a,(b) * 1e-6 + 0.5)\n\
+            usampler2D ids; c = textureLod(t,(f(u, texelFetch(s,(p) & 1,0).x)) * 1e-6 + 0.5,1.0);";
+        assert_eq!(textures(text).unwrap(), expected);
+        assert_eq!(
+            textures("usampler2D ids; texelFetch(ids, p, 0); textureSize(t, 0); textureColor(a, b);"),
+            None
+        );
+    }
+
+    #[test]
+    fn each_output_is_written_where_it_is_declared() {
+        let text = pixel_shader(
+            "layout(location = 0) out highp vec4 a, b[2];\nvoid f(out int x) {}\nvoid main() {}",
+        );
+        assert!(text.contains("a = vec4(0.5); b[0] = vec4(0.5);") && !text.contains("x = "), "{text}");
+        assert_eq!(text.matches("void main").count(), 1);
+        assert!(pixel_shader("void main() { gl_FragColor = c; }").contains("gl_FragColor = vec4(0.5)"));
+    }
+}

@@ -1,0 +1,255 @@
+//! Swaps the user's code in for a running shader, and out again.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ergscope_analysis::spirv::Module;
+use ergscope_model::code::Form;
+use ergscope_model::live::{Answer, Draft, Edited};
+use ergscope_probe::edits::Edit;
+use ergscope_probe::variants::{Source, digest};
+
+use super::catalog::{Shader, hash};
+use super::frames::Frame;
+use super::{Live, RECORDED_ONCE};
+use crate::edits::{compile, diagnostics, draft};
+use crate::glslang;
+
+/// How long a change may take to show: so many frames and so much time, or else the longer time.
+const PATIENCE: (u32, Duration, Duration) = (10, Duration::from_secs(2), Duration::from_secs(10));
+
+#[derive(Clone)]
+struct Applied {
+    name: String,
+    /// Of each code that has the shader's hash. They may differ in their debug info.
+    digests: BTreeSet<u64>,
+    edit: Edit,
+    hash: String,
+}
+
+/// The last edit that took effect.
+pub struct Swap {
+    pub hashes: [String; 2],
+    pub before: Vec<Arc<Frame>>,
+}
+
+/// All maps but `originals` are by the original's hash.
+#[derive(Default)]
+pub struct Editing {
+    applied: BTreeMap<String, Applied>,
+    /// The last text that was applied. It outlasts the page.
+    drafts: HashMap<String, Draft>,
+    originals: HashMap<String, String>,
+    edits: usize,
+    /// The driver's words, by the edit's number.
+    pub refusals: HashMap<usize, String>,
+    pub last: Option<Swap>,
+}
+
+impl Editing {
+    fn edits(&self, candidate: Option<&Applied>) -> Vec<(u64, Edit)> {
+        let all = self.applied.values().chain(candidate);
+        all.flat_map(|it| it.digests.iter().map(|&digest| (digest, it.edit.clone()))).collect()
+    }
+
+    pub fn running(&self) -> Vec<Edited> {
+        let accepted = self.applied.iter().filter(|(_, it)| !self.refusals.contains_key(&it.edit.number));
+        accepted.map(|(hash, it)| Edited { hash: hash.clone(), name: it.name.clone() }).collect()
+    }
+
+    /// For the edits of shaders that did not run at once.
+    pub fn late_refusals(&self) -> impl Iterator<Item = String> {
+        self.applied.values().filter_map(|it| {
+            let why = crate::tool::first_error(self.refusals.get(&it.edit.number)?);
+            Some(format!("The edit of {} was refused: {why}.", it.name))
+        })
+    }
+}
+
+fn file_name(shader: &Shader, form: Form) -> String {
+    let stem = shader.name.split('.').next().unwrap_or_default().chars();
+    let stem: String = stem.filter(|it| it.is_ascii_alphanumeric() || *it == '_').take(40).collect();
+    let is_hlsl =
+        || shader.source.is_spirv && Module::parse(&shader.source.code).is_ok_and(|it| it.is_from_hlsl());
+    let extension = match form {
+        Form::Assembly => "spvasm",
+        Form::Source if is_hlsl() => "hlsl",
+        _ => glslang::stage_word(shader.source.stage),
+    };
+    format!("{}_{}.{extension}", if stem.starts_with("shader") { "shader" } else { &stem }, &shader.hash[..8])
+}
+
+/// The error is a log, or a reason.
+fn compile(shader: &Shader, Draft { form, text, .. }: &Draft) -> Result<Source, String> {
+    let Source { stage, entry_point, is_spirv, code } = &shader.source;
+    let code = if *is_spirv {
+        let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+        let file = folder.path().join(file_name(shader, *form));
+        std::fs::write(&file, text).map_err(|error| error.to_string())?;
+        compile::for_entry_point(&file, text.as_bytes(), code, (*stage, entry_point))?
+    } else {
+        glslang::without_line_directives(text).into_bytes()
+    };
+    Ok(Source { code: code.into(), ..shader.source.clone() })
+}
+
+impl Live {
+    /// The program's own codes with that hash, or with that of the shader that it is an edit of. There is at least one.
+    fn originals(&self, hash: &str) -> Result<Vec<Arc<Shader>>, String> {
+        let hash = self.editing.lock().originals.get(hash).cloned().unwrap_or(hash.to_owned());
+        let programs = self.catalog.lock().ran.clone();
+        let all = programs.into_iter().flat_map(|program| self.catalog.lock().shaders(program));
+        let mut found: Vec<_> = all.filter(|shader| shader.hash == hash).collect();
+        // Source makes the code longer.
+        found.sort_by_key(|shader| std::cmp::Reverse(shader.source.code.len()));
+        let missing = "the running program has no code of its own, in one piece, for this shader";
+        (!found.is_empty()).then_some(found).ok_or(missing.into())
+    }
+
+    pub(super) fn open(&self, hash: &str, form: Form) -> Result<Answer, String> {
+        let shader = self.originals(hash)?.swap_remove(0);
+        let Source { is_spirv, code, .. } = &shader.source;
+        let last = self.editing.lock().drafts.get(&shader.hash).filter(|it| it.form == form).cloned();
+        let text = match (form, last) {
+            (_, Some(draft)) => return Ok(Answer { draft: Some(draft), ..Answer::default() }),
+            (Form::Source, _) if !is_spirv => String::from_utf8_lossy(code).into_owned(),
+            _ if !is_spirv => return Err("an OpenGL driver takes the source alone".into()),
+            (Form::Source, _) => draft::source(code, &shader.name, &self.source_dir)?,
+            (Form::Assembly, _) => draft::assembly(code)?,
+            // The viewer has that text.
+            (Form::Glsl, _) => String::new(),
+            _ => return Err("the source, the decompiled GLSL and the SPIR-V can be edited".into()),
+        };
+        let draft = Draft { hash: shader.hash.clone(), form, text };
+        let is_same =
+            form != Form::Glsl && compile(&shader, &draft).is_ok_and(|it| self::hash(&it) == shader.hash);
+        let note = "This text does not compile to quite the program's code. Apply it unchanged first, so that the next \
+            comparison shows your change alone.";
+        Ok(Answer {
+            note: (!is_same && *is_spirv && form != Form::Assembly).then(|| note.into()),
+            draft: Some(draft),
+            ..Answer::default()
+        })
+    }
+
+    /// Sends the plan, and watches the frames until `new` has taken the place of `old`. The error is a refusal of the
+    /// candidate.
+    fn swap(&self, [old, new]: [&str; 2], candidate: Option<&Applied>) -> Result<Answer, String> {
+        let (frames, start, edits) = (self.frames(), Instant::now(), self.editing.lock().edits(candidate));
+        let generation = self.steer(true, |plan| plan.edits = edits).generation;
+        let mut note = "It takes effect when the program next uses the shader.".to_owned();
+        let refusal = || self.editing.lock().refusals.get(&candidate?.edit.number).cloned();
+        for (count, frame) in (1..).zip(frames.within(PATIENCE.2)) {
+            refusal().map_or(Ok(()), Err)?;
+            let uses: std::collections::HashSet<_> = frame
+                .marked
+                .iter()
+                .filter_map(|erg| Some((erg.program?, erg.mark.generation >= generation)))
+                .collect();
+            let runs = |hash: &str, is_fresh| {
+                let has = |program| self.catalog.lock().shaders(program).iter().any(|it| it.hash == hash);
+                uses.iter().any(|&(program, own)| own == is_fresh && has(program))
+            };
+            let (has_new, is_stale, is_stuck) =
+                (runs(new, true), runs(old, false), old != new && runs(old, true));
+            if has_new && !is_stale && !is_stuck {
+                return Ok(Answer { is_in_effect: true, ..Answer::default() });
+            } else if is_stale || is_stuck {
+                let why = if is_stale {
+                    RECORDED_ONCE
+                } else {
+                    "they use shader objects, a ray-tracing pipeline, a program pipeline or a display list"
+                };
+                let advice = if candidate.is_some() {
+                    " Save the edit, and start the program with --replace-shader."
+                } else {
+                    ""
+                };
+                note = format!(
+                    "{} ergs still run the old code, because {why}.{advice}",
+                    if has_new { "Some" } else { "Its" }
+                );
+            }
+            if count >= PATIENCE.0 && start.elapsed() > PATIENCE.1 {
+                break;
+            }
+        }
+        refusal().map_or(Ok(Answer { note: Some(note), ..Answer::default() }), Err)
+    }
+
+    pub(super) fn apply(&self, draft: Draft) -> Result<Answer, String> {
+        let originals = self.originals(&draft.hash)?;
+        let shader = &originals[0];
+        let refused = |log: &str| {
+            let errors = diagnostics::find(log, (draft.form == Form::Assembly).then_some(&draft.text));
+            Ok(Answer { errors, ..Answer::default() })
+        };
+        let new = match compile(shader, &draft) {
+            Ok(new) => new,
+            Err(log) => return refused(&log),
+        };
+        let (number, old) = {
+            let mut editing = self.editing.lock();
+            editing.edits += 1;
+            (editing.edits, editing.applied.get(&shader.hash).map_or(&shader.hash, |it| &it.hash).clone())
+        };
+        let digests = originals
+            .iter()
+            .map(|it| digest(&it.source.code, it.source.stage, &it.source.entry_point))
+            .collect();
+        let candidate = Applied {
+            name: shader.name.clone(),
+            digests,
+            hash: hash(&new),
+            edit: Edit { number, code: new.code },
+        };
+        let (before, answer) = (self.recent_frames(), self.swap([&old, &candidate.hash], Some(&candidate)));
+        let mut editing = self.editing.lock();
+        if let Ok(answer) = &answer {
+            editing.last =
+                answer.is_in_effect.then(|| Swap { hashes: [old, candidate.hash.clone()], before });
+            editing.originals.insert(candidate.hash.clone(), shader.hash.clone());
+            editing.applied.insert(shader.hash.clone(), candidate);
+            editing.drafts.insert(shader.hash.clone(), Draft { hash: shader.hash.clone(), ..draft.clone() });
+        }
+        let edits = editing.edits(None);
+        drop(editing);
+        // After a refusal, the programs that did take it go back too.
+        self.steer(answer.is_err(), |plan| plan.edits = edits);
+        answer.or_else(|log| refused(&log))
+    }
+
+    pub(super) fn revert(&self, hash: &str) -> Result<Answer, String> {
+        let original = self.originals(hash)?.swap_remove(0);
+        let mut editing = self.editing.lock();
+        let applied = editing.applied.remove(&original.hash).ok_or("this shader has no edit")?;
+        editing.drafts.remove(&original.hash);
+        drop(editing);
+        self.swap([&applied.hash, &original.hash], None)
+    }
+
+    /// For when no page is left to do it.
+    pub(super) fn revert_all(&self) {
+        if !std::mem::take(&mut self.editing.lock().applied).is_empty() {
+            self.steer(true, |plan| plan.edits.clear());
+        }
+    }
+
+    /// Beside the captures, and over no other file.
+    pub(super) fn save(&self, draft: &Draft) -> Result<Answer, String> {
+        let shader = self.originals(&draft.hash)?.swap_remove(0);
+        let path: PathBuf = super::free_path(&self.output.with_file_name(file_name(&shader, draft.form)));
+        let written =
+            std::fs::File::create_new(&path).and_then(|mut file| file.write_all(draft.text.as_bytes()));
+        written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        let note = format!(
+            "Saved. To run it from the start: --replace-shader {}={}",
+            &shader.hash[..8],
+            path.display()
+        );
+        Ok(Answer { note: Some(note), ..Answer::default() })
+    }
+}

@@ -1,0 +1,78 @@
+//! What an edit did: its shader in short captures of the frames before and after it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ergscope_analysis::{Analysis, Filter};
+use ergscope_model::NoticeKind;
+use ergscope_model::live::{Answer, Reading};
+
+use super::editing::Swap;
+use super::take::Take;
+use super::{Live, RECENT_FRAMES};
+
+/// A slow program is measured for so many frames and so much time, or else the longer time.
+const ENOUGH: (u32, Duration, Duration) = (9, Duration::from_secs(1), Duration::from_secs(20));
+
+fn median(values: impl Iterator<Item = Option<u64>>) -> Option<u64> {
+    let mut values = values.collect::<Option<Vec<_>>>()?;
+    values.sort_unstable();
+    values.get(values.len() / 2).copied()
+}
+
+fn reading(capture: &Analysis, hash: &str) -> ergscope_analysis::Result<Option<Reading>> {
+    let shaders = capture.shaders(&Filter::default())?;
+    let Some(shader) = shaders.iter().find(|it| it.hash.as_deref() == Some(hash)) else { return Ok(None) };
+    let own = Filter { shader: Some(shader.id), ..Filter::default() };
+    let frames = capture.frames(&own)?;
+    let in_frame = |frame: u32| {
+        Ok(capture.summary(&Filter { frames: Some(frame..frame + 1), ..own.clone() })?.gpu_time_ns)
+    };
+    let erg_times =
+        frames.iter().map(|it| in_frame(it.frame)).collect::<ergscope_analysis::Result<Vec<_>>>()?;
+    let stalls = capture.stall_rows(&own)?.0.into_iter().filter(|it| it.shader == shader.id);
+    Ok(Some(Reading {
+        capture: capture.id(),
+        frames: frames.len() as u32,
+        erg_time_ns: median(erg_times.into_iter()),
+        gpu_time_ns: median(frames.iter().map(|it| it.gpu_time_ns)),
+        frame_ns: median(frames.iter().map(|it| Some(it.duration_ns))),
+        resources: shader.figures.resources,
+        stalls: stalls.map(|it| (it.reason, it.percent)).collect(),
+    }))
+}
+
+impl Live {
+    /// The two captures last until the next two.
+    pub(super) fn measure(&self) -> Result<Answer, String> {
+        let Swap { hashes, before } =
+            self.editing.lock().last.take().ok_or("no edit has taken effect since")?;
+        let folder = tempfile::TempDir::with_prefix("ergscope-").map_err(|error| error.to_string())?;
+        self.say("Measuring the edit".into());
+        let (frames, start, mut take) =
+            (self.frames(), Instant::now(), self.take(&folder.path().join("after.ergs"))?);
+        for frame in frames.within(ENOUGH.2).take(RECENT_FRAMES) {
+            take.keep(&frame)?;
+            if take.frames() >= ENOUGH.0 && start.elapsed() > ENOUGH.1 {
+                break;
+            }
+        }
+        let (after, mut take) =
+            (take.finish(Some(frames))?, Take::new(self, &folder.path().join("before.ergs"))?);
+        take.notice(
+            NoticeKind::SourceLimit,
+            "These are the frames before an edit, and may hold earlier edits".into(),
+            1,
+        );
+        before.iter().try_for_each(|frame| take.keep(frame))?;
+        let before = if before.is_empty() { None } else { Some(take.finish(None)?) };
+        let read = |capture: &Arc<Analysis>, hash| reading(capture, hash).map_err(|error| error.to_string());
+        let answer = Answer {
+            before: before.as_ref().map(|it| read(it, &hashes[0])).transpose()?.flatten(),
+            after: read(&after, &hashes[1])?,
+            ..Answer::default()
+        };
+        self.shared.lock().measured = Some((before.into_iter().chain([after]).collect(), folder));
+        Ok(answer)
+    }
+}

@@ -1,0 +1,264 @@
+//! A program that runs under the user's control: its graphs, its captures on demand, experiments and edits.
+//!
+//! The `keeper` cuts the records into `frames`, and keeps only the last few. Each request runs on its caller's thread,
+//! listens to the frames that follow, and changes the plan that the probes go by.
+
+mod catalog;
+mod editing;
+mod experiment;
+mod frames;
+mod graphs;
+mod keeper;
+mod measuring;
+mod take;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::{Duration, Instant};
+
+use catalog::Catalog;
+use editing::Editing;
+use ergscope_analysis::{Analysis, SourceDir};
+use ergscope_model::live::{Answer, MOST_FRAMES, Request, Saved, Status};
+use ergscope_model::{About, NoticeKind};
+use ergscope_probe::steering::Plan;
+use frames::Frame;
+use graphs::Graphs;
+pub use keeper::record_experiment;
+use parking_lot::{Condvar, Mutex};
+use take::Take;
+use tempfile::TempDir;
+
+use crate::Options;
+
+const RECENT_FRAMES: usize = 60;
+const RECORDED_ONCE: &str = "their command buffers are recorded once and run many times";
+
+struct Shared {
+    graphs: Graphs,
+    recent: VecDeque<Arc<Frame>>,
+    listeners: Vec<Sender<Arc<Frame>>>,
+    has_ended: bool,
+    plan: Plan,
+    is_plan_due: bool,
+    task: Option<String>,
+    heard_at: Instant,
+    saved: Vec<Arc<Analysis>>,
+    /// The captures around the last edit, and their folder.
+    measured: Option<(Vec<Arc<Analysis>>, TempDir)>,
+}
+
+/// Of its locks, `catalog` and `editing` are taken before `shared`.
+pub struct Live {
+    about: About,
+    /// Captures take this name, or the next that is free.
+    output: PathBuf,
+    source_dir: Arc<SourceDir>,
+    catalog: Mutex<Catalog>,
+    editing: Mutex<Editing>,
+    shared: Mutex<Shared>,
+    news: Condvar,
+    /// One request at a time may record or change the program.
+    task: Mutex<()>,
+    is_stopped: AtomicBool,
+}
+
+/// The frames from now on, until the program ends.
+struct Frames(Receiver<Arc<Frame>>);
+
+impl Frames {
+    fn within(&self, patience: Duration) -> impl Iterator<Item = Arc<Frame>> {
+        let start = Instant::now();
+        std::iter::from_fn(move || self.0.recv_timeout(patience.checked_sub(start.elapsed())?).ok())
+    }
+
+    fn until_stopped(&self, live: &Live) -> impl Iterator<Item = Arc<Frame>> {
+        let waits = std::iter::repeat_with(|| self.0.recv_timeout(Duration::from_millis(100)));
+        waits
+            .take_while(|it| {
+                !matches!(it, Err(RecvTimeoutError::Disconnected)) && !live.is_stopped.load(Relaxed)
+            })
+            .flatten()
+    }
+}
+
+fn free_path(wanted: &Path) -> PathBuf {
+    let (stem, extension) = (
+        wanted.file_stem().unwrap_or_default().display(),
+        wanted.extension().unwrap_or("ergs".as_ref()).display(),
+    );
+    let numbered = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.{extension}")));
+    let is_free =
+        |path: &PathBuf| !path.exists() && !Path::new(&format!("{}.partial", path.display())).exists();
+    std::iter::once(wanted.to_owned()).chain(numbered).find(is_free).unwrap_or_default()
+}
+
+fn saved(capture: &Arc<Analysis>) -> Saved {
+    Saved { id: capture.id(), file: capture.capture().path().display().to_string() }
+}
+
+impl Live {
+    pub fn new(options: &Options) -> Self {
+        let (graphs, recent, listeners, has_ended, plan, is_plan_due, task, saved, measured) =
+            Default::default();
+        let heard_at = Instant::now();
+        Self {
+            about: crate::about(options),
+            output: options.output.clone(),
+            source_dir: Arc::clone(&options.source_dir),
+            catalog: Mutex::default(),
+            editing: Mutex::default(),
+            shared: Mutex::new(Shared {
+                graphs,
+                recent,
+                listeners,
+                has_ended,
+                plan,
+                is_plan_due,
+                task,
+                heard_at,
+                saved,
+                measured,
+            }),
+            news: Condvar::new(),
+            task: Mutex::new(()),
+            is_stopped: AtomicBool::new(false),
+        }
+    }
+
+    fn frames(&self) -> Frames {
+        let ((sender, frames), mut shared) = (channel(), self.shared.lock());
+        if !shared.has_ended {
+            shared.listeners.push(sender);
+        }
+        Frames(frames)
+    }
+
+    /// Those that ran under the present plan, as far as their command buffers were recorded since.
+    fn recent_frames(&self) -> Vec<Arc<Frame>> {
+        let shared = self.shared.lock();
+        let is_present = |frame: &&Arc<Frame>| {
+            frame.marked.iter().any(|erg| erg.mark.generation == shared.plan.generation)
+        };
+        // The first of them has compiled what the plan needs.
+        shared.recent.iter().skip_while(|frame| !is_present(frame)).skip(1).cloned().collect()
+    }
+
+    /// With `is_new`, the probes drop their variants and count turns afresh.
+    fn steer(&self, is_new: bool, change: impl FnOnce(&mut Plan)) -> Plan {
+        let mut shared = self.shared.lock();
+        change(&mut shared.plan);
+        shared.plan.generation += u32::from(is_new);
+        shared.is_plan_due = true;
+        shared.plan.clone()
+    }
+
+    fn say(&self, task: String) {
+        self.shared.lock().task = Some(task);
+    }
+
+    /// It tells of the edits that are running.
+    fn take(&self, path: &Path) -> Result<Take<'_>, String> {
+        let (mut take, edited) = (Take::new(self, path)?, self.editing.lock().running());
+        edited.iter().for_each(|it| {
+            take.notice(NoticeKind::Replaced, format!("it ran with an edit of {}", it.name), 1)
+        });
+        Ok(take)
+    }
+
+    fn capture(&self, count: u32) -> Result<Arc<Analysis>, String> {
+        if !(1..=MOST_FRAMES).contains(&count) {
+            return Err(format!("a capture has 1 to {MOST_FRAMES} frames"));
+        }
+        let (frames, mut take) = (self.frames(), self.take(&free_path(&self.output))?);
+        self.say("Waiting for a frame".into());
+        for frame in frames.until_stopped(self).take(count as usize) {
+            take.keep(&frame)?;
+            self.say(format!("Capturing frame {} of {count}", take.frames()));
+        }
+        take.finish(Some(frames))
+    }
+
+    fn list(&self, capture: Arc<Analysis>) -> Answer {
+        let answer = Answer { saved: Some(saved(&capture)), ..Answer::default() };
+        self.shared.lock().saved.push(capture);
+        answer
+    }
+
+    /// It returns once the request has been carried out. The error is for the user.
+    pub fn answer(&self, request: Request) -> Result<Answer, String> {
+        self.shared.lock().heard_at = Instant::now();
+        let alone = |work: &dyn Fn() -> Result<Answer, String>| {
+            let _task = self.task.try_lock().ok_or("another capture, experiment or edit is under way")?;
+            (!self.shared.lock().has_ended).then_some(()).ok_or("the program has ended")?;
+            self.is_stopped.store(false, Relaxed);
+            let (answer, mut shared) = (work(), self.shared.lock());
+            (shared.task, shared.heard_at) = (None, Instant::now());
+            answer
+        };
+        match request {
+            Request::Capture { frames } => alone(&|| Ok(self.list(self.capture(frames)?))),
+            Request::Experiment(it) => {
+                alone(&|| Ok(self.list(experiment::run(self, &it, &free_path(&self.output))?)))
+            }
+            Request::Apply(draft) => alone(&|| self.apply(draft.clone())),
+            Request::Measure => alone(&|| self.measure()),
+            Request::Revert { hash } => alone(&|| self.revert(&hash)),
+            Request::Open { hash, form } => self.open(&hash, form),
+            Request::Save(draft) => self.save(&draft),
+            Request::Stop => {
+                self.is_stopped.store(true, Relaxed);
+                Ok(Answer::default())
+            }
+        }
+    }
+
+    /// With `after_ms`, it waits up to a second for a later point.
+    pub fn status(&self, after_ms: Option<u64>) -> Status {
+        let mut shared = self.shared.lock();
+        let is_old = |it: &mut Shared| {
+            !it.has_ended && after_ms.is_some() && it.graphs.points.back().map(|it| it.at_ms) <= after_ms
+        };
+        self.news.wait_while_for(&mut shared, is_old, Duration::from_secs(1));
+        shared.heard_at = Instant::now();
+        let mut status = Status {
+            program: self.about.program.clone(),
+            has_ended: shared.has_ended && !self.task.is_locked(),
+            now_ms: shared.graphs.ms(ergscope_probe::now_ns()),
+            points: shared.graphs.points.iter().filter(|it| Some(it.at_ms) > after_ms).cloned().collect(),
+            task: shared.task.clone(),
+            saved: shared.saved.iter().map(saved).collect(),
+            ..Status::default()
+        };
+        drop(shared);
+        let (catalog, editing) = (self.catalog.lock(), self.editing.lock());
+        status.devices =
+            catalog.devices.iter().map(|it| format!("{} · {} timing", it.name, it.timing)).collect();
+        let notices =
+            catalog.notices.iter().map(|((kind, detail), count)| kind.notice(detail, *count).message);
+        Status {
+            edited: editing.running(),
+            notices: notices.chain(editing.late_refusals()).collect(),
+            ..status
+        }
+    }
+
+    /// Those that have been saved, and then those around the last edit.
+    pub fn captures(&self) -> Vec<Arc<Analysis>> {
+        let shared = self.shared.lock();
+        shared.saved.iter().chain(shared.measured.iter().flat_map(|it| &it.0)).cloned().collect()
+    }
+
+    /// Waits for the request that is under way.
+    fn end(&self) {
+        let mut shared = self.shared.lock();
+        (shared.has_ended, shared.listeners) = (true, Vec::new());
+        drop(shared);
+        drop(self.task.lock());
+        self.shared.lock().measured = None;
+        self.news.notify_all();
+    }
+}

@@ -1,0 +1,254 @@
+//! Experiments: what can be taken out of a frame, and what that saved.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::Bases;
+use crate::units::{UNKNOWN, time};
+use crate::{ParseError, Stage, serde_as_text, word_enum};
+
+/// The frames of one turn, with one change or with none.
+pub const TURN_FRAMES: u64 = 6;
+/// The first frames of a turn are left out: they compile, and wait for the GPU to end those of the turn before.
+pub const SETTLING_FRAMES: u64 = 3;
+pub const USUAL_ROUNDS: u32 = 10;
+/// Fewer have no 95% interval that holds for any noise.
+pub const FEWEST_ROUNDS: u32 = 6;
+pub const MOST_ROUNDS: u32 = 200;
+
+word_enum! {
+    Change, "an experiment" {
+        Skip = "skip",
+        Scissor = "scissor",
+        PixelShader = "pixel-shader",
+        Textures = "textures",
+        Blending = "blending",
+    }
+}
+
+impl Change {
+    pub const fn title(self) -> &'static str {
+        match self {
+            Self::Skip => "Skip the ergs",
+            Self::Scissor => "1×1 scissor",
+            Self::PixelShader => "Minimal pixel shader",
+            Self::Textures => "2×2 textures",
+            Self::Blending => "No blending",
+        }
+    }
+
+    /// Whether it changes the code of such a shader. A vertex shader's textures would move the geometry.
+    pub const fn rewrites(self, stage: Stage) -> bool {
+        matches!(
+            (self, stage),
+            (Self::PixelShader, Stage::Pixel) | (Self::Textures, Stage::Pixel | Stage::Compute)
+        )
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Target {
+    #[default]
+    Frame,
+    /// A path, or any run of its names.
+    Pass(String),
+    /// The start of a hash.
+    Shader(String),
+}
+
+impl Target {
+    /// Whether a pass with this path is the target or lies in it.
+    pub fn holds(&self, path: &str) -> bool {
+        matches!(self, Self::Pass(own) if format!("/{path}/").contains(&format!("/{own}/")))
+    }
+
+    pub fn words(&self) -> String {
+        match self {
+            Self::Frame => "the frame".into(),
+            Self::Pass(path) => format!("the pass {path}"),
+            Self::Shader(hash) => format!("the shader {}", hash.chars().take(8).collect::<String>()),
+        }
+    }
+}
+
+pub fn is_hash(text: &str) -> bool {
+    (8..=32).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
+impl FromStr for Target {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let (path, hash) = (text.strip_prefix("pass:"), text.strip_prefix("shader:"));
+        match path.unwrap_or(text) {
+            _ if text == "frame" => Ok(Self::Frame),
+            _ if is_hash(hash.unwrap_or(text)) => Ok(Self::Shader(hash.unwrap_or(text).to_ascii_lowercase())),
+            path if path.is_empty() || hash.is_some() => {
+                Err(ParseError::new(text, "a pass, or 8 to 32 digits of a shader's hash"))
+            }
+            path => Ok(Self::Pass(path.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Frame => f.write_str("frame"),
+            Self::Pass(path) => write!(f, "pass:{path}"),
+            Self::Shader(hash) => write!(f, "shader:{hash}"),
+        }
+    }
+}
+
+serde_as_text!(Target);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Experiment {
+    pub changes: Vec<Change>,
+    pub target: Target,
+    /// Each has a turn without a change, and then one with each.
+    pub rounds: u32,
+}
+
+impl FromStr for Experiment {
+    type Err = ParseError;
+
+    /// From `NAME[,NAME][=TARGET]`.
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let (names, target) = text.split_once('=').unwrap_or((text, "frame"));
+        let mut changes = match names {
+            "all" => Change::ALL.to_vec(),
+            names => names.split(',').map(str::parse).collect::<Result<_, _>>()?,
+        };
+        changes.sort();
+        changes.dedup();
+        Ok(Self { changes, target: target.parse()?, rounds: USUAL_ROUNDS })
+    }
+}
+
+word_enum! {
+    /// What takes more than half of the time.
+    Bound, "a bottleneck" {
+        Pixels = "pixels",
+        Textures = "textures",
+        Geometry = "geometry",
+        Compute = "compute",
+        Cpu = "cpu",
+    }
+}
+
+impl Bound {
+    pub const fn words(self) -> &'static str {
+        match self {
+            Self::Pixels => "pixels",
+            Self::Textures => "texture fetch",
+            Self::Geometry => "geometry",
+            Self::Compute => "compute work",
+            Self::Cpu => "the CPU",
+        }
+    }
+}
+
+word_enum! {
+    Measure, "a measure" {
+        FrameTime = "frame_time",
+        GpuTime = "gpu_time",
+        /// The time of the target's passes, or of the ergs of its shader.
+        Target = "target",
+        Pass = "pass",
+    }
+}
+
+/// What one change did to one time. A saving is negative.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Effect {
+    pub experiment: Change,
+    pub measure: Measure,
+    /// For a pass, its path.
+    pub name: String,
+    pub rounds: u32,
+    pub base_ns: Option<u64>,
+    pub change_ns: Option<i64>,
+    /// The ends of the 95% interval.
+    pub low_ns: Option<i64>,
+    pub high_ns: Option<i64>,
+    pub change_percent: Option<f64>,
+    /// What all the changes together imply for this time.
+    pub bound: Option<Bound>,
+    pub basis: Bases,
+}
+
+impl Effect {
+    /// Whether the interval leaves out zero.
+    pub fn is_certain(&self) -> bool {
+        self.low_ns.zip(self.high_ns).is_some_and(|(low, high)| low > 0 || high < 0)
+    }
+
+    pub fn interval(&self) -> String {
+        let ends = self.low_ns.zip(self.high_ns);
+        ends.map_or(UNKNOWN.to_owned(), |(low, high)| {
+            format!("{} to {}", signed_time(low), signed_time(high))
+        })
+    }
+}
+
+pub fn signed_time(ns: i64) -> String {
+    format!("{}{}", if ns < 0 { "−" } else { "+" }, time(ns.unsigned_abs() as f64))
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Verdict {
+    pub target: Target,
+    /// Null where the experiments show no single one.
+    pub bound: Option<Bound>,
+    pub conclusion: String,
+    /// What weakens it.
+    pub caveats: Vec<String>,
+}
+
+/// One change, or none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Turn {
+    pub experiment: Option<Change>,
+    /// One of the frames that ran so.
+    pub frame: u32,
+    pub changed_ergs: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Results {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub turns: Vec<Turn>,
+    /// By their times, and then in the order of `turns`.
+    pub rows: Vec<Effect>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_names_changes_and_a_target() {
+        let parsed: Experiment = "scissor,skip,skip=Lighting/a=b".parse().unwrap();
+        assert_eq!(parsed.changes, [Change::Skip, Change::Scissor]);
+        assert!(parsed.target.holds("Frame/Lighting/a=b/Blur") && !parsed.target.holds("No Lighting/a=b"));
+        let targets =
+            ["3FA81C07", "pass:3fa81c07", "pass:frame", "frame"].map(|it| it.parse::<Target>().unwrap());
+        assert_eq!(
+            targets.map(|it| it.to_string()),
+            ["shader:3fa81c07", "pass:3fa81c07", "pass:frame", "frame"]
+        );
+        for wrong in ["", "fast", "all=", "all=shader:water"] {
+            assert!(wrong.parse::<Experiment>().is_err(), "{wrong}");
+        }
+    }
+}

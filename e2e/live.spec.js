@@ -1,0 +1,124 @@
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { test as base, ergscope, settled, start, workloads } from "./fixtures.js";
+
+const test = base.extend({
+  running: async ({ folder }, use) => {
+    const own = mkdtempSync(join(folder, "live-"));
+    const [file, capture] = [join(own, "image"), join(own, "live.ergs")];
+    const program = [workloads, "bound", "pixels", "--frames", "0", "--image", file];
+    const server = await start(["record", "--live", "--port", "0", "--no-open", "-o", capture, "--", ...program]);
+    /** That of a frame that begins after the call. */
+    const image = async () => {
+      for (const _ of [1, 2]) {
+        rmSync(file, { force: true });
+        await expect.poll(() => existsSync(file), { intervals: [10] }).toBe(true);
+      }
+      return readFileSync(file).toString("base64");
+    };
+    await use({ url: server.url, capture, image, end: () => writeFileSync(`${file}.end`, "") });
+    await server.stop();
+  },
+});
+
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const graph = (page, name) => page.getByRole("figure", { name });
+const inMilliseconds = (text) => parseFloat(text) * { ns: 1e-6, µs: 1e-3, ms: 1, s: 1e3 }[text.trim().split(" ")[1]];
+
+async function capture(page, url) {
+  await page.goto(url);
+  await expect(graph(page, "Ergs per frame").getByRole("listitem")).toHaveText("Ergs4");
+  await button(page, "Capture").click();
+  await page.waitForURL(/\/c\//);
+  await settled(page);
+}
+
+test("halve a loop, make a mistake, and get the first image back", async ({ page, running }) => {
+  await capture(page, running.url);
+  const original = await running.image();
+  await page.locator(".shader-table .row", { hasText: "heavy.frag" }).click();
+  await expect(page.locator(".code-title").last()).toContainText("heavy.frag");
+  await button(page, "Edit").click();
+  const [text, editor] = [page.getByLabel("Shader text"), page.getByRole("region", { name: "Shader editor" })];
+  const source = await text.inputValue();
+
+  await text.fill(source.replace("i < iterations;", "i < iterations / 2;"));
+  await button(page, "Apply").click();
+  const cells = editor.getByRole("row", { name: "Time of its ergs" }).getByRole("cell");
+  await expect(cells).toHaveCount(3);
+  const [before, after] = (await cells.allTextContents()).slice(0, 2).map(inMilliseconds);
+  // A known answer, as wide as two busy cores need. `tests/gpu` holds it to 5%.
+  expect(after / before).toBeGreaterThan(0.25);
+  expect(after / before).toBeLessThan(0.8);
+  const changed = await running.image();
+  expect(changed).not.toBe(original);
+
+  const line = 1 + source.split("\n").findIndex((it) => it.includes("i < iterations;"));
+  await text.fill(source.replace("i < iterations;", "i < iterations /;"));
+  await text.press("Control+Enter");
+  await expect(editor.getByRole("alert")).toContainText(`Line ${line}: syntax error`);
+  await expect(editor.locator(".error-line")).toHaveAttribute("data-line", `${line}`);
+  await expect(editor.locator(".error-line")).toBeInViewport();
+  expect(await running.image()).toBe(changed);
+
+  await button(page, "Revert").click();
+  await expect(editor.getByRole("status")).toContainText("its own shader");
+  expect(await running.image()).toBe(original);
+
+  // Letters are text here, and no keys of the viewer.
+  await text.fill("");
+  await text.pressSequentially("wasdfml/?");
+  await expect(text).toHaveValue("wasdfml/?");
+});
+
+test("decompiled GLSL can be edited, and saved", async ({ page, running }) => {
+  await capture(page, running.url);
+  const original = await running.image();
+  await page.locator(".shader-table .row", { hasText: "heavy.frag" }).click();
+  await page.getByLabel("Form of the code").selectOption("glsl");
+  await settled(page);
+  await button(page, "Edit").click();
+  const text = page.getByLabel("Shader text");
+  await text.fill((await text.inputValue()).replace("65000", "7"));
+  await button(page, "Apply").click();
+  await expect(page.getByRole("table", { name: "Before and after" })).toBeVisible();
+  expect(await running.image()).not.toBe(original);
+  await button(page, "Save").click();
+  await expect(page.getByText(/--replace-shader \w{8}=.*heavy_\w{8}\.frag/)).toBeVisible();
+
+  await page.getByRole("link", { name: "Live" }).click();
+  await button(page, "Revert").click();
+  await expect(button(page, "Revert")).toHaveCount(0);
+  await expect.poll(running.image).toBe(original);
+});
+
+test("the graphs move, an experiment opens its result, and the end is told", async ({ page, running }) => {
+  await page.goto(running.url);
+  await expect(graph(page, "GPU time per pass").getByRole("listitem")).toHaveText([/^Main pass\/Costly/, /^Main pass\/Cheap/]);
+  await expect(graph(page, "Primitives per frame").getByRole("listitem")).toHaveText("Primitives6");
+  expect(page.url()).not.toContain("#");
+  const curve = graph(page, "Frame time").locator("path.colour-0");
+  await expect(curve).not.toHaveAttribute("d", await curve.getAttribute("d"));
+
+  await page.getByLabel("Pass", { exact: true }).selectOption("Main pass/Costly");
+  for (const name of ["Minimal pixel shader", "2×2 textures", "No blending"]) await page.getByLabel(name).uncheck();
+  await button(page, "Run").click();
+  await expect(page.locator(".conclusion")).toContainText("The pass Main pass/Costly is bound by pixels");
+  const saved = JSON.parse(ergscope(["report", running.capture, "--table", "experiment", "--format", "json"]));
+  const percent = saved.find((row) => row.measure === "target" && row.experiment === "scissor").change_percent;
+  await expect(page.locator('tr[data-measure="target"] td').nth(2)).toContainText(`−${(-percent).toFixed(1)}%`);
+
+  await page.getByRole("link", { name: "Live" }).click();
+  await expect(page.getByRole("link", { name: running.capture })).toBeVisible();
+  running.end();
+  await expect(page.getByRole("alert")).toContainText(`The program has ended. Open its captures with: ergscope view ${running.capture}`);
+  await expect(button(page, "Capture")).toBeDisabled();
+});
+
+test("a page without the token controls nothing", async ({ page, running, errors }) => {
+  await page.goto(running.url.split("#")[0]);
+  await expect(page.getByRole("alert")).toContainText("lacks the token");
+  await expect(button(page, "Run")).toBeDisabled();
+  expect(errors.splice(0)).toEqual([expect.stringContaining("403")]);
+});

@@ -1,0 +1,65 @@
+//! The form that starts an experiment.
+
+use ergscope_model::Term;
+use ergscope_model::code::ShaderCode;
+use ergscope_model::experiment::{Change, Experiment, Target, USUAL_ROUNDS};
+use ergscope_model::live::Request;
+use leptos::prelude::*;
+
+use super::Live;
+use crate::ui::fetch::Remote;
+use crate::ui::forms::{Task, button, check, failure, modal, submit};
+use crate::ui::store::Store;
+
+pub fn form(live: Live, target: impl Fn() -> Option<Target> + 'static) -> AnyView {
+    let (task, ticks) =
+        (Task::default(), Vec::from_iter(Change::ALL.iter().map(|&it| (it, RwSignal::new(true)))));
+    let boxes = ticks.iter().map(|&(change, tick)| check(change.title(), tick)).collect_view();
+    let run = move || {
+        let changes = ticks.iter().filter(|it| it.1.get_untracked()).map(|it| it.0).collect();
+        if let Some(target) = untrack(&target) {
+            live.record(task, Request::Experiment(Experiment { changes, target, rounds: USUAL_ROUNDS }));
+        }
+    };
+    view! {
+        <form class="trial" on:submit=submit(run)>
+            {boxes}
+            <p class="remark">"Frames take turns with and without each change, so the picture flickers."</p>
+            {failure(task.error)}
+            <div class="buttons">
+                {move || task.busy.get().then(|| live.progress())}
+                <button class="action primary" disabled=move || task.busy.get() || live.lost.read().is_some()>"Run"</button>
+            </div>
+        </form>
+    }
+    .into_any()
+}
+
+/// On the pass or the shader that is selected, or else on the frame.
+fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
+    let shader =
+        if let [Term::Shader(id)] = store.selection.read().terms.include[..] { Some(id) } else { None };
+    let code = Remote::<ShaderCode>::new(move || Some(store.api(&format!("shaders/{}", shader?))));
+    let target = move || match (shader, store.totals.map(|it| it.pass.clone()).flatten()) {
+        (Some(_), _) => {
+            code.map(|it| Some((Target::Shader(it.hash.clone()?), format!("the ergs of {}", it.name))))?
+        }
+        (_, Some(pass)) => Some((Target::Pass(pass.path.clone()), format!("the pass {}", pass.path))),
+        _ => Some((
+            Target::Frame,
+            "the whole frame. For less, select one pass or one shader's ergs first".to_owned(),
+        )),
+    };
+    let said = move || target().map(|it| format!("In the running program, on {}.", it.1));
+    modal(
+        "Experiment",
+        move || is_open.set(false),
+        view! { <p>{said}</p>{form(live, move || Some(target()?.0))} },
+    )
+}
+
+pub fn of_selection(store: Store) -> Option<AnyView> {
+    let (live, is_open) = (Live::get()?, RwSignal::new(false));
+    let dialog = move || is_open.get().then(|| untrack(|| dialog(live, store, is_open)));
+    Some((button("Experiment…", move || is_open.set(true)), dialog).into_any())
+}

@@ -1,0 +1,137 @@
+//! Experiments name known bottlenecks, keep to their targets, and leave the program as it was.
+
+use ergscope_capture::{Capture, schema};
+use serde_json::{Value, json};
+
+use crate::common::*;
+use crate::need;
+use crate::running::Running;
+
+/// Texture fetch is no bottleneck of its own in software, so `tests/gpu` has that one.
+const KNOWN: [&str; 3] = ["pixels", "geometry", "cpu"];
+
+fn experiment(bench: &Bench, flag: &str, command: &str) -> Value {
+    let line = format!("record -o {CAPTURE} --then-stop --experiment {flag} -- {command}");
+    let output = succeeded(bench.run(ERGSCOPE, &Vec::from_iter(line.split(' '))));
+    assert_eq!(validation_messages(&output), [""; 0]);
+    let verdict = bench.summary()["experiment"].clone();
+    assert!(text(&output.stderr).contains(verdict["conclusion"].as_str().unwrap()));
+    verdict
+}
+
+/// The changed, missed and strayed ergs in the frames of one change, which must all agree.
+fn ergs(bench: &Bench, change: &str) -> [u32; 3] {
+    let trials = Capture::open(&bench.path(CAPTURE)).unwrap().read_all::<schema::Trial>().unwrap();
+    let own = trials.iter().filter(|it| it.change.as_deref() == Some(change));
+    let mut counts: Vec<_> = own.map(|it| [it.changed_ergs, it.missed_ergs, it.strayed_ergs]).collect();
+    counts.dedup();
+    assert_eq!(counts.len(), 1, "{change}: {counts:?}");
+    counts[0]
+}
+
+fn row(bench: &Bench, name: &str, change: &str) -> Value {
+    bench.rows("experiment").into_iter().find(|it| it["name"] == name && it["experiment"] == change).unwrap()
+}
+
+#[test]
+fn vulkan_bottlenecks_are_named() {
+    let bench = need!(Bench::validating());
+    for bound in KNOWN {
+        let verdict =
+            experiment(&bench, "all --strict", &format!("ergscope-workloads bound {bound} --frames 0"));
+        assert_eq!(verdict["bound"], bound, "{verdict}");
+        assert!(
+            ["skip", "scissor", "pixel-shader", "blending"].iter().all(|it| ergs(&bench, it) == [3, 0, 0])
+        );
+        assert_eq!(verdict["caveats"], json!(["2×2 textures: no erg had anything to change."]));
+        assert!(bound == "cpu" || row(&bench, "Main pass/Costly", "skip")["bound"] == bound);
+    }
+}
+
+#[test]
+fn opengl_bottlenecks_are_named() {
+    for (bound, variable) in KNOWN.map(|it| (it, "DESKTOP")).into_iter().chain([("pixels", "ES")]) {
+        let mut bench = need!(Bench::opengl());
+        bench.env.extend([("BOUND_BY", bound.into()), (variable, "1".into())]);
+        let verdict = experiment(&bench, "all --strict", "./opengl bound 128 0 1000");
+        assert_eq!(verdict["bound"], bound, "{verdict}");
+        assert!(
+            ["skip", "scissor", "pixel-shader", "blending"].iter().all(|it| ergs(&bench, it) == [2, 0, 0])
+        );
+        assert_eq!(ergs(&bench, "textures"), [1, 0, 0]);
+    }
+}
+
+#[test]
+fn a_target_changes_its_own_ergs_alone() {
+    let bench = need!(Bench::validating());
+    // Both passes draw with one pipeline.
+    let verdict = experiment(&bench, "scissor=Cheap", "ergscope-workloads bound pixels --frames 0");
+    assert_eq!((ergs(&bench, "scissor"), &verdict["target"]), ([2, 0, 0], &json!("pass:Cheap")));
+    let shaded = |pass| bench.rows("ergs").iter().filter(|it| it["pass"] == pass).count();
+    assert_eq!(2 * shaded("Main pass/Costly"), shaded("Main pass/Cheap"));
+
+    let shaders = bench.rows("shaders");
+    let hash = &shaders.iter().find(|it| it["name"] == "heavy.frag").unwrap()["hash"].as_str().unwrap()[..8];
+    experiment(&bench, &format!("pixel-shader={hash}"), "ergscope-workloads bound geometry --frames 0");
+    assert_eq!(ergs(&bench, "pixel-shader"), [2, 0, 0]);
+    assert_eq!(row(&bench, "Target", "pixel-shader")["rounds"], 10);
+}
+
+#[test]
+fn an_experiment_that_cannot_run_says_why() {
+    let bench = need!(Bench::lavapipe());
+    for (flags, args, why) in [
+        (
+            "all --then-stop",
+            "case reused --frames 0",
+            "recorded once and run many times; try --replace-shader",
+        ),
+        ("all=Nowhere", "case labels --frames 20", "no draw or dispatch of the pass Nowhere ran"),
+        ("all", "case labels --frames 5", "before a change had its turn"),
+        ("fast", "case labels", "is not an experiment (skip, scissor"),
+    ] {
+        let output = bench.recorder(&format!("--experiment {flags}"), args).output().unwrap();
+        assert!(
+            output.status.code() == Some(2) && text(&output.stderr).contains(why),
+            "{}",
+            text(&output.stderr)
+        );
+        assert!(!bench.path(CAPTURE).exists() && !bench.path("capture.ergs.partial").exists());
+    }
+}
+
+fn run_all(running: &Running) -> Vec<String> {
+    let changes = ["skip", "scissor", "pixel-shader", "textures", "blending"];
+    let answer = running.ask(json!({ "experiment": { "changes": changes, "target": "frame", "rounds": 6 } }));
+    assert_eq!(answer["saved"]["file"], CAPTURE, "{answer}");
+    let notices = running.bench.summary()["notices"].as_array().unwrap().clone();
+    notices.iter().filter(|it| it["code"] == "not_changed").map(|it| it["message"].to_string()).collect()
+}
+
+#[test]
+fn every_kind_of_pipeline_stays_valid_and_gets_its_image_back() {
+    let bench = need!(Bench::validating_newer());
+    let cases = "msaa subpasses secondaries multiview suspended occlusion tessellation mesh chained libraries entries \
+        handles threads boundary actions objects rays";
+    for case in
+        cases.split(' ').map(|it| format!("case {it}")).chain(["bound textures".into(), "demo".into()])
+    {
+        let running = Running::vulkan(&bench, &format!("{case} --size 32"));
+        let (before, missed) = (running.image(), run_all(&running));
+        // These two draw something else in each frame.
+        assert!(["demo", "case handles"].contains(&&*case) || running.image() == before, "{case}");
+        running.end();
+        assert_eq!(missed.is_empty(), case != "case objects", "{case}: {missed:?}");
+    }
+}
+
+#[test]
+fn opengl_sees_no_change_of_state_and_keeps_no_program() {
+    let bench = need!(Bench::opengl());
+    let running = Running::opengl(&bench);
+    let before = running.image();
+    assert_eq!((run_all(&running), running.image()), (Vec::new(), before));
+    let seen = printed(&running.end());
+    assert_eq!([&seen["driver_errors"], &seen["last_error"], &seen["programs"]], [0, 0, 2]);
+}

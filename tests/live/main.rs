@@ -1,0 +1,11 @@
+//! `record --live` and `--experiment`, on lavapipe with validation and on llvmpipe.
+
+#![cfg(test)]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod control;
+mod editing;
+mod experiments;
+mod running;

@@ -1,0 +1,110 @@
+// Frames with one known bottleneck, for experiments and edits. With 0 frames they run until the file `image.end` exists,
+// and keep the hash of each image in the file `image`.
+#include "common.h"
+#include <unistd.h>
+
+static const char GRID[] = "in float shift;\n"
+                           "out vec2 uv;\n"
+                           "uniform int rounds;\n"
+                           "void main() {\n"
+                           "    uv = vec2(gl_VertexID % 3 & 1, gl_VertexID % 3 >> 1);\n"
+                           "    vec4 x = 0.2 + 0.6 * fract(vec4(gl_VertexID) * vec4(0.11, 0.13, 0.17, 0.19));\n"
+                           "    for (int i = 0; i < min(rounds, 65000); i++)\n"
+                           "        x = vec4(3.6, 3.7, 3.8, 3.9) * (x - x * x);\n"
+                           "    gl_Position = vec4(x.xy - x.zw + shift + 0.002 * uv, 0.0, 1.0);\n"
+                           "}\n";
+static const char SCATTERED[] = "in vec2 uv;\n"
+                                "out vec4 color;\n"
+                                "uniform sampler2D noise;\n"
+                                "void main() {\n"
+                                "    vec2 place = uv;\n"
+                                "    for (int i = 0; i < 16; i++)\n"
+                                "        place = fract(textureLod(noise, place, 0.0).xy * 61.3 + uv * 917.1 + place.yx);\n"
+                                "    color = vec4(place, 0.5, 0.5);\n"
+                                "}\n";
+/** It has each kind of state that a second program must follow. */
+static const char TINTED[] = "in vec2 uv;\n"
+                             "out vec4 color;\n"
+                             "uniform sampler2D noise;\n"
+                             "uniform mat3x2 turn;\n"
+                             "uniform struct { vec3 tint; uint steps; } lights[2];\n"
+                             "uniform float weights[3];\n"
+                             "layout(std140) uniform Fade { float fade; };\n"
+                             "void main() {\n"
+                             "    vec3 texel = texture(noise, turn * vec3(uv, 1.0)).rgb * weights[2];\n"
+                             "    color = vec4(texel * lights[1].tint / float(lights[1].steps), fade);\n"
+                             "}\n";
+
+static void make_noise(int width) {
+    uint32_t *texels = malloc(4ul * width * width);
+    GLuint texture;
+    for (uint32_t at = 0; at < (uint32_t)(width * width); at++)
+        texels[at] = (at * 0x9e3779b9u << 15 | at * 0x9e3779b9u >> 17) * 0x85ebca6bu;
+    glGenTextures(1, &texture);
+    glActiveTexture(GL_TEXTURE3);
+    glBindTexture(GL_TEXTURE_2D, texture);
+    glTexStorage2D(GL_TEXTURE_2D, 1, GL_RGBA8, width, width);
+    glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, width, width, GL_RGBA, GL_UNSIGNED_BYTE, texels);
+    free(texels);
+}
+
+static GLuint make_tinted(void) {
+    GLuint tinted = shaded_by("tinted.frag", TINTED), buffer;
+    glUniform2f(0, 0.8f, 0.8f);
+    glUniform1i(glGetUniformLocation(tinted, "noise"), 3);
+    glUniformMatrix3x2fv(glGetUniformLocation(tinted, "turn"), 1, 0, (float[]){0.1f, 0.2f, 0.3f, 0.1f, 0.5f, 0.6f});
+    glUniform3f(glGetUniformLocation(tinted, "lights[1].tint"), 1.8f, 1.2f, 0.6f);
+    glUniform1ui(glGetUniformLocation(tinted, "lights[1].steps"), 2);
+    glUniform1fv(glGetUniformLocation(tinted, "weights"), 3, (float[]){0.0f, 0.0f, 0.9f});
+    glGenBuffers(1, &buffer);
+    glBindBufferBase(GL_UNIFORM_BUFFER, 2, buffer);
+    glBufferData(GL_UNIFORM_BUFFER, 16, (float[4]){0.7f}, GL_STATIC_DRAW);
+    glUniformBlockBinding(tinted, glGetUniformBlockIndex(tinted, "Fade"), 2);
+    return tinted;
+}
+
+/** BOUND_BY is pixels, geometry, textures or cpu. */
+void bound(void) {
+    char by = getenv("BOUND_BY") ? *getenv("BOUND_BY") : 'p';
+    start(getenv("ES") ? ES : CORE, 1);
+    make_noise(by == 't' && size > 512 ? 8192 : 64);
+    GLuint tinted = make_tinted(), costly;
+    if (by == 'g') {
+        costly = program("grid", shader(GL_VERTEX_SHADER, "grid.vert", GRID), shader(GL_FRAGMENT_SHADER, "cheap.frag", CHEAP));
+        glUniform1i(glGetUniformLocation(costly, "rounds"), 20 * iterations);
+    } else if (by == 't') {
+        costly = shaded_by("scattered.frag", SCATTERED);
+        glUniform1i(glGetUniformLocation(costly, "noise"), 3);
+    } else {
+        costly = shaded_by("heavy.frag", HEAVY);
+        glUniform1i(1, by == 'c' ? 1 : iterations);
+    }
+    glScissor(1, 2, 3, 4);
+    for (int frame = 0; frames ? frame < frames : access("image.end", F_OK); frame++) {
+        GLint in_use, box[4];
+        usleep(by == 'c' ? 15000 : 0);
+        glClear(GL_COLOR_BUFFER_BIT);
+        glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Costly");
+        glUseProgram(costly);
+        glDrawArrays(GL_TRIANGLES, 0, by == 'g' ? 3 * (size * size / 32) : 3);
+        glPopDebugGroup();
+        glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Cheap");
+        glUseProgram(tinted);
+        draw();
+        glPopDebugGroup();
+        glGetIntegerv(GL_CURRENT_PROGRAM, &in_use);
+        glGetIntegerv(GL_SCISSOR_BOX, box);
+        REQUIRE(in_use == (GLint)tinted && box[2] == 3 && glIsEnabled(GL_BLEND) && !glIsEnabled(GL_SCISSOR_TEST));
+        if (!frames) {
+            FILE *file = fopen("image.next", "w");
+            fprintf(file, "%u", image_hash());
+            REQUIRE(fclose(file) == 0 && rename("image.next", "image") == 0);
+        }
+        end_frame();
+    }
+    int programs = 0;
+    for (GLuint name = 1; name < 5000; name++)
+        programs += glIsProgram(name);
+    see("programs", programs);
+    see_image();
+}
