@@ -10,6 +10,8 @@ from statistics import median
 
 from common import check, opengl_workloads, record, report, skip, workload
 
+# Enough for ten rounds. Each program ends by itself, so that none is killed in the middle of a draw.
+FRAMES = 450
 BOUNDS = ["pixels", "geometry", "textures", "cpu"]
 
 
@@ -41,11 +43,12 @@ class Running:
 
 def bottleneck(api, bound, command, timing):
     capture = f"{api}-{bound}-{timing}.ergs"
-    record(capture, f"--experiment all --then-stop --strict --timing {timing}", *command.split())
+    record(capture, f"--experiment all --strict --timing {timing}", *command.split())
     verdict = report(capture, "summary")["experiment"]
     rows = [row for row in report(capture, "experiment") if row["measure"] == "gpu_time"]
     changes = ", ".join(f"{row['experiment']} {row['change_percent']:+.1f}%" for row in rows)
-    check(verdict["bound"] == bound, f"{api}, {bound}, {timing}: {rows[0]['base_ns'] / 1e3:.0f} us; {changes}. {verdict['conclusion']}")
+    times = f"{rows[0]['base_ns'] / 1e3:.0f} of {report(capture, 'experiment')[0]['base_ns'] / 1e3:.0f} us"
+    check(verdict["bound"] == bound, f"{api}, {bound}, {timing}: {times}; {changes}: {verdict['bound']}")
 
 
 def edit(api, command, whole, half, broken):
@@ -76,9 +79,9 @@ opengl = opengl_workloads()
 for name in BOUNDS:
     os.environ["BOUND_BY"] = name
     for mode in ["erg", "pass"]:
-        bottleneck("Vulkan", name, f"ergscope-workloads bound {name} --frames 0", mode)
-        bottleneck("OpenGL", name, f"{opengl} bound 1024 0 400", mode)
+        bottleneck("Vulkan", name, f"ergscope-workloads bound {name} --frames {FRAMES}", mode)
+        bottleneck("OpenGL", name, f"{opengl} bound 1024 {FRAMES} 400", mode)
 os.environ["BOUND_BY"] = "pixels"
-vulkan = "ergscope-workloads bound pixels --size 2048 --frames 0 --image image"
+vulkan = "ergscope-workloads bound pixels --frames 0 --image image"
 edit("Vulkan", vulkan, "i < iterations;", "i < iterations / 2;", "i < iterations /;")
-edit("OpenGL", f"{opengl} bound 1024 0 2000", "min(iterations,", "min(iterations / 2,", "min(iterations /,")
+edit("OpenGL", f"{opengl} bound 1024 0 400", "min(iterations,", "min(iterations / 2,", "min(iterations /,")

@@ -11,7 +11,8 @@ static const char GRID[] = "in float shift;\n"
                            "    vec4 x = 0.2 + 0.6 * fract(vec4(gl_VertexID) * vec4(0.11, 0.13, 0.17, 0.19));\n"
                            "    for (int i = 0; i < min(rounds, 65000); i++)\n"
                            "        x = vec4(3.6, 3.7, 3.8, 3.9) * (x - x * x);\n"
-                           "    gl_Position = vec4(x.xy - x.zw + shift + 0.002 * uv, 0.0, 1.0);\n"
+                           "    vec2 place = 2.0 * fract(float(gl_VertexID / 3) * vec2(0.755, 0.57)) - 1.0 + shift;\n"
+                           "    gl_Position = vec4(place + 0.002 * (uv + x.xy - x.zw), 0.0, 1.0);\n"
                            "}\n";
 static const char SCATTERED[] = "in vec2 uv;\n"
                                 "out vec4 color;\n"
@@ -71,7 +72,7 @@ void bound(void) {
     GLuint tinted = make_tinted(), costly;
     if (by == 'g') {
         costly = program("grid", shader(GL_VERTEX_SHADER, "grid.vert", GRID), shader(GL_FRAGMENT_SHADER, "cheap.frag", CHEAP));
-        glUniform1i(glGetUniformLocation(costly, "rounds"), 20 * iterations);
+        glUniform1i(glGetUniformLocation(costly, "rounds"), 4 * iterations);
     } else if (by == 't') {
         costly = shaded_by("scattered.frag", SCATTERED);
         glUniform1i(glGetUniformLocation(costly, "noise"), 3);
@@ -82,7 +83,8 @@ void bound(void) {
     glScissor(1, 2, 3, 4);
     for (int frame = 0; frames ? frame < frames : access("image.end", F_OK); frame++) {
         GLint in_use, box[4];
-        usleep(by == 'c' ? 15000 : 0);
+        if (by == 'c')
+            usleep(15000);
         glClear(GL_COLOR_BUFFER_BIT);
         glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Costly");
         glUseProgram(costly);

@@ -51,7 +51,7 @@ pub fn program(gpu: &Gpu, size: u32, bottleneck: Bottleneck) -> Result<Program> 
         Bottleneck::Geometry => {
             let columns = size / 8;
             commands.bind(grid);
-            commands.push(&[columns as f32, 16_000.0]);
+            commands.push(&[columns as f32, 4.0 * iterations as f32]);
             commands.draw(0..6 * columns * columns, 0..1);
         }
         Bottleneck::Textures => {
