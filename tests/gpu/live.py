@@ -83,5 +83,5 @@ for name in BOUNDS:
         bottleneck("OpenGL", name, f"{opengl} bound 1024 {FRAMES} 400", mode)
 os.environ["BOUND_BY"] = "pixels"
 vulkan = "ergscope-workloads bound pixels --frames 0 --image image"
-edit("Vulkan", vulkan, "i < iterations;", "i < iterations / 2;", "i < iterations /;")
+edit("Vulkan", vulkan, "int(quad.iterations),", "int(quad.iterations) / 2,", "int(quad.iterations) /,")
 edit("OpenGL", f"{opengl} bound 1024 0 400", "min(iterations,", "min(iterations / 2,", "min(iterations /,")
