@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use ergscope_analysis::{Analysis, Filter};
 use ergscope_model::api::PageQuery;
-use ergscope_model::experiment::{Measure, Results, Target};
+use ergscope_model::experiment::{Measure, Results, Target, signed_percent};
 use ergscope_model::findings::Evidence;
 use ergscope_model::report::Summary;
 use ergscope_model::shaders::{Column, ShaderRow, TableQuery};
@@ -41,7 +41,7 @@ fn experiment(Results { verdict, rows, .. }: &Results) {
     let base_ns = own().next().and_then(|row| row.base_ns);
     say(&format!("  GPU time of {}: {}", verdict.target.words(), time_or_unknown(base_ns)));
     for row in own() {
-        let change = row.change_percent.map_or(UNKNOWN.into(), |it| format!("{it:+.1}%"));
+        let change = row.change_percent.map_or(UNKNOWN.into(), signed_percent);
         say(&format!("    {:21} {change:>8}   (95%: {})", row.experiment.title(), row.interval()));
     }
     say(&format!("  {}", verdict.conclusion));

@@ -59,7 +59,7 @@ def edit(api, command, whole, half, broken):
     draft, original = running.ask({"open": {"hash": shader["hash"], "form": "source"}})["draft"], running.image()
     running.ask({"apply": draft | {"text": draft["text"].replace(whole, half)}})
     measured, changed = running.ask("measure"), running.image()
-    ratio = measured["after"]["erg_time_ns"] / measured["before"]["erg_time_ns"]
+    ratio = measured["after"]["erg_time"]["median_ns"] / measured["before"]["erg_time"]["median_ns"]
     check(abs(ratio / 0.5 - 1) < 0.05 and changed != original, f"{api}: half the loop takes {ratio:.3f} of the time: {measured}")
     errors = running.ask({"apply": draft | {"text": draft["text"].replace(whole, broken)}})["errors"]
     line = draft["text"].split(whole)[0].count("\n") + 1

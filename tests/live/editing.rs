@@ -15,7 +15,7 @@ fn try_a_change(running: &Running, draft: &Value, [whole, half]: [&str; 2], brok
     let original = running.image();
     in_effect(running.apply(draft, whole, half));
     let (changed, measured) = (running.image(), running.ask(json!("measure")));
-    assert!(changed != original && measured["after"]["erg_time_ns"].is_u64(), "{measured}");
+    assert!(changed != original && measured["after"]["erg_time"]["median_ns"].is_u64(), "{measured}");
 
     let answer = running.apply(draft, whole, broken);
     assert_eq!(answer["errors"][0]["line"], line_of(draft, whole), "{answer}");

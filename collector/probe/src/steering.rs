@@ -29,9 +29,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Each round begins with a turn without a change.
+    /// The first round begins without a change. The others are shuffled, so that neither the program's own rhythms
+    /// nor the after-effects of one change keep falling on another.
     pub fn change_in(&self, turn: u32) -> Option<Change> {
-        Some(self.changes[(turn as usize % (self.changes.len() + 1)).checked_sub(1)?])
+        let count = self.changes.len() + 1;
+        let (round, mut position) = (turn as usize / count, turn as usize % count);
+        let mut dice = if round == 0 { 0 } else { hash(round) as usize };
+        // Follows one position through Fisher and Yates's swaps.
+        for first in 0..count {
+            let other = first + dice % (count - first);
+            dice /= count - first;
+            position = if position == first {
+                other
+            } else if position == other {
+                first
+            } else {
+                position
+            };
+        }
+        Some(self.changes[position.checked_sub(1)?])
     }
 }
 
@@ -104,5 +120,19 @@ impl Now {
         let is_wanted = keys.as_ref().is_none_or(|keys| keys.contains(&program) || keys.contains(&place));
         let change = self.turn.filter(|_| is_wanted).and_then(|turn| self.plan.change_in(turn));
         (Mark { program, place, generation: *generation, turn: self.turn, fate: Fate::Untouched }, change)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_round_has_each_turn_once_in_an_order_of_its_own() {
+        let plan = Plan { changes: Change::ALL.to_vec(), ..Plan::default() };
+        let rounds: Vec<Vec<_>> =
+            (0..10).map(|round| (0..6).map(|turn| plan.change_in(6 * round + turn)).collect()).collect();
+        assert!(rounds[0][0].is_none() && rounds.iter().collect::<HashSet<_>>().len() > 7);
+        assert!(rounds.iter().all(|round| round.iter().collect::<HashSet<_>>().len() == 6));
     }
 }

@@ -110,7 +110,7 @@ serde_as_text!(Target);
 pub struct Experiment {
     pub changes: Vec<Change>,
     pub target: Target,
-    /// Each has a turn without a change, and then one with each.
+    /// Each has a turn without a change, and one with each.
     pub rounds: u32,
 }
 
@@ -195,6 +195,10 @@ impl Effect {
             format!("{} to {}", signed_time(low), signed_time(high))
         })
     }
+}
+
+pub fn signed_percent(percent: f64) -> String {
+    format!("{}{:.1}%", if percent < 0.0 { "−" } else { "+" }, percent.abs())
 }
 
 pub fn signed_time(ns: i64) -> String {

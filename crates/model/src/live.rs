@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::code::Form;
+use crate::compare::Estimate;
 use crate::driver::Resources;
 use crate::experiment::Experiment;
 
@@ -113,9 +114,9 @@ pub struct Reading {
     pub capture: String,
     pub frames: u32,
     /// The medians over those frames.
-    pub erg_time_ns: Option<u64>,
-    pub gpu_time_ns: Option<u64>,
-    pub frame_ns: Option<u64>,
+    pub erg_time: Option<Estimate>,
+    pub gpu_time: Option<Estimate>,
+    pub frame_time: Option<Estimate>,
     pub resources: Resources,
     /// Each reason's share, in percent.
     pub stalls: Vec<(String, f64)>,

@@ -1,7 +1,7 @@
 //! The Experiment panel: what each change saved of each time, and what that implies.
 
 use ergscope_model::Scope;
-use ergscope_model::experiment::{Effect, Measure, Results, Turn, signed_time};
+use ergscope_model::experiment::{Effect, Measure, Results, Turn, signed_percent, signed_time};
 use ergscope_model::units::{UNKNOWN, counted, time_or_unknown};
 use leptos::prelude::*;
 
@@ -9,14 +9,18 @@ use super::fetch::Remote;
 use super::store::Store;
 
 fn cell(effect: &Effect) -> AnyView {
+    let base_ns = effect.base_ns.filter(|&ns| ns > 0);
     let percent =
-        effect.change_percent.map(|it| format!("{}{:.1}%", if it < 0.0 { "−" } else { "+" }, it.abs()));
+        |ns: Option<i64>| ns.zip(base_ns).map(|(ns, base)| signed_percent(100.0 * ns as f64 / base as f64));
+    let interval =
+        percent(effect.low_ns).zip(percent(effect.high_ns)).map(|(low, high)| format!("{low} to {high}"));
+    let rounds = counted(effect.rounds, "round");
     let title = effect
         .change_ns
-        .map(|ns| format!("{}, the median of {}", signed_time(ns), counted(effect.rounds, "round")));
+        .map(|ns| format!("{} ({}), the median of {rounds}", signed_time(ns), effect.interval()));
     view! {
         <td class="number" class:certain=effect.is_certain() title=title>
-            {percent.unwrap_or(UNKNOWN.into())}<small>{effect.interval()}</small>
+            {percent(effect.change_ns).unwrap_or(UNKNOWN.into())}<small>{interval}</small>
         </td>
     }
     .into_any()
@@ -24,14 +28,15 @@ fn cell(effect: &Effect) -> AnyView {
 
 fn row(effects: &[Effect], target: &str) -> Option<AnyView> {
     let first = effects.first()?;
-    let name =
-        if first.measure == Measure::Target { format!("Time of {target}") } else { first.name.clone() };
+    let title =
+        if first.measure == Measure::Target { format!("The time of {target}") } else { first.name.clone() };
+    let indent = format!("{}px", 8 + 12 * first.name.matches('/').count());
     let row = view! {
         <tr data-measure=first.measure.word()>
-            <th scope="row" class="clip" title=name.clone()>{name.clone()}</th>
+            <th scope="row" class="clip" title=title style:padding-left=indent>{first.name.rsplit('/').next().map(str::to_owned)}</th>
             <td class="number">{time_or_unknown(first.base_ns)}</td>
             {effects.iter().map(cell).collect_view()}
-            <td>{first.bound.map(|bound| bound.words())}</td>
+            <td class="clip">{first.bound.map(|bound| bound.words())}</td>
         </tr>
     };
     Some(row.into_any())

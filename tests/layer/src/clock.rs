@@ -44,6 +44,7 @@ mod tests {
             wrap_ms: Some(2),
             drift_ppm: 500,
             hides_calibration: false,
+            pipelines_file: None,
         };
         let clock = Clock::new(&settings, 7_000_000);
         let ticks = [8_000_000, 9_000_000, 10_000_000].map(|real_ns| clock.ticks(real_ns));

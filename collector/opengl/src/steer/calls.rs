@@ -85,10 +85,11 @@ impl Calls {
 
     /// Without an `index`, for all.
     pub fn switch(&self, gl: &Gl, feature: u32, index: Option<u32>, is_on: bool) {
-        match (index, is_on) {
-            (None, _) => return gl.switch(feature, is_on),
-            (Some(index), true) => call!(self.enable_at(feature, index)),
-            (Some(index), false) => call!(self.disable_at(feature, index)),
+        let Some(index) = index else { return gl.switch(feature, is_on) };
+        if is_on {
+            call!(self.enable_at(feature, index))
+        } else {
+            call!(self.disable_at(feature, index))
         };
     }
 

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ergscope_analysis::compare::Times;
 use ergscope_analysis::{Analysis, Filter};
 use ergscope_model::NoticeKind;
+use ergscope_model::compare::Estimate;
 use ergscope_model::live::{Answer, Reading};
 
 use super::editing::Swap;
@@ -14,10 +16,8 @@ use super::{Live, RECENT_FRAMES};
 /// A slow program is measured for so many frames and so much time, or else the longer time.
 const ENOUGH: (u32, Duration, Duration) = (9, Duration::from_secs(1), Duration::from_secs(20));
 
-fn median(values: impl Iterator<Item = Option<u64>>) -> Option<u64> {
-    let mut values = values.collect::<Option<Vec<_>>>()?;
-    values.sort_unstable();
-    values.get(values.len() / 2).copied()
+fn median(times_ns: impl Iterator<Item = Option<u64>>) -> Option<Estimate> {
+    times_ns.collect::<Times>().estimate(1)
 }
 
 fn reading(capture: &Analysis, hash: &str) -> ergscope_analysis::Result<Option<Reading>> {
@@ -34,9 +34,9 @@ fn reading(capture: &Analysis, hash: &str) -> ergscope_analysis::Result<Option<R
     Ok(Some(Reading {
         capture: capture.id(),
         frames: frames.len() as u32,
-        erg_time_ns: median(erg_times.into_iter()),
-        gpu_time_ns: median(frames.iter().map(|it| it.gpu_time_ns)),
-        frame_ns: median(frames.iter().map(|it| Some(it.duration_ns))),
+        erg_time: median(erg_times.into_iter()),
+        gpu_time: median(frames.iter().map(|it| it.gpu_time_ns)),
+        frame_time: median(frames.iter().map(|it| Some(it.duration_ns))),
         resources: shader.figures.resources,
         stalls: stalls.map(|it| (it.reason, it.percent)).collect(),
     }))

@@ -14,6 +14,7 @@ mod warnings;
 
 pub use ergs::ergs;
 use ergscope_model::compare::{Change, Comparison, Presence, Profile, Verdict};
+pub use frames::Times;
 use judge::Sides;
 use noise::{Noise, REMEMBERED, Spread};
 use profile::{MOST_PASSES, MOST_SHADERS};

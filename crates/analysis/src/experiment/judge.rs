@@ -73,6 +73,16 @@ pub fn on_the_gpu(subject: &Subject, is_scissor_whole: bool) -> Option<(Bound, S
     Some((Bound::Geometry, format!("with a 1×1 scissor, its draws still take {left} of its GPU time")))
 }
 
+/// Where most of the time is out of any change's reach.
+pub fn unreached(time: &Series) -> Option<String> {
+    let skipped = saving(time, Change::Skip, time).filter(|it| it.most < 0.5)?;
+    Some(format!(
+        "Skipping the ergs saves only {} of the GPU time. The rest is clears, copies, barriers and the measuring, \
+        of which --timing pass has least.",
+        percent(skipped.likely)
+    ))
+}
+
 /// The evidence that the frame does not wait for the GPU.
 pub fn on_the_cpu(frame: &Series, gpu: &Series) -> Option<String> {
     let busy = share(gpu, frame)?;

@@ -156,6 +156,11 @@ impl Gathered {
         {
             all.push(format!("The frame does not wait for the GPU: {why}."));
         }
+        if !self.missed.contains_key(&Change::Skip)
+            && judge::on_the_cpu(&self.frame_time, &self.gpu_time).is_none()
+        {
+            all.extend(judge::unreached(&self.target.time));
+        }
         for change in self.changes() {
             if let Some(&missed) = self.missed.get(&change) {
                 all.push(format!(

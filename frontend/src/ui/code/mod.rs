@@ -68,7 +68,6 @@ pub fn CodePane() -> impl IntoView {
         match pane.get() {
         Pane::Code => view! {
             {reader.title()}
-            {live.map(edit)}
             <button class="action" title="Select all ergs that use this shader (U)"
                 disabled=move || store.shader.get().is_none() on:click=select>"Select its ergs"</button>
         }
@@ -82,7 +81,7 @@ pub fn CodePane() -> impl IntoView {
             <div class="bar">{tabs("Shader pane", PANES, pane.into(), move |pane| store.state.write().pane = pane)}{actions}</div>
             {failure(opening.error)}
             {move || match pane.get() {
-                Pane::Code => untrack(|| reader.view()),
+                Pane::Code => untrack(|| reader.view(live.map(edit).into_any())),
                 Pane::SideBySide => side_by_side::view(store),
                 Pane::Diff => diff_of_picks(store),
             }}

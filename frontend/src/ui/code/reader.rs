@@ -149,7 +149,8 @@ impl Reader {
         .into_any()
     }
 
-    pub fn view(self) -> AnyView {
+    /// `tools` end its bar.
+    pub fn view(self, tools: AnyView) -> AnyView {
         let (code, own) = (self.code, listing(self.code));
         let (stage, form) =
             (Memo::new(move |_| code.map(|it| it.id.stage)), Memo::new(move |_| code.map(|it| it.form)));
@@ -237,6 +238,7 @@ impl Reader {
                 {form_chooser(stage.into(), Signal::derive(move || self.view.get().form.or(form.get())), choose)}
                 {beside}
                 {Self::search(main, typed)}
+                {tools}
             </div>
             <div class="listings">
                 {main.view("Code", code.busy)}

@@ -57,7 +57,7 @@ pub fn view(compare: Compare) -> AnyView {
     let is_diff = Memo::new(move |_| tab.get().is_none());
     let body = move || match is_diff.get() {
         true => diff::view(changed, move |form| url.state.write().code = Some(form), ""),
-        false => untrack(|| reader.view()),
+        false => untrack(|| reader.view(().into_any())),
     };
     view! {
         <section class="code pane" aria-label="Shader code">

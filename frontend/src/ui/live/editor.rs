@@ -1,6 +1,8 @@
 //! Edits a running shader, shows each error at its line, and compares before and after.
 
 use ergscope_model::code::{Form, ShaderCode};
+use ergscope_model::compare::Estimate;
+use ergscope_model::experiment::signed_percent;
 use ergscope_model::live::{Answer, Diagnostic, Draft, Reading, Request};
 use ergscope_model::stalls;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time};
@@ -28,25 +30,39 @@ pub async fn open(live: Live, code: ShaderCode) -> Result<Opened, String> {
 }
 
 fn comparison(before: Option<&Reading>, after: &Reading) -> AnyView {
-    let row = |name: &str, value: &dyn Fn(&Reading) -> Option<f64>, text: &dyn Fn(f64) -> String| {
-        let [old, new] = [before.and_then(value), value(after)];
-        let change = old
-            .filter(|&old| old > 0.0)
-            .zip(new)
-            .map(|(old, new)| format!("{:+.1}%", 100.0 * (new / old - 1.0)));
-        let cells = [old.map(text), new.map(text), change]
-            .map(|it| view! { <td class="number">{it.unwrap_or(UNKNOWN.into())}</td> });
+    let cells = |name: &str, texts: [Option<String>; 3]| {
+        let cells = texts.map(|it| view! { <td class="number">{it.unwrap_or(UNKNOWN.into())}</td> });
         view! { <tr><th scope="row">{name.to_owned()}</th>{cells}</tr> }.into_any()
     };
-    let (whole, ns) = (|it: f64| count(it as u64), |ns: Option<u64>| ns.map(|ns| ns as f64));
+    let change = |old: f64, new: f64| (old > 0.0).then(|| signed_percent(100.0 * (new / old - 1.0)));
+    let row = |name: &str, value: &dyn Fn(&Reading) -> Option<f64>, text: &dyn Fn(f64) -> String| {
+        let [old, new] = [before.and_then(value), value(after)];
+        cells(name, [old.map(text), new.map(text), old.zip(new).and_then(|(old, new)| change(old, new))])
+    };
+    let timed = |name: &str, value: fn(&Reading) -> Option<Estimate>| {
+        let ([old, new], text) =
+            ([before.and_then(value), value(after)], |it: Estimate| time(it.median_ns as f64));
+        let change = old.zip(new).and_then(|(old, new)| {
+            match old.low_ns <= new.high_ns && new.low_ns <= old.high_ns {
+                true => Some("within noise".to_owned()),
+                false => change(old.median_ns as f64, new.median_ns as f64),
+            }
+        });
+        cells(name, [old.map(text), new.map(text), change])
+    };
+    let whole = |it: f64| count(it as u64);
     let mut rows = vec![
-        row("Time of its ergs", &|it| ns(it.erg_time_ns), &time),
-        row("GPU time of the frame", &|it| ns(it.gpu_time_ns), &time),
-        row("Frame time", &|it| ns(it.frame_ns), &time),
+        timed("Time of its ergs", |it| it.erg_time),
+        timed("GPU time of the frame", |it| it.gpu_time),
+        timed("Frame time", |it| it.frame_time),
         row("Registers", &|it| it.resources.registers.map(f64::from), &whole),
     ];
     if before.into_iter().chain([after]).any(|it| it.resources.local_memory_bytes > Some(0)) {
-        rows.push(row("Local bytes", &|it| ns(it.resources.local_memory_bytes), &whole));
+        rows.push(row(
+            "Local bytes",
+            &|it| it.resources.local_memory_bytes.map(|bytes| bytes as f64),
+            &whole,
+        ));
     }
     let reasons = before.filter(|it| !it.stalls.is_empty()).unwrap_or(after).stalls.iter().take(MOST_STALLS);
     rows.extend(reasons.map(|(reason, _)| {
