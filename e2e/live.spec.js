@@ -70,6 +70,16 @@ test("halve a loop, make a mistake, and get the first image back", async ({ page
   await text.fill("");
   await text.pressSequentially("wasdfml/?");
   await expect(text).toHaveValue("wasdfml/?");
+
+  await page.reload();
+  await settled(page);
+  await button(page, "Edit").click();
+  await expect(text).toHaveValue("wasdfml/?");
+  await button(page, "Discard").click();
+  await expect(text).toHaveValue(source);
+  running.end();
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Save" }).click()]);
+  expect(readFileSync(await download.path(), "utf8")).toBe(source);
 });
 
 test("decompiled GLSL can be edited, and saved", async ({ page, running }) => {
@@ -114,6 +124,18 @@ test("the graphs move, an experiment opens its result, and the end is told", asy
   running.end();
   await expect(page.getByRole("alert")).toContainText(`The program has ended. Open its captures with: ergscope view ${running.capture}`);
   await expect(button(page, "Capture")).toBeDisabled();
+});
+
+test("an experiment can be stopped after a reload", async ({ page, running }) => {
+  await page.goto(running.url);
+  await button(page, "Run").click();
+  await expect(page.getByText(/Experiment: round [2-9]/)).toBeVisible();
+  await page.reload();
+  await expect(button(page, "Stop")).toBeVisible();
+  await expect(button(page, "Capture")).toBeDisabled();
+  await button(page, "Stop").click();
+  await expect(page.getByRole("link", { name: running.capture })).toBeVisible();
+  await expect(button(page, "Run")).toBeEnabled();
 });
 
 test("a page without the token controls nothing", async ({ page, running, errors }) => {

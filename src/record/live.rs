@@ -25,7 +25,7 @@ pub struct LiveArgs {
     ///
     /// The viewer's URL is the first line of stdout. It holds the token that controls the program. Only what you
     /// capture is written.
-    #[arg(long, conflicts_with_all = ["ending", "delay", "strict"])]
+    #[arg(long, conflicts_with_all = ["ending", "delay", "strict", "then_stop"])]
     pub live: bool,
     /// The viewer's port on 127.0.0.1; 0 picks a free one [default: 3747, or a free one]
     #[arg(long, value_name = "N", requires = "live")]

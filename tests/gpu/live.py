@@ -46,7 +46,7 @@ def bottleneck(api, bound, command, timing):
     record(capture, f"--experiment all --strict --timing {timing}", *command.split())
     verdict = report(capture, "summary")["experiment"]
     rows = [row for row in report(capture, "experiment") if row["measure"] == "gpu_time"]
-    changes = ", ".join(f"{row['experiment']} {row['change_percent']:+.1f}%" for row in rows)
+    changes = ", ".join(f"{row['experiment']} {row['change_percent']:+.1f}%" for row in rows if row["change_percent"] is not None)
     times = f"{rows[0]['base_ns'] / 1e3:.0f} of {report(capture, 'experiment')[0]['base_ns'] / 1e3:.0f} us"
     check(verdict["bound"] == bound, f"{api}, {bound}, {timing}: {times}; {changes}: {verdict['bound']}")
 

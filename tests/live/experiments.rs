@@ -44,6 +44,7 @@ fn vulkan_bottlenecks_are_named() {
             ["skip", "scissor", "pixel-shader", "blending"].iter().all(|it| ergs(&bench, it) == [3, 0, 0])
         );
         assert_eq!(verdict["caveats"], json!(["2×2 textures: no erg had anything to change."]));
+        assert!(row(&bench, "GPU time", "textures")["change_percent"].is_null());
         assert!(bound == "cpu" || row(&bench, "Main pass/Costly", "skip")["bound"] == bound);
     }
 }
@@ -60,6 +61,34 @@ fn opengl_bottlenecks_are_named() {
         );
         assert_eq!(ergs(&bench, "textures"), [1, 0, 0]);
     }
+}
+
+#[test]
+fn work_that_comes_every_third_frame_is_found() {
+    let bench = need!(Bench::opengl());
+    for flag in ["all", "all=Costly"] {
+        // It runs on after the experiment, when the programs that both contexts ran are let go.
+        let line = format!("record -o {CAPTURE} --experiment {flag} -- ./opengl uneven 128 450 1000");
+        succeeded(bench.run(ERGSCOPE, &Vec::from_iter(line.split(' '))));
+        let verdict = &bench.summary()["experiment"];
+        assert!(
+            verdict["bound"] == "pixels" && verdict["caveats"].to_string().contains("frames differ widely"),
+            "{verdict}"
+        );
+    }
+    let verdict = experiment(&bench, "skip", "./opengl bound 128 0 1000");
+    assert_eq!(verdict["conclusion"], "No conclusion from these experiments alone. Add scissor.");
+}
+
+#[test]
+fn an_edited_shader_answers_to_its_first_hash() {
+    let bench = need!(Bench::lavapipe());
+    let running = Running::vulkan(&bench, "bound pixels --size 64");
+    let hash = running.hash_of("heavy.frag");
+    running.apply(&running.draft(&hash, "source"), "i < iterations;", "i < iterations / 2;");
+    let answer = running.ask(json!({ "experiment": { "changes": ["skip"], "target": hash, "rounds": 6 } }));
+    assert!(answer["saved"]["file"].is_string(), "{answer}");
+    running.end();
 }
 
 #[test]
@@ -87,7 +116,12 @@ fn an_experiment_that_cannot_run_says_why() {
             "case reused --frames 0",
             "recorded once and run many times; try --replace-shader",
         ),
-        ("all=Nowhere", "case labels --frames 20", "no draw or dispatch of the pass Nowhere ran"),
+        (
+            "all=Nowhere",
+            "case labels --frames 20",
+            "no draw or dispatch of the pass Nowhere ran; among those that did: ",
+        ),
+        ("all --delay 100s", "case labels --frames 20", "ended within the --delay"),
         ("all", "case labels --frames 5", "before a change had its turn"),
         ("fast", "case labels", "is not an experiment (skip, scissor"),
     ] {

@@ -110,3 +110,25 @@ void bound(void) {
     see("programs", programs);
     see_image();
 }
+
+/** One picture takes three frames: a costly draw, two cheap ones, and a clear. Two contexts take turns. */
+void uneven(void) {
+    start(CORE, 1);
+    GLuint costly = shaded_by("heavy.frag", HEAVY), array;
+    glUniform1i(1, iterations);
+    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    EGLContext both[] = {context, shared_context()};
+    eglMakeCurrent(display, surface, surface, both[1]);
+    glGenVertexArrays(1, &array);
+    glBindVertexArray(array);
+    for (int frame = 0; frame < frames; frame++) {
+        eglMakeCurrent(display, surface, surface, both[frame % 2]);
+        glClear(GL_COLOR_BUFFER_BIT);
+        glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, frame % 3 ? "Cheap" : "Costly");
+        glUseProgram(frame % 3 ? cheap : costly);
+        for (int count = 0; count < (frame + 1) % 3; count++)
+            draw();
+        glPopDebugGroup();
+        end_frame();
+    }
+}

@@ -6,6 +6,7 @@ mod uniforms;
 pub mod variant;
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use calls::{BLEND, Calls, SCISSOR_BOX, SCISSOR_TEST};
 use ergscope_model::experiment::Change;
@@ -26,6 +27,8 @@ pub struct Tools {
     find: fn(&CStr) -> Address,
     is_es: bool,
     version: (u32, u32),
+    /// Tells it from the others.
+    context: u64,
 }
 
 impl Tools {
@@ -65,7 +68,9 @@ impl Steer {
     pub fn new(gl: &Gl, find: fn(&CStr) -> Address) -> Option<Self> {
         let text = ergscope_probe::steering::is_on().then(|| gl.string(gl::VERSION))?;
         let (is_es, version, _) = crate::device::parse_version(&text)?;
-        let tools = Tools { calls: Calls::load(find), find, is_es, version };
+        static CONTEXTS: AtomicU64 = AtomicU64::new(0);
+        let tools =
+            Tools { calls: Calls::load(find), find, is_es, version, context: CONTEXTS.fetch_add(1, Relaxed) };
         Some(Self { tools, is_skipped: false, program: None, scissor: None, blending: Vec::new() })
     }
 

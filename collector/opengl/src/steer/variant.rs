@@ -30,16 +30,22 @@ pub struct Variant {
     /// The original's and its own.
     blocks: Vec<[Block; 2]>,
     trash: Trash,
+    /// Those that have run it.
+    contexts: Mutex<BTreeSet<u64>>,
 }
 
 impl Drop for Variant {
     fn drop(&mut self) {
-        self.trash.lock().push(self.name);
+        // llvmpipe crashes when a program that ran in two contexts is deleted, so that one lasts as long as they do.
+        if self.contexts.get_mut().len() < 2 {
+            self.trash.lock().push(self.name);
+        }
     }
 }
 
 impl Variant {
-    pub fn take_over(&self, Tools { calls, .. }: &Tools) {
+    pub fn take_over(&self, Tools { calls, context, .. }: &Tools) {
+        self.contexts.lock().insert(*context);
         calls.use_program(self.name);
         self.uniforms.lock().iter_mut().for_each(|uniform| uniform.follow(self.original));
         for &[original, own] in &self.blocks {
@@ -168,8 +174,14 @@ impl Original for Linked<'_> {
         self.obstacle().map_or(Ok(()), Err)?;
         let Tools { calls, .. } = self.tools;
         let (name, trash) = (calls.create_program(), Arc::clone(self.trash));
-        let mut variant =
-            Variant { name, original: self.name, uniforms: Mutex::default(), blocks: Vec::new(), trash };
+        let mut variant = Variant {
+            name,
+            original: self.name,
+            uniforms: Mutex::default(),
+            blocks: Vec::new(),
+            trash,
+            contexts: Mutex::default(),
+        };
         self.gl.quietly(|| self.link(name, codes))?;
         let attributes = self.actives(self.name, false);
         let is_new = |own: &Active| !attributes.iter().any(|it| it.name == own.name && it.kind == own.kind);

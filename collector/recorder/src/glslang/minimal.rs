@@ -1,6 +1,6 @@
 //! GLSL that does less, for experiments in OpenGL. It keeps the text's own dialect and its `#if` branches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use ergscope_analysis::spirv::minimal::SHRINK;
 
@@ -21,8 +21,18 @@ fn stores(declared: &[&str]) -> Option<String> {
 pub fn pixel_shader(text: &str) -> String {
     let (text, mut out, mut body) = (without_comments(text), String::new(), String::new());
     let (mut depth, mut declared) = (0, None::<Vec<&str>>);
+    let mut depths_at_ifs = Vec::new();
     for line in text.split_inclusive('\n') {
         let is_code = directive(line, "").is_none();
+        if directive(line, "if").is_some() {
+            depths_at_ifs.push(depth);
+        } else if directive(line, "el").is_some() {
+            depth = depths_at_ifs.last().copied().unwrap_or(depth);
+        } else if directive(line, "endif").is_some() {
+            depths_at_ifs.pop();
+        } else if line.contains("gl_FragData") && !out.ends_with("\\\n") {
+            out += "#define ERGSCOPE_HAS_DATA\n";
+        }
         for piece in pieces(line) {
             out += if piece == "main" { "ergscope_unused" } else { piece };
             match piece {
@@ -42,9 +52,13 @@ pub fn pixel_shader(text: &str) -> String {
             }
         }
     }
-    if let Some(old) = [("gl_FragData", "[0]"), ("gl_FragColor", "")].iter().find(|it| text.contains(it.0)) {
-        body += &format!("#ifndef ERGSCOPE_HAS_OUT\n{}{} = vec4(0.5);\n#endif\n", old.0, old.1);
-    }
+    let old = match ["gl_FragData", "gl_FragColor"].map(|it| text.contains(it)) {
+        [true, true] => "#ifdef ERGSCOPE_HAS_DATA\ngl_FragData[0]\n#else\ngl_FragColor\n#endif\n= vec4(0.5);",
+        [true, false] => "gl_FragData[0] = vec4(0.5);",
+        [false, true] => "gl_FragColor = vec4(0.5);",
+        [false, false] => "",
+    };
+    body += &format!("#ifndef ERGSCOPE_HAS_OUT\n{old}\n#endif\n");
     format!("{out}\nvoid main() {{\n{body}}}\n")
 }
 
@@ -72,7 +86,14 @@ pub fn textures(text: &str) -> Option<String> {
     let words: Vec<_> = pieces(&text).filter(|piece| !piece.trim().is_empty()).collect();
     let is_data =
         |kind: &str| kind.starts_with("isampler") || kind.starts_with("usampler") || kind == "samplerBuffer";
-    let data: HashSet<_> = words.windows(2).filter(|it| is_data(it[0])).map(|it| it[1]).collect();
+    let data: HashSet<_> = (1..words.len())
+        .filter(|&at| is_data(words[at - 1]))
+        .flat_map(|at| {
+            words[at..].iter().take_while(|&&it| !matches!(it, ";" | ")") && !it.starts_with("sampler"))
+        })
+        .collect();
+    let aliases: HashMap<_, _> =
+        words.windows(3).filter(|it| it[0] == "define").map(|it| (it[1], it[2])).collect();
     // For each open bracket, what follows its second argument, and how many commas it has had.
     let (mut out, mut open, mut position, mut is_changed) =
         (String::new(), Vec::<(Option<String>, u32)>::new(), 0usize, false);
@@ -87,7 +108,10 @@ pub fn textures(text: &str) -> Option<String> {
                 let word = |back| position.checked_sub(back).map_or("", |at| words[at]);
                 let is_left = matches!(word(2), "define" | "vec4" | "float")
                     || words.get(position + 1).is_some_and(|it| data.contains(it));
-                open.push((shrinking(word(1)).filter(|_| !is_left), 0));
+                open.push((
+                    shrinking(word(1)).or_else(|| shrinking(aliases.get(word(1))?)).filter(|_| !is_left),
+                    0,
+                ));
             }
             (")", _) => drop(open.pop()),
             (",", Some((ending, commas))) => {
@@ -111,8 +135,9 @@ mod tests {
         let expected = "#define texture2D(a, b) texture(a,(b) * 1e-6 + 0.5)\n\
             usampler2D ids; c = textureLod(t,(f(u, texelFetch(s,(p) & 1,0).x)) * 1e-6 + 0.5,1.0);";
         assert_eq!(textures(text).unwrap(), expected);
+        assert!(textures("#define TEX texture\nc = TEX(t, u);").unwrap().contains("( u) * 1e-6"));
         assert_eq!(
-            textures("usampler2D ids; texelFetch(ids, p, 0); textureSize(t, 0); textureColor(a, b);"),
+            textures("usampler2D others, ids; texelFetch(ids, p, 0); textureSize(t, 0); textureColor(a, b);"),
             None
         );
     }
@@ -124,6 +149,8 @@ mod tests {
         );
         assert!(text.contains("a = vec4(0.5); b[0] = vec4(0.5);") && !text.contains("x = "), "{text}");
         assert_eq!(text.matches("void main").count(), 1);
+        let branches = "#ifdef A\nvoid f() {\n#else\nvoid f(int x) {\n#endif\n}\nout vec4 c;\nvoid main() {}";
+        assert!(pixel_shader(branches).contains("c = vec4(0.5)"));
         assert!(pixel_shader("void main() { gl_FragColor = c; }").contains("gl_FragColor = vec4(0.5)"));
     }
 }

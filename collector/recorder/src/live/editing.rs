@@ -55,6 +55,13 @@ impl Editing {
         all.flat_map(|it| it.digests.iter().map(|&digest| (digest, it.edit.clone()))).collect()
     }
 
+    /// Whether a shader is the one whose hash starts so, but for edits to either.
+    pub fn is_version_of(&self, hash: &str, start: &str) -> bool {
+        let original = self.originals.get(hash).map_or(hash, String::as_str);
+        original.starts_with(start)
+            || self.originals.iter().any(|it| it.1 == original && it.0.starts_with(start))
+    }
+
     pub fn running(&self) -> Vec<Edited> {
         let accepted = self.applied.iter().filter(|(_, it)| !self.refusals.contains_key(&it.edit.number));
         accepted.map(|(hash, it)| Edited { hash: hash.clone(), name: it.name.clone() }).collect()
@@ -181,7 +188,8 @@ impl Live {
     }
 
     pub(super) fn apply(&self, draft: Draft) -> Result<Answer, String> {
-        let originals = self.originals(&draft.hash)?;
+        // Before the compiler takes a core from the program.
+        let (originals, before) = (self.originals(&draft.hash)?, self.recent_frames());
         let shader = &originals[0];
         let refused = |log: &str| {
             let errors = diagnostics::find(log, (draft.form == Form::Assembly).then_some(&draft.text));
@@ -206,7 +214,7 @@ impl Live {
             hash: hash(&new),
             edit: Edit { number, code: new.code },
         };
-        let (before, answer) = (self.recent_frames(), self.swap([&old, &candidate.hash], Some(&candidate)));
+        let answer = self.swap([&old, &candidate.hash], Some(&candidate));
         let mut editing = self.editing.lock();
         if let Ok(answer) = &answer {
             editing.last =

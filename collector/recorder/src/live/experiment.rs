@@ -1,12 +1,14 @@
 //! Runs an experiment: finds its target's ergs, has the probes take turns, and keeps each turn's settled frames.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use ergscope_analysis::Analysis;
 use ergscope_capture::schema::Trial;
-use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, SETTLING_FRAMES, Target};
+use ergscope_model::experiment::{
+    Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, SETTLING_FRAMES, TURN_FRAMES, Target,
+};
 use ergscope_model::{About, List, NoticeKind};
 use ergscope_probe::now_ns;
 use ergscope_probe::record::Record;
@@ -23,6 +25,7 @@ const LEARNING_FRAMES: u32 = 3;
 const MOST_KEYS: usize = 100_000;
 /// Without a turn in so many frames and so much time, none will come.
 const PATIENCE: (u32, u64) = (30, 2_000_000_000);
+const MOST_OTHER_PASSES: usize = 12;
 
 struct Runner<'a> {
     live: &'a Live,
@@ -30,6 +33,8 @@ struct Runner<'a> {
     keys: HashSet<u64>,
     has_shader: HashMap<Key, bool>,
     frames_with_target: u32,
+    /// Some of those that ran while the target did not.
+    other_passes: BTreeSet<Arc<str>>,
     /// With the time at which it was sent.
     plan: Option<(Plan, u64)>,
     /// The current one, and how many of its frames have been seen.
@@ -56,7 +61,9 @@ impl Runner<'_> {
                 Target::Pass(_) => paths.contains(&erg.path).then_some(erg.mark.place),
                 Target::Shader(hash) => {
                     let has = |program| {
-                        self.live.catalog.lock().shaders(program).iter().any(|it| it.hash.starts_with(hash))
+                        let shaders = self.live.catalog.lock().shaders(program);
+                        let editing = self.live.editing.lock();
+                        shaders.iter().any(|it| editing.is_version_of(&it.hash, hash))
                     };
                     let has =
                         erg.program.is_some_and(|it| *self.has_shader.entry(it).or_insert_with(|| has(it)));
@@ -86,19 +93,23 @@ impl Runner<'_> {
     fn settled_turn(&mut self, frame: &Frame, inside: &[&Marked]) -> Option<u32> {
         let (plan, sent_ns) = self.plan.as_ref()?;
         let turn_of = |erg: &Marked| erg.mark.turn.filter(|_| erg.mark.generation == plan.generation);
-        if !inside.iter().any(|erg| turn_of(erg).is_some()) {
-            if !inside.is_empty() && self.turn.is_none() {
+        if inside.is_empty() {
+            self.turn?;
+        } else if !inside.iter().any(|erg| turn_of(erg).is_some()) {
+            if self.turn.is_none() {
                 self.idle = (self.idle.0 + 1, frame.start_ns.saturating_sub(*sent_ns));
             }
             return None;
         }
         let turns: HashSet<_> = frame.marked.iter().filter_map(turn_of).collect();
-        let turn = turns.iter().copied().max()?;
+        // A frame of copies alone has no marks.
+        let going_on = self.turn.filter(|it| it.1 < TURN_FRAMES).map(|it| it.0);
+        let turn = turns.iter().copied().max().or(going_on)?;
         let seen = self.turn.filter(|it| it.0 == turn).map_or(0, |it| it.1);
         self.turn = Some((turn, seen + 1));
         let has_lost =
             frame.records.iter().any(|it| matches!(it.1, Record::Notice { kind: NoticeKind::Dropped, .. }));
-        (turns.len() == 1 && seen >= SETTLING_FRAMES && !has_lost).then_some(turn)
+        (turns.len() <= 1 && seen >= SETTLING_FRAMES && !has_lost).then_some(turn)
     }
 
     fn round_of(&self, turn: u32) -> u32 {
@@ -109,6 +120,11 @@ impl Runner<'_> {
     fn trial(&mut self, frame: &Frame, id: u32) -> Option<Trial> {
         let (inside, outside) = self.sort(frame);
         self.frames_with_target += u32::from(!inside.is_empty());
+        if self.frames_with_target == 0 && matches!(self.experiment.target, Target::Pass(_)) {
+            let room = MOST_OTHER_PASSES.saturating_sub(self.other_passes.len());
+            let news = frame.passes.iter().map(|it| &it.0).filter(|it| !self.other_passes.contains(*it));
+            self.other_passes.extend(Vec::from_iter(news.take(room).cloned()));
+        }
         (self.frames_with_target >= LEARNING_FRAMES).then(|| self.steer())?;
         let turn = self.settled_turn(frame, &inside)?;
         let (plan, target) = (&self.plan.as_ref()?.0, &self.experiment.target);
@@ -127,6 +143,7 @@ impl Runner<'_> {
             |ergs: &[&Marked]| ergs.iter().filter(|erg| erg.mark.fate == Fate::Changed).count() as u32;
         let is_outermost =
             |path: &str| target.holds(path) && !path.rsplit_once('/').is_some_and(|it| target.holds(it.0));
+        let has_run = *target == Target::Frame || !inside.is_empty();
         Some(Trial {
             frame: id,
             round: self.round_of(turn),
@@ -136,12 +153,13 @@ impl Runner<'_> {
             strayed_ergs: changed(&outside),
             compute_ergs: inside.iter().filter(|erg| !erg.is_draw).count() as u32,
             target_ns: match target {
+                _ if !has_run => None,
                 Target::Frame => None,
                 Target::Pass(_) => frame.passes.iter().filter(|it| is_outermost(&it.0)).map(|it| it.1).sum(),
                 Target::Shader(_) => sum_ns(inside.iter()),
             },
-            draw_ns: sum_ns(inside.iter().filter(|erg| erg.is_draw)),
-            compute_ns: sum_ns(inside.iter().filter(|erg| !erg.is_draw)),
+            draw_ns: sum_ns(inside.iter().filter(|erg| erg.is_draw)).filter(|_| has_run),
+            compute_ns: sum_ns(inside.iter().filter(|erg| !erg.is_draw)).filter(|_| has_run),
         })
     }
 
@@ -156,7 +174,9 @@ impl Runner<'_> {
 
     fn why_nothing(&self) -> String {
         if self.frames_with_target == 0 {
-            format!("no draw or dispatch of {} ran", self.experiment.target.words())
+            let others = Vec::from_iter(self.other_passes.iter().cloned()).join(", ");
+            let others = if others.is_empty() { others } else { format!("; among those that did: {others}") };
+            format!("no draw or dispatch of {} ran{others}", self.experiment.target.words())
         } else if self.turn.is_none() && self.idle.0 >= PATIENCE.0 && self.idle.1 > PATIENCE.1 / 8 {
             format!(
                 "its ergs cannot be changed, because {RECORDED_ONCE}; try --replace-shader, which acts from the start"
@@ -176,9 +196,21 @@ pub fn run(live: &Live, experiment: &Experiment, path: &Path) -> Result<Arc<Anal
     let (frames, mut take) = (live.frames(), live.take(path)?);
     let flag = format!("{}={}", List(experiment.changes.clone()), experiment.target);
     take.about().options.insert(About::EXPERIMENT.into(), flag);
-    let (keys, has_shader, frames_with_target, plan, turn, idle, trials, missed) = Default::default();
-    let mut runner =
-        Runner { live, experiment, keys, has_shader, frames_with_target, plan, turn, idle, trials, missed };
+    let (keys, has_shader, frames_with_target, other_passes, plan, turn, idle, trials, missed) =
+        Default::default();
+    let mut runner = Runner {
+        live,
+        experiment,
+        keys,
+        has_shader,
+        frames_with_target,
+        other_passes,
+        plan,
+        turn,
+        idle,
+        trials,
+        missed,
+    };
     let mut written = Ok(());
     live.say(runner.progress());
     for frame in frames.until_stopped(live) {

@@ -1,5 +1,6 @@
 //! Feeds a running program's records to its [`Live`], and its plans to the probes.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -110,6 +111,11 @@ impl Keeper for Feeder<'_> {
     }
 }
 
+/// A file that cannot be written is an error before anything runs.
+fn try_writing(path: &Path) -> Result<(), Error> {
+    Ok(Writer::create(path, About::default())?.discard()?)
+}
+
 impl Live {
     /// Runs the program. Once it has ended, whatever was being recorded is finished with the frames so far.
     pub fn record(
@@ -118,6 +124,7 @@ impl Live {
         probes: &Probes,
         observer: &mut impl Observer,
     ) -> Result<Outcome, Error> {
+        try_writing(&super::free_path(&options.output))?;
         self.run(options, probes, observer, &|| false)
     }
 
@@ -153,13 +160,15 @@ pub fn record_experiment(
     probes: &Probes,
     observer: &mut impl Observer,
 ) -> Result<Outcome, Error> {
-    // A file that cannot be written is an error before anything runs.
-    Writer::create(&options.output, About::default())?.discard()?;
+    try_writing(&options.output)?;
     let (live, delay, output) =
         (Live::new(options), options.trigger.delay.unwrap_or_default(), &options.output);
     std::thread::scope(|scope| {
         let job = scope.spawn(|| {
             live.frames().within(delay).for_each(drop);
+            if !delay.is_zero() && live.shared.lock().has_ended {
+                return Err("the program ended within the --delay".into());
+            }
             experiment::run(&live, experiment, output)
         });
         let outcome = live.run(options, probes, observer, &|| job.is_finished());

@@ -36,8 +36,8 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share.max(0.0))
 }
 
-/// With its evidence. `is_scissor_whole` says that the scissor reached every draw.
-pub fn on_the_gpu(subject: &Subject, is_scissor_whole: bool) -> Option<(Bound, String)> {
+/// With its evidence. `is_whole` says that a change reached every erg.
+pub fn on_the_gpu(subject: &Subject, is_whole: impl Fn(Change) -> bool) -> Option<(Bound, String)> {
     let saved = |change| saving(&subject.time, change, &subject.time);
     let most = |change| saved(change).filter(|it| it.least > 0.5).map(|it| percent(it.likely));
     if let Some(part) = most(Change::Textures) {
@@ -46,7 +46,7 @@ pub fn on_the_gpu(subject: &Subject, is_scissor_whole: bool) -> Option<(Bound, S
     if let Some(part) = most(Change::Scissor) {
         let shares = [(Change::PixelShader, "a minimal pixel shader"), (Change::Blending, "no blending")];
         let said = |(change, words)| saved(change).map(|it| format!(", {words} {}", percent(it.likely)));
-        let others: String = shares.into_iter().filter_map(said).collect();
+        let others: String = shares.into_iter().filter(|it| is_whole(it.0)).filter_map(said).collect();
         return Some((Bound::Pixels, format!("a 1×1 scissor saves {part} of its GPU time{others}")));
     }
     // A driver also drops the vertex work that only the pixel shader needed, so the scissor has the last word.
@@ -59,16 +59,15 @@ pub fn on_the_gpu(subject: &Subject, is_scissor_whole: bool) -> Option<(Bound, S
         }
     }
     // What skipping leaves of an erg's time is the cost of its stamps.
-    let skipped = saved(Change::Skip).map(|it| it.least);
-    let is_real = skipped.is_none_or(|it| it > 0.5);
-    if let Some(part) = share(&subject.compute, &subject.time).filter(|&it| it > 0.5 && is_real) {
+    let skipped = saved(Change::Skip).map(|it| it.least).filter(|&it| it > 0.5)?;
+    if let Some(part) = share(&subject.compute, &subject.time).filter(|&it| it > 0.5) {
         return Some((Bound::Compute, format!("dispatches and rays take {} of its GPU time", percent(part))));
     }
     let draws = match share(&subject.draws, &subject.time) {
-        Some(draws) => draws.min(skipped.unwrap_or(draws)),
-        None => skipped.filter(|_| !subject.has_compute)?,
+        Some(draws) => draws.min(skipped),
+        None => (!subject.has_compute).then_some(skipped)?,
     };
-    let scissor = saved(Change::Scissor).filter(|it| is_scissor_whole && draws - it.most > 0.5)?;
+    let scissor = saved(Change::Scissor).filter(|it| is_whole(Change::Scissor) && draws - it.most > 0.5)?;
     let left = percent(draws - scissor.likely.max(0.0));
     Some((Bound::Geometry, format!("with a 1×1 scissor, its draws still take {left} of its GPU time")))
 }
@@ -95,7 +94,9 @@ pub fn on_the_cpu(frame: &Series, gpu: &Series) -> Option<String> {
                 percent(of_frame.likely)
             ))
         }
-        _ => (busy < 0.5).then(|| format!("the GPU works for only {} of the frame time", percent(busy))),
+        // Medians overlook work that comes only every few frames.
+        _ => (busy < 0.5 && gpu.mean_ns()? < 0.5 * frame.mean_ns()?)
+            .then(|| format!("the GPU works for only {} of the frame time", percent(busy))),
     }
 }
 
@@ -107,8 +108,11 @@ mod tests {
     fn series(base_ns: u64, changed_ns: &[u64]) -> Series {
         let mut series = Series::default();
         for round in 0..10 {
-            series.add((None, round), Some(base_ns));
-            Change::ALL.iter().zip(changed_ns).for_each(|(&it, &ns)| series.add((Some(it), round), Some(ns)));
+            series.add((None, round, 1), Some(base_ns));
+            Change::ALL
+                .iter()
+                .zip(changed_ns)
+                .for_each(|(&it, &ns)| series.add((Some(it), round, 1), Some(ns)));
         }
         series
     }
@@ -118,7 +122,7 @@ mod tests {
         let bound = |changed_ns: &[u64], split_ns: Option<(u64, u64)>, has_compute, is_whole| {
             let (draws, compute) =
                 split_ns.map(|it| (series(it.0, &[]), series(it.1, &[]))).unwrap_or_default();
-            on_the_gpu(&Subject { time: series(100, changed_ns), draws, compute, has_compute }, is_whole)
+            on_the_gpu(&Subject { time: series(100, changed_ns), draws, compute, has_compute }, |_| is_whole)
                 .map(|it| it.0)
         };
         let (unmoved, all_draws) = ([2, 95, 95, 100, 100], Some((98, 0)));
@@ -132,6 +136,13 @@ mod tests {
         assert_eq!(bound(&unmoved, all_draws, false, false), None);
         assert_eq!(bound(&[90, 99], all_draws, false, true), None);
         assert_eq!(bound(&[2, 51], all_draws, false, true), None);
+        // Without skipping, the stamps cannot be told from the draws.
+        let mut time = series(100, &[]);
+        (0..10).for_each(|round| time.add((Some(Change::Scissor), round, 1), Some(99)));
+        assert_eq!(
+            on_the_gpu(&Subject { time, draws: series(98, &[]), ..Subject::default() }, |_| true),
+            None
+        );
     }
 
     #[test]

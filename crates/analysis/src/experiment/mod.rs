@@ -3,7 +3,7 @@
 mod judge;
 mod series;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ergscope_capture::schema::Trial;
 use ergscope_model::experiment::{
@@ -34,6 +34,8 @@ struct Gathered {
     /// The most in any frame.
     missed: BTreeMap<Change, u32>,
     strayed: u32,
+    /// Those that changed any erg. The times of the others are noise.
+    effective: BTreeSet<Change>,
 }
 
 impl Gathered {
@@ -42,16 +44,6 @@ impl Gathered {
         let (Ok(change), Some(frame)) = (change, index.frames().get(trial.frame as usize)) else {
             return Ok(());
         };
-        let turn = (change, trial.round);
-        self.frame_time.add(turn, Some(frame.duration_ns));
-        self.gpu_time.add(turn, frame.work.gpu_time_ns());
-        self.ergs.add(turn, Some(frame.work.ergs.count.into()));
-        self.target
-            .time
-            .add(turn, if *target == Target::Frame { frame.work.gpu_time_ns() } else { trial.target_ns });
-        self.target.draws.add(turn, trial.draw_ns);
-        self.target.compute.add(turn, trial.compute_ns);
-        self.target.has_compute |= trial.compute_ergs > 0;
         let shown = Turn { experiment: change, frame: trial.frame, changed_ergs: trial.changed_ergs };
         if self.turns.get(&change).is_none_or(|it| it.changed_ergs <= shown.changed_ergs) {
             self.turns.insert(change, shown);
@@ -61,6 +53,19 @@ impl Gathered {
             *most = trial.missed_ergs.max(*most);
         }
         self.strayed = self.strayed.max(trial.strayed_ergs);
+        if change.is_some_and(|it| !self.effective.contains(&it)) {
+            return Ok(());
+        }
+        let turn = (change, trial.round, frame.work.ergs.count);
+        self.frame_time.add(turn, Some(frame.duration_ns));
+        self.gpu_time.add(turn, frame.work.gpu_time_ns());
+        self.ergs.add(turn, Some(frame.work.ergs.count.into()));
+        self.target
+            .time
+            .add(turn, if *target == Target::Frame { frame.work.gpu_time_ns() } else { trial.target_ns });
+        self.target.draws.add(turn, trial.draw_ns);
+        self.target.compute.add(turn, trial.compute_ns);
+        self.target.has_compute |= trial.compute_ergs > 0;
 
         // The draws and the compute work under each path.
         let mut kinds = BTreeMap::<PathId, [Sum; 2]>::new();
@@ -89,7 +94,7 @@ impl Gathered {
     }
 
     fn judge(&self, subject: &Subject) -> Option<(Bound, String)> {
-        judge::on_the_gpu(subject, !self.missed.contains_key(&Change::Scissor))
+        judge::on_the_gpu(subject, |change| !self.missed.contains_key(&change))
     }
 
     fn rows(&self, measure: Measure, name: &str, series: &Series, bound: Option<Bound>) -> Vec<Effect> {
@@ -118,11 +123,17 @@ impl Gathered {
     }
 
     fn conclusion(&self, target: &Target) -> (Option<Bound>, String) {
-        let rounds =
-            self.changes().filter_map(|it| Some(self.frame_time.difference(it)?.rounds)).max().unwrap_or(0);
+        let rounds_of = |series: &Series| {
+            self.changes().filter_map(|it| Some(series.difference(it)?.rounds)).max().unwrap_or(0)
+        };
+        let (rounds, own_rounds) = (rounds_of(&self.frame_time), rounds_of(&self.target.time));
+        let lacking =
+            [Change::Skip, Change::Scissor].into_iter().filter(|&it| !self.turns.contains_key(&Some(it)));
+        let lacking = Vec::from_iter(lacking.map(Change::word)).join(" and ");
         let subject = format!("T{}", &target.words()[1..]);
         let cpu = judge::on_the_cpu(&self.frame_time, &self.gpu_time).filter(|_| *target == Target::Frame);
         match (cpu, self.judge(&self.target)) {
+            _ if self.effective.is_empty() => (None, "No conclusion: no erg was changed.".into()),
             _ if rounds < FEWEST_ROUNDS => (
                 None,
                 format!("No conclusion: it ran for {}, and needs {FEWEST_ROUNDS}.", counted(rounds, "round")),
@@ -137,9 +148,20 @@ impl Gathered {
             _ if self.target.time.base_ns().is_none() => (
                 None,
                 format!(
-                    "{subject} has no time of its own in this timing. The frame and its passes show the change."
+                    "{subject} has no time of its own in these frames and this timing. The frame and its passes show the change."
                 ),
             ),
+            _ if own_rounds < FEWEST_ROUNDS => (
+                None,
+                format!(
+                    "No conclusion: {} could be compared in {} of {rounds}, and needs {FEWEST_ROUNDS}. Run more rounds.",
+                    target.words(),
+                    counted(own_rounds, "round")
+                ),
+            ),
+            _ if !lacking.is_empty() => {
+                (None, format!("No conclusion from these experiments alone. Add {lacking}."))
+            }
             _ => (
                 None,
                 format!(
@@ -183,6 +205,9 @@ impl Gathered {
                 )
             }));
         }
+        if self.frame_time.is_uneven() {
+            all.push("The frames differ widely in their ergs. A frame's times are means over three in a row, and a pass's are of the frames that have it.".into());
+        }
         if self.strayed > 0 {
             let ergs = counted(self.strayed, "erg");
             all.push(format!("{ergs} a frame outside the pass changed too: same program, and the same labels in their command buffer."));
@@ -199,8 +224,11 @@ impl Analysis {
     pub fn experiment(&self) -> Result<Option<Results>> {
         let (index, about) = (&self.index, &self.capture.manifest().about);
         let Some(target) = about.experiment().map(|it| it.target) else { return Ok(None) };
-        let mut all = Gathered::default();
-        self.capture.read_all::<Trial>()?.iter().try_for_each(|trial| all.add(index, &target, trial))?;
+        let trials = self.capture.read_all::<Trial>()?;
+        let effective =
+            trials.iter().filter(|it| it.changed_ergs > 0).filter_map(|it| it.change.as_ref()?.parse().ok());
+        let mut all = Gathered { effective: effective.collect(), ..Gathered::default() };
+        trials.iter().try_for_each(|trial| all.add(index, &target, trial))?;
 
         let (bound, conclusion) = all.conclusion(&target);
         let (is_whole, of_target) = (target == Target::Frame, all.judge(&all.target).map(|it| it.0));

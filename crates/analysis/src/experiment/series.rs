@@ -1,12 +1,14 @@
 //! One time through the rounds of an experiment, and what each change did to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ergscope_model::experiment::{Change, FEWEST_ROUNDS};
 
-/// The frames of each turn.
+/// A frame's change, its round, and how many ergs it has.
+pub type Place = (Option<Change>, u32, u32);
+
 #[derive(Default)]
-pub struct Series(BTreeMap<(Option<Change>, u32), Vec<i64>>);
+pub struct Series(BTreeMap<Place, Vec<i64>>);
 
 pub struct Difference {
     pub rounds: u32,
@@ -31,26 +33,54 @@ fn outside(count: usize) -> usize {
 }
 
 impl Series {
-    pub fn add(&mut self, turn: (Option<Change>, u32), ns: Option<u64>) {
+    pub fn add(&mut self, place: Place, ns: Option<u64>) {
         // Differences must not overflow, whatever a file holds.
-        self.0.entry(turn).or_default().extend(ns.map(|ns| ns.min(1 << 60) as i64));
+        self.0.entry(place).or_default().extend(ns.map(|ns| ns.min(1 << 60) as i64));
     }
 
+    /// The median of frames that are alike, but the mean of those that are not: a program may spread one picture over
+    /// several frames, or draw its shadows in every other one.
     fn turn(&self, change: Option<Change>, round: u32) -> Option<i64> {
-        median(self.0.get(&(change, round))?.clone())
+        let kinds = self.0.range((change, round, 0)..=(change, round, u32::MAX));
+        let weighted =
+            kinds.filter_map(|(_, all)| Some((i128::from(median(all.clone())?), all.len() as i128)));
+        let (sum, frames) = weighted.fold((0, 0), |all, it| (all.0 + it.0 * it.1, all.1 + it.1));
+        Some(sum.checked_div(frames)? as i64)
     }
 
     fn rounds(&self) -> impl Iterator<Item = u32> {
-        self.0.keys().take_while(|turn| turn.0.is_none()).map(|turn| turn.1)
+        BTreeSet::from_iter(self.0.keys().take_while(|it| it.0.is_none()).map(|it| it.1)).into_iter()
+    }
+
+    /// Of all the frames without a change.
+    pub fn mean_ns(&self) -> Option<f64> {
+        let all = self.0.iter().take_while(|it| it.0.0.is_none()).flat_map(|it| it.1);
+        let (sum, frames) = all.fold((0.0, 0u32), |all, &ns| (all.0 + ns as f64, all.1 + 1));
+        (frames > 0).then(|| sum / f64::from(frames))
+    }
+
+    /// Whether, in most rounds, one frame without a change has twice the ergs of another.
+    pub fn is_uneven(&self) -> bool {
+        let is_uneven = |&round: &u32| {
+            let mut ergs = self.0.range((None, round, 0)..=(None, round, u32::MAX)).map(|it| it.0.2);
+            ergs.next().zip(ergs.next_back()).is_some_and(|(fewest, most)| most / 2 >= fewest)
+        };
+        2 * self.rounds().filter(is_uneven).count() > self.rounds().count()
     }
 
     pub fn base_ns(&self) -> Option<i64> {
         median(self.rounds().filter_map(|round| self.turn(None, round)).collect())
     }
 
-    /// Each round is compared with itself, so a scene that changes slowly cancels out.
+    /// Each round is compared with itself, so a scene that changes slowly cancels out. Its change is scaled to the
+    /// usual time, of which it can so never save more than all.
     pub fn difference(&self, change: Change) -> Option<Difference> {
-        let of_round = |round| Some(self.turn(Some(change), round)? - self.turn(None, round)?);
+        let base_ns = self.base_ns()?;
+        let of_round = |round| {
+            let (with_ns, without_ns) = (self.turn(Some(change), round)?, self.turn(None, round)?);
+            let scale = if without_ns > 0 && base_ns > 0 { base_ns as f64 / without_ns as f64 } else { 1.0 };
+            Some((((with_ns - without_ns) as f64 * scale).round() as i64).clamp(-base_ns, 1 << 60))
+        };
         let mut all: Vec<_> = self.rounds().filter_map(of_round).collect();
         all.sort_unstable();
         let (count, cut) = (all.len(), outside(all.len()));
@@ -73,13 +103,25 @@ mod tests {
         let mut series = Series::default();
         for round in 0..10 {
             let base_ns = 1000 + 500 * u64::from(round);
-            series.add((None, round), Some(base_ns));
-            series.add((Some(Change::Skip), round), Some(if round == 4 { 90_000 } else { base_ns - 300 }));
-            series.add((Some(Change::Scissor), round), (round < 5).then_some(base_ns));
+            series.add((None, round, 1), Some(base_ns));
+            series.add((Some(Change::Skip), round, 1), Some(if round == 4 { 90_000 } else { base_ns / 5 }));
+            series.add((Some(Change::Scissor), round, 1), (round < 5).then_some(base_ns));
         }
         let [skip, scissor] = [Change::Skip, Change::Scissor].map(|it| series.difference(it).unwrap());
-        assert_eq!((skip.median_ns, skip.interval_ns), (-300, Some((-300, -300))));
+        assert_eq!((series.base_ns(), series.is_uneven()), (Some(3250), false));
+        assert_eq!((skip.median_ns, skip.interval_ns), (-2600, Some((-2600, -2600))));
         assert_eq!((scissor.rounds, scissor.interval_ns), (5, None));
         assert!(series.difference(Change::Blending).is_none());
+    }
+
+    #[test]
+    fn frames_that_are_not_alike_all_count() {
+        let mut series = Series::default();
+        for (ergs, without_ns, with_ns) in [(10, 840, 30), (4, 50, 50), (1, 10, 10)] {
+            series.add((None, 0, ergs), Some(without_ns));
+            series.add((Some(Change::Scissor), 0, ergs), Some(with_ns));
+        }
+        assert_eq!((series.base_ns(), series.is_uneven()), (Some(300), true));
+        assert_eq!(series.difference(Change::Scissor).unwrap().median_ns, -270);
     }
 }

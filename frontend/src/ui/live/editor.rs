@@ -124,17 +124,35 @@ fn sheet(text: RwSignal<String>, errors: RwSignal<Vec<Diagnostic>>, apply: impl 
     .into_any()
 }
 
+/// Starts as the user left it in this tab, and is kept there.
+fn kept_text(draft: &Draft) -> RwSignal<String> {
+    let (storage, key) =
+        (window().session_storage().ok().flatten(), format!("ergscope-draft-{}-{}", draft.hash, draft.form));
+    let text =
+        RwSignal::new(storage.as_ref().and_then(|it| it.get_item(&key).ok()?).unwrap_or(draft.text.clone()));
+    Effect::new(move || storage.iter().for_each(|storage| drop(storage.set_item(&key, &text.read()))));
+    text
+}
+
 pub fn editor(live: Live, (name, opened): Opened, close: impl Fn() + 'static) -> Option<AnyView> {
     let (draft, task) = (opened.draft?, Task::default());
-    let (text, note, errors) =
-        (RwSignal::new(draft.text.clone()), RwSignal::new(opened.note), RwSignal::new(Vec::new()));
+    let (text, note, errors) = (kept_text(&draft), RwSignal::new(opened.note), RwSignal::new(Vec::new()));
+    if *text.read_untracked() != draft.text {
+        note.set(Some(
+            "This is the text that you left here. Discard goes back to what the program runs.".into(),
+        ));
+    }
     let (draft, measured) = (StoredValue::new(draft), RwSignal::new(Answer::default()));
     let current = move || Draft { text: text.get_untracked(), ..draft.get_value() };
     let apply = move || {
+        let (edited, form) = (current(), draft.read_value().form);
         let work = async move {
-            let answer = live.ask(Request::Apply(current())).await?;
+            let answer = live.ask(Request::Apply(edited)).await?;
             let said = match answer.errors[..] {
                 [] => answer.note.unwrap_or("The program is running your edit.".into()),
+                _ if form == Form::Glsl => "Not applied. The program runs on as it was. Where the \
+                    decompiled text does not compile even unchanged, edit the SPIR-V."
+                    .into(),
                 _ => "Not applied. The program runs on as it was.".into(),
             };
             note.try_set(Some(said));
@@ -152,13 +170,31 @@ pub fn editor(live: Live, (name, opened): Opened, close: impl Fn() + 'static) ->
         })
     };
     let save = move || task.run(live.ask(Request::Save(current())), move |answer| note.set(answer.note));
+    let discard = move |_| {
+        text.set(draft.get_value().text);
+        note.set(None);
+        errors.set(Vec::new());
+    };
+    // Without the program there is no server to write the file.
+    let saving = move || match *live.lost.read() {
+        None => button("Save", save).into_any(),
+        Some(_) => {
+            let href = format!(
+                "data:text/plain;charset=utf-8,{}",
+                web_sys::js_sys::encode_uri_component(&text.read())
+            );
+            view! { <a class="action" download="shader.txt" href=href>"Save"</a> }.into_any()
+        }
+    };
     let is_edited = move || live.status.read().edited.iter().any(|it| it.hash == draft.read_value().hash);
     let error = |Diagnostic { line, message }| view! { <li>{line.map(|line| format!("Line {line}: "))}{message}</li> };
     let view = view! {
         <div class="bar tools">
             <span class="clip code-title">{format!("Editing {name}")}</span>
             {button("Close", close)}
-            {button("Save", save)}
+            <button class="action" title="Go back to the text that ran when the editor was opened"
+                disabled=move || *text.read() == draft.read_value().text on:click=discard>"Discard"</button>
+            {saving}
             <button class="action" disabled=move || task.busy.get() || !is_edited() on:click=revert>"Revert"</button>
             <button class="action primary" title="Run it in the program (Ctrl Enter)" disabled=task.busy on:click=move |_| apply()>"Apply"</button>
         </div>

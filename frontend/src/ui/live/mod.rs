@@ -96,7 +96,12 @@ impl Live {
         });
     }
 
-    /// What is being recorded, and a way to end it early.
+    /// Whether a capture or an experiment cannot start now.
+    fn is_taken(self) -> bool {
+        self.status.read().task.is_some() || self.lost.read().is_some()
+    }
+
+    /// What is being recorded, at any page's request, and a way to end it early.
     fn progress(self) -> AnyView {
         let task = Memo::new(move |_| self.status.read().task.clone());
         let stop = move |_| spawn_local(async move { drop(self.ask(Request::Stop).await) });

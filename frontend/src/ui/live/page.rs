@@ -59,9 +59,9 @@ pub fn page(live: Live) -> AnyView {
             <span class="pulse" class:ended=move || state() != "Live" role="status" data-behind-ms=behind_ms>{state}</span>
             <span class="clip muted">{move || live.status.read().devices.join(", ")}</span>
             <form class="capture pushed" on:submit=submit(capture)>
-                {move || task.busy.get().then(|| live.progress())}
+                {live.progress()}
                 <label>"Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />" frames"</label>
-                <button class="action primary" disabled=move || task.busy.get() || live.lost.read().is_some()>"Capture"</button>
+                <button class="action primary" disabled=move || task.busy.get() || live.is_taken()>"Capture"</button>
             </form>
         </header>
         {failure(live.lost)}
@@ -71,7 +71,7 @@ pub fn page(live: Live) -> AnyView {
             <aside>
                 <h2>"Experiment"</h2>
                 {select("Pass", options, move || pass.get(), move |path| pass.set(path))}
-                {trials::form(live, target)}
+                {trials::form(live, target, None)}
                 <h2>"Edited shaders"</h2>
                 {list(Memo::new(move |_| live.status.read().edited.clone()), "Capture some frames, choose a shader, and press Edit.", edit)}
                 <h2>"Captures"</h2>

@@ -11,7 +11,7 @@ use crate::ui::fetch::Remote;
 use crate::ui::forms::{Task, button, check, failure, modal, submit};
 use crate::ui::store::Store;
 
-pub fn form(live: Live, target: impl Fn() -> Option<Target> + 'static) -> AnyView {
+pub fn form(live: Live, target: impl Fn() -> Option<Target> + 'static, progress: Option<AnyView>) -> AnyView {
     let (task, ticks) =
         (Task::default(), Vec::from_iter(Change::ALL.iter().map(|&it| (it, RwSignal::new(true)))));
     let boxes = ticks.iter().map(|&(change, tick)| check(change.title(), tick)).collect_view();
@@ -27,8 +27,8 @@ pub fn form(live: Live, target: impl Fn() -> Option<Target> + 'static) -> AnyVie
             <p class="remark">"Frames take turns with and without each change, so the picture flickers."</p>
             {failure(task.error)}
             <div class="buttons">
-                {move || task.busy.get().then(|| live.progress())}
-                <button class="action primary" disabled=move || task.busy.get() || live.lost.read().is_some()>"Run"</button>
+                {progress}
+                <button class="action primary" disabled=move || task.busy.get() || live.is_taken()>"Run"</button>
             </div>
         </form>
     }
@@ -54,7 +54,7 @@ fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
     modal(
         "Experiment",
         move || is_open.set(false),
-        view! { <p>{said}</p>{form(live, move || Some(target()?.0))} },
+        view! { <p>{said}</p>{form(live, move || Some(target()?.0), Some(live.progress()))} },
     )
 }
 
