@@ -127,6 +127,8 @@ test("the graphs move, an experiment opens its result, and the end is told", asy
 });
 
 test("an experiment can be stopped after a reload", async ({ page, running }) => {
+  // With the most rounds, it cannot end by itself meanwhile.
+  await page.route("**/viewer/live", (route) => route.continue({ postData: route.request().postData().replace('"rounds":10', '"rounds":200') }));
   await page.goto(running.url);
   await button(page, "Run").click();
   await expect(page.getByText(/Experiment: round [2-9]/)).toBeVisible();

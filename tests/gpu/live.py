@@ -1,5 +1,6 @@
 """Experiments name known bottlenecks, an edit halves a time, and the graphs have counters."""
 
+import atexit
 import json
 import os
 import subprocess
@@ -20,6 +21,7 @@ class Running:
         Path("image.end").unlink(missing_ok=True)
         line = f"ergscope record --live --port 0 --no-open -o live.ergs {flags} -- {command}"
         self.process = subprocess.Popen(line.split(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        atexit.register(Path("image.end").resolve().touch)
         self.base, self.token = self.process.stdout.readline().strip().split("/live#")
         while not self.get("viewer/live?after_ms=0")["points"]:
             pass
@@ -33,7 +35,9 @@ class Running:
         return self.get("viewer/live", request)
 
     def image(self):
-        time.sleep(0.3)
+        for _ in range(2):
+            Path("image").unlink(missing_ok=True)
+            time.sleep(0.3)
         return Path("image").read_bytes()
 
     def end(self):
@@ -57,10 +61,12 @@ def edit(api, command, whole, half, broken):
     file = running.ask({"capture": {"frames": 5}})["saved"]["file"]
     shader = next(it for it in report(file, "shaders") if it["name"] == "heavy.frag")
     draft, original = running.ask({"open": {"hash": shader["hash"], "form": "source"}})["draft"], running.image()
+    time.sleep(1)
     running.ask({"apply": draft | {"text": draft["text"].replace(whole, half)}})
     measured, changed = running.ask("measure"), running.image()
+    clocks = [measured[side]["clock_mhz"] for side in ["before", "after"]]
     ratio = measured["after"]["erg_time"]["median_ns"] / measured["before"]["erg_time"]["median_ns"]
-    check(abs(ratio / 0.5 - 1) < 0.05 and changed != original, f"{api}: half the loop takes {ratio:.3f} of the time: {measured}")
+    check(abs(ratio / 0.5 - 1) < 0.05 and changed != original, f"{api}: half the loop takes {ratio:.3f} of the time, at {clocks} MHz")
     errors = running.ask({"apply": draft | {"text": draft["text"].replace(whole, broken)}})["errors"]
     line = draft["text"].split(whole)[0].count("\n") + 1
     check(errors[0]["line"] == line and running.image() == changed, f"{api}: a mistake in line {line}: {errors}")

@@ -117,9 +117,28 @@ pub struct Reading {
     pub erg_time: Option<Estimate>,
     pub gpu_time: Option<Estimate>,
     pub frame_time: Option<Estimate>,
+    /// The lowest and the highest that was sampled meanwhile.
+    pub clock_mhz: Option<(f64, f64)>,
     pub resources: Resources,
     /// Each reason's share, in percent.
     pub stalls: Vec<(String, f64)>,
+}
+
+impl Reading {
+    /// Why the GPU's clock may have made the difference to `after`. An idle GPU lowers it, to as little as a sixth.
+    pub fn doubt(&self, after: &Self) -> Option<String> {
+        let idles = |it: &Self| {
+            it.gpu_time.zip(it.frame_time).is_some_and(|(gpu, all)| gpu.median_ns < all.median_ns / 2)
+        };
+        match self.clock_mhz.zip(after.clock_mhz).map(|(old, new)| (old.0.min(new.0), old.1.max(new.1))) {
+            Some((low, high)) => (high > 1.05 * low).then(|| {
+                format!("The GPU's clock moved between {low:.0} and {high:.0} MHz, and that is in these times. Revert, and apply it again.")
+            }),
+            None => (idles(self) || idles(after)).then(|| {
+                "The GPU idles for most of the frame, so it may have changed its clock, which would be in these times.".into()
+            }),
+        }
+    }
 }
 
 /// Each request fills its own part.
@@ -132,7 +151,37 @@ pub struct Answer {
     pub errors: Vec<Diagnostic>,
     /// Whether the program has been seen to run as asked.
     pub is_in_effect: bool,
+    /// After `Measure`, what weakens the comparison.
     pub note: Option<String>,
     pub before: Option<Reading>,
     pub after: Option<Reading>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_moved_or_may_have_is_told() {
+        let reading = |gpu_ns, clock_mhz| {
+            let time = |ns| Some(Estimate { median_ns: ns, low_ns: ns, high_ns: ns });
+            let (capture, frames, erg_time, resources, stalls) = Default::default();
+            Reading {
+                capture,
+                frames,
+                erg_time,
+                gpu_time: time(gpu_ns),
+                frame_time: time(100),
+                clock_mhz,
+                resources,
+                stalls,
+            }
+        };
+        let steady = reading(10, Some((1980.0, 1980.0)));
+        assert!(
+            steady.doubt(&reading(10, Some((345.0, 840.0)))).unwrap().contains("between 345 and 1980 MHz")
+        );
+        assert!(reading(90, None).doubt(&reading(10, None)).unwrap().contains("idles"));
+        assert_eq!((steady.doubt(&steady), reading(90, None).doubt(&reading(80, None))), (None, None));
+    }
 }

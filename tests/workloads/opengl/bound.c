@@ -97,7 +97,7 @@ void bound(void) {
         glGetIntegerv(GL_CURRENT_PROGRAM, &in_use);
         glGetIntegerv(GL_SCISSOR_BOX, box);
         REQUIRE(in_use == (GLint)tinted && box[2] == 3 && glIsEnabled(GL_BLEND) && !glIsEnabled(GL_SCISSOR_TEST));
-        if (!frames) {
+        if (!frames && access("image", F_OK)) {
             FILE *file = fopen("image.next", "w");
             fprintf(file, "%u", image_hash());
             REQUIRE(fclose(file) == 0 && rename("image.next", "image") == 0);

@@ -37,7 +37,7 @@ struct Cli {
     /// How many frames to submit, or 0 to run until killed [default: 10; demo: 60; bench: 1000; case: 3]
     #[arg(long, global = true, value_name = "N")]
     frames: Option<u32>,
-    /// Write the last frame to this file, as binary PPM. With --frames 0, write each, and end once FILE.end exists
+    /// Write the last frame to this file, as binary PPM. With --frames 0, write one whenever FILE is missing, and end once FILE.end exists
     #[arg(long, global = true, value_name = "FILE")]
     image: Option<PathBuf>,
     /// The width and height of the image, in pixels

@@ -90,7 +90,10 @@ pub fn run(gpu: &Gpu, program: Option<Program>, Run { frames, image, death }: Ru
         if frames != Run::ENDLESS {
             frame_wall_ns.push(u64::try_from(wall.as_nanos())?);
         } else if let Some((read_back, path)) = read_back.as_ref().zip(image) {
-            read_back.save(gpu)?;
+            // Writing each would leave a GPU so idle that it lowers its clock.
+            if !path.exists() {
+                read_back.save(gpu)?;
+            }
             if Path::new(&format!("{}.end", path.display())).exists() {
                 break;
             }

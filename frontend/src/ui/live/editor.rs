@@ -84,7 +84,7 @@ fn comparison(before: Option<&Reading>, after: &Reading) -> AnyView {
             </tr></thead>
             <tbody>{rows}</tbody>
         </table>
-        {after.stalls.is_empty().then(|| view! { <p class="code-note">"Stalls need --counters, on an NVIDIA GPU."</p> })}
+        {after.stalls.is_empty().then(|| view! { <p class="code-note">"Stalls and the clock need --counters, on an NVIDIA GPU."</p> })}
     }
     .into_any()
 }
@@ -203,6 +203,7 @@ pub fn editor(live: Live, (name, opened): Opened, close: impl Fn() + 'static) ->
             <ul class="failure" role="alert" hidden=move || errors.read().is_empty()>{move || errors.get().into_iter().map(error).collect_view()}</ul>
             {failure(task.error)}
             {move || note.get().map(|text| view! { <p class="code-note" role="status">{text}</p> })}
+            {move || measured.read().note.clone().map(|text| view! { <p class="code-note doubtful">{text}</p> })}
             {move || measured.with(|it| Some(comparison(it.before.as_ref(), it.after.as_ref()?)))}
         </div>
     };
