@@ -71,6 +71,12 @@ export const test = base.extend({
   passTimed: recorded("pass", "demo --frames 3 --size 128"),
   labels: recorded("isolated", "case labels"),
   many: recorded("erg", "case many"),
+  crashed: served("crashed", (file) => {
+    const layer = { LD_LIBRARY_PATH: binaries, VK_LAYER_PATH: join(root, "tests/layer"), VK_INSTANCE_LAYERS: "VK_LAYER_ERGSCOPE_test" };
+    const env = { ...process.env, ...layer, TEST_LAYER_LOSE_AT: "184", TEST_LAYER_FAULT_IN: "2" };
+    const run = () => ergscope(["record", "-o", file, "--on-crash", "--", workloads, "case", "fault", "--frames", "30"], { env });
+    expect(run).toThrow("The device was lost");
+  }),
   workedCase: served("worked-case", (file) => execFileSync(join(binaries, "examples/worked-case"), [file])),
   vulkanCounters: fromH200("vulkan-counters"),
   cudaStalls: fromH200("cuda-stalls"),

@@ -31,6 +31,7 @@ word_enum! {
         Details = "details",
         Findings = "findings",
         Experiment = "experiment",
+        Crash = "crash",
     }
 }
 
@@ -96,10 +97,12 @@ impl ViewState {
     /// How a capture opens without a link.
     pub fn first(overview: &Overview) -> Self {
         let scope = overview.typical_frame.map_or(Scope::All, Scope::frame);
-        let is_experiment = overview.about.experiment().is_some();
-        // Its first frame ran without a change.
-        let (scope, panel) =
-            if is_experiment { (Scope::frame(0), Panel::Experiment) } else { (scope, Panel::default()) };
+        let (scope, panel) = match overview.about.experiment() {
+            // Its first frame ran without a change.
+            Some(_) => (Scope::frame(0), Panel::Experiment),
+            None if overview.has_crash() => (Scope::All, Panel::Crash),
+            None => (scope, Panel::default()),
+        };
         Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
     }
 

@@ -12,6 +12,7 @@ use ergscope_analysis::Analysis;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
 use ergscope_model::counters::{Counters, GraphQuery};
+use ergscope_model::crash::Crash;
 use ergscope_model::experiment::Results;
 use ergscope_model::findings::Findings;
 use ergscope_model::stalls::{StallQuery, Stalls};
@@ -105,6 +106,7 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .query::<Selection>()
         .reply::<Findings>();
     routes
+        .get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash)
         .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
         .reply::<Option<Results>>();
     routes
@@ -166,6 +168,10 @@ async fn stalls(
 
 async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findings> {
     open.walk(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
+}
+
+async fn crash(open: Open) -> Reply<Option<Crash>> {
+    open.walk(Scope::All, Analysis::crash).await.map(Json)
 }
 
 async fn experiment(open: Open) -> Reply<Option<Results>> {

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use ergscope_analysis::SourceDir;
 use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
 use ergscope_model::{Api, Notice, NoticeKind, Timing};
-use ergscope_recorder::{Options, Reached, Replacement, Traced};
+use ergscope_recorder::{Options, Reached, Replacement, Traced, Trigger};
 use progress::{Spinner, is_incompatibility};
 use trigger::TriggerArgs;
 
@@ -47,6 +47,8 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("sampled").multiple(true)))]
+#[command(group(clap::ArgGroup::new("watched").multiple(true)
+    .conflicts_with_all(["frames", "delay", "duration", "on_key", "live", "experiment"])))]
 struct Flags {
     /// Where to write the capture [default: PROGRAM.ergs, or the next free name]
     #[arg(short, long, value_name = "FILE")]
@@ -97,6 +99,12 @@ struct Flags {
     #[arg(long, value_name = "N", requires = "experiment", default_value_t = USUAL_ROUNDS,
         value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MOST_ROUNDS)))]
     rounds: u32,
+    /// Leave breadcrumbs, so that a lost or hung Vulkan device is traced to its ergs, and a fault to its buffer
+    #[arg(long, group = "watched")]
+    crash_report: bool,
+    /// How long the GPU may pass no breadcrumb before it counts as hung
+    #[arg(long, value_name = "TIME", value_parser = trigger::length, default_value = "10s", requires = "watched")]
+    hang_after: std::time::Duration,
     /// A note to keep in the capture; may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
     tags: Vec<(String, String)>,
@@ -124,18 +132,25 @@ pub fn run(Args { replayable, command, flags }: Args) -> Result<ExitCode> {
 /// `rest` has the options that are no flags of both commands.
 fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> {
     let (program, program_args) = command.split_first().context("name a program")?;
+    let trigger = Trigger::from(args.trigger);
+    let hang_after = (args.crash_report || trigger.on_crash).then_some(args.hang_after);
+    ensure!(
+        hang_after.is_none() || matches!(args.api, Api::Auto | Api::Vulkan),
+        "crash reports are for Vulkan"
+    );
     let options = Options {
         output: args.output.unwrap_or_else(|| free_name(Path::new(program), args.live.live)),
         program: program.clone(),
         args: program_args.to_vec(),
         timing: args.timing,
         api: args.api,
-        trigger: args.trigger.into(),
+        trigger,
+        hang_after,
         sampling: (args.counters || args.stalls).then(|| args.sampling.sampling(program)).transpose()?,
         stalls: args.stalls,
         frame_range: args.frame_range,
-        // Their cost would be in every time, and no change could save it.
-        statistics: !args.no_statistics && args.experiment.is_none(),
+        // Their cost would be in every time, and no change could save it. A crash report must disturb little.
+        statistics: !args.no_statistics && args.experiment.is_none() && hang_after.is_none(),
         experiment: args.experiment.map(|it| Experiment { rounds: args.rounds, ..it }),
         driver_code: args.driver_code,
         source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?.into(),
@@ -187,13 +202,17 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         );
     }
     if args.strict {
-        let is_loss = |it: &Notice| matches!(it.kind(), Some(NoticeKind::Dropped | NoticeKind::ProbeFault));
+        let is_loss = |it: &Notice| {
+            matches!(it.kind(), Some(NoticeKind::Dropped | NoticeKind::ProbeFault | NoticeKind::Crash))
+        };
         let faults = outcome.notices.iter().filter(|it| is_incompatibility(it) || is_loss(it));
         let faults: Vec<_> = faults.map(|it| it.message.as_str()).collect();
         ensure!(faults.is_empty(), "--strict: the capture is not whole. {}", faults.join(" "));
-        // No hitch is good news.
+        // No hitch, or no crash, is good news.
         ensure!(
-            outcome.reached == Reached::Work || options.trigger.on_hitch.is_some(),
+            outcome.reached == Reached::Work
+                || options.trigger.on_hitch.is_some()
+                || options.trigger.on_crash,
             "--strict: nothing was recorded"
         );
     }

@@ -18,6 +18,7 @@ pub struct Spinner {
     bar: ProgressBar,
     /// It is explained at the first progress, once the signal is being handled.
     has_key: bool,
+    watching: &'static str,
     warns: bool,
     said: HashSet<String>,
 }
@@ -28,6 +29,11 @@ impl Spinner {
         Ok(Self {
             bar: ProgressBar::new_spinner().with_style(style),
             has_key: trigger.on_key,
+            watching: if trigger.on_hitch.is_some() {
+                "Watching for a hitch"
+            } else {
+                "Watching for a crash"
+            },
             warns,
             said: HashSet::new(),
         })
@@ -50,7 +56,7 @@ impl Observer for Spinner {
         let state = match state {
             _ if program_ended => "Waiting for the program's other processes (Ctrl-C stops)",
             State::Waiting => "Waiting for the trigger",
-            State::Watching => "Watching for a hitch",
+            State::Watching => self.watching,
             State::Recording => "Recording",
             State::Done => "Done, and waiting for the program to end",
         };
@@ -60,7 +66,8 @@ impl Observer for Spinner {
 
     fn notices(&mut self, notices: &[Notice]) {
         let is_urgent = |it: &&Notice| {
-            (self.warns && is_incompatibility(it)) || it.kind() == Some(NoticeKind::ProbeFault)
+            (self.warns && is_incompatibility(it))
+                || matches!(it.kind(), Some(NoticeKind::ProbeFault | NoticeKind::Crash))
         };
         for notice in notices.iter().filter(is_urgent).filter(|it| self.said.insert(it.message.clone())) {
             self.bar.suspend(|| say(&format!("Warning: {}", notice.message)));

@@ -24,9 +24,10 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     for device in &summary.about.devices {
         say(&format!("  Device: {}, {} timing", device.name, device.timing));
     }
-    match capture.experiment()? {
-        Some(results) => experiment(&results),
-        None => costs(&capture, &summary)?,
+    match (&summary.crash, capture.experiment()?) {
+        (Some(crash), _) => crash.sentences().iter().for_each(|it| say(&format!("  {it}"))),
+        (_, Some(results)) => experiment(&results),
+        _ => costs(&capture, &summary)?,
     }
     for notice in summary.notices.iter().filter(|notice| warns || !is_incompatibility(notice)) {
         say(&format!("  Notice (×{}): {}", count(notice.count), notice.text()));

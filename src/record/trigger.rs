@@ -23,14 +23,19 @@ pub struct TriggerArgs {
     /// Keep only the frames that take longer than this, such as 33ms, and five on each side
     #[arg(long, value_name = "TIME", value_parser = length, group = "ending")]
     on_hitch: Option<Duration>,
-    /// End the program once the frames, or the first hitch, have been recorded
+    /// Keep only the five frames before a lost or hung Vulkan device; implies --crash-report
+    #[arg(long, groups = ["ending", "watched"])]
+    on_crash: bool,
+    /// End the program once the frames, the first hitch or the crash have been recorded
     #[arg(long, requires = "ending")]
     then_stop: bool,
 }
 
 impl From<TriggerArgs> for Trigger {
-    fn from(TriggerArgs { frames, delay, duration, on_key, on_hitch, then_stop }: TriggerArgs) -> Self {
-        Self { frames, delay, duration, on_key, on_hitch, then_stop }
+    fn from(
+        TriggerArgs { frames, delay, duration, on_key, on_hitch, on_crash, then_stop }: TriggerArgs,
+    ) -> Self {
+        Self { frames, delay, duration, on_key, on_hitch, on_crash, then_stop }
     }
 }
 
@@ -38,7 +43,7 @@ fn frames(text: &str) -> Result<Range<u64>, ergscope_model::ParseError> {
     ergscope_model::parse_range(text).map(|frames| frames.start.into()..frames.end.into())
 }
 
-fn length(text: &str) -> Result<Duration, String> {
+pub fn length(text: &str) -> Result<Duration, String> {
     let length = humantime::parse_duration(text)
         .map_err(|error| format!("{error}; write it as 33ms, 1.5s or 2min"))?;
     if length.is_zero() { Err("it is no time at all".into()) } else { Ok(length) }

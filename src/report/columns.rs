@@ -178,3 +178,13 @@ pub const EXPERIMENT: &[Column] = &[
     ("rounds", "Rounds", Count),
     ("bound", "Bound by", Text),
 ];
+
+pub const CRASH: &[Column] = &[
+    ("erg", "Erg", Id),
+    ("progress", "Progress", Text),
+    ("name", "Command", Text),
+    ("pass", "Pass", Text),
+    ("shaders", "", Text),
+    ("shader_names", "Shaders", Text),
+    ("queue", "Queue", Text),
+];

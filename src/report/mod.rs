@@ -56,6 +56,7 @@ enum Table {
     Counters,
     Findings,
     Experiment,
+    Crash,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -92,6 +93,12 @@ fn print(
     match table {
         Table::Summary => {
             let summary = capture.summary(filter)?;
+            summary
+                .crash
+                .iter()
+                .filter(|_| format == Format::Table)
+                .flat_map(|it| it.sentences())
+                .for_each(|it| say(&it));
             match format {
                 Format::Table => sink::fields(out, columns::SUMMARY, &summary),
                 Format::Json => sink::object(out, &summary),
@@ -138,6 +145,13 @@ fn print(
             let results = capture.experiment()?.ok_or_else(missing)?;
             [&results.verdict.conclusion].into_iter().chain(&results.verdict.caveats).for_each(|it| say(it));
             all(Sink::new(out, format, columns::EXPERIMENT), &results.rows)
+        }
+        Table::Crash => {
+            let missing =
+                || Error::NotFound("this capture holds no crash; record with --crash-report".into());
+            let crash = capture.crash()?.ok_or_else(missing)?;
+            crash.sentences().iter().for_each(|it| say(it));
+            all(Sink::new(out, format, columns::CRASH), &crash.ergs)
         }
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);

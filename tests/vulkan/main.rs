@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod crashes;
 mod marks;
 mod queues;
 mod supply;

@@ -96,5 +96,12 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
         ergs,
         covers_ns,
     };
-    Batch { start_ns, end_ns, events, losses: losses.into_iter().map(lost).collect(), has_ranges }
+    Batch {
+        start_ns,
+        end_ns,
+        events,
+        losses: losses.into_iter().map(lost).collect(),
+        has_ranges,
+        ..Batch::default()
+    }
 }

@@ -51,6 +51,10 @@ pub fn is_stopped() -> bool {
     ORDER.load(Relaxed) >= Order::Stop as u8
 }
 
+pub fn stop() {
+    obey(Order::Stop as u8);
+}
+
 pub(crate) fn obey(order: u8) {
     let _ = ORDER.fetch_update(Relaxed, Relaxed, |old| (old < Order::Stop as u8).then_some(order));
 }

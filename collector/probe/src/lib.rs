@@ -31,6 +31,9 @@ pub const TIMING_VARIABLE: &str = "ERGSCOPE_TIMING";
 pub const NO_STATISTICS_VARIABLE: &str = "ERGSCOPE_NO_STATISTICS";
 pub const DRIVER_CODE_VARIABLE: &str = "ERGSCOPE_DRIVER_CODE";
 
+/// Set by `--crash-report`, to the milliseconds without progress that make a hang.
+pub const CRASH_VARIABLE: &str = "ERGSCOPE_CRASH_REPORT";
+
 /// Set by `--on-key`.
 pub const KEY_VARIABLE: &str = "ERGSCOPE_KEY";
 
@@ -64,7 +67,7 @@ pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
 #[cold]
 fn fault(panic: Box<dyn std::any::Any + Send>) {
     static FIRST: Once = Once::new();
-    arming::obey(arming::Order::Stop as u8);
+    arming::stop();
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
     FIRST.call_once(|| drop(catch_unwind(|| notice(NoticeKind::ProbeFault, text, 1))));

@@ -73,6 +73,8 @@ pub enum Record {
         codes: Vec<(Stage, Arc<[u8]>)>,
         executables: Vec<Executable>,
     },
+    /// It comes before the submits that were under way.
+    Crash(ergscope_model::crash::Loss),
     /// What became of a live edit. The error is the driver's log, or the probe's reason.
     Applied {
         number: usize,
@@ -164,6 +166,8 @@ pub struct Batch {
     /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
     /// has none of its own.
     pub has_ranges: bool,
+    /// Of each erg, in a batch that a crash has cut short.
+    pub progress: Vec<ergscope_model::crash::Progress>,
 }
 
 /// Ergs that lack something, for one reason.

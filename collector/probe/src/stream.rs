@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use ergscope_model::NoticeKind;
 
-use crate::arming::{self, Order};
+use crate::arming;
 use crate::record::{Message, Record};
 use crate::{SOCKET_VARIABLE, guard, os, wire};
 
@@ -135,7 +135,7 @@ fn connect(path: std::ffi::OsString) -> Option<UnixStream> {
                 Message::Plan(plan) => crate::steering::adopt(plan),
             }
         }
-        arming::obey(Order::Stop as u8);
+        arming::stop();
     });
     socket
 }

@@ -9,6 +9,7 @@ use ergscope_model::{DeviceInfo, FrameSource, Notice, NoticeKind, SpanKind, Timi
 use ergscope_probe::record::{Batch, Event, Record};
 
 use crate::counters::Counters;
+use crate::crash::Crash;
 use crate::cuda::Cuda;
 use crate::listen::{Key, Process};
 use crate::losses::Losses;
@@ -54,6 +55,7 @@ pub struct Assembler {
     reached: Reached,
     tables: Tables,
     counters: Counters,
+    crash: Crash,
     cuda: Cuda,
     sources: HashMap<Key, Source>,
     queues: HashMap<Key, (nesting::Queue, usize)>,
@@ -201,6 +203,11 @@ impl Assembler {
             Record::Samples { counter, samples } => {
                 self.counters.add_samples(counter, samples, self.tables.origin_ns)
             }
+            Record::Crash(loss) => {
+                self.reached = Reached::Work;
+                self.notice(NoticeKind::Crash, loss.cause.words().into());
+                self.crash.lose(loss);
+            }
             Record::Settled
             | Record::EndsFrames
             | Record::Key
@@ -242,7 +249,9 @@ impl Assembler {
         for mut batch in batches {
             rebase(&mut batch, *origin_ns);
             end_ns = end_ns.max(batch.end_ns.unwrap_or(0));
+            let (first, progress) = (rows.next_erg, std::mem::take(&mut batch.progress));
             queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
+            self.crash.add(first..rows.next_erg, progress);
         }
 
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
@@ -288,6 +297,7 @@ impl Assembler {
         self.cuda.release_settled(&mut self.tables);
         self.tables.write(writer)?;
         self.counters.write(writer)?;
+        self.crash.write(writer)?;
         let row = |Notice { code, message, count, percent_gpu_time }| schema::Notice {
             code,
             message,

@@ -13,7 +13,8 @@ use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
 use ergscope_probe::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
 use ergscope_probe::steering::STEERING_VARIABLE;
 use ergscope_probe::{
-    DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE, TIMING_VARIABLE,
+    CRASH_VARIABLE, DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE,
+    TIMING_VARIABLE,
 };
 use tempfile::{NamedTempFile, TempDir};
 
@@ -133,6 +134,7 @@ pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket
         (LAYER_SWITCH, on(records(Api::Vulkan))),
         (NO_STATISTICS_VARIABLE, on(!options.statistics)),
         (DRIVER_CODE_VARIABLE, on(options.driver_code)),
+        (CRASH_VARIABLE, options.hang_after.map(|it| it.as_millis().to_string())),
         (KEY_VARIABLE, on(options.trigger.on_key)),
         (REPLACING_VARIABLE, on(!options.replacements.is_empty())),
         (STEERING_VARIABLE, on(steers)),

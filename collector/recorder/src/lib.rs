@@ -4,6 +4,7 @@
 
 mod assemble;
 mod counters;
+mod crash;
 mod cubin;
 mod cuda;
 mod driver;
@@ -66,6 +67,8 @@ pub struct Options {
     /// Whether ergs get pipeline statistics, and whether the driver is asked for the text of its code.
     pub statistics: bool,
     pub driver_code: bool,
+    /// With a crash report, how long the GPU may make no progress before it counts as hung.
+    pub hang_after: Option<Duration>,
     pub source_dir: Arc<SourceDir>,
     pub replacements: Vec<Replacement>,
     pub replayable: Option<Traced>,
@@ -136,6 +139,8 @@ fn about(options: &Options) -> About {
         ("stalls", options.stalls.then(|| "on".to_owned())),
         ("statistics", (!options.statistics).then(|| "off".to_owned())),
         ("driver_code", options.driver_code.then(|| "on".to_owned())),
+        ("crash_report", options.hang_after.map(|it| format!("hang after {}", length(it)))),
+        ("on_crash", trigger.on_crash.then(|| "on".to_owned())),
         ("replayable", options.replayable.map(|traced| traced.to_string())),
         ("replay", options.replayed.as_ref().map(|_| "on".to_owned())),
         ("frame_range", options.frame_range.clone()),

@@ -11,6 +11,7 @@ use vulkanalia_sys as vk;
 
 use crate::Map;
 use crate::args::Action;
+use crate::crash::crumbs::Trail;
 use crate::device::Device;
 use crate::programs::Bound;
 use crate::recorded::{Loss, Recorded};
@@ -155,6 +156,7 @@ impl Recording {
         if !is_stamped_within {
             end_query(writer);
         }
+        writer.ergs += 1;
         tracker.after_erg(writer, start, call, counted);
         if is_stamped_within {
             end_query(writer);
@@ -171,6 +173,9 @@ pub struct StampWriter {
     pub views: u32,
     /// The current render pass, if stamps cut it into pieces.
     pub split: Option<Split>,
+    /// How many have been recorded, with those of secondary command buffers.
+    pub ergs: u32,
+    pub trail: Option<Trail>,
 }
 
 impl Stamper for StampWriter {
@@ -179,11 +184,19 @@ impl Stamper for StampWriter {
         // SAFETY: the buffer is recording, and the tracker asks for a stamp only where one is allowed.
         unsafe {
             let Some(split) = &self.split else {
+                if let Some(trail) = self
+                    .trail
+                    .as_mut()
+                    .filter(|_| !self.inside_pass || crate::crash::marker(device).is_some())
+                {
+                    trail.drop_crumb(device, buffer, self.ergs);
+                }
                 let wait = !self.inside_pass && device.policy.waits_before_stamp();
                 return self.lease.write(device, buffer, self.views, wait).ok();
             };
             self.lease.reserve(device, 1).ok()?;
             split.end(device, buffer);
+            self.trail.iter_mut().for_each(|trail| trail.drop_crumb(device, buffer, self.ergs));
             let slot = self.lease.write(device, buffer, 1, true);
             split.begin(device, buffer, Piece::Middle);
             slot.ok()

@@ -39,7 +39,7 @@ macro_rules! commands {
 
         pub fn device_hook(name: &str) -> vk::PFN_vkVoidFunction {
             match name {
-                _ if !ergscope_probe::steering::is_on() && hooks::STEERED_ONLY.iter().any(|it| name.starts_with(it)) => None,
+                _ if hooks::is_unwanted(name) => None,
                 $($core_name => erase!(hooks::$core, $core_type),)+
                 $($($hook_name)|+ => erase!(hooks::$hook, $hook_type),)+
                 _ => None,
@@ -86,6 +86,12 @@ commands! {
         cmd_bind_pipeline: PFN_vkCmdBindPipeline = "vkCmdBindPipeline",
         destroy_pipeline_layout: PFN_vkDestroyPipelineLayout = "vkDestroyPipelineLayout",
         cmd_set_scissor: PFN_vkCmdSetScissor = "vkCmdSetScissor",
+        get_query_pool_results: PFN_vkGetQueryPoolResults = "vkGetQueryPoolResults",
+        wait_for_fences: PFN_vkWaitForFences = "vkWaitForFences",
+        create_buffer: PFN_vkCreateBuffer = "vkCreateBuffer",
+        get_fence_status: PFN_vkGetFenceStatus = "vkGetFenceStatus",
+        queue_wait_idle: PFN_vkQueueWaitIdle = "vkQueueWaitIdle",
+        device_wait_idle: PFN_vkDeviceWaitIdle = "vkDeviceWaitIdle",
         destroy_buffer: PFN_vkDestroyBuffer = "vkDestroyBuffer",
         destroy_image: PFN_vkDestroyImage = "vkDestroyImage",
         create_render_pass: PFN_vkCreateRenderPass = "vkCreateRenderPass",
@@ -135,6 +141,10 @@ commands! {
         cmd_set_scissor_with_count: PFN_vkCmdSetScissorWithCount =
             "vkCmdSetScissorWithCountEXT" | "vkCmdSetScissorWithCount",
         cmd_set_color_blend_enable: PFN_vkCmdSetColorBlendEnableEXT = "vkCmdSetColorBlendEnableEXT",
+        wait_semaphores: PFN_vkWaitSemaphores = "vkWaitSemaphoresKHR" | "vkWaitSemaphores",
+        acquire_next_image: PFN_vkAcquireNextImageKHR = "vkAcquireNextImageKHR",
+        get_buffer_device_address: PFN_vkGetBufferDeviceAddress =
+            "vkGetBufferDeviceAddressKHR" | "vkGetBufferDeviceAddressEXT" | "vkGetBufferDeviceAddress",
         cmd_bind_shaders: PFN_vkCmdBindShadersEXT = "vkCmdBindShadersEXT",
         create_render_pass2: PFN_vkCreateRenderPass2 = "vkCreateRenderPass2KHR" | "vkCreateRenderPass2",
         cmd_begin_render_pass2: PFN_vkCmdBeginRenderPass2 =
@@ -275,14 +285,11 @@ commands! {
         cmd_bind_pipeline_shader_group: PFN_vkCmdBindPipelineShaderGroupNV = "vkCmdBindPipelineShaderGroupNV",
     }
     core_calls {
-        get_query_pool_results: PFN_vkGetQueryPoolResults = "vkGetQueryPoolResults",
         cmd_write_timestamp: PFN_vkCmdWriteTimestamp = "vkCmdWriteTimestamp",
         create_fence: PFN_vkCreateFence = "vkCreateFence",
         destroy_fence: PFN_vkDestroyFence = "vkDestroyFence",
         reset_fences: PFN_vkResetFences = "vkResetFences",
-        wait_for_fences: PFN_vkWaitForFences = "vkWaitForFences",
         reset_command_pool: PFN_vkResetCommandPool = "vkResetCommandPool",
-        create_buffer: PFN_vkCreateBuffer = "vkCreateBuffer",
         get_buffer_memory_requirements: PFN_vkGetBufferMemoryRequirements = "vkGetBufferMemoryRequirements",
         allocate_memory: PFN_vkAllocateMemory = "vkAllocateMemory",
         free_memory: PFN_vkFreeMemory = "vkFreeMemory",
@@ -290,6 +297,8 @@ commands! {
         map_memory: PFN_vkMapMemory = "vkMapMemory",
     }
     optional_calls {
+        cmd_write_buffer_marker: PFN_vkCmdWriteBufferMarkerAMD = "vkCmdWriteBufferMarkerAMD",
+        get_device_fault_info: PFN_vkGetDeviceFaultInfoEXT = "vkGetDeviceFaultInfoEXT",
         reset_query_pool: PFN_vkResetQueryPool = "vkResetQueryPoolEXT",
         get_calibrated_timestamps: PFN_vkGetCalibratedTimestampsKHR =
             "vkGetCalibratedTimestampsKHR" | "vkGetCalibratedTimestampsEXT",

@@ -10,7 +10,9 @@ use parking_lot::{Mutex, RwLock};
 use vulkanalia_sys::{self as vk, Handle};
 
 use crate::Map;
+use crate::addresses::{Addresses, Object};
 use crate::commands::Next;
+use crate::crash::Watch;
 use crate::ffi::{check, dispatch_key};
 use crate::instance::Adapter;
 use crate::kit::Kit;
@@ -42,6 +44,8 @@ pub struct Device {
     pub objects: Objects,
     /// `None` unless the layer is steered.
     pub store: Option<Arc<Store>>,
+    /// `None` without `--crash-report`.
+    pub watch: Option<Watch>,
     pub habit: Habit,
     /// The [`crate::readback::Pending::weight`] of the submits that have not been read.
     pub unread_weight: AtomicUsize,
@@ -64,6 +68,7 @@ pub struct Objects {
     pub statistics_pools: Map<vk::QueryPool, ()>,
     pub render_passes: Map<vk::RenderPass, RenderPass>,
     pub swapchains: Map<vk::SwapchainKHR, ObjectId>,
+    pub addresses: Arc<Mutex<Addresses>>,
     names: Map<(vk::ObjectType, u64), Arc<str>>,
 }
 
@@ -117,7 +122,19 @@ pub enum Owned {
 
 impl Objects {
     pub fn name<H: Handle<Repr = u64>>(&self, object: H) -> Option<Arc<str>> {
-        self.names.get(&(H::TYPE, object.as_raw())).map(|name| Arc::clone(&name))
+        self.name_of((H::TYPE, object.as_raw()))
+    }
+
+    pub fn name_of(&self, object: Object) -> Option<Arc<str>> {
+        self.names.get(&object).map(|name| Arc::clone(&name))
+    }
+
+    /// For a buffer or an image that is about to be destroyed.
+    pub fn free<H: Handle<Repr = u64>>(&self, object: H) {
+        if crate::crash::HANG_AFTER.is_some() {
+            self.addresses.lock().free((H::TYPE, object.as_raw()), None, self.name(object));
+        }
+        self.forget_name(object);
     }
 
     /// An empty name removes the old one.
@@ -158,6 +175,7 @@ impl Device {
         // SAFETY: nothing uses these objects now, and `alive` keeps the probe's thread away from them.
         unsafe {
             DEVICES.remove(&dispatch_key(device));
+            self.watch.iter().filter_map(|watch| watch.listener.lock().take()).for_each(|it| it.end());
             for owned in self.owned.lock().drain(..) {
                 match owned {
                     Owned::QueryPool(pool) => (next.destroy_query_pool)(device, pool, null),

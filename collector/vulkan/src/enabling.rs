@@ -6,8 +6,9 @@ use std::ffi::{CStr, c_char};
 use vulkanalia_sys::{self as vk, StructureType as Type};
 
 use crate::chain::Copies;
+use crate::crash::Watch;
 use crate::ffi::slice;
-use crate::instance::{Adapter, EXECUTABLES, HOST_RESET};
+use crate::instance::{Adapter, BINDING_REPORTS, EXECUTABLES, FAULTS, HOST_RESET, MARKERS};
 
 type ExecutableFeatures = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR;
 
@@ -34,7 +35,8 @@ pub struct Additions {
     names: Vec<*const c_char>,
     copies: Copies,
     features: Box<vk::PhysicalDeviceFeatures>,
-    executables: Box<ExecutableFeatures>,
+    /// Structures of features that the program had not chained.
+    chained: Vec<Box<dyn std::any::Any>>,
     host_reset: Box<vk::PhysicalDeviceHostQueryResetFeatures>,
 }
 
@@ -115,6 +117,45 @@ impl Additions {
         Ok(())
     }
 
+    /// Enables an extension with the feature that it requires to be supported. `T` is its structure of features.
+    unsafe fn feature<T: Default + 'static>(
+        &mut self,
+        extension: &'static CStr,
+        info: &mut vk::DeviceCreateInfo,
+        enable: fn(&mut T),
+    ) -> bool {
+        let mut own = Box::<T>::default();
+        enable(&mut own);
+        let header = (&raw mut *own).cast::<vk::BaseInStructure>();
+        // SAFETY: `info` is valid, and `T` begins as every structure of a chain does.
+        unsafe {
+            match self.copies.edit(&mut info.next, (*header).s_type, enable) {
+                Ok(true) => {}
+                Ok(false) => (*header).next = std::mem::replace(&mut info.next, header.cast()).cast(),
+                Err(_) => return false,
+            }
+            self.chained.push(own);
+            self.extension(extension, info);
+        }
+        true
+    }
+
+    pub unsafe fn crash_report(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> Watch {
+        let faults = |it: &mut vk::PhysicalDeviceFaultFeaturesEXT| it.device_fault = vk::TRUE;
+        let reports =
+            |it: &mut vk::PhysicalDeviceAddressBindingReportFeaturesEXT| it.report_address_binding = vk::TRUE;
+        // SAFETY: `info` is valid.
+        unsafe {
+            if adapter.has_markers {
+                self.extension(MARKERS, info);
+            }
+            if adapter.has_binding_reports {
+                self.feature(BINDING_REPORTS, info, reports);
+            }
+            Watch::new(adapter.has_markers, adapter.has_faults && self.feature(FAULTS, info, faults))
+        }
+    }
+
     /// Returns the flags with which pipelines keep what the layer will ask about.
     pub unsafe fn executables(
         &mut self,
@@ -125,19 +166,13 @@ impl Additions {
         if !adapter.has_executables {
             return Flags::empty();
         }
-        let enable = |it: &mut ExecutableFeatures| it.pipeline_executable_info = vk::TRUE;
-        // SAFETY: `info` is valid. The extension requires that its feature is supported.
-        unsafe {
-            match self.copies.edit(&mut info.next, self.executables.s_type, enable) {
-                Ok(true) => {}
-                Ok(false) => {
-                    enable(&mut self.executables);
-                    self.executables.next = info.next.cast_mut();
-                    info.next = (&raw const *self.executables).cast();
-                }
-                Err(_) => return Flags::empty(),
-            }
-            self.extension(EXECUTABLES, info);
+        // SAFETY: `info` is valid.
+        if !unsafe {
+            self.feature(EXECUTABLES, info, |it: &mut ExecutableFeatures| {
+                it.pipeline_executable_info = vk::TRUE
+            })
+        } {
+            return Flags::empty();
         }
         let mut flags = Flags::CAPTURE_STATISTICS_KHR;
         let wants_code = std::env::var_os(ergscope_probe::DRIVER_CODE_VARIABLE).is_some();

@@ -15,6 +15,8 @@ static INSTANCES: LazyLock<Map<usize, Arc<Instance>>> = LazyLock::new(Map::defau
 pub struct Instance {
     pub handle: vk::Instance,
     pub is_passive: bool,
+    /// Whether the layer has seen to that.
+    has_debug_utils: bool,
     pub get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
     pub destroy: vk::PFN_vkDestroyInstance,
     properties: vk::PFN_vkGetPhysicalDeviceProperties,
@@ -41,6 +43,9 @@ pub struct Adapter {
     pub has_statistics: bool,
     pub has_executables: bool,
     pub has_host_reset: bool,
+    pub has_markers: bool,
+    pub has_faults: bool,
+    pub has_binding_reports: bool,
     pub offered: Offered,
     pub register_file: Option<RegisterFile>,
 }
@@ -54,6 +59,9 @@ impl Adapter {
 }
 
 pub const HOST_RESET: &CStr = c"VK_EXT_host_query_reset";
+pub const MARKERS: &CStr = c"VK_AMD_buffer_marker";
+pub const FAULTS: &CStr = c"VK_EXT_device_fault";
+pub const BINDING_REPORTS: &CStr = c"VK_EXT_device_address_binding_report";
 pub const EXECUTABLES: &CStr = c"VK_KHR_pipeline_executable_properties";
 
 /// How an instance reaches `vkGetPhysicalDeviceProperties2`.
@@ -72,12 +80,14 @@ impl Instance {
         get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
         properties2: Properties2,
         is_passive: bool,
+        has_debug_utils: bool,
     ) -> Option<()> {
         // SAFETY: the instance is live, and `load!` passes C strings.
         let get = |name| unsafe { get_proc_addr(handle, name) };
         let instance = Self {
             handle,
             is_passive,
+            has_debug_utils,
             get_proc_addr,
             destroy: load!(get, PFN_vkDestroyInstance, "vkDestroyInstance")?,
             properties: load!(get, PFN_vkGetPhysicalDeviceProperties, "vkGetPhysicalDeviceProperties")?,
@@ -218,6 +228,11 @@ impl Instance {
                 has_statistics: features.pipeline_statistics_query != vk::FALSE,
                 has_executables: self.properties2.is_some() && has(EXECUTABLES),
                 has_host_reset: self.properties2.is_some() && has(HOST_RESET),
+                has_markers: has(MARKERS),
+                has_faults: self.properties2.is_some() && has(FAULTS),
+                has_binding_reports: self.properties2.is_some()
+                    && self.has_debug_utils
+                    && has(BINDING_REPORTS),
                 offered: Offered::beside(&extensions),
                 register_file,
             }

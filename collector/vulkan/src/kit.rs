@@ -4,8 +4,10 @@ use std::ptr::{NonNull, null};
 
 use vulkanalia_sys::{self as vk, Handle};
 
+use crate::crash::crumbs::{BEGUN, Cell, ENDED};
 use crate::device::{Device, Owned};
 use crate::ffi::check;
+use crate::host_memory::HostBuffer;
 use crate::on_host::{self, Reading};
 use crate::plan::Run;
 use crate::slots::{Lease, Queries};
@@ -25,6 +27,8 @@ pub struct Kit {
     ends: Vec<[Lease; 2]>,
     /// Where the host reads the queries: all of them, in the order of the results.
     readings: Vec<Reading>,
+    /// With `--crash-report`, whether each run has begun or ended.
+    pub cells: Vec<Cell>,
 }
 
 struct Results {
@@ -77,6 +81,7 @@ impl Kit {
     pub fn release(mut self, device: &Device) {
         self.ends.clear();
         self.readings.clear();
+        self.cells.clear();
         device.free_kits.lock().push(self);
     }
 
@@ -96,6 +101,7 @@ impl Kit {
             results: None,
             ends: Vec::new(),
             readings: Vec::new(),
+            cells: Vec::new(),
         })
     }
 
@@ -139,6 +145,18 @@ impl Kit {
                     run.visit(&mut |recorded| self.readings.push(on_host::renew(device, recorded)));
                     self.readings.push(on_host::reset(device, &ends[1..], &ends[1..]));
                 }
+                let cell = device
+                    .watch
+                    .as_ref()
+                    .map(|_| Cell::take(device).ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY))
+                    .transpose()?;
+                if let Some(cell) = &cell {
+                    cell.clear();
+                    run.visit(&mut |recorded| {
+                        recorded.trail.iter().for_each(|it| it.cell.write(device, before, 0))
+                    });
+                    cell.write(device, before, BEGUN);
+                }
                 first.write(device, before, 1, wait)?;
                 check((next.end_command_buffer)(before))?;
 
@@ -163,6 +181,7 @@ impl Kit {
                     }
                     device.barrier(after, copied, (vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ));
                 }
+                self.cells.extend(cell.inspect(|cell| cell.write(device, after, ENDED)));
                 check((next.end_command_buffer)(after))?;
                 self.ends.push([first, last]);
                 arounds.push(Around { before, after });
@@ -171,34 +190,13 @@ impl Kit {
         }
     }
 
-    unsafe fn reserve_results(&mut self, device: &Device, words: usize) -> Result<vk::Buffer, vk::Result> {
+    fn reserve_results(&mut self, device: &Device, words: usize) -> Result<vk::Buffer, vk::Result> {
         if let Some(results) = self.results.as_ref().filter(|results| results.words >= words) {
             return Ok(results.buffer);
         }
         let words = words.next_power_of_two().max(512);
-        let (next, handle) = (&device.next, device.handle);
-        let size = words as u64 * WORD_BYTES;
-        let info =
-            vk::BufferCreateInfo { size, usage: vk::BufferUsageFlags::TRANSFER_DST, ..Default::default() };
-        let (mut buffer, mut needs, mut memory) = Default::default();
-        let mut mapped = std::ptr::null_mut();
-        // SAFETY: the device is live, and the memory type is one that the buffer allows and the host can map.
-        unsafe {
-            check((next.create_buffer)(handle, &info, null(), &mut buffer))?;
-            device.owned.lock().push(Owned::Buffer(buffer));
-            (next.get_buffer_memory_requirements)(handle, buffer, &mut needs);
-            let memory_type_index = readable_memory(&device.adapter.memory, needs.memory_type_bits)?;
-            let info = vk::MemoryAllocateInfo {
-                allocation_size: needs.size,
-                memory_type_index,
-                ..Default::default()
-            };
-            check((next.allocate_memory)(handle, &info, null(), &mut memory))?;
-            device.owned.lock().push(Owned::Memory(memory));
-            check((next.bind_buffer_memory)(handle, buffer, memory, 0))?;
-            check((next.map_memory)(handle, memory, 0, size, vk::MemoryMapFlags::empty(), &mut mapped))?;
-        }
-        let mapped = NonNull::new(mapped.cast()).ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)?;
+        let HostBuffer { buffer, mapped } = HostBuffer::new(device, words as u64 * WORD_BYTES)?;
+        let mapped = mapped.cast();
         self.results = Some(Results { buffer, mapped, words });
         Ok(buffer)
     }
@@ -232,15 +230,4 @@ impl Kit {
             return ticks.ok_or("their timestamps could not be read");
         }
     }
-}
-
-fn readable_memory(memory: &vk::PhysicalDeviceMemoryProperties, allowed: u32) -> Result<u32, vk::Result> {
-    let needed = vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
-    let with = |flags| {
-        let fits = |&number: &u32| memory.memory_types[number as usize].property_flags.contains(flags);
-        (0..memory.memory_type_count).filter(|number| allowed & (1 << number) != 0).find(fits)
-    };
-    with(needed | vk::MemoryPropertyFlags::HOST_CACHED)
-        .or(with(needed))
-        .ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)
 }

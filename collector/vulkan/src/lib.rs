@@ -8,16 +8,19 @@
 
 #![allow(unsafe_code)]
 
+mod addresses;
 mod args;
 mod chain;
 mod command_buffer;
 mod commands;
+mod crash;
 mod device;
 mod enabling;
 mod entry;
 mod executables;
 mod ffi;
 mod hooks;
+mod host_memory;
 mod instance;
 mod kit;
 mod offers;

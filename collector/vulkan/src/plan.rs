@@ -31,6 +31,14 @@ impl Run {
         self.recorded.iter().for_each(|recorded| recorded.visit(visit));
     }
 
+    /// Each with the position of its first erg in the run.
+    pub fn visit_placed(&self, visit: &mut impl FnMut(&Recorded, u32)) {
+        self.recorded.iter().fold(0, |first, recorded| {
+            recorded.visit_placed(first, visit);
+            first + recorded.ergs
+        });
+    }
+
     /// Its results lie as its first stamp, those of its command buffers, its last stamp, and its statistics.
     pub fn stamp_count(&self) -> usize {
         let mut count = 2;

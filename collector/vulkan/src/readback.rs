@@ -3,10 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::NoticeKind;
+use ergscope_model::crash::{Cause, Progress};
 use ergscope_probe::clock::{Anchor, GpuClock};
 use ergscope_probe::record::{Batch, Record};
 use vulkanalia_sys as vk;
 
+use crate::crash;
 use crate::device::{Device, Queue};
 use crate::ffi::check;
 use crate::kit::Kit;
@@ -51,7 +53,30 @@ impl Pending {
         weight
     }
 
-    pub fn read(self, device: &Device, queue: &Queue) -> Vec<Record> {
+    /// If a crash has cut it short, how far each run had come.
+    fn progress_at_crash(&mut self, device: &Device) -> Option<Vec<Vec<Progress>>> {
+        let (watch, kit) = device.watch.as_ref().zip(self.kit.as_ref().ok())?;
+        let runs: Vec<_> = self.runs.iter().map(|(run, _)| run).collect();
+        let cause = watch.wait(device, kit.fence, &runs, &kit.cells)?;
+        let _alive = Some(device.alive.read()).filter(|alive| **alive)?;
+        // SAFETY: `alive` is held.
+        let all = runs
+            .iter()
+            .zip(&kit.cells)
+            .map(|(run, cell)| unsafe { crash::crumbs::progress(run, cell) })
+            .collect();
+        // A GPU that hangs may still come to write its queries.
+        std::mem::forget(std::mem::replace(
+            &mut self.kit,
+            Err(if cause == Cause::Hang { "the GPU hung" } else { "the device was lost" }),
+        ));
+        Some(all)
+    }
+
+    pub fn read(mut self, device: &Device, queue: &Queue) -> Vec<Record> {
+        let progress = self.progress_at_crash(device);
+        let crash = progress.as_ref().and_then(|_| crash::report(device));
+        let mut progress = progress.into_iter().flatten();
         let count = self.runs.iter().map(|(run, _)| run.word_count()).sum();
         let mut ticks = self.kit.and_then(|kit| kit.ticks(device, count));
         let seen_ns = ergscope_probe::now_ns();
@@ -82,7 +107,8 @@ impl Pending {
                     counts,
                 }
             });
-            batches.push(resolve::batch(run, times));
+            batches
+                .push(Batch { progress: progress.next().unwrap_or_default(), ..resolve::batch(run, times) });
             run.arrive();
         }
         let estimated = (rest.is_ok() && !clock.is_calibrated()).then(|| Record::Notice {
@@ -91,6 +117,6 @@ impl Pending {
             count: 1,
         });
         let submit = Record::Submit { queue: queue.id, number: self.number, at_ns: self.at_ns, batches };
-        std::iter::once(submit).chain(estimated).collect()
+        crash.into_iter().chain([submit]).chain(estimated).collect()
     }
 }

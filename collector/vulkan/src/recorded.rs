@@ -10,6 +10,7 @@ use ergscope_probe::variants::Built;
 use parking_lot::Mutex;
 
 use crate::args::{self, Action, Values};
+use crate::crash::crumbs::Trail;
 use crate::on_host::Unread;
 use crate::plan::InFlight;
 use crate::resets::Reset;
@@ -141,6 +142,9 @@ pub struct Recorded {
     pub lists: Lists,
     pub secondaries: Vec<Arc<Recorded>>,
     pub variants: Vec<Built<Variant>>,
+    /// With those of its secondaries.
+    pub ergs: u32,
+    pub trail: Option<Trail>,
     pub lease: Lease,
     pub counts: Counts,
     /// The ergs that were not noted, because it was recorded while the probe waited for a trigger.
@@ -165,6 +169,21 @@ impl Recorded {
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.secondaries.iter().for_each(|secondary| secondary.visit(visit));
+    }
+
+    /// The same, each with the position of its first erg. Its own is `first`.
+    pub fn visit_placed(&self, mut first: u32, visit: &mut impl FnMut(&Self, u32)) {
+        visit(self, first);
+        let mut secondaries = self.secondaries.iter();
+        for op in self.lists.ops.iter().take_while(|_| !self.secondaries.is_empty()) {
+            first += match op {
+                Op::Execute => {
+                    secondaries.next().inspect(|it| it.visit_placed(first, visit)).map_or(0, |it| it.ergs)
+                }
+                Op::Erg { .. } | Op::OtherErg(_) => 1,
+                _ => 0,
+            };
+        }
     }
 
     /// The queries that must be reset before each run, without those of its secondaries.

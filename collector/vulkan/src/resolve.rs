@@ -91,7 +91,7 @@ pub fn batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
         covers_ns,
     };
     let losses = walk.losses.all.into_iter().map(lost).collect();
-    Batch { start_ns, end_ns, events: walk.events, losses, has_ranges: false }
+    Batch { start_ns, end_ns, events: walk.events, losses, ..Batch::default() }
 }
 
 struct Walk<'a> {

@@ -176,13 +176,19 @@ pub unsafe fn submit<I: SubmitInfo>(
                 span(name, SpanKind::Call, || call(&infos, if fence.is_null() { own_fence } else { fence }));
             if result != vk::Result::SUCCESS {
                 pending.runs.iter().for_each(|(run, _)| run.arrive());
+                crate::crash::note(&device, result);
                 return result;
             }
             // The program may reset its fence at any time, so the layer needs one of its own.
-            if !fence.is_null() && !own_fence.is_null() && call(&[], own_fence) != vk::Result::SUCCESS {
+            let fenced = if fence.is_null() || own_fence.is_null() { result } else { call(&[], own_fence) };
+            // The breadcrumbs of a lost device are still wanted.
+            if fenced != vk::Result::SUCCESS
+                && (fenced != vk::Result::ERROR_DEVICE_LOST || device.watch.is_none())
+            {
                 pending.kit = Err("the device was lost");
             }
             device.unread_weight.fetch_add(weight, Relaxed);
+            let device = Arc::clone(&device);
             let read = move || {
                 let records = pending.read(&device, &queue);
                 device.unread_weight.fetch_sub(weight, Relaxed);
@@ -192,6 +198,7 @@ pub unsafe fn submit<I: SubmitInfo>(
             result
         }
     };
+    crate::crash::note(&device, result);
     if ends_frame {
         guard(|| end_frame(None));
     }

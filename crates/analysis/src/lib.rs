@@ -5,6 +5,7 @@ pub mod cache;
 mod code;
 pub mod compare;
 mod cost;
+mod crash;
 mod experiment;
 mod findings;
 mod hardware;

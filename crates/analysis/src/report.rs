@@ -122,6 +122,7 @@ impl Analysis {
             frame_ms: frame_times(frames.clone()),
             about: self.capture.manifest().about.clone(),
             notices: self.index.catalog.notices.clone(),
+            crash: self.crash()?,
             experiment: self.experiment()?.map(|it| it.verdict),
             basis: measured([
                 ("duration_sum_ns", duration_sum_ns),

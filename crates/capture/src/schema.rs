@@ -1,5 +1,6 @@
 //! The tables. Every `id` is the row's position, from 0. Times count from the capture's start.
 
+use ergscope_model::crash::{Cause, Progress};
 use ergscope_model::driver::Resources;
 use ergscope_model::{CounterKind, ErgKind, PassKind, ProgramId, SpanKind, Stage, Statistics, TrackKind};
 
@@ -163,6 +164,27 @@ table! {
         target_ns: Option<u64>,
         draw_ns: Option<u64>,
         compute_ns: Option<u64>,
+    }
+}
+
+table! {
+    /// It has one row at most.
+    Crash in "crashes" {
+        cause: Cause,
+        breadcrumbs: String,
+        description: Option<String>,
+        known_buffers: u32,
+        known_images: u32,
+        /// A JSON array of [`ergscope_model::crash::Fault`].
+        faults: String,
+    }
+}
+
+table! {
+    /// The ergs of the submits that were under way at a crash.
+    Breadcrumb in "breadcrumbs" {
+        erg: u32,
+        progress: Progress,
     }
 }
 

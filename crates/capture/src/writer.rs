@@ -144,6 +144,8 @@ impl Writer {
         self.ensure::<schema::Source>()?;
         self.ensure::<schema::Replay>()?;
         self.ensure::<schema::Trial>()?;
+        self.ensure::<schema::Crash>()?;
+        self.ensure::<schema::Breadcrumb>()?;
         self.ensure::<schema::Counter>()?;
         self.ensure::<schema::CounterSample>()?;
         self.ensure::<schema::Stall>()?;

@@ -5,6 +5,7 @@ pub mod api;
 pub mod code;
 pub mod compare;
 pub mod counters;
+pub mod crash;
 pub mod driver;
 pub mod experiment;
 pub mod findings;

@@ -67,6 +67,8 @@ word_enum! {
         NotReplaced = "not_replaced",
         Experiment = "experiment",
         NotChanged = "not_changed",
+        Crash = "crash",
+        NoBreadcrumbs = "no_breadcrumbs",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -93,6 +95,7 @@ impl NoticeKind {
                 | Self::BeforeTrigger
                 | Self::NotReplaced
                 | Self::NotChanged
+                | Self::NoBreadcrumbs
         )
     }
 
@@ -192,6 +195,10 @@ impl NoticeKind {
                 them are left out. Totals over several frames mix them."
                 .into(),
             Self::NotChanged => format!("These ergs ran unchanged in {detail}."),
+            Self::Crash => format!("{detail}. Nothing was recorded after that."),
+            Self::NoBreadcrumbs => "These submits finished, but their breadcrumbs did not arrive. A crash report on this \
+                device could name the wrong ergs."
+                .into(),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."
             ),

@@ -26,6 +26,8 @@ pub struct Summary {
     pub notices: Vec<Notice>,
     /// Of the whole capture, if it is an experiment.
     pub experiment: Option<crate::experiment::Verdict>,
+    /// Of the whole capture, if the device was lost or hung under `--crash-report`.
+    pub crash: Option<crate::crash::Crash>,
     pub basis: Bases,
 }
 

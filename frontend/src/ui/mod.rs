@@ -5,6 +5,7 @@ mod canvas;
 mod captures;
 mod code;
 mod compare;
+mod crash;
 mod dashboard;
 mod details;
 mod dialogs;

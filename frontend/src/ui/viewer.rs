@@ -34,7 +34,6 @@ const PANELS: &[(Panel, &str)] = &[
     (Panel::Metrics, "Metrics"),
     (Panel::Details, "Details"),
     (Panel::Findings, "Findings"),
-    (Panel::Experiment, "Experiment"),
 ];
 
 #[component]
@@ -77,7 +76,10 @@ fn Viewer(overview: Overview) -> impl IntoView {
     set_title(&overview.name);
     let (has_frames, has_counters) = (overview.frames > 0, !overview.counters.is_empty());
     let is_reconstructed = overview.about.reconstructed;
-    let panels = &PANELS[..PANELS.len() - usize::from(overview.about.experiment().is_none())];
+    let experiment = overview.about.experiment().map(|_| (Panel::Experiment, "Experiment"));
+    let extra = experiment.into_iter().chain(overview.has_crash().then_some((Panel::Crash, "Crash")));
+    // A page shows one capture.
+    let panels = &*Vec::from_iter(PANELS.iter().copied().chain(extra)).leak();
     let store = Store::new(overview);
     provide_context(store);
     provide_context(Theme::watch());
@@ -96,6 +98,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Metrics => view! { <MetricsPanel /> }.into_any(),
         Panel::Details => view! { <Details /> }.into_any(),
         Panel::Findings => view! { <FindingsPanel /> }.into_any(),
+        Panel::Crash => super::crash::panel(store),
         Panel::Experiment => super::experiment::panel(store),
     };
     let basis = move || match panel.get() {
@@ -103,6 +106,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Details => "Times are measured",
         Panel::Stalls | Panel::Metrics => "Values are sampled",
         Panel::Findings => "Ranked by time",
+        Panel::Crash => "From breadcrumbs",
         Panel::Experiment => "Measured, with 95% intervals",
     };
     let all_counters = store.slice(|state| state.all_counters);

@@ -88,13 +88,20 @@ pub unsafe extern "system" fn extensions(
     unsafe {
         let next = Instance::of(physical).next.extensions;
         let mut have = 0;
-        if !SETTINGS.hides_calibration || next(physical, layer, &mut have, null_mut()) != vk::Result::SUCCESS
-        {
+        if !layer.is_null() || next(physical, layer, &mut have, null_mut()) != vk::Result::SUCCESS {
             return next(physical, layer, count, items);
         }
         let mut all = vec![vk::ExtensionProperties::default(); have as usize];
         let result = next(physical, layer, &mut have, all.as_mut_ptr());
-        all.retain(|it| !it.extension_name.as_cstr().to_bytes().ends_with(b"_calibrated_timestamps"));
+        all.retain(|it| {
+            !SETTINGS.hides_calibration
+                || !it.extension_name.as_cstr().to_bytes().ends_with(b"_calibrated_timestamps")
+        });
+        let named = |name| vk::ExtensionProperties {
+            extension_name: vk::StringArray::from_bytes(name),
+            spec_version: 1,
+        };
+        all.extend(crate::faults::extensions().map(named));
         answer(all.len(), count, items, |number, item| *item = all[number]);
         if (*count as usize) < all.len() { vk::Result::INCOMPLETE } else { result }
     }

@@ -44,6 +44,10 @@ mod tests {
             wrap_ms: Some(2),
             drift_ppm: 500,
             hides_calibration: false,
+            lose_at: None,
+            hang_ms: 0,
+            fault_in: None,
+            markers: false,
             pipelines_file: None,
         };
         let clock = Clock::new(&settings, 7_000_000);

@@ -6,7 +6,7 @@ use std::mem::transmute;
 use vulkanalia_sys as vk;
 
 use crate::creation::{Device, Instance};
-use crate::{adapter, creation, pipelines, queues, stamps};
+use crate::{adapter, creation, faults, pipelines, queues, stamps};
 
 /// Checks a hook's signature against the registry's, and erases it for the loader.
 macro_rules! erase {
@@ -50,6 +50,7 @@ macro_rules! commands {
 commands!(InstanceCommands {
     creation::destroy_instance: PFN_vkDestroyInstance = "vkDestroyInstance",
     creation::create_device: PFN_vkCreateDevice = "vkCreateDevice",
+    faults::create_messenger: PFN_vkCreateDebugUtilsMessengerEXT = "vkCreateDebugUtilsMessengerEXT",
     adapter::extensions: PFN_vkEnumerateDeviceExtensionProperties = "vkEnumerateDeviceExtensionProperties",
     adapter::families: PFN_vkGetPhysicalDeviceQueueFamilyProperties = "vkGetPhysicalDeviceQueueFamilyProperties",
     adapter::families2: PFN_vkGetPhysicalDeviceQueueFamilyProperties2 =
@@ -59,6 +60,10 @@ commands!(InstanceCommands {
 
 commands!(DeviceCommands {
     creation::destroy_device: PFN_vkDestroyDevice = "vkDestroyDevice",
+    faults::draw: PFN_vkCmdDraw = "vkCmdDraw",
+    faults::fill: PFN_vkCmdFillBuffer = "vkCmdFillBuffer",
+    faults::bind_image: PFN_vkBindImageMemory = "vkBindImageMemory",
+    faults::buffer_address: PFN_vkGetBufferDeviceAddress = "vkGetBufferDeviceAddress",
     pipelines::create_pipelines: PFN_vkCreateGraphicsPipelines = "vkCreateGraphicsPipelines",
     pipelines::destroy_pipeline: PFN_vkDestroyPipeline = "vkDestroyPipeline",
     queues::get_queue: PFN_vkGetDeviceQueue = "vkGetDeviceQueue",
@@ -82,7 +87,7 @@ commands!(DeviceCommands {
     stamps::map_memory: PFN_vkMapMemory = "vkMapMemory",
     stamps::unmap_memory: PFN_vkUnmapMemory = "vkUnmapMemory",
     stamps::free_memory: PFN_vkFreeMemory = "vkFreeMemory",
-    stamps::wait_for_fences: PFN_vkWaitForFences = "vkWaitForFences",
+    faults::wait_for_fences: PFN_vkWaitForFences = "vkWaitForFences",
     stamps::fence_status: PFN_vkGetFenceStatus = "vkGetFenceStatus",
 });
 
@@ -101,6 +106,15 @@ fn device_hook(name: &str) -> vk::PFN_vkVoidFunction {
         "vkQueueInsertDebugUtilsLabelEXT" => erase!(label, PFN_vkQueueInsertDebugUtilsLabelEXT),
         "vkQueueEndDebugUtilsLabelEXT" => erase!(end_label, PFN_vkQueueEndDebugUtilsLabelEXT),
         _ => DeviceCommands::hook(name),
+    }
+}
+
+/// Those that the driver lacks.
+fn pretended(name: &str) -> vk::PFN_vkVoidFunction {
+    match name {
+        "vkGetDeviceFaultInfoEXT" => erase!(faults::report, PFN_vkGetDeviceFaultInfoEXT),
+        "vkCmdWriteBufferMarkerAMD" => erase!(faults::mark, PFN_vkCmdWriteBufferMarkerAMD),
+        _ => None,
     }
 }
 
@@ -128,8 +142,11 @@ unsafe extern "system" fn get_device_proc_addr(
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the device is live, and `name` is a C string.
     unsafe {
-        let next = (Device::of(handle).get_proc_addr)(handle, name)?;
-        device_hook(CStr::from_ptr(name).to_str().ok()?).or(Some(next))
+        let text = CStr::from_ptr(name).to_str().ok()?;
+        let of_driver = || {
+            (Device::of(handle).get_proc_addr)(handle, name).and_then(|next| device_hook(text).or(Some(next)))
+        };
+        pretended(text).or_else(of_driver)
     }
 }
 

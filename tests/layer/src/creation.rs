@@ -108,6 +108,9 @@ pub unsafe extern "system" fn create_device(
         if SETTINGS.queues {
             (info.queue_create_info_count, info.queue_create_infos) = (1, &only);
         }
+        if SETTINGS.fault_in.is_some() {
+            crate::faults::hide_features(info.next.cast_mut().cast());
+        }
         let result = (Instance::of(physical).next.create_device)(physical, &info, allocator, handle);
         if result == vk::Result::SUCCESS {
             let next = DeviceCommands::load(|name| get_proc_addr(*handle, name));

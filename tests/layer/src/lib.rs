@@ -10,6 +10,7 @@ mod clock;
 mod commands;
 mod copies;
 mod creation;
+mod faults;
 mod pipelines;
 mod queues;
 mod settings;

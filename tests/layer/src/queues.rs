@@ -84,6 +84,10 @@ pub unsafe extern "system" fn submit(
         let buffers =
             slice(infos, count).iter().flat_map(|it| slice(it.command_buffers, it.command_buffer_count));
         let real = device.queues.turn();
+        if let Some(result) = crate::faults::strike(&device, *real, &Vec::from_iter(buffers.clone().copied()))
+        {
+            return result;
+        }
         device.copies.lock().submit(buffers.copied(), fence);
         (device.next.submit)(*real, count, infos, fence)
     }
@@ -129,6 +133,9 @@ pub unsafe extern "system" fn present(queue: vk::Queue, info: *const vk::Present
 }
 
 fn wait_idle(device: &Device, wait: impl FnOnce(vk::Queue) -> vk::Result) -> vk::Result {
+    if let Some(result) = crate::faults::outcome(u64::MAX) {
+        return result;
+    }
     let real = device.queues.turn();
     let result = wait(*real);
     let mut copies = device.copies.lock();

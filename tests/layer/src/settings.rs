@@ -11,6 +11,10 @@ pub struct Settings {
     pub drift_ppm: i32,
     pub hides_calibration: bool,
     pub pipelines_file: Option<String>,
+    pub lose_at: Option<u32>,
+    pub hang_ms: u64,
+    pub fault_in: Option<usize>,
+    pub markers: bool,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -22,6 +26,10 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         untimed_transfers: queues.as_deref() == Some("untimed"),
         bits,
         pipelines_file: variable("TEST_LAYER_PIPELINES"),
+        lose_at: variable("TEST_LAYER_LOSE_AT"),
+        hang_ms: variable("TEST_LAYER_HANG_MS").unwrap_or(0),
+        fault_in: variable("TEST_LAYER_FAULT_IN"),
+        markers: variable::<u32>("TEST_LAYER_MARKERS").is_some_and(|value| value != 0),
         wrap_ms: variable("TEST_LAYER_WRAP_MS"),
         drift_ppm: variable("TEST_LAYER_DRIFT_PPM").unwrap_or(0),
         hides_calibration: variable::<u32>("TEST_LAYER_NO_CALIBRATION").is_some_and(|value| value != 0),

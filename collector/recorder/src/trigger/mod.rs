@@ -23,6 +23,8 @@ use crate::listen::Process;
 
 /// Bounds the memory for a program that stops ending frames.
 const MOST_HELD_EVENTS: usize = 2_000_000;
+/// For the submits that were under way at a crash to come in.
+const AFTERMATH_NS: u64 = 1_000_000_000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trigger {
@@ -32,6 +34,7 @@ pub struct Trigger {
     pub duration: Option<Duration>,
     pub on_key: bool,
     pub on_hitch: Option<Duration>,
+    pub on_crash: bool,
     /// Whether the program is ended once the frames have been recorded.
     pub then_stop: bool,
 }
@@ -105,6 +108,9 @@ pub struct Gate {
     last_end_ns: Option<u64>,
     follows_kept: bool,
     has_kept: bool,
+    /// From then on, everything passes.
+    crashed_ns: Option<u64>,
+    is_crash_whole: bool,
     passed: Vec<Passed>,
 }
 
@@ -113,7 +119,7 @@ impl Gate {
         Self {
             launch_ns,
             window: Window::new(trigger.clone(), launch_ns),
-            hitches: trigger.on_hitch.map(Hitches::new),
+            hitches: trigger.on_hitch.or(trigger.on_crash.then_some(Duration::MAX)).map(Hitches::new),
             samples: Samples::default(),
             ends_frames: false,
             held: Vec::new(),
@@ -122,12 +128,15 @@ impl Gate {
             last_end_ns: None,
             follows_kept: false,
             has_kept: false,
+            crashed_ns: None,
+            is_crash_whole: false,
             passed: Vec::new(),
         }
     }
 
     pub fn state(&self) -> State {
         match self.window.state() {
+            _ if self.crashed_ns.is_some() => State::Done,
             State::Recording if self.hitches.as_ref().is_some_and(|it| !it.is_after_one()) => State::Watching,
             state => state,
         }
@@ -139,7 +148,9 @@ impl Gate {
 
     /// Whether `--then-stop` applies.
     pub fn is_satisfied(&self) -> bool {
-        self.window.has_closed || self.hitches.as_ref().is_some_and(Hitches::has_kept_one)
+        self.is_crash_whole
+            || self.window.has_closed
+            || self.hitches.as_ref().is_some_and(Hitches::has_kept_one)
     }
 
     pub fn press(&mut self, now_ns: u64) {
@@ -149,6 +160,7 @@ impl Gate {
     /// What has passed since the last call.
     pub fn release(&mut self, now_ns: u64) -> Vec<Passed> {
         self.window.tick(now_ns);
+        self.is_crash_whole = self.crashed_ns.is_some_and(|ns| now_ns > ns + AFTERMATH_NS);
         if !self.window.is_open() {
             self.drop_undecided();
         }
@@ -165,19 +177,23 @@ impl Gate {
     /// Work after the last frame is kept if the next frame would have been.
     pub fn finish(&mut self) -> Vec<Passed> {
         if self.state() == State::Recording && self.held_events > 0 {
-            let (start_ns, records) =
-                (self.last_end_ns.or(Some(self.launch_ns)), std::mem::take(&mut self.held));
-            self.keep(Frame { number: 0, start_ns, end_ns: 0, records });
+            self.keep_held(0);
         }
         self.samples.release(u64::MAX, &mut self.passed);
         std::mem::take(&mut self.passed)
     }
 
     pub fn take(&mut self, process: Process, record: Record, now_ns: u64) {
+        if matches!(record, Record::Crash(_)) && self.crashed_ns.replace(now_ns).is_none() {
+            let ring = self.hitches.as_mut().map(Hitches::clear).unwrap_or_default();
+            ring.into_iter().for_each(|frame| self.keep(frame));
+            self.keep_held(now_ns);
+        }
         let ends = match &record {
             Record::Key => return self.press(now_ns),
             Record::EndsFrames => return self.begin_true_frames(),
             Record::Samples { .. } => return self.samples.hold(process, record),
+            _ if self.crashed_ns.is_some() => return self.passed.push(Passed::Record(process, record)),
             Record::Notice { kind: NoticeKind::CutShort, .. } if self.state() != State::Recording => return,
             Record::FrameEnd { number, at_ns, .. } => Some((*number, *at_ns)),
             Record::Submit { number, at_ns, batches, .. } => {
@@ -235,6 +251,11 @@ impl Gate {
         self.samples.want(start_ns..frame.batches().filter_map(|it| it.end_ns).fold(frame.end_ns, u64::max));
         self.passed
             .extend(frame.records.into_iter().map(|(process, record)| Passed::Record(process, record)));
+    }
+
+    fn keep_held(&mut self, end_ns: u64) {
+        let (start_ns, records) = (self.last_end_ns.or(Some(self.launch_ns)), std::mem::take(&mut self.held));
+        self.keep(Frame { number: 0, start_ns, end_ns, records });
     }
 
     /// Queue labels pass all the same, because they may stay open into a frame that is kept.

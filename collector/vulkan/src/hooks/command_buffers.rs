@@ -9,6 +9,7 @@ use vulkanalia_sys::{self as vk, Handle};
 use super::passes::{views, whole_reason};
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
 use crate::command_buffer::{CommandBuffer, Hooked, Recording, StampWriter, to_run};
+use crate::crash::crumbs::{Cell, Trail};
 use crate::device::{CommandPool, Device};
 use crate::ffi::{find, slice};
 use crate::statistics::Counter;
@@ -151,9 +152,14 @@ unsafe fn start_recording(
     Recording {
         counter: Counter { yields, ..Counter::default() },
         steer: Steer::new(is_reusable && device.habit.has_reused()).filter(|_| !tracker.is_passive()),
-        tracker,
         usage: info.flags,
         writer: StampWriter {
+            ergs: 0,
+            trail: tracker
+                .takes_stamps()
+                .then(|| Cell::take(device))
+                .flatten()
+                .map(|cell| Trail { cell, ergs_before: Vec::new() }),
             device: Arc::clone(device),
             buffer: handle,
             lease: Default::default(),
@@ -161,6 +167,7 @@ unsafe fn start_recording(
             views,
             split: None,
         },
+        tracker,
         programs: Default::default(),
         suspends: false,
     }
@@ -192,6 +199,7 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
             unsafe { hooked.recording() }?.take()?;
         let mut recorded = tracker.finish(&mut writer);
         (recorded.lease, recorded.counts) = (writer.lease, counter.counts);
+        (recorded.ergs, recorded.trail) = (writer.ergs, writer.trail);
         recorded.variants = steer.map(|it| it.used).unwrap_or_default();
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
@@ -203,7 +211,9 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
 
 command_hooks! {
     cmd_execute_commands(count: u32, buffers: *const vk::CommandBuffer) => |recording| {
-        let secondaries = slice(buffers, count).iter().copied().map(to_run).collect();
+        let secondaries: Vec<_> = slice(buffers, count).iter().copied().map(to_run).collect();
+        let ergs: u32 = secondaries.iter().map(|it| it.ergs).sum();
         recording.tracker.execute(&mut recording.writer, secondaries);
+        recording.writer.ergs += ergs;
     };
 }

@@ -22,6 +22,7 @@ use crate::offers::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
 use crate::passive;
 use crate::policy::Policy;
 
+const DEBUG_UTILS: &CStr = c"VK_EXT_debug_utils";
 const PROPERTIES2: &CStr = c"VK_KHR_get_physical_device_properties2";
 /// The device is idle when it is destroyed, so this passes only if another device holds the stream up.
 const DESTROY_PATIENCE: Duration = Duration::from_secs(5);
@@ -50,9 +51,19 @@ pub unsafe extern "system" fn create_instance(
         let get_proc_addr = (*layer).next_get_instance_proc_addr;
         let get = |name| get_proc_addr(vk::Instance::null(), name);
         let Some(next) = load!(get, PFN_vkCreateInstance, "vkCreateInstance") else { return UNKNOWN_HANDLE };
+        // Every loader has it, and drivers report their addresses through it.
+        let adds_debug_utils = crate::crash::HANG_AFTER.is_some();
         let create = |info: &vk::InstanceCreateInfo| {
+            let (mut info, names) = (
+                *info,
+                with_extension(info.enabled_extension_names, info.enabled_extension_count, DEBUG_UTILS).0,
+            );
+            if adds_debug_utils {
+                (info.enabled_extension_count, info.enabled_extension_names) =
+                    (names.len() as u32, names.as_ptr());
+            }
             (*link).payload.layer_info = (*layer).next;
-            next(info, allocator, handle)
+            next(&info, allocator, handle)
         };
 
         let version = (*info).application_info.as_ref().map_or(0, |application| application.api_version);
@@ -74,7 +85,7 @@ pub unsafe extern "system" fn create_instance(
         if result == vk::Result::SUCCESS {
             guard(|| {
                 let is_passive = passive::is_for_opengl(&*info);
-                Instance::register(*handle, get_proc_addr, properties2, is_passive);
+                Instance::register(*handle, get_proc_addr, properties2, is_passive, adds_debug_utils);
                 if !is_passive {
                     send(Record::Loaded);
                 }
@@ -134,6 +145,7 @@ pub unsafe extern "system" fn create_device(
             .then(|| additions.statistics(&adapter, &mut extended));
         let captures = additions.executables(&adapter, &mut extended);
         adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
+        let watch = crate::crash::HANG_AFTER.map(|_| additions.crash_report(&adapter, &mut extended));
         let result = create(physical, &extended, allocator, handle);
         if result != vk::Result::SUCCESS {
             return result;
@@ -175,6 +187,7 @@ pub unsafe extern "system" fn create_device(
             resets_on_host,
             offered,
             objects: Default::default(),
+            watch,
             habit: Default::default(),
             unread_weight: Default::default(),
             reset_pools: Default::default(),
@@ -185,6 +198,10 @@ pub unsafe extern "system" fn create_device(
             alive: RwLock::new(true),
             adapter,
         };
+        if let Some(watch) = device.watch.as_ref().filter(|_| device.adapter.has_binding_reports) {
+            *watch.listener.lock() =
+                crate::crash::bindings::Listener::start(&instance, &device.objects.addresses);
+        }
         guard(|| announce(&device));
         device.register();
         result

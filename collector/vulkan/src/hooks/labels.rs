@@ -119,6 +119,6 @@ fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String)
 }
 
 destroy_hooks! {
-    destroy_buffer(buffer: vk::Buffer) => |device| device.objects.forget_name(buffer);
-    destroy_image(image: vk::Image) => |device| device.objects.forget_name(image);
+    destroy_buffer(buffer: vk::Buffer) => |device| device.objects.free(buffer);
+    destroy_image(image: vk::Image) => |device| device.objects.free(image);
 }

@@ -1,6 +1,7 @@
 //! The hooks, filed by command family. `commands` lists them for the loader.
 
 mod acceleration;
+mod addresses;
 mod barriers;
 mod command_buffers;
 mod creation;
@@ -15,8 +16,10 @@ mod shaders;
 mod steering;
 mod transfers;
 mod vendors;
+mod waits;
 
 pub use acceleration::*;
+pub use addresses::*;
 pub use barriers::*;
 pub use command_buffers::*;
 pub use creation::*;
@@ -31,6 +34,20 @@ pub use shaders::*;
 pub use steering::*;
 pub use transfers::*;
 pub use vendors::*;
+pub use waits::*;
+
+/// Whether a command is hooked only for a flag that was not given.
+pub fn is_unwanted(name: &str) -> bool {
+    let is_watched = crate::crash::HANG_AFTER.is_some();
+    let optional = [
+        (&STEERED_ONLY[..], ergscope_probe::steering::is_on()),
+        (&ADDRESSED_ONLY, is_watched),
+        (&WATCHED_ONLY, is_watched),
+    ];
+    optional
+        .iter()
+        .any(|(starts, is_wanted)| !is_wanted && starts.iter().any(|start| name.starts_with(start)))
+}
 
 /// What a hook returns for a handle that the layer has never seen, which a valid program cannot cause.
 const UNKNOWN_HANDLE: vulkanalia_sys::Result = vulkanalia_sys::Result::ERROR_INITIALIZATION_FAILED;

@@ -118,7 +118,9 @@ pub unsafe extern "system" fn queue_present(queue: vk::Queue, info: *const vk::P
             let swapchain = *device.objects.swapchains.entry(first).or_insert_with(new_id);
             end_frame(Some(swapchain));
         });
-        span("vkQueuePresentKHR", SpanKind::Call, || next(queue, &info))
+        let result = span("vkQueuePresentKHR", SpanKind::Call, || next(queue, &info));
+        crate::crash::note(&device, result);
+        result
     }
 }
 

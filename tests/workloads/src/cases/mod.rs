@@ -3,6 +3,7 @@
 mod actions;
 mod command_buffers;
 mod entries;
+mod fault;
 mod frames;
 mod generated;
 mod handles;
@@ -103,6 +104,8 @@ pub enum Case {
     Timestamps,
     /// Dispatches that the device generates, and an ordinary one
     Generated,
+    /// Buffers with addresses, of which one has been freed
+    Fault,
     /// A device, and no submit
     NoWork,
 }
@@ -127,6 +130,7 @@ impl Case {
             Self::Queues => Needs::all(&[Extra::MoreQueues]),
             Self::Timestamps => Needs::all(&[Extra::HostQueryReset]),
             Self::Generated => Needs::all(generated::REQUIRED),
+            Self::Fault => Needs::all(&[Extra::Addresses]),
             _ => Needs::default(),
         }
     }
@@ -168,6 +172,7 @@ impl Case {
             Self::Devices => queues::devices(gpu, output()?),
             Self::Timestamps => timestamps::program(gpu, output()?),
             Self::Generated => generated::program(gpu, output()?),
+            Self::Fault => fault::program(gpu, output()?),
             Self::NoWork => return Ok(None),
         };
         program.map(Some)

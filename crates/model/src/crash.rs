@@ -1,0 +1,133 @@
+//! A lost or hung device: how far its work had come, and what lay at the address of its fault.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{count, counted, time};
+use crate::{ShaderId, word_enum};
+
+word_enum! {
+    Cause, "a cause of a crash" {
+        Lost = "device_lost",
+        Hang = "hang",
+    }
+}
+
+impl Cause {
+    pub const fn words(self) -> &'static str {
+        match self {
+            Self::Lost => "The device was lost",
+            Self::Hang => "The GPU hung",
+        }
+    }
+}
+
+word_enum! {
+    Progress, "an erg's progress" {
+        Finished = "finished",
+        /// It had begun, or may have.
+        Running = "running",
+        Waiting = "waiting",
+    }
+}
+
+/// An address that the driver reported, with one object that lies or lay there.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Fault {
+    /// Vulkan's word, such as `read_invalid`.
+    pub access: String,
+    /// In hex.
+    pub address: String,
+    /// The fault lies within the aligned block of this size.
+    pub precision_bytes: u64,
+    /// `buffer`, `image`, `device_memory` or the like. Null where none is known.
+    pub object: Option<String>,
+    pub name: Option<String>,
+    pub offset_bytes: Option<u64>,
+    pub object_bytes: Option<u64>,
+    /// How long before the report it was freed. Null while it lives.
+    pub freed_ns: Option<u64>,
+}
+
+impl Fault {
+    pub fn text(&self) -> String {
+        let within = if self.precision_bytes > 1 {
+            format!(" (to within {})", counted(self.precision_bytes, "byte"))
+        } else {
+            String::new()
+        };
+        let start = format!("{} at {}{within}", self.access, self.address);
+        let Some(object) = &self.object else { return format!("{start}: in no known object") };
+        let name = self.name.as_ref().map_or("without a name".to_owned(), |name| format!("\"{name}\""));
+        let [offset, bytes] = [self.offset_bytes, self.object_bytes].map(|it| count(it.unwrap_or(0)));
+        let freed =
+            self.freed_ns.map_or(String::new(), |ns| format!(", which was freed {} before", time(ns as f64)));
+        format!("{start}: byte {offset} of {bytes} in the {} {name}{freed}", object.replace('_', " "))
+    }
+}
+
+/// What the probe knows, apart from the ergs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Loss {
+    pub cause: Cause,
+    /// `buffer_markers` or `fills`.
+    pub breadcrumbs: String,
+    /// The driver's own words. Null where it has no `VK_EXT_device_fault`, and after a hang.
+    pub description: Option<String>,
+    /// How many had a known address.
+    pub known_buffers: u32,
+    pub known_images: u32,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Crumb {
+    pub erg: u32,
+    pub progress: Progress,
+    pub name: String,
+    pub pass: Option<String>,
+    pub queue: String,
+    pub shaders: Vec<ShaderId>,
+    pub shader_names: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Crash {
+    #[serde(flatten)]
+    pub loss: Loss,
+    pub conclusion: String,
+    /// For each queue, the last erg that finished, and the first of those that ran and of those that waited.
+    pub ergs: Vec<Crumb>,
+    pub running_ergs: u32,
+    pub waiting_ergs: u32,
+}
+
+impl Crash {
+    /// The conclusion, and then the driver's report.
+    pub fn sentences(&self) -> Vec<String> {
+        let Loss { cause, description, faults, known_buffers, known_images, .. } = &self.loss;
+        let mut all: Vec<_> = match description {
+            Some(text) => text.lines().map(|line| format!("The driver says: {line}")).collect(),
+            None if *cause == Cause::Lost => {
+                vec!["The driver gave no report through VK_EXT_device_fault.".into()]
+            }
+            None => Vec::new(),
+        };
+        all.insert(0, self.conclusion.clone());
+        all.extend(faults.iter().map(|fault| format!("Fault: {}.", fault.text())));
+        if faults.iter().any(|fault| fault.object.is_none()) {
+            let known = [counted(*known_buffers, "buffer"), counted(*known_images, "image")];
+            all.push(format!("The addresses of {} were known.", known.join(" and ")));
+        }
+        all
+    }
+}
+
+impl crate::api::Overview {
+    pub fn has_crash(&self) -> bool {
+        self.notices.iter().any(|it| it.kind() == Some(crate::NoticeKind::Crash))
+    }
+}
