@@ -82,7 +82,7 @@ fn edits_go_when_no_page_is_left_and_their_text_stays() {
     let (hash, original) = (running.hash_of("heavy.frag"), running.image());
     running.apply(&running.draft(&hash, "source"), "65000", "0");
     assert!(running.image() != original);
-    wait_until("the edit is taken back", || std::fs::read(bench.path("image")).unwrap() == original);
+    wait_until("the edit is taken back", || running.image() == original);
     assert!(running.draft(&hash, "source")["text"].as_str().unwrap().contains("MAX_ITERATIONS = 0"));
     running.end();
 }

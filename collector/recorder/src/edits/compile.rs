@@ -62,13 +62,7 @@ fn translate(
     run(command.arg("-o").arg(output).arg(name).current_dir(file.parent().unwrap_or(file)))
 }
 
-/// `bytes` are those of `file`, which is absolute. The error is a tool's whole log, or a reason.
-pub fn for_entry_point(
-    file: &Path,
-    bytes: &[u8],
-    original: &[u8],
-    wanted: (Stage, &str),
-) -> Result<Vec<u8>, String> {
+fn valid_code(file: &Path, bytes: &[u8], original: &[u8], wanted: (Stage, &str)) -> Result<Vec<u8>, String> {
     let (old, folder) = (Module::parse(original)?, tempfile::tempdir().map_err(|error| error.to_string())?);
     let (minor, [old_file, new_file]) =
         (old.minor_version(), ["old", "new"].map(|it| folder.path().join(it)));
@@ -77,8 +71,18 @@ pub fn for_entry_point(
     // The device's features are not known here. The original shows which layouts it may have.
     let is_strict = validate(&old_file, minor, &[]).is_ok();
     validate(&new_file, minor, if is_strict { &[] } else { &["--scalar-block-layout"] })?;
-    let code = std::fs::read(&new_file).map_err(|error| error.to_string())?;
-    spirv::fits(&old, &Module::parse(&code)?, wanted.0, wanted.1)?;
+    std::fs::read(&new_file).map_err(|error| error.to_string())
+}
+
+/// `bytes` are those of `file`, which is absolute. The error is a tool's whole log, or a reason.
+pub fn for_entry_point(
+    file: &Path,
+    bytes: &[u8],
+    original: &[u8],
+    wanted: (Stage, &str),
+) -> Result<Vec<u8>, String> {
+    let code = valid_code(file, bytes, original, wanted)?;
+    spirv::fits(&Module::parse(original)?, &Module::parse(&code)?, wanted.0, wanted.1)?;
     Ok(code)
 }
 
@@ -89,7 +93,7 @@ pub fn for_module(
     original: &[u8],
     wanted: (Stage, &str),
 ) -> Result<Vec<u8>, String> {
-    let code = for_entry_point(file, bytes, original, wanted)?;
+    let code = valid_code(file, bytes, original, wanted)?;
     let (old, new) = (Module::parse(original)?, Module::parse(&code)?);
     for (stage, name) in spirv::entry_points(original) {
         let is_there = spirv::entry_points(&code).contains(&(stage, name.clone()));
