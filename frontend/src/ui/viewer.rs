@@ -106,7 +106,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Details => "Times are measured",
         Panel::Stalls | Panel::Metrics => "Values are sampled",
         Panel::Findings => "Ranked by time",
-        Panel::Crash => "From breadcrumbs",
+        Panel::Crash => "",
         Panel::Experiment => "Measured, with 95% intervals",
     };
     let all_counters = store.slice(|state| state.all_counters);

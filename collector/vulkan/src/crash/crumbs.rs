@@ -84,6 +84,11 @@ pub struct Trail {
 }
 
 impl Trail {
+    /// Whether these numbers of its cell are those of a run that has ended.
+    pub fn ends_with(&self, numbers: [u32; 2]) -> bool {
+        self.ergs_before.last().is_none_or(|before| numbers == [before + 1; 2])
+    }
+
     /// # Safety
     /// As for [`Cell::write`].
     #[inline(never)]

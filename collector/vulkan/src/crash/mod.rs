@@ -16,6 +16,7 @@ use vulkanalia_sys::{self as vk, ObjectType};
 
 use crate::device::Device;
 use crate::plan::Run;
+use crate::recorded::Recorded;
 
 /// `None` without `--crash-report`.
 pub static HANG_AFTER: LazyLock<Option<Duration>> = LazyLock::new(|| {
@@ -140,20 +141,26 @@ impl Watch {
             let alive = device.alive.read();
             (*alive && !ergscope_probe::exiting()).then_some(())?;
             let patience_ns = if self.cause.get().is_some() { 0 } else { WAIT_SLICE_NS };
+            let mut are_all_there = true;
             // SAFETY: `alive` is held, so the device, its fence and its memory are live.
             let (result, own, all) = unsafe {
                 let result = (device.next.wait_for_fences)(device.handle, 1, &fence, vk::TRUE, patience_ns);
                 let mut all = Vec::new();
-                runs.iter().for_each(|run| {
-                    run.visit(&mut |it| all.extend(it.trail.as_ref().map(|it| it.cell.read())))
-                });
+                let mut read = |recorded: &Recorded| {
+                    let Some(trail) = &recorded.trail else { return };
+                    let numbers = trail.cell.read();
+                    // The next run of a reusable command buffer may have begun already.
+                    are_all_there &= recorded.is_reusable || trail.ends_with(numbers);
+                    all.push(numbers);
+                };
+                runs.iter().for_each(|run| run.visit(&mut read));
                 (result, Vec::from_iter(cells.iter().map(|cell| cell.read())), all)
             };
             drop(alive);
             // Work that waits for a semaphore has not begun, and is no hang.
             let is_running = own.iter().any(|it| it[0] > 0 && it[1] != ENDED);
             match result {
-                vk::Result::SUCCESS if own.iter().all(|it| it[1] == ENDED) => return None,
+                vk::Result::SUCCESS if are_all_there && own.iter().all(|it| it[1] == ENDED) => return None,
                 vk::Result::SUCCESS => return self.suspect(),
                 vk::Result::TIMEOUT if self.cause.get().is_some() => return self.cause.get().copied(),
                 vk::Result::TIMEOUT if !is_running || seen != [&own[..], &all].concat() => {
