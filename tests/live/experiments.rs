@@ -10,6 +10,11 @@ use crate::running::Running;
 /// Texture fetch is no bottleneck of its own in software, so `tests/gpu` has that one.
 const KNOWN: [&str; 3] = ["pixels", "geometry", "cpu"];
 
+/// Geometry is named for what a scissor does not save, which takes more rounds to be sure of on two busy cores.
+fn all_for(bound: &str) -> &'static str {
+    if bound == "geometry" { "all --strict --rounds 40" } else { "all --strict" }
+}
+
 fn experiment(bench: &Bench, flag: &str, command: &str) -> Value {
     let line = format!("record -o {CAPTURE} --then-stop --experiment {flag} -- {command}");
     let output = succeeded(bench.run(ERGSCOPE, &Vec::from_iter(line.split(' '))));
@@ -38,7 +43,7 @@ fn vulkan_bottlenecks_are_named() {
     let bench = need!(Bench::validating());
     for bound in KNOWN {
         let verdict =
-            experiment(&bench, "all --strict", &format!("ergscope-workloads bound {bound} --frames 0"));
+            experiment(&bench, all_for(bound), &format!("ergscope-workloads bound {bound} --frames 0"));
         assert_eq!(verdict["bound"], bound, "{verdict}");
         assert!(
             ["skip", "scissor", "pixel-shader", "blending"].iter().all(|it| ergs(&bench, it) == [3, 0, 0])
@@ -54,7 +59,7 @@ fn opengl_bottlenecks_are_named() {
     for (bound, variable) in KNOWN.map(|it| (it, "DESKTOP")).into_iter().chain([("pixels", "ES")]) {
         let mut bench = need!(Bench::opengl());
         bench.env.extend([("BOUND_BY", bound.into()), (variable, "1".into())]);
-        let verdict = experiment(&bench, "all --strict", "./opengl bound 128 0 1000");
+        let verdict = experiment(&bench, all_for(bound), "./opengl bound 128 0 1000");
         assert_eq!(verdict["bound"], bound, "{verdict}");
         assert!(
             ["skip", "scissor", "pixel-shader", "blending"].iter().all(|it| ergs(&bench, it) == [2, 0, 0])
