@@ -23,8 +23,8 @@ const INPUTS: &[&str] = &[
 ];
 
 /// In the order of the cascade. They become one file, because a browser makes six requests at once.
-const STYLE_SHEETS: [&str; 8] =
-    ["theme", "viewer", "shaders", "hardware", "team", "compare", "dashboard", "live"];
+const STYLE_SHEETS: [&str; 9] =
+    ["theme", "viewer", "shaders", "hardware", "team", "compare", "dashboard", "live", "inside"];
 
 fn main() -> Result<()> {
     for input in INPUTS {

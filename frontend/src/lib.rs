@@ -1,8 +1,10 @@
 //! The viewer. `ui` needs a browser; the other modules are plain logic, and are tested natively.
 
+pub mod boxes;
 pub mod changes;
 pub mod columns;
 pub mod highlight;
+pub mod inside;
 pub mod listing;
 pub mod moving;
 pub mod names;

@@ -9,6 +9,8 @@ use ergscope_model::shaders::{Column, Grouping, TableQuery};
 use ergscope_model::stalls::StallsBy;
 use ergscope_model::{List, ParseError, ProgramId, Scope, Selection, ShaderId, word_enum};
 
+use crate::inside::RaysView;
+
 /// Links of older versions are upgraded in [`ViewState::parse`], and nowhere else.
 const LINK_VERSION: u32 = 1;
 
@@ -32,6 +34,7 @@ word_enum! {
         Findings = "findings",
         Experiment = "experiment",
         Crash = "crash",
+        Rays = "rays",
     }
 }
 
@@ -82,6 +85,7 @@ pub struct ViewState {
     /// The shaders that are ticked to be compared.
     pub picks: List<ShaderId>,
     pub open: PathSet,
+    pub rays: RaysView,
 }
 
 fn range(text: &str) -> Result<Range<u64>, ParseError> {
@@ -89,7 +93,11 @@ fn range(text: &str) -> Result<Range<u64>, ParseError> {
     range.filter(|range| range.start < range.end).ok_or_else(|| ParseError::new(text, "a range A..B"))
 }
 
-fn number<T: FromStr>(text: &str) -> Result<T, ParseError> {
+pub(crate) fn chosen<T: Default + PartialEq + ToString>(value: &T) -> Option<String> {
+    (*value != T::default()).then(|| value.to_string())
+}
+
+pub(crate) fn number<T: FromStr>(text: &str) -> Result<T, ParseError> {
     text.parse().map_err(|_| ParseError::new(text, "a number"))
 }
 
@@ -144,6 +152,7 @@ impl ViewState {
                 "pane" => state.pane = value.parse()?,
                 "picks" => state.picks = value.parse()?,
                 "open" => state.open = value.parse()?,
+                _ if state.rays.take(key, value)? => {}
                 _ => continue,
             }
             has_view = true;
@@ -153,9 +162,6 @@ impl ViewState {
 
     /// Leaves out what is as by default. Only the filter holds users' text, and needs escaping.
     pub fn query(&self) -> String {
-        fn chosen<T: Default + PartialEq + ToString>(value: &T) -> Option<String> {
-            (*value != T::default()).then(|| value.to_string())
-        }
         let range = |range: &Option<Range<u64>>| {
             range.as_ref().map(|range| format!("{}..{}", range.start, range.end))
         };
@@ -191,6 +197,7 @@ impl ViewState {
         ];
         pairs
             .into_iter()
+            .chain(self.rays.pairs())
             .filter_map(|(key, value)| Some(format!("{key}={}", value?)))
             .collect::<Vec<_>>()
             .join("&")
@@ -204,7 +211,8 @@ mod tests {
     /// Every key of version 1. It must keep its meaning.
     const LINK: &str = "v=1&scope=f3..5&sel=PS:6,p2,-e7&t=100..9000&ergs=0..40&frames=2..30&chart=bars&panel=details\
         &by=pass&counters=all&sort=-name&q=a+%26+b%23&unused=1&programs=0,3&columns=name,cycles&large=1&mean=1\
-        &shader=PS:6&program=3&code=source&assembly=1&line=12&pane=diff&picks=PS:6,VS:2&open=1,4";
+        &shader=PS:6&program=3&code=source&assembly=1&line=12&pane=diff&picks=PS:6,VS:2&open=1,4\
+        &rays=calls&structure=2&instances=0,64&turn=-30,20,3";
 
     #[test]
     fn a_link_reads_back_as_itself() {

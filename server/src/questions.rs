@@ -15,6 +15,7 @@ use ergscope_model::counters::{Counters, GraphQuery};
 use ergscope_model::crash::Crash;
 use ergscope_model::experiment::Results;
 use ergscope_model::findings::Findings;
+use ergscope_model::rays::{Rays, RaysQuery};
 use ergscope_model::stalls::{StallQuery, Stalls};
 use ergscope_model::{Scope, Selection};
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,17 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .reply::<Findings>();
     routes
         .get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash)
+        .reply::<Option<Crash>>();
+    routes
+        .get(
+            "/api/v1/captures/{capture}/rays",
+            "The acceleration structures and trace calls of a selection",
+            rays,
+        )
+        .query::<Selection>()
+        .query::<RaysQuery>()
+        .reply::<Rays>();
+    routes
         .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
         .reply::<Option<Results>>();
     routes
@@ -172,6 +184,10 @@ async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findi
 
 async fn crash(open: Open) -> Reply<Option<Crash>> {
     open.walk(Scope::All, Analysis::crash).await.map(Json)
+}
+
+async fn rays(open: Open, Query(selection): Query<Selection>, Query(rays): Query<RaysQuery>) -> Reply<Rays> {
+    open.walk(Scope::All, move |capture| capture.rays(&selection, rays)).await.map(Json)
 }
 
 async fn experiment(open: Open) -> Reply<Option<Results>> {

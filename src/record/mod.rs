@@ -99,6 +99,9 @@ struct Flags {
     #[arg(long, value_name = "N", requires = "experiment", default_value_t = USUAL_ROUNDS,
         value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MOST_ROUNDS)))]
     rounds: u32,
+    /// Keep Vulkan's acceleration structures with their bounds and instances; their input is copied before each build
+    #[arg(long, conflicts_with_all = ["live", "experiment"])]
+    structures: bool,
     /// Leave breadcrumbs, so that a lost or hung Vulkan device is traced to its ergs, and a fault to its buffer
     #[arg(long, group = "watched")]
     crash_report: bool,
@@ -153,6 +156,7 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         statistics: !args.no_statistics && args.experiment.is_none() && hang_after.is_none(),
         experiment: args.experiment.map(|it| Experiment { rounds: args.rounds, ..it }),
         driver_code: args.driver_code,
+        structures: args.structures,
         source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?.into(),
         replacements: args.replacements,
         tags: rest.tags.into_iter().chain(args.tags).collect(),

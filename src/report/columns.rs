@@ -188,3 +188,51 @@ pub const CRASH: &[Column] = &[
     ("shader_names", "Shaders", Text),
     ("queue", "Queue", Text),
 ];
+
+pub const STRUCTURES: &[Column] = &[
+    ("id", "Id", Id),
+    ("name", "Name", Text),
+    ("level", "Level", Text),
+    ("bytes", "Bytes", Count),
+    ("geometries", "Geometries", Count),
+    ("primitives", "Primitives", Count),
+    ("flags", "Flags", Text),
+    ("mode", "Last", Text),
+    ("erg", "Erg", Id),
+    ("build_ns", "Time µs", Nanoseconds),
+    ("built_together", "", Count),
+    ("builds", "Builds", Count),
+    ("updates", "Updates", Count),
+    ("overlap_percent", "Overlap", Percent),
+    ("bounds", "", Text),
+];
+
+pub const INSTANCES: &[Column] = &[
+    ("instance", "Instance", Id),
+    ("structure", "Structure", Id),
+    ("name", "Name", Text),
+    ("custom_index", "Custom index", Id),
+    ("mask", "Mask", Id),
+    ("bounds", "Bounds", Text),
+    ("transform", "", Text),
+];
+
+pub const OVERLAPS: &[Column] = &[
+    ("instances", "Instances", Text),
+    ("names", "Structures", Text),
+    ("area", "Shared surface", Decimal),
+    ("percent", "Of the smaller", Percent),
+];
+
+pub const TRACES: &[Column] = &[
+    ("shader", "Shader", Text),
+    ("name", "Name", Text),
+    ("call", "Call", Text),
+    ("file", "", Text),
+    ("line", "Line", Id),
+    ("payload_bytes", "Payload bytes", Count),
+    ("live_bytes", "Est. live bytes", Count),
+    ("reorders", "Reorders", Text),
+    ("active_threads_per_warp", "Active threads", Decimal),
+    ("live", "Live values", Each("name")),
+];

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use ergscope_analysis::{Analysis, Error, Filter, SHADER_FIELDS};
 use ergscope_model::counters::Counters;
+use ergscope_model::rays::RaysQuery;
 use ergscope_model::units::counted;
 use ergscope_model::{ShaderId, parse_range};
 use serde::Serialize;
@@ -38,6 +39,9 @@ pub struct Args {
     /// Ergs that use this shader, such as PS:697
     #[arg(long, value_name = "ID")]
     shader: Option<ShaderId>,
+    /// For instances and overlaps: the id of a top-level structure [default: the one with the most instances]
+    #[arg(long, value_name = "ID")]
+    structure: Option<u32>,
     #[arg(long, default_value = "table")]
     format: Format,
     #[command(flatten)]
@@ -57,6 +61,10 @@ enum Table {
     Findings,
     Experiment,
     Crash,
+    Structures,
+    Instances,
+    Overlaps,
+    Traces,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -67,12 +75,10 @@ pub enum Format {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (capture, _located) = args.sources.open(&[args.file])?;
-    let filter = Filter { frames: args.frames, ergs: args.ergs, shader: args.shader };
+    let (capture, _located) = args.sources.open(std::slice::from_ref(&args.file))?;
+    let filter = Filter { frames: args.frames.clone(), ergs: args.ergs.clone(), shader: args.shader };
     let mut out = BufWriter::new(io::stdout().lock());
-    match print(&capture, &filter, args.table, args.format, &mut out)
-        .and_then(|()| out.flush().map_err(Error::Output))
-    {
+    match print(&capture, &filter, &args, &mut out).and_then(|()| out.flush().map_err(Error::Output)) {
         // The reader, such as `head`, has all that it wants.
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => Ok(result?),
@@ -82,8 +88,7 @@ pub fn run(args: Args) -> Result<()> {
 fn print(
     capture: &Analysis,
     filter: &Filter,
-    table: Table,
-    format: Format,
+    args @ &Args { table, format, .. }: &Args,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     fn all(mut sink: Sink, rows: &[impl Serialize]) -> io::Result<()> {
@@ -153,6 +158,18 @@ fn print(
             crash.sentences().iter().for_each(|it| say(it));
             all(Sink::new(out, format, columns::CRASH), &crash.ergs)
         }
+        Table::Structures => {
+            all(Sink::new(out, format, columns::STRUCTURES), &capture.structure_rows(filter)?)
+        }
+        Table::Instances | Table::Overlaps => {
+            let scene = capture.scene(filter, RaysQuery { structure: args.structure })?;
+            say(&scene.sentence());
+            match table {
+                Table::Instances => all(Sink::new(out, format, columns::INSTANCES), &scene.instances),
+                _ => all(Sink::new(out, format, columns::OVERLAPS), &scene.worst),
+            }
+        }
+        Table::Traces => all(Sink::new(out, format, columns::TRACES), &capture.trace_rows(filter)?),
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);
             capture.ergs(filter, |row| sink.row(&row))?;

@@ -8,6 +8,7 @@ mod common;
 mod crashes;
 mod marks;
 mod queues;
+mod rays;
 mod supply;
 mod triggers;
 mod unsupported;

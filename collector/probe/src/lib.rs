@@ -8,6 +8,7 @@ pub mod cuda;
 pub mod edits;
 mod key;
 mod os;
+pub mod rays;
 pub mod record;
 pub mod steering;
 mod stream;
@@ -31,6 +32,8 @@ pub const TIMING_VARIABLE: &str = "ERGSCOPE_TIMING";
 pub const NO_STATISTICS_VARIABLE: &str = "ERGSCOPE_NO_STATISTICS";
 pub const DRIVER_CODE_VARIABLE: &str = "ERGSCOPE_DRIVER_CODE";
 
+/// Set by `--structures`.
+pub const STRUCTURES_VARIABLE: &str = "ERGSCOPE_STRUCTURES";
 /// Set by `--crash-report`, to the milliseconds without progress that make a hang.
 pub const CRASH_VARIABLE: &str = "ERGSCOPE_CRASH_REPORT";
 

@@ -73,6 +73,16 @@ pub enum Record {
         codes: Vec<(Stage, Arc<[u8]>)>,
         executables: Vec<Executable>,
     },
+    Structure {
+        id: ObjectId,
+        bytes: u64,
+    },
+    StructureGone {
+        id: ObjectId,
+        at_ns: u64,
+    },
+    /// What the frames that a trigger left out have built.
+    Built(Vec<crate::rays::Built>),
     /// It comes before the submits that were under way.
     Crash(ergscope_model::crash::Loss),
     /// What became of a live edit. The error is the driver's log, or the probe's reason.
@@ -166,6 +176,8 @@ pub struct Batch {
     /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
     /// has none of its own.
     pub has_ranges: bool,
+    /// Each with the position of its erg among the batch's.
+    pub built: Vec<(u32, crate::rays::Built)>,
     /// Of each erg, in a batch that a crash has cut short.
     pub progress: Vec<ergscope_model::crash::Progress>,
 }

@@ -14,6 +14,7 @@ use crate::cuda::Cuda;
 use crate::listen::{Key, Process};
 use crate::losses::Losses;
 use crate::nesting;
+use crate::structures::Structures;
 use crate::tables::{Device, Tables};
 use crate::trigger::{Passed, State};
 
@@ -56,6 +57,7 @@ pub struct Assembler {
     tables: Tables,
     counters: Counters,
     crash: Crash,
+    structures: Structures,
     cuda: Cuda,
     sources: HashMap<Key, Source>,
     queues: HashMap<Key, (nesting::Queue, usize)>,
@@ -103,6 +105,7 @@ impl Assembler {
             Passed::TakeBack => {
                 self.tables.take_back();
                 self.counters.take_back();
+                self.structures.take_back();
                 (self.tables.origin_ns, self.reached) = (u64::MAX, Reached::Device);
                 (self.losses, self.costs) = Default::default();
             }
@@ -162,6 +165,7 @@ impl Assembler {
             Record::Program { id, stages, executables } => {
                 self.tables.programs.add_program((process, id), stages, &executables)
             }
+            Record::Name { object, name } if self.structures.name((process, object), &name) => {}
             Record::Name { object, name } => self.name((process, object), name),
             Record::Span { thread, name, kind, start_ns, end_ns } => {
                 let Some(track) = self.track((process, thread), TrackKind::Thread) else { return };
@@ -202,6 +206,11 @@ impl Assembler {
             }
             Record::Samples { counter, samples } => {
                 self.counters.add_samples(counter, samples, self.tables.origin_ns)
+            }
+            Record::Structure { id, bytes } => self.structures.add((process, id), bytes),
+            Record::StructureGone { id, at_ns } => self.structures.destroy((process, id), at_ns),
+            Record::Built(all) => {
+                all.into_iter().for_each(|built| self.structures.built_unseen(process, built))
             }
             Record::Crash(loss) => {
                 self.reached = Reached::Work;
@@ -245,11 +254,15 @@ impl Assembler {
         self.reached = Reached::Work;
         let Tables { rows, programs, devices, frames, origin_ns, .. } = &mut self.tables;
         let first_row = rows.ergs.len();
+        self.structures.catch_up(at_ns, rows.next_erg);
         let mut end_ns = at_ns.saturating_sub(*origin_ns);
         for mut batch in batches {
             rebase(&mut batch, *origin_ns);
             end_ns = end_ns.max(batch.end_ns.unwrap_or(0));
             let (first, progress) = (rows.next_erg, std::mem::take(&mut batch.progress));
+            for (position, built) in std::mem::take(&mut batch.built) {
+                self.structures.built(key.0, first + position, built);
+            }
             queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
             self.crash.add(first..rows.next_erg, progress);
         }
@@ -298,6 +311,7 @@ impl Assembler {
         self.tables.write(writer)?;
         self.counters.write(writer)?;
         self.crash.write(writer)?;
+        self.structures.write(writer, self.tables.origin_ns)?;
         let row = |Notice { code, message, count, percent_gpu_time }| schema::Notice {
             code,
             message,
@@ -338,7 +352,12 @@ impl Assembler {
             .iter()
             .chain(&self.counters.notices)
             .map(|((kind, detail), count)| (*kind, detail.as_str(), *count));
-        let notices = own.into_iter().chain(reported).filter(|(_, _, count)| *count > 0);
+        let unread = self
+            .structures
+            .unread
+            .iter()
+            .map(|(why, count)| (NoticeKind::UnreadInputs, why.as_str(), *count));
+        let notices = own.into_iter().chain(reported).chain(unread).filter(|(_, _, count)| *count > 0);
         notices.map(|(kind, detail, count)| kind.notice(detail, count)).chain(self.losses.notices()).collect()
     }
 }

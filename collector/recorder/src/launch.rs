@@ -14,7 +14,7 @@ use ergscope_probe::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
 use ergscope_probe::steering::STEERING_VARIABLE;
 use ergscope_probe::{
     CRASH_VARIABLE, DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE,
-    TIMING_VARIABLE,
+    STRUCTURES_VARIABLE, TIMING_VARIABLE,
 };
 use tempfile::{NamedTempFile, TempDir};
 
@@ -129,18 +129,21 @@ pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket
         command.env(STALLS_VARIABLE, lock_file(socket));
     }
     command.env(EDITS_VARIABLE, crate::edits::socket_beside(socket));
+    // A structure may be built long before the frames that use it.
+    let is_always_armed = steers || options.structures;
     let on = |is_on: bool| is_on.then(|| "1".to_owned());
     for (name, value) in [
         (LAYER_SWITCH, on(records(Api::Vulkan))),
         (NO_STATISTICS_VARIABLE, on(!options.statistics)),
         (DRIVER_CODE_VARIABLE, on(options.driver_code)),
         (CRASH_VARIABLE, options.hang_after.map(|it| it.as_millis().to_string())),
+        (STRUCTURES_VARIABLE, on(options.structures)),
         (KEY_VARIABLE, on(options.trigger.on_key)),
         (REPLACING_VARIABLE, on(!options.replacements.is_empty())),
         (STEERING_VARIABLE, on(steers)),
         (
             FRAMES_VARIABLE,
-            options.trigger.probe_frames().filter(|_| !steers).map(|frames| format!("{frames:?}")),
+            options.trigger.probe_frames().filter(|_| !is_always_armed).map(|frames| format!("{frames:?}")),
         ),
     ] {
         match value {

@@ -22,6 +22,7 @@ mod programs;
 mod replay;
 mod run;
 mod sampler;
+mod structures;
 mod tables;
 mod tool;
 mod trigger;
@@ -67,6 +68,8 @@ pub struct Options {
     /// Whether ergs get pipeline statistics, and whether the driver is asked for the text of its code.
     pub statistics: bool,
     pub driver_code: bool,
+    /// Whether what acceleration structures are built from is read.
+    pub structures: bool,
     /// With a crash report, how long the GPU may make no progress before it counts as hung.
     pub hang_after: Option<Duration>,
     pub source_dir: Arc<SourceDir>,
@@ -139,6 +142,7 @@ fn about(options: &Options) -> About {
         ("stalls", options.stalls.then(|| "on".to_owned())),
         ("statistics", (!options.statistics).then(|| "off".to_owned())),
         ("driver_code", options.driver_code.then(|| "on".to_owned())),
+        ("structures", options.structures.then(|| "on".to_owned())),
         ("crash_report", options.hang_after.map(|it| format!("hang after {}", length(it)))),
         ("on_crash", trigger.on_crash.then(|| "on".to_owned())),
         ("replayable", options.replayable.map(|traced| traced.to_string())),

@@ -1,6 +1,6 @@
 //! Which object lies at which of the GPU's addresses, and which lay there before.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,18 +27,22 @@ pub struct Addresses {
     /// A sparse object has many.
     live: FxHashMap<Object, Vec<Range<u64>>>,
     freed: VecDeque<Freed>,
-    buffer_bytes: FxHashMap<vk::Buffer, u64>,
+    /// The size of each buffer, and whether builds may read it.
+    buffers: FxHashMap<vk::Buffer, (u64, bool)>,
+    /// Those that builds may read, by their start and their handle.
+    inputs: BTreeMap<(u64, u64), u64>,
 }
 
 impl Addresses {
-    pub fn add_buffer(&mut self, buffer: vk::Buffer, bytes: u64) {
-        self.buffer_bytes.insert(buffer, bytes);
+    pub fn add_buffer(&mut self, buffer: vk::Buffer, bytes: u64, is_input: bool) {
+        self.buffers.insert(buffer, (bytes, is_input));
     }
 
     /// The program has asked for its address.
     pub fn place_buffer(&mut self, buffer: vk::Buffer, start: u64) {
-        let Some(&bytes) = self.buffer_bytes.get(&buffer) else { return };
+        let Some(&(bytes, is_input)) = self.buffers.get(&buffer) else { return };
         self.bind((ObjectType::BUFFER, buffer.as_raw()), start..start.saturating_add(bytes));
+        self.inputs.extend(is_input.then_some(((start, buffer.as_raw()), bytes)));
     }
 
     pub fn bind(&mut self, object: Object, range: Range<u64>) {
@@ -53,12 +57,22 @@ impl Addresses {
         let (gone, kept): (Vec<_>, _) = ranges.partition(|it| start.is_none_or(|start| it.start == start));
         self.live.extend((!kept.is_empty()).then_some((object, kept)));
         for range in gone {
+            self.inputs.remove(&(range.start, object.1));
             self.freed.push_back(Freed { object, name: name.clone(), range, at_ns: now_ns() });
         }
         self.freed.drain(..self.freed.len().saturating_sub(MOST_FREED));
         if object.0 == ObjectType::BUFFER && start.is_none() {
-            self.buffer_bytes.remove(&Handle::from_raw(object.1));
+            self.buffers.remove(&Handle::from_raw(object.1));
         }
+    }
+
+    /// The buffer in which a build finds `address`, the offset there, and how many bytes follow.
+    pub fn input(&self, address: u64) -> Option<(vk::Buffer, u64, u64)> {
+        let before = self.inputs.range(..=(address, u64::MAX)).rev().take(16 * MOST_HOLDERS);
+        let rests = before.map(|(&(start, buffer), bytes)| {
+            (Handle::from_raw(buffer), address - start, bytes.saturating_sub(address - start))
+        });
+        rests.filter(|it| it.2 > 0).max_by_key(|it| it.2)
     }
 
     pub fn count(&self, kind: ObjectType) -> u32 {

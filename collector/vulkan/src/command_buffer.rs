@@ -19,6 +19,7 @@ use crate::slots::{Lease, Slot};
 use crate::split::{Piece, Split};
 use crate::statistics::{Counted, Counter, Work};
 use crate::steer::{Steer, Steered};
+use crate::structures::Builds;
 use crate::tracker::{Stamper, Tracker};
 
 static BUFFERS: LazyLock<Map<vk::CommandBuffer, Box<CommandBuffer>>> = LazyLock::new(Map::default);
@@ -61,6 +62,7 @@ pub struct Recording {
     pub counter: Counter,
     pub programs: Bound,
     pub steer: Option<Box<Steer>>,
+    pub builds: Option<Box<Builds>>,
     /// Whether the current render pass ends by being suspended.
     pub suspends: bool,
     pub usage: vk::CommandBufferUsageFlags,

@@ -145,6 +145,9 @@ commands! {
         acquire_next_image: PFN_vkAcquireNextImageKHR = "vkAcquireNextImageKHR",
         get_buffer_device_address: PFN_vkGetBufferDeviceAddress =
             "vkGetBufferDeviceAddressKHR" | "vkGetBufferDeviceAddressEXT" | "vkGetBufferDeviceAddress",
+        create_structure: PFN_vkCreateAccelerationStructureKHR = "vkCreateAccelerationStructureKHR",
+        destroy_structure: PFN_vkDestroyAccelerationStructureKHR = "vkDestroyAccelerationStructureKHR",
+        get_structure_address: PFN_vkGetAccelerationStructureDeviceAddressKHR = "vkGetAccelerationStructureDeviceAddressKHR",
         cmd_bind_shaders: PFN_vkCmdBindShadersEXT = "vkCmdBindShadersEXT",
         create_render_pass2: PFN_vkCreateRenderPass2 = "vkCreateRenderPass2KHR" | "vkCreateRenderPass2",
         cmd_begin_render_pass2: PFN_vkCmdBeginRenderPass2 =

@@ -23,6 +23,7 @@ use crate::resets::ResetPools;
 use crate::slots::FreeChunks;
 use crate::split::RenderPass;
 use crate::steer::store::Store;
+use crate::structures::Structures;
 
 static DEVICES: LazyLock<Map<usize, Arc<Device>>> = LazyLock::new(Map::default);
 
@@ -69,6 +70,7 @@ pub struct Objects {
     pub render_passes: Map<vk::RenderPass, RenderPass>,
     pub swapchains: Map<vk::SwapchainKHR, ObjectId>,
     pub addresses: Arc<Mutex<Addresses>>,
+    pub structures: Structures,
     names: Map<(vk::ObjectType, u64), Arc<str>>,
 }
 
@@ -131,7 +133,7 @@ impl Objects {
 
     /// For a buffer or an image that is about to be destroyed.
     pub fn free<H: Handle<Repr = u64>>(&self, object: H) {
-        if crate::crash::HANG_AFTER.is_some() {
+        if crate::crash::HANG_AFTER.is_some() || *crate::structures::ARE_WANTED {
             self.addresses.lock().free((H::TYPE, object.as_raw()), None, self.name(object));
         }
         self.forget_name(object);

@@ -38,6 +38,7 @@ mod slots;
 mod split;
 mod statistics;
 mod steer;
+mod structures;
 mod submit;
 mod submit_info;
 mod tracker;

@@ -14,6 +14,7 @@ use crate::ffi::check;
 use crate::kit::Kit;
 use crate::plan::Run;
 use crate::resolve::{self, Times};
+use crate::structures::{self, ARE_WANTED};
 
 /// # Safety
 /// The device is live.
@@ -107,8 +108,13 @@ impl Pending {
                     counts,
                 }
             });
-            batches
-                .push(Batch { progress: progress.next().unwrap_or_default(), ..resolve::batch(run, times) });
+            let alive = device.alive.read();
+            // SAFETY: `alive` is held, and a run that has times has finished.
+            let built =
+                ARE_WANTED.then(|| unsafe { structures::built(device, run, times.is_ok() && *alive) });
+            drop(alive);
+            let (built, progress) = (built.unwrap_or_default(), progress.next().unwrap_or_default());
+            batches.push(Batch { built, progress, ..resolve::batch(run, times) });
             run.arrive();
         }
         let estimated = (rest.is_ok() && !clock.is_calibrated()).then(|| Record::Notice {

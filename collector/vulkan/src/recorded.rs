@@ -17,6 +17,7 @@ use crate::resets::Reset;
 use crate::slots::{Lease, Queries, Slot};
 use crate::statistics::{Counted, Counts, Work};
 use crate::steer::recipe::Variant;
+use crate::structures::Builds;
 
 /// Why an erg lacks something that it should have had.
 pub type Loss = (NoticeKind, &'static str);
@@ -145,6 +146,7 @@ pub struct Recorded {
     /// With those of its secondaries.
     pub ergs: u32,
     pub trail: Option<Trail>,
+    pub builds: Option<Box<Builds>>,
     pub lease: Lease,
     pub counts: Counts,
     /// The ergs that were not noted, because it was recorded while the probe waited for a trigger.

@@ -13,6 +13,7 @@ mod index;
 mod overview;
 mod passes;
 mod ranges;
+mod rays;
 mod report;
 mod search;
 mod select;
@@ -53,6 +54,7 @@ pub struct Analysis {
     capture: Capture,
     index: Index,
     late: shaders::Late,
+    rays: rays::Kept,
     first_open: OnceLock<ergscope_model::api::PathSet>,
     source_dir: Arc<SourceDir>,
 }
@@ -68,6 +70,7 @@ impl Analysis {
         Ok(Self {
             first_open: OnceLock::new(),
             late: shaders::Late::new(index.catalog.shaders.len()),
+            rays: rays::Kept::default(),
             source_dir: Arc::default(),
             index,
             capture,

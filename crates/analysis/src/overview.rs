@@ -30,6 +30,7 @@ impl Analysis {
                 .map(|it| CounterInfo { name: it.name.clone(), unit: it.unit.clone(), top: it.top })
                 .collect(),
             has_instruction_stalls: !self.index.stalls().is_empty(),
+            has_rays: self.has_rays(),
             notices: catalog.notices.clone(),
         }
     }

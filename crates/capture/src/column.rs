@@ -206,11 +206,13 @@ fn word<T: std::str::FromStr<Err = ergscope_model::ParseError>>(text: &str) -> R
 
 text!(String, String::as_str, |text| Ok(text.to_owned()));
 text!(Stage, |stage| stage.word(), word);
+text!(TrackKind, |kind| kind.word(), word);
 text!(ergscope_model::crash::Cause, |it| it.word(), word);
 text!(ergscope_model::crash::Progress, |it| it.word(), word);
-text!(TrackKind, |kind| kind.word(), word);
-// Kinds that a later version adds still count, under the most general word.
+text!(ergscope_model::rays::BuildMode, |it| it.word(), word);
+text!(ergscope_model::rays::Level, |it| it.word(), word);
 text!(CounterKind, |kind| kind.word(), word);
+// Kinds that a later version adds still count, under the most general word.
 text!(SpanKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(SpanKind::Call)));
 text!(ErgKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(ErgKind::Other)));
 text!(PassKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(PassKind::Label)));

@@ -2,6 +2,7 @@
 
 use ergscope_model::crash::{Cause, Progress};
 use ergscope_model::driver::Resources;
+use ergscope_model::rays::{BuildMode, Level};
 use ergscope_model::{CounterKind, ErgKind, PassKind, ProgramId, SpanKind, Stage, Statistics, TrackKind};
 
 use crate::column::table;
@@ -164,6 +165,51 @@ table! {
         target_ns: Option<u64>,
         draw_ns: Option<u64>,
         compute_ns: Option<u64>,
+    }
+}
+
+table! {
+    Structure in "structures" {
+        id: u32,
+        name: Option<String>,
+        bytes: u64,
+        destroyed_ns: Option<u64>,
+    }
+}
+
+table! {
+    /// What one erg made of one acceleration structure.
+    Build in "builds" {
+        /// Null for one in a frame that a trigger left out.
+        erg: Option<u32>,
+        /// That erg, or else the first that was recorded after it.
+        since_erg: u32,
+        structure: u32,
+        level: Level,
+        mode: BuildMode,
+        /// Words with spaces between.
+        flags: String,
+        geometries: u32,
+        primitives: u64,
+        /// Equal for equal input.
+        input_hash: Option<String>,
+        /// JSON: the least corner and the greatest.
+        bounds: Option<String>,
+        /// JSON: the three edges of a box that is turned to fit.
+        edges: Option<String>,
+        /// Its `primitives` rows in `instances`. Builds with the same instances share them.
+        first_instance: Option<u32>,
+    }
+}
+
+table! {
+    Instance in "instances" {
+        /// The row in `builds` of the structure that it places. Null for an inactive or unknown one.
+        build: Option<u32>,
+        custom_index: u32,
+        mask: u32,
+        /// JSON: three rows of four, in one array.
+        transform: String,
     }
 }
 

@@ -144,6 +144,9 @@ impl Writer {
         self.ensure::<schema::Source>()?;
         self.ensure::<schema::Replay>()?;
         self.ensure::<schema::Trial>()?;
+        self.ensure::<schema::Structure>()?;
+        self.ensure::<schema::Build>()?;
+        self.ensure::<schema::Instance>()?;
         self.ensure::<schema::Crash>()?;
         self.ensure::<schema::Breadcrumb>()?;
         self.ensure::<schema::Counter>()?;

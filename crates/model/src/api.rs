@@ -35,6 +35,8 @@ pub struct Overview {
     pub lanes: Vec<Lane>,
     pub counters: Vec<crate::counters::CounterInfo>,
     pub has_instruction_stalls: bool,
+    /// Whether it has ray launches or acceleration structures.
+    pub has_rays: bool,
     pub notices: Vec<Notice>,
 }
 

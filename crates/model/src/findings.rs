@@ -18,6 +18,11 @@ word_enum! {
         Arithmetic = "arithmetic",
         WaitsForCpu = "waits_for_cpu",
         CompileInFrame = "compile_in_frame",
+        Overlap = "overlap",
+        OffAxis = "off_axis",
+        StaticRebuilt = "static_rebuilt",
+        NoFastTrace = "no_fast_trace",
+        LiveState = "live_state",
     }
 }
 
@@ -35,6 +40,11 @@ impl FindingKind {
             Self::Arithmetic => "Bound by the shader units",
             Self::WaitsForCpu => "The GPU waits for the CPU",
             Self::CompileInFrame => "Pipeline compile inside a frame",
+            Self::Overlap => "Instances overlap heavily",
+            Self::OffAxis => "A long, thin structure lies off the axes",
+            Self::StaticRebuilt => "A static structure is rebuilt",
+            Self::NoFastTrace => "A static structure lacks fast trace",
+            Self::LiveState => "Large state lives across a trace call",
         }
     }
 
@@ -72,6 +82,17 @@ impl FindingKind {
             }
             Self::CompileInFrame => {
                 "Create pipelines and load kernels before they are needed, or use a pipeline cache."
+            }
+            Self::Overlap => {
+                "A ray must enter every structure whose box it crosses. Merge those that lie in each other, and split large sparse ones."
+            }
+            Self::OffAxis => {
+                "Its box is mostly empty, and rays enter it in vain. Split it into short pieces."
+            }
+            Self::StaticRebuilt => "Its input was the same each time. Build it once, and compact it.",
+            Self::NoFastTrace => "It never changes, so a slower build pays. Build it with PREFER_FAST_TRACE.",
+            Self::LiveState => {
+                "These values are saved and restored around each ray. Compute them after the call, or store them in fewer bits."
             }
         }
     }
@@ -129,6 +150,7 @@ impl Evidence {
     pub fn text(&self) -> String {
         let value = match self.unit.as_str() {
             "ns" => crate::units::time(self.value),
+            "B" => format!("{} B", self.value),
             "" => format!("{}", self.value),
             unit => crate::counters::with_unit(Some(self.value), unit),
         };

@@ -15,6 +15,7 @@ mod list;
 pub mod live;
 mod notice;
 mod packed;
+pub mod rays;
 pub mod report;
 mod selection;
 pub mod shaders;

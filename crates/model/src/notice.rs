@@ -69,6 +69,7 @@ word_enum! {
         NotChanged = "not_changed",
         Crash = "crash",
         NoBreadcrumbs = "no_breadcrumbs",
+        UnreadInputs = "unread_inputs",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -199,6 +200,7 @@ impl NoticeKind {
             Self::NoBreadcrumbs => "These submits finished, but their breadcrumbs did not arrive. A crash report on this \
                 device could name the wrong ergs."
                 .into(),
+            Self::UnreadInputs => format!("These builds of acceleration structures have no bounds or instances, because {detail}."),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."
             ),

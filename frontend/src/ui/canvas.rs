@@ -188,6 +188,19 @@ impl Painter {
         );
     }
 
+    pub fn lines(&self, lines: impl Iterator<Item = [[f64; 2]; 2]>, colour: &str, alpha: f64, width: f64) {
+        self.dip(None, alpha);
+        self.context.set_stroke_style_str(colour);
+        self.context.set_line_width(width);
+        self.context.begin_path();
+        for [from, to] in lines {
+            self.context.move_to(from[0], from[1]);
+            self.context.line_to(to[0], to[1]);
+        }
+        self.context.stroke();
+        self.context.set_line_width(1.0);
+    }
+
     fn char_width(&self, char: char) -> f64 {
         let measure =
             || self.context.measure_text(char.encode_utf8(&mut [0; 4])).map_or(0.0, |it| it.width());

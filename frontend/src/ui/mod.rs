@@ -24,6 +24,7 @@ mod live;
 mod metrics;
 mod overlays;
 mod picking;
+mod rays;
 mod search;
 mod selection_bar;
 mod shader_table;

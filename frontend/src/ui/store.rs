@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ergscope_model::api::{Overview, Totals};
-use ergscope_model::{ProgramId, Scope, Selection, ShaderId, Term, units};
+use ergscope_model::{ProgramId, Scope, Selection, ShaderId, Term, Terms, units};
 use leptos::prelude::*;
 use serde::Serialize;
 
@@ -207,6 +207,15 @@ impl Store {
 
     pub fn select_shader(self, shader: ShaderId) {
         self.click(Target::in_scope(Term::Shader(shader)), Gesture::Replace);
+    }
+
+    /// The scope stays if it holds the erg, and else becomes the whole capture.
+    pub fn select_erg(self, erg: u32) {
+        let ids = untrack(|| self.totals.map(|totals| totals.scope.ids.clone())).flatten();
+        let is_inside = ids.is_some_and(|ids| ids.contains(&erg));
+        let scope = if is_inside { self.selection.read_untracked().scope.clone() } else { Scope::All };
+        self.set_selection(Selection { scope, terms: Terms::only(Term::erg(erg)) }, !is_inside);
+        self.reveals.update(|count| *count += 1);
     }
 
     pub fn show_within(self, shader: ShaderId, program: Option<ProgramId>) {

@@ -25,6 +25,7 @@ use super::store::Store;
 use super::timeline::TimelineChart;
 use super::tree::SceneTree;
 use super::widgets::tabs;
+use crate::inside::RaysTab;
 use crate::state::{Chart, Panel};
 
 const PROGRESS_INTERVAL: std::time::Duration = std::time::Duration::from_millis(300);
@@ -77,9 +78,13 @@ fn Viewer(overview: Overview) -> impl IntoView {
     let (has_frames, has_counters) = (overview.frames > 0, !overview.counters.is_empty());
     let is_reconstructed = overview.about.reconstructed;
     let experiment = overview.about.experiment().map(|_| (Panel::Experiment, "Experiment"));
-    let extra = experiment.into_iter().chain(overview.has_crash().then_some((Panel::Crash, "Crash")));
+    let extra = [
+        experiment,
+        overview.has_crash().then_some((Panel::Crash, "Crash")),
+        overview.has_rays.then_some((Panel::Rays, "Rays")),
+    ];
     // A page shows one capture.
-    let panels = &*Vec::from_iter(PANELS.iter().copied().chain(extra)).leak();
+    let panels = &*Vec::from_iter(PANELS.iter().copied().chain(extra.into_iter().flatten())).leak();
     let store = Store::new(overview);
     provide_context(store);
     provide_context(Theme::watch());
@@ -98,6 +103,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Metrics => view! { <MetricsPanel /> }.into_any(),
         Panel::Details => view! { <Details /> }.into_any(),
         Panel::Findings => view! { <FindingsPanel /> }.into_any(),
+        Panel::Rays => super::rays::panel(store),
         Panel::Crash => super::crash::panel(store),
         Panel::Experiment => super::experiment::panel(store),
     };
@@ -106,7 +112,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Details => "Times are measured",
         Panel::Stalls | Panel::Metrics => "Values are sampled",
         Panel::Findings => "Ranked by time",
-        Panel::Crash => "",
+        Panel::Crash | Panel::Rays => "",
         Panel::Experiment => "Measured, with 95% intervals",
     };
     let all_counters = store.slice(|state| state.all_counters);
@@ -116,7 +122,10 @@ fn Viewer(overview: Overview) -> impl IntoView {
             .then(|| switch("All counters", "A track for every counter", all_counters, set))
     };
     let is_enlarged = store.slice(|state| state.is_enlarged);
-    let is_wide = move || panel.get() == Panel::Experiment;
+    let is_wide = store.slice(|state| match state.panel {
+        Panel::Rays => state.rays.tab != RaysTab::Calls,
+        panel => panel == Panel::Experiment,
+    });
     let unless_enlarged =
         move |split: Split| if is_enlarged.get() { "minmax(0, 1fr)".to_owned() } else { split.template() };
     let basis = move || {
@@ -149,7 +158,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
                     }}
                 </section>
                 {charts.edge(false)}
-                <div class="split" class:wide=is_wide style:grid-template-columns=move || if is_wide() { "minmax(0, 1fr)".to_owned() } else { tables.template() }>
+                <div class="split" class:wide=is_wide style:grid-template-columns=move || if is_wide.get() { "minmax(0, 1fr)".to_owned() } else { tables.template() }>
                     <section class="pane" aria-label="Tables">
                         <div class="bar">
                             {tabs("Table", panels, panel.into(), choose_panel)}

@@ -26,6 +26,21 @@ pub fn meter(percent: Option<f64>, colour: Colour) -> impl IntoView {
     view! { <span class=format!("meter {}", colour_class(colour)) style:width=width></span> }
 }
 
+/// What the colours of a heat map stand for.
+pub fn heat_legend(least: String, most: String) -> AnyView {
+    let stops = [0.0, 0.25, 0.5, 0.75, 1.0]
+        .map(crate::raster::heat)
+        .map(|[red, green, blue]| format!("rgb({red} {green} {blue})"));
+    let ramp = format!("linear-gradient(to right, {})", stops.join(","));
+    view! { <span class="heat-legend">{least}<span style:background=ramp></span>{most}</span> }.into_any()
+}
+
+/// A heading that starts with `#` stands over numbers.
+pub fn plain_table(headings: &[&'static str], rows: Vec<AnyView>) -> AnyView {
+    let heading = |text: &&'static str| view! { <th class:number=text.starts_with('#')>{text.trim_start_matches('#')}</th> };
+    view! { <table class="plain"><thead><tr>{headings.iter().map(heading).collect_view()}</tr></thead><tbody>{rows}</tbody></table> }.into_any()
+}
+
 /// A row of tabs. The arrow keys move between them.
 pub fn tabs<T: Copy + PartialEq + Send + Sync + 'static>(
     label: &'static str,

@@ -258,11 +258,20 @@ impl Gate {
         self.keep(Frame { number: 0, start_ns, end_ns, records });
     }
 
-    /// Queue labels pass all the same, because they may stay open into a frame that is kept.
+    /// Queue labels and builds pass all the same, because they may last into a frame that is kept.
     fn skip(&mut self, records: Vec<(Process, Record)>) {
         self.follows_kept = false;
-        let labels = records.into_iter().filter(|(_, record)| matches!(record, Record::QueueLabel { .. }));
-        self.passed.extend(labels.map(|(process, record)| Passed::Record(process, record)));
+        let lasting = |record| match record {
+            Record::QueueLabel { .. } => Some(record),
+            Record::Submit { batches, .. } => {
+                let built: Vec<_> = batches.into_iter().flat_map(|it| it.built).map(|it| it.1).collect();
+                (!built.is_empty()).then_some(Record::Built(built))
+            }
+            _ => None,
+        };
+        self.passed.extend(
+            records.into_iter().filter_map(|(process, it)| Some(Passed::Record(process, lasting(it)?))),
+        );
     }
 
     fn drop_undecided(&mut self) {

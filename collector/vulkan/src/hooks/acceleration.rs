@@ -3,6 +3,8 @@
 use vulkanalia_sys as vk;
 
 use super::erg_hooks;
+use crate::ffi::slice;
+use crate::structures::{note_builds, note_copy};
 
 erg_hooks! {
     "vkCmdBuildAccelerationStructuresKHR" Build
@@ -11,6 +13,7 @@ erg_hooks! {
         ranges: *const *const vk::AccelerationStructureBuildRangeInfoKHR,
     )
     { info_count }
+    first |recording| { note_builds(recording, slice(infos, info_count), slice(ranges, info_count)) }
 
     "vkCmdBuildAccelerationStructuresIndirectKHR" Build
     cmd_build_acceleration_structures_indirect(
@@ -21,6 +24,7 @@ erg_hooks! {
 
     "vkCmdCopyAccelerationStructureKHR" Copy
     cmd_copy_acceleration_structure(info: *const vk::CopyAccelerationStructureInfoKHR) { mode = (*info).mode }
+    first |recording| { note_copy(recording, &*info) }
 
     "vkCmdCopyAccelerationStructureToMemoryKHR" Copy
     cmd_copy_acceleration_structure_to_memory(info: *const vk::CopyAccelerationStructureToMemoryInfoKHR) {}

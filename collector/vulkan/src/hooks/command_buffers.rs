@@ -152,6 +152,7 @@ unsafe fn start_recording(
     Recording {
         counter: Counter { yields, ..Counter::default() },
         steer: Steer::new(is_reusable && device.habit.has_reused()).filter(|_| !tracker.is_passive()),
+        builds: None,
         usage: info.flags,
         writer: StampWriter {
             ergs: 0,
@@ -195,11 +196,11 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
     guard(|| {
         let buffer = hooked.buffer?;
         // SAFETY: this is the only use.
-        let Recording { tracker, mut writer, counter, usage, steer, .. } =
+        let Recording { tracker, mut writer, counter, usage, steer, builds, .. } =
             unsafe { hooked.recording() }?.take()?;
         let mut recorded = tracker.finish(&mut writer);
         (recorded.lease, recorded.counts) = (writer.lease, counter.counts);
-        (recorded.ergs, recorded.trail) = (writer.ergs, writer.trail);
+        (recorded.ergs, recorded.trail, recorded.builds) = (writer.ergs, writer.trail, builds);
         recorded.variants = steer.map(|it| it.used).unwrap_or_default();
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);

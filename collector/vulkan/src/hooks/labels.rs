@@ -107,6 +107,9 @@ fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String)
         vk::ObjectType::PIPELINE => {
             objects.programs.pipelines.get(&Handle::from_raw(handle)).map(|pipeline| pipeline.id)
         }
+        vk::ObjectType::ACCELERATION_STRUCTURE_KHR => {
+            objects.structures.by_handle.get(&Handle::from_raw(handle)).map(|id| *id)
+        }
         vk::ObjectType::QUEUE => objects.queues.get(&Handle::from_raw(handle as usize)).map(|queue| queue.id),
         vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::RENDER_PASS => {
             return objects.set_name(kind, handle, &name);

@@ -41,7 +41,7 @@ pub fn is_unwanted(name: &str) -> bool {
     let is_watched = crate::crash::HANG_AFTER.is_some();
     let optional = [
         (&STEERED_ONLY[..], ergscope_probe::steering::is_on()),
-        (&ADDRESSED_ONLY, is_watched),
+        (&ADDRESSED_ONLY, is_watched || *crate::structures::ARE_WANTED),
         (&WATCHED_ONLY, is_watched),
     ];
     optional
@@ -84,7 +84,7 @@ macro_rules! erg_hooks {
     (@value $key:ident $value:expr) => { $value };
     ($(
         $name:literal $kind:ident$(($bound:ident $(, $work:ident $(= $groups:expr)?)?))? $hook:ident($($param:ident: $type:ty),* $(,)?)
-        { $($key:ident $(= $value:expr)?),* $(,)? }
+        { $($key:ident $(= $value:expr)?),* $(,)? } $(first |$noting:ident| $note:block)?
     )+) => {$(
         pub unsafe extern "system" fn $hook(buffer: vk::CommandBuffer, $($param: $type),*) {
             static ACTION: $crate::args::Action = $crate::args::Action {
@@ -99,6 +99,7 @@ macro_rules! erg_hooks {
                 let Some(hooked) = $crate::command_buffer::Hooked::of(buffer) else { return };
                 let work = None$($(.or(Some($crate::statistics::Work::$work)))?)?;
                 let mut recording = hooked.recording().and_then(Option::as_mut);
+                $(ergscope_probe::guard(|| recording.as_mut().map(|$noting| $note));)?
                 let steered: $crate::steer::Steered = None$(.or_else(|| {
                     let recording = recording.as_mut().filter(|it| it.steer.is_some())?;
                     ergscope_probe::guard(|| {

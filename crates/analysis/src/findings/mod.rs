@@ -15,7 +15,7 @@ use crate::{Analysis, Filter, Result};
 
 const MOST_FINDINGS: usize = 10;
 
-fn finding(
+pub(crate) fn finding(
     kind: FindingKind,
     subject: String,
     time_ns: u64,
@@ -28,22 +28,23 @@ fn finding(
 
 impl Analysis {
     pub fn findings(&self, selection: &Selection) -> Result<Findings> {
-        Ok(self.findings_of(&Selected::new(&self.index, selection)?, &selection.scope))
+        self.findings_of(&Selected::new(&self.index, selection)?, &selection.scope)
     }
 
     pub fn finding_rows(&self, filter: &Filter) -> Result<Findings> {
-        Ok(self.findings_of(&self.filtered(filter)?, &filter.scope()))
+        self.findings_of(&self.filtered(filter)?, &filter.scope())
     }
 
-    fn findings_of(&self, selected: &Selected, scope: &Scope) -> Findings {
+    fn findings_of(&self, selected: &Selected, scope: &Scope) -> Result<Findings> {
         let mut findings = limits::find(&self.index, selected, scope);
         // What the CPU does is about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {
             findings.rows.extend(cpu::idle(&self.index, &selected.scope, scope));
             findings.rows.extend(cpu::compiles(&self.index, &selected.scope));
         }
+        findings.rows.extend(self.ray_findings(selected, scope)?);
         findings.rows.sort_by_key(|finding| Reverse(finding.time_ns));
         findings.rows.truncate(MOST_FINDINGS);
-        findings
+        Ok(findings)
     }
 }

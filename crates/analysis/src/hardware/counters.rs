@@ -22,7 +22,7 @@ impl Analysis {
         Ok(self.counters_of(&self.filtered(filter)?))
     }
 
-    fn counters_of(&self, selected: &Selected) -> Counters {
+    pub(crate) fn counters_of(&self, selected: &Selected) -> Counters {
         let index = &self.index;
         if index.catalog.counters.is_empty() {
             return Counters { rows: Vec::new(), coverage: Default::default() };

@@ -9,7 +9,7 @@ mod sieve;
 use std::ops::Range;
 use std::rc::Rc;
 
-use ergscope_model::{PathId, Selection, Term};
+use ergscope_model::{PathId, Selection, ShaderId, Term};
 
 pub use self::scope::Scoped;
 use self::sieve::Sieve;
@@ -88,6 +88,22 @@ impl<'a> Selected<'a> {
         };
         let parts = self.parts.iter().map(narrowed).collect();
         Self { index: self.index, scope: Rc::clone(&self.scope), chosen_passes: None, parts }
+    }
+
+    /// Those of its ergs that use a shader.
+    pub fn using(&self, shader: ShaderId) -> Self {
+        let index = self.index;
+        let narrowed = |part: &Part<'a>| {
+            let wants = |(number, cell)| {
+                part.wants_cell(number) && index.shaders_of(index.class(cell)).contains(&shader)
+            };
+            Part {
+                ranges: Rc::clone(&part.ranges),
+                sieve: Some(Sieve::new(index, (0..).zip(index.cells()).map(wants).collect())),
+            }
+        };
+        let parts = self.parts.iter().map(narrowed).collect();
+        Self { index, scope: Rc::clone(&self.scope), chosen_passes: Some(Vec::new()), parts }
     }
 
     /// Keeps only the ergs in `ids`.

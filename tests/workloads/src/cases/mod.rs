@@ -6,6 +6,7 @@ mod entries;
 mod fault;
 mod frames;
 mod generated;
+mod girders;
 mod handles;
 mod labels;
 mod msaa;
@@ -90,6 +91,8 @@ pub enum Case {
     MeshIndirect,
     /// Acceleration structures and a ray-tracing pipeline
     Rays,
+    /// A ray-traced scene with a known overlap
+    Girders,
     /// A simultaneous-use secondary, twice in one pass
     Simultaneous,
     /// Eight threads that each record a secondary and a primary
@@ -125,7 +128,7 @@ impl Case {
             Self::Objects => Needs::all(&[Extra::ShaderObjects]),
             Self::Actions => Needs::any(actions::OPTIONAL),
             Self::MeshIndirect => Needs::all(&[Extra::MeshShaders, Extra::IndirectCount]),
-            Self::Rays => Needs::all(rays::REQUIRED),
+            Self::Rays | Self::Girders => Needs::all(rays::REQUIRED),
             Self::WaitBeforeSignal => Needs::all(&[Extra::Timelines]),
             Self::Queues => Needs::all(&[Extra::MoreQueues]),
             Self::Timestamps => Needs::all(&[Extra::HostQueryReset]),
@@ -165,6 +168,7 @@ impl Case {
             Self::Actions => actions::program(gpu, output()?),
             Self::MeshIndirect => pipelines::mesh_indirect(gpu, output()?),
             Self::Rays => rays::program(gpu, output()?, options.deferred),
+            Self::Girders => girders::program(gpu, output()?, options),
             Self::Simultaneous => command_buffers::simultaneous(gpu, output()?),
             Self::Threads => command_buffers::threads(gpu, output()?),
             Self::WaitBeforeSignal => queues::wait_before_signal(gpu, output()?),

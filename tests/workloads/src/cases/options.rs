@@ -28,4 +28,13 @@ pub struct Options {
     /// rays: create the pipeline through a deferred operation
     #[arg(long)]
     pub deferred: bool,
+    /// girders: how many lie along the diagonal
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub girders: u32,
+    /// girders: make seven instances of each
+    #[arg(long)]
+    pub split: bool,
+    /// girders: rebuild them in every frame, without fast trace, and keep more across the trace call
+    #[arg(long)]
+    pub careless: bool,
 }

@@ -1,9 +1,11 @@
 //! Builds acceleration structures, and traces rays through them with every kind of shader for triangles.
 
 use anyhow::Result;
-use vulkanalia::vk::{BufferUsageFlags as Usage, ImageLayout as Layout};
+use vulkanalia::vk::{
+    BufferUsageFlags as Usage, BuildAccelerationStructureFlagsKHR as Flags, ImageLayout as Layout,
+};
 
-use crate::gpu::{Binding, Extra, Gpu, Image, word_bytes};
+use crate::gpu::{Binding, Extra, Gpu, Image, Placing, word_bytes};
 use crate::runner::Program;
 
 pub const REQUIRED: &[Extra] = &[Extra::RayPipelines, Extra::AccelerationStructures, Extra::Addresses];
@@ -12,9 +14,13 @@ const SHADERS: [&str; 5] =
 const CORNERS: [[f32; 3]; 3] = [[0.1, -0.8, 0.0], [0.8, 0.7, 0.0], [-0.8, 0.6, 0.0]];
 
 pub fn program(gpu: &Gpu, output: Image, defer: bool) -> Result<Program> {
-    let triangle = gpu.triangle_structure("Triangle", CORNERS)?;
-    let clone = gpu.triangle_structure("Cloned triangle", CORNERS)?;
-    let scene = gpu.instance_structure("Scene", clone)?;
+    let triangle = gpu.triangle_structure("Triangle", &CORNERS, Flags::empty())?;
+    let clone = gpu.triangle_structure("Cloned triangle", &CORNERS, Flags::empty())?;
+    let scene = gpu.instance_structure(
+        "Scene",
+        &[Placing { of: clone, offset: [0.0; 3], mask: 0xff }],
+        Flags::empty(),
+    )?;
     let set = gpu.descriptor_set(&[Binding::StorageImage(output), Binding::Scene(scene)])?;
     let rays = gpu.ray_pipeline("Rays", SHADERS, set, defer)?;
     // The direct command traces the top quarter of the image, and the indirect one the rest.

@@ -72,4 +72,4 @@ pub use pool::{Pool, Recorded};
 pub use queue::{Batch, Queue, Submit};
 pub use rendering::Rendering;
 pub use resources::{Buffer, DEPTH, Image, RGBA8, RGBA16F, float_bytes, word_bytes};
-pub use structures::Structure;
+pub use structures::{Placing, Structure};

@@ -1,0 +1,237 @@
+//! The input of one geometry of a build: where it lies, and what it holds.
+
+use ergscope_probe::rays::{Instance, Point};
+use ergscope_probe::record::ObjectId;
+use vulkanalia_sys::{self as vk, Format};
+
+use super::staging::Staged;
+
+const INSTANCE_BYTES: usize = 64;
+
+/// `T` is where the bytes are, or the bytes.
+#[derive(Hash)]
+pub enum Input<T = Staged> {
+    Triangles {
+        vertices: T,
+        format: Format,
+        stride: usize,
+        first: usize,
+        corners: usize,
+        indices: Option<(T, usize)>,
+        transform: Option<T>,
+    },
+    Boxes {
+        boxes: T,
+        stride: usize,
+        count: usize,
+    },
+    Instances(T),
+}
+
+fn floats<const N: usize>(bytes: &[u8]) -> Option<[f32; N]> {
+    let words: &[[u8; 4]; N] = bytes.as_chunks().0.first_chunk()?;
+    Some(words.map(f32::from_le_bytes))
+}
+
+fn half(bits: u16) -> f32 {
+    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023) / 1024.0);
+    let size = match exponent {
+        0 => fraction * 2f32.powi(-14),
+        31 => f32::NAN,
+        _ => (1.0 + fraction) * 2f32.powi(exponent - 15),
+    };
+    if bits >> 15 == 1 { -size } else { size }
+}
+
+/// How many coordinates a vertex has, and the bytes of each.
+fn shape(format: Format) -> Option<(usize, usize)> {
+    Some(match format {
+        Format::R32G32_SFLOAT => (2, 4),
+        Format::R32G32B32_SFLOAT | Format::R32G32B32A32_SFLOAT => (3, 4),
+        Format::R16G16_SFLOAT | Format::R16G16_SNORM => (2, 2),
+        Format::R16G16B16_SFLOAT | Format::R16G16B16A16_SFLOAT | Format::R16G16B16A16_SNORM => (3, 2),
+        _ => return None,
+    })
+}
+
+fn vertex(format: Format, bytes: &[u8]) -> Option<Point> {
+    let ((count, size), mut point) = (shape(format)?, [0.0; 3]);
+    for (coordinate, bytes) in point.iter_mut().zip(bytes.get(..count * size)?.chunks(size)) {
+        *coordinate = match (bytes, format) {
+            (&[a, b], Format::R16G16_SNORM | Format::R16G16B16A16_SNORM) => {
+                (f32::from(i16::from_le_bytes([a, b])) / 32767.0).max(-1.0)
+            }
+            (&[a, b], _) => half(u16::from_le_bytes([a, b])),
+            _ => floats::<1>(bytes)?[0],
+        };
+    }
+    Some(point)
+}
+
+impl Input {
+    /// `copy` takes an address and a count of bytes.
+    ///
+    /// # Safety
+    /// `geometry` is valid, and holds device addresses.
+    pub unsafe fn stage(
+        geometry: &vk::AccelerationStructureGeometryKHR,
+        range: &vk::AccelerationStructureBuildRangeInfoKHR,
+        mut copy: impl FnMut(u64, u64) -> Result<Staged, &'static str>,
+    ) -> Result<Self, &'static str> {
+        let (count, offset) = (u64::from(range.primitive_count), u64::from(range.primitive_offset));
+        // SAFETY: by the contract above, the type names the member of each union.
+        unsafe {
+            Ok(match geometry.geometry_type {
+                vk::GeometryTypeKHR::TRIANGLES => {
+                    let it = geometry.geometry.triangles;
+                    shape(it.vertex_format)
+                        .ok_or("their vertices have a format that the layer cannot read")?;
+                    let (start, stride, first) =
+                        (it.vertex_data.device_address, it.vertex_stride, u64::from(range.first_vertex));
+                    let (vertices, first, indices) = match it.index_type {
+                        vk::IndexType::NONE_KHR => {
+                            (copy(start + offset + first * stride, 3 * count * stride + 12)?, 0, None)
+                        }
+                        kind => {
+                            let size = if kind == vk::IndexType::UINT16 { 2 } else { 4 };
+                            let indices = copy(it.index_data.device_address + offset, 3 * count * size)?;
+                            (
+                                copy(start, u64::from(it.max_vertex) * stride + 12)?,
+                                first,
+                                Some((indices, size as usize)),
+                            )
+                        }
+                    };
+                    let transform = Some(it.transform_data.device_address).filter(|&address| address != 0);
+                    let transform = transform
+                        .map(|address| copy(address + u64::from(range.transform_offset), 48))
+                        .transpose()?;
+                    let (stride, first, corners) = (stride as usize, first as usize, 3 * count as usize);
+                    Self::Triangles {
+                        vertices,
+                        format: it.vertex_format,
+                        stride,
+                        first,
+                        corners,
+                        indices,
+                        transform,
+                    }
+                }
+                vk::GeometryTypeKHR::AABBS => {
+                    let it = geometry.geometry.aabbs;
+                    let boxes = copy(it.data.device_address + offset, (count - 1) * it.stride + 24)?;
+                    Self::Boxes { boxes, stride: it.stride as usize, count: count as usize }
+                }
+                vk::GeometryTypeKHR::INSTANCES
+                    if geometry.geometry.instances.array_of_pointers == vk::FALSE =>
+                {
+                    Self::Instances(copy(
+                        geometry.geometry.instances.data.device_address + offset,
+                        count * INSTANCE_BYTES as u64,
+                    )?)
+                }
+                _ => return Err("they have pointers to instances, or a vendor's kind of geometry"),
+            })
+        }
+    }
+
+    /// # Safety
+    /// As for [`Staged::read`].
+    pub unsafe fn read(&self) -> Input<Vec<u8>> {
+        // SAFETY: by the contract above.
+        let read = |staged: Staged| unsafe { staged.read() };
+        match *self {
+            Self::Triangles { vertices, format, stride, first, corners, indices, transform } => {
+                let (vertices, indices, transform) =
+                    (read(vertices), indices.map(|it| (read(it.0), it.1)), transform.map(read));
+                Input::Triangles { vertices, format, stride, first, corners, indices, transform }
+            }
+            Self::Boxes { boxes, stride, count } => Input::Boxes { boxes: read(boxes), stride, count },
+            Self::Instances(instances) => Input::Instances(read(instances)),
+        }
+    }
+}
+
+impl Input<Vec<u8>> {
+    /// The corners of its active primitives. `None` if one lies outside the input.
+    pub fn points(&self) -> Option<Vec<Point>> {
+        let is_active = |corners: &&[Point]| corners.as_flattened().iter().all(|it| it.is_finite());
+        match self {
+            Self::Triangles { vertices, format, stride, first, corners, indices, transform } => {
+                let corner = |at: usize| {
+                    let index = match indices {
+                        Some((bytes, size)) => bytes
+                            .get(at * size..(at + 1) * size)?
+                            .iter()
+                            .rfold(0, |all, &byte| all << 8 | usize::from(byte)),
+                        None => at,
+                    };
+                    let [x, y, z] = vertex(*format, vertices.get((first + index).checked_mul(*stride)?..)?)?;
+                    let Some(transform) = transform else { return Some([x, y, z]) };
+                    let matrix = floats::<12>(transform)?;
+                    Some([0, 4, 8].map(|row| {
+                        matrix[row] * x + matrix[row + 1] * y + matrix[row + 2] * z + matrix[row + 3]
+                    }))
+                };
+                let all = (0..*corners).map(corner).collect::<Option<Vec<_>>>()?;
+                Some(all.chunks(3).filter(is_active).flatten().copied().collect())
+            }
+            Self::Boxes { boxes, stride, count } => {
+                let corners = |at: usize| {
+                    let ends = floats::<6>(boxes.get(at * stride..)?)?;
+                    Some(
+                        [0, 1, 2, 3, 4, 5, 6, 7]
+                            .map(|corner| [0, 1, 2].map(|axis| ends[axis + 3 * (corner >> axis & 1)])),
+                    )
+                };
+                let all = (0..*count).map(corners).collect::<Option<Vec<_>>>()?.concat();
+                Some(all.chunks(8).filter(is_active).flatten().copied().collect())
+            }
+            Self::Instances(_) => Some(Vec::new()),
+        }
+    }
+
+    pub fn instances(&self, at_address: impl Fn(u64) -> Option<ObjectId>) -> Vec<Instance> {
+        let Self::Instances(bytes) = self else { return Vec::new() };
+        let instance = |bytes: &[u8; INSTANCE_BYTES]| {
+            let (word, address) =
+                (u32::from_le_bytes(*bytes[48..].first_chunk()?), u64::from_le_bytes(*bytes.last_chunk()?));
+            Some(Instance {
+                structure: at_address(address),
+                custom_index: word & 0xff_ffff,
+                mask: word >> 24,
+                transform: floats(bytes)?,
+            })
+        };
+        bytes.as_chunks().0.iter().filter_map(instance).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indexed_half_floats_are_transformed_and_inactive_triangles_left_out() {
+        // An unused vertex, (1, -2), (0.5, 0) and one that is no number.
+        let vertices = [0x7000u16, 0x7000, 0x3c00, 0xc000, 0x3800, 0, 0x7e00, 0]
+            .into_iter()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        let matrix = [2f32, 0.0, 0.0, 10.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 7.0]
+            .into_iter()
+            .flat_map(f32::to_le_bytes);
+        let triangles = |indices: [u16; 6], vertices: &Vec<u8>| Input::Triangles {
+            vertices: vertices.clone(),
+            format: Format::R16G16_SFLOAT,
+            stride: 4,
+            first: 1,
+            corners: 6,
+            indices: Some((indices.into_iter().flat_map(u16::to_le_bytes).collect(), 2)),
+            transform: Some(matrix.clone().collect()),
+        };
+        let (a, b) = ([12.0, -2.0, 7.0], [11.0, 0.0, 7.0]);
+        assert_eq!(triangles([0, 1, 1, 0, 1, 2], &vertices).points(), Some(vec![a, b, b]));
+        assert_eq!(triangles([0, 1, 1, 0, 1, 3], &vertices).points(), None);
+    }
+}

@@ -1,0 +1,63 @@
+//! The part of a link that belongs to the Rays panel.
+
+use ergscope_model::{ParseError, word_enum};
+
+use crate::state::{chosen, number};
+
+word_enum! {
+    #[derive(Default)]
+    RaysTab, "a page of the Rays panel" {
+        #[default]
+        Scene = "scene",
+        Structures = "structures",
+        Instances = "instances",
+        Calls = "calls",
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct RaysView {
+    pub tab: RaysTab,
+    pub structure: Option<u32>,
+    /// Two that overlap, or one twice.
+    pub instances: Option<[u32; 2]>,
+    /// The degrees around the upright axis and above the horizon, and steps of zoom.
+    pub turn: Option<[i32; 3]>,
+}
+
+fn numbers<T: std::str::FromStr, const N: usize>(text: &str) -> Result<[T; N], ParseError> {
+    let all = text.split(',').map(number).collect::<Result<Vec<_>, _>>()?;
+    all.try_into().map_err(|_| ParseError::new(text, "a list of the right length"))
+}
+
+fn joined<T: ToString, const N: usize>(all: Option<[T; N]>) -> Option<String> {
+    Some(all?.map(|it| it.to_string()).join(","))
+}
+
+impl RaysView {
+    pub fn turn(&self) -> [i32; 3] {
+        let [yaw, pitch, zoom] = self.turn.unwrap_or([-28, 22, 0]);
+        [yaw % 360, pitch.clamp(-90, 90), zoom.clamp(0, 40)]
+    }
+
+    /// Returns whether the key is one of its own.
+    pub fn take(&mut self, key: &str, value: &str) -> Result<bool, ParseError> {
+        match key {
+            "rays" => self.tab = value.parse()?,
+            "structure" => self.structure = Some(number(value)?),
+            "instances" => self.instances = Some(numbers(value)?),
+            "turn" => self.turn = Some(numbers(value)?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn pairs(&self) -> [(&'static str, Option<String>); 4] {
+        [
+            ("rays", chosen(&self.tab)),
+            ("structure", self.structure.map(|it| it.to_string())),
+            ("instances", joined(self.instances)),
+            ("turn", joined(self.turn)),
+        ]
+    }
+}
