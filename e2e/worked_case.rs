@@ -90,6 +90,7 @@ fn main() -> Result<()> {
     writer.append(&(0..ERGS).map(erg).collect::<Vec<_>>())?;
     let frame = schema::Frame {
         program_frame: None,
+        disturbed: None,
         id: 0,
         start_ns: 0,
         duration_ns: end_ns,

@@ -195,6 +195,7 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
             first_pass,
             pass_count,
             program_frame,
+            disturbed: None,
         });
         start_ns += duration_ns;
         frames.write(writer, PART_ROWS)?;

@@ -1,5 +1,6 @@
-//! The part of a link that belongs to the Rays panel.
+//! The parts of a link that belong to the Rays and Targets panels.
 
+use ergscope_model::targets::Show;
 use ergscope_model::{ParseError, word_enum};
 
 use crate::state::{chosen, number};
@@ -60,4 +61,52 @@ impl RaysView {
             ("turn", joined(self.turn)),
         ]
     }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct TargetsView {
+    /// Without these two, the view follows the selection.
+    pub target: Option<u32>,
+    pub after: Option<u32>,
+    pub pixel: Option<[u32; 2]>,
+    pub show: Show,
+    pub range: Option<[f64; 2]>,
+    pub is_plain: bool,
+    /// Screen pixels to one of the target, and the place in its picture that is in the middle. `None` fits it.
+    pub zoom: Option<[f64; 3]>,
+}
+
+impl TargetsView {
+    /// Returns whether the key is one of its own.
+    pub fn take(&mut self, key: &str, value: &str) -> Result<bool, ParseError> {
+        match key {
+            "target" => self.target = Some(number(value)?),
+            "after" => self.after = Some(number(value)?),
+            "pixel" => self.pixel = Some(numbers(value)?),
+            "show" => self.show = value.parse()?,
+            "range" => self.range = Some(finite(value)?),
+            "highlight" => self.is_plain = value == "0",
+            "zoom" => self.zoom = Some(finite(value)?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn pairs(&self) -> [(&'static str, Option<String>); 7] {
+        [
+            ("target", self.target.map(|it| it.to_string())),
+            ("after", self.after.map(|it| it.to_string())),
+            ("pixel", joined(self.pixel)),
+            ("show", chosen(&self.show)),
+            ("range", joined(self.range)),
+            ("highlight", self.is_plain.then(|| "0".to_owned())),
+            ("zoom", joined(self.zoom.map(|all| all.map(|it| (it * 100.0).round() / 100.0)))),
+        ]
+    }
+}
+
+fn finite<const N: usize>(text: &str) -> Result<[f64; N], ParseError> {
+    Some(numbers::<f64, N>(text)?)
+        .filter(|all| all.iter().all(|it| it.is_finite()))
+        .ok_or_else(|| ParseError::new(text, "a list of numbers"))
 }

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod columns;
 pub mod highlight;
 pub mod inside;
+pub mod lens;
 pub mod listing;
 pub mod moving;
 pub mod names;

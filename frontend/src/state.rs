@@ -9,7 +9,7 @@ use ergscope_model::shaders::{Column, Grouping, TableQuery};
 use ergscope_model::stalls::StallsBy;
 use ergscope_model::{List, ParseError, ProgramId, Scope, Selection, ShaderId, word_enum};
 
-use crate::inside::RaysView;
+use crate::inside::{RaysView, TargetsView};
 
 /// Links of older versions are upgraded in [`ViewState::parse`], and nowhere else.
 const LINK_VERSION: u32 = 1;
@@ -35,6 +35,7 @@ word_enum! {
         Experiment = "experiment",
         Crash = "crash",
         Rays = "rays",
+        Targets = "targets",
     }
 }
 
@@ -86,6 +87,7 @@ pub struct ViewState {
     pub picks: List<ShaderId>,
     pub open: PathSet,
     pub rays: RaysView,
+    pub targets: TargetsView,
 }
 
 fn range(text: &str) -> Result<Range<u64>, ParseError> {
@@ -109,7 +111,10 @@ impl ViewState {
             // Its first frame ran without a change.
             Some(_) => (Scope::frame(0), Panel::Experiment),
             None if overview.has_crash() => (Scope::All, Panel::Crash),
-            None => (scope, Panel::default()),
+            None => match overview.snapshots {
+                Some((_, frame)) => (frame.map_or(Scope::All, Scope::frame), Panel::Targets),
+                None => (scope, Panel::default()),
+            },
         };
         Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
     }
@@ -152,7 +157,7 @@ impl ViewState {
                 "pane" => state.pane = value.parse()?,
                 "picks" => state.picks = value.parse()?,
                 "open" => state.open = value.parse()?,
-                _ if state.rays.take(key, value)? => {}
+                _ if state.rays.take(key, value)? || state.targets.take(key, value)? => {}
                 _ => continue,
             }
             has_view = true;
@@ -198,6 +203,7 @@ impl ViewState {
         pairs
             .into_iter()
             .chain(self.rays.pairs())
+            .chain(self.targets.pairs())
             .filter_map(|(key, value)| Some(format!("{key}={}", value?)))
             .collect::<Vec<_>>()
             .join("&")
@@ -212,7 +218,8 @@ mod tests {
     const LINK: &str = "v=1&scope=f3..5&sel=PS:6,p2,-e7&t=100..9000&ergs=0..40&frames=2..30&chart=bars&panel=details\
         &by=pass&counters=all&sort=-name&q=a+%26+b%23&unused=1&programs=0,3&columns=name,cycles&large=1&mean=1\
         &shader=PS:6&program=3&code=source&assembly=1&line=12&pane=diff&picks=PS:6,VS:2&open=1,4\
-        &rays=calls&structure=2&instances=0,64&turn=-30,20,3";
+        &rays=calls&structure=2&instances=0,64&turn=-30,20,3\
+        &target=1&after=9&pixel=20,10&show=a&range=-0.5,4&highlight=0&zoom=8,20.5,10";
 
     #[test]
     fn a_link_reads_back_as_itself() {

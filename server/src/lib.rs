@@ -7,6 +7,7 @@ mod comparisons;
 mod decompiler;
 mod drops;
 mod failure;
+mod inside;
 pub mod live;
 pub mod local;
 mod opening;

@@ -12,10 +12,8 @@ use ergscope_analysis::Analysis;
 use ergscope_model::api::*;
 use ergscope_model::compare::Profile;
 use ergscope_model::counters::{Counters, GraphQuery};
-use ergscope_model::crash::Crash;
 use ergscope_model::experiment::Results;
 use ergscope_model::findings::Findings;
-use ergscope_model::rays::{Rays, RaysQuery};
 use ergscope_model::stalls::{StallQuery, Stalls};
 use ergscope_model::{Scope, Selection};
 use serde::{Deserialize, Serialize};
@@ -74,6 +72,11 @@ impl Open {
         turns::take(if is_long { Kind::Walk } else { Kind::Table }, move || question(&self.analysis)).await
     }
 
+    /// For a question that may take long, however few ergs there are.
+    pub async fn ponder<T: Send + 'static>(self, question: impl Question<T>) -> Result<T> {
+        turns::take(Kind::Walk, move || question(&self.analysis)).await
+    }
+
     async fn draw<T: Serialize + 'static>(self, question: impl Question<T>) -> Result<Response> {
         turns::take(Kind::Picture, move || question(&self.analysis).map(binary)).await?
     }
@@ -106,18 +109,7 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
         .get("/api/v1/captures/{capture}/findings", "What limits a selection", findings)
         .query::<Selection>()
         .reply::<Findings>();
-    routes
-        .get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash)
-        .reply::<Option<Crash>>();
-    routes
-        .get(
-            "/api/v1/captures/{capture}/rays",
-            "The acceleration structures and trace calls of a selection",
-            rays,
-        )
-        .query::<Selection>()
-        .query::<RaysQuery>()
-        .reply::<Rays>();
+    crate::inside::add(routes);
     routes
         .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
         .reply::<Option<Results>>();
@@ -180,14 +172,6 @@ async fn stalls(
 
 async fn findings(open: Open, Query(selection): Query<Selection>) -> Reply<Findings> {
     open.walk(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
-}
-
-async fn crash(open: Open) -> Reply<Option<Crash>> {
-    open.walk(Scope::All, Analysis::crash).await.map(Json)
-}
-
-async fn rays(open: Open, Query(selection): Query<Selection>, Query(rays): Query<RaysQuery>) -> Reply<Rays> {
-    open.walk(Scope::All, move |capture| capture.rays(&selection, rays)).await.map(Json)
 }
 
 async fn experiment(open: Open) -> Reply<Option<Results>> {

@@ -14,8 +14,9 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Context, Result, bail, ensure};
 use ergscope_analysis::SourceDir;
 use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
+use ergscope_model::targets::MOST_BUDGET_MIB;
 use ergscope_model::{Api, Notice, NoticeKind, Timing};
-use ergscope_recorder::{Options, Reached, Replacement, Traced, Trigger};
+use ergscope_recorder::{Options, Reached, Replacement, SnapshotOptions, Traced, Trigger};
 use progress::{Spinner, is_incompatibility};
 use trigger::TriggerArgs;
 
@@ -33,7 +34,7 @@ use crate::terminal::say;
     ergscope record --on-hitch 33ms --delay 30s -- ./game\n  \
     ergscope record -o after.ergs --replace-shader 3fa81c07=water.frag -- ./game\n  \
     ergscope record --live -- ./game\n  ergscope record --experiment all=Lighting --delay 20s --then-stop -- ./game\n  \
-    ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
+    ergscope record --snapshots --frames 500..510 -- ./game\n  ergscope record --counters -- ./game\n  ergscope record --stalls --frame-range batch -- python train.py")]
 pub struct Args {
     /// Also keep a trace for `ergscope replay`, by GFXReconstruct (vulkan) or apitrace (glx, egl); it slows the program
     #[arg(long, value_name = "API", num_args = 0..=1, require_equals = true, default_missing_value = "vulkan", conflicts_with_all = ["live", "experiment"])]
@@ -99,6 +100,16 @@ struct Flags {
     #[arg(long, value_name = "N", requires = "experiment", default_value_t = USUAL_ROUNDS,
         value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MOST_ROUNDS)))]
     rounds: u32,
+    /// Keep what each erg of one frame changed in its render targets, or only the ergs in the pass of this name
+    ///
+    /// It is the first frame that a trigger keeps, or else frame 1. That frame has no times. With --live, the viewer asks.
+    #[arg(long, value_name = "PASS", num_args = 0..=1, require_equals = true, default_missing_value = "",
+        conflicts_with_all = ["experiment", "on_hitch", "watched"])]
+    snapshots: Option<String>,
+    /// How many MiB of changed tiles are kept, before compression
+    #[arg(long, value_name = "MIB", requires = "snapshots", default_value_t = 256,
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_BUDGET_MIB)))]
+    snapshot_budget: u32,
     /// Keep Vulkan's acceleration structures with their bounds and instances; their input is copied before each build
     #[arg(long, conflicts_with_all = ["live", "experiment"])]
     structures: bool,
@@ -157,6 +168,10 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         experiment: args.experiment.map(|it| Experiment { rounds: args.rounds, ..it }),
         driver_code: args.driver_code,
         structures: args.structures,
+        snapshots: args.snapshots.map(|pass| SnapshotOptions {
+            pass: Some(pass).filter(|it| !it.is_empty()),
+            budget_bytes: u64::from(args.snapshot_budget) << 20,
+        }),
         source_dir: SourceDir::new(&args.source_dir).context("cannot read the --source-dir")?.into(),
         replacements: args.replacements,
         tags: rest.tags.into_iter().chain(args.tags).collect(),

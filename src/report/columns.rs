@@ -12,6 +12,8 @@ pub enum Unit {
     Milliseconds,
     Percent,
     Decimal,
+    /// The channels of a pixel.
+    Values,
     /// A list of findings' evidence.
     Evidence,
     /// A list of objects, of which this field is shown.
@@ -53,6 +55,7 @@ pub const FRAMES: &[Column] = &[
     ("untimed_ergs", "Untimed", Count),
     ("compiles", "Compiles", Count),
     ("program_frame", "Program's frame", Id),
+    ("disturbed", "", Text),
 ];
 
 pub const ERGS: &[Column] = &[
@@ -235,4 +238,31 @@ pub const TRACES: &[Column] = &[
     ("reorders", "Reorders", Text),
     ("active_threads_per_warp", "Active threads", Decimal),
     ("live", "Live values", Each("name")),
+];
+
+pub const TARGETS: &[Column] = &[
+    ("id", "Id", Id),
+    ("name", "Name", Text),
+    ("format", "Format", Text),
+    ("width", "Width", Id),
+    ("height", "Height", Id),
+    ("samples", "Samples", Count),
+    ("bottom_up", "", Text),
+    ("ergs", "Ergs", Count),
+    ("first_erg", "First", Id),
+    ("last_erg", "Last", Id),
+    ("bytes", "Bytes of tiles", Count),
+];
+
+pub const PIXEL: &[Column] = &[
+    ("erg", "Erg", Id),
+    ("cause", "", Text),
+    ("name", "What", Text),
+    ("outcome", "Test", Text),
+    ("changed", "", Text),
+    ("before", "Before", Values),
+    ("after", "After", Values),
+    ("pass", "Pass", Text),
+    ("shaders", "", Text),
+    ("shader_names", "Shaders", Text),
 ];

@@ -42,6 +42,12 @@ pub struct Args {
     /// For instances and overlaps: the id of a top-level structure [default: the one with the most instances]
     #[arg(long, value_name = "ID")]
     structure: Option<u32>,
+    /// For the table pixel: the id of a render target
+    #[arg(long, value_name = "ID", required_if_eq("table", "pixel"))]
+    target: Option<u32>,
+    /// For the table pixel: which one, as the API counts them
+    #[arg(long, value_name = "X,Y", value_parser = pixel, required_if_eq("table", "pixel"))]
+    pixel: Option<[u32; 2]>,
     #[arg(long, default_value = "table")]
     format: Format,
     #[command(flatten)]
@@ -65,6 +71,13 @@ enum Table {
     Instances,
     Overlaps,
     Traces,
+    Targets,
+    Pixel,
+}
+
+fn pixel(text: &str) -> Result<[u32; 2], &'static str> {
+    let both = text.split_once(',').and_then(|(x, y)| Some([x.trim().parse().ok()?, y.trim().parse().ok()?]));
+    both.ok_or("a pixel is two whole numbers, such as 640,360")
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -170,6 +183,20 @@ fn print(
             }
         }
         Table::Traces => all(Sink::new(out, format, columns::TRACES), &capture.trace_rows(filter)?),
+        Table::Targets | Table::Pixel => {
+            let (targets, caveats) = (capture.target_rows()?, capture.snapshot_caveats());
+            caveats.iter().for_each(|it| say(it));
+            if targets.is_empty() {
+                let advice = if caveats.is_empty() { "; record with --snapshots" } else { "" };
+                return Err(Error::NotFound(format!("this capture holds no snapshots{advice}")));
+            }
+            match args.target.zip(args.pixel).filter(|_| matches!(table, Table::Pixel)) {
+                Some((target, pixel)) => {
+                    all(Sink::new(out, format, columns::PIXEL), &capture.pixel_history(target, pixel)?)
+                }
+                None => all(Sink::new(out, format, columns::TARGETS), &targets),
+            }
+        }
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);
             capture.ergs(filter, |row| sink.row(&row))?;

@@ -71,7 +71,7 @@ impl<'a> Sink<'a> {
         for line in &self.lines {
             let cells = line.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, _, unit))| {
                 let padding = " ".repeat(width - cell.width());
-                if matches!(unit, Unit::Text | Unit::Evidence) {
+                if matches!(unit, Unit::Text | Unit::Evidence | Unit::Values | Unit::Each(_)) {
                     format!("{cell}{padding}")
                 } else {
                     format!("{padding}{cell}")
@@ -146,7 +146,9 @@ fn marked(row: &Value, value: &Value, unit: Unit) -> String {
 
 fn table_cell(value: &Value, unit: Unit) -> String {
     match (unit, value.as_f64()) {
-        (Unit::Text | Unit::Each(_), _) | (Unit::Id, Some(_)) => text(value),
+        (Unit::Each(key), _) => each(value, key).join(", "),
+        (Unit::Values, _) => ergscope_model::targets::short(value.as_array().map_or(&[], Vec::as_slice)),
+        (Unit::Text, _) | (Unit::Id, Some(_)) => text(value),
         (Unit::Evidence, _) => evidence(value),
         (_, None) => UNKNOWN.to_owned(),
         (Unit::Decimal, Some(value)) => format!("{value:.1}"),

@@ -3,12 +3,14 @@
 #![allow(dead_code, unused_imports, reason = "each test file uses a part of this")]
 
 mod archive;
+mod bands;
 mod opengl;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 pub use archive::*;
+pub use bands::*;
 pub use opengl::source;
 use serde_json::Value;
 use tempfile::TempDir;

@@ -8,4 +8,5 @@ mod common;
 mod control;
 mod editing;
 mod experiments;
+mod pixels;
 mod running;

@@ -9,6 +9,7 @@ mod invisible;
 mod lives;
 mod loading;
 mod shaders;
+mod snapshots;
 mod timing;
 mod work;
 

@@ -32,6 +32,7 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
         let mut start_ns = u64::from(frame) * 10_000_000 + run;
         frames.push(schema::Frame {
             program_frame: None,
+            disturbed: None,
             id: frame,
             start_ns,
             duration_ns: 10_000_000,

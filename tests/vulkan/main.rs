@@ -9,6 +9,7 @@ mod crashes;
 mod marks;
 mod queues;
 mod rays;
+mod snapshots;
 mod supply;
 mod triggers;
 mod unsupported;

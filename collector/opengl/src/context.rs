@@ -16,6 +16,7 @@ use crate::lists::Compiling;
 use crate::meter::Meter;
 use crate::queries::Counters;
 use crate::readback::Readback;
+use crate::snapshots::{self, Taker};
 use crate::steer::{self, Steer};
 use crate::timeline::{Op, Timeline};
 
@@ -80,6 +81,7 @@ pub struct Context {
     pub compiling: Option<Compiling>,
     pub is_between: bool,
     steer: Option<Steer>,
+    taker: Option<Taker>,
     /// Whether an erg is being recorded.
     is_in_erg: bool,
     /// Since the last batch, recorded or not.
@@ -88,10 +90,11 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(device: Device, group: Arc<Group>, steer: Option<Steer>) -> Self {
+    pub fn new(device: Device, group: Arc<Group>, steer: Option<Steer>, taker: Option<Taker>) -> Self {
         Self {
             group,
             steer,
+            taker,
             bindings: Bindings::default(),
             framebuffers: Framebuffers::default(),
             timeline: Timeline::new(Meter::new(device)),
@@ -123,9 +126,9 @@ impl Context {
             .is_none_or(|it| it.executes)
     }
 
-    /// [`Context::end_erg`] follows the program's call.
+    /// [`Context::end_erg`] follows the program's `call`.
     #[inline]
-    pub fn begin_erg(&mut self, action: &'static Action, target: Target, values: &[Value]) {
+    pub fn begin_erg(&mut self, action: &'static Action, target: Target, values: &[Value], call: &dyn Fn()) {
         if self.compiling.as_ref().is_some_and(|list| !list.executes) {
             return;
         }
@@ -171,17 +174,37 @@ impl Context {
         };
         self.timeline.enter(framebuffer, |it| self.framebuffers.name(it));
         self.timeline.noted.values.extend(labelled(values, &self.group));
+        let (Meter { device, muted, .. }, group, position) =
+            (&self.timeline.meter, &self.group, self.timeline.noted.ergs);
+        let pixel = self.taker.as_mut().and_then(|taker| {
+            let erg = framebuffer.map(|framebuffer| snapshots::Erg {
+                gl: &device.gl,
+                group,
+                framebuffer,
+                position,
+                muted: *muted,
+            });
+            let name = framebuffer.map(|it| self.framebuffers.name(it));
+            taker.begin(erg, self.timeline.labels().iter().chain(&name).map(|it| &**it))
+        });
         if let Some(steer) =
             self.steer.as_mut().filter(|_| !matches!(action.runs, Runs::Nothing | Runs::Unknown))
         {
-            let mark = steer.begin(&steer::Erg {
-                gl: &self.timeline.meter.device.gl,
-                group: &self.group,
+            let erg = steer::Erg {
+                gl: &device.gl,
+                group,
                 runs: action.runs,
                 program: (self.bindings.in_use(), bound.program),
                 place: self.timeline.place(),
                 is_listed: is_blind || action.runs == Runs::List || self.compiling.is_some(),
-            });
+            };
+            if let Some((pixel, taken)) = pixel.zip(self.taker.as_mut().and_then(|it| it.taken.as_mut())) {
+                match steer.test(&erg, device.has_fixed_function, pixel, call) {
+                    Ok(outcome) => taken.tests.push((position, pixel, outcome)),
+                    Err(why) => taken.missing.test(why),
+                }
+            }
+            let mark = steer.begin(&erg);
             self.timeline.noted.ops.extend(mark.map(|mark| Op::Mark(Box::new(mark))));
             bound.program = steer.variant().or(bound.program);
         }
@@ -202,6 +225,7 @@ impl Context {
         }
         self.timeline.end_erg();
         self.steer.iter_mut().for_each(|steer| steer.end(&self.timeline.meter.device.gl));
+        self.taker.iter_mut().for_each(|taker| taker.end(&self.timeline.meter.device.gl, &self.group));
         if self.timeline.meter.muted == Some(OPEN_LIST) {
             self.timeline.meter.muted = self.compiling.as_ref().map(|_| IN_LIST);
         } else if self.timeline.noted.ops.len() >= MOST_OPS {
@@ -214,7 +238,8 @@ impl Context {
         let Some(number) = std::mem::take(&mut self.has_work).then(arming::count_submit) else {
             return false;
         };
-        let Some(noted) = self.timeline.close() else { return false };
+        let Some(mut noted) = self.timeline.close() else { return false };
+        noted.snapshots = self.taker.as_mut().and_then(|it| it.taken.take());
         let meter = &mut self.timeline.meter;
         let track = self.track.get_or_insert_with(|| Track::take(meter.device.id));
         self.readback.add(meter, track.id, number, noted);

@@ -41,7 +41,7 @@ macro_rules! functions {
 
         impl Functions {
             pub fn load(find: impl Fn(&CStr) -> Address, suffix: &str) -> Self {
-                let find = |name: &str| find(&CString::new(name.replace('+', suffix)).unwrap_or_default());
+                let find = |name: &str| find(&std::ffi::CString::new(name.replace('+', suffix)).unwrap_or_default());
                 Self {
                     // SAFETY: it is null, or the function of that name.
                     $($field: unsafe {
@@ -224,6 +224,13 @@ impl Gl {
         let mut is_available = 0;
         call!(self.query(query, QUERY_RESULT_AVAILABLE, &mut is_available));
         is_available != 0
+    }
+
+    /// It waits for the GPU.
+    pub fn short_result(&self, query: u32) -> u32 {
+        let mut result = 0;
+        call!(self.query(query, QUERY_RESULT, &mut result));
+        result
     }
 
     /// `None` once the context is lost.

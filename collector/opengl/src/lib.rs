@@ -24,6 +24,7 @@ mod readback;
 mod replace;
 mod resolve;
 mod shaders;
+mod snapshots;
 mod steer;
 mod symbols;
 mod timeline;

@@ -96,12 +96,17 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
         ergs,
         covers_ns,
     };
-    Batch {
+    let mut batch = Batch {
+        snapshots: noted.snapshots.take(),
         start_ns,
         end_ns,
         events,
         losses: losses.into_iter().map(lost).collect(),
         has_ranges,
         ..Batch::default()
+    };
+    if batch.snapshots.is_some() {
+        batch.disturb();
     }
+    batch
 }

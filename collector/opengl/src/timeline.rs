@@ -42,6 +42,8 @@ pub struct Noted {
     pub opened_ns: u64,
     pub ops: Vec<Op>,
     pub values: Vec<Value>,
+    pub ergs: u32,
+    pub snapshots: Option<Box<ergscope_probe::snapshots::Snapshots>>,
     /// Where passes are timed, its first and last stamp.
     pub ends: Option<(Stamp, Stamp)>,
 }
@@ -54,6 +56,7 @@ impl Noted {
         const MOST_SPARE: usize = 8;
         self.ops.clear();
         self.values.clear();
+        self.ergs = 0;
         let mut spare = SPARE.lock();
         if spare.len() < MOST_SPARE {
             spare.push(self);
@@ -91,6 +94,10 @@ impl Timeline {
     /// It stands for the passes that are open.
     pub fn place(&self) -> u64 {
         ergscope_probe::steering::hash((&self.labels, self.framebuffer))
+    }
+
+    pub fn labels(&self) -> &[Arc<str>] {
+        &self.labels
     }
 
     fn times_passes(&self) -> bool {
@@ -176,6 +183,7 @@ impl Timeline {
         let counts = counters.and_then(|counters| self.meter.begin_counting(counters));
         let stamps =
             (!self.times_passes()).then(|| self.meter.stamp_before_erg().map(|start| (start, start)));
+        self.noted.ergs += 1;
         self.noted.ops.push(Op::Erg(Erg {
             action,
             bound,

@@ -35,8 +35,12 @@ static WINDOW: LazyLock<Range<u64>> = LazyLock::new(|| {
 
 /// The number of the frame that is being made.
 #[inline]
-pub(crate) fn frame() -> u64 {
+pub fn frame() -> u64 {
     if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMITS }.load(Relaxed)
+}
+
+pub(crate) fn ends_frames() -> bool {
+    ENDS_FRAMES.load(Relaxed)
 }
 
 pub fn is_armed() -> bool {
@@ -57,6 +61,9 @@ pub fn stop() {
 
 pub(crate) fn obey(order: u8) {
     let _ = ORDER.fetch_update(Relaxed, Relaxed, |old| (old < Order::Stop as u8).then_some(order));
+    if order == Order::Arm as u8 {
+        crate::snapshots::on_arming();
+    }
 }
 
 /// Returns the submit's number, which is that of its frame in a program that ends none.

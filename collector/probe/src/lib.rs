@@ -10,6 +10,7 @@ mod key;
 mod os;
 pub mod rays;
 pub mod record;
+pub mod snapshots;
 pub mod steering;
 mod stream;
 pub mod variants;

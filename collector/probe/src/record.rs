@@ -178,6 +178,9 @@ pub struct Batch {
     pub has_ranges: bool,
     /// Each with the position of its erg among the batch's.
     pub built: Vec<(u32, crate::rays::Built)>,
+    pub snapshots: Option<Box<crate::snapshots::Snapshots>>,
+    /// Set where snapshots have slowed it.
+    pub disturbed_until_ns: Option<u64>,
     /// Of each erg, in a batch that a crash has cut short.
     pub progress: Vec<ergscope_model::crash::Progress>,
 }

@@ -26,6 +26,8 @@ pub struct Plan {
     pub changes: Vec<Change>,
     /// Those of the ergs to change. `None` for all.
     pub keys: Option<HashSet<u64>>,
+    /// How often snapshots have been asked for, and of what the last time.
+    pub snapshots: (u32, ergscope_model::targets::Wish),
 }
 
 impl Plan {
@@ -81,6 +83,7 @@ pub fn is_on() -> bool {
 }
 
 pub(crate) fn adopt(plan: Plan) {
+    crate::snapshots::ask(plan.snapshots.0, &plan.snapshots.1);
     let mut current = CURRENT.write().unwrap_or_else(PoisonError::into_inner);
     let start = if plan.generation == current.0.generation { current.1 } else { arming::frame() + 1 };
     *current = (Arc::new(plan), start);

@@ -118,7 +118,8 @@ fn start() -> Option<Stream> {
     let written = Arc::clone(&backlog);
     let write = move || write_all(connect(socket), outgoing_queue, &written);
     os::spawn_without_signals("ergscope-write", write).ok()?;
-    let encoder = Encoder { outgoing, backlog, limit: BACKLOG_BYTES, dropped: 0 };
+    let limit = BACKLOG_BYTES + crate::snapshots::budget().unwrap_or(0) as usize;
+    let encoder = Encoder { outgoing, backlog, limit, dropped: 0 };
     os::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
     Some(Stream { jobs, process: std::process::id() })
 }

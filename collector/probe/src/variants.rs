@@ -77,16 +77,16 @@ fn edits<'a>(original: &impl Original, plan: &'a Plan) -> Vec<(Stage, &'a Edit)>
     original.sources().iter().filter_map(|source| Some((source.stage, source.edit(plan)?))).collect()
 }
 
+/// The code of the edits that run.
+pub fn edited_codes(original: &impl Original, plan: &Plan) -> Codes {
+    edits(original, plan).into_iter().map(|(stage, edit)| (stage, Arc::clone(&edit.code))).collect()
+}
+
 /// The newest edit takes the blame for a failure, and what ran before it runs on.
 fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
     loop {
-        let edits = edits(original, plan);
-        let number = edits.iter().map(|(_, edit)| edit.number).max()?;
-        let built = build(
-            original,
-            edits.iter().map(|(stage, edit)| (*stage, Arc::clone(&edit.code))).collect(),
-            None,
-        );
+        let number = edits(original, plan).iter().map(|(_, edit)| edit.number).max()?;
+        let built = build(original, edited_codes(original, plan), None);
         send(Record::Applied { number, outcome: built.as_ref().map(drop).map_err(String::clone) });
         match built {
             Ok(built) => return Some(built),

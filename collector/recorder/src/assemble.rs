@@ -14,6 +14,7 @@ use crate::cuda::Cuda;
 use crate::listen::{Key, Process};
 use crate::losses::Losses;
 use crate::nesting;
+use crate::snapshots::Snapshots;
 use crate::structures::Structures;
 use crate::tables::{Device, Tables};
 use crate::trigger::{Passed, State};
@@ -58,6 +59,8 @@ pub struct Assembler {
     counters: Counters,
     crash: Crash,
     structures: Structures,
+    snapshots: Snapshots,
+    is_finished: bool,
     cuda: Cuda,
     sources: HashMap<Key, Source>,
     queues: HashMap<Key, (nesting::Queue, usize)>,
@@ -107,7 +110,7 @@ impl Assembler {
                 self.counters.take_back();
                 self.structures.take_back();
                 (self.tables.origin_ns, self.reached) = (u64::MAX, Reached::Device);
-                (self.losses, self.costs) = Default::default();
+                (self.losses, self.costs, self.snapshots) = Default::default();
             }
         }
     }
@@ -124,6 +127,10 @@ impl Assembler {
     pub fn progress(&self) -> Progress {
         let ergs = self.tables.rows.next_erg + self.cuda.waiting_ergs();
         Progress { frames: self.tables.frames.count, ergs, ..Progress::default() }
+    }
+
+    pub fn has_snapshots(&self) -> bool {
+        self.snapshots.has_frame()
     }
 
     pub fn is_full(&self) -> bool {
@@ -263,7 +270,13 @@ impl Assembler {
             for (position, built) in std::mem::take(&mut batch.built) {
                 self.structures.built(key.0, first + position, built);
             }
+            batch.snapshots.take().into_iter().for_each(|taken| self.snapshots.add(key.0, first, *taken));
+            let (disturbed_until_ns, untimed_passes) = (batch.disturbed_until_ns, rows.untimed_passes);
             queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
+            if let Some(ns) = disturbed_until_ns.map(|ns| ns.saturating_sub(*origin_ns)) {
+                frames.disturb(ns);
+                (end_ns, rows.untimed_passes) = (end_ns.max(ns), untimed_passes);
+            }
             self.crash.add(first..rows.next_erg, progress);
         }
 
@@ -303,6 +316,7 @@ impl Assembler {
             self.tables.notice(NoticeKind::NotCompiled, why, count);
         }
         self.tables.programs.finish(source_dir);
+        self.is_finished = true;
     }
 
     /// Writes all that has been taken, and sets a checkpoint.
@@ -311,6 +325,9 @@ impl Assembler {
         self.tables.write(writer)?;
         self.counters.write(writer)?;
         self.crash.write(writer)?;
+        if self.is_finished {
+            self.snapshots.write(writer)?;
+        }
         self.structures.write(writer, self.tables.origin_ns)?;
         let row = |Notice { code, message, count, percent_gpu_time }| schema::Notice {
             code,
@@ -335,6 +352,7 @@ impl Assembler {
             (NoticeKind::IsolatedTiming, "", ergs_on(&|device| device.info.timing == Timing::Isolated)),
             (NoticeKind::PassTiming, "", ergs_on(&|device| device.info.timing == Timing::Pass)),
             (NoticeKind::OtherDevice, "", ergs_on(&|device| sampled.is_some_and(|gpu| device.gpu != gpu))),
+            (NoticeKind::SnapshotFrames, "", self.tables.frames.disturbed),
             (NoticeKind::UntimedPasses, "", rows.untimed_passes),
             (NoticeKind::Unanalysed, "", self.tables.programs.unreadable),
             (NoticeKind::TinyErgs, "", if_costly(self.costs.tiny_ergs, STAMP_NS)),
@@ -357,7 +375,14 @@ impl Assembler {
             .unread
             .iter()
             .map(|(why, count)| (NoticeKind::UnreadInputs, why.as_str(), *count));
-        let notices = own.into_iter().chain(reported).chain(unread).filter(|(_, _, count)| *count > 0);
+        let missing = self
+            .snapshots
+            .missing
+            .0
+            .iter()
+            .map(|(why, count)| (NoticeKind::MissingSnapshots, why.as_str(), *count));
+        let notices =
+            own.into_iter().chain(reported).chain(unread).chain(missing).filter(|(_, _, count)| *count > 0);
         notices.map(|(kind, detail, count)| kind.notice(detail, count)).chain(self.losses.notices()).collect()
     }
 }

@@ -15,6 +15,10 @@ pub struct Frames {
     start_ns: u64,
     first_erg: u32,
     first_pass: u32,
+    /// How many snapshots have slowed, whether the open one is such, and until when they kept the GPU busy.
+    pub disturbed: u64,
+    is_disturbed: bool,
+    disturbed_until_ns: u64,
 }
 
 fn rank(source: FrameSource) -> u8 {
@@ -31,19 +35,33 @@ impl Frames {
         self.start_ns = start_ns;
     }
 
+    pub fn disturb(&mut self, until_ns: u64) {
+        (self.is_disturbed, self.disturbed_until_ns) = (true, self.disturbed_until_ns.max(until_ns));
+    }
+
     /// The first boundary of a better kind takes back the frames so far. Those of a worse kind end nothing.
     pub fn end(&mut self, source: FrameSource, rows: &mut Rows, end_ns: u64, program_frame: Option<u64>) {
         if self.source.map(rank) > Some(rank(source)) {
             return;
         }
         if self.source.map(rank) < Some(rank(source)) {
-            *self = Self { source: Some(source), stale: true, ..Self::default() };
+            let (is_disturbed, disturbed_until_ns) =
+                (self.is_disturbed || self.disturbed > 0, self.disturbed_until_ns);
+            *self = Self {
+                source: Some(source),
+                stale: true,
+                is_disturbed,
+                disturbed_until_ns,
+                ..Self::default()
+            };
         } else if source == FrameSource::Boundaries {
             self.source = Some(source);
         }
         let Self { count: id, start_ns, first_erg, first_pass, .. } = *self;
         let (erg_count, pass_count) = (rows.next_erg - first_erg, rows.next_pass - first_pass);
         let duration_ns = end_ns.saturating_sub(start_ns);
+        let is_disturbed = std::mem::take(&mut self.is_disturbed) || start_ns < self.disturbed_until_ns;
+        self.disturbed += u64::from(is_disturbed);
         self.rows.push(schema::Frame {
             id,
             start_ns,
@@ -53,6 +71,7 @@ impl Frames {
             first_pass,
             pass_count,
             program_frame,
+            disturbed: is_disturbed.then_some(true),
         });
         (self.count, self.start_ns) = (id + 1, start_ns + duration_ns);
         (self.first_erg, self.first_pass) = (rows.next_erg, rows.next_pass);

@@ -138,6 +138,7 @@ pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket
         (DRIVER_CODE_VARIABLE, on(options.driver_code)),
         (CRASH_VARIABLE, options.hang_after.map(|it| it.as_millis().to_string())),
         (STRUCTURES_VARIABLE, on(options.structures)),
+        crate::SnapshotOptions::variable(options.snapshots.as_ref(), &options.trigger, steers),
         (KEY_VARIABLE, on(options.trigger.on_key)),
         (REPLACING_VARIABLE, on(!options.replacements.is_empty())),
         (STEERING_VARIABLE, on(steers)),

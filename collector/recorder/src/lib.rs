@@ -22,6 +22,7 @@ mod programs;
 mod replay;
 mod run;
 mod sampler;
+mod snapshots;
 mod structures;
 mod tables;
 mod tool;
@@ -48,6 +49,7 @@ pub use live::Live;
 pub use program::has_terminal;
 pub use replay::{Traced, replayer};
 pub use sampler::Sampling;
+pub use snapshots::SnapshotOptions;
 pub use trigger::{State, Trigger};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -70,6 +72,7 @@ pub struct Options {
     pub driver_code: bool,
     /// Whether what acceleration structures are built from is read.
     pub structures: bool,
+    pub snapshots: Option<SnapshotOptions>,
     /// With a crash report, how long the GPU may make no progress before it counts as hung.
     pub hang_after: Option<Duration>,
     pub source_dir: Arc<SourceDir>,
@@ -143,6 +146,7 @@ fn about(options: &Options) -> About {
         ("statistics", (!options.statistics).then(|| "off".to_owned())),
         ("driver_code", options.driver_code.then(|| "on".to_owned())),
         ("structures", options.structures.then(|| "on".to_owned())),
+        ("snapshots", options.snapshots.as_ref().map(|it| it.pass.clone().unwrap_or("on".into()))),
         ("crash_report", options.hang_after.map(|it| format!("hang after {}", length(it)))),
         ("on_crash", trigger.on_crash.then(|| "on".to_owned())),
         ("replayable", options.replayable.map(|traced| traced.to_string())),

@@ -108,6 +108,12 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     };
 
     gate.iter_mut().flat_map(Gate::finish).for_each(|passed| assembler.pass(passed));
+    if let Some(snapshots) = options.snapshots.as_ref().filter(|_| !assembler.has_snapshots()) {
+        assembler.notice(
+            NoticeKind::MissingSnapshots,
+            snapshots.why_none() + ". Choose another with --frames, --delay or --on-key",
+        );
+    }
     assembler.finish(|| ergscope_cupti::find_tool("nvdisasm", Some(&options.program)), &options.source_dir);
     failure.map_or_else(|| assembler.write(&mut writer), Err).map_err(Error::Interrupted)?;
     let reached = assembler.reached();

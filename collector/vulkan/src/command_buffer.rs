@@ -16,6 +16,7 @@ use crate::device::Device;
 use crate::programs::Bound;
 use crate::recorded::{Loss, Recorded};
 use crate::slots::{Lease, Slot};
+use crate::snapshots::taker::{Compute, Taker};
 use crate::split::{Piece, Split};
 use crate::statistics::{Counted, Counter, Work};
 use crate::steer::{Steer, Steered};
@@ -63,6 +64,7 @@ pub struct Recording {
     pub programs: Bound,
     pub steer: Option<Box<Steer>>,
     pub builds: Option<Box<Builds>>,
+    pub taker: Option<Box<Taker>>,
     /// Whether the current render pass ends by being suspended.
     pub suspends: bool,
     pub usage: vk::CommandBufferUsageFlags,
@@ -83,6 +85,15 @@ impl Recording {
         if let Some(steer) = &mut self.steer {
             steer.bind(point, pipeline, programs.pipelines.get(&pipeline).and_then(|it| it.recipe.clone()));
         }
+        if let Some(taker) = self.taker.as_mut().filter(|_| point == vk::PipelineBindPoint::COMPUTE) {
+            taker.compute = Some(Compute::Pipeline(pipeline));
+        }
+    }
+
+    /// See [`Tracker::pin`].
+    pub fn pin(&mut self, change: i32) {
+        self.tracker.pin(&mut self.writer, change);
+        self.taker.iter_mut().for_each(|taker| taker.pins = taker.pins.saturating_add_signed(change));
     }
 
     /// # Safety
@@ -261,7 +272,9 @@ pub fn to_run(handle: vk::CommandBuffer) -> Arc<Recorded> {
     let known = BUFFERS.get(&handle).and_then(|buffer| {
         let recorded = buffer.recorded.lock().clone()?;
         if recorded.is_reusable {
-            buffer.device.habit.note_run(!recorded.has_run.swap(true, Ordering::Relaxed));
+            let has_run = recorded.has_run.swap(true, Ordering::Relaxed);
+            recorded.has_run_again.store(has_run, Ordering::Relaxed);
+            buffer.device.habit.note_run(!has_run);
         }
         Some(recorded)
     });

@@ -94,6 +94,12 @@ commands! {
         device_wait_idle: PFN_vkDeviceWaitIdle = "vkDeviceWaitIdle",
         destroy_buffer: PFN_vkDestroyBuffer = "vkDestroyBuffer",
         destroy_image: PFN_vkDestroyImage = "vkDestroyImage",
+        create_image: PFN_vkCreateImage = "vkCreateImage",
+        create_image_view: PFN_vkCreateImageView = "vkCreateImageView",
+        destroy_image_view: PFN_vkDestroyImageView = "vkDestroyImageView",
+        create_framebuffer: PFN_vkCreateFramebuffer = "vkCreateFramebuffer",
+        destroy_framebuffer: PFN_vkDestroyFramebuffer = "vkDestroyFramebuffer",
+        cmd_set_stencil_write_mask: PFN_vkCmdSetStencilWriteMask = "vkCmdSetStencilWriteMask",
         create_render_pass: PFN_vkCreateRenderPass = "vkCreateRenderPass",
         destroy_render_pass: PFN_vkDestroyRenderPass = "vkDestroyRenderPass",
         cmd_begin_render_pass: PFN_vkCmdBeginRenderPass = "vkCmdBeginRenderPass",
@@ -141,6 +147,16 @@ commands! {
         cmd_set_scissor_with_count: PFN_vkCmdSetScissorWithCount =
             "vkCmdSetScissorWithCountEXT" | "vkCmdSetScissorWithCount",
         cmd_set_color_blend_enable: PFN_vkCmdSetColorBlendEnableEXT = "vkCmdSetColorBlendEnableEXT",
+        cmd_set_depth_test_enable: PFN_vkCmdSetDepthTestEnable =
+            "vkCmdSetDepthTestEnableEXT" | "vkCmdSetDepthTestEnable",
+        cmd_set_depth_write_enable: PFN_vkCmdSetDepthWriteEnable =
+            "vkCmdSetDepthWriteEnableEXT" | "vkCmdSetDepthWriteEnable",
+        cmd_set_depth_bounds_test_enable: PFN_vkCmdSetDepthBoundsTestEnable =
+            "vkCmdSetDepthBoundsTestEnableEXT" | "vkCmdSetDepthBoundsTestEnable",
+        cmd_set_stencil_test_enable: PFN_vkCmdSetStencilTestEnable =
+            "vkCmdSetStencilTestEnableEXT" | "vkCmdSetStencilTestEnable",
+        cmd_set_color_write_mask: PFN_vkCmdSetColorWriteMaskEXT = "vkCmdSetColorWriteMaskEXT",
+        get_swapchain_images: PFN_vkGetSwapchainImagesKHR = "vkGetSwapchainImagesKHR",
         wait_semaphores: PFN_vkWaitSemaphores = "vkWaitSemaphoresKHR" | "vkWaitSemaphores",
         acquire_next_image: PFN_vkAcquireNextImageKHR = "vkAcquireNextImageKHR",
         get_buffer_device_address: PFN_vkGetBufferDeviceAddress =
@@ -297,6 +313,9 @@ commands! {
         allocate_memory: PFN_vkAllocateMemory = "vkAllocateMemory",
         free_memory: PFN_vkFreeMemory = "vkFreeMemory",
         bind_buffer_memory: PFN_vkBindBufferMemory = "vkBindBufferMemory",
+        create_pipeline_layout: PFN_vkCreatePipelineLayout = "vkCreatePipelineLayout",
+        get_image_memory_requirements: PFN_vkGetImageMemoryRequirements = "vkGetImageMemoryRequirements",
+        bind_image_memory: PFN_vkBindImageMemory = "vkBindImageMemory",
         map_memory: PFN_vkMapMemory = "vkMapMemory",
     }
     optional_calls {

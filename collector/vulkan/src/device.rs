@@ -21,6 +21,8 @@ use crate::policy::Policy;
 use crate::programs::Programs;
 use crate::resets::ResetPools;
 use crate::slots::FreeChunks;
+use crate::snapshots::Snapshots;
+use crate::snapshots::images::Images;
 use crate::split::RenderPass;
 use crate::steer::store::Store;
 use crate::structures::Structures;
@@ -47,6 +49,8 @@ pub struct Device {
     pub store: Option<Arc<Store>>,
     /// `None` without `--crash-report`.
     pub watch: Option<Watch>,
+    /// `None` without `--snapshots`.
+    pub snapshots: Option<Snapshots>,
     pub habit: Habit,
     /// The [`crate::readback::Pending::weight`] of the submits that have not been read.
     pub unread_weight: AtomicUsize,
@@ -109,6 +113,11 @@ impl Habit {
         self.reuses.load(Relaxed)
     }
 
+    /// A bolder guess than [`Habit::may_reuse`], for what would cost frames their times.
+    pub fn seems_to_reuse(&self) -> bool {
+        self.reuses.load(Relaxed) || self.first_runs.load(Relaxed) < 4
+    }
+
     pub fn may_reuse(&self) -> bool {
         self.reuses.load(Relaxed) || self.first_runs.load(Relaxed) < 100
     }
@@ -120,6 +129,9 @@ pub enum Owned {
     Fence(vk::Fence),
     Buffer(vk::Buffer),
     Memory(vk::DeviceMemory),
+    Image(vk::Image),
+    Layout(vk::PipelineLayout),
+    Pipeline(vk::Pipeline),
 }
 
 impl Objects {
@@ -184,10 +196,17 @@ impl Device {
                     Owned::CommandPool(pool) => (next.destroy_command_pool)(device, pool, null),
                     Owned::Fence(fence) => (next.destroy_fence)(device, fence, null),
                     Owned::Buffer(buffer) => (next.destroy_buffer)(device, buffer, null),
+                    Owned::Image(image) => (next.destroy_image)(device, image, null),
+                    Owned::Layout(layout) => (next.destroy_pipeline_layout)(device, layout, null),
+                    Owned::Pipeline(pipeline) => (next.destroy_pipeline)(device, pipeline, null),
                     Owned::Memory(memory) => (next.free_memory)(device, memory, null),
                 }
             }
         }
+    }
+
+    pub fn images(&self) -> Option<&Images> {
+        self.snapshots.as_ref().map(|it| &it.images)
     }
 
     /// Why a queue family takes no timestamps from the layer.

@@ -8,7 +8,7 @@ use vulkanalia_sys::{self as vk, StructureType as Type};
 use crate::chain::Copies;
 use crate::crash::Watch;
 use crate::ffi::slice;
-use crate::instance::{Adapter, BINDING_REPORTS, EXECUTABLES, FAULTS, HOST_RESET, MARKERS};
+use crate::instance::{ADDRESSES, Adapter, BINDING_REPORTS, EXECUTABLES, FAULTS, HOST_RESET, MARKERS};
 
 type ExecutableFeatures = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR;
 
@@ -138,6 +138,29 @@ impl Additions {
             self.extension(extension, info);
         }
         true
+    }
+
+    /// Returns whether buffers can have addresses.
+    pub unsafe fn addresses(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> bool {
+        let in_core = |it: &mut vk::PhysicalDeviceVulkan12Features| it.buffer_device_address = vk::TRUE;
+        let alone =
+            |it: &mut vk::PhysicalDeviceBufferDeviceAddressFeatures| it.buffer_device_address = vk::TRUE;
+        // SAFETY: `info` is valid. The extension requires that its feature is supported.
+        unsafe {
+            let names = slice(info.enabled_extension_names, info.enabled_extension_count);
+            if !adapter.has_addresses
+                || names.iter().any(|&it| CStr::from_ptr(it) == c"VK_EXT_buffer_device_address")
+            {
+                return false;
+            }
+            if adapter.lacks_groups {
+                self.extension(c"VK_KHR_device_group", info);
+            }
+            match self.copies.edit(&mut info.next, Type::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, in_core) {
+                Ok(is_in_core) => is_in_core || self.feature(ADDRESSES, info, alone),
+                Err(_) => false,
+            }
+        }
     }
 
     pub unsafe fn crash_report(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> Watch {

@@ -17,6 +17,7 @@ pub struct Instance {
     pub is_passive: bool,
     /// Whether the layer has seen to that.
     has_debug_utils: bool,
+    is_1_1: bool,
     pub get_proc_addr: vk::PFN_vkGetInstanceProcAddr,
     pub destroy: vk::PFN_vkDestroyInstance,
     properties: vk::PFN_vkGetPhysicalDeviceProperties,
@@ -44,6 +45,9 @@ pub struct Adapter {
     pub has_executables: bool,
     pub has_host_reset: bool,
     pub has_markers: bool,
+    /// Whether `--snapshots` may switch on buffer device addresses, and whether they need device groups.
+    pub has_addresses: bool,
+    pub lacks_groups: bool,
     pub has_faults: bool,
     pub has_binding_reports: bool,
     pub offered: Offered,
@@ -60,6 +64,7 @@ impl Adapter {
 
 pub const HOST_RESET: &CStr = c"VK_EXT_host_query_reset";
 pub const MARKERS: &CStr = c"VK_AMD_buffer_marker";
+pub const ADDRESSES: &CStr = c"VK_KHR_buffer_device_address";
 pub const FAULTS: &CStr = c"VK_EXT_device_fault";
 pub const BINDING_REPORTS: &CStr = c"VK_EXT_device_address_binding_report";
 pub const EXECUTABLES: &CStr = c"VK_KHR_pipeline_executable_properties";
@@ -88,6 +93,7 @@ impl Instance {
             handle,
             is_passive,
             has_debug_utils,
+            is_1_1: matches!(properties2, Properties2::Core),
             get_proc_addr,
             destroy: load!(get, PFN_vkDestroyInstance, "vkDestroyInstance")?,
             properties: load!(get, PFN_vkGetPhysicalDeviceProperties, "vkGetPhysicalDeviceProperties")?,
@@ -229,6 +235,8 @@ impl Instance {
                 has_executables: self.properties2.is_some() && has(EXECUTABLES),
                 has_host_reset: self.properties2.is_some() && has(HOST_RESET),
                 has_markers: has(MARKERS),
+                has_addresses: self.properties2.is_some() && has(ADDRESSES),
+                lacks_groups: !self.is_1_1 || !knows_ids,
                 has_faults: self.properties2.is_some() && has(FAULTS),
                 has_binding_reports: self.properties2.is_some()
                     && self.has_debug_utils

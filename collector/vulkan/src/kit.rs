@@ -7,7 +7,7 @@ use vulkanalia_sys::{self as vk, Handle};
 use crate::crash::crumbs::{BEGUN, Cell, ENDED};
 use crate::device::{Device, Owned};
 use crate::ffi::check;
-use crate::host_memory::HostBuffer;
+use crate::memory::HostBuffer;
 use crate::on_host::{self, Reading};
 use crate::plan::Run;
 use crate::slots::{Lease, Queries};
@@ -157,10 +157,11 @@ impl Kit {
                     });
                     cell.write(device, before, BEGUN);
                 }
+                check((next.begin_command_buffer)(after, &begin))?;
+                device.snapshots.iter().for_each(|it| it.surround(device, [before, after], run));
                 first.write(device, before, 1, wait)?;
                 check((next.end_command_buffer)(before))?;
 
-                check((next.begin_command_buffer)(after, &begin))?;
                 last.write(device, after, 1, wait)?;
                 if let Some(results) = results {
                     // The fence has ordered this after the kit's last copy, but validation does not always see that.

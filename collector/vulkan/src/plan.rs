@@ -16,6 +16,8 @@ pub struct Run {
     pub recorded: Vec<Arc<Recorded>>,
     /// Whether a command buffer runs twice within it, and overwrites its own stamps.
     pub repeats: bool,
+    /// Set if it lies in the frame with snapshots.
+    pub logged: Option<crate::snapshots::Logged>,
 }
 
 /// Which queue is running a command buffer, and how many times over.
@@ -77,7 +79,12 @@ pub fn runs(batch: Vec<Arc<Recorded>>, can_cut: bool) -> Vec<Run> {
         let wants_cut = seen.contains(&Arc::as_ptr(&recorded))
             || (has_work && !recorded.has_work && !recorded.lists.ops.is_empty());
         if runs.is_empty() || (wants_cut && can_cut && !suspended) {
-            runs.push(Run { buffers: position..position, recorded: Vec::new(), repeats: false });
+            runs.push(Run {
+                buffers: position..position,
+                recorded: Vec::new(),
+                repeats: false,
+                logged: None,
+            });
             seen.clear();
             has_work = false;
         }

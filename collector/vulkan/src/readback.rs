@@ -112,9 +112,13 @@ impl Pending {
             // SAFETY: `alive` is held, and a run that has times has finished.
             let built =
                 ARE_WANTED.then(|| unsafe { structures::built(device, run, times.is_ok() && *alive) });
-            drop(alive);
             let (built, progress) = (built.unwrap_or_default(), progress.next().unwrap_or_default());
-            batches.push(Batch { built, progress, ..resolve::batch(run, times) });
+            let counts = times.as_ref().ok().filter(|_| *alive).map(|it| it.counts);
+            let mut batch = Batch { built, progress, ..resolve::batch(run, times) };
+            // SAFETY: `alive` is held.
+            device.snapshots.iter().for_each(|it| unsafe { it.read(run, counts, &mut batch) });
+            drop(alive);
+            batches.push(batch);
             run.arrive();
         }
         let estimated = (rest.is_ok() && !clock.is_calibrated()).then(|| Record::Notice {

@@ -147,6 +147,7 @@ pub struct Recorded {
     pub ergs: u32,
     pub trail: Option<Trail>,
     pub builds: Option<Box<Builds>>,
+    pub taken: Option<Box<crate::snapshots::taker::Taken>>,
     pub lease: Lease,
     pub counts: Counts,
     /// The ergs that were not noted, because it was recorded while the probe waited for a trigger.
@@ -154,9 +155,10 @@ pub struct Recorded {
     pub has_work: bool,
     pub starts_resumed: bool,
     pub ends_suspended: bool,
-    /// Whether the program may run it again without recording it again, and whether it has run.
+    /// Whether the program may run it again without recording it again, and whether it has run once and twice.
     pub is_reusable: bool,
     pub has_run: AtomicBool,
+    pub has_run_again: AtomicBool,
     pub is_simultaneous: bool,
     pub in_flight: Mutex<InFlight>,
     /// Set once two queues may have written its queries at the same time.

@@ -17,6 +17,8 @@ pub enum QueryKind {
     #[default]
     Stamp,
     Statistics(Work),
+    /// Whether any pass the depth and stencil tests.
+    Samples,
 }
 
 impl QueryKind {
@@ -26,7 +28,11 @@ impl QueryKind {
     }
 
     fn place(self) -> usize {
-        if let Self::Statistics(work) = self { 1 + work as usize } else { 0 }
+        match self {
+            Self::Stamp => 0,
+            Self::Samples => 1,
+            Self::Statistics(work) => 2 + work as usize,
+        }
     }
 }
 
@@ -43,7 +49,7 @@ pub struct Queries {
 }
 
 /// For each kind.
-pub type FreeChunks = Arc<[Mutex<Vec<Queries>>; 1 + Work::ALL.len()]>;
+pub type FreeChunks = Arc<[Mutex<Vec<Queries>>; 2 + Work::ALL.len()]>;
 
 /// Queries that have each been written by one command. They return to the device when this is dropped.
 #[derive(Default)]
@@ -169,6 +175,7 @@ fn take_chunk(device: &Device, kind: QueryKind) -> Result<Queries, vk::Result> {
     }
     let (query_type, counters) = match kind {
         QueryKind::Stamp => (vk::QueryType::TIMESTAMP, &[][..]),
+        QueryKind::Samples => (vk::QueryType::OCCLUSION, &[][..]),
         QueryKind::Statistics(work) => (vk::QueryType::PIPELINE_STATISTICS, work.counters()),
     };
     let info = vk::QueryPoolCreateInfo {

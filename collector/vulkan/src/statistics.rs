@@ -56,18 +56,28 @@ pub struct Counted {
     pub mesh_groups: Option<u64>,
 }
 
-/// The statistics queries of one command buffer, by [`Work`].
-pub struct Counts(pub [Lease; Work::ALL.len()]);
+/// The statistics queries of one command buffer, by [`Work`], and then those of its tests of a pixel.
+pub struct Counts(pub [Lease; Work::ALL.len() + 1]);
 
 impl Default for Counts {
     fn default() -> Self {
-        Self(Work::ALL.map(|work| Lease::of(QueryKind::Statistics(work))))
+        Self(std::array::from_fn(|at| {
+            Lease::of(Work::ALL.get(at).copied().map_or(QueryKind::Samples, QueryKind::Statistics))
+        }))
     }
 }
 
 impl Counts {
     pub fn words(&self) -> usize {
         self.0.iter().map(Lease::words).sum()
+    }
+
+    pub fn samples(&mut self) -> &mut Lease {
+        &mut self.0[Work::ALL.len()]
+    }
+
+    pub fn read_samples<'a>(&self, results: &'a [u64]) -> &'a [u64] {
+        results.get(self.words() - self.0[Work::ALL.len()].words()..).unwrap_or_default()
     }
 
     /// `results` holds the words of each lease in turn.

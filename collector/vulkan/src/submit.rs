@@ -122,8 +122,11 @@ unsafe fn instrument<I: SubmitInfo>(
         let plan = |info: &I| {
             plan::runs(info.entries().iter().map(I::buffer).map(to_run).collect(), !info.is_fixed())
         };
-        let planned: Vec<Vec<Run>> = infos.iter().map(plan).collect();
+        let mut planned: Vec<Vec<Run>> = infos.iter().map(plan).collect();
         planned.iter().flatten().next()?;
+        if let Some(snapshots) = &device.snapshots {
+            planned.iter_mut().flatten().for_each(|run| snapshots.claim(queue.id, run));
+        }
         let (is_armed, number) = (arming::is_armed(), arming::count_submit());
         let stamped = guard(|| {
             assert!(*PANIC_AT != Some(number), "a test asked for this panic");

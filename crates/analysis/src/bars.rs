@@ -50,6 +50,7 @@ impl Analysis {
                 selected: selected.contains(id),
                 any_selected: selected.first_in(ids.clone()).is_some(),
                 sampled: false,
+                disturbed: false,
                 compiles: 0,
                 program_frame: None,
                 ids,
@@ -76,6 +77,7 @@ impl Analysis {
                 place: Place::InFrame(id),
                 selected: false,
                 any_selected: false,
+                disturbed: frames[id as usize].disturbed == 1,
                 sampled: frames[id as usize].sampled_percent >= SAMPLED_PERCENT,
             }
         });

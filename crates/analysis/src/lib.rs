@@ -20,6 +20,7 @@ mod select;
 mod shaders;
 pub mod spirv;
 mod sum;
+mod targets;
 mod tiles;
 mod totals;
 mod tree;
@@ -55,6 +56,7 @@ pub struct Analysis {
     index: Index,
     late: shaders::Late,
     rays: rays::Kept,
+    targets: targets::Kept,
     first_open: OnceLock<ergscope_model::api::PathSet>,
     source_dir: Arc<SourceDir>,
 }
@@ -71,6 +73,7 @@ impl Analysis {
             first_open: OnceLock::new(),
             late: shaders::Late::new(index.catalog.shaders.len()),
             rays: rays::Kept::default(),
+            targets: targets::Kept::default(),
             source_dir: Arc::default(),
             index,
             capture,

@@ -31,6 +31,7 @@ impl Analysis {
                 .collect(),
             has_instruction_stalls: !self.index.stalls().is_empty(),
             has_rays: self.has_rays(),
+            snapshots: self.snapshot_ergs(),
             notices: catalog.notices.clone(),
         }
     }

@@ -100,8 +100,8 @@ impl Analysis {
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let selected = self.filtered(filter)?;
         let (gpu_time, (durations, union_ns)) = (selected.sum(), durations(&self.index, &selected));
-        let frames: Vec<_> =
-            matching_frames(&self.index, &selected, filter).map(|(_, it)| it.duration_ns).collect();
+        let matching = || matching_frames(&self.index, &selected, filter).map(|(_, frame)| frame);
+        let frames: Vec<_> = matching().filter(|it| it.disturbed == 0).map(|it| it.duration_ns).collect();
         let unattributed: Sum = passes::runs(&self.index, &selected.scope).sum();
         let unattributed_ns = (unattributed.any_timed() && !filter.picks_ergs()).then_some(unattributed.ns);
         // An import without ergs does not say that there were none.
@@ -111,7 +111,7 @@ impl Analysis {
             (gpu_time.known().filter(has_ergs), durations.known().filter(has_ergs));
         let busy_ns = duration_sum_ns.map(|_| union_ns);
         Ok(Summary {
-            frames: frames.len() as u32,
+            frames: matching().count() as u32,
             ergs: gpu_time.count,
             untimed_ergs: gpu_time.untimed,
             shaders: self.used_shaders(&selected) as u32,
@@ -142,6 +142,7 @@ impl Analysis {
             FrameRow {
                 program_frame: frame.program_frame,
                 compiles: frame.compiles as u32,
+                disturbed: frame.disturbed == 1,
                 frame: id,
                 start_ns: frame.start_ns,
                 duration_ns: frame.duration_ns,

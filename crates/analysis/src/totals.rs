@@ -38,13 +38,13 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Ra
     })
 }
 
-/// `None` where the scope also holds work outside frames, which a mean per frame must not include.
+/// `None` where the scope also holds work outside frames, or frames that snapshots slowed, which a mean per frame must not include.
 fn whole_frames(index: &Index, scope: &Scoped) -> Option<u32> {
     let ids = scope.frames.as_ref().filter(|ids| !ids.is_empty())?;
     let (first, last) = (&index.frames()[ids.start as usize], &index.frames()[ids.end as usize - 1]);
     let whole = scope.ergs.count() == last.ergs().end - first.first_erg
         && scope.passes.count() == last.passes().end - first.first_pass;
-    whole.then_some(ids.end - ids.start)
+    (whole && last.disturbed_before + last.disturbed == first.disturbed_before).then_some(ids.end - ids.start)
 }
 
 fn passes_ns<'a>(index: &Index, terms: &Terms, by_path: impl FnOnce() -> &'a [PathTotal]) -> Option<u64> {

@@ -157,6 +157,7 @@ impl Rows {
         );
         self.frames.push(schema::Frame {
             program_frame: None,
+            disturbed: None,
             id,
             start_ns: u64::from(id) * 100,
             duration_ns: 100,

@@ -210,6 +210,8 @@ text!(TrackKind, |kind| kind.word(), word);
 text!(ergscope_model::crash::Cause, |it| it.word(), word);
 text!(ergscope_model::crash::Progress, |it| it.word(), word);
 text!(ergscope_model::rays::BuildMode, |it| it.word(), word);
+text!(ergscope_model::targets::Cause, |it| it.word(), word);
+text!(ergscope_model::targets::Outcome, |it| it.word(), word);
 text!(ergscope_model::rays::Level, |it| it.word(), word);
 text!(CounterKind, |kind| kind.word(), word);
 // Kinds that a later version adds still count, under the most general word.
@@ -228,6 +230,16 @@ impl Value for f32 {
             .ok_or_else(|| wrong_type(array, "Float32"))?
             .iter()
             .collect())
+    }
+}
+
+impl Value for bool {
+    fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        Arc::new(values.map(Option::<&bool>::copied).collect::<arrow_array::BooleanArray>())
+    }
+
+    fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+        Ok(array.as_boolean_opt().ok_or_else(|| wrong_type(array, "Boolean"))?.iter().collect())
     }
 }
 

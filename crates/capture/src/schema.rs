@@ -3,6 +3,7 @@
 use ergscope_model::crash::{Cause, Progress};
 use ergscope_model::driver::Resources;
 use ergscope_model::rays::{BuildMode, Level};
+use ergscope_model::targets;
 use ergscope_model::{CounterKind, ErgKind, PassKind, ProgramId, SpanKind, Stage, Statistics, TrackKind};
 
 use crate::column::table;
@@ -19,6 +20,8 @@ table! {
         pass_count: u32,
         /// As the program counts it. Null stands for `id`.
         program_frame: Option<u64>,
+        /// Whether snapshots slowed it.
+        disturbed: Option<bool>,
     }
 }
 
@@ -165,6 +168,50 @@ table! {
         target_ns: Option<u64>,
         draw_ns: Option<u64>,
         compute_ns: Option<u64>,
+    }
+}
+
+table! {
+    /// One layer of one level of an image, or its depth or its stencil.
+    Target in "targets" {
+        id: u32,
+        name: String,
+        format: String,
+        width: u32,
+        height: u32,
+        samples: u32,
+        bottom_up: bool,
+    }
+}
+
+table! {
+    /// In the order in which they were taken.
+    Snapshot in "snapshots" {
+        target: u32,
+        erg: u32,
+        cause: targets::Cause,
+        tiles: u32,
+    }
+}
+
+table! {
+    /// One that differs from the target's snapshot before, or in the first from zeros.
+    Tile in "snapshot_tiles" {
+        snapshot: u32,
+        /// Tiles count along the rows.
+        tile: u32,
+        pixels: Vec<u8>,
+    }
+}
+
+table! {
+    /// A draw that was tested at a pixel of a running program.
+    PixelTest in "pixel_tests" {
+        erg: u32,
+        x: u32,
+        y: u32,
+        /// Null if it does not cover the pixel.
+        outcome: Option<targets::Outcome>,
     }
 }
 

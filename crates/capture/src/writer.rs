@@ -144,7 +144,12 @@ impl Writer {
         self.ensure::<schema::Source>()?;
         self.ensure::<schema::Replay>()?;
         self.ensure::<schema::Trial>()?;
+        self.ensure::<schema::Target>()?;
+        self.ensure::<schema::Snapshot>()?;
+        self.ensure::<schema::Tile>()?;
+        self.ensure::<schema::PixelTest>()?;
         self.ensure::<schema::Structure>()?;
+
         self.ensure::<schema::Build>()?;
         self.ensure::<schema::Instance>()?;
         self.ensure::<schema::Crash>()?;

@@ -37,6 +37,8 @@ pub struct Overview {
     pub has_instruction_stalls: bool,
     /// Whether it has ray launches or acceleration structures.
     pub has_rays: bool,
+    /// The ergs from the first snapshot to the last, and their frame.
+    pub snapshots: Option<(Range<u32>, Option<u32>)>,
     pub notices: Vec<Notice>,
 }
 
@@ -163,6 +165,8 @@ pub struct Bar {
     pub any_selected: bool,
     /// Whether the frame `id` has samples of the first set of counters for most of its work.
     pub sampled: bool,
+    /// Whether snapshots slowed the frame `id`.
+    pub disturbed: bool,
     /// The calls that compiled shaders during the frames `ids`, counted once for each frame.
     pub compiles: u32,
     /// The program's own number for the frame `id`.

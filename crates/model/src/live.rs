@@ -50,6 +50,8 @@ pub struct Status {
     pub program: String,
     pub devices: Vec<String>,
     pub has_ended: bool,
+    /// Whether it was started with `--snapshots`.
+    pub takes_snapshots: bool,
     /// On the clock of the points.
     pub now_ms: u64,
     /// Those after the time that was asked for.
@@ -85,7 +87,9 @@ pub enum Request {
         frames: u32,
     },
     Experiment(Experiment),
-    /// Ends either of those with the frames so far.
+    /// A capture of one frame with snapshots, and of the one before for its times.
+    Snapshots(crate::targets::Wish),
+    /// Ends any of those with the frames so far.
     Stop,
     Open {
         hash: String,

@@ -70,6 +70,8 @@ word_enum! {
         Crash = "crash",
         NoBreadcrumbs = "no_breadcrumbs",
         UnreadInputs = "unread_inputs",
+        SnapshotFrames = "snapshot_frames",
+        MissingSnapshots = "missing_snapshots",
         Unsupported = "unsupported",
         BeforeTrigger = "before_trigger",
         NoTrigger = "no_trigger",
@@ -200,6 +202,10 @@ impl NoticeKind {
             Self::NoBreadcrumbs => "These submits finished, but their breadcrumbs did not arrive. A crash report on this \
                 device could name the wrong ergs."
                 .into(),
+            Self::SnapshotFrames => "Snapshots slowed these frames. Their render passes have no times, and the frames are left out \
+                of frame statistics and comparisons."
+                .into(),
+            Self::MissingSnapshots => format!("{detail}."),
             Self::UnreadInputs => format!("These builds of acceleration structures have no bounds or instances, because {detail}."),
             Self::Unsupported => format!(
                 "{detail} is not supported: each call is one erg, and the work and shaders in it are unknown."

@@ -55,6 +55,8 @@ pub struct FrameRow {
     pub untimed_ergs: u32,
     /// The calls that compiled shaders during the frame, which spoil its timing.
     pub compiles: u32,
+    /// Whether snapshots slowed it. It is then left out of frame statistics.
+    pub disturbed: bool,
     pub basis: Bases,
 }
 

@@ -97,6 +97,7 @@ impl ChartInput for Strip {
         }
         let own_number = bar.program_frame.filter(|&number| number != u64::from(bar.id));
         lines.extend(own_number.map(|number| format!("The program's frame {}", count(number))));
+        lines.extend(bar.disturbed.then(|| "Slowed by snapshots, and left out of statistics".to_owned()));
         lines.extend(bar.sampled.then(|| "Has counter samples".to_owned()));
         if bar.ids.len() > 1 {
             lines.push(format!("The longest of {} frames here", bar.ids.len()));
@@ -107,7 +108,7 @@ impl ChartInput for Strip {
 
 impl Strip {
     fn is_hitch(self, bar: &Bar) -> bool {
-        bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH * self.median_ns)
+        !bar.disturbed && bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH * self.median_ns)
     }
 
     fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
@@ -142,7 +143,7 @@ impl Strip {
                 if bar.sampled {
                     painter.fill(Rect::new(x, 1.0, width + 1.0, 3.0), theme.colour(Some(2)), 1.0);
                 }
-                if bar.compiles > 0 {
+                if bar.compiles > 0 || bar.disturbed {
                     let side = 7.0;
                     let mark = |side: f64| Rect::new(x + (width - side) / 2.0, 10.0 - side / 2.0, side, side);
                     painter.fill(mark(side + 2.0), &theme.surface, 1.0);

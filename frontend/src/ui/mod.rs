@@ -32,6 +32,7 @@ mod shell;
 mod splitter;
 mod stalls;
 mod store;
+mod targets;
 mod team;
 mod timeline;
 mod tree;

@@ -183,7 +183,7 @@ impl Store {
             if shader != state.shader {
                 (state.shader, state.program, state.code.line) = (shader, None, None);
             }
-            state.selection = selection;
+            (state.selection, state.targets.after) = (selection, None);
         });
         self.write_url(is_step);
     }

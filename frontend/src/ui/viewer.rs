@@ -82,6 +82,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         experiment,
         overview.has_crash().then_some((Panel::Crash, "Crash")),
         overview.has_rays.then_some((Panel::Rays, "Rays")),
+        overview.snapshots.as_ref().map(|_| (Panel::Targets, "Targets")),
     ];
     // A page shows one capture.
     let panels = &*Vec::from_iter(PANELS.iter().copied().chain(extra.into_iter().flatten())).leak();
@@ -103,6 +104,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Metrics => view! { <MetricsPanel /> }.into_any(),
         Panel::Details => view! { <Details /> }.into_any(),
         Panel::Findings => view! { <FindingsPanel /> }.into_any(),
+        Panel::Targets => super::targets::panel(store),
         Panel::Rays => super::rays::panel(store),
         Panel::Crash => super::crash::panel(store),
         Panel::Experiment => super::experiment::panel(store),
@@ -112,7 +114,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
         Panel::Details => "Times are measured",
         Panel::Stalls | Panel::Metrics => "Values are sampled",
         Panel::Findings => "Ranked by time",
-        Panel::Crash | Panel::Rays => "",
+        Panel::Crash | Panel::Rays | Panel::Targets => "",
         Panel::Experiment => "Measured, with 95% intervals",
     };
     let all_counters = store.slice(|state| state.all_counters);
@@ -124,10 +126,13 @@ fn Viewer(overview: Overview) -> impl IntoView {
     let is_enlarged = store.slice(|state| state.is_enlarged);
     let is_wide = store.slice(|state| match state.panel {
         Panel::Rays => state.rays.tab != RaysTab::Calls,
-        panel => panel == Panel::Experiment,
+        panel => matches!(panel, Panel::Experiment | Panel::Targets),
     });
-    let unless_enlarged =
-        move |split: Split| if is_enlarged.get() { "minmax(0, 1fr)".to_owned() } else { split.template() };
+    // A frame with snapshots has no times to chart.
+    let is_tall = store.slice(|state| state.is_enlarged || state.panel == Panel::Targets);
+    let unless = move |is_whole: Memo<bool>, split: Split| {
+        if is_whole.get() { "minmax(0, 1fr)".to_owned() } else { split.template() }
+    };
     let basis = move || {
         if has_counters && panel.get() == Panel::Shaders { "≈ estimated  ∘ sampled" } else { basis() }
     };
@@ -135,10 +140,10 @@ fn Viewer(overview: Overview) -> impl IntoView {
         <Header />
         {has_frames.then(|| view! { <FrameStrip /> })}
         <SelectionBar />
-        <main class="split" class:enlarged=is_enlarged style:grid-template-columns=move || unless_enlarged(scene)>
+        <main class="split" class:enlarged=is_enlarged style:grid-template-columns=move || unless(is_enlarged, scene)>
             <SceneTree />
             {scene.edge(true)}
-            <div class="split" class:enlarged=is_enlarged style:grid-template-rows=move || unless_enlarged(charts)>
+            <div class="split" class:enlarged=is_tall style:grid-template-rows=move || unless(is_tall, charts)>
                 <section class="pane" aria-label="Chart">
                     <div class="bar">
                         {tabs("Chart", &[(Chart::Timeline, "Timeline"), (Chart::Bars, "Erg bars")], chart.into(), choose_chart)}
@@ -152,7 +157,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
                         <button class="action" title="Fit the selection (F)" on:click=move |_| store.fit_selection()>"Fit"</button>
                     </div>
                     {move || match chart.get() {
-                        _ if is_enlarged.get() => ().into_any(),
+                        _ if is_tall.get() => ().into_any(),
                         Chart::Timeline => view! { <TimelineChart all_counters=all_counters.get() /> }.into_any(),
                         Chart::Bars => view! { <ErgBars /> }.into_any(),
                     }}

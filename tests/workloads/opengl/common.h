@@ -42,7 +42,7 @@ GLuint shaded_by(const char *label, const char *text);
 GLuint framebuffer(const char *label, GLuint *texture);
 void draw(void);
 
-void heavy_and_cheap(void), ratio(void), many(void), bound(void), uneven(void);
+void heavy_and_cheap(void), ratio(void), many(void), bound(void), uneven(void), bands(void);
 void actions(void), passes(void), programs(void), threads(void), surfaceless(void);
 void queries(void), disjoint(void), legacy(void), open_lists(void), dialects(void);
 void old_es(void), idle_loader(void), last_thread(void), forked(void);

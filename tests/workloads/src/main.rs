@@ -14,6 +14,7 @@ mod quad;
 mod ranking;
 mod read_back;
 mod registers;
+mod renderdoc;
 mod runner;
 mod stages;
 

@@ -78,12 +78,14 @@ pub fn run(gpu: &Gpu, program: Option<Program>, Run { frames, image, death }: Ru
     let (mut ergs, mut submits) = (Ergs::NONE, 0);
     for index in 0..frames {
         let mut frame = Frame::new(gpu, index, index + 1 == frames, program.submit, program.set_up.take());
+        (index == 1).then(|| crate::renderdoc::mark(true));
         (program.record_frame)(&mut frame)?;
         let last = read_back
             .as_ref()
             .filter(|_| frame.is_last || frames == Run::ENDLESS)
             .map(|read_back| read_back.commands);
         let wall = frame.finish(last, fence).with_context(|| format!("frame {index} failed"))?;
+        (index == 1).then(|| crate::renderdoc::mark(false));
         if frame.is_steady || index == 0 {
             (ergs, submits) = (frame.ergs, frame.submits);
         }

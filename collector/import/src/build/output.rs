@@ -246,6 +246,7 @@ impl Output {
             first_pass,
             pass_count,
             program_frame: None,
+            disturbed: None,
         });
         self.next_frame += 1;
         self.frames.write_if_full(&mut self.writer)

@@ -17,7 +17,7 @@ fn begin(mode: Mode, call: impl Fn()) {
     let mut held = Held::take();
     held.run(|context| {
         context.compiling.iter_mut().for_each(|list| list.expect(&context.group, false, true));
-        context.begin_erg(&BEGIN, Target::Bound, &[mode.value()]);
+        context.begin_erg(&BEGIN, Target::Bound, &[mode.value()], &call);
         if context.group.has_open_lists.is_raised() {
             // The end may come from a list, unseen.
             context.end_erg();

@@ -33,7 +33,7 @@ pub const ALL: &[&[&Hook]] = &[
 
 fn erg(action: &'static Action, target: Target, values: &[Value], call: &dyn Fn()) {
     let mut held = Held::take();
-    held.run(|context| context.begin_erg(action, target, values));
+    held.run(|context| context.begin_erg(action, target, values, call));
     if !held.0.as_ref().is_some_and(|context| context.skips_erg()) {
         call();
     }

@@ -2,6 +2,7 @@
 //! program never sees it.
 
 mod calls;
+mod trial;
 mod uniforms;
 pub mod variant;
 

@@ -161,7 +161,12 @@ fn take(key: Key) -> Option<Box<Context>> {
             System::Egl => |name| System::Egl.find(name),
         };
         let device = Device::examine(Gl::load(find))?;
-        Some(Box::new(Context::new(device, group, Steer::new(&device.gl, find))))
+        Some(Box::new(Context::new(
+            device,
+            group,
+            Steer::new(&device.gl, find),
+            crate::snapshots::Taker::new(&device.gl, find),
+        )))
     })?;
     watch_thread();
     watch_exit();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_model::{ErgKind, PassKind, Statistic};
-use ergscope_probe::record::{Event, Record};
+use ergscope_probe::record::{Batch, Event, Record};
 use ergscope_probe::steering::Mark;
 
 use crate::listen::{Key, Process};
@@ -37,6 +37,7 @@ pub struct Frame {
     /// By their paths, in the order in which they first ran.
     pub passes: Vec<(Arc<str>, Option<u64>)>,
     pub marked: Vec<Marked>,
+    pub has_snapshots: bool,
 }
 
 impl Frame {
@@ -53,6 +54,7 @@ impl Frame {
                 }
                 Record::Submit { queue, batches, .. } => {
                     for batch in batches {
+                        self.has_snapshots |= batch.snapshots.is_some();
                         let (first, mut mark) = (rows.next_erg, None);
                         for event in &batch.events {
                             match event {
@@ -66,7 +68,13 @@ impl Frame {
                         queues.entry((*process, *queue)).or_insert_with(Queue::new).batch(
                             &mut rows,
                             0,
-                            batch.clone(),
+                            Batch {
+                                events: batch.events.clone(),
+                                start_ns: batch.start_ns,
+                                end_ns: batch.end_ns,
+                                has_ranges: batch.has_ranges,
+                                ..Batch::default()
+                            },
                             |_| None,
                         );
                         let stamped = batch.end_ns.zip(batch.start_ns).filter(|_| !batch.has_ranges);
@@ -140,8 +148,12 @@ impl Cutter {
             Record::FrameEnd { at_ns, .. } => Some(*at_ns),
             Record::Submit { at_ns, batches, .. } => {
                 self.events += batches.iter().map(|batch| batch.events.len()).sum::<usize>();
-                (!self.ends_frames)
-                    .then(|| batches.iter().filter_map(|batch| batch.end_ns).fold(*at_ns, u64::max))
+                (!self.ends_frames).then(|| {
+                    batches
+                        .iter()
+                        .filter_map(|batch| batch.end_ns.or(batch.disturbed_until_ns))
+                        .fold(*at_ns, u64::max)
+                })
             }
             Record::QueueLabel { queue, name } => {
                 let (key, labels) = ((process, *queue), &mut self.labels);

@@ -65,7 +65,7 @@ impl Keeper for Feeder<'_> {
         let mut shared = self.live.shared.lock();
         shared.graphs.add(&frame);
         shared.listeners.retain(|listener| listener.send(Arc::clone(&frame)).is_ok());
-        shared.recent.push_back(frame);
+        shared.recent.extend(Some(frame).filter(|frame| !frame.has_snapshots));
         while shared.recent.len() > RECENT_FRAMES
             || shared.recent.iter().map(|it| it.events).sum::<usize>() > MOST_RECENT_EVENTS
         {

@@ -23,7 +23,9 @@ use catalog::Catalog;
 use editing::Editing;
 use ergscope_analysis::{Analysis, SourceDir};
 use ergscope_model::live::{Answer, MOST_FRAMES, Request, Saved, Status};
+use ergscope_model::targets::Wish;
 use ergscope_model::{About, NoticeKind};
+use ergscope_probe::snapshots::TRIED_FRAMES;
 use ergscope_probe::steering::Plan;
 use frames::Frame;
 use graphs::Graphs;
@@ -32,7 +34,7 @@ use parking_lot::{Condvar, Mutex};
 use take::Take;
 use tempfile::TempDir;
 
-use crate::Options;
+use crate::{Options, SnapshotOptions};
 
 const RECENT_FRAMES: usize = 60;
 const RECORDED_ONCE: &str = "their command buffers are recorded once and run many times";
@@ -57,6 +59,7 @@ pub struct Live {
     /// Captures take this name, or the next that is free.
     output: PathBuf,
     source_dir: Arc<SourceDir>,
+    snapshots: Option<SnapshotOptions>,
     catalog: Mutex<Catalog>,
     editing: Mutex<Editing>,
     shared: Mutex<Shared>,
@@ -109,6 +112,7 @@ impl Live {
             about: crate::about(options),
             output: options.output.clone(),
             source_dir: Arc::clone(&options.source_dir),
+            snapshots: options.snapshots.clone(),
             catalog: Mutex::default(),
             editing: Mutex::default(),
             shared: Mutex::new(Shared {
@@ -182,6 +186,31 @@ impl Live {
         take.finish(Some(frames))
     }
 
+    /// A frame from before the request comes first, because the one with the snapshots has no times.
+    fn snapshots(&self, wish: &Wish) -> Result<Arc<Analysis>, String> {
+        let options = self.snapshots.as_ref().ok_or("the program was started without --snapshots")?;
+        let options = SnapshotOptions { pass: wish.pass.clone().or(options.pass.clone()), ..*options };
+        let (frames, mut take) = (self.frames(), self.take(&free_path(&self.output))?);
+        self.say("Taking snapshots".into());
+        if let Some(frame) = frames.until_stopped(self).next() {
+            take.keep(&frame)?;
+        }
+        self.steer(false, |plan| {
+            plan.snapshots = (plan.snapshots.0 + 1, Wish { pass: options.pass.clone(), ..*wish })
+        });
+        let (asked, mut late) = (Instant::now(), 0);
+        let in_time = frames.until_stopped(self).take_while(|_| {
+            late += u64::from(asked.elapsed() > Duration::from_secs(1));
+            late < 2 * TRIED_FRAMES
+        });
+        let Some(frame) = { in_time }.find(|frame| frame.has_snapshots) else {
+            take.discard();
+            return Err(options.why_none());
+        };
+        take.keep(&frame)?;
+        take.finish(Some(frames))
+    }
+
     fn list(&self, capture: Arc<Analysis>) -> Answer {
         let answer = Answer { saved: Some(saved(&capture)), ..Answer::default() };
         self.shared.lock().saved.push(capture);
@@ -201,6 +230,7 @@ impl Live {
         };
         match request {
             Request::Capture { frames } => alone(&|| Ok(self.list(self.capture(frames)?))),
+            Request::Snapshots(wish) => alone(&|| Ok(self.list(self.snapshots(&wish)?))),
             Request::Experiment(it) => {
                 alone(&|| Ok(self.list(experiment::run(self, &it, &free_path(&self.output))?)))
             }
@@ -226,6 +256,7 @@ impl Live {
         shared.heard_at = Instant::now();
         let mut status = Status {
             program: self.about.program.clone(),
+            takes_snapshots: self.snapshots.is_some(),
             has_ended: shared.has_ended && !self.task.is_locked(),
             now_ms: shared.graphs.ms(ergscope_probe::now_ns()),
             points: shared.graphs.points.iter().filter(|it| Some(it.at_ms) > after_ms).cloned().collect(),

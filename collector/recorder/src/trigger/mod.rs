@@ -44,7 +44,7 @@ impl Trigger {
         *self != Self::default()
     }
 
-    fn counts_from_start(&self) -> bool {
+    pub(crate) fn counts_from_start(&self) -> bool {
         self.delay.is_none() && !self.on_key
     }
 
@@ -201,7 +201,10 @@ impl Gate {
                     return self.dropped_submits += 1;
                 }
                 self.held_events += batches.iter().map(|batch| 1 + batch.events.len()).sum::<usize>();
-                let end_ns = batches.iter().filter_map(|batch| batch.end_ns).fold(*at_ns, u64::max);
+                let end_ns = batches
+                    .iter()
+                    .filter_map(|batch| batch.end_ns.or(batch.disturbed_until_ns))
+                    .fold(*at_ns, u64::max);
                 (!self.ends_frames).then_some((*number, end_ns))
             }
             Record::Span { .. } if self.held_events > MOST_HELD_EVENTS => return,
@@ -232,7 +235,8 @@ impl Gate {
                 ("one frame was too large to hold".to_owned(), std::mem::take(&mut self.dropped_submits));
             frame.records.push((process, Record::Notice { kind: NoticeKind::Dropped, detail, count }));
         }
-        if !self.window.wants(&frame) {
+        // The probe chooses the frame of the snapshots by itself, perhaps beside the window.
+        if !self.window.wants(&frame) && frame.batches().all(|batch| batch.snapshots.is_none()) {
             self.drop_undecided();
             return self.skip(frame.records);
         }

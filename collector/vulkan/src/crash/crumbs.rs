@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, PipelineStageFlags as Stage};
 
 use crate::device::Device;
-use crate::host_memory::HostBuffer;
+use crate::memory::HostBuffer;
 use crate::plan::Run;
 use crate::recorded::Recorded;
 

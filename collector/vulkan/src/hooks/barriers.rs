@@ -15,10 +15,6 @@ fn barrier(recording: &mut Recording, name: &'static &'static str) {
     recording.tracker.barrier(&mut recording.writer, name);
 }
 
-fn pin(recording: &mut Recording, change: i32) {
-    recording.tracker.pin(&mut recording.writer, change);
-}
-
 command_hooks! {
     cmd_pipeline_barrier(
         from: Stages, to: Stages, flags: vk::DependencyFlags,
@@ -55,16 +51,16 @@ command_hooks! {
     ) => |recording| gap(recording);
 
     cmd_begin_conditional_rendering(info: *const vk::ConditionalRenderingBeginInfoEXT)
-        => |recording| pin(recording, 1);
-    cmd_end_conditional_rendering() => |recording| pin(recording, -1);
+        => |recording| recording.pin(1);
+    cmd_end_conditional_rendering() => |recording| recording.pin(-1);
     cmd_begin_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| { recording.feed_back(true); pin(recording, 1) };
+        => |recording| { recording.feed_back(true); recording.pin(1) };
     cmd_end_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| { recording.feed_back(false); pin(recording, -1) };
+        => |recording| { recording.feed_back(false); recording.pin(-1) };
 
     // A new piece would reset these two mappings, so they pin the rest of the pass.
     cmd_set_rendering_attachment_locations(info: *const vk::RenderingAttachmentLocationInfo)
-        => |recording| pin(recording, 1);
+        => |recording| recording.pin(1);
     cmd_set_rendering_input_attachment_indices(info: *const vk::RenderingInputAttachmentIndexInfo)
-        => |recording| pin(recording, 1);
+        => |recording| recording.pin(1);
 }

@@ -1,6 +1,7 @@
 //! The life of command pools and command buffers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::Timing;
 use ergscope_probe::{arming, guard};
@@ -106,20 +107,24 @@ pub unsafe extern "system" fn begin_command_buffer(
         let Some(hooked) = Hooked::of(handle) else { return UNKNOWN_HANDLE };
         if let Some(buffer) = hooked.buffer {
             guard(|| {
-                *buffer.recorded.lock() = None;
-                hooked.recording().map(|it| it.replace(start_recording(buffer, handle, &*info)))
+                let ran_once =
+                    buffer.recorded.lock().take().is_some_and(|it| !it.has_run_again.load(Relaxed));
+                hooked.recording().map(|it| it.replace(start_recording(buffer, handle, &*info, ran_once)))
             });
         }
         (hooked.device.next.begin_command_buffer)(handle, info)
     }
 }
 
+/// `ran_once` is whether what the buffer held before was not reused.
+///
 /// # Safety
 /// `info` is valid for `buffer`.
 unsafe fn start_recording(
     buffer: &CommandBuffer,
     handle: vk::CommandBuffer,
     info: &vk::CommandBufferBeginInfo,
+    ran_once: bool,
 ) -> Recording {
     let device = &buffer.device;
     let is = |flag| info.flags.contains(flag);
@@ -153,6 +158,9 @@ unsafe fn start_recording(
         counter: Counter { yields, ..Counter::default() },
         steer: Steer::new(is_reusable && device.habit.has_reused()).filter(|_| !tracker.is_passive()),
         builds: None,
+        taker: device.snapshots.as_ref().filter(|_| !tracker.is_passive()).and_then(|snapshots| {
+            snapshots.taker(is_reusable && !ran_once && device.habit.seems_to_reuse(), continues)
+        }),
         usage: info.flags,
         writer: StampWriter {
             ergs: 0,
@@ -196,11 +204,12 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
     guard(|| {
         let buffer = hooked.buffer?;
         // SAFETY: this is the only use.
-        let Recording { tracker, mut writer, counter, usage, steer, builds, .. } =
+        let Recording { tracker, mut writer, counter, usage, steer, builds, taker, .. } =
             unsafe { hooked.recording() }?.take()?;
         let mut recorded = tracker.finish(&mut writer);
         (recorded.lease, recorded.counts) = (writer.lease, counter.counts);
         (recorded.ergs, recorded.trail, recorded.builds) = (writer.ergs, writer.trail, builds);
+        recorded.taken = taker.map(|it| Box::new(it.taken));
         recorded.variants = steer.map(|it| it.used).unwrap_or_default();
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);

@@ -21,6 +21,7 @@ use crate::instance::{Instance, Properties2};
 use crate::offers::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
 use crate::passive;
 use crate::policy::Policy;
+use crate::snapshots::Snapshots;
 
 const DEBUG_UTILS: &CStr = c"VK_EXT_debug_utils";
 const PROPERTIES2: &CStr = c"VK_KHR_get_physical_device_properties2";
@@ -72,6 +73,13 @@ pub unsafe extern "system" fn create_instance(
         } else {
             let (names, added) =
                 with_extension((*info).enabled_extension_names, (*info).enabled_extension_count, PROPERTIES2);
+            // Snapshots need buffer device addresses, and those need this.
+            let names = match ergscope_probe::snapshots::budget() {
+                Some(_) => {
+                    with_extension(names.as_ptr(), names.len() as u32, c"VK_KHR_device_group_creation").0
+                }
+                None => names,
+            };
             let (enabled_extension_count, enabled_extension_names) = (names.len() as u32, names.as_ptr());
             match create(&vk::InstanceCreateInfo {
                 enabled_extension_count,
@@ -146,6 +154,8 @@ pub unsafe extern "system" fn create_device(
         let captures = additions.executables(&adapter, &mut extended);
         adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
         let watch = crate::crash::HANG_AFTER.map(|_| additions.crash_report(&adapter, &mut extended));
+        let snapshots = ergscope_probe::snapshots::budget()
+            .map(|_| Snapshots::new(additions.addresses(&adapter, &mut extended)));
         let result = create(physical, &extended, allocator, handle);
         if result != vk::Result::SUCCESS {
             return result;
@@ -188,6 +198,7 @@ pub unsafe extern "system" fn create_device(
             offered,
             objects: Default::default(),
             watch,
+            snapshots,
             habit: Default::default(),
             unread_weight: Default::default(),
             reset_pools: Default::default(),

@@ -7,16 +7,27 @@ use ergscope_probe::{arming, guard, send};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::command_buffer::Recording;
 use crate::device::Device;
 use crate::ffi::text;
 
+fn begin(recording: &mut Recording, name: Arc<str>) {
+    recording.taker.iter_mut().for_each(|taker| taker.labels.push(Arc::clone(&name)));
+    recording.tracker.begin(Marker::Label, Some(name));
+}
+
+fn end(recording: &mut Recording) {
+    recording.taker.iter_mut().for_each(|taker| drop(taker.labels.pop()));
+    recording.tracker.end(Marker::Label);
+}
+
 command_hooks! {
     cmd_begin_debug_utils_label(label: *const vk::DebugUtilsLabelEXT)
-        => |recording| recording.tracker.begin(Marker::Label, Some(label_name(label)));
-    cmd_end_debug_utils_label() => |recording| recording.tracker.end(Marker::Label);
+        => |recording| begin(recording, label_name(label));
+    cmd_end_debug_utils_label() => |recording| end(recording);
     cmd_debug_marker_begin(marker: *const vk::DebugMarkerMarkerInfoEXT)
-        => |recording| recording.tracker.begin(Marker::Label, Some(text((*marker).marker_name).into()));
-    cmd_debug_marker_end() => |recording| recording.tracker.end(Marker::Label);
+        => |recording| begin(recording, text((*marker).marker_name).into());
+    cmd_debug_marker_end() => |recording| end(recording);
     cmd_debug_marker_insert(marker: *const vk::DebugMarkerMarkerInfoEXT) => |_recording| ();
 }
 
@@ -123,5 +134,8 @@ fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String)
 
 destroy_hooks! {
     destroy_buffer(buffer: vk::Buffer) => |device| device.objects.free(buffer);
-    destroy_image(image: vk::Image) => |device| device.objects.free(image);
+    destroy_image(image: vk::Image) => |device| {
+        device.images().map(|it| it.images.remove(&image));
+        device.objects.free(image)
+    };
 }

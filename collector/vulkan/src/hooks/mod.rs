@@ -6,6 +6,7 @@ mod barriers;
 mod command_buffers;
 mod creation;
 mod draws;
+mod images;
 mod labels;
 mod offers;
 mod passes;
@@ -24,6 +25,7 @@ pub use barriers::*;
 pub use command_buffers::*;
 pub use creation::*;
 pub use draws::*;
+pub use images::*;
 pub use labels::*;
 pub use offers::*;
 pub use passes::*;
@@ -43,6 +45,7 @@ pub fn is_unwanted(name: &str) -> bool {
         (&STEERED_ONLY[..], ergscope_probe::steering::is_on()),
         (&ADDRESSED_ONLY, is_watched || *crate::structures::ARE_WANTED),
         (&WATCHED_ONLY, is_watched),
+        (&SNAPSHOTS_ONLY, ergscope_probe::snapshots::budget().is_some()),
     ];
     optional
         .iter()
@@ -107,9 +110,14 @@ macro_rules! erg_hooks {
                         recording.steer_erg(erg_hooks!(@point $bound), program)
                     })?
                 }))?.unwrap_or_default();
-                let begun = ergscope_probe::guard(|| recording.as_mut()?.begin_erg(work)).flatten();
                 let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
                     $crate::commands::Command::get(&hooked.device.next.$hook);
+                if let Some(recording) = recording.as_mut().filter(|it| it.taker.is_some()) {
+                    let again = move || next.into_iter().for_each(|next| next(buffer, $($param),*));
+                    let is_draw = ACTION.kind == ergscope_model::ErgKind::Draw;
+                    ergscope_probe::guard(|| recording.snap_before(is_draw.then_some(&again)));
+                }
+                let begun = ergscope_probe::guard(|| recording.as_mut()?.begin_erg(work)).flatten();
                 if let Some(next) = next.filter(|_| !steered.is_skipped) {
                     next(buffer, $($param),*);
                 }
@@ -120,6 +128,9 @@ macro_rules! erg_hooks {
                     $(recording.tracker.argument($crate::args::Arg::value(erg_hooks!(@value $key $($value)?), _objects));)*
                     let program = steered.variant$(.or(recording.programs.$bound(&_objects.programs)))?;
                     recording.end_erg(begun, (&ACTION, program));
+                    if recording.taker.is_some() {
+                        recording.snap_after();
+                    }
                 });
             }
         }

@@ -9,6 +9,7 @@ use vulkanalia_sys as vk;
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
 use crate::command_buffer::{Hooked, Recording};
 use crate::device::Device;
+use crate::snapshots::images::{Images, Use, View, uses};
 use crate::split::{ClassicSplit, DynamicSplit, Piece, RenderPass, Split};
 use crate::tracker::Inside;
 
@@ -32,6 +33,8 @@ struct Begin {
     secondaries: bool,
     resumes: bool,
     suspends: bool,
+    /// Empty unless it gets snapshots.
+    uses: Vec<Use<View>>,
 }
 
 /// Returns whether the first piece has been begun, in place of the program's command.
@@ -40,11 +43,13 @@ fn begin(
     pass: Begin,
     split: impl FnOnce() -> Result<Split, &'static str>,
 ) -> bool {
+    let has_snapshots = images(recording).is_some();
     let Recording { tracker, writer, .. } = recording;
     let split = match writer.device.policy.timing {
         _ if pass.secondaries => Err("it runs secondary command buffers"),
         // All bound state is undefined at the start of such a pass, so a new piece would lose it.
         _ if pass.view_mask != 0 => Err("it renders several views at once"),
+        _ if has_snapshots => split(),
         Timing::Isolated if tracker.takes_stamps() => split(),
         _ => Err("it cannot be split"),
     };
@@ -57,22 +62,27 @@ fn begin(
     if pass.resumes {
         tracker.resume_pass(inside);
     } else {
-        tracker.enter_pass(writer, pass.name, inside);
+        tracker.enter_pass(writer, pass.name.clone(), inside);
     }
     tracker.set_area(u64::from(pass.area.extent.width) * u64::from(pass.area.extent.height));
     recording.suspends = pass.suspends;
     (writer.inside_pass, writer.views) = (true, views(pass.view_mask));
+    let whole = split.as_ref().err().copied();
     writer.split = split.ok();
     // SAFETY: the program is beginning this very pass, so the buffer is outside one and the attachments are live.
-    writer
-        .split
-        .as_ref()
-        .map(|split| unsafe { split.begin(&writer.device, writer.buffer, Piece::First) })
-        .is_some()
+    writer.split.iter().for_each(|split| unsafe { split.begin(&writer.device, writer.buffer, Piece::First) });
+    recording.begin_snapshots(pass.name, pass.area, pass.uses, whole);
+    whole.is_none()
+}
+
+/// `None` unless the command buffer gets snapshots.
+fn images(recording: &Recording) -> Option<&Images> {
+    recording.taker.as_ref().filter(|it| it.taken.is_on).and(recording.writer.device.images())
 }
 
 /// The program's own command then ends the last piece.
 fn end(recording: &mut Recording) {
+    recording.end_snapshots();
     let Recording { tracker, writer, suspends, .. } = recording;
     tracker.leave_pass(writer, *suspends);
     (writer.inside_pass, writer.views) = (false, 1);
@@ -103,6 +113,8 @@ unsafe fn begin_classic(
             secondaries: contents != vk::SubpassContents::INLINE,
             resumes: false,
             suspends: false,
+            // SAFETY: by the contract above.
+            uses: images(recording).map(|it| unsafe { it.of_classic(info) }).unwrap_or_default(),
         };
         begin(recording, pass, || {
             // SAFETY: by the contract above.
@@ -145,7 +157,8 @@ pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, inf
     unsafe {
         let Some(hooked) = Hooked::of(buffer) else { return };
         let flags = (*info).flags;
-        let pass = Begin {
+        let pass = |recording: &Recording| Begin {
+            uses: images(recording).map(|it| it.of_dynamic(&*info)).unwrap_or_default(),
             name: None,
             area: (*info).render_area,
             view_mask: (*info).view_mask,
@@ -153,8 +166,9 @@ pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, inf
             resumes: flags.contains(vk::RenderingFlags::RESUMING),
             suspends: flags.contains(vk::RenderingFlags::SUSPENDING),
         };
-        let begun = hooked
-            .track(|recording| begin(recording, pass, || DynamicSplit::new(&*info).map(Split::Dynamic)));
+        let begun = hooked.track(|recording| {
+            begin(recording, pass(recording), || DynamicSplit::new(&*info).map(Split::Dynamic))
+        });
         if let Some(next) = hooked.device.next.cmd_begin_rendering.filter(|_| begun != Some(true)) {
             next(buffer, info);
         }
@@ -191,6 +205,7 @@ pub unsafe extern "system" fn create_render_pass(
         let result = (device.next.create_render_pass)(handle, info, allocator, pass);
         if result == vk::Result::SUCCESS {
             guard(|| device.objects.render_passes.insert(*pass, RenderPass::new(&device, &*info)));
+            guard(|| device.images().map(|it| it.passes.insert(*pass, uses!(*info))));
         }
         result
     }
@@ -209,6 +224,7 @@ pub unsafe extern "system" fn create_render_pass2(
         let result = create(handle, info, allocator, pass);
         if result == vk::Result::SUCCESS {
             guard(|| device.objects.render_passes.insert(*pass, RenderPass::new2(&device, create, &*info)));
+            guard(|| device.images().map(|it| it.passes.insert(*pass, uses!(*info))));
         }
         result
     }
@@ -217,6 +233,7 @@ pub unsafe extern "system" fn create_render_pass2(
 destroy_hooks! {
     destroy_render_pass(pass: vk::RenderPass) => |device| {
         device.objects.forget_name(pass);
+        device.images().map(|it| it.passes.remove(&pass));
         if let Some((_, pass)) = device.objects.render_passes.remove(&pass) {
             pass.destroy(&device);
         }

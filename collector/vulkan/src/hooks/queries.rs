@@ -32,7 +32,7 @@ fn query(recording: &mut Recording, pool: vk::QueryPool, begins: bool) {
     if recording.writer.device.objects.statistics_pools.contains_key(&pool) {
         recording.counter.yields = begins;
     }
-    recording.tracker.pin(&mut recording.writer, if begins { 1 } else { -1 });
+    recording.pin(if begins { 1 } else { -1 });
 }
 
 command_hooks! {

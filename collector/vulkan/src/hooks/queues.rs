@@ -130,13 +130,22 @@ pub unsafe extern "system" fn create_swapchain(
     allocator: *const vk::AllocationCallbacks,
     swapchain: *mut vk::SwapchainKHR,
 ) -> vk::Result {
-    // SAFETY: the device is live, and the arguments go on unchanged.
+    // SAFETY: the device is live, only the usage may grow, and on success `swapchain` is written.
     unsafe {
-        let Some(next) = Device::of(handle).and_then(|it| it.next.create_swapchain) else {
-            return UNKNOWN_HANDLE;
-        };
+        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
         guard(ergscope_probe::expect_frames);
-        next(handle, info, allocator, swapchain)
+        let mut info = *info;
+        if device.snapshots.is_some() {
+            info.image_usage = super::opened(&device, info.image_usage);
+        }
+        let result = device
+            .next
+            .create_swapchain
+            .map_or(UNKNOWN_HANDLE, |next| next(handle, &info, allocator, swapchain));
+        if result == vk::Result::SUCCESS {
+            guard(|| super::note_swapchain(&device, *swapchain, &info));
+        }
+        result
     }
 }
 

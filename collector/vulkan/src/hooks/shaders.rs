@@ -117,6 +117,9 @@ command_hooks! {
             let shader = slice(shaders, count).get(position).copied().unwrap_or_default();
             for stage in stages_in(stage) {
                 recording.programs.bind_shader(&recording.writer.device.objects.programs, stage, shader);
+                if let Some(taker) = recording.taker.as_mut().filter(|_| stage == ergscope_model::Stage::Compute) {
+                    taker.compute = Some(crate::snapshots::taker::Compute::Object(shader));
+                }
                 if let Some(steer) = &mut recording.steer {
                     steer.bind_object(stage);
                 }

@@ -128,7 +128,7 @@ fn create_pieces(
     device: &Device,
     create: impl FnMut(Piece) -> Result<vk::RenderPass, vk::Result>,
 ) -> Result<[vk::RenderPass; 3], &'static str> {
-    if device.policy.timing != Timing::Isolated {
+    if device.policy.timing != Timing::Isolated && device.snapshots.is_none() {
         return Err("the timing is not isolated");
     }
     match PIECES.map(create) {

@@ -1,4 +1,4 @@
-//! Isolated timing: runs one render pass as many pieces, so that the GPU can be waited for between draws.
+//! Runs one render pass as many pieces, so that the GPU can be waited for, or a snapshot taken, between draws.
 //!
 //! The first piece loads as the program asked, and the last stores and resolves as it asked. In between,
 //! every attachment is stored and loaded. Bound pipelines and other state outlive a render pass.

@@ -6,6 +6,7 @@
 mod copy;
 pub mod recipe;
 pub mod store;
+mod trial;
 
 use std::sync::Arc;
 
@@ -27,6 +28,19 @@ const NO_RECIPE: &str = "they are shader objects, or of a kind of pipeline that 
 fn one_pixel(scissor: vk::Rect2D) -> vk::Rect2D {
     let vk::Extent2D { width, height } = scissor.extent;
     vk::Rect2D { extent: vk::Extent2D { width: width.min(1), height: height.min(1) }, ..scissor }
+}
+
+/// # Safety
+/// The buffer is recording, and its scissors are dynamic in this way.
+unsafe fn set_scissors(writer: &StampWriter, all: &[vk::Rect2D], is_counted: bool) {
+    let (next, count) = (&writer.device.next, all.len() as u32);
+    // SAFETY: by the contract above.
+    unsafe {
+        match next.cmd_set_scissor_with_count.filter(|_| is_counted) {
+            Some(set) => set(writer.buffer, count, all.as_ptr()),
+            None => (next.cmd_set_scissor)(writer.buffer, 0, count, all.as_ptr()),
+        }
+    }
 }
 
 struct Pipeline {
@@ -56,7 +70,7 @@ impl<T: Copy> State<T> {
     }
 
     /// What the driver must be told now, from position 0.
-    fn due(&mut self, is_wanted: bool, change: fn(T) -> T) -> Option<Vec<T>> {
+    fn due(&mut self, is_wanted: bool, change: impl Fn(T) -> T) -> Option<Vec<T>> {
         let is_due = std::mem::replace(&mut self.is_changed, is_wanted) || is_wanted;
         let values =
             self.values.iter().map_while(|&value| value.map(|it| if is_wanted { change(it) } else { it }));
@@ -102,6 +116,7 @@ pub struct Steer {
     pub is_feeding_back: bool,
     pub scissors: State<vk::Rect2D>,
     pub blends: State<vk::Bool32>,
+    pub tests: trial::Tests,
     /// They live for as long as the command buffer may run.
     pub used: Vec<Built<Variant>>,
 }
@@ -120,7 +135,7 @@ fn slot(point: Point) -> Option<usize> {
 impl Steer {
     /// `None` unless the layer is steered.
     pub fn new(may_be_reused: bool) -> Option<Box<Self>> {
-        let (now, (place, pipelines, has_objects, is_feeding_back, scissors, blends, used)) =
+        let (now, (place, pipelines, has_objects, is_feeding_back, scissors, blends, tests, used)) =
             (Now::get()?, Default::default());
         Some(Box::new(Self {
             now,
@@ -131,6 +146,7 @@ impl Steer {
             is_feeding_back,
             scissors,
             blends,
+            tests,
             used,
         }))
     }
@@ -140,6 +156,11 @@ impl Steer {
         if let Some(slot) = slot(point) {
             self.pipelines[slot] = recipe.map(|recipe| Pipeline { recipe, own, actual: own });
         }
+    }
+
+    /// A snapshot has bound the program's own compute pipeline again.
+    pub fn unbind_compute_variant(&mut self) {
+        self.pipelines[1].iter_mut().for_each(|it| it.actual = it.own);
     }
 
     pub fn bind_object(&mut self, stage: Stage) {
@@ -162,11 +183,7 @@ impl Steer {
         let blends = sets_blends.then(|| self.blends.due(unblends, |_| vk::FALSE)).flatten();
         // SAFETY: the buffer is recording, the state is dynamic, and the program has made the same calls.
         unsafe {
-            match (&scissor, next.cmd_set_scissor_with_count.filter(|_| is_counted)) {
-                (Some(all), Some(set)) => set(buffer, all.len() as u32, all.as_ptr()),
-                (Some(all), None) => (next.cmd_set_scissor)(buffer, 0, all.len() as u32, all.as_ptr()),
-                (None, _) => {}
-            }
+            scissor.iter().for_each(|all| set_scissors(writer, all, is_counted));
             if let Some((all, set)) = blends.zip(next.cmd_set_color_blend_enable) {
                 set(buffer, 0, all.len() as u32, all.as_ptr());
             }

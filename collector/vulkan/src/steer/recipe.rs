@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use ergscope_model::experiment::Change;
 use ergscope_probe::record::{Executable, ObjectId};
+use ergscope_probe::snapshots::Trial;
 use ergscope_probe::variants::{Codes, Original, Source, Variants};
 use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, Handle, StructureType as Type};
@@ -35,6 +36,7 @@ pub struct Recipe {
     /// With those of its libraries.
     pub dynamic: Vec<Dynamic>,
     pub variants: Mutex<Variants<Variant>>,
+    pub trials: Mutex<super::trial::Trials>,
     _kept: (Arena, Held, Held),
 }
 
@@ -110,6 +112,7 @@ impl Recipe {
             obstacle,
             dynamic,
             variants: Mutex::default(),
+            trials: Mutex::default(),
             _kept,
         }))
     }
@@ -159,7 +162,7 @@ impl Recipe {
     unsafe fn make(
         &self,
         (device, store): (&Device, &Arc<Store>),
-        (codes, change): (&Codes, Option<Change>),
+        purpose @ (codes, change, trial): (&Codes, Option<Change>, Option<(Trial, [u32; 2])>),
         held: &mut Vec<Held>,
     ) -> Result<vk::Pipeline, vk::Result> {
         let (next, mut arena, mut pipeline) = (&device.next, Arena::default(), vk::Pipeline::null());
@@ -168,7 +171,7 @@ impl Recipe {
             self.sources.iter().map(|it| CString::new(&*it.entry_point).unwrap_or_default()).collect();
         // SAFETY: the driver has taken these infos before, what they name is held, and new code has been validated.
         unsafe {
-            let libraries = self.libraries.iter().map(|it| it.make((device, store), (codes, change), held));
+            let libraries = self.libraries.iter().map(|it| it.make((device, store), purpose, held));
             let libraries = libraries.collect::<Result<Vec<_>, _>>()?;
             if let Some(linked) =
                 own::<vk::PipelineLibraryCreateInfoKHR>(&info, Type::PIPELINE_LIBRARY_CREATE_INFO_KHR)
@@ -187,7 +190,12 @@ impl Recipe {
                     stage.name = name.as_ptr();
                     check((next.create_shader_module)(device.handle, &module, null(), &mut stage.module))
                 });
+            trial.into_iter().for_each(|(trial, pixel)| super::trial::prepare(&info, trial, pixel));
+            let runs = |it: &&vk::PipelineShaderStageCreateInfo| {
+                it.stage != vk::ShaderStageFlags::FRAGMENT || trial.is_none_or(|it| it.0 != Trial::Cover)
+            };
             let result = modules.and_then(|()| {
+                let stages: Vec<_> = stages.iter().filter(runs).copied().collect();
                 check(match stages[..] {
                     [stage] if stage.stage == vk::ShaderStageFlags::COMPUTE => {
                         let vk::GraphicsPipelineCreateInfo { next: chain, flags, layout, .. } = info;
@@ -243,6 +251,23 @@ pub struct Bound<'a> {
     pub id: ObjectId,
 }
 
+impl Bound<'_> {
+    pub fn make(
+        &self,
+        codes: &Codes,
+        change: Option<Change>,
+        trial: Option<(Trial, [u32; 2])>,
+    ) -> Result<Variant, String> {
+        let (Self { device, recipe, .. }, mut held) = (self, Vec::new());
+        recipe.obstacle.clone().map_or(Ok(()), Err)?;
+        let store = device.store.as_ref().ok_or("the layer is not steered")?;
+        // SAFETY: the device is live, and there is no obstacle.
+        let made = unsafe { recipe.make((device, store), (codes, change, trial), &mut held) };
+        let handle = made.map_err(|result| format!("the driver refused the new pipeline with {result:?}"))?;
+        Ok(Variant { handle, _held: held })
+    }
+}
+
 impl Original for Bound<'_> {
     type Variant = Variant;
 
@@ -264,15 +289,11 @@ impl Original for Bound<'_> {
     }
 
     fn build(&self, codes: &Codes, change: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
-        let (Self { device, recipe, .. }, mut held) = (self, Vec::new());
-        recipe.obstacle.clone().map_or(Ok(()), Err)?;
-        let store = device.store.as_ref().ok_or("the layer is not steered")?;
-        // SAFETY: the device is live, and there is no obstacle.
-        let made = unsafe { recipe.make((device, store), (codes, change), &mut held) };
-        let handle = made.map_err(|result| format!("the driver refused the new pipeline with {result:?}"))?;
+        let (Self { device, recipe, .. }, variant) = (self, self.make(codes, change, None)?);
         let is_kept = !device.captures.is_empty() && recipe.info.flags.contains(device.captures);
         // SAFETY: it has just been made, with the flags that allow this.
-        let executables = if is_kept { unsafe { executables::read(device, handle) } } else { Vec::new() };
-        Ok((Variant { handle, _held: held }, executables))
+        let executables =
+            if is_kept { unsafe { executables::read(device, variant.handle) } } else { Vec::new() };
+        Ok((variant, executables))
     }
 }

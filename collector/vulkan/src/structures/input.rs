@@ -33,16 +33,6 @@ fn floats<const N: usize>(bytes: &[u8]) -> Option<[f32; N]> {
     Some(words.map(f32::from_le_bytes))
 }
 
-fn half(bits: u16) -> f32 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f32::from(bits & 1023) / 1024.0);
-    let size = match exponent {
-        0 => fraction * 2f32.powi(-14),
-        31 => f32::NAN,
-        _ => (1.0 + fraction) * 2f32.powi(exponent - 15),
-    };
-    if bits >> 15 == 1 { -size } else { size }
-}
-
 /// How many coordinates a vertex has, and the bytes of each.
 fn shape(format: Format) -> Option<(usize, usize)> {
     Some(match format {
@@ -61,7 +51,7 @@ fn vertex(format: Format, bytes: &[u8]) -> Option<Point> {
             (&[a, b], Format::R16G16_SNORM | Format::R16G16B16A16_SNORM) => {
                 (f32::from(i16::from_le_bytes([a, b])) / 32767.0).max(-1.0)
             }
-            (&[a, b], _) => half(u16::from_le_bytes([a, b])),
+            (&[a, b], _) => ergscope_model::texel::half(u16::from_le_bytes([a, b])) as f32,
             _ => floats::<1>(bytes)?[0],
         };
     }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use vulkanalia_sys as vk;
 
 use crate::device::Device;
-use crate::host_memory::HostBuffer;
+use crate::memory::HostBuffer;
 
 const SMALLEST_BLOCK: u64 = 1 << 18;
 /// For a device. A block is free again once its command buffer has been reset or freed, and its results read.

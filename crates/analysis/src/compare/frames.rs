@@ -31,7 +31,7 @@ pub fn steady(index: &Index) -> Vec<&FrameRecord> {
         let scatter = (nth as f64 * 0.618_033_988_75).fract();
         &frames[first + (scatter * (end - first) as f64) as usize]
     };
-    (0..count).map(pick).collect()
+    (0..count).map(pick).filter(|frame| frame.disturbed == 0).collect()
 }
 
 /// The times of one thing, in the frames in which it ran and was timed.

@@ -58,7 +58,13 @@ fn work_in_order<'a>(index: &'a Index, scoped: &'a Scoped) -> impl Iterator<Item
 /// Idle time counts where work was handed in during it: until then, the GPU had nothing to do.
 pub fn idle(index: &Index, scoped: &Scoped, scope: &Scope) -> Option<Finding> {
     // Stall sampling makes the program wait after every launch.
-    if index.catalog.notices.iter().any(|notice| notice.code == NoticeKind::Serialised.word()) {
+    // Work that snapshots slowed has no times, and would look like idleness.
+    if index
+        .catalog
+        .notices
+        .iter()
+        .any(|it| matches!(it.kind(), Some(NoticeKind::Serialised | NoticeKind::SnapshotFrames)))
+    {
         return None;
     }
     let (own, before_ns) = match &scoped.frames {

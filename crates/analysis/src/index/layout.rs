@@ -102,6 +102,9 @@ pub struct FrameRecord {
     pub compiles: u64,
     /// Those of all earlier frames.
     pub compiles_before: u64,
+    /// 1 if snapshots slowed it, and how many earlier frames they did.
+    pub disturbed: u32,
+    pub disturbed_before: u32,
     pub first_erg: u32,
     pub first_pass: u32,
 }

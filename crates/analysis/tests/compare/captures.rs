@@ -51,6 +51,7 @@ fn capture(
         let duration_ns = now - start_ns;
         frame_rows.push(schema::Frame {
             program_frame: None,
+            disturbed: None,
             id,
             start_ns,
             duration_ns,

@@ -6,13 +6,17 @@ pub mod page;
 pub mod trials;
 
 use ergscope_model::live::{Answer, HISTORY_MS, Point, Request, Status};
+use ergscope_model::targets::Wish;
 use ergscope_model::team::SignIn;
+use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
 use super::address;
 use super::fetch::{self, Method};
 use super::forms::Task;
+use crate::inside::TargetsView;
+use crate::state::{Panel, ViewState};
 
 const ROUTE: &str = "api/viewer/live";
 const STORED: &str = "ergscope-live-token";
@@ -89,9 +93,14 @@ impl Live {
 
     /// Goes to the capture that the request makes, unless the program has ended and the server with it.
     fn record(self, task: Task, request: Request) {
+        self.record_for(task, request, String::new());
+    }
+
+    /// `query` is the view in which it opens.
+    fn record_for(self, task: Task, request: Request, query: String) {
         task.run(self.ask(request), move |answer| {
             if let Some(saved) = answer.saved.filter(|_| self.lost.read_untracked().is_none()) {
-                let _ = window().location().assign(&format!("{}c/{}", address::base(), saved.id));
+                let _ = window().location().assign(&format!("{}c/{}{query}", address::base(), saved.id));
             }
         });
     }
@@ -122,4 +131,34 @@ pub fn link() -> Option<AnyView> {
     Some(
         view! { <a class="action pulse" class:ended=has_ended href="live" title=title>{text}</a> }.into_any(),
     )
+}
+
+/// Offers to find out which draws covered a pixel in vain. `target` is the one to open on.
+pub fn pixel_test(store: super::store::Store, target: u32, pixel: [u32; 2]) -> AnyView {
+    let live = Live::get()
+        .filter(|it| it.status.read_untracked().takes_snapshots && it.lost.read_untracked().is_none());
+    let Some(live) = live else {
+        let text = "Draws that left it as it was are not listed. With record --live --snapshots, they can be tested.";
+        return view! { <p class="remark">{text}</p> }.into_any();
+    };
+    let task = Task::default();
+    let test = move |_| {
+        let mut state = ViewState {
+            panel: Panel::Targets,
+            selection: Selection::of(Scope::frame(1)),
+            ..ViewState::default()
+        };
+        state.targets =
+            TargetsView { target: Some(target), after: None, ..store.state.read_untracked().targets };
+        let wish = Wish { pass: None, pixel: Some(pixel) };
+        live.record_for(task, Request::Snapshots(wish), format!("?{}", state.query()));
+    };
+    view! {
+        <p class="remark">
+            <button class="action primary" disabled=move || task.busy.get() || live.is_taken() on:click=test>"Test this pixel"</button>
+            " Takes a new frame, and also lists the draws that failed the depth or stencil test, or were discarded."
+        </p>
+        {super::forms::failure(task.error)}
+    }
+    .into_any()
 }

@@ -62,6 +62,8 @@ pub fn page(live: Live) -> AnyView {
                 {live.progress()}
                 <label>"Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />" frames"</label>
                 <button class="action primary" disabled=move || task.busy.get() || live.is_taken()>"Capture"</button>
+                <button type="button" class="action" hidden=move || !live.status.read().takes_snapshots title="Keep what each erg of one frame changes in its render targets"
+                    disabled=move || task.busy.get() || live.is_taken() on:click=move |_| live.record(task, Request::Snapshots(Default::default()))>"Snapshots"</button>
             </form>
         </header>
         {failure(live.lost)}

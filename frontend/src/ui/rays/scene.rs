@@ -1,5 +1,6 @@
 //! The boxes of a scene's instances as a heat map that turns, beside the worst overlaps.
 
+use ergscope_model::heat;
 use ergscope_model::rays::{Bounds, Scene, surface};
 use ergscope_model::units::count;
 use leptos::html::{Canvas, Div};
@@ -7,7 +8,7 @@ use leptos::prelude::*;
 use web_sys::{KeyboardEvent, PointerEvent, WheelEvent};
 
 use crate::boxes::Camera;
-use crate::raster::{Raster, heat};
+use crate::raster::Raster;
 use crate::ui::canvas::{Painter, Picture, Rect, Theme};
 use crate::ui::store::Store;
 use crate::ui::widgets::{heat_legend, size_of};
@@ -129,7 +130,8 @@ pub fn page(store: Store, scene: Scene) -> AnyView {
         </div>
         <div class="sheet" tabindex="0">
             <p class="conclusion">{sentence}{cut}</p>
-            <p class="remark">"Boxes that share a point behind each pixel: "{move || heat_legend("1".into(), count(most.get().max(3)))}</p>
+            <p class="remark">{move || format!("Boxes that share a point behind each pixel, here up to {}: ", count(most.get()))}
+                {move || heat_legend("1".into(), count(most.get().max(3)))}</p>
             <p class="remark">{move || named().unwrap_or("Drag to turn · wheel to zoom · click a box to name it".into())}</p>
             {super::tables::overlaps(store, scene.worst)}
         </div>

@@ -1,6 +1,7 @@
 //! Small programs that each use one Vulkan feature that a layer can get wrong.
 
 mod actions;
+mod bands;
 mod command_buffers;
 mod entries;
 mod fault;
@@ -93,6 +94,8 @@ pub enum Case {
     Rays,
     /// A ray-traced scene with a known overlap
     Girders,
+    /// Blending, depth, stencil and discards in three targets, with known values
+    Bands,
     /// A simultaneous-use secondary, twice in one pass
     Simultaneous,
     /// Eight threads that each record a secondary and a primary
@@ -169,6 +172,7 @@ impl Case {
             Self::MeshIndirect => pipelines::mesh_indirect(gpu, output()?),
             Self::Rays => rays::program(gpu, output()?, options.deferred),
             Self::Girders => girders::program(gpu, output()?, options),
+            Self::Bands => bands::program(gpu, output()?, options.dynamic_tests),
             Self::Simultaneous => command_buffers::simultaneous(gpu, output()?),
             Self::Threads => command_buffers::threads(gpu, output()?),
             Self::WaitBeforeSignal => queues::wait_before_signal(gpu, output()?),

@@ -28,6 +28,9 @@ pub struct Options {
     /// rays: create the pipeline through a deferred operation
     #[arg(long)]
     pub deferred: bool,
+    /// bands: set the depth and stencil tests by commands
+    #[arg(long)]
+    pub dynamic_tests: bool,
     /// girders: how many lie along the diagonal
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub girders: u32,

@@ -26,6 +26,15 @@ impl Commands<'_> {
         record!(self, cmd_bind_descriptor_sets(pipeline.bind_point, set.layout, 0, &[set.raw], &[]));
     }
 
+    pub fn set_tests(&mut self, graphics: &super::Graphics) {
+        if graphics.has_dynamic_tests {
+            record!(self, cmd_set_depth_test_enable(graphics.depth != super::Depth::Off));
+            record!(self, cmd_set_depth_write_enable(graphics.depth == super::Depth::TestAndWrite));
+            record!(self, cmd_set_stencil_test_enable(graphics.stencil.is_some()));
+            record!(self, cmd_set_stencil_write_mask(vk::StencilFaceFlags::FRONT_AND_BACK, 255));
+        }
+    }
+
     pub fn bind_geometry(&mut self, vertices: Buffer, instances: Buffer, indices: Buffer) {
         record!(self, cmd_bind_vertex_buffers(0, &[vertices.raw, instances.raw], &[0, 0]));
         self.bind_indices(indices);

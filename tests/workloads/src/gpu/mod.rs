@@ -71,5 +71,5 @@ pub use pipeline::{Blend, Depth, Graphics, Pipeline, Target, shader_files, spirv
 pub use pool::{Pool, Recorded};
 pub use queue::{Batch, Queue, Submit};
 pub use rendering::Rendering;
-pub use resources::{Buffer, DEPTH, Image, RGBA8, RGBA16F, float_bytes, word_bytes};
+pub use resources::{Buffer, DEPTH, DEPTH_STENCIL, Image, RGBA8, RGBA16F, float_bytes, word_bytes};
 pub use structures::{Placing, Structure};

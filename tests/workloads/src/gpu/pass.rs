@@ -126,13 +126,14 @@ pub(super) fn framebuffer_info<'a>(pass: vk::RenderPass, size: u32) -> vk::Frame
 }
 
 fn describe(attachment: &Attachment) -> vk::AttachmentDescription {
+    let has_stencil = attachment.image.format == super::DEPTH_STENCIL;
     vk::AttachmentDescription::builder()
         .format(attachment.image.format)
         .samples(attachment.image.samples)
         .load_op(attachment.load)
         .store_op(attachment.store)
-        .stencil_load_op(vk::AttachmentLoadOp::DONT_CARE)
-        .stencil_store_op(vk::AttachmentStoreOp::DONT_CARE)
+        .stencil_load_op(if has_stencil { attachment.load } else { vk::AttachmentLoadOp::DONT_CARE })
+        .stencil_store_op(if has_stencil { attachment.store } else { vk::AttachmentStoreOp::DONT_CARE })
         .initial_layout(attachment.before)
         .final_layout(attachment.after)
         .build()

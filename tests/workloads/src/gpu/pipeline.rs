@@ -10,6 +10,15 @@ use super::{Extra, Gpu, Set};
 
 const SHADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shaders.rs"));
 
+const DYNAMIC: [vk::DynamicState; 6] = [
+    vk::DynamicState::VIEWPORT,
+    vk::DynamicState::SCISSOR,
+    vk::DynamicState::DEPTH_TEST_ENABLE,
+    vk::DynamicState::DEPTH_WRITE_ENABLE,
+    vk::DynamicState::STENCIL_TEST_ENABLE,
+    vk::DynamicState::STENCIL_WRITE_MASK,
+];
+
 pub(super) type Stage<'a> = vk::PipelineShaderStageCreateInfoBuilder<'a>;
 
 #[derive(Clone, Copy)]
@@ -64,6 +73,9 @@ pub struct Graphics<'a> {
     pub set: Option<Set>,
     pub blend: Blend,
     pub depth: Depth,
+    pub stencil: Option<vk::StencilOpState>,
+    /// Whether `Commands::set_tests` switches the depth and stencil tests.
+    pub has_dynamic_tests: bool,
     pub cull: vk::CullModeFlags,
     /// How many `vec4` attributes each vertex has, and how many each instance has.
     pub attributes: [u32; 2],
@@ -144,11 +156,14 @@ impl Gpu {
         let depth = vk::PipelineDepthStencilStateCreateInfo::builder()
             .depth_test_enable(graphics.depth != Depth::Off)
             .depth_write_enable(graphics.depth == Depth::TestAndWrite)
+            .stencil_test_enable(graphics.stencil.is_some())
+            .front(graphics.stencil.unwrap_or_default())
+            .back(graphics.stencil.unwrap_or_default())
             .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
         let blends = vec![blend_state(graphics.blend); target.colors.len()];
         let blend = vk::PipelineColorBlendStateCreateInfo::builder().attachments(&blends);
         let dynamic = vk::PipelineDynamicStateCreateInfo::builder()
-            .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
+            .dynamic_states(&DYNAMIC[..if graphics.has_dynamic_tests { DYNAMIC.len() } else { 2 }]);
         let mut formats = vk::PipelineRenderingCreateInfo::builder()
             .color_attachment_formats(&target.colors)
             .depth_attachment_format(target.depth);

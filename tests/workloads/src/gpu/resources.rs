@@ -9,6 +9,8 @@ use super::{Extra, Gpu};
 pub const RGBA8: vk::Format = vk::Format::R8G8B8A8_UNORM;
 pub const RGBA16F: vk::Format = vk::Format::R16G16B16A16_SFLOAT;
 pub const DEPTH: vk::Format = vk::Format::D16_UNORM;
+/// It is not required, but every desktop driver has it.
+pub const DEPTH_STENCIL: vk::Format = vk::Format::D32_SFLOAT_S8_UINT;
 
 #[derive(Clone, Copy)]
 pub struct Buffer {
@@ -31,12 +33,14 @@ pub struct Image {
 
 impl Image {
     pub(super) fn is_depth(self) -> bool {
-        self.format == DEPTH
+        self.format == DEPTH || self.format == DEPTH_STENCIL
     }
 
     pub(super) fn range(self) -> vk::ImageSubresourceRange {
         vk::ImageSubresourceRange {
-            aspect_mask: if self.is_depth() {
+            aspect_mask: if self.format == DEPTH_STENCIL {
+                vk::ImageAspectFlags::DEPTH | vk::ImageAspectFlags::STENCIL
+            } else if self.is_depth() {
                 vk::ImageAspectFlags::DEPTH
             } else {
                 vk::ImageAspectFlags::COLOR
@@ -140,6 +144,10 @@ impl Gpu {
         if samples == vk::SampleCountFlags::_1 {
             usage |= Usage::SAMPLED;
             usage.set(Usage::STORAGE | Usage::INPUT_ATTACHMENT, format != DEPTH);
+        }
+        // So that a layer that wants to copy from it must see to that.
+        if format == DEPTH_STENCIL {
+            usage = Usage::DEPTH_STENCIL_ATTACHMENT;
         }
         let mut image = Image {
             raw: vk::Image::null(),

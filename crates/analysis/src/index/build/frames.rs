@@ -46,6 +46,8 @@ impl Builder<'_> {
                 program_frame: row.program_frame.unwrap_or(id.into()),
                 compiles: compiles.during(start_ns..start_ns + duration_ns),
                 compiles_before: last.map_or(0, |last| last.compiles_before + last.compiles),
+                disturbed: u32::from(row.disturbed == Some(true)),
+                disturbed_before: last.map_or(0, |last| last.disturbed_before + last.disturbed),
                 first_erg,
                 first_pass,
             };
@@ -58,7 +60,8 @@ impl Builder<'_> {
         let heights =
             pyramid::build(frames.len(), |at| Tallest { value: frames[at].duration_ns, at: at as u64 });
         self.offsets.frame_heights = self.space.put(&heights)?;
-        let mut durations_ns: Vec<_> = frames.iter().map(|frame| frame.duration_ns).collect();
+        let mut durations_ns: Vec<_> =
+            frames.iter().filter(|it| it.disturbed == 0).map(|frame| frame.duration_ns).collect();
         durations_ns.sort_unstable();
         self.catalog.median_frame_ns = crate::report::median(&durations_ns).map(|ns| ns.round() as u64);
         self.catalog.typical_frame = typical_frame(frames);
@@ -72,6 +75,9 @@ impl Builder<'_> {
 fn typical_frame(frames: &[FrameRecord]) -> Option<u32> {
     let mut candidates: Vec<_> =
         (0..).zip(frames).skip(1).filter(|(_, frame)| frame.work.ergs.count > 0).collect();
+    if candidates.iter().any(|(_, frame)| frame.disturbed == 0) {
+        candidates.retain(|(_, frame)| frame.disturbed == 0);
+    }
     if candidates.is_empty() {
         if frames.first()?.work.ergs.count > 0 {
             return Some(0);

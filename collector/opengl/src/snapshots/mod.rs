@@ -1,0 +1,165 @@
+//! `--snapshots`: reads the attachments after each erg of one frame, and keeps the tiles that have changed.
+
+mod attachments;
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use attachments::{Attachment, Calls, Key, Reader};
+use ergscope_model::targets::{Cause, MOST_TARGET_BYTES, TILE};
+use ergscope_probe::snapshots::{self, OVER_BUDGET, Shot, Snapshots, Target};
+use rustc_hash::FxHashMap;
+
+use crate::gl::{self, Gl};
+use crate::group::Group;
+use crate::symbols::Address;
+
+/// A target as its last snapshot left it.
+struct Mirror {
+    target: Arc<Target>,
+    pixels: Vec<u8>,
+}
+
+/// An erg that is about to run.
+pub struct Erg<'a> {
+    pub gl: &'a Gl,
+    pub group: &'a Group,
+    pub framebuffer: u32,
+    /// Among those of its batch.
+    pub position: u32,
+    /// Why no call may be made now.
+    pub muted: Option<&'static str>,
+}
+
+pub struct Taker {
+    calls: Calls,
+    is_es: bool,
+    is_able: bool,
+    epoch: u64,
+    /// `None` once the budget has run out.
+    bytes_left: Option<u64>,
+    mirrors: FxHashMap<Key, Mirror>,
+    /// Those whose last snapshots are of them as they are.
+    seen: Vec<Key>,
+    /// The framebuffer and the position of the erg that is running.
+    running: Option<(u32, u32)>,
+    /// Of the open batch.
+    pub taken: Option<Box<Snapshots>>,
+}
+
+impl Mirror {
+    /// The tiles in which `now` differs, padded with zeros.
+    fn update(&mut self, now: Vec<u8>, pixel_bytes: usize) -> Vec<(u32, Vec<u8>)> {
+        let ([width, height], [columns, rows]) =
+            (self.target.size.map(|it| it as usize), self.target.tiles());
+        let (before, side) = (std::mem::replace(&mut self.pixels, now), TILE as usize);
+        let tile = |number: u32| {
+            let [x, y] = [number % columns, number / columns].map(|it| it as usize * side);
+            let line =
+                |y: usize| (y * width + x) * pixel_bytes..(y * width + width.min(x + side)) * pixel_bytes;
+            let lines = (y..height.min(y + side)).map(line);
+            lines.clone().find(|line| before[line.clone()] != self.pixels[line.clone()])?;
+            let mut pixels = vec![0; side * side * pixel_bytes];
+            for (row, line) in pixels.chunks_mut(side * pixel_bytes).zip(lines) {
+                row[..line.len()].copy_from_slice(&self.pixels[line]);
+            }
+            Some((number, pixels))
+        };
+        (0..columns * rows).filter_map(tile).collect()
+    }
+}
+
+impl Taker {
+    /// For the current context. `None` without `--snapshots`.
+    pub fn new(gl: &Gl, find: fn(&CStr) -> Address) -> Option<Self> {
+        let text = snapshots::budget().map(|_| gl.string(gl::VERSION))?;
+        let (is_es, version, _) = crate::device::parse_version(&text)?;
+        let (epoch, bytes_left, mirrors, seen, running, taken) = Default::default();
+        Some(Self {
+            calls: Calls::load(find),
+            is_es,
+            is_able: version >= (3, 0),
+            epoch,
+            bytes_left,
+            mirrors,
+            seen,
+            running,
+            taken,
+        })
+    }
+
+    fn shoot(
+        &mut self,
+        reader: &Reader,
+        group: &Group,
+        it: &Attachment,
+        erg: u32,
+        cause: Cause,
+    ) -> Option<()> {
+        let (taken, left) = (self.taken.as_mut()?, self.bytes_left?);
+        let mut lack = |why| taken.missing.target(&it.key.name(group), why);
+        let reading = it.key.reading.as_ref().map_err(|why| lack(why)).ok()?;
+        let known = self.mirrors.get(&it.key).map(|mirror| mirror.target.size);
+        let size = known.filter(|_| cause == Cause::Erg).unwrap_or_else(|| reader.size(it, reading));
+        let bytes = size[0] as usize * size[1] as usize * reading.pixel_bytes;
+        if !(1..=MOST_TARGET_BYTES).contains(&(bytes as u64)) {
+            lack("it is empty, or larger than 512 MiB");
+            return None;
+        }
+        if known != Some(size) {
+            let (id, name, format) = (ergscope_probe::new_id(), it.key.name(group), reading.format.clone());
+            let target = Target { id, name, format, size, samples: reader.samples(), bottom_up: true }.into();
+            self.mirrors.insert(it.key.clone(), Mirror { target, pixels: vec![0; bytes] });
+        }
+        let mirror = self.mirrors.get_mut(&it.key)?;
+        let tiles = mirror.update(reader.read(it, reading, size, 0), reading.pixel_bytes);
+        self.bytes_left = left.checked_sub(tiles.iter().map(|it| it.1.len() as u64).sum());
+        let tiles = tiles.into_iter().map(|(tile, pixels)| (tile, pixels.into())).collect();
+        match self.bytes_left {
+            Some(_) => taken.shots.push(Shot { erg, target: Arc::clone(&mirror.target), cause, tiles }),
+            None => taken.missing.add(OVER_BUDGET.into(), 1),
+        }
+        Some(())
+    }
+
+    /// `erg` is `None` for one that draws to no framebuffer, and `open` are the passes around it. Returns the pixel at which
+    /// it is to be tested. [`Taker::end`] follows the erg.
+    #[inline(never)]
+    pub fn begin<'a>(&mut self, erg: Option<Erg>, open: impl Iterator<Item = &'a str>) -> Option<[u32; 2]> {
+        let seen = std::mem::take(&mut self.seen);
+        let Some((wish, true)) = snapshots::wish(0) else {
+            self.mirrors.clear();
+            return None;
+        };
+        let erg = erg.filter(|_| wish.takes(open))?;
+        let epoch = snapshots::claim(true)?;
+        if std::mem::replace(&mut self.epoch, epoch) != epoch {
+            (self.bytes_left, self.mirrors) = (snapshots::budget(), FxHashMap::default());
+        }
+        let taken = self.taken.get_or_insert_with(|| Snapshots { epoch, ..Snapshots::default() }.into());
+        if let Some(why) = erg.muted.or((!self.is_able).then_some("their context is older than version 3.0"))
+        {
+            taken.missing.erg(why);
+            return None;
+        }
+        self.bytes_left?;
+        let reader = Reader::new(erg.gl, self.calls, self.is_es, erg.framebuffer);
+        for it in reader.attachments() {
+            if !seen.contains(&it.key) || !self.mirrors.contains_key(&it.key) {
+                self.shoot(&reader, erg.group, &it, erg.position, Cause::Earlier);
+            }
+        }
+        self.running = Some((erg.framebuffer, erg.position));
+        wish.pixel
+    }
+
+    #[inline(never)]
+    pub fn end(&mut self, gl: &Gl, group: &Group) {
+        let Some((framebuffer, position)) = self.running.take() else { return };
+        let reader = Reader::new(gl, self.calls, self.is_es, framebuffer);
+        for it in reader.attachments() {
+            self.shoot(&reader, group, &it, position, Cause::Erg);
+            self.seen.push(it.key);
+        }
+    }
+}

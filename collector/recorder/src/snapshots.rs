@@ -1,0 +1,114 @@
+//! The rows of `--snapshots`. They wait for the end, because a later frame may take their place.
+
+use std::collections::HashMap;
+
+use ergscope_capture::{Result, Writer, schema};
+use ergscope_probe::record::ObjectId;
+use ergscope_probe::snapshots::{self, Missing, SNAPSHOTS_VARIABLE, WHEN_ARMED, WHEN_ASKED};
+
+use crate::Trigger;
+use crate::listen::Process;
+
+const PART_BYTES: usize = 32 << 20;
+/// Frame 0 holds the start-up.
+const USUAL_FRAME: u64 = 1;
+
+#[derive(Debug, Clone)]
+pub struct SnapshotOptions {
+    pub pass: Option<String>,
+    pub budget_bytes: u64,
+}
+
+impl SnapshotOptions {
+    pub(crate) fn variable(
+        options: Option<&Self>,
+        trigger: &Trigger,
+        is_live: bool,
+    ) -> (&'static str, Option<String>) {
+        let when = match &trigger.frames {
+            _ if is_live => WHEN_ASKED.to_owned(),
+            _ if !trigger.counts_from_start() => WHEN_ARMED.to_owned(),
+            frames => frames.as_ref().map_or(USUAL_FRAME, |it| it.start).to_string(),
+        };
+        let words = options.map(|it| [Some(it.budget_bytes.to_string()), Some(when), it.pass.clone()]);
+        (SNAPSHOTS_VARIABLE, words.map(|all| Vec::from_iter(all.into_iter().flatten()).join(" ")))
+    }
+
+    /// For a capture that got none.
+    pub(crate) fn why_none(&self) -> String {
+        let place = self.pass.as_ref().map_or(String::new(), |pass| format!(" in a pass called {pass:?}"));
+        format!(
+            "No snapshots were taken, because nothing was drawn{place} in their frame or the next {}",
+            snapshots::TRIED_FRAMES - 1
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Snapshots {
+    /// The process and the epoch of the frame.
+    frame: Option<(Process, u64)>,
+    ids: HashMap<ObjectId, u32>,
+    targets: Vec<schema::Target>,
+    rows: Vec<schema::Snapshot>,
+    tiles: Vec<schema::Tile>,
+    tests: Vec<schema::PixelTest>,
+    pub missing: Missing,
+}
+
+impl Snapshots {
+    pub fn has_frame(&self) -> bool {
+        self.frame.is_some()
+    }
+
+    /// `first_erg` is that of their batch.
+    pub fn add(&mut self, process: Process, first_erg: u32, taken: snapshots::Snapshots) {
+        match self.frame {
+            Some((first, _)) if first != process => {
+                return self.missing.add("Only the first process that drew has snapshots".into(), 1);
+            }
+            Some((_, epoch)) if epoch > taken.epoch => return,
+            Some((_, epoch)) if epoch == taken.epoch => {}
+            _ => *self = Self { frame: Some((process, taken.epoch)), ..Self::default() },
+        }
+        taken.missing.0.into_iter().for_each(|(sentence, count)| self.missing.add(sentence, count));
+        self.tests.extend(taken.tests.into_iter().map(|(erg, [x, y], outcome)| schema::PixelTest {
+            erg: first_erg + erg,
+            x,
+            y,
+            outcome,
+        }));
+        for snapshots::Shot { erg, target, cause, mut tiles } in taken.shots {
+            let target = *self.ids.entry(target.id).or_insert_with(|| {
+                let (id, snapshots::Target { name, format, size: [width, height], samples, bottom_up, .. }) =
+                    (self.targets.len() as u32, (*target).clone());
+                self.targets.push(schema::Target { id, name, format, width, height, samples, bottom_up });
+                id
+            });
+            let snapshot = self.rows.len() as u32;
+            tiles.sort_by_key(|it| it.0);
+            self.rows.push(schema::Snapshot {
+                target,
+                erg: first_erg + erg,
+                cause,
+                tiles: tiles.len() as u32,
+            });
+            self.tiles.extend(tiles.into_iter().map(|(tile, pixels)| schema::Tile {
+                snapshot,
+                tile,
+                pixels: pixels.into_vec(),
+            }));
+        }
+    }
+
+    /// Call this once.
+    pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
+        let widest = self.tiles.iter().map(|it| it.pixels.len()).max().unwrap_or(1);
+        std::mem::take(&mut self.tiles)
+            .chunks(PART_BYTES / widest)
+            .try_for_each(|part| writer.append(part))?;
+        writer.append(&self.targets)?;
+        writer.append(&self.rows)?;
+        writer.append(&self.tests)
+    }
+}

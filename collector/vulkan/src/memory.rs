@@ -1,0 +1,120 @@
+//! The layer's own buffers, which live as long as their device. The program is using that, so it is live.
+
+use std::ptr::{NonNull, null};
+
+use vulkanalia_sys::{self as vk, BufferUsageFlags as Usage, MemoryPropertyFlags as Kind};
+
+use crate::device::{Device, Owned};
+use crate::ffi::check;
+
+const MAPPED: Kind = Kind::HOST_VISIBLE.union(Kind::HOST_COHERENT);
+const READABLE: [Kind; 2] = [MAPPED.union(Kind::HOST_CACHED), MAPPED];
+const LOCAL: [Kind; 2] = [Kind::DEVICE_LOCAL, Kind::empty()];
+const ADDRESSED: Usage = Usage::TRANSFER_SRC
+    .union(Usage::TRANSFER_DST)
+    .union(Usage::STORAGE_BUFFER)
+    .union(Usage::SHADER_DEVICE_ADDRESS);
+
+/// It is mapped and coherent.
+#[derive(Clone, Copy)]
+pub struct HostBuffer {
+    pub buffer: vk::Buffer,
+    pub mapped: NonNull<u8>,
+}
+
+// SAFETY: mapped memory may be used from any thread.
+unsafe impl Send for HostBuffer {}
+// SAFETY: as above.
+unsafe impl Sync for HostBuffer {}
+
+/// Of the first of `kinds` that there is.
+fn allocate(
+    device: &Device,
+    needs: vk::MemoryRequirements,
+    kinds: [Kind; 2],
+    is_addressed: bool,
+) -> Result<vk::DeviceMemory, vk::Result> {
+    let all = &device.adapter.memory;
+    let with = |kind| {
+        let fits = |&number: &u32| all.memory_types[number as usize].property_flags.contains(kind);
+        (0..all.memory_type_count).filter(|number| needs.memory_type_bits & (1 << number) != 0).find(fits)
+    };
+    let flags =
+        vk::MemoryAllocateFlagsInfo { flags: vk::MemoryAllocateFlags::DEVICE_ADDRESS, ..Default::default() };
+    let info = vk::MemoryAllocateInfo {
+        next: if is_addressed { (&raw const flags).cast() } else { null() },
+        allocation_size: needs.size,
+        memory_type_index: kinds.into_iter().find_map(with).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?,
+        ..Default::default()
+    };
+    let mut memory = Default::default();
+    // SAFETY: the device is live, and has this type of memory.
+    check(unsafe { (device.next.allocate_memory)(device.handle, &info, null(), &mut memory) })?;
+    device.owned.lock().push(Owned::Memory(memory));
+    Ok(memory)
+}
+
+/// With its memory, and its address if `usage` asks for one.
+fn create(
+    device: &Device,
+    size: u64,
+    usage: Usage,
+    kinds: [Kind; 2],
+) -> Result<(vk::Buffer, vk::DeviceMemory, u64), vk::Result> {
+    let (next, handle, (mut buffer, mut needs)) = (&device.next, device.handle, Default::default());
+    // SAFETY: the device is live, and has addresses if one is asked for.
+    unsafe {
+        check((next.create_buffer)(
+            handle,
+            &vk::BufferCreateInfo { size, usage, ..Default::default() },
+            null(),
+            &mut buffer,
+        ))?;
+        device.owned.lock().push(Owned::Buffer(buffer));
+        (next.get_buffer_memory_requirements)(handle, buffer, &mut needs);
+        let memory = allocate(device, needs, kinds, usage == ADDRESSED)?;
+        check((next.bind_buffer_memory)(handle, buffer, memory, 0))?;
+        let ask = (usage == ADDRESSED)
+            .then(|| next.get_buffer_device_address.ok_or(vk::Result::ERROR_FEATURE_NOT_PRESENT))
+            .transpose()?;
+        Ok((
+            buffer,
+            memory,
+            ask.map_or(0, |ask| ask(handle, &vk::BufferDeviceAddressInfo { buffer, ..Default::default() })),
+        ))
+    }
+}
+
+/// In the GPU's own memory, with its address.
+pub fn local_buffer(device: &Device, size: u64) -> Result<(vk::Buffer, u64), vk::Result> {
+    create(device, size, ADDRESSED, LOCAL).map(|(buffer, _, address)| (buffer, address))
+}
+
+pub fn local_memory(device: &Device, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory, vk::Result> {
+    allocate(device, needs, LOCAL, false)
+}
+
+impl HostBuffer {
+    /// For copies to it.
+    pub fn new(device: &Device, size: u64) -> Result<Self, vk::Result> {
+        Self::with(device, size, Usage::TRANSFER_DST).map(|it| it.0)
+    }
+
+    /// For shaders too, with its address.
+    pub fn addressed(device: &Device, size: u64) -> Result<(Self, u64), vk::Result> {
+        Self::with(device, size, ADDRESSED)
+    }
+
+    fn with(device: &Device, size: u64, usage: Usage) -> Result<(Self, u64), vk::Result> {
+        let ((buffer, memory, address), mut mapped) =
+            (create(device, size, usage, READABLE)?, std::ptr::null_mut());
+        // SAFETY: the device is live, and the host can map this memory.
+        check(unsafe {
+            (device.next.map_memory)(device.handle, memory, 0, size, Default::default(), &mut mapped)
+        })?;
+        Ok((
+            Self { buffer, mapped: NonNull::new(mapped.cast()).ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)? },
+            address,
+        ))
+    }
+}

@@ -1,0 +1,67 @@
+//! Snapshots of framebuffers, against known histories.
+
+use serde_json::Value;
+
+use crate::common::*;
+use crate::need;
+
+/// Requires that the program sees what it sees without them.
+fn record(bench: &Bench, flags: &str, case: &str) {
+    let seen = |output| {
+        Value::from_iter(
+            printed(&succeeded(output))
+                .as_object()
+                .unwrap()
+                .clone()
+                .into_iter()
+                .filter(|it| !it.0.ends_with("_ns")),
+        )
+    };
+    let line = format!("record -o {CAPTURE} {flags} -- ./opengl {case} 72 4");
+    assert_eq!(
+        seen(bench.run(ERGSCOPE, &Vec::from_iter(line.split(' ')))),
+        seen(bench.run("./opengl", &[case, "72", "4"])),
+        "{case}"
+    );
+}
+
+#[test]
+fn histories_are_the_known_ones() {
+    let mut bench = need!(Bench::opengl());
+    for timing in ["pass", "erg", "isolated"] {
+        record(&bench, &format!("--snapshots --timing {timing}"), "bands");
+        bench.check_all_bands(4);
+        let frames = bench.rows("frames");
+        assert!(
+            frames[1]["disturbed"] == true
+                && frames[1]["gpu_time_ns"].is_null()
+                && frames[3]["disturbed"] == false
+        );
+        assert_eq!(bench.missing_snapshots(), "");
+    }
+    // The window is blitted to in its lower half, which was the same a frame before.
+    assert_eq!(bench.rows("targets")[4]["name"], "Default framebuffer");
+    assert_eq!(bench.rows("pixel --target 4 --pixel 70,3")[0]["after"][2], 1.0);
+    record(&bench, "--snapshots=Glass", "bands");
+    assert_eq!(bench.rows("pixel --target 1 --pixel 20,5").len(), 2);
+
+    for (variable, targets, why) in [
+        ("SNORM", 1, "Glow has no snapshots, because its signed normalised format is not supported"),
+        ("ES", 2, "OpenGL ES cannot read depth"),
+    ] {
+        bench.env.push((variable, "1".into()));
+        record(&bench, "--snapshots", "bands");
+        bench.check_all_bands(targets);
+        assert!(bench.missing_snapshots().contains(why), "{}", bench.missing_snapshots());
+        bench.env.pop();
+    }
+}
+
+#[test]
+fn no_kind_of_program_notices_them() {
+    let bench = need!(Bench::opengl());
+    for case in ["actions", "passes", "programs", "surfaceless", "legacy", "open_lists", "old_es"] {
+        record(&bench, "--snapshots --frames 0..100", case);
+        assert!(bench.notice("snapshot_frames").is_some() && bench.notice("probe_fault").is_none(), "{case}");
+    }
+}

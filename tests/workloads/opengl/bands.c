@@ -1,0 +1,79 @@
+// Five bands in three targets, whose pixels have known histories. It is the scene of `cases/bands.rs`.
+#include "common.h"
+#include <unistd.h>
+
+static const char BAND_VERTEX[] = "layout(location = 0) uniform vec4 shape;\n"
+                                  "void main() {\n"
+                                  "    float x = (gl_VertexID & 1) == 0 ? shape.x : shape.y;\n"
+                                  "    gl_Position = vec4(x / 4.0 - 1.0, float(gl_VertexID & 2) - 1.0, shape.z * 2.0 - 1.0, 1.0);\n"
+                                  "}\n";
+static const char BAND_PIXEL[] = "layout(location = 1) uniform vec4 own;\n"
+                                 "layout(location = 2) uniform float hole_until;\n"
+                                 "layout(location = 0) out vec4 color;\n"
+                                 "layout(location = 1) out vec4 glow;\n"
+                                 "void main() {\n"
+                                 "    if (gl_FragCoord.x < hole_until) discard;\n"
+                                 "    color = own;\n"
+                                 "    glow = vec4(8.0 * own.rgb, own.a);\n"
+                                 "}\n";
+static const struct { const char *name; float color[4], shape[4]; } BANDS[] = {
+    {"Floor", {0.25, 0.5, 0.75, 1}, {0, 6, 0.5, 0}}, {"Wall", {0, 1, 0, 1}, {2, 8, 0.75, 0}},
+    {"Glass", {1, 0, 0, 0.5}, {1, 4, 0.25, 0}},      {"Fence", {1, 1, 0, 1}, {0, 5, 0.125, 3}},
+    {"Sky", {0, 0, 1, 1}, {0, 8, 0.0625, 0}},
+};
+
+static void attach(const char *label, GLenum point, GLenum format) {
+    GLuint texture;
+    glGenTextures(1, &texture);
+    glBindTexture(GL_TEXTURE_2D, texture);
+    glTexStorage2D(GL_TEXTURE_2D, 1, format, size, size);
+    glObjectLabel(GL_TEXTURE, texture, -1, label);
+    glFramebufferTexture2D(GL_FRAMEBUFFER, point, GL_TEXTURE_2D, texture, 0);
+}
+
+// With 0 frames it runs until there is a file `image.end`. ES and SNORM in the environment choose those.
+void bands(void) {
+    start(getenv("ES") ? ES : CORE, 1);
+    GLuint own;
+    glGenFramebuffers(1, &own);
+    glBindFramebuffer(GL_FRAMEBUFFER, own);
+    attach("Output", GL_COLOR_ATTACHMENT0, GL_RGBA8);
+    attach("Glow", GL_COLOR_ATTACHMENT1, getenv("SNORM") ? GL_RGBA16_SNORM : GL_RGBA16F);
+    attach("Depth", GL_DEPTH_STENCIL_ATTACHMENT, GL_DEPTH32F_STENCIL8);
+    glDrawBuffers(2, (GLenum[]){GL_COLOR_ATTACHMENT0, GL_COLOR_ATTACHMENT1});
+    program("Bands", shader(GL_VERTEX_SHADER, "band.vert", BAND_VERTEX), shader(GL_FRAGMENT_SHADER, "band.frag", BAND_PIXEL));
+    glBlendFuncSeparate(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA, GL_ONE, GL_ONE_MINUS_SRC_ALPHA);
+    glEnable(GL_DEPTH_TEST);
+    glEnable(GL_STENCIL_TEST);
+    glClearColor(0.1, 0.1, 0.2, 0);
+    glPixelStorei(GL_PACK_ALIGNMENT, 8);
+    uint32_t first_image = 0, other_images = 0;
+    for (int frame = 0; frames ? frame < frames : access("image.end", F_OK) != 0; frame++) {
+        glBindFramebuffer(GL_FRAMEBUFFER, own);
+        glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT | GL_STENCIL_BUFFER_BIT);
+        for (int at = 0; at < 5; at++) {
+            glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, BANDS[at].name);
+            glDepthMask(at != 2);
+            glStencilFunc(at == 4 ? GL_NOTEQUAL : GL_ALWAYS, 1, 255);
+            glStencilOp(GL_KEEP, GL_KEEP, at == 0 ? GL_REPLACE : GL_KEEP);
+            glUniform4fv(0, 1, BANDS[at].shape);
+            glUniform4fv(1, 1, BANDS[at].color);
+            glUniform1f(2, BANDS[at].shape[3] / 8 * size);
+            glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);
+            glPopDebugGroup();
+        }
+        glBindFramebuffer(GL_DRAW_FRAMEBUFFER, 0);
+        // Into the lower half alone, so that the window is not the same upside down.
+        glBlitFramebuffer(0, 0, size, size, 0, 0, size, size / 2, GL_COLOR_BUFFER_BIT, GL_NEAREST);
+        uint32_t image = image_hash();
+        other_images += frame && image != first_image;
+        first_image = frame ? first_image : image;
+        end_frame();
+        usleep(frames ? 0 : 2000);
+    }
+    GLint alignment;
+    glGetIntegerv(GL_PACK_ALIGNMENT, &alignment);
+    see("alignment", alignment);
+    see("image", first_image);
+    see("other_images", other_images);
+}
