@@ -2,8 +2,8 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { machine, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -71,6 +71,13 @@ export const test = base.extend({
   passTimed: recorded("pass", "demo --frames 3 --size 128"),
   labels: recorded("isolated", "case labels"),
   many: recorded("erg", "case many"),
+  bands: served("bands", (file) => ergscope(["record", "-o", file, "--snapshots", "--", workloads, "case", "bands", "--size", "72"])),
+  girders: served("girders", (file) => {
+    const newer = join(root, "target/lavapipe");
+    const env = { ...process.env, LD_LIBRARY_PATH: join(newer, "lib"), VK_ICD_FILENAMES: join(newer, `share/vulkan/icd.d/lvp_icd.${machine()}.json`) };
+    base.skip(!process.env.CI && !existsSync(newer), "no lavapipe with ray tracing; run scripts/setup --test");
+    ergscope(["record", "-o", file, "--structures", "--", workloads, "case", "girders", "--careless", "--size", "32"], { env });
+  }),
   crashed: served("crashed", (file) => {
     const layer = { LD_LIBRARY_PATH: binaries, VK_LAYER_PATH: join(root, "tests/layer"), VK_INSTANCE_LAYERS: "VK_LAYER_ERGSCOPE_test" };
     const env = { ...process.env, ...layer, TEST_LAYER_LOSE_AT: "184", TEST_LAYER_FAULT_IN: "2" };

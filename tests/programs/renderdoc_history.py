@@ -48,7 +48,6 @@ def main(path, *pixels):
                 "outcome": outcome(it),
                 "before": it.preMod.col.floatValue,
                 "after": it.postMod.col.floatValue,
-                "depth_after": it.postMod.depth,
             }
             for it in events
             if it.eventId in numbers and outcome(it)

@@ -21,13 +21,13 @@ fn histories_are_the_known_ones_and_their_frame_is_out_of_the_statistics() {
         .flat_map(|it| ["pass", "erg", "isolated"].map(|timing| (it, timing)))
     {
         bench.cleanly(
-            &format!("--snapshots --frames 6..12 --timing {timing}"),
-            "case bands --frames 14 --size 72",
+            &format!("--snapshots --frames 6..100 --timing {timing}"),
+            "case bands --frames 100 --size 72",
         );
         bench.check_all_bands(4);
         assert_eq!(bench.missing_snapshots(), "");
         let (frames, slowed) = (bench.rows("frames"), disturbed(bench));
-        assert!(slowed[0] == 6 && slowed.len() <= 2 && frames[0]["gpu_time_ns"].is_null(), "{frames:?}");
+        assert!(slowed[0] == 6 && !slowed.contains(&99) && frames[0]["gpu_time_ns"].is_null(), "{frames:?}");
         let longest_ns =
             frames.iter().filter(|it| it["disturbed"] == false).map(|it| number(&it["duration_ns"])).max();
         assert_eq!(bench.summary()["frame_ms"]["max"], json!(longest_ns.unwrap() as f64 / 1e6));
@@ -73,7 +73,7 @@ fn a_pass_a_budget_and_a_frame_that_never_comes() {
 fn the_last_snapshot_is_the_programs_image_and_what_has_none_says_why() {
     let bench = need!(Bench::validating_newer());
     for (case, target, why) in [
-        ("demo", Some("Output"), ""),
+        ("demo", None, ""),
         ("heavy-and-cheap --iterations 20 --dynamic", Some("Output"), ""),
         (
             "case msaa",

@@ -105,7 +105,9 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
         has_ranges,
         ..Batch::default()
     };
-    if batch.snapshots.is_some() {
+    // The reading waited for the GPU.
+    if let Some(taken) = &batch.snapshots {
+        batch.end_ns = Some(taken.read_ns.max(noted.opened_ns));
         batch.disturb();
     }
     batch

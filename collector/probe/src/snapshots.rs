@@ -50,6 +50,8 @@ pub struct Shot {
 pub struct Snapshots {
     /// Each frame with snapshots has its own, and starts from targets of zeros.
     pub epoch: u64,
+    /// When the probe had read them, which takes the CPU from the program too.
+    pub read_ns: u64,
     pub shots: Vec<Shot>,
     /// By the positions of the ergs.
     pub tests: Vec<(u32, [u32; 2], Option<Outcome>)>,

@@ -270,7 +270,10 @@ impl Assembler {
             for (position, built) in std::mem::take(&mut batch.built) {
                 self.structures.built(key.0, first + position, built);
             }
-            batch.snapshots.take().into_iter().for_each(|taken| self.snapshots.add(key.0, first, *taken));
+            if let Some(taken) = batch.snapshots.take() {
+                frames.disturb(taken.read_ns.saturating_sub(*origin_ns));
+                self.snapshots.add(key.0, first, *taken);
+            }
             let (disturbed_until_ns, untimed_passes) = (batch.disturbed_until_ns, rows.untimed_passes);
             queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
             if let Some(ns) = disturbed_until_ns.map(|ns| ns.saturating_sub(*origin_ns)) {

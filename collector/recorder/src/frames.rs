@@ -15,7 +15,7 @@ pub struct Frames {
     start_ns: u64,
     first_erg: u32,
     first_pass: u32,
-    /// How many snapshots have slowed, whether the open one is such, and until when they kept the GPU busy.
+    /// How many snapshots have slowed, whether the open one is such, and until when they kept the machine busy.
     pub disturbed: u64,
     is_disturbed: bool,
     disturbed_until_ns: u64,

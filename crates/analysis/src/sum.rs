@@ -57,7 +57,8 @@ impl Work {
     pub fn gpu_time_ns(self) -> Option<u64> {
         let mut both = self.ergs;
         both += self.unattributed;
-        both.known()
+        // A pass that has only the time of its ergs counts as timed, with nothing of its own.
+        both.known().filter(|&ns| ns > 0 || self.ergs.known().is_some())
     }
 }
 

@@ -98,9 +98,9 @@ pub struct PixelEvent {
     pub pass: Option<String>,
     pub shaders: Vec<ShaderId>,
     pub shader_names: Vec<String>,
-    /// Null for the first snapshot.
+    /// Null for the first snapshot, and for a value that is undefined.
     pub before: Option<Vec<Number>>,
-    pub after: Vec<Number>,
+    pub after: Option<Vec<Number>>,
     pub changed: bool,
     /// Null unless this pixel was tested in the running program.
     pub outcome: Option<Outcome>,

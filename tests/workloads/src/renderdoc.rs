@@ -8,16 +8,25 @@ const VERSION: i32 = 10_000;
 const START: usize = 19;
 const END: usize = 21;
 
-/// Does nothing unless RenderDoc has been loaded into the process.
-pub fn mark(begins: bool) {
-    type Mark = unsafe extern "C" fn(*mut c_void, *mut c_void) -> u32;
-    // SAFETY: the function, its table and the null arguments are as `renderdoc_app.h` has them.
+type Mark = unsafe extern "C" fn(*mut c_void, *mut c_void) -> u32;
+
+fn functions() -> Option<*mut Mark> {
+    let mut table = null_mut();
+    // SAFETY: the function is as `renderdoc_app.h` has it. A library that is not loaded yet stays so.
     unsafe {
-        let found = libc::dlsym(libc::RTLD_DEFAULT, c"RENDERDOC_GetAPI".as_ptr());
+        let library = libc::dlopen(c"librenderdoc.so".as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD);
+        let found = libc::dlsym(library, c"RENDERDOC_GetAPI".as_ptr());
         let get: Option<unsafe extern "C" fn(i32, *mut *mut Mark) -> i32> = std::mem::transmute(found);
-        let mut table = null_mut();
-        if get.is_some_and(|get| get(VERSION, &mut table) == 1) {
-            (*table.add(if begins { START } else { END }))(null_mut(), null_mut());
-        }
+        (get?(VERSION, &mut table) == 1).then_some(table)
     }
+}
+
+pub fn is_loaded() -> bool {
+    functions().is_some()
+}
+
+pub fn mark(begins: bool) {
+    // SAFETY: the table has both functions, and null stands for any device and window.
+    functions()
+        .map(|table| unsafe { (*table.add(if begins { START } else { END }))(null_mut(), null_mut()) });
 }

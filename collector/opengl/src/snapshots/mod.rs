@@ -161,5 +161,6 @@ impl Taker {
             self.shoot(&reader, group, &it, position, Cause::Erg);
             self.seen.push(it.key);
         }
+        self.taken.iter_mut().for_each(|taken| taken.read_ns = ergscope_probe::now_ns());
     }
 }

@@ -34,6 +34,8 @@ pub struct View {
 pub struct Use<V> {
     pub view: V,
     pub aspect: Aspect,
+    /// Of a colour, its position among the subpass's.
+    pub slot: u32,
     pub layout: Layout,
     pub load: vk::AttachmentLoadOp,
     /// Whether its depth and its stencil are in different layouts.
@@ -50,8 +52,8 @@ impl<V> Use<V> {
     }
 
     fn of<W>(self, view: W) -> Use<W> {
-        let Self { aspect, layout, load, is_apart, .. } = self;
-        Use { view, aspect, layout, load, is_apart }
+        let Self { aspect, slot, layout, load, is_apart, .. } = self;
+        Use { view, aspect, slot, layout, load, is_apart }
     }
 }
 
@@ -73,10 +75,8 @@ macro_rules! uses {
         use $crate::ffi::slice;
         let (all, mut uses) = (slice($info.attachments, $info.attachment_count), Vec::new());
         for subpass in slice($info.subpasses, $info.subpass_count.min(1)) {
-            for it in slice(subpass.color_attachments, subpass.color_attachment_count)
-                .iter()
-                .chain(slice(subpass.depth_stencil_attachment, 1))
-            {
+            let colours = slice(subpass.color_attachments, subpass.color_attachment_count).iter();
+            for (slot, it) in (0..).zip(colours.chain(slice(subpass.depth_stencil_attachment, 1))) {
                 let Some(described) = all.get(it.attachment as usize) else { continue };
                 let has =
                     |aspect: &Aspect| $crate::snapshots::images::aspects(described.format).contains(*aspect);
@@ -90,6 +90,7 @@ macro_rules! uses {
                         $crate::snapshots::images::Use {
                             view: it.attachment,
                             aspect,
+                            slot,
                             layout: it.layout,
                             load,
                             is_apart: false,
@@ -155,15 +156,16 @@ impl Images {
             .map(|it| (it, Aspect::COLOR))
             .chain(depth.zip(Some(Aspect::DEPTH)))
             .chain(stencil.zip(Some(Aspect::STENCIL)));
-        let used = |(it, aspect): (&vk::RenderingAttachmentInfo, _)| {
+        let used = |(slot, (it, aspect)): (_, (&vk::RenderingAttachmentInfo, _))| {
             Some(Use {
                 view: self.view(it.image_view)?,
                 aspect,
+                slot,
                 layout: it.image_layout,
                 load: it.load_op,
                 is_apart,
             })
         };
-        all.filter_map(used).collect()
+        (0..).zip(all).filter_map(used).collect()
     }
 }

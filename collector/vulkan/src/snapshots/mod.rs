@@ -178,6 +178,7 @@ impl Snapshots {
             out.shots.truncate(out.shots.iter().rposition(|it| !it.tiles.is_empty()).unwrap_or(0));
             out.missing.add(OVER_BUDGET.into(), 1);
         }
+        out.read_ns = ergscope_probe::now_ns();
         batch.snapshots = Some(out.into());
     }
 }

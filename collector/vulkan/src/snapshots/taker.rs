@@ -48,10 +48,32 @@ struct Pass {
     /// Why it is not split.
     whole: Option<&'static str>,
     has_ergs: bool,
+    labels_outside: usize,
     /// What began within it ends with it.
     pins_outside: u32,
     /// Whether the last snapshots are of the targets as they are.
     is_seen: bool,
+}
+
+impl Pass {
+    /// Undefined colours are mostly those of the frame before, and a draw that wrote them again would not show.
+    ///
+    /// # Safety
+    /// The buffer is recording the start of this pass.
+    unsafe fn mark_undefined(&self, writer: &StampWriter) {
+        let clear_value = vk::ClearValue { color: vk::ClearColorValue { float32: [0.83, 0.07, 0.79, 0.31] } };
+        let area = vk::ClearRect { rect: self.area, base_array_layer: 0, layer_count: 1 };
+        for used in self
+            .uses
+            .iter()
+            .filter(|it| it.cause() == Cause::Undefined && it.aspect == vk::ImageAspectFlags::COLOR)
+        {
+            let clear =
+                vk::ClearAttachment { aspect_mask: used.aspect, color_attachment: used.slot, clear_value };
+            // SAFETY: by the contract above.
+            unsafe { (writer.device.next.cmd_clear_attachments)(writer.buffer, 1, &clear, 1, &area) };
+        }
+    }
 }
 
 /// What the program has bound, and the layer must bind again.
@@ -83,7 +105,8 @@ impl Taker {
     /// `None` outside the wanted passes.
     fn may_shoot(&self, writer: &StampWriter) -> Option<Result<(), String>> {
         let pass = self.pass.as_ref()?;
-        self.wish.takes(self.labels.iter().chain(&pass.name).map(|it| &**it)).then_some(())?;
+        let (outer, inner) = self.labels.split_at(pass.labels_outside.min(self.labels.len()));
+        self.wish.takes(outer.iter().chain(&pass.name).chain(inner).map(|it| &**it)).then_some(())?;
         let obstacle = match pass.whole {
             _ if !self.taken.is_on => {
                 Some("their command buffer was recorded too long before its frame".into())
@@ -155,8 +178,18 @@ impl Recording {
     ) {
         let Some(taker) = &mut self.taker else { return };
         taker.taken.is_disturbed |= whole.is_none() && self.writer.device.policy.timing != Timing::Isolated;
-        taker.pass = Some(Pass { name, area, uses, whole, pins_outside: taker.pins, ..Pass::default() });
+        taker.pass = Some(Pass {
+            name,
+            area,
+            uses,
+            whole,
+            labels_outside: taker.labels.len(),
+            pins_outside: taker.pins,
+            ..Pass::default()
+        });
         if taker.may_shoot(&self.writer) == Some(Ok(())) {
+            // SAFETY: the first piece has just begun.
+            taker.pass.iter().for_each(|pass| unsafe { pass.mark_undefined(&self.writer) });
             self.shoot(self.writer.ergs, None);
         }
     }

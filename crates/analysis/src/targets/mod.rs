@@ -146,15 +146,23 @@ impl Analysis {
         let tests = self.snapshot_tables()?.tests.iter().filter(|it| (it.x, it.y) == (x, y));
         let (outcomes, index, mut events) =
             (BTreeMap::from_iter(tests.map(|it| (it.erg, it.outcome))), &self.index, Vec::new());
+        let mut is_undefined = false;
         for (position, (shot, after)) in film.shots.iter().zip(&values).enumerate() {
             let (before, is_erg) = (position.checked_sub(1).map(|it| values[it]), shot.cause == Cause::Erg);
             let (changed, outcome) = (
                 before.is_some_and(|it| it != *after),
                 outcomes.get(&shot.erg).copied().flatten().filter(|_| is_erg),
             );
-            if !changed && outcome.is_none() && before.is_some() && shot.cause != Cause::Clear {
+            if !changed
+                && outcome.is_none()
+                && before.is_some()
+                && matches!(shot.cause, Cause::Erg | Cause::Earlier)
+            {
                 continue;
             }
+            let was_undefined = is_undefined;
+            is_undefined =
+                shot.cause == Cause::Undefined || (was_undefined && !changed && shot.cause != Cause::Clear);
             let class = is_erg.then(|| index.class_of(shot.erg));
             let shaders = class.map(|it| index.shaders_of(it).to_vec()).unwrap_or_default();
             let name = match (class, shot.cause) {
@@ -177,8 +185,8 @@ impl Analysis {
                     .map(|&id| Ok(index.shader(id)?.name.clone()))
                     .collect::<Result<_>>()?,
                 shaders,
-                before: before.map(|it| numbers(&film.texel, it)),
-                after: numbers(&film.texel, after),
+                before: before.filter(|_| !was_undefined).map(|it| numbers(&film.texel, it)),
+                after: (!is_undefined).then(|| numbers(&film.texel, after)),
                 changed,
                 outcome,
             });

@@ -29,7 +29,7 @@ fn row(panel: Panel, (target, shown): &(TargetRow, Shown), it: PixelEvent) -> An
         view! { <div class="values"><span class="muted">{label}</span>{colour.map(|it| view! { <span class="swatch" style:background=it></span> })}{text}</div> }
     };
     let fate = match it.outcome {
-        _ if it.changed || it.before.is_none() => None,
+        _ if it.changed || (it.before.is_none() && !is_erg) => None,
         Some(Outcome::FailedDepth) => Some("Failed the depth test"),
         Some(Outcome::FailedStencil) => Some("Failed the stencil test"),
         Some(Outcome::Discarded) => Some("Discarded"),
@@ -41,7 +41,7 @@ fn row(panel: Panel, (target, shown): &(TargetRow, Shown), it: PixelEvent) -> An
             view! { <span class:doubtful=it.outcome.is_some_and(|it| it != Outcome::Passed)>{words}</span> }
                 .into_any()
         }
-        None => (is_erg.then(|| values("before", it.before)), values("after", Some(it.after))).into_any(),
+        None => (is_erg.then(|| values("before", it.before)), values("after", it.after)).into_any(),
     };
     view! {
         <tr class:chosen=is_erg && erg == shown.erg>

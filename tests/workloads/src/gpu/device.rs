@@ -161,7 +161,12 @@ fn choose_device(instance: &Instance) -> Result<(vk::PhysicalDevice, vk::Physica
         };
         let needed = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         let family = families.iter().position(|family| family.queue_flags.contains(needed))?;
-        (properties.api_version >= VULKAN_1_3).then_some((physical, properties, family as u32))
+        // RenderDoc 1.24 says 1.2 for any device.
+        (properties.api_version >= VULKAN_1_3 || crate::renderdoc::is_loaded()).then_some((
+            physical,
+            properties,
+            family as u32,
+        ))
     });
     usable
         .min_by_key(|(_, properties, _)| match properties.device_type {
