@@ -38,7 +38,11 @@ fn main() -> Result<()> {
     // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     let is_lint = env::var_os("CLIPPY_ARGS").is_some();
-    for api in ["vulkan", "opengl", "cuda"] {
+    if !is_lint {
+        build_viewer(&out, &files)?;
+    }
+    let records = env::var("CARGO_CFG_TARGET_OS")? == "linux";
+    for api in ["vulkan", "opengl", "cuda"].into_iter().filter(|_| records) {
         let name = format!("libergscope_{api}.so");
         if is_lint {
             fs::write(out.join(name), [])?;
@@ -46,9 +50,6 @@ fn main() -> Result<()> {
             let built = build(&out, &format!("ergscope-{api}"), &env::var("TARGET")?, "probe")?;
             fs::copy(built.join(&name), out.join(name))?;
         }
-    }
-    if !is_lint {
-        build_viewer(&out, &files)?;
     }
     for entry in fs::read_dir("static")? {
         let path = entry?.path();
@@ -85,7 +86,17 @@ fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathB
     // whose hash changes too often to keep anything warm.
     let target_dir = out.ancestors().nth(4).context("OUT_DIR has an unknown form")?.join("embedded");
     let status = Command::new(env::var("CARGO")?)
-        .args(["build", "--package", package, "--target", target, "--profile", profile, "--target-dir"])
+        .args([
+            "build",
+            "--locked",
+            "--package",
+            package,
+            "--target",
+            target,
+            "--profile",
+            profile,
+            "--target-dir",
+        ])
         .arg(&target_dir)
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         // Leptos then builds all views from a few types, which makes the viewer smaller.

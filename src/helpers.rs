@@ -31,6 +31,12 @@ pub fn decompiler() -> io::Result<ergscope_server::Decompiler> {
     command("decompile", DECOMPILER_MEBIBYTES).map(ergscope_server::Decompiler::new)
 }
 
+#[cfg(not(unix))]
+fn limit_memory(_: u32) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(unix)]
 fn limit_memory(mebibytes: u32) -> io::Result<()> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let most = getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX).min(u64::from(mebibytes) << 20);

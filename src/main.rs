@@ -2,13 +2,17 @@
 
 mod convert;
 mod diff;
+#[cfg(target_os = "linux")]
 mod doctor;
 mod embedded;
 mod helpers;
+mod manual;
+#[cfg(target_os = "linux")]
 mod record;
 mod recover;
 mod remote;
 mod report;
+#[cfg(target_os = "linux")]
 mod sample;
 mod serve;
 mod sources;
@@ -17,7 +21,7 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const ERROR: u8 = 2;
 
@@ -31,7 +35,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(target_os = "linux")]
     Record(record::Args),
+    #[cfg(target_os = "linux")]
     Replay(record::replay::Args),
     View(view::Args),
     Import(convert::ImportArgs),
@@ -40,20 +46,27 @@ enum Command {
     Baseline(diff::baseline::Args),
     Export(convert::ExportArgs),
     Recover(recover::Args),
+    #[cfg(target_os = "linux")]
     Doctor(doctor::Args),
     Serve(serve::Args),
     Upload(remote::upload::Args),
     Login(remote::settings::Args),
     /// Ask the configured server now whether it runs a newer version
+    #[command(after_help = "Example:\n  ERGSCOPE_SERVER=https://perf.example.com/ ergscope check-update")]
     CheckUpdate,
     /// Copy a server's catalog and captures into a new folder; the server may be running
+    #[command(after_help = "Example:\n  ergscope backup --data /var/lib/ergscope /mnt/backups/monday")]
     Backup(serve::BackupArgs),
     /// Fill an empty server from a backup
+    #[command(after_help = "Example:\n  ergscope restore --data /var/lib/ergscope /mnt/backups/monday")]
     Restore(serve::BackupArgs),
+    Completions(manual::CompletionArgs),
+    Manual(manual::ManualArgs),
     #[command(hide = true)]
     Inspect(helpers::InspectArgs),
     #[command(hide = true)]
     Decompile(helpers::DecompileArgs),
+    #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Sample(sample::Args),
 }
@@ -65,11 +78,17 @@ fn main() -> ExitCode {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let command = Cli::parse().command;
-    let mentions_updates =
-        matches!(command, Command::Record(_) | Command::Report(_) | Command::Diff(_) | Command::Upload(_));
+    let mentions_updates = match command {
+        #[cfg(target_os = "linux")]
+        Command::Record(_) => true,
+        Command::Report(_) | Command::Diff(_) | Command::Upload(_) => true,
+        _ => false,
+    };
     let done = |result: anyhow::Result<()>| result.map(|()| ExitCode::SUCCESS);
     let result = match command {
+        #[cfg(target_os = "linux")]
         Command::Record(args) => record::run(args),
+        #[cfg(target_os = "linux")]
         Command::Replay(args) => record::replay::run(args),
         Command::View(args) => done(view::run(args)),
         Command::Report(args) => done(report::run(args)),
@@ -78,7 +97,9 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args),
         Command::Baseline(args) => done(diff::baseline::run(args)),
         Command::Recover(args) => done(recover::run(args)),
+        #[cfg(target_os = "linux")]
         Command::Doctor(args) => done(doctor::run(args)),
+        #[cfg(target_os = "linux")]
         Command::Sample(args) => done(sample::run(args)),
         Command::Serve(args) => done(serve::run(args)),
         Command::Upload(args) => done(remote::upload::run(args)),
@@ -86,6 +107,8 @@ fn main() -> ExitCode {
         Command::CheckUpdate => done(remote::update::check_now()),
         Command::Backup(args) => done(serve::back_up(args)),
         Command::Restore(args) => done(serve::restore(args)),
+        Command::Completions(args) => done(manual::completions(args, Cli::command())),
+        Command::Manual(args) => done(manual::pages(args, Cli::command())),
         Command::Inspect(args) => done(helpers::inspect(args)),
         Command::Decompile(args) => done(helpers::decompile(args)),
     };

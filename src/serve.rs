@@ -11,7 +11,6 @@ use ipnet::IpNet;
 use reqwest::Url;
 use reqwest::header::HeaderName;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::embedded::ASSETS;
 use crate::helpers;
@@ -116,8 +115,7 @@ pub fn run(args: Args) -> Result<()> {
             decompiler: helpers::decompiler()?,
         })
         .await?;
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = signals()?;
         let token =
             server.admin_token(args.new_admin_token).await?.map(|token| format!("Admin token: {token}\n"));
         std::io::stdout().write_all(format!("{own_url}\n{}", token.unwrap_or_default()).as_bytes())?;
@@ -147,4 +145,15 @@ pub fn restore(args: BackupArgs) -> Result<()> {
     let captures = Runtime::new()?.block_on(backup::restore(&args.folder, &args.location.into()))?;
     say(&format!("Restored {}.", counted(captures as u64, "capture")));
     Ok(())
+}
+
+#[cfg(unix)]
+fn signals() -> std::io::Result<(tokio::signal::unix::Signal, tokio::signal::unix::Signal)> {
+    use tokio::signal::unix::{SignalKind, signal};
+    Ok((signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?))
+}
+
+#[cfg(windows)]
+fn signals() -> std::io::Result<(tokio::signal::windows::CtrlShutdown, tokio::signal::windows::CtrlC)> {
+    Ok((tokio::signal::windows::ctrl_shutdown()?, tokio::signal::windows::ctrl_c()?))
 }

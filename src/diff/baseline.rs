@@ -1,8 +1,7 @@
 //! The baseline file: the profiles of some captures, as JSON that can stand in for them.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -53,7 +52,8 @@ pub fn run(Args { files, output, sources }: Args) -> Result<()> {
 fn write(baseline: &Baseline, path: &Path) -> Result<()> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::metadata(folder)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    // Unlike a temporary file, one that is made in this way has the usual permissions.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     file.write_all((serde_json::to_string(baseline)? + "\n").as_bytes())?;
     file.persist(path).map_err(|failure| failure.error)?;
     Ok(())

@@ -120,7 +120,7 @@ struct Flags {
     #[arg(long, value_name = "TIME", value_parser = trigger::length, default_value = "10s", requires = "watched")]
     hang_after: std::time::Duration,
     /// A note to keep in the capture; may be repeated
-    #[arg(long = "tag", value_name = "K=V", value_parser = tag)]
+    #[arg(long = "tag", value_name = "K=V", value_parser = crate::remote::labels::tag)]
     tags: Vec<(String, String)>,
     /// Exit with 2 if any work could not be timed or was lost, or a shader not replaced; the capture is still written
     #[arg(long)]
@@ -132,11 +132,6 @@ struct Flags {
     trigger: TriggerArgs,
     #[command(flatten)]
     live: live::LiveArgs,
-}
-
-pub fn tag(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("a tag has the form KEY=VALUE")
 }
 
 pub fn run(Args { replayable, command, flags }: Args) -> Result<ExitCode> {

@@ -46,3 +46,8 @@ pub fn commit_time(commit: &str) -> Option<u64> {
     let is_hash = commit.len() >= 7 && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_hash.then(|| git(&["show", "--no-patch", "--format=%ct", commit, "--"]))??.parse().ok()
 }
+
+pub fn tag(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("a tag has the form KEY=VALUE")
+}

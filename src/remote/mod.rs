@@ -1,7 +1,7 @@
 //! The commands that talk to the team's server.
 
 mod client;
-mod labels;
+pub mod labels;
 pub mod settings;
 mod strip;
 pub mod update;

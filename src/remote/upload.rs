@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long)]
     device: Option<String>,
     /// A note to search by; may be repeated
-    #[arg(long = "tag", value_name = "K=V", value_parser = crate::record::tag)]
+    #[arg(long = "tag", value_name = "K=V", value_parser = super::labels::tag)]
     tags: Vec<(String, String)>,
     /// A file, such as a crash dump, to keep with the capture; may be repeated
     #[arg(long, value_name = "FILE")]

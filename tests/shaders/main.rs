@@ -8,6 +8,7 @@ mod common;
 mod compilers;
 mod cost;
 mod identity;
+mod live_state;
 mod loaded;
 mod replacing;
 mod table;

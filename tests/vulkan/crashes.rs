@@ -93,3 +93,31 @@ fn breadcrumbs_are_valid_and_raise_no_false_alarm() {
     let output = succeeded(bench.recorder("--on-crash --strict", "case fault").output().unwrap());
     assert!(text(&output.stderr).contains("No frame met the trigger"));
 }
+
+#[test]
+fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
+    let (xvfb, vkcube) = (need!(program("xvfb-run")), need!(program("vkcube")));
+    for (settings, command) in [
+        (
+            "TEST_LAYER_LOSE_AT=13 TEST_LAYER_MARKERS=1",
+            "ergscope-workloads case secondaries --frames 9".to_owned(),
+        ),
+        (
+            "TEST_LAYER_LOSE_AT=13 TEST_LAYER_MARKERS=1 TEST_LAYER_QUEUES=1",
+            "ergscope-workloads case queues --frames 9".to_owned(),
+        ),
+        ("TEST_LAYER_LOSE_AT=1 TEST_LAYER_MARKERS=1", format!("{xvfb} -a {vkcube} --c 9")),
+    ] {
+        let bench = need!(Bench::lavapipe().and_then(|it| it.pretending(settings)));
+        bench.run(
+            ERGSCOPE,
+            &Vec::from_iter(
+                format!("record -o {CAPTURE} --crash-report --timing erg -- {command}").split(' '),
+            ),
+        );
+        let draws: Vec<_> = bench.rows("ergs").into_iter().filter(|it| it["kind"] == "draw").collect();
+        let (crash, lost) =
+            (bench.summary()["crash"].clone(), if command.contains("vkcube") { 1 } else { 13 });
+        assert_eq!(ergs(&crash, "running"), [number(&draws[lost]["id"])], "{command}: {crash}");
+    }
+}

@@ -77,6 +77,13 @@ pub unsafe extern "system" fn draw(
     unsafe { (Device::of(buffer).next.draw)(buffer, vertices, instances, first, first_instance) }
 }
 
+/// Those that are to run. A doomed secondary command buffer is the last, and dooms its primary.
+pub fn executed(primary: vk::CommandBuffer, secondaries: &[vk::CommandBuffer]) -> &[vk::CommandBuffer] {
+    let doomed = &mut STATE.lock().doomed;
+    let last = secondaries.iter().position(|&it| Some(it) == *doomed).inspect(|_| *doomed = Some(primary));
+    last.map_or(secondaries, |last| &secondaries[..=last])
+}
+
 pub unsafe extern "system" fn fill(
     buffer: vk::CommandBuffer,
     target: vk::Buffer,

@@ -71,12 +71,6 @@ after! {
             copies.recorded.entry(buffer).or_default().extend(places);
         }
     }
-    execute_commands(buffer: vk::CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer) => |device, _| {
-        let recorded = &mut device.copies.lock().recorded;
-        let places = slice(secondaries, count).iter().filter_map(|secondary| recorded.get(secondary));
-        let places: Vec<_> = places.flatten().copied().collect();
-        recorded.entry(buffer).or_default().extend(places);
-    }
     bind_memory(handle: vk::Device, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64) -> vk::Result
     => |device, _| {
         device.copies.lock().bound.insert(buffer, (memory, offset));
@@ -167,5 +161,22 @@ pub unsafe extern "system" fn get_results(
             }
         }
         result
+    }
+}
+
+pub unsafe extern "system" fn execute_commands(
+    buffer: vk::CommandBuffer,
+    count: u32,
+    secondaries: *const vk::CommandBuffer,
+) {
+    // SAFETY: the arguments are valid, and go on unchanged or cut short.
+    unsafe {
+        let (device, secondaries) =
+            (Device::of(buffer), crate::faults::executed(buffer, slice(secondaries, count)));
+        (device.next.execute_commands)(buffer, secondaries.len() as u32, secondaries.as_ptr());
+        let recorded = &mut device.copies.lock().recorded;
+        let places: Vec<_> =
+            secondaries.iter().filter_map(|it| recorded.get(it)).flatten().copied().collect();
+        recorded.entry(buffer).or_default().extend(places);
     }
 }

@@ -5,7 +5,7 @@ mod entries;
 mod hash;
 mod interface;
 mod listing;
-pub(crate) mod live;
+pub mod live;
 pub mod minimal;
 pub(crate) mod runs;
 pub(crate) mod shape;

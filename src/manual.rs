@@ -1,0 +1,39 @@
+//! `ergscope completions` and `ergscope manual`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Command;
+
+/// Print the completions for a shell
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  ergscope completions bash > ~/.local/share/bash-completion/completions/ergscope\n  \
+    ergscope completions fish > ~/.config/fish/completions/ergscope.fish"
+)]
+pub struct CompletionArgs {
+    shell: clap_complete::Shell,
+}
+
+/// Write the man pages into a folder
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  ergscope manual ~/.local/share/man/man1")]
+pub struct ManualArgs {
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub fn completions(args: CompletionArgs, all: Command) -> Result<()> {
+    // The generator would offer the hidden commands too.
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let (mut command, mut script) =
+        (Command::new("ergscope").version(ergscope_server::VERSION).subcommands(shown), Vec::new());
+    clap_complete::generate(args.shell, &mut command, "ergscope", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
+
+pub fn pages(ManualArgs { folder }: ManualArgs, all: Command) -> Result<()> {
+    let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(all, &folder));
+    written.with_context(|| format!("{}: cannot write the man pages", folder.display()))
+}
