@@ -34,9 +34,9 @@ test("a target is shown after any erg, and a pixel selects the ergs that changed
   await shows(70, 5, [0, 255, 0]);
 
   await page.getByLabel("Channels").selectOption("changes");
-  await expect(panel).toContainText("here up to 3");
+  await expect(panel).toContainText("Up to 3 ergs");
   await shows(30, 5, [250, 235, 130]);
-  await page.getByRole("combobox", { name: "Target" }).selectOption({ label: "1 Glow" });
+  await page.getByRole("combobox", { name: "Target" }).selectOption("1");
   await expect(panel).toContainText("R16G16B16A16_SFLOAT");
   await shows(3, 5, [255, 255, 255]);
   await page.getByLabel("Channels").selectOption("r");
@@ -79,7 +79,7 @@ test("the boxes of a scene turn, and its tables join the selection", async ({ pa
   await page.getByRole("tab", { name: "Rays" }).click();
   const panel = page.getByRole("region", { name: "Rays" });
   await expect(panel).toContainText("Scene has 66 instances, which overlap by 56.6%.");
-  await expect(panel).toContainText("here up to 2");
+  await expect(panel).toContainText("Up to 2 boxes");
   await panel.getByRole("button", { name: "5 Cube and 64 Girder", exact: true }).click();
   const boxes = panel.getByRole("img");
   const before = await boxes.screenshot();

@@ -9,8 +9,12 @@ use crate::pages::Side;
 
 pub fn signed_percent(percent: Option<f64>) -> String {
     let Some(percent) = percent else { return UNKNOWN.to_owned() };
-    let decimals = usize::from(percent.abs() < 99.95);
-    format!("{percent:+.decimals$}%").replace('-', "−")
+    let text = if (99.95..1e3).contains(&percent.abs()) {
+        format!("{percent:+.0}%")
+    } else {
+        ergscope_model::units::change_percent(percent)
+    };
+    text.replace('-', "−")
 }
 
 pub fn interval(change: &Change) -> String {

@@ -1,7 +1,7 @@
 //! The wording that the table and the Markdown share. `name` makes a user's name safe for either.
 
 use ergscope_model::compare::{Change, Comparison, Presence, Verdict};
-use ergscope_model::units::{self, UNKNOWN, counted};
+use ergscope_model::units::{self, UNKNOWN, change_percent as percent, counted};
 
 use super::budget::Spending;
 
@@ -28,14 +28,6 @@ pub fn cells(change: &Change) -> [String; 5] {
         interval.map_or(UNKNOWN.to_owned(), |(low, high)| format!("{} to {}", percent(low), percent(high))),
         verdict,
     ]
-}
-
-fn percent(value: f64) -> String {
-    match value {
-        ..999.95 => format!("{value:+.1}%"),
-        ..1e6 => format!("{value:+.0}%"),
-        _ => format!("{value:+.0e}%"),
-    }
 }
 
 pub fn is_notable(change: &Change) -> bool {

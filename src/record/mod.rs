@@ -192,6 +192,9 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         Some(_) if is_steered => {
             say("No Vulkan or OpenGL work was seen. `ergscope doctor` shows what can be recorded.")
         }
+        Some(_) if outcome.reached == Reached::Device && options.trigger.on_crash => {
+            say("No Vulkan device was lost or hung, so no capture was written.");
+        }
         Some(_) if outcome.reached == Reached::Device && options.trigger.is_set() => {
             say("No frame met the trigger before the program ended, so no capture was written.");
         }

@@ -58,6 +58,17 @@ fn histories_are_the_known_ones() {
 }
 
 #[test]
+fn uploads_and_state_for_reading_do_not_falsify_them() {
+    let mut bench = need!(Bench::opengl());
+    bench.env.push(("MEDDLE", "1".into()));
+    record(&bench, "--snapshots", "bands");
+    bench.check_all_bands(4);
+    let history = bench.rows("pixel --target 0 --pixel 71,0");
+    let upload = history.iter().find(|it| it["after"] == serde_json::json!([1.0, 1.0, 1.0, 1.0]));
+    assert_eq!(upload.unwrap()["cause"], "earlier", "{history:?}");
+}
+
+#[test]
 fn no_kind_of_program_notices_them() {
     let bench = need!(Bench::opengl());
     for case in ["actions", "passes", "programs", "surfaceless", "legacy", "open_lists", "old_es"] {

@@ -91,7 +91,7 @@ fn breadcrumbs_are_valid_and_raise_no_false_alarm() {
         );
     }
     let output = succeeded(bench.recorder("--on-crash --strict", "case fault").output().unwrap());
-    assert!(text(&output.stderr).contains("No frame met the trigger"));
+    assert!(text(&output.stderr).contains("No Vulkan device was lost or hung"));
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
             "TEST_LAYER_LOSE_AT=13 TEST_LAYER_MARKERS=1 TEST_LAYER_QUEUES=1",
             "ergscope-workloads case queues --frames 9".to_owned(),
         ),
-        ("TEST_LAYER_LOSE_AT=1 TEST_LAYER_MARKERS=1", format!("{xvfb} -a {vkcube} --c 9")),
+        ("TEST_LAYER_LOSE_AT=0 TEST_LAYER_MARKERS=1", format!("{xvfb} -a {vkcube} --c 9")),
     ] {
         let bench = need!(Bench::lavapipe().and_then(|it| it.pretending(settings)));
         bench.run(
@@ -117,7 +117,7 @@ fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
         );
         let draws: Vec<_> = bench.rows("ergs").into_iter().filter(|it| it["kind"] == "draw").collect();
         let (crash, lost) =
-            (bench.summary()["crash"].clone(), if command.contains("vkcube") { 1 } else { 13 });
+            (bench.summary()["crash"].clone(), if command.contains("vkcube") { 0 } else { 13 });
         assert_eq!(ergs(&crash, "running"), [number(&draws[lost]["id"])], "{command}: {crash}");
     }
 }

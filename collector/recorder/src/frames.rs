@@ -39,6 +39,20 @@ impl Frames {
         (self.is_disturbed, self.disturbed_until_ns) = (true, self.disturbed_until_ns.max(until_ns));
     }
 
+    /// Takes all GPU times from the open frame, if snapshots have slowed it. The rest would pass for the whole.
+    pub fn blank(&self, rows: &mut Rows) -> bool {
+        let is_disturbed = self.is_disturbed || self.start_ns < self.disturbed_until_ns;
+        if is_disturbed {
+            for erg in rows.ergs.iter_mut().rev().take_while(|it| it.id >= self.first_erg) {
+                (erg.start_ns, erg.duration_ns, erg.gpu_time_ns) = (None, None, None);
+            }
+            for pass in rows.passes.iter_mut().rev().take_while(|it| it.id >= self.first_pass) {
+                (pass.start_ns, pass.duration_ns) = (None, None);
+            }
+        }
+        is_disturbed
+    }
+
     /// The first boundary of a better kind takes back the frames so far. Those of a worse kind end nothing.
     pub fn end(&mut self, source: FrameSource, rows: &mut Rows, end_ns: u64, program_frame: Option<u64>) {
         if self.source.map(rank) > Some(rank(source)) {
@@ -60,7 +74,8 @@ impl Frames {
         let Self { count: id, start_ns, first_erg, first_pass, .. } = *self;
         let (erg_count, pass_count) = (rows.next_erg - first_erg, rows.next_pass - first_pass);
         let duration_ns = end_ns.saturating_sub(start_ns);
-        let is_disturbed = std::mem::take(&mut self.is_disturbed) || start_ns < self.disturbed_until_ns;
+        let is_disturbed = self.blank(rows);
+        self.is_disturbed = false;
         self.disturbed += u64::from(is_disturbed);
         self.rows.push(schema::Frame {
             id,

@@ -107,6 +107,7 @@ impl Tables {
             writer.replace::<schema::CounterSample>(&[])?;
         }
         self.programs.write(writer)?;
+        self.frames.blank(&mut self.rows);
         writer.append(&take(&mut self.rows.ergs))?;
         writer.append(&take(&mut self.rows.passes))?;
         writer.append(&take(&mut self.spans))?;

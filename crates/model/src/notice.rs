@@ -202,7 +202,7 @@ impl NoticeKind {
             Self::NoBreadcrumbs => "These submits finished, but their breadcrumbs did not arrive. A crash report on this \
                 device could name the wrong ergs."
                 .into(),
-            Self::SnapshotFrames => "Snapshots slowed these frames. Their render passes have no times, and the frames are left out \
+            Self::SnapshotFrames => "Snapshots slowed these frames. They have no GPU times, and are left out \
                 of frame statistics and comparisons."
                 .into(),
             Self::MissingSnapshots => format!("{detail}."),

@@ -161,6 +161,7 @@ impl InstanceRow {
 impl Scene {
     pub fn sentence(&self) -> String {
         let overlap = match self.overlap_percent {
+            _ if self.instance_count < 2 => "so nothing overlaps".to_owned(),
             Some(_) => format!("which overlap by {}", percent(self.overlap_percent)),
             None => {
                 "whose overlap is unknown, because they have no boxes or too many lie side by side".to_owned()

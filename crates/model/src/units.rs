@@ -69,6 +69,15 @@ pub fn inert(cell: String) -> String {
     if runs { format!("'{cell}") } else { cell }
 }
 
+/// With its sign. Intervals from few frames can be absurdly wide.
+pub fn change_percent(value: f64) -> String {
+    match value {
+        ..999.95 => format!("{value:+.1}%"),
+        ..1e5 => format!("{value:+.0}%"),
+        _ => "over +100,000%".to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -128,7 +128,14 @@ pub unsafe extern "system" fn present(queue: vk::Queue, info: *const vk::Present
     // SAFETY: the arguments are valid, and it is this thread's turn.
     unsafe {
         let device = Device::of(queue);
-        (device.next.present)(*device.queues.turn(), info)
+        let lost = crate::faults::outcome(u64::MAX);
+        // A lost device signals no semaphores, but must still give its images back.
+        let wait_semaphore_count = if lost.is_some() { 0 } else { (*info).wait_semaphore_count };
+        let result = (device.next.present)(
+            *device.queues.turn(),
+            &vk::PresentInfoKHR { wait_semaphore_count, ..*info },
+        );
+        lost.unwrap_or(result)
     }
 }
 

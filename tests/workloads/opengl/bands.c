@@ -22,22 +22,25 @@ static const struct { const char *name; float color[4], shape[4]; } BANDS[] = {
     {"Sky", {0, 0, 1, 1}, {0, 8, 0.0625, 0}},
 };
 
-static void attach(const char *label, GLenum point, GLenum format) {
+static GLuint attach(const char *label, GLenum point, GLenum format) {
     GLuint texture;
     glGenTextures(1, &texture);
     glBindTexture(GL_TEXTURE_2D, texture);
     glTexStorage2D(GL_TEXTURE_2D, 1, format, size, size);
     glObjectLabel(GL_TEXTURE, texture, -1, label);
     glFramebufferTexture2D(GL_FRAMEBUFFER, point, GL_TEXTURE_2D, texture, 0);
+    return texture;
 }
 
 // With 0 frames it runs until there is a file `image.end`. ES and SNORM in the environment choose those.
+// With MEDDLE it sets state that changes pixels that are read, and uploads pixel 71,0 of Output before the first band.
 void bands(void) {
-    start(getenv("ES") ? ES : CORE, 1);
+    int meddles = getenv("MEDDLE") != NULL;
+    start(getenv("ES") ? ES : meddles ? COMPATIBILITY : CORE, 1);
     GLuint own;
     glGenFramebuffers(1, &own);
     glBindFramebuffer(GL_FRAMEBUFFER, own);
-    attach("Output", GL_COLOR_ATTACHMENT0, GL_RGBA8);
+    GLuint output = attach("Output", GL_COLOR_ATTACHMENT0, GL_RGBA8);
     attach("Glow", GL_COLOR_ATTACHMENT1, getenv("SNORM") ? GL_RGBA16_SNORM : GL_RGBA16F);
     attach("Depth", GL_DEPTH_STENCIL_ATTACHMENT, GL_DEPTH32F_STENCIL8);
     glDrawBuffers(2, (GLenum[]){GL_COLOR_ATTACHMENT0, GL_COLOR_ATTACHMENT1});
@@ -51,6 +54,14 @@ void bands(void) {
     for (int frame = 0; frames ? frame < frames : access("image.end", F_OK) != 0; frame++) {
         glBindFramebuffer(GL_FRAMEBUFFER, own);
         glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT | GL_STENCIL_BUFFER_BIT);
+        if (meddles) {
+            glBindTexture(GL_TEXTURE_2D, output);
+            glTexSubImage2D(GL_TEXTURE_2D, 0, 71, 0, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, (uint8_t[]){255, 255, 255, 255});
+            glClampColor(GL_CLAMP_READ_COLOR, GL_TRUE);
+            glPixelTransferf(GL_RED_SCALE, 0.5);
+            glPixelTransferf(GL_DEPTH_BIAS, 0.25);
+            glPixelTransferi(GL_INDEX_OFFSET, 3);
+        }
         for (int at = 0; at < 5; at++) {
             glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, BANDS[at].name);
             glDepthMask(at != 2);
@@ -68,6 +79,7 @@ void bands(void) {
         uint32_t image = image_hash();
         other_images += frame && image != first_image;
         first_image = frame ? first_image : image;
+        if (meddles) glPixelTransferf(GL_RED_SCALE, 1);
         end_frame();
         usleep(frames ? 0 : 2000);
     }

@@ -22,6 +22,25 @@ const HALF_FLOAT: u32 = 0x140B;
 const NORMALISED: u32 = 0x8C17;
 /// Alignment, row length, skipped rows, skipped pixels, and outside OpenGL ES the order of bytes.
 const PACKING: [(u32, u32); 5] = [(0x0D05, 1), (0x0D02, 0), (0x0D03, 0), (0x0D04, 0), (0x0D00, 0)];
+const CLAMP_READ_COLOR: u32 = 0x891C;
+/// What the compatibility profile does to pixels that are read, with the values that leave them alone: the maps of
+/// colours and stencil, the shift and offset of stencil, and a scale and a bias for each channel and for depth.
+const TRANSFER: [(u32, f32); 14] = [
+    (0x0D10, 0.0),
+    (0x0D11, 0.0),
+    (0x0D12, 0.0),
+    (0x0D13, 0.0),
+    (0x0D14, 1.0),
+    (0x0D15, 0.0),
+    (0x0D18, 1.0),
+    (0x0D19, 0.0),
+    (0x0D1A, 1.0),
+    (0x0D1B, 0.0),
+    (0x0D1C, 1.0),
+    (0x0D1D, 0.0),
+    (0x0D1E, 1.0),
+    (0x0D1F, 0.0),
+];
 const LONGEST_SIDE: u32 = 16_384;
 
 functions! {
@@ -30,6 +49,9 @@ functions! {
     attachment "glGetFramebufferAttachmentParameteriv" (u32, u32, u32, *mut i32);
     read_buffer "glReadBuffer" (u32);
     store "glPixelStorei" (u32, u32);
+    floats "glGetFloatv" (u32, *mut f32);
+    transfer "glPixelTransferf" (u32, f32);
+    clamp "glClampColor" (u32, u32);
     read "glReadPixels" (u32, u32, u32, u32, u32, u32, *mut c_void);
 }
 
@@ -40,6 +62,13 @@ impl Calls {
     pub fn load(find: fn(&CStr) -> Address) -> Self {
         Self(Functions::load(find, ""))
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Profile {
+    Es,
+    Core,
+    Compatibility,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,6 +137,8 @@ pub struct Reader<'a> {
     /// The program's framebuffers for drawing and reading, its pack buffer and its packing.
     bound: [u32; 3],
     packing: Vec<(u32, u32)>,
+    transfer: Vec<(u32, f32)>,
+    clamp: Option<u32>,
     read_buffer: u32,
     was_srgb: bool,
 }
@@ -120,13 +151,25 @@ impl Drop for Reader<'_> {
         call!(calls.bind(gl::READ_FRAMEBUFFER, read));
         self.gl.bind_buffer(PIXEL_PACK_BUFFER, pack);
         self.packing.iter().for_each(|&(state, value)| _ = call!(calls.store(state, value)));
+        self.transfer.iter().for_each(|&(state, value)| _ = call!(calls.transfer(state, value)));
+        self.clamp.and_then(|value| call!(calls.clamp(CLAMP_READ_COLOR, value)));
         self.was_srgb.then(|| self.gl.switch(FRAMEBUFFER_SRGB, true));
     }
 }
 
 impl<'a> Reader<'a> {
     /// The context has OpenGL 3.0 or OpenGL ES 3.0.
-    pub fn new(gl: &'a Gl, calls: Calls, is_es: bool, framebuffer: u32) -> Self {
+    pub fn new(gl: &'a Gl, calls: Calls, profile: Profile, framebuffer: u32) -> Self {
+        let is_es = profile == Profile::Es;
+        let transfer =
+            TRANSFER.iter().filter(|_| profile == Profile::Compatibility).filter_map(|&(state, own)| {
+                let mut before = own;
+                call!(calls.floats(state, &mut before));
+                (before != own).then(|| call!(calls.transfer(state, own))).map(|_| (state, before))
+            });
+        // By default only normalised colours are clamped, which changes nothing.
+        let clamp = (!is_es).then(|| gl.integer(CLAMP_READ_COLOR)).filter(|&is_on| is_on == 1);
+        clamp.and_then(|_| call!(calls.clamp(CLAMP_READ_COLOR, 0)));
         let bound = [0x8CA6, 0x8CAA, gl::PIXEL_PACK_BUFFER_BINDING].map(|state| gl.integer(state));
         let packing = PACKING[..if is_es { 4 } else { 5 }].iter().map(|&(state, own)| {
             let before = gl.integer(state);
@@ -146,6 +189,8 @@ impl<'a> Reader<'a> {
             framebuffer,
             bound,
             packing: packing.collect(),
+            transfer: transfer.collect(),
+            clamp,
             read_buffer: gl.integer(READ_BUFFER),
             was_srgb,
         }

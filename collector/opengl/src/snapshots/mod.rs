@@ -5,11 +5,12 @@ mod attachments;
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use attachments::{Attachment, Calls, Key, Reader};
+use attachments::{Attachment, Calls, Key, Profile, Reader};
 use ergscope_model::targets::{Cause, MOST_TARGET_BYTES, TILE};
 use ergscope_probe::snapshots::{self, OVER_BUDGET, Shot, Snapshots, Target};
 use rustc_hash::FxHashMap;
 
+use crate::device::Device;
 use crate::gl::{self, Gl};
 use crate::group::Group;
 use crate::symbols::Address;
@@ -33,13 +34,13 @@ pub struct Erg<'a> {
 
 pub struct Taker {
     calls: Calls,
-    is_es: bool,
+    profile: Profile,
     is_able: bool,
     epoch: u64,
     /// `None` once the budget has run out.
     bytes_left: Option<u64>,
     mirrors: FxHashMap<Key, Mirror>,
-    /// Those whose last snapshots are of them as they are.
+    /// The targets of the last erg, if it had snapshots.
     seen: Vec<Key>,
     /// The framebuffer and the position of the erg that is running.
     running: Option<(u32, u32)>,
@@ -71,13 +72,17 @@ impl Mirror {
 
 impl Taker {
     /// For the current context. `None` without `--snapshots`.
-    pub fn new(gl: &Gl, find: fn(&CStr) -> Address) -> Option<Self> {
-        let text = snapshots::budget().map(|_| gl.string(gl::VERSION))?;
+    pub fn new(device: &Device, find: fn(&CStr) -> Address) -> Option<Self> {
+        let text = snapshots::budget().map(|_| device.gl.string(gl::VERSION))?;
         let (is_es, version, _) = crate::device::parse_version(&text)?;
         let (epoch, bytes_left, mirrors, seen, running, taken) = Default::default();
         Some(Self {
             calls: Calls::load(find),
-            is_es,
+            profile: match (is_es, device.has_fixed_function) {
+                (true, _) => Profile::Es,
+                (_, true) => Profile::Compatibility,
+                _ => Profile::Core,
+            },
             is_able: version >= (3, 0),
             epoch,
             bytes_left,
@@ -114,8 +119,11 @@ impl Taker {
         let mirror = self.mirrors.get_mut(&it.key)?;
         let tiles = mirror.update(reader.read(it, reading, size, 0), reading.pixel_bytes);
         self.bytes_left = left.checked_sub(tiles.iter().map(|it| it.1.len() as u64).sum());
+        let is_news =
+            cause == Cause::Erg || !tiles.is_empty() || known != Some(size) || !self.seen.contains(&it.key);
         let tiles = tiles.into_iter().map(|(tile, pixels)| (tile, pixels.into())).collect();
         match self.bytes_left {
+            Some(_) if !is_news => {}
             Some(_) => taken.shots.push(Shot { erg, target: Arc::clone(&mirror.target), cause, tiles }),
             None => taken.missing.add(OVER_BUDGET.into(), 1),
         }
@@ -143,12 +151,13 @@ impl Taker {
             return None;
         }
         self.bytes_left?;
-        let reader = Reader::new(erg.gl, self.calls, self.is_es, erg.framebuffer);
+        let reader = Reader::new(erg.gl, self.calls, self.profile, erg.framebuffer);
+        // Also right after another erg: an upload may have come between them.
+        self.seen = seen;
         for it in reader.attachments() {
-            if !seen.contains(&it.key) || !self.mirrors.contains_key(&it.key) {
-                self.shoot(&reader, erg.group, &it, erg.position, Cause::Earlier);
-            }
+            self.shoot(&reader, erg.group, &it, erg.position, Cause::Earlier);
         }
+        self.seen.clear();
         self.running = Some((erg.framebuffer, erg.position));
         wish.pixel
     }
@@ -156,7 +165,7 @@ impl Taker {
     #[inline(never)]
     pub fn end(&mut self, gl: &Gl, group: &Group) {
         let Some((framebuffer, position)) = self.running.take() else { return };
-        let reader = Reader::new(gl, self.calls, self.is_es, framebuffer);
+        let reader = Reader::new(gl, self.calls, self.profile, framebuffer);
         for it in reader.attachments() {
             self.shoot(&reader, group, &it, position, Cause::Erg);
             self.seen.push(it.key);

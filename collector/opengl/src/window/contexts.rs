@@ -165,7 +165,7 @@ fn take(key: Key) -> Option<Box<Context>> {
             device,
             group,
             Steer::new(&device.gl, find),
-            crate::snapshots::Taker::new(&device.gl, find),
+            crate::snapshots::Taker::new(&device, find),
         )))
     })?;
     watch_thread();

@@ -141,11 +141,15 @@ impl Snapshots {
         let mut out = snapshots::Snapshots { epoch: logged.epoch, ..Default::default() };
         // SAFETY: by the contract above.
         let mut entries = counts.and(self.logging(run)).map(|(differ, _)| unsafe { differ.entries(logged) });
+        let pixel = snapshots::wish(0).and_then(|(wish, _)| wish.pixel);
         run.visit_placed(&mut |recorded, first| {
             let own =
                 counts.as_mut().and_then(|all| all.split_off(..recorded.counts.words())).unwrap_or_default();
             let Some(taken) = &recorded.taken else { return };
             taken.missing.0.iter().for_each(|(sentence, &count)| out.missing.add(sentence.clone(), count));
+            if pixel.is_some() && taken.pixel != pixel && !taken.shots.is_empty() {
+                out.missing.test("their command buffers were recorded before it was chosen");
+            }
             for &(erg, pixel, Slot(slot)) in &taken.tests {
                 let passed =
                     recorded.counts.read_samples(own).get(slot as usize..).and_then(|it| it.first_chunk());

@@ -34,6 +34,8 @@ pub struct Taken {
     pub is_on: bool,
     pub is_disturbed: bool,
     pub begun_in_frame: u64,
+    /// At which its draws are tested.
+    pub pixel: Option<[u32; 2]>,
     pub shots: Vec<Noted>,
     /// The erg, the pixel, and the first of its queries.
     pub tests: Vec<(u32, [u32; 2], Slot)>,
@@ -96,7 +98,12 @@ pub struct Taker {
 
 impl Taker {
     pub fn new(wish: Arc<Wish>, is_on: bool, continues_pass: bool) -> Self {
-        let taken = Taken { is_on, begun_in_frame: ergscope_probe::arming::frame(), ..Taken::default() };
+        let taken = Taken {
+            is_on,
+            begun_in_frame: ergscope_probe::arming::frame(),
+            pixel: wish.pixel,
+            ..Taken::default()
+        };
         let pass = continues_pass
             .then(|| Pass { whole: Some("they are in a secondary command buffer"), ..Pass::default() });
         Self { wish, taken, labels: Vec::new(), compute: None, pins: 0, pass, copied_bytes: 0 }

@@ -18,6 +18,8 @@ use crate::executables;
 use crate::ffi::{check, find, slice, text};
 use crate::programs::stages_in;
 
+type PixelTrial = (Trial, [u32; 2]);
+
 /// A pipeline of the layer's own, and the libraries that it was linked from.
 pub struct Variant {
     pub handle: vk::Pipeline,
@@ -162,7 +164,7 @@ impl Recipe {
     unsafe fn make(
         &self,
         (device, store): (&Device, &Arc<Store>),
-        purpose @ (codes, change, trial): (&Codes, Option<Change>, Option<(Trial, [u32; 2])>),
+        purpose @ (codes, change, trial): (&Codes, Option<Change>, Option<PixelTrial>),
         held: &mut Vec<Held>,
     ) -> Result<vk::Pipeline, vk::Result> {
         let (next, mut arena, mut pipeline) = (&device.next, Arena::default(), vk::Pipeline::null());
@@ -256,7 +258,7 @@ impl Bound<'_> {
         &self,
         codes: &Codes,
         change: Option<Change>,
-        trial: Option<(Trial, [u32; 2])>,
+        trial: Option<PixelTrial>,
     ) -> Result<Variant, String> {
         let (Self { device, recipe, .. }, mut held) = (self, Vec::new());
         recipe.obstacle.clone().map_or(Ok(()), Err)?;
@@ -292,8 +294,8 @@ impl Original for Bound<'_> {
         let (Self { device, recipe, .. }, variant) = (self, self.make(codes, change, None)?);
         let is_kept = !device.captures.is_empty() && recipe.info.flags.contains(device.captures);
         // SAFETY: it has just been made, with the flags that allow this.
-        let executables =
-            if is_kept { unsafe { executables::read(device, variant.handle) } } else { Vec::new() };
+        let read = || unsafe { executables::read(device, variant.handle) };
+        let executables = if is_kept { read() } else { Vec::new() };
         Ok((variant, executables))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ergscope_model::DeviceInfo;
 use ergscope_model::compare::{Change, Comparison, Profile, Verdict};
-use ergscope_model::units::counted;
+use ergscope_model::units::{change_percent, counted};
 
 use super::frames::ENOUGH_FRAMES;
 
@@ -38,7 +38,14 @@ pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {
     });
     let is_whole = |profile: &&Profile| profile.frames == 1 && profile.frame_time.is_none();
     let whole = base.iter().chain(new).find(is_whole);
+    let is_disturbed =
+        |profile: &&Profile| profile.frames == 0 && profile.about.options.contains_key("snapshots");
+    let disturbed = base.iter().chain(new).find(is_disturbed);
     differing
+        .chain(
+            disturbed
+                .map(|it| format!("Snapshots slowed all frames of {}. Record it without them.", it.name)),
+        )
         .chain(whole.map(|it| format!("{} has no frames, so all of its work counts as one frame.", it.name)))
         .collect()
 }
@@ -75,8 +82,10 @@ pub fn why_inconclusive(comparison: &Comparison) -> String {
             counted(ENOUGH_FRAMES as u64, "frame")
         ),
         (Some(percent), Some((low, high))) => format!(
-            "{name} changed by {percent:+.1}%, but the noise allows {low:+.1}% to {high:+.1}%, which is too wide for \
-            a threshold of {}%. {ADVICE}",
+            "{name} changed by {}, but the noise allows {} to {}, which is too wide for a threshold of {}%. {ADVICE}",
+            change_percent(percent),
+            change_percent(low),
+            change_percent(high),
             comparison.threshold_percent
         ),
     }

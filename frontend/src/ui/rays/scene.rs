@@ -130,7 +130,7 @@ pub fn page(store: Store, scene: Scene) -> AnyView {
         </div>
         <div class="sheet" tabindex="0">
             <p class="conclusion">{sentence}{cut}</p>
-            <p class="remark">{move || format!("Boxes that share a point behind each pixel, here up to {}: ", count(most.get()))}
+            <p class="remark">{move || format!("Up to {} boxes share a point behind a pixel. The scale: ", count(most.get()))}
                 {move || heat_legend("1".into(), count(most.get().max(3)))}</p>
             <p class="remark">{move || named().unwrap_or("Drag to turn · wheel to zoom · click a box to name it".into())}</p>
             {super::tables::overlaps(store, scene.worst)}

@@ -59,12 +59,13 @@ fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
     let selected = (shown.selected_pixels > 0)
         .then(|| format!(" · selected ergs changed {}", counted(shown.selected_pixels, "pixel")));
     let heat = (view.show == Show::Changes).then(|| {
-        let words = format!("How many ergs changed each pixel, here up to {}: ", count(shown.most_changes));
+        let words = format!("Up to {} changed a pixel. The scale: ", counted(shown.most_changes, "erg"));
         view! { <p class="remark">{words}{heat_legend("1".into(), count(shown.most_changes.max(2)))}</p> }
     });
     let history = match (view.pixel, shown.history.clone()) {
         (Some(pixel @ [x, y]), Some(events)) => view! {
             <h2>{format!("Pixel {x}, {y}")}{target.bottom_up.then_some(", from the lower left")}</h2>
+            {(shown.is_tested && events.iter().all(|it| it.outcome.is_none())).then(|| view! { <p class="remark">"No draw that was tested covers it."</p> })}
             {plain_table(&["Erg", "Value"], events.into_iter().map(|it| row(panel, both, it)).collect())}
             {(!shown.is_tested).then(|| pixel_test(panel.store, target.id, pixel))}
         }
@@ -85,10 +86,12 @@ pub fn sheet(panel: Panel) -> AnyView {
     let elsewhere = move || {
         let (own, _) = panel.store.overview.read_value().snapshots.clone()?;
         let ids = panel.store.totals.map(|totals| totals.ids.clone())?.unwrap_or_default();
+        let is_there = panel.store.state.read().selection.scope == panel.scope();
+        let label = if is_there { "Clear the selection" } else { "Go to their frame" };
         (ids.end <= own.start || ids.start >= own.end).then(|| view! {
             <p class="remark doubtful">
                 "No selected erg has snapshots. "
-                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_model::Selection::of(panel.scope()), true)>"Go to their frame"</button>
+                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_model::Selection::of(panel.scope()), true)>{label}</button>
             </p>
         })
     };

@@ -52,7 +52,10 @@ pub fn bar(panel: Panel) -> AnyView {
     let Panel { view, reply, shown, .. } = panel;
     let rows = Memo::new(move |_| reply.map(|it| it.rows.clone()).unwrap_or_default());
     let targets = move || {
-        let all = rows.get().into_iter().map(|it| (it.id.to_string(), format!("{} {}", it.id, it.name)));
+        let all = rows
+            .get()
+            .into_iter()
+            .map(|it| (it.id.to_string(), format!("{} {} · {} × {}", it.id, it.name, it.width, it.height)));
         [(String::new(), "Follow the selection".to_owned())].into_iter().chain(all).collect()
     };
     let choose = move |id: String| {

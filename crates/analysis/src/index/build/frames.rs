@@ -35,18 +35,21 @@ impl Builder<'_> {
             });
             let lane = Row { on_gpu: false, track: None, kind: LaneKind::Frames, depth: 0 };
             self.lanes.place(lane, id, start_ns, duration_ns)?;
+            // Work that was written before the snapshots began may have kept its times.
+            let is_disturbed = row.disturbed == Some(true);
+            let one = |ns| Sum::one(time(ns).filter(|_| !is_disturbed));
             let frame = FrameRecord {
                 start_ns,
                 duration_ns,
                 work: Work {
-                    ergs: ergs().map(|erg| Sum::one(time(erg.gpu_time_ns))).sum(),
-                    unattributed: passes.iter().map(|pass| Sum::one(time(pass.own_ns))).sum(),
+                    ergs: ergs().map(|erg| one(erg.gpu_time_ns)).sum(),
+                    unattributed: passes.iter().map(|pass| one(pass.own_ns)).sum(),
                 },
                 sampled_percent: sampled_percent.unwrap_or(0),
                 program_frame: row.program_frame.unwrap_or(id.into()),
                 compiles: compiles.during(start_ns..start_ns + duration_ns),
                 compiles_before: last.map_or(0, |last| last.compiles_before + last.compiles),
-                disturbed: u32::from(row.disturbed == Some(true)),
+                disturbed: u32::from(is_disturbed),
                 disturbed_before: last.map_or(0, |last| last.disturbed_before + last.disturbed),
                 first_erg,
                 first_pass,
