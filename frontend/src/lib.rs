@@ -8,7 +8,6 @@ pub mod inside;
 pub mod lens;
 pub mod listing;
 pub mod moving;
-pub mod names;
 pub mod pages;
 pub mod raster;
 pub mod selecting;

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Query, Reply, Result, blocking};
 use crate::questions::Library;
 use crate::routes::Routes;
 
-pub const USUAL_THRESHOLD_PERCENT: f64 = 5.0;
+const USUAL_THRESHOLD_PERCENT: f64 = 5.0;
 pub const MOST_PER_SIDE: usize = 50;
 
 pub fn add<L: Library>(routes: &mut Routes<L>) {

@@ -47,7 +47,9 @@ fn table<'a>(
         format!("| {heading} | {} |", words::HEADINGS.join(" | ")),
         "|---|--:|--:|--:|--:|---|".to_owned(),
     ];
-    let row = |change: &&Change| format!("| {} | {} |", name(&change.name), words::cells(change).join(" | "));
+    let row = |change: &&Change| {
+        format!("| {} | {} |", name(&words::row_name(change)), words::cells(change).join(" | "))
+    };
     lines.extend(changes.iter().take(most).map(row));
     if changes.len() > most {
         lines.push(format!("\nAnd {} more.", changes.len() - most));

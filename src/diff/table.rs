@@ -1,6 +1,7 @@
-//! A comparison for the terminal. The verdict comes last, where it stays on screen.
+//! A comparison for the terminal. The verdict and the budgets come last, where they stay on screen.
 
 use ergscope_model::compare::{Change, CounterChange};
+use ergscope_model::names::brief;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Outcome, words};
@@ -20,7 +21,7 @@ fn pass_names(passes: &[Change]) -> Vec<String> {
 }
 
 fn named(change: &Change) -> (String, &Change) {
-    (change.name.clone(), change)
+    (words::row_name(change), change)
 }
 
 fn counters(changes: &[CounterChange]) -> Vec<String> {
@@ -30,7 +31,10 @@ fn counters(changes: &[CounterChange]) -> Vec<String> {
     let [name_width, base_width, new_width, delta_width] =
         [1, 2, 3, 4].map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let line = |[of, name, base, new, delta]: &[String; 5]| {
-        format!("{name:name_width$}  {base:>base_width$}  {new:>new_width$}  {delta:>delta_width$}  {of}")
+        format!(
+            "{name:name_width$}  {base:>base_width$}  {new:>new_width$}  {delta:>delta_width$}  {}",
+            brief(of)
+        )
     };
     rows.first().map(|_| String::new()).into_iter().chain(rows.iter().map(line)).collect()
 }
@@ -64,7 +68,7 @@ pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
     lines.extend(counters(&comparison.counters));
     lines.push(String::new());
     lines.extend(comparison.warnings.iter().map(|warning| format!("Warning: {}", plain(warning))));
-    lines.extend(budgets.iter().map(|spending| words::spending(spending, plain)));
     lines.push(format!("{}: {}", words::title(comparison.verdict), words::finding(comparison, plain)));
+    lines.extend(budgets.iter().map(|spending| words::spending(spending, plain)));
     lines.join("\n")
 }

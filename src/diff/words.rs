@@ -1,6 +1,8 @@
 //! The wording that the table and the Markdown share. `name` makes a user's name safe for either.
 
+use ergscope_model::Term;
 use ergscope_model::compare::{Change, Comparison, Presence, Verdict};
+use ergscope_model::names::brief;
 use ergscope_model::units::{self, UNKNOWN, change_percent as percent, counted};
 
 use super::budget::Spending;
@@ -32,6 +34,14 @@ pub fn cells(change: &Change) -> [String; 5] {
 
 pub fn is_notable(change: &Change) -> bool {
     change.presence != Presence::Same || matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
+}
+
+/// A shader's begins with its id, which shows its stage, since a draw's time counts for each of its stages.
+pub fn row_name(change: &Change) -> String {
+    match change.new_term.as_ref().or(change.base_term.as_ref()) {
+        Some(Term::Shader(id)) => format!("{id} {}", brief(&change.name)),
+        _ => change.name.clone(),
+    }
 }
 
 pub fn title(verdict: Verdict) -> &'static str {
@@ -69,8 +79,12 @@ pub fn finding(comparison: &Comparison, name: Name) -> String {
         (_, Some(pass), ..) | (_, None, None, Some(pass)) => of_pass(pass),
         (_, None, Some(total), _) => went(total.name.clone(), total),
     };
+    if *verdict == Verdict::Regression && gpu_time.verdict == Verdict::Improvement {
+        text += &format!(" But {} Work may have moved.", went(gpu_time.name.clone(), gpu_time));
+    }
     if let Some(shader) = &comparison.blamed_shader {
-        text += &format!(" The shader {} explains it.", name(shader));
+        let shader = shader.strip_prefix("shader ").unwrap_or(shader);
+        text += &format!(" The shader {} explains it.", name(&brief(shader)));
     }
     text
 }

@@ -69,7 +69,9 @@ fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
     let first =
         capture.shader_page(&Selection::of(Scope::All), &by_time, &PageQuery { offset: 0, limit: 1 })?;
     for ShaderRow { id, name, figures, .. } in first.rows.iter().map(|line| &line.row) {
-        let share = match (figures.basis.get("percent_gpu"), figures.percent_erg_time) {
+        // The little that could be split would name a winner by chance.
+        let own_percent = figures.percent_gpu.filter(|_| figures.unsplit_ergs * 2 <= figures.ergs);
+        let share = match (own_percent.and(figures.basis.get("percent_gpu")), figures.percent_erg_time) {
             (Some(_), _) if figures.gpu_time_unreliable => {
                 "of erg time, by an unreliable estimate".to_owned()
             }
@@ -78,9 +80,10 @@ fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
             (None, None) => continue,
         };
         say(&format!(
-            "  Costliest shader: {id} {name}, {}{} {share}",
-            if figures.percent_gpu.is_some() && figures.unsplit_ergs > 0 { "at least " } else { "" },
-            percent(figures.percent_gpu.or(figures.percent_erg_time))
+            "  Costliest shader: {id} {}, {}{} {share}",
+            ergscope_model::names::brief(name),
+            if own_percent.is_some() && figures.unsplit_ergs > 0 { "at least " } else { "" },
+            percent(own_percent.or(figures.percent_erg_time))
         ));
     }
     for finding in capture.finding_rows(&Filter::default())?.rows.iter().take(3) {

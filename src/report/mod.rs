@@ -11,7 +11,7 @@ use anyhow::Result;
 use ergscope_analysis::{Analysis, Error, Filter, SHADER_FIELDS};
 use ergscope_model::counters::Counters;
 use ergscope_model::rays::RaysQuery;
-use ergscope_model::units::counted;
+use ergscope_model::units::{counted, time_or_unknown};
 use ergscope_model::{ShaderId, parse_range};
 use serde::Serialize;
 use sink::Sink;
@@ -124,7 +124,16 @@ fn print(
             }
         }
         Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(filter)?),
-        Table::Passes => all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?),
+        Table::Passes => {
+            if let Some((ergs, ns)) = capture.outside_passes(filter)? {
+                say(&format!(
+                    "In no pass, and so in no row: {}, with {}.",
+                    counted(ergs, "erg"),
+                    time_or_unknown(ns)
+                ));
+            }
+            all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?)
+        }
         Table::Shaders => {
             let of_csv: Vec<_> =
                 SHADER_FIELDS.iter().map(|&field| (field, "", columns::Unit::Text)).collect();

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use ergscope_analysis::csv_text as text;
 use ergscope_model::findings::Evidence;
+use ergscope_model::names::brief;
 use ergscope_model::units::{self, UNKNOWN};
 use serde::Serialize;
 use serde_json::Value;
@@ -37,8 +38,8 @@ impl<'a> Sink<'a> {
             Format::Json => write!(self.out, "{}\n{row}", if first { "" } else { "," }),
             Format::Csv => csv_line(self.out, cells.map(|(value, unit)| csv_cell(value, unit))),
             Format::Table => {
-                self.lines
-                    .push(cells.map(|(value, unit)| clipped(plain(&marked(&row, value, unit)))).collect());
+                let cell = |(value, unit)| clipped(plain(&brief(&marked(&row, value, unit))));
+                self.lines.push(cells.map(cell).collect());
                 Ok(())
             }
         }
@@ -83,7 +84,7 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// A kernel's name can have thousands of characters, and every line would be padded to it.
+/// Every line is padded to the widest cell.
 fn clipped(cell: String) -> String {
     const WIDEST: usize = 160;
     cell.char_indices().nth(WIDEST).map_or_else(|| cell.clone(), |(end, _)| format!("{}…", &cell[..end]))

@@ -12,15 +12,15 @@ pub const NUM_EXTENSIONS: u32 = 0x821D;
 pub const VERTEX_PROGRAM_ARB: u32 = 0x8620;
 pub const PROGRAM_BINARY_LENGTH: u32 = 0x8741;
 pub const FRAGMENT_PROGRAM_ARB: u32 = 0x8804;
-pub const QUERY_COUNTER_BITS: u32 = 0x8864;
-pub const QUERY_RESULT: u32 = 0x8866;
-pub const QUERY_RESULT_AVAILABLE: u32 = 0x8867;
+const QUERY_COUNTER_BITS: u32 = 0x8864;
+const QUERY_RESULT: u32 = 0x8866;
+const QUERY_RESULT_AVAILABLE: u32 = 0x8867;
 pub const PIXEL_PACK_BUFFER_BINDING: u32 = 0x88ED;
 pub const SHADER_TYPE: u32 = 0x8B4F;
-pub const COMPILE_STATUS: u32 = 0x8B81;
+const COMPILE_STATUS: u32 = 0x8B81;
 pub const LINK_STATUS: u32 = 0x8B82;
-pub const ATTACHED_SHADERS: u32 = 0x8B85;
-pub const SHADER_SOURCE_LENGTH: u32 = 0x8B88;
+const ATTACHED_SHADERS: u32 = 0x8B85;
+const SHADER_SOURCE_LENGTH: u32 = 0x8B88;
 pub const CURRENT_PROGRAM: u32 = 0x8B8D;
 pub const READ_FRAMEBUFFER: u32 = 0x8CA8;
 pub const TIMESTAMP: u32 = 0x8E28;
@@ -29,7 +29,7 @@ pub const CONTEXT_PROFILE_MASK: u32 = 0x9126;
 pub const QUERY_BUFFER: u32 = 0x9192;
 pub const QUERY_BUFFER_BINDING: u32 = 0x9193;
 pub const SHADER_BINARY_FORMAT_SPIR_V: u32 = 0x9551;
-pub const DEVICE_UUID: u32 = 0x9597;
+const DEVICE_UUID: u32 = 0x9597;
 
 /// A `+` marks the names that have a suffix in OpenGL ES.
 macro_rules! functions {

@@ -145,6 +145,11 @@ fn about(options: &Options) -> About {
         ("stalls", options.stalls.then(|| "on".to_owned())),
         ("statistics", (!options.statistics).then(|| "off".to_owned())),
         ("driver_code", options.driver_code.then(|| "on".to_owned())),
+        (
+            "replace_shader",
+            Some(Vec::from_iter(options.replacements.iter().map(|it| &*it.hash)).join(" "))
+                .filter(|it| !it.is_empty()),
+        ),
         ("structures", options.structures.then(|| "on".to_owned())),
         ("snapshots", options.snapshots.as_ref().map(|it| it.pass.clone().unwrap_or("on".into()))),
         ("crash_report", options.hang_after.map(|it| format!("hang after {}", length(it)))),

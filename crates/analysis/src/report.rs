@@ -208,6 +208,12 @@ impl Analysis {
     }
 
     /// Each pass comes before the passes in it.
+    /// How many ergs of the scope lie in no pass, and their time.
+    pub fn outside_passes(&self, filter: &Filter) -> Result<Option<(u32, Option<u64>)>> {
+        let ergs = passes::totals(&self.index, &self.filtered(filter)?.scope)[PathId::ROOT.index()].own.ergs;
+        Ok((ergs.count > 0).then(|| (ergs.count, ergs.known().filter(|_| ergs.untimed == 0))))
+    }
+
     pub fn passes(&self, filter: &Filter) -> Result<Vec<PassRow>> {
         let selected = self.filtered(filter)?;
         let totals = passes::totals(&self.index, &selected.scope);

@@ -22,6 +22,9 @@ pub struct Profile {
     /// How many frames were left out as warm-up, and how many were used.
     pub warm_up_frames: u32,
     pub frames: u32,
+    /// Where submits are frames, and several in turn count as one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submits_per_frame: Option<u32>,
     pub frame_time: Option<Estimate>,
     pub gpu_time: Option<Estimate>,
     /// Each pass comes before the passes in it.

@@ -138,10 +138,10 @@ impl Findings {
     /// What the list says nothing about.
     pub fn caveat(&self) -> Option<String> {
         if !self.is_sampled {
-            return Some("To find what limits each shader, record with --counters or --stalls.".to_owned());
+            return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
         }
         let (shaders, share) = (counted(self.unjudged_shaders, "shader"), percent(self.unjudged_percent));
-        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval."))
+        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval, such as 50."))
     }
 }
 

@@ -14,6 +14,7 @@ mod ids;
 mod kinds;
 mod list;
 pub mod live;
+pub mod names;
 mod notice;
 mod packed;
 pub mod rays;

@@ -7,8 +7,8 @@ use leptos::prelude::*;
 use super::address;
 use super::fetch::Remote;
 use super::store::Store;
-use crate::names::short;
 use crate::state::ViewState;
+use ergscope_model::names::short;
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
     let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection } = finding;

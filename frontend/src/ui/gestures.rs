@@ -252,7 +252,7 @@ impl Surface {
         };
         let shown = move || self.view.get().map(|view| format!("{}..{}", view.start, view.end));
         view! {
-            <div class="chart" node_ref=self.frame on:scroll=scrolled>
+            <div class="chart" tabindex={move || (content_px > self.size.get().1).then_some("0")} node_ref=self.frame on:scroll=scrolled>
                 <div style:height=format!("{content_px}px") style:min-height="100%">
                     <canvas node_ref=self.canvas role="img" aria-label=label data-view=shown
                         style:width=move || format!("{}px", self.size.get().0)

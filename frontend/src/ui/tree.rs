@@ -11,8 +11,8 @@ use super::overlays::{Menu, pointer_px};
 use super::store::{Store, encode, time_cell};
 use super::virtual_rows::{Scroller, opens_menu, row_at};
 use super::widgets::{gesture, meter, swatch};
-use crate::names::short;
 use crate::selecting::{self, Gesture, Target};
+use ergscope_model::names::short;
 
 const ROW_PX: f64 = 22.0;
 const UNATTRIBUTED: &str = "Time that no erg explains: barriers, loads, stores and resolves";
@@ -210,11 +210,9 @@ pub fn SceneTree() -> impl IntoView {
                 </span>
                 <span class="number" title="Of the GPU time of the whole scope">"Share"</span>
             </div>
-            <div class="list" role="tree" tabindex="0" aria-label="Passes and ergs" aria-multiselectable="true"
-                aria-busy=move || tree.page.busy.get().to_string()
-                aria-activedescendant=move || scroller.active_id("tree")
+            <div class="list" aria-busy=move || tree.page.busy.get().to_string()
                 on:keydown=move |event| untrack(|| tree.key(&event))>
-                {scroller.view(move |position| tree.row(position))}
+                {scroller.view(("tree", "Passes and ergs", Some("tree")), move |position| tree.row(position))}
             </div>
             {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
         </section>

@@ -163,9 +163,11 @@ impl Scroller {
         corner.map_or((0.0, 0.0), |corner| (corner.left() + 60.0, corner.top() + below))
     }
 
-    /// `row` is called for each visible position, and gives nothing for one that has not arrived.
+    /// `row` is called for each visible position, and gives nothing for one that has not arrived. The list takes the
+    /// focus. `ids` is what those of its rows begin with, where its role has an active row.
     pub fn view<V: IntoView + 'static>(
         self,
+        (role, label, ids): (&'static str, &'static str, Option<&'static str>),
         row: impl Fn(u32) -> Option<V> + Send + Sync + 'static,
     ) -> impl IntoView {
         let scrolled = move |_| {
@@ -182,7 +184,8 @@ impl Scroller {
         };
         let rows = move || self.visible.get().map_while(&row).collect_view();
         view! {
-            <div class="rows" role="presentation" tabindex="-1" node_ref=self.node on:scroll=scrolled>
+            <div class="rows" role=role aria-label=label tabindex="0" aria-multiselectable={(role == "tree").then_some("true")}
+                aria-activedescendant=move || ids.and_then(|ids| self.active_id(ids)) node_ref=self.node on:scroll=scrolled>
                 <div class="rows-length" role="presentation" style:height=move || format!("{}px", (f64::from(self.total.get()) * self.row_px).min(TALLEST_PX))>
                     <div role="presentation" style:transform=shift>{rows}</div>
                 </div>

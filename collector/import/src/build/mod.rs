@@ -20,7 +20,7 @@ pub const MOST_TRACKS: usize = 100_000;
 /// A hundred days.
 pub const LONGEST_NS: u64 = 100 * 86_400 * 1_000_000_000;
 /// Longer names are cut.
-pub const MOST_NAME_BYTES: usize = 16 << 10;
+const MOST_NAME_BYTES: usize = 16 << 10;
 
 /// `None` for a time that is negative or too long to be true.
 pub fn to_ns(value: f64, unit_ns: f64) -> Option<u64> {

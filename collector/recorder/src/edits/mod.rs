@@ -21,7 +21,7 @@ use crate::{glslang, tool};
 #[derive(Debug, Clone)]
 pub struct Replacement {
     /// The start of the original's.
-    hash: String,
+    pub(crate) hash: String,
     file: PathBuf,
     bytes: Vec<u8>,
 }

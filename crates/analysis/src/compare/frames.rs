@@ -19,17 +19,21 @@ pub fn warm_up(index: &Index) -> usize {
     frames.div_ceil(5).min(LONGEST_WARM_UP).min(frames.saturating_sub(1))
 }
 
-/// The frames after the warm-up, or an even sample of them.
-pub fn steady(index: &Index) -> Vec<&FrameRecord> {
+/// The frames after the warm-up, or an even sample of them. Each is `joined` of the capture's.
+pub fn steady(index: &Index, joined: usize) -> Vec<FrameRecord> {
     let frames = &index.frames()[warm_up(index)..];
-    let rows_per_frame = (index.erg_count() as usize + index.passes().len()) / index.frames().len().max(1);
+    let rows_per_frame =
+        joined * (index.erg_count() as usize + index.passes().len()) / index.frames().len().max(1);
+    let length = frames.len() / joined;
     let count = (SAMPLED_ROWS / rows_per_frame.max(1)).clamp(SAMPLED_FRAMES.0, SAMPLED_FRAMES.1);
-    let count = count.min(frames.len());
+    let count = count.min(length);
     let pick = |nth: usize| {
-        let (first, end) = (nth * frames.len() / count, (nth + 1) * frames.len() / count);
+        let (first, end) = (nth * length / count, (nth + 1) * length / count);
         // A fixed stride would keep missing work that comes every few frames.
         let scatter = (nth as f64 * 0.618_033_988_75).fract();
-        &frames[first + (scatter * (end - first) as f64) as usize]
+        super::cycle::joined(
+            &frames[joined * (first + (scatter * (end - first) as f64) as usize)..][..joined],
+        )
     };
     (0..count).map(pick).filter(|frame| frame.disturbed == 0).collect()
 }

@@ -2,6 +2,7 @@
 
 mod blame;
 mod counters;
+mod cycle;
 mod ergs;
 mod frames;
 mod judge;

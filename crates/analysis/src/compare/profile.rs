@@ -153,7 +153,11 @@ impl Analysis {
     /// Medians over the frames after the warm-up. A pass or shader counts in the frames in which it ran.
     pub fn profile(&self) -> Result<Profile> {
         let (index, about) = (&self.index, self.capture.manifest().about.clone());
-        let steady = frames::steady(index);
+        let joined = match about.frames_from {
+            FrameSource::Submits => super::cycle::length(index, &index.frames()[frames::warm_up(index)..]),
+            _ => 1,
+        };
+        let steady = frames::steady(index, joined);
         // Another tool's file often holds just the work of interest. A recording's length is chance.
         let is_one_frame = steady.is_empty() && about.imported_from.is_some() && index.erg_count() > 0;
         let (mut tally, mut all, frames) =
@@ -178,12 +182,13 @@ impl Analysis {
         let least_ergs = typical.map_or(0, |frame| index.frames()[frame as usize].work.ergs.count / 2);
         let whole = |ns: fn(&FrameRecord) -> Option<u64>| {
             let full = steady.iter().filter(|frame| frame.work.ergs.count >= least_ergs);
-            full.map(|frame| ns(frame)).collect::<Times>().estimate(steady.len())
+            full.map(ns).collect::<Times>().estimate(steady.len())
         };
         Ok(Profile {
             name: self.capture.path().file_name().unwrap_or_default().to_string_lossy().into_owned(),
             warm_up_frames: frames::warm_up(index) as u32,
             frames: frames as u32,
+            submits_per_frame: (joined > 1).then_some(joined as u32),
             frame_time: whole(|frame| Some(frame.duration_ns)),
             gpu_time: if is_one_frame {
                 Times::from_iter([all.gpu_time_ns()]).estimate(1)

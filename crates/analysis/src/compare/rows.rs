@@ -69,7 +69,7 @@ pub fn passes<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
     ordered
 }
 
-/// By hash, and then by stage and name where that leaves no doubt.
+/// By hash, and then by stage and name, or by `--replace-shader`, where that leaves no doubt.
 pub fn shaders<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
     for (column, profile) in profiles.iter().enumerate() {
@@ -87,9 +87,19 @@ pub fn shaders<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
                 None => left.push(shader),
             }
         }
+        let replaced = profile.about.options.get("replace_shader").map_or("", String::as_str);
+        let is_replaced = |it: &ShaderProfile| {
+            it.hash
+                .as_ref()
+                .is_some_and(|hash| replaced.split_whitespace().any(|start| hash.starts_with(start)))
+        };
+        let is_sole =
+            |shader: &ShaderProfile| left.iter().filter(|it| it.id.stage == shader.id.stage).count() == 1;
         for &shader in &left {
-            let namesake =
-                |other: &ShaderProfile| other.id.stage == shader.id.stage && other.name == shader.name;
+            let namesake = |other: &ShaderProfile| {
+                other.id.stage == shader.id.stage
+                    && (other.name == shader.name || (is_sole(shader) && is_replaced(other)))
+            };
             let mut free =
                 rows.iter_mut().filter(|row| row.cells[column].is_none() && row.shaders().any(namesake));
             match (free.next(), free.next(), left.iter().filter(|other| namesake(other)).count()) {

@@ -41,7 +41,15 @@ pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {
     let is_disturbed =
         |profile: &&Profile| profile.frames == 0 && profile.about.options.contains_key("snapshots");
     let disturbed = base.iter().chain(new).find(is_disturbed);
+    let cycles =
+        |side: &[Profile]| BTreeSet::from_iter(side.iter().map(|it| it.submits_per_frame.unwrap_or(1)));
+    let sides = [cycles(base), cycles(new)];
+    let joined = sides.iter().flatten().any(|&it| it > 1).then(|| {
+        let [base, new] = sides.each_ref().map(|it| Vec::from_iter(it.iter().map(u32::to_string)).join(" and "));
+        format!("The program does not present, so each round of its submits counts as a frame. Submits in a round: {base} in the base, {new} in the new.")
+    });
     differing
+        .chain(joined)
         .chain(
             disturbed
                 .map(|it| format!("Snapshots slowed all frames of {}. Record it without them.", it.name)),

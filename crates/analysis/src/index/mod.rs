@@ -98,7 +98,7 @@ impl Index {
         !self.catalog.counters.is_empty() || !self.stalls().is_empty()
     }
 
-    pub fn cell_of(&self, erg: u32) -> &Cell {
+    fn cell_of(&self, erg: u32) -> &Cell {
         &self.cells()[self.erg_ledger().keys[erg as usize] as usize]
     }
 

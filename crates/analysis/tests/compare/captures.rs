@@ -141,6 +141,18 @@ fn uploads_between_submitted_frames_are_not_the_median() {
 }
 
 #[test]
+fn submits_that_take_turns_are_one_frame() {
+    let turns = [pass("Scene", &[40; 2]), pass("Smooth", &[250; 2]), pass("Read", &[3])];
+    let submits = (0..100).map(|id| vec![turns[id % 3].clone()]);
+    let profile = capture(submits, Some(FrameSource::Submits)).profile().unwrap();
+    assert_eq!((median(profile.gpu_time), profile.submits_per_frame), (Some(583 + 3 * BARRIER_NS), Some(3)));
+    // Work that comes every third frame makes no round.
+    let submits = (0..100).map(|id| turns[..1 + usize::from(id % 3 == 0)].to_vec());
+    let profile = capture(submits, Some(FrameSource::Submits)).profile().unwrap();
+    assert_eq!((median(profile.gpu_time), profile.submits_per_frame), (Some(80 + BARRIER_NS), None));
+}
+
+#[test]
 fn a_long_capture_with_countless_passes_has_a_small_profile() {
     let frame =
         |id: u32| vec![pass(&format!("Frame {id}"), &[10]), pass(["Even", "Odd"][id as usize % 2], &[20])];

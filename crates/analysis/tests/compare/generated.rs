@@ -58,6 +58,7 @@ impl Frame {
             name: "generated".into(),
             about: About { devices, ..About::default() },
             warm_up_frames: 12,
+            submits_per_frame: None,
             frames: 48,
             frame_time: time(16_667.0),
             gpu_time: time(self.0.iter().map(|(_, us)| us).sum()),

@@ -64,9 +64,9 @@ pub fn view(
     };
     view! {
         <div class="bar tools">{form_chooser(stage, form, choose)}<span class="clip hint">{summary}</span></div>
-        <div class="list diff" role="region" tabindex="0" aria-label="Diff" aria-busy=move || diff.busy.get().to_string()
+        <div class="list diff" aria-busy=move || diff.busy.get().to_string()
             on:keydown=move |event| _ = scroller.step(&event)>
-            {scroller.view(move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
+            {scroller.view(("region", "Diff", None), move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
         </div>
         {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }

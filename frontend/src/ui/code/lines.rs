@@ -88,9 +88,9 @@ impl Lines {
                 .inspect(|&line| self.mark.run(Some(line)));
         };
         view! {
-            <div class="list" role="region" tabindex="0" aria-label=label aria-busy=move || is_busy.get().to_string()
+            <div class="list" aria-busy=move || is_busy.get().to_string()
                 on:keydown=key on:mouseleave=move |_| self.hovered.set(None)>
-                {self.scroller.view(move |row| self.row(row + 1))}
+                {self.scroller.view(("region", label, None), move |row| self.row(row + 1))}
             </div>
         }
         .into_any()

@@ -11,11 +11,11 @@ use super::lines::Lines;
 use crate::listing::Listing;
 use crate::state::CodeView;
 use crate::ui::fetch::Remote;
-use crate::ui::forms::{select, switch};
+use crate::ui::forms::{copy, select, switch};
 use crate::ui::heat::hottest;
 use crate::ui::store::encode;
 
-pub fn form_name(form: Form, stage: Option<Stage>) -> &'static str {
+fn form_name(form: Form, stage: Option<Stage>) -> &'static str {
     match form {
         Form::Source => "Source",
         Form::Glsl => "Decompiled GLSL",
@@ -94,7 +94,8 @@ impl Reader {
                 )
             })
         };
-        let name = move || self.code.map(|code| format!("{} {}", code.id, crate::names::short(&code.name)));
+        let name =
+            move || self.code.map(|code| format!("{} {}", code.id, ergscope_model::names::short(&code.name)));
         view! { <span class="clip code-title" title=about>{name}</span> }.into_any()
     }
 
@@ -232,12 +233,25 @@ impl Reader {
             None => code.error.get().or(Some("Choose a shader to see its code.".to_owned())),
             Some(problem) => problem,
         };
+        let said = RwSignal::new("Copy code");
+        Effect::new(move || {
+            code.value.track();
+            said.set("Copy code");
+        });
+        // The page holds only the lines in sight, so they cannot all be selected.
+        let take = move |_| {
+            let text = untrack(|| code.map(|it| it.code.text.clone())).unwrap_or_default();
+            leptos::task::spawn_local(async move {
+                said.try_set(if copy(&text).await { "Copied" } else { "Not allowed" });
+            });
+        };
         let notes = move || code.map(|it| it.code.notes.join(" ")).filter(|notes| !notes.is_empty());
         view! {
             <div class="bar tools">
                 {form_chooser(stage.into(), Signal::derive(move || self.view.get().form.or(form.get())), choose)}
                 {beside}
                 {Self::search(main, typed)}
+                <button class="action" title="Copy the whole text" disabled=move || empty().is_some() on:click=take>{said}</button>
                 {tools}
             </div>
             <div class="listings">

@@ -7,11 +7,11 @@ use leptos::prelude::*;
 
 use super::{Compare, question};
 use crate::changes::{interval, own_names, signed_percent, term};
-use crate::names::short;
 use crate::pages::{Listed, Side};
 use crate::ui::fetch::Remote;
 use crate::ui::store::time_cell;
 use crate::ui::widgets::tabs;
+use ergscope_model::names::short;
 
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;

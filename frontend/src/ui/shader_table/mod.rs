@@ -163,7 +163,7 @@ impl Table {
             (Column::Id, None) => ("shader-id", view! {
                 <span class="twisty" on:click=move |_| self.fold(subject) on:dblclick=stop></span>{swatch(colour)}{text}
             }.into_any()),
-            (Column::Name, _) => ("clip", crate::names::short(&text).to_owned().into_any()),
+            (Column::Name, _) => ("clip", ergscope_model::names::short(&text).to_owned().into_any()),
             (Column::Percent, _) => ("number metered", view! { {meter(line.figures().percent_gpu, colour)}<span class=basis>{text}</span> }.into_any()),
             _ if is_number(column) => ("number", view! { <span class=basis>{text}</span> }.into_any()),
             _ => ("clip muted", text.into_any()),
@@ -292,7 +292,7 @@ pub fn ShaderTable() -> impl IntoView {
                     {move || table.columns.read().iter().map(|&column| table.heading(column)).collect_view()}
                 </div>
             </div>
-            {scroller.view(move |position| table.row(position))}
+            {scroller.view(("rowgroup", "Rows", None), move |position| table.row(position))}
         </div>
         {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }

@@ -8,13 +8,13 @@ use plotters::prelude::{ChartBuilder, Color, IntoDrawingArea, Rectangle, SVGBack
 use web_sys::MouseEvent;
 
 use super::share_lines;
-use crate::names::short;
 use crate::selecting::Target;
 use crate::stack::{colour, stack};
 use crate::ui::canvas::rgb;
 use crate::ui::overlays::{Tooltip, pointer_px};
 use crate::ui::store::Store;
 use crate::ui::widgets::{gesture, size_of};
+use ergscope_model::names::short;
 
 /// Bars lie one below the other, or with `upright` stand side by side. Those without `enough` samples are pale.
 fn svg(bars: &[StallBar], upright: bool, enough: u64, (width, height): (f64, f64)) -> Option<String> {
@@ -68,8 +68,8 @@ fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use
         term.clone().into_iter().for_each(|term| store.click(Target::in_scope(term), gesture(&event)))
     };
     view! {
-        <button aria-label=label aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=tell
-            on:pointerleave=move |_| store.overlays.tooltip.set(None)>{content}</button>
+        <button aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=tell
+            on:pointerleave=move |_| store.overlays.tooltip.set(None)><span class="spoken">{label}</span>{content}</button>
     }
 }
 

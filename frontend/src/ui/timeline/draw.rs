@@ -7,11 +7,11 @@ use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX, Row};
 use super::{DIMMED, MARK_PX, Timeline};
-use crate::names::short;
 use crate::raster::{Rgb, rgb};
 use crate::tiles::extent_ns;
 use crate::ui::canvas::{Painter, Rect, Theme};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
+use ergscope_model::names::short;
 
 const LABEL_PX: f64 = 26.0;
 

@@ -1,13 +1,16 @@
 //! Turns the records of all processes into the tables of one capture.
 
+mod notices;
+
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use ergscope_analysis::SourceDir;
 use ergscope_capture::{Result, Writer, schema};
-use ergscope_model::{DeviceInfo, FrameSource, Notice, NoticeKind, SpanKind, Timing, TrackKind};
+use ergscope_model::{DeviceInfo, FrameSource, Notice, NoticeKind, SpanKind, TrackKind};
 use ergscope_probe::record::{Batch, Event, Record};
 
+use self::notices::Costs;
 use crate::counters::Counters;
 use crate::crash::Crash;
 use crate::cuda::Cuda;
@@ -16,16 +19,8 @@ use crate::losses::Losses;
 use crate::nesting;
 use crate::snapshots::Snapshots;
 use crate::structures::Structures;
-use crate::tables::{Device, Tables};
+use crate::tables::Tables;
 use crate::trigger::{Passed, State};
-
-/// A stamp costs about 0.6 µs on the GPUs measured, which is much of an erg below this.
-const TINY_ERG_NS: u64 = 2000;
-const STAMP_NS: u64 = 600;
-const STATISTICS_NS: u64 = 2300;
-/// There each counter is a query of its own.
-const OPENGL_STATISTICS_NS: u64 = 14_000;
-const OPENGL: &str = "OpenGL";
 
 /// How far the program got towards GPU work.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,15 +68,6 @@ pub struct Assembler {
     has_cuda: bool,
     losses: Losses,
     costs: Costs,
-}
-
-/// What tells whether the measuring distorted the ergs.
-#[derive(Default)]
-struct Costs {
-    stamped_ns: u64,
-    tiny_ergs: u64,
-    counted_ergs: u64,
-    counted_opengl_ergs: u64,
 }
 
 impl Assembler {
@@ -285,16 +271,7 @@ impl Assembler {
 
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
-        let is_opengl = device.info.api.starts_with(OPENGL);
-        if device.info.timing == Timing::Erg && !device.info.software {
-            let counted =
-                if is_opengl { &mut self.costs.counted_opengl_ergs } else { &mut self.costs.counted_ergs };
-            *counted += ergs.iter().filter(|erg| erg.statistics.known().next().is_some()).count() as u64;
-            for gpu_time_ns in ergs.iter().filter_map(|erg| erg.gpu_time_ns) {
-                self.costs.stamped_ns += gpu_time_ns;
-                self.costs.tiny_ergs += u64::from(gpu_time_ns < TINY_ERG_NS);
-            }
-        }
+        self.costs.add(&device.info, ergs);
         frames.end(FrameSource::Submits, rows, end_ns, self.is_gated.then_some(number));
     }
 
@@ -340,53 +317,6 @@ impl Assembler {
         };
         writer.replace(&self.notices().into_iter().map(row).collect::<Vec<_>>())?;
         writer.checkpoint()
-    }
-
-    pub fn notices(&self) -> Vec<Notice> {
-        let Tables { rows, devices, notices, .. } = &self.tables;
-        let ergs_on = |wanted: &dyn Fn(&Device) -> bool| {
-            devices.iter().filter(|it| wanted(it)).filter_map(|it| it.ergs).sum()
-        };
-        let sampled = self.counters.counters.first().map(|counter| counter.device);
-        // A cost matters once it is a twentieth of all that was measured.
-        let if_costly =
-            |ergs: u64, each_ns: u64| if ergs * each_ns * 20 > self.costs.stamped_ns { ergs } else { 0 };
-        let own = [
-            (NoticeKind::IsolatedTiming, "", ergs_on(&|device| device.info.timing == Timing::Isolated)),
-            (NoticeKind::PassTiming, "", ergs_on(&|device| device.info.timing == Timing::Pass)),
-            (NoticeKind::OtherDevice, "", ergs_on(&|device| sampled.is_some_and(|gpu| device.gpu != gpu))),
-            (NoticeKind::SnapshotFrames, "", self.tables.frames.disturbed),
-            (NoticeKind::UntimedPasses, "", rows.untimed_passes),
-            (NoticeKind::Unanalysed, "", self.tables.programs.unreadable),
-            (NoticeKind::TinyErgs, "", if_costly(self.costs.tiny_ergs, STAMP_NS)),
-            (NoticeKind::CostlyStatistics, "", if_costly(self.costs.counted_ergs, STATISTICS_NS)),
-            (
-                NoticeKind::CostlyStatistics,
-                OPENGL,
-                if_costly(self.costs.counted_opengl_ergs, OPENGL_STATISTICS_NS),
-            ),
-            // After a trigger, a label may have begun in a frame that was left out.
-            (NoticeKind::UnbalancedLabels, "", if self.is_gated { 0 } else { rows.unbalanced }),
-            (NoticeKind::Untimed, "the driver's timestamps ran backwards", rows.backwards),
-        ];
-        let reported = notices
-            .iter()
-            .chain(&self.counters.notices)
-            .map(|((kind, detail), count)| (*kind, detail.as_str(), *count));
-        let unread = self
-            .structures
-            .unread
-            .iter()
-            .map(|(why, count)| (NoticeKind::UnreadInputs, why.as_str(), *count));
-        let missing = self
-            .snapshots
-            .missing
-            .0
-            .iter()
-            .map(|(why, count)| (NoticeKind::MissingSnapshots, why.as_str(), *count));
-        let notices =
-            own.into_iter().chain(reported).chain(unread).chain(missing).filter(|(_, _, count)| *count > 0);
-        notices.map(|(kind, detail, count)| kind.notice(detail, count)).chain(self.losses.notices()).collect()
     }
 }
 

@@ -1,0 +1,112 @@
+// Every page in both themes, on a small and a large screen. PICTURES names a folder for screenshots.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { expect } from "@playwright/test";
+import { settled, start, workloads } from "./fixtures.js";
+import { button, refused, signIn, test } from "./team-fixtures.js";
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+const SCREENS = [
+  ["light", 1280, 720],
+  ["dark", 1280, 720],
+  ["dark", 3840, 2160],
+];
+
+async function findings(page) {
+  await page.evaluate(AXE);
+  const { violations } = await page.evaluate(() => globalThis.axe.run({ resultTypes: ["violations"] }));
+  const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+  return serious.map(({ id, nodes }) => `${id} in ${nodes.length}: ${nodes[0].html.slice(0, 160)} ${nodes[0].failureSummary}`);
+}
+
+/** Nothing that axe calls serious, and nothing that makes the page scroll sideways. */
+async function check(page, name) {
+  await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
+  for (const [colorScheme, width, height] of SCREENS) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height });
+    await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+    await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
+    const where = `${name}-${colorScheme}-${height}`;
+    if (process.env.PICTURES) await page.screenshot({ path: join(process.env.PICTURES, `${where}.png`) });
+    expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), where).toBeLessThanOrEqual(width);
+    if (height === 720) expect.soft(await findings(page), where).toEqual([]);
+  }
+  await page.setViewportSize({ width: 1280, height: 720 });
+}
+
+async function checkViews(page, capture, views) {
+  for (const [name, query] of Object.entries(views)) {
+    await page.goto(`${capture.url}?${query}`);
+    await settled(page);
+    await check(page, name);
+  }
+}
+
+test.describe.configure({ timeout: 300_000 });
+
+test("the viewer's usual panels", async ({ page, demo }) => {
+  await checkViews(page, demo, { shaders: "", details: "scope=f2&panel=details&sel=PS:10", findings: "panel=findings" });
+  await page.keyboard.press("?");
+  await expect(page.getByRole("dialog")).toBeVisible();
+  await check(page, "help");
+});
+
+test("counters and stalls", async ({ page, vulkanCounters, cudaStalls }) => {
+  await checkViews(page, vulkanCounters, { metrics: "scope=f3&panel=metrics" });
+  await checkViews(page, cudaStalls, { stalls: "panel=stalls", source: "" });
+});
+
+test("inside a frame", async ({ page, bands, crashed, girders }) => {
+  await checkViews(page, bands, { targets: "scope=f1&panel=targets&pixel=20,5" });
+  await checkViews(page, crashed, { crash: "" });
+  await checkViews(page, girders, { rays: "panel=rays" });
+});
+
+test("the live page and the editor", async ({ page, folder }) => {
+  const image = join(folder, "pages-image");
+  const program = [workloads, "bound", "pixels", "--frames", "0", "--size", "32", "--image", image];
+  const server = await start(["record", "--live", "--port", "0", "--no-open", "-o", join(folder, "pages.ergs"), "--", ...program]);
+  try {
+    await page.goto(server.url);
+    await expect(page.getByRole("figure", { name: "Ergs per frame" }).getByRole("listitem")).toHaveText("Ergs4");
+    await check(page, "live");
+    await button(page, "Capture").click();
+    await page.waitForURL(/\/c\//);
+    await settled(page);
+    await button(page, "Edit").click();
+    await expect(page.getByLabel("Shader text")).toBeVisible();
+    await check(page, "editor");
+    await page.goto("about:blank");
+  } finally {
+    writeFileSync(`${image}.end`, "");
+    await server.stop();
+  }
+});
+
+test("a team's pages", async ({ page, team, demo, passTimed, labels, errors }) => {
+  await page.goto(team.url);
+  await expect(button(page, "Sign in")).toBeVisible();
+  await check(page, "sign-in");
+  await signIn(page, team.url, team.admin);
+  await check(page, "empty");
+  const [base, other] = [demo, passTimed, labels].map((it, number) => team.upload(it.file, number).split("/").at(-1));
+  for (const [name, route, shown] of [
+    ["library", "?project=game", page.getByRole("link", { name: /demo/ }).first()],
+    ["dashboard", "dashboard?project=game", page.getByRole("figure", { name: "Median per frame" }).first()],
+    ["compare", `compare?base=${base}&new=${other}`, page.getByRole("region", { name: "Verdict" })],
+    ["settings", "settings", button(page, "New token")],
+    ["missing", "c/0", page.getByText("does not have that capture")],
+  ]) {
+    await page.goto(team.url + route);
+    await expect(shown).toBeVisible();
+    await check(page, name);
+  }
+  refused(errors, "404");
+  await page.goto(`${team.url}c/${base}`);
+  await settled(page);
+  await button(page, "Share").click();
+  await check(page, "share");
+});
