@@ -21,7 +21,21 @@ async function findings(page) {
   return serious.map(({ id, nodes }) => `${id} in ${nodes.length}: ${nodes[0].html.slice(0, 160)} ${nodes[0].failureSummary}`);
 }
 
-/** Nothing that axe calls serious, and nothing that makes the page scroll sideways. */
+/** The controls that Tab does not reach, in the open dialog or else in the page. */
+async function unreached(page) {
+  const left = await page.evaluateHandle(() => {
+    const all = (document.querySelector("dialog[open]") ?? document).querySelectorAll("a[href], button, input, select, textarea, [tabindex]");
+    const controls = new Set([...all].filter((it) => it.tabIndex >= 0 && !it.disabled && it.checkVisibility()));
+    document.addEventListener("focusin", (event) => controls.delete(event.target));
+    controls.delete(document.activeElement);
+    return controls;
+  });
+  const names = () => left.evaluate((controls) => [...controls].filter((it) => it.isConnected).map((it) => it.outerHTML.slice(0, 120)));
+  for (let presses = 2 * (await names()).length + 9; presses > 0 && (await names()).length; presses--) await page.keyboard.press("Tab");
+  return names();
+}
+
+/** Nothing that axe calls serious, nothing that makes the page scroll sideways, and nothing for the mouse alone. */
 async function check(page, name) {
   await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
   for (const [colorScheme, width, height] of SCREENS) {
@@ -30,11 +44,12 @@ async function check(page, name) {
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
     await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
     const where = `${name}-${colorScheme}-${height}`;
-    if (process.env.PICTURES) await page.screenshot({ path: join(process.env.PICTURES, `${where}.png`) });
+    if (process.env.PICTURES) await page.screenshot({ caret: "initial", path: join(process.env.PICTURES, `${where}.png`) });
     expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), where).toBeLessThanOrEqual(width);
     if (height === 720) expect.soft(await findings(page), where).toEqual([]);
   }
   await page.setViewportSize({ width: 1280, height: 720 });
+  expect.soft(await unreached(page), name).toEqual([]);
 }
 
 async function checkViews(page, capture, views) {
@@ -76,6 +91,8 @@ test("the live page and the editor", async ({ page, folder }) => {
     await button(page, "Capture").click();
     await page.waitForURL(/\/c\//);
     await settled(page);
+    await expect(button(page, "Edit")).toBeInViewport({ ratio: 1 });
+    await check(page, "live-capture");
     await button(page, "Edit").click();
     await expect(page.getByLabel("Shader text")).toBeVisible();
     await check(page, "editor");
@@ -98,7 +115,7 @@ test("a team's pages", async ({ page, team, demo, passTimed, labels, errors }) =
     ["dashboard", "dashboard?project=game", page.getByRole("figure", { name: "Median per frame" }).first()],
     ["compare", `compare?base=${base}&new=${other}`, page.getByRole("region", { name: "Verdict" })],
     ["settings", "settings", button(page, "New token")],
-    ["missing", "c/0", page.getByText("does not have that capture")],
+    ["missing", "c/0", page.getByText("There is no such capture")],
   ]) {
     await page.goto(team.url + route);
     await expect(shown).toBeVisible();
@@ -109,4 +126,22 @@ test("a team's pages", async ({ page, team, demo, passTimed, labels, errors }) =
   await settled(page);
   await button(page, "Share").click();
   await check(page, "share");
+});
+
+test("each page says that it waits, and that the server is gone", async ({ page, team, demo, errors }) => {
+  const id = team.upload(demo.file).split("/").at(-1);
+  await signIn(page, team.url, team.admin);
+  for (const route of ["?project=game", "dashboard?project=game", `compare?base=${id}&new=${id}`, "settings", `c/${id}`]) {
+    let fail;
+    const failed = new Promise((resolve) => {
+      fail = resolve;
+    });
+    await page.route("**/api/**", (request) => failed.then(() => request.abort()));
+    await page.goto(team.url + route);
+    await expect.soft(page.getByText(/Loading|Opening/).first(), route).toBeVisible({ timeout: 9000 });
+    fail();
+    await expect.soft(page.getByText("The server does not answer").first(), route).toBeVisible({ timeout: 9000 });
+    await page.unrouteAll({ behavior: "wait" });
+  }
+  refused(errors, "ERR_FAILED");
 });

@@ -20,10 +20,12 @@ pub fn short(name: &str) -> &str {
 /// For a table or a sentence: a long C++ signature loses all its namespaces, and then its end. Other text stays.
 pub fn brief(name: &str) -> String {
     const LONGEST: usize = 72;
-    if name.len() <= LONGEST || !name.ends_with(')') || !(name.starts_with("void ") || name.contains("::")) {
+    // A baseline has cut off its end already.
+    let is_signature = name.starts_with("void ") || (name.ends_with(')') && name.contains("::"));
+    if name.len() <= LONGEST || !is_signature {
         return name.to_owned();
     }
-    let named = short(name).replace("(anonymous namespace)::", "");
+    let named = short(name.trim_start_matches("void ")).replace("(anonymous namespace)::", "");
     let pieces = named.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
         Some(scope) if scope.ends_with(['>', ')', '}']) => piece,
         Some(scope) => scope.trim_end_matches(|it: char| it.is_alphanumeric() || it == '_'),
@@ -43,6 +45,7 @@ mod tests {
             "void at::native::elementwise<8, at::native::(anonymous namespace)::clamp<c10::Half>::run>(int)";
         assert_eq!(brief(name), "elementwise<8, clamp<Half>::run>(int)");
         assert_eq!(brief(&format!("void {}(int)", "é".repeat(99))), "é".repeat(72) + "…");
+        assert_eq!(brief(&name[..80]), "elementwise<8, clamp<Ha");
         assert_eq!(brief("Scene::draw()"), "Scene::draw()");
     }
 
