@@ -3,11 +3,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect } from "@playwright/test";
 import { settled, start, workloads } from "./fixtures.js";
 import { button, refused, signIn, test } from "./team-fixtures.js";
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+const fixtures = fileURLToPath(new URL("../tests/fixtures", import.meta.url));
 const SCREENS = [
   ["light", 1280, 720],
   ["dark", 1280, 720],
@@ -144,4 +146,16 @@ test("each page says that it waits, and that the server is gone", async ({ page,
     await page.unrouteAll({ behavior: "wait" });
   }
   refused(errors, "ERR_FAILED");
+});
+
+test("an experiment, and two shaders side by side", async ({ page, demo }) => {
+  await checkViews(page, demo, { pair: "scope=f2&pane=compare&picks=PS:10,PS:11", diff: "scope=f2&pane=diff&picks=PS:10,PS:11" });
+  const file = join(fixtures, "release-0.1/experiment.ergs");
+  const server = await start(["view", file, "--port", "0", "--no-open"]);
+  try {
+    await checkViews(page, server, { experiment: "" });
+    await page.goto("about:blank");
+  } finally {
+    await server.stop();
+  }
 });
