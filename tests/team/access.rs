@@ -19,7 +19,9 @@ impl Things {
         let capture = team.upload(&capture(0, 2000), about);
         team.upload(SECRET.as_bytes(), json!({ "name": SECRET, "attach_to": capture }));
         let id = |value: Value| string(&value["id"]);
+        let snapshots = std::fs::read(repository("tests/fixtures/release-0.1/opengl.ergs")).unwrap();
         let ids = vec![
+            ("pictured", team.upload(&snapshots, json!({ "name": SECRET }))),
             ("attachment", id(team.get(&format!("captures/{capture}/attachments"))[0].clone())),
             (
                 "comment",
@@ -66,6 +68,8 @@ impl Things {
 
     /// A request that the route would carry out for the admin.
     fn request(&self, method: &str, route: &str, compared_with: &str) -> (String, Value) {
+        // Only a capture with snapshots has a picture.
+        let route = &*route.replace("{capture}/target.png", "{pictured}/target.png");
         let path = self
             .ids
             .iter()
