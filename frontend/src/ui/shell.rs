@@ -139,6 +139,6 @@ pub fn app() -> impl IntoView {
             notice(move || format!("{error} Ask whoever sent it for a new one."))
         }
         (None, Some(error)) => notice(move || error.clone()),
-        (None, None) => ().into_any(),
+        (None, None) => notice(|| "Loading Ergscope…".to_owned()),
     }
 }
