@@ -15,6 +15,12 @@ const SCREENS = [
   ["dark", 1280, 720],
   ["dark", 3840, 2160],
 ];
+const WAITING = "Waiting for the server";
+let pictured = 0;
+
+async function picture(page, name) {
+  if (process.env.PICTURES) await page.screenshot({ caret: "initial", path: join(process.env.PICTURES, `${name}.png`) });
+}
 
 async function findings(page) {
   await page.evaluate(AXE);
@@ -46,7 +52,7 @@ async function check(page, name) {
     await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
     await expect(page.locator('[aria-busy="true"]')).toHaveCount(0);
     const where = `${name}-${colorScheme}-${height}`;
-    if (process.env.PICTURES) await page.screenshot({ caret: "initial", path: join(process.env.PICTURES, `${where}.png`) });
+    await picture(page, where);
     expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), where).toBeLessThanOrEqual(width);
     if (height === 720) expect.soft(await findings(page), where).toEqual([]);
   }
@@ -60,6 +66,23 @@ async function checkViews(page, capture, views) {
     await settled(page);
     await check(page, name);
   }
+}
+
+/** Holds the requests that `act` makes, and then fails them. The page must speak of both. */
+async function losing(page, urls, waiting, act) {
+  let fail;
+  const failed = new Promise((resolve) => {
+    fail = resolve;
+  });
+  await page.route(urls, (request) => failed.then(() => request.abort()));
+  await act();
+  await expect.soft(page.getByText(waiting).first(), `${page.url()} ${urls}`).toBeVisible({ timeout: 9000 });
+  await picture(page, `waiting-${++pictured}`);
+  fail();
+  await expect.soft(page.getByText("The server does not answer").first(), `${page.url()} ${urls}`).toBeVisible({ timeout: 9000 });
+  await expect.soft(page.getByText(waiting)).toHaveCount(0);
+  await picture(page, `lost-${pictured}`);
+  await page.unrouteAll({ behavior: "wait" });
 }
 
 test.describe.configure({ timeout: 300_000 });
@@ -134,16 +157,16 @@ test("each page says that it waits, and that the server is gone", async ({ page,
   const id = team.upload(demo.file).split("/").at(-1);
   await signIn(page, team.url, team.admin);
   for (const route of ["?project=game", "dashboard?project=game", `compare?base=${id}&new=${id}`, "settings", `c/${id}`]) {
-    let fail;
-    const failed = new Promise((resolve) => {
-      fail = resolve;
-    });
-    await page.route("**/api/**", (request) => failed.then(() => request.abort()));
-    await page.goto(team.url + route);
-    await expect.soft(page.getByText(/Loading|Opening/).first(), route).toBeVisible({ timeout: 9000 });
-    fail();
-    await expect.soft(page.getByText("The server does not answer").first(), route).toBeVisible({ timeout: 9000 });
-    await page.unrouteAll({ behavior: "wait" });
+    await losing(page, /\/api\//, "Loading Ergscope", () => page.goto(team.url + route));
+    await losing(page, /\/api\/(?!v1\/session)/, WAITING, () => page.goto(team.url + route));
+  }
+  await losing(page, /\/series/, WAITING, () => page.goto(`${team.url}dashboard?project=game`));
+  await page.goto(`${team.url}?project=game`);
+  await losing(page, /\/library/, WAITING, () => page.getByRole("searchbox").fill("water"));
+  for (const [role, name] of [["button", "Share"], ["tab", "Findings"], ["tab", "Erg bars"], ["button", "Whole capture"]]) {
+    await page.goto(`${team.url}c/${id}`);
+    await settled(page);
+    await losing(page, /\/api\//, WAITING, () => page.getByRole(role, { name, exact: true }).click());
   }
   refused(errors, "ERR_FAILED");
 });

@@ -73,6 +73,8 @@ fn a_python_wgpu_program_records() {
     shaders.sort();
     assert_eq!(shaders, [r#""CS" 5"#, r#""PS" 10"#, r#""VS" 10"#]);
     assert_eq!(bench.summary()["frames_from"], "submits");
+    let paths: Vec<_> = bench.rows("passes").iter().map(|it| it["path"].clone()).collect();
+    assert_eq!(paths, ["Counting", "Painting", "Painting/Render pass 1"]);
 }
 
 #[test]

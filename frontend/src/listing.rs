@@ -14,6 +14,7 @@ pub struct Listing {
     file_starts: Vec<u32>,
     from_assembly: Vec<u32>,
     cycles: Vec<(u32, f32)>,
+    unreliable_lines: Vec<u32>,
     pub most_cycles: f32,
     pub all_cycles: f32,
 }
@@ -57,6 +58,7 @@ impl Listing {
             file_starts: text.file_starts.clone(),
             from_assembly: text.from_assembly.clone(),
             cycles: text.cycles.clone(),
+            unreliable_lines: text.unreliable_lines.clone(),
             most_cycles: cycles().fold(0.0, f32::max),
             all_cycles: cycles().sum(),
         }
@@ -82,6 +84,10 @@ impl Listing {
 
     pub fn cycles(&self, line: u32) -> Option<f32> {
         self.cycles.binary_search_by_key(&line, |(line, _)| *line).ok().map(|at| self.cycles[at].1)
+    }
+
+    pub fn is_unreliable(&self, line: u32) -> bool {
+        self.unreliable_lines.binary_search(&line).is_ok()
     }
 
     /// Where reading should start: at the costliest line of source, or past an assembly's declarations.

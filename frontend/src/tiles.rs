@@ -123,6 +123,7 @@ mod tests {
             name: 0,
             colour: None,
             path: None,
+            has_waits: false,
             shader: None,
             place: Place::InScope,
             selected: false,

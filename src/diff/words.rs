@@ -1,7 +1,7 @@
 //! The wording that the table and the Markdown share. `name` makes a user's name safe for either.
 
 use ergscope_model::Term;
-use ergscope_model::compare::{Change, Comparison, Presence, Verdict};
+use ergscope_model::compare::{Change, Comparison, NO_PASS, Presence, Verdict};
 use ergscope_model::names::brief;
 use ergscope_model::units::{self, UNKNOWN, change_percent as percent, counted};
 
@@ -68,7 +68,9 @@ pub fn finding(comparison: &Comparison, name: Name) -> String {
             _ => format!("{name} went from {base} to {new} ({percent})."),
         }
     };
-    let of_pass = |pass: &Change| went(name(&pass.name), pass);
+    let of_pass = |pass: &Change| {
+        went(if pass.name == NO_PASS { "The work in no pass".to_owned() } else { name(&pass.name) }, pass)
+    };
     let mut text = match (verdict, blamed, total, largest) {
         (Verdict::Inconclusive, ..) => {
             format!("These captures cannot show a change of {threshold_percent}%.")

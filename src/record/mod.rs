@@ -78,6 +78,9 @@ struct Flags {
     /// The NVTX range that is a frame, with or without a number after it [default: frame, step or iteration]
     #[arg(long, value_name = "NAME")]
     frame_range: Option<String>,
+    /// For a program that does not present: end a frame with each submit that holds this pass or command
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["ending", "delay", "live", "snapshots"])]
+    frame_end: Option<String>,
     /// Do not count the vertices and invocations of each erg, by which its time is split between its shaders
     #[arg(long)]
     no_statistics: bool,
@@ -158,6 +161,7 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         sampling: (args.counters || args.stalls).then(|| args.sampling.sampling(program)).transpose()?,
         stalls: args.stalls,
         frame_range: args.frame_range,
+        frame_end: args.frame_end,
         // Their cost would be in every time, and no change could save it. A crash report must disturb little.
         statistics: !args.no_statistics && args.experiment.is_none() && hang_after.is_none(),
         experiment: args.experiment.map(|it| Experiment { rounds: args.rounds, ..it }),

@@ -14,6 +14,7 @@ pub enum Unit {
     Decimal,
     /// The channels of a pixel.
     Values,
+    Bounds,
     /// A list of findings' evidence.
     Evidence,
     /// A list of objects, of which this field is shown.
@@ -216,7 +217,7 @@ pub const INSTANCES: &[Column] = &[
     ("name", "Name", Text),
     ("custom_index", "Custom index", Id),
     ("mask", "Mask", Id),
-    ("bounds", "Bounds", Text),
+    ("bounds", "Bounds", Bounds),
     ("transform", "", Text),
 ];
 

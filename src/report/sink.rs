@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use ergscope_analysis::csv_text as text;
 use ergscope_model::findings::Evidence;
 use ergscope_model::names::brief;
+use ergscope_model::rays::bounds_text;
 use ergscope_model::units::{self, UNKNOWN};
 use serde::Serialize;
 use serde_json::Value;
@@ -72,7 +73,7 @@ impl<'a> Sink<'a> {
         for line in &self.lines {
             let cells = line.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, _, unit))| {
                 let padding = " ".repeat(width - cell.width());
-                if matches!(unit, Unit::Text | Unit::Evidence | Unit::Values | Unit::Each(_)) {
+                if matches!(unit, Unit::Text | Unit::Evidence | Unit::Bounds | Unit::Values | Unit::Each(_)) {
                     format!("{cell}{padding}")
                 } else {
                     format!("{padding}{cell}")
@@ -151,6 +152,7 @@ fn table_cell(value: &Value, unit: Unit) -> String {
         (Unit::Values, _) => ergscope_model::targets::short(value.as_array().map_or(&[], Vec::as_slice)),
         (Unit::Text, _) | (Unit::Id, Some(_)) => text(value),
         (Unit::Evidence, _) => evidence(value),
+        (Unit::Bounds, _) => bounds_text(serde_json::from_value(value.clone()).ok()),
         (_, None) => UNKNOWN.to_owned(),
         (Unit::Decimal, Some(value)) => format!("{value:.1}"),
         (Unit::Count, Some(count)) => units::count(count as u64),

@@ -209,10 +209,10 @@ impl Bench {
         self.command(program, args).output().unwrap()
     }
 
+    /// More flags may follow the timing mode.
     pub fn record(&self, timing: &str, command: &[&str]) -> Output {
-        succeeded(
-            self.run(ERGSCOPE, &[&["record", "-o", CAPTURE, "--timing", timing, "--"], command].concat()),
-        )
+        let own = ["record", "-o", CAPTURE, "--timing"].into_iter().chain(timing.split(' ')).chain(["--"]);
+        succeeded(self.run(ERGSCOPE, &own.chain(command.iter().copied()).collect::<Vec<_>>()))
     }
 
     /// Records `ergscope-workloads ARGS`.

@@ -51,3 +51,31 @@ fn the_frame_with_a_compile_is_marked() {
     assert_eq!(marked, [0, 20]);
     assert!(said.contains("Shaders compiled in 1 frame after start-up"), "{said}");
 }
+
+#[test]
+fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() {
+    let (bench, python) = (need!(Bench::lavapipe()), need!(python()));
+    let scene = repository("tests/programs/pygfx_scene.py");
+    let flags = "erg --frame-end vkCmdCopyImageToBuffer";
+    bench.record(flags, &[&python, scene.to_str().unwrap()]);
+    assert_eq!(bench.summary()["frames_from"], "named_work");
+    let ergs: Vec<_> = bench.rows("frames").iter().map(|it| number(&it["ergs"])).collect();
+    assert_eq!(ergs[1..], [ergs[1]; 4]);
+    assert!(bench.rows("passes --frames 1..").iter().all(|pass| pass["runs"] == 4));
+
+    bench.cleanly("--frame-end Inner", "case marker --frames 3");
+    assert_eq!((&bench.summary()["frames_from"], bench.rows("frames").len()), (&"named_work".into(), 3));
+}
+
+#[test]
+fn a_frame_end_that_does_nothing_says_why() {
+    let bench = need!(Bench::lavapipe());
+    for (name, case, source, why) in [
+        ("Nowhere", "marker", "submits", r#"a pass or a command named "Nowhere""#),
+        ("vkCmdDraw", "boundary", "boundaries", "the program ends its frames itself"),
+    ] {
+        let said = text(&bench.cleanly(&format!("--frame-end {name}"), &format!("case {case} --frames 3")).stderr);
+        assert!(said.contains(why), "{said}");
+        assert_eq!((&bench.summary()["frames_from"], bench.rows("frames").len()), (&source.into(), 3));
+    }
+}

@@ -25,7 +25,8 @@ fn rank(source: FrameSource) -> u8 {
     match source {
         FrameSource::Ranges => 0,
         FrameSource::Submits => 1,
-        FrameSource::Presents | FrameSource::Boundaries | FrameSource::File => 2,
+        FrameSource::NamedWork => 2,
+        FrameSource::Presents | FrameSource::Boundaries | FrameSource::File => 3,
     }
 }
 

@@ -67,6 +67,8 @@ pub struct Options {
     pub stalls: bool,
     /// The NVTX range that is a frame. Without it, a few usual names are.
     pub frame_range: Option<String>,
+    /// The pass or command whose submit ends a frame, in a program that does not present.
+    pub frame_end: Option<String>,
     /// Whether ergs get pipeline statistics, and whether the driver is asked for the text of its code.
     pub statistics: bool,
     pub driver_code: bool,
@@ -157,6 +159,7 @@ fn about(options: &Options) -> About {
         ("replayable", options.replayable.map(|traced| traced.to_string())),
         ("replay", options.replayed.as_ref().map(|_| "on".to_owned())),
         ("frame_range", options.frame_range.clone()),
+        ("frame_end", options.frame_end.clone()),
         ("frames", trigger.frames.as_ref().map(|frames| format!("{frames:?}"))),
         ("delay", trigger.delay.map(length)),
         ("duration", trigger.duration.map(length)),

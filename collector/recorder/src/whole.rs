@@ -95,7 +95,7 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
         trigger: &options.trigger,
         tracer: options.replayable.map(|traced| Tracer::prepare(traced, &options.output)).transpose()?,
         writer: Writer::create(&options.output, about(options))?,
-        assembler: Assembler::new(options.frame_range.clone()),
+        assembler: Assembler::new(options.frame_range.clone(), options.frame_end.clone()),
         gate: None,
         checkpoint_at: Instant::now(),
         failure: None,

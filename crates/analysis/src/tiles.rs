@@ -116,6 +116,7 @@ impl<'a> Painter<'a> {
             name,
             colour,
             path,
+            has_waits: path.is_some() && index.passes()[id as usize].is_range != 0,
             shader,
             launched,
             place,

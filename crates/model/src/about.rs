@@ -54,6 +54,8 @@ word_enum! {
         /// The program's own marks, and its presents.
         Boundaries = "boundaries",
         Submits = "submits",
+        /// The submits that hold what `--frame-end` names.
+        NamedWork = "named_work",
         Ranges = "ranges",
         /// As an imported file lists them.
         File = "file",

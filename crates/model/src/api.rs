@@ -122,6 +122,8 @@ pub struct TileBox {
     pub colour: Colour,
     /// The path of a pass.
     pub path: Option<PathId>,
+    /// Whether the pass spans waits between its ergs, which are no GPU time.
+    pub has_waits: bool,
     /// The shader that stands for an erg.
     pub shader: Option<ShaderId>,
     /// The ergs that a call launched.

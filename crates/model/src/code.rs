@@ -52,6 +52,8 @@ pub struct Text {
     pub from_assembly: Vec<u32>,
     /// The lines that cost anything, in order, with their estimated cycles in one invocation.
     pub cycles: Vec<(u32, f32)>,
+    /// Those of them that lie in a loop whose count is not known, in order.
+    pub unreliable_lines: Vec<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{About, PathId, ShaderId, Term, word_enum};
 
+/// The path of the row for the work that lies in no pass. It comes after the passes.
+pub const NO_PASS: &str = "(in no pass)";
+
 /// A time per frame: the median over frames, and its 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -17,13 +17,19 @@ pub fn short(name: &str) -> &str {
     }
 }
 
-/// For a table or a sentence: a long C++ signature loses all its namespaces, and then its end. Other text stays.
+/// For a table or a sentence: a long C++ signature loses all its namespaces, and then its end. A long
+/// identifier loses its middle. Other text stays.
 pub fn brief(name: &str) -> String {
     const LONGEST: usize = 72;
     // A baseline has cut off its end already.
     let is_signature = name.starts_with("void ") || (name.ends_with(')') && name.contains("::"));
-    if name.len() <= LONGEST || !is_signature {
+    if name.len() <= LONGEST {
         return name.to_owned();
+    } else if !is_signature {
+        // Libraries tell their kernels apart at both ends.
+        let is_identifier = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+        let ends = || format!("{}…{}", &name[..LONGEST / 2], &name[name.len() - LONGEST / 2..]);
+        return if is_identifier { ends() } else { name.to_owned() };
     }
     let named = short(name.trim_start_matches("void ")).replace("(anonymous namespace)::", "");
     let pieces = named.split_inclusive("::").map(|piece| match piece.strip_suffix("::") {
@@ -46,6 +52,8 @@ mod tests {
         assert_eq!(brief(name), "elementwise<8, clamp<Half>::run>(int)");
         assert_eq!(brief(&format!("void {}(int)", "é".repeat(99))), "é".repeat(72) + "…");
         assert_eq!(brief(&name[..80]), "elementwise<8, clamp<Ha");
+        let [start, end] = ["a", "z"].map(|it| it.repeat(36));
+        assert_eq!(brief(&format!("{start}_middle_{end}")), format!("{start}…{end}"));
         assert_eq!(brief("Scene::draw()"), "Scene::draw()");
     }
 

@@ -58,6 +58,7 @@ word_enum! {
         Serialised = "serialised",
         NoDisassembly = "no_disassembly",
         Unframed = "unframed",
+        NoFrameEnd = "no_frame_end",
         Late = "late",
         NoStatistics = "no_statistics",
         CostlyStatistics = "costly_statistics",
@@ -220,6 +221,7 @@ impl NoticeKind {
             Self::CutOff => format!("{detail} is cut off. This capture holds what comes before the cut."),
             Self::Skipped => format!("Left out: {detail}."),
             Self::SourceLimit => format!("{detail}."),
+            Self::NoFrameEnd => format!("--frame-end had no effect, because {detail}."),
             Self::Unframed => format!("These ergs belong to no frame, because {detail}."),
         }
     }

@@ -21,6 +21,7 @@ pub struct PackedTile {
     name_numbers: Vec<u32>,
     colours: Vec<Colour>,
     paths: Vec<Option<PathId>>,
+    have_waits: Vec<bool>,
     /// The stage's position, and the number.
     shaders: Vec<Option<(u8, u32)>>,
     launched: Vec<Option<Range<u32>>>,
@@ -42,6 +43,7 @@ impl From<Tile> for PackedTile {
             packed.name_numbers.push(it.name);
             packed.colours.push(it.colour);
             packed.paths.push(it.path);
+            packed.have_waits.push(it.has_waits);
             packed.shaders.push(it.shader.map(|shader| (shader.stage as u8, shader.number)));
             packed.launched.push(it.launched);
             packed.places.push(it.place);
@@ -67,6 +69,7 @@ impl From<PackedTile> for Tile {
                 name: *packed.name_numbers.get(at)?,
                 colour: *packed.colours.get(at)?,
                 path: *packed.paths.get(at)?,
+                has_waits: *packed.have_waits.get(at)?,
                 shader: packed.shaders.get(at)?.and_then(shader),
                 launched: packed.launched.get(at)?.clone(),
                 place: *packed.places.get(at)?,

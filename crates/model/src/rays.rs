@@ -30,6 +30,15 @@ pub const MOST_SHOWN: usize = 5000;
 /// The least corner and the greatest.
 pub type Bounds = [[f32; 3]; 2];
 
+/// To a thousandth of the longest side, or finer.
+pub fn bounds_text(bounds: Option<Bounds>) -> String {
+    let Some([least, most]) = bounds else { return crate::units::UNKNOWN.to_owned() };
+    let longest = least.iter().zip(most).map(|(least, most)| most - least).fold(0.0, f32::max);
+    let decimals = (3.0 - longest.log10().floor()).clamp(0.0, 9.0) as usize;
+    let corner = |point: [f32; 3]| point.map(|it| format!("{it:.decimals$}")).join(", ");
+    format!("[{}] to [{}]", corner(least), corner(most))
+}
+
 /// A structure as its last build up to the end of the selection's scope left it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -175,5 +184,16 @@ impl Scene {
             counted(self.instance_count, "instance"),
             left_out.unwrap_or_default()
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bounds_text;
+
+    #[test]
+    fn the_digits_of_bounds_follow_their_size() {
+        assert_eq!(bounds_text(Some([[0.1; 3], [1.0, 2.0, 300.123]])), "[0.1, 0.1, 0.1] to [1.0, 2.0, 300.1]");
+        assert_eq!(bounds_text(Some([[0.0; 3], [0.5; 3]])), "[0.0000, 0.0000, 0.0000] to [0.5000, 0.5000, 0.5000]");
     }
 }

@@ -7,6 +7,7 @@ use leptos::prelude::*;
 use super::address::InUrl;
 use super::dropping::Dropping;
 use super::fetch::Remote;
+use super::forms::failure;
 use super::picking;
 use super::shell::brand;
 use super::team::upload::file_button;
@@ -35,6 +36,7 @@ pub fn page() -> AnyView {
     view! {
         <header>{brand()}<h1>"Captures"</h1><span class="pushed"></span>{super::live::link()}{file_button("Open files", move |files| dropping.open(files))}</header>
         <div class="toolbar">{picking::bar(url)}</div>
+        {failure(captures.error)}
         <main class="page">
             <table>
                 <thead>
@@ -49,7 +51,6 @@ pub fn page() -> AnyView {
             <p class="muted">
                 "Drop a capture here, or a file from PyTorch, Chrome tracing, Perfetto, Nsight, RenderDoc, Unreal, PresentMon or MangoHud."
             </p>
-            <p role="status">{move || captures.error.get()}</p>
         </main>
     }
     .into_any()

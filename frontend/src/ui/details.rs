@@ -108,6 +108,7 @@ fn capture_facts(overview: &Overview) -> Facts {
     let source = match about.frames_from {
         FrameSource::Boundaries => ", from the program's frame boundaries",
         FrameSource::Submits => ", one for each submit",
+        FrameSource::NamedWork => ", as --frame-end chose them",
         FrameSource::Ranges if overview.frames > 0 => ", from named ranges",
         _ => "",
     };

@@ -7,12 +7,12 @@ use ergscope_model::api::{Bar, Place};
 use ergscope_model::units::time_or_unknown;
 use leptos::prelude::*;
 
+use super::axes::Axis;
 use super::canvas::{Painter, Rect, Theme};
 use super::fetch::Remote;
 use super::frame_strip::{bar_at, bar_px, bars_of, draw_ids};
 use super::gestures::{ChartInput, Point, Surface};
 use super::overlays::Menu;
-use super::store::Axis;
 use super::timeline::{DIMMED, MARK_PX};
 use crate::selecting::{Gesture, Target};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};

@@ -1,5 +1,7 @@
 //! Requests to the server. A request whose answer is no longer wanted is cancelled.
 
+use std::sync::LazyLock;
+
 use ergscope_model::api::Failure;
 use ergscope_model::team::CSRF_HEADER;
 pub use gloo_net::http::Method;
@@ -11,6 +13,13 @@ use serde::de::DeserializeOwned;
 use web_sys::AbortController;
 
 pub const UNREACHABLE: &str = "The server does not answer. Is it still running?";
+
+/// How many parts of the page have no answer yet.
+static AWAITED: LazyLock<ArcRwSignal<u32>> = LazyLock::new(ArcRwSignal::default);
+
+pub fn is_waiting() -> bool {
+    AWAITED.get() > 0
+}
 
 /// Dropping this cancels the request, and its callback is then never run.
 pub struct InFlight(Option<AbortController>);
@@ -34,6 +43,10 @@ pub fn get<T: DeserializeOwned + 'static>(
         }
     });
     InFlight(controller)
+}
+
+pub fn encode(query: &impl Serialize) -> String {
+    serde_urlencoded::to_string(query).unwrap_or_default()
 }
 
 pub fn project_url(name: &str) -> String {
@@ -145,6 +158,12 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Remote<T> {
             };
             in_flight.set_value(url.clone().map(|url| get(url, done)));
             url
+        });
+        Effect::new(move || {
+            if remote.busy.get() {
+                AWAITED.update(|count| *count += 1);
+                on_cleanup(|| AWAITED.update(|count| *count -= 1));
+            }
         });
         remote
     }

@@ -7,10 +7,10 @@ use ergscope_model::api::{Bar, BarsQuery};
 use ergscope_model::units::{count, counted, time, time_or_unknown};
 use leptos::prelude::*;
 
+use super::axes::Axis;
 use super::canvas::{Painter, Rect, Theme};
-use super::fetch::Remote;
+use super::fetch::{Remote, encode};
 use super::gestures::{ChartInput, Point, Surface};
-use super::store::{Axis, encode};
 use crate::selecting::{Gesture, extend_frames};
 use crate::viewport::{Viewport, tick_step, ticks};
 

@@ -8,9 +8,10 @@ use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use web_sys::{MouseEvent, PointerEvent, WheelEvent};
 
+use super::axes::Axis;
 use super::canvas::{Painter, Rect, Theme};
 use super::overlays::{Menu, Tooltip, pointer_px};
-use super::store::{Axis, Store};
+use super::store::Store;
 use super::widgets::{gesture, size_of};
 use crate::selecting::Gesture;
 use crate::viewport::Viewport;

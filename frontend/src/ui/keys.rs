@@ -5,9 +5,10 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, HtmlInputElement};
 
+use super::axes::Axis;
 use super::dialogs::Dialog;
 use super::search::SEARCH_ID;
-use super::store::{Axis, Store};
+use super::store::Store;
 use crate::selecting;
 use crate::state::Chart;
 

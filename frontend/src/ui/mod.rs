@@ -1,6 +1,7 @@
 //! The pages, and the parts that they are made of.
 
 mod address;
+mod axes;
 mod canvas;
 mod captures;
 mod code;

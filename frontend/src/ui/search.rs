@@ -5,8 +5,8 @@ use leptos::html::Input;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
-use super::fetch::Remote;
-use super::store::{Store, encode};
+use super::fetch::{Remote, encode};
+use super::store::Store;
 use crate::selecting::{Gesture, Target};
 
 pub const SEARCH_ID: &str = "search";

@@ -127,7 +127,10 @@ fn page(session: Session) -> AnyView {
         (Page::Dashboard, Mode::Team) => dashboard::page(),
         (Page::Settings, Mode::Team) => team::settings::page(),
     };
-    (page, dropping).into_any()
+    let is_waiting = Memo::new(|_| fetch::is_waiting());
+    let waiting =
+        move || is_waiting.get().then(|| view! { <p class="waiting">"Waiting for the server…"</p> });
+    (page, dropping, waiting).into_any()
 }
 
 pub fn app() -> impl IntoView {

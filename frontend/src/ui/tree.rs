@@ -6,11 +6,11 @@ use ergscope_model::{PathId, Scope, Term};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
 
-use super::fetch::{InFlight, Remote, get};
+use super::fetch::{InFlight, Remote, encode, get};
 use super::overlays::{Menu, pointer_px};
-use super::store::{Store, encode, time_cell};
+use super::store::Store;
 use super::virtual_rows::{Scroller, opens_menu, row_at};
-use super::widgets::{gesture, meter, swatch};
+use super::widgets::{gesture, meter, swatch, time_cell};
 use crate::selecting::{self, Gesture, Target};
 use ergscope_model::names::short;
 

@@ -8,8 +8,7 @@ use leptos::prelude::*;
 use serde::de::DeserializeOwned;
 use web_sys::KeyboardEvent;
 
-use super::fetch::Remote;
-use super::store::encode;
+use super::fetch::{Remote, encode};
 use super::widgets::size_of;
 
 /// Browsers cap an element's height. A longer list scrolls more than a pixel per pixel.

@@ -1,6 +1,7 @@
 //! Small parts that several panels use.
 
 use ergscope_model::api::Colour;
+use ergscope_model::units;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
@@ -105,4 +106,16 @@ pub fn local_time(unix_s: u64) -> String {
     let to_the_minute = web_sys::js_sys::JSON::parse(r#"{"dateStyle": "short", "timeStyle": "short"}"#);
     let language = window().navigator().language().unwrap_or("en".into());
     date.to_locale_string(&language, &to_the_minute.unwrap_or_default()).into()
+}
+
+/// A time for a column in microseconds. `partial` marks a sum that leaves out untimed work.
+pub fn time_cell(ns: Option<u64>, divisor: Option<f64>, partial: bool) -> String {
+    match ns {
+        Some(ns) => format!(
+            "{}{}",
+            if partial { "≥ " } else { "" },
+            units::microseconds(ns as f64 / divisor.unwrap_or(1.0))
+        ),
+        None => units::UNKNOWN.to_owned(),
+    }
 }

@@ -62,6 +62,7 @@ pub struct Assembler {
     device_numbers: HashMap<Key, usize>,
     swapchains: HashSet<Key>,
     last_swapchain: Option<Key>,
+    frame_end: Option<String>,
     launch_ns: u64,
     /// Whether a trigger chooses the frames.
     is_gated: bool,
@@ -71,8 +72,8 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(frame_range: Option<String>) -> Self {
-        Self { tables: Tables::new(u64::MAX), cuda: Cuda::new(frame_range), ..Self::default() }
+    pub fn new(frame_range: Option<String>, frame_end: Option<String>) -> Self {
+        Self { tables: Tables::new(u64::MAX), cuda: Cuda::new(frame_range), frame_end, ..Self::default() }
     }
 
     /// The capture starts now, or after a trigger with its first frame. Earlier samples are left out.
@@ -246,7 +247,7 @@ impl Assembler {
         let Some(((queue, device), track)) = self.queues.get_mut(&key).zip(track) else { return };
         self.reached = Reached::Work;
         let Tables { rows, programs, devices, frames, origin_ns, .. } = &mut self.tables;
-        let first_row = rows.ergs.len();
+        let (first_row, first_pass_row) = (rows.ergs.len(), rows.passes.len());
         self.structures.catch_up(at_ns, rows.next_erg);
         let mut end_ns = at_ns.saturating_sub(*origin_ns);
         for mut batch in batches {
@@ -272,7 +273,11 @@ impl Assembler {
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
         self.costs.add(&device.info, ergs);
-        frames.end(FrameSource::Submits, rows, end_ns, self.is_gated.then_some(number));
+        let mut names =
+            ergs.iter().map(|it| &it.name).chain(rows.passes[first_pass_row..].iter().map(|it| &it.name));
+        let is_named = self.frame_end.as_ref().is_some_and(|wanted| names.any(|name| name == wanted));
+        let source = if is_named { FrameSource::NamedWork } else { FrameSource::Submits };
+        frames.end(source, rows, end_ns, self.is_gated.then_some(number));
     }
 
     fn end_frame(&mut self, swapchain: Option<Key>, number: u64, at_ns: u64) {

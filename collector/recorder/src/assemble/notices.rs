@@ -1,7 +1,7 @@
 //! What the reader of a capture must know about how it was measured.
 
 use ergscope_capture::schema::Erg;
-use ergscope_model::{DeviceInfo, Notice, NoticeKind, Timing};
+use ergscope_model::{DeviceInfo, FrameSource, Notice, NoticeKind, Timing};
 
 use super::Assembler;
 use crate::tables::{Device, Tables};
@@ -47,7 +47,15 @@ impl Assembler {
         // A cost matters once it is a twentieth of all that was measured.
         let if_costly =
             |ergs: u64, each_ns: u64| if ergs * each_ns * 20 > self.costs.stamped_ns { ergs } else { 0 };
+        let unended = self.frame_end.as_ref().and_then(|name| match self.tables.frames.source {
+            Some(FrameSource::NamedWork) => None,
+            Some(FrameSource::Presents | FrameSource::Boundaries) => {
+                Some("the program ends its frames itself".into())
+            }
+            _ => Some(format!("no Vulkan or OpenGL submit held a pass or a command named {name:?}")),
+        });
         let own = [
+            (NoticeKind::NoFrameEnd, unended.as_deref().unwrap_or_default(), unended.is_some().into()),
             (NoticeKind::IsolatedTiming, "", ergs_on(&|device| device.info.timing == Timing::Isolated)),
             (NoticeKind::PassTiming, "", ergs_on(&|device| device.info.timing == Timing::Pass)),
             (NoticeKind::OtherDevice, "", ergs_on(&|device| sampled.is_some_and(|gpu| device.gpu != gpu))),

@@ -40,7 +40,7 @@ impl<'a> Take<'a> {
     pub fn new(live: &'a Live, path: &Path) -> Result<Self, String> {
         let recorded_unix_s = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs());
         let writer = Writer::create(path, About { recorded_unix_s, ..live.about.clone() }).map_err(said)?;
-        let mut assembler = Assembler::new(None);
+        let mut assembler = Assembler::new(None, None);
         assembler.start_clock(0, true);
         let (told, told_counters, samples, last_end_ns) = Default::default();
         let checkpoint_at = Instant::now() + CHECKPOINT;

@@ -1,12 +1,12 @@
-//! A shader's code as text, in each of its forms, with the cost of each line.
+//! A shader's code as text, in each of its forms.
 
+mod cycles;
 mod decompiled;
 mod diff;
 mod source;
 mod source_dir;
 
-use std::collections::BTreeMap;
-
+use cycles::Cycles;
 pub use decompiled::Decompile;
 pub use diff::diff;
 use ergscope_capture::{Listing, SourceFile, schema};
@@ -14,15 +14,9 @@ use ergscope_model::code::{CodeQuery, Form, ShaderCode, Text};
 use ergscope_model::{ProgramId, ShaderId, Stage};
 pub use source_dir::SourceDir;
 
-use crate::cost::sass;
-use crate::cost::spirv::Priced;
 use crate::index::layout::{Link, ShaderEntry};
-use crate::spirv::runs::ASSUMED_ROUNDS;
 use crate::spirv::{self, Module};
 use crate::{Analysis, Result};
-
-/// With more of its cycles on no line, a text would point at the wrong lines.
-const MOST_STRAY_PERCENT: f64 = 20.0;
 
 pub(crate) const NOT_COMPILED: &str =
     "This GLSL was not compiled to SPIR-V: no erg ran it, or the capture's notices say why.";
@@ -84,32 +78,6 @@ impl Code {
             Self::Spirv(module) => spirv::listing_lines(module),
             Self::Sass(listing) => (sass_text(listing), (1..=listing.instructions.len() as u32).collect()),
             Self::Glsl(_) => Default::default(),
-        }
-    }
-
-    /// For each instruction, and what to know of them.
-    fn cycles(&self, shader: &ShaderEntry, link: Option<&Link>) -> (Vec<f64>, Option<String>) {
-        match self {
-            Self::Sass(listing) => {
-                let cycles = |it: &ergscope_capture::Instruction| {
-                    it.text.as_deref().map_or(0.0, |it| sass::price(it).cycles())
-                };
-                let note = "The cycles count each instruction once, however often its loop runs.";
-                (listing.instructions.iter().map(cycles).collect(), Some(note.into()))
-            }
-            Self::Glsl(_) => Default::default(),
-            Self::Spirv(module) => match Priced::new(module, shader.id.stage, &shader.entry_point) {
-                Ok(priced) => {
-                    let looped = priced.looped(&link.map(|it| it.specialization.clone()).unwrap_or_default());
-                    let note = format!(
-                        "A loop's count is not known. The cycles take it as {ASSUMED_ROUNDS} at most."
-                    );
-                    let endless = "A loop's count is not known: it runs too long to be counted, so its cycles are too low.";
-                    let note = if looped.has_ended { note } else { endless.into() };
-                    (looped.cycles, (!looped.is_certain).then_some(note))
-                }
-                Err(why) => (Vec::new(), Some(format!("There are no cycles, because {why}."))),
-            },
         }
     }
 }
@@ -196,22 +164,8 @@ impl Analysis {
                     .zip(&lines)
                     .for_each(|(&at, &line)| text.from_assembly[at as usize - 1] = line);
             }
-            let (cycles, note) = code.cycles(shader, self.link(shader, query.program).map(|(_, link)| link));
-            let (mut by_line, all) = (BTreeMap::<u32, f64>::new(), cycles.iter().sum::<f64>());
-            for (line, cycles) in
-                lines.into_iter().zip(cycles).filter(|&(line, cycles)| line > 0 && cycles > 0.0)
-            {
-                *by_line.entry(line).or_default() += cycles;
-            }
-            let stray_percent = 100.0 * (1.0 - by_line.values().sum::<f64>() / all);
-            if stray_percent > MOST_STRAY_PERCENT {
-                text.notes.push("There are no cycles, because too many instructions belong to no line here. The assembly has them.".into());
-                return Ok(text);
-            } else if stray_percent >= 1.0 {
-                text.notes.push(format!("{stray_percent:.0}% of the cycles belong to no line here."));
-            }
-            text.cycles = by_line.into_iter().map(|(line, cycles)| (line, cycles as f32)).collect();
-            text.notes.extend(note);
+            Cycles::of(&code, shader, self.link(shader, query.program).map(|(_, link)| link))
+                .add_to(&mut text, &lines);
             Ok(text)
         };
         let text =

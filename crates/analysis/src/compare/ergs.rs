@@ -1,6 +1,6 @@
 //! Compares the ergs of one pass, by their order in it.
 
-use ergscope_model::compare::{Change, Estimate, Presence};
+use ergscope_model::compare::{Change, Estimate, NO_PASS, Presence};
 use ergscope_model::{PathId, Term};
 
 use super::frames::{self, Times};
@@ -27,6 +27,7 @@ fn find(index: &Index, text: &str) -> Option<PathId> {
         .map(PathId)
         .filter(ends_it)
         .find(|&path| index.path_text(path) == text)
+        .or((text == NO_PASS).then_some(PathId::ROOT))
 }
 
 fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use ergscope_model::compare::{PassProfile, Profile, ShaderProfile};
+use ergscope_model::compare::{NO_PASS, PassProfile, Profile, ShaderProfile};
 use ergscope_model::{FrameSource, PathId, Scope};
 
 use super::frames::{self, Times};
@@ -50,6 +50,8 @@ fn runs_of_cells(index: &Index, mut ids: Range<u32>) -> impl Iterator<Item = (&C
 #[derive(Default)]
 struct Tally {
     passes: HashMap<PathId, Seen>,
+    /// Of the frames that have ergs in no pass.
+    outside: Option<Times>,
     shaders: HashMap<usize, Seen>,
 }
 
@@ -66,6 +68,13 @@ impl Tally {
             work.unattributed += Sum::one(time(pass.own_ns));
             let first = || Seen { first_erg: pass.first_erg, ..Seen::default() };
             self.passes.entry(PathId(pass.path)).or_insert_with(first);
+        }
+        if let Some((submits, work)) = paths.get(&PathId::ROOT).filter(|(_, work)| work.ergs.count > 0) {
+            // A submit is left with the time of its untimed passes too.
+            let is_outermost = |path: &PathId| index.catalog.paths[path.index()].depth <= 1;
+            let is_mixed = paths.iter().any(|(path, (runs, _))| runs.untimed > 0 && is_outermost(path));
+            let is_whole = submits.count > 0 || work.ergs.untimed == 0;
+            self.outside.get_or_insert_default().add(work.gpu_time_ns().filter(|_| is_whole && !is_mixed));
         }
         // Children have higher ids than their parents.
         while let Some((path, (runs, work))) = paths.pop_last() {
@@ -168,7 +177,15 @@ impl Analysis {
             all += tally.add_passes(index, ergs.clone(), passes);
             tally.add_shaders(index, ergs);
         }
-        let passes = passes(index, tally.passes, frames);
+        let mut passes = passes(index, tally.passes, frames);
+        // Without passes, it would only repeat the total.
+        let outside = tally.outside.filter(|_| !passes.is_empty());
+        passes.extend(outside.map(|times| PassProfile {
+            id: PathId::ROOT,
+            path: NO_PASS.to_owned(),
+            depth: 0,
+            gpu_time: times.estimate(frames).filter(|_| frames > 0),
+        }));
         let mut shaders = shaders(index, tally.shaders, &passes, frames);
         let after_warm_up = Scope::Frames(frames::warm_up(index) as u32..u32::MAX);
         let (counters, mut by_shader) =

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use ergscope_model::Term;
-use ergscope_model::compare::{Estimate, Profile, ShaderProfile};
+use ergscope_model::compare::{Estimate, NO_PASS, Profile, ShaderProfile};
+use ergscope_model::{PathId, Term};
 
 pub const GPU_TIME: &str = "GPU time";
 pub const FRAME_TIME: &str = "Frame time";
@@ -56,8 +56,8 @@ pub fn passes<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
             });
             around.push(row);
             if let Some(row) = &mut rows[row] {
-                row.cells[column] =
-                    Some(Cell { time: pass.gpu_time, term: Some(Term::Pass(pass.id)), shader: None });
+                let term = (pass.id != PathId::ROOT).then_some(Term::Pass(pass.id));
+                row.cells[column] = Some(Cell { time: pass.gpu_time, term, shader: None });
             }
         }
     }
@@ -66,6 +66,7 @@ pub fn passes<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
         stack.extend(children.remove(&row).into_iter().flatten().rev().map(Some));
         ordered.extend(row.and_then(|row| rows[row].take()));
     }
+    ordered.sort_by_key(|row| row.name == NO_PASS && row.cells.iter().flatten().all(|it| it.term.is_none()));
     ordered
 }
 

@@ -46,7 +46,7 @@ pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {
     let sides = [cycles(base), cycles(new)];
     let joined = sides.iter().flatten().any(|&it| it > 1).then(|| {
         let [base, new] = sides.each_ref().map(|it| Vec::from_iter(it.iter().map(u32::to_string)).join(" and "));
-        format!("The program does not present, so each round of its submits counts as a frame. Submits in a round: {base} in the base, {new} in the new.")
+        format!("The program does not present, so each round of its submits counts as a frame. Submits in a round: {base} in the base, {new} in the new. Recording with --frame-end also keeps their passes apart.")
     });
     differing
         .chain(joined)

@@ -32,6 +32,7 @@ pub struct Looped {
     pub has_ended: bool,
     /// For each instruction of the module.
     pub cycles: Vec<f64>,
+    pub is_guessed: Vec<bool>,
 }
 
 impl<'a> Priced<'a> {
@@ -86,6 +87,7 @@ impl<'a> Priced<'a> {
         });
         Looped {
             cycles: cycles.collect(),
+            is_guessed: runs.is_guessed,
             avg_cycles: cost.avg_cycles(),
             is_certain: runs.is_certain,
             has_ended: runs.has_ended,

@@ -23,6 +23,8 @@ pub type Specialization = BTreeMap<u32, u64>;
 pub struct Runs {
     /// For each instruction of the module.
     pub counts: Vec<u32>,
+    /// Whether each ran in a loop whose count is not known.
+    pub is_guessed: Vec<bool>,
     /// Whether every loop's count is known.
     pub is_certain: bool,
     /// False if it took too many steps, so that the later instructions were never reached.
@@ -45,6 +47,7 @@ struct Loop {
     rounds: u32,
     /// Whether some path has left it. If it then goes round again, its count depends on data.
     was_left: bool,
+    is_guessed: bool,
 }
 
 /// A call in progress.
@@ -62,6 +65,8 @@ struct Machine<'a> {
     pointers: FxHashMap<Word, (Word, Part)>,
     runs: Runs,
     steps: usize,
+    /// Whether the running block, or a call that led to it, is in a loop whose count is not known.
+    is_guessing: bool,
 }
 
 fn meet(known: &mut Memory, other: &Memory) {
@@ -80,9 +85,16 @@ fn set(memory: &mut Memory, id: Word, lanes: Lanes) {
 }
 
 pub fn count(shape: &Shape, specialization: &Specialization) -> Runs {
-    let runs = Runs { counts: vec![0; shape.code.len()], is_certain: true, has_ended: true };
-    let mut machine =
-        Machine { shape, values: FxHashMap::default(), pointers: FxHashMap::default(), runs, steps: 0 };
+    let (counts, is_guessed) = (vec![0; shape.code.len()], vec![false; shape.code.len()]);
+    let runs = Runs { counts, is_guessed, is_certain: true, has_ended: true };
+    let mut machine = Machine {
+        shape,
+        values: FxHashMap::default(),
+        pointers: FxHashMap::default(),
+        runs,
+        steps: 0,
+        is_guessing: false,
+    };
     let chosen: FxHashMap<_, _> = shape
         .decorated(Decoration::SpecId)
         .filter_map(|(constant, it)| Some((constant, *specialization.get(&literal(it, 2)?)? as u32)))
@@ -133,6 +145,7 @@ impl Machine<'_> {
         }
         let mut call = Call { function, waiting: BTreeMap::from([(0, memory)]), loops: Vec::new() };
         let mut returned: Option<(Memory, Lanes)> = None;
+        let caller_guesses = self.is_guessing;
         while let Some((place, mut memory)) = call.waiting.pop_first() {
             let block = &function.blocks[place];
             self.steps += block.instructions.len() + memory.len() / 4;
@@ -141,7 +154,10 @@ impl Machine<'_> {
                 return None;
             }
             call.enter(place);
+            let is_guessing = caller_guesses || call.loops.iter().any(|it| it.is_guessed);
             for position in block.instructions.clone() {
+                self.is_guessing = is_guessing;
+                self.runs.is_guessed[position] |= is_guessing;
                 self.runs.counts[position] += 1;
                 self.step(&shape.code[position], &mut memory, depth);
             }
@@ -180,6 +196,7 @@ impl Machine<'_> {
         call.loops.iter_mut().for_each(|it| it.was_left |= target >= it.merge);
         if let Some(again) = call.loops.iter_mut().rfind(|it| it.header == target && target <= from) {
             again.rounds += 1;
+            again.is_guessed = again.was_left;
             self.runs.is_certain &= !again.was_left;
             if again.was_left && again.rounds >= ASSUMED_ROUNDS {
                 (target, memory) = (again.merge, Memory::default());
@@ -274,7 +291,7 @@ impl Call<'_> {
         self.loops.retain(|it| place < it.merge);
         let merge = self.function.blocks[place].merge.and_then(|merge| self.function.places.get(&merge));
         if let Some(&merge) = merge.filter(|_| self.loops.last().is_none_or(|it| it.header != place)) {
-            self.loops.push(Loop { header: place, merge, rounds: 0, was_left: false });
+            self.loops.push(Loop { header: place, merge, rounds: 0, was_left: false, is_guessed: false });
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use ergscope_analysis::{Analysis, Error, compare};
 use ergscope_capture::{Writer, schema};
-use ergscope_model::compare::{Estimate, Presence, Verdict};
+use ergscope_model::compare::{Estimate, NO_PASS, Presence, Verdict};
 use ergscope_model::{About, ErgKind, FrameSource, PassKind, ProgramId, Stage, Term, TrackKind};
 
 /// What a pass takes beyond its ergs.
 const BARRIER_NS: u64 = 7;
 
-/// A generated capture. Each frame is a list of passes, each with its ergs' times.
+/// A generated capture. Each frame is a list of passes, each with its ergs' times. One without a name is a submit.
 fn capture(
     frames: impl IntoIterator<Item = Vec<(String, Vec<Option<u64>>)>>,
     frames_from: Option<FrameSource>,
@@ -21,7 +21,7 @@ fn capture(
             passes.push(schema::Pass {
                 id: pass,
                 track: 0,
-                kind: PassKind::Label,
+                kind: if name.is_empty() { PassKind::Submit } else { PassKind::Label },
                 name,
                 parent: None,
                 start_ns: Some(now),
@@ -182,4 +182,18 @@ fn ergs_match_by_their_order_in_the_pass() {
     assert_eq!(changes[1].new_term, Some(Term::erg(typical(&new) * 1004 + 1002)));
     assert_eq!(compare::ergs(&base, &new, "Many").unwrap().len(), 1000);
     assert!(matches!(compare::ergs(&base, &new, "Nowhere"), Err(Error::NotFound(_))));
+}
+
+#[test]
+fn work_in_no_pass_has_a_row_and_takes_its_blame() {
+    let with = |ns| capture((0..10).map(|_| vec![pass("", &[ns]), pass("A", &[500_000])]), PRESENTS);
+    let (base, new) = (with(400_000), with(900_000));
+    let comparison = compare::compare(&[base.profile().unwrap()], &[new.profile().unwrap()], &[], 5.0);
+    let rows: Vec<_> = comparison.passes.iter().map(|it| (&*it.name, median(it.new), it.verdict)).collect();
+    let outside = (NO_PASS, Some(900_000 + BARRIER_NS), Verdict::Regression);
+    assert_eq!(rows, [("A", Some(500_000 + BARRIER_NS), Verdict::Unchanged), outside]);
+    assert_eq!(comparison.blamed_pass.as_deref(), Some(NO_PASS));
+    assert_eq!(comparison.shaders[0].passes, ["A", NO_PASS]);
+    assert_eq!(compare::ergs(&base, &new, NO_PASS).unwrap()[0].percent, Some(125.0));
+    assert_eq!(capture((0..10).map(|_| vec![pass("", &[5])]), PRESENTS).profile().unwrap().passes, []);
 }

@@ -7,8 +7,7 @@ use leptos::prelude::*;
 use super::lines::{LINE_PX, pieces};
 use super::reader::form_chooser;
 use crate::listing::coloured;
-use crate::ui::fetch::Remote;
-use crate::ui::store::encode;
+use crate::ui::fetch::{Remote, encode};
 use crate::ui::virtual_rows::Scroller;
 
 fn row(DiffLine { base, new, text }: &DiffLine, form: Form) -> impl IntoView + use<> {

@@ -33,7 +33,7 @@ pub fn pieces(pieces: Vec<(String, &'static str, bool)>) -> impl IntoView {
 }
 
 fn cost(listing: &Listing, line: u32) -> impl IntoView + use<> {
-    let cycles = listing.cycles(line);
+    let (cycles, is_guessed) = (listing.cycles(line), listing.is_unreliable(line));
     let text = cycles.map(|cycles| match cycles {
         ..10.0 if cycles.fract() != 0.0 => format!("{cycles:.1}"),
         ..100_000.0 => count(cycles.round() as u64),
@@ -41,10 +41,11 @@ fn cost(listing: &Listing, line: u32) -> impl IntoView + use<> {
     });
     let title = cycles.zip(text.as_ref()).map(|(cycles, text)| {
         let share = percent(Some((100.0 * cycles / listing.all_cycles).into()));
-        format!("Estimated: {text} cycles of one invocation, with loops counted; {share} of all lines")
+        let loops = if is_guessed { "in a loop whose count is not known" } else { "with loops counted" };
+        format!("Estimated: {text} cycles of one invocation, {loops}; {share} of all lines")
     });
     let share = format!("{:.0}%", 100.0 * cycles.unwrap_or(0.0) / listing.most_cycles);
-    view! { <span class="line-cost" title=title style=("--share", share)>{text}</span> }
+    view! { <span class="line-cost" class:guessed=is_guessed title=title style=("--share", share)>{text}</span> }
 }
 
 impl Lines {

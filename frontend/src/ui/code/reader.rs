@@ -10,10 +10,9 @@ use web_sys::KeyboardEvent;
 use super::lines::Lines;
 use crate::listing::Listing;
 use crate::state::CodeView;
-use crate::ui::fetch::Remote;
+use crate::ui::fetch::{Remote, encode};
 use crate::ui::forms::{copy, select, switch};
 use crate::ui::heat::hottest;
-use crate::ui::store::encode;
 
 fn form_name(form: Form, stage: Option<Stage>) -> &'static str {
     match form {
@@ -233,10 +232,10 @@ impl Reader {
             None => code.error.get().or(Some("Choose a shader to see its code.".to_owned())),
             Some(problem) => problem,
         };
-        let said = RwSignal::new("Copy code");
+        let said = RwSignal::new("Copy");
         Effect::new(move || {
             code.value.track();
-            said.set("Copy code");
+            said.set("Copy");
         });
         // The page holds only the lines in sight, so they cannot all be selected.
         let take = move |_| {
@@ -251,7 +250,7 @@ impl Reader {
                 {form_chooser(stage.into(), Signal::derive(move || self.view.get().form.or(form.get())), choose)}
                 {beside}
                 {Self::search(main, typed)}
-                <button class="action" title="Copy the whole text" disabled=move || empty().is_some() on:click=take>{said}</button>
+                <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=move || empty().is_some() on:click=take>{said}</button>
                 {tools}
             </div>
             <div class="listings">

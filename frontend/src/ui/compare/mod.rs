@@ -14,12 +14,11 @@ use leptos::task::spawn_local;
 use timelines::TypicalFrame;
 
 use super::address::InUrl;
-use super::fetch::Remote;
+use super::fetch::{Remote, encode};
 use super::forms::{button, copy, copyable, modal};
 use super::overlays::{OverlayLayer, Overlays};
 use super::shell::{Visitor, brand, notice, set_title};
 use super::splitter::Split;
-use super::store::encode;
 use super::team::{capture_tools, share};
 use crate::changes::{shader_id, shaders_in};
 use crate::pages::{CompareState, Side, ids};

@@ -9,8 +9,7 @@ use super::{Compare, question};
 use crate::changes::{interval, own_names, signed_percent, term};
 use crate::pages::{Listed, Side};
 use crate::ui::fetch::Remote;
-use crate::ui::store::time_cell;
-use crate::ui::widgets::tabs;
+use crate::ui::widgets::{tabs, time_cell};
 use ergscope_model::names::short;
 
 /// A longer list shows the rest when asked.

@@ -11,10 +11,10 @@ use super::Compare;
 use crate::changes::term;
 use crate::pages::Side;
 use crate::state::ViewState;
-use crate::ui::fetch::Remote;
+use crate::ui::fetch::{Remote, encode};
 use crate::ui::forms::button;
 use crate::ui::keys;
-use crate::ui::store::{Linked, Store, encode};
+use crate::ui::store::{Linked, Store};
 use crate::ui::timeline::TimelineChart;
 
 #[derive(Clone, Copy)]

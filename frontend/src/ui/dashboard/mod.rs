@@ -12,10 +12,9 @@ use leptos::prelude::*;
 
 use super::address::InUrl;
 use super::canvas::Theme;
-use super::fetch::{Remote, project_url};
+use super::fetch::{Remote, encode, project_url};
 use super::forms::{failure, select};
 use super::shell::navigation;
-use super::store::encode;
 use crate::pages::{DashboardState, Page};
 
 const REFRESH: Duration = Duration::from_secs(20);

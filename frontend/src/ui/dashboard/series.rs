@@ -9,9 +9,8 @@ use leptos::prelude::*;
 use super::plot::{Columns, Curve, plot};
 use super::{Board, steps};
 use crate::changes::{highest, inside, lines_in};
-use crate::ui::fetch::Remote;
+use crate::ui::fetch::{Remote, encode};
 use crate::ui::forms::failure;
-use crate::ui::store::encode;
 use crate::ui::widgets::{local_time, short_commit, swatch};
 
 const MOST_LINES: usize = PALETTE_SIZE as usize;

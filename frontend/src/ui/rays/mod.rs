@@ -6,9 +6,9 @@ mod tables;
 use ergscope_model::rays::{Level, Rays, RaysQuery};
 use leptos::prelude::*;
 
-use super::fetch::Remote;
+use super::fetch::{Remote, encode};
 use super::forms::select;
-use super::store::{Store, encode};
+use super::store::Store;
 use super::widgets::tabs;
 use crate::inside::RaysTab;
 

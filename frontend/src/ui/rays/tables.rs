@@ -1,6 +1,6 @@
 //! The tables of structures, instances, overlaps and trace calls.
 
-use ergscope_model::rays::{Bounds, InstanceRow, Overlap, Rays, Scene, StructureRow, TraceRow};
+use ergscope_model::rays::{InstanceRow, Overlap, Rays, Scene, StructureRow, TraceRow, bounds_text};
 use ergscope_model::units::{UNKNOWN, count, percent, time_or_unknown};
 use leptos::prelude::*;
 
@@ -12,10 +12,6 @@ const MOST_ROWS: usize = 500;
 
 fn number(text: String) -> AnyView {
     view! { <td class="number">{text}</td> }.into_any()
-}
-
-fn corners(bounds: Option<Bounds>) -> String {
-    bounds.map_or(UNKNOWN.to_owned(), |[least, most]| format!("{least:?} to {most:?}"))
 }
 
 fn rest(all: u32, table: &str) -> Option<AnyView> {
@@ -35,7 +31,7 @@ pub fn structures(store: Store, rays: Rays) -> AnyView {
             all => format!("with {} more", all - 1),
         };
         view! {
-            <tr title=corners(it.bounds)>
+            <tr title=bounds_text(it.bounds)>
                 <th scope="row">{it.name}</th>
                 <td>{it.level.word()}</td>
                 {[byte_size(it.bytes), count(it.geometries), count(it.primitives)].map(number)}
@@ -78,7 +74,7 @@ pub fn instances(store: Store, scene: Scene) -> AnyView {
                 <td><button title="Show its box" on:click=move |_| show(store, [it.instance; 2])>{it.instance}</button></td>
                 <td>{it.name.unwrap_or("inactive or unknown".into())}</td>
                 {[it.custom_index.to_string(), format!("{:#04x}", it.mask)].map(number)}
-                <td>{corners(it.bounds)}</td>
+                <td>{bounds_text(it.bounds)}</td>
                 <td>{rows.collect::<Vec<_>>().join(" ")}</td>
             </tr>
         }

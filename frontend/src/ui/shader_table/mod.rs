@@ -11,9 +11,9 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
 
-use super::fetch::Remote;
+use super::fetch::{Remote, encode};
 use super::overlays::{Menu, pointer_px};
-use super::store::{Store, encode};
+use super::store::Store;
 use super::virtual_rows::{Scroller, opens_menu, row_at};
 use super::widgets::{gesture, meter, swatch};
 use crate::columns::{self, Cell, heading, is_number};

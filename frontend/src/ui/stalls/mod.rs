@@ -8,8 +8,8 @@ use ergscope_model::stalls::{
 use ergscope_model::units::{counted, percent};
 use leptos::prelude::*;
 
-use super::fetch::Remote;
-use super::store::{Store, encode};
+use super::fetch::{Remote, encode};
+use super::store::Store;
 use super::widgets::tabs;
 use crate::stack::colour;
 

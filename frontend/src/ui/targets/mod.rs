@@ -8,8 +8,8 @@ use ergscope_model::targets::{Cause, LookQuery, Shown, TargetQuery, TargetRow, T
 use ergscope_model::{Scope, Selection, Term, Terms};
 use leptos::prelude::*;
 
-use super::fetch::Remote;
-use super::store::{Store, encode};
+use super::fetch::{Remote, encode};
+use super::store::Store;
 use crate::inside::TargetsView;
 
 /// What the parts of the panel share.

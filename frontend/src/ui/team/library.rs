@@ -10,11 +10,10 @@ use web_sys::File;
 use super::upload::{self, file_button, files_of};
 use crate::pages::{LibraryState, Page};
 use crate::ui::address::InUrl;
-use crate::ui::fetch::{self, Method, Remote};
+use crate::ui::fetch::{self, Method, Remote, encode};
 use crate::ui::forms::{Task, button, failure, field, modal, select, send_row, submit};
 use crate::ui::picking;
 use crate::ui::shell::{Visitor, navigation};
-use crate::ui::store::encode;
 use crate::ui::widgets::{byte_size, local_time, short_commit};
 
 const PAGE_ROWS: u32 = 50;

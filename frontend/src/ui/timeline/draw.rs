@@ -151,7 +151,8 @@ impl Scene<'_> {
             LaneKind::Ergs => short(name),
             _ => name,
         };
-        let (duration, y) = (time(event.duration_ns as f64), rect.y + rect.height / 2.0);
+        let waits = if event.has_waits { " with waits" } else { "" };
+        let (duration, y) = (time(event.duration_ns as f64) + waits, rect.y + rect.height / 2.0);
         painter.text_within(name, x, y, room_px, ink);
         let after_px = painter.text_width(name) + 8.0;
         if after_px + painter.text_width(&duration) <= room_px {

@@ -12,10 +12,9 @@ use super::layout::{GUTTER_PX, RULER_PX};
 use crate::raster::{Raster, rgb};
 use crate::stack::{colour, stack};
 use crate::ui::canvas::{Painter, Picture, Rect, Theme};
-use crate::ui::fetch::Remote;
+use crate::ui::fetch::{Remote, encode};
 use crate::ui::gestures::{Point, Surface};
 use crate::ui::stalls::share_lines;
-use crate::ui::store::encode;
 use crate::viewport::Viewport;
 
 const TRACK_PX: f64 = 28.0;

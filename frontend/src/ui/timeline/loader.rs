@@ -6,8 +6,8 @@ use ergscope_model::api::TileQuery;
 use leptos::prelude::*;
 
 use crate::tiles::TileCache;
-use crate::ui::fetch::{InFlight, get};
-use crate::ui::store::{Store, encode};
+use crate::ui::fetch::{InFlight, encode, get};
+use crate::ui::store::Store;
 
 #[derive(Clone, Copy)]
 pub struct Loader {

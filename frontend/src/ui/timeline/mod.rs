@@ -15,9 +15,9 @@ use layout::{GUTTER_PX, Layout, RULER_PX, Row};
 use leptos::prelude::*;
 use loader::Loader;
 
+use super::axes::Axis;
 use super::gestures::{ChartInput, Point, Surface};
 use super::overlays::Menu;
-use super::store::Axis;
 use crate::selecting::{Gesture, Target, extend_frames};
 use crate::tiles;
 use crate::viewport::Viewport;
@@ -132,6 +132,9 @@ impl ChartInput for Timeline {
             (LaneKind::Frames, _) => (format!("{name} {}", event.id), duration),
             (LaneKind::Spans, _) => (name, format!("{duration} on the CPU")),
             (LaneKind::Barriers, _) => (name, format!("{duration}, unattributed in its pass")),
+            _ if event.has_waits => {
+                (name, format!("{duration} with any waits between its ergs, which tables leave out"))
+            }
             _ => (name, duration),
         };
         let crowd = (event.count > 1)

@@ -1,0 +1,89 @@
+//! Series of captures over commits, and the steps in them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::compare::Estimate;
+
+/// Captures that can be set beside each other.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct SeriesKey {
+    pub branch: String,
+    pub scenario: String,
+    pub device: String,
+    pub timing: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DashboardQuery {
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Dashboard {
+    pub branch: String,
+    pub branches: Vec<String>,
+    pub series: Vec<SeriesKey>,
+    /// The newest first.
+    pub steps: Vec<SeriesStep>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct SeriesStep {
+    pub id: String,
+    pub series: SeriesKey,
+    /// The last capture before the step, and the first after it, with its commit.
+    pub base: String,
+    pub new: String,
+    pub commit: String,
+    pub metric: String,
+    pub before_ns: u64,
+    pub after_ns: u64,
+    pub percent: f64,
+    pub blamed_pass: Option<String>,
+    pub acknowledged_by: Option<String>,
+}
+
+/// The latest captures of a series, oldest first. Each line has a value for each point.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Series {
+    pub points: Vec<Point>,
+    pub frame_time: Vec<Option<Estimate>>,
+    pub gpu_time: Vec<Option<Estimate>>,
+    pub passes: Vec<Line>,
+    /// The costliest shaders, by name.
+    pub shaders: Vec<Line>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Point {
+    pub capture: String,
+    pub commit: String,
+    pub unix_s: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Line {
+    pub name: String,
+    pub depth: u32,
+    pub medians_ns: Vec<Option<u64>>,
+}
+
+/// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
+/// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
+pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
+    const MOST: usize = 5;
+    let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
+    let is_step = |id: &String| firsts.contains(&id.as_str());
+    let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
+    let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
+    let base = captures[start..at].iter().rev().take(MOST).cloned().collect();
+    Some([base, captures[at..end].iter().take(MOST).cloned().collect()])
+}

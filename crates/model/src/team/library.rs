@@ -1,0 +1,138 @@
+//! Projects, their captures, and uploads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Role;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct ProjectSettings {
+    /// Captures that are not pinned go after this many days, and beyond this many in a series.
+    pub keep_days: Option<u32>,
+    pub keep_captures: Option<u32>,
+    /// Only an admin of all projects may change these two.
+    pub quota_bytes: Option<u64>,
+    pub webhook: Option<String>,
+    /// The least change that counts as a step. 5 if left out.
+    pub threshold_percent: Option<f64>,
+    /// The branch that the dashboard opens on. If left out, the one with the most captures.
+    pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Project {
+    pub name: String,
+    pub role: Role,
+    pub captures: u64,
+    pub bytes: u64,
+    /// For its admins only.
+    pub settings: Option<ProjectSettings>,
+}
+
+/// What an upload says about its capture. An empty text is unknown.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Labels {
+    /// The program's name, if left empty.
+    pub scenario: String,
+    pub branch: String,
+    pub commit: String,
+    /// Orders the dashboard. The time of the upload, if left out.
+    pub committed_unix_s: Option<u64>,
+    /// The device's name in the capture, if left empty.
+    pub device: String,
+    /// Added to the capture's own.
+    pub tags: BTreeMap<String, String>,
+}
+
+/// A capture in the library.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Entry {
+    pub id: String,
+    pub project: String,
+    pub name: String,
+    #[serde(flatten)]
+    pub labels: Labels,
+    pub timing: String,
+    pub bytes: u64,
+    pub frames: u32,
+    pub ergs: u32,
+    pub frame_time_ns: Option<u64>,
+    pub gpu_time_ns: Option<u64>,
+    pub uploaded_by: String,
+    pub uploaded_unix_s: u64,
+    pub pinned: bool,
+}
+
+/// An empty text does not filter. The newest upload comes first.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct LibraryQuery {
+    pub project: String,
+    /// Words that must all be in the name, scenario, branch, commit, device or `key=value` tags.
+    pub q: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct EntryChange {
+    pub name: Option<String>,
+    pub pinned: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct NewUpload {
+    pub project: String,
+    pub name: String,
+    pub bytes: u64,
+    #[serde(flatten)]
+    pub labels: Labels,
+    /// A capture's id, to attach any file to it. `project` and the labels are then not needed.
+    pub attach_to: Option<String>,
+    /// Any text that identifies the file. Starting again with the same one resumes the upload.
+    pub resume_key: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Upload {
+    pub id: String,
+    /// The offset of the next chunk.
+    pub received: u64,
+    /// The most that one chunk may hold.
+    pub chunk_bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ChunkQuery {
+    pub offset: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Uploaded {
+    /// The capture, or the one that the file was attached to.
+    pub capture: String,
+    /// Whether the project had this capture already.
+    pub duplicate: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Attachment {
+    pub id: String,
+    pub name: String,
+    pub bytes: u64,
+    pub uploaded_unix_s: u64,
+}
