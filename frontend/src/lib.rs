@@ -1,6 +1,5 @@
 //! The viewer. `ui` needs a browser; the other modules are plain logic, and are tested natively.
 
-pub mod boxes;
 pub mod changes;
 pub mod columns;
 pub mod highlight;
@@ -9,6 +8,7 @@ pub mod lens;
 pub mod listing;
 pub mod moving;
 pub mod pages;
+pub mod projection;
 pub mod raster;
 pub mod selecting;
 pub mod side_by_side;

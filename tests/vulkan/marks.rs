@@ -59,8 +59,10 @@ fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() 
     let flags = "erg --frame-end vkCmdCopyImageToBuffer";
     bench.record(flags, &[&python, scene.to_str().unwrap()]);
     assert_eq!(bench.summary()["frames_from"], "named_work");
-    let ergs: Vec<_> = bench.rows("frames").iter().map(|it| number(&it["ergs"])).collect();
-    assert_eq!(ergs[1..], [ergs[1]; 4]);
+    let ergs = bench.rows("ergs");
+    let last: Vec<_> =
+        ergs.chunk_by(|a, b| a["frame"] == b["frame"]).map(|it| &it[it.len() - 1]["name"]).collect();
+    assert_eq!(last, ["vkCmdCopyImageToBuffer"; 5]);
     assert!(bench.rows("passes --frames 1..").iter().all(|pass| pass["runs"] == 4));
 
     bench.cleanly("--frame-end Inner", "case marker --frames 3");
@@ -74,7 +76,8 @@ fn a_frame_end_that_does_nothing_says_why() {
         ("Nowhere", "marker", "submits", r#"a pass or a command named "Nowhere""#),
         ("vkCmdDraw", "boundary", "boundaries", "the program ends its frames itself"),
     ] {
-        let said = text(&bench.cleanly(&format!("--frame-end {name}"), &format!("case {case} --frames 3")).stderr);
+        let said =
+            text(&bench.cleanly(&format!("--frame-end {name}"), &format!("case {case} --frames 3")).stderr);
         assert!(said.contains(why), "{said}");
         assert_eq!((&bench.summary()["frames_from"], bench.rows("frames").len()), (&source.into(), 3));
     }

@@ -11,7 +11,7 @@ pub use find::{candidates, find_tool, newest, version_of};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
 /// The libraries whose records have the layouts that Ergscope reads, newest first.
-pub const FILE_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
+const FILE_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 const HOW_TO_GET: &str =
     "install it with `pip install nvidia-cuda-cupti`, or name the library in ERGSCOPE_CUPTI";
 const RTLD_NOLOAD: i32 = 4;

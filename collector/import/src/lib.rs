@@ -3,7 +3,7 @@
 //! `input` makes bytes, lines, rows and numbers of a file. Each of `formats` reads one tool's files, and hands their
 //! content to `build`, which writes the tables. Nothing holds a whole file in memory.
 
-pub mod build;
+mod build;
 mod error;
 pub mod export;
 pub mod formats;

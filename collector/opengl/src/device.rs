@@ -23,10 +23,7 @@ pub struct Policy {
 
 impl Policy {
     fn choose(requested: Timing, is_software: bool, is_tiled: bool, has_timers: bool) -> Self {
-        let timing = match requested {
-            Timing::Auto if is_software => Timing::Isolated,
-            Timing::Auto if is_tiled || !has_timers => Timing::Pass,
-            Timing::Auto => Timing::Erg,
+        let timing = match ergscope_probe::timing_on(requested, is_software, is_tiled || !has_timers) {
             Timing::Erg if !has_timers => Timing::Isolated,
             chosen => chosen,
         };

@@ -152,15 +152,12 @@ impl Readback {
 
     fn calibrate(&mut self, meter: &Meter) {
         if !meter.device.has_ticks {
-            notice(NoticeKind::ClockEstimated, "", 1);
-        } else if self.clock.wants_calibration(now_ns()) {
-            // The first reading also waits for the driver's own thread.
-            let readings = (0..3).map(|_| {
-                let (before_ns, ticks, after_ns) = (now_ns(), meter.device.gl.ticks(), now_ns());
-                (after_ns - before_ns, Anchor { ticks, host_ns: before_ns.midpoint(after_ns) })
-            });
-            readings.min_by_key(|it| it.0).into_iter().for_each(|(_, anchor)| self.clock.calibrate(anchor));
+            return notice(NoticeKind::ClockEstimated, "", 1);
         }
+        self.clock.calibrate(now_ns(), || {
+            let (before_ns, ticks, after_ns) = (now_ns(), meter.device.gl.ticks(), now_ns());
+            Some((after_ns - before_ns, Anchor { ticks, host_ns: before_ns.midpoint(after_ns) }))
+        });
     }
 
     fn read(&mut self, meter: &Meter, opened_ns: u64, taken: &Taken) -> Outcome {

@@ -1,9 +1,7 @@
 //! Joins what was noted of a batch with its times.
 
-use std::collections::BTreeMap;
-
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_probe::record::{Batch, Call, Event, Lost};
+use ergscope_probe::record::{Batch, Call, Event, Lost, LostTally};
 
 use crate::action::{self, Runs};
 use crate::meter::Stamp;
@@ -31,7 +29,7 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
         (reading.as_ref().err().copied(), reading.unwrap_or_default());
     let time = |stamp: Stamp| stamps_ns.get(stamp as usize).copied();
     let (mut events, mut values) = (Vec::with_capacity(noted.ops.len()), noted.values.drain(..));
-    let mut losses = BTreeMap::<_, (u64, Option<u64>)>::new();
+    let mut losses = LostTally::new();
     // The passes that have had no timed erg yet, by their events.
     let (mut waiting, mut last_end_ns) = (Vec::new(), None);
     for op in noted.ops.drain(..) {
@@ -90,18 +88,12 @@ pub fn batch(noted: &mut Noted, reading: Result<Reading, &'static str>, has_rang
     let ends =
         if has_ranges { stamps_ns.len().checked_sub(1).map(|last| (0, last as Stamp)) } else { noted.ends };
     let (start_ns, end_ns) = ends.and_then(|(first, last)| time(first).zip(time(last))).unzip();
-    let lost = |((kind, why), (ergs, covers_ns)): ((_, &'static str), _)| Lost {
-        kind,
-        detail: why.into(),
-        ergs,
-        covers_ns,
-    };
     let mut batch = Batch {
         snapshots: noted.snapshots.take(),
         start_ns,
         end_ns,
         events,
-        losses: losses.into_iter().map(lost).collect(),
+        losses: Lost::list(losses),
         has_ranges,
         ..Batch::default()
     };

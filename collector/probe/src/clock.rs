@@ -23,12 +23,13 @@ impl GpuClock {
         Self { period_ns: period_ns.into(), calibration: None, estimate: None }
     }
 
-    pub fn wants_calibration(&self, now_ns: u64) -> bool {
-        self.calibration.is_none_or(|anchor| now_ns > anchor.host_ns + CALIBRATION_LIFE_NS)
-    }
-
-    pub fn calibrate(&mut self, anchor: Anchor) {
-        self.calibration = Some(anchor);
+    /// If it is due. `read` gives both clocks, after how far apart in time they may have been read.
+    pub fn calibrate(&mut self, now_ns: u64, mut read: impl FnMut() -> Option<(u64, Anchor)>) {
+        if self.calibration.is_none_or(|anchor| now_ns > anchor.host_ns + CALIBRATION_LIFE_NS) {
+            // The thread may be put to sleep between the two clocks, so the tightest of a few readings counts.
+            let tightest = (0..3).filter_map(|_| read()).min_by_key(|(deviation_ns, _)| *deviation_ns);
+            self.calibration = tightest.map(|(_, anchor)| anchor).or(self.calibration);
+        }
     }
 
     pub fn is_calibrated(&self) -> bool {
@@ -76,7 +77,7 @@ mod tests {
     #[test]
     fn stamps_keep_their_distance_across_a_wrap() {
         let mut clock = GpuClock::new(10.0);
-        clock.calibrate(Anchor { ticks: 50, host_ns: 1_000_000 });
+        clock.calibrate(0, || Some((0, Anchor { ticks: 50, host_ns: 1_000_000 })));
         let mut stamps = [(1 << 36) - 10, 5, 20];
         clock.convert(&mut stamps, 36, 0..u64::MAX, 0);
         assert_eq!(stamps, [999_400, 999_550, 999_700]);
@@ -85,7 +86,7 @@ mod tests {
     #[test]
     fn a_correction_moves_a_run_but_does_not_stretch_it() {
         let mut clock = GpuClock::new(1.0);
-        clock.calibrate(Anchor { ticks: 0, host_ns: 1000 });
+        clock.calibrate(0, || Some((0, Anchor { ticks: 0, host_ns: 1000 })));
         let mut stamps = [100, 150];
         clock.convert(&mut stamps, 64, 0..u64::MAX, 1120);
         assert_eq!(stamps, [1120, 1170]);

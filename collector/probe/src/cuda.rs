@@ -56,7 +56,7 @@ pub enum Activity {
 
 impl Activity {
     /// Whether it comes with every launch, so that nothing later refers to it.
-    pub fn is_frequent(&self) -> bool {
+    pub(crate) fn is_frequent(&self) -> bool {
         matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_))
     }
 }

@@ -46,6 +46,16 @@ pub fn requested_timing() -> Timing {
     std::env::var(TIMING_VARIABLE).ok().and_then(|word| word.parse().ok()).unwrap_or(Timing::Auto)
 }
 
+/// What `auto` stands for on a device.
+pub fn timing_on(requested: Timing, is_software: bool, is_tiled: bool) -> Timing {
+    match requested {
+        Timing::Auto if is_software => Timing::Isolated,
+        Timing::Auto if is_tiled => Timing::Pass,
+        Timing::Auto => Timing::Erg,
+        chosen => chosen,
+    }
+}
+
 /// Whether ergs that are timed in this way get pipeline statistics.
 pub fn wants_statistics(timing: Timing) -> bool {
     timing != Timing::Pass && std::env::var_os(NO_STATISTICS_VARIABLE).is_none()

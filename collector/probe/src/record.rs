@@ -195,6 +195,17 @@ pub struct Lost {
     pub covers_ns: Option<u64>,
 }
 
+/// For each reason, how many ergs lack something, and the time that they cover.
+pub type LostTally = std::collections::BTreeMap<(NoticeKind, &'static str), (u64, Option<u64>)>;
+
+impl Lost {
+    pub fn list(tally: LostTally) -> Vec<Self> {
+        let all = tally.into_iter();
+        all.map(|((kind, why), (ergs, covers_ns))| Self { kind, detail: why.into(), ergs, covers_ns })
+            .collect()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// Of the next erg.

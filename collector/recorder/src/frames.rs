@@ -11,6 +11,8 @@ pub struct Frames {
     pub source: Option<FrameSource>,
     /// Whether frames that have been written must be taken back.
     stale: bool,
+    /// A frame for each submit until then would number its render passes anew.
+    awaits_present: bool,
     pub count: u32,
     start_ns: u64,
     first_erg: u32,
@@ -32,8 +34,8 @@ fn rank(source: FrameSource) -> u8 {
 
 impl Frames {
     /// The next frame starts here, after some that were left out.
-    pub fn resume(&mut self, start_ns: u64) {
-        self.start_ns = start_ns;
+    pub fn resume(&mut self, start_ns: u64, is_presented: bool) {
+        (self.start_ns, self.awaits_present) = (start_ns, is_presented);
     }
 
     pub fn disturb(&mut self, until_ns: u64) {
@@ -56,7 +58,9 @@ impl Frames {
 
     /// The first boundary of a better kind takes back the frames so far. Those of a worse kind end nothing.
     pub fn end(&mut self, source: FrameSource, rows: &mut Rows, end_ns: u64, program_frame: Option<u64>) {
-        if self.source.map(rank) > Some(rank(source)) {
+        if self.source.map(rank) > Some(rank(source))
+            || (self.awaits_present && source == FrameSource::Submits)
+        {
             return;
         }
         if self.source.map(rank) < Some(rank(source)) {

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use ergscope_capture::QueueEnd;
 use ergscope_capture::schema::{Erg, Pass};
 use ergscope_model::{PassKind, ProgramId};
 use ergscope_probe::record::{Batch, Event, Marker, ObjectId};
@@ -47,18 +48,18 @@ pub struct Queue {
     pieces: Vec<Piece>,
     /// Of the current batch.
     has_ranges: bool,
-    latest_end_ns: u64,
+    end: QueueEnd,
 }
 
 impl Queue {
     pub fn new() -> Self {
-        Self { track: 0, open: Vec::new(), pieces: Vec::new(), has_ranges: false, latest_end_ns: 0 }
+        Self { track: 0, open: Vec::new(), pieces: Vec::new(), has_ranges: false, end: QueueEnd::default() }
     }
 
     /// After frames that were left out, in which any marker but a queue label may have begun or ended.
     pub fn resume(&mut self) {
         self.open.retain(|open| open.marker == Marker::QueueLabel);
-        self.latest_end_ns = 0;
+        self.end = QueueEnd::default();
     }
 
     /// A queue label, which begins or ends between batches.
@@ -111,12 +112,10 @@ impl Queue {
                         program: call.program.and_then(&program),
                         start_ns: times.map(|(start, _)| start),
                         duration_ns: times.map(|(start, end)| end - start),
-                        gpu_time_ns: times
-                            .map(|(start, end)| end.saturating_sub(start.max(self.latest_end_ns))),
+                        gpu_time_ns: times.map(|ns| self.end.gpu_time_ns(ns)),
                         args: Some(call.args.to_string()),
                         statistics: statistics.as_deref().copied().unwrap_or_default(),
                     });
-                    self.latest_end_ns = self.latest_end_ns.max(times.map_or(0, |(_, end)| end));
                     rows.next_erg += 1;
                 }
             }

@@ -31,6 +31,7 @@ mod policy;
 mod programs;
 mod readback;
 mod recorded;
+mod recording;
 mod replace;
 mod resets;
 mod resolve;

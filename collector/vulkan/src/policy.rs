@@ -25,12 +25,7 @@ impl Policy {
     pub fn choose(requested: Timing, properties: &vk::PhysicalDeviceProperties) -> Self {
         let software = properties.device_type == vk::PhysicalDeviceType::CPU;
         let tiled = !software && TILER_VENDORS.contains(&properties.vendor_id);
-        let timing = match requested {
-            Timing::Auto if software => Timing::Isolated,
-            Timing::Auto if tiled => Timing::Pass,
-            Timing::Auto => Timing::Erg,
-            chosen => chosen,
-        };
+        let timing = ergscope_probe::timing_on(requested, software, tiled);
         let is_old_lavapipe =
             software && properties.vendor_id == MESA && vk::version_major(properties.driver_version) < 24;
         Self { timing, software, defers_draws: software || tiled, may_count_dispatches: !is_old_lavapipe }

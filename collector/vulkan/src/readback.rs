@@ -20,20 +20,16 @@ use crate::structures::{self, ARE_WANTED};
 /// The device is live.
 unsafe fn calibrate(device: &Device, clock: &mut GpuClock) {
     let read = device.next.get_calibrated_timestamps.filter(|_| device.adapter.calibration.is_some());
-    let Some(read) = read.filter(|_| clock.wants_calibration(ergscope_probe::now_ns())) else { return };
+    let Some(read) = read else { return };
     let domains = [vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC]
         .map(|time_domain| vk::CalibratedTimestampInfoKHR { time_domain, ..Default::default() });
-    // The thread may be put to sleep between the two clocks, so the tightest of a few readings counts.
-    let readings = (0..3).filter_map(|_| {
+    clock.calibrate(ergscope_probe::now_ns(), || {
         let (mut times, mut deviation_ns) = ([0; 2], 0);
         // SAFETY: the extension is enabled and supports both domains.
         check(unsafe { read(device.handle, 2, domains.as_ptr(), times.as_mut_ptr(), &mut deviation_ns) })
             .ok()?;
         Some((deviation_ns, Anchor { ticks: times[0], host_ns: times[1] }))
     });
-    if let Some((_, anchor)) = readings.min_by_key(|(deviation_ns, _)| *deviation_ns) {
-        clock.calibrate(anchor);
-    }
 }
 
 /// A submit that the GPU may still be running.

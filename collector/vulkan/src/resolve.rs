@@ -1,10 +1,9 @@
 //! Joins what was recorded with the times of one run of it.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_probe::record::{Batch, Call, Event, Lost};
+use ergscope_probe::record::{Batch, Call, Event, Lost, LostTally};
 
 use crate::plan::Run;
 use crate::recorded::{Erg, ErgStamps, Loss, Op, Recorded};
@@ -14,7 +13,7 @@ use crate::statistics::{Counted, Work};
 /// How many ergs lack something for each reason, and how much time lies between the stamps around them.
 #[derive(Default)]
 struct Losses {
-    all: BTreeMap<Loss, (u64, Option<u64>)>,
+    all: LostTally,
     last_stamp_ns: Option<u64>,
     since_last_stamp: Vec<Loss>,
 }
@@ -84,13 +83,7 @@ pub fn batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
         walk.descend(recorded);
     }
     walk.losses.stamp(end_ns);
-    let lost = |((kind, detail), (ergs, covers_ns)): (Loss, _)| Lost {
-        kind,
-        detail: detail.into(),
-        ergs,
-        covers_ns,
-    };
-    let losses = walk.losses.all.into_iter().map(lost).collect();
+    let losses = Lost::list(walk.losses.all);
     Batch { start_ns, end_ns, events: walk.events, losses, ..Batch::default() }
 }
 

@@ -5,6 +5,7 @@
 mod batch;
 mod column;
 mod error;
+mod gpu_time;
 mod listing;
 mod manifest;
 mod pack;
@@ -17,6 +18,7 @@ mod writer;
 pub use batch::{Batch, Texts};
 pub use column::Table;
 pub use error::{Error, Result};
+pub use gpu_time::QueueEnd;
 pub use listing::{Instruction, Listing, SourceFile};
 pub use manifest::{FORMAT_VERSION, Manifest};
 pub use pack::{Packer, recover};

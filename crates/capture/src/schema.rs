@@ -330,6 +330,20 @@ table! {
     }
 }
 
+impl From<ergscope_model::Notice> for Notice {
+    fn from(
+        ergscope_model::Notice { code, message, count, percent_gpu_time }: ergscope_model::Notice,
+    ) -> Self {
+        Self { code, message, count, percent_gpu_time }
+    }
+}
+
+impl From<Notice> for ergscope_model::Notice {
+    fn from(Notice { code, message, count, percent_gpu_time }: Notice) -> Self {
+        Self { code, message, count, percent_gpu_time: percent_gpu_time.filter(|share| share.is_finite()) }
+    }
+}
+
 table! {
     /// What a server knows about a capture. It lies beside the tables in the server's storage, and in no file.
     Labels in "labels" {

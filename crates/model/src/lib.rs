@@ -34,7 +34,7 @@ pub use ids::{CommandId, PathId, ProgramId, ShaderId};
 pub use kinds::{Api, Basis, CounterKind, ErgKind, PassKind, SpanKind, Stage, Timing, TrackKind};
 pub use list::List;
 pub use notice::{Notice, NoticeKind};
-pub use selection::{Scope, Selection, Term, Terms, parse_ids, parse_range};
+pub use selection::{Scope, Selection, Term, Terms, parse_range};
 pub use statistics::{Statistic, Statistics};
 
 /// Text that is not what was expected, such as a shader id without a stage.

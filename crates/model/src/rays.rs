@@ -193,7 +193,13 @@ mod tests {
 
     #[test]
     fn the_digits_of_bounds_follow_their_size() {
-        assert_eq!(bounds_text(Some([[0.1; 3], [1.0, 2.0, 300.123]])), "[0.1, 0.1, 0.1] to [1.0, 2.0, 300.1]");
-        assert_eq!(bounds_text(Some([[0.0; 3], [0.5; 3]])), "[0.0000, 0.0000, 0.0000] to [0.5000, 0.5000, 0.5000]");
+        assert_eq!(
+            bounds_text(Some([[0.1; 3], [1.0, 2.0, 300.123]])),
+            "[0.1, 0.1, 0.1] to [1.0, 2.0, 300.1]"
+        );
+        assert_eq!(
+            bounds_text(Some([[0.0; 3], [0.5; 3]])),
+            "[0.0000, 0.0000, 0.0000] to [0.5000, 0.5000, 0.5000]"
+        );
     }
 }

@@ -86,11 +86,6 @@ pub fn parse_range(text: &str) -> Result<Range<u32>, ParseError> {
         .ok_or_else(|| ParseError::new(text, "a number or a range A..B with A below B (B is left out)"))
 }
 
-/// Reads a list such as `21,23,40..50`.
-pub fn parse_ids(text: &str) -> Result<Vec<Range<u32>>, ParseError> {
-    text.split(',').map(parse_range).collect()
-}
-
 fn write_range(f: &mut fmt::Formatter<'_>, prefix: char, range: &Range<u32>) -> fmt::Result {
     match range.len() {
         1 => write!(f, "{prefix}{}", range.start),
@@ -204,7 +199,10 @@ mod tests {
 
     #[test]
     fn ranges_leave_out_their_end() {
-        assert_eq!(parse_ids("21,23..25,30..,..2"), Ok(vec![21..22, 23..25, 30..u32::MAX, 0..2]));
+        assert_eq!(
+            ["21", "23..25", "30..", "..2"].map(parse_range),
+            [21..22, 23..25, 30..u32::MAX, 0..2].map(Ok)
+        );
         for bad in ["", "5..5", "9..2", "a", "-1", "1...3", "4294967295"] {
             assert!(parse_range(bad).is_err(), "{bad:?}");
         }

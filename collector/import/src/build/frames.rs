@@ -5,20 +5,10 @@ use std::ops::Range;
 use ergscope_model::PassKind;
 
 use crate::Result;
-use crate::build::{Output, to_ns};
-use crate::input::{Row, Table};
+use crate::build::Output;
 
 /// The rounding of a file's times moves a frame by less.
 const NOTABLE_SHIFT_NS: u64 = 1_000_000;
-
-/// A cell that holds a length of time.
-pub fn duration_ns(table: &Table, row: &Row, column: Option<usize>, unit_ns: f64) -> Result<Option<u64>> {
-    let refuse = || {
-        let name = column.and_then(|column| table.header.0.get(column)).map_or("", String::as_str);
-        table.error(row, format!("{name:.80?} is {:.80?}, which is negative or too long", row.text(column)))
-    };
-    table.number(row, column)?.map(|value| to_ns(value, unit_ns).ok_or_else(refuse)).transpose()
-}
 
 /// Keeps intervals in order and apart, and their lengths as they are.
 #[derive(Default)]

@@ -3,12 +3,16 @@
 //! `Output` takes rows in their final order. `Outline` lays out work that has no start times, and `Timeline` sorts
 //! and nests work that comes in any order.
 
+mod calls;
+pub mod frames;
 mod nest;
 mod outline;
 mod output;
+pub mod sensors;
 mod shaders;
 mod timeline;
 
+pub use calls::kind_of_call;
 pub use outline::Outline;
 pub use output::{Erg, Output};
 pub use timeline::{Holds, Role, Slice, Timeline};
@@ -17,6 +21,8 @@ pub use timeline::{Holds, Role, Slice, Timeline};
 pub const DEEPEST_PASS: usize = 1000;
 pub const MOST_COUNTERS: usize = 1000;
 pub const MOST_TRACKS: usize = 100_000;
+/// In nanoseconds.
+pub const MS: f64 = 1e6;
 /// A hundred days.
 pub const LONGEST_NS: u64 = 100 * 86_400 * 1_000_000_000;
 /// Longer names are cut.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ergscope_capture::{Writer, schema};
+use ergscope_capture::{QueueEnd, Writer, schema};
 use ergscope_model::{
     About, DeviceInfo, ErgKind, FrameSource, Notice, NoticeKind, PassKind, ProgramId, SpanKind, Statistics,
     Timing, TrackKind,
@@ -17,6 +17,7 @@ use ergscope_model::{
 use self::part::{Part, reuse};
 use super::shaders::Shaders;
 use super::{DEEPEST_PASS, LONGEST_NS, MOST_TRACKS, short};
+use crate::input::file_name;
 use crate::{Error, Result};
 
 const MOST_SHADERS: usize = 1_000_000;
@@ -48,7 +49,7 @@ pub struct Output {
     about: About,
     source: String,
     tracks: Vec<schema::Track>,
-    latest_ends_ns: Vec<u64>,
+    queue_ends: Vec<QueueEnd>,
     counters: Vec<schema::Counter>,
     sampled_until_ns: Vec<u64>,
     notices: BTreeMap<(NoticeKind, String), u64>,
@@ -83,7 +84,7 @@ impl Output {
             about,
             source: source.to_owned(),
             tracks: Vec::new(),
-            latest_ends_ns: Vec::new(),
+            queue_ends: Vec::new(),
             counters: Vec::new(),
             sampled_until_ns: Vec::new(),
             notices: BTreeMap::new(),
@@ -110,7 +111,7 @@ impl Output {
 
     /// Keeps the file name alone.
     pub fn set_program(&mut self, path: &str) {
-        self.about().program = short(path.rsplit(['/', '\\']).next().unwrap_or_default()).to_owned();
+        self.about().program = short(file_name(path)).to_owned();
     }
 
     /// `timing` is `Erg` where ergs have times, else `Pass`.
@@ -134,7 +135,7 @@ impl Output {
         }
         let (id, kind) = (self.tracks.len() as u32, gpu.map_or(TrackKind::Thread, |_| TrackKind::Queue));
         self.tracks.push(schema::Track { id, kind, name: short(name).to_owned(), device: gpu });
-        self.latest_ends_ns.push(0);
+        self.queue_ends.push(QueueEnd::default());
         Ok(id)
     }
 
@@ -195,9 +196,8 @@ impl Output {
     pub fn erg(&mut self, track: u32, start_ns: u64, erg: Erg) -> Result<u32> {
         let Erg { kind, name, duration_ns, program, args, statistics } = erg;
         self.check(start_ns, duration_ns.unwrap_or(0))?;
-        let latest_ns = &mut self.latest_ends_ns[track as usize];
-        let gpu_time_ns = duration_ns.map(|ns| (start_ns + ns).saturating_sub(start_ns.max(*latest_ns)));
-        *latest_ns = duration_ns.map_or(0, |ns| start_ns + ns).max(*latest_ns);
+        let gpu_time_ns =
+            duration_ns.map(|ns| self.queue_ends[track as usize].gpu_time_ns((start_ns, start_ns + ns)));
         let (id, pass, start_ns) = (self.next_erg, self.innermost(), duration_ns.map(|_| start_ns));
         let name = reuse(self.ergs.old().map(|old| &mut old.name), short(name));
         let args = args.map(|args| reuse(self.ergs.old().and_then(|old| old.args.as_mut()), &args));
@@ -306,15 +306,9 @@ impl Output {
                 self.refuse(format!("it holds no frames, events or counters. {}", why.join(" ")).trim_end())
             );
         }
-        let row = |it: Notice| schema::Notice {
-            code: it.code,
-            message: it.message,
-            count: it.count,
-            percent_gpu_time: it.percent_gpu_time,
-        };
         let Some(writer) = &mut self.writer else { return Ok(()) };
         *writer.about() = self.about.clone();
-        writer.append(&notices.map(row).collect::<Vec<_>>())?;
+        writer.append(&notices.map(schema::Notice::from).collect::<Vec<_>>())?;
         writer.append(&self.tracks)?;
         writer.append(&self.counters)?;
         writer.append(self.frames.rows())?;

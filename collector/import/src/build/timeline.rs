@@ -32,8 +32,6 @@ const LATEST_NS: i64 = i64::MAX / 8 * 7;
 pub enum Role {
     /// It never has children, even if other ergs overlap it.
     Erg(ErgKind),
-    /// A pass with times of its own.
-    Pass,
     /// A CPU range that has been laid over the ergs that it launched. Its time is theirs.
     Range,
     /// An erg of this kind if nothing lies within it, or else a pass.
@@ -159,7 +157,6 @@ impl Timeline {
         let (role, kind) = match slice.role {
             Role::Erg(kind) => (role::ERG, kind as u8),
             Role::ByNesting(kind) => (role::BY_NESTING, kind as u8),
-            Role::Pass => (role::PASS, 0),
             Role::Range => (role::RANGE, 0),
             Role::Span => (role::SPAN, 0),
         };

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use ergscope_capture::{Capture, Table, schema};
-use ergscope_model::{About, CounterKind, Notice, SpanKind};
+use ergscope_model::{About, CounterKind, SpanKind};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -77,8 +77,8 @@ fn declare(capture: &Capture, events: &mut Events) -> Result<Vec<String>> {
     let lacks_code =
         shaders.iter().any(|it| it.code.is_some()) || !capture.read::<schema::Stall>(0..1)?.is_empty();
     events.declare(Row::Capture { version: VERSION, about, lacks_code })?;
-    for schema::Notice { code, message, count, percent_gpu_time } in capture.read_all()? {
-        events.declare(Row::Notice(Notice { code, message, count, percent_gpu_time }))?;
+    for notice in capture.read_all::<schema::Notice>()? {
+        events.declare(Row::Notice(notice.into()))?;
     }
     for schema::Track { name, kind, device, .. } in capture.read_all()? {
         let gpu = device.or((kind == ergscope_model::TrackKind::Queue).then_some(0));

@@ -3,9 +3,9 @@
 use ergscope_model::Timing;
 
 use super::Format;
-use super::presentmon::frames::{Frames, Lane, duration_ns};
-use super::presentmon::sensors::{Sensor, Sensors};
 use super::presentmon::summary::choose_log;
+use crate::build::frames::{Frames, Lane};
+use crate::build::sensors::{Sensor, Sensors};
 use crate::build::{Output, to_ns};
 use crate::input::{Head, Header, Row, Source, Table};
 use crate::{Options, Result};
@@ -94,7 +94,7 @@ impl Columns {
             let fits = |unit_ns: &f64| (0.5..2.0).contains(&(fps * time * unit_ns / 1e9));
             *unit_ns = [1e6, 1e3].into_iter().find(fits).unwrap_or(*unit_ns);
         }
-        Ok(duration_ns(table, row, self.frametime, *unit_ns)?.filter(|ns| *ns > 0))
+        Ok(table.duration_ns(row, self.frametime, *unit_ns)?.filter(|ns| *ns > 0))
     }
 }
 

@@ -6,7 +6,7 @@ use ergscope_model::CounterKind::{self, Mean, Total};
 use ergscope_model::{PassKind, Timing};
 
 use super::Format;
-use crate::build::{Outline, Output, to_ns};
+use crate::build::{MS, Outline, Output};
 use crate::input::{Header, Row, Source, Table};
 use crate::{Options, Result};
 
@@ -154,8 +154,8 @@ fn value(table: &Table, row: &Row, column: impl Into<Option<usize>>) -> Result<O
 }
 
 fn time_ns(table: &Table, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<u64>> {
-    let to_ns = |ms| to_ns(ms, 1e6).ok_or_else(|| table.error(row, format!("{ms:e} ms is too long a time")));
-    value(table, row, column)?.map(to_ns).transpose()
+    let column = column.into();
+    value(table, row, column)?.map_or(Ok(None), |_| table.duration_ns(row, column, MS))
 }
 
 fn gpu_work(

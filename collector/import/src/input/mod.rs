@@ -1,14 +1,17 @@
 //! How every importer takes input: archives, compression, encodings, tables and numbers, and the limits on them.
 
+mod endings;
+mod header;
 mod lines;
 mod number;
 mod source;
 mod table;
 mod unpack;
 
+pub use header::Header;
 pub use lines::Lines;
 pub use source::{Head, Progress, Source};
-pub use table::{Header, Row, Table};
+pub use table::{Row, Table};
 
 /// Of one file, unpacked.
 pub const MOST_BYTES: u64 = 64 << 30;
@@ -20,3 +23,8 @@ pub const MOST_RATIO: u64 = 500;
 pub const MOST_FILES: usize = 1000;
 /// A format must show within this.
 pub const HEAD_BYTES: u64 = 4 << 20;
+
+/// A path of any system without its folders, which must stay out of captures.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
+}

@@ -1,120 +1,16 @@
-//! Delimited text: finds the header and the delimiter, and reads cells by the names of their columns.
+//! Delimited text: reads cells by the names of their columns.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use super::endings::Endings;
+use super::header::{Header, MOST_COLUMNS, Search, Splitter};
 use super::number::{self, Mark, Reading};
-use super::{Head, Lines, MOST_RECORD_BYTES, Source};
+use super::{Lines, MOST_RECORD_BYTES, Source};
+use crate::build::to_ns;
 use crate::{Error, Result};
 
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// How many lines may stand above the header.
-const MOST_LINES_ABOVE: usize = 2000;
-/// Of a header, and of all that stands above it. It keeps the search quick in a file that is no table.
-const MOST_HEADER_BYTES: usize = 1 << 20;
-const MOST_COLUMNS: usize = 100_000;
 /// How many cells must prove a decimal mark before the rest of the file is not looked at.
 const ENOUGH_PROOFS: u32 = 200;
-
-/// Splits one line at a time. It is kept, because it is costly to make.
-struct Splitter {
-    delimiter: u8,
-    reader: csv_core::Reader,
-}
-
-impl Splitter {
-    fn new(delimiter: u8) -> Self {
-        Self { delimiter, reader: csv_core::ReaderBuilder::new().delimiter(delimiter).build() }
-    }
-
-    /// Also says whether a quoted cell goes on in the next line. It stops one cell past `MOST_COLUMNS`.
-    fn split(&mut self, line: &str) -> (Vec<String>, bool) {
-        use csv_core::ReadFieldResult as Read;
-        let line = line.trim_start_matches('\u{feff}');
-        if !line.contains('"') {
-            return (
-                line.split(char::from(self.delimiter)).take(MOST_COLUMNS + 1).map(Into::into).collect(),
-                false,
-            );
-        }
-        self.reader.reset();
-        let line = [line.as_bytes(), b"\n"].concat();
-        let (mut rest, mut cell, mut cells) = (line.as_slice(), vec![0; line.len()], Vec::new());
-        loop {
-            // Some tools write a space before an opening quote.
-            let spaces = rest.iter().take_while(|byte| **byte == b' ').count();
-            rest = &rest[if rest.get(spaces) == Some(&b'"') { spaces } else { 0 }..];
-            let (result, read, written) = self.reader.read_field(rest, &mut cell);
-            cells.push(String::from_utf8_lossy(&cell[..written]).into_owned());
-            rest = &rest[read..];
-            if result != (Read::Field { record_end: false }) || cells.len() > MOST_COLUMNS {
-                return (cells, result == Read::InputEmpty);
-            }
-        }
-    }
-}
-
-/// The names of the columns.
-#[derive(Debug, Clone, Default)]
-pub struct Header(pub Vec<String>);
-
-impl Header {
-    pub fn of(cells: &[String]) -> Self {
-        Self(cells.iter().map(|cell| cell.trim().to_owned()).collect())
-    }
-
-    /// Letter case, spaces and underscores do not count.
-    pub fn find(&self, name: &str) -> Option<usize> {
-        fn letters(name: &str) -> impl Iterator<Item = char> {
-            name.chars().filter(|it| !it.is_whitespace() && *it != '_').map(|it| it.to_ascii_lowercase())
-        }
-        self.0.iter().position(|column| letters(column).eq(letters(name)))
-    }
-
-    /// The first of `names` that is there.
-    pub fn any(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| self.find(name))
-    }
-
-    pub fn has(&self, names: &[&str]) -> bool {
-        names.iter().all(|name| self.find(name).is_some())
-    }
-}
-
-/// Tries each line with each delimiter.
-struct Search {
-    splitters: [Splitter; DELIMITERS.len()],
-    lines: usize,
-    bytes: usize,
-}
-
-impl Search {
-    fn new() -> Self {
-        Self { splitters: DELIMITERS.map(Splitter::new), lines: 0, bytes: 0 }
-    }
-
-    /// Counts the line, and says whether the header may still be it or follow it.
-    fn reaches(&mut self, line: &str) -> bool {
-        self.lines += usize::from(!line.trim().is_empty());
-        self.bytes += line.len();
-        self.lines <= MOST_LINES_ABOVE + 1 && self.bytes <= MOST_HEADER_BYTES
-    }
-
-    fn header(&mut self, line: &str, is_header: &impl Fn(&Header) -> bool) -> Option<(Header, u8)> {
-        let has = |byte| line.as_bytes().contains(&byte);
-        let splitters = self.splitters.iter_mut().filter(|it| has(it.delimiter) && !has(0));
-        let headers = splitters.map(|it| (Header::of(&it.split(line).0), it.delimiter));
-        headers.filter(|(header, _)| is_header(header)).max_by_key(|(header, _)| header.0.len())
-    }
-}
-
-impl Head {
-    pub fn has_header(&self, is_header: impl Fn(&Header) -> bool) -> bool {
-        let mut search = Search::new();
-        let try_line = |line: Cow<str>| search.reaches(&line).then(|| search.header(&line, &is_header));
-        self.lines().map_while(try_line).any(|header| header.is_some())
-    }
-}
 
 pub struct Row {
     pub line: u64,
@@ -126,54 +22,6 @@ impl Row {
     /// Trimmed. A column that the table or this row lacks is empty.
     pub fn text(&self, column: impl Into<Option<usize>>) -> &str {
         column.into().and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim())
-    }
-}
-
-/// What the last cells of the rows so far have in common. A file that lacks its last line end may be whole, or cut
-/// within a number, and only this can tell.
-#[derive(Default)]
-struct Endings {
-    numbers: u32,
-    has_texts: bool,
-    has_blanks: bool,
-    last: String,
-    decimals_vary: bool,
-    has_fallen: bool,
-}
-
-impl Endings {
-    /// Fewer numbers show no habit.
-    const ENOUGH: u32 = 3;
-
-    fn decimals(cell: &str) -> usize {
-        cell.rfind(['.', ',']).map_or(0, |at| cell.len() - at)
-    }
-
-    fn add(&mut self, cell: &str) {
-        match number::read(cell) {
-            Reading::NoNumber => self.has_texts = true,
-            Reading::Missing => self.has_blanks |= matches!(cell, "" | "-"),
-            _ => {
-                self.decimals_vary |= self.numbers > 0 && Self::decimals(cell) != Self::decimals(&self.last);
-                self.has_fallen |= (cell.len(), cell) <= (self.last.len(), &self.last);
-                self.numbers = self.numbers.saturating_add(1);
-                cell.clone_into(&mut self.last);
-            }
-        }
-    }
-
-    fn is_cut(&self, cell: &str) -> bool {
-        let is_unusual = match number::read(cell) {
-            Reading::NoNumber => true,
-            Reading::Missing => matches!(cell, "" | "-") && !self.has_blanks,
-            _ if self.decimals_vary => false,
-            // Fewer decimals than all others, or a clock that has lost digits.
-            _ => {
-                Self::decimals(cell) < Self::decimals(&self.last)
-                    || (!self.has_fallen && cell.len() < self.last.len())
-            }
-        };
-        is_unusual && self.numbers >= Self::ENOUGH && !self.has_texts
     }
 }
 
@@ -273,11 +121,7 @@ impl<'a> Table<'a> {
     /// `None` for a missing value. Anything else that is no number is an error.
     pub fn number(&self, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
         let column = column.into();
-        let cell = row.text(column);
-        let refuse = |why: &str| {
-            let name = column.and_then(|column| self.header.0.get(column)).map_or("a cell", String::as_str);
-            self.error(row, format!("{name:.80?} is {cell:.80?}, {why}"))
-        };
+        let (cell, refuse) = (row.text(column), |why: &str| self.refuse(row, column, why));
         match number::read(cell) {
             Reading::Missing => Ok(None),
             Reading::Sure(value, _) => Ok(Some(value)),
@@ -292,6 +136,23 @@ impl<'a> Table<'a> {
                 ))),
             },
         }
+    }
+
+    /// A cell that holds a length of time.
+    pub fn duration_ns(
+        &self,
+        row: &Row,
+        column: impl Into<Option<usize>>,
+        unit_ns: f64,
+    ) -> Result<Option<u64>> {
+        let column = column.into();
+        let refuse = || self.refuse(row, column, "which is negative or too long");
+        self.number(row, column)?.map(|value| to_ns(value, unit_ns).ok_or_else(refuse)).transpose()
+    }
+
+    fn refuse(&self, row: &Row, column: Option<usize>, why: &str) -> Error {
+        let name = column.and_then(|column| self.header.0.get(column)).map_or("a cell", String::as_str);
+        self.error(row, format!("{name:.80?} is {:.80?}, {why}", row.text(column)))
     }
 
     /// Whether [`Table::number`] takes it for a number or a missing one.

@@ -54,6 +54,18 @@ fn the_five_tables_make_one_capture() {
 }
 
 #[test]
+fn names_and_readings_mean_what_they_do_in_other_formats() {
+    let [events, regimes] = [EVENTS, REGIMES].map(|it| it.replace("vkCmdDraw", "vkCmdBlitImage"));
+    let regimes = regimes.replace("count.sum", "count.max").replace("8e+01", "8e+04");
+    let it = join(&[&events, &regimes]).unwrap();
+    assert_eq!((it.ergs()[0].kind, it.counter("fe__draw_count.max")), (ErgKind::Copy, Some(10.0)));
+    assert_eq!((of_erg(&it, 3, "sm_throughput"), it.notice("twice what is possible")), (None, Some(1)));
+    let threads = "smsp__thread_inst_executed_per_inst_executed.ratio";
+    let it = join(&[FRAMES, &format!("{threads}\t30\t30\n")]).unwrap();
+    assert_eq!([threads, "active_threads_per_warp"].map(|name| it.counter(name)), [Some(30.0), None]);
+}
+
+#[test]
 fn any_subset_opens_or_names_what_it_lacks() {
     assert_eq!(frames(&import(EVENTS)), [(5_000_000, Some(5_000_000)), (6_000_000, Some(6_000_000))]);
     let it = join(&[FRAMES, WHOLE, REGIMES, "event_text\ttime_ms\n"]).unwrap();

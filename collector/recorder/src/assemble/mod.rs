@@ -1,13 +1,15 @@
 //! Turns the records of all processes into the tables of one capture.
 
 mod notices;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use ergscope_analysis::SourceDir;
 use ergscope_capture::{Result, Writer, schema};
-use ergscope_model::{DeviceInfo, FrameSource, Notice, NoticeKind, SpanKind, TrackKind};
+use ergscope_model::{DeviceInfo, FrameSource, NoticeKind, SpanKind, TrackKind};
 use ergscope_probe::record::{Batch, Event, Record};
 
 use self::notices::Costs;
@@ -85,9 +87,9 @@ impl Assembler {
     pub fn pass(&mut self, passed: Passed) {
         match passed {
             Passed::Record(process, record) => self.take(process, record),
-            Passed::Resume { start_ns } => {
+            Passed::Resume { start_ns, is_presented } => {
                 self.tables.origin_ns = self.tables.origin_ns.min(start_ns);
-                self.tables.frames.resume(self.tables.since_origin(start_ns));
+                self.tables.frames.resume(self.tables.since_origin(start_ns), is_presented);
                 self.queues.values_mut().for_each(|(queue, _)| queue.resume());
             }
             // CUDA's rows refer to the ergs so far.
@@ -314,13 +316,7 @@ impl Assembler {
             self.snapshots.write(writer)?;
         }
         self.structures.write(writer, self.tables.origin_ns)?;
-        let row = |Notice { code, message, count, percent_gpu_time }| schema::Notice {
-            code,
-            message,
-            count,
-            percent_gpu_time,
-        };
-        writer.replace(&self.notices().into_iter().map(row).collect::<Vec<_>>())?;
+        writer.replace(&self.notices().into_iter().map(schema::Notice::from).collect::<Vec<_>>())?;
         writer.checkpoint()
     }
 }

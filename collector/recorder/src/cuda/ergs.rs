@@ -17,7 +17,7 @@ use crate::tables::Tables;
 struct Queue {
     name: Option<String>,
     track: Option<u32>,
-    latest_end_ns: u64,
+    end: ergscope_capture::QueueEnd,
 }
 
 #[derive(Default)]
@@ -77,8 +77,7 @@ impl Ergs {
         });
         let times =
             work.start_end_ns.map(|(start, end)| (tables.since_origin(start), tables.since_origin(end)));
-        let gpu_time_ns = times.map(|(start, end)| end.saturating_sub(start.max(queue.latest_end_ns)));
-        queue.latest_end_ns = queue.latest_end_ns.max(times.map_or(0, |(_, end)| end));
+        let gpu_time_ns = times.map(|ns| queue.end.gpu_time_ns(ns));
         if times.is_none() {
             tables.notice(NoticeKind::Untimed, "the program ended before they had run", 1);
         }

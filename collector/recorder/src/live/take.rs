@@ -114,7 +114,7 @@ impl<'a> Take<'a> {
     pub fn keep(&mut self, frame: &Frame) -> Result<(), String> {
         self.introduce(frame);
         if self.last_end_ns.replace(frame.end_ns) != Some(frame.start_ns) {
-            self.assembler.pass(Passed::Resume { start_ns: frame.start_ns });
+            self.assembler.pass(Passed::resume(frame.start_ns, &frame.records));
         }
         let mut end_ns = frame.end_ns;
         for (process, record) in frame.records.iter().filter(|it| !matches!(it.1, Record::Samples { .. })) {

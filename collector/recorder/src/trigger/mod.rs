@@ -69,9 +69,19 @@ pub enum Passed {
     /// The frames before this time were left out.
     Resume {
         start_ns: u64,
+        /// Whether a present or a boundary ends the next frame, so that its submits are no frames.
+        is_presented: bool,
     },
     /// The submits that were passed as frames were none.
     TakeBack,
+}
+
+impl Passed {
+    /// Comes before the `records` of a frame that follows a gap.
+    pub fn resume(start_ns: u64, records: &[(Process, Record)]) -> Self {
+        let is_presented = records.iter().any(|(_, record)| matches!(record, Record::FrameEnd { .. }));
+        Self::Resume { start_ns, is_presented }
+    }
 }
 
 struct Frame {
@@ -249,7 +259,7 @@ impl Gate {
     fn keep(&mut self, frame: Frame) {
         let start_ns = frame.start_ns.unwrap_or(frame.end_ns);
         if !std::mem::replace(&mut self.follows_kept, true) {
-            self.passed.push(Passed::Resume { start_ns });
+            self.passed.push(Passed::resume(start_ns, &frame.records));
         }
         self.has_kept = true;
         self.samples.want(start_ns..frame.batches().filter_map(|it| it.end_ns).fold(frame.end_ns, u64::max));

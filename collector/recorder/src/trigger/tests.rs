@@ -32,7 +32,7 @@ fn passes(trigger: Trigger, script: &str) -> String {
             Some(format!("m{}", samples.first()?.end_ns / MS))
         }
         Passed::Record(_, Record::Notice { kind, .. }) => Some(kind.to_string()),
-        Passed::Resume { start_ns } => Some(format!("@{}", start_ns / MS)),
+        Passed::Resume { start_ns, .. } => Some(format!("@{}", start_ns / MS)),
         Passed::TakeBack => Some("back".to_owned()),
         Passed::Record(..) => None,
     });

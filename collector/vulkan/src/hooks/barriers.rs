@@ -3,7 +3,7 @@
 use vulkanalia_sys as vk;
 
 use super::command_hooks;
-use crate::command_buffer::Recording;
+use crate::recording::Recording;
 
 type Stages = vk::PipelineStageFlags;
 

@@ -9,10 +9,11 @@ use vulkanalia_sys::{self as vk, Handle};
 
 use super::passes::{views, whole_reason};
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::{CommandBuffer, Hooked, Recording, StampWriter, to_run};
+use crate::command_buffer::{CommandBuffer, Hooked, to_run};
 use crate::crash::crumbs::{Cell, Trail};
 use crate::device::{CommandPool, Device};
 use crate::ffi::{find, slice};
+use crate::recording::{Recording, StampWriter};
 use crate::statistics::Counter;
 use crate::steer::Steer;
 use crate::tracker::{Inside, Tracker};

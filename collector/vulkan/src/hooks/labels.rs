@@ -7,9 +7,9 @@ use ergscope_probe::{arming, guard, send};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::Recording;
 use crate::device::Device;
 use crate::ffi::text;
+use crate::recording::Recording;
 
 fn begin(recording: &mut Recording, name: Arc<str>) {
     recording.taker.iter_mut().for_each(|taker| taker.labels.push(Arc::clone(&name)));

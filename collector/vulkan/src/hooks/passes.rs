@@ -7,8 +7,9 @@ use ergscope_probe::guard;
 use vulkanalia_sys as vk;
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::{Hooked, Recording};
+use crate::command_buffer::Hooked;
 use crate::device::Device;
+use crate::recording::Recording;
 use crate::snapshots::images::{Images, Use, View, uses};
 use crate::split::{ClassicSplit, DynamicSplit, Piece, RenderPass, Split};
 use crate::tracker::Inside;

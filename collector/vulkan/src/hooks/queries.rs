@@ -4,8 +4,8 @@ use ergscope_probe::guard;
 use vulkanalia_sys as vk;
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::Recording;
 use crate::device::Device;
+use crate::recording::Recording;
 
 pub unsafe extern "system" fn create_query_pool(
     handle: vk::Device,

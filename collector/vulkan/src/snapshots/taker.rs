@@ -11,7 +11,7 @@ use vulkanalia_sys as vk;
 use super::differ::{Job, UNIT_BYTES};
 use super::images::{Use, View};
 use super::mirror::Mirror;
-use crate::command_buffer::{Recording, StampWriter};
+use crate::recording::{Recording, StampWriter};
 use crate::slots::Slot;
 use crate::split::Piece;
 

@@ -19,8 +19,8 @@ use recipe::{Recipe, Variant};
 use rustc_hash::FxHashMap;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, PipelineBindPoint as Point};
 
-use crate::command_buffer::StampWriter;
 use crate::recorded::Op;
+use crate::recording::StampWriter;
 
 const REUSED: &str = "their command buffers are recorded once and run many times";
 const NO_RECIPE: &str = "they are shader objects, or of a kind of pipeline that cannot be made again";

@@ -10,7 +10,7 @@ use vulkanalia_sys::{
 
 use super::recipe::{Bound, Variant};
 use super::{NO_RECIPE, Pipeline, State, Steer};
-use crate::command_buffer::StampWriter;
+use crate::recording::StampWriter;
 use crate::slots::{Lease, Slot};
 
 /// The pipelines of a recipe's trials, with the generation of the plan and the pixel that they are for.

@@ -13,10 +13,10 @@ use staging::Staging;
 use vulkanalia_sys::{self as vk, AccessFlags as Access, PipelineStageFlags as Stage};
 
 use crate::Map;
-use crate::command_buffer::Recording;
 use crate::device::Device;
 use crate::ffi::slice;
 use crate::plan::Run;
+use crate::recording::Recording;
 
 pub static ARE_WANTED: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os(ergscope_probe::STRUCTURES_VARIABLE).is_some());

@@ -7,7 +7,7 @@ use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, PointerEvent, WheelEvent};
 
-use crate::boxes::Camera;
+use crate::projection::Camera;
 use crate::raster::Raster;
 use crate::ui::canvas::{Painter, Picture, Rect, Theme};
 use crate::ui::store::Store;

@@ -2,6 +2,7 @@
 
 use ergscope_capture::schema;
 use ergscope_model::CounterKind;
+use ergscope_model::counters::describe;
 
 use super::Output;
 use crate::Result;
@@ -27,6 +28,16 @@ impl Output {
         self.counters.push(schema::Counter { id, name, unit, source, device: Some(gpu), kind: Some(kind) });
         self.sampled_until_ns.push(0);
         Some(id)
+    }
+
+    /// A short draw can have a hit rate of 100,000%, which would spoil every mean that it is in.
+    pub fn skip_if_impossible(&mut self, counter: u32, value: f64) -> bool {
+        let most = describe(&self.counters[counter as usize].name).and_then(|it| it.most);
+        let is_impossible = most.is_some_and(|most| value > 2.0 * most);
+        if is_impossible {
+            self.skip("readings of more than twice what is possible", 1);
+        }
+        is_impossible
     }
 
     /// A counter's samples must come in order, and not overlap. A mean is weighted by `weight`, or else by time.

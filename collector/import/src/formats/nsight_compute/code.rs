@@ -7,7 +7,7 @@ use ergscope_model::stalls::UNEXPLAINED;
 
 use crate::Result;
 use crate::formats::nvidia_metrics::{SAMPLED, reason};
-use crate::input::{Header, Row, Source, Table};
+use crate::input::{Header, Row, Source, Table, file_name};
 
 const MOST_INSTRUCTIONS: usize = 1_000_000;
 const MOST_FILES: usize = 1000;
@@ -70,10 +70,7 @@ impl Block {
         let instruction = |(offset, it): (Option<u32>, &Sampled)| {
             Some(Instruction { offset: offset?, text: Some(it.text.clone()), line: it.line })
         };
-        let file = |path: &String| SourceFile {
-            name: path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned(),
-            text: None,
-        };
+        let file = |path: &String| SourceFile { name: file_name(path).to_owned(), text: None };
         let instructions = self.by_offset().filter_map(instruction).collect();
         Listing { instructions, files: self.paths.iter().map(file).collect() }
     }

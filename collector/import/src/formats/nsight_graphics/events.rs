@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::{Part, time_ns};
+use super::Part;
 use crate::Result;
 use crate::build::Output;
 use crate::formats::unreal_log::without_frame_number;
@@ -66,8 +66,10 @@ impl Events {
                 events.drop_if_repeated(outermost, out);
                 outermost = events.ranges.len();
             }
-            let times_ns =
-                columns.iter().map(|&column| time_ns(&table, &row, column)).collect::<Result<_>>()?;
+            let times_ns = columns
+                .iter()
+                .map(|&column| table.duration_ns(&row, column, crate::build::MS))
+                .collect::<Result<_>>()?;
             let name = without_frame_number(row.text(label)).to_owned();
             let range = Range { row: position, depth: indents.len(), name, times_ns };
             events.bytes += events.size(&range);

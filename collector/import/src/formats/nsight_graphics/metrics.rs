@@ -134,6 +134,7 @@ impl Metrics {
     ) -> Result<()> {
         for (counter, values) in &self.series {
             match (values.get(position).filter(|value| !value.is_nan()), duration_ns.filter(|ns| *ns > 0)) {
+                (Some(&value), Some(_)) if out.skip_if_impossible(*counter, value.into()) => {}
                 (Some(&value), Some(ns)) => out.sample(*counter, start_ns, ns, value.into(), None)?,
                 (Some(_), None) => out.skip("values of metrics for work without a time", 1),
                 (None, _) => {}

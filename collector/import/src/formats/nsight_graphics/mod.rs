@@ -11,7 +11,7 @@ use events::Events;
 use metrics::Metrics;
 
 use super::Format;
-use crate::build::{Erg, Outline, Output, to_ns};
+use crate::build::{Erg, MS, Outline, Output, kind_of_call};
 use crate::input::{Head, Header, Lines, Row, Source, Table};
 use crate::{Options, Result};
 
@@ -91,15 +91,9 @@ fn describe(source: &Source, timing: Timing, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-fn time_ns(table: &Table, row: &Row, column: usize) -> Result<Option<u64>> {
-    let to_ns =
-        |ms| to_ns(ms, 1e6).ok_or_else(|| table.error(row, format!("{ms:?} ms cannot be a duration")));
-    table.number(row, column)?.map(to_ns).transpose()
-}
-
 fn frame_times(source: &Source) -> Result<Vec<Option<u64>>> {
     let (table, row) = Part::Frames.open_bare(source)?;
-    (1..row.cells.len()).map(|column| time_ns(&table, &row, column)).collect()
+    (1..row.cells.len()).map(|column| table.duration_ns(&row, column, MS)).collect()
 }
 
 fn check_frames(source: &Source, found: usize, frames: usize) -> Result<()> {
@@ -111,12 +105,8 @@ fn check_frames(source: &Source, found: usize, frames: usize) -> Result<()> {
 
 /// With "Time Every Action", the leaves are named after their calls.
 fn kind(name: &str) -> ErgKind {
-    use ErgKind::*;
-    let call = name.rsplit("::").next().unwrap_or(name).trim_start_matches("vkCmd");
-    let starts =
-        [("DispatchRays", Rays), ("TraceRays", Rays), ("DispatchMesh", Draw), ("Dispatch", Dispatch)];
-    let mut starts = starts.into_iter().chain([("Draw", Draw), ("Copy", Copy), ("Clear", Clear)]);
-    starts.find(|(start, _)| call.starts_with(start)).map_or(Other, |(_, kind)| kind)
+    let call = name.rsplit("::").next().unwrap_or(name).trim_start_matches("vkCmd").to_lowercase();
+    kind_of_call(|word| call.starts_with(word)).unwrap_or(ErgKind::Other)
 }
 
 fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {

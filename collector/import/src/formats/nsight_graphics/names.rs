@@ -2,6 +2,8 @@
 
 use ergscope_model::CounterKind;
 
+use crate::formats::nvidia_metrics::is_count;
+
 /// What a name in the table means when it has no suffix.
 const OF_PEAK: &str = ".avg.pct_of_peak_sustained_elapsed";
 
@@ -23,7 +25,7 @@ const KNOWN: &[(&str, &str)] = &[
     ("lts__average_t_sector_hit_rate_realtime.pct", "l2_hit_rate"),
     ("lts__t_sector_hit_rate.pct", "l2_hit_rate"),
     ("sm__average_thread_inst_executed_pred_on_per_inst_executed_realtime.ratio", "active_threads_per_warp"),
-    ("smsp__thread_inst_executed_per_inst_executed.ratio", "active_threads_per_warp"),
+    ("smsp__thread_inst_executed_pred_on_per_inst_executed.ratio", "active_threads_per_warp"),
     ("tpc__warp_launch_cycles_stalled_shader_cs_reason_register_allocation", "launch_stall_registers"),
     ("tpc__warp_launch_cycles_stalled_shader_cs_reason_warp_allocation", "launch_stall_warp_slots"),
     ("tpc__warp_launch_cycles_stalled_shader_cs_reason_shmem_allocation", "launch_stall_shared_memory"),
@@ -56,7 +58,6 @@ pub fn describe(metric: &str) -> (Option<&'static str>, &'static str, CounterKin
     let known = position(metric).map(|position| KNOWN[position].1);
     let suffix = metric.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
     let unit = known.and_then(ergscope_model::counters::describe).map(|it| it.unit);
-    // A bare `.avg` is a count too: that of the mean hardware unit.
-    let kind = if matches!(suffix.as_str(), "sum" | "avg") { CounterKind::Total } else { CounterKind::Mean };
+    let kind = if is_count(&suffix) { CounterKind::Total } else { CounterKind::Mean };
     (known, unit.unwrap_or(if suffix.starts_with("pct") { "%" } else { "" }), kind)
 }

@@ -9,7 +9,7 @@ use ergscope_model::CounterKind;
 use ergscope_model::counters::{STALL_PREFIX, describe};
 use serde_json::{Map, Value, json};
 
-pub use self::names::{DURATION, REGISTERS, base_unit, key};
+pub use self::names::{DURATION, REGISTERS, base_unit, is_count, key};
 use self::names::{OURS, Weights};
 pub use self::stalls::{SAMPLED, reason};
 use crate::Result;
@@ -190,9 +190,7 @@ impl Counters {
                 out.sample(id, start_ns, duration_ns, value * ergs, None)?;
                 continue;
             }
-            // A short draw can have a hit rate of 100,000%, which would spoil every mean that it is in.
-            if describe(name).and_then(|it| it.most).is_some_and(|most| *value > 2.0 * most) {
-                out.skip("readings of more than twice what is possible", 1);
+            if out.skip_if_impossible(id, *value) {
                 continue;
             }
             let exact = counter.product.and_then(product_of);

@@ -108,19 +108,24 @@ pub fn base_unit(unit: &str) -> (String, f64) {
     }
 }
 
+/// By the last part of a metric's name. A bare `avg` is a count too: that of the mean hardware unit.
+pub fn is_count(suffix: &str) -> bool {
+    ["sum", "avg", "min", "max"].contains(&suffix)
+}
+
 /// A name that does not show a count is taken for a level, because a sum of levels would mean nothing.
 pub fn kind(key: &str, unit: &str) -> CounterKind {
     const LEVELS: [&str; 8] = ["per", "size", "interval", "latency", "ratio", "rate", "pct", "launch"];
     const UNITS: [&str; 8] = ["ns", "byte", "cycle", "inst", "sector", "sectors", "request", "branches"];
     const THINGS: [&str; 7] =
         ["samples", "invocations", "vertices", "prims", "primitives", "pixels", "quads"];
-    let is_count = match key.rsplit_once('.').filter(|_| key.contains("__")) {
-        Some((_, end)) => ["sum", "avg", "min", "max"].contains(&end),
+    let is_total = match key.rsplit_once('.').filter(|_| key.contains("__")) {
+        Some((_, end)) => is_count(end),
         None if key.split(|it: char| !it.is_alphanumeric()).any(|word| LEVELS.contains(&word)) => false,
         None if key.starts_with("smsp__pcsamp_") => true,
         None => UNITS.contains(&unit) || (unit.is_empty() && THINGS.iter().any(|it| key.contains(it))),
     };
-    if is_count { CounterKind::Total } else { CounterKind::Mean }
+    if is_total { CounterKind::Total } else { CounterKind::Mean }
 }
 
 /// The lowest are the most useful. A full set has more metrics than a capture takes.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::chains::Key;
-use super::frames::{Frames, Lane, report_dropped};
+use crate::build::frames::{Frames, Lane, report_dropped};
 use crate::build::{Output, to_ns};
 use crate::input::{Head, Source};
 use crate::{Options, Result};

@@ -1,9 +1,9 @@
 //! The swap chains of a log, and which of them gives the capture its frames.
 
+use crate::build::frames::Lane;
 use std::cmp::Reverse;
 
 use super::clock::Stamp;
-use super::frames::Lane;
 
 const COMPOSITORS: [&str; 5] = ["dwm", "csrss", "vrcompositor", "ovrserver_x64", "gamescope"];
 const MOST_CHOICES_NAMED: usize = 20;

@@ -1,12 +1,10 @@
 //! What the columns of each generation of PresentMon say about one present.
 
 use super::chains::Key;
-use super::frames::duration_ns;
-use super::sensors::Sensor;
 use crate::Result;
-use crate::input::{Header, Row, Table};
-
-const MS: f64 = 1e6;
+use crate::build::MS;
+use crate::build::sensors::Sensor;
+use crate::input::{Header, Row, Table, file_name};
 
 pub const SENSORS: &[Sensor] = &[
     Sensor::or_zero("GPUUtilization", "%"),
@@ -110,7 +108,7 @@ impl Columns {
 
     pub fn key(&self, table: &Table, row: &Row) -> Result<Key> {
         let [application, process, address] = self.key;
-        let name = row.text(application).rsplit(['/', '\\']).next().unwrap_or_default();
+        let name = file_name(row.text(application));
         let address = format!("{:.32}", row.text(address)).to_uppercase();
         Ok(Key {
             application: format!("{name:.200}"),
@@ -120,7 +118,7 @@ impl Columns {
     }
 
     pub fn frame_ns(&self, table: &Table, row: &Row) -> Result<Option<u64>> {
-        let ns = |column| duration_ns(table, row, column, MS);
+        let ns = |column| table.duration_ns(row, column, MS);
         match self.between_presents.or(self.between_starts) {
             // Such as a row of totals from a spreadsheet.
             _ if row.text(self.key[2]).is_empty() => Ok(None),
@@ -130,7 +128,7 @@ impl Columns {
     }
 
     pub fn gpu_busy_ns(&self, table: &Table, row: &Row) -> Result<Option<u64>> {
-        let ns = duration_ns(table, row, self.gpu_busy.or(self.gpu_active), MS)?;
+        let ns = table.duration_ns(row, self.gpu_busy.or(self.gpu_active), MS)?;
         Ok(ns.filter(|ns| *ns > 0 || self.gpu_busy.is_some()))
     }
 

@@ -4,9 +4,7 @@ mod capframex;
 mod chains;
 mod clock;
 mod columns;
-pub(super) mod frames;
 mod log;
-pub(super) mod sensors;
 pub(super) mod summary;
 
 use super::Format;

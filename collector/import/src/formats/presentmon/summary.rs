@@ -4,7 +4,7 @@ use ergscope_model::{CounterKind, Timing};
 
 use crate::Result;
 use crate::build::Output;
-use crate::input::{Header, Source, Table};
+use crate::input::{Header, Source, Table, file_name};
 
 /// Parts of the names of the columns that are kept, with their units.
 #[rustfmt::skip]
@@ -43,7 +43,7 @@ fn read(source: &Source, is_summary: fn(&Header) -> bool, out: &mut Output) -> R
     let mut table = Table::open(source, is_summary)?;
     let (mut first, mut runs, mut logs) = (None, 0_u64, Vec::new());
     while let Some(row) = table.read()? {
-        let log = row.text(table.header.find("Log Name")).rsplit(['/', '\\']).next().unwrap_or_default();
+        let log = file_name(row.text(table.header.find("Log Name")));
         if !log.is_empty() && logs.len() < MOST_LOGS_NAMED {
             logs.push(format!("{log:.200}"));
         }

@@ -122,9 +122,7 @@ impl CounterFile {
                 out.skip("rows without an EID", 1);
                 continue;
             };
-            if row.cells.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
-                return Err(table.error(&row, "it has more cells than the header"));
-            }
+            table.check_width(&row)?;
             if places.insert(eid as u32, places.len() as u32).is_some() {
                 return Err(table.error(&row, format!("EID {eid} has a row already")));
             }

@@ -31,16 +31,8 @@ impl Event {
     }
 
     pub fn kind(&self) -> Option<ErgKind> {
-        const WORDS: [(&[&str], ErgKind); 6] = [
-            (&["tracerays", "dispatchrays"], ErgKind::Rays),
-            (&["buildacceleration", "buildraytracing"], ErgKind::Build),
-            (&["clear", "fillbuffer"], ErgKind::Clear),
-            (&["draw", "dispatchmesh"], ErgKind::Draw),
-            (&["dispatch"], ErgKind::Dispatch),
-            (&["copy", "blit", "resolve", "updatebuffer", "updatesubresource", "generatemip"], ErgKind::Copy),
-        ];
         let call = self.call();
-        WORDS.iter().find(|(words, _)| words.iter().any(|word| call.contains(word))).map(|(_, kind)| *kind)
+        crate::build::kind_of_call(|word| call.contains(word))
     }
 
     pub fn api(&self) -> Option<&'static str> {

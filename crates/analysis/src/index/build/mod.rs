@@ -22,7 +22,7 @@ use std::ops::Range;
 
 use ergscope_capture::{Batch, Capture, Scratch, Table, schema};
 use ergscope_model::api::{MAX_TILE_LEVEL, TILE_BUCKETS};
-use ergscope_model::{Notice, NoticeKind, PassKind};
+use ergscope_model::{NoticeKind, PassKind};
 
 use self::lanes::Lanes;
 use super::Progress;
@@ -207,9 +207,8 @@ impl Builder<'_> {
         tables.rows(|position, row| Ok(self.program(position, row)?))?;
         tables.rows(|position, row| Ok(self.program_shader(position, row)?))?;
         tables.rows(|position, row| Ok(self.counter(position, row)?))?;
-        tables.rows(|_, schema::Notice { code, message, count, percent_gpu_time }| {
-            let percent_gpu_time = percent_gpu_time.filter(|share| share.is_finite());
-            self.catalog.notices.push(Notice { code, message, count, percent_gpu_time });
+        tables.rows(|_, row: schema::Notice| {
+            self.catalog.notices.push(row.into());
             Ok(())
         })?;
         if !tables.capture.manifest().complete {
