@@ -35,6 +35,8 @@ async function unreached(page) {
     const all = (document.querySelector("dialog[open]") ?? document).querySelectorAll("a[href], button, input, select, textarea, [tabindex]");
     const controls = new Set([...all].filter((it) => it.tabIndex >= 0 && !it.disabled && it.checkVisibility()));
     document.addEventListener("focusin", (event) => controls.delete(event.target));
+    // From the top, because Firefox does not wrap around: it goes on to its own toolbar.
+    [...controls][0]?.focus();
     controls.delete(document.activeElement);
     return controls;
   });

@@ -10,6 +10,7 @@ use leptos::prelude::*;
 use super::axes::Axis;
 use super::canvas::{Painter, Rect, Theme};
 use super::fetch::Remote;
+use super::forms::failure;
 use super::frame_strip::{bar_at, bar_px, bars_of, draw_ids};
 use super::gestures::{ChartInput, Point, Surface};
 use super::overlays::Menu;
@@ -125,9 +126,8 @@ pub fn ErgBars() -> impl IntoView {
     let bars =
         bars_of(surface, move |query| store.viewer_api(&format!("ergs?{query}&{}", store.selection_query())));
     let chart = Bars { surface, bars };
-    surface.paint(move |painter, theme, view| match bars.error.get() {
-        Some(error) => painter.text(&error, GUTTER_PX, painter.height / 2.0, &theme.warn),
-        None => drop(bars.map(|bars| chart.draw(painter, theme, view, bars))),
+    surface.paint(move |painter, theme, view| {
+        bars.map(|bars| chart.draw(painter, theme, view, bars));
     });
-    view! { <div class="chart-panel" role="tabpanel" aria-busy=move || bars.busy.get().to_string()>{surface.view(chart, "GPU time of each erg", 0.0)}</div> }
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=move || bars.busy.get().to_string()>{surface.view(chart, "GPU time of each erg", 0.0)}{failure(bars.error)}</div> }
 }

@@ -16,6 +16,7 @@ use leptos::prelude::*;
 use loader::Loader;
 
 use super::axes::Axis;
+use super::forms::failure;
 use super::gestures::{ChartInput, Point, Surface};
 use super::overlays::Menu;
 use crate::selecting::{Gesture, Target, extend_frames};
@@ -172,9 +173,6 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     let marked = StoredValue::new(false);
     surface.paint(move |painter, theme, view| {
         draw::Scene { timeline, painter, theme, view }.draw();
-        if let Some(error) = timeline.loader.error.get() {
-            painter.text(&error, GUTTER_PX + 8.0, painter.height - 12.0, &theme.warn);
-        }
         if timeline.loader.is_complete()
             && !counters.graphs.busy.get()
             && !std::mem::replace(&mut *marked.write_value(), true)
@@ -183,5 +181,5 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         }
     });
     let busy = move || (!timeline.loader.is_complete() || counters.graphs.busy.get()).to_string();
-    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", height)}</div> }
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=busy>{surface.view(timeline, "Timeline", height)}{failure(timeline.loader.error)}</div> }
 }
