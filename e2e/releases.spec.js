@@ -28,6 +28,8 @@ for (const release of readdirSync(fixtures).filter((name) => name.startsWith("re
     const team = await start(["serve", "--data", join(own, "server"), "--listen", "127.0.0.1:0"]);
     try {
       for (const [, link, words] of known.links) await follow(page, viewer.url, link, words);
+      // Chromium fetches a page's icon late, and the next server's policy would forbid it.
+      await page.goto("about:blank");
       await follow(page, team.url, ...known.server.shared);
       await signIn(page, team.url, known.server.token);
       for (const [link, words] of known.server.links) await follow(page, team.url, link, words);
