@@ -13,6 +13,7 @@ const fixtures = fileURLToPath(new URL("../tests/fixtures", import.meta.url));
 const SCREENS = [
   ["light", 1280, 720],
   ["dark", 1280, 720],
+  ["light", 3840, 2160],
   ["dark", 3840, 2160],
 ];
 const WAITING = "Waiting for the server";
@@ -94,6 +95,9 @@ test("the viewer's usual panels", async ({ page, demo }) => {
   await page.keyboard.press("?");
   await expect(page.getByRole("dialog")).toBeVisible();
   await check(page, "help");
+  await page.goto(new URL("..", demo.url).href);
+  await expect(page.getByRole("link", { name: /demo/ })).toBeVisible();
+  await check(page, "captures");
 });
 
 test("counters and stalls", async ({ page, vulkanCounters, cudaStalls }) => {
@@ -148,11 +152,11 @@ test("a team's pages", async ({ page, team, demo, passTimed, labels, errors }) =
     await expect(shown).toBeVisible();
     await check(page, name);
   }
-  refused(errors, "404");
   await page.goto(`${team.url}c/${base}`);
   await settled(page);
   await button(page, "Share").click();
   await check(page, "share");
+  refused(errors, "404");
 });
 
 test("each page says that it waits, and that the server is gone", async ({ page, team, demo, errors }) => {
