@@ -86,14 +86,14 @@ pub fn highest(mut lines: Vec<&Line>, most: usize) -> Vec<&Line> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use ergscope_model::compare::{Presence, Verdict};
 
     use ergscope_model::team::runs_around;
 
     use super::*;
 
-    fn change(name: &str, depth: u32, pass: &str) -> Change {
+    pub fn change(name: &str, depth: u32, pass: &str) -> Change {
         Change {
             name: name.into(),
             depth,

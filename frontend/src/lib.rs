@@ -8,6 +8,7 @@ pub mod lens;
 pub mod listing;
 pub mod moving;
 pub mod pages;
+pub mod palette;
 pub mod projection;
 pub mod raster;
 pub mod selecting;

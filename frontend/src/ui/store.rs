@@ -10,6 +10,7 @@ use super::address::{self, URL_DELAY};
 use super::axes::Axis;
 use super::fetch::{Remote, encode};
 use super::overlays::Overlays;
+use crate::palette::Palette;
 use crate::selecting::{self, Gesture, Target};
 use crate::state::{Chart, ViewState};
 
@@ -40,6 +41,7 @@ pub struct Linked {
     pub moved: Callback<Range<u64>>,
     /// Takes the pass or the shader under a click.
     pub clicked: Callback<Option<Term>>,
+    pub palette: StoredValue<Palette>,
     pub pointer: StoredValue<Option<f64>>,
 }
 

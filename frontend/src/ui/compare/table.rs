@@ -1,6 +1,7 @@
 //! Passes, shaders and ergs on both sides, with what changed.
 
 use ergscope_model::compare::{Change, Estimate, Presence, Verdict};
+use ergscope_model::names::{brief, short};
 use ergscope_model::units::count;
 use leptos::html::Tr;
 use leptos::prelude::*;
@@ -10,7 +11,6 @@ use crate::changes::{interval, own_names, signed_percent, term};
 use crate::pages::{Listed, Side};
 use crate::ui::fetch::Remote;
 use crate::ui::widgets::{tabs, time_cell};
-use ergscope_model::names::short;
 
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
@@ -119,7 +119,7 @@ fn shaders(compare: Compare) -> AnyView {
         let own = StoredValue::new(shader.clone());
         let chosen = Signal::derive(move || compare.shader.read().as_ref() == Some(&*own.read_value()));
         let choose = move || compare.choose_shader(&own.get_value(), None);
-        row(shader, name_button(shader.name.clone(), 0), chosen, choose)
+        row(shader, name_button(brief(&shader.name), 0), chosen, choose)
     };
     (move || table(("Shaders", "Shader"), compare.shaders.get(), view_row, "No shader runs here.")).into_any()
 }

@@ -10,6 +10,7 @@ use leptos::prelude::*;
 use super::Compare;
 use crate::changes::term;
 use crate::pages::Side;
+use crate::palette::Palette;
 use crate::state::ViewState;
 use crate::ui::fetch::{Remote, encode};
 use crate::ui::forms::button;
@@ -107,7 +108,14 @@ fn both(compare: Compare) -> Option<AnyView> {
     let one = |(side, overview, span): (_, _, Range<u64>)| {
         let clicked = Callback::new(move |term| choose(compare, side, term));
         let origin_ns = span.start.saturating_sub(margin_ns);
-        timeline(compare, side, overview, Linked { origin_ns, whole_ns, view_ns, moved, clicked, pointer })
+        let palette =
+            StoredValue::new(compare.comparison.with_value(|it| Palette::new(&it.passes, &it.shaders, side)));
+        timeline(
+            compare,
+            side,
+            overview,
+            Linked { origin_ns, whole_ns, view_ns, moved, clicked, palette, pointer },
+        )
     };
     Some(untrack(|| sides.map(one).into_any()))
 }

@@ -47,7 +47,9 @@ pub fn view(compare: Compare) -> AnyView {
         .map(|path| blamed("Pass to blame", path.clone(), move || compare.choose_pass(Some(path.clone()))));
     let shader = comparison.blamed_shader.and_then(|name| {
         let shader = comparison.shaders.into_iter().find(|shader| shader.name == name)?;
-        Some(blamed("Shader to blame", name, move || compare.choose_shader(&shader, None)))
+        Some(blamed("Shader to blame", ergscope_model::names::brief(&name), move || {
+            compare.choose_shader(&shader, None)
+        }))
     });
     view! {
         <section class="verdict" aria-label="Verdict">

@@ -2,6 +2,7 @@
 
 use ergscope_model::api::PALETTE_SIZE;
 use ergscope_model::compare::Estimate;
+use ergscope_model::names::brief;
 use ergscope_model::team::{Line, Series, SeriesKey};
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
@@ -25,6 +26,10 @@ fn total(estimates: &[Option<Estimate>], colour: u8) -> Curve {
 
 fn text(name: &str) -> AnyView {
     view! { <span class="clip" title=name.to_owned()>{name.to_owned()}</span> }.into_any()
+}
+
+fn shader_name(name: &str) -> AnyView {
+    view! { <span class="clip" title=name.to_owned()>{brief(name)}</span> }.into_any()
 }
 
 /// The legend gives each line's value at the point under the pointer, or at the latest.
@@ -118,7 +123,7 @@ pub fn view(board: Board, key: SeriesKey) -> AnyView {
         Some(view! {
             {figure(text("Median per frame"), totals, 0, Columns { takes_focus: true, ..columns })}
             {passes(board, &series.passes, outer.get(), columns)}
-            {lines_figure(text("Top shaders"), series.shaders.iter().collect(), text, columns)}
+            {lines_figure(text("Top shaders"), series.shaders.iter().collect(), shader_name, columns)}
         })
     };
     let shown = move || {

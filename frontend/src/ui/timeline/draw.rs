@@ -125,7 +125,9 @@ impl Scene<'_> {
 
     /// The colour of a box, its alpha, and the colour of its text.
     fn look(&self, row: &Row, event: &TileBox, name: &str, dimmed: bool) -> (&str, f64, &str) {
-        let (theme, colour) = (self.theme, self.theme.colour(event.colour));
+        let linked = self.timeline.surface.store.linked;
+        let colour = linked.map_or(event.colour, |it| it.palette.read_value().colour(event));
+        let (theme, colour) = (self.theme, self.theme.colour(colour));
         match (row.kind, dimmed) {
             (LaneKind::Spans, _) if event.selected => (&theme.accent, 0.8, &theme.on_colour),
             (LaneKind::Spans, _) if name.contains("Pipeline") => (&theme.warn, 0.45, &theme.text),
