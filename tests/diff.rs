@@ -70,6 +70,8 @@ fn only_a_gate_that_was_asked_for_fails() {
         let (exit, out, errors) = run(&bench, &format!("diff {args}"));
         assert!(exit == code && out.contains(words), "{args}: {exit}\n{out}{errors}");
     }
+    let none_left = bench.run(ERGSCOPE, &["diff", "base.json", "slow.json", "--budget", "(in no pass)=1ms"]);
+    assert!(text(&succeeded(none_left).stdout).contains("(in no pass) takes 0 ns"));
 }
 
 #[test]

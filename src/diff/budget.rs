@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use ergscope_model::compare::Profile;
+use ergscope_model::compare::{NO_PASS, Profile};
 use serde::Serialize;
 
 const UNITS: [(&str, f64); 5] = [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
@@ -47,7 +47,7 @@ impl Budget {
             profiles.iter().flat_map(|it| &it.passes).map(|pass| pass.path.as_str()).collect();
         let (pass, ending) = (self.pass.as_str(), format!("/{}", self.pass));
         match paths.iter().filter(|path| path.ends_with(&ending)).collect::<Vec<_>>()[..] {
-            _ if paths.contains(pass) => Ok(pass),
+            _ if paths.contains(pass) || (pass == NO_PASS && !paths.is_empty()) => Ok(pass),
             [path] => Ok(path),
             [] => bail!(
                 "--budget: the new side has no pass {pass:?}; `ergscope diff` without a budget lists its passes"
@@ -61,11 +61,15 @@ impl Budget {
     pub fn check(&self, profiles: &[Profile]) -> Result<Spending> {
         let path = self.path(profiles)?;
         let time_in = |profile: &Profile| {
-            let time = profile.passes.iter().find(|pass| pass.path == path).and_then(|pass| pass.gpu_time);
-            time.map(|time| time.median_ns).with_context(|| {
+            let time_ns = match profile.passes.iter().find(|pass| pass.path == path) {
+                Some(pass) => pass.gpu_time.map(|time| time.median_ns),
+                // All of its ergs lie in passes.
+                None => (path == NO_PASS && profile.frames > 0 && !profile.passes.is_empty()).then_some(0),
+            };
+            time_ns.with_context(|| {
                 format!(
                     "--budget: {path:?} has no time in {}, because it was not timed or ran in too few frames; \
-                    set the budget on a pass around it, or record with another --timing",
+                    record more frames or with another --timing, or set the budget on a pass around it",
                     profile.name
                 )
             })

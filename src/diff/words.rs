@@ -69,7 +69,7 @@ pub fn finding(comparison: &Comparison, name: Name) -> String {
         }
     };
     let of_pass = |pass: &Change| {
-        went(if pass.name == NO_PASS { "The work in no pass".to_owned() } else { name(&pass.name) }, pass)
+        went(if pass.name == NO_PASS { "The time outside passes".to_owned() } else { name(&pass.name) }, pass)
     };
     let mut text = match (verdict, blamed, total, largest) {
         (Verdict::Inconclusive, ..) => {

@@ -78,8 +78,8 @@ struct Flags {
     /// The NVTX range that is a frame, with or without a number after it [default: frame, step or iteration]
     #[arg(long, value_name = "NAME")]
     frame_range: Option<String>,
-    /// For a program that does not present: end a frame with each submit that holds this pass or command
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["ending", "delay", "live", "snapshots"])]
+    /// For a program that does not present: end a frame with each submit that holds this pass or erg
+    #[arg(long, value_name = "NAME", value_parser = frame_end, conflicts_with_all = ["ending", "delay", "live", "snapshots"])]
     frame_end: Option<String>,
     /// Do not count the vertices and invocations of each erg, by which its time is split between its shaders
     #[arg(long)]
@@ -135,6 +135,15 @@ struct Flags {
     trigger: TriggerArgs,
     #[command(flatten)]
     live: live::LiveArgs,
+}
+
+fn frame_end(name: &str) -> Result<String, &'static str> {
+    match name.rsplit_once("Render pass ") {
+        Some((_, number)) if number.parse::<u32>().is_ok() => Err(
+            "its number depends on where frames end; name a label, or an erg such as vkCmdCopyImageToBuffer",
+        ),
+        _ => Ok(name.to_owned()),
+    }
 }
 
 pub fn run(Args { replayable, command, flags }: Args) -> Result<ExitCode> {

@@ -10,7 +10,7 @@ use ergscope_model::findings::Evidence;
 use ergscope_model::report::Summary;
 use ergscope_model::shaders::{Column, ShaderRow, TableQuery};
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
-use ergscope_model::{FrameSource, Scope, Selection};
+use ergscope_model::{About, FrameSource, Scope, Selection};
 
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
@@ -21,9 +21,10 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let counts = [(summary.frames, "frame"), (summary.ergs, "erg"), (summary.shaders, "shader")];
     let [frames, ergs, shaders] = counts.map(|(number, noun)| counted(number, noun));
     say(&format!("Recorded {frames}, {ergs} and {shaders}."));
-    if summary.about.frames_from == FrameSource::Submits && summary.frames > 1 {
+    let About { frames_from, options, .. } = &summary.about;
+    if *frames_from == FrameSource::Submits && summary.frames > 1 && !options.contains_key("frame_end") {
         say(
-            "  Each submit is a frame, since none presented. To join them, name a frame's last pass or command with --frame-end.",
+            "  Each submit is a frame, since none presented. To join them, name a frame's last pass or erg with --frame-end.",
         );
     }
     for device in &summary.about.devices {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use ergscope_analysis::{Analysis, Error, Filter, SHADER_FIELDS};
 use ergscope_model::counters::Counters;
 use ergscope_model::rays::RaysQuery;
-use ergscope_model::units::{counted, time_or_unknown};
+use ergscope_model::units::{counted, time};
 use ergscope_model::{ShaderId, parse_range};
 use serde::Serialize;
 use sink::Sink;
@@ -126,11 +126,8 @@ fn print(
         Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(filter)?),
         Table::Passes => {
             if let Some((ergs, ns)) = capture.outside_passes(filter)? {
-                say(&format!(
-                    "In no pass, and so in no row: {}, with {}.",
-                    counted(ergs, "erg"),
-                    time_or_unknown(ns)
-                ));
+                let time = ns.map_or(String::new(), |ns| format!(", with {}", time(ns as f64)));
+                say(&format!("In no pass, and so in no row: {}{time}.", counted(ergs, "erg")));
             }
             all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?)
         }

@@ -65,15 +65,24 @@ fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() 
     assert_eq!(last, ["vkCmdCopyImageToBuffer"; 5]);
     assert!(bench.rows("passes --frames 1..").iter().all(|pass| pass["runs"] == 4));
 
-    bench.cleanly("--frame-end Inner", "case marker --frames 3");
-    assert_eq!((&bench.summary()["frames_from"], bench.rows("frames").len()), (&"named_work".into(), 3));
+    let record = |name: &str| {
+        let args =
+            ["record", "-o", CAPTURE, "--frame-end", name, "--", "ergscope-workloads", "case", "marker"];
+        bench.run(ERGSCOPE, &args)
+    };
+    let ends_frames =
+        |name: &str| record(name).status.success() && bench.summary()["frames_from"] == "named_work";
+    assert!(ends_frames("Inner"));
+    let inner = bench.rows("passes").into_iter().find(|pass| pass["name"] == "Inner").unwrap();
+    assert!(ends_frames(inner["path"].as_str().filter(|path| path.contains('/')).unwrap()));
+    assert!(text(&record("Render pass 2").stderr).contains("its number depends on where frames end"));
 }
 
 #[test]
 fn a_frame_end_that_does_nothing_says_why() {
     let bench = need!(Bench::lavapipe());
     for (name, case, source, why) in [
-        ("Nowhere", "marker", "submits", r#"a pass or a command named "Nowhere""#),
+        ("Other/Inner", "marker", "submits", r#"is named "Other/Inner""#),
         ("vkCmdDraw", "boundary", "boundaries", "the program ends its frames itself"),
     ] {
         let said =

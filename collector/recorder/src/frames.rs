@@ -32,6 +32,19 @@ fn rank(source: FrameSource) -> u8 {
     }
 }
 
+/// Whether one submit has an erg of this name, or a pass whose path ends so.
+pub fn holds(ergs: &[schema::Erg], passes: &[schema::Pass], wanted: &str) -> bool {
+    let parent = |pass: &schema::Pass| passes.get(pass.parent?.checked_sub(passes.first()?.id)? as usize);
+    let ends_so = |pass| {
+        let (mut pass, mut path): (&schema::Pass, _) = (pass, wanted);
+        while path != pass.name {
+            (path, pass) = (path.strip_suffix(&pass.name)?.strip_suffix('/')?, parent(pass)?);
+        }
+        Some(())
+    };
+    ergs.iter().any(|erg| erg.name == wanted) || passes.iter().find_map(ends_so).is_some()
+}
+
 impl Frames {
     /// The next frame starts here, after some that were left out.
     pub fn resume(&mut self, start_ns: u64, is_presented: bool) {

@@ -18,11 +18,11 @@ use crate::crash::Crash;
 use crate::cuda::Cuda;
 use crate::listen::{Key, Process};
 use crate::losses::Losses;
-use crate::nesting;
 use crate::snapshots::Snapshots;
 use crate::structures::Structures;
 use crate::tables::Tables;
 use crate::trigger::{Passed, State};
+use crate::{frames, nesting};
 
 /// How far the program got towards GPU work.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -275,9 +275,8 @@ impl Assembler {
         let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
         self.costs.add(&device.info, ergs);
-        let mut names =
-            ergs.iter().map(|it| &it.name).chain(rows.passes[first_pass_row..].iter().map(|it| &it.name));
-        let is_named = self.frame_end.as_ref().is_some_and(|wanted| names.any(|name| name == wanted));
+        let passes = &rows.passes[first_pass_row..];
+        let is_named = self.frame_end.as_ref().is_some_and(|wanted| frames::holds(ergs, passes, wanted));
         let source = if is_named { FrameSource::NamedWork } else { FrameSource::Submits };
         frames.end(source, rows, end_ns, self.is_gated.then_some(number));
     }

@@ -52,7 +52,7 @@ impl Assembler {
             Some(FrameSource::Presents | FrameSource::Boundaries) => {
                 Some("the program ends its frames itself".into())
             }
-            _ => Some(format!("no Vulkan or OpenGL submit held a pass or a command named {name:?}")),
+            _ => Some(format!("no pass or erg of Vulkan or OpenGL is named {name:?}; `ergscope report --table ergs` lists them")),
         });
         let own = [
             (NoticeKind::NoFrameEnd, unended.as_deref().unwrap_or_default(), unended.is_some().into()),

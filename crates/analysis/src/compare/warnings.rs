@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use ergscope_model::DeviceInfo;
 use ergscope_model::compare::{Change, Comparison, Profile, Verdict};
 use ergscope_model::units::{change_percent, counted};
+use ergscope_model::{DeviceInfo, Timing};
 
 use super::frames::ENOUGH_FRAMES;
 
@@ -46,9 +46,15 @@ pub fn setup(base: &[Profile], new: &[Profile]) -> Vec<String> {
     let sides = [cycles(base), cycles(new)];
     let joined = sides.iter().flatten().any(|&it| it > 1).then(|| {
         let [base, new] = sides.each_ref().map(|it| Vec::from_iter(it.iter().map(u32::to_string)).join(" and "));
-        format!("The program does not present, so each round of its submits counts as a frame. Submits in a round: {base} in the base, {new} in the new. Recording with --frame-end also keeps their passes apart.")
+        format!("The program does not present, so each round of its submits counts as a frame. Submits in a round: {base} in the base, {new} in the new. To keep their passes apart, record both sides with --frame-end.")
+    });
+    let is_unreliable =
+        |it: &&Profile| it.about.devices.iter().any(|it| it.software && it.timing == Timing::Erg);
+    let unreliable = base.iter().chain(new).find(is_unreliable).map(|it| {
+        format!("{} has erg timing on a software renderer, which misplaces or misses work. Record with --timing pass or isolated.", it.name)
     });
     differing
+        .chain(unreliable)
         .chain(joined)
         .chain(
             disturbed

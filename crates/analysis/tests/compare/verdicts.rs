@@ -165,3 +165,10 @@ fn another_setup_is_warned_of() {
     ];
     assert_eq!(pair(Frame::new().profile(), new).warnings, expected);
 }
+
+#[test]
+fn erg_timing_in_software_is_warned_of() {
+    let mut profile = Frame::new().profile();
+    profile.about.devices[0].software = true;
+    assert!(pair(profile.clone(), profile).warnings[0].contains("erg timing on a software renderer"));
+}
