@@ -58,8 +58,8 @@ fn vkcube_has_sixty_frames_of_one_draw() {
 #[test]
 fn a_python_wgpu_program_records() {
     let (bench, python) = (need!(Bench::lavapipe()), need!(python()));
-    let output =
-        bench.record("auto", &[&python, repository("tests/python/wgpu_program.py").to_str().unwrap()]);
+    let output = bench
+        .record("auto", &[&python, repository("tests/python/wgpu_program.py").to_str().unwrap(), "--debug"]);
     assert_eq!(text(&output.stdout).trim(), "35");
     let ergs = bench.rows("ergs");
     let count =

@@ -1,5 +1,7 @@
 """A wgpu program without a window: five submits, each with a labelled dispatch and two draws."""
 
+import sys
+
 import wgpu
 from wgpu.backends.wgpu_native.extras import set_instance_extras
 
@@ -18,7 +20,8 @@ fn corner(@builtin(vertex_index) index: u32) -> @builtin(position) vec4<f32> {
 fn paint(@builtin(position) at: vec4<f32>) -> @location(0) vec4<f32> { return vec4(sin(at.xy), 0.0, 1.0); }
 """
 
-set_instance_extras(flags=["Debug"])
+if "--debug" in sys.argv:
+    set_instance_extras(flags=["Debug"])
 adapter = next(a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] == "Vulkan")
 device = adapter.request_device_sync()
 module = device.create_shader_module(code=SHADER)
