@@ -111,7 +111,15 @@ pub fn count(shape: &Shape, specialization: &Specialization) -> Runs {
         }
     }
     machine.call(shape.entry, &[], memory, 0);
-    machine.runs
+    let mut runs = machine.runs;
+    if !runs.has_ended {
+        // What repeated was cut short, and what comes after it was never reached.
+        runs.is_guessed
+            .iter_mut()
+            .zip(&runs.counts)
+            .for_each(|(is_guessed, &count)| *is_guessed |= count != 1);
+    }
+    runs
 }
 
 impl Machine<'_> {
