@@ -44,23 +44,28 @@ fn in_modules_chained_stages_libraries_shader_objects_and_reused_buffers() {
 
 #[test]
 fn half_the_loop_takes_half_the_time() {
-    let bench = need!(Bench::validating());
+    let mut bench = need!(Bench::validating());
+    // With two threads, a draw takes half the time whenever the other core is free.
+    bench.env.extend([("LP_NUM_THREADS", "1".into())]);
     let source = std::fs::read_to_string(repository("tests/workloads/shaders/heavy.frag")).unwrap();
     std::fs::copy(repository("tests/workloads/shaders/quad.glsl"), bench.path("quad.glsl")).unwrap();
     // The draws of `ratio` have 1, 2, 4 and 1 units, so each frame holds its own yardstick.
-    let least = |draw: usize| {
-        let ergs = bench.rows("ergs --frames 1..");
-        ergs.iter().skip(draw).step_by(4).map(|erg| number(&erg["gpu_time_ns"])).min().unwrap() as f64
+    let four_over_two = || {
+        let (ergs, ns) =
+            (bench.rows("ergs --frames 1.."), |erg: &serde_json::Value| number(&erg["gpu_time_ns"]) as f64);
+        let mut ratios: Vec<_> = ergs.chunks(4).map(|frame| ns(&frame[2]) / ns(&frame[1])).collect();
+        ratios.sort_by(f64::total_cmp);
+        ratios[ratios.len() / 2]
     };
     let args = "ratio --frames 12 --size 128 --iterations 1000";
     bench.cleanly("", args);
-    assert!(least(2) / least(1) > 1.5);
+    assert!(four_over_two() > 1.5, "{}", four_over_two());
     let halved = source.replace("i < iterations;", "i < (iterations > 3000 ? iterations / 2 : iterations);");
     bench.cleanly(
         &format!("--strict {}", bench.replacing(&bench.pixel_shader(), "heavy.frag", &halved)),
         args,
     );
-    assert!((0.67..1.5).contains(&(least(2) / least(1))), "{} against {}", least(2), least(1));
+    assert!((0.67..1.5).contains(&four_over_two()), "{}", four_over_two());
 }
 
 #[test]
