@@ -1,11 +1,12 @@
 //! `ergscope import` and `ergscope export`.
 
-use std::io::{BufWriter, Write};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ergscope_analysis::Analysis;
-use ergscope_capture::Capture;
+use ergscope_capture::destination::{is_stream, spare_inputs};
+use ergscope_capture::{CAPTURE_FILE, Destination, private};
 use ergscope_import::{export, is_capture};
 use ergscope_model::units::{count, counted};
 
@@ -24,43 +25,52 @@ pub struct ImportArgs {
     /// The files or folders of one run; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// Where to write the capture
+    /// Where to write the capture; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
     sources: SourceArgs,
 }
 
-fn spare(sources: &[PathBuf], output: &Path) -> Result<()> {
-    let is_source = output
-        .canonicalize()
-        .is_ok_and(|it| sources.iter().any(|path| path.canonicalize().ok().as_ref() == Some(&it)));
-    ensure!(!is_source, "{}: this would replace the file that is being read", output.display());
-    Ok(())
-}
-
 pub fn import(ImportArgs { files, output, sources }: ImportArgs) -> Result<()> {
-    spare(&files, &output)?;
+    spare_inputs(&output, &files)?;
     for file in &files {
         ensure!(!is_capture(file), "{}: it is a capture already", file.display());
     }
+    if is_stream(&output) {
+        return import_to_stream(&files, &output, &sources);
+    }
     sources.import(&files, &output)?;
-    let it = Analysis::open(&output)?.overview();
-    let counts = [
-        (it.frames, "frame"),
-        (it.ergs, "erg"),
-        (it.shaders, "shader"),
-        (it.counters.len() as u32, "counter"),
-    ];
-    let [frames, ergs, shaders, counters] = counts.map(|(number, noun)| counted(number, noun));
+    describe_import(&output)?;
+    say(&format!("Open it with: ergscope view {}", word(&output)));
+    Ok(())
+}
+
+/// Packing a capture seeks, so it is packed in a temporary folder and then copied.
+fn import_to_stream(files: &[PathBuf], stream: &Path, sources: &SourceArgs) -> Result<()> {
+    let destination = Destination::new(stream, CAPTURE_FILE, files)?;
+    let folder = private::temp_folder().context("cannot make a temporary folder")?;
+    let capture = folder.path().join("imported.ergs");
+    sources.import(files, &capture)?;
+    destination.write(|out| {
+        std::io::copy(&mut File::open(&capture)?, out).map(drop).context("cannot write the capture")
+    })?;
+    describe_import(&capture)
+}
+
+fn describe_import(capture: &Path) -> Result<()> {
+    let overview = Analysis::open(capture)?.overview();
     say(&format!(
-        "Imported {frames}, {ergs}, {shaders} and {counters} from {}.",
-        it.about.imported_from.unwrap_or_default()
+        "Imported {}, {}, {} and {} from {}.",
+        counted(overview.frames, "frame"),
+        counted(overview.ergs, "erg"),
+        counted(overview.shaders, "shader"),
+        counted(overview.counters.len() as u64, "counter"),
+        overview.about.imported_from.unwrap_or_default()
     ));
-    for notice in &it.notices {
+    for notice in &overview.notices {
         say(&format!("  Notice (×{}): {}", count(notice.count), notice.text()));
     }
-    say(&format!("Open it with: ergscope view {}", word(&output)));
     Ok(())
 }
 
@@ -89,28 +99,17 @@ enum Target {
 
 pub fn export(ExportArgs { file, to, output, sources }: ExportArgs) -> Result<()> {
     let files = [file];
-    spare(&files, &output)?;
-    // Opening it checks that its tables agree.
-    let (analysis, _located) = sources.open(&files)?;
-    let capture = analysis.capture();
+    // Opening the capture checks that its tables agree.
     match to {
-        Target::Parquet => Ok(export::parquet(capture, &output)?),
-        Target::Chrome if output == Path::new("-") => write_chrome(capture, std::io::stdout().lock()),
+        Target::Parquet => {
+            export::check_parquet_folder(&output)?;
+            let (analysis, _located) = sources.open(&files)?;
+            Ok(export::parquet(analysis.capture(), &output)?)
+        }
         Target::Chrome => {
-            // The old file stays until the new one is whole.
-            let folder = output.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-            let cannot = || format!("{}: cannot write it", output.display());
-            let new = tempfile::Builder::new()
-                .make_in(folder, |path| std::fs::File::create_new(path))
-                .with_context(cannot)?;
-            write_chrome(capture, new.as_file())?;
-            new.persist(&output).map(drop).with_context(cannot)
+            let destination = Destination::new(&output, export::CHROME_FILE, &files)?;
+            let (analysis, _located) = sources.open(&files)?;
+            Ok(destination.write(|out| export::chrome(analysis.capture(), out))?)
         }
     }
-}
-
-fn write_chrome(capture: &Capture, out: impl Write) -> Result<()> {
-    let mut out = BufWriter::new(out);
-    export::chrome(capture, &mut out)?;
-    out.flush().context("cannot write the trace")
 }

@@ -5,6 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Command;
+use clap_mangen::Man;
+use ergscope_capture::destination::starts_with_marker;
+use ergscope_capture::{Destination, FileKind};
+
+const MAN_PAGE: FileKind = FileKind {
+    name: "a man page of Ergscope",
+    recognises: |path| starts_with_marker(path, "\n.TH ergscope"),
+};
 
 /// Print the completions for a shell
 #[derive(clap::Args)]
@@ -34,6 +42,18 @@ pub fn completions(args: CompletionArgs, all: Command) -> Result<()> {
 }
 
 pub fn pages(ManualArgs { folder }: ManualArgs, all: Command) -> Result<()> {
-    let written = std::fs::create_dir_all(&folder).and_then(|()| clap_mangen::generate_to(all, &folder));
-    written.with_context(|| format!("{}: cannot write the man pages", folder.display()))
+    let cannot_write = || format!("{}: cannot write the man pages", folder.display());
+    std::fs::create_dir_all(&folder).with_context(cannot_write)?;
+    let mut all = all.disable_help_subcommand(true);
+    all.build();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    // Every page is checked before the first is written.
+    let mut pages = Vec::new();
+    for page in shown.chain([&all]).cloned().map(Man::new) {
+        pages.push((Destination::new(&folder.join(page.get_filename()), MAN_PAGE, &[])?, page));
+    }
+    for (destination, page) in pages {
+        destination.write(|out| page.render(out).with_context(cannot_write))?;
+    }
+    Ok(())
 }

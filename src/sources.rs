@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
 use ergscope_analysis::{Analysis, cache};
-use ergscope_capture::Capture;
+use ergscope_capture::{Capture, private};
 use ergscope_import::{Options, Progress, is_capture};
 use tempfile::TempDir;
 
@@ -56,8 +56,10 @@ impl SourceArgs {
             cache::touch(&path);
             return Ok(Located { path, _folder: None });
         }
-        let beside = cached.as_ref().and_then(|folder| TempDir::new_in(folder.parent()?).ok());
-        let folder = beside.map_or_else(TempDir::new, Ok).context("cannot make a temporary folder")?;
+        let beside =
+            cached.as_ref().and_then(|folder| private::temp_folder_in(folder.parent()?, ".draft-").ok());
+        let folder =
+            beside.map_or_else(private::temp_folder, Ok).context("cannot make a temporary folder")?;
         self.import(paths, &folder.path().join(name))?;
         let home = cached.filter(|cached| fs::rename(folder.path(), cached).is_ok());
         home.as_deref().into_iter().for_each(cache::trim);
@@ -65,8 +67,9 @@ impl SourceArgs {
     }
 
     fn locate_stdin(&self) -> Result<Located> {
-        let (spool, folder) = (TempDir::new()?, TempDir::new()?);
-        let [copy, path] = [&spool, &folder].map(|it| it.path().join("standard input"));
+        let spool = private::temp_folder()?;
+        let folder = private::temp_folder()?;
+        let [copy, path] = [&spool, &folder].map(|parent| parent.path().join("standard input"));
         std::io::copy(&mut std::io::stdin().lock(), &mut fs::File::create(&copy)?)
             .context("cannot read standard input")?;
         if is_capture(&copy) {

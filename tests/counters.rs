@@ -71,6 +71,7 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Benc
             duration_ns: it.end_ns - it.start_ns,
             value: it.value,
             weight: it.weight,
+            exact_value: None,
         });
         writer.append(&samples.collect::<Vec<_>>()).unwrap();
     }

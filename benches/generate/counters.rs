@@ -33,6 +33,7 @@ pub fn write(writer: &mut Writer, interval_ns: u64, end_ns: u64, random: &mut Rn
                 duration_ns: interval_ns,
                 value,
                 weight: None,
+                exact_value: None,
             });
         }
         samples.write(writer, PART_ROWS)?;

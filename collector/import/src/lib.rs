@@ -9,11 +9,10 @@ pub mod export;
 pub mod formats;
 pub mod input;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use build::Output;
+pub use ergscope_capture::is_capture;
 pub use error::{Error, Result};
 pub use input::Progress;
 use input::Source;
@@ -24,16 +23,6 @@ pub struct Options {
     pub gpu_tracks: Vec<String>,
     /// The name or id of the process whose presents are the frames.
     pub process: Option<String>,
-}
-
-/// Whether the file begins as a capture does. It may still be damaged.
-pub fn is_capture(path: &Path) -> bool {
-    const NAME_AT: usize = 30;
-    let mut start = Vec::new();
-    let _ = path.is_file().then(|| File::open(path)?.take(256).read_to_end(&mut start));
-    let first_name = || start.get(NAME_AT..)?.get(..u16::from_le_bytes([start[26], start[27]]).into());
-    start.starts_with(b"PK\x03\x04")
-        && first_name().is_none_or(|name| name.ends_with(b".parquet") || name == b"manifest.json")
 }
 
 /// Whether these are parts of one export, which mean more together than apart.

@@ -34,7 +34,7 @@ impl Counters {
     pub fn add_samples(&mut self, counter: u32, samples: Vec<Sample>, origin_ns: u64) {
         self.samples.extend(samples.into_iter().filter_map(|Sample { start_ns, end_ns, value, weight }| {
             let (start_ns, duration_ns) = (start_ns.checked_sub(origin_ns)?, end_ns.checked_sub(start_ns)?);
-            Some(schema::CounterSample { counter, start_ns, duration_ns, value, weight })
+            Some(schema::CounterSample { counter, start_ns, duration_ns, value, weight, exact_value: None })
         }));
     }
 

@@ -67,7 +67,7 @@ impl Tracer {
     pub fn prepare(traced: Traced, output: &Path) -> Result<Self, Error> {
         let beside = std::path::absolute(output).map(|path| path.with_file_name(""));
         let folder = beside
-            .and_then(|it| TempDir::with_prefix_in(".ergscope-", it))
+            .and_then(|parent| ergscope_capture::private::temp_folder_in(&parent, ".ergscope-"))
             .map_err(setup("make a folder for the trace"))?;
         if traced != Traced::Vulkan {
             let preload = wrapper(traced).ok_or_else(|| missing("apitrace's tracer", APITRACE))?;

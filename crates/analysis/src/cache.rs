@@ -7,9 +7,12 @@ use std::time::SystemTime;
 const DEFAULT_MEBIBYTES: u64 = 20 << 10;
 const KINDS: [&str; 2] = ["imports", "index"];
 
-/// `kind` is `imports` or `index`.
+/// `kind` is `imports` or `index`. The cache holds copies of private files, so it is used only if no other user can
+/// enter it.
 pub fn folder(kind: &str) -> Option<PathBuf> {
-    Some(dirs::cache_dir()?.join("ergscope").join(kind))
+    let cache = dirs::cache_dir()?.join("ergscope");
+    ergscope_capture::private::ensure_folder(&cache).ok()?;
+    Some(cache.join(kind))
 }
 
 /// Notes that a file has been used. Few file systems do so themselves.

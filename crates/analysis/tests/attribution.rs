@@ -59,6 +59,7 @@ fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis 
         duration_ns: (steps.end - steps.start) * STEP_NS,
         value: Some(*value),
         weight: Some(*weight),
+        exact_value: None,
     });
     writer.append(&samples.collect::<Vec<_>>()).unwrap();
     writer.finish().unwrap();

@@ -77,6 +77,10 @@ impl Batch {
         Member::read(name, &self.0)
     }
 
+    pub fn doubles(&self, name: &str) -> Result<Vec<Option<f64>>, String> {
+        Member::read(name, &self.0)
+    }
+
     pub fn texts(&self, name: &str, nullable: bool) -> Result<Texts, String> {
         let (keys, values) = match self.column(name, nullable)? {
             None => (vec![u32::MAX; self.rows()], StringArray::new_null(0)),

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BinaryArray, Float32Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::{
+    Array, ArrayRef, BinaryArray, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray,
+};
 use arrow_schema::ArrowError;
 use ergscope_model::driver::Resources;
 use ergscope_model::{
@@ -230,6 +232,17 @@ impl Value for f32 {
             .ok_or_else(|| wrong_type(array, "Float32"))?
             .iter()
             .collect())
+    }
+}
+
+impl Value for f64 {
+    fn write<'a>(values: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        Arc::new(values.map(Option::<&f64>::copied).collect::<Float64Array>())
+    }
+
+    fn read(array: &dyn Array) -> Result<Vec<Option<Self>>, String> {
+        let doubles = array.as_primitive_opt::<Float64Type>().ok_or_else(|| wrong_type(array, "Float64"))?;
+        Ok(doubles.iter().collect())
     }
 }
 

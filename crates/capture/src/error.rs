@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[error("{}: {cause}", path.display())]
 pub struct Error {
     path: PathBuf,
-    cause: Cause,
+    pub(crate) cause: Cause,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -37,10 +37,22 @@ pub(crate) enum Cause {
          delete it, or choose another name with -o"
     )]
     Leftover,
-    #[error("a recording is still writing this folder")]
+    #[error("a recording or an import is still writing this folder")]
     InUse,
     #[error("this file exists already; choose another name with -o")]
     Exists,
+    #[error("this folder is from an interrupted import, and holds no whole table; run the import again")]
+    UnfinishedImport,
+    #[error("this lies in the folder that `recover` removes; choose another name with -o")]
+    InsideRecovered,
+    #[error("this would replace the file {}, which is an input; choose another name", .0.display())]
+    IsInput(PathBuf),
+    #[error("this file is not {0}, so it is not replaced; choose another name, or delete it first")]
+    OtherKind(&'static str),
+    #[error("a recording needs a regular file, not a pipe or a device; choose another name with -o")]
+    NeedsFile,
+    #[error("the capture is too costly to store: {0}")]
+    TooLarge(&'static str),
 }
 
 impl Error {

@@ -4,11 +4,15 @@
 
 mod batch;
 mod column;
+pub mod destination;
+mod draft;
 mod error;
 mod gpu_time;
 mod listing;
 mod manifest;
 mod pack;
+mod partial;
+pub mod private;
 mod reader;
 pub mod schema;
 mod sorter;
@@ -17,11 +21,13 @@ mod writer;
 
 pub use batch::{Batch, Texts};
 pub use column::Table;
+pub use destination::{Destination, FileKind};
 pub use error::{Error, Result};
 pub use gpu_time::QueueEnd;
 pub use listing::{Instruction, Listing, SourceFile};
 pub use manifest::{FORMAT_VERSION, Manifest};
-pub use pack::{Packer, recover};
-pub use reader::Capture;
+pub use pack::Packer;
+pub use partial::{is_partial_folder, recover};
+pub use reader::{CAPTURE_FILE, Capture, is_capture};
 pub use sorter::{Scratch, Sorter};
 pub use writer::{Writer, encode};

@@ -1,65 +1,28 @@
 //! Packs a folder of parts into the one capture file.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::error::{AtPath, Cause};
-use crate::{Error, Manifest, Result, manifest};
-
-const PARTIAL: &str = "partial";
-
-pub(crate) fn partial_folder(output: &Path) -> PathBuf {
-    let mut name = output.as_os_str().to_owned();
-    name.push(format!(".{PARTIAL}"));
-    name.into()
-}
-
-/// Held while a folder is written, so that `recover` leaves a running recording alone.
-pub(crate) fn lock(folder: &Path) -> Result<File> {
-    let file = File::create(folder.join("lock")).at(folder)?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(Error::new(folder, Cause::InUse)),
-        // Some network file systems have no locks, which is no reason not to record.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
-    }
-}
-
-/// Packs what an interrupted recording left in `NAME.ergs.partial`. Returns the capture's path.
-pub fn recover(folder: &Path, output: Option<&Path>) -> Result<PathBuf> {
-    let not_ours = Cause::Foreign("expected a folder NAME.ergs.partial that holds a manifest.json");
-    fs::metadata(folder).at(folder)?;
-    let manifest_path = folder.join(manifest::FILE_NAME);
-    if folder.extension().is_none_or(|extension| extension != PARTIAL) || !manifest_path.is_file() {
-        return Err(Error::new(folder, not_ours));
-    }
-    let manifest = Manifest::parse(&fs::read(&manifest_path).at(&manifest_path)?).at(folder)?;
-    let _lock = lock(folder)?;
-    let output = output.map_or_else(|| folder.with_extension(""), Path::to_owned);
-    if output.exists() {
-        return Err(Error::new(&output, Cause::Exists));
-    }
-    pack(folder, manifest, &output)?;
-    Ok(output)
-}
+use crate::error::AtPath;
+use crate::partial::PartialFolder;
+use crate::{Destination, Error, Manifest, Result, manifest};
 
 /// The folder goes only once the capture is whole on disk under its final name.
-pub(crate) fn pack(folder: &Path, manifest: Manifest, output: &Path) -> Result<()> {
+pub(crate) fn pack(partial: PartialFolder, manifest: Manifest, destination: &Destination) -> Result<()> {
+    let folder = &partial.path;
     let mut parts = manifest.tables.values().flatten();
     let stays_inside =
         |file: &str| Path::new(file).components().all(|part| matches!(part, Component::Normal(_)));
     if let Some(part) = parts.find(|part| !stays_inside(&part.file)) {
         return Err(Error::damaged(folder, format!("the part {:?} lies outside the folder", part.file)));
     }
-    let beside = output.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Made by `File::create`, so that the capture gets the permissions of any other new file.
-    let packed = tempfile::Builder::new().make_in(beside, |path| File::create_new(path)).at(output)?;
-    write_archive(folder, manifest, packed.as_file()).at(output)?;
-    packed.persist(output).map_err(|failure| failure.error).at(output)?;
-    fs::remove_dir_all(folder).at(folder)
+    let output = destination.file()?;
+    destination.replace(|file| write_archive(folder, manifest, file).at(output))?;
+    partial.remove()
 }
 
 fn write_archive(folder: &Path, mut manifest: Manifest, file: &File) -> io::Result<()> {

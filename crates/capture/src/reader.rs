@@ -18,10 +18,31 @@ use zip::result::ZipError;
 
 use crate::error::{AtPath, Cause};
 use crate::manifest::{self, Part};
-use crate::{Batch, Error, Manifest, Result, Table};
+use crate::{Batch, Error, FileKind, Manifest, Result, Table};
 
 const BATCH_ROWS: usize = 8192;
 const BATCHES_AHEAD: usize = 32;
+
+pub const CAPTURE_FILE: FileKind = FileKind { name: "a capture", recognises: is_or_was_capture };
+
+/// Whether the file begins as a capture does. It may still be damaged.
+pub fn is_capture(path: &Path) -> bool {
+    const NAME_AT: usize = 30;
+    let mut start = Vec::new();
+    let _ = path.is_file().then(|| File::open(path)?.take(256).read_to_end(&mut start));
+    let first_name = || start.get(NAME_AT..)?.get(..u16::from_le_bytes([start[26], start[27]]).into());
+    start.starts_with(b"PK\x03\x04")
+        && first_name().is_none_or(|name| name.ends_with(b".parquet") || name == b"manifest.json")
+}
+
+/// Any ZIP archive of Parquet files begins as a capture does, so the manifest decides wherever it can be read.
+fn is_or_was_capture(path: &Path) -> bool {
+    match Capture::open(path).map_err(|error| error.cause) {
+        Ok(_) | Err(Cause::Newer(_)) => true,
+        Err(Cause::CutOff | Cause::Damaged(_)) => is_capture(path),
+        Err(_) => false,
+    }
+}
 
 pub struct Capture {
     path: PathBuf,

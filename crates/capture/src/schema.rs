@@ -8,6 +8,11 @@ use ergscope_model::{CounterKind, ErgKind, PassKind, ProgramId, SpanKind, Stage,
 
 use crate::column::table;
 
+/// The column that names an erg, a pass, a span, a program or a shader.
+pub(crate) const NAME_COLUMN: &str = "name";
+/// Importers cut longer names.
+pub const MAX_NAME_BYTES: usize = 16 << 10;
+
 table! {
     /// A frame holds the ergs and passes that were submitted during it.
     Frame in "frames" {
@@ -181,6 +186,7 @@ table! {
         height: u32,
         samples: u32,
         bottom_up: bool,
+        own_format: Option<String>,
     }
 }
 
@@ -305,7 +311,17 @@ table! {
         value: Option<f32>,
         /// A ratio's denominator. Null stands for the duration.
         weight: Option<f32>,
+        /// The reading with all its digits, where `value` may not hold them.
+        exact_value: Option<f64>,
     }
+}
+
+/// How many digits of an `f32` are true.
+pub const F32_DIGITS: usize = 7;
+
+/// From 2^24 on, an `f32` skips whole numbers. Such a count has false digits, unless it has an `exact_value`.
+pub fn is_rounded_count(value: f32) -> bool {
+    value.abs() >= (1 << f32::MANTISSA_DIGITS) as f32
 }
 
 table! {

@@ -11,19 +11,24 @@ use arrow_schema::{ArrowError, DataType};
 use ergscope_model::About;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
-use crate::error::{AtPath, Cause};
+use crate::error::AtPath;
 use crate::manifest::{self, Part};
-use crate::{Capture, Error, Manifest, Result, Table, pack, schema};
+use crate::partial::{NEXT_MANIFEST, PartialFolder};
+use crate::verify::MAX_ROWS_PER_BYTE;
+use crate::{CAPTURE_FILE, Capture, Destination, Manifest, Result, Table, pack, schema};
 
 const MOST_PARTS_AT_ONCE: usize = 2;
+/// Beyond this, Parquet stores each row's name again. Its default of 1 MiB holds only 256 long kernel names.
+const MAX_NAME_DICTIONARY_BYTES: usize = 64 << 20;
 
 /// The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts only, so
 /// whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
 pub struct Writer {
-    output: PathBuf,
-    folder: PathBuf,
+    destination: Destination,
+    folder: PartialFolder,
     manifest: Manifest,
     next_part: HashMap<&'static str, u32>,
     /// Parts that the manifest on disk still lists.
@@ -32,23 +37,16 @@ pub struct Writer {
     whole: bool,
     /// The parts that other threads are writing.
     writing: VecDeque<JoinHandle<Result<()>>>,
-    _lock: File,
 }
 
 impl Writer {
+    /// Refuses an `output` that is another kind of file than a capture.
     pub fn create(output: &Path, about: About) -> Result<Self> {
-        if output.is_dir() {
-            return Err(Error::new(output, io::Error::from(io::ErrorKind::IsADirectory)));
-        }
-        let folder = pack::partial_folder(output);
-        fs::create_dir(&folder).map_err(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Error::new(&folder, Cause::Leftover),
-            _ => Error::new(output, error),
-        })?;
+        let destination = Destination::new(output, CAPTURE_FILE, &[])?;
+        destination.file()?;
         let mut writer = Self {
-            _lock: pack::lock(&folder)?,
-            output: output.to_owned(),
-            folder,
+            destination,
+            folder: PartialFolder::create(output)?,
             manifest: Manifest::new(about),
             next_part: HashMap::new(),
             replaced: Vec::new(),
@@ -64,11 +62,11 @@ impl Writer {
         source.check_names()?;
         let mut writer = Self::create(output, source.manifest().about.clone())?;
         for (table, parts) in &source.manifest().tables {
-            fs::create_dir_all(writer.folder.join(table)).at(output)?;
+            fs::create_dir_all(writer.folder.path.join(table)).at(output)?;
             let mut copies = Vec::new();
             for (number, part) in parts.iter().enumerate() {
                 let file = format!("{table}/copy-{number:06}.parquet");
-                fs::write(writer.folder.join(&file), source.entry(&part.file)?).at(output)?;
+                fs::write(writer.folder.path.join(&file), source.entry(&part.file)?).at(output)?;
                 copies.push(Part { file, rows: part.rows });
             }
             writer.manifest.tables.insert(table.clone(), copies);
@@ -120,12 +118,12 @@ impl Writer {
     /// Marks what has been written as a capture that could be packed.
     pub fn checkpoint(&mut self) -> Result<()> {
         self.catch_up(0)?;
-        let path = self.folder.join(manifest::FILE_NAME);
-        let next = path.with_extension("next");
+        let path = self.folder.path.join(manifest::FILE_NAME);
+        let next = self.folder.path.join(NEXT_MANIFEST);
         self.manifest.to_json().and_then(|json| write_synced(&next, &json)).at(&next)?;
         fs::rename(&next, &path).at(&path)?;
         for part in self.replaced.drain(..) {
-            let path = self.folder.join(part.file);
+            let path = self.folder.path.join(part.file);
             fs::remove_file(&path).at(&path)?;
         }
         Ok(())
@@ -160,13 +158,13 @@ impl Writer {
         self.ensure::<schema::Notice>()?;
         self.manifest.complete = self.whole;
         self.checkpoint()?;
-        pack::pack(&self.folder, self.manifest, &self.output)
+        pack::pack(self.folder, self.manifest, &self.destination)
     }
 
     /// Removes what has been written, and leaves any older capture of that name alone.
     pub fn discard(mut self) -> Result<()> {
         let _ = self.catch_up(0);
-        fs::remove_dir_all(&self.folder).at(&self.folder)
+        self.folder.remove()
     }
 
     /// An empty table gets an empty part, so that a query on `TABLE/*.parquet` finds its columns.
@@ -179,8 +177,8 @@ impl Writer {
         let number = self.next_part.entry(T::NAME).or_default();
         let file = format!("{}/part-{number:06}.parquet", T::NAME);
         *number += 1;
-        let path = self.folder.join(&file);
-        fs::create_dir_all(self.folder.join(T::NAME)).at(&path)?;
+        let path = self.folder.path.join(&file);
+        fs::create_dir_all(self.folder.path.join(T::NAME)).at(&path)?;
         self.manifest.tables.entry(T::NAME.to_owned()).or_default().push(Part { file, rows: rows as u64 });
         Ok(path)
     }
@@ -205,7 +203,9 @@ pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
 
 fn encode_batch(batch: std::result::Result<RecordBatch, ArrowError>) -> io::Result<Vec<u8>> {
     let batch = batch.map_err(io::Error::other)?;
-    let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_column_dictionary_page_size_limit(schema::NAME_COLUMN.into(), MAX_NAME_DICTIONARY_BYTES);
     // A dictionary costs more than it saves once an eighth of the values differ. The writer then stores differences.
     for field in batch.schema_ref().fields().iter().filter(|field| *field.data_type() == DataType::Int64) {
         properties = properties
@@ -223,5 +223,11 @@ fn encode_batch(batch: std::result::Result<RecordBatch, ArrowError>) -> io::Resu
     }
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
     writer.write(&batch)?;
+    writer.flush()?;
+    // Perfectly regular rows compress to nearly nothing, and a server refuses more rows than a file's size accounts for.
+    let min_bytes = batch.num_rows().div_ceil(MAX_ROWS_PER_BYTE as usize);
+    if let Some(missing_bytes) = min_bytes.checked_sub(writer.bytes_written()) {
+        writer.append_key_value_metadata(KeyValue::new("padding".into(), " ".repeat(missing_bytes)));
+    }
     Ok(writer.into_inner()?)
 }

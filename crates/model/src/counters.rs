@@ -227,7 +227,7 @@ pub struct GraphQuery {
 pub struct Graphs {
     pub from_ns: u64,
     pub to_ns: u64,
-    pub values: Vec<Vec<Option<f32>>>,
+    pub values: Vec<Vec<Option<f64>>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -43,6 +43,11 @@ pub fn count(value: impl Into<u64>) -> String {
     text
 }
 
+/// Rounds to so many significant digits, for a value whose further digits would be invented.
+pub fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
 /// `1 erg`, `2,048 ergs`.
 pub fn counted(value: impl Into<u64>, noun: &str) -> String {
     let value = value.into();

@@ -13,6 +13,7 @@ mod shaders;
 mod timeline;
 
 pub use calls::kind_of_call;
+use ergscope_capture::schema::MAX_NAME_BYTES;
 pub use outline::Outline;
 pub use output::{Erg, Output};
 pub use timeline::{Holds, Role, Slice, Timeline};
@@ -25,8 +26,6 @@ pub const MOST_TRACKS: usize = 100_000;
 pub const MS: f64 = 1e6;
 /// A hundred days.
 pub const LONGEST_NS: u64 = 100 * 86_400 * 1_000_000_000;
-/// Longer names are cut.
-const MOST_NAME_BYTES: usize = 16 << 10;
 
 /// `None` for a time that is negative or too long to be true.
 pub fn to_ns(value: f64, unit_ns: f64) -> Option<u64> {
@@ -35,9 +34,9 @@ pub fn to_ns(value: f64, unit_ns: f64) -> Option<u64> {
 
 #[inline]
 fn short(name: &str) -> &str {
-    if name.len() <= MOST_NAME_BYTES {
+    if name.len() <= MAX_NAME_BYTES {
         return name;
     }
-    let end = (0..=MOST_NAME_BYTES).rfind(|&end| name.is_char_boundary(end));
+    let end = (0..=MAX_NAME_BYTES).rfind(|&end| name.is_char_boundary(end));
     &name[..end.unwrap_or(0)]
 }

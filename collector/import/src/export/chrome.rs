@@ -6,7 +6,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::io::Write;
 
-use ergscope_capture::{Capture, Table, schema};
+use ergscope_capture::destination::starts_with_marker;
+use ergscope_capture::{Capture, FileKind, Table, schema};
+use ergscope_model::units::significant;
 use ergscope_model::{About, CounterKind, SpanKind};
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -17,6 +19,12 @@ use crate::{Error, Result};
 
 const ALL: std::ops::Range<u64> = 0..u64::MAX;
 const CHUNK_ROWS: u64 = 128 << 10;
+
+/// Another tool's trace is not of this kind, because it cannot be made again from a capture.
+pub const CHROME_FILE: FileKind = FileKind {
+    name: "a trace that Ergscope exported",
+    recognises: |path| starts_with_marker(path, r#""name":"ergscope","ergscope":"#),
+};
 
 /// The Perfetto UI opens it, and an import gives the same ergs. Shader code and stall samples are left out.
 pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
@@ -57,11 +65,28 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
         events.end(&flow, Row::Span { track, kind, ergs })?;
     }
     let counters = capture.read_all::<schema::Counter>()?;
-    capture.scan(ALL, &[], |it: schema::CounterSample| {
-        let Some((counter, value)) = counters.get(it.counter as usize).zip(it.value) else { return Ok(()) };
-        events.reading(&counter.name, it.start_ns, value, Row::Sample(it.counter, it.duration_ns, it.weight))
+    capture.scan(ALL, &[], |sample: schema::CounterSample| {
+        let Some((counter, value)) = counters.get(sample.counter as usize).zip(reading(&sample)) else {
+            return Ok(());
+        };
+        events.reading(
+            &counter.name,
+            sample.start_ns,
+            value,
+            Row::Sample(sample.counter, sample.duration_ns, sample.weight),
+        )
     })?;
     events.finish()
+}
+
+fn reading(sample: &schema::CounterSample) -> Option<f64> {
+    match (sample.exact_value, sample.value?) {
+        (Some(exact), _) => Some(exact),
+        (None, count) if schema::is_rounded_count(count) => {
+            Some(significant(count.into(), schema::F32_DIGITS))
+        }
+        (None, value) => Some(value.into()),
+    }
 }
 
 /// From a launch to its first erg.

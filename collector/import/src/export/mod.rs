@@ -5,5 +5,5 @@ mod lanes;
 mod parquet;
 pub(crate) mod row;
 
-pub use chrome::chrome;
-pub use parquet::parquet;
+pub use chrome::{CHROME_FILE, chrome};
+pub use parquet::{check_parquet_folder, parquet};

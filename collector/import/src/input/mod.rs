@@ -1,6 +1,5 @@
 //! How every importer takes input: archives, compression, encodings, tables and numbers, and the limits on them.
 
-mod endings;
 mod header;
 mod lines;
 mod number;

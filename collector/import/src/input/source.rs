@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use ergscope_capture::{is_capture, is_partial_folder};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::unpack::{Counted, Limited, Reader, unpack};
@@ -94,6 +95,8 @@ impl Source {
             let mut paths: Vec<_> =
                 path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
             paths.retain(|path| path.is_file() || (path.is_dir() && depth < DEEPEST_FOLDER));
+            // An interrupted import may have left its work here.
+            paths.retain(|path| !is_partial_folder(path));
             paths.sort();
             return paths.iter().try_for_each(|path| Self::add(path, depth + 1, progress, sources));
         } else if path.metadata()?.is_file() {
@@ -106,7 +109,7 @@ impl Source {
         let (mut file, mut magic) = (File::open(&source.path)?, Vec::new());
         (&mut file).take(4).read_to_end(&mut magic)?;
         // A capture that lies in a folder is no archive of sources.
-        if magic != b"PK\x03\x04" || (depth > 0 && path.extension().is_some_and(|it| it == "ergs")) {
+        if magic != b"PK\x03\x04" || (depth > 0 && is_capture(path)) {
             sources.push(source);
             return Ok(());
         }

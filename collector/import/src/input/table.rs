@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 
-use super::endings::Endings;
 use super::header::{Header, MOST_COLUMNS, Search, Splitter};
 use super::number::{self, Mark, Reading};
 use super::{Lines, MOST_RECORD_BYTES, Source};
@@ -35,7 +34,6 @@ pub struct Table<'a> {
     lines: Lines<'a>,
     splitter: Splitter,
     last_width: usize,
-    endings: Endings,
     mark: OnceCell<Option<Mark>>,
 }
 
@@ -55,7 +53,6 @@ impl<'a> Table<'a> {
                     lines,
                     splitter,
                     last_width,
-                    endings: Endings::default(),
                     mark: OnceCell::new(),
                 });
             }
@@ -64,7 +61,8 @@ impl<'a> Table<'a> {
         Err(source.error("its header is missing"))
     }
 
-    /// The next row that is not blank. A last row that ends early is left out, and the file marked as cut off.
+    /// The next row that is not blank. A last row that lacks cells is left out, and the file marked as cut off.
+    /// One that lacks only its line end is whole.
     pub fn read(&mut self) -> Result<Option<Row>> {
         while let Some(mut text) = self.lines.read()? {
             let line = self.lines.number;
@@ -89,12 +87,7 @@ impl<'a> Table<'a> {
             let is_short = cells.len() < std::mem::replace(&mut self.last_width, cells.len());
             let last = cells.last().map_or("", |cell| cell.trim());
             // A crash leaves zeros, and half a unit of UTF-16 becomes the replacement character.
-            let is_cut = || {
-                is_short
-                    || self.source.was_cut_off()
-                    || last.ends_with(['\0', '\u{fffd}'])
-                    || self.endings.is_cut(last)
-            };
+            let is_cut = || is_short || self.source.was_cut_off() || last.ends_with(['\0', '\u{fffd}']);
             if is_open || (self.lines.is_unended && is_cut()) {
                 // The pairs that end an Unreal profile are such a row, and no damage.
                 if !cells[0].starts_with('[') {
@@ -102,7 +95,6 @@ impl<'a> Table<'a> {
                     break;
                 }
             }
-            self.endings.add(last);
             return Ok(Some(Row { line, cells }));
         }
         Ok(None)

@@ -77,7 +77,8 @@ fn compile(
     text: &str,
     extensions: &HashSet<String>,
 ) -> Result<Vec<u8>, Failure> {
-    let (folder, shown) = (tempfile::tempdir()?, without_line_directives(text));
+    let folder = ergscope_capture::private::temp_folder()?;
+    let shown = without_line_directives(text);
     fs::write(folder.path().join("glsl"), modern::rewrite(stage, &shown, extensions))?;
     let flags = [
         "-G",

@@ -1,7 +1,8 @@
 //! The counters of a selection, and their graphs over time.
 
+use ergscope_capture::schema::F32_DIGITS;
 use ergscope_model::counters::{COUNTERS, CounterRow, Counters, GraphQuery, Graphs, describe};
-use ergscope_model::units::share;
+use ergscope_model::units::{share, significant};
 use ergscope_model::{Basis, Selection};
 
 use super::gather::whole;
@@ -12,6 +13,16 @@ use crate::{Analysis, Filter, Result};
 const MOST_BUCKETS: u32 = 8192;
 /// Rounding in the hardware's counts takes a right value slightly past its limits.
 const TOLERANCE: f64 = 0.01;
+
+/// Leaves out the digits that the capture never held, and those that weighting and dividing have made up.
+fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
+    let is_exact_count = counter.is_total && value.fract() == 0.0;
+    match (counter.is_rounded, is_exact_count) {
+        (true, _) => significant(value, F32_DIGITS),
+        (false, true) => value,
+        (false, false) => significant(value, f64::DIGITS as usize),
+    }
+}
 
 impl Analysis {
     pub fn counters(&self, selection: &Selection) -> Result<Counters> {
@@ -31,6 +42,7 @@ impl Analysis {
         let row = |(position, counter): (usize, &CounterEntry)| {
             let tally = gathered.sampling.tally(position);
             let value = tally.value().map(|mean| if counter.is_total { tally.weighted } else { mean });
+            let value = value.map(|value| true_digits(counter, value));
             let most = describe(&counter.name).and_then(|it| it.most);
             CounterRow {
                 name: counter.name.clone(),
@@ -61,11 +73,14 @@ impl Analysis {
                 + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets))
                     as u64
         };
-        let graph = |counter| {
+        let graph = |counter: &CounterEntry| {
             let series = self.index.series(counter);
             let value = |bucket| {
                 let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
-                series.tally(series.overlapping(&ns)).value().map(|value| value as f32)
+                series
+                    .tally(series.overlapping(&ns))
+                    .value()
+                    .map(|mean| if counter.is_rounded { significant(mean, F32_DIGITS) } else { mean })
             };
             (0..buckets).map(value).collect()
         };

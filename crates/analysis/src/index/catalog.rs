@@ -47,6 +47,8 @@ pub struct CounterEntry {
     pub is_total: bool,
     /// Whether it is one of the board's readings.
     pub is_slow: bool,
+    /// Whether the capture kept only the first seven digits of some of its counts.
+    pub is_rounded: bool,
     /// Of its samples.
     pub shortest_ns: u64,
     /// Into `samples` and `sample_sums`.

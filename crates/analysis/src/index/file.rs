@@ -15,7 +15,7 @@ use super::layout::{Arrays, Catalog, Offsets};
 use super::space::Space;
 
 /// Changes with anything in `layout` or with how it is built. An index of another version is built again.
-const MAGIC: [u8; 16] = *b"ergscope index 8";
+const MAGIC: [u8; 16] = *b"ergscope index 9";
 /// A larger index must open at once, so its checksum covers only its catalog. Its [`Seal`] vouches for the rest.
 const CHECKED_BYTES: usize = 64 << 20;
 

@@ -13,9 +13,9 @@ pub const SUMMED_SAMPLES: usize = 64;
 #[repr(C)]
 pub struct SampleRecord {
     pub end_ns: u64,
-    pub value: f32,
+    pub value: f64,
     /// Negative for a gap.
-    pub weight: f32,
+    pub weight: f64,
 }
 
 impl SampleRecord {
@@ -40,8 +40,8 @@ impl Tally {
         let mut sum = Self::default();
         for position in positions.filter(|&position| samples[position].weight >= 0.0) {
             let SampleRecord { end_ns, value, weight } = samples[position];
-            let (weight, ns) = (f64::from(weight), end_ns - samples[position - 1].end_ns);
-            sum += Self { weighted: f64::from(value) * weight, weight, ns, count: 1 };
+            let ns = end_ns - samples[position - 1].end_ns;
+            sum += Self { weighted: value * weight, weight, ns, count: 1 };
         }
         sum
     }

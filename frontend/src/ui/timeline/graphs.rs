@@ -72,7 +72,7 @@ impl Track {
     fn values(&self, graphs: &Graphs, bucket: usize) -> impl Iterator<Item = (&CounterInfo, f64)> {
         self.counters
             .iter()
-            .filter_map(move |(at, counter)| Some((counter, (*graphs.values.get(*at)?.get(bucket)?)?.into())))
+            .filter_map(move |(at, counter)| Some((counter, (*graphs.values.get(*at)?.get(bucket)?)?)))
     }
 
     fn shares(&self, graphs: &Graphs, bucket: usize) -> Vec<Share> {

@@ -51,10 +51,12 @@ impl Output {
     ) -> Result<()> {
         self.check(start_ns, duration_ns)?;
         let is_total = self.counters[counter as usize].kind == Some(CounterKind::Total);
-        let (value, weight) = (value as f32, if is_total { Some(1.0) } else { weight.map(|it| it as f32) });
+        let weight = if is_total { Some(1.0) } else { weight.map(|weight| weight as f32) };
+        let short_value = value as f32;
+        let has_more_digits = f64::from(short_value) != value || schema::is_rounded_count(short_value);
         if start_ns < self.sampled_until_ns[counter as usize] {
             self.skip("counter samples that overlap the one before", 1);
-        } else if !value.is_finite() || weight.is_some_and(|it| !it.is_finite() || it < 0.0) {
+        } else if !short_value.is_finite() || weight.is_some_and(|it| !it.is_finite() || it < 0.0) {
             self.skip("counter samples that are out of range", 1);
         } else {
             self.sampled_until_ns[counter as usize] = start_ns + duration_ns;
@@ -62,8 +64,9 @@ impl Output {
                 counter,
                 start_ns,
                 duration_ns,
-                value: Some(value),
+                value: Some(short_value),
                 weight,
+                exact_value: has_more_digits.then_some(value),
             });
         }
         self.samples.write_if_full(&mut self.writer)

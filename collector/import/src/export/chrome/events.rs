@@ -82,7 +82,7 @@ impl<'a> Events<'a> {
         self.end("", row)
     }
 
-    pub fn reading(&mut self, name: &str, at_ns: u64, value: f32, row: Row) -> Result<()> {
+    pub fn reading(&mut self, name: &str, at_ns: u64, value: f64, row: Row) -> Result<()> {
         self.pids.insert(COUNTERS_PID);
         self.begin('C', name, COUNTERS_PID)?;
         self.end(&format!(r#","ts":{},"args":{{"value":{}}}"#, Microseconds(at_ns), json!(value)), row)

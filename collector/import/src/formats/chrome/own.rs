@@ -114,9 +114,9 @@ impl Own {
                 )?;
             }
             Row::Sample(counter, duration_ns, weight) => {
-                let value = number::<f32>(Args::of(event.args).get("value"));
+                let value = number::<f64>(Args::of(event.args).get("value"));
                 if let Some((counter, value)) = known(&self.counters, counter, "counter")?.zip(value) {
-                    out.sample(counter, start_ns, duration_ns, value.into(), weight.map(f64::from))?;
+                    out.sample(counter, start_ns, duration_ns, value, weight.map(f64::from))?;
                 }
             }
         }

@@ -19,7 +19,7 @@ const REPEATED: &str = "metrics with the name of an earlier one";
 #[derive(Default)]
 pub struct Metrics {
     /// Each counter's values by frame, or by leaf and then frame. An unknown one is NaN.
-    series: Vec<(u32, Vec<f32>)>,
+    series: Vec<(u32, Vec<f64>)>,
 }
 
 /// Adds the counters that there is room for, the well-known first. Gives the position of each in `metrics`.
@@ -89,7 +89,7 @@ impl Metrics {
             }
             for ((metric, _), (_, values)) in chosen.iter().zip(&mut series) {
                 for &column in &columns[metrics[*metric]][..frames] {
-                    values.push(table.number(row, column)?.map_or(f32::NAN, |value| value as f32));
+                    values.push(table.number(row, column)?.unwrap_or(f64::NAN));
                 }
             }
         }
@@ -109,7 +109,7 @@ impl Metrics {
             } else if metrics.iter().any(|known| known == name) {
                 out.skip(REPEATED, 1);
             } else {
-                let value = |column| Ok(table.number(&row, column)?.map_or(f32::NAN, |value| value as f32));
+                let value = |column| Ok(table.number(&row, column)?.unwrap_or(f64::NAN));
                 values.push((1..=frames).map(value).collect::<Result<Vec<_>>>()?);
                 metrics.push(name.to_owned());
             }
@@ -134,8 +134,8 @@ impl Metrics {
     ) -> Result<()> {
         for (counter, values) in &self.series {
             match (values.get(position).filter(|value| !value.is_nan()), duration_ns.filter(|ns| *ns > 0)) {
-                (Some(&value), Some(_)) if out.skip_if_impossible(*counter, value.into()) => {}
-                (Some(&value), Some(ns)) => out.sample(*counter, start_ns, ns, value.into(), None)?,
+                (Some(&value), Some(_)) if out.skip_if_impossible(*counter, value) => {}
+                (Some(&value), Some(ns)) => out.sample(*counter, start_ns, ns, value, None)?,
                 (Some(_), None) => out.skip("values of metrics for work without a time", 1),
                 (None, _) => {}
             }

@@ -9,7 +9,8 @@ use crate::index::layout::*;
 
 const MOST_COUNTERS: u32 = 1000;
 const MOST_REASONS: usize = 256;
-pub const SAMPLE_COLUMNS: [&str; 5] = ["counter", "start_ns", "duration_ns", "value", "weight"];
+pub const SAMPLE_COLUMNS: [&str; 6] =
+    ["counter", "start_ns", "duration_ns", "value", "weight", "exact_value"];
 
 impl Builder<'_> {
     pub(super) fn counter(&mut self, position: u32, row: schema::Counter) -> Check {
@@ -22,6 +23,7 @@ impl Builder<'_> {
         self.catalog.counters.push(CounterEntry {
             is_total: kind == Some(ergscope_model::CounterKind::Total),
             is_slow: group(&name) == Group::Board,
+            is_rounded: false,
             name,
             unit,
             source,
@@ -39,25 +41,28 @@ impl Builder<'_> {
         let mut ends_ns = vec![None; counters.len()];
         let columns = |it: &Batch| {
             let times = (it.u64s("start_ns", false)?, it.u64s("duration_ns", false)?);
-            Ok((it.u32s("counter", false)?, times, it.floats("value")?, it.floats("weight")?))
+            let values = (it.floats("value")?, it.doubles("exact_value")?);
+            Ok((it.u32s("counter", false)?, times, values, it.floats("weight")?))
         };
         self.tables.columns::<schema::CounterSample, _>(&SAMPLE_COLUMNS, columns, |_, columns, row| {
-            let (ids, (starts_ns, durations_ns), values, weights) = columns;
+            let (ids, (starts_ns, durations_ns), (values, exact_values), weights) = columns;
             let (id, start_ns, duration_ns) = (ids[row] as usize, starts_ns[row], durations_ns[row]);
             let counter = counters.get_mut(id).ok_or("its counter does not exist")?;
             let end_ns = start_ns + duration_ns;
             require(end_ns < LONGEST_CAPTURE_NS, "it ends after more than 104 days")?;
-            let weight = weights[row].unwrap_or(duration_ns as f32);
+            let weight = weights[row].map_or(duration_ns as f64, f64::from);
             require(weight >= 0.0 && weight.is_finite(), "its weight is negative or no number")?;
             let last_ns = ends_ns[id].replace(end_ns);
             require(last_ns <= Some(start_ns), "it starts before the sample before it has ended")?;
             if last_ns != Some(start_ns) {
                 streams.push(id, SampleRecord::gap(start_ns));
             }
-            let (value, weight) =
-                values[row].filter(|it| it.is_finite()).map_or((0.0, 0.0), |it| (it, weight));
-            (counter.shortest_ns, counter.top) =
-                (counter.shortest_ns.min(duration_ns), counter.top.max(value.into()));
+            counter.is_rounded |=
+                exact_values[row].is_none() && values[row].is_some_and(schema::is_rounded_count);
+            let reading = exact_values[row].or(values[row].map(f64::from)).filter(|value| value.is_finite());
+            let (value, weight) = reading.map_or((0.0, 0.0), |value| (value, weight));
+            counter.shortest_ns = counter.shortest_ns.min(duration_ns);
+            counter.top = counter.top.max(value);
             streams.push(id, SampleRecord { end_ns, value, weight });
             Ok(streams.relieve()?)
         })?;
