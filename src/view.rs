@@ -1,17 +1,18 @@
 //! `ergscope view`.
 
 use std::cmp::Reverse;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use ergscope_analysis::{Analysis, SourceDir};
 use ergscope_capture::{Capture, schema};
 use ergscope_server::{Opening, local};
+use tempfile::NamedTempFile;
 
 use crate::embedded::ASSETS;
-use crate::terminal::say;
+use crate::terminal::{say, word};
 
 /// How many of a folder's captures are opened when no file is named.
 const NEWEST: usize = 20;
@@ -20,7 +21,7 @@ const MOST_ROWS_TO_WAIT_FOR: u64 = 1_000_000;
 
 /// Explore captures in the browser
 ///
-/// Prints the viewer's URL as the first line of stdout, and serves it on this machine only.
+/// Prints the viewer's URL as the first line of stdout, and serves it to you alone: on this machine, or through your SSH tunnel.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  ergscope view\n  ergscope view before.ergs after.ergs --port 0 --no-open"
@@ -51,8 +52,8 @@ pub fn run(args: Args) -> Result<()> {
     let page = captures.first().filter(|_| args.files.is_empty() || captures.len() == 1);
     let page = page.map(|capture| format!("c/{}", capture.id));
     tokio::runtime::Runtime::new()?.block_on(async {
-        let listener = local::listen(args.port).await.context("cannot listen on that port; try --port 0")?;
-        let url = format!("http://{}/{}", listener.local_addr()?, page.unwrap_or_default());
+        let listener = listen(args.port).await?;
+        let url = format!("http://{}/{}", listener.address, page.unwrap_or_default());
         writeln!(std::io::stdout(), "{url}")?;
         say("Press Ctrl-C to stop.");
         if !args.no_open && open::that_detached(&url).is_err() {
@@ -73,6 +74,33 @@ pub fn run(args: Args) -> Result<()> {
             _ = tokio::signal::ctrl_c() => Ok(()),
         }
     })
+}
+
+pub async fn listen(port: Option<u16>) -> Result<local::Listener> {
+    // The file lasts as long as the server.
+    let link_file = OnceLock::new();
+    let offer_link = move |link: &str| {
+        say("The viewer refused a connection that it could not trace to you.");
+        // Other users may be able to read a log.
+        if std::io::stderr().is_terminal() {
+            return say(&format!("If that was your browser, sign it in with this link: {link}"));
+        }
+        match private_file(link) {
+            Ok(file) => {
+                say(&format!("If that was your browser, sign it in with the link in {}", word(file.path())));
+                let _ = link_file.set(file);
+            }
+            Err(error) => say(&format!("The sign-in link cannot be saved: {error}")),
+        }
+    };
+    local::listen(port, Box::new(offer_link)).await.context("cannot listen on that port; try --port 0")
+}
+
+/// A temporary file is readable by its owner alone.
+fn private_file(line: &str) -> std::io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::with_prefix("ergscope-sign-in-")?;
+    writeln!(file, "{line}")?;
+    Ok(file)
 }
 
 pub fn opener(sources: crate::sources::SourceArgs, source_dir: Arc<SourceDir>) -> local::Opener {

@@ -35,7 +35,7 @@ async fn receive(
     if std::path::Path::new(&name).file_name() != Some(name.as_ref()) {
         return Err(Failure::invalid("a file's name cannot hold a folder"));
     }
-    let new = TempDir::with_prefix("ergscope-")?;
+    let new = ergscope_capture::private::temp_folder()?;
     let path = files.drops.lock().entry(drop).or_insert(new).path().join(name);
     // A file that is open must not change, because it is mapped.
     let mut file = tokio::fs::File::create_new(path).await?;

@@ -11,6 +11,9 @@ mod inside;
 pub mod live;
 pub mod local;
 mod opening;
+mod owner;
+#[cfg(target_os = "linux")]
+mod peer;
 mod questions;
 mod routes;
 mod security;

@@ -9,12 +9,13 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use ergscope_analysis::Analysis;
 use ergscope_model::live::{Answer, Request, Status, StatusQuery};
-use ergscope_model::team::SignIn;
+use ergscope_model::team::{CSRF_HEADER, SignIn};
 use parking_lot::Mutex;
 
 use crate::failure::{Body, Failure, Query, Reply, Result, blocking};
 use crate::local::Files;
 use crate::routes::Routes;
+use crate::security::{is_same_secret, new_secret};
 
 /// Its methods may block.
 pub trait Program: Send + Sync {
@@ -30,20 +31,9 @@ pub struct Control {
     ticket: Mutex<Option<String>>,
 }
 
-fn secret() -> std::io::Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
-    Ok(blake3::Hash::from_bytes(bytes).to_hex()[..32].to_owned())
-}
-
-/// Hashes compare in constant time.
-fn is_same(a: &str, b: &str) -> bool {
-    blake3::hash(a.as_bytes()) == blake3::hash(b.as_bytes())
-}
-
 impl Control {
     pub fn new(program: Arc<dyn Program>) -> std::io::Result<Self> {
-        Ok(Self { program, token: secret()?, ticket: Mutex::new(None) })
+        Ok(Self { program, token: new_secret()?, ticket: Mutex::new(None) })
     }
 
     pub fn token(&self) -> &str {
@@ -52,7 +42,7 @@ impl Control {
 
     /// It can be exchanged for the token once. A browser's command line, which other users can read, gets only this.
     pub fn ticket(&self) -> std::io::Result<String> {
-        Ok(self.ticket.lock().insert(secret()?).clone())
+        Ok(self.ticket.lock().insert(new_secret()?).clone())
     }
 }
 
@@ -83,16 +73,19 @@ impl FromRequestParts<Files> for Controlled {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, files: &Files) -> Result<Self> {
-        let given = parts.headers.get(AUTHORIZATION).and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
-        let control =
-            files.control.as_ref().filter(|it| given.is_some_and(|given| is_same(given, &it.token)));
+        let header = |name: &str| parts.headers.get(name)?.to_str().ok();
+        let bearer_token = header(AUTHORIZATION.as_str()).and_then(|value| value.strip_prefix("Bearer "));
+        // The page uses a header of ours, because its browser may need `Authorization` for the owner's password.
+        let given = bearer_token.or(header(CSRF_HEADER)).unwrap_or_default();
+        let control = files.control.as_ref().filter(|control| is_same_secret(given, &control.token));
         control.map(|control| Self(Arc::clone(&control.program))).ok_or_else(refusal)
     }
 }
 
 async fn token(State(files): State<Files>, Body(SignIn { token }): Body<SignIn>) -> Reply<String> {
     let is_valid = |it: &Arc<Control>| {
-        is_same(&token, &it.token) || it.ticket.lock().take_if(|it| is_same(&token, it)).is_some()
+        is_same_secret(&token, &it.token)
+            || it.ticket.lock().take_if(|it| is_same_secret(&token, it)).is_some()
     };
     files.control.filter(is_valid).map(|control| Json(control.token.clone())).ok_or_else(refusal)
 }

@@ -1,7 +1,7 @@
-//! `ergscope view`: serves a few files to this machine's browser, and to nobody else.
+//! `ergscope view`: serves a few files to the user who started it, and to nobody else.
 
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ use tokio::net::TcpListener;
 
 use crate::failure::{Body, Failure, Reply, Result, blocking};
 use crate::live::{self, Control};
+pub use crate::owner::OfferLink;
+use crate::owner::{Client, Gate, only_the_owner};
 use crate::questions::{self, Library, Open};
 use crate::routes::Routes;
 use crate::{Assets, Decompiler, Opening, comparisons, drops, security, wire};
@@ -86,16 +88,25 @@ impl Library for Files {
     }
 }
 
-/// On loopback. Without a `port`, the usual one, or any if that is taken.
-pub async fn listen(port: Option<u16>) -> io::Result<TcpListener> {
-    match TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(USUAL_PORT))).await {
-        Err(_) if port.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
-        bound => bound,
-    }
+/// A port on loopback, with the gate that keeps other users out.
+pub struct Listener {
+    pub address: SocketAddr,
+    socket: TcpListener,
+    gate: Gate,
+}
+
+/// Without a `port`, it takes the usual one, or any if that is taken.
+pub async fn listen(port: Option<u16>, offer_link: OfferLink) -> io::Result<Listener> {
+    let socket = match TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(USUAL_PORT))).await {
+        Err(_) if port.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+        bound => bound?,
+    };
+    let address = socket.local_addr()?;
+    Ok(Listener { address, socket, gate: Gate::new(address, offer_link)? })
 }
 
 pub async fn serve(
-    listener: TcpListener,
+    listener: Listener,
     captures: Vec<Opening>,
     opener: Opener,
     assets: Assets,
@@ -127,8 +138,10 @@ pub async fn serve(
             decompiler,
             control: control.map(Arc::new),
         })
+        .layer(middleware::from_fn_with_state(Arc::new(listener.gate), only_the_owner))
         .layer(middleware::from_fn(only_our_pages));
-    axum::serve(wire::without_delay(listener), security::with_headers(wire::compressed(router))).await
+    let router = security::with_headers(wire::compressed(router));
+    axum::serve(listener.socket, router.into_make_service_with_connect_info::<Client>()).await
 }
 
 async fn session(State(files): State<Files>) -> Json<Session> {

@@ -1,4 +1,5 @@
 //! Headers that keep a capture's text from ever running as code, and other sites from using our replies.
+//! Also the secrets of the local viewer.
 
 use axum::Router;
 use axum::extract::Request;
@@ -37,4 +38,16 @@ pub fn check_csrf(request: &Request) -> Result<(), Failure> {
     Err(Failure::forbidden(format!(
         "a request that changes something needs a bearer token or the header {CSRF_HEADER}"
     )))
+}
+
+/// 128 random bits, in hex.
+pub fn new_secret() -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}
+
+/// Hashes compare in constant time.
+pub fn is_same_secret(given: &str, secret: &str) -> bool {
+    blake3::hash(given.as_bytes()) == blake3::hash(secret.as_bytes())
 }

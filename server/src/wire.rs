@@ -12,8 +12,12 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 pub const POSTCARD: &str = "application/x-postcard";
 
 /// Otherwise the last packet of a reply can wait 40 ms for the acknowledgement of the one before.
+pub fn send_at_once(connection: &TcpStream) {
+    let _ = connection.set_nodelay(true);
+}
+
 pub fn without_delay(listener: TcpListener) -> TapIo<TcpListener, fn(&mut TcpStream)> {
-    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+    listener.tap_io(|connection| send_at_once(connection))
 }
 
 /// Captures and attachments go as they are, and the viewer's files were compressed when they were built.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ergscope_analysis::Analysis;
 use ergscope_model::live::{Answer, Request, Status};
 use ergscope_recorder::{Live, Options, Outcome};
@@ -54,9 +54,8 @@ impl Program for Running {
 pub fn record(args: &LiveArgs, options: &Options, spinner: &mut Spinner) -> Result<Outcome> {
     let (running, runtime) = (Arc::new(Running(Live::new(options))), tokio::runtime::Runtime::new()?);
     let control = Control::new(running.clone())?;
-    let listener =
-        runtime.block_on(local::listen(args.port)).context("cannot listen on that port; try --port 0")?;
-    let page = format!("http://{}/live", listener.local_addr()?);
+    let listener = runtime.block_on(crate::view::listen(args.port))?;
+    let page = format!("http://{}/live", listener.address);
     writeln!(std::io::stdout(), "{page}#{}", control.token())?;
     if !args.no_open && open::that_detached(format!("{page}#{}", control.ticket()?)).is_err() {
         say("No browser could be started. Open the URL above in one.");

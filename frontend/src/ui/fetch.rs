@@ -74,7 +74,7 @@ pub async fn with_token<T: DeserializeOwned>(
     json: Option<String>,
 ) -> Result<T, String> {
     let method = if json.is_some() { Method::POST } else { Method::GET };
-    let request = changing(method, url).header("authorization", &format!("Bearer {token}"));
+    let request = RequestBuilder::new(url).method(method).header(CSRF_HEADER, token);
     send(match json {
         Some(json) => request.header("content-type", "application/json").body(json),
         None => request.build(),
