@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { settled, start, test, workloads } from "./fixtures.js";
+import { ergscope, settled, start, test, workloads } from "./fixtures.js";
 
 const SIDE = 72;
 
@@ -55,6 +55,30 @@ test("a target is shown after any erg, and a pixel selects the ergs that changed
   await expect(panel.getByRole("row").last()).toHaveText(/8 vkCmdDraw.*band.frag.*before2\s+4\s+6\s+1after5\s+2\s+3\s+1/);
   await page.getByRole("tab", { name: "Shaders" }).click();
   await expect(page.getByRole("row", { name: /band.frag/ })).toBeVisible();
+});
+
+test("a target that is drawn to later opens after its first erg", async ({ page, folder }) => {
+  const file = join(folder, "targets.ergs");
+  ergscope(["record", "-o", file, "--snapshots", "--", workloads, "demo", "--size", "32", "--frames", "3"]);
+  const targets = JSON.parse(ergscope(["report", file, "--table", "targets", "--format", "json"]));
+  const early = targets[0];
+  const late = targets.findLast((target) => target.first_erg > early.last_erg);
+  const server = await start(["view", file, "--port", "0", "--no-open"]);
+  try {
+    await page.goto(server.url);
+    const panel = page.getByRole("region", { name: "Targets" });
+    const choice = page.getByRole("combobox", { name: "Target" });
+    await expect(panel).toContainText("after erg");
+    await choice.selectOption(`${early.id}`);
+    await expect(panel).toContainText(`${early.name} after erg ${early.last_erg}`);
+    await page.getByRole("button", { name: "The erg before" }).click();
+    await expect(panel).not.toContainText(`after erg ${early.last_erg}`);
+    await choice.selectOption(`${late.id}`);
+    await expect(panel).toContainText(`${late.name} after erg ${late.first_erg}`);
+    if (process.env.PICTURES) await page.screenshot({ path: join(process.env.PICTURES, "targets-later.png") });
+  } finally {
+    await server.stop();
+  }
 });
 
 test("a running program tells why draws do not show at a pixel", async ({ page, folder, errors }) => {

@@ -5,7 +5,7 @@ import { test as base, ergscope, settled, start, workloads } from "./fixtures.js
 
 const test = base.extend({
   running: async ({ folder }, use) => {
-    const own = mkdtempSync(join(folder, "live-"));
+    const own = mkdtempSync(join(folder, "live run-"));
     const [file, capture] = [join(own, "image"), join(own, "live.ergs")];
     const program = [workloads, "bound", "pixels", "--frames", "0", "--image", file];
     const server = await start(["record", "--live", "--port", "0", "--no-open", "-o", capture, "--", ...program]);
@@ -26,6 +26,10 @@ const button = (page, name) => page.getByRole("button", { name, exact: true });
 const graph = (page, name) => page.getByRole("figure", { name });
 const inMilliseconds = (text) => parseFloat(text) * { ns: 1e-6, µs: 1e-3, ms: 1, s: 1e3 }[text.trim().split(" ")[1]];
 
+async function picture(page, name) {
+  if (process.env.PICTURES) await page.screenshot({ path: join(process.env.PICTURES, `live-${name}.png`) });
+}
+
 async function capture(page, url) {
   await page.goto(url);
   await expect(graph(page, "Ergs per frame").getByRole("listitem")).toHaveText("Ergs4");
@@ -45,12 +49,15 @@ test("halve a loop, make a mistake, and get the first image back", async ({ page
 
   await text.fill(source.replace("i < iterations;", "i < iterations / 2;"));
   await button(page, "Apply").click();
+  await expect(editor.getByRole("status")).toContainText("Measuring the edit");
   const cells = editor.getByRole("row", { name: "Time of its ergs" }).getByRole("cell");
-  await expect(cells).toHaveCount(3);
+  await expect(cells).toHaveCount(4);
   const [before, after] = (await cells.allTextContents()).slice(0, 2).map(inMilliseconds);
   // A known answer, as wide as two busy cores need. `tests/gpu` holds it to 5%.
   expect(after / before).toBeGreaterThan(0.25);
   expect(after / before).toBeLessThan(0.8);
+  await expect(cells.last()).toHaveText(/% to .*%/);
+  await picture(page, "measured");
   const changed = await running.image();
   expect(changed).not.toBe(original);
 
@@ -70,6 +77,13 @@ test("halve a loop, make a mistake, and get the first image back", async ({ page
   await text.fill("");
   await text.pressSequentially("wasdfml/?");
   await expect(text).toHaveValue("wasdfml/?");
+  await text.press("Tab");
+  await expect(text).toHaveValue("wasdfml/?    ");
+  await text.press("Control+z");
+  await text.fill("wasdfml/?");
+  await text.press("Escape");
+  await text.press("Tab");
+  await expect(text).not.toBeFocused();
 
   await page.reload();
   await settled(page);
@@ -77,6 +91,9 @@ test("halve a loop, make a mistake, and get the first image back", async ({ page
   await expect(text).toHaveValue("wasdfml/?");
   await button(page, "Discard").click();
   await expect(text).toHaveValue(source);
+  await button(page, "Restore").click();
+  await expect(text).toHaveValue("wasdfml/?");
+  await button(page, "Discard").click();
   running.end();
   const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Save" }).click()]);
   expect(readFileSync(await download.path(), "utf8")).toBe(source);
@@ -95,7 +112,7 @@ test("decompiled GLSL can be edited, and saved", async ({ page, running }) => {
   await expect(page.getByRole("table", { name: "Before and after" })).toBeVisible();
   expect(await running.image()).not.toBe(original);
   await button(page, "Save").click();
-  await expect(page.getByText(/--replace-shader \w{8}=.*heavy_\w{8}\.frag/)).toBeVisible();
+  await expect(page.getByText(/--replace-shader \w{8}='.*heavy_\w{8}\.frag'/)).toBeVisible();
 
   await page.getByRole("link", { name: "Live" }).click();
   await button(page, "Revert").click();
@@ -122,14 +139,14 @@ test("the graphs move, an experiment opens its result, and the end is told", asy
   await page.getByRole("link", { name: "Live" }).click();
   await expect(page.getByRole("link", { name: running.capture })).toBeVisible();
   running.end();
-  await expect(page.getByRole("alert")).toContainText(`The program has ended. Open its captures with: ergscope view ${running.capture}`);
+  await expect(page.getByRole("alert")).toContainText(`The program has ended. Open its captures with: ergscope view '${running.capture}'`);
   await expect(button(page, "Capture")).toBeDisabled();
 });
 
 test("an experiment can be stopped after a reload", async ({ page, running }) => {
-  // With the most rounds, it cannot end by itself meanwhile.
-  await page.route("**/viewer/live", (route) => route.continue({ postData: route.request().postData().replace('"rounds":10', '"rounds":200') }));
   await page.goto(running.url);
+  // With the most rounds, it cannot end by itself meanwhile.
+  await page.getByLabel("rounds").fill("200");
   await button(page, "Run").click();
   await expect(page.getByText(/Experiment: round [2-9]/)).toBeVisible();
   await page.reload();
@@ -138,6 +155,55 @@ test("an experiment can be stopped after a reload", async ({ page, running }) =>
   await button(page, "Stop").click();
   await expect(page.getByRole("link", { name: running.capture })).toBeVisible();
   await expect(button(page, "Run")).toBeEnabled();
+});
+
+test("an edit survives a second offline, and its page hears of a revert in another", async ({ page, context, running, errors }) => {
+  await capture(page, running.url);
+  await page.locator(".shader-table .row", { hasText: "heavy.frag" }).click();
+  await expect(page.locator(".code-title").last()).toContainText("heavy.frag");
+  await button(page, "Edit").click();
+  const text = page.getByLabel("Shader text");
+  const state = page.getByRole("region", { name: "Shader editor" }).getByRole("status");
+  await text.fill((await text.inputValue()).replace("i < iterations;", "i < 3;"));
+  await button(page, "Apply").click();
+  await expect(state).toHaveText("The program is running your edit.");
+
+  await context.setOffline(true);
+  await expect(page.getByRole("link", { name: "Reconnecting" })).toBeVisible();
+  await picture(page, "offline");
+  await context.setOffline(false);
+  await expect(state).toHaveText("The program is running your edit.");
+  expect(errors.splice(0).filter((error) => !error.includes("ERR_INTERNET_DISCONNECTED"))).toEqual([]);
+
+  const other = await context.newPage();
+  await other.goto(running.url);
+  await button(other, "Revert").click();
+  await expect(state).toHaveText("The program is running its own shader, not this text.");
+  await expect(page.getByRole("table", { name: "Before and after" })).toHaveCount(0);
+});
+
+test("an experiment stays in sight without its dialog, and opens its result", async ({ page, running }) => {
+  await capture(page, running.url);
+  await button(page, "Experiment…").click();
+  await page.getByLabel("rounds").fill("200");
+  await picture(page, "dialog");
+  await button(page, "Run").click();
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await expect(page.getByText(/Experiment: round [2-9]/)).toBeInViewport();
+  await picture(page, "running");
+  await button(page, "Stop").click();
+  await expect(page.locator(".conclusion")).toBeVisible();
+});
+
+test("a capture that the program's end cuts short says how to open it", async ({ page, running }) => {
+  await page.goto(running.url);
+  await page.getByLabel("frames", { exact: false }).and(page.getByRole("spinbutton")).fill("10000");
+  await button(page, "Capture").click();
+  await expect(page.getByText(/Capturing frame/)).toBeVisible();
+  running.end();
+  await expect(page.getByRole("alert")).toContainText(`ergscope view '${running.capture}'`);
+  await expect(page).toHaveURL(/\/live$/);
+  await picture(page, "ended");
 });
 
 test("a page without the token controls nothing", async ({ page, running, errors }) => {

@@ -63,10 +63,10 @@ def edit(api, command, whole, half, broken):
     draft, original = running.ask({"open": {"hash": shader["hash"], "form": "source"}})["draft"], running.image()
     time.sleep(1)
     running.ask({"apply": draft | {"text": draft["text"].replace(whole, half)}})
-    measured, changed = running.ask("measure"), running.image()
-    clocks = [measured[side]["clock_mhz"] for side in ["before", "after"]]
-    ratio = measured["after"]["erg_time"]["median_ns"] / measured["before"]["erg_time"]["median_ns"]
-    check(abs(ratio / 0.5 - 1) < 0.05 and changed != original, f"{api}: half the loop takes {ratio:.3f} of the time, at {clocks} MHz")
+    effect, changed = running.ask("measure")["comparison"]["erg_time"], running.image()
+    ratio = effect["after_ns"] / effect["before_ns"]
+    is_half = abs(ratio / 0.5 - 1) < 0.05 and effect["is_certain"]
+    check(is_half and changed != original, f"{api}: half the loop takes {ratio:.3f} of the time, {effect['interval_percent']}")
     errors = running.ask({"apply": draft | {"text": draft["text"].replace(whole, broken)}})["errors"]
     line = draft["text"].split(whole)[0].count("\n") + 1
     check(errors[0]["line"] == line and running.image() == changed, f"{api}: a mistake in line {line}: {errors}")

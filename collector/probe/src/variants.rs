@@ -33,9 +33,10 @@ pub struct Source {
 }
 
 impl Source {
-    fn edit<'a>(&self, plan: &'a Plan) -> Option<&'a Edit> {
-        let own = plan.edits.first().map(|_| digest(&self.code, self.stage, &self.entry_point))?;
-        plan.edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number)).map(|it| &it.1)
+    fn edit<'a>(&self, edits: &'a [(u64, Edit)]) -> Option<&'a Edit> {
+        let own = edits.first().map(|_| digest(&self.code, self.stage, &self.entry_point))?;
+        let last = edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number));
+        last.map(|(_, edit)| edit)
     }
 }
 
@@ -73,19 +74,35 @@ fn build<O: Original>(
     Ok(Arc::new((variant, id)))
 }
 
-fn edits<'a>(original: &impl Original, plan: &'a Plan) -> Vec<(Stage, &'a Edit)> {
-    original.sources().iter().filter_map(|source| Some((source.stage, source.edit(plan)?))).collect()
+/// Those of `all` that apply to this program.
+fn edits<'a>(original: &impl Original, all: &'a [(u64, Edit)]) -> Vec<(Stage, &'a Edit)> {
+    original.sources().iter().filter_map(|source| Some((source.stage, source.edit(all)?))).collect()
+}
+
+fn codes_with(original: &impl Original, all: &[(u64, Edit)]) -> Codes {
+    edits(original, all).into_iter().map(|(stage, edit)| (stage, Arc::clone(&edit.code))).collect()
 }
 
 /// The code of the edits that run.
 pub fn edited_codes(original: &impl Original, plan: &Plan) -> Codes {
-    edits(original, plan).into_iter().map(|(stage, edit)| (stage, Arc::clone(&edit.code))).collect()
+    codes_with(original, &plan.edits)
+}
+
+/// What the edit that is being measured replaced, or `None` for a program without that edit. Even the program's own
+/// code is built again, so that the cost of running a variant is on both sides.
+fn baseline<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
+    let before = plan.baseline.as_ref()?;
+    let newest = |all| edits(original, all).iter().map(|(_, edit)| edit.number).max();
+    if newest(before) == newest(&plan.edits) {
+        return None;
+    }
+    build(original, codes_with(original, before), None).ok()
 }
 
 /// The newest edit takes the blame for a failure, and what ran before it runs on.
 fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
     loop {
-        let number = edits(original, plan).iter().map(|(_, edit)| edit.number).max()?;
+        let number = edits(original, &plan.edits).iter().map(|(_, edit)| edit.number).max()?;
         let built = build(original, edited_codes(original, plan), None);
         send(Record::Applied { number, outcome: built.as_ref().map(drop).map_err(String::clone) });
         match built {
@@ -98,7 +115,7 @@ fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
 fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O::Variant> {
     let (mut codes, mut is_changed) = (Codes::new(), original.holds_state(change));
     for source @ Source { stage, entry_point, is_spirv, code } in original.sources() {
-        let edited = source.edit(plan).map(|edit| Arc::clone(&edit.code));
+        let edited = source.edit(&plan.edits).map(|edit| Arc::clone(&edit.code));
         let minimal = change.rewrites(*stage).then(|| {
             let (entry_point, code) = (entry_point.clone(), Arc::clone(edited.as_ref().unwrap_or(code)));
             edits::ask_anyway(&Question::Minimal { change, is_spirv: *is_spirv, entry_point, code })
@@ -113,12 +130,13 @@ fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O:
 pub struct Variants<T> {
     generation: Option<u32>,
     edited: Option<Built<T>>,
+    baseline: Option<Built<T>>,
     changed: Vec<(Change, Outcome<T>)>,
 }
 
 impl<T> Default for Variants<T> {
     fn default() -> Self {
-        Self { generation: None, edited: None, changed: Vec::new() }
+        Self { generation: None, edited: None, baseline: None, changed: Vec::new() }
     }
 }
 
@@ -128,14 +146,19 @@ impl<T> Variants<T> {
         &mut self,
         original: &impl Original<Variant = T>,
         plan: &Plan,
+        turn: Option<u32>,
         change: Option<Change>,
     ) -> (Option<Built<T>>, Fate) {
         if self.generation != Some(plan.generation) {
             *self = Self {
                 generation: Some(plan.generation),
                 edited: edited(original, plan),
+                baseline: baseline(original, plan),
                 changed: Vec::new(),
             };
+        }
+        if self.baseline.is_some() && turn.is_some_and(|turn| plan.runs_baseline_in(turn)) {
+            return (self.baseline.clone(), Fate::Changed);
         }
         if let Some(change) = change.filter(|&change| self.changed.iter().all(|it| it.0 != change)) {
             self.changed.push((change, changed(original, plan, change)));

@@ -61,12 +61,16 @@ impl Recording {
     /// [`Recording::begin_erg`] follows.
     pub unsafe fn steer_erg(
         &mut self,
+        command: &str,
         point: vk::PipelineBindPoint,
         program: Option<ObjectId>,
     ) -> Option<Steered> {
+        let steer = self.steer.as_mut()?;
+        let is_held_back = steer.holds_back(command);
         // SAFETY: by the contract above.
-        let (mark, steered) =
-            unsafe { self.steer.as_mut()?.prepare(&self.writer, self.tracker.ops(), (point, program)) };
+        let (mark, mut steered) =
+            unsafe { steer.prepare(&self.writer, self.tracker.ops(), (point, program)) };
+        steered.is_skipped |= is_held_back;
         self.tracker.mark(mark);
         Some(steered)
     }

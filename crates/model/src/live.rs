@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::code::Form;
-use crate::compare::Estimate;
 use crate::driver::Resources;
 use crate::experiment::Experiment;
 
@@ -42,6 +41,18 @@ pub struct Edited {
     /// The original's.
     pub hash: String,
     pub name: String,
+    /// Each edit of a run has its own number, by which a page knows whether this one is its own.
+    pub number: usize,
+    /// Whether any erg has run the edit. None does in a command buffer that was recorded before it.
+    pub has_run: bool,
+}
+
+/// The text of an edit that was applied. It may have been reverted since.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct EditText {
+    pub number: usize,
+    pub text: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,6 +70,8 @@ pub struct Status {
     /// What is being recorded, and how far that has come.
     pub task: Option<String>,
     pub saved: Vec<Saved>,
+    /// The shell command that opens the saved captures once the program has ended.
+    pub view_command: Option<String>,
     pub edited: Vec<Edited>,
     pub notices: Vec<String>,
 }
@@ -96,7 +109,7 @@ pub enum Request {
         form: Form,
     },
     Apply(Draft),
-    /// Compares the frames before the last `Apply` with the next ones.
+    /// Runs the last edit in turns with the code that it replaced, and compares the two.
     Measure,
     Revert {
         hash: String,
@@ -117,32 +130,35 @@ pub struct Diagnostic {
 pub struct Reading {
     pub capture: String,
     pub frames: u32,
-    /// The medians over those frames.
-    pub erg_time: Option<Estimate>,
-    pub gpu_time: Option<Estimate>,
-    pub frame_time: Option<Estimate>,
-    /// The lowest and the highest that was sampled meanwhile.
-    pub clock_mhz: Option<(f64, f64)>,
     pub resources: Resources,
     /// Each reason's share, in percent.
     pub stalls: Vec<(String, f64)>,
 }
 
-impl Reading {
-    /// Why the GPU's clock may have made the difference to `after`. An idle GPU lowers it, to as little as a sixth.
-    pub fn doubt(&self, after: &Self) -> Option<String> {
-        let idles = |it: &Self| {
-            it.gpu_time.zip(it.frame_time).is_some_and(|(gpu, all)| gpu.median_ns < all.median_ns / 2)
-        };
-        match self.clock_mhz.zip(after.clock_mhz).map(|(old, new)| (old.0.min(new.0), old.1.max(new.1))) {
-            Some((low, high)) => (high > 1.05 * low).then(|| {
-                format!("The GPU's clock moved between {low:.0} and {high:.0} MHz, and that is in these times. Revert, and apply it again.")
-            }),
-            None => (idles(self) || idles(after)).then(|| {
-                "The GPU idles for most of the frame, so it may have changed its clock, which would be in these times.".into()
-            }),
-        }
-    }
+/// What an edit did to one time, per frame.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct TimeChange {
+    pub before_ns: u64,
+    /// This is `before_ns` with `percent` applied, so that a drift between the rounds is not in it.
+    pub after_ns: u64,
+    pub percent: f64,
+    /// The 99% interval of `percent`. A few rounds have none.
+    pub interval_percent: Option<(f64, f64)>,
+    /// Whether the change is beyond the noise.
+    pub is_certain: bool,
+}
+
+/// An edit beside the code that it replaced, from frames in which the two took turns.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct EditComparison {
+    pub rounds: u32,
+    pub erg_time: Option<TimeChange>,
+    pub gpu_time: Option<TimeChange>,
+    pub frame_time: Option<TimeChange>,
+    pub before: Reading,
+    pub after: Reading,
 }
 
 /// Each request fills its own part.
@@ -150,42 +166,16 @@ impl Reading {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Answer {
     pub saved: Option<Saved>,
+    /// Whether the program ended meanwhile. The server then ends too, and cannot show `saved`.
+    pub has_ended: bool,
+    /// After `Open`, the program's own code, whatever edit is running.
     pub draft: Option<Draft>,
+    /// After `Open` and `Apply`, the shader's last edit in that form.
+    pub edit: Option<EditText>,
     /// With any, the shader runs on as it was.
     pub errors: Vec<Diagnostic>,
     /// Whether the program has been seen to run as asked.
     pub is_in_effect: bool,
-    /// After `Measure`, what weakens the comparison.
     pub note: Option<String>,
-    pub before: Option<Reading>,
-    pub after: Option<Reading>,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_clock_that_moved_or_may_have_is_told() {
-        let reading = |gpu_ns, clock_mhz| {
-            let time = |ns| Some(Estimate { median_ns: ns, low_ns: ns, high_ns: ns });
-            let (capture, frames, erg_time, resources, stalls) = Default::default();
-            Reading {
-                capture,
-                frames,
-                erg_time,
-                gpu_time: time(gpu_ns),
-                frame_time: time(100),
-                clock_mhz,
-                resources,
-                stalls,
-            }
-        };
-        let steady = reading(10, Some((1980.0, 1980.0)));
-        assert!(
-            steady.doubt(&reading(10, Some((345.0, 840.0)))).unwrap().contains("between 345 and 1980 MHz")
-        );
-        assert!(reading(90, None).doubt(&reading(10, None)).unwrap().contains("idles"));
-        assert_eq!((steady.doubt(&steady), reading(90, None).doubt(&reading(80, None))), (None, None));
-    }
+    pub comparison: Option<EditComparison>,
 }

@@ -14,6 +14,7 @@ use ergscope_model::experiment::Change;
 use ergscope_probe::record::ObjectId;
 use ergscope_probe::steering::{Fate, Mark, Now};
 use ergscope_probe::variants::Built;
+use rustc_hash::FxHashMap;
 use variant::{Linked, Variant};
 
 use crate::action::Runs;
@@ -22,6 +23,7 @@ use crate::group::Group;
 use crate::symbols::Address;
 
 const MAX_DRAW_BUFFERS: u32 = 0x8824;
+const TRANSFORM_FEEDBACK_VARYINGS: u32 = 0x8C83;
 
 pub struct Tools {
     calls: Calls,
@@ -35,6 +37,11 @@ pub struct Tools {
 impl Tools {
     fn has(&self, desktop: (u32, u32), es: Option<(u32, u32)>) -> bool {
         if self.is_es { es } else { Some(desktop) }.is_some_and(|since| self.version >= since)
+    }
+
+    /// Whether a linked program captures any output by transform feedback.
+    fn feeds_back(&self, gl: &Gl, program: u32) -> bool {
+        self.has((3, 0), Some((3, 0))) && gl.program(program, TRANSFORM_FEEDBACK_VARYINGS) != Some(0)
     }
 
     fn scissor_index(&self) -> Option<u32> {
@@ -62,6 +69,8 @@ pub struct Steer {
     program: Option<(u32, Built<Variant>)>,
     scissor: Option<(bool, [i32; 4])>,
     blending: Vec<Option<u32>>,
+    /// The answers of [`Tools::feeds_back`], because asking the driver at each draw would be slow.
+    feedback_programs: FxHashMap<ObjectId, bool>,
 }
 
 impl Steer {
@@ -72,7 +81,14 @@ impl Steer {
         static CONTEXTS: AtomicU64 = AtomicU64::new(0);
         let tools =
             Tools { calls: Calls::load(find), find, is_es, version, context: CONTEXTS.fetch_add(1, Relaxed) };
-        Some(Self { tools, is_skipped: false, program: None, scissor: None, blending: Vec::new() })
+        Some(Self {
+            tools,
+            is_skipped: false,
+            program: None,
+            scissor: None,
+            blending: Vec::new(),
+            feedback_programs: FxHashMap::default(),
+        })
     }
 
     /// Of the current erg.
@@ -91,11 +107,27 @@ impl Steer {
         let (sources, is_whole) =
             (&program.code.sources[..], program.code.sources.len() == program.code.stages.len());
         let linked = Linked { gl, tools, name: *name, id, sources, is_whole, trash: &group.trash };
-        let (variant, fate) = program.variants.get(&linked, &now.plan, change);
+        let (variant, fate) = program.variants.get(&linked, &now.plan, now.turn, change);
         drop(shaders);
         std::mem::take(&mut *group.trash.lock()).into_iter().for_each(|old| tools.calls.delete_program(old));
         self.program = variant.inspect(|it| it.0.take_over(tools)).map(|it| (*name, it));
         is_whole.then_some(fate).ok_or("their program came as a binary or as SPIR-V")
+    }
+
+    /// A display list or a program pipeline cannot be asked, and so may.
+    fn may_feed_back(&mut self, erg: &Erg) -> bool {
+        match erg.program {
+            _ if erg.runs == Runs::Compute => false,
+            (name, Some(id)) if name != 0 && !erg.is_listed => {
+                *self.feedback_programs.entry(id).or_insert_with(|| self.tools.feeds_back(erg.gl, name))
+            }
+            _ => true,
+        }
+    }
+
+    /// Leaves the current erg out if an experiment may have spoilt its arguments. Call it before [`Steer::begin`].
+    pub fn meet_command(&mut self, command: &str) {
+        self.is_skipped = ergscope_probe::steering::holds_back(command);
     }
 
     fn shrink_scissor(&mut self, gl: &Gl) {
@@ -123,6 +155,7 @@ impl Steer {
     pub fn begin(&mut self, erg: &Erg) -> Option<Mark> {
         let now = Now::get()?;
         let (mut mark, change) = now.mark(erg.program.1, erg.place);
+        mark.feeds_back = self.may_feed_back(erg);
         let change =
             change.filter(|it| erg.runs != Runs::Compute || matches!(it, Change::Skip | Change::Textures));
         let fate = if erg.is_listed {
@@ -149,7 +182,7 @@ impl Steer {
                 _ => swapped,
             }
         };
-        if change.is_some() {
+        if change.is_some() || fate == Ok(Fate::Changed) {
             mark.fate = fate.unwrap_or_else(|why| Fate::Missed(why.into()));
         }
         Some(mark)

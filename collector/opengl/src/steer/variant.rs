@@ -18,7 +18,6 @@ use crate::shaders::STAGES;
 const ACTIVE_UNIFORMS: u32 = 0x8B86;
 const ACTIVE_ATTRIBUTES: u32 = 0x8B89;
 const ACTIVE_UNIFORM_BLOCKS: u32 = 0x8A36;
-const TRANSFORM_FEEDBACK_VARYINGS: u32 = 0x8C83;
 
 /// Programs that wait for a context of their group to delete them.
 pub type Trash = Arc<Mutex<Vec<u32>>>;
@@ -99,8 +98,7 @@ impl Linked<'_> {
 
     fn obstacle(&self) -> Option<&'static str> {
         let names = |word| self.texts().any(|(_, text)| text.contains(word));
-        let feeds_back = self.tools.has((3, 0), Some((3, 0)))
-            && self.gl.program(self.name, TRANSFORM_FEEDBACK_VARYINGS) != Some(0);
+        let feeds_back = self.tools.feeds_back(self.gl, self.name);
         let has_parts =
             self.sources.iter().map(|it| it.stage).collect::<BTreeSet<_>>().len() < self.sources.len();
         let obstacles = [

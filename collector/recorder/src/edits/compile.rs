@@ -63,7 +63,10 @@ fn translate(
 }
 
 fn valid_code(file: &Path, bytes: &[u8], original: &[u8], wanted: (Stage, &str)) -> Result<Vec<u8>, String> {
-    let (old, folder) = (Module::parse(original)?, tempfile::tempdir().map_err(|error| error.to_string())?);
+    let (old, folder) = (
+        Module::parse(original)?,
+        ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?,
+    );
     let (minor, [old_file, new_file]) =
         (old.minor_version(), ["old", "new"].map(|it| folder.path().join(it)));
     translate(file, bytes, minor, wanted, &new_file)?;

@@ -39,7 +39,11 @@ pub struct Catalog {
     extensions: HashSet<String>,
     /// By their modules, stages and entry points. Only those that have been asked for.
     shaders: HashMap<(Key, Stage, String), Arc<Shader>>,
-    variants: HashSet<Key>,
+    /// Each variant, with the shaders that the user has edited in it. An experiment's variants list none.
+    variants: HashMap<Key, Vec<Arc<Shader>>>,
+    /// The hashes of the shaders in variants that have run.
+    pub hashes_in_variants: HashSet<String>,
+    variants_run: HashSet<Key>,
     /// The program's own programs that have run.
     pub ran: HashSet<Key>,
     pub devices: Vec<DeviceInfo>,
@@ -120,24 +124,36 @@ impl Catalog {
         let Record::Variant { id, of, change, codes, executables } = record else { return None };
         let mut stages = self.stages((process, of)).to_vec();
         let named = |name: &str| change.map_or(name.to_owned(), |change| format!("{name} [{change}]"));
+        let mut edited = Vec::new();
         for (stage, code) in codes {
             let own = stages.iter_mut().find(|it| it.stage == stage)?;
             let original = self.shader(process, own)?;
             own.module = ObjectId(u64::MAX - self.objects.len() as u64);
             self.names.insert((process, own.module), named(&original.name));
             self.add_code((process, own.module), code, (!original.source.is_spirv).then_some(stage));
+            if change.is_none() {
+                edited.extend(self.shader(process, own).filter(|shader| shader.hash != original.hash));
+            }
         }
         self.names.extend(self.names.get(&(process, of)).map(|name| ((process, id), named(name))));
         self.objects.insert((process, id), Object::Other(Record::Program { id, stages, executables }));
-        self.variants.insert((process, id));
+        self.variants.insert((process, id), edited);
         self.ran.insert((process, of));
         Some(())
     }
 
     pub fn note_run(&mut self, program: Key) {
-        if !self.variants.contains(&program) {
+        if !self.variants.contains_key(&program) {
             self.ran.insert(program);
+        } else if self.variants_run.insert(program) {
+            let shaders = self.shaders(program);
+            self.hashes_in_variants.extend(shaders.iter().map(|shader| shader.hash.clone()));
         }
+    }
+
+    /// The names of the shaders whose code the user has changed in this program.
+    pub fn edited_names(&self, program: Key) -> impl Iterator<Item = String> {
+        self.variants.get(&program).into_iter().flatten().map(|shader| shader.name.clone())
     }
 
     fn shader(
@@ -177,6 +193,12 @@ impl Catalog {
     pub fn shaders(&mut self, program: Key) -> Vec<Arc<Shader>> {
         let stages = self.stages(program).to_vec();
         stages.iter().filter_map(|stage| self.shader(program.0, stage)).collect()
+    }
+
+    /// `None` unless the code of each is known.
+    pub fn all_shaders(&mut self, program: Key) -> Option<Vec<Arc<Shader>>> {
+        let shaders = self.shaders(program);
+        (!shaders.is_empty() && shaders.len() == self.stages(program).len()).then_some(shaders)
     }
 
     /// Adds the records of an object, and of what it refers to, unless they have been `told`.

@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 
 use ergscope_analysis::spirv::Module;
 use ergscope_model::code::Form;
-use ergscope_model::live::{Answer, Draft, Edited};
+use ergscope_model::live::{Answer, Draft, EditText, Edited};
 use ergscope_probe::edits::Edit;
 use ergscope_probe::variants::{Source, digest};
 
-use super::catalog::{Shader, hash};
-use super::frames::Frame;
+use super::catalog::{Catalog, Shader, hash};
 use super::{Live, RECORDED_ONCE};
 use crate::edits::{compile, diagnostics, draft};
 use crate::glslang;
@@ -32,16 +31,18 @@ struct Applied {
 
 /// The last edit that took effect.
 pub struct Swap {
-    pub hashes: [String; 2],
-    pub before: Vec<Arc<Frame>>,
+    pub old_hash: String,
+    pub new_hash: String,
+    /// The edits of all shaders that ran before it.
+    pub old_edits: Vec<(u64, Edit)>,
 }
 
 /// All maps but `originals` are by the original's hash.
 #[derive(Default)]
 pub struct Editing {
     applied: BTreeMap<String, Applied>,
-    /// The last text that was applied. It outlasts the page.
-    drafts: HashMap<String, Draft>,
+    /// The last text that was applied. It outlasts the page, and the edit.
+    texts: HashMap<String, (Form, EditText)>,
     originals: HashMap<String, String>,
     edits: usize,
     /// The driver's words, by the edit's number.
@@ -62,9 +63,15 @@ impl Editing {
             || self.originals.iter().any(|it| it.1 == original && it.0.starts_with(start))
     }
 
-    pub fn running(&self) -> Vec<Edited> {
+    pub fn running(&self, catalog: &Catalog) -> Vec<Edited> {
         let accepted = self.applied.iter().filter(|(_, it)| !self.refusals.contains_key(&it.edit.number));
-        accepted.map(|(hash, it)| Edited { hash: hash.clone(), name: it.name.clone() }).collect()
+        let edited = |(hash, applied): (&String, &Applied)| Edited {
+            hash: hash.clone(),
+            name: applied.name.clone(),
+            number: applied.edit.number,
+            has_run: catalog.hashes_in_variants.contains(&applied.hash),
+        };
+        accepted.map(edited).collect()
     }
 
     /// For the edits of shaders that did not run at once.
@@ -93,7 +100,7 @@ fn file_name(shader: &Shader, form: Form) -> String {
 fn compile(shader: &Shader, Draft { form, text, .. }: &Draft) -> Result<Source, String> {
     let Source { stage, entry_point, is_spirv, code } = &shader.source;
     let code = if *is_spirv {
-        let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+        let folder = ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?;
         let file = folder.path().join(file_name(shader, *form));
         std::fs::write(&file, text).map_err(|error| error.to_string())?;
         compile::for_entry_point(&file, text.as_bytes(), code, (*stage, entry_point))?
@@ -119,15 +126,15 @@ impl Live {
     pub(super) fn open(&self, hash: &str, form: Form) -> Result<Answer, String> {
         let shader = self.originals(hash)?.swap_remove(0);
         let Source { is_spirv, code, .. } = &shader.source;
-        let last = self.editing.lock().drafts.get(&shader.hash).filter(|it| it.form == form).cloned();
-        let text = match (form, last) {
-            (_, Some(draft)) => return Ok(Answer { draft: Some(draft), ..Answer::default() }),
-            (Form::Source, _) if !is_spirv => String::from_utf8_lossy(code).into_owned(),
+        let last = self.editing.lock().texts.get(&shader.hash).cloned();
+        let edit = last.filter(|(edit_form, _)| *edit_form == form).map(|(_, edit)| edit);
+        let text = match form {
+            Form::Source if !is_spirv => String::from_utf8_lossy(code).into_owned(),
             _ if !is_spirv => return Err("an OpenGL driver takes the source alone".into()),
-            (Form::Source, _) => draft::source(code, &shader.name, &self.source_dir)?,
-            (Form::Assembly, _) => draft::assembly(code)?,
+            Form::Source => draft::source(code, &shader.name, &self.source_dir)?,
+            Form::Assembly => draft::assembly(code)?,
             // The viewer has that text.
-            (Form::Glsl, _) => String::new(),
+            Form::Glsl => String::new(),
             _ => return Err("the source, the decompiled GLSL and the SPIR-V can be edited".into()),
         };
         let draft = Draft { hash: shader.hash.clone(), form, text };
@@ -136,8 +143,9 @@ impl Live {
         let note = "This text does not compile to quite the program's code. Apply it unchanged first, so that the next \
             comparison shows your change alone.";
         Ok(Answer {
-            note: (!is_same && *is_spirv && form != Form::Assembly).then(|| note.into()),
+            note: (!is_same && *is_spirv && form != Form::Assembly && edit.is_none()).then(|| note.into()),
             draft: Some(draft),
+            edit,
             ..Answer::default()
         })
     }
@@ -188,8 +196,8 @@ impl Live {
     }
 
     pub(super) fn apply(&self, draft: Draft) -> Result<Answer, String> {
-        // Before the compiler takes a core from the program.
-        let (originals, before) = (self.originals(&draft.hash)?, self.recent_frames());
+        let originals = self.originals(&draft.hash)?;
+        self.say("Compiling the edit".into());
         let shader = &originals[0];
         let refused = |log: &str| {
             let errors = diagnostics::find(log, (draft.form == Form::Assembly).then_some(&draft.text));
@@ -214,14 +222,18 @@ impl Live {
             hash: hash(&new),
             edit: Edit { number, code: new.code },
         };
-        let answer = self.swap([&old, &candidate.hash], Some(&candidate));
+        self.say("Waiting for the edit to run".into());
+        let mut answer = self.swap([&old, &candidate.hash], Some(&candidate));
         let mut editing = self.editing.lock();
-        if let Ok(answer) = &answer {
-            editing.last =
-                answer.is_in_effect.then(|| Swap { hashes: [old, candidate.hash.clone()], before });
+        if let Ok(answer) = &mut answer {
+            let swap =
+                Swap { old_hash: old, new_hash: candidate.hash.clone(), old_edits: editing.edits(None) };
+            editing.last = answer.is_in_effect.then_some(swap);
             editing.originals.insert(candidate.hash.clone(), shader.hash.clone());
             editing.applied.insert(shader.hash.clone(), candidate);
-            editing.drafts.insert(shader.hash.clone(), Draft { hash: shader.hash.clone(), ..draft.clone() });
+            let edit = EditText { number, text: draft.text.clone() };
+            editing.texts.insert(shader.hash.clone(), (draft.form, edit.clone()));
+            answer.edit = Some(edit);
         }
         let edits = editing.edits(None);
         drop(editing);
@@ -234,14 +246,16 @@ impl Live {
         let original = self.originals(hash)?.swap_remove(0);
         let mut editing = self.editing.lock();
         let applied = editing.applied.remove(&original.hash).ok_or("this shader has no edit")?;
-        editing.drafts.remove(&original.hash);
+        editing.last = None;
         drop(editing);
         self.swap([&applied.hash, &original.hash], None)
     }
 
     /// For when no page is left to do it.
     pub(super) fn revert_all(&self) {
-        if !std::mem::take(&mut self.editing.lock().applied).is_empty() {
+        let mut editing = self.editing.lock();
+        editing.last = None;
+        if !std::mem::take(&mut editing.applied).is_empty() {
             self.steer(true, |plan| plan.edits.clear());
         }
     }
@@ -256,7 +270,7 @@ impl Live {
         let note = format!(
             "Saved. To run it from the start: --replace-shader {}={}",
             &shader.hash[..8],
-            path.display()
+            (self.quote)(&path)
         );
         Ok(Answer { note: Some(note), ..Answer::default() })
     }

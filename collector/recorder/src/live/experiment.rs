@@ -6,26 +6,55 @@ use std::sync::Arc;
 
 use ergscope_analysis::Analysis;
 use ergscope_capture::schema::Trial;
-use ergscope_model::experiment::{
-    Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, SETTLING_FRAMES, TURN_FRAMES, Target,
-};
+use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target};
 use ergscope_model::{About, List, NoticeKind};
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
 use ergscope_probe::steering::{Fate, Plan};
 
+use super::feeders::{Choice, MIN_FRAMES, Reason};
 use super::frames::{Frame, Marked};
+use super::take::Take;
+use super::turns::Turns;
 use super::{Live, RECORDED_ONCE};
 use crate::listen::Key;
 use crate::tool::first_error;
 
-/// The target must have run so often first, so that what a program draws once at its start is not spoilt.
-const LEARNING_FRAMES: u32 = 3;
 /// Labels that hold a frame's number make new ones for ever.
 const MOST_KEYS: usize = 100_000;
-/// Without a turn in so many frames and so much time, none will come.
-const PATIENCE: (u32, u64) = (30, 2_000_000_000);
-const MOST_OTHER_PASSES: usize = 12;
+const MAX_NAMED_PASSES: usize = 12;
+
+/// The ergs that were left alone for one reason.
+#[derive(Default)]
+struct LeftAlone {
+    ergs: u64,
+    passes: BTreeSet<Arc<str>>,
+}
+
+impl LeftAlone {
+    fn add(&mut self, erg: &Marked) {
+        self.ergs += 1;
+        if self.passes.len() <= MAX_NAMED_PASSES {
+            self.passes.insert(if erg.path.is_empty() {
+                "(in no pass)".into()
+            } else {
+                Arc::clone(&erg.path)
+            });
+        }
+    }
+
+    fn words(&self, reason: Reason) -> String {
+        let named: Vec<_> = self.passes.iter().take(MAX_NAMED_PASSES).cloned().collect();
+        let more = if self.passes.len() > MAX_NAMED_PASSES { " and more" } else { "" };
+        format!("{}: {}{more}", reason.words(), named.join(", "))
+    }
+}
+
+/// What has been found since the turns began.
+#[derive(Default)]
+struct Findings {
+    trials: Vec<Trial>,
+    missed: BTreeMap<(Change, Arc<str>), u64>,
+    left_alone: BTreeMap<Reason, LeftAlone>,
+}
 
 struct Runner<'a> {
     live: &'a Live,
@@ -35,14 +64,10 @@ struct Runner<'a> {
     frames_with_target: u32,
     /// Some of those that ran while the target did not.
     other_passes: BTreeSet<Arc<str>>,
-    /// With the time at which it was sent.
-    plan: Option<(Plan, u64)>,
-    /// The current one, and how many of its frames have been seen.
-    turn: Option<(u32, u64)>,
-    /// The frames without a turn since the plan was sent, and how long after it the last began.
-    idle: (u32, u64),
-    trials: Vec<Trial>,
-    missed: BTreeMap<(Change, Arc<str>), u64>,
+    /// Which ergs of the whole frame may change.
+    choice: Choice,
+    turns: Option<Turns>,
+    findings: Findings,
 }
 
 fn sum_ns<'a>(ergs: impl Iterator<Item = &'a &'a Marked>) -> Option<u64> {
@@ -76,44 +101,36 @@ impl Runner<'_> {
     }
 
     fn steer(&mut self) {
-        let keys = (self.experiment.target != Target::Frame).then_some(&self.keys);
-        if self
-            .plan
-            .as_ref()
-            .is_none_or(|(plan, _)| plan.keys.as_ref().map(HashSet::len) != keys.map(HashSet::len))
-        {
-            let plan = self.live.steer(self.plan.is_none(), |plan| {
-                (plan.changes, plan.keys) = (self.experiment.changes.clone(), keys.cloned());
-            });
-            self.plan = Some((plan, self.plan.as_ref().map_or_else(now_ns, |it| it.1)));
+        let is_whole_frame = self.experiment.target == Target::Frame;
+        if is_whole_frame {
+            self.choice.update(self.live);
         }
-    }
-
-    /// The turn of a frame that had one alone, and has settled in it.
-    fn settled_turn(&mut self, frame: &Frame, inside: &[&Marked]) -> Option<u32> {
-        let (plan, sent_ns) = self.plan.as_ref()?;
-        let turn_of = |erg: &Marked| erg.mark.turn.filter(|_| erg.mark.generation == plan.generation);
-        if inside.is_empty() {
-            self.turn?;
-        } else if !inside.iter().any(|erg| turn_of(erg).is_some()) {
-            if self.turn.is_none() {
-                self.idle = (self.idle.0 + 1, frame.start_ns.saturating_sub(*sent_ns));
+        let keys = if is_whole_frame { &self.choice.changeable } else { &self.keys };
+        let assumes_no_indirect = is_whole_frame && !self.choice.has_indirect;
+        let send = |is_new| {
+            self.live.steer(is_new, |plan| {
+                plan.changes = self.experiment.changes.clone();
+                plan.keys = Some(keys.clone());
+                plan.assumes_no_indirect = assumes_no_indirect;
+            })
+        };
+        let still_holds = |plan: &Plan| {
+            plan.assumes_no_indirect == assumes_no_indirect
+                && plan.keys.iter().all(|sent| sent.is_subset(keys))
+        };
+        match self.turns.as_mut().filter(|turns| still_holds(&turns.plan)) {
+            Some(turns) if turns.plan.keys.as_ref().map(HashSet::len) == Some(keys.len()) => {}
+            Some(turns) => turns.plan = send(false),
+            // Any rounds so far changed ergs that must now be left alone, so they cannot be compared with the next.
+            None => {
+                self.turns = Some(Turns::new(send(true)));
+                self.findings = Findings::default();
             }
-            return None;
         }
-        let turns: HashSet<_> = frame.marked.iter().filter_map(turn_of).collect();
-        // A frame of copies alone has no marks.
-        let going_on = self.turn.filter(|it| it.1 < TURN_FRAMES).map(|it| it.0);
-        let turn = turns.iter().copied().max().or(going_on)?;
-        let seen = self.turn.filter(|it| it.0 == turn).map_or(0, |it| it.1);
-        self.turn = Some((turn, seen + 1));
-        let has_lost =
-            frame.records.iter().any(|it| matches!(it.1, Record::Notice { kind: NoticeKind::Dropped, .. }));
-        (turns.len() <= 1 && seen >= SETTLING_FRAMES && !has_lost).then_some(turn)
     }
 
-    fn round_of(&self, turn: u32) -> u32 {
-        turn / (self.experiment.changes.len() as u32 + 1)
+    fn round(&self) -> Option<u32> {
+        self.turns.as_ref()?.round()
     }
 
     /// `None` for a frame that is left out.
@@ -121,22 +138,31 @@ impl Runner<'_> {
         let (inside, outside) = self.sort(frame);
         self.frames_with_target += u32::from(!inside.is_empty());
         if self.frames_with_target == 0 && matches!(self.experiment.target, Target::Pass(_)) {
-            let room = MOST_OTHER_PASSES.saturating_sub(self.other_passes.len());
+            let room = MAX_NAMED_PASSES.saturating_sub(self.other_passes.len());
             let news = frame.passes.iter().map(|it| &it.0).filter(|it| !self.other_passes.contains(*it));
             self.other_passes.extend(Vec::from_iter(news.take(room).cloned()));
         }
-        (self.frames_with_target >= LEARNING_FRAMES).then(|| self.steer())?;
-        let turn = self.settled_turn(frame, &inside)?;
-        let (plan, target) = (&self.plan.as_ref()?.0, &self.experiment.target);
-        let (change, mut missed_ergs) = (plan.change_in(turn), 0);
+        (self.frames_with_target >= MIN_FRAMES).then(|| self.steer())?;
+        let turn = self.turns.as_mut()?.settled(frame, &inside)?;
+        let plan = &self.turns.as_ref()?.plan;
+        let target = &self.experiment.target;
+        let change = plan.change_in(turn);
+        let mut missed_ergs = 0;
         for (erg, change) in inside.iter().filter_map(|erg| Some((erg, change?))) {
-            let why = match &erg.mark.fate {
+            let why_left = self.choice.why_left(&erg.mark).filter(|_| *target == Target::Frame);
+            let why = match (&erg.mark.fate, why_left) {
                 _ if !erg.is_draw && !matches!(change, Change::Skip | Change::Textures) => continue,
-                Fate::Missed(why) => Arc::clone(why),
+                (Fate::Missed(why), _) => Arc::clone(why),
                 _ if erg.mark.generation != plan.generation => RECORDED_ONCE.into(),
+                (_, Some(reason)) => {
+                    self.findings.left_alone.entry(reason).or_default().add(erg);
+                    // Rare work is not in a usual frame, so the verdict need not allow for it.
+                    missed_ergs += u32::from(reason != Reason::Rare);
+                    continue;
+                }
                 _ => continue,
             };
-            *self.missed.entry((change, why)).or_default() += 1;
+            *self.findings.missed.entry((change, why)).or_default() += 1;
             missed_ergs += 1;
         }
         let changed =
@@ -146,7 +172,7 @@ impl Runner<'_> {
         let has_run = *target == Target::Frame || !inside.is_empty();
         Some(Trial {
             frame: id,
-            round: self.round_of(turn),
+            round: self.round()?,
             change: change.map(|change| change.to_string()),
             changed_ergs: changed(&inside),
             missed_ergs,
@@ -164,10 +190,8 @@ impl Runner<'_> {
     }
 
     fn progress(&self) -> String {
-        match self.turn {
-            Some((turn, _)) => {
-                format!("Experiment: round {} of {}", self.round_of(turn) + 1, self.experiment.rounds)
-            }
+        match self.round() {
+            Some(round) => format!("Experiment: round {} of {}", round + 1, self.experiment.rounds),
             None => format!("Experiment: waiting for {} to run", self.experiment.target.words()),
         }
     }
@@ -177,7 +201,7 @@ impl Runner<'_> {
             let others = Vec::from_iter(self.other_passes.iter().cloned()).join(", ");
             let others = if others.is_empty() { others } else { format!("; among those that did: {others}") };
             format!("no draw or dispatch of {} ran{others}", self.experiment.target.words())
-        } else if self.turn.is_none() && self.idle.0 >= PATIENCE.0 && self.idle.1 > PATIENCE.1 / 8 {
+        } else if self.turns.as_ref().is_some_and(Turns::seem_stuck) {
             format!(
                 "its ergs cannot be changed, because {RECORDED_ONCE}; try --replace-shader, which acts from the start"
             )
@@ -193,58 +217,55 @@ pub fn run(live: &Live, experiment: &Experiment, path: &Path) -> Result<Arc<Anal
             "an experiment has one change or more, and {FEWEST_ROUNDS} to {MOST_ROUNDS} rounds"
         ));
     }
-    let (frames, mut take) = (live.frames(), live.take(path)?);
+    let frames = live.frames();
+    let mut take = Take::new(live, path)?;
     let flag = format!("{}={}", List(experiment.changes.clone()), experiment.target);
     take.about().options.insert(About::EXPERIMENT.into(), flag);
-    let (keys, has_shader, frames_with_target, other_passes, plan, turn, idle, trials, missed) =
-        Default::default();
     let mut runner = Runner {
         live,
         experiment,
-        keys,
-        has_shader,
-        frames_with_target,
-        other_passes,
-        plan,
-        turn,
-        idle,
-        trials,
-        missed,
+        keys: HashSet::new(),
+        has_shader: HashMap::new(),
+        frames_with_target: 0,
+        other_passes: BTreeSet::new(),
+        choice: Choice::default(),
+        turns: None,
+        findings: Findings::default(),
     };
     let mut written = Ok(());
     live.say(runner.progress());
     for frame in frames.until_stopped(live) {
         let trial = runner.trial(&frame, take.frames());
-        let is_done = runner.turn.is_some_and(|(turn, _)| runner.round_of(turn) >= experiment.rounds);
+        let is_done = runner.round() >= Some(experiment.rounds);
         match trial.filter(|_| !is_done) {
             Some(trial) => {
-                runner.trials.push(trial);
+                runner.findings.trials.push(trial);
                 written = take.keep(&frame);
             }
             None => take.pass_over(&frame),
         }
-        if is_done
-            || written.is_err()
-            || (runner.turn.is_none() && runner.idle.0 >= PATIENCE.0 && runner.idle.1 >= PATIENCE.1)
-        {
+        if is_done || written.is_err() || runner.turns.as_ref().is_some_and(Turns::are_stuck) {
             break;
         }
         live.say(runner.progress());
     }
     live.steer(true, |plan| (plan.changes, plan.keys) = Default::default());
     written?;
-    if runner.trials.iter().all(|trial| trial.change.is_none()) {
+    if runner.findings.trials.iter().all(|trial| trial.change.is_none()) {
         take.discard();
         return Err(runner.why_nothing());
     }
     take.notice(NoticeKind::Experiment, String::new(), 1);
-    for ((change, why), count) in runner.missed {
+    for (reason, left) in runner.findings.left_alone {
+        take.notice(NoticeKind::LeftAlone, left.words(reason), left.ergs);
+    }
+    for ((change, why), count) in runner.findings.missed {
         take.notice(
             NoticeKind::NotChanged,
             format!("the experiment {change}, because {}", first_error(&why)),
             count,
         );
     }
-    take.append(&runner.trials)?;
+    take.append(&runner.findings.trials)?;
     take.finish(Some(frames))
 }

@@ -29,8 +29,6 @@ pub struct Frame {
     pub end_ns: u64,
     /// With the samples that came meanwhile. Each queue label in them also ends in them.
     pub records: Vec<(Process, Record)>,
-    /// Stands for its memory.
-    pub events: usize,
     pub ergs: u64,
     pub gpu_time_ns: Option<u64>,
     pub primitives: Option<u64>,
@@ -186,12 +184,12 @@ impl Cutter {
     fn cut(&mut self, end_ns: u64) -> Option<Frame> {
         let label = |&((process, queue), _): &(Key, _), name| (process, Record::QueueLabel { queue, name });
         let begun = self.labels.iter().map(|it| label(it, Some(Arc::clone(&it.1)))).collect();
-        let (mut records, events) =
-            (std::mem::replace(&mut self.held, begun), std::mem::take(&mut self.events));
+        let mut records = std::mem::replace(&mut self.held, begun);
+        self.events = 0;
         records.extend(self.labels.iter().map(|it| label(it, None)));
         let end_ns = end_ns.max(self.start_ns.unwrap_or(0));
         let mut frame =
-            Frame { start_ns: self.start_ns.replace(end_ns)?, end_ns, records, events, ..Frame::default() };
+            Frame { start_ns: self.start_ns.replace(end_ns)?, end_ns, records, ..Frame::default() };
         frame.sum_up();
         Some(frame)
     }

@@ -13,12 +13,11 @@ use ergscope_probe::now_ns;
 use ergscope_probe::record::Record;
 
 use super::frames::Cutter;
-use super::{Live, RECENT_FRAMES, experiment};
+use super::{Live, experiment};
 use crate::listen::{Listener, Process};
 use crate::run::{Keeper, run};
 use crate::{Error, Observer, Options, Outcome, Probes, Progress, Reached, State};
 
-const MOST_RECENT_EVENTS: usize = 300_000;
 /// After so long without a word from any page, the edits are taken back.
 const ABSENCE: Duration = Duration::from_secs(10);
 
@@ -53,6 +52,9 @@ impl Keeper for Feeder<'_> {
             }
             _ => Reached::Nothing,
         });
+        if let Record::Submit { batches, .. } = &record {
+            self.live.usage.lock().note(process, batches, self.progress.frames);
+        }
         let record = self.live.catalog.lock().take(process, record);
         let Some(frame) = record.and_then(|record| self.cutter.take(process, record)).map(Arc::new) else {
             return;
@@ -65,12 +67,6 @@ impl Keeper for Feeder<'_> {
         let mut shared = self.live.shared.lock();
         shared.graphs.add(&frame);
         shared.listeners.retain(|listener| listener.send(Arc::clone(&frame)).is_ok());
-        shared.recent.extend(Some(frame).filter(|frame| !frame.has_snapshots));
-        while shared.recent.len() > RECENT_FRAMES
-            || shared.recent.iter().map(|it| it.events).sum::<usize>() > MOST_RECENT_EVENTS
-        {
-            shared.recent.pop_front();
-        }
     }
 
     fn turn(&mut self, listener: &mut Listener, _: bool, _: &mut impl Observer) -> Progress {

@@ -1,98 +1,168 @@
-//! What an edit did: its shader in short captures of the frames before and after it.
+//! What an edit did. It takes turns with the code that it replaced, so that the GPU's clock and the machine's other
+//! work fall on both alike.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use ergscope_analysis::compare::Times;
+use ergscope_analysis::experiment::Series;
 use ergscope_analysis::{Analysis, Filter};
-use ergscope_model::NoticeKind;
-use ergscope_model::compare::Estimate;
-use ergscope_model::live::{Answer, Reading};
-use ergscope_probe::now_ns;
+use ergscope_model::live::{Answer, EditComparison, Reading, TimeChange};
+use ergscope_probe::steering::Fate;
 
 use super::editing::Swap;
+use super::frames::{Frame, Marked};
 use super::take::Take;
-use super::{Live, RECENT_FRAMES};
+use super::turns::Turns;
+use super::{Frames, Live, RECORDED_ONCE};
+use crate::listen::Key;
 
-/// A slow program is measured for so many frames and so much time, or else the longer time.
-const ENOUGH: (u32, Duration, Duration) = (9, Duration::from_secs(1), Duration::from_secs(20));
+/// With twelve rounds, the interval can pass over one wild round at each end.
+const MIN_ROUNDS: u32 = 12;
+const MAX_ROUNDS: u32 = 60;
+/// After the first rounds, more follow while the interval is wider than this, and for [`NOISY_TIMEOUT`] at most.
+const MAX_WIDTH_PERCENT: f64 = 10.0;
+const NOISY_TIMEOUT: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_CAPTURED_FRAMES: u32 = 60;
 
-fn median(times_ns: impl Iterator<Item = Option<u64>>) -> Option<Estimate> {
-    times_ns.collect::<Times>().estimate(1)
+#[derive(Default)]
+struct Times {
+    rounds: u32,
+    ergs: Series<()>,
+    gpu: Series<()>,
+    frame: Series<()>,
 }
 
-fn reading(
-    capture: &Analysis,
-    hash: &str,
-    clock_mhz: Option<(f64, f64)>,
-) -> ergscope_analysis::Result<Option<Reading>> {
+impl Times {
+    fn add(&mut self, frame: &Frame, shader_ergs: &[&Marked], round: u32, is_before: bool) {
+        let place = ((!is_before).then_some(()), round, frame.ergs as u32);
+        if !shader_ergs.is_empty() {
+            self.ergs.add(place, shader_ergs.iter().map(|erg| erg.gpu_time_ns).sum());
+        }
+        self.gpu.add(place, frame.gpu_time_ns);
+        self.frame.add(place, Some(frame.end_ns - frame.start_ns));
+    }
+
+    /// It goes by the interval's width alone. Stopping as soon as a change looks certain would find false ones.
+    fn are_enough(&self, elapsed: Duration) -> bool {
+        let is_precise = || {
+            let effect = self.ergs.effect_of_edit().or_else(|| self.gpu.effect_of_edit());
+            let interval = effect.and_then(|effect| effect.interval_percent);
+            interval.is_some_and(|(low, high)| high - low <= MAX_WIDTH_PERCENT)
+        };
+        self.rounds >= MAX_ROUNDS || (self.rounds >= MIN_ROUNDS && (elapsed > NOISY_TIMEOUT || is_precise()))
+    }
+}
+
+fn reading(capture: &Analysis, hash: &str) -> ergscope_analysis::Result<Option<Reading>> {
     let shaders = capture.shaders(&Filter::default())?;
-    let Some(shader) = shaders.iter().find(|it| it.hash.as_deref() == Some(hash)) else { return Ok(None) };
-    let own = Filter { shader: Some(shader.id), ..Filter::default() };
-    let frames = capture.frames(&own)?;
-    let in_frame = |frame: u32| {
-        Ok(capture.summary(&Filter { frames: Some(frame..frame + 1), ..own.clone() })?.gpu_time_ns)
+    let Some(shader) = shaders.iter().find(|shader| shader.hash.as_deref() == Some(hash)) else {
+        return Ok(None);
     };
-    let erg_times =
-        frames.iter().map(|it| in_frame(it.frame)).collect::<ergscope_analysis::Result<Vec<_>>>()?;
-    let stalls = capture.stall_rows(&own)?.0.into_iter().filter(|it| it.shader == shader.id);
+    let own = Filter { shader: Some(shader.id), ..Filter::default() };
+    let stalls = capture.stall_rows(&own)?.0.into_iter().filter(|stall| stall.shader == shader.id);
     Ok(Some(Reading {
         capture: capture.id(),
-        frames: frames.len() as u32,
-        erg_time: median(erg_times.into_iter()),
-        gpu_time: median(frames.iter().map(|it| it.gpu_time_ns)),
-        frame_time: median(frames.iter().map(|it| Some(it.duration_ns))),
-        clock_mhz,
+        frames: capture.frames(&own)?.len() as u32,
         resources: shader.figures.resources,
-        stalls: stalls.map(|it| (it.reason, it.percent)).collect(),
+        stalls: stalls.map(|stall| (stall.reason, stall.percent)).collect(),
     }))
 }
 
+fn unmeasured(why: &str) -> Answer {
+    Answer { note: Some(format!("The edit was not measured, because {why}.")), ..Answer::default() }
+}
+
 impl Live {
-    fn clock_mhz(&self, (start_ns, end_ns): (u64, u64)) -> Option<(f64, f64)> {
-        let graphs = &self.shared.lock().graphs;
-        let points =
-            graphs.points.iter().filter(|it| (graphs.ms(start_ns)..=graphs.ms(end_ns)).contains(&it.at_ms));
-        let clocks = points.flat_map(|it| &it.counters).filter(|it| it.0 == "sm_clock");
-        clocks.map(|it| (it.1, it.1)).reduce(|all, it| (all.0.min(it.0), all.1.max(it.1)))
+    /// Keeps the settled frames of each side in its capture.
+    fn take_turns(
+        &self,
+        swap: &Swap,
+        frames: &Frames,
+        turns: &mut Turns,
+        [before, after]: [&mut Take; 2],
+    ) -> Result<Times, String> {
+        let start = Instant::now();
+        let mut times = Times::default();
+        let mut programs = HashMap::<Key, bool>::new();
+        let mut has_shader = |program| {
+            *programs.entry(program).or_insert_with(|| {
+                let shaders = self.catalog.lock().shaders(program);
+                shaders.iter().any(|shader| shader.hash == swap.old_hash || shader.hash == swap.new_hash)
+            })
+        };
+        for frame in frames.until_stopped_or(self, TIMEOUT) {
+            let shader_ergs: Vec<_> =
+                frame.marked.iter().filter(|erg| erg.program.is_some_and(&mut has_shader)).collect();
+            let turn = turns.settled(&frame, &shader_ergs);
+            if let Some(round) = turns.round().filter(|&round| round > times.rounds) {
+                times.rounds = round;
+                if times.are_enough(start.elapsed()) {
+                    break;
+                }
+                self.say(format!("Measuring the edit: round {}", round + 1));
+            } else if turns.are_stuck() {
+                break;
+            }
+            // A probe that could not build the old code runs the edit in its turn, which would hide any change.
+            let ran_old_code = shader_ergs.iter().all(|erg| erg.mark.fate == Fate::Changed);
+            let is_before = turn
+                .map(|turn| turns.plan.runs_baseline_in(turn))
+                .filter(|&is_before| !is_before || ran_old_code);
+            if let Some(is_before) = is_before {
+                times.add(&frame, &shader_ergs, times.rounds, is_before);
+            }
+            for (take, side) in [(&mut *before, true), (&mut *after, false)] {
+                if is_before == Some(side) && take.frames() < MAX_CAPTURED_FRAMES {
+                    take.keep(&frame)?;
+                } else {
+                    take.pass_over(&frame);
+                }
+            }
+        }
+        Ok(times)
     }
 
     /// The two captures last until the next two.
     pub(super) fn measure(&self) -> Result<Answer, String> {
-        let Swap { hashes, before } =
-            self.editing.lock().last.take().ok_or("no edit has taken effect since")?;
-        let folder = tempfile::TempDir::with_prefix("ergscope-").map_err(|error| error.to_string())?;
+        let swap = self.editing.lock().last.take().ok_or("no edit has taken effect since")?;
+        let folder = ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?;
+        let mut before = Take::new(self, &folder.path().join("before.ergs"))?;
+        let mut after = Take::new(self, &folder.path().join("after.ergs"))?;
         self.say("Measuring the edit".into());
-        let (frames, start, mut take) =
-            (self.frames(), Instant::now(), self.take(&folder.path().join("after.ergs"))?);
-        let start_ns = now_ns();
-        for frame in frames.within(ENOUGH.2).take(RECENT_FRAMES) {
-            take.keep(&frame)?;
-            if take.frames() >= ENOUGH.0 && start.elapsed() > ENOUGH.1 {
-                break;
-            }
+        let frames = self.frames();
+        let mut turns = Turns::new(self.steer(true, |plan| plan.baseline = Some(swap.old_edits.clone())));
+        let times = self.take_turns(&swap, &frames, &mut turns, [&mut before, &mut after]);
+        self.steer(true, |plan| plan.baseline = None);
+        let times = times?;
+        if turns.are_stuck() {
+            return Ok(unmeasured(&format!("its ergs cannot take turns with the old code: {RECORDED_ONCE}")));
         }
-        let spans = [
-            before.first().zip(before.last()).map(|it| (it.0.start_ns, it.1.end_ns)),
-            Some((start_ns, now_ns())),
-        ];
-        let (after, mut take) =
-            (take.finish(Some(frames))?, Take::new(self, &folder.path().join("before.ergs"))?);
-        take.notice(
-            NoticeKind::SourceLimit,
-            "These are the frames before an edit, and may hold earlier edits".into(),
-            1,
-        );
-        before.iter().try_for_each(|frame| take.keep(frame))?;
-        let before = if before.is_empty() { None } else { Some(take.finish(None)?) };
-        let read = |capture: &Arc<Analysis>, side: usize| {
-            let clock_mhz = spans[side].and_then(|span| self.clock_mhz(span));
-            reading(capture, &hashes[side], clock_mhz).map_err(|error| error.to_string())
+        if before.frames() == 0 || after.frames() == 0 {
+            return Ok(unmeasured("the program ran too few frames with the shader"));
+        }
+        let before = before.finish(Some(frames))?;
+        let after = after.finish(None)?;
+        let read = |capture, hash| reading(capture, hash).map_err(|error| error.to_string());
+        let Some(readings) = read(&before, &swap.old_hash)?.zip(read(&after, &swap.new_hash)?) else {
+            return Ok(unmeasured("the shader did not run in the turns of both sides"));
         };
-        let (old, new) = (before.as_ref().map(|it| read(it, 0)).transpose()?.flatten(), read(&after, 1)?);
-        let note = old.as_ref().zip(new.as_ref()).and_then(|(old, new)| old.doubt(new));
-        let answer = Answer { before: old, after: new, note, ..Answer::default() };
-        self.shared.lock().measured = Some((before.into_iter().chain([after]).collect(), folder));
-        Ok(answer)
+        self.shared.lock().measured = Some((vec![before, after], folder));
+        let is_same_code = swap.old_hash == swap.new_hash;
+        let effect = |series: &Series<()>| {
+            let effect = series.effect_of_edit()?;
+            Some(TimeChange { is_certain: effect.is_certain && !is_same_code, ..effect })
+        };
+        let comparison = EditComparison {
+            rounds: times.rounds,
+            erg_time: effect(&times.ergs),
+            gpu_time: effect(&times.gpu),
+            frame_time: effect(&times.frame),
+            before: readings.0,
+            after: readings.1,
+        };
+        let note =
+            is_same_code.then(|| "This is the same code as before, so the intervals show the noise.".into());
+        Ok(Answer { comparison: Some(comparison), note, ..Answer::default() })
     }
 }

@@ -1,18 +1,19 @@
 //! A program that runs under the user's control: its graphs, its captures on demand, experiments and edits.
 //!
-//! The `keeper` cuts the records into `frames`, and keeps only the last few. Each request runs on its caller's thread,
+//! The `keeper` cuts the records into `frames`. Each request runs on its caller's thread,
 //! listens to the frames that follow, and changes the plan that the probes go by.
 
 mod catalog;
 mod editing;
 mod experiment;
+mod feeders;
 mod frames;
 mod graphs;
 mod keeper;
 mod measuring;
 mod take;
+mod turns;
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -22,11 +23,12 @@ use std::time::{Duration, Instant};
 use catalog::Catalog;
 use editing::Editing;
 use ergscope_analysis::{Analysis, SourceDir};
+use ergscope_model::About;
 use ergscope_model::live::{Answer, MOST_FRAMES, Request, Saved, Status};
 use ergscope_model::targets::Wish;
-use ergscope_model::{About, NoticeKind};
 use ergscope_probe::snapshots::TRIED_FRAMES;
 use ergscope_probe::steering::Plan;
+use feeders::Usage;
 use frames::Frame;
 use graphs::Graphs;
 pub use keeper::record_experiment;
@@ -36,12 +38,10 @@ use tempfile::TempDir;
 
 use crate::{Options, SnapshotOptions};
 
-const RECENT_FRAMES: usize = 60;
 const RECORDED_ONCE: &str = "their command buffers are recorded once and run many times";
 
 struct Shared {
     graphs: Graphs,
-    recent: VecDeque<Arc<Frame>>,
     listeners: Vec<Sender<Arc<Frame>>>,
     has_ended: bool,
     plan: Plan,
@@ -60,7 +60,10 @@ pub struct Live {
     output: PathBuf,
     source_dir: Arc<SourceDir>,
     snapshots: Option<SnapshotOptions>,
+    /// Makes a path one word of a command that the user is to run.
+    quote: fn(&Path) -> String,
     catalog: Mutex<Catalog>,
+    usage: Mutex<Usage>,
     editing: Mutex<Editing>,
     shared: Mutex<Shared>,
     news: Condvar,
@@ -79,11 +82,18 @@ impl Frames {
     }
 
     fn until_stopped(&self, live: &Live) -> impl Iterator<Item = Arc<Frame>> {
-        let waits = std::iter::repeat_with(|| self.0.recv_timeout(Duration::from_millis(100)));
-        waits
-            .take_while(|it| {
-                !matches!(it, Err(RecvTimeoutError::Disconnected)) && !live.is_stopped.load(Relaxed)
-            })
+        self.until_stopped_or(live, Duration::MAX)
+    }
+
+    fn until_stopped_or(&self, live: &Live, timeout: Duration) -> impl Iterator<Item = Arc<Frame>> {
+        let start = Instant::now();
+        let goes_on = move |wait: &Result<_, _>| {
+            !matches!(wait, Err(RecvTimeoutError::Disconnected))
+                && !live.is_stopped.load(Relaxed)
+                && start.elapsed() < timeout
+        };
+        std::iter::repeat_with(|| self.0.recv_timeout(Duration::from_millis(100)))
+            .take_while(goes_on)
             .flatten()
     }
 }
@@ -105,32 +115,35 @@ fn saved(capture: &Arc<Analysis>) -> Saved {
 
 impl Live {
     pub fn new(options: &Options) -> Self {
-        let (graphs, recent, listeners, has_ended, plan, is_plan_due, task, saved, measured) =
-            Default::default();
-        let heard_at = Instant::now();
         Self {
             about: crate::about(options),
             output: options.output.clone(),
             source_dir: Arc::clone(&options.source_dir),
             snapshots: options.snapshots.clone(),
+            quote: |path| path.display().to_string(),
             catalog: Mutex::default(),
+            usage: Mutex::default(),
             editing: Mutex::default(),
             shared: Mutex::new(Shared {
-                graphs,
-                recent,
-                listeners,
-                has_ended,
-                plan,
-                is_plan_due,
-                task,
-                heard_at,
-                saved,
-                measured,
+                graphs: Graphs::default(),
+                listeners: Vec::new(),
+                has_ended: false,
+                plan: Plan::default(),
+                is_plan_due: false,
+                task: None,
+                heard_at: Instant::now(),
+                saved: Vec::new(),
+                measured: None,
             }),
             news: Condvar::new(),
             task: Mutex::new(()),
             is_stopped: AtomicBool::new(false),
         }
+    }
+
+    /// `quote` makes a path one word for the user's shell.
+    pub fn with_quoting(self, quote: fn(&Path) -> String) -> Self {
+        Self { quote, ..self }
     }
 
     fn frames(&self) -> Frames {
@@ -139,16 +152,6 @@ impl Live {
             shared.listeners.push(sender);
         }
         Frames(frames)
-    }
-
-    /// Those that ran under the present plan, as far as their command buffers were recorded since.
-    fn recent_frames(&self) -> Vec<Arc<Frame>> {
-        let shared = self.shared.lock();
-        let is_present = |frame: &&Arc<Frame>| {
-            frame.marked.iter().any(|erg| erg.mark.generation == shared.plan.generation)
-        };
-        // The first of them has compiled what the plan needs.
-        shared.recent.iter().skip_while(|frame| !is_present(frame)).skip(1).cloned().collect()
     }
 
     /// With `is_new`, the probes drop their variants and count turns afresh.
@@ -164,20 +167,12 @@ impl Live {
         self.shared.lock().task = Some(task);
     }
 
-    /// It tells of the edits that are running.
-    fn take(&self, path: &Path) -> Result<Take<'_>, String> {
-        let (mut take, edited) = (Take::new(self, path)?, self.editing.lock().running());
-        edited.iter().for_each(|it| {
-            take.notice(NoticeKind::Replaced, format!("it ran with an edit of {}", it.name), 1)
-        });
-        Ok(take)
-    }
-
     fn capture(&self, count: u32) -> Result<Arc<Analysis>, String> {
         if !(1..=MOST_FRAMES).contains(&count) {
             return Err(format!("a capture has 1 to {MOST_FRAMES} frames"));
         }
-        let (frames, mut take) = (self.frames(), self.take(&free_path(&self.output))?);
+        let frames = self.frames();
+        let mut take = Take::new(self, &free_path(&self.output))?;
         self.say("Waiting for a frame".into());
         for frame in frames.until_stopped(self).take(count as usize) {
             take.keep(&frame)?;
@@ -190,7 +185,8 @@ impl Live {
     fn snapshots(&self, wish: &Wish) -> Result<Arc<Analysis>, String> {
         let options = self.snapshots.as_ref().ok_or("the program was started without --snapshots")?;
         let options = SnapshotOptions { pass: wish.pass.clone().or(options.pass.clone()), ..*options };
-        let (frames, mut take) = (self.frames(), self.take(&free_path(&self.output))?);
+        let frames = self.frames();
+        let mut take = Take::new(self, &free_path(&self.output))?;
         self.say("Taking snapshots".into());
         if let Some(frame) = frames.until_stopped(self).next() {
             take.keep(&frame)?;
@@ -226,7 +222,7 @@ impl Live {
             self.is_stopped.store(false, Relaxed);
             let (answer, mut shared) = (work(), self.shared.lock());
             (shared.task, shared.heard_at) = (None, Instant::now());
-            answer
+            answer.map(|answer| Answer { has_ended: shared.has_ended, ..answer })
         };
         match request {
             Request::Capture { frames } => alone(&|| Ok(self.list(self.capture(frames)?))),
@@ -254,7 +250,9 @@ impl Live {
         };
         self.news.wait_while_for(&mut shared, is_old, Duration::from_secs(1));
         shared.heard_at = Instant::now();
+        let files: Vec<_> = shared.saved.iter().map(|saved| (self.quote)(saved.capture().path())).collect();
         let mut status = Status {
+            view_command: (!files.is_empty()).then(|| format!("ergscope view {}", files.join(" "))),
             program: self.about.program.clone(),
             takes_snapshots: self.snapshots.is_some(),
             has_ended: shared.has_ended && !self.task.is_locked(),
@@ -271,7 +269,7 @@ impl Live {
         let notices =
             catalog.notices.iter().map(|((kind, detail), count)| kind.notice(detail, *count).message);
         Status {
-            edited: editing.running(),
+            edited: editing.running(&catalog),
             notices: notices.chain(editing.late_refusals()).collect(),
             ..status
         }

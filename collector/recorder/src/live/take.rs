@@ -1,6 +1,6 @@
 //! Writes some of a running program's frames as a capture, with the shaders that they use.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -98,6 +98,16 @@ impl<'a> Take<'a> {
         all.into_iter().for_each(|(process, record)| self.assembler.take(process, record));
     }
 
+    /// Names the edits that ran in the kept frames. One that was applied may not have.
+    fn note_edits(&mut self) {
+        let catalog = self.live.catalog.lock();
+        let names: BTreeSet<_> = self.told.iter().flat_map(|&object| catalog.edited_names(object)).collect();
+        drop(catalog);
+        for name in names {
+            self.notice(NoticeKind::Replaced, format!("it ran with an edit of {name}"), 1);
+        }
+    }
+
     fn release_samples(&mut self, decided_ns: u64) {
         let mut passed = Vec::new();
         self.samples.release(decided_ns, &mut passed);
@@ -157,6 +167,7 @@ impl<'a> Take<'a> {
         self.release_samples(u64::MAX);
         let lasting = self.live.catalog.lock().notices.clone();
         lasting.into_iter().for_each(|((kind, detail), count)| self.notice(kind, detail, count));
+        self.note_edits();
         self.assembler.finish(|| None, &self.live.source_dir);
         let written = self.assembler.write(&mut self.writer).and_then(|()| self.writer.finish());
         written.map_err(|error| said(crate::Error::Interrupted(error)))?;

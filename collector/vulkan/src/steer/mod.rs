@@ -13,7 +13,7 @@ use std::sync::Arc;
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
 use ergscope_probe::record::ObjectId;
-use ergscope_probe::steering::{Fate, Mark, Now, hash};
+use ergscope_probe::steering::{Fate, Mark, Now, hash, holds_back};
 use ergscope_probe::variants::Built;
 use recipe::{Recipe, Variant};
 use rustc_hash::FxHashMap;
@@ -158,6 +158,11 @@ impl Steer {
         }
     }
 
+    /// Whether this command must be left out, because an experiment may have spoilt its arguments.
+    pub fn holds_back(&self, command: &str) -> bool {
+        holds_back(command) && !self.may_be_reused
+    }
+
     /// A snapshot has bound the program's own compute pipeline again.
     pub fn unbind_compute_variant(&mut self) {
         self.pipelines[1].iter_mut().for_each(|it| it.actual = it.own);
@@ -218,14 +223,15 @@ impl Steer {
             Some((Pipeline { recipe, own, actual }, id)) => {
                 if !(self.is_feeding_back && point == Point::GRAPHICS) {
                     let bound = recipe::Bound { device: &writer.device, recipe, id };
-                    let (variant, fate) = recipe.variants.lock().get(&bound, &self.now.plan, change);
+                    let (variant, fate) =
+                        recipe.variants.lock().get(&bound, &self.now.plan, mark.turn, change);
                     let wanted = variant.as_ref().map_or(*own, |it| it.0.handle);
                     if std::mem::replace(actual, wanted) != wanted {
                         // SAFETY: by the contract above. It has the layout and the dynamic state of the program's.
                         unsafe { (writer.device.next.cmd_bind_pipeline)(writer.buffer, point, wanted) };
                         self.used.extend(variant);
                     }
-                    if change.is_some() {
+                    if change.is_some() || fate == Fate::Changed {
                         mark.fate = fate;
                     }
                 }

@@ -72,6 +72,19 @@ pub fn on_the_gpu(subject: &Subject, is_whole: impl Fn(Change) -> bool) -> Optio
     Some((Bound::Geometry, format!("with a 1×1 scissor, its draws still take {left} of its GPU time")))
 }
 
+/// Whether the intervals are too wide to say that no one bottleneck takes half of the time.
+pub fn is_too_noisy(time: &Series) -> bool {
+    /// In parts of the time. An interval of this width is noise wherever it lies.
+    const MAX_WIDTH: f64 = 0.2;
+    /// A narrower interval around a half shows an even split, which more rounds would not decide.
+    const MAX_WIDTH_AT_HALF: f64 = 0.05;
+    let is_undecided = |saving: Saving| {
+        let holds_half = (saving.least..saving.most).contains(&0.5);
+        saving.most - saving.least > if holds_half { MAX_WIDTH_AT_HALF } else { MAX_WIDTH }
+    };
+    Change::ALL.iter().filter_map(|&change| saving(time, change, time)).any(is_undecided)
+}
+
 /// Where most of the time is out of any change's reach.
 pub fn unreached(time: &Series) -> Option<String> {
     let skipped = saving(time, Change::Skip, time).filter(|it| it.most < 0.5)?;

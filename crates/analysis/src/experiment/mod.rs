@@ -10,9 +10,9 @@ use ergscope_model::experiment::{
     Bound, Change, Effect, FEWEST_ROUNDS, Measure, Results, Target, Turn, Verdict,
 };
 use ergscope_model::units::counted;
-use ergscope_model::{PathId, Scope, Selection, Stage};
+use ergscope_model::{NoticeKind, PathId, Scope, Selection, Stage};
 use judge::Subject;
-use series::Series;
+pub use series::Series;
 
 use crate::index::Index;
 use crate::index::layout::time;
@@ -162,6 +162,15 @@ impl Gathered {
             _ if !lacking.is_empty() => {
                 (None, format!("No conclusion from these experiments alone. Add {lacking}."))
             }
+            _ if judge::is_too_noisy(&self.target.time) => (
+                None,
+                format!(
+                    "No conclusion: the times are too noisy in these {rounds} rounds. Run more rounds, close other programs, and hold the camera still."
+                ),
+            ),
+            _ if self.missed.contains_key(&Change::Skip) || self.missed.contains_key(&Change::Scissor) => {
+                (None, "No conclusion: the bottleneck may be among the ergs that ran unchanged.".into())
+            }
             _ => (
                 None,
                 format!(
@@ -249,8 +258,42 @@ impl Analysis {
             let bound = all.judge(pass).filter(|_| is_whole || target.holds(&path));
             rows.extend(all.rows(Measure::Pass, &path, &pass.time, bound.map(|it| it.0)));
         }
-        let caveats = all.caveats(&target, about.devices.iter().any(|it| it.api.starts_with("OpenGL")));
+        let left_alone =
+            index.catalog.notices.iter().filter(|notice| notice.kind() == Some(NoticeKind::LeftAlone));
+        let mut caveats: Vec<_> = left_alone.map(|notice| notice.message.clone()).collect();
+        caveats.extend(
+            all.caveats(&target, about.devices.iter().any(|device| device.api.starts_with("OpenGL"))),
+        );
         let verdict = Verdict { target, bound, conclusion, caveats };
         Ok(Some(Results { verdict, turns: all.turns.into_values().collect(), rows }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The conclusion from ten rounds of 100 ns, in which skipping leaves 2 ns and a scissor these times in turn.
+    fn conclusion(scissor_ns: [u64; 2]) -> String {
+        let mut all = Gathered::default();
+        for round in 0..10 {
+            let scissor_ns = scissor_ns[round as usize % 2];
+            for (change, ns) in [(None, 100), (Some(Change::Skip), 2), (Some(Change::Scissor), scissor_ns)] {
+                all.turns.insert(change, Turn { experiment: change, frame: 0, changed_ergs: 1 });
+                all.effective.extend(change);
+                for series in [&mut all.frame_time, &mut all.gpu_time, &mut all.target.time] {
+                    series.add((change, round, 1), Some(ns));
+                }
+            }
+        }
+        all.conclusion(&Target::Frame).1
+    }
+
+    #[test]
+    fn noise_is_not_taken_for_an_even_split() {
+        assert!(conclusion([5, 70]).contains("too noisy"));
+        assert!(conclusion([45, 55]).contains("too noisy"));
+        assert!(conclusion([50, 51]).contains("no one bottleneck"));
+        assert!(conclusion([5, 40]).contains("bound by pixels"));
     }
 }

@@ -2,13 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ergscope_model::experiment::{Change, FEWEST_ROUNDS};
+use ergscope_model::experiment::Change;
+use ergscope_model::live::TimeChange;
+
+/// The chance that the truth lies beyond one end of an experiment's interval, which is so one of 95%.
+const EXPERIMENT_TAIL: f64 = 0.025;
+/// An edit gets 99%, because a user tries many, and must not be told of a gain in one of twenty.
+const EDIT_TAIL: f64 = 0.005;
 
 /// A frame's change, its round, and how many ergs it has.
-pub type Place = (Option<Change>, u32, u32);
+pub type Place<C> = (Option<C>, u32, u32);
 
-#[derive(Default)]
-pub struct Series(BTreeMap<Place, Vec<i64>>);
+/// `C` tells the changes apart. An edit is the only change of its rounds, and so is `()`.
+pub struct Series<C = Change>(BTreeMap<Place<C>, Vec<i64>>);
+
+impl<C> Default for Series<C> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
 
 pub struct Difference {
     pub rounds: u32,
@@ -21,26 +33,41 @@ fn median(mut values: Vec<i64>) -> Option<i64> {
     Some(values.get(values.len().checked_sub(1)? / 2)?.midpoint(values[values.len() / 2]))
 }
 
-/// How many of `count` values lie beyond each end of the sign test's 95% interval for their median.
-fn outside(count: usize) -> usize {
+/// How many of `count` values lie beyond each end of the sign test's interval for their median. Too few have none.
+fn outside(count: usize, max_tail: f64) -> Option<usize> {
     let (mut chance, mut tail) = (0.5f64.powi(count as i32), 0.0);
     let is_rare = |&below: &usize| {
         tail += chance;
         chance *= (count - below) as f64 / (below + 1) as f64;
-        tail <= 0.025
+        tail <= max_tail
     };
-    (0..count / 2).take_while(is_rare).count().saturating_sub(1)
+    (0..count / 2).take_while(is_rare).count().checked_sub(1)
 }
 
-impl Series {
-    pub fn add(&mut self, place: Place, ns: Option<u64>) {
+impl Series<()> {
+    pub fn effect_of_edit(&self) -> Option<TimeChange> {
+        let before_ns = self.base_ns().filter(|&ns| ns > 0)?;
+        let difference = self.difference_within((), EDIT_TAIL)?;
+        let percent = |ns: i64| 100.0 * ns as f64 / before_ns as f64;
+        Some(TimeChange {
+            before_ns: before_ns.unsigned_abs(),
+            after_ns: (before_ns + difference.median_ns).unsigned_abs(),
+            percent: percent(difference.median_ns),
+            interval_percent: difference.interval_ns.map(|(low, high)| (percent(low), percent(high))),
+            is_certain: difference.interval_ns.is_some_and(|(low, high)| low > 0 || high < 0),
+        })
+    }
+}
+
+impl<C: Copy + Ord> Series<C> {
+    pub fn add(&mut self, place: Place<C>, ns: Option<u64>) {
         // Differences must not overflow, whatever a file holds.
         self.0.entry(place).or_default().extend(ns.map(|ns| ns.min(1 << 60) as i64));
     }
 
     /// The median of frames that are alike, but the mean of those that are not: a program may spread one picture over
     /// several frames, or draw its shadows in every other one.
-    fn turn(&self, change: Option<Change>, round: u32) -> Option<i64> {
+    fn turn(&self, change: Option<C>, round: u32) -> Option<i64> {
         let kinds = self.0.range((change, round, 0)..=(change, round, u32::MAX));
         let weighted =
             kinds.filter_map(|(_, all)| Some((i128::from(median(all.clone())?), all.len() as i128)));
@@ -72,9 +99,13 @@ impl Series {
         median(self.rounds().filter_map(|round| self.turn(None, round)).collect())
     }
 
+    pub fn difference(&self, change: C) -> Option<Difference> {
+        self.difference_within(change, EXPERIMENT_TAIL)
+    }
+
     /// Each round is compared with itself, so a scene that changes slowly cancels out. Its change is scaled to the
     /// usual time, of which it can so never save more than all.
-    pub fn difference(&self, change: Change) -> Option<Difference> {
+    fn difference_within(&self, change: C, max_tail: f64) -> Option<Difference> {
         let base_ns = self.base_ns()?;
         let of_round = |round| {
             let (with_ns, without_ns) = (self.turn(Some(change), round)?, self.turn(None, round)?);
@@ -83,8 +114,8 @@ impl Series {
         };
         let mut all: Vec<_> = self.rounds().filter_map(of_round).collect();
         all.sort_unstable();
-        let (count, cut) = (all.len(), outside(all.len()));
-        let interval_ns = (count >= FEWEST_ROUNDS as usize).then(|| (all[cut], all[count - 1 - cut]));
+        let count = all.len();
+        let interval_ns = outside(count, max_tail).map(|cut| (all[cut], all[count - 1 - cut]));
         Some(Difference { rounds: count as u32, median_ns: median(all)?, interval_ns })
     }
 }
@@ -95,7 +126,26 @@ mod tests {
 
     #[test]
     fn the_interval_agrees_with_the_tables_of_the_sign_test() {
-        assert_eq!([6, 8, 9, 10, 12, 20, 100].map(outside), [0, 0, 1, 1, 2, 5, 39]);
+        let of_experiment = |count| outside(count, EXPERIMENT_TAIL);
+        assert_eq!([6, 8, 9, 10, 12, 20, 100].map(of_experiment), [0, 0, 1, 1, 2, 5, 39].map(Some));
+        assert_eq!([8, 12, 20, 100].map(|count| outside(count, EDIT_TAIL)), [0, 1, 3, 36].map(Some));
+        assert_eq!([of_experiment(5), outside(7, EDIT_TAIL)], [None, None]);
+    }
+
+    #[test]
+    fn an_edit_is_judged_within_each_round_while_the_clock_falls() {
+        let effect = |percent_of_round: fn(u64) -> u64| {
+            let mut series = Series::default();
+            for round in 0..12 {
+                let before_ns = 1000 + 500 * u64::from(round);
+                series.add((None, round, 1), Some(before_ns));
+                series.add((Some(()), round, 1), Some(before_ns * percent_of_round(round.into()) / 100));
+            }
+            series.effect_of_edit().unwrap()
+        };
+        let halved = effect(|_| 50);
+        assert_eq!((halved.percent, halved.is_certain), (-50.0, true));
+        assert!(!effect(|round| if round % 4 == 0 { 130 } else { 60 }).is_certain);
     }
 
     #[test]
@@ -116,7 +166,7 @@ mod tests {
 
     #[test]
     fn frames_that_are_not_alike_all_count() {
-        let mut series = Series::default();
+        let mut series: Series = Series::default();
         for (ergs, without_ns, with_ns) in [(10, 840, 30), (4, 50, 50), (1, 10, 10)] {
             series.add((None, 0, ergs), Some(without_ns));
             series.add((Some(Change::Scissor), 0, ergs), Some(with_ns));

@@ -1,5 +1,6 @@
 //! Reads SPIR-V: a shader's identity, its source, its structure, and a listing for people.
 
+pub mod access;
 mod debug;
 mod entries;
 mod hash;

@@ -1,25 +1,33 @@
 //! The line to a running program. Every page keeps it open, which also tells the recorder that someone is there.
 
+mod comparison;
 pub mod editor;
 mod graphs;
 pub mod page;
+mod sheet;
 pub mod trials;
 
-use ergscope_model::live::{Answer, HISTORY_MS, Point, Request, Status};
+use std::time::Duration;
+
+use ergscope_model::live::{Answer, HISTORY_MS, Point, Request, Saved, Status};
 use ergscope_model::targets::Wish;
 use ergscope_model::team::SignIn;
 use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use wasm_bindgen::JsValue;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::js_sys::Promise;
 
 use super::address;
 use super::fetch::{self, Method};
-use super::forms::Task;
+use super::forms::{Task, button};
 use crate::inside::TargetsView;
 use crate::state::{Panel, ViewState};
 
 const ROUTE: &str = "api/viewer/live";
 const STORED: &str = "ergscope-live-token";
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Default)]
 pub struct Live {
@@ -29,6 +37,15 @@ pub struct Live {
     pub points: RwSignal<Vec<Point>>,
     /// Why nothing more will come.
     pub lost: RwSignal<Option<String>>,
+    /// Whether the server cannot be reached just now. The page keeps trying.
+    is_offline: RwSignal<bool>,
+    /// The capture or experiment that this page has asked for. It outlasts the dialog or panel that started it.
+    recording: Task,
+}
+
+async fn sleep(delay: Duration) {
+    let timer = Promise::new(&mut |wake, _| set_timeout(move || drop(wake.call0(&JsValue::NULL)), delay));
+    let _ = JsFuture::from(timer).await;
 }
 
 /// From the link, which then loses it, or as an earlier page of this server left it.
@@ -63,27 +80,46 @@ impl Live {
         self.token.set_value(token().await?);
         let mut after = 0;
         loop {
-            let mut status: Status =
-                fetch::with_token(&format!("{ROUTE}?after_ms={after}"), &self.token.get_value(), None)
-                    .await?;
+            let url = format!("{ROUTE}?after_ms={after}");
+            let mut status: Status = match fetch::with_token(&url, &self.token.get_value(), None).await {
+                Err(error) if error == fetch::UNREACHABLE => {
+                    self.is_offline.set(true);
+                    sleep(RETRY_DELAY).await;
+                    continue;
+                }
+                reply => reply?,
+            };
+            self.is_offline.set(false);
             after = status.points.last().map_or(after, |point| point.at_ms);
             self.points.update(|points| {
                 points.append(&mut status.points);
                 points.retain(|point| point.at_ms + HISTORY_MS > status.now_ms);
             });
-            let (has_ended, files) =
-                (status.has_ended, Vec::from_iter(status.saved.iter().map(|it| it.file.clone())));
+            let has_ended = status.has_ended;
             self.status.set(status);
-            match files.join(" ") {
-                _ if !has_ended => {}
-                files if files.is_empty() => return Ok("The program has ended.".into()),
-                files => {
-                    return Ok(format!(
-                        "The program has ended. Open its captures with: ergscope view {files}"
-                    ));
-                }
+            if has_ended {
+                return Ok(self.with_view_command("The program has ended.", "Open"));
             }
         }
+    }
+
+    /// `lead_in` begins the sentence that gives the command, if there are any captures.
+    fn with_view_command(self, text: &str, lead_in: &str) -> String {
+        match &self.status.read_untracked().view_command {
+            Some(command) => format!("{text} {lead_in} its captures with: {command}"),
+            None => text.to_owned(),
+        }
+    }
+
+    /// Why the program cannot be controlled now.
+    fn trouble(self) -> Option<String> {
+        let offline = || {
+            self.with_view_command(
+                "The server does not answer. Trying again…",
+                "If the program has ended, open",
+            )
+        };
+        self.lost.get().or_else(|| self.is_offline.get().then(offline))
     }
 
     pub async fn ask(self, request: Request) -> Result<Answer, String> {
@@ -91,15 +127,37 @@ impl Live {
         fetch::with_token(ROUTE, &self.token.get_value(), serde_json::to_string(&request).ok()).await
     }
 
+    /// Waits for the capture of a request whose answer was lost with the connection.
+    async fn find_saved(self, saved_before: usize) -> Result<Option<Saved>, String> {
+        loop {
+            sleep(2 * RETRY_DELAY).await;
+            let status = self.status.get_untracked();
+            if self.lost.read_untracked().is_some() {
+                return Ok(None);
+            }
+            if !self.is_offline.get_untracked() && status.task.is_none() {
+                let saved = status.saved.get(saved_before).ok_or("The connection was lost. Try again.")?;
+                return Ok(Some(saved.clone()));
+            }
+        }
+    }
+
     /// Goes to the capture that the request makes, unless the program has ended and the server with it.
-    fn record(self, task: Task, request: Request) {
-        self.record_for(task, request, String::new());
+    fn record(self, request: Request) {
+        self.record_for(request, String::new());
     }
 
     /// `query` is the view in which it opens.
-    fn record_for(self, task: Task, request: Request, query: String) {
-        task.run(self.ask(request), move |answer| {
-            if let Some(saved) = answer.saved.filter(|_| self.lost.read_untracked().is_none()) {
+    fn record_for(self, request: Request, query: String) {
+        let saved_before = self.status.read_untracked().saved.len();
+        let work = async move {
+            match self.ask(request).await {
+                Err(error) if error == fetch::UNREACHABLE => self.find_saved(saved_before).await,
+                answer => answer.map(|answer| answer.saved.filter(|_| !answer.has_ended)),
+            }
+        };
+        self.recording.run(work, move |saved| {
+            if let Some(saved) = saved.filter(|_| self.lost.read_untracked().is_none()) {
                 let _ = window().location().assign(&format!("{}c/{}{query}", address::base(), saved.id));
             }
         });
@@ -107,7 +165,7 @@ impl Live {
 
     /// Whether a capture or an experiment cannot start now.
     fn is_taken(self) -> bool {
-        self.status.read().task.is_some() || self.lost.read().is_some()
+        self.recording.busy.get() || self.status.read().task.is_some() || self.trouble().is_some()
     }
 
     /// What is being recorded, at any page's request, and a way to end it early.
@@ -122,15 +180,40 @@ impl Live {
     }
 }
 
+/// Floats over a page that is not the live page, while something is recorded, or has gone wrong.
+fn activity(live: Live) -> AnyView {
+    let trouble = Memo::new(move |_| live.trouble());
+    let dismissed = RwSignal::new(None);
+    let error = live.recording.error;
+    let is_busy = Memo::new(move |_| live.status.read().task.is_some() && trouble.read().is_none());
+    let message = move || {
+        let text = trouble.get().filter(|text| dismissed.read().as_ref() != Some(text)).or(error.get())?;
+        let dismiss = move || {
+            dismissed.set(trouble.get_untracked());
+            error.set(None);
+        };
+        Some(
+            view! { <div class="activity"><span role="alert">{text}</span>{button("Dismiss", dismiss)}</div> },
+        )
+    };
+    (move || match is_busy.get() {
+        true => view! { <div class="activity">{live.progress()}</div> }.into_any(),
+        false => message().into_any(),
+    })
+    .into_any()
+}
+
 /// For the headers of other pages.
 pub fn link() -> Option<AnyView> {
     let live = Live::get()?;
-    let has_ended = move || live.lost.read().is_some();
-    let title = move || live.lost.get().unwrap_or("Back to the running program".into());
-    let text = move || if has_ended() { "Ended" } else { "Live" };
-    Some(
-        view! { <a class="action pulse" class:ended=has_ended href="live" title=title>{text}</a> }.into_any(),
-    )
+    let title = move || live.trouble().unwrap_or("Back to the running program".into());
+    let text = move || match live.trouble() {
+        None => "Live",
+        Some(_) if live.lost.read().is_some() => "Ended",
+        Some(_) => "Reconnecting",
+    };
+    let link = view! { <a class="action pulse" class:ended=move || text() != "Live" href="live" title=title>{text}</a> };
+    Some((link, activity(live)).into_any())
 }
 
 /// Offers to find out which draws covered a pixel in vain. `target` is the one to open on.
@@ -141,7 +224,6 @@ pub fn pixel_test(store: super::store::Store, target: u32, pixel: [u32; 2]) -> A
         let text = "Draws that left it as it was are not listed. With record --live --snapshots, they can be tested.";
         return view! { <p class="remark">{text}</p> }.into_any();
     };
-    let task = Task::default();
     let test = move |_| {
         let mut state = ViewState {
             panel: Panel::Targets,
@@ -151,14 +233,13 @@ pub fn pixel_test(store: super::store::Store, target: u32, pixel: [u32; 2]) -> A
         state.targets =
             TargetsView { target: Some(target), after: None, ..store.state.read_untracked().targets };
         let wish = Wish { pass: None, pixel: Some(pixel) };
-        live.record_for(task, Request::Snapshots(wish), format!("?{}", state.query()));
+        live.record_for(Request::Snapshots(wish), format!("?{}", state.query()));
     };
     view! {
         <p class="remark">
-            <button class="action primary" disabled=move || task.busy.get() || live.is_taken() on:click=test>"Test this pixel"</button>
+            <button class="action primary" disabled=move || live.is_taken() on:click=test>"Test this pixel"</button>
             " Takes a new frame, and also lists the draws that failed the depth or stencil test, or were discarded."
         </p>
-        {super::forms::failure(task.error)}
     }
     .into_any()
 }

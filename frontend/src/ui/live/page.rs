@@ -29,7 +29,7 @@ pub fn page(live: Live) -> AnyView {
     let (task, frames, pass) =
         (Task::default(), RwSignal::new("10".to_owned()), RwSignal::new(String::new()));
     let capture =
-        move || live.record(task, Request::Capture { frames: frames.get_untracked().parse().unwrap_or(0) });
+        move || live.record(Request::Capture { frames: frames.get_untracked().parse().unwrap_or(0) });
     let paths = Memo::new(move |_| moving::paths(&live.points.read()));
     let options = move || {
         let chosen = Some(pass.get()).filter(|it| !it.is_empty() && !paths.read().contains(it));
@@ -41,16 +41,22 @@ pub fn page(live: Live) -> AnyView {
     let behind_ms = move || Some(live.status.read().now_ms.saturating_sub(live.points.read().last()?.at_ms));
     let state = move || match behind_ms() {
         _ if live.lost.read().is_some() => "Ended",
+        _ if live.is_offline.get() => "Reconnecting",
         Some(..QUIET_MS) => "Live",
         _ => "Waiting for frames",
     };
-    let edit = move |Edited { hash, name }| {
+    let edit = move |Edited { hash, name, has_run, .. }| {
         let revert = move || {
             task.run(live.ask(Request::Revert { hash: hash.clone() }), move |it| task.error.set(it.note))
         };
-        (view! { <span class="clip">{name}</span> }, button("Revert", revert)).into_any()
+        (
+            view! { <span class="clip">{name}{(!has_run).then_some(" (has not run yet)")}</span> },
+            button("Revert", revert),
+        )
+            .into_any()
     };
     let saved = |Saved { id, file }| view! { <a class="clip" href=format!("c/{id}")>{file}</a> }.into_any();
+    let trouble = Memo::new(move |_| live.trouble());
     let notices = Memo::new(move |_| live.status.read().notices.clone());
     view! {
         <header>
@@ -61,19 +67,20 @@ pub fn page(live: Live) -> AnyView {
             <form class="capture pushed" on:submit=submit(capture)>
                 {live.progress()}
                 <label>"Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />" frames"</label>
-                <button class="action primary" disabled=move || task.busy.get() || live.is_taken()>"Capture"</button>
+                <button class="action primary" disabled=move || live.is_taken()>"Capture"</button>
                 <button type="button" class="action" hidden=move || !live.status.read().takes_snapshots title="Keep what each erg of one frame changes in its render targets"
-                    disabled=move || task.busy.get() || live.is_taken() on:click=move |_| live.record(task, Request::Snapshots(Default::default()))>"Snapshots"</button>
+                    disabled=move || live.is_taken() on:click=move |_| live.record(Request::Snapshots(Default::default()))>"Snapshots"</button>
             </form>
         </header>
-        {failure(live.lost)}
+        {move || trouble.get().map(|text| view! { <p class="failure" role="alert">{text}</p> })}
+        {failure(live.recording.error)}
         {failure(task.error)}
         <main class="live">
             <section aria-label="Graphs" tabindex="0">{graphs::all(live, pass)}</section>
             <aside>
                 <h2>"Experiment"</h2>
                 {select("Pass", options, move || pass.get(), move |path| pass.set(path))}
-                {trials::form(live, target, None)}
+                {trials::form(live, target, || ())}
                 <h2>"Edited shaders"</h2>
                 {list(Memo::new(move |_| live.status.read().edited.clone()), "Capture some frames, choose a shader, and press Edit.", edit)}
                 <h2>"Captures"</h2>

@@ -2,33 +2,40 @@
 
 use ergscope_model::Term;
 use ergscope_model::code::ShaderCode;
-use ergscope_model::experiment::{Change, Experiment, Target, USUAL_ROUNDS};
+use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target, USUAL_ROUNDS};
 use ergscope_model::live::Request;
 use leptos::prelude::*;
 
 use super::Live;
 use crate::ui::fetch::Remote;
-use crate::ui::forms::{Task, button, check, failure, modal, submit};
+use crate::ui::forms::{button, check, modal, submit};
 use crate::ui::store::Store;
 
-pub fn form(live: Live, target: impl Fn() -> Option<Target> + 'static, progress: Option<AnyView>) -> AnyView {
-    let (task, ticks) =
-        (Task::default(), Vec::from_iter(Change::ALL.iter().map(|&it| (it, RwSignal::new(true)))));
+pub fn form(
+    live: Live,
+    target: impl Fn() -> Option<Target> + 'static,
+    on_start: impl Fn() + 'static,
+) -> AnyView {
+    let ticks = Vec::from_iter(Change::ALL.iter().map(|&change| (change, RwSignal::new(true))));
+    let rounds = RwSignal::new(USUAL_ROUNDS.to_string());
     let boxes = ticks.iter().map(|&(change, tick)| check(change.title(), tick)).collect_view();
     let run = move || {
         let changes = ticks.iter().filter(|it| it.1.get_untracked()).map(|it| it.0).collect();
         if let Some(target) = untrack(&target) {
-            live.record(task, Request::Experiment(Experiment { changes, target, rounds: USUAL_ROUNDS }));
+            let rounds = rounds.get_untracked().parse().unwrap_or(USUAL_ROUNDS);
+            live.record(Request::Experiment(Experiment { changes, target, rounds }));
+            on_start();
         }
     };
     view! {
         <form class="trial" on:submit=submit(run)>
             {boxes}
             <p class="remark">"Frames take turns with and without each change, so the picture flickers."</p>
-            {failure(task.error)}
             <div class="buttons">
-                {progress}
-                <button class="action primary" disabled=move || task.busy.get() || live.is_taken()>"Run"</button>
+                <label title="More rounds see through more noise">
+                    <input class="filter" type="number" min=FEWEST_ROUNDS max=MOST_ROUNDS required bind:value=rounds />" rounds"
+                </label>
+                <button class="action primary" disabled=move || live.is_taken()>"Run"</button>
             </div>
         </form>
     }
@@ -54,7 +61,7 @@ fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
     modal(
         "Experiment",
         move || is_open.set(false),
-        view! { <p>{said}</p>{form(live, move || Some(target()?.0), Some(live.progress()))} },
+        view! { <p>{said}</p>{form(live, move || Some(target()?.0), move || is_open.set(false))} },
     )
 }
 

@@ -36,7 +36,8 @@ impl Panel {
 
     /// The picture stays on its target. With `after` it stays at that erg, and else it follows the selection.
     fn select(self, include: Vec<Term>, after: Option<u32>) {
-        let target = self.shown.read_untracked().as_ref().map(|it| it.0.id);
+        let shown_target = self.shown.read_untracked().as_ref().map(|(row, _)| row.id);
+        let target = shown_target.or(self.view.read_untracked().target);
         self.store.set_selection(
             Selection { scope: self.scope(), terms: Terms { include, exclude: Vec::new() } },
             false,

@@ -16,9 +16,16 @@ const SHOWS: [(Show, &str); 6] = [
     (Show::Changes, "Heat map of changes"),
 ];
 
+fn first_erg(panel: Panel, target: Option<u32>) -> Option<u32> {
+    panel.reply.map(|reply| reply.rows.iter().find(|row| Some(row.id) == target)?.first_erg)?
+}
+
 fn step(panel: Panel, label: &'static str, title: &'static str, is_forward: bool) -> AnyView {
     let next = move || {
-        let (_, shown) = panel.shown.get()?;
+        // Before a target's first snapshot nothing is shown, and a step forward leads to that snapshot.
+        let Some((_, shown)) = panel.shown.get() else {
+            return first_erg(panel, panel.view.read().target).filter(|_| is_forward);
+        };
         let has_run = |&erg: &u32| {
             erg < shown.erg || (erg == shown.erg && shown.cause == ergscope_model::targets::Cause::Erg)
         };
@@ -59,7 +66,16 @@ pub fn bar(panel: Panel) -> AnyView {
         [(String::new(), "Follow the selection".to_owned())].into_iter().chain(all).collect()
     };
     let choose = move |id: String| {
-        panel.change(|view| (view.target, view.range, view.show) = (id.parse().ok(), None, Show::Colour))
+        let target = id.parse().ok();
+        let shown_erg = shown.read_untracked().as_ref().map(|(_, shown)| shown.erg);
+        // A target that no erg had drawn to yet opens after its first.
+        let later_erg = untrack(|| first_erg(panel, target)).filter(|&first| Some(first) > shown_erg);
+        panel.change(|view| {
+            view.target = target;
+            view.after = later_erg.or(view.after);
+            view.range = None;
+            view.show = Show::Colour;
+        })
     };
     let letters = Memo::new(move |_| {
         shown
