@@ -97,6 +97,8 @@ enum Workload {
         /// The same for ssao.frag
         #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = parse_cost)]
         slow_ssao: f32,
+        #[command(flatten)]
+        slowdowns: demo::Slowdowns,
     },
     /// A frame with one known bottleneck
     Bound { by: bottleneck::Bottleneck },
@@ -150,12 +152,12 @@ fn run(cli: Cli) -> Result<Value> {
             let size = size(if gpu.software { 64 } else { 512 });
             ((!compile_only).then(|| pipelines.program(&gpu, size)).transpose()?, 10)
         }
-        Workload::Demo { slow_water, slow_ssao } => {
+        Workload::Demo { slow_water, slow_ssao, slowdowns } => {
             // On lavapipe 22.3, rasterising and blending take half of the water's time, and do not repeat.
             let water_repeats = if gpu.software { 2.0 * slow_water - 1.0 } else { slow_water };
             gpu.edit_shader("water.frag", water_repeats)?;
             gpu.edit_shader("ssao.frag", slow_ssao)?;
-            (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }))?), 60)
+            (Some(demo::program(&gpu, size(if gpu.software { 512 } else { 1024 }), slowdowns)?), 60)
         }
         Workload::Bench(bench) => return bench.run(&gpu, size(256), frames(1000)),
         Workload::Case { name, options } => (name.program(&gpu, size(256), options)?, 3),

@@ -62,11 +62,20 @@ impl Lighting {
         })
     }
 
-    pub fn record(&self, commands: &mut Commands, scene: &Scene) {
+    /// Each layer overwrites the one before, so more layers cost time and change no pixel.
+    pub fn record_occlusion(&self, commands: &mut Commands, layers: u32) {
+        let (rendering, pipeline, set) = self.ssao_steps[0];
+        commands.rendering(&rendering, |commands| {
+            commands.bind_with(pipeline, set);
+            commands.draw(0..3, 0..layers);
+        });
+    }
+
+    pub fn record(&self, commands: &mut Commands, scene: &Scene, ssao_layers: u32) {
         commands.label("SSAO", |commands| {
-            for &(rendering, pipeline, set) in &self.ssao_steps {
-                commands.rendering(&rendering, |commands| draw_full_screen(commands, pipeline, set));
-            }
+            self.record_occlusion(commands, ssao_layers);
+            let (blur, pipeline, set) = self.ssao_steps[1];
+            commands.rendering(&blur, |commands| draw_full_screen(commands, pipeline, set));
         });
         commands.discard(self.hdr, Layout::TRANSFER_DST_OPTIMAL);
         commands.clear_color(self.hdr, [0.0; 4]);

@@ -6,6 +6,7 @@ mod lighting;
 mod meshes;
 mod post;
 mod scene;
+mod slowdowns;
 mod transparent;
 mod vector;
 
@@ -16,6 +17,7 @@ use self::geometry::Geometry;
 use self::lighting::Lighting;
 use self::post::Post;
 use self::scene::{Object, Scene};
+pub use self::slowdowns::Slowdowns;
 use self::transparent::Transparent;
 use crate::gpu::{
     Buffer, Commands, DEPTH, Gpu, Graphics, Image, RGBA8, RGBA16F, Recorded, Set, float_bytes, word_bytes,
@@ -56,7 +58,7 @@ impl Shared {
     }
 }
 
-pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
+pub fn program(gpu: &Gpu, size: u32, slowdowns: Slowdowns) -> Result<Program> {
     let scene = Scene::new();
     let ([vertices, instances, indices], set_up) = upload(gpu, &scene)?;
     let output = gpu.image("Output", RGBA8, size)?;
@@ -71,6 +73,7 @@ pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
             transparent.compile_force_field(frame.gpu)?;
         }
         let uniforms = camera::uniforms(frame.index, size);
+        let index = frame.index;
         frame.record(|commands| {
             commands.label("Upload", |commands| {
                 commands.barrier();
@@ -79,7 +82,11 @@ pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
             commands.bind_geometry(vertices, instances, indices);
             commands.label("Shadows", |commands| geometry.record_shadows(commands, &scene));
             commands.label("G-buffer", |commands| geometry.record_g_buffer(commands, &scene));
-            commands.label("Lighting", |commands| lighting.record(commands, &scene));
+            for pass in slowdowns.extra_passes_in(index) {
+                commands.label(&pass.name, |commands| lighting.record_occlusion(commands, pass.layers));
+            }
+            let ssao_layers = slowdowns.ssao_layers_in(index);
+            commands.label("Lighting", |commands| lighting.record(commands, &scene, ssao_layers));
             commands.label("Transparent", |commands| transparent.record(commands, &scene));
         })?;
         frame.record(|commands| commands.label("Post-processing", |commands| post.record(commands)))
