@@ -133,7 +133,7 @@ fn bad_input_is_an_error_that_says_why() {
         ("diff base.json slow.json --budget Lava=1ms", "has no pass \"Lava\""),
         ("diff base.json untimed.json --budget Water=1ms", "has no time"),
         ("baseline base.json -o capture.ergs", "must end in .json"),
-        ("baseline base.json -o nowhere/out.json", "cannot write it"),
+        ("baseline base.json -o nowhere/out.json", "nowhere/out.json: No such file"),
     ];
     for (args, words) in cases {
         let (exit, out, errors) = run(&bench, args);

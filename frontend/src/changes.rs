@@ -17,11 +17,9 @@ pub fn signed_percent(percent: Option<f64>) -> String {
     text.replace('-', "−")
 }
 
+/// Of the measure on which the verdict rests.
 pub fn interval(change: &Change) -> String {
-    match (change.low_percent, change.high_percent) {
-        (low @ Some(_), high @ Some(_)) => format!("{} to {}", signed_percent(low), signed_percent(high)),
-        _ => UNKNOWN.to_owned(),
-    }
+    change.deciding().interval().map_or(UNKNOWN.to_owned(), |interval| interval.replace('-', "−"))
 }
 
 pub fn term(change: &Change, side: Side) -> Option<&Term> {
@@ -87,27 +85,14 @@ pub fn highest(mut lines: Vec<&Line>, most: usize) -> Vec<&Line> {
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use ergscope_model::compare::{Presence, Verdict};
+    use ergscope_model::compare::Verdict;
 
     use ergscope_model::team::runs_around;
 
     use super::*;
 
     pub fn change(name: &str, depth: u32, pass: &str) -> Change {
-        Change {
-            name: name.into(),
-            depth,
-            presence: Presence::Same,
-            base: None,
-            new: None,
-            percent: None,
-            low_percent: None,
-            high_percent: None,
-            verdict: Verdict::Unchanged,
-            base_term: None,
-            new_term: None,
-            passes: vec![pass.into()],
-        }
+        Change { passes: vec![pass.into()], ..Change::named(name, depth) }
     }
 
     #[test]
@@ -124,6 +109,10 @@ pub(crate) mod tests {
         let comparison = Comparison {
             counters: Vec::new(),
             verdict: Verdict::Regression,
+            obstacle: None,
+            may_be_slower: false,
+            base_frames: None,
+            new_frames: None,
             threshold_percent: 5.0,
             base: Vec::new(),
             new: Vec::new(),

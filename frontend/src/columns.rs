@@ -16,7 +16,7 @@ pub fn heading(column: Column) -> Heading {
         Column::Id => ("Id", 104, "The shader's id within this capture. Tick shaders to compare them."),
         Column::Name => ("Name", 124, "The program's own name for it, else its source file and entry point, else its hash"),
         Column::Time => ("GPU time µs", 84, "Its share of the GPU time of the selected ergs. A draw is split between its stages by counters (sampled), or by invocations × cycles (estimated)."),
-        Column::Percent => ("% GPU", 62, "Its GPU time over that of all selected ergs"),
+        Column::Percent => ("% GPU", 62, "Its GPU time over all GPU time of the selection, unattributed time included"),
         Column::Ergs => ("# Ergs", 50, "How many selected ergs use it"),
         Column::AvgCycles => ("Avg Cycles", 74, "Estimated: the cost per invocation within a large batch, with latency hidden. Each instruction counts once, whatever the branches and loops. A program has the sum."),
         Column::Cycles => ("Cycles", 66, "Estimated: the cost of one invocation, with memory latency. Each instruction counts once, whatever the branches and loops. A program has the sum."),

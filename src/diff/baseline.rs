@@ -1,10 +1,14 @@
 //! The baseline file: the profiles of some captures, as JSON that can stand in for them.
 
-use std::fs::{self, File};
-use std::io::{BufReader, Write};
+use std::fs::File;
+use std::io::BufReader;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ergscope_analysis::compare::flaw;
+use ergscope_capture::destination::{is_stream, starts_with_marker};
+use ergscope_capture::{Destination, FileKind};
 use ergscope_model::compare::{Estimate, Profile};
 use ergscope_model::units::counted;
 use serde::{Deserialize, Serialize};
@@ -25,6 +29,9 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[arg(short, long, value_name = "FILE.json")]
     output: PathBuf,
+    /// Keep only frames A up to but without B; `diff` then takes the same of the other side [default: all after the warm-up]
+    #[arg(long, value_name = "A..B", value_parser = ergscope_model::parse_range)]
+    frames: Option<Range<u32>>,
     #[command(flatten)]
     sources: crate::sources::SourceArgs,
 }
@@ -35,27 +42,31 @@ struct Baseline {
     profiles: Vec<Profile>,
 }
 
-pub fn run(Args { files, output, sources }: Args) -> Result<()> {
+pub fn is_baseline(path: &Path) -> bool {
+    starts_with_marker(path, "\"ergscope_baseline\"")
+}
+
+pub fn run(Args { files, output, frames, sources }: Args) -> Result<()> {
+    let destination =
+        Destination::new(&output, FileKind { name: "a baseline", recognises: is_baseline }, &files)?;
     ensure!(
-        output.extension().is_some_and(|extension| extension == "json"),
+        is_stream(&output) || output.extension().is_some_and(|extension| extension == "json"),
         "{}: a baseline's name must end in .json",
         output.display()
     );
-    let baseline = Baseline { ergscope_baseline: VERSION, profiles: inputs::read(&files, &sources)? };
-    write(&baseline, &output).with_context(|| format!("{}: cannot write it", output.display()))?;
+    let baseline =
+        Baseline { ergscope_baseline: VERSION, profiles: inputs::read(&files, &frames, &sources)? };
+    let json = serde_json::to_string(&baseline)?;
+    destination.write(|out| {
+        writeln!(out, "{json}").with_context(|| format!("{}: cannot write it", output.display()))
+    })?;
     say(&format!("Saved the times of {}.", counted(baseline.profiles.len() as u64, "capture")));
-    say(&format!("Compare with: ergscope diff {} NEW", word(&output)));
-    Ok(())
-}
-
-/// The old file stays until the new one is whole.
-fn write(baseline: &Baseline, path: &Path) -> Result<()> {
-    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    fs::metadata(folder)?;
-    // Unlike a temporary file, one that is made in this way has the usual permissions.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.write_all((serde_json::to_string(baseline)? + "\n").as_bytes())?;
-    file.persist(path).map_err(|failure| failure.error)?;
+    for flaw in baseline.profiles.iter().filter_map(flaw) {
+        say(&format!("A gate will refuse this baseline. {flaw}"));
+    }
+    if !is_stream(&output) {
+        say(&format!("Compare with: ergscope diff {} NEW", word(&output)));
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Reads one side of a comparison from captures, baselines and folders of them.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,11 +11,16 @@ use super::baseline;
 use crate::sources::SourceArgs;
 use crate::terminal::say;
 
-pub fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, sources: &SourceArgs) -> Result<Vec<Profile>> {
+/// Without `frames`, each capture counts from the end of its warm-up.
+pub fn read<'a>(
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+    frames: &Option<Range<u32>>,
+    sources: &SourceArgs,
+) -> Result<Vec<Profile>> {
     let mut profiles: Vec<Profile> = Vec::new();
     for path in paths {
         for file in files(path)? {
-            for profile in profiles_in(file, sources)? {
+            for profile in profiles_in(file, frames, sources)? {
                 // A copy would pass for a second run without any noise.
                 let is_copy =
                     |known: &&Profile| **known == Profile { name: known.name.clone(), ..profile.clone() };
@@ -51,15 +56,15 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(if ergscope_import::belong_together(&files) { vec![path.to_owned()] } else { files })
 }
 
-fn profiles_in(file: PathBuf, sources: &SourceArgs) -> Result<Vec<Profile>> {
-    let mut start = Vec::new();
-    // If it cannot be read, opening it as a capture says why.
-    let _ = file.is_file().then(|| File::open(&file)?.take(4096).read_to_end(&mut start));
-    if start.trim_ascii_start().starts_with(b"{")
-        && String::from_utf8_lossy(&start).contains("\"ergscope_baseline\"")
-    {
-        baseline::read(&file).with_context(|| file.display().to_string())
-    } else {
-        Ok(vec![sources.open(&[file])?.0.profile()?])
+fn profiles_in(file: PathBuf, frames: &Option<Range<u32>>, sources: &SourceArgs) -> Result<Vec<Profile>> {
+    let name = file.display().to_string();
+    if !(file.is_file() && baseline::is_baseline(&file)) {
+        return Ok(vec![sources.open(&[file])?.0.profile_of(frames.clone()).context(name)?]);
     }
+    let profiles = baseline::read(&file).context(name.clone())?;
+    ensure!(
+        frames.is_none() || profiles.iter().all(|profile| profile.chosen_frames == *frames),
+        "{name}: this baseline holds other frames; make it with the same --frames"
+    );
+    Ok(profiles)
 }

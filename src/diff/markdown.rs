@@ -2,7 +2,8 @@
 
 use ergscope_model::compare::{Change, CounterChange};
 
-use super::{Outcome, words};
+use super::Outcome;
+use super::words::{self, Line};
 use crate::terminal::plain;
 
 /// These keep a comment readable, and under GitHub's limit of 65,536 characters.
@@ -38,7 +39,7 @@ fn sentence(text: &str) -> String {
 
 fn table<'a>(
     heading: &str,
-    changes: impl IntoIterator<Item = &'a Change>,
+    changes: impl IntoIterator<Item = Line<'a>>,
     most: usize,
     name: words::Name,
 ) -> Option<String> {
@@ -47,8 +48,8 @@ fn table<'a>(
         format!("| {heading} | {} |", words::HEADINGS.join(" | ")),
         "|---|--:|--:|--:|--:|---|".to_owned(),
     ];
-    let row = |change: &&Change| {
-        format!("| {} | {} |", name(&words::row_name(change)), words::cells(change).join(" | "))
+    let row = |line: &Line| {
+        format!("| {} | {} |", line.title(&name(&words::row_name(line.change))), line.cells().join(" | "))
     };
     lines.extend(changes.iter().take(most).map(row));
     if changes.len() > most {
@@ -58,13 +59,10 @@ fn table<'a>(
 }
 
 /// Those that moved the most time come first.
-fn notable(changes: &[Change]) -> Vec<&Change> {
+fn notable(changes: &[Change]) -> impl Iterator<Item = Line<'_>> {
     let mut notable: Vec<_> = changes.iter().filter(|change| words::is_notable(change)).collect();
-    notable.sort_by_key(|change| {
-        let [base, new] = [change.base, change.new].map(|time| time.map_or(0, |time| time.median_ns));
-        std::cmp::Reverse(base.abs_diff(new))
-    });
-    notable
+    notable.sort_by_key(|change| std::cmp::Reverse(words::moved_ns(change)));
+    notable.into_iter().map(Line::deciding)
 }
 
 fn counters(changes: &[CounterChange]) -> Option<String> {
@@ -80,15 +78,15 @@ fn counters(changes: &[CounterChange]) -> Option<String> {
 
 pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
     let over_budget = if budgets.iter().any(|spending| spending.broken) { ", over budget" } else { "" };
-    let [base, new] = [&comparison.base, &comparison.new].map(|names| words::side(names, name));
+    let [base, new] = words::sides(comparison, name);
     let mut blocks =
         vec![format!("### Ergscope: {}{over_budget}", comparison.verdict), words::finding(comparison, name)];
     blocks.extend(budgets.iter().map(|spending| words::spending(spending, name)));
     blocks.extend(comparison.warnings.iter().map(|warning| format!("> **Warning:** {}", sentence(warning))));
-    blocks.extend(table("Per frame", [&comparison.frame_time, &comparison.gpu_time], 2, sentence));
+    blocks.extend(table("Per frame", Line::totals(comparison), MOST_NOTABLE_ROWS, sentence));
     blocks.extend(table("Pass", notable(&comparison.passes), MOST_NOTABLE_ROWS, name));
     blocks.extend(table("Shader (erg time)", notable(&comparison.shaders), MOST_NOTABLE_ROWS, name));
-    let all = table("Pass", &comparison.passes, MOST_FOLDED_ROWS, name);
+    let all = table("Pass", comparison.passes.iter().map(Line::deciding), MOST_FOLDED_ROWS, name);
     blocks.extend(all.map(|all| format!("<details><summary>All passes</summary>\n\n{all}\n\n</details>")));
     blocks.extend(counters(&comparison.counters));
     blocks.push(format!("Base: {base}. New: {new}. Threshold: {}%.", comparison.threshold_percent));

@@ -8,16 +8,22 @@ mod table;
 mod words;
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use budget::{Budget, Spending};
-use ergscope_analysis::compare::{DEFAULT_THRESHOLD_PERCENT, compare};
+use ergscope_analysis::compare::{DEFAULT_THRESHOLD_PERCENT, compare, flaw};
 use ergscope_model::compare::{Comparison, Verdict};
 use serde::Serialize;
 
+use crate::terminal::say;
+
+/// The exit codes of a gate that does not pass.
 const REGRESSION: u8 = 1;
+const NOTHING_COMPARED: u8 = 2;
+const MAY_BE_SLOWER: u8 = 3;
 
 /// Compare two captures, and say which pass got slower
 ///
@@ -43,9 +49,18 @@ pub struct Args {
     /// Earlier captures of the same scene, oldest first, to learn the noise from
     #[arg(long, value_name = "FILE")]
     history: Vec<PathBuf>,
+    /// Compare only frames A up to but without B of each capture [default: the baseline's, or all after the warm-up]
+    #[arg(long, value_name = "A..B", value_parser = ergscope_model::parse_range)]
+    frames: Option<Range<u32>>,
     /// Exit with 1 if the frame or a pass is slower by more than this, and beyond the noise
+    ///
+    /// The exit code is 2 if the sides cannot be compared, and 3 if something is slower by more than this but the noise is
+    /// too wide to be sure.
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
+    /// Exit with 0 where --fail-over would exit with 3
+    #[arg(long, requires = "fail_over")]
+    allow_inconclusive: bool,
     /// Exit with 1 if this pass takes longer in NEW, such as 'Shadows=1.5ms'
     #[arg(long, value_name = "PASS=TIME")]
     budget: Vec<Budget>,
@@ -76,15 +91,32 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
         .ok_or("it is not a percentage above 0, such as 5%")
 }
 
+/// Without a gate, any comparison that could be printed is a success.
+fn exit_code(args: &Args, Outcome { comparison, budgets }: &Outcome) -> u8 {
+    let is_gate = args.fail_over.is_some();
+    if budgets.iter().any(|spending| spending.broken)
+        || (is_gate && comparison.verdict == Verdict::Regression)
+    {
+        REGRESSION
+    } else if is_gate && comparison.obstacle.is_some() {
+        NOTHING_COMPARED
+    } else if is_gate && comparison.may_be_slower && !args.allow_inconclusive {
+        MAY_BE_SLOWER
+    } else {
+        0
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    let base = inputs::read(args.first.iter().chain(&args.base), &args.sources)?;
-    let new = inputs::read(args.second.iter().chain(&args.new), &args.sources)?;
-    let history = inputs::read(&args.history, &args.sources)?;
+    let base = inputs::read(args.first.iter().chain(&args.base), &args.frames, &args.sources)?;
+    let frames = args.frames.clone().or_else(|| base.first()?.chosen_frames.clone());
+    let new = inputs::read(args.second.iter().chain(&args.new), &frames, &args.sources)?;
+    let history = inputs::read(&args.history, &frames, &args.sources)?;
+    if let Some(flaw) = new.iter().find_map(flaw).filter(|_| !args.budget.is_empty()) {
+        bail!("--budget: {flaw}");
+    }
     let budgets = args.budget.iter().map(|budget| budget.check(&new)).collect::<Result<Vec<_>>>()?;
     let comparison = compare(&base, &new, &history, args.fail_over.unwrap_or(DEFAULT_THRESHOLD_PERCENT));
-    let regressed = args.fail_over.is_some() && comparison.verdict == Verdict::Regression;
-    let failed = regressed || budgets.iter().any(|spending| spending.broken);
-
     let outcome = Outcome { comparison, budgets };
     let text = match args.format {
         Format::Table => table::render(&outcome),
@@ -96,5 +128,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         written => written.context("cannot write the comparison")?,
     }
-    Ok(if failed { ExitCode::from(REGRESSION) } else { ExitCode::SUCCESS })
+    let code = exit_code(&args, &outcome);
+    match (code, &outcome.comparison.obstacle) {
+        (NOTHING_COMPARED, Some(obstacle)) => {
+            say(&format!("ergscope: nothing could be compared. {obstacle}"))
+        }
+        (MAY_BE_SLOWER, _) => {
+            say("The new side may be slower. To pass all the same, add --allow-inconclusive.")
+        }
+        _ => {}
+    }
+    Ok(ExitCode::from(code))
 }

@@ -4,7 +4,8 @@ use ergscope_model::compare::{Change, CounterChange};
 use ergscope_model::names::brief;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Outcome, words};
+use super::Outcome;
+use super::words::{self, Line};
 use crate::terminal::plain;
 
 /// A pass is indented under its parent, whose path it leaves out.
@@ -20,8 +21,8 @@ fn pass_names(passes: &[Change]) -> Vec<String> {
     names
 }
 
-fn named(change: &Change) -> (String, &Change) {
-    (words::row_name(change), change)
+fn named(line: Line) -> (String, Line) {
+    (words::row_name(line.change), line)
 }
 
 fn counters(changes: &[CounterChange]) -> Vec<String> {
@@ -42,22 +43,23 @@ fn counters(changes: &[CounterChange]) -> Vec<String> {
 pub fn render(Outcome { comparison, budgets }: &Outcome) -> String {
     let shaders =
         comparison.shaders.iter().filter(|it| it.base.or(it.new).is_some() || words::is_notable(it));
-    let sections: [(&str, Vec<(String, &Change)>); 3] = [
-        ("Per frame", [&comparison.frame_time, &comparison.gpu_time].map(named).into()),
-        ("Pass", pass_names(&comparison.passes).into_iter().zip(&comparison.passes).collect()),
-        ("Shader (erg time)", shaders.map(named).collect()),
+    let passes = pass_names(&comparison.passes).into_iter().zip(comparison.passes.iter().map(Line::deciding));
+    let sections: [(&str, Vec<(String, Line)>); 3] = [
+        ("Per frame", Line::totals(comparison).into_iter().map(named).collect()),
+        ("Pass", passes.collect()),
+        ("Shader (erg time)", shaders.map(Line::deciding).map(named).collect()),
     ];
     let mut rows = Vec::new();
     for (heading, changes) in sections.iter().filter(|(_, changes)| !changes.is_empty()) {
         rows.push((String::new(), Default::default()));
         rows.push(((*heading).to_owned(), words::HEADINGS.map(str::to_owned)));
-        rows.extend(changes.iter().map(|(name, change)| (plain(name), words::cells(change))));
+        rows.extend(changes.iter().map(|(name, line)| (plain(&line.title(name)), line.cells())));
     }
     let name_width = rows.iter().map(|(name, _)| name.width()).max().unwrap_or(0);
     let widths =
         [0, 1, 2, 3].map(|column| rows.iter().map(|(_, cells)| cells[column].width()).max().unwrap_or(0));
 
-    let [base, new] = [&comparison.base, &comparison.new].map(|names| words::side(names, plain));
+    let [base, new] = words::sides(comparison, plain);
     let mut lines = vec![format!("Base: {base}"), format!("New:  {new}")];
     for (name, [numbers @ .., verdict]) in &rows {
         let numbers: Vec<_> =

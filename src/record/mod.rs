@@ -3,6 +3,7 @@
 mod live;
 mod progress;
 pub mod replay;
+mod strict;
 mod summary;
 mod trigger;
 
@@ -13,11 +14,13 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
 use ergscope_analysis::SourceDir;
+use ergscope_capture::destination::is_stream;
+use ergscope_capture::{CAPTURE_FILE, Destination};
 use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
 use ergscope_model::targets::MOST_BUDGET_MIB;
-use ergscope_model::{Api, Notice, NoticeKind, Timing};
+use ergscope_model::{Api, NoticeKind, Timing};
 use ergscope_recorder::{Options, Reached, Replacement, SnapshotOptions, Traced, Trigger};
-use progress::{Spinner, is_incompatibility};
+use progress::Spinner;
 use trigger::TriggerArgs;
 
 use crate::embedded::PROBES;
@@ -125,7 +128,7 @@ struct Flags {
     /// A note to keep in the capture; may be repeated
     #[arg(long = "tag", value_name = "K=V", value_parser = crate::remote::labels::tag)]
     tags: Vec<(String, String)>,
-    /// Exit with 2 if any work could not be timed or was lost, or a shader not replaced; the capture is still written
+    /// Exit with 2 if work was lost or not timed, frames are missing, or a shader was not replaced; the capture is still written
     #[arg(long)]
     strict: bool,
     /// Do not warn of work that cannot be timed; the capture keeps its notices
@@ -159,6 +162,16 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         hang_after.is_none() || matches!(args.api, Api::Auto | Api::Vulkan),
         "crash reports are for Vulkan"
     );
+    if let Some(output) = &args.output {
+        // The program, and any file that it is given, is an input.
+        let inputs: Vec<_> = command.iter().map(PathBuf::from).filter(|input| input.is_file()).collect();
+        Destination::new(output, CAPTURE_FILE, &inputs)?;
+        ensure!(
+            !is_stream(output),
+            "{}: a recording needs a regular file, not a pipe or a device",
+            output.display()
+        );
+    }
     let options = Options {
         output: args.output.unwrap_or_else(|| free_name(Path::new(program), args.live.live)),
         program: program.clone(),
@@ -232,19 +245,7 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         );
     }
     if args.strict {
-        let is_loss = |it: &Notice| {
-            matches!(it.kind(), Some(NoticeKind::Dropped | NoticeKind::ProbeFault | NoticeKind::Crash))
-        };
-        let faults = outcome.notices.iter().filter(|it| is_incompatibility(it) || is_loss(it));
-        let faults: Vec<_> = faults.map(|it| it.message.as_str()).collect();
-        ensure!(faults.is_empty(), "--strict: the capture is not whole. {}", faults.join(" "));
-        // No hitch, or no crash, is good news.
-        ensure!(
-            outcome.reached == Reached::Work
-                || options.trigger.on_hitch.is_some()
-                || options.trigger.on_crash,
-            "--strict: nothing was recorded"
-        );
+        strict::check(&options, &outcome)?;
     }
     Ok(if outcome.was_stopped { ExitCode::SUCCESS } else { exit_code(outcome.status) })
 }

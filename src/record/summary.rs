@@ -3,17 +3,18 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ergscope_analysis::{Analysis, Filter};
-use ergscope_model::api::PageQuery;
+use ergscope_analysis::{Analysis, Filter, Headline};
 use ergscope_model::experiment::{Measure, Results, Target, signed_percent};
-use ergscope_model::findings::Evidence;
+use ergscope_model::findings::{Evidence, FindingKind};
 use ergscope_model::report::Summary;
-use ergscope_model::shaders::{Column, ShaderRow, TableQuery};
+use ergscope_model::shaders::ShaderRow;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
-use ergscope_model::{About, FrameSource, Scope, Selection};
+use ergscope_model::{About, FrameSource, Scope};
 
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
+
+const LISTED_FINDINGS: usize = 3;
 
 pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let capture = Analysis::open(file)?;
@@ -56,46 +57,49 @@ fn experiment(Results { verdict, rows, .. }: &Results) {
     say("  `ergscope report --table experiment` has each pass.");
 }
 
+fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow) -> Option<String> {
+    // The little that could be split would name a winner by chance.
+    let own_percent = figures.percent_gpu.filter(|_| figures.unsplit_ergs * 2 <= figures.ergs);
+    let share = match own_percent.and(figures.basis.get("percent_gpu")) {
+        Some(_) if figures.gpu_time_unreliable => "of GPU time, by an unreliable estimate".to_owned(),
+        Some(basis) => format!("of GPU time ({basis})"),
+        None => "of GPU time, with the other shaders of its ergs".to_owned(),
+    };
+    let is_partial = figures.untimed_ergs > 0 || (own_percent.is_some() && figures.unsplit_ergs > 0);
+    let at_least = if is_partial { "at least " } else { "" };
+    let own = percent(Some(own_percent.or(figures.percent_erg_time)?));
+    Some(format!("{id} {}, {at_least}{own} {share}", ergscope_model::names::brief(name)))
+}
+
 fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
-    if let Some((median_ms, max_ms)) = summary.frame_ms.median.zip(summary.frame_ms.max) {
+    let Headline { frames, frame_ms, compiling_frames, costliest_shader, findings } = capture.headline()?;
+    if frames.start > 0 {
+        say(&format!("  After {} of warm-up:", counted(frames.start, "frame")));
+    }
+    if let Some((median_ms, max_ms)) = frame_ms.median.zip(frame_ms.max) {
         say(&format!("  Frame time: median {}, longest {}", time(median_ms * 1e6), time(max_ms * 1e6)));
     }
-    let compiling = capture
-        .frames(&Filter::default())?
-        .iter()
-        .filter(|it| it.compiles > 0 && it.program_frame > 0)
-        .count();
-    if compiling > 0 {
+    if compiling_frames > 0 {
         say(&format!(
-            "  Shaders compiled in {} after start-up, which spoils timing there",
-            counted(compiling as u64, "frame")
+            "  Shaders compiled in {}, which spoils timing there",
+            counted(compiling_frames, "frame")
         ));
     }
-    let by_time = TableQuery { sort: Column::Time, ..TableQuery::default() };
-    let first =
-        capture.shader_page(&Selection::of(Scope::All), &by_time, &PageQuery { offset: 0, limit: 1 })?;
-    for ShaderRow { id, name, figures, .. } in first.rows.iter().map(|line| &line.row) {
-        // The little that could be split would name a winner by chance.
-        let own_percent = figures.percent_gpu.filter(|_| figures.unsplit_ergs * 2 <= figures.ergs);
-        let share = match (own_percent.and(figures.basis.get("percent_gpu")), figures.percent_erg_time) {
-            (Some(_), _) if figures.gpu_time_unreliable => {
-                "of erg time, by an unreliable estimate".to_owned()
-            }
-            (Some(basis), _) => format!("of erg time ({basis})"),
-            (None, Some(_)) => "of erg time, with the other shaders of its ergs".to_owned(),
-            (None, None) => continue,
-        };
-        say(&format!(
-            "  Costliest shader: {id} {}, {}{} {share}",
-            ergscope_model::names::brief(name),
-            if own_percent.is_some() && figures.unsplit_ergs > 0 { "at least " } else { "" },
-            percent(own_percent.or(figures.percent_erg_time))
-        ));
+    if let Some(shader) = costliest_shader.as_ref().and_then(costliest) {
+        // A shader without a time may well cost more.
+        let among = if summary.untimed_ergs > 0 { "Costliest timed shader" } else { "Costliest shader" };
+        say(&format!("  {among}: {shader}"));
     }
-    for finding in capture.finding_rows(&Filter::default())?.rows.iter().take(3) {
+    for finding in findings.iter().take(LISTED_FINDINGS) {
         let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
-        let shader = finding.shader.map_or(String::new(), |shader| format!(" in {shader}"));
-        say(&format!("  Finding{shader}: {} ({})", finding.title, evidence.join(", ")));
+        let place = match (finding.shader, &finding.selection.scope) {
+            (Some(shader), _) => format!(" in {shader}"),
+            (None, Scope::Frames(ids)) if finding.kind != FindingKind::WaitsForCpu && ids.len() == 1 => {
+                format!(" in frame {}", ids.start)
+            }
+            _ => String::new(),
+        };
+        say(&format!("  Finding{place}: {} ({})", finding.title, evidence.join(", ")));
     }
     Ok(())
 }

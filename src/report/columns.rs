@@ -30,6 +30,7 @@ pub const SUMMARY: &[Column] = &[
     ("program", "Program", Text),
     ("devices", "Device", Each("name")),
     ("frames", "Frames", Count),
+    ("warm_up_frames", "Warm-up frames", Count),
     ("frames_from", "Frames from", Text),
     ("ergs", "Ergs", Count),
     ("untimed_ergs", "Untimed ergs", Count),

@@ -9,6 +9,8 @@ mod cubin;
 mod cuda;
 mod driver;
 mod edits;
+mod exit;
+mod first_frame;
 mod frames;
 mod glslang;
 mod launch;
@@ -124,6 +126,12 @@ pub enum Error {
     Setup { what: &'static str, cause: io::Error },
     #[error("{0}")]
     Replay(String),
+    #[error(
+        "--frame-end: no pass or erg of Vulkan or OpenGL is named {name:?}. The capture was written with each \
+        submit as a frame, and `ergscope report {} --table ergs` lists the names",
+        capture.display()
+    )]
+    NoFrameEnd { name: String, capture: std::path::PathBuf },
 }
 
 fn setup(what: &'static str) -> impl FnOnce(io::Error) -> Error {

@@ -107,6 +107,11 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
         Err(error) => return writer.discard().map_err(Error::from).and(Err(error)),
     };
 
+    // Once a trigger has all of its frames, the rest of the run is not in the capture, and neither is its end.
+    let holds_the_end = !ended.was_stopped && !gate.as_ref().is_some_and(Gate::is_satisfied);
+    if let Some(status) = ended.status.filter(|&status| holds_the_end && crate::exit::is_failure(status)) {
+        assembler.notice(NoticeKind::ProgramFailed, status.to_string());
+    }
     gate.iter_mut().flat_map(Gate::finish).for_each(|passed| assembler.pass(passed));
     if let Some(snapshots) = options.snapshots.as_ref().filter(|_| !assembler.has_snapshots()) {
         assembler.notice(
@@ -123,6 +128,11 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
         writer.finish().map_err(Error::Interrupted)?;
     } else {
         writer.discard()?;
+    }
+    if let Some(name) =
+        options.frame_end.clone().filter(|_| reached == Reached::Work && assembler.lacks_frame_end())
+    {
+        return Err(Error::NoFrameEnd { name, capture: options.output.clone() });
     }
     let (notices, devices) = (assembler.notices(), assembler.devices());
     Ok(Outcome {

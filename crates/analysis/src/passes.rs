@@ -9,7 +9,7 @@ use ergscope_model::report::PassRow;
 use crate::index::Index;
 use crate::index::ledger::Totals;
 use crate::report::measured;
-use crate::select::Scoped;
+use crate::select::{Scoped, Selected};
 use crate::sum::{Sum, Work};
 
 #[derive(Debug, Clone, Default)]
@@ -40,6 +40,28 @@ pub fn runs(index: &Index, scope: &Scoped) -> impl Iterator<Item = Sum> + use<> 
         count,
         untimed: sums[2 * path + 1] as u32,
     })
+}
+
+/// The unattributed time that belongs to a selection: all of the scope's where nothing narrows it, and else that of
+/// the chosen passes, and of those in which the time of its untimed ergs lies. `untimed_in` names those ergs' paths.
+pub fn unattributed(index: &Index, selected: &Selected, untimed_in: &[PathId]) -> Sum {
+    let Some(chosen) = &selected.chosen_passes else { return runs(index, &selected.scope).sum() };
+    let runs: Vec<_> = runs(index, &selected.frames_with_ergs()).collect();
+    let mut belongs = vec![false; runs.len()];
+    chosen.iter().for_each(|path| belongs[path.index()] = true);
+    for (id, path) in index.catalog.paths.iter().enumerate() {
+        belongs[id] |= path.parent.is_some_and(|parent| belongs[parent.index()]);
+    }
+    // An untimed erg's time lies in the innermost pass around it that has a time.
+    for &innermost in untimed_in {
+        for path in index.lineage(innermost) {
+            belongs[path.index()] = true;
+            if runs[path.index()].count > 0 && runs[path.index()].untimed == 0 {
+                break;
+            }
+        }
+    }
+    runs.into_iter().zip(belongs).filter(|&(_, belongs)| belongs).map(|(sum, _)| sum).sum()
 }
 
 /// Indexed by path. The root holds the whole scope, and its own runs are the submits.

@@ -43,7 +43,7 @@ pub(crate) fn median(sorted: &[u64]) -> Option<f64> {
     Some((*sorted.get(sorted.len().checked_sub(1)? / 2)? as f64 + sorted[sorted.len() / 2] as f64) / 2.0)
 }
 
-fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
+pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
     durations_ns.sort_unstable();
     let (count, ms) = (durations_ns.len(), |ns: &u64| *ns as f64 / 1e6);
     FrameTimes {
@@ -112,6 +112,7 @@ impl Analysis {
         let busy_ns = duration_sum_ns.map(|_| union_ns);
         Ok(Summary {
             frames: matching().count() as u32,
+            warm_up_frames: crate::steady::frames(&self.index).start,
             ergs: gpu_time.count,
             untimed_ergs: gpu_time.untimed,
             shaders: self.used_shaders(&selected) as u32,
@@ -207,13 +208,13 @@ impl Analysis {
         }
     }
 
-    /// Each pass comes before the passes in it.
     /// How many ergs of the scope lie in no pass, and their time.
     pub fn outside_passes(&self, filter: &Filter) -> Result<Option<(u32, Option<u64>)>> {
         let ergs = passes::totals(&self.index, &self.filtered(filter)?.scope)[PathId::ROOT.index()].own.ergs;
         Ok((ergs.count > 0).then(|| (ergs.count, ergs.known().filter(|_| ergs.untimed == 0))))
     }
 
+    /// Each pass comes before the passes in it.
     pub fn passes(&self, filter: &Filter) -> Result<Vec<PassRow>> {
         let selected = self.filtered(filter)?;
         let totals = passes::totals(&self.index, &selected.scope);

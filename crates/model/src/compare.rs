@@ -1,67 +1,17 @@
 //! Comparing captures: what is kept of each, and what changed between them.
 
+mod profile;
+
+use std::ops::Range;
+
+pub use profile::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{About, PathId, ShaderId, Term, word_enum};
+use crate::units::change_percent;
+use crate::{Term, word_enum};
 
 /// The path of the row for the work that lies in no pass. It comes after the passes.
 pub const NO_PASS: &str = "(in no pass)";
-
-/// A time per frame: the median over frames, and its 95% confidence interval.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Estimate {
-    pub median_ns: u64,
-    pub low_ns: u64,
-    pub high_ns: u64,
-}
-
-/// All that a comparison needs of one capture. It is small, and can stand in for the capture as a baseline.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Profile {
-    pub name: String,
-    pub about: About,
-    /// How many frames were left out as warm-up, and how many were used.
-    pub warm_up_frames: u32,
-    pub frames: u32,
-    /// Where submits are frames, and several in turn count as one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub submits_per_frame: Option<u32>,
-    pub frame_time: Option<Estimate>,
-    pub gpu_time: Option<Estimate>,
-    /// Each pass comes before the passes in it.
-    pub passes: Vec<PassProfile>,
-    /// The costliest first.
-    pub shaders: Vec<ShaderProfile>,
-    #[serde(default, skip_serializing_if = "Readings::is_empty")]
-    pub counters: Readings,
-}
-
-/// Counters and stall shares by name, over the frames that were used.
-pub type Readings = std::collections::BTreeMap<String, f64>;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct PassProfile {
-    pub id: PathId,
-    pub path: String,
-    pub depth: u32,
-    pub gpu_time: Option<Estimate>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct ShaderProfile {
-    pub id: ShaderId,
-    pub name: String,
-    pub hash: Option<String>,
-    pub erg_time: Option<Estimate>,
-    /// The innermost passes in which it runs.
-    pub passes: Vec<PathId>,
-    #[serde(default, skip_serializing_if = "Readings::is_empty")]
-    pub counters: Readings,
-}
 
 word_enum! {
     Verdict, "a verdict" {
@@ -84,21 +34,83 @@ word_enum! {
     }
 }
 
+word_enum! {
+    /// How the times of many frames become one number.
+    #[derive(Default)]
+    Measure, "a measure" {
+        /// Over the frames in which it ran.
+        #[default]
+        Median = "median",
+        /// Over all frames, so it also rises with how often a pass runs.
+        Mean = "mean",
+        /// The mean of the slowest tenth of the frames.
+        SlowFrames = "slow_frames",
+    }
+}
+
+impl Measure {
+    pub const fn words(self) -> &'static str {
+        match self {
+            Self::Median => "median",
+            Self::Mean => "mean",
+            Self::SlowFrames => "slowest 10%",
+        }
+    }
+
+    /// A row's name, with this measure unless it is the median.
+    pub fn title(self, name: &str) -> String {
+        if self == Self::Median { name.to_owned() } else { format!("{name} ({})", self.words()) }
+    }
+}
+
+/// One measure of a row, on both sides.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Judgement {
+    pub base_ns: Option<u64>,
+    pub new_ns: Option<u64>,
+    pub percent: Option<f64>,
+    /// An end is `None` where the noise is unknown, or so wide that the end says nothing.
+    pub low_percent: Option<f64>,
+    pub high_percent: Option<f64>,
+    pub verdict: Verdict,
+}
+
+impl Judgement {
+    /// `+4.0% to +9.5%`, or `at least +30.0%` where only one end says something.
+    pub fn interval(&self) -> Option<String> {
+        match (self.low_percent.map(change_percent), self.high_percent.map(change_percent)) {
+            (Some(low), Some(high)) => Some(format!("{low} to {high}")),
+            (Some(end), None) | (None, Some(end)) => Some(format!("at least {end}")),
+            (None, None) => None,
+        }
+    }
+}
+
 /// One total, pass, shader or erg on both sides.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Change {
     /// A pass's path, or another thing's name.
     pub name: String,
+    /// A pass's path in the base, where a generated name differs there.
+    pub base_name: Option<String>,
     pub depth: u32,
     pub presence: Presence,
     pub base: Option<Estimate>,
     pub new: Option<Estimate>,
-    /// How much slower the new side is, and the interval that the noise leaves for that.
+    /// How much slower the new side's median is, and the interval that the noise leaves for that.
     pub percent: Option<f64>,
     pub low_percent: Option<f64>,
     pub high_percent: Option<f64>,
+    pub mean: Option<Judgement>,
+    /// Only the totals have it.
+    pub slow_frames: Option<Judgement>,
+    /// The verdict is that of the worst measure.
+    pub decided_by: Measure,
     pub verdict: Verdict,
+    /// Whether a pass grew by work that used to run elsewhere. That is no regression.
+    pub took_over_work: bool,
     /// What selects it in the first capture of each side.
     pub base_term: Option<Term>,
     pub new_term: Option<Term>,
@@ -106,15 +118,77 @@ pub struct Change {
     pub passes: Vec<String>,
 }
 
+impl Change {
+    /// A row without times.
+    pub fn named(name: &str, depth: u32) -> Self {
+        Self {
+            name: name.to_owned(),
+            base_name: None,
+            depth,
+            presence: Presence::Same,
+            base: None,
+            new: None,
+            percent: None,
+            low_percent: None,
+            high_percent: None,
+            mean: None,
+            slow_frames: None,
+            decided_by: Measure::Median,
+            verdict: Verdict::Inconclusive,
+            took_over_work: false,
+            base_term: None,
+            new_term: None,
+            passes: Vec::new(),
+        }
+    }
+
+    /// The medians. Where another measure decided, they have no verdict of their own.
+    pub fn median(&self) -> Judgement {
+        Judgement {
+            base_ns: self.base.map(|time| time.median_ns),
+            new_ns: self.new.map(|time| time.median_ns),
+            percent: self.percent,
+            low_percent: self.low_percent,
+            high_percent: self.high_percent,
+            verdict: if self.decided_by == Measure::Median { self.verdict } else { Verdict::Inconclusive },
+        }
+    }
+
+    pub fn by(&self, measure: Measure) -> Option<Judgement> {
+        match measure {
+            Measure::Median => Some(self.median()),
+            Measure::Mean => self.mean,
+            Measure::SlowFrames => self.slow_frames,
+        }
+    }
+
+    /// The figures on which the verdict rests.
+    pub fn deciding(&self) -> Judgement {
+        Judgement { verdict: self.verdict, ..self.by(self.decided_by).unwrap_or_else(|| self.median()) }
+    }
+
+    /// Its name, with the deciding measure unless that is the median.
+    pub fn title(&self) -> String {
+        self.decided_by.title(&self.name)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Comparison {
     pub verdict: Verdict,
+    /// Why the sides cannot be compared at all. The verdict is then inconclusive.
+    pub obstacle: Option<String>,
+    /// Whether it is inconclusive because something is slower by more than the threshold, but within the noise.
+    pub may_be_slower: bool,
     pub threshold_percent: f64,
     /// The names of each side's captures.
     pub base: Vec<String>,
     pub new: Vec<String>,
-    /// Differences of device, driver or timing mode, and why a verdict is inconclusive.
+    /// The frames that stand for the first capture of each side.
+    pub base_frames: Option<Range<u32>>,
+    pub new_frames: Option<Range<u32>>,
+    /// Differences of device or driver, and why a verdict is inconclusive.
     pub warnings: Vec<String>,
     pub blamed_pass: Option<String>,
     pub blamed_shader: Option<String>,
@@ -166,6 +240,8 @@ pub struct Step {
     pub at: usize,
     /// What changed: `GPU time`, `Frame time` or a pass's path.
     pub metric: String,
+    #[serde(default)]
+    pub measure: Measure,
     pub before_ns: u64,
     pub after_ns: u64,
     pub percent: f64,

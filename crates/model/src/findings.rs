@@ -18,6 +18,7 @@ word_enum! {
         Arithmetic = "arithmetic",
         WaitsForCpu = "waits_for_cpu",
         CompileInFrame = "compile_in_frame",
+        GpuHitch = "gpu_hitch",
         Overlap = "overlap",
         OffAxis = "off_axis",
         StaticRebuilt = "static_rebuilt",
@@ -40,6 +41,7 @@ impl FindingKind {
             Self::Arithmetic => "Bound by the shader units",
             Self::WaitsForCpu => "The GPU waits for the CPU",
             Self::CompileInFrame => "Pipeline compile inside a frame",
+            Self::GpuHitch => "A hitch on the GPU",
             Self::Overlap => "Instances overlap heavily",
             Self::OffAxis => "A long, thin structure lies off the axes",
             Self::StaticRebuilt => "A static structure is rebuilt",
@@ -82,6 +84,9 @@ impl FindingKind {
             }
             Self::CompileInFrame => {
                 "Create pipelines and load kernels before they are needed, or use a pipeline cache."
+            }
+            Self::GpuHitch => {
+                "The GPU took far longer than in a usual frame. Look for work that only this frame has. If its work is the usual, the driver may have compiled a shader, or another program held the GPU."
             }
             Self::Overlap => {
                 "A ray must enter every structure whose box it crosses. Merge those that lie in each other, and split large sparse ones."

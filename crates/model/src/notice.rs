@@ -38,6 +38,8 @@ word_enum! {
         TimedWhole = "timed_whole",
         Untimed = "untimed",
         UntimedPasses = "untimed_passes",
+        WaitedForCpu = "waited_for_cpu",
+        CachedPipelines = "cached_pipelines",
         TinyErgs = "tiny_ergs",
         ClockEstimated = "clock_estimated",
         UnknownShaders = "unknown_shaders",
@@ -68,7 +70,9 @@ word_enum! {
         NotReplaced = "not_replaced",
         Experiment = "experiment",
         NotChanged = "not_changed",
+        LeftAlone = "left_alone",
         Crash = "crash",
+        ProgramFailed = "program_failed",
         NoBreadcrumbs = "no_breadcrumbs",
         UnreadInputs = "unread_inputs",
         SnapshotFrames = "snapshot_frames",
@@ -103,6 +107,20 @@ impl NoticeKind {
         )
     }
 
+    /// Whether the capture is not of a whole, ordinary run of the program, so that a gate must not judge by it.
+    pub fn spoils_a_run(self) -> bool {
+        matches!(
+            self,
+            Self::ProgramFailed
+                | Self::Crash
+                | Self::Dropped
+                | Self::ProbeFault
+                | Self::NoCuda
+                | Self::Recovered
+                | Self::Experiment
+        )
+    }
+
     fn message(self, detail: &str) -> String {
         match self {
             Self::IsolatedTiming => "Isolated timing: each erg ran alone. The ranking holds, but totals are \
@@ -124,6 +142,12 @@ impl NoticeKind {
                 have no time."
                     .into()
             }
+            Self::WaitedForCpu => "These ergs are in no GPU time, because the program paused unexpectedly while the \
+                driver may have held a part of their commands back. Their timestamps would include the pause."
+                .into(),
+            Self::CachedPipelines => "These pipelines have no register counts, because RADV took them from its cache. To \
+                compile them again for that, record with --driver-code."
+                .into(),
             Self::TinyErgs => "These ergs took under 2 µs each, so the timestamps between them are much of \
                 what was measured. For true totals, record with --timing pass."
                 .into(),
@@ -198,7 +222,9 @@ impl NoticeKind {
             Self::Experiment => "This is an experiment: most frames had a part of their work taken out, and those between \
                 them are left out. Totals over several frames mix them."
                 .into(),
+            Self::LeftAlone => format!("The experiment left alone {detail}."),
             Self::NotChanged => format!("These ergs ran unchanged in {detail}."),
+            Self::ProgramFailed => format!("The program failed: it ended with {detail}."),
             Self::Crash => format!("{detail}. Nothing was recorded after that."),
             Self::NoBreadcrumbs => "These submits finished, but their breadcrumbs did not arrive. A crash report on this \
                 device could name the wrong ergs."

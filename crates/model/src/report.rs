@@ -13,6 +13,8 @@ pub type Bases = BTreeMap<String, Basis>;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Summary {
     pub frames: u32,
+    /// How many of the capture's first frames are warm-up, which headlines and comparisons leave out.
+    pub warm_up_frames: u32,
     pub ergs: u32,
     pub untimed_ergs: u32,
     pub shaders: u32,

@@ -3,17 +3,20 @@
 use std::collections::HashSet;
 
 use ergscope_model::Term;
-use ergscope_model::compare::{Change, Presence, Profile, Verdict};
+use ergscope_model::compare::{Change, Measure, Presence, Profile, Verdict};
 
 /// A part explains a change if it holds this share of it.
 const EXPLAINS: f64 = 0.6;
 
 /// How much time it gained, or for an improvement lost. What is added or removed counts in full.
 pub fn moved_ns(change: &Change, direction: Verdict) -> f64 {
-    let gained_ns = match (change.presence, change.base, change.new) {
-        (_, Some(base), Some(new)) => new.median_ns as f64 - base.median_ns as f64,
-        (Presence::Added, _, Some(new)) => new.median_ns as f64,
-        (Presence::Removed, Some(base), _) => -(base.median_ns as f64),
+    // The slow frames are no sum of parts, and a pass that is new may seldom run. Means suit both.
+    let by_median = change.decided_by == Measure::Median && !one_sided(change);
+    let times = change.mean.filter(|_| !by_median).unwrap_or(change.median());
+    let gained_ns = match (change.presence, times.base_ns, times.new_ns) {
+        (_, Some(base_ns), Some(new_ns)) => new_ns as f64 - base_ns as f64,
+        (Presence::Added, _, Some(new_ns)) => new_ns as f64,
+        (Presence::Removed, Some(base_ns), _) => -(base_ns as f64),
         _ => 0.0,
     };
     if direction == Verdict::Improvement { -gained_ns } else { gained_ns }
@@ -32,7 +35,7 @@ fn family(passes: &[Change], position: usize) -> &[Change] {
 /// The position of the innermost pass that explains the largest change in `direction`.
 pub fn pass(gpu_time: &Change, passes: &[Change], direction: Verdict) -> Option<usize> {
     let moved = |change: &Change| moved_ns(change, direction);
-    let size = |change: &Change| change.percent.unwrap_or(0.0).abs();
+    let size = |change: &Change| change.deciding().percent.unwrap_or(0.0).abs();
     // When everything moves alike, the largest pass is not at fault.
     let stands_out = |pass: &Change| {
         gpu_time.verdict != direction
@@ -47,7 +50,8 @@ pub fn pass(gpu_time: &Change, passes: &[Change], direction: Verdict) -> Option<
             None => return None,
         };
     let explaining = within.iter().enumerate().filter(|(_, pass)| {
-        (pass.verdict == direction || one_sided(pass)) && moved(pass) >= EXPLAINS * whole_ns
+        (pass.verdict == direction || (one_sided(pass) && !pass.took_over_work))
+            && moved(pass) >= EXPLAINS * whole_ns
     });
     explaining.max_by_key(|(_, pass)| pass.depth).map(|(offset, _)| first + offset)
 }

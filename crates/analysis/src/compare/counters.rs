@@ -81,7 +81,9 @@ pub fn changes(profiles: &[&Profile], base_runs: usize, shaders: &[Row]) -> Vec<
         let runs: Vec<_> =
             row.cells[..profiles.len()].iter().map(|cell| Some(&cell.as_ref()?.shader?.counters)).collect();
         changes.extend(
-            differences(Some(row.name), &runs, base_runs).into_iter().filter(|it| points(it) >= LEAST_POINTS),
+            differences(Some(&row.name), &runs, base_runs)
+                .into_iter()
+                .filter(|it| points(it) >= LEAST_POINTS),
         );
     }
     changes

@@ -3,10 +3,11 @@
 use ergscope_model::compare::{Change, Estimate, NO_PASS, Presence};
 use ergscope_model::{PathId, Term};
 
-use super::frames::{self, Times};
+use super::frames;
 use super::judge::Sides;
 use super::noise::Spread;
-use super::rows::{Cell, Row};
+use super::rows::{self, Cell, Row};
+use super::times::Times;
 use super::{CHANCE_FOR_ALL_PASSES, DEFAULT_THRESHOLD_PERCENT, noise_among};
 use crate::index::Index;
 use crate::index::layout::{FrameRecord, time};
@@ -34,7 +35,8 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
     let in_frame = |frame: &FrameRecord| -> Vec<u32> {
         frame.ergs().filter(|&id| index.path_of(id) == path).take(MOST_ERGS).collect()
     };
-    let steady: Vec<_> = frames::steady(index, 1).iter().map(in_frame).collect();
+    let steady: Vec<_> =
+        frames::sample(index, &crate::steady::frames(index), 1).iter().map(in_frame).collect();
     let typical = index.catalog.typical_frame.map(|frame| in_frame(&index.frames()[frame as usize]));
     let typical = typical.filter(|ergs| !ergs.is_empty());
     let Some(model) = typical.as_ref().or(steady.iter().rfind(|ergs| !ergs.is_empty())) else {
@@ -69,18 +71,30 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
 /// The first 1,000 ergs directly in the pass. A term names the erg in that capture's typical frame, if the pass
 /// runs in it. An erg is `Changed` where its command or its shaders differ.
 pub fn ergs(base: &Analysis, new: &Analysis, path: &str) -> Result<Vec<Change>> {
-    let sides = [base, new].map(|side| find(&side.index, path).map(|path| ergs_of(&side.index, path)));
+    let profiles = [&base.profile()?, &new.profile()?];
+    // A pass with a generated name may have another path on each side.
+    let paired = rows::passes(&profiles, 1).into_iter().find(|row| row.name == path);
+    let sides = [(0, base), (1, new)].map(|(column, side)| {
+        let own_path = match &paired {
+            Some(row) => row.pass(column).map(|pass| (!pass.is_renamed).then_some(pass.id)),
+            None => find(&side.index, path).map(Some),
+        };
+        own_path.map(|path| path.map(|path| ergs_of(&side.index, path)).unwrap_or_default())
+    });
     if sides.iter().all(Option::is_none) {
         return Err(Error::NotFound(format!("neither capture has a pass {path:?}")));
     }
     let [before, after] = sides.map(Option::unwrap_or_default);
     let row = |position: usize| {
         let pair = [before.get(position), after.get(position)];
-        let cell = |erg: &Erg| Cell { time: erg.time, term: erg.term.clone(), shader: None };
-        Some(Row { name: &pair[1].or(pair[0])?.name, depth: 0, cells: pair.map(|erg| erg.map(cell)).into() })
+        let cell = |erg: &Erg| Cell { time: erg.time, term: erg.term.clone(), ..Cell::default() };
+        Some(Row {
+            name: pair[1].or(pair[0])?.name.clone(),
+            depth: 0,
+            cells: pair.map(|erg| erg.map(cell)).into(),
+        })
     };
     let rows: Vec<_> = (0..).map_while(row).collect();
-    let profiles = [&base.profile()?, &new.profile()?];
     let sides =
         Sides { profiles: &profiles, base: 0..1, new: 1..2, threshold_percent: DEFAULT_THRESHOLD_PERCENT };
     let noise = noise_among(&sides, &rows, CHANCE_FOR_ALL_PASSES);
@@ -90,5 +104,6 @@ pub fn ergs(base: &Analysis, new: &Analysis, path: &str) -> Result<Vec<Change>> 
             change.presence = Presence::Changed;
         }
     }
+    changes.iter_mut().for_each(super::measures::trim_intervals);
     Ok(changes)
 }

@@ -45,7 +45,17 @@ fn verdict(percent: f64, low: f64, high: f64, threshold: f64) -> Verdict {
     }
 }
 
-impl Sides<'_> {
+impl<'a> Sides<'a> {
+    /// The profiles of both sides, without the history.
+    pub fn compared(&self) -> &'a [&'a Profile] {
+        &self.profiles[self.base.start..self.new.end]
+    }
+
+    /// For the base and for the new side, the median over its captures of some value.
+    pub fn each(&self, value: impl Fn(usize) -> Option<f64>) -> [Option<f64>; 2] {
+        [&self.base, &self.new].map(|columns| median(columns.clone().filter_map(&value)))
+    }
+
     pub fn runs(&self, row: &Row, columns: Range<usize>) -> Vec<Run> {
         let run =
             |column: usize| Some(Run::new(row.cells[column].as_ref()?.time?, self.profiles[column].frames));
@@ -58,11 +68,19 @@ impl Sides<'_> {
             .and(Spread::within(&self.runs(row, self.new.clone())))
     }
 
-    /// Whether either side has it.
-    pub fn have(&self, row: &Row) -> bool {
-        first(row, &self.base).or(first(row, &self.new)).is_some()
+    /// `None` if neither side has it.
+    pub fn presence(&self, row: &Row) -> Option<Presence> {
+        let hash = |cell: &Cell| cell.shader.and_then(|shader| shader.hash.clone());
+        match (first(row, &self.base), first(row, &self.new)) {
+            (None, None) => None,
+            (None, _) => Some(Presence::Added),
+            (_, None) => Some(Presence::Removed),
+            (Some(base), Some(new)) if hash(base) != hash(new) => Some(Presence::Changed),
+            _ => Some(Presence::Same),
+        }
     }
 
+    /// Judges the row's `time` alone.
     pub fn change(&self, row: &Row, noise: Noise, spread: Spread) -> Change {
         let (base, new) = (estimate(row, &self.base), estimate(row, &self.new));
         let ratio = base.zip(new).filter(|(base, _)| base.median_ns > 0);
@@ -72,21 +90,15 @@ impl Sides<'_> {
         let percent_at = |shift: f64| Some(100.0 * (ratio? * shift.exp() - 1.0)).filter(|it| it.is_finite());
         let percent = percent_at(0.0);
         let interval = margin.and_then(|margin| {
-            percent_at(-margin - noise.load.max(0.0)).zip(percent_at(margin - noise.load.min(0.0)))
+            percent_at((noise.head_start - margin).min(0.0) - noise.load.max(0.0))
+                .zip(percent_at(margin - noise.load.min(0.0)))
         });
 
-        let hash = |cell: &Cell| cell.shader.and_then(|shader| shader.hash.clone());
-        let presence = match (first(row, &self.base), first(row, &self.new)) {
-            (None, _) => Presence::Added,
-            (_, None) => Presence::Removed,
-            (Some(base), Some(new)) if hash(base) != hash(new) => Presence::Changed,
-            _ => Presence::Same,
-        };
+        let base_path = first(row, &self.base).and_then(|cell| Some(&cell.pass?.path));
         let term = |columns: &Range<usize>| row.cells[columns.clone()].first()?.as_ref()?.term.clone();
         Change {
-            name: row.name.to_owned(),
-            depth: row.depth,
-            presence,
+            base_name: base_path.filter(|&path| *path != row.name).cloned(),
+            presence: self.presence(row).unwrap_or(Presence::Same),
             base,
             new,
             percent,
@@ -97,16 +109,7 @@ impl Sides<'_> {
             }),
             base_term: term(&self.base),
             new_term: term(&self.new),
-            passes: self.passes_of(row).unwrap_or_default(),
+            ..Change::named(&row.name, row.depth)
         }
-    }
-
-    /// Where a shader runs now, or else where it ran.
-    fn passes_of(&self, row: &Row) -> Option<Vec<String>> {
-        let mut columns = self.new.clone().chain(self.base.clone());
-        let (column, shader) =
-            columns.find_map(|column| Some((column, row.cells[column].as_ref()?.shader?)))?;
-        let passes = self.profiles[column].passes.iter().filter(|pass| shader.passes.contains(&pass.id));
-        Some(passes.map(|pass| pass.path.clone()).collect())
     }
 }

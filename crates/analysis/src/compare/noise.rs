@@ -1,14 +1,19 @@
 //! How far two sides can differ by chance. It works on the logarithms of times, because noise scales with them.
 
-use ergscope_model::compare::{Estimate, Profile};
+use ergscope_model::compare::{Estimate, Measure, Profile};
 
-use super::frames::ENOUGH_FRAMES;
+use super::pace::Pace;
+use super::times::ENOUGH_FRAMES;
 
 /// How much runs are taken to differ until several show it, as a standard deviation. Frames cannot show it:
 /// clocks, memory placement and other processes hold still through a run.
 const ASSUMED_ON_A_GPU: f64 = 0.01;
 const ASSUMED_FOR_FRAME_TIME: f64 = 0.05;
 const ASSUMED_IN_SOFTWARE: f64 = 0.2;
+/// How much a software renderer's means differ once the machine's pace is taken out.
+const ASSUMED_AT_ONE_PACE: f64 = 0.12;
+/// The slow frames are taken to differ this many times as much as the mean.
+const FACTOR_FOR_SLOW_FRAMES: f64 = 2.0;
 /// The assumption counts as much as this many degrees of freedom.
 const ASSUMPTION_WEIGHT: f64 = 1.0;
 /// Barriers' waits move a pass by this much, or by this share of the frame, whatever its size. On an H200, some
@@ -17,6 +22,8 @@ const JITTER_NS: f64 = 2000.0;
 const JITTER_SHARE: f64 = 0.0002;
 /// A software renderer's threads wait for the scheduler instead.
 const JITTER_IN_SOFTWARE_NS: f64 = 50_000.0;
+/// A mean holds every such wait, so a pass's mean moves by this share of the frame.
+const JITTER_SHARE_OF_A_MEAN_IN_SOFTWARE: f64 = 0.005;
 /// How many earlier captures teach the noise.
 pub const REMEMBERED: usize = 30;
 
@@ -105,11 +112,14 @@ pub struct Noise {
     /// How much the other passes differ between runs. It is assumed where it is more.
     elsewhere: f64,
     jitter_ns: f64,
+    frame_ns: f64,
     /// In software, a wait for the processor that made whole frames differ can land in any one pass.
     stall_ns: f64,
     drift: f64,
     /// How much of a change other processes may have caused. It widens the interval on one side.
     pub load: f64,
+    /// How much of a slowdown a faster machine has hidden. It narrows the interval on the low side.
+    pub head_start: f64,
     /// How many standard deviations count as beyond chance.
     z: f64,
 }
@@ -127,10 +137,12 @@ impl Noise {
             assumed: if software { ASSUMED_IN_SOFTWARE } else { ASSUMED_ON_A_GPU },
             jitter_ns: if software { JITTER_IN_SOFTWARE_NS } else { JITTER_NS }
                 .max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
+            frame_ns: frame_ns.unwrap_or(0.0),
             elsewhere: 0.0,
             stall_ns: if software { width_ns / (2.0 * 1.96) } else { 0.0 },
             drift: 0.0,
             load: 0.0,
+            head_start: 0.0,
             z: normal_quantile(chance),
         }
     }
@@ -146,6 +158,26 @@ impl Noise {
 
     pub fn under(self, load: f64) -> Self {
         Self { load, ..self }
+    }
+
+    /// For the mean or the slow frames. On a software renderer, `pace` is what the rest of the run says of the machine.
+    pub fn of(self, measure: Measure, pace: Option<Pace>) -> Self {
+        let noise = pace.map_or(self, |pace| Self {
+            assumed: ASSUMED_AT_ONE_PACE.hypot(pace.scatter / std::f64::consts::SQRT_2),
+            jitter_ns: self.jitter_ns.max(JITTER_SHARE_OF_A_MEAN_IN_SOFTWARE * self.frame_ns),
+            // The stalls are in the error of the mean itself.
+            stall_ns: 0.0,
+            load: pace.lag,
+            head_start: pace.head_start,
+            ..self
+        });
+        let factor = if measure == Measure::SlowFrames { FACTOR_FOR_SLOW_FRAMES } else { 1.0 };
+        Self { assumed: factor * noise.assumed, ..noise }
+    }
+
+    /// A change must stand out by this many more standard deviations.
+    pub fn stricter_by(self, deviations: f64) -> Self {
+        Self { z: self.z + deviations, ..self }
     }
 
     /// Frame time is taken on the CPU, which other processes share.

@@ -13,15 +13,48 @@ const EARLIER: usize = 8;
 /// Other processes can make a software renderer this many times slower. Beyond it, the program changed.
 const HEAVIEST_LOAD: f64 = 4.0;
 
+/// The median absolute deviation of normal values, times this, is their standard deviation.
+const DEVIATIONS_PER_MAD: f64 = 1.48;
+
+/// How much slower the machine may have been for the new side, as a difference of logarithms.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub lag: f64,
+    /// How much the passes disagree about that, as a standard deviation.
+    pub scatter: f64,
+    /// How much faster the machine surely was. A slowdown may hide behind that.
+    pub head_start: f64,
+}
+
+fn lag(sides: &Sides, row: &Row) -> Option<f64> {
+    Some(level(&sides.runs(row, sides.new.clone()))? - level(&sides.runs(row, sides.base.clone()))?)
+}
+
+impl Pace {
+    fn new(lag: f64, scatter: f64) -> Self {
+        Self { lag: lag.clamp(-HEAVIEST_LOAD.ln(), HEAVIEST_LOAD.ln()), scatter, head_start: 0.0 }
+    }
+
+    /// What most passes gained or lost alike. `None` if they are too few.
+    pub fn of(sides: &Sides, passes: &[Row]) -> Option<Self> {
+        let lags: Vec<_> = passes.iter().filter_map(|pass| lag(sides, pass)).collect();
+        let usual = median(lags.iter().copied()).filter(|_| lags.len() >= FEWEST_PASSES)?;
+        Some(Self::new(usual, DEVIATIONS_PER_MAD * median(lags.iter().map(|lag| (lag - usual).abs()))?))
+    }
+
+    /// Where most passes and a row's own median all got faster, that row's mean should have too.
+    pub fn confirmed_by(self, own: Self) -> Self {
+        Self { head_start: (-self.lag.max(own.lag)).max(0.0), ..self }
+    }
+
+    pub fn of_one(sides: &Sides, row: &Row) -> Option<Self> {
+        Some(Self::new(lag(sides, row)?, 0.0))
+    }
+}
+
 /// A software renderer shares its processors. So what most passes gain or lose alike may be the machine's load.
 pub fn load(sides: &Sides, passes: &[Row]) -> f64 {
-    if !in_software(&sides.profiles[sides.base.start..sides.new.end]) {
-        return 0.0;
-    }
-    let lag = |pass| {
-        Some(level(&sides.runs(pass, sides.new.clone()))? - level(&sides.runs(pass, sides.base.clone()))?)
-    };
-    shared(passes.iter().filter_map(lag).collect()).clamp(-HEAVIEST_LOAD.ln(), HEAVIEST_LOAD.ln())
+    Pace::of(sides, passes).filter(|_| in_software(sides.compared())).map_or(0.0, |pace| pace.lag)
 }
 
 fn shared(lags: Vec<f64>) -> f64 {

@@ -1,73 +1,220 @@
 //! Lines up the same total, pass or shader across profiles.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use ergscope_model::compare::{Estimate, NO_PASS, Profile, ShaderProfile};
+use ergscope_model::compare::{
+    Bounded, Contents, Distribution, Estimate, Measure, NO_PASS, PassProfile, Profile, ShaderProfile,
+};
 use ergscope_model::{PathId, Term};
 
-pub const GPU_TIME: &str = "GPU time";
-pub const FRAME_TIME: &str = "Frame time";
+use super::pairing::{self, Candidate};
+use super::pass_tally::HASH_CHARACTERS;
 
 /// One thing, with a cell for each profile that has it.
 #[derive(Clone)]
 pub struct Row<'a> {
-    pub name: &'a str,
+    pub name: String,
     pub depth: u32,
     pub cells: Vec<Option<Cell<'a>>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Cell<'a> {
+    /// The time that is judged: the median, unless the row came from [`Row::by`].
     pub time: Option<Estimate>,
+    pub mean: Option<Bounded>,
+    pub slow_frames: Option<Bounded>,
     pub term: Option<Term>,
+    pub pass: Option<&'a PassProfile>,
     pub shader: Option<&'a ShaderProfile>,
 }
 
 impl<'a> Row<'a> {
-    fn empty(name: &'a str, depth: u32, profiles: usize) -> Self {
-        Self { name, depth, cells: vec![None; profiles] }
+    fn empty(name: &str, depth: u32, profiles: usize) -> Self {
+        Self { name: name.to_owned(), depth, cells: vec![None; profiles] }
     }
 
     fn shaders(&self) -> impl Iterator<Item = &'a ShaderProfile> {
         self.cells.iter().flatten().filter_map(|cell| cell.shader)
     }
-}
 
-pub fn total<'a>(name: &'a str, profiles: &[&Profile], time: fn(&Profile) -> Option<Estimate>) -> Row<'a> {
-    let cells = profiles.iter().map(|profile| Some(Cell { time: time(profile), term: None, shader: None }));
-    Row { name, depth: 0, cells: cells.collect() }
-}
+    pub fn pass(&self, column: usize) -> Option<&'a PassProfile> {
+        self.cells.get(column)?.as_ref()?.pass
+    }
 
-/// Each pass comes before the passes in it.
-pub fn passes<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
-    let mut rows = Vec::new();
-    // A name may hold a slash, so a path's text tells passes apart only under one parent.
-    let mut known: HashMap<(Option<usize>, &str), usize> = HashMap::new();
-    let mut children: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    for (column, profile) in profiles.iter().enumerate() {
-        let mut around: Vec<usize> = Vec::new();
-        for pass in &profile.passes {
-            around.truncate(pass.depth as usize);
-            let parent = around.last().copied();
-            let row = *known.entry((parent, &pass.path)).or_insert_with(|| {
-                children.entry(parent).or_default().push(rows.len());
-                rows.push(Some(Row::empty(&pass.path, around.len() as u32, profiles.len())));
-                rows.len() - 1
-            });
-            around.push(row);
-            if let Some(row) = &mut rows[row] {
-                let term = (pass.id != PathId::ROOT).then_some(Term::Pass(pass.id));
-                row.cells[column] = Some(Cell { time: pass.gpu_time, term, shader: None });
-            }
+    /// The same row, with another measure as its time.
+    pub fn by(&self, measure: Measure) -> Self {
+        let estimate =
+            |time: Bounded| Estimate { median_ns: time.ns, low_ns: time.low_ns, high_ns: time.high_ns };
+        let mut row = self.clone();
+        for cell in row.cells.iter_mut().flatten() {
+            cell.time = match measure {
+                Measure::Median => cell.time,
+                Measure::Mean => cell.mean.map(estimate),
+                Measure::SlowFrames => cell.slow_frames.map(estimate),
+            };
         }
+        row
     }
-    let (mut ordered, mut stack) = (Vec::new(), vec![None]);
-    while let Some(row) = stack.pop() {
-        stack.extend(children.remove(&row).into_iter().flatten().rev().map(Some));
-        ordered.extend(row.and_then(|row| rows[row].take()));
+}
+
+fn total<'a>(name: &str, times: impl Iterator<Item = (Option<Estimate>, Option<Distribution>)>) -> Row<'a> {
+    let cell = |(time, distribution): (Option<Estimate>, Option<Distribution>)| {
+        let mean = distribution.map(|distribution| distribution.mean);
+        let slow_frames = distribution.and_then(|distribution| distribution.slow_frames);
+        Some(Cell { time, mean, slow_frames, ..Cell::default() })
+    };
+    Row { name: name.to_owned(), depth: 0, cells: times.map(cell).collect() }
+}
+
+pub fn gpu_time<'a>(profiles: &[&Profile]) -> Row<'a> {
+    total("GPU time", profiles.iter().map(|profile| (profile.gpu_time, profile.gpu_time_distribution)))
+}
+
+pub fn frame_time<'a>(profiles: &[&Profile]) -> Row<'a> {
+    total("Frame time", profiles.iter().map(|profile| (profile.frame_time, profile.frame_time_distribution)))
+}
+
+/// A pass of one profile, with the passes in it.
+struct Branch<'a> {
+    pass: &'a PassProfile,
+    /// Its path without that of its parent. A name may hold a slash.
+    name: &'a str,
+    children: Vec<Branch<'a>>,
+}
+
+impl<'a> Branch<'a> {
+    /// Each of `passes` comes before the passes in it.
+    fn all(mut passes: &'a [PassProfile], around: Option<&str>) -> Vec<Self> {
+        let mut branches = Vec::new();
+        while let Some((pass, later)) = passes.split_first() {
+            let within = later.iter().take_while(|other| other.depth > pass.depth).count();
+            let name = around.and_then(|around| pass.path.strip_prefix(around)?.strip_prefix('/'));
+            let children = Self::all(&later[..within], Some(&pass.path));
+            branches.push(Self { pass, name: name.unwrap_or(&pass.path), children });
+            passes = &later[within..];
+        }
+        branches
     }
-    ordered.sort_by_key(|row| row.name == NO_PASS && row.cells.iter().flatten().all(|it| it.term.is_none()));
-    ordered
+
+    fn holds(&self, path: PathId) -> bool {
+        self.pass.id == path || self.children.iter().any(|child| child.holds(path))
+    }
+
+    /// A profile of version 1 has no contents, but its shaders name their passes.
+    fn contents(&self, profile: &Profile) -> Contents {
+        self.pass.contents.clone().unwrap_or_else(|| {
+            let own =
+                profile.shaders.iter().filter(|shader| shader.passes.iter().any(|&path| self.holds(path)));
+            let hashes =
+                own.filter_map(|shader| Some(shader.hash.as_ref()?.chars().take(HASH_CHARACTERS).collect()));
+            Contents { commands: None, shaders: hashes.collect() }
+        })
+    }
+}
+
+/// The same pass in several profiles, with the passes in it.
+struct Paired<'a> {
+    /// For each profile that has it, its own name there.
+    passes: Vec<Option<(&'a str, &'a PassProfile)>>,
+    /// As of the last profile that has it. Only a pass with a generated name has them.
+    contents: Option<Contents>,
+    time_ns: Option<u64>,
+    children: Vec<Paired<'a>>,
+}
+
+fn time_ns(pass: &PassProfile) -> Option<u64> {
+    pass.gpu_time.map(|time| time.median_ns)
+}
+
+/// Adds the branches of one profile to the passes that are known under the same parent.
+fn pair<'a>(known: &mut Vec<Paired<'a>>, branches: &[Branch<'a>], profiles: &[&'a Profile], column: usize) {
+    let contents_of =
+        |branch: &Branch| pairing::is_generated(branch.name).then(|| branch.contents(profiles[column]));
+    let contents: Vec<_> = branches.iter().map(contents_of).collect();
+    let candidate = |position: usize, contents: &Option<Contents>| contents.is_some().then_some(position);
+    let generated: Vec<_> =
+        known.iter().enumerate().filter_map(|(at, pass)| candidate(at, &pass.contents)).collect();
+    let earlier: Vec<_> = known
+        .iter()
+        .filter_map(|pass| Some(Candidate { contents: pass.contents.as_ref()?, time_ns: pass.time_ns }))
+        .collect();
+    let later: Vec<_> = branches
+        .iter()
+        .zip(&contents)
+        .filter_map(|(branch, contents)| {
+            Some(Candidate { contents: contents.as_ref()?, time_ns: time_ns(branch.pass) })
+        })
+        .collect();
+    let mut by_contents = pairing::pair(&earlier, &later).into_iter();
+    let named = known.iter().enumerate().filter(|(_, pass)| pass.contents.is_none());
+    let by_name: HashMap<&str, usize> = named
+        .filter_map(|(position, pass)| Some((pass.passes.iter().flatten().next()?.0, position)))
+        .collect();
+
+    for (branch, contents) in branches.iter().zip(contents) {
+        let position = match contents {
+            Some(_) => by_contents.next().flatten().map(|position| generated[position]),
+            None => by_name.get(branch.name).copied(),
+        };
+        let position = position.unwrap_or_else(|| {
+            let passes = vec![None; profiles.len()];
+            known.push(Paired { passes, contents: None, time_ns: None, children: Vec::new() });
+            known.len() - 1
+        });
+        let paired = &mut known[position];
+        paired.passes[column] = Some((branch.name, branch.pass));
+        paired.contents = contents;
+        paired.time_ns = time_ns(branch.pass);
+        pair(&mut paired.children, &branch.children, profiles, column);
+    }
+}
+
+/// Lists the passes under one parent. Those of the profile `naming` are called as there.
+fn list<'a>(siblings: &[Paired<'a>], around: Option<&Row>, naming: usize, rows: &mut Vec<Row<'a>>) {
+    let mut taken: HashSet<String> = siblings
+        .iter()
+        .filter_map(|paired| Some(paired.passes.get(naming)?.as_ref()?.0.to_owned()))
+        .collect();
+    for paired in siblings {
+        let named = paired.passes.get(naming).copied().flatten();
+        let Some((own_name, pass)) = named.or(paired.passes.iter().flatten().next().copied()) else {
+            continue;
+        };
+        let mut name = own_name.to_owned();
+        // The number of a pass that was removed may now belong to another.
+        while named.is_none() && !taken.insert(name.clone()) {
+            name += " (old)";
+        }
+        let path = match around {
+            Some(around) if own_name != pass.path => format!("{}/{name}", around.name),
+            _ => name,
+        };
+        let cell = |pass: &'a PassProfile| Cell {
+            time: pass.gpu_time,
+            mean: pass.mean,
+            term: (pass.id != PathId::ROOT && !pass.is_renamed).then_some(Term::Pass(pass.id)),
+            pass: Some(pass),
+            ..Cell::default()
+        };
+        let cells = paired.passes.iter().map(|own| own.map(|(_, pass)| cell(pass))).collect();
+        let row = Row { name: path, depth: around.map_or(0, |around| around.depth + 1), cells };
+        rows.push(row.clone());
+        list(&paired.children, Some(&row), naming, rows);
+    }
+}
+
+/// Passes pair by their path, or where their names are generated, by what they hold. Each comes before the passes in
+/// it, and has its path in the profile `naming`, if it is there.
+pub fn passes<'a>(profiles: &[&'a Profile], naming: usize) -> Vec<Row<'a>> {
+    let mut outermost = Vec::new();
+    for (column, profile) in profiles.iter().enumerate() {
+        pair(&mut outermost, &Branch::all(&profile.passes, None), profiles, column);
+    }
+    let mut rows = Vec::new();
+    list(&outermost, None, naming, &mut rows);
+    rows.sort_by_key(|row| row.name == NO_PASS && row.cells.iter().flatten().all(|cell| cell.term.is_none()));
+    rows
 }
 
 /// By hash, and then by stage and name, or by `--replace-shader`, where that leaves no doubt.
@@ -75,7 +222,14 @@ pub fn shaders<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
     for (column, profile) in profiles.iter().enumerate() {
         let cell = |shader: &'a ShaderProfile| {
-            Some(Cell { time: shader.erg_time, term: Some(Term::Shader(shader.id)), shader: Some(shader) })
+            let term = Some(Term::Shader(shader.id));
+            Some(Cell {
+                time: shader.erg_time,
+                mean: shader.mean,
+                term,
+                shader: Some(shader),
+                ..Cell::default()
+            })
         };
         let mut left = Vec::new();
         for shader in &profile.shaders {

@@ -6,11 +6,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use ergscope_model::compare::{Change, Profile, Step, Verdict};
+use ergscope_model::compare::{Change, Measure, Profile, Step, Verdict};
 
 use super::judge::Sides;
 use super::noise::{Noise, REMEMBERED, Run, Spread, in_software, level};
-use super::rows::{self, FRAME_TIME, GPU_TIME, Row};
+use super::rows::{self, Row};
 use super::{CHANCE_FOR_ALL_PASSES, blame, noise_among, pace};
 
 /// How many captures make a level, and how many of them are looked at on each side of a step.
@@ -31,6 +31,7 @@ struct Series<'a> {
     evened_passes: Vec<Row<'a>>,
     /// For each capture, the passes that run code which the capture before did not have.
     edited: Vec<HashSet<&'a str>>,
+    measure: Measure,
     threshold_percent: f64,
 }
 
@@ -70,7 +71,9 @@ impl Series<'_> {
             let [before, first] = [&sides.base, &sides.new].map(|side| level(&sides.runs(row, side.clone())));
             before.zip(first).is_some_and(|(before, first)| (first - before).abs() > least)
         };
-        (0..self.rows.len()).filter(|&row| is_off(&self.rows[row])).collect()
+        // The means of single passes are too restless to place a step. They only take the blame for one.
+        let rows = if self.measure == Measure::Median { self.rows.len() } else { FIRST_PASS_ROW };
+        (0..rows).filter(|&row| is_off(&self.rows[row])).collect()
     }
 
     /// Whether the captures really lie on two levels, and change over at this very place.
@@ -118,7 +121,7 @@ impl Series<'_> {
         let noise = if position == FRAME_TIME_ROW { noise.of_frame_time() } else { noise }.drifting();
         let mut change = self.judge(sides, noise, row);
         if let Some(evened) = self.evened(position).filter(|_| !moved(&change)) {
-            let noise = if edited.contains(row.name) {
+            let noise = if edited.contains(row.name.as_str()) {
                 Noise::at_an_edit(&self.profiles[sides.new.clone()], CHANCE_AT_AN_EDIT / edited.len() as f64)
             } else {
                 noise
@@ -178,6 +181,7 @@ impl Series<'_> {
         Some(Step {
             at: split.at,
             metric: change.name.clone(),
+            measure: self.measure,
             before_ns: change.base?.median_ns,
             after_ns: change.new?.median_ns,
             percent: change.percent?,
@@ -189,12 +193,22 @@ impl Series<'_> {
 /// `history` holds each capture's commit, which may be empty, and its profile, oldest first. A step's position is
 /// final; its figures are refined by up to eight captures from there on.
 pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step> {
+    let mut steps = steps_by(Measure::Median, history, threshold_percent);
+    // A slowdown in only some of the frames moves no median.
+    for step in steps_by(Measure::Mean, history, threshold_percent) {
+        if steps.iter().all(|known| known.at.abs_diff(step.at) >= FEWEST) {
+            steps.push(step);
+        }
+    }
+    steps.sort_by_key(|step| step.at);
+    steps
+}
+
+fn steps_by(measure: Measure, history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step> {
     let profiles: Vec<_> = history.iter().map(|(_, profile)| profile).collect();
-    let mut rows = vec![
-        rows::total(GPU_TIME, &profiles, |profile| profile.gpu_time),
-        rows::total(FRAME_TIME, &profiles, |profile| profile.frame_time),
-    ];
-    rows.extend(rows::passes(&profiles));
+    let totals = [rows::gpu_time(&profiles), rows::frame_time(&profiles)];
+    let passes = rows::passes(&profiles, profiles.len().saturating_sub(1));
+    let rows: Vec<_> = totals.iter().chain(&passes).map(|row| row.by(measure)).collect();
     let series = Series {
         commits: history.iter().map(|(commit, _)| commit.as_str()).collect(),
         profiles: &profiles,
@@ -203,6 +217,7 @@ pub fn steps(history: &[(String, Profile)], threshold_percent: f64) -> Vec<Step>
             .map(|at| blame::edited(profiles[at.saturating_sub(1)], profiles[at]))
             .collect(),
         rows,
+        measure,
         threshold_percent,
     };
     let splits: Vec<_> = std::iter::successors(series.next(0), |split| series.next(split.at)).collect();

@@ -14,6 +14,7 @@ mod space;
 mod times;
 
 use std::fs::File;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -53,6 +54,8 @@ impl Progress {
 pub struct Index {
     arrays: Arrays,
     pub catalog: Catalog,
+    /// [`crate::steady`] fills this when it is first asked.
+    pub loading_frames: OnceLock<usize>,
     _seal: Option<file::Seal>,
 }
 
@@ -70,7 +73,7 @@ impl Index {
         if let Some((arrays, catalog)) =
             places.iter().find_map(|it| file::open(&it.open()?, capture.fingerprint()))
         {
-            return Ok(Self { arrays, catalog, _seal: None });
+            return Ok(Self { arrays, catalog, loading_frames: OnceLock::new(), _seal: None });
         }
         let build_at = |place: &Place| {
             let draft = place.draft()?;
@@ -91,7 +94,7 @@ impl Index {
         let space = Space::after_header(file);
         let (offsets, catalog) = build::build(capture, &space, progress)?;
         let (arrays, seal) = space.finish(capture.fingerprint(), &offsets, &catalog)?;
-        Ok(Self { arrays, catalog, _seal: Some(seal) })
+        Ok(Self { arrays, catalog, loading_frames: OnceLock::new(), _seal: Some(seal) })
     }
 
     pub fn has_counters_or_stalls(&self) -> bool {

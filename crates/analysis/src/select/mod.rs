@@ -72,6 +72,12 @@ impl<'a> Selected<'a> {
         Ok(Self { index, scope: scope.into(), chosen_passes, parts })
     }
 
+    /// Every erg of the scope.
+    pub fn whole(index: &'a Index, scope: Scoped) -> Self {
+        let parts = vec![Part { ranges: scope.ergs.clone().into(), sieve: None }];
+        Self { index, scope: scope.into(), chosen_passes: None, parts }
+    }
+
     /// The ergs of the scope that lie directly in a path.
     pub fn directly_in(index: &'a Index, scope: &Rc<Scoped>, path: PathId) -> Self {
         let sieve = Some(Sieve::new(index, index.cells().iter().map(|cell| cell.path == path.0).collect()));
@@ -104,6 +110,22 @@ impl<'a> Selected<'a> {
         };
         let parts = self.parts.iter().map(narrowed).collect();
         Self { index, scope: Rc::clone(&self.scope), chosen_passes: Some(Vec::new()), parts }
+    }
+
+    /// The scope, without the frames that the selection's ranges of ids leave out.
+    pub fn frames_with_ergs(&self) -> Scoped {
+        let frames = self.index.frames();
+        let left_out = |ids: Range<u32>| {
+            let first = frames.partition_point(|frame| frame.first_erg < ids.start);
+            first as u32..frames.partition_point(|frame| frame.ergs().end <= ids.end) as u32
+        };
+        let allowed: Ranges = self.parts.iter().flat_map(|part| part.ranges.iter()).collect();
+        let others =
+            Scoped::of_frames(self.index, &self.scope.ergs.subtract(&allowed).iter().map(left_out).collect());
+        let mut scope = Scoped::clone(&self.scope);
+        scope.ergs = scope.ergs.subtract(&others.ergs);
+        scope.passes = scope.passes.subtract(&others.passes);
+        scope
     }
 
     /// Keeps only the ergs in `ids`.

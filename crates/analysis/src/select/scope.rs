@@ -66,6 +66,16 @@ impl Scoped {
         })
     }
 
+    /// The work of some frames, which need not be neighbours.
+    pub fn of_frames(index: &Index, ids: &Ranges) -> Self {
+        let ends = |ids: Range<u32>| [ids.start, ids.end - 1].map(|id| &index.frames()[id as usize]);
+        Self {
+            ergs: ids.iter().map(ends).map(|[first, last]| first.first_erg..last.ergs().end).collect(),
+            passes: ids.iter().map(ends).map(|[first, last]| first.first_pass..last.passes().end).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Cuts it into slices by start, each with the time before which its rows start. Work in order of time can then
     /// be done on any number of ergs, by sorting a few at once. Rows without a start may be left out.
     pub fn slices<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = (Self, u64)> + 'a {

@@ -146,7 +146,7 @@ impl Analysis {
     }
 
     /// All rows, with every analysis done. Programs are unfolded.
-    pub(super) fn lines(
+    pub(crate) fn lines(
         &self,
         selected: &Selected,
         query: &TableQuery,

@@ -2,12 +2,12 @@
 
 use std::ops::AddAssign;
 
-use ergscope_model::{ProgramId, ShaderId};
+use ergscope_model::{PathId, ProgramId, ShaderId};
 
 use crate::index::Index;
 use crate::index::layout::{NO_ID, ShaderEntry, Split, id};
 use crate::select::{CellTotal, Selected};
-use crate::sum::Sum;
+use crate::sum::{Sum, Work};
 
 #[derive(Clone, Copy, Default)]
 pub struct Total {
@@ -32,7 +32,8 @@ impl AddAssign for Total {
 
 pub struct Totals<'a> {
     index: &'a Index,
-    pub selection: Sum,
+    /// All GPU time of the selection, which is the divisor of every share.
+    pub selection: Work,
     /// A total for each shader of each program that a selected erg uses.
     totals: Vec<Total>,
     /// Where each program's begin, or `NO_ID`.
@@ -41,10 +42,13 @@ pub struct Totals<'a> {
 
 impl<'a> Totals<'a> {
     pub fn new(index: &'a Index, selected: &Selected) -> Self {
-        let (mut selection, mut totals) = (Sum::default(), Vec::new());
+        let mut selection = Work::default();
+        let mut totals = Vec::new();
+        let mut untimed_in = Vec::new();
         let mut programs = vec![NO_ID; index.catalog.programs.len()];
         selected.by_cell(|CellTotal { cell, ergs, shares, .. }| {
-            selection += ergs;
+            selection.ergs += ergs;
+            untimed_in.extend((ergs.untimed > 0).then_some(PathId(cell.path)));
             let class = index.class(cell);
             let Some(first) = class.program.map(|program| &mut programs[program.index()]) else { return };
             let shaders = index.shaders_of(class).len();
@@ -66,6 +70,7 @@ impl<'a> Totals<'a> {
                 *total += Total { ergs, own, split, invocations, is_uncounted: !class.is_counted(position) };
             }
         });
+        selection.unattributed = crate::passes::unattributed(index, selected, &untimed_in);
         Self { index, selection, totals, programs }
     }
 

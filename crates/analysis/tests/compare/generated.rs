@@ -23,6 +23,7 @@ pub fn shader(id: u32, name: &str, hash: &str, us: f64, pass: u32) -> ShaderProf
         name,
         hash,
         erg_time: time(us),
+        mean: None,
         passes: vec![PathId(pass)],
     }
 }
@@ -49,21 +50,28 @@ impl Frame {
             let within =
                 self.0.iter().filter(|(other, _)| other == path || other.starts_with(&format!("{path}/")));
             let (depth, gpu_time) = (path.matches('/').count() as u32, time(within.map(|(_, us)| us).sum()));
-            PassProfile { id: PathId(id), path: path.clone(), depth, gpu_time }
+            PassProfile {
+                id: PathId(id),
+                path: path.clone(),
+                depth,
+                gpu_time,
+                is_renamed: false,
+                mean: None,
+                ergs_per_frame: None,
+                contents: None,
+            }
         };
         let (name, driver, api) = ("Generated".into(), "1.0".into(), "Vulkan".into());
         let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
         Profile {
-            counters: Default::default(),
             name: "generated".into(),
             about: About { devices, ..About::default() },
             warm_up_frames: 12,
-            submits_per_frame: None,
             frames: 48,
             frame_time: time(16_667.0),
             gpu_time: time(self.0.iter().map(|(_, us)| us).sum()),
             passes: (1..).zip(&self.0).map(pass).collect(),
-            shaders: Vec::new(),
+            ..Profile::default()
         }
     }
 

@@ -1,7 +1,7 @@
 //! Steps in a series.
 
 use ergscope_analysis::compare::steps;
-use ergscope_model::compare::Profile;
+use ergscope_model::compare::{Bounded, Distribution, Measure, Profile};
 
 use crate::generated::{Dice, Frame, WATER, shader};
 
@@ -69,6 +69,19 @@ fn frame_time_steps_without_a_pass() {
     let found: Vec<_> =
         steps(&history, 5.0).into_iter().map(|it| (it.at, it.metric, it.blamed_pass)).collect();
     assert_eq!(found, [(6, "Frame time".to_owned(), None)]);
+}
+
+#[test]
+fn a_slowdown_in_some_frames_is_a_step_of_the_mean() {
+    let mut history = series(&[(10, 1.0)], 0.0);
+    for (position, (_, profile)) in history.iter_mut().enumerate() {
+        let ns = if position < 6 { 10_000_000 } else { 30_000_000 };
+        let mean = Bounded { ns, low_ns: ns / 100 * 98, high_ns: ns / 100 * 102 };
+        profile.gpu_time_distribution = Some(Distribution { mean, slow_frames: None });
+    }
+    let found: Vec<_> =
+        steps(&history, 5.0).into_iter().map(|step| (step.at, step.measure, step.percent)).collect();
+    assert_eq!(found, [(6, Measure::Mean, 200.0)]);
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn another_setup_is_warned_of() {
     let expected = [
         "The devices differ. Base: Generated. New: Other.",
         "The drivers differ. Base: 1.0. New: 2.0.",
-        "The timing modes differ. Base: erg. New: pass.",
+        "The timing modes differ. Base: erg. New: pass. The profiler's own cost would pass for the program's.",
     ];
     assert_eq!(pair(Frame::new().profile(), new).warnings, expected);
 }

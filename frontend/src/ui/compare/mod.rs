@@ -7,7 +7,7 @@ mod timelines;
 mod verdict;
 
 use ergscope_model::compare::{Change, CompareQuery, Comparison};
-use ergscope_model::team::{Mode, Role};
+use ergscope_model::team::{MAX_THRESHOLD_PERCENT, Mode};
 use ergscope_model::{ShaderId, Term, Terms};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -118,7 +118,8 @@ impl Compare {
         };
         let (sharing, uncopied) = (RwSignal::new(false), RwSignal::new(false));
         let entry = capture_tools::entry(move || url.state.read_untracked().first(Side::New));
-        let shares = move || entry.map(|entry| visitor.may(Role::Upload, &entry.project)) == Some(true);
+        let shares =
+            share::may_share(url.state.with_untracked(|state| [ids(&state.new), ids(&state.base)].concat()));
         let share = move || {
             let mut captures = url.state.with_untracked(|state| [ids(&state.new), ids(&state.base)].concat());
             let mut seen = std::collections::HashSet::new();
@@ -143,13 +144,13 @@ impl Compare {
                 {move || entry.map(capture_tools::labels)}
                 <label class="threshold pushed" title="The least change that counts">
                     "Threshold"
-                    <input type="number" min="0.1" step="any" required
+                    <input type="number" min="0.1" max=MAX_THRESHOLD_PERCENT step="any" required
                         value=self.comparison.read_value().threshold_percent
                         on:change:target=move |event| set_threshold(event.target()) />
                     "%"
                 </label>
                 {button("Swap sides", swap)}
-                {move || shares().then(|| button("Share", move || sharing.set(true)))}
+                {move || shares.get().then(|| button("Share", move || sharing.set(true)))}
                 {(visitor.mode() == Mode::Shared).then(capture_tools::shared_tag)}
                 <button class="action primary" on:click=copy_link>"Copy link"</button>
             </header>

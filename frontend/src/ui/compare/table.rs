@@ -1,6 +1,6 @@
 //! Passes, shaders and ergs on both sides, with what changed.
 
-use ergscope_model::compare::{Change, Estimate, Presence, Verdict};
+use ergscope_model::compare::{Change, Estimate, Measure, Presence, Verdict};
 use ergscope_model::names::{brief, short};
 use ergscope_model::units::count;
 use leptos::html::Tr;
@@ -15,11 +15,18 @@ use crate::ui::widgets::{tabs, time_cell};
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
 
-fn time(estimate: Option<Estimate>) -> AnyView {
+/// `estimate` is the median, and `ns` the time by the deciding measure.
+fn time(ns: Option<u64>, estimate: Option<Estimate>) -> AnyView {
     let cell = |ns| time_cell(Some(ns), None, false);
-    let title = estimate.map(|it| format!("95% interval: {} to {} µs", cell(it.low_ns), cell(it.high_ns)));
-    view! { <td class="number" title=title>{time_cell(estimate.map(|it| it.median_ns), None, false)}</td> }
-        .into_any()
+    let title = estimate.map(|median| {
+        format!(
+            "Median {} µs, 95% interval {} to {}",
+            cell(median.median_ns),
+            cell(median.low_ns),
+            cell(median.high_ns)
+        )
+    });
+    view! { <td class="number" title=title>{time_cell(ns, None, false)}</td> }.into_any()
 }
 
 /// `name` holds the control that chooses the row. A click anywhere in the row does the same.
@@ -31,20 +38,28 @@ fn row(change: &Change, name: AnyView, chosen: Signal<bool>, choose: impl Fn() +
         }
     });
     let presence = (change.presence != Presence::Same).then_some(change.presence.word());
+    let measure = (change.decided_by != Measure::Median).then_some(change.decided_by.words());
+    let tags = presence
+        .into_iter()
+        .chain(measure)
+        .map(|word| view! { <span class="tag">{word}</span> })
+        .collect_view();
+    let times = change.deciding();
     let verdict = match change.verdict {
+        _ if change.took_over_work => "moved",
         Verdict::Regression => "▲ slower",
         Verdict::Improvement => "▼ faster",
-        Verdict::Inconclusive if change.percent.is_some() => "noisy",
+        Verdict::Inconclusive if times.percent.is_some() => "noisy",
         Verdict::Inconclusive | Verdict::Unchanged => "",
     };
     view! {
         <tr node_ref=node aria-current=move || chosen.get().then_some("true") on:click=move |_| choose()>
             <th scope="row" title=change.name.clone()>
-                <div class="named">{name}{presence.map(|word| view! { <span class="tag">{word}</span> })}</div>
+                <div class="named">{name}{tags}</div>
             </th>
-            {time(change.base)}
-            {time(change.new)}
-            <td class=format!("number {}", change.verdict)>{signed_percent(change.percent)}</td>
+            {time(times.base_ns, change.base)}
+            {time(times.new_ns, change.new)}
+            <td class=format!("number {}", change.verdict)>{signed_percent(times.percent)}</td>
             <td class="number muted clip">{interval(change)}</td>
             <td class=change.verdict.word()>{verdict}</td>
         </tr>
@@ -79,8 +94,8 @@ fn table<Row: Send + Sync + 'static>(
                 <thead>
                     <tr>
                         <th>{heading}</th>
-                        <th class="number time" title="The median over frames">"Base µs"</th>
-                        <th class="number time" title="The median over frames">"New µs"</th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">"Base µs"</th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">"New µs"</th>
                         <th class="number change">"Change"</th>
                         <th class="number interval" title="What the noise leaves for it">"Interval"</th>
                         <th class="judged">"Verdict"</th>

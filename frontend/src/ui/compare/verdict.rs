@@ -8,13 +8,15 @@ use super::Compare;
 use crate::changes::{interval, signed_percent};
 
 fn total(name: &'static str, change: &Change) -> AnyView {
-    let [base, new] = [change.base, change.new].map(|side| time_or_unknown(side.map(|it| it.median_ns)));
-    let noise = if change.low_percent.is_some() { interval(change) } else { "noise unknown".to_owned() };
+    let times = change.deciding();
+    let [base, new] = [times.base_ns, times.new_ns].map(time_or_unknown);
+    let noise = if times.interval().is_some() { interval(change) } else { "no interval".to_owned() };
+    let name = change.decided_by.title(name);
     view! {
         <div class="total">
             <span class="muted">{name}" "{base}" → "{new}</span>
             <span>
-                <strong class=change.verdict.word()>{signed_percent(change.percent)}</strong>
+                <strong class=change.verdict.word()>{signed_percent(times.percent)}</strong>
                 <span class="muted" title="The interval that the noise leaves">" ("{noise}")"</span>
             </span>
         </div>
@@ -38,6 +40,9 @@ pub fn view(compare: Compare) -> AnyView {
         Verdict::Regression => ("Regression", "Slower, beyond the noise and by more than the threshold"),
         Verdict::Improvement => ("Improvement", "Faster, beyond the noise and by more than the threshold"),
         Verdict::Unchanged => ("Unchanged", "No change is both beyond the noise and over the threshold"),
+        Verdict::Inconclusive if comparison.obstacle.is_some() => {
+            ("Not comparable", "The warning below says why")
+        }
         Verdict::Inconclusive => {
             ("Inconclusive", "The noise is larger than the threshold, or times are missing")
         }
