@@ -4,7 +4,7 @@
 
 mod common;
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use common::*;
@@ -141,4 +141,77 @@ fn diff_takes_a_trace_without_frames_as_one_frame() {
         diff["verdict"] == "inconclusive" && diff["warnings"].to_string().contains("no frames"),
         "{diff}"
     );
+}
+
+#[test]
+fn large_counts_keep_every_digit() {
+    let bench = Bench::new();
+    let header = "ID,Process ID,Process Name,Kernel Name,Section Name,Metric Name,Metric Unit,Metric Value";
+    let launches = [123_456_789_u64, 4_644_342_273].map(|count| {
+        let front = format!("{count},7,app,gemm,Metrics");
+        format!("{front},gpu__time_duration.sum,ns,21000001\n{front},smsp__inst_executed.sum,inst,{count}\n")
+    });
+    std::fs::write(bench.path("ncu.csv"), format!("{header}\n{}", launches.concat())).unwrap();
+    succeeded(ergscope(&bench, "export ncu.csv --to chrome -o exported.json"));
+    for file in ["ncu.csv", "exported.json"] {
+        for (flags, count) in [("", "4767799062"), (" --ergs 0", "123456789"), (" --ergs 1", "4644342273")] {
+            for format in ["table", "csv", "json"] {
+                let line = format!("report {file} --table counters --format {format}{flags}");
+                let printed = text(&succeeded(ergscope(&bench, &line)).stdout);
+                assert!(printed.contains(&format!("{count}.0")), "{line}: {printed}");
+            }
+        }
+    }
+}
+
+/// Release 0.1 stored 123,456,789 as the nearest 32-bit float, which is 123,456,792.
+#[test]
+fn a_count_that_was_stored_rounded_shows_only_its_true_digits() {
+    use ergscope_capture::{Writer, schema};
+    let bench = Bench::new();
+    let mut writer = Writer::create(&bench.path(CAPTURE), Default::default()).unwrap();
+    let counter = schema::Counter {
+        id: 0,
+        name: "instructions".into(),
+        unit: String::new(),
+        source: String::new(),
+        device: Some(0),
+        kind: Some(ergscope_model::CounterKind::Total),
+    };
+    let sample = schema::CounterSample {
+        counter: 0,
+        start_ns: 0,
+        duration_ns: 1000,
+        value: Some(123_456_792.0),
+        weight: Some(1.0),
+        exact_value: None,
+    };
+    writer.append(&[counter]).unwrap();
+    writer.append(&[sample]).unwrap();
+    writer.finish().unwrap();
+    assert_eq!(bench.rows("counters")[0]["value"], 123_456_800.0);
+}
+
+#[test]
+fn launches_of_kernels_with_long_names_can_be_exported_and_uploaded() {
+    let mut bench = Bench::new();
+    let template = "cutlass::gemm::Tile<128, 64>, ".repeat(136);
+    let launch = |number: u32| {
+        let name = format!("kernel{}<{template}>", number % 400);
+        format!(r#"{{"ph":"X","cat":"kernel","name":"{name}","pid":0,"tid":7,"ts":{},"dur":5}}"#, 10 * number)
+    };
+    let launches: Vec<_> = (0..50_000).map(launch).collect();
+    std::fs::write(bench.path("trace.json"), format!("[{}]", launches.join(","))).unwrap();
+    succeeded(ergscope(&bench, "import trace.json -o long.ergs"));
+    succeeded(ergscope(&bench, "export long.ergs --to parquet -o tables"));
+
+    let mut serve = bench.command(ERGSCOPE, &["serve", "--data", "data", "--listen", "127.0.0.1:0"]);
+    let mut server = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines().map(Result::unwrap);
+    bench.env.push(("ERGSCOPE_SERVER", lines.next().unwrap()));
+    bench.env.push(("ERGSCOPE_TOKEN", lines.next().unwrap().replace("Admin token: ", "")));
+    let uploaded = ergscope(&bench, "upload long.ergs --project game");
+    server.kill().unwrap();
+    server.wait().unwrap();
+    assert!(text(&succeeded(uploaded).stdout).contains("/c/"));
 }

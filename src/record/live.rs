@@ -52,7 +52,8 @@ impl Program for Running {
 }
 
 pub fn record(args: &LiveArgs, options: &Options, spinner: &mut Spinner) -> Result<Outcome> {
-    let (running, runtime) = (Arc::new(Running(Live::new(options))), tokio::runtime::Runtime::new()?);
+    let running = Arc::new(Running(Live::new(options).with_quoting(word)));
+    let runtime = tokio::runtime::Runtime::new()?;
     let control = Control::new(running.clone())?;
     let listener = runtime.block_on(crate::view::listen(args.port))?;
     let page = format!("http://{}/live", listener.address);

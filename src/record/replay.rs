@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use ergscope_capture::Capture;
+use anyhow::Result;
+use ergscope_capture::destination::spare_inputs;
+use ergscope_capture::{Capture, private};
 use ergscope_recorder::Options;
 
 use super::{Flags, free_name, record};
@@ -24,13 +25,10 @@ pub struct Args {
 }
 
 pub fn run(Args { capture: path, mut flags }: Args) -> Result<ExitCode> {
-    let (capture, folder) = (Capture::open(&path)?, tempfile::tempdir()?);
+    let capture = Capture::open(&path)?;
     let output = flags.output.get_or_insert_with(|| free_name(&path, false));
-    ensure!(
-        output.canonicalize().ok() != path.canonicalize().ok(),
-        "the new capture would replace {}, and its trace; choose another name",
-        path.display()
-    );
+    spare_inputs(output, &[path])?;
+    let folder = private::temp_folder()?;
     let (command, about) = (ergscope_recorder::replayer(&capture, folder.path())?, &capture.manifest().about);
     record(
         flags,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use ergscope_capture::schema::{self, Erg, Track};
 use ergscope_capture::{Capture, Table, Writer, recover};
+use ergscope_model::crash::Progress;
 use ergscope_model::{About, ErgKind, TrackKind};
 
 fn erg(id: u32) -> Erg {
@@ -95,6 +96,28 @@ fn every_cut_and_every_flipped_byte_is_an_error_or_harmless() {
             assert_eq!(rows, ergs(0..50), "flipped at {at}");
         }
     }
+}
+
+#[test]
+fn the_verifier_accepts_long_names_that_all_differ() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("a.ergs");
+    let mut writer = Writer::create(&path, About::default()).unwrap();
+    let template = "T".repeat(schema::MAX_NAME_BYTES - 10);
+    let ergs: Vec<_> = (0..6000).map(|id| Erg { name: format!("{template}{id}"), ..erg(id) }).collect();
+    writer.append(&ergs).unwrap();
+    writer.finish().unwrap();
+    Capture::open(&path).unwrap().verify().unwrap();
+}
+
+#[test]
+fn the_verifier_accepts_millions_of_equal_rows() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("a.ergs");
+    let mut writer = Writer::create(&path, About::default()).unwrap();
+    writer.append(&vec![schema::Breadcrumb { erg: 0, progress: Progress::ALL[0] }; 2_000_000]).unwrap();
+    writer.finish().unwrap();
+    Capture::open(&path).unwrap().verify().unwrap();
 }
 
 #[test]

@@ -110,9 +110,14 @@ async fn send<T: DeserializeOwned>(request: Result<Request, gloo_net::Error>) ->
     value.ok_or_else(|| "The server's answer could not be read. Reload the page.".to_owned())
 }
 
+/// Only a plain word gets a capital. A message may also begin with a file's name.
 fn sentence(text: &str) -> String {
-    let mut chars = text.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+    let first_word = text.split(' ').next().unwrap_or_default();
+    let mut sentence = format!("{text}.");
+    if !first_word.is_empty() && first_word.bytes().all(|letter| letter.is_ascii_lowercase()) {
+        sentence[..1].make_ascii_uppercase();
+    }
+    sentence
 }
 
 /// The answer to a URL that changes. The old answer stays, marked as busy, until the new one arrives.

@@ -143,20 +143,25 @@ fn long_log(rows: u64) -> String {
 }
 
 #[test]
-fn a_cut_anywhere_in_a_row_gives_the_rows_before() {
+fn a_row_that_lacks_cells_is_a_cut_and_gives_the_rows_before() {
     let log = long_log(5);
     let (whole, start) = (frames(&import(&log)), long_log(4).len());
-    for end in start + 1..log.len() - 1 {
+    for end in start + 1..=log.rfind(',').unwrap() {
         let it = import(&log[..end]);
         assert_eq!((&frames(&it)[..], it.notice("cut_off")), (&whole[..4], Some(1)), "{}", &log[start..end]);
     }
-    let it = import(log.trim_end());
-    assert_eq!((frames(&it), it.notice("cut_off")), (whole, None));
     let wide = encode(&log, "utf-16le bom");
     assert_eq!(import(&wide[..wide.len() - 5]).summary().frames, 4);
-    let clock =
-        import("fps,frametime,elapsed\n100,10,10000000\n100,10,20000000\n100,10,30000000\n100,10,4000");
-    assert_eq!((clock.summary().frames, clock.notice("cut_off")), (3, Some(1)));
+}
+
+#[test]
+fn a_whole_table_needs_no_final_newline_whatever_its_last_cell() {
+    for last_cell in ["12.3456", "12.5", "9", "", "NA"] {
+        let log = format!("{}a,1,0x1,100,20,{last_cell}", long_log(5));
+        let without_newline = import(&log);
+        assert_eq!(without_newline.summary().frames, 6, "{last_cell}");
+        assert_eq!(result(&without_newline), result(&import(log + "\n")), "{last_cell}");
+    }
 }
 
 #[test]

@@ -14,13 +14,15 @@ const MOST_BUCKETS: u32 = 8192;
 /// Rounding in the hardware's counts takes a right value slightly past its limits.
 const TOLERANCE: f64 = 0.01;
 
-/// Leaves out the digits that the capture never held, and those that weighting and dividing have made up.
+/// Leaves out the digits that the capture never held, and those that weighting has given to a large count.
 fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
-    let is_exact_count = counter.is_total && value.fract() == 0.0;
-    match (counter.is_rounded, is_exact_count) {
-        (true, _) => significant(value, F32_DIGITS),
-        (false, true) => value,
-        (false, false) => significant(value, f64::DIGITS as usize),
+    const MIN_LARGE_COUNT: f64 = 1e7;
+    if counter.is_rounded {
+        significant(value, F32_DIGITS)
+    } else if value.abs() >= MIN_LARGE_COUNT && value.fract() != 0.0 {
+        significant(value, f64::DIGITS as usize)
+    } else {
+        value
     }
 }
 
@@ -77,10 +79,7 @@ impl Analysis {
             let series = self.index.series(counter);
             let value = |bucket| {
                 let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
-                series
-                    .tally(series.overlapping(&ns))
-                    .value()
-                    .map(|mean| if counter.is_rounded { significant(mean, F32_DIGITS) } else { mean })
+                series.tally(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean))
             };
             (0..buckets).map(value).collect()
         };
