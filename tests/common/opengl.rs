@@ -20,7 +20,7 @@ impl Bench {
         ]);
         bench.cc(
             "opengl",
-            "main.c costs.c work.c queries.c legacy.c lives.c bound.c bands.c",
+            "main.c costs.c work.c queries.c legacy.c lives.c bound.c bands.c pauses.c pretend.c",
             "-lOpenGL -lEGL -lpthread -ldl",
         )?;
         succeeded(

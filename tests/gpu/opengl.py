@@ -1,4 +1,4 @@
-"""OpenGL through EGL: known ratios, what the program sees, counters, and what recording costs."""
+"""OpenGL through EGL: known ratios, pauses of the CPU, what the program sees, counters, and what recording costs."""
 
 import json
 import shutil
@@ -39,6 +39,26 @@ def tiny_draws():
     check(slowest_ns[1] - slowest_ns[0] < 1000, f"p90 of tiny draws without and with statistics: {slowest_ns} ns")
 
 
+def pauses(timing, **env):
+    """A pause of 20 ms anywhere in a frame changes neither its GPU time nor its passes'."""
+
+    def times_ms(**more):
+        workload("pauses 512 30 300", f"--strict --no-statistics --timing {timing}", NO_DEBUG=1, **env, **more)
+        frames = [frame["gpu_time_ns"] / 1e6 for frame in report("capture.ergs", "frames --frames 4..")]
+        passes = {row["path"]: row["gpu_time_ns"] / 26e6 for row in report("capture.ergs", "passes --frames 4..")}
+        return [median(frames), max(frames), passes["first"], passes["second"]]
+
+    usual = times_ms()
+    places = ["between_draws", "end_of_pass", "between_passes", "after_flush", "before_swap"]
+    for place in places + ["every_draw"] * bool(env):
+        paused = times_ms(PAUSE_AT=place, BUSY=1) if place == "end_of_pass" else times_ms(PAUSE_AT=place)
+        holds = all(abs(ms - usual_ms) < 0.1 * usual[0] for ms, usual_ms in zip(paused, usual, strict=True))
+        shown = ", ".join(f"{ms:.2f} ({usual_ms:.2f})" for ms, usual_ms in zip(paused, usual, strict=True))
+        left_out = sum(notice["count"] for notice in notices("capture.ergs") if notice["code"] == "waited_for_cpu")
+        what = f"a pause {place} with {timing} timing {env or ''}"
+        check(holds, f"{what}: median, slowest, first, second in ms (without it): {shown}; {left_out} ergs left out")
+
+
 def invisible(case):
     bare = workload(case) | {"frame_wall_ns": None}
     for timing in ["erg", "pass", "isolated"]:
@@ -69,6 +89,9 @@ def print_overhead():
 
 for mode in ["erg", "isolated", "pass"]:
     ratio(mode)
+    pauses(mode)
+for mode in ["erg", "pass"]:
+    pauses(mode, SMALL_DRAWS=1)
 ratio("erg", ES=1)
 tiny_draws()
 for name in CASES:

@@ -8,6 +8,7 @@ mod common;
 mod invisible;
 mod lives;
 mod loading;
+mod pauses;
 mod shaders;
 mod snapshots;
 mod timing;

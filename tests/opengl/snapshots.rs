@@ -76,3 +76,32 @@ fn no_kind_of_program_notices_them() {
         assert!(bench.notice("snapshot_frames").is_some() && bench.notice("probe_fault").is_none(), "{case}");
     }
 }
+
+#[test]
+fn targets_have_their_own_formats_whatever_they_are_read_as() {
+    let mut bench = need!(Bench::opengl());
+    let all = [
+        ("R8", "R8_UNORM", "R"),
+        ("RGB565", "R5G6B5_UNORM_PACK16", "RGB"),
+        ("SRGB8_ALPHA8", "R8G8B8A8_SRGB", "RGBA"),
+        ("RG16F", "R16G16_SFLOAT", "RG"),
+        ("R11F_G11F_B10F", "B10G11R11_UFLOAT_PACK32", "RGB"),
+        ("RGB10_A2", "A2B10G10R10_UNORM_PACK32", "RGBA"),
+        ("RG16", "R16G16_UNORM", "RG"),
+        ("DEPTH_COMPONENT16", "D16_UNORM", "D"),
+        ("DEPTH24_STENCIL8", "X8_D24_UNORM_PACK32", "D"),
+        ("DEPTH24_STENCIL8, stencil", "S8_UINT", "S"),
+    ];
+    // OpenGL ES can read the first five.
+    for expected in [&all[..], &all[..5]] {
+        record(&bench, "--snapshots", "formats");
+        let targets = bench.rows("targets");
+        let shown = targets
+            .iter()
+            .map(|target| ["name", "format", "channels"].map(|field| target[field].as_str().unwrap()));
+        assert_eq!(Vec::from_iter(shown.map(<(&str, &str, &str)>::from)), expected);
+        let red = &bench.rows("pixel --target 3 --pixel 71,71")[0]["after"];
+        assert_eq!(*red, serde_json::json!([1.0, 0.0]));
+        bench.env.push(("ES", "1".into()));
+    }
+}

@@ -64,6 +64,9 @@ pub fn with<T>(work: impl FnOnce(&mut Context) -> T) -> Option<T> {
 /// Runs a call that sends the thread's work to the GPU. After one that `waits`, that work may be done.
 pub fn submit<T>(name: &'static str, waits: bool, call: impl FnOnce() -> T) -> T {
     let mut held = Held::take();
+    if !matches!(name, "glFlush" | "glFinish") {
+        held.run(|context| context.timeline.flush_held_work());
+    }
     let Some(has_closed) = held.run(Context::close) else { return call() };
     let result = ergscope_probe::span(name, SpanKind::Call, call);
     held.run(|context| context.poll(usize::from(has_closed && !waits)));
@@ -204,6 +207,7 @@ impl Context {
                     Err(why) => taken.missing.test(why),
                 }
             }
+            steer.meet_command(action.name);
             let mark = steer.begin(&erg);
             self.timeline.noted.ops.extend(mark.map(|mark| Op::Mark(Box::new(mark))));
             bound.program = steer.variant().or(bound.program);
@@ -229,6 +233,7 @@ impl Context {
         if self.timeline.meter.muted == Some(OPEN_LIST) {
             self.timeline.meter.muted = self.compiling.as_ref().map(|_| IN_LIST);
         } else if self.timeline.noted.ops.len() >= MOST_OPS {
+            self.timeline.flush_held_work();
             self.close();
             self.poll(1);
         }

@@ -10,6 +10,8 @@ use crate::gl::{self, Gl};
 const SOFTWARE: [&str; 4] = ["llvmpipe", "softpipe", "SwiftShader", "swrast"];
 /// Freedreno calls an Adreno `FD` and its number.
 const TILERS: [&str; 9] = ["Mali", "Adreno", "FD6", "FD7", "PowerVR", "V3D", "VC4", "Apple", "Vivante"];
+/// NVIDIA's driver 580 starts when its buffer is full. That took 410 draws with a change of program each.
+const NVIDIA_HELD_ERGS: u32 = 256;
 const COMPATIBILITY_BIT: u32 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +39,11 @@ pub struct Device {
     pub gl: Gl,
     pub policy: Policy,
     pub stamp_bits: u32,
+    pub is_software: bool,
+    /// A flush in the middle of a pass makes a tiled GPU store and load its targets, so the probe adds none there.
+    pub is_tiled: bool,
+    /// How many ergs the driver can be trusted to hold back until a flush, where that is known.
+    pub max_held_ergs: Option<u32>,
     /// `None` if none are wanted, or else why there are none.
     pub statistics: Option<Result<(), &'static str>>,
     /// Without a barrier after they begin, NVIDIA's driver 580 puts 6 µs of the statistics' cost into the next draw.
@@ -81,6 +88,7 @@ impl Device {
         let [software, is_tiled] =
             [&SOFTWARE[..], &TILERS].map(|words| words.iter().any(|it| name.contains(it)));
         let policy = Policy::choose(ergscope_probe::requested_timing(), software, is_tiled, stamp_bits > 0);
+        let statistics = ergscope_probe::statistics_on(policy.timing, name.contains("Intel"));
         let info = DeviceInfo {
             name,
             driver: driver.to_owned(),
@@ -106,8 +114,15 @@ impl Device {
             gl,
             policy,
             stamp_bits,
-            statistics: ergscope_probe::wants_statistics(policy.timing)
-                .then_some(counts.then_some(()).ok_or(why_none)),
+            is_software: software,
+            is_tiled,
+            // llvmpipe starts whenever the framebuffer changes.
+            max_held_ergs: if software {
+                Some(0)
+            } else {
+                driver.contains("NVIDIA").then_some(NVIDIA_HELD_ERGS)
+            },
+            statistics: statistics.map(|allowed| counts.then_some(()).ok_or(why_none).and(allowed)),
             counts_need_barrier: driver.contains("NVIDIA") && version >= (4, 4),
             has_fixed_function: match version {
                 _ if is_es => version < (2, 0),

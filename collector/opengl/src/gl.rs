@@ -57,6 +57,7 @@ pub(crate) use functions;
 
 functions! {
     finish "glFinish" ();
+    flush "glFlush" ();
     barrier "glMemoryBarrier" (u32);
     enable "glEnable" (u32);
     disable "glDisable" (u32);
@@ -126,6 +127,10 @@ impl Gl {
 
     pub fn finish(&self) {
         call!(self.finish());
+    }
+
+    pub fn flush(&self) {
+        call!(self.flush());
     }
 
     /// It orders the writes to query buffers alone.

@@ -3,8 +3,11 @@
 use ergscope_model::Timing;
 use ergscope_probe::now_ns;
 
-use crate::device::Device;
+use crate::device::{Device, Policy};
+use crate::idle::CpuLog;
+use crate::pacer::Pacer;
 use crate::queries::{COUNTERS, Counters, Pool, Query, STAMP};
+use crate::stopwatch::Stopwatch;
 
 const LOST: &str = "their context was lost";
 
@@ -19,6 +22,7 @@ pub struct Taken {
     pub cpu_stamps_ns: Vec<u64>,
     pub counts: Vec<Query>,
     pub is_disjoint: bool,
+    pub log: CpuLog,
 }
 
 pub struct Meter {
@@ -29,12 +33,68 @@ pub struct Meter {
     pub programs_own: Counters,
     /// Why no call may be made now.
     pub muted: Option<&'static str>,
+    /// `Some` where stamps are taken on the GPU.
+    pub pacer: Option<Pacer>,
+    /// `Some` where passes are timed on the CPU.
+    stopwatch: Option<Stopwatch>,
 }
 
 impl Meter {
     pub fn new(device: Device) -> Self {
-        let (pool, taken, programs_own) = Default::default();
-        Self { device, pool, taken, programs_own, muted: None }
+        let Policy { timing, stamps_on_cpu } = device.policy;
+        Self {
+            device,
+            pool: Pool::default(),
+            taken: Taken::default(),
+            programs_own: Counters::default(),
+            muted: None,
+            pacer: (!stamps_on_cpu).then(|| Pacer::new(device.max_held_ergs)),
+            stopwatch: (stamps_on_cpu && timing == Timing::Pass).then(Stopwatch::default),
+        }
+    }
+
+    pub fn begin_batch(&mut self) {
+        self.pacer.iter_mut().for_each(Pacer::begin_batch);
+        self.stopwatch.iter_mut().for_each(Stopwatch::reset);
+    }
+
+    pub fn end_batch(&mut self) -> Taken {
+        let mut log = self.pacer.as_mut().map(Pacer::end_batch).unwrap_or_default();
+        // A tiled GPU is never paced, and starts only on whole passes.
+        log.is_unpaced &= !self.device.is_tiled;
+        Taken { log, ..std::mem::take(&mut self.taken) }
+    }
+
+    /// Comes right before the program's call of an erg.
+    #[inline]
+    pub fn before_call(&mut self) {
+        self.stopwatch.iter_mut().for_each(Stopwatch::resume);
+    }
+
+    /// Comes right after it.
+    #[inline]
+    pub fn after_call(&mut self) {
+        let Some(stopwatch) = &mut self.stopwatch else { return };
+        // Without threads, a renderer may do this erg's work in any later call, where it would pass for the program's.
+        // It then has no threads to wait for either, so finishing costs little.
+        if self.device.is_software && !stopwatch.has_workers() && self.muted.is_none() {
+            self.device.gl.finish();
+            stopwatch.pause();
+            stopwatch.find_workers();
+        } else {
+            stopwatch.pause();
+        }
+    }
+
+    pub fn may_flush(&self) -> bool {
+        self.muted.is_none() && (!self.device.is_tiled || self.device.policy.timing == Timing::Isolated)
+    }
+
+    /// Sends all stamps so far to the GPU.
+    pub fn flush(&mut self) {
+        if let Some(pacer) = &mut self.pacer {
+            pacer.flush(self.taken.stamps.len() as u32, || self.device.gl.flush());
+        }
     }
 
     #[inline]
@@ -42,6 +102,8 @@ impl Meter {
         let (gl, taken) = (&self.device.gl, &mut self.taken);
         if let Some(why) = self.muted {
             return Err(why);
+        } else if let Some(stopwatch) = &mut self.stopwatch {
+            taken.cpu_stamps_ns.push(stopwatch.read_after(|| gl.finish()));
         } else if self.device.policy.stamps_on_cpu {
             gl.finish();
             taken.cpu_stamps_ns.push(now_ns());

@@ -15,6 +15,7 @@ use ergscope_probe::record::{ObjectId, Record};
 use ergscope_probe::{notice, now_ns};
 
 use crate::gl;
+use crate::idle::CpuLog;
 use crate::meter::{Meter, Taken};
 use crate::queries::Query;
 use crate::resolve::{self, Reading};
@@ -82,7 +83,8 @@ impl Readback {
     }
 
     pub fn add(&mut self, meter: &mut Meter, queue: ObjectId, number: u64, mut noted: Noted) {
-        let (taken, weight) = (std::mem::take(&mut meter.taken), noted.ops.len() + 16);
+        let taken = meter.end_batch();
+        let weight = noted.ops.len() + 16;
         if UNSENT_OPS.load(Relaxed) > MOST_UNSENT_OPS {
             taken.stamps.into_iter().chain(taken.counts).for_each(|query| meter.pool.give_back(query));
             return notice(NoticeKind::Dropped, "the probe could not read them as fast as they came", 1);
@@ -93,11 +95,14 @@ impl Readback {
         let polled_ns = Arc::clone(&self.polled_ns);
         polled_ns.store(u64::MAX, Relaxed);
         ergscope_probe::defer(move || {
-            let batch =
-                resolve::batch(&mut noted, wait(&outcome, number, at_ns, &polled_ns), timing != Timing::Pass);
+            let batches = resolve::batches(
+                &mut noted,
+                wait(&outcome, number, at_ns, &polled_ns),
+                timing != Timing::Pass,
+            );
             noted.recycle();
             UNSENT_OPS.fetch_sub(weight, Relaxed);
-            vec![Record::Submit { queue, number, at_ns, batches: vec![batch] }]
+            vec![Record::Submit { queue, number, at_ns, batches }]
         });
     }
 
@@ -140,8 +145,10 @@ impl Readback {
             self.calibrate(meter);
         }
         for _ in 0..ready {
-            let Some(Pending { number, opened_ns, taken, done }) = self.pending.pop_front() else { break };
-            let _ = done.send(self.read(meter, opened_ns, &taken));
+            let Some(Pending { number, opened_ns, mut taken, done }) = self.pending.pop_front() else {
+                break;
+            };
+            let _ = done.send(self.read(meter, opened_ns, &mut taken));
             READ_UP_TO.fetch_max(number + 1, Relaxed);
             taken.stamps.into_iter().chain(taken.counts).for_each(|query| meter.pool.give_back(query));
         }
@@ -160,20 +167,28 @@ impl Readback {
         });
     }
 
-    fn read(&mut self, meter: &Meter, opened_ns: u64, taken: &Taken) -> Outcome {
+    fn read(&mut self, meter: &mut Meter, opened_ns: u64, taken: &mut Taken) -> Outcome {
         let results = |queries: &[Query]| {
             let results = queries.iter().map(|query| meter.device.gl.result(query.name));
             results.collect::<Option<Vec<_>>>().ok_or("their context was lost")
         };
         if meter.device.policy.stamps_on_cpu {
-            return Ok(Reading { stamps_ns: taken.cpu_stamps_ns.clone(), counts: results(&taken.counts)? });
+            return Ok(Reading {
+                stamps_ns: taken.cpu_stamps_ns.clone(),
+                counts: results(&taken.counts)?,
+                log: CpuLog::default(),
+            });
         } else if taken.is_disjoint {
             return Err(DISJOINT);
         }
         let mut stamps_ns = results(&taken.stamps)?;
         self.clock.convert(&mut stamps_ns, meter.device.stamp_bits, opened_ns..now_ns(), self.last_end_ns);
         self.last_end_ns = stamps_ns.last().copied().unwrap_or(self.last_end_ns);
-        Ok(Reading { stamps_ns, counts: results(&taken.counts)? })
+        let counts = results(&taken.counts)?;
+        // Without calibration, the stamps cannot be set beside what the CPU did.
+        let log = if self.clock.is_calibrated() { std::mem::take(&mut taken.log) } else { CpuLog::default() };
+        meter.pacer.iter_mut().for_each(|pacer| pacer.learn(&log, &stamps_ns));
+        Ok(Reading { stamps_ns, counts, log })
     }
 
     /// For a context that may never be current again. The GPU may wait for the program, so this gives up in the end.
@@ -192,7 +207,7 @@ impl Readback {
         for Pending { taken, done, .. } in
             self.pending.drain(..).filter(|it| !it.taken.cpu_stamps_ns.is_empty())
         {
-            let _ = done.send(Ok(Reading { stamps_ns: taken.cpu_stamps_ns, counts: Vec::new() }));
+            let _ = done.send(Ok(Reading { stamps_ns: taken.cpu_stamps_ns, ..Reading::default() }));
         }
     }
 }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use crate::action::{Action, Value};
 use crate::bindings::Bound;
 use crate::meter::{Meter, Stamp};
+use crate::pacer::{Pacer, Place};
 use crate::queries::Counters;
 
 /// The recorder nests 64 deep.
@@ -30,8 +31,10 @@ pub struct Erg {
 }
 
 pub enum Op {
-    Begin(Marker, Arc<str>, Option<Stamp>),
-    End(Marker, Option<Stamp>),
+    /// Where passes are timed: the ops up to the next `Stretch` lie between this stamp and the one after it.
+    Stretch(Option<Stamp>),
+    Begin(Marker, Arc<str>),
+    End(Marker),
     Erg(Erg),
     Mark(Box<ergscope_probe::steering::Mark>),
 }
@@ -44,8 +47,6 @@ pub struct Noted {
     pub values: Vec<Value>,
     pub ergs: u32,
     pub snapshots: Option<Box<ergscope_probe::snapshots::Snapshots>>,
-    /// Where passes are timed, its first and last stamp.
-    pub ends: Option<(Stamp, Stamp)>,
 }
 
 /// Emptied lists. Fresh ones would cost the program's thread a page fault for every few ergs.
@@ -72,9 +73,12 @@ pub struct Timeline {
     /// How many of `labels` have begun in this batch.
     begun: usize,
     framebuffer: Option<u32>,
-    first_stamp: Option<Stamp>,
-    /// The last one, if no erg has come since.
-    fresh_stamp: Option<Stamp>,
+    /// Whether ergs have come since the last stamp, where passes are timed.
+    is_in_stretch: bool,
+    /// Stands for the passes of the last erg.
+    last_passes: Place,
+    /// How many ergs those passes have had in a row.
+    ergs_in_passes: u64,
 }
 
 impl Timeline {
@@ -86,8 +90,9 @@ impl Timeline {
             labels_too_deep: 0,
             begun: 0,
             framebuffer: None,
-            first_stamp: None,
-            fresh_stamp: None,
+            is_in_stretch: false,
+            last_passes: 0,
+            ergs_in_passes: 0,
         }
     }
 
@@ -104,22 +109,60 @@ impl Timeline {
         self.meter.device.policy.timing == Timing::Pass
     }
 
-    fn pass_stamp(&mut self) -> Option<Stamp> {
-        if self.fresh_stamp.is_none() && self.times_passes() {
-            self.fresh_stamp = self.meter.stamp().ok();
+    fn end_stretch(&mut self) {
+        if std::mem::take(&mut self.is_in_stretch) {
+            let _ = self.meter.stamp();
         }
-        self.fresh_stamp
     }
 
     fn end(&mut self, marker: Marker) {
-        let at = self.pass_stamp();
-        self.noted.ops.push(Op::End(marker, at));
+        self.end_stretch();
+        self.noted.ops.push(Op::End(marker));
+    }
+
+    fn end_framebuffer(&mut self) {
+        if self.framebuffer.take().is_some() {
+            self.end(Marker::RenderPass);
+        }
+    }
+
+    /// Sends the work so far to the GPU with the stamp that ends it, if the pacer finds that `is_wanted`.
+    #[inline]
+    fn flush_if(&mut self, is_wanted: impl FnOnce(&mut Pacer) -> bool) {
+        if self.meter.pacer.as_mut().is_some_and(is_wanted) && self.meter.may_flush() {
+            self.end_stretch();
+            self.meter.flush();
+            if self.times_passes() {
+                // It goes out with the next work, and so marks the start of any uploads before that.
+                let _ = self.meter.stamp();
+            }
+        }
+    }
+
+    /// Comes before a call that ends the batch, but with which the driver may not flush.
+    pub fn flush_held_work(&mut self) {
+        if !self.noted.ops.is_empty() {
+            self.flush_if(|pacer| {
+                pacer.resume();
+                pacer.is_holding_work()
+            });
+        }
+    }
+
+    /// The program has ended a pass, and may pause now.
+    fn after_pass(&mut self) {
+        let place = !self.last_passes;
+        self.flush_if(|pacer| {
+            pacer.resume();
+            pacer.wants_flush_at(place)
+        });
     }
 
     /// Ends the pass of any framebuffer for which `ends` holds.
     pub fn leave(&mut self, ends: impl FnOnce(u32) -> bool) {
-        if self.framebuffer.take_if(|it| ends(*it)).is_some() {
-            self.end(Marker::RenderPass);
+        if self.framebuffer.is_some_and(ends) {
+            self.end_framebuffer();
+            self.after_pass();
         }
     }
 
@@ -139,9 +182,10 @@ impl Timeline {
                 notice(NoticeKind::UnbalancedLabels, "", 1);
             }
         } else if self.begun > self.labels.len() {
-            self.leave(|_| true);
+            self.end_framebuffer();
             self.begun -= 1;
             self.end(Marker::Label);
+            self.after_pass();
         }
     }
 
@@ -149,26 +193,33 @@ impl Timeline {
     #[inline]
     pub fn enter(&mut self, framebuffer: Option<u32>, name: impl FnOnce(u32) -> Arc<str>) {
         let is_first = self.noted.ops.is_empty();
-        if is_first || self.framebuffer != framebuffer || self.begun < self.labels.len() {
-            // The last end may be long past.
-            self.fresh_stamp = None;
-            self.leave(|_| true);
-            let begins = is_first || framebuffer.is_some() || self.begun < self.labels.len();
-            if is_first {
-                self.noted.opened_ns = now_ns();
-            }
-            let at = begins.then(|| self.pass_stamp()).flatten();
-            if is_first {
-                self.first_stamp = at;
-            }
-            let labels =
-                self.labels[self.begun..].iter().map(|label| Op::Begin(Marker::Label, Arc::clone(label), at));
-            self.noted
-                .ops
-                .extend(labels.chain(framebuffer.map(|it| Op::Begin(Marker::RenderPass, name(it), at))));
-            (self.begun, self.framebuffer) = (self.labels.len(), framebuffer);
+        if is_first {
+            self.noted.opened_ns = now_ns();
+            self.meter.begin_batch();
+        } else {
+            self.flush_if(|pacer| {
+                pacer.resume();
+                pacer.is_slice_over()
+            });
         }
-        self.fresh_stamp = None;
+        let changes_passes = is_first || self.framebuffer != framebuffer || self.begun < self.labels.len();
+        if changes_passes {
+            self.end_framebuffer();
+        }
+        if self.times_passes() && (changes_passes || !self.is_in_stretch) {
+            self.noted.ops.push(Op::Stretch(self.meter.stamp().ok()));
+            self.is_in_stretch = true;
+        }
+        if changes_passes {
+            let labels =
+                self.labels[self.begun..].iter().map(|label| Op::Begin(Marker::Label, Arc::clone(label)));
+            let innermost = framebuffer.map(|framebuffer| Op::Begin(Marker::RenderPass, name(framebuffer)));
+            self.noted.ops.extend(labels.chain(innermost));
+            self.begun = self.labels.len();
+            self.framebuffer = framebuffer;
+            self.last_passes = self.place();
+            self.ergs_in_passes = 0;
+        }
     }
 
     /// The statistics lie outside the stamps. [`Timeline::end_erg`] comes next.
@@ -192,10 +243,12 @@ impl Timeline {
             counts,
             area,
         }));
+        self.meter.before_call();
     }
 
     #[inline]
     pub fn end_erg(&mut self) {
+        self.meter.after_call();
         let Some(Op::Erg(erg)) = self.noted.ops.last_mut() else { return };
         if let Some(Ok((start, _))) = erg.stamps {
             erg.stamps = Some(self.meter.stamp().map(|end| (start, end)));
@@ -203,14 +256,22 @@ impl Timeline {
         if let Some(Ok(_)) = erg.counts {
             self.meter.end_counting(erg.counters);
         }
+        if let Some(pacer) = &mut self.meter.pacer {
+            pacer.issued_erg(self.meter.device.is_software);
+        }
+        self.ergs_in_passes += 1;
+        let place = self.last_passes.wrapping_add(self.ergs_in_passes);
+        let is_isolated = self.meter.device.policy.timing == Timing::Isolated;
+        self.flush_if(|pacer| is_isolated || pacer.wants_flush_at(place));
     }
 
     /// `None` if it has no work.
     pub fn close(&mut self) -> Option<Noted> {
         self.noted.ops.first()?;
-        self.leave(|_| true);
+        self.meter.pacer.iter_mut().for_each(Pacer::resume);
+        self.end_framebuffer();
         (0..std::mem::take(&mut self.begun)).for_each(|_| self.end(Marker::Label));
-        self.noted.ends = self.first_stamp.zip(self.pass_stamp());
+        self.end_stretch();
         Some(std::mem::replace(&mut self.noted, SPARE.lock().pop().unwrap_or_default()))
     }
 }

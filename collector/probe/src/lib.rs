@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ergscope_model::{NoticeKind, SpanKind, Timing};
 pub use os::{at_exit, has_opengl_probe, now_ns, read_memory, spawn_without_signals};
 use record::{ObjectId, Record};
-pub use stream::{defer, exiting, flush_at_exit, send, settle};
+pub use stream::{defer, exiting, flush_at_exit, reconnect_after_fork, send, settle};
 
 /// The recorder's socket. Its presence also switches the probes on.
 pub const SOCKET_VARIABLE: &str = "ERGSCOPE_SOCKET";
@@ -56,9 +56,18 @@ pub fn timing_on(requested: Timing, is_software: bool, is_tiled: bool) -> Timing
     }
 }
 
-/// Whether ergs that are timed in this way get pipeline statistics.
-pub fn wants_statistics(timing: Timing) -> bool {
-    timing != Timing::Pass && std::env::var_os(NO_STATISTICS_VARIABLE).is_none()
+/// Whether ergs that are timed in this way get pipeline statistics. `None` if none are wanted, or else why there are none.
+///
+/// Intel's drivers (ANV, iris and crocus) empty the pipeline at each begin and end of such a query. No two ergs would
+/// overlap, which only isolated timing intends.
+pub fn statistics_on(timing: Timing, is_intel: bool) -> Option<Result<(), &'static str>> {
+    const STALLS: &str = "Intel's drivers stall for them, which would make ergs slower. To have them, record with --timing isolated";
+    match timing {
+        _ if std::env::var_os(NO_STATISTICS_VARIABLE).is_some() => None,
+        Timing::Pass => None,
+        Timing::Erg if is_intel => Some(Err(STALLS)),
+        _ => Some(Ok(())),
+    }
 }
 
 /// An id that no other object of this process has had. Drivers reuse handles, so records never hold one.

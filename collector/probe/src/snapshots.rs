@@ -23,7 +23,10 @@ pub const OVER_BUDGET: &str = "The snapshots stop short of the frame's end, beca
 pub struct Target {
     pub id: ObjectId,
     pub name: String,
+    /// The format of the pixels in its tiles.
     pub format: String,
+    /// The target's own format, if its pixels were read in another.
+    pub own_format: Option<String>,
     pub size: [u32; 2],
     pub samples: u32,
     pub bottom_up: bool,

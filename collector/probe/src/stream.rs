@@ -40,9 +40,31 @@ struct Stream {
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+/// A process's stream. A forked child that starts afresh puts its own after its parent's.
+#[derive(Default)]
+struct Connection {
+    stream: OnceLock<Option<Stream>>,
+    child: OnceLock<Box<Connection>>,
+}
+
+impl Connection {
+    fn current() -> &'static Self {
+        static FIRST: Connection = Connection { stream: OnceLock::new(), child: OnceLock::new() };
+        let mut current = &FIRST;
+        while let Some(child) = current.child.get() {
+            current = child;
+        }
+        current
+    }
+}
+
+/// Gives a forked child a stream of its own. Its records must not refer to any that its parent sent.
+pub fn reconnect_after_fork() {
+    Connection::current().child.get_or_init(Box::default);
+}
+
 fn queue(job: Job) {
-    static STREAM: OnceLock<Option<Stream>> = OnceLock::new();
-    match STREAM.get_or_init(start) {
+    match Connection::current().stream.get_or_init(start) {
         Some(stream) if stream.process == std::process::id() => drop(stream.jobs.send(job)),
         Some(_) if matches!(job, Job::Run(_)) => drop(tell_of_fork()),
         _ => {}

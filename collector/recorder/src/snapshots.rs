@@ -80,9 +80,26 @@ impl Snapshots {
         }));
         for snapshots::Shot { erg, target, cause, mut tiles } in taken.shots {
             let target = *self.ids.entry(target.id).or_insert_with(|| {
-                let (id, snapshots::Target { name, format, size: [width, height], samples, bottom_up, .. }) =
-                    (self.targets.len() as u32, (*target).clone());
-                self.targets.push(schema::Target { id, name, format, width, height, samples, bottom_up });
+                let id = self.targets.len() as u32;
+                let snapshots::Target {
+                    name,
+                    format,
+                    own_format,
+                    size: [width, height],
+                    samples,
+                    bottom_up,
+                    ..
+                } = (*target).clone();
+                self.targets.push(schema::Target {
+                    id,
+                    name,
+                    format,
+                    own_format,
+                    width,
+                    height,
+                    samples,
+                    bottom_up,
+                });
                 id
             });
             let snapshot = self.rows.len() as u32;

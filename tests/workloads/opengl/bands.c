@@ -89,3 +89,30 @@ void bands(void) {
     see("image", first_image);
     see("other_images", other_images);
 }
+
+// Clears a target of each format, which is named by its label, to red.
+void formats(void) {
+#define TARGET(point, format) {#format, GL_##point, GL_##format}
+    static const struct { const char *label; GLenum point, format; } TARGETS[] = {
+        TARGET(COLOR_ATTACHMENT0, R8), TARGET(COLOR_ATTACHMENT0, RGB565), TARGET(COLOR_ATTACHMENT0, SRGB8_ALPHA8),
+        TARGET(COLOR_ATTACHMENT0, RG16F), TARGET(COLOR_ATTACHMENT0, R11F_G11F_B10F), TARGET(COLOR_ATTACHMENT0, RGB10_A2),
+        TARGET(COLOR_ATTACHMENT0, RG16), TARGET(DEPTH_ATTACHMENT, DEPTH_COMPONENT16),
+        TARGET(DEPTH_STENCIL_ATTACHMENT, DEPTH24_STENCIL8),
+    };
+    enum { COUNT = sizeof TARGETS / sizeof *TARGETS };
+    start(getenv("ES") ? ES : CORE, 1);
+    GLuint own[COUNT];
+    glGenFramebuffers(COUNT, own);
+    for (int at = 0; at < COUNT; at++) {
+        glBindFramebuffer(GL_FRAMEBUFFER, own[at]);
+        attach(TARGETS[at].label, TARGETS[at].point, TARGETS[at].format);
+    }
+    glClearColor(1, 0, 0, 1);
+    for (int frame = 0; frame < frames; frame++) {
+        for (int at = 0; at < COUNT; at++) {
+            glBindFramebuffer(GL_FRAMEBUFFER, own[at]);
+            glClear(GL_COLOR_BUFFER_BIT | GL_DEPTH_BUFFER_BIT | GL_STENCIL_BUFFER_BIT);
+        }
+        end_frame();
+    }
+}

@@ -41,8 +41,13 @@ GLuint program(const char *label, GLuint first, GLuint second);
 GLuint shaded_by(const char *label, const char *text);
 GLuint framebuffer(const char *label, GLuint *texture);
 void draw(void);
+long long now_ns(void);
+/** Puts `own` in the place of one of Mesa's functions, beneath any profiler, and returns Mesa's. */
+void *replace_in_driver(const char *name, void *own);
+/** If the environment asks for it, a pretended GPU takes over. Each `draw` then takes it 1 ms, and any other 2 µs. */
+void pretend_driver(void);
 
 void heavy_and_cheap(void), ratio(void), many(void), bound(void), uneven(void), bands(void);
 void actions(void), passes(void), programs(void), threads(void), surfaceless(void);
 void queries(void), disjoint(void), legacy(void), open_lists(void), dialects(void);
-void old_es(void), idle_loader(void), last_thread(void), forked(void);
+void old_es(void), idle_loader(void), last_thread(void), forked(void), pauses(void), formats(void), indirect(void);

@@ -35,7 +35,7 @@ const char COMPUTE[] = "layout(local_size_x = 8) in;\n"
                        "layout(std430, binding = 0) buffer Numbers { uint numbers[]; };\n"
                        "void main() { numbers[gl_LocalInvocationIndex] += 1u; }\n";
 
-static long long now_ns(void) {
+long long now_ns(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec * 1000000000ll + time.tv_nsec;
@@ -163,6 +163,7 @@ int main(int count, char **args) {
         CASE(heavy_and_cheap), CASE(ratio), CASE(many), CASE(actions), CASE(passes), CASE(programs), CASE(threads),
         CASE(surfaceless), CASE(queries), CASE(disjoint), CASE(legacy), CASE(open_lists), CASE(dialects),
         CASE(old_es), CASE(idle_loader), CASE(last_thread), CASE(forked), CASE(bound), CASE(uneven), CASE(bands),
+        CASE(pauses), CASE(formats), CASE(indirect),
     };
     for (int at = 2; at < count && at < 5; at++)
         *(int *[]){&size, &frames, &iterations}[at - 2] = atoi(args[at]);

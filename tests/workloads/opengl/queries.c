@@ -1,7 +1,5 @@
 // Programs that have queries of their own.
-#define _GNU_SOURCE
 #include "common.h"
-#include <dlfcn.h>
 
 static long long result(GLuint query) {
     GLuint64 value;
@@ -78,12 +76,7 @@ static void get(GLenum name, GLint *value) {
 /** No driver can be made to report disjoint timers, so this stands in for Mesa's `glGetIntegerv` in libglvnd's table. */
 void disjoint(void) {
     start(ES, 1);
-    void *(*find)(const char *) = dlsym(dlopen("libglapi.so.0", RTLD_LAZY | RTLD_NOLOAD), "_glapi_get_proc_address");
-    void **table = *(void ***)dlsym(dlopen("libGLdispatch.so.0", RTLD_LAZY | RTLD_NOLOAD), "_glapi_tls_Current");
-    REQUIRE(find && (drivers_get = find("glGetIntegerv")));
-    for (int slot = 0; *table != drivers_get; slot++, table++)
-        REQUIRE(slot < 3000);
-    *table = get;
+    drivers_get = replace_in_driver("glGetIntegerv", get);
 
     shaded_by("cheap.frag", CHEAP);
     for (int frame = 0; frame < 6; frame++) {

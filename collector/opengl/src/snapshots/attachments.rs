@@ -20,6 +20,8 @@ const UNSIGNED_INT: u32 = 0x1405;
 const FLOAT: u32 = 0x1406;
 const HALF_FLOAT: u32 = 0x140B;
 const NORMALISED: u32 = 0x8C17;
+const COMPONENT_TYPE: u32 = 0x8211;
+const DEPTH_SIZE: u32 = 0x8216;
 /// Alignment, row length, skipped rows, skipped pixels, and outside OpenGL ES the order of bytes.
 const PACKING: [(u32, u32); 5] = [(0x0D05, 1), (0x0D02, 0), (0x0D03, 0), (0x0D04, 0), (0x0D00, 0)];
 const CLAMP_READ_COLOR: u32 = 0x891C;
@@ -95,9 +97,27 @@ pub struct Key {
 pub struct Reading {
     layout: u32,
     numbers: u32,
+    /// The size of a pixel as the driver returns it. OpenGL ES returns four channels, whatever the target has.
+    read_bytes: usize,
     pub pixel_bytes: usize,
-    /// Of what is read, which may be wider than what is stored.
+    /// The format of the pixels that are kept, which may be wider than the target's own.
     pub format: String,
+    pub own_format: String,
+}
+
+/// The Vulkan name of a colour format, from the bits of its red, green, blue and alpha and a word such as `UNORM`.
+fn format_name(bits: [u32; 4], numbers: &str) -> String {
+    match bits {
+        [11, 11, 10, 0] => "B10G11R11_UFLOAT_PACK32".to_owned(),
+        [9, 9, 9, 0] => "E5B9G9R9_UFLOAT_PACK32".to_owned(),
+        [10, 10, 10, 2] => format!("A2B10G10R10_{numbers}_PACK32"),
+        _ => {
+            let channels = "RGBA".chars().zip(bits).filter(|&(_, bits)| bits > 0);
+            let fields: String = channels.map(|(letter, bits)| format!("{letter}{bits}")).collect();
+            let is_packed = !bits[0].is_multiple_of(8) && bits.iter().sum::<u32>() == 16;
+            format!("{fields}_{numbers}{}", if is_packed { "_PACK16" } else { "" })
+        }
+    }
 }
 
 pub struct Attachment {
@@ -205,7 +225,8 @@ impl<'a> Reader<'a> {
     fn colour(&self, point: u32) -> Result<Reading, &'static str> {
         let bits = [0x8212, 0x8213, 0x8214, 0x8215].map(|channel| self.ask(point, channel));
         let (most, is_srgb) = (bits.into_iter().max().unwrap_or(0), self.ask(point, 0x8210) == 0x8C40);
-        let (numbers, bytes, word) = match self.ask(point, 0x8211) {
+        let component_type = self.ask(point, COMPONENT_TYPE);
+        let (numbers, bytes, word) = match component_type {
             _ if bits[0] == 0 => return Err("its format has no red, and is not supported"),
             NORMALISED if most <= 8 => (UNSIGNED_BYTE, 1, if is_srgb { "SRGB" } else { "UNORM" }),
             NORMALISED if self.is_es => return Err("OpenGL ES would cut its format to 8 bits"),
@@ -215,31 +236,50 @@ impl<'a> Reader<'a> {
             UNSIGNED_INT => (UNSIGNED_INT, 4, "UINT"),
             _ => return Err("its signed normalised format is not supported"),
         };
-        let count = if self.is_es { 4 } else { 1 + bits.iter().rposition(|&it| it > 0).unwrap_or(0) };
+        let own_word = if component_type == NORMALISED && word == "SFLOAT" { "UNORM" } else { word };
+        let count = 1 + bits.iter().rposition(|&it| it > 0).unwrap_or(0);
+        let read_count = if self.is_es { 4 } else { count };
         let layouts = if matches!(numbers, INT | UNSIGNED_INT) {
             [0x8D94, 0x8228, 0x8D98, 0x8D99]
         } else {
             [0x1903, 0x8227, 0x1907, 0x1908]
         };
-        let fields: String =
-            "RGBA".chars().take(count).map(|letter| format!("{letter}{}", 8 * bytes)).collect();
+        let kept_bits = std::array::from_fn(|channel| if channel < count { 8 * bytes as u32 } else { 0 });
         Ok(Reading {
-            layout: layouts[count - 1],
+            layout: layouts[read_count - 1],
             numbers,
+            read_bytes: read_count * bytes,
             pixel_bytes: count * bytes,
-            format: format!("{fields}_{word}"),
+            format: format_name(kept_bits, word),
+            own_format: format_name(bits, own_word),
         })
+    }
+
+    /// As in Vulkan, the stencil beside it is a target of its own.
+    fn depth_format(&self, point: u32) -> String {
+        match (self.ask(point, DEPTH_SIZE), self.ask(point, COMPONENT_TYPE)) {
+            (_, FLOAT) => "D32_SFLOAT".to_owned(),
+            (24, _) => "X8_D24_UNORM_PACK32".to_owned(),
+            (bits, _) => format!("D{bits}_UNORM"),
+        }
     }
 
     fn attachment(&self, point: u32, aspect: Aspect) -> Option<Attachment> {
         let kind = Some(self.ask(point, 0x8CD0)).filter(|&kind| kind != 0)?;
         let of_texture = |property| if kind == TEXTURE { self.ask(point, property) } else { 0 };
-        let plain = |layout, numbers, pixel_bytes, format: &str| {
-            Ok(Reading { layout, numbers, pixel_bytes, format: format.into() })
+        let plain = |layout, numbers, pixel_bytes, format: &str, own_format| {
+            Ok(Reading {
+                layout,
+                numbers,
+                read_bytes: pixel_bytes,
+                pixel_bytes,
+                format: format.into(),
+                own_format,
+            })
         };
         let reading = match aspect {
             Aspect::Depth | Aspect::Stencil
-                if self.ask(point, if aspect == Aspect::Depth { 0x8216 } else { 0x8217 }) == 0 =>
+                if self.ask(point, if aspect == Aspect::Depth { DEPTH_SIZE } else { 0x8217 }) == 0 =>
             {
                 return None;
             }
@@ -248,8 +288,8 @@ impl<'a> Reader<'a> {
             }
             Aspect::Colour => self.colour(point),
             _ if self.is_es => Err("OpenGL ES cannot read depth or stencil"),
-            Aspect::Depth => plain(0x1902, FLOAT, 4, "D32_SFLOAT"),
-            Aspect::Stencil => plain(0x1901, UNSIGNED_BYTE, 1, "S8_UINT"),
+            Aspect::Depth => plain(0x1902, FLOAT, 4, "D32_SFLOAT", self.depth_format(point)),
+            Aspect::Stencil => plain(0x1901, UNSIGNED_BYTE, 1, "S8_UINT", "S8_UINT".to_owned()),
         };
         // The six faces of a cube map count as layers.
         let layer = of_texture(0x8CD4) + of_texture(0x8CD3).saturating_sub(0x8515);
@@ -289,12 +329,15 @@ impl<'a> Reader<'a> {
     /// Pixels beyond the attachment stay as `filler`. Rows lie `width` apart.
     pub fn read(&self, it: &Attachment, reading: &Reading, [width, height]: [u32; 2], filler: u8) -> Vec<u8> {
         let (calls, mut pixels) =
-            (self.calls, vec![filler; width as usize * height as usize * reading.pixel_bytes]);
+            (self.calls, vec![filler; width as usize * height as usize * reading.read_bytes]);
         if it.key.aspect == Aspect::Colour {
             call!(calls.read_buffer(it.point));
         }
         call!(calls.read(0, 0, width, height, reading.layout, reading.numbers, pixels.as_mut_ptr().cast()));
-        pixels
+        if reading.read_bytes == reading.pixel_bytes {
+            return pixels;
+        }
+        pixels.chunks(reading.read_bytes).flat_map(|pixel| &pixel[..reading.pixel_bytes]).copied().collect()
     }
 
     /// OpenGL does not tell the size of a window, nor before 4.5 that of a texture of unknown kind. But drivers leave

@@ -112,8 +112,15 @@ impl Taker {
             return None;
         }
         if known != Some(size) {
-            let (id, name, format) = (ergscope_probe::new_id(), it.key.name(group), reading.format.clone());
-            let target = Target { id, name, format, size, samples: reader.samples(), bottom_up: true }.into();
+            let target = Arc::new(Target {
+                id: ergscope_probe::new_id(),
+                name: it.key.name(group),
+                format: reading.format.clone(),
+                own_format: Some(reading.own_format.clone()).filter(|own| *own != reading.format),
+                size,
+                samples: reader.samples(),
+                bottom_up: true,
+            });
             self.mirrors.insert(it.key.clone(), Mirror { target, pixels: vec![0; bytes] });
         }
         let mirror = self.mirrors.get_mut(&it.key)?;

@@ -164,6 +164,7 @@ impl Mirror {
             id: ergscope_probe::new_id(),
             name: name(device, used),
             format,
+            own_format: None,
             size,
             samples: image.samples,
             bottom_up: false,

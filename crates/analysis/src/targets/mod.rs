@@ -67,8 +67,9 @@ impl Analysis {
             *tiles += u64::from(it.tiles);
         }
         let row = |it: &schema::Target| {
-            let (schema::Target { id, name, format, width, height, samples, bottom_up }, texel) =
-                (it.clone(), Texel::of(&it.format));
+            let schema::Target { id, name, format, own_format, width, height, samples, bottom_up } =
+                it.clone();
+            let texel = Texel::of(&format);
             let (ergs, tiles) = sums.remove(&id).unwrap_or_default();
             let (channels, bytes) = texel
                 .map(|it| (it.letters(), tiles * u64::from(TILE * TILE) * it.bytes as u64))
@@ -77,7 +78,7 @@ impl Analysis {
             TargetRow {
                 id,
                 name,
-                format,
+                format: own_format.unwrap_or(format),
                 channels,
                 width,
                 height,
