@@ -6,6 +6,7 @@
 mod common;
 
 mod crashes;
+mod drivers;
 mod marks;
 mod queues;
 mod rays;

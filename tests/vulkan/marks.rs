@@ -81,13 +81,16 @@ fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() 
 #[test]
 fn a_frame_end_that_does_nothing_says_why() {
     let bench = need!(Bench::lavapipe());
-    for (name, case, source, why) in [
-        ("Other/Inner", "marker", "submits", r#"is named "Other/Inner""#),
-        ("vkCmdDraw", "boundary", "boundaries", "the program ends its frames itself"),
+    for (name, case, exit_code, source, why) in [
+        ("Other/Inner", "marker", 2, "submits", r#"is named "Other/Inner""#),
+        ("vkCmdDraw", "boundary", 0, "boundaries", "the program ends its frames itself"),
     ] {
-        let said =
-            text(&bench.cleanly(&format!("--frame-end {name}"), &format!("case {case} --frames 3")).stderr);
-        assert!(said.contains(why), "{said}");
+        let output = bench
+            .recorder(&format!("--frame-end {name}"), &format!("case {case} --frames 3"))
+            .output()
+            .unwrap();
+        let said = text(&output.stderr);
+        assert!(said.contains(why) && output.status.code() == Some(exit_code), "{said}");
         assert_eq!((&bench.summary()["frames_from"], bench.rows("frames").len()), (&source.into(), 3));
     }
 }

@@ -3,23 +3,62 @@
 use ergscope_model::driver::{DriverStatistic, Resources};
 use ergscope_probe::record::Executable;
 
-/// NVIDIA's, RADV's and ANV's. The first that a driver has is taken.
-const REGISTERS: [&str; 4] = ["Register Count", "VGPRs", "Max live registers", "GRF registers"];
-/// RADV and ANV give the scratch memory of a whole warp.
-const SCRATCH: [&str; 2] = ["Scratch size", "Scratch Memory Size"];
+/// The statistic that holds a driver's local memory, in bytes.
+#[derive(Clone, Copy)]
+enum LocalMemory {
+    OfThread(&'static str),
+    OfWarp(&'static str),
+    Untold,
+}
+
+/// Each driver's statistic of registers, and that of local memory. The first row whose registers a driver has is taken.
+const NAMES: [(&str, LocalMemory); 9] = [
+    // NVIDIA
+    ("Register Count", LocalMemory::OfThread("Local Memory Size")),
+    // RADV
+    ("VGPRs", LocalMemory::OfWarp("Scratch size")),
+    // ANV
+    ("Max live registers", ANV_SCRATCH),
+    ("GRF registers", ANV_SCRATCH),
+    // NVK
+    ("Number of GPRs", LocalMemory::OfThread("SLM size")),
+    // Turnip, and Mali's Bifrost and Valhall
+    ("Registers used", LocalMemory::Untold),
+    // Mali's Midgard
+    ("Registers", LocalMemory::Untold),
+    // Asahi
+    ("GPRs", LocalMemory::OfThread("Scratch")),
+    // PowerVR
+    ("Temp count", LocalMemory::OfThread("Scratch size")),
+];
+/// Older versions of ANV have this, but no count of registers.
+const ANV_SCRATCH: LocalMemory = LocalMemory::OfWarp("Scratch Memory Size");
 
 fn resources(executable: &Executable) -> Resources {
     let Executable { statistics, warp_size, register_file, .. } = executable;
     let number = |name: &str| {
-        statistics.iter().find(|it| it.name.eq_ignore_ascii_case(name))?.value.parse::<u64>().ok()
+        statistics
+            .iter()
+            .find(|statistic| statistic.name.eq_ignore_ascii_case(name))?
+            .value
+            .parse::<u64>()
+            .ok()
     };
-    let registers = REGISTERS.into_iter().find_map(number).and_then(|it| u32::try_from(it).ok());
-    // NVIDIA fills only the low half of this value.
-    let nvidia = number("Local Memory Size").map(|bytes| bytes & u64::from(u32::MAX));
-    let scratch = SCRATCH.into_iter().find_map(number).filter(|_| *warp_size > 0);
-    let occupancy_percent =
-        register_file.zip(registers).and_then(|(file, it)| file.occupancy_percent(it, *warp_size));
-    let local_memory_bytes = nvidia.or(scratch.map(|bytes| bytes.div_ceil((*warp_size).into())));
+    let (registers, local_memory) = NAMES
+        .into_iter()
+        .find_map(|(name, local_memory)| Some((u32::try_from(number(name)?).ok()?, local_memory)))
+        .unzip();
+    let local_memory_bytes = match local_memory.unwrap_or(ANV_SCRATCH) {
+        // NVIDIA fills only the low half of its value.
+        LocalMemory::OfThread(name) => number(name).map(|bytes| bytes & u64::from(u32::MAX)),
+        LocalMemory::OfWarp(name) if *warp_size > 0 => {
+            number(name).map(|bytes| bytes.div_ceil((*warp_size).into()))
+        }
+        LocalMemory::OfWarp(_) | LocalMemory::Untold => None,
+    };
+    let occupancy_percent = register_file
+        .zip(registers)
+        .and_then(|(file, registers)| file.occupancy_percent(registers, *warp_size));
     Resources { registers, local_memory_bytes, occupancy_percent }
 }
 
@@ -79,5 +118,21 @@ mod tests {
         assert_eq!(of(&[&anv(8, 40), &anv(16, 70)]), (Some(70), Some(128), None));
         assert_eq!(compiled(&[&anv(8, 40), &anv(16, 70)]).statistics[2].name, "SIMD16: Max live registers");
         assert_eq!(of(&[&executable(4, &[("Work registers", 9)])]), (None, None, None));
+    }
+
+    /// The names are those of Mesa's `shader_stats.xml` and of NVK. The values are made up.
+    #[test]
+    fn the_registers_of_mesas_other_drivers_are_found() {
+        for (driver, statistics, local_bytes) in [
+            ("NVK", [("Number of GPRs", 24), ("SLM size", 64)], Some(64)),
+            ("older NVK", [("Number of GPRs", 24), ("SLM Size", 64)], Some(64)),
+            ("Turnip", [("Half-registers used", 3), ("Registers used", 24)], None),
+            ("Valhall", [("Uniforms used", 3), ("Registers used", 24)], None),
+            ("Midgard", [("Registers", 24), ("Threads", 4)], None),
+            ("Asahi", [("GPRs", 24), ("Scratch", 64)], Some(64)),
+            ("PowerVR", [("Temp count", 24), ("Scratch size", 64)], Some(64)),
+        ] {
+            assert_eq!(of(&[&executable(32, &statistics)]), (Some(24), local_bytes, None), "{driver}");
+        }
     }
 }

@@ -77,6 +77,7 @@ impl Frames {
             return;
         }
         if self.source.map(rank) < Some(rank(source)) {
+            rows.first_frame.rename(&mut rows.passes, rank(source) == rank(FrameSource::Presents));
             let (is_disturbed, disturbed_until_ns) =
                 (self.is_disturbed || self.disturbed > 0, self.disturbed_until_ns);
             *self = Self {
@@ -108,7 +109,7 @@ impl Frames {
         });
         (self.count, self.start_ns) = (id + 1, start_ns + duration_ns);
         (self.first_erg, self.first_pass) = (rows.next_erg, rows.next_pass);
-        rows.unnamed.clear();
+        rows.unnamed.restart();
     }
 
     pub fn write(&mut self, writer: &mut Writer) -> Result<()> {

@@ -49,7 +49,8 @@ impl Probes {
             return Ok(Unpacked { folder, _temporary: None });
         }
         let parent = Some(std::env::temp_dir()).filter(|parent| fits_a_list(parent));
-        let temporary = TempDir::with_prefix_in("ergscope-", parent.unwrap_or("/tmp".into()))?;
+        let temporary =
+            ergscope_capture::private::temp_folder_in(&parent.unwrap_or("/tmp".into()), "ergscope-")?;
         self.unpack_into(temporary.path())?;
         Ok(Unpacked { folder: temporary.path().to_owned(), _temporary: Some(temporary) })
     }
@@ -102,13 +103,22 @@ fn prepend(folder: &Path, list: OsString) -> OsString {
 pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket: &Path) -> Command {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let data_dirs = variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".into());
+    let config_dirs = variable("XDG_CONFIG_DIRS").unwrap_or("/etc/xdg".into());
     let mut command = Command::new(&options.program);
     command
         .args(&options.args)
         .env(SOCKET_VARIABLE, socket)
         .env(TIMING_VARIABLE, options.timing.word())
-        .env("XDG_DATA_DIRS", prepend(&probes.folder, data_dirs));
+        .env("XDG_DATA_DIRS", prepend(&probes.folder, data_dirs))
+        // The loader looks here before `~/.local/share`, where Steam keeps its overlay. The layer that is found first
+        // stands nearest to the program, and so never sees an overlay's draws.
+        .env("XDG_CONFIG_DIRS", prepend(&probes.folder, config_dirs));
     let records = |api| [Api::Auto, api].contains(&options.api);
+    if records(Api::Vulkan) {
+        // Once vkd3d-proton has a cache, it would give the driver a shader's identifier in place of its code.
+        let vkd3d = [variable("VKD3D_CONFIG"), Some("pipeline_library_ignore_spirv".into())];
+        command.env("VKD3D_CONFIG", vkd3d.into_iter().flatten().collect::<Vec<_>>().join(",".as_ref()));
+    }
     if records(Api::OpenGl) {
         // It goes last, so that a tracer of the user's sees the program's calls and none of the probe's.
         let probe = probes.folder.join(OPENGL_LIBRARY).into_os_string();

@@ -3,13 +3,14 @@
 //! Labels may span submits, and may overlap render passes without nesting in them. Such a label is cut into
 //! pieces, so that a frame holds whole submits, a submit whole passes, and a pass whole ergs.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_capture::QueueEnd;
 use ergscope_capture::schema::{Erg, Pass};
 use ergscope_model::{PassKind, ProgramId};
 use ergscope_probe::record::{Batch, Event, Marker, ObjectId};
+
+use crate::first_frame::{FirstFrame, Numbering};
 
 /// The rows that wait to be written, and the ids that come next.
 #[derive(Default)]
@@ -22,16 +23,20 @@ pub struct Rows {
     pub untimed_passes: u64,
     /// Ergs whose end stamp lies before their start.
     pub backwards: u64,
-    /// How many render passes without a name each path has had in this frame.
-    pub unnamed: HashMap<Vec<Arc<str>>, u32>,
+    /// Numbers the render passes without a name in this frame.
+    pub unnamed: Numbering,
+    pub first_frame: FirstFrame,
 }
 
 /// Labels that are begun and never ended would otherwise nest without end.
 const DEEPEST: usize = 64;
 
+#[derive(Clone)]
 struct Open {
     marker: Marker,
     name: Arc<str>,
+    /// See [`FirstFrame::next_name`].
+    name_in_first_frame: Option<Arc<str>>,
 }
 
 /// The piece of an open marker, or the submit, that lies in the current batch.
@@ -70,7 +75,7 @@ impl Queue {
                     rows.unbalanced += 1;
                     self.open.remove(0);
                 }
-                self.open.push(Open { marker: Marker::QueueLabel, name });
+                self.open.push(Open { marker: Marker::QueueLabel, name, name_in_first_frame: None });
             }
             (None, Some(depth)) => drop(self.open.remove(depth)),
             (None, None) => rows.unbalanced += 1,
@@ -88,7 +93,7 @@ impl Queue {
         let Batch { start_ns, end_ns, mut events, has_ranges, .. } = batch;
         (self.track, self.has_ranges) = (track, has_ranges);
         if !has_ranges {
-            self.begin_piece(rows, PassKind::Submit, "Submit", start_ns, false);
+            self.begin_piece(rows, None, start_ns, false);
         }
         self.continue_from(rows, 0, start_ns);
         for position in 0..events.len() {
@@ -144,16 +149,16 @@ impl Queue {
             rows.unbalanced += 1;
             self.end(rows, 0, at_ns);
         }
-        let name = name.unwrap_or_else(|| {
-            let number = rows
-                .unnamed
-                .entry(self.open.iter().map(|open| Arc::clone(&open.name)).collect())
-                .or_default();
-            *number += 1;
-            format!("Render pass {number}").into()
-        });
-        self.begin_piece(rows, self.kind(marker), &name, at_ns, false);
-        self.open.push(Open { marker, name });
+        let open = match name {
+            Some(name) => Open { marker, name, name_in_first_frame: None },
+            None => {
+                let path: Vec<_> = self.open.iter().map(|open| Arc::clone(&open.name)).collect();
+                let name_in_first_frame = rows.first_frame.next_name(&path);
+                Open { marker, name: rows.unnamed.next_name(path), name_in_first_frame }
+            }
+        };
+        self.begin_piece(rows, Some(&open), at_ns, false);
+        self.open.push(open);
     }
 
     /// Ends `open[depth]`. Whatever is open inside it goes on in a new piece.
@@ -165,19 +170,16 @@ impl Queue {
 
     fn continue_from(&mut self, rows: &mut Rows, depth: usize, at_ns: Option<u64>) {
         for depth in depth..self.open.len() {
-            let name = Arc::clone(&self.open[depth].name);
-            self.begin_piece(rows, self.kind(self.open[depth].marker), &name, at_ns, true);
+            let open = self.open[depth].clone();
+            self.begin_piece(rows, Some(&open), at_ns, true);
         }
     }
 
-    fn begin_piece(
-        &mut self,
-        rows: &mut Rows,
-        kind: PassKind,
-        name: &str,
-        start_ns: Option<u64>,
-        continued: bool,
-    ) {
+    /// Begins a piece of `open`, or without one the submit.
+    fn begin_piece(&mut self, rows: &mut Rows, open: Option<&Open>, start_ns: Option<u64>, continued: bool) {
+        let (kind, name) =
+            open.map_or((PassKind::Submit, "Submit"), |open| (self.kind(open.marker), &*open.name));
+        rows.first_frame.add_pass(rows.next_pass, open.and_then(|open| open.name_in_first_frame.clone()));
         let parent = self.pieces.last().map(|piece| rows.passes[piece.row].id);
         self.pieces.push(Piece { row: rows.passes.len(), continued });
         let (id, track, name, first_erg) = (rows.next_pass, self.track, name.to_owned(), rows.next_erg);

@@ -109,7 +109,7 @@ impl Tables {
         self.programs.write(writer)?;
         self.frames.blank(&mut self.rows);
         writer.append(&take(&mut self.rows.ergs))?;
-        writer.append(&take(&mut self.rows.passes))?;
+        self.rows.first_frame.write(writer, take(&mut self.rows.passes))?;
         writer.append(&take(&mut self.spans))?;
         writer.append(&take(&mut self.stalls))?;
         writer.replace(&self.tracks)?;

@@ -5,8 +5,7 @@
 
 use std::ffi::c_char;
 
-use vulkanalia_sys as vk;
-
+use crate::bindings as vk;
 use crate::ffi::{erase, load};
 use crate::hooks;
 
@@ -45,7 +44,32 @@ macro_rules! commands {
                 _ => None,
             }
         }
+
+        /// Whether the layer has a hook for it, even one that is not wanted now.
+        fn is_known(name: &str) -> bool {
+            matches!(name, $($core_name)|+ | $($($hook_name)|+)|+)
+        }
     };
+}
+
+/// The starts of the names of commands that only set state or leave a mark.
+const NO_WORK: [&str; 11] = [
+    "vkCmdBind",
+    "vkCmdPush",
+    "vkCmdSet",
+    "vkCmdInsertDebugUtilsLabel",
+    "vkCmdWriteTimestamp",
+    "vkCmdWriteBufferMarker",
+    "vkCmdWriteMarkerToMemory",
+    "vkCmdBeginVideoCoding",
+    "vkCmdControlVideoCoding",
+    "vkCmdEndVideoCoding",
+    "vkCmdEndPerTileExecution",
+];
+
+/// Whether it is a command of a command buffer that may do work, and has no hook of its own.
+pub fn is_unknown_action(name: &str) -> bool {
+    name.starts_with("vkCmd") && !is_known(name) && !NO_WORK.iter().any(|start| name.starts_with(start))
 }
 
 /// Lets a hook macro treat core and optional commands alike.
@@ -226,6 +250,26 @@ commands! {
         cmd_decompress_memory: PFN_vkCmdDecompressMemoryEXT = "vkCmdDecompressMemoryEXT",
         cmd_decompress_memory_indirect_count: PFN_vkCmdDecompressMemoryIndirectCountEXT =
             "vkCmdDecompressMemoryIndirectCountEXT",
+        cmd_draw_indirect2: PFN_vkCmdDrawIndirect2KHR = "vkCmdDrawIndirect2KHR",
+        cmd_draw_indexed_indirect2: PFN_vkCmdDrawIndexedIndirect2KHR = "vkCmdDrawIndexedIndirect2KHR",
+        cmd_draw_mesh_tasks_indirect2: PFN_vkCmdDrawMeshTasksIndirect2EXT = "vkCmdDrawMeshTasksIndirect2EXT",
+        cmd_draw_indirect_count2: PFN_vkCmdDrawIndirectCount2KHR = "vkCmdDrawIndirectCount2KHR",
+        cmd_draw_indexed_indirect_count2: PFN_vkCmdDrawIndexedIndirectCount2KHR = "vkCmdDrawIndexedIndirectCount2KHR",
+        cmd_draw_mesh_tasks_indirect_count2: PFN_vkCmdDrawMeshTasksIndirectCount2EXT =
+            "vkCmdDrawMeshTasksIndirectCount2EXT",
+        cmd_draw_indirect_byte_count2: PFN_vkCmdDrawIndirectByteCount2EXT = "vkCmdDrawIndirectByteCount2EXT",
+        cmd_dispatch_indirect2: PFN_vkCmdDispatchIndirect2KHR = "vkCmdDispatchIndirect2KHR",
+        cmd_copy_memory: PFN_vkCmdCopyMemoryKHR = "vkCmdCopyMemoryKHR",
+        cmd_copy_memory_to_image: PFN_vkCmdCopyMemoryToImageKHR = "vkCmdCopyMemoryToImageKHR",
+        cmd_copy_image_to_memory: PFN_vkCmdCopyImageToMemoryKHR = "vkCmdCopyImageToMemoryKHR",
+        cmd_fill_memory: PFN_vkCmdFillMemoryKHR = "vkCmdFillMemoryKHR",
+        cmd_update_memory: PFN_vkCmdUpdateMemoryKHR = "vkCmdUpdateMemoryKHR",
+        cmd_copy_query_pool_results_to_memory: PFN_vkCmdCopyQueryPoolResultsToMemoryKHR =
+            "vkCmdCopyQueryPoolResultsToMemoryKHR",
+        cmd_begin_conditional_rendering2: PFN_vkCmdBeginConditionalRendering2EXT =
+            "vkCmdBeginConditionalRendering2EXT",
+        cmd_begin_transform_feedback2: PFN_vkCmdBeginTransformFeedback2EXT = "vkCmdBeginTransformFeedback2EXT",
+        cmd_end_transform_feedback2: PFN_vkCmdEndTransformFeedback2EXT = "vkCmdEndTransformFeedback2EXT",
         cmd_decode_video: PFN_vkCmdDecodeVideoKHR = "vkCmdDecodeVideoKHR",
         cmd_encode_video: PFN_vkCmdEncodeVideoKHR = "vkCmdEncodeVideoKHR",
         cmd_build_acceleration_structures_indirect: PFN_vkCmdBuildAccelerationStructuresIndirectKHR =
@@ -337,21 +381,8 @@ mod tests {
     use std::path::Path;
     use std::process::Command;
 
-    use super::device_hook;
+    use super::is_unknown_action;
 
-    /// The starts of the names of commands that only set state or leave a mark.
-    const NO_WORK: &[&str] = &[
-        "vkCmdBind",
-        "vkCmdPush",
-        "vkCmdSet",
-        "vkCmdInsertDebugUtilsLabel",
-        "vkCmdWriteTimestamp",
-        "vkCmdWriteBufferMarker",
-        "vkCmdBeginVideoCoding",
-        "vkCmdControlVideoCoding",
-        "vkCmdEndVideoCoding",
-        "vkCmdEndPerTileExecution",
-    ];
     /// Vulkan SC has no layers of this kind.
     const UNSUPPORTED: &[&str] = &["vkCmdRefreshObjectsKHR"];
 
@@ -376,8 +407,7 @@ mod tests {
     fn every_command_is_hooked_or_listed() {
         let mut names = commands_of_the_bindings();
         assert!(names.len() > 280 && names.iter().any(|name| name == "vkCmdDrawIndirectCountAMD"));
-        names.retain(|name| !NO_WORK.iter().chain(UNSUPPORTED).any(|start| name.starts_with(start)));
-        names.retain(|name| device_hook(name).is_none());
+        names.retain(|name| is_unknown_action(name) && !UNSUPPORTED.contains(&name.as_str()));
         assert_eq!(names, [""; 0]);
     }
 }

@@ -8,7 +8,9 @@ use vulkanalia_sys::{self as vk, StructureType as Type};
 use crate::chain::Copies;
 use crate::crash::Watch;
 use crate::ffi::slice;
-use crate::instance::{ADDRESSES, Adapter, BINDING_REPORTS, EXECUTABLES, FAULTS, HOST_RESET, MARKERS};
+use crate::instance::{
+    ADDRESSES, Adapter, BINDING_REPORTS, CACHE_CONTROL, EXECUTABLES, FAULTS, HOST_RESET, MARKERS,
+};
 
 type ExecutableFeatures = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR;
 
@@ -179,6 +181,23 @@ impl Additions {
         }
     }
 
+    /// Returns whether a pipeline's creation can be told to fail where it would compile.
+    unsafe fn cache_control(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> bool {
+        let in_core = |features: &mut vk::PhysicalDeviceVulkan13Features| {
+            features.pipeline_creation_cache_control = vk::TRUE
+        };
+        let alone = |features: &mut vk::PhysicalDevicePipelineCreationCacheControlFeatures| {
+            features.pipeline_creation_cache_control = vk::TRUE
+        };
+        // SAFETY: `info` is valid. The extension requires that its feature is supported.
+        adapter.has_cache_control
+            && unsafe {
+                let edited =
+                    self.copies.edit(&mut info.next, Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, in_core);
+                edited.is_ok_and(|is_in_core| is_in_core || self.feature(CACHE_CONTROL, info, alone))
+            }
+    }
+
     /// Returns the flags with which pipelines keep what the layer will ask about.
     pub unsafe fn executables(
         &mut self,
@@ -186,7 +205,12 @@ impl Additions {
         info: &mut vk::DeviceCreateInfo,
     ) -> vk::PipelineCreateFlags {
         use vk::PipelineCreateFlags as Flags;
+        let wants_code = std::env::var_os(ergscope_probe::DRIVER_CODE_VARIABLE).is_some();
         if !adapter.has_executables {
+            return Flags::empty();
+        }
+        // SAFETY: `info` is valid. `pipeline_cache` says why RADV needs this.
+        if adapter.is_radv && !wants_code && !unsafe { self.cache_control(adapter, info) } {
             return Flags::empty();
         }
         // SAFETY: `info` is valid.
@@ -198,7 +222,6 @@ impl Additions {
             return Flags::empty();
         }
         let mut flags = Flags::CAPTURE_STATISTICS_KHR;
-        let wants_code = std::env::var_os(ergscope_probe::DRIVER_CODE_VARIABLE).is_some();
         flags.set(Flags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR, wants_code);
         flags
     }

@@ -82,5 +82,5 @@ unsafe extern "system" fn get_device_proc_addr(
     }
     // SAFETY: the program's arguments, unchanged.
     let next = unsafe { (device.get_proc_addr)(handle, name) }?;
-    device_hook(text).or(Some(next))
+    device_hook(text).or_else(|| hooks::unknown_hook(text)).or(Some(next))
 }

@@ -12,7 +12,7 @@ use crate::ffi::{chain, enumerate};
 use crate::programs::stages_in;
 
 /// Adds the device's capture flags to a create info's. Returns whether [`read`] may then ask about the pipeline,
-/// unless that is a library.
+/// unless that is a library. One from binaries is not compiled, so there is nothing to keep.
 ///
 /// # Safety
 /// `next` is a valid chain, which must then not outlive `copies`.
@@ -24,13 +24,25 @@ pub unsafe fn keep(
 ) -> bool {
     // SAFETY: by the contract above.
     let is_from_binaries = unsafe { chain(*next) }.any(|(it, _)| it == Type::PIPELINE_BINARY_INFO_KHR);
-    // Such a pipeline is not compiled, so there is nothing to keep.
-    if device.captures.is_empty() || is_from_binaries {
-        return false;
-    }
-    *flags |= device.captures;
+    // SAFETY: by the contract above.
+    !device.captures.is_empty()
+        && !is_from_binaries
+        && unsafe { add_flags(device.captures, copies, flags, next) }
+}
+
+/// Adds to a create info's flags, which its chain may hold instead. Returns whether that succeeded.
+///
+/// # Safety
+/// As for [`keep`].
+pub unsafe fn add_flags(
+    added: Flags,
+    copies: &mut Copies,
+    flags: &mut Flags,
+    next: &mut *const c_void,
+) -> bool {
+    *flags |= added;
     let add = |info: &mut vk::PipelineCreateFlags2CreateInfo| {
-        info.flags |= vk::PipelineCreateFlags2::from_bits_truncate(device.captures.bits().into());
+        info.flags |= vk::PipelineCreateFlags2::from_bits_truncate(added.bits().into());
     };
     // SAFETY: by the contract above.
     unsafe { copies.edit(next, Type::PIPELINE_CREATE_FLAGS_2_CREATE_INFO, add) }.is_ok()

@@ -76,7 +76,7 @@ macro_rules! load {
     ($get:expr, $type:ident, $($name:literal),+) => {
         None$(.or_else(|| $get(concat!($name, "\0").as_ptr().cast())))+.map(#[allow(unused_unsafe)] |function| {
             // SAFETY: the registry gives these names this signature.
-            unsafe { std::mem::transmute::<unsafe extern "system" fn(), vulkanalia_sys::$type>(function) }
+            unsafe { std::mem::transmute::<unsafe extern "system" fn(), $crate::bindings::$type>(function) }
         })
     };
 }
@@ -85,7 +85,7 @@ macro_rules! load {
 macro_rules! erase {
     ($hook:expr, $type:ident) => {
         // SAFETY: the caller casts it back to `$type`, having asked for it by that command's name.
-        Some(unsafe { std::mem::transmute::<vulkanalia_sys::$type, unsafe extern "system" fn()>($hook) })
+        Some(unsafe { std::mem::transmute::<$crate::bindings::$type, unsafe extern "system" fn()>($hook) })
     };
 }
 

@@ -43,6 +43,8 @@ pub struct Adapter {
     pub calibration: Option<&'static CStr>,
     pub has_statistics: bool,
     pub has_executables: bool,
+    pub is_radv: bool,
+    pub has_cache_control: bool,
     pub has_host_reset: bool,
     pub has_markers: bool,
     /// Whether `--snapshots` may switch on buffer device addresses, and whether they need device groups.
@@ -67,6 +69,7 @@ pub const MARKERS: &CStr = c"VK_AMD_buffer_marker";
 pub const ADDRESSES: &CStr = c"VK_KHR_buffer_device_address";
 pub const FAULTS: &CStr = c"VK_EXT_device_fault";
 pub const BINDING_REPORTS: &CStr = c"VK_EXT_device_address_binding_report";
+pub const CACHE_CONTROL: &CStr = c"VK_EXT_pipeline_creation_cache_control";
 pub const EXECUTABLES: &CStr = c"VK_KHR_pipeline_executable_properties";
 
 /// How an instance reaches `vkGetPhysicalDeviceProperties2`.
@@ -181,11 +184,13 @@ impl Instance {
                 |name: &CStr| extensions.iter().any(|extension| extension.extension_name.as_cstr() == name);
 
             let mut driver = format!("driver version {:#x}", properties.driver_version);
+            let mut is_radv = false;
             if let Some(properties2) = self.properties2.filter(|_| has(c"VK_KHR_driver_properties")) {
                 let mut names = vk::PhysicalDeviceDriverProperties::default();
                 let next = (&raw mut names).cast();
                 properties2(physical, &mut vk::PhysicalDeviceProperties2 { next, ..Default::default() });
                 driver = format!("{} {}", names.driver_name, names.driver_info);
+                is_radv = names.driver_id == vk::DriverId::MESA_RADV;
             }
             let knows_ids = properties.api_version >= vk::make_version(1, 1, 0);
             let uuid = self.properties2.filter(|_| knows_ids).map(|properties2| {
@@ -233,6 +238,8 @@ impl Instance {
                 calibration,
                 has_statistics: features.pipeline_statistics_query != vk::FALSE,
                 has_executables: self.properties2.is_some() && has(EXECUTABLES),
+                is_radv,
+                has_cache_control: has(CACHE_CONTROL),
                 has_host_reset: self.properties2.is_some() && has(HOST_RESET),
                 has_markers: has(MARKERS),
                 has_addresses: self.properties2.is_some() && has(ADDRESSES),

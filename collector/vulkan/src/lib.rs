@@ -10,6 +10,7 @@
 
 mod addresses;
 mod args;
+mod bindings;
 mod chain;
 mod command_buffer;
 mod commands;
@@ -26,6 +27,7 @@ mod memory;
 mod offers;
 mod on_host;
 mod passive;
+mod pipeline_cache;
 mod plan;
 mod policy;
 mod programs;

@@ -3,6 +3,7 @@
 use ergscope_model::Timing;
 use vulkanalia_sys as vk;
 
+pub const INTEL: u32 = 0x8086;
 const MESA: u32 = 0x10005;
 /// Arm, Imagination, Qualcomm, Broadcom and Apple (by its PCI id, and by the id of Mesa's driver).
 const TILER_VENDORS: [u32; 6] = [0x13B5, 0x1010, 0x5143, 0x14E4, 0x106B, MESA];

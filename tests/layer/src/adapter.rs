@@ -40,6 +40,20 @@ fn pretend(number: usize, family: &mut vk::QueueFamilyProperties) {
     family.timestamp_valid_bits = if untimed { 0 } else { SETTINGS.bits };
 }
 
+pub unsafe extern "system" fn properties(
+    physical: vk::PhysicalDevice,
+    properties: *mut vk::PhysicalDeviceProperties,
+) {
+    // SAFETY: the arguments are valid, and the driver fills `properties`.
+    unsafe {
+        (Instance::of(physical).next.properties)(physical, properties);
+        if let Some(vendor_id) = SETTINGS.vendor_id {
+            (*properties).vendor_id = vendor_id;
+            (*properties).device_type = vk::PhysicalDeviceType::INTEGRATED_GPU;
+        }
+    }
+}
+
 pub unsafe extern "system" fn families(
     physical: vk::PhysicalDevice,
     count: *mut u32,

@@ -48,6 +48,7 @@ mod tests {
             hang_ms: 0,
             fault_in: None,
             markers: false,
+            vendor_id: None,
             pipelines_file: None,
         };
         let clock = Clock::new(&settings, 7_000_000);

@@ -6,7 +6,7 @@ use std::mem::transmute;
 use vulkanalia_sys as vk;
 
 use crate::creation::{Device, Instance};
-use crate::{adapter, creation, faults, pipelines, queues, stamps};
+use crate::{adapter, creation, faults, newer, pipelines, queues, stamps};
 
 /// Checks a hook's signature against the registry's, and erases it for the loader.
 macro_rules! erase {
@@ -14,6 +14,12 @@ macro_rules! erase {
         // SAFETY: the caller casts it back to `$type`, having asked for it by that command's name.
         Some(unsafe { transmute::<vk::$type, unsafe extern "system" fn()>($hook) })
     };
+}
+
+/// For a command that the bindings lack.
+fn erase_unchecked(function: *const ()) -> vk::PFN_vkVoidFunction {
+    // SAFETY: it is the address of a function, and the caller casts it back to its type.
+    unsafe { transmute::<*const (), vk::PFN_vkVoidFunction>(function) }
 }
 
 extern "system" fn missing() {
@@ -52,6 +58,7 @@ commands!(InstanceCommands {
     creation::create_device: PFN_vkCreateDevice = "vkCreateDevice",
     faults::create_messenger: PFN_vkCreateDebugUtilsMessengerEXT = "vkCreateDebugUtilsMessengerEXT",
     adapter::extensions: PFN_vkEnumerateDeviceExtensionProperties = "vkEnumerateDeviceExtensionProperties",
+    adapter::properties: PFN_vkGetPhysicalDeviceProperties = "vkGetPhysicalDeviceProperties",
     adapter::families: PFN_vkGetPhysicalDeviceQueueFamilyProperties = "vkGetPhysicalDeviceQueueFamilyProperties",
     adapter::families2: PFN_vkGetPhysicalDeviceQueueFamilyProperties2 =
         "vkGetPhysicalDeviceQueueFamilyProperties2" | "vkGetPhysicalDeviceQueueFamilyProperties2KHR",
@@ -114,6 +121,8 @@ fn pretended(name: &str) -> vk::PFN_vkVoidFunction {
     match name {
         "vkGetDeviceFaultInfoEXT" => erase!(faults::report, PFN_vkGetDeviceFaultInfoEXT),
         "vkCmdWriteBufferMarkerAMD" => erase!(faults::mark, PFN_vkCmdWriteBufferMarkerAMD),
+        "vkCmdDrawIndirect2KHR" => erase_unchecked(newer::draw_indirect2 as *const ()),
+        "vkCmdDrawFutureTEST" => erase_unchecked(newer::draw_future as *const ()),
         _ => None,
     }
 }

@@ -11,6 +11,7 @@ mod commands;
 mod copies;
 mod creation;
 mod faults;
+mod newer;
 mod pipelines;
 mod queues;
 mod settings;

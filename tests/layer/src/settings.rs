@@ -15,6 +15,7 @@ pub struct Settings {
     pub hang_ms: u64,
     pub fault_in: Option<usize>,
     pub markers: bool,
+    pub vendor_id: Option<u32>,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -30,6 +31,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         hang_ms: variable("TEST_LAYER_HANG_MS").unwrap_or(0),
         fault_in: variable("TEST_LAYER_FAULT_IN"),
         markers: variable::<u32>("TEST_LAYER_MARKERS").is_some_and(|value| value != 0),
+        vendor_id: variable("TEST_LAYER_VENDOR"),
         wrap_ms: variable("TEST_LAYER_WRAP_MS"),
         drift_ppm: variable("TEST_LAYER_DRIFT_PPM").unwrap_or(0),
         hides_calibration: variable::<u32>("TEST_LAYER_NO_CALIBRATION").is_some_and(|value| value != 0),

@@ -118,6 +118,15 @@ impl Assembler {
         Progress { frames: self.tables.frames.count, ergs, ..Progress::default() }
     }
 
+    /// Whether `--frame-end` has named something that never ran, in a program that ends no frames itself.
+    pub fn lacks_frame_end(&self) -> bool {
+        let has_frames = matches!(
+            self.tables.frames.source,
+            Some(FrameSource::NamedWork | FrameSource::Presents | FrameSource::Boundaries)
+        );
+        self.frame_end.is_some() && !has_frames
+    }
+
     pub fn has_snapshots(&self) -> bool {
         self.snapshots.has_frame()
     }

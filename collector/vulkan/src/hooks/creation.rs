@@ -20,7 +20,7 @@ use crate::ffi::{chain, load, slice};
 use crate::instance::{Instance, Properties2};
 use crate::offers::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
 use crate::passive;
-use crate::policy::Policy;
+use crate::policy::{INTEL, Policy};
 use crate::snapshots::Snapshots;
 
 const DEBUG_UTILS: &CStr = c"VK_EXT_debug_utils";
@@ -149,8 +149,8 @@ pub unsafe extern "system" fn create_device(
         let (mut extended, mut additions) = (*info, Additions::default());
         additions.remove_offered(&adapter, &mut extended);
         let resets_on_host = additions.host_reset(&adapter, policy.prefers_host(), &mut extended);
-        let statistics = ergscope_probe::wants_statistics(policy.timing)
-            .then(|| additions.statistics(&adapter, &mut extended));
+        let statistics = ergscope_probe::statistics_on(policy.timing, adapter.properties.vendor_id == INTEL)
+            .map(|allowed| allowed.and_then(|()| additions.statistics(&adapter, &mut extended)));
         let captures = additions.executables(&adapter, &mut extended);
         adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
         let watch = crate::crash::HANG_AFTER.map(|_| additions.crash_report(&adapter, &mut extended));

@@ -3,6 +3,7 @@
 mod acceleration;
 mod addresses;
 mod barriers;
+mod by_address;
 mod command_buffers;
 mod creation;
 mod draws;
@@ -16,12 +17,14 @@ mod queues;
 mod shaders;
 mod steering;
 mod transfers;
+mod unknown;
 mod vendors;
 mod waits;
 
 pub use acceleration::*;
 pub use addresses::*;
 pub use barriers::*;
+pub use by_address::*;
 pub use command_buffers::*;
 pub use creation::*;
 pub use draws::*;
@@ -35,6 +38,7 @@ pub use queues::*;
 pub use shaders::*;
 pub use steering::*;
 pub use transfers::*;
+pub use unknown::unknown_hook;
 pub use vendors::*;
 pub use waits::*;
 
@@ -107,7 +111,7 @@ macro_rules! erg_hooks {
                     let recording = recording.as_mut().filter(|it| it.steer.is_some())?;
                     ergscope_probe::guard(|| {
                         let program = recording.programs.$bound(&hooked.device.objects.programs);
-                        recording.steer_erg(erg_hooks!(@point $bound), program)
+                        recording.steer_erg(ACTION.name, erg_hooks!(@point $bound), program)
                     })?
                 }))?.unwrap_or_default();
                 let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =

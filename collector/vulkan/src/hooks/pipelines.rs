@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use ergscope_model::SpanKind;
-use ergscope_probe::{guard, span};
+use ergscope_model::{NoticeKind, SpanKind};
+use ergscope_probe::{guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle, StructureType as Type};
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
@@ -11,6 +11,7 @@ use crate::chain::Copies;
 use crate::device::Device;
 use crate::executables;
 use crate::ffi::{find, slice};
+use crate::pipeline_cache::Creation;
 use crate::programs::{Deferred, Described};
 use crate::replace::Replaced;
 use crate::steer::recipe::{self, Recipe};
@@ -79,9 +80,31 @@ macro_rules! create_pipelines {
                 let keep = |it: &mut $type| {
                     guard(|| executables::keep(&device, &mut copies, &mut it.flags, &mut it.next))
                 };
-                let kept: Vec<_> = infos.iter_mut().map(keep).collect();
-                let create = || next(handle, cache, count, infos.as_ptr(), allocator, pipelines);
-                let result = span($name, SpanKind::Compile, create);
+                let own = infos.clone();
+                let mut kept: Vec<_> = infos.iter_mut().map(keep).collect();
+                let create =
+                    |infos: &[$type]| next(handle, cache, count, infos.as_ptr(), allocator, pipelines);
+                // `--driver-code` asks for a compile.
+                let spares_cache = device.adapter.is_radv
+                    && device.captures == vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+                let (result, has_statistics) = span($name, SpanKind::Compile, || {
+                    if !spares_cache || infos.is_empty() {
+                        return (create(&infos), true);
+                    }
+                    let creation = Creation::<$type> {
+                        device: &device,
+                        allocator,
+                        pipelines,
+                        flags_and_chain: |info| (&mut info.flags, &mut info.next),
+                        create: &create,
+                    };
+                    creation.run(&own, &infos)
+                });
+                if !has_statistics {
+                    infos = own;
+                    kept.fill(Some(false));
+                    guard(|| notice(NoticeKind::CachedPipelines, "", count.into()));
+                }
                 let made = infos.iter().zip(slice(pipelines, count)).zip(kept).filter(|_| compiled(result));
                 for (($info, &pipeline), kept) in made.filter(|((_, pipeline), _)| !pipeline.is_null()) {
                     guard(|| {

@@ -9,8 +9,10 @@ mod frames;
 mod generated;
 mod girders;
 mod handles;
+mod indirect;
 mod labels;
 mod msaa;
+mod newer;
 mod options;
 mod passes;
 mod pipelines;
@@ -112,6 +114,10 @@ pub enum Case {
     Generated,
     /// Buffers with addresses, of which one has been freed
     Fault,
+    /// Draws that only the test layer has: one by address, and one that no registry knows
+    Newer,
+    /// A dispatch that counts an indirect draw's vertices
+    Indirect,
     /// A device, and no submit
     NoWork,
 }
@@ -181,6 +187,8 @@ impl Case {
             Self::Timestamps => timestamps::program(gpu, output()?),
             Self::Generated => generated::program(gpu, output()?),
             Self::Fault => fault::program(gpu, output()?),
+            Self::Newer => newer::program(gpu, output()?),
+            Self::Indirect => indirect::program(gpu, output()?),
             Self::NoWork => return Ok(None),
         };
         program.map(Some)

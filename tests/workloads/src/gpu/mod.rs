@@ -46,6 +46,7 @@ mod features;
 mod generated;
 mod libraries;
 mod markers;
+mod newer;
 mod objects;
 mod pass;
 mod pass2;

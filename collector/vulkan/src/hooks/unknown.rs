@@ -1,0 +1,92 @@
+//! Commands that are newer than the layer. Each call is an erg with a notice, so that its time is not the next erg's.
+//!
+//! Their parameters are unknown. A hook takes every register that can hold one, and more words from the stack than any
+//! command has, and passes them all on. On x86-64 and AArch64 Linux, a function ignores those that it does not declare.
+
+use std::ffi::CString;
+use std::sync::OnceLock;
+
+use ergscope_model::{ErgKind, NoticeKind};
+use ergscope_probe::{guard, notice};
+use vulkanalia_sys as vk;
+
+use crate::args::Action;
+use crate::command_buffer::Hooked;
+use crate::commands::is_unknown_action;
+
+struct Command {
+    name: CString,
+    action: Action,
+}
+
+macro_rules! any_command {
+    ($($parameter:ident: $type:ty),+) => {
+        type AnyCommand = unsafe extern "system" fn(vk::CommandBuffer, $($type),+) -> usize;
+
+        #[allow(clippy::too_many_arguments)]
+        unsafe extern "system" fn hook<const SLOT: usize>(buffer: vk::CommandBuffer, $($parameter: $type),+) -> usize {
+            // SAFETY: the command buffer is live, and the program's arguments go on unchanged.
+            unsafe { run(SLOT, buffer, &|next| next(buffer, $($parameter),+)) }
+        }
+    };
+}
+
+any_command!(
+    w1: usize, w2: usize, w3: usize, w4: usize, w5: usize, w6: usize, w7: usize, w8: usize, w9: usize, w10: usize,
+    w11: usize, w12: usize, w13: usize, w14: usize, w15: usize, w16: usize, w17: usize, w18: usize, w19: usize,
+    f1: f64, f2: f64, f3: f64, f4: f64, f5: f64, f6: f64, f7: f64, f8: f64
+);
+
+macro_rules! hooks {
+    ($($slot:literal)+) => { [$(hook::<$slot>),+] };
+}
+
+/// Each unknown command that the driver has takes one of these.
+const HOOKS: [AnyCommand; 32] =
+    hooks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+static COMMANDS: [OnceLock<Command>; HOOKS.len()] = [const { OnceLock::new() }; HOOKS.len()];
+
+/// # Safety
+/// `buffer` is live and recording, and `call` passes the program's arguments to the command in `slot`.
+unsafe fn run(slot: usize, buffer: vk::CommandBuffer, call: &dyn Fn(AnyCommand) -> usize) -> usize {
+    // SAFETY: by the contract above, and because the next layer's function takes what the program has passed.
+    unsafe {
+        let Some((command, hooked)) = COMMANDS[slot].get().zip(Hooked::of(buffer)) else { return 0 };
+        let Some(next) = (hooked.device.get_proc_addr)(hooked.device.handle, command.name.as_ptr()) else {
+            return 0;
+        };
+        let next = std::mem::transmute::<unsafe extern "system" fn(), AnyCommand>(next);
+        // What such a pair encloses may have to stay in one piece of a render pass.
+        for (start, pins) in [("vkCmdBegin", 1), ("vkCmdEnd", -1)] {
+            if command.action.name.starts_with(start) {
+                hooked.track(|recording| recording.pin(pins));
+                return call(next);
+            }
+        }
+        let begun = hooked.track(|recording| recording.begin_erg(None)).flatten();
+        let result = call(next);
+        if let Some(begun) = begun {
+            hooked.track(|recording| recording.end_erg(begun, (&command.action, None)));
+        }
+        result
+    }
+}
+
+/// The hook for a command that the driver has and the layer does not know. `None` for any other.
+pub fn unknown_hook(name: &str) -> vk::PFN_vkVoidFunction {
+    if !is_unknown_action(name) {
+        return None;
+    }
+    let command = || Command {
+        name: CString::new(name).unwrap_or_default(),
+        action: Action { name: name.to_owned().leak(), kind: ErgKind::Other, keys: &[], is_opaque: true },
+    };
+    let Some(slot) = COMMANDS.iter().position(|slot| slot.get_or_init(command).action.name == name) else {
+        let detail =
+            format!("{name} is not recorded. If the program calls it, its time goes to the next erg");
+        guard(|| notice(NoticeKind::SourceLimit, &detail, 1));
+        return None;
+    };
+    // SAFETY: the program casts it to the command's type, and the hook passes on whatever that has.
+    Some(unsafe { std::mem::transmute::<AnyCommand, unsafe extern "system" fn()>(HOOKS[slot]) })
+}
