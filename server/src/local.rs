@@ -149,10 +149,9 @@ async fn session(State(files): State<Files>) -> Json<Session> {
     Json(Session {
         mode: Mode::Local,
         version: crate::VERSION.into(),
-        user: None,
-        grants: Default::default(),
         share_server,
         is_live: files.control.is_some(),
+        ..Session::default()
     })
 }
 
