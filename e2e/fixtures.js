@@ -11,6 +11,7 @@ import { test as base, expect } from "@playwright/test";
 
 const root = resolve(fileURLToPath(import.meta.url), "../..");
 const binaries = resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug");
+export const binary = join(binaries, "ergscope");
 export const workloads = join(binaries, "ergscope-workloads");
 
 /** Writes a generated capture. The flags are those of `generate-capture`. */
@@ -19,12 +20,12 @@ export function generate(file, flags) {
 }
 
 export function ergscope(args, options = {}) {
-  return execFileSync(join(binaries, "ergscope"), args, { stdio: "pipe", encoding: "utf8", maxBuffer: 1 << 28, ...options });
+  return execFileSync(binary, args, { stdio: "pipe", encoding: "utf8", maxBuffer: 1 << 28, ...options });
 }
 
 /** Starts a server. Its first line is its URL. */
 export async function start(args, env = {}) {
-  const child = spawn(join(binaries, "ergscope"), args, { stdio: ["ignore", "pipe", "ignore"], env: { ...process.env, ...env } });
+  const child = spawn(binary, args, { stdio: ["ignore", "pipe", "ignore"], env: { ...process.env, ...env } });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const stop = () => child.kill() && once(child, "exit");
   return { url: (await lines.next()).value, lines, stop };

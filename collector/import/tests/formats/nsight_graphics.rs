@@ -168,3 +168,11 @@ fn the_samples_have_their_values() {
         join(&[&text(nan), events]).unwrap().analysis.counter_rows(&Filter::default()).unwrap().rows;
     assert_eq!(expected(nan, "counter_samples"), counters.iter().map(|it| it.samples).sum::<u64>());
 }
+
+#[test]
+fn a_spreadsheets_sum_is_no_range_but_a_range_may_be_called_total() {
+    let summed = import(format!("{EVENTS}Total\t9\t11\n"));
+    assert_eq!(ergs(&summed), ergs(&import(EVENTS)));
+    assert_eq!(summed.notice("rows of totals"), Some(1));
+    assert_eq!(import(format!("{EVENTS}Total\t2\t3\n")).summary().ergs, 6);
+}

@@ -178,3 +178,9 @@ fn samples_have_their_expected_values() {
         assert_eq!(expected("counters"), rows.len() + 5);
     }
 }
+
+#[test]
+fn a_list_that_ends_with_an_empty_cell_needs_no_final_newline() {
+    let list = format!("{EVENTS}999 | - vkEndCommandBuffer() |");
+    assert_eq!(import(&list).summary(), import(list + "\n").summary());
+}

@@ -80,8 +80,24 @@ impl Events {
             indents.push(spaces);
             position += 1;
         }
+        if events.ends_with_sum_row() {
+            events.ranges.pop();
+            out.skip("rows of totals that a spreadsheet added", 1);
+        }
         events.drop_if_repeated(outermost, out);
         Ok(events)
+    }
+
+    /// A program may call a range "Total" too, so the row must also hold the sum of each column.
+    fn ends_with_sum_row(&self) -> bool {
+        let Some((last, above)) = self.ranges.split_last() else { return false };
+        let is_sum = |frame: usize| {
+            let sum_ns = above.iter().filter_map(|range| range.times_ns[frame]).fold(0, u64::saturating_add);
+            last.times_ns[frame].is_some_and(|ns| ns.abs_diff(sum_ns) <= sum_ns / 100)
+        };
+        last.depth == 0
+            && ["Total", "Sum"].iter().any(|word| last.name.eq_ignore_ascii_case(word))
+            && (0..self.frames).all(is_sum)
     }
 
     fn size(&self, range: &Range) -> usize {

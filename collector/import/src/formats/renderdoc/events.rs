@@ -99,8 +99,7 @@ impl<'a> Events<'a> {
 
     pub fn read(&mut self, out: &mut Output) -> Result<Option<Event>> {
         while let Some(line) = self.lines.read()? {
-            let is_cut =
-                self.lines.is_unended && (self.source.was_cut_off() || line.trim_end().ends_with('|'));
+            let is_cut = self.lines.is_unended && self.source.was_cut_off();
             match self.parse(&line)?.filter(|_| !is_cut) {
                 Some(event) => return Ok(Some(event)),
                 None if line.chars().all(|it| it == '-' || it.is_whitespace()) => {}
