@@ -45,15 +45,15 @@ export const test = base.extend({
     const server = await start(["serve", "--data", mkdtempSync(join(folder, "data-")), "--listen", "127.0.0.1:0"]);
     const url = server.url.replace(/\/?$/, "/");
     const admin = (await server.lines.next()).value.replace("Admin token: ", "");
-    const api = async (method, route, body) => {
-      const headers = { authorization: `Bearer ${admin}`, "content-type": "application/json", "x-ergscope": "1" };
+    const api = async (method, route, body, secret = admin) => {
+      const headers = { authorization: `Bearer ${secret}`, "content-type": "application/json", "x-ergscope": "1" };
       const reply = await fetch(`${url}api/v1/${route}`, { method, headers, body: JSON.stringify(body) });
       expect(reply.status, `${method} ${route}`).toBeLessThan(300);
       return reply.json();
     };
     const token = async (name, role) => (await api("POST", "tokens", { name, grants: { game: role } })).secret;
-    const upload = (file, number = 0) => {
-      const labels = ["--project", "game", "--scenario", "harbour", "--branch", "main", "--commit", commit(number)];
+    const upload = (file, number = 0, { project = "game" } = {}) => {
+      const labels = ["--project", project, "--scenario", "harbour", "--branch", "main", "--commit", commit(number)];
       const options = { cwd: folder, env: { ...process.env, ERGSCOPE_TOKEN: admin } };
       return ergscope(["upload", file, "--server", url, ...labels], options).trim();
     };

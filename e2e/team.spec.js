@@ -1,5 +1,5 @@
-import { readFileSync } from "node:fs";
-import { basename } from "node:path";
+import { mkdtempSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect } from "@playwright/test";
 import { settled, start } from "./fixtures.js";
 import { button, commit, GOOD_COMMITS, link, refused, signIn, test } from "./team-fixtures.js";
@@ -54,6 +54,7 @@ test("upload in the browser, share the view with an outsider, and revoke", async
   await expect(button(outsider.page, "Sign in")).toBeVisible();
 
   await button(page, "Revoke").click();
+  await button(page, "Revoke for good?").click();
   await expect(page.getByLabel("Share link")).toHaveCount(0);
   await outsider.page.goto(shared);
   await expect(outsider.page.getByRole("status")).toContainText("expired or been revoked");
@@ -62,6 +63,7 @@ test("upload in the browser, share the view with an outsider, and revoke", async
 
 test("from the dashboard to the step, the pass, the shader and its code", async ({ page, team, another, history }) => {
   await page.clock.install();
+  await team.api("PUT", "projects/game", { threshold_percent: 7 });
   const links = history.slice(0, GOOD_COMMITS).map(team.upload);
   await signIn(page, `${team.url}dashboard?project=game`, await team.token("ada", "upload"));
   const points = page.getByRole("figure", { name: "Median per frame" }).getByRole("link");
@@ -80,7 +82,10 @@ test("from the dashboard to the step, the pass, the shader and its code", async 
   await expect(step).toContainText(`First bad commit${commit(GOOD_COMMITS).slice(0, 8)}`);
   await button(step, "Acknowledge").click();
   await expect(step).toContainText("Acknowledged by ada");
+  const percent = await step.locator("strong").innerText();
   await link(step, "Compare").click();
+  await expect(page.getByLabel("Threshold")).toHaveValue("7");
+  await expect(page.getByText(percent).first()).toBeVisible();
   await expect(page.getByRole("heading", { level: 1 })).toContainText(/^build-5\.ergs.+ → build-6\.ergs./);
   await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
   await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
@@ -318,4 +323,116 @@ test("the server imports another tool's file", async ({ page, team }) => {
   await dialog(page).getByRole("link", { name: "Open" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("presents.csv");
   await expect(page.getByRole("region", { name: "Frames" })).toBeVisible();
+});
+
+test("a stale Settings page saves only what was edited, and asks before retention deletes", async ({ page, team, history }) => {
+  const settings = async () => (await team.api("GET", "projects"))[0].settings;
+  await team.api("PUT", "projects/game", { keep_captures: 1 });
+  await signIn(page, `${team.url}settings`, team.admin);
+  await expect(page.getByLabel("Captures per series")).toHaveValue("1");
+  const webhook = `${team.url}healthz`;
+  await team.api("PUT", "projects/game", { webhook });
+  history.slice(0, 3).forEach(team.upload);
+
+  await page.getByLabel("Threshold in %").fill("8");
+  await button(page, "Save").click();
+  await expect(page.getByRole("status")).toHaveText("Saved.");
+  expect(await settings()).toMatchObject({ keep_captures: null, webhook, threshold_percent: 8 });
+  await expect(page.getByLabel("Webhook")).toHaveValue(webhook);
+
+  await page.getByLabel("Captures per series").fill("1");
+  await button(page, "Save").dblclick();
+  await expect(dialog(page)).toContainText("Delete 2 captures?");
+  await button(dialog(page), "Close").click();
+  expect((await settings()).keep_captures).toBe(null);
+  await button(page, "Save").click();
+  await button(dialog(page), "Save and delete").click();
+  await expect.poll(async () => (await team.api("GET", "library")).total).toBe(1);
+});
+
+test("a double click revokes nothing, and Settings lists the links that a token takes with it", async ({ page, team, demo, errors }) => {
+  const capture = team.upload(demo.file).split("/").at(-1);
+  await team.api("POST", "shares", { captures: [capture] }, await team.token("ada", "upload"));
+  await signIn(page, `${team.url}settings`, team.admin);
+  const ada = rows(page, "Tokens").filter({ hasText: "game: upload" });
+  const links = page.getByRole("list", { name: "Live links" }).getByRole("listitem");
+  await button(ada, "Revoke").dblclick();
+  await expect(button(ada, "Revoke for good?")).toBeVisible();
+  expect(await team.api("GET", "tokens")).toHaveLength(2);
+  await expect(links).toContainText(`${basename(demo.file)}ada`);
+  await button(ada, "Revoke for good?").click();
+  await expect(links).toHaveCount(0);
+
+  await button(page, "Revoke").click();
+  await button(page, "Revoke for good?").click();
+  await expect(page.getByRole("alert")).toContainText("the last admin");
+  refused(errors, "409");
+});
+
+test("labels are corrected, and a dashboard on a branch without captures leads on", async ({ page, team, demo }) => {
+  team.upload(demo.file);
+  await team.api("PUT", "projects/game", { branch: "trunk" });
+  await signIn(page, `${team.url}dashboard`, team.admin);
+  await expect(page.getByLabel("Branch")).toHaveValue("trunk");
+  await button(page, "Show main").click();
+  await expect(page.getByRole("heading", { name: "harbour" })).toBeVisible();
+
+  await link(page, "Library").click();
+  await button(page, "Labels").click();
+  await dialog(page).getByLabel("Branch").fill("trunk");
+  await dialog(page).getByLabel("Date").fill("2024-05-06T07:08:09");
+  await button(page, "Save").click();
+  await expect(rows(page, "Captures")).toContainText("trunk");
+  const committed = await page.evaluate(() => new Date(2024, 4, 6, 7, 8, 9) / 1000);
+  expect((await team.api("GET", "library")).rows[0]).toMatchObject({ commit: commit(0), committed_unix_s: committed });
+  await link(page, "Dashboard").click();
+  await expect(page.getByRole("heading", { name: "harbour" })).toBeVisible();
+});
+
+test("an upload has a default project, and goes on after its dialog is closed", async ({ page, team, demo }) => {
+  // The request that starts an upload is held back until the dialog is closed.
+  const closeWhileHeld = async (start) => {
+    const held = new Promise((resolve) => page.route(/api\/v1\/uploads$/, resolve, { times: 1 }));
+    await start();
+    const route = await held;
+    await button(dialog(page), "Close").click();
+    await expect(page.getByRole("button", { name: /Uploading 0%/ })).toBeVisible();
+    await route.continue();
+  };
+  await signIn(page, team.url, team.admin);
+  await page.getByLabel("Upload").setInputFiles(demo.file);
+  await expect(dialog(page).getByLabel("Project")).toHaveValue("default");
+  await closeWhileHeld(() => button(dialog(page), "Upload").click());
+  await link(page, basename(demo.file)).click();
+
+  await button(page, "Files").click();
+  const dump = { name: "crash.dmp", mimeType: "text/plain", buffer: Buffer.from("core") };
+  await closeWhileHeld(() => page.getByLabel("Attach files").setInputFiles(dump));
+  await expect(page.getByRole("button", { name: "Files" })).toHaveText("Files1");
+});
+
+test("a comparison keeps its page at too high a threshold, and offers no Share across projects", async ({ page, team, demo }) => {
+  const [base, other] = ["game", "other"].map((project) => team.upload(demo.file, 0, { project }).split("/").at(-1));
+  await signIn(page, `${team.url}compare?base=${base}&new=${other}`, team.admin);
+  await expect(link(page, "other")).toBeVisible();
+  await page.waitForLoadState("networkidle");
+  await expect(button(page, "Share")).toHaveCount(0);
+  await page.getByLabel("Threshold").fill("2000");
+  await page.keyboard.press("Enter");
+  expect(await page.getByLabel("Threshold").evaluate((input) => input.validity.rangeOverflow)).toBe(true);
+  await expect(page.getByRole("region", { name: "Verdict" })).toBeVisible();
+});
+
+test("a user whom the proxy signs in is offered no Sign out", async ({ page, folder }) => {
+  const proxy = ["--trusted-header", "X-User", "--trusted-proxy", "127.0.0.1"];
+  const server = await start(["serve", "--data", mkdtempSync(join(folder, "data-")), "--listen", "127.0.0.1:0", ...proxy]);
+  try {
+    await page.setExtraHTTPHeaders({ "x-user": "ada" });
+    await page.goto(server.url);
+    await expect(page.getByRole("banner")).toContainText("ada");
+    await expect(button(page, "Sign out")).toHaveCount(0);
+    await page.goto("about:blank");
+  } finally {
+    await server.stop();
+  }
 });

@@ -5,6 +5,7 @@ use axum::extract::State;
 use axum::http::Extensions;
 use ergscope_analysis::compare;
 use ergscope_model::compare::{Change, CompareQuery, Comparison, Profile};
+use ergscope_model::team::MAX_THRESHOLD_PERCENT;
 
 use crate::failure::{Failure, Query, Reply, Result, blocking};
 use crate::questions::Library;
@@ -26,8 +27,10 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
 
 pub fn check_threshold(percent: Option<f64>) -> Result<f64> {
     let percent = Some(percent.unwrap_or(USUAL_THRESHOLD_PERCENT))
-        .filter(|percent| *percent > 0.0 && *percent <= 1000.0);
-    percent.ok_or_else(|| Failure::invalid("a threshold is a percentage above 0, and at most 1000"))
+        .filter(|percent| *percent > 0.0 && *percent <= MAX_THRESHOLD_PERCENT);
+    percent.ok_or_else(|| {
+        Failure::invalid(format!("a threshold is a percentage above 0, and at most {MAX_THRESHOLD_PERCENT}"))
+    })
 }
 
 fn first(ids: &str) -> &str {

@@ -32,6 +32,10 @@ pub trait Library: Clone + Send + Sync + 'static {
     /// Earlier captures like this one, which show how much runs differ.
     fn history(&self, request: &Extensions, id: &str) -> impl Future<Output = Result<Vec<Profile>>> + Send;
     fn decompiler(&self) -> &Decompiler;
+    /// Whether the request may see the tags that a capture was recorded with.
+    fn shows_tags(&self, _request: &Extensions) -> bool {
+        true
+    }
 }
 
 /// The capture that a request names.
@@ -89,7 +93,7 @@ fn binary(value: impl Serialize) -> Result<Response> {
 
 pub fn add<L: Library>(routes: &mut Routes<L>) {
     routes
-        .get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview)
+        .get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview::<L>)
         .reply::<Overview>();
     routes
         .get("/api/v1/captures/{capture}/totals", "What a selection amounts to", totals)
@@ -141,9 +145,14 @@ pub fn add<L: Library>(routes: &mut Routes<L>) {
     routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars).query::<BarsQuery>();
 }
 
-async fn overview(open: Open) -> Reply<Overview> {
-    let (id, name) = (open.id.clone(), open.name.clone());
-    open.ask(|capture| Ok(Json(Overview { id, name, ..capture.overview() }))).await
+async fn overview<L: Library>(State(library): State<L>, request: Extensions, open: Open) -> Reply<Overview> {
+    let id = open.id.clone();
+    let name = open.name.clone();
+    let mut overview = open.ask(|capture| Ok(Overview { id, name, ..capture.overview() })).await?;
+    if !library.shows_tags(&request) {
+        overview.about.tags.clear();
+    }
+    Ok(Json(overview))
 }
 
 async fn progress<L: Library>(

@@ -102,6 +102,8 @@ pub fn login(args: Args) -> Result<()> {
     let settings =
         Settings { server: Some(args.server.to_string()), token, project: args.project, ..Settings::load()? };
     let path = path()?;
+    // The settings may be a link into a folder of dotfiles, which must stay a link.
+    let path = path.canonicalize().unwrap_or(path);
     let folder = path.parent().context("the settings have no folder")?;
     std::fs::create_dir_all(folder)?;
     // A temporary file is readable by its owner alone.

@@ -5,6 +5,30 @@ use std::path::Path;
 use anyhow::Result;
 use ergscope_analysis::spirv::without_source;
 use ergscope_capture::{Capture, Listing, Writer, schema};
+use ergscope_model::NoticeKind;
+
+/// The detail of these notices is what a compiler, a disassembler or a failed probe said, or names a source file.
+/// Returns a detail to put in its place.
+fn detail_without_source(kind: NoticeKind) -> Option<&'static str> {
+    match kind {
+        NoticeKind::Replaced => Some("it ran with another shader in place of one of its own"),
+        NoticeKind::NotReplaced => Some("the reason was left out with the source."),
+        NoticeKind::NotCompiled | NoticeKind::NoDisassembly | NoticeKind::ProbeFault => {
+            Some("the reason was left out with the source")
+        }
+        _ => None,
+    }
+}
+
+fn notice_without_source(notice: schema::Notice) -> schema::Notice {
+    let kind = notice.code.parse().ok();
+    let replacement =
+        kind.and_then(|kind| Some(NoticeKind::notice(kind, detail_without_source(kind)?, notice.count)));
+    match replacement {
+        Some(replacement) => schema::Notice { message: replacement.message, ..notice },
+        None => notice,
+    }
+}
 
 /// Names, hashes and times stay.
 pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
@@ -27,10 +51,12 @@ pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
     // A driver's text may quote the source, so it never stays.
     let mut links = capture.read_all::<schema::ProgramShader>()?;
     links.iter_mut().for_each(|link| link.driver_code = None);
+    let notices: Vec<_> = capture.read_all()?.into_iter().map(notice_without_source).collect();
     let mut writer = Writer::copy_of(capture, output)?;
     writer.replace(&kept)?;
     writer.replace(&shaders)?;
     writer.replace(&links)?;
+    writer.replace(&notices)?;
     writer.replace::<schema::Source>(&[])?;
     writer.replace::<schema::Replay>(&[])?;
     Ok(writer.finish()?)

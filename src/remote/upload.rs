@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use ergscope_capture::{Capture, schema};
-use ergscope_model::team::{ALL_PROJECTS, Labels, LocalShare, NewShare, NewUpload, Role, Session, Uploaded};
+use ergscope_model::team::{
+    ALL_PROJECTS, DEFAULT_PROJECT, Labels, LocalShare, NewShare, NewUpload, Role, Session, Uploaded,
+};
 use ergscope_server::local::Sharer;
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::{Method, Url};
@@ -93,7 +95,7 @@ fn project(client: &Client, settings: &Settings) -> Result<String> {
         .collect();
     match writable.as_slice() {
         [] => bail!("the server does not know this token, or it may not upload"),
-        [ALL_PROJECTS] => Ok("default".to_owned()),
+        [ALL_PROJECTS] => Ok(DEFAULT_PROJECT.to_owned()),
         [only] => Ok((*only).to_owned()),
         several => bail!("choose a project with --project or ERGSCOPE_PROJECT: {}", several.join(", ")),
     }
@@ -122,7 +124,7 @@ fn send_capture(client: &Client, path: &Path, request: NewUpload, options: &Loca
         }
         return send(client, path, request);
     }
-    let folder = tempfile::tempdir()?;
+    let folder = ergscope_capture::private::temp_folder()?;
     let stripped = folder.path().join("stripped.ergs");
     strip::copy(&capture, &stripped, !options.strip_code)?;
     send(client, &stripped, request)
@@ -157,7 +159,9 @@ pub fn run(args: Args) -> Result<()> {
     };
     let Uploaded { capture, duplicate } = send_capture(&client, &located.path, request, &options)?;
     if duplicate {
-        say("The project has this capture already, and it keeps its labels.");
+        say(
+            "The project has this capture already, and it keeps its labels. The library page can correct them.",
+        );
     }
     for file in &args.attach {
         send(

@@ -6,7 +6,12 @@ use crate::common::*;
 use crate::generated::{SECRET, capture};
 use crate::harness::*;
 
-crate::on_both!(no_route_leaks, share_links_are_read_only_and_end, roles_build_on_each_other);
+crate::on_both!(
+    no_route_leaks,
+    share_links_are_read_only_and_end,
+    roles_build_on_each_other,
+    the_last_admin_stays
+);
 
 /// One of everything, in the project `game`.
 struct Things {
@@ -230,6 +235,44 @@ fn roles_build_on_each_other(team: &Team) {
             assert_eq!(status, if rank >= least { 200 } else { 403 }, "{line} with role {rank}");
         }
     }
+}
+
+fn the_last_admin_stays(team: &Team) {
+    // Without a trusted proxy, nobody can sign in as this user.
+    team.as_admin(
+        "POST",
+        "tokens",
+        json!({ "name": "ada", "grants": { "*": "admin" }, "single_sign_on": true }),
+    );
+    assert_eq!(team.call(&team.admin, "DELETE api/v1/tokens/first", Value::Null).status, 409);
+    let second = team.as_admin("POST", "tokens", json!({ "name": "bo", "grants": { "*": "admin" } }));
+    let secret = string(&second["secret"]);
+    let revocations = [(&team.admin, string(&second["id"])), (&secret, "first".to_owned())];
+    std::thread::scope(|scope| {
+        for (token, other) in &revocations {
+            scope.spawn(move || team.call(token, &format!("DELETE api/v1/tokens/{other}"), Value::Null));
+        }
+    });
+    let is_valid = |token: &&String| team.call(token, "GET api/v1/tokens", Value::Null).status == 200;
+    assert_eq!([&team.admin, &secret].into_iter().filter(is_valid).count(), 1);
+}
+
+#[test]
+fn a_proxys_own_bearer_token_neither_defeats_single_sign_on_nor_stands_for_the_csrf_header() {
+    let team = Team::single(&["--trusted-header", "X-User", "--trusted-proxy", "127.0.0.1"]);
+    team.as_admin(
+        "POST",
+        "tokens",
+        json!({ "name": "ada", "grants": { "game": "admin" }, "single_sign_on": true }),
+    );
+    let proxied =
+        |token: &str, line: &str| team.request(token, line).header("x-user", "ada").json(&json!({}));
+    let user = |token: &str| answer(proxied(token, "GET api/v1/session")).unwrap().ok()["user"].clone();
+    assert_eq!([user("the.proxys.jwt"), user(&team.admin)], ["ada", "admin"]);
+    let change = || proxied("the.proxys.jwt", "PUT api/v1/projects/game");
+    assert_eq!(answer(change()).unwrap().status, 403);
+    answer(change().header("x-ergscope", "1")).unwrap().ok();
+    assert_eq!(team.call("guess", "PUT api/v1/projects/game", json!({})).status, 401);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `upload`, `login` and the update notice.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::generated::capture;
@@ -40,6 +40,38 @@ fn labels_come_from_flags_then_ci_then_git() {
         .extend([("CI_COMMIT_SHA", "1234567abc".into()), ("CI_COMMIT_REF_NAME", "feature/x".into())]);
     assert_eq!(labels(&team, 1, ""), "default feature/x 1234567abc null");
     assert_eq!(labels(&team, 2, " --project game --branch b --commit=--help"), "game b --help null");
+
+    team.bench.env.truncate(team.bench.env.len() - 2);
+    team.bench.env.extend([("BUILDKITE_COMMIT", "HEAD".into()), ("BUILDKITE_BRANCH", "nightly".into())]);
+    assert_eq!(labels(&team, 3, ""), format!("default nightly {head} 1700000000"));
+
+    team.bench.env.extend([
+        ("GITHUB_SHA", "aaaaaaaa".into()),
+        ("GITHUB_REF_NAME", "main".into()),
+        ("GITHUB_EVENT_PATH", "event.json".into()),
+    ]);
+    let own = json!({ "full_name": "team/game" });
+    let pull_request = |repo: &Value| json!({ "head": { "sha": "bbbbbbbb", "ref": "main", "repo": repo } });
+    let workflow_run = json!({
+        "head_sha": "cccccccc",
+        "head_branch": "topic",
+        "head_repository": own,
+        "head_commit": { "timestamp": "2023-11-14T22:13:21Z" },
+    });
+    let events = [
+        ("workflow_run", workflow_run, "default topic cccccccc 1700000001"),
+        ("pull_request", pull_request(&own), "default main bbbbbbbb null"),
+        ("pull_request", pull_request(&json!({ "full_name": "ada/game" })), "default ada:main bbbbbbbb null"),
+        ("pusher", json!({}), "default main aaaaaaaa null"),
+    ];
+    for (run, (name, details, expected)) in (4..).zip(events) {
+        std::fs::write(
+            team.bench.path("event.json"),
+            json!({ name: details, "repository": own }).to_string(),
+        )
+        .unwrap();
+        assert_eq!(labels(&team, run, ""), expected);
+    }
 }
 
 #[test]

@@ -127,7 +127,6 @@ impl Team {
             ("ERGSCOPE_DATABASE", format!("{postgres}/{name}")),
             ("ERGSCOPE_OBJECTS", format!("s3://captures/{name}")),
             ("AWS_ENDPOINT", s3),
-            ("AWS_ALLOW_HTTP", "true".into()),
             ("AWS_ACCESS_KEY_ID", "test".into()),
             ("AWS_SECRET_ACCESS_KEY", "test-secret".into()),
         ]);
@@ -280,6 +279,13 @@ impl Team {
             .collect()
     }
 
+    /// The commit of each point in the series of generated captures on a branch of the project `game`.
+    pub fn series_commits(&self, branch: &str) -> Vec<String> {
+        let key = format!("branch={branch}&scenario=classified-game&device=classified+GPU&timing=erg");
+        let series = self.get(&format!("projects/game/series?{key}"));
+        series["points"].as_array().unwrap().iter().map(|point| string(&point["commit"])).collect()
+    }
+
     pub fn download(&self, id: &str) -> Vec<u8> {
         self.call(&self.admin, &format!("GET api/v1/captures/{id}/file"), Value::Null).bytes
     }
@@ -324,6 +330,10 @@ pub struct Mock {
 
 impl Mock {
     pub fn start(reply: &'static str) -> Self {
+        Self::with_status("200 OK", reply)
+    }
+
+    pub fn with_status(status: &'static str, reply: &'static str) -> Self {
         use std::io::{Read, Write};
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let mock =
@@ -339,7 +349,7 @@ impl Mock {
                 requests.lock().unwrap().push(request);
                 write!(
                     &stream,
-                    "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{reply}",
+                    "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{reply}",
                     reply.len()
                 )
                 .unwrap();

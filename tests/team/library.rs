@@ -11,6 +11,9 @@ crate::on_both!(
     search_is_literal,
     an_upload_resumes_where_it_stopped,
     retention_spares_pinned_captures_and_quotas_refuse,
+    a_change_of_settings_touches_only_what_it_names,
+    a_retry_with_other_labels_takes_over_the_interrupted_upload,
+    a_file_is_attached_once,
     duckdb_queries_across_captures,
     a_backup_restores_to_either_storage,
 );
@@ -34,6 +37,8 @@ fn a_capture_comes_back_whole_and_goes_without_a_trace(team: &Team) {
     let fetched =
         team.call(&team.admin, &format!("GET api/v1/captures/{id}/attachments/{attachment}"), Value::Null);
     assert!(fetched.bytes == dump && fetched.headers["content-type"] == "application/octet-stream");
+    let parts = team.objects().into_iter().filter(|object| object.starts_with("attachments/"));
+    assert_eq!(parts.count(), 3, "each chunk is an object, so a kill leaves no multipart upload");
     team.as_admin(
         "POST",
         &format!("captures/{id}/comments"),
@@ -117,10 +122,84 @@ fn retention_spares_pinned_captures_and_quotas_refuse(team: &Team) {
     assert_eq!(team.try_upload(&[0; 1], json!({ "attach_to": ids[0] })).status, 413);
 }
 
+fn a_change_of_settings_touches_only_what_it_names(team: &Team) {
+    for run in 0..3 {
+        team.upload(&capture(run, 2000), json!({}));
+    }
+    let settings = || team.get("projects")[0]["settings"].clone();
+    team.as_admin("PUT", "projects/game", json!({ "keep_days": 9, "branch": "main" }));
+    let before = settings();
+    let preview = team.as_admin("PATCH", "projects/game?dry_run=true", json!({ "keep_captures": 1 }));
+    assert_eq!(preview["expired_captures"], 2);
+    assert_eq!(settings(), before);
+
+    team.as_admin("PATCH", "projects/game", json!({ "keep_days": null, "threshold_percent": 2.5 }));
+    let after = settings();
+    assert_eq!(
+        [&after["keep_days"], &after["threshold_percent"], &after["branch"]],
+        [&Value::Null, &json!(2.5), &json!("main")]
+    );
+    for wrong in [json!({ "keep_dys": 1 }), json!({ "keep_days": 0 }), json!({ "threshold_percent": 2000 })] {
+        assert_eq!(team.call(&team.admin, "PATCH api/v1/projects/game", wrong).status, 400);
+    }
+    assert_eq!((settings(), team.names("").len()), (after, 3));
+}
+
+fn a_retry_with_other_labels_takes_over_the_interrupted_upload(team: &Team) {
+    let file = capture(0, 2000);
+    team.as_admin("PUT", "projects/game", json!({ "quota_bytes": file.len() * 3 / 2 }));
+    let mut about = json!({ "project": "game", "name": "a.ergs", "bytes": file.len(), "resume_key": "k", "branch": "mian" });
+    let id = string(&team.as_admin("POST", "uploads", about.clone())["id"]);
+    let first_chunk = team.request(&team.admin, &format!("PUT api/v1/uploads/{id}?offset=0"));
+    answer(first_chunk.body(file[..1000].to_vec())).unwrap().ok();
+
+    about["branch"] = "main".into();
+    assert_eq!(team.as_admin("POST", "uploads", about.clone())["received"], 1000);
+    let capture = team.upload(&file, about);
+    assert_eq!(team.get(&format!("captures/{capture}/entry"))["branch"], "main");
+}
+
+#[test]
+fn a_stalled_upload_holds_no_quota_and_must_fit_again_to_go_on() {
+    let python = crate::need!(python());
+    let team = Team::single(&[]);
+    let file = capture(0, 2000);
+    team.as_admin("PUT", "projects/game", json!({ "quota_bytes": file.len() * 3 / 2 }));
+    let stalled =
+        team.as_admin("POST", "uploads", json!({ "project": "game", "name": "old", "bytes": file.len() }));
+    assert_eq!(team.try_upload(&file, json!({})).status, 413);
+    let ten_minutes_pass = "import sqlite3; sqlite3.connect('data0/catalog.sqlite', 30, isolation_level=None)\
+        .execute('UPDATE uploads SET touched_ms = touched_ms - 600000')";
+    succeeded(team.bench.run(&python, &["-c", ten_minutes_pass]));
+    team.upload(&file, json!({}));
+    let chunk = team.request(&team.admin, &format!("PUT api/v1/uploads/{}?offset=0", string(&stalled["id"])));
+    assert_eq!(answer(chunk.body(vec![0; 1000])).unwrap().status, 413);
+}
+
+fn a_file_is_attached_once(team: &Team) {
+    let id = team.upload(&capture(0, 2000), json!({}));
+    let is_duplicate = |contents: &str| {
+        team.try_upload(contents.as_bytes(), json!({ "name": "log", "attach_to": id })).ok()["duplicate"]
+            == true
+    };
+    assert_eq!(["first", "first", "other", ""].map(is_duplicate), [false, true, false, false]);
+    let download = |attachment: &Value| {
+        let line = format!("GET api/v1/captures/{id}/attachments/{}", string(&attachment["id"]));
+        let reply = team.call(&team.admin, &line, Value::Null);
+        assert_eq!(reply.status, 200);
+        text(&reply.bytes)
+    };
+    let mut all: Vec<_> =
+        team.get(&format!("captures/{id}/attachments")).as_array().unwrap().iter().map(download).collect();
+    all.sort();
+    assert_eq!(all, ["", "first", "other"]);
+}
+
 fn duckdb_queries_across_captures(team: &Team) {
     let python = crate::need!(python());
-    let ids = [(2000, "aaa"), (3000, "bbb")]
+    let ids = [(2000, "aaa"), (3000, "mistyped")]
         .map(|(us, commit)| team.upload(&capture(0, us), json!({ "commit": commit })));
+    team.as_admin("PATCH", &format!("captures/{}", ids[1]), json!({ "commit": "bbb" }));
     // DuckDB would have to download its S3 extension, so the bucket's objects are copied out as they are.
     if let Some(prefix) = &team.prefix {
         for object in team.objects() {

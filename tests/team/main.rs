@@ -13,3 +13,6 @@ mod faults;
 mod generated;
 mod harness;
 mod library;
+mod sharing;
+mod steps;
+mod upgrading;

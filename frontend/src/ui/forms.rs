@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
-use web_sys::SubmitEvent;
+use web_sys::{KeyboardEvent, MouseEvent, SubmitEvent};
 
 /// Runs one change at a time, and keeps its failure for the page to show.
 #[derive(Clone, Copy, Default)]
@@ -52,11 +52,24 @@ pub fn button(label: &'static str, act: impl Fn() + 'static) -> AnyView {
     view! { <button type="button" class="action" on:click=move |_| act()>{label}</button> }.into_any()
 }
 
+/// Whether a click is the second or a later one of a double click.
+fn is_repeated(click: &MouseEvent) -> bool {
+    click.detail() > 1
+}
+
 /// A form's last row: why it failed, and the button that sends it.
 pub fn send_row(label: &'static str, task: Task) -> AnyView {
+    // The first half of a double click may have opened this form under the pointer.
+    let ignore_repeats = |click: MouseEvent| {
+        if is_repeated(&click) {
+            click.prevent_default();
+        }
+    };
     view! {
         {failure(task.error)}
-        <div class="buttons"><button class="action primary" disabled=task.busy>{label}</button></div>
+        <div class="buttons">
+            <button class="action primary" disabled=task.busy on:click=ignore_repeats>{label}</button>
+        </div>
     }
     .into_any()
 }
@@ -133,13 +146,25 @@ pub fn modal(title: impl Into<String>, close: impl Fn() + 'static, body: impl In
     .into_any()
 }
 
-/// A button that asks once more before it does what cannot be undone.
+/// A button that asks once more before it does what cannot be undone. A double click or a held key is no answer.
 pub fn confirmed(label: &'static str, act: impl Fn() + 'static) -> AnyView {
     let asked = RwSignal::new(false);
-    let click = move |_| if asked.get_untracked() { act() } else { asked.set(true) };
+    let click = move |click: MouseEvent| {
+        if !asked.get_untracked() {
+            asked.set(true);
+        } else if !is_repeated(&click) {
+            asked.set(false);
+            act();
+        }
+    };
+    let ignore_held_enter = |key: KeyboardEvent| {
+        if key.repeat() && key.key() == "Enter" {
+            key.prevent_default();
+        }
+    };
     view! {
         <button type="button" class="action" class:danger=asked on:click=click
-            on:blur=move |_| asked.set(false)>
+            on:keydown=ignore_held_enter on:blur=move |_| asked.set(false)>
             {move || if asked.get() { format!("{label} for good?") } else { label.to_owned() }}
         </button>
     }

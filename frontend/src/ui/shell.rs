@@ -79,7 +79,7 @@ pub fn navigation(current: Page, tools: impl IntoView + 'static) -> AnyView {
             <nav aria-label="Pages">{links.collect_view()}</nav>
             {tools}
             <span class="clip muted pushed">{visitor.0.get_value().user}</span>
-            {button("Sign out", sign_out)}
+            {(!visitor.0.read_value().is_single_sign_on).then(|| button("Sign out", sign_out))}
         </header>
         {failure(task.error)}
     }

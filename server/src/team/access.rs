@@ -8,7 +8,7 @@ use axum::http::header::SET_COOKIE;
 use axum::http::request::Parts;
 use axum::http::{Extensions, HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use ergscope_model::team::{ALL_PROJECTS, Entry, Grants, Mode, Role, Session, SignIn, Token, role_in};
+use ergscope_model::team::{ALL_PROJECTS, Entry, Grants, Mode, Role, Session, Share, SignIn, Token, role_in};
 
 use super::catalog::{lookup, new_secret, sql};
 use super::{DAY_MS, Server, gate, now_ms};
@@ -17,13 +17,16 @@ use crate::routes::Routes;
 
 pub const COOKIE_NAME: &str = "ergscope";
 const SIGN_IN_DAYS: i64 = 30;
+/// The id of a user whom the proxy names is this, and then the name.
+const SSO_PREFIX: &str = "sso:";
+const EVERY_SSO_USER: &str = "*";
 
 #[derive(Clone)]
 pub enum Caller {
     Nobody,
     User(User),
-    /// The captures of a share link. `None` if it is unknown, expired or revoked.
-    Guest(Option<Vec<String>>),
+    /// Someone with a share link. `None` if the link is unknown or has ended.
+    Guest(Option<Share>),
 }
 
 /// As an extractor, this refuses everyone who is not signed in.
@@ -41,7 +44,15 @@ impl From<Option<Token>> for Caller {
 }
 
 pub fn sso_lookup(name: &str) -> String {
-    format!("sso:{name}")
+    format!("{SSO_PREFIX}{name}")
+}
+
+/// Whether the user with this id has the roles of `token`.
+pub fn grants_to(token: &Token, user_id: &str) -> bool {
+    match user_id.strip_prefix(SSO_PREFIX) {
+        Some(name) => token.single_sign_on && [name, EVERY_SSO_USER].contains(&token.name.as_str()),
+        None => token.id == user_id,
+    }
 }
 
 async fn token(server: &Server, lookup: String) -> Result<Option<Token>> {
@@ -62,7 +73,7 @@ pub async fn by_browser(server: &Server, cookie: Option<&str>, named: Option<&st
     }
     let Some(name) = named.filter(|name| !name.is_empty()) else { return Ok(Caller::Nobody) };
     let mut grants = Grants::new();
-    for holder in [name, "*"] {
+    for holder in [name, EVERY_SSO_USER] {
         for (project, role) in
             token(server, sso_lookup(holder)).await?.into_iter().flat_map(|token| token.grants)
         {
@@ -124,7 +135,7 @@ impl User {
 pub async fn visible(server: &Server, request: &Extensions, id: &str) -> Result<Entry> {
     match request.get() {
         Some(Caller::User(user)) => user.capture(server, id, Role::Read).await,
-        Some(Caller::Guest(Some(shared))) if shared.iter().any(|shared| shared == id) => {
+        Some(Caller::Guest(Some(share))) if share.captures.iter().any(|shared| shared == id) => {
             super::library::entry(server, id).await?.ok_or_else(no_capture)
         }
         Some(Caller::Guest(Some(_))) => Err(no_capture()),
@@ -150,14 +161,13 @@ async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
         Caller::Guest(Some(_)) => (Mode::Shared, None),
         Caller::Guest(None) => return Err(dead_link()),
     };
-    let (user, grants) = user.map(|user| (Some(user.name), user.grants)).unwrap_or_default();
     Ok(Json(Session {
         mode,
         version: crate::VERSION.into(),
-        user,
-        grants,
-        share_server: None,
-        is_live: false,
+        is_single_sign_on: user.as_ref().is_some_and(|user| user.id.starts_with(SSO_PREFIX)),
+        user: user.as_ref().map(|user| user.name.clone()),
+        grants: user.map(|user| user.grants).unwrap_or_default(),
+        ..Session::default()
     }))
 }
 

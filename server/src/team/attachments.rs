@@ -5,8 +5,8 @@ use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use ergscope_model::team::{Attachment, NewUpload, Role};
-use futures_util::Stream;
+use ergscope_model::team::{Attachment, NewUpload, Role, Uploaded};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::access::{User, no_capture};
 use super::catalog::{json, sql};
@@ -47,17 +47,71 @@ pub fn download(name: &str, bytes: u64, body: Body) -> Response {
     (headers, body).into_response()
 }
 
-/// It takes the upload's id, so that finishing twice stores it once.
+/// The attachment's bytes: the objects in its folder, in the order of their names.
+async fn contents(server: &Server, id: &str) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+    let mut objects = server.storage.list(&folder(id)).await?;
+    if objects.is_empty() {
+        return Err(Failure::internal(format!("{} is missing", folder(id))));
+    }
+    objects.sort();
+    let server = server.clone();
+    let streams = futures_util::stream::iter(objects).then(move |object| {
+        let server = server.clone();
+        async move { server.storage.stream(&object).await }
+    });
+    Ok(streams.try_flatten())
+}
+
+/// Makes an object of each chunk, and returns the hash of them all. One large object would need a multipart
+/// upload, whose parts S3 keeps and bills if the server is killed, and which no listing shows to the janitor.
+async fn store_parts(
+    server: &Server,
+    id: &str,
+    chunks: impl Stream<Item = Result<Bytes>>,
+) -> Result<blake3::Hash> {
+    let object = |part: u64| format!("{}/part-{part:012}", folder(id));
+    let mut chunks = std::pin::pin!(chunks);
+    let mut hash = blake3::Hasher::new();
+    let mut parts = 0;
+    while let Some(chunk) = chunks.try_next().await? {
+        hash.update(&chunk);
+        server.storage.put(&object(parts), chunk).await?;
+        parts += 1;
+    }
+    if parts == 0 {
+        server.storage.put(&object(0), Bytes::new()).await?;
+    }
+    Ok(hash.finalize())
+}
+
+async fn hash_of(server: &Server, id: &str) -> Result<blake3::Hash> {
+    let mut contents = std::pin::pin!(contents(server, id).await?);
+    let mut hash = blake3::Hasher::new();
+    while let Some(bytes) = contents.try_next().await? {
+        hash.update(&bytes);
+    }
+    Ok(hash.finalize())
+}
+
+/// The attachment takes the upload's id, so that finishing twice stores it once. Nothing is added if the capture
+/// has the same bytes under the same name.
 pub async fn store(
     server: &Server,
     id: &str,
     capture: &str,
     request: &NewUpload,
-    contents: impl Stream<Item = Result<Bytes>>,
-) -> Result<()> {
+    chunks: impl Stream<Item = Result<Bytes>>,
+) -> Result<Uploaded> {
     super::library::entry(server, capture).await?.ok_or_else(no_capture)?;
     janitor::announce_litter(server, id, &[folder(id)]).await?;
-    server.storage.put_stream(&format!("{}/file", folder(id)), contents).await?;
+    let hash = store_parts(server, id, chunks).await?;
+    for other in attached_to(server, capture).await? {
+        let looks_the_same = other.id != id && other.name == request.name && other.bytes == request.bytes;
+        // The parts that were just stored stay listed as litter, so the janitor deletes them.
+        if looks_the_same && hash_of(server, &other.id).await? == hash {
+            return Ok(Uploaded { capture: capture.to_owned(), duplicate: true });
+        }
+    }
     let attachment = Attachment {
         id: id.to_owned(),
         name: request.name.clone(),
@@ -70,11 +124,16 @@ pub async fn store(
         .execute(&mut *transaction)
         .await?;
     sql!("DELETE FROM litter WHERE id = $1", id).execute(&mut *transaction).await?;
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    Ok(Uploaded { capture: capture.to_owned(), duplicate: false })
 }
 
 async fn of_capture(server: &Server, user: &User, capture: &str, role: Role) -> Result<Vec<Attachment>> {
     user.capture(server, capture, role).await?;
+    attached_to(server, capture).await
+}
+
+async fn attached_to(server: &Server, capture: &str) -> Result<Vec<Attachment>> {
     let mut all: Vec<Attachment> =
         server.catalog.all(sql!("SELECT attachment FROM attachments WHERE capture = $1", capture)).await?;
     all.sort_by_key(|attachment| (attachment.uploaded_unix_s, attachment.name.clone()));
@@ -106,11 +165,7 @@ async fn file(
     Path(ids): Path<(String, String)>,
 ) -> Result<Response> {
     let Attachment { id, name, bytes, .. } = find(&server, &user, &ids, Role::Read).await?;
-    Ok(download(
-        &name,
-        bytes,
-        Body::from_stream(server.storage.stream(&format!("{}/file", folder(&id))).await?),
-    ))
+    Ok(download(&name, bytes, Body::from_stream(contents(&server, &id).await?)))
 }
 
 async fn delete(State(server): State<Server>, user: User, Path(ids): Path<(String, String)>) -> Reply<()> {

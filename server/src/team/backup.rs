@@ -14,8 +14,17 @@ use super::{Location, attachments};
 use crate::failure::{Failure, Result};
 
 /// Each comes after those that it refers to. Sign-ins and unfinished uploads are not kept.
-const TABLES: [&str; 8] =
-    ["projects", "tokens", "captures", "profiles", "attachments", "comments", "shares", "steps"];
+const TABLES: [&str; 9] = [
+    "projects",
+    "tokens",
+    "captures",
+    "profiles",
+    "attachments",
+    "comments",
+    "shares",
+    "share_profiles",
+    "steps",
+];
 const CATALOG: &str = "catalog.json";
 
 type Record = BTreeMap<String, Value>;
@@ -70,6 +79,7 @@ pub async fn back_up(location: &Location, folder: &Path) -> Result<usize> {
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Failure::invalid(format!("{} is not empty", folder.display())));
     }
+    ergscope_capture::private::ensure_folder(folder)?;
     let catalog = Catalog::open(location).await?;
     let mut snapshot = catalog.begin().await?;
     if !catalog.is_sqlite {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ergscope_analysis::{Analysis, Progress};
-use ergscope_capture::{Capture, Manifest, Packer};
+use ergscope_capture::Capture;
 use ergscope_model::team::Entry;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -64,16 +64,9 @@ impl Cache {
         if std::fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now())).is_ok() {
             return Ok(path);
         }
-        let (partition, scratch) = (storage::partition(&entry.project, &entry.id), self.scratch()?);
-        let manifest =
-            storage.get(&format!("{}/manifest.json", storage::manifest_folder(&partition))).await?;
+        let scratch = self.scratch()?;
         let packing = scratch.path().join("packing");
-        let mut packer = Packer::new(std::fs::File::create(&packing)?);
-        for file in Manifest::read(&manifest, &path)?.parts().map(|(_, file)| file.to_owned()) {
-            let bytes = storage.get(&storage::part_object(&file, &partition)).await?;
-            packer = blocking(move || packer.add(&file, &bytes).map(|()| packer)).await?;
-        }
-        blocking(move || packer.finish(&manifest)).await?;
+        storage.pack(entry, &packing).await?;
         std::fs::rename(packing, &path)?;
         Ok(path)
     }

@@ -11,7 +11,10 @@ use super::Location;
 use crate::failure::{Failure, Result};
 
 /// A change to the catalog is a new file here. One that has been released never changes.
-const MIGRATIONS: [(&str, &str); 1] = [("first", include_str!("../../migrations/0001_first.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("first", include_str!("../../migrations/0001_first.sql")),
+    ("copies and frozen shares", include_str!("../../migrations/0002_copies_and_frozen_shares.sql")),
+];
 pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
 
 pub type Sql<'a> = sqlx::query::Query<'a, Any, AnyArguments<'a>>;

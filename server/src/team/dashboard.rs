@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use axum::Json;
 use axum::extract::{Path, State};
 use ergscope_model::compare::Estimate;
-use ergscope_model::team::{Dashboard, DashboardQuery, Line, Point, Role, Series, SeriesKey, SeriesStep};
-use sqlx::Row;
+use ergscope_model::team::{Dashboard, DashboardQuery, Line, Point, Role, Series, SeriesKey};
 
 use super::access::User;
-use super::catalog::{parsed, sql};
-use super::steps::{self, Run};
-use super::{Server, check_text, projects};
+use super::catalog::sql;
+use super::series::Run;
+use super::{Server, check_text, projects, series, steps};
 use crate::failure::{Failure, Query, Reply, Result};
 use crate::routes::Routes;
 
@@ -46,22 +45,14 @@ async fn dashboard(
     const STEPS: &str = "SELECT step, acknowledged_by FROM steps WHERE project = $1 AND branch = $2 ORDER BY ordered_ms DESC LIMIT 200";
     user.need(&project, Role::Read)?;
     let branches = server.catalog.texts(sql!(BRANCHES, &project)).await?;
-    let branch = query
-        .branch
-        .or(projects::settings(&server, &project).await?.branch)
-        .or(branches.first().cloned())
-        .unwrap_or_default();
+    let settings = projects::settings(&server, &project).await?;
+    let branch = query.branch.or(settings.branch).or(branches.first().cloned()).unwrap_or_default();
     check_text("a branch", &branch)?;
     let mut series: Vec<SeriesKey> = server.catalog.all(sql!(SERIES, &project, &branch)).await?;
     series.sort();
     let rows = server.catalog.rows(sql!(STEPS, &project, &branch)).await?;
-    let step = |row| {
-        Ok(SeriesStep {
-            acknowledged_by: Some(Row::try_get::<String, _>(row, 1)?).filter(|by| !by.is_empty()),
-            ..parsed(row, 0)?
-        })
-    };
-    Ok(Json(Dashboard { steps: rows.iter().map(step).collect::<Result<_>>()?, branch, branches, series }))
+    let steps = rows.iter().map(steps::from_row).collect::<Result<_>>()?;
+    Ok(Json(Dashboard { branch, branches, series, steps, threshold_percent: settings.threshold_percent }))
 }
 
 /// A line for each name that `of` gives for the newest run, in that order.
@@ -97,7 +88,7 @@ async fn series(
 ) -> Reply<Series> {
     user.need(&project, Role::Read)?;
     check_text("a branch", &key.branch)?;
-    let runs = steps::history(&server, &project, &key, i64::MAX, steps::WINDOW).await?;
+    let runs = series::latest(&server, &project, &key).await?;
     let point = |run: &Run| Point {
         capture: run.entry.id.clone(),
         commit: run.entry.labels.commit.clone(),
@@ -124,14 +115,6 @@ async fn acknowledge(
     Path((project, step)): Path<(String, String)>,
 ) -> Reply<()> {
     user.need(&project, Role::Upload)?;
-    let done = server
-        .catalog
-        .change(sql!(
-            "UPDATE steps SET acknowledged_by = $1 WHERE capture = $2 AND project = $3",
-            user.name,
-            step,
-            project
-        ))
-        .await?;
+    let done = steps::acknowledge(&server, &project, &step, &user.name).await?;
     done.then_some(Json(())).ok_or_else(|| Failure::not_found("there is no such step"))
 }

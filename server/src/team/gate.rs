@@ -70,17 +70,25 @@ pub async fn admit(
     let bearer = header(request.headers(), AUTHORIZATION)
         .and_then(|value| value.strip_prefix("Bearer "))
         .map(str::to_owned);
-    if bearer.is_none() {
-        check_csrf(&request)?;
-    }
     let headers = request.headers();
     let named =
         server.config.user_header.as_ref().filter(|_| via_proxy).and_then(|name| header(headers, name));
-    let caller = match (&secret, &bearer) {
-        (Some(secret), _) => shares::caller(&server, secret).await?,
-        (_, Some(token)) => access::by_token(&server, token.trim()).await?,
-        _ => access::by_browser(&server, cookie(headers), named).await?,
+    let token_holder = match &bearer {
+        Some(token) => access::by_token(&server, token.trim()).await?,
+        None => Caller::Nobody,
     };
+    let has_valid_token = matches!(token_holder, Caller::User(_));
+    // A single-sign-on proxy may add a bearer token of its own, which means nothing here.
+    let caller = match &secret {
+        Some(secret) => shares::caller(&server, secret).await?,
+        None if has_valid_token => token_holder,
+        None => access::by_browser(&server, cookie(headers), named).await?,
+    };
+    // The proxy adds its token to another site's requests too, so that token is no defence against them.
+    let is_signed_in_browser = !has_valid_token && matches!(caller, Caller::User(_));
+    if bearer.is_none() || is_signed_in_browser {
+        check_csrf(&request)?;
+    }
 
     let key = match &caller {
         Caller::User(user) => user.id.clone(),

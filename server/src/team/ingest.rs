@@ -4,11 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ergscope_capture::{Capture, encode, schema};
-use ergscope_model::team::{Entry, Labels, NewUpload, SeriesKey, Uploaded};
+use ergscope_model::team::{Entry, Labels, NewUpload, Uploaded};
 
 use super::catalog::{json, new_id, sql};
-use super::inspect::{self, Findings};
-use super::{Server, check_text, janitor, library, now_ms, steps, storage};
+use super::inspect::{self, Findings, PROFILE_VERSION};
+use super::steps::{self, Reason};
+use super::{Server, check_text, janitor, library, now_ms, series, storage};
 use crate::failure::{Failure, Result, blocking};
 
 const MOST_TAGS: usize = 64;
@@ -29,13 +30,8 @@ pub fn check_labels(labels: &Labels) -> Result<()> {
     named.into_iter().chain(tags).try_for_each(|(what, text)| check_text(what, text))
 }
 
-pub fn series_of(entry: &Entry) -> SeriesKey {
-    let Labels { branch, scenario, device, .. } = entry.labels.clone();
-    SeriesKey { branch, scenario, device, timing: entry.timing.clone() }
-}
-
 fn describe(request: &NewUpload, findings: &Findings, user: &str) -> Result<Entry> {
-    let Findings { profile, frames, ergs } = findings;
+    let Findings { profile, frames, ergs, .. } = findings;
     let (mut labels, about) = (request.labels.clone(), &profile.about);
     let device = about.devices.first();
     for (label, fallback) in [
@@ -62,6 +58,7 @@ fn describe(request: &NewUpload, findings: &Findings, user: &str) -> Result<Entr
         uploaded_by: user.to_owned(),
         uploaded_unix_s: now_ms() as u64 / 1000,
         pinned: false,
+        copy_of: None,
     })
 }
 
@@ -73,20 +70,37 @@ async fn twin(server: &Server, project: &str, hash: &str) -> Result<Option<Uploa
     Ok(ids.pop().map(|capture| Uploaded { capture, duplicate: true }))
 }
 
+/// If the project has the same run with other shader code, makes `entry` a copy of that capture, with its labels.
+/// A run that was first shared from someone's desk, without a commit, does not keep a labelled upload off the dashboard.
+async fn mark_if_copy(server: &Server, entry: &mut Entry, run: &str) -> Result<()> {
+    const ORIGINALS: &str =
+        "SELECT entry FROM captures WHERE project = $1 AND run = $2 AND copy_of = '' ORDER BY uploaded_ms";
+    let latest: Option<Entry> = server.catalog.one(sql!(ORIGINALS, &entry.project, run)).await?;
+    let says_no_less =
+        |original: &Entry| !original.labels.commit.is_empty() || entry.labels.commit.is_empty();
+    if let Some(original) = latest.filter(says_no_less) {
+        entry.labels = original.labels;
+        entry.copy_of = Some(original.id);
+    }
+    Ok(())
+}
+
 /// `file` lies in a scratch folder.
 pub async fn capture(server: &Server, file: &Path, request: &NewUpload, user: &str) -> Result<Uploaded> {
     let findings = inspect::in_child(server, file).await?;
     let capture = Arc::new(Capture::open(file)?);
-    let entry = Entry { bytes: file.metadata()?.len(), ..describe(request, &findings, user)? };
+    let mut entry = Entry { bytes: file.metadata()?.len(), ..describe(request, &findings, user)? };
     let hash = &capture.manifest().hash;
     if let Some(twin) = twin(server, &entry.project, hash).await? {
         return Ok(twin);
     }
+    mark_if_copy(server, &mut entry, &findings.run).await?;
     let partition = storage::partition(&entry.project, &entry.id);
     let mut folders: Vec<_> =
         capture.manifest().parts().map(|(table, _)| storage::table_folder(table, &partition)).collect();
     folders.dedup();
-    folders.extend([storage::manifest_folder(&partition), format!("labels/{partition}")]);
+    folders.push(storage::manifest_folder(&partition));
+    folders.extend(labels_folder(&entry));
 
     janitor::announce_litter(server, &entry.id, &folders).await?;
     if let Err(failure) = store_objects(server, &capture, &entry).await {
@@ -101,7 +115,9 @@ pub async fn capture(server: &Server, file: &Path, request: &NewUpload, user: &s
             .ok_or_else(|| Failure::internal("the capture's twin is gone"));
     }
     server.cache.adopt_index(&entry.id, file);
-    if let Err(failure) = steps::refresh(server, &entry.project, &series_of(&entry)).await {
+    if let Err(failure) =
+        steps::refresh(server, &entry.project, &series::key_of(&entry), Reason::SeriesChanged).await
+    {
         tracing::error!(%failure, "steps could not be looked for");
     }
     server.chores.notify_one();
@@ -125,19 +141,28 @@ async fn store_objects(server: &Server, capture: &Arc<Capture>, entry: &Entry) -
             capture.entry("manifest.json")?,
         )
         .await?;
+    store_labels(server, entry).await
+}
+
+/// A copy has no labels in the object store, so a query that joins them counts each run once.
+fn labels_folder(entry: &Entry) -> Option<String> {
+    entry.copy_of.is_none().then(|| format!("labels/{}", storage::partition(&entry.project, &entry.id)))
+}
+
+pub async fn store_labels(server: &Server, entry: &Entry) -> Result<()> {
+    let Some(folder) = labels_folder(entry) else { return Ok(()) };
     let Labels { scenario, branch, commit, committed_unix_s, device, tags } = entry.labels.clone();
-    let (timing, uploaded_unix_s) = (entry.timing.clone(), entry.uploaded_unix_s);
     let labels = schema::Labels {
         scenario,
         branch,
         commit,
         committed_unix_s,
         device,
-        timing,
+        timing: entry.timing.clone(),
         tags: json(&tags)?,
-        uploaded_unix_s,
+        uploaded_unix_s: entry.uploaded_unix_s,
     };
-    server.storage.put(&format!("labels/{partition}/labels.parquet"), encode(&[labels])?).await
+    server.storage.put(&format!("{folder}/labels.parquet"), encode(&[labels])?).await
 }
 
 /// Returns false if the project has got the same capture meanwhile.
@@ -154,23 +179,25 @@ async fn publish(
         .await?;
     let uploaded_ms = now_ms();
     let insert = sql!(
-        "INSERT INTO captures VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9, $10, $11) ON CONFLICT DO NOTHING",
+        "INSERT INTO captures VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING",
         &entry.id,
         &entry.project,
         hash,
         &entry.labels.branch,
-        json(&series_of(entry))?,
+        json(&series::key_of(entry))?,
         entry.labels.committed_unix_s.map_or(uploaded_ms, |seconds| seconds as i64 * 1000),
         uploaded_ms,
         entry.bytes as i64,
         library::search_text(entry),
         json(entry)?,
         json(&folders)?,
+        &findings.run,
+        entry.copy_of.as_deref().unwrap_or_default(),
     );
     if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(false);
     }
-    sql!("INSERT INTO profiles VALUES ($1, $2)", &entry.id, json(&findings.profile)?)
+    sql!("INSERT INTO profiles VALUES ($1, $2, $3)", &entry.id, json(&findings.profile)?, PROFILE_VERSION)
         .execute(&mut *transaction)
         .await?;
     janitor::keep(&mut transaction, &entry.id).await?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use ergscope_analysis::Analysis;
-use ergscope_capture::Capture;
+use ergscope_capture::{Capture, Table, schema};
 use ergscope_model::compare::Profile;
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +17,33 @@ use crate::failure::{Failure, Result};
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const MOST_REPORT_BYTES: usize = 4 << 20;
+/// The version of the profiles that this server computes.
+pub(super) const PROFILE_VERSION: i64 = Profile::VERSION as i64;
+/// The tables that hold what was measured. Stripping a capture copies them byte for byte.
+const MEASUREMENTS: [&str; 6] = [
+    schema::Frame::NAME,
+    schema::Erg::NAME,
+    schema::Pass::NAME,
+    schema::Span::NAME,
+    schema::CounterSample::NAME,
+    schema::Stall::NAME,
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct Findings {
     pub profile: Profile,
     pub frames: u32,
     pub ergs: u32,
+    /// A hash of the measurements, which is the same for all copies of one run.
+    pub run: String,
+}
+
+fn hash_of_run(capture: &Capture) -> ergscope_capture::Result<String> {
+    let mut hash = blake3::Hasher::new();
+    for (_, file) in capture.manifest().parts().filter(|(table, _)| MEASUREMENTS.contains(table)) {
+        hash.update(&capture.entry(file)?);
+    }
+    Ok(hash.finalize().to_hex().to_string())
 }
 
 /// Another tool's file is replaced by its import, so nothing else of it is kept.
@@ -32,10 +53,13 @@ fn inspect(file: &Path) -> Result<Findings, Box<dyn std::error::Error>> {
         ergscope_import::import(&[file.to_owned()], &imported, &Default::default(), &Default::default())?;
         std::fs::rename(imported, file)?;
     }
-    Capture::open(file)?.verify()?;
+    let capture = Capture::open(file)?;
+    capture.verify()?;
+    let run = hash_of_run(&capture)?;
+    drop(capture);
     let analysis = Analysis::open(file)?;
     let overview = analysis.overview();
-    Ok(Findings { profile: analysis.profile()?, frames: overview.frames, ergs: overview.ergs })
+    Ok(Findings { profile: analysis.profile()?, frames: overview.frames, ergs: overview.ergs, run })
 }
 
 /// The child's part. It returns what to print: the findings, or why the file is refused.

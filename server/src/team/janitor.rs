@@ -7,7 +7,7 @@ use std::time::Duration;
 use sqlx::{Any, Row, Transaction};
 
 use super::catalog::{json, parsed, sql};
-use super::{DAY_MS, Server, library, now_ms, projects, steps, uploads};
+use super::{DAY_MS, Server, now_ms, retention, shares, uploads, webhooks};
 use crate::failure::{Failure, Result};
 
 pub const LITTER: &str = "INSERT INTO litter VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
@@ -20,8 +20,9 @@ const WRITING_MS: i64 = 3600 * 1000;
 pub async fn run(server: Server) {
     loop {
         for (chore, outcome) in [
-            ("webhooks", steps::call_webhooks(&server).await),
-            ("retention", retain(&server).await),
+            ("old links", shares::freeze_old_links(&server).await),
+            ("webhooks", webhooks::call_due(&server).await),
+            ("retention", retention::apply(&server).await),
             ("expiry", expire(&server).await),
             ("litter", sweep(&server).await),
             ("cache", trim_cache(&server).await),
@@ -74,28 +75,6 @@ async fn sweep(server: &Server) -> Result<()> {
             }
         }
         server.catalog.change(sql!("DELETE FROM litter WHERE id = $1", id)).await?;
-    }
-    Ok(())
-}
-
-async fn retain(server: &Server) -> Result<()> {
-    const EXPIRED: &str = "SELECT id FROM (
-            SELECT id, uploaded_ms, ROW_NUMBER() OVER (PARTITION BY series ORDER BY ordered_ms DESC, uploaded_ms DESC) AS place
-            FROM captures WHERE project = $1 AND pinned = 0
-        ) AS ranked WHERE uploaded_ms < $2 OR place > $3";
-    for (project, settings) in projects::all_settings(server).await? {
-        if settings.keep_days.or(settings.keep_captures).is_none() {
-            continue;
-        }
-        let oldest_ms = settings.keep_days.map_or(0, |days| now_ms() - i64::from(days) * DAY_MS);
-        for id in server
-            .catalog
-            .texts(sql!(EXPIRED, &project, oldest_ms, settings.keep_captures.map_or(i64::MAX, i64::from)))
-            .await?
-        {
-            library::remove(server, &id, false).await?;
-            tracing::info!(project, capture = id, "deleted by retention");
-        }
     }
     Ok(())
 }

@@ -1,22 +1,22 @@
-//! The library: listing, searching, renaming, pinning, downloading and deleting captures.
+//! The library: listing, searching, downloading and deleting captures.
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::{Extensions, Method};
+use axum::http::Extensions;
 use axum::response::Response;
 use ergscope_model::api::{Page, PageQuery};
 use ergscope_model::compare::Profile;
-use ergscope_model::team::{ALL_PROJECTS, Entry, EntryChange, Labels, LibraryQuery, Role};
+use ergscope_model::team::{ALL_PROJECTS, Entry, Labels, LibraryQuery, Role};
 
-use super::access::{self, User, no_capture};
-use super::catalog::{json, sql};
-use super::{Server, attachments, check_name, check_text, now_ms, steps};
-use crate::failure::{Body, Query, Reply, Result};
+use super::access::{self, Caller, User, no_capture};
+use super::catalog::{parsed, sql};
+use super::steps::{self, Departure, Reason};
+use super::{Server, attachments, check_text, now_ms, projects, series, shares};
+use crate::failure::{Query, Reply, Result};
 use crate::questions::{Library, Open};
 use crate::routes::Routes;
 
 const MOST_SEARCH_WORDS: usize = 12;
-const NOISE_HISTORY: usize = 30;
 
 pub fn add(routes: &mut Routes<Server>) {
     routes
@@ -26,10 +26,6 @@ pub fn add(routes: &mut Routes<Server>) {
         .reply::<Page<Entry>>();
     routes.get("/api/v1/captures/{capture}/entry", "A capture's labels", labels).reply::<Entry>();
     routes.get("/api/v1/captures/{capture}/file", "The capture's file", download);
-    routes
-        .add(Method::PATCH, "/api/v1/captures/{capture}", "Renames or pins (upload)", change)
-        .body::<EntryChange>()
-        .reply::<Entry>();
     routes.delete(
         "/api/v1/captures/{capture}",
         "Deletes a capture and all that belongs to it (admin)",
@@ -40,6 +36,10 @@ pub fn add(routes: &mut Routes<Server>) {
 impl Library for Server {
     fn decompiler(&self) -> &crate::Decompiler {
         &self.config.decompiler
+    }
+
+    fn shows_tags(&self, request: &Extensions) -> bool {
+        matches!(request.get(), Some(Caller::User(_)))
     }
 
     async fn open(&self, request: &Extensions, id: &str) -> Result<Open> {
@@ -57,19 +57,40 @@ impl Library for Server {
 
     async fn profile(&self, request: &Extensions, id: &str) -> Result<Profile> {
         let name = access::visible(self, request, id).await?.name;
-        let profile = self.catalog.one(sql!("SELECT profile FROM profiles WHERE capture = $1", id)).await?;
-        Ok(Profile { name, ..profile.ok_or_else(no_capture)? })
+        let mut profile = stored_profile(self, id).await?.ok_or_else(no_capture)?;
+        profile.name = name;
+        if !self.shows_tags(request) {
+            profile.about.tags.clear();
+        }
+        Ok(profile)
     }
 
     async fn history(&self, request: &Extensions, id: &str) -> Result<Vec<Profile>> {
-        let entry = access::visible(self, request, id).await?;
-        let until_ms = self.catalog.number(sql!("SELECT ordered_ms FROM captures WHERE id = $1", id)).await?;
-        let history =
-            steps::history(self, &entry.project, &super::ingest::series_of(&entry), until_ms, NOISE_HISTORY)
-                .await?;
-        // A guest gets the same verdict as the sender, and no name of another capture.
-        Ok(history.into_iter().map(|run| Profile { name: String::new(), ..run.profile }).collect())
+        access::visible(self, request, id).await?;
+        let frozen = match request.get() {
+            Some(Caller::Guest(Some(share))) => shares::frozen_history(self, share, id).await?,
+            _ => None,
+        };
+        let history = match frozen {
+            Some(history) => history,
+            None => current_history(self, id).await?,
+        };
+        // A guest must learn no name of another capture.
+        Ok(history.into_iter().map(|profile| Profile { name: String::new(), ..profile }).collect())
     }
+}
+
+async fn stored_profile(server: &Server, id: &str) -> Result<Option<Profile>> {
+    server.catalog.one(sql!("SELECT profile FROM profiles WHERE capture = $1", id)).await
+}
+
+async fn current_history(server: &Server, base: &str) -> Result<Vec<Profile>> {
+    let ids = series::noise_history(&mut *server.catalog.pool.acquire().await?, base).await?;
+    let mut profiles = Vec::new();
+    for id in &ids {
+        profiles.extend(stored_profile(server, id).await?);
+    }
+    Ok(profiles)
 }
 
 pub async fn entry(server: &Server, id: &str) -> Result<Option<Entry>> {
@@ -142,60 +163,33 @@ async fn download(State(server): State<Server>, user: User, Path(id): Path<Strin
     ))
 }
 
-async fn change(
-    State(server): State<Server>,
-    user: User,
-    Path(id): Path<String>,
-    Body(change): Body<EntryChange>,
-) -> Reply<Entry> {
-    change.name.as_deref().map_or(Ok(()), check_name)?;
-    // Tried again if another change came in between, so that a rename cannot undo a pin.
-    loop {
-        user.capture(&server, &id, Role::Upload).await?;
-        let stored = server
-            .catalog
-            .texts(sql!("SELECT entry FROM captures WHERE id = $1", &id))
-            .await?
-            .pop()
-            .ok_or_else(no_capture)?;
-        let old: Entry = serde_json::from_str(&stored)?;
-        let new = Entry {
-            name: change.name.clone().unwrap_or(old.name.clone()),
-            pinned: change.pinned.unwrap_or(old.pinned),
-            ..old
-        };
-        const STORE: &str =
-            "UPDATE captures SET entry = $1, search = $2, pinned = $3 WHERE id = $4 AND entry = $5";
-        if server
-            .catalog
-            .change(sql!(STORE, json(&new)?, search_text(&new), i64::from(new.pinned), &id, stored))
-            .await?
-        {
-            return Ok(Json(new));
-        }
-    }
-}
-
 async fn delete(State(server): State<Server>, user: User, Path(id): Path<String>) -> Reply<()> {
     let entry = user.capture(&server, &id, Role::Admin).await?;
-    remove(&server, &id, true).await?;
+    remove(&server, &entry.project, &id, true).await?;
+    let refreshed =
+        steps::refresh(&server, &entry.project, &series::key_of(&entry), Reason::SeriesChanged).await;
     server.chores.notify_one();
-    steps::refresh(&server, &entry.project, &super::ingest::series_of(&entry)).await.map(Json)
+    refreshed.map(Json)
 }
 
-/// The capture's objects become litter in the transaction that removes it.
-pub async fn remove(server: &Server, id: &str, even_if_pinned: bool) -> Result<()> {
+/// Removes a capture and the links to it. Its objects become litter in the same transaction. The caller refreshes
+/// the steps of its series afterwards.
+pub async fn remove(server: &Server, project: &str, id: &str, even_if_pinned: bool) -> Result<()> {
     const ATTACHED: &str = "INSERT INTO litter SELECT id, '[\"attachments/' || id || '\"]', $1 FROM attachments WHERE capture = $2 ON CONFLICT DO NOTHING";
     const OWN: &str =
         "INSERT INTO litter SELECT id, folders, $1 FROM captures WHERE id = $2 ON CONFLICT DO NOTHING";
-    let mut transaction = server.catalog.begin().await?;
+    let mut transaction = projects::lock(server, project).await?;
+    let removable =
+        sql!("SELECT entry FROM captures WHERE id = $1 AND pinned <= $2", id, i64::from(even_if_pinned));
+    let Some(row) = removable.fetch_optional(&mut *transaction).await? else { return Ok(()) };
+    let entry: Entry = parsed(&row, 0)?;
+    steps::hand_on(&mut transaction, &entry, Departure::Deleted).await?;
+    shares::end_links_to(&mut transaction, project, id).await?;
     for statement in [ATTACHED, OWN] {
         sql!(statement, now_ms(), id).execute(&mut *transaction).await?;
     }
-    let delete = sql!("DELETE FROM captures WHERE id = $1 AND pinned <= $2", id, i64::from(even_if_pinned));
-    if delete.execute(&mut *transaction).await?.rows_affected() > 0 {
-        transaction.commit().await?;
-        server.cache.forget(id);
-    }
+    sql!("DELETE FROM captures WHERE id = $1", id).execute(&mut *transaction).await?;
+    transaction.commit().await?;
+    server.cache.forget(id);
     Ok(())
 }

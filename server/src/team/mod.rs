@@ -9,6 +9,7 @@ mod cache;
 mod catalog;
 mod comments;
 mod dashboard;
+mod entries;
 mod gate;
 mod ingest;
 pub mod inspect;
@@ -16,12 +17,16 @@ mod janitor;
 mod library;
 mod observe;
 mod projects;
+mod renewal;
+mod retention;
+mod series;
 mod shares;
 mod steps;
 mod storage;
 mod tokens;
 mod uploads;
 mod watch;
+mod webhooks;
 
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -131,6 +136,7 @@ impl Server {
             projects::add,
             uploads::add,
             library::add,
+            entries::add,
             questions::add,
             comparisons::add,
             attachments::add,
@@ -152,7 +158,11 @@ impl Server {
             .layer(middleware::from_fn_with_state(self.clone(), gate::admit))
             .layer(middleware::from_fn_with_state(self.clone(), observe::record));
 
-        let background = [tokio::spawn(janitor::run(self.clone())), tokio::spawn(watch::run(self.clone()))];
+        let background = [
+            tokio::spawn(janitor::run(self.clone())),
+            tokio::spawn(watch::run(self.clone())),
+            tokio::spawn(renewal::run(self.clone())),
+        ];
         let stopping = Arc::new(Notify::new());
         let stopped = Arc::clone(&stopping);
         let service = security::with_headers(crate::wire::compressed(gated))

@@ -1,17 +1,21 @@
 //! Projects, their settings and their quotas.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::{Method, StatusCode};
-use ergscope_model::team::{Project, ProjectSettings, Role};
+use ergscope_model::team::{Project, ProjectSettings, Role, SettingsOutcome, SettingsQuery};
 use ergscope_model::units::count;
-use sqlx::Row;
+use serde_json::{Map, Value};
+use sqlx::{Any, Row, Transaction};
 
 use super::access::User;
 use super::catalog::{json, parsed, sql};
-use super::{Server, check_text};
+use super::steps::{self, Reason};
+use super::{Server, check_text, now_ms, retention, uploads};
 use crate::comparisons::check_threshold;
-use crate::failure::{Body, Failure, Reply, Result};
+use crate::failure::{Body, Failure, Query, Reply, Result};
 use crate::routes::Routes;
 
 pub fn add(routes: &mut Routes<Server>) {
@@ -21,10 +25,20 @@ pub fn add(routes: &mut Routes<Server>) {
             Method::PUT,
             "/api/v1/projects/{project}",
             "Creates a project or replaces its settings (admin)",
-            configure,
+            replace_settings,
         )
         .body::<ProjectSettings>()
         .reply::<()>();
+    routes
+        .add(
+            Method::PATCH,
+            "/api/v1/projects/{project}",
+            "Creates a project or changes the settings that are named; null clears one (admin)",
+            change_settings,
+        )
+        .query::<SettingsQuery>()
+        .body::<ProjectSettings>()
+        .reply::<SettingsOutcome>();
 }
 
 /// A project's name is part of paths in the object store.
@@ -36,6 +50,14 @@ pub fn check_project(name: &str) -> Result<()> {
     Err(Failure::invalid(
         "a project's name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit",
     ))
+}
+
+/// Starts a transaction that waits for all others that hold the project's lock. It creates the project if need be.
+pub async fn lock(server: &Server, project: &str) -> Result<Transaction<'static, Any>> {
+    const LOCK: &str = "INSERT INTO projects VALUES ($1, '{}') ON CONFLICT (name) DO UPDATE SET settings = projects.settings";
+    let mut transaction = server.catalog.begin().await?;
+    sql!(LOCK, project).execute(&mut *transaction).await?;
+    Ok(transaction)
 }
 
 pub async fn settings(server: &Server, project: &str) -> Result<ProjectSettings> {
@@ -57,17 +79,17 @@ async fn stored_bytes(server: &Server, project: &str) -> Result<u64> {
     Ok(server.catalog.number(sql!(BYTES, project)).await? as u64)
 }
 
-/// Counts unfinished uploads too, and `more_bytes` besides.
+/// Counts the uploads that are under way too, and `more_bytes` besides.
 pub async fn check_quota(server: &Server, project: &str, more_bytes: u64) -> Result<()> {
-    const PENDING: &str =
-        "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM uploads WHERE project = $1 AND result = ''";
+    const UNDER_WAY: &str = "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM uploads
+        WHERE project = $1 AND result = '' AND touched_ms >= $2";
     let Some(quota) = settings(server, project).await?.quota_bytes else { return Ok(()) };
-    let needed = server.catalog.number(sql!(PENDING, project)).await? as u64
-        + stored_bytes(server, project).await?
-        + more_bytes;
+    let uploading =
+        server.catalog.number(sql!(UNDER_WAY, project, now_ms() - uploads::STALLED_MS)).await? as u64;
+    let needed = stored_bytes(server, project).await? + uploading + more_bytes;
     if needed > quota {
         let message = format!(
-            "the project would hold {} bytes, and its quota is {}; delete some captures",
+            "the project would hold {} bytes with the uploads that are under way, and its quota is {}; delete some captures",
             count(needed),
             count(quota)
         );
@@ -102,14 +124,77 @@ async fn list(State(server): State<Server>, user: User) -> Reply<Vec<Project>> {
     Ok(Json(projects))
 }
 
-async fn configure(
+async fn replace_settings(
     State(server): State<Server>,
     user: User,
     Path(project): Path<String>,
     Body(new): Body<ProjectSettings>,
 ) -> Reply<()> {
-    user.need(&project, Role::Admin)?;
-    check_project(&project)?;
+    configure(&server, &user, &project, false, |_| Ok(new)).await?;
+    Ok(Json(()))
+}
+
+/// Settings that the request does not name stay as they are, whatever its sender last saw of them.
+async fn change_settings(
+    State(server): State<Server>,
+    user: User,
+    Path(project): Path<String>,
+    Query(query): Query<SettingsQuery>,
+    Body(changes): Body<Map<String, Value>>,
+) -> Reply<SettingsOutcome> {
+    let merge = |old: &ProjectSettings| {
+        let mut fields = serde_json::to_value(old)?;
+        for (name, value) in changes {
+            fields[name] = value;
+        }
+        serde_json::from_value(fields)
+            .map_err(|error| Failure::invalid(format!("the settings are not valid: {error}")))
+    };
+    let settings = configure(&server, &user, &project, query.dry_run, merge).await?;
+    let expired_captures = retention::expired(&server, &project, &settings).await?.len() as u64;
+    Ok(Json(SettingsOutcome { settings, expired_captures }))
+}
+
+/// Returns the new settings, which `change` makes from the old ones.
+async fn configure(
+    server: &Server,
+    user: &User,
+    project: &str,
+    dry_run: bool,
+    change: impl FnOnce(&ProjectSettings) -> Result<ProjectSettings>,
+) -> Result<ProjectSettings> {
+    user.need(project, Role::Admin)?;
+    check_project(project)?;
+    let mut transaction = lock(server, project).await?;
+    let row =
+        sql!("SELECT settings FROM projects WHERE name = $1", project).fetch_one(&mut *transaction).await?;
+    let old: ProjectSettings = parsed(&row, 0)?;
+    let new = change(&old)?;
+    check_settings(&new)?;
+    // A webhook makes the server call into its own network.
+    if !user.runs_the_server() && (new.quota_bytes != old.quota_bytes || new.webhook != old.webhook) {
+        return Err(Failure::forbidden("only an admin of all projects may change the quota or the webhook"));
+    }
+    if dry_run {
+        transaction.rollback().await?;
+        return Ok(new);
+    }
+    sql!("UPDATE projects SET settings = $1 WHERE name = $2", json(&new)?, project)
+        .execute(&mut *transaction)
+        .await?;
+    transaction.commit().await?;
+    if new.threshold_percent != old.threshold_percent {
+        let with_open_steps: BTreeSet<_> =
+            steps::open(server, project).await?.into_iter().map(|step| step.series).collect();
+        for series in &with_open_steps {
+            steps::refresh(server, project, series, Reason::SeriesChanged).await?;
+        }
+    }
+    server.chores.notify_one();
+    Ok(new)
+}
+
+fn check_settings(new: &ProjectSettings) -> Result<()> {
     check_threshold(new.threshold_percent)?;
     check_text("a branch", new.branch.as_deref().unwrap_or_default())?;
     if new.keep_days == Some(0) || new.keep_captures == Some(0) {
@@ -122,14 +207,5 @@ async fn configure(
     }) {
         return Err(Failure::invalid("a webhook is an http:// or https:// URL"));
     }
-    // A webhook makes the server call into its own network.
-    let old = settings(&server, &project).await?;
-    if !user.runs_the_server() && (new.quota_bytes != old.quota_bytes || new.webhook != old.webhook) {
-        return Err(Failure::forbidden("only an admin of all projects may change the quota or the webhook"));
-    }
-    const STORE: &str =
-        "INSERT INTO projects VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET settings = excluded.settings";
-    server.catalog.change(sql!(STORE, project, json(&new)?)).await?;
-    server.chores.notify_one();
-    Ok(Json(()))
+    Ok(())
 }

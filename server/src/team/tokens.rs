@@ -6,15 +6,15 @@ use axum::http::StatusCode;
 use ergscope_model::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
 
 use super::access::{User, sso_lookup};
-use super::catalog::{json, new_id, new_secret, sql};
-use super::{Server, check_name, now_s, projects};
+use super::catalog::{json, new_id, new_secret, parsed, sql};
+use super::{Server, check_name, now_s, projects, shares};
 use crate::failure::{Body, Failure, Reply, Result};
 use crate::routes::Routes;
 
 pub fn add(routes: &mut Routes<Server>) {
     routes.get("/api/v1/tokens", "The tokens that the caller manages", list).reply::<Vec<Token>>();
     routes.post("/api/v1/tokens", "Makes a token (admin)", create).body::<NewToken>().reply::<Token>();
-    routes.delete("/api/v1/tokens/{token}", "Revokes a token (admin)", revoke);
+    routes.delete("/api/v1/tokens/{token}", "Revokes a token, and its share links (admin)", revoke);
 }
 
 /// `None` if the id or the user is taken.
@@ -85,11 +85,26 @@ async fn create(State(server): State<Server>, user: User, Body(request): Body<Ne
 }
 
 async fn revoke(State(server): State<Server>, user: User, Path(id): Path<String>) -> Reply<()> {
-    let token: Option<Token> =
-        server.catalog.one(sql!("SELECT token FROM tokens WHERE id = $1", &id)).await?;
-    token
-        .filter(|token| manages(&user, &token.grants))
-        .ok_or_else(|| Failure::not_found("there is no such token"))?;
-    server.catalog.change(sql!("DELETE FROM tokens WHERE id = $1", id)).await?;
+    let mut transaction = server.catalog.begin().await?;
+    // This locks all tokens, so that two admins cannot revoke each other at the same moment.
+    sql!("UPDATE tokens SET token = token").execute(&mut *transaction).await?;
+    let rows = sql!("SELECT token FROM tokens").fetch_all(&mut *transaction).await?;
+    let mut tokens = rows.iter().map(|row| parsed(row, 0)).collect::<Result<Vec<Token>>>()?;
+    let position = tokens.iter().position(|token| token.id == id && manages(&user, &token.grants));
+    let revoked = tokens.remove(position.ok_or_else(|| Failure::not_found("there is no such token"))?);
+
+    let runs_the_server = |token: &Token| {
+        let can_sign_in = !token.single_sign_on || server.config.user_header.is_some();
+        can_sign_in && token.grants.get(ALL_PROJECTS) == Some(&Role::Admin)
+    };
+    if runs_the_server(&revoked) && !tokens.iter().any(runs_the_server) {
+        return Err(Failure::new(
+            StatusCode::CONFLICT,
+            "this is the last admin of all projects; make another one first",
+        ));
+    }
+    sql!("DELETE FROM tokens WHERE id = $1", &id).execute(&mut *transaction).await?;
+    shares::end_links_of(&mut transaction, &revoked, &tokens).await?;
+    transaction.commit().await?;
     Ok(Json(()))
 }

@@ -18,6 +18,8 @@ use crate::failure::{Body, Failure, Query, Reply, Result};
 use crate::routes::Routes;
 
 const CHUNK_BYTES: usize = 8 << 20;
+/// An upload that has got nothing for this long no longer counts against the quota. It must fit again to go on.
+pub const STALLED_MS: i64 = 5 * 60 * 1000;
 
 pub fn add(routes: &mut Routes<Server>) {
     routes
@@ -75,6 +77,26 @@ impl Pending {
         })
     }
 
+    /// Makes a stalled upload count against the quota again, or gives it up if there is no room any more.
+    async fn wake(&self, server: &Server) -> Result<()> {
+        const WAKE: &str =
+            "UPDATE uploads SET touched_ms = $1 WHERE id = $2 AND touched_ms < $3 AND result = ''";
+        if server.catalog.change(sql!(WAKE, now_ms(), &self.id, now_ms() - STALLED_MS)).await? {
+            self.check_quota(server).await?;
+        }
+        Ok(())
+    }
+
+    /// The upload counts before it is checked, so that two at once cannot both slip under the quota.
+    async fn check_quota(&self, server: &Server) -> Result<()> {
+        match projects::check_quota(server, &self.request.project, 0).await {
+            Err(refusal) if refusal.status.is_client_error() => {
+                discard(server, &self.id).await.and(Err(refusal))
+            }
+            checked => checked,
+        }
+    }
+
     fn reply(self) -> Reply<Upload> {
         Ok(Json(Upload { id: self.id, received: self.received, chunk_bytes: CHUNK_BYTES as u64 }))
     }
@@ -98,8 +120,7 @@ impl Pending {
     async fn store(&self, server: &Server, user: &User) -> Result<Uploaded> {
         let contents = self.contents(server).await?;
         if let Some(capture) = &self.request.attach_to {
-            attachments::store(server, &self.id, capture, &self.request, contents).await?;
-            return Ok(Uploaded { capture: capture.clone(), duplicate: false });
+            return attachments::store(server, &self.id, capture, &self.request, contents).await;
         }
         let scratch = server.cache.scratch()?;
         let path = scratch.path().join("upload");
@@ -137,23 +158,27 @@ async fn start(
     ingest::check_labels(&request.labels)?;
     check_size(&server, request.bytes)?;
 
-    let (id, text) = (new_id()?, json(&request)?);
-    let resume = if request.resume_key.is_some() { lookup(&text) } else { id.clone() };
+    let id = new_id()?;
+    let text = json(&request)?;
+    // The name and labels are no part of this, so a retry with other ones takes over what has arrived.
+    let resume = match &request.resume_key {
+        Some(key) => lookup(&json(&(key, &request.project, &request.attach_to, request.bytes))?),
+        None => id.clone(),
+    };
     const SAME: &str =
         "SELECT id FROM uploads WHERE owner = $1 AND resume = $2 AND result = '' ORDER BY received";
     if let Some(id) = server.catalog.texts(sql!(SAME, &user.id, &resume)).await?.pop() {
+        server.catalog.change(sql!("UPDATE uploads SET request = $1 WHERE id = $2", text, &id)).await?;
         return Pending::find(&server, &user, &id).await?.reply();
     }
-    // The row comes before the check, so that two uploads at once cannot both slip under the quota.
     const NEW: &str = "INSERT INTO uploads VALUES ($1, $2, $3, $4, $5, 0, $6, $7, '')";
     server
         .catalog
         .change(sql!(NEW, &id, &user.id, resume, &request.project, request.bytes as i64, now_ms(), text))
         .await?;
-    if let Err(refusal) = projects::check_quota(&server, &request.project, 0).await {
-        return discard(&server, &id).await.and(Err(refusal));
-    }
-    Pending { id, request, received: 0, result: None }.reply()
+    let pending = Pending { id, request, received: 0, result: None };
+    pending.check_quota(&server).await?;
+    pending.reply()
 }
 
 async fn status(State(server): State<Server>, user: User, Path(id): Path<String>) -> Reply<Upload> {
@@ -177,6 +202,7 @@ async fn chunk(
     if body.is_empty() || offset + body.len() as u64 > pending.request.bytes {
         return Err(Failure::invalid("the chunk is empty, or goes beyond the size that was announced"));
     }
+    pending.wake(&server).await?;
     let (start, bytes) = (offset as i64, body.len() as i64);
     server.storage.put(&chunk_object(&id, start, bytes), body).await?;
     let mut transaction = server.catalog.begin().await?;
@@ -207,6 +233,7 @@ async fn complete(server: &Server, user: &User, id: &str) -> Result<Uploaded> {
             format!("only {} bytes have arrived", count(pending.received)),
         ));
     }
+    pending.wake(server).await?;
     match pending.store(server, user).await {
         Ok(result) => {
             server

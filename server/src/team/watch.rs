@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use ergscope_model::team::{Labels, NewUpload};
+use ergscope_model::team::{DEFAULT_PROJECT, Labels, NewUpload};
 
 use super::{Server, check_name, ingest, projects, uploads};
 use crate::failure::{Failure, Result};
@@ -42,7 +42,7 @@ fn dropped(folder: &Path) -> Vec<(String, PathBuf)> {
                     .map(|file| (entry.file_name().to_string_lossy().into_owned(), file.path())),
             );
         } else {
-            found.push(("default".to_owned(), entry.path()));
+            found.push((DEFAULT_PROJECT.to_owned(), entry.path()));
         }
     }
     found.retain(|(_, file)| file.extension().is_some_and(|extension| extension == "ergs"));

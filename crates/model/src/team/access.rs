@@ -15,7 +15,7 @@ word_enum! {
     /// Each role includes the ones before it.
     Role, "a role" {
         Read = "read",
-        /// May also share, comment, rename, pin and acknowledge.
+        /// May also share, comment, rename, relabel, pin and acknowledge.
         Upload = "upload",
         /// May also delete, and change settings and tokens.
         Admin = "admin",
@@ -23,8 +23,10 @@ word_enum! {
 }
 
 word_enum! {
+    #[derive(Default)]
     Mode, "a mode" {
         /// `ergscope view`.
+        #[default]
         Local = "local",
         Team = "team",
         /// Through a share link.
@@ -40,7 +42,7 @@ pub fn role_in(grants: &Grants, project: &str) -> Option<Role> {
 }
 
 /// Who is asking, and of what kind of server.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Session {
     pub mode: Mode,
@@ -53,6 +55,9 @@ pub struct Session {
     /// Whether it belongs to `record --live`.
     #[serde(default)]
     pub is_live: bool,
+    /// Whether the proxy named the user, who can then sign out only there.
+    #[serde(default)]
+    pub is_single_sign_on: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

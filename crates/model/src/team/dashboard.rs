@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::compare::Estimate;
+use crate::compare::{Estimate, Measure};
+
+/// How many captures on each side of a step its comparison takes.
+pub const MAX_RUNS_BESIDE_A_STEP: usize = 5;
 
 /// Captures that can be set beside each other.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,23 +32,49 @@ pub struct Dashboard {
     pub series: Vec<SeriesKey>,
     /// The newest first.
     pub steps: Vec<SeriesStep>,
+    /// The project's own threshold, if it has one.
+    pub threshold_percent: Option<f64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct SeriesStep {
     pub id: String,
     pub series: SeriesKey,
-    /// The last capture before the step, and the first after it, with its commit.
+    /// The last capture before the step, and the first after it.
     pub base: String,
     pub new: String,
+    /// The commit of the first capture after the step, even if that capture has been deleted.
     pub commit: String,
     pub metric: String,
+    #[serde(default)]
+    pub measure: Measure,
     pub before_ns: u64,
     pub after_ns: u64,
     pub percent: f64,
     pub blamed_pass: Option<String>,
     pub acknowledged_by: Option<String>,
+    /// The captures whose comparison gives the step's figures. Each list starts at the step.
+    #[serde(default)]
+    pub base_captures: Vec<String>,
+    #[serde(default)]
+    pub new_captures: Vec<String>,
+}
+
+impl SeriesStep {
+    /// The captures before the step, and those after it. A step that release 0.1 stored names one of each.
+    pub fn sides(&self) -> [&[String]; 2] {
+        if self.base_captures.is_empty() {
+            [std::slice::from_ref(&self.base), std::slice::from_ref(&self.new)]
+        } else {
+            [&self.base_captures, &self.new_captures]
+        }
+    }
+
+    /// `base` and `new` for the link to the step's comparison.
+    pub fn compared_captures(&self) -> [String; 2] {
+        self.sides().map(|side| side.join(","))
+    }
 }
 
 /// The latest captures of a series, oldest first. Each line has a value for each point.
@@ -79,11 +108,10 @@ pub struct Line {
 /// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
 /// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
 pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
-    const MOST: usize = 5;
     let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
     let is_step = |id: &String| firsts.contains(&id.as_str());
     let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
     let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
-    let base = captures[start..at].iter().rev().take(MOST).cloned().collect();
-    Some([base, captures[at..end].iter().take(MOST).cloned().collect()])
+    let base = captures[start..at].iter().rev().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect();
+    Some([base, captures[at..end].iter().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect()])
 }

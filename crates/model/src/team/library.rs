@@ -6,11 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::Role;
 
+/// Where a capture goes if no project is named and none is the obvious one.
+pub const DEFAULT_PROJECT: &str = "default";
+pub const MAX_THRESHOLD_PERCENT: f64 = 1000.0;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct ProjectSettings {
-    /// Captures that are not pinned go after this many days, and beyond this many in a series.
+    /// Captures go after this many days, and beyond this many in a series. Pinned ones stay, and so do those that
+    /// an open step compares.
     pub keep_days: Option<u32>,
     pub keep_captures: Option<u32>,
     /// Only an admin of all projects may change these two.
@@ -20,6 +25,23 @@ pub struct ProjectSettings {
     pub threshold_percent: Option<f64>,
     /// The branch that the dashboard opens on. If left out, the one with the most captures.
     pub branch: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct SettingsQuery {
+    /// Answers what the change would do, and does not make it.
+    pub dry_run: bool,
+}
+
+/// What a change of some settings leads to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct SettingsOutcome {
+    pub settings: ProjectSettings,
+    /// How many captures retention deletes at once under these settings.
+    pub expired_captures: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,6 +90,9 @@ pub struct Entry {
     pub uploaded_by: String,
     pub uploaded_unix_s: u64,
     pub pinned: bool,
+    /// For a copy of another capture with more or less shader code, that capture's id. A copy is in no series.
+    #[serde(default)]
+    pub copy_of: Option<String>,
 }
 
 /// An empty text does not filter. The newest upload comes first.
@@ -80,12 +105,20 @@ pub struct LibraryQuery {
     pub q: String,
 }
 
+/// What is left out stays as it is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct EntryChange {
     pub name: Option<String>,
     pub pinned: Option<bool>,
+    pub scenario: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub committed_unix_s: Option<u64>,
+    pub device: Option<String>,
+    /// Replaces all tags.
+    pub tags: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -99,7 +132,8 @@ pub struct NewUpload {
     pub labels: Labels,
     /// A capture's id, to attach any file to it. `project` and the labels are then not needed.
     pub attach_to: Option<String>,
-    /// Any text that identifies the file. Starting again with the same one resumes the upload.
+    /// Any text that identifies the file. Starting again with the same one resumes the upload, under the name and
+    /// labels that are given then.
     pub resume_key: Option<String>,
 }
 
@@ -124,7 +158,7 @@ pub struct ChunkQuery {
 pub struct Uploaded {
     /// The capture, or the one that the file was attached to.
     pub capture: String,
-    /// Whether the project had this capture already.
+    /// Whether the project had this capture already, or the capture this attachment.
     pub duplicate: bool,
 }
 

@@ -21,6 +21,9 @@ pub struct Share {
     pub expires_unix_s: Option<u64>,
     /// `s/SECRET/`, only in the reply that creates it. A page's path under the server goes after it.
     pub prefix: Option<String>,
+    /// The name of each capture, only in lists of links.
+    #[serde(default)]
+    pub names: Vec<String>,
 }
 
 /// "Share" in the local viewer.

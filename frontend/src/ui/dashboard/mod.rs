@@ -4,10 +4,10 @@ mod plot;
 mod series;
 mod steps;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ergscope_model::team::{Dashboard, DashboardQuery, Project, SeriesKey};
+use ergscope_model::team::{Dashboard, DashboardQuery, Project};
 use leptos::prelude::*;
 
 use super::address::InUrl;
@@ -26,8 +26,6 @@ struct Board {
     url: InUrl<DashboardState>,
     project: Memo<Option<String>>,
     dashboard: Remote<Dashboard>,
-    /// The captures of each series that has been loaded, oldest first.
-    captures: RwSignal<BTreeMap<SeriesKey, Vec<String>>>,
     /// Fires whenever everything is to be asked for again.
     tick: Trigger,
 }
@@ -42,8 +40,12 @@ impl Board {
     }
 }
 
+fn branch_name(branch: &str) -> &str {
+    if branch.is_empty() { "No branch" } else { branch }
+}
+
 fn options(names: impl Iterator<Item = String>) -> Vec<(String, String)> {
-    names.map(|name| (name.clone(), if name.is_empty() { "No branch".to_owned() } else { name })).collect()
+    names.map(|name| (name.clone(), branch_name(&name).to_owned())).collect()
 }
 
 pub fn page() -> AnyView {
@@ -59,7 +61,7 @@ pub fn page() -> AnyView {
         let branch = url.state.read().branch.clone().map(|it| it.trim().to_owned());
         Some(format!("{}/dashboard?{}", project_url(&project.get()?), encode(&DashboardQuery { branch })))
     });
-    let board = Board { url, project, dashboard, captures: RwSignal::default(), tick: Trigger::new() };
+    let board = Board { url, project, dashboard, tick: Trigger::new() };
     board.keep_fresh(projects);
     board.keep_fresh(dashboard);
     set_interval(move || board.tick.notify(), REFRESH);
@@ -69,7 +71,8 @@ pub fn page() -> AnyView {
         let known = projects.value.get().into_iter().flatten().map(|it| it.name);
         options(known.chain(project.get()).collect::<BTreeSet<_>>().into_iter())
     });
-    let branches = Memo::new(move |_| options(dashboard.value.get().into_iter().flat_map(|it| it.branches)));
+    let branches =
+        Memo::new(move |_| dashboard.map(|dashboard| dashboard.branches.clone()).unwrap_or_default());
     let keys = Memo::new(move |_| dashboard.map(|it| it.series.clone()).filter(|_| !dashboard.busy.get()));
     let choose_project =
         move |project| url.step(|state| *state = DashboardState { project, ..Default::default() });
@@ -80,12 +83,26 @@ pub fn page() -> AnyView {
         url.step(|state| *state = DashboardState { project, branch, pass: None });
     };
     let branch = move || dashboard.map(|it| it.branch.clone()).unwrap_or_default();
+    // The shown branch is listed even if it has no captures, or the list would claim to show another one.
+    let branch_options = Memo::new(move |_| {
+        let shown = Some(branch()).filter(|shown| !branches.read().contains(shown));
+        options(shown.into_iter().chain(branches.get()))
+    });
+    let why_empty = move || {
+        let Some(fullest) = branches.read().first().cloned() else { return NO_CAPTURES.into_any() };
+        let label = format!("Show {}", branch_name(&fullest));
+        view! {
+            "There are no captures under "<strong>{branch_name(&branch()).to_owned()}</strong>". "
+            <button class="action" on:click=move |_| choose_branch(fullest.clone())>{label}</button>
+        }
+        .into_any()
+    };
     let tools = view! {
         <span hidden=move || names.read().is_empty()>
             {select("Project", move || names.get(), move || project.get().unwrap_or_default(), choose_project)}
         </span>
         <span hidden=move || branches.read().is_empty()>
-            {select("Branch", move || branches.get(), branch, choose_branch)}
+            {select("Branch", move || branch_options.get(), branch, choose_branch)}
         </span>
     };
     let is_empty =
@@ -93,7 +110,7 @@ pub fn page() -> AnyView {
     view! {
         {navigation(Page::Dashboard, tools)}
         {move || failure(if dashboard.error.read().is_some() { dashboard.error } else { projects.error })}
-        {move || is_empty().then(|| view! { <main class="notice-page">{NO_CAPTURES}</main> })}
+        {move || is_empty().then(|| view! { <main class="notice-page">{why_empty}</main> })}
         <main class="wall" hidden=is_empty>
             <div class="all-series">
                 {move || keys.get().into_iter().flatten().map(|key| series::view(board, key)).collect_view()}

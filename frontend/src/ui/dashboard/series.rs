@@ -103,10 +103,6 @@ pub fn view(board: Board, key: SeriesKey) -> AnyView {
     board.keep_fresh(remote);
     let series = Memo::new(move |_| remote.value.get());
     let points = Memo::new(move |_| series.read().as_ref().map(|it| it.points.clone()).unwrap_or_default());
-    Effect::new(move || {
-        let captures = points.get().into_iter().map(|point| point.capture).collect();
-        board.captures.write().insert(key.clone(), captures);
-    });
     let marks = Memo::new(move |_| {
         let steps = board.dashboard.value.get().into_iter().flat_map(|it| it.steps);
         let at = |capture: &str| points.read().iter().position(|point| point.capture == capture);

@@ -1,6 +1,6 @@
 //! The lasting changes that the server found, each with its commit and the pass to blame.
 
-use ergscope_model::team::{Role, SeriesStep, runs_around};
+use ergscope_model::team::{Role, SeriesStep};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
@@ -22,13 +22,9 @@ pub fn mood(step: &SeriesStep) -> &'static str {
 }
 
 fn comparison(board: Board, step: &SeriesStep) -> String {
-    let runs = board.dashboard.map(|dashboard| {
-        let firsts: Vec<_> = dashboard.steps.iter().map(|step| step.new.as_str()).collect();
-        runs_around(board.captures.read().get(&step.series)?, &step.new, &firsts)
-    });
-    let [base, new] =
-        runs.flatten().map_or([step.base.clone(), step.new.clone()], |it| it.map(|ids| ids.join(",")));
-    CompareState { pass: step.blamed_pass.clone(), ..CompareState::of(&base, &new) }.link()
+    let [base, new] = step.compared_captures();
+    let threshold = board.dashboard.map(|dashboard| dashboard.threshold_percent).flatten();
+    CompareState { pass: step.blamed_pass.clone(), threshold, ..CompareState::of(&base, &new) }.link()
 }
 
 fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
@@ -46,7 +42,8 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
         None => may.then(|| button("Acknowledge", acknowledge)),
     };
     let metric = if step.blamed_pass.as_ref() == Some(&step.metric) { "in one pass" } else { &step.metric };
-    let (metric, series) = (metric.to_owned(), format!("{} · {}", step.series.scenario, step.series.device));
+    let metric = step.measure.title(metric);
+    let series = format!("{} · {}", step.series.scenario, step.series.device);
     let commit = if step.commit.is_empty() { "unknown".to_owned() } else { short_commit(&step.commit) };
     view! {
         <li class=format!("step {mood}")>

@@ -10,8 +10,15 @@ use crate::ui::shell::Visitor;
 use crate::ui::store::Store;
 use crate::ui::widgets::{byte_size, local_time};
 
-pub fn dialog(project: &str, attachments: Remote<Vec<Attachment>>, close: impl Fn() + 'static) -> AnyView {
-    let (store, visitor, task, uploader) = (Store::get(), Visitor::get(), Task::default(), Uploader::new());
+pub fn dialog(
+    project: &str,
+    attachments: Remote<Vec<Attachment>>,
+    uploader: Uploader,
+    close: impl Fn() + 'static,
+) -> AnyView {
+    let store = Store::get();
+    let visitor = Visitor::get();
+    let task = Task::default();
     let deletes = visitor.may(Role::Admin, project);
     let row = move |Attachment { id, name, bytes, uploaded_unix_s }| {
         let url = store.api(&format!("attachments/{id}"));

@@ -3,6 +3,7 @@
 use ergscope_model::team::{Attachment, Comment, Entry, Mode, Role};
 use leptos::prelude::*;
 
+use super::upload::Uploader;
 use super::{attachments, comments, share};
 use crate::pages::{LibraryState, query};
 use crate::state::ViewState;
@@ -50,6 +51,7 @@ fn team_tools(store: Store, project: String) -> AnyView {
     let (close, draft) = (move || open.set(None), RwSignal::new(String::new()));
     let comments = Remote::<Vec<Comment>>::new(move || Some(store.api("comments")));
     let files = Remote::<Vec<Attachment>>::new(move || Some(store.api("attachments")));
+    let uploader = Uploader::new();
     let badge = |count: Option<usize>| {
         count.filter(|&count| count > 0).map(|count| view! { <span class="tag">{count}</span> })
     };
@@ -59,7 +61,7 @@ fn team_tools(store: Store, project: String) -> AnyView {
         Some(untrack(|| match tool {
             Tool::Share => share::dialog(vec![store.overview.read_value().id.clone()], store.link(), close),
             Tool::Comments => comments::dialog(&project, comments, draft, close),
-            Tool::Files => attachments::dialog(&project, files, close),
+            Tool::Files => attachments::dialog(&project, files, uploader, close),
         }))
     };
     view! {
@@ -68,6 +70,7 @@ fn team_tools(store: Store, project: String) -> AnyView {
         </button>
         <button class="action" on:click=move |_| open.set(Some(Tool::Files))>
             "Files"{move || badge(files.map(Vec::len))}
+            {move || uploader.status().map(|status| view! { <span class="tag">{status}</span> })}
         </button>
         {compare}
         {shares.then(|| button("Share", move || open.set(Some(Tool::Share))))}

@@ -1,13 +1,13 @@
-//! The team's captures: find, upload, rename, pin, delete, and pick some to compare.
+//! The team's captures: find, upload, rename, relabel, pin, delete, and pick some to compare.
 
 use ergscope_model::api::{Page as Rows, PageQuery};
-use ergscope_model::team::{Entry, EntryChange, LibraryQuery, Project, Role};
+use ergscope_model::team::{DEFAULT_PROJECT, Entry, EntryChange, LibraryQuery, Project, Role};
 use ergscope_model::units::{UNKNOWN, count, counted, time_or_unknown};
 use leptos::ev;
 use leptos::prelude::*;
-use web_sys::File;
 
-use super::upload::{self, file_button, files_of};
+use super::labels;
+use super::upload::{UploadDialog, file_button, files_of};
 use crate::pages::{LibraryState, Page};
 use crate::ui::address::InUrl;
 use crate::ui::fetch::{self, Method, Remote, encode};
@@ -21,6 +21,7 @@ const PAGE_ROWS: u32 = 50;
 #[derive(Clone)]
 enum Asked {
     Rename(Entry),
+    Relabel(Entry),
     Delete(Entry),
 }
 
@@ -56,7 +57,7 @@ impl Library {
         let (pinned, file) = (entry.pinned, format!("api/v1/captures/{}/file", entry.id));
         let entry = StoredValue::new(entry.clone());
         let pin = move || {
-            let change = EntryChange { pinned: Some(!pinned), name: None };
+            let change = EntryChange { pinned: Some(!pinned), ..EntryChange::default() };
             self.pinning.run(patch(&entry.read_value().id, change), move |_| self.refresh());
         };
         let ask = move |what: fn(Entry) -> Asked| move || self.asked.set(Some(what(entry.get_value())));
@@ -64,6 +65,7 @@ impl Library {
             <td class="row-actions">
                 {edits.then(|| button(if pinned { "Unpin" } else { "Pin" }, pin))}
                 {edits.then(|| button("Rename", ask(Asked::Rename)))}
+                {edits.then(|| button("Labels", ask(Asked::Relabel)))}
                 <a class="action" href=file download>"Download"</a>
                 {deletes.then(|| button("Delete", ask(Asked::Delete)))}
             </td>
@@ -78,12 +80,15 @@ impl Library {
         let about = format!("{}\n{frames}, {} timing, {size}{tags}", entry.name, entry.timing);
         let pin =
             entry.pinned.then(|| view! { <span class="tag" title="Retention keeps it">"pinned"</span> });
+        let copy = entry.copy_of.is_some().then(|| {
+            view! { <span class="tag" title="Another capture has the same run, and stands for it on the dashboard">"copy"</span> }
+        });
         view! {
             <tr>
                 {picking::cells(self.url, &entry.id, &entry.name)}
                 <td title=about>
                     <div class="named">
-                        <a class="clip" href=format!("c/{}", entry.id)>{entry.name.clone()}</a>{pin}
+                        <a class="clip" href=format!("c/{}", entry.id)>{entry.name.clone()}</a>{pin}{copy}
                     </div>
                 </td>
                 {[&entry.project, &labels.scenario, &labels.branch].map(|text| label_cell(text, text))}
@@ -110,7 +115,7 @@ impl Library {
             Asked::Rename(Entry { id, name, .. }) => {
                 let name = RwSignal::new(name);
                 let send = move || {
-                    let change = EntryChange { name: Some(name.get_untracked()), pinned: None };
+                    let change = EntryChange { name: Some(name.get_untracked()), ..EntryChange::default() };
                     task.run(patch(&id, change), move |_| done());
                 };
                 let form = view! {
@@ -118,6 +123,7 @@ impl Library {
                 };
                 modal("Rename the capture", close, form)
             }
+            Asked::Relabel(entry) => labels::dialog(entry, done, close),
             Asked::Delete(Entry { id, name, .. }) => {
                 let send = move || {
                     let id = id.clone();
@@ -189,11 +195,15 @@ impl Library {
         .into_any()
     }
 
-    /// The projects that take this visitor's uploads, the shown one first.
+    /// The projects that take this visitor's uploads, the shown one first. The first upload makes a project.
     fn targets(self) -> Vec<String> {
-        let projects = self.projects.value.get_untracked().into_iter().flatten();
-        let mut names: Vec<_> = projects.filter(|it| it.role >= Role::Upload).map(|it| it.name).collect();
-        names.sort_by_key(|name| *name != self.url.state.read_untracked().project);
+        let Some(projects) = self.projects.value.get() else { return Vec::new() };
+        let writable = projects.into_iter().filter(|project| project.role >= Role::Upload);
+        let mut names: Vec<_> = writable.map(|project| project.name).collect();
+        names.sort_by_key(|name| *name != self.url.state.read().project);
+        if names.is_empty() {
+            names.push(DEFAULT_PROJECT.to_owned());
+        }
         names
     }
 }
@@ -210,7 +220,8 @@ pub fn page() -> AnyView {
         Library { visitor, url, projects, entries, asked: RwSignal::new(None), pinning: Task::default() };
 
     let uploads = visitor.may_somewhere(Role::Upload);
-    let (files, dragging) = (RwSignal::new_local(Vec::<File>::new()), RwSignal::new(false));
+    let upload = UploadDialog::new(Memo::new(move |_| library.targets()));
+    let dragging = RwSignal::new(false);
     window_event_listener(ev::dragover, move |event| {
         event.prevent_default();
         dragging.set(uploads);
@@ -219,27 +230,18 @@ pub fn page() -> AnyView {
     window_event_listener(ev::drop, move |event| {
         event.prevent_default();
         dragging.set(false);
-        if uploads && files.read_untracked().is_empty() {
-            files.set(files_of(event.data_transfer().and_then(|data| data.files())));
+        if uploads {
+            upload.open(files_of(event.data_transfer().and_then(|data| data.files())));
         }
     });
-    let upload = move || {
-        let chosen = Some(files.get()).filter(|files| !files.is_empty())?;
-        Some(upload::dialog(
-            chosen,
-            library.targets(),
-            move || library.refresh(),
-            move || files.set(Vec::new()),
-        ))
-    };
     let tools = view! {
         {library.filters()}
-        {uploads.then(|| file_button("Upload", move |chosen| files.set(chosen)))}
+        {uploads.then(|| file_button("Upload", move |chosen| upload.open(chosen)))}
     };
     let rows = move || entries.value.get().into_iter().flat_map(|page| page.rows);
     view! {
         {navigation(Page::Library, tools)}
-        <div class="toolbar">{picking::bar(url)}{move || library.pager()}</div>
+        <div class="toolbar">{picking::bar(url)}{upload.view(move || library.refresh())}{move || library.pager()}</div>
         {[url.problem, entries.error, library.pinning.error].map(failure)}
         <main class="library" class:dragging=dragging aria-busy=move || entries.busy.get().to_string()>
             <table class="dense" aria-label="Captures">
@@ -257,7 +259,6 @@ pub fn page() -> AnyView {
             </table>
             {move || library.why_empty().map(|text| view! { <p class="nothing">{text}</p> })}
         </main>
-        {upload}
         {move || library.asked.get().map(|asked| library.dialog(asked))}
     }
     .into_any()

@@ -3,7 +3,9 @@
 mod attachments;
 pub mod capture_tools;
 mod comments;
+mod labels;
 pub mod library;
+mod project_settings;
 pub mod settings;
 pub mod share;
 mod tokens;

@@ -1,87 +1,15 @@
-//! The admins' page: each project's rules, and who has access.
+//! The admins' page: each project's rules and share links, and who has access.
 
-use std::str::FromStr;
-
-use ergscope_model::team::{Project, ProjectSettings, Role};
-use ergscope_model::units::counted;
+use ergscope_model::team::{Project, Role};
 use leptos::prelude::*;
 use serde::de::IgnoredAny;
 
-use super::tokens;
+use super::{project_settings, share, tokens};
 use crate::pages::{Page, SettingsState};
 use crate::ui::address::InUrl;
 use crate::ui::fetch::{self, Method, Remote, project_url};
 use crate::ui::forms::{Task, button, failure, field, modal, select, send_row, submit};
 use crate::ui::shell::{Visitor, navigation};
-use crate::ui::widgets::byte_size;
-
-const GB: f64 = 1e9;
-
-fn text_of(value: Option<impl ToString>) -> RwSignal<String> {
-    RwSignal::new(value.map(|value| value.to_string()).unwrap_or_default())
-}
-
-/// An empty field is `None`.
-fn read<T: FromStr>(field: RwSignal<String>, expected: &str) -> Result<Option<T>, String> {
-    let text = field.get_untracked().trim().to_owned();
-    let parsed = (!text.is_empty()).then(|| text.parse());
-    parsed.transpose().map_err(|_| format!("\"{text}\" is not {expected}."))
-}
-
-fn positive(field: RwSignal<String>, expected: &str) -> Result<Option<f64>, String> {
-    match read::<f64>(field, expected)? {
-        Some(value) if !(value.is_finite() && value > 0.0) => Err(format!("\"{value}\" is not {expected}.")),
-        value => Ok(value),
-    }
-}
-
-fn form(project: Project, saved: impl Fn() + Copy + 'static) -> AnyView {
-    let (task, said) = (Task::default(), RwSignal::new(""));
-    let old = project.settings.unwrap_or_default();
-    let (days, captures) = (text_of(old.keep_days), text_of(old.keep_captures));
-    let (quota, webhook) = (text_of(old.quota_bytes.map(|bytes| bytes as f64 / GB)), text_of(old.webhook));
-    let (threshold, branch) = (text_of(old.threshold_percent), text_of(old.branch));
-    let settings = move || {
-        Ok(ProjectSettings {
-            keep_days: read(days, "a number of days")?,
-            keep_captures: read(captures, "a number of captures")?,
-            quota_bytes: positive(quota, "a number of gigabytes")?.map(|gb| (gb * GB).round() as u64),
-            webhook: read(webhook, "a URL")?,
-            threshold_percent: positive(threshold, "a percentage above 0")?,
-            branch: read(branch, "a branch")?,
-        })
-    };
-    let send = move || {
-        let (url, settings): (_, Result<_, String>) = (project_url(&project.name), settings());
-        said.set("");
-        task.run(async move { fetch::change(Method::PUT, url, settings?).await }, move |IgnoredAny| {
-            said.set("Saved.");
-            saved();
-        });
-    };
-    view! {
-        <form on:submit=submit(send) on:input=move |_| said.set("")>
-            <p class="muted">{counted(project.captures, "capture")}", "{byte_size(project.bytes)}</p>
-            <h3>"Retention"<span class="muted">"Pinned captures always stay"</span></h3>
-            {field("Days to keep", days, "For ever")}
-            {field("Captures per series", captures, "All")}
-            <h3>"Dashboard"</h3>
-            {field("Threshold in %", threshold, "5")}
-            {field("Branch", branch, "The one with the most captures")}
-            <fieldset disabled=!Visitor::get().runs_server()>
-                <h3>"Server"<span class="muted">"For admins of all projects"</span></h3>
-                {field("Quota in GB", quota, "No limit")}
-                {field("Webhook", webhook, "A URL that is told of each step")}
-            </fieldset>
-            {failure(task.error)}
-            <div class="buttons">
-                <span class="muted" role="status">{said}</span>
-                <button class="action primary" disabled=task.busy>"Save"</button>
-            </div>
-        </form>
-    }
-    .into_any()
-}
 
 fn new_project(
     taken: Vec<String>,
@@ -91,11 +19,11 @@ fn new_project(
     let (name, task) = (RwSignal::new(String::new()), Task::default());
     let send = move || {
         let name = name.get_untracked().trim().to_owned();
-        // The same request would reset the settings of a project that exists.
         if name.is_empty() || taken.contains(&name) {
             return task.error.set(Some("Choose a name that no project has.".to_owned()));
         }
-        let request = fetch::change(Method::PUT, project_url(&name), ProjectSettings::default());
+        // This names no setting, so it harms no project that was made since the page was loaded.
+        let request = fetch::change(Method::PATCH, project_url(&name), serde_json::Map::new());
         task.run(request, move |IgnoredAny| made(name));
     };
     let form =
@@ -125,9 +53,10 @@ pub fn page() -> AnyView {
     let shown = move || {
         let name = current.get()?;
         let project = projects.value.get_untracked()?.into_iter().find(|it| it.name == name)?;
-        Some(form(project, move || projects.refresh()))
+        Some(untrack(|| project_settings::form(project, move || projects.refresh())))
     };
     let none = || view! { <p class="muted">"No projects yet. The first upload makes one too."</p> };
+    let links = Remote::new(move || Some(format!("{}/shares", project_url(&current.get()?))));
     let creating = RwSignal::new(false);
     let made = move |name| {
         choose(name);
@@ -149,7 +78,13 @@ pub fn page() -> AnyView {
                 {shown}
                 {move || projects.map(Vec::is_empty)?.then(none)}
             </section>
-            {tokens::section(names)}
+            <div>
+                {tokens::section(names, move || links.refresh())}
+                <section aria-label="Share links" hidden=move || current.read().is_none()>
+                    <div class="heading"><h2>"Share links of "{current}</h2></div>
+                    {share::live_links(links, |_| ())}
+                </section>
+            </div>
         </main>
         {move || creating.get().then(|| new_project(names.get_untracked(), made, move || creating.set(false)))}
     }

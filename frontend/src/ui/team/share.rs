@@ -1,12 +1,13 @@
 //! Making a link for people without a token, and taking it back.
 
-use ergscope_model::team::{Link, LocalShare, NewShare, Share};
+use ergscope_model::team::{Entry, Link, LocalShare, NewShare, Role, Share};
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 
+use super::capture_tools;
 use crate::ui::address;
 use crate::ui::fetch::{self, Method, Remote};
-use crate::ui::forms::{Task, button, check, copyable, failure, modal, select, send_row, submit};
+use crate::ui::forms::{Task, check, confirmed, copyable, failure, modal, select, send_row, submit};
 use crate::ui::shell::Visitor;
 use crate::ui::widgets::local_time;
 
@@ -31,6 +32,62 @@ fn expiry() -> (RwSignal<Option<u64>>, AnyView) {
     (expires_in_s, view! { <div class="field"><span>"Expires"</span>{choice}</div> }.into_any())
 }
 
+/// Whether the visitor can make one link to all of these captures. They must be in one project.
+pub fn may_share(captures: Vec<String>) -> Memo<bool> {
+    let visitor = Visitor::get();
+    let entries: Vec<Remote<Entry>> =
+        captures.into_iter().map(|id| capture_tools::entry(move || Some(id.clone()))).collect();
+    Memo::new(move |_| {
+        let projects: Option<Vec<_>> =
+            entries.iter().map(|entry| entry.map(|entry| entry.project.clone())).collect();
+        let mut projects = projects.unwrap_or_default();
+        projects.dedup();
+        matches!(&projects[..], [project] if visitor.may(Role::Upload, project))
+    })
+}
+
+/// A list of links, each with a button that revokes it. `on_revoked` gets the link's id.
+pub fn live_links(shares: Remote<Vec<Share>>, on_revoked: impl Fn(&str) + Copy + Send + 'static) -> AnyView {
+    let task = Task::default();
+    let row = move |share: Share| {
+        let id = share.id;
+        let revoke = move || {
+            let id = id.clone();
+            task.run(fetch::delete(format!("api/v1/shares/{id}")), move |()| {
+                on_revoked(&id);
+                shares.refresh();
+            });
+        };
+        let first = share.captures.first().zip(share.names.first()).map(|(capture, name)| {
+            view! { <a class="clip" href=format!("c/{capture}") title=share.names.join("\n")>{name.clone()}</a> }
+        });
+        let reach = Some(share.captures.len() as u32).filter(|&captures| captures > 1);
+        let ends =
+            share.expires_unix_s.map_or("never expires".to_owned(), |at| format!("until {}", local_time(at)));
+        let origin = format!("{}, {}", share.created_by, local_time(share.created_unix_s));
+        view! {
+            <li>
+                <div class="grows share-link">
+                    <div class="named">
+                        {first}
+                        {reach.map(|captures| view! { <span class="tag">{counted(captures, "capture")}</span> })}
+                    </div>
+                    <div class="clip muted">{origin}" · "{ends}</div>
+                </div>
+                {confirmed("Revoke", revoke)}
+            </li>
+        }
+    };
+    view! {
+        <ul class="items" aria-label="Live links">
+            {move || shares.value.get().into_iter().flatten().map(row).collect_view()}
+        </ul>
+        {move || shares.map(Vec::is_empty)?.then(|| view! { <p class="muted">"None."</p> })}
+        {[shares.error, task.error].map(failure)}
+    }
+    .into_any()
+}
+
 /// `link` is the view's own address on this server.
 pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -> AnyView {
     let (task, (expires_in_s, expiry)) = (Task::default(), expiry());
@@ -49,27 +106,7 @@ pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -
         let (base, prefix) = (address::base(), made.get()?.prefix?);
         Some(copyable("Share link", format!("{base}{prefix}{}", link.strip_prefix(&base)?)))
     };
-    let row = move |share: Share| {
-        let id = share.id;
-        let revoke = move || {
-            let id = id.clone();
-            task.run(fetch::delete(format!("api/v1/shares/{id}")), move |()| {
-                made.update(|made| drop(made.take_if(|made| made.id == id)));
-                shares.refresh();
-            });
-        };
-        let ends =
-            share.expires_unix_s.map_or("never expires".to_owned(), |at| format!("until {}", local_time(at)));
-        let reach = Some(share.captures.len() as u32).filter(|&captures| captures > 1);
-        view! {
-            <li>
-                <span class="clip grows">{share.created_by}", "{local_time(share.created_unix_s)}</span>
-                {reach.map(|captures| view! { <span class="tag">{counted(captures, "capture")}</span> })}
-                <span class="muted">{ends}</span>
-                {button("Revoke", revoke)}
-            </li>
-        }
-    };
+    let forget = move |revoked: &str| made.update(|made| drop(made.take_if(|made| made.id == revoked)));
     let body = view! {
         <form on:submit=submit(create)>
             <p class="muted">
@@ -81,11 +118,7 @@ pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -
         </form>
         {shared_link}
         <h3>"Live links"</h3>
-        <ul class="items" aria-label="Live links">
-            {move || shares.value.get().into_iter().flatten().map(row).collect_view()}
-        </ul>
-        {move || shares.map(Vec::is_empty)?.then(|| view! { <p class="muted">"None."</p> })}
-        {failure(shares.error)}
+        {live_links(shares, forget)}
     };
     modal("Share", close, body)
 }

@@ -72,12 +72,16 @@ fn dialog(
 }
 
 /// `projects` are those in which the visitor may give roles.
-pub fn section(projects: Memo<Vec<String>>) -> AnyView {
+pub fn section(projects: Memo<Vec<String>>, on_revoked: impl Fn() + Copy + Send + 'static) -> AnyView {
     let (tokens, task) = (Remote::<Vec<Token>>::new(|| Some("api/v1/tokens".to_owned())), Task::default());
     let row = move |Token { id, name, grants, single_sign_on, created_unix_s, .. }| {
         let roles: Vec<_> = grants.iter().map(|(it, role)| format!("{}: {role}", project_name(it))).collect();
-        let revoke =
-            move || task.run(fetch::delete(format!("api/v1/tokens/{id}")), move |()| tokens.refresh());
+        let revoke = move || {
+            task.run(fetch::delete(format!("api/v1/tokens/{id}")), move |()| {
+                tokens.refresh();
+                on_revoked();
+            });
+        };
         view! {
             <tr>
                 <td>{name}{single_sign_on.then(|| view! { " "<span class="tag">"single sign-on"</span> })}</td>
@@ -106,6 +110,7 @@ pub fn section(projects: Memo<Vec<String>>) -> AnyView {
                 </thead>
                 <tbody>{move || tokens.value.get().into_iter().flatten().map(row).collect_view()}</tbody>
             </table>
+            <p class="muted">"Revoking a token also ends the share links that were made with it."</p>
             {move || creating.get().map(open)}
         </section>
     }

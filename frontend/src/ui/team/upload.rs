@@ -3,11 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use ergscope_model::team::{Labels, NewUpload, Upload, Uploaded};
+use leptos::ev;
 use leptos::prelude::*;
 use web_sys::{File, FileList};
 
+use super::labels::LabelFields;
 use crate::ui::fetch::{self, Method};
-use crate::ui::forms::{Task, failure, field, modal, submit};
+use crate::ui::forms::{Task, failure, modal, submit};
 use crate::ui::widgets::byte_size;
 
 #[derive(Clone)]
@@ -18,6 +20,7 @@ struct Progress {
     done: Option<Uploaded>,
 }
 
+/// It belongs to the page and not to a dialog, so closing the dialog does not stop it.
 #[derive(Clone, Copy)]
 pub struct Uploader {
     pub task: Task,
@@ -45,11 +48,15 @@ pub fn file_button(label: &'static str, chosen: impl Fn(Vec<File>) + 'static) ->
 
 impl Uploader {
     pub fn new() -> Self {
-        Self {
-            task: Task::default(),
-            files: StoredValue::new_local(Vec::new()),
-            progress: RwSignal::default(),
-        }
+        let task = Task::default();
+        // Leaving the page would stop the upload, so the browser asks first.
+        let listener = window_event_listener(ev::beforeunload, move |event| {
+            if task.busy.get_untracked() {
+                event.prevent_default();
+            }
+        });
+        on_cleanup(move || listener.remove());
+        Self { task, files: StoredValue::new_local(Vec::new()), progress: RwSignal::default() }
     }
 
     pub fn choose(self, files: Vec<File>) {
@@ -57,6 +64,7 @@ impl Uploader {
             |file: &File| Progress { name: file.name(), bytes: file.size() as u64, sent: 0, done: None };
         self.progress.set(files.iter().map(waiting).collect());
         self.files.set_value(files);
+        self.task.error.set(None);
     }
 
     /// Sends the files that have not arrived yet, and calls `arrived` after each. A bad file holds up no other.
@@ -83,12 +91,11 @@ impl Uploader {
         let bytes = file.size() as u64;
         let mut new = NewUpload { name: file.name(), bytes, ..common };
         let mut key = DefaultHasher::new();
-        (serde_json::to_string(&new).ok(), file.last_modified() as u64).hash(&mut key);
+        (file.name(), file.last_modified() as u64).hash(&mut key);
         new.resume_key = Some(format!("{:016x}", key.finish()));
 
         let mut upload: Upload = fetch::change(Method::POST, "api/v1/uploads".to_owned(), new).await?;
         loop {
-            // Closing the dialog takes the progress away, and so pauses the upload.
             self.progress.try_update(|all| all[at].sent = upload.received).ok_or("The upload was paused.")?;
             if upload.received >= bytes {
                 return fetch::change(Method::POST, format!("api/v1/uploads/{}/finish", upload.id), ()).await;
@@ -104,6 +111,17 @@ impl Uploader {
 
     pub fn is_done(self) -> bool {
         self.progress.read().iter().all(|file| file.done.is_some())
+    }
+
+    /// What to say where the dialog is closed, while an upload runs and after one has failed.
+    pub fn status(self) -> Option<String> {
+        if !self.task.busy.get() {
+            return self.task.error.read().is_some().then(|| "Upload failed".to_owned());
+        }
+        let progress = self.progress.read();
+        let sent: u64 = progress.iter().map(|file| file.sent).sum();
+        let bytes: u64 = progress.iter().map(|file| file.bytes).sum();
+        Some(format!("Uploading {}%", 100 * sent / bytes.max(1)))
     }
 
     pub fn view(self) -> AnyView {
@@ -130,60 +148,94 @@ impl Uploader {
     }
 }
 
-fn tags(text: &str) -> Result<std::collections::BTreeMap<String, String>, String> {
-    let tag = |tag: &str| {
-        let (key, value) = tag.split_once('=').ok_or(format!("The tag \"{tag}\" is not key=value."))?;
-        Ok((key.trim().to_owned(), value.trim().to_owned()))
-    };
-    text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(tag).collect()
+/// Asks for the labels of captures, and uploads them.
+#[derive(Clone, Copy)]
+pub struct UploadDialog {
+    uploader: Uploader,
+    is_open: RwSignal<bool>,
+    /// The projects that are offered, the default one first.
+    projects: Memo<Vec<String>>,
+    /// `None` until the user types one.
+    typed_project: RwSignal<Option<String>>,
+    labels: LabelFields,
 }
 
-/// Asks for the labels of captures, and uploads them. `projects` are offered, the first one by default.
-pub fn dialog(
-    files: Vec<File>,
-    projects: Vec<String>,
-    arrived: impl Fn() + Copy + 'static,
-    close: impl Fn() + 'static,
-) -> AnyView {
-    let uploader = Uploader::new();
-    uploader.choose(files);
-    let project = RwSignal::new(projects.first().cloned().unwrap_or_default());
-    let [scenario, branch, commit, device, tag_list] = [(); 5].map(|()| RwSignal::new(String::new()));
-    let send = move || {
-        let text = |field: RwSignal<String>| field.get_untracked().trim().to_owned();
-        let tags = match tags(&text(tag_list)) {
-            Ok(tags) => tags,
-            Err(error) => return uploader.task.error.set(Some(error)),
+impl UploadDialog {
+    pub fn new(projects: Memo<Vec<String>>) -> Self {
+        Self {
+            uploader: Uploader::new(),
+            is_open: RwSignal::new(false),
+            projects,
+            typed_project: RwSignal::new(None),
+            labels: LabelFields::new(&Labels::default()),
+        }
+    }
+
+    /// While an upload runs, this only shows it again.
+    pub fn open(self, files: Vec<File>) {
+        if files.is_empty() {
+            return;
+        }
+        if !self.uploader.task.busy.get_untracked() {
+            // The labels of a finished upload would be wrong for other files.
+            if untrack(|| self.uploader.is_done()) {
+                self.typed_project.set(None);
+                self.labels.clear();
+            }
+            self.uploader.choose(files);
+        }
+        self.is_open.set(true);
+    }
+
+    fn project(self) -> String {
+        self.typed_project.get().or_else(|| self.projects.read().first().cloned()).unwrap_or_default()
+    }
+
+    /// The dialog, or a button that leads back to it while there is something to see.
+    pub fn view(self, arrived: impl Fn() + Copy + Send + 'static) -> AnyView {
+        let status = Memo::new(move |_| self.uploader.status().filter(|_| !self.is_open.get()));
+        view! {
+            <button class="action" hidden=move || status.read().is_none() on:click=move |_| self.is_open.set(true)>
+                {status}
+            </button>
+            {move || self.is_open.get().then(|| untrack(|| self.dialog(arrived)))}
+        }
+        .into_any()
+    }
+
+    fn dialog(self, arrived: impl Fn() + Copy + 'static) -> AnyView {
+        let uploader = self.uploader;
+        let send = move || match self.labels.read() {
+            Ok(labels) => {
+                let project = untrack(|| self.project()).trim().to_owned();
+                uploader.start(NewUpload { project, labels, ..NewUpload::default() }, arrived);
+            }
+            Err(error) => uploader.task.error.set(Some(error)),
         };
-        let [scenario, branch, commit, device] = [scenario, branch, commit, device].map(text);
-        let labels = Labels { scenario, branch, commit, device, tags, committed_unix_s: None };
-        uploader.start(NewUpload { project: text(project), labels, ..NewUpload::default() }, arrived);
-    };
-    let can_resume = move || uploader.progress.read().iter().any(|it| it.sent > 0 && it.sent < it.bytes);
-    let body = view! {
-        <form on:submit=submit(send)>
-            <fieldset disabled=move || uploader.task.busy.get() || uploader.is_done()>
-                <label class="field">
-                    <span>"Project"</span>
-                    <input type="text" list="projects" required bind:value=project />
-                </label>
-                <datalist id="projects">
-                    {projects.into_iter().map(|name| view! { <option value=name></option> }).collect_view()}
-                </datalist>
-                {field("Scenario", scenario, "The program's name")}
-                {field("Branch", branch, "")}
-                {field("Commit", commit, "")}
-                {field("Device", device, "As in the capture")}
-                {field("Tags", tag_list, "key=value, key=value")}
-            </fieldset>
-            {uploader.view()}
-            <div class="buttons" hidden=move || uploader.is_done()>
-                <span class="muted grows">"Shader source in a capture, and its paths, are uploaded too."</span>
-                <button class="action primary" disabled=uploader.task.busy>
-                    {move || if can_resume() && !uploader.task.busy.get() { "Resume" } else { "Upload" }}
-                </button>
-            </div>
-        </form>
-    };
-    modal("Upload captures", close, body)
+        let can_resume =
+            move || uploader.progress.read().iter().any(|file| file.sent > 0 && file.sent < file.bytes);
+        let options =
+            move || self.projects.get().into_iter().map(|name| view! { <option value=name></option> });
+        let body = view! {
+            <form on:submit=submit(send)>
+                <fieldset disabled=move || uploader.task.busy.get() || uploader.is_done()>
+                    <label class="field">
+                        <span>"Project"</span>
+                        <input type="text" list="projects" required prop:value=move || self.project()
+                            on:input:target=move |event| self.typed_project.set(Some(event.target().value())) />
+                    </label>
+                    <datalist id="projects">{move || options().collect_view()}</datalist>
+                    {self.labels.view("The program's name", "As in the capture")}
+                </fieldset>
+                {uploader.view()}
+                <div class="buttons" hidden=move || uploader.is_done()>
+                    <span class="muted grows">"Shader source in a capture, and its paths, are uploaded too."</span>
+                    <button class="action primary" disabled=uploader.task.busy>
+                        {move || if can_resume() && !uploader.task.busy.get() { "Resume" } else { "Upload" }}
+                    </button>
+                </div>
+            </form>
+        };
+        modal("Upload captures", move || self.is_open.set(false), body)
+    }
 }
