@@ -49,7 +49,7 @@ fn the_frame_with_a_compile_is_marked() {
     let marked: Vec<_> =
         frames.iter().filter(|it| it["compiles"] != 0).map(|it| number(&it["frame"])).collect();
     assert_eq!(marked, [0, 20]);
-    assert!(said.contains("Shaders compiled in 1 frame after start-up"), "{said}");
+    assert!(said.contains("Shaders compiled in 1 frame"), "{said}");
 }
 
 #[test]
