@@ -57,9 +57,8 @@ fn experiment(Results { verdict, rows, .. }: &Results) {
     say("  `ergscope report --table experiment` has each pass.");
 }
 
-fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow) -> Option<String> {
-    // The little that could be split would name a winner by chance.
-    let own_percent = figures.percent_gpu.filter(|_| figures.unsplit_ergs * 2 <= figures.ergs);
+fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: bool) -> Option<String> {
+    let own_percent = figures.percent_gpu.filter(|_| is_by_own_share);
     let share = match own_percent.and(figures.basis.get("percent_gpu")) {
         Some(_) if figures.gpu_time_unreliable => "of GPU time, by an unreliable estimate".to_owned(),
         Some(basis) => format!("of GPU time ({basis})"),
@@ -72,7 +71,8 @@ fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow) -> Option<String> 
 }
 
 fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
-    let Headline { frames, frame_ms, compiling_frames, costliest_shader, findings } = capture.headline()?;
+    let Headline { frames, frame_ms, compiling_frames, costliest_shader, is_by_own_share, findings } =
+        capture.headline()?;
     if frames.start > 0 {
         say(&format!("  After {} of warm-up:", counted(frames.start, "frame")));
     }
@@ -85,7 +85,7 @@ fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
             counted(compiling_frames, "frame")
         ));
     }
-    if let Some(shader) = costliest_shader.as_ref().and_then(costliest) {
+    if let Some(shader) = costliest_shader.and_then(|shader| costliest(&shader, is_by_own_share)) {
         // A shader without a time may well cost more.
         let among = if summary.untimed_ergs > 0 { "Costliest timed shader" } else { "Costliest shader" };
         say(&format!("  {among}: {shader}"));

@@ -78,3 +78,14 @@ fn idle_time_is_that_of_the_frames_after_the_warm_up() {
     let others_ns: u64 = others.map(|frame| frame["duration_ns"].as_u64().unwrap()).sum();
     assert!((400_000_000..others_ns).contains(&idle["time_ns"].as_u64().unwrap()), "{idle}");
 }
+
+#[test]
+fn where_little_time_can_be_split_the_costliest_shader_is_named_by_its_ergs() {
+    let bench = need!(Bench::lavapipe());
+    let output = bench.workload("isolated --no-statistics", "heavy-and-cheap --frames 5 --size 128");
+    let summary = text(&output.stderr);
+    assert!(
+        summary.contains("heavy.frag, ") && summary.contains("with the other shaders of its ergs"),
+        "{summary}"
+    );
+}

@@ -106,6 +106,20 @@ fn loading_and_one_outlier_decide_nothing() {
 fn an_earlier_scene_is_not_taken_for_loading() {
     let scenes =
         |ms: f64| move |frame: u32| if frame < 50 { vec![labelled("Fractal", 1, ms)] } else { usual_frame() };
-    let (code, comparison) = gate(&builds(scenes(10.0), scenes(20.0)), "base.ergs new.ergs");
+    let (code, comparison) = gate(&builds(scenes(2.0), scenes(4.0)), "base.ergs new.ergs");
     assert_eq!((code, &comparison["blamed_pass"]), (1, &"Fractal".into()));
+}
+
+#[test]
+fn a_faster_scene_of_a_timed_benchmark_has_more_frames_and_is_no_regression() {
+    let benchmark = |shading_ms: f64, first_scene_frames: u32| {
+        move |frame: u32| match frame < first_scene_frames {
+            true => vec![labelled("Depth", 10, 4.0), labelled("Shading", 10, shading_ms)],
+            false => usual_frame(),
+        }
+    };
+    let bench = Bench::new();
+    Game { frames: 200, ..Game::default() }.write(&bench, "base.ergs", benchmark(8.0, 100));
+    Game { frames: 300, ..Game::default() }.write(&bench, "new.ergs", benchmark(2.0, 200));
+    assert_passes(&bench, "improvement");
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ergscope_model::findings::Finding;
 use ergscope_model::report::FrameTimes;
-use ergscope_model::shaders::{Column, ShaderRow, TableQuery};
+use ergscope_model::shaders::{ShaderRow, TableQuery};
 use ergscope_model::{Scope, Selection};
 
 use crate::report::frame_times;
@@ -19,6 +19,8 @@ pub struct Headline {
     pub compiling_frames: u32,
     /// Over those frames, without the outliers.
     pub costliest_shader: Option<ShaderRow>,
+    /// Whether it is the costliest by its own share. Where most time cannot be split, it is by the time of its ergs.
+    pub is_by_own_share: bool,
     pub findings: Vec<Finding>,
 }
 
@@ -34,15 +36,30 @@ impl Analysis {
                 (Scope::Frames(frames.clone()), Scoped::of_frames(index, &usual_frames))
             }
         };
-        let by_time = TableQuery { sort: Column::Time, ..TableQuery::default() };
-        let shaders = self.lines(&Selected::whole(index, usual), &by_time, false)?;
+        let usual = Selected::whole(index, usual);
+        let lines = self.lines(&usual, &TableQuery::default(), false)?;
+        let shaders = || lines.iter().filter_map(|line| line.shader());
+        // The little that could be split would name a winner by chance.
+        let split_ns: u64 = shaders().filter_map(|shader| shader.figures.gpu_time_ns).sum();
+        let is_by_own_share = 2 * split_ns >= usual.sum().ns;
+        // A vertex shader that many programs share would always have the most erg time.
+        let leads = |shader: &ShaderRow| {
+            let mut programs = index.catalog.shaders[shader.id.index()].programs.iter();
+            programs.any(|program| index.catalog.programs[program.index()].lead() == Some(shader.id))
+        };
+        let cost_ns = |shader: &ShaderRow| match is_by_own_share {
+            true => shader.figures.gpu_time_ns,
+            false => shader.figures.erg_time_ns.filter(|_| leads(shader)),
+        };
+        let costliest_shader = shaders().max_by_key(|shader| (cost_ns(shader), shader.stage.leads()));
         let undisturbed = records.iter().filter(|frame| frame.disturbed == 0);
         let compiling = records.iter().filter(|frame| frame.compiles > 0 && frame.program_frame > 0);
         Ok(Headline {
             frames,
             frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
             compiling_frames: compiling.count() as u32,
-            costliest_shader: shaders.first().and_then(|line| line.shader()).cloned(),
+            costliest_shader: costliest_shader.cloned(),
+            is_by_own_share,
             findings: self.findings(&Selection::of(scope))?.rows,
         })
     }

@@ -21,6 +21,8 @@ const EXAMINED_FRAMES: usize = 15;
 const MIN_SHARE_OF_PROGRAMS: f64 = 0.75;
 /// From one frame of a scene to the next, the number of ergs changes by less than this share.
 const MAX_CHANGE_IN_A_SCENE: f64 = 0.1;
+/// A loading screen that repeats takes less than this share of the GPU time of a usual frame.
+const MIN_COST_OF_A_SCENE: f64 = 0.1;
 /// An outlier takes this many times as long as the median frame, and at most one frame in twenty is one.
 const OUTLIER_FACTOR: f64 = 3.0;
 const FRAMES_PER_OUTLIER: usize = 20;
@@ -48,7 +50,7 @@ fn is_a_scene(frames: &[FrameRecord], usual: &[&FrameRecord]) -> bool {
     let changes = frames.windows(2).map(|pair| erg_count(&pair[0]).abs_diff(erg_count(&pair[1])));
     let repeats = median_of(changes) <= MAX_CHANGE_IN_A_SCENE * median_of(frames.iter().map(erg_count));
     let usual_ns = median_of(usual.iter().copied().map(gpu_time_ns));
-    repeats && 2.0 * median_of(frames.iter().map(gpu_time_ns)) >= usual_ns
+    repeats && median_of(frames.iter().map(gpu_time_ns)) >= MIN_COST_OF_A_SCENE * usual_ns
 }
 
 /// How many frames pass before the first that does the usual work. The usual work is that of the frames which hold

@@ -69,7 +69,7 @@ impl Measures<'_> {
     }
 
     fn ergs_per_frame(&self, row: &Row) -> [Option<f64>; 2] {
-        self.sides.each(|column| row.pass(column)?.ergs_per_frame)
+        self.sides.each(|column| row.pass(column)?.ergs_per_frame.filter(|_| !row.is_of_one_scene()))
     }
 
     /// `noise` is that of the median.

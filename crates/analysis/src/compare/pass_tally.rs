@@ -318,6 +318,7 @@ impl<'a> PassTally<'a> {
             depth,
             is_renamed: pass.is_renamed,
             mean: frames.mean(&pass.times),
+            mean_in_scene: pass.times.mean_in_scene(frames.sampled),
             gpu_time: frames.median(&pass.times),
             ergs_per_frame: frames.per_frame(pass.all_ergs),
             contents: pass.contents,

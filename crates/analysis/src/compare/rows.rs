@@ -42,14 +42,24 @@ impl<'a> Row<'a> {
         self.cells.get(column)?.as_ref()?.pass
     }
 
+    /// Whether it is a pass of one scene in every profile. A benchmark that runs each scene for a set time gives a scene
+    /// more frames when it gets faster, so such a pass is not judged by how often it runs.
+    pub fn is_of_one_scene(&self) -> bool {
+        (0..self.cells.len()).all(|column| self.pass(column).is_some_and(|pass| pass.mean_in_scene.is_some()))
+    }
+
     /// The same row, with another measure as its time.
     pub fn by(&self, measure: Measure) -> Self {
         let estimate =
             |time: Bounded| Estimate { median_ns: time.ns, low_ns: time.low_ns, high_ns: time.high_ns };
+        let is_of_one_scene = self.is_of_one_scene();
         let mut row = self.clone();
         for cell in row.cells.iter_mut().flatten() {
             cell.time = match measure {
                 Measure::Median => cell.time,
+                Measure::Mean if is_of_one_scene => {
+                    cell.pass.and_then(|pass| pass.mean_in_scene).map(estimate)
+                }
                 Measure::Mean => cell.mean.map(estimate),
                 Measure::SlowFrames => cell.slow_frames.map(estimate),
             };

@@ -13,6 +13,7 @@ const MIN_FRAMES_FOR_SLOW: usize = 20;
 const FRAMES_PER_CAPPED: usize = 200;
 /// A series is cut into stretches of this share of its length, to see whether its differences average out.
 const STRETCHES: usize = 4;
+const NEARLY_ALL: f64 = 0.95;
 /// A 95% interval reaches this many standard errors to each side.
 pub const Z_95: f64 = 1.96;
 
@@ -119,7 +120,19 @@ impl Times {
     /// The mean over all `frames`, times `scale`.
     pub fn mean(&self, frames: usize, scale: f64) -> Option<Bounded> {
         let series = self.series(frames)?;
-        Some(bounded(scale * mean_of(&series), scale * standard_error(&series)))
+        // What ran only in the outliers has no usual time.
+        Some(bounded(scale * mean_of(&series), scale * standard_error(&series))).filter(|mean| mean.ns > 0)
+    }
+
+    /// Its mean from its first run to its last, if it ran in nearly all frames between and in few others.
+    pub fn mean_in_scene(&self, frames: usize) -> Option<Bounded> {
+        let first = self.0.iter().position(|&frame| frame != InFrame::Absent)?;
+        let scene = Self(self.0[first..].to_vec());
+        let length = scene.0.len();
+        let ran = scene.0.iter().filter(|&&frame| frame != InFrame::Absent).count();
+        let is_scene =
+            ran as f64 >= NEARLY_ALL * length as f64 && (length as f64) < NEARLY_ALL * frames as f64;
+        scene.mean(length, 1.0).filter(|_| is_scene && length >= ENOUGH_FRAMES)
     }
 
     /// The mean of the slowest tenth of the frames.

@@ -57,6 +57,7 @@ impl Frame {
                 gpu_time,
                 is_renamed: false,
                 mean: None,
+                mean_in_scene: None,
                 ergs_per_frame: None,
                 contents: None,
             }

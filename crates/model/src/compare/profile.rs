@@ -102,6 +102,9 @@ pub struct PassProfile {
     pub gpu_time: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mean: Option<Bounded>,
+    /// For a pass that runs in one stretch of the frames, such as one scene of a benchmark: its mean in that stretch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean_in_scene: Option<Bounded>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ergs_per_frame: Option<f64>,
     /// Only a pass with a generated name has them.
