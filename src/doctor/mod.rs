@@ -8,7 +8,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use ergscope_cupti::{Error, candidates, find_tool, newest, version_of, version_text};
+use ergscope_cupti::{
+    Error, candidates, find_tool, fits_driver, install_command, newest, version_of, version_text,
+};
 use ergscope_model::counters::STALL_PREFIX;
 use ergscope_model::units::counted;
 use ergscope_sampler::Gpu;
@@ -49,8 +51,18 @@ pub fn run(Args { program }: Args) -> Result<()> {
     }
     for path in &cuptis {
         let version = version_of(path).map_or("an unknown version".to_owned(), version_text);
-        let found = path.is_file().then(|| format!("{version} at {}", path.display()));
-        show("CUPTI", found.ok_or(format!("ERGSCOPE_CUPTI names {}, which is no file", path.display())))?;
+        let found = format!("{version} at {}", path.display());
+        let check = if !path.is_file() {
+            Err(format!("ERGSCOPE_CUPTI names {}, which is no file", path.display()))
+        } else if !fits_driver(path) {
+            Err(format!(
+                "{found} needs a newer driver; get one that fits this driver with {}",
+                install_command()
+            ))
+        } else {
+            Ok(found)
+        };
+        show("CUPTI", check)?;
     }
     match ergscope_sampler::gpus() {
         Err(problem) => {

@@ -23,7 +23,7 @@ pub fn devices() -> Check {
 }
 
 fn record_vulkaninfo() -> anyhow::Result<Outcome> {
-    let folder = tempfile::tempdir()?;
+    let folder = ergscope_capture::private::temp_folder()?;
     let options = Options {
         program: "sh".into(),
         args: ["-c", "exec vulkaninfo --summary >/dev/null 2>&1"].map(Into::into).into(),

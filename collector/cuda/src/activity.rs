@@ -1,22 +1,19 @@
-//! Switches CUPTI's activity records on, and lends it the buffers that it fills.
+//! Switches on the activity records that the probe needs.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
-use std::ffi::{c_char, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::ffi::c_char;
+use std::sync::OnceLock;
 
-use ergscope_cupti::{Cupti, Result, call, string};
-use ergscope_model::NoticeKind;
-use ergscope_probe::{guard, notice, now_ns};
-use parking_lot::Mutex;
+use ergscope_cupti::sys::activity::*;
+use ergscope_cupti::sys::callbacks::{DRIVER_CALLS, MAX_FUNCTIONS, RUNTIME_CALLS};
+use ergscope_cupti::sys::result::NOT_COMPATIBLE;
+use ergscope_cupti::{Cupti, Error, Result, call, string};
 
-use crate::decode::{DECODER, Decoder};
-use crate::layout::*;
+use crate::buffers;
 
-pub const DRIVER_CALLS: u32 = 1;
-pub const RUNTIME_CALLS: u32 = 2;
-/// Above the number of every function of the driver and the runtime.
-const FUNCTIONS: u32 = 2000;
+/// The kinds that stay enabled, beside the calls. The probe answers NVTX itself, so there are markers only where the
+/// program points NVTX at CUPTI.
+pub const KINDS: [u32; 7] = [DEVICE, KERNEL, MEMCPY, PEER_MEMCPY, MEMSET, MARKER, NAME];
 /// The calls that launch work, wait for it, or are known to be slow. The others would only cost time.
 const WANTED_CALLS: [&str; 10] = [
     "Launch",
@@ -30,20 +27,14 @@ const WANTED_CALLS: [&str; 10] = [
     "GraphInstantiate",
     "HostAlloc",
 ];
-/// How much a killed program can lose.
-const FLUSH_EVERY: Duration = Duration::from_millis(500);
-const BUFFER: Layout = Layout::new::<[u64; 1 << 17]>();
 
-type Request = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-type Complete = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
-
-/// Held during a flush, so that none runs once the process has begun to tear CUDA down.
-static FLUSHING: Mutex<Option<(Cupti, u32)>> = Mutex::new(None);
-static FINISHED: AtomicBool = AtomicBool::new(false);
+/// By the kind of record, [`DRIVER`] or [`RUNTIME`], and the function's number.
+static CALL_NAMES: OnceLock<HashMap<(u32, u32), &'static str>> = OnceLock::new();
 
 /// The number and name of each function of the driver or of the runtime.
-pub fn functions(cupti: Cupti, domain: u32) -> impl Iterator<Item = (u32, String)> {
-    (1..FUNCTIONS).filter_map(move |number| {
+pub fn functions(cupti: Cupti, kind: u32) -> impl Iterator<Item = (u32, String)> {
+    let domain = if kind == DRIVER { DRIVER_CALLS } else { RUNTIME_CALLS };
+    (1..MAX_FUNCTIONS).filter_map(move |number| {
         let mut name = std::ptr::null();
         // SAFETY: CUPTI refuses unknown numbers, and else points `name` at a static string.
         unsafe {
@@ -54,98 +45,71 @@ pub fn functions(cupti: Cupti, domain: u32) -> impl Iterator<Item = (u32, String
     })
 }
 
+/// The name of a function whose calls are recorded.
+pub fn call_name(kind: u32, function: u32) -> Option<&'static str> {
+    CALL_NAMES.get()?.get(&(kind, function)).copied()
+}
+
+/// `cudaLaunchKernel` for `cudaLaunchKernel_ptsz_v7000`.
+fn plain_name(name: &str) -> &str {
+    name.split('_').next().unwrap_or(name)
+}
+
+/// An older CUPTI traces all functions or none. The decoder then leaves the unwanted ones out.
+pub fn can_choose_calls(cupti: Cupti) -> bool {
+    cupti.has("cuptiActivityEnableRuntimeApi")
+}
+
+pub fn trace_call(cupti: Cupti, kind: u32, function: u32, is_on: bool) -> Result<()> {
+    // SAFETY: the types are those of `cupti_activity.h`.
+    unsafe {
+        if kind == DRIVER {
+            call!(cupti, cuptiActivityEnableDriverApi(function => u32, is_on.into() => u8))
+        } else {
+            call!(cupti, cuptiActivityEnableRuntimeApi(function => u32, is_on.into() => u8))
+        }
+    }
+}
+
+/// Whether the program traces kernels already. CUPTI has no query for that, but it refuses to enable one kind of
+/// kernel beside the other.
+pub fn is_taken(cupti: Cupti) -> bool {
+    // SAFETY: each function takes one kind.
+    unsafe {
+        match call!(cupti, cuptiActivityEnable(SERIAL_KERNEL => u32)) {
+            Ok(()) => call!(cupti, cuptiActivityDisable(SERIAL_KERNEL => u32)).is_err(),
+            Err(error) => matches!(error, Error::Call { code: NOT_COMPATIBLE, .. }),
+        }
+    }
+}
+
 pub fn start(cupti: Cupti) -> Result<()> {
     extern "C" fn clock() -> u64 {
-        now_ns()
+        ergscope_probe::now_ns()
     }
-    const SYSTEM_THREAD_IDS: u32 = 1;
-    let wanted: Vec<_> = [DRIVER_CALLS, RUNTIME_CALLS]
-        .into_iter()
-        .flat_map(|domain| functions(cupti, domain).map(move |(number, name)| ((domain, number), name)))
-        .filter(|(_, name)| WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__"))
-        .collect();
-    *DECODER.lock() = Some(Decoder::new(wanted.clone(), cupti.version()?));
-    // An older CUPTI cannot choose single functions. The decoder then leaves the others out.
-    let all_calls = (!cupti.has("cuptiActivityEnableRuntimeApi")).then_some([RUNTIME, DRIVER]);
+    let wanted = CALL_NAMES.get_or_init(|| {
+        let all = [DRIVER, RUNTIME]
+            .into_iter()
+            .flat_map(|kind| functions(cupti, kind).map(move |(number, name)| ((kind, number), name)));
+        all.filter(|(_, name)| WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__"))
+            .map(|(key, name)| (key, plain_name(name.leak())))
+            .collect()
+    });
+    let all_calls: &[u32] = if can_choose_calls(cupti) { &[] } else { &[RUNTIME, DRIVER] };
     // SAFETY: the types are those of `cupti_activity.h`, and the callbacks live as long as the process.
     unsafe {
         call!(cupti, cuptiSetThreadIdType(SYSTEM_THREAD_IDS => u32))?;
-        call!(cupti, cuptiActivityRegisterTimestampCallback(clock => extern "C" fn() -> u64))?;
-        call!(cupti, cuptiActivityRegisterCallbacks(request => Request, complete => Complete))?;
-        for kind in [DEVICE, KERNEL, MEMCPY, PEER_MEMCPY, MEMSET, MARKER, NAME]
-            .into_iter()
-            .chain(all_calls.into_iter().flatten())
-        {
+        call!(cupti, cuptiActivityRegisterTimestampCallback(clock => Clock))?;
+        call!(cupti, cuptiActivityRegisterCallbacks(
+            buffers::request => RequestBuffer, buffers::complete => CompleteBuffer
+        ))?;
+        for &kind in KINDS.iter().chain(all_calls) {
             call!(cupti, cuptiActivityEnable(kind => u32))?;
         }
-        for ((domain, number), _) in wanted {
-            let _ = if domain == DRIVER_CALLS {
-                call!(cupti, cuptiActivityEnableDriverApi(number => u32, 1 => u8))
-            } else {
-                call!(cupti, cuptiActivityEnableRuntimeApi(number => u32, 1 => u8))
-            };
-        }
     }
-    *FLUSHING.lock() = Some((cupti, std::process::id()));
-    let _ = ergscope_probe::spawn_without_signals("ergscope-flush", || {
-        while !FINISHED.load(Ordering::SeqCst) {
-            std::thread::sleep(FLUSH_EVERY);
-            if let Some((cupti, _)) = FLUSHING.lock().as_ref() {
-                flush(*cupti, false);
-            }
-        }
-    });
+    for &(kind, function) in wanted.keys() {
+        // A CUPTI that is newer than the driver names functions that it cannot trace.
+        let _ = trace_call(cupti, kind, function, true);
+    }
     Ok(())
-}
-
-/// A forced flush also hands over work that has not run.
-fn flush(cupti: Cupti, forced: bool) {
-    // SAFETY: the function takes one flag.
-    let _ = unsafe { call!(cupti, cuptiActivityFlushAll(forced.into() => u32)) };
-}
-
-pub fn finish() {
-    FINISHED.store(true, Ordering::SeqCst);
-    let started = FLUSHING.try_lock_for(Duration::from_secs(1)).and_then(|mut started| started.take());
-    // A forked child has this state, but not CUPTI's threads.
-    if let Some((cupti, _)) = started.filter(|(_, process)| *process == std::process::id()) {
-        flush(cupti, true);
-    }
-}
-
-unsafe extern "C" fn request(buffer: *mut *mut u8, size: *mut usize, most_records: *mut usize) {
-    // SAFETY: CUPTI passes three places to write to, and takes a null buffer as a refusal.
-    unsafe {
-        *buffer = alloc_zeroed(BUFFER);
-        *size = if (*buffer).is_null() { 0 } else { BUFFER.size() };
-        *most_records = 0;
-    }
-}
-
-unsafe extern "C" fn complete(context: *mut c_void, stream: u32, buffer: *mut u8, _: usize, filled: usize) {
-    guard(|| {
-        let (cupti, mut dropped) = (crate::cupti()?, 0usize);
-        // SAFETY: CUPTI has filled the buffer, and each record that it finds there is whole.
-        unsafe {
-            type Next = unsafe extern "C" fn(*mut u8, usize, *mut *const u32) -> u32;
-            let (next, mut record) =
-                (cupti.function::<Next>("cuptiActivityGetNextRecord")?, std::ptr::null());
-            let mut records = Vec::new();
-            while filled > 0 && next(buffer, filled, &raw mut record) == 0 {
-                records.push(record);
-            }
-            Decoder::send(|decoder| records.into_iter().for_each(|record| decoder.record(record)));
-            call!(cupti, cuptiActivityGetNumDroppedRecords(
-                context => *mut c_void, stream => u32, &raw mut dropped => *mut usize
-            ))?;
-        }
-        if dropped > 0 {
-            notice(NoticeKind::Dropped, "CUPTI ran out of buffers", dropped as u64);
-        }
-        Result::Ok(())
-    });
-    if !buffer.is_null() {
-        // SAFETY: `request` allocated it, and CUPTI is done with it.
-        unsafe { dealloc(buffer, BUFFER) };
-    }
 }

@@ -2,41 +2,50 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
 
-use ergscope_cupti::string;
-use ergscope_model::{DeviceInfo, Timing};
+use ergscope_cupti::sys::activity as sys;
+use ergscope_cupti::{Cupti, string, version_text};
+use ergscope_model::{DeviceInfo, NoticeKind, Timing};
 use ergscope_probe::cuda::{Activity, Call, Kernel, Stream, What, Work};
+use ergscope_probe::notice;
 use ergscope_probe::record::Record;
 use parking_lot::Mutex;
 
-use crate::activity::{DRIVER_CALLS, RUNTIME_CALLS};
-use crate::layout;
-
-pub static DECODER: Mutex<Option<Decoder>> = Mutex::new(None);
+use crate::{activity, launches};
 
 #[derive(Default)]
 pub struct Decoder {
-    calls: HashMap<(u32, u32), &'static str>,
-    api: String,
     symbols: HashMap<Vec<u8>, u32>,
     threads: HashSet<u32>,
     pub out: Vec<Activity>,
 }
 
-impl Decoder {
-    pub fn new(calls: Vec<((u32, u32), String)>, version: u32) -> Self {
-        let calls = calls.into_iter().map(|(key, name)| (key, plain_name(name.leak()))).collect();
-        let api = format!("CUDA (CUPTI {})", ergscope_cupti::version_text(version));
-        Self { calls, api, ..Self::default() }
-    }
+/// Takes the fields that kernels, copies and memsets have in common.
+macro_rules! work {
+    ($record:ident, $what:expr) => {
+        Activity::Work(Work {
+            correlation: $record.correlation,
+            stream: Stream { device: $record.device, context: $record.context, id: $record.stream },
+            start_end_ns: times($record.start, $record.end),
+            what: $what,
+        })
+    };
+}
 
-    /// Sends what `add` puts out. The lock keeps each symbol ahead of its uses.
+impl Decoder {
+    /// Sends what `add` puts out. The lock keeps each symbol ahead of its uses, and each launch's work ahead of the
+    /// count that includes it.
     pub fn send(add: impl FnOnce(&mut Self)) {
-        if let Some(decoder) = DECODER.lock().as_mut() {
-            add(decoder);
-            if !decoder.out.is_empty() {
-                ergscope_probe::send(Record::Cuda(std::mem::take(&mut decoder.out)));
-            }
+        static DECODER: LazyLock<Mutex<Decoder>> = LazyLock::new(Mutex::default);
+        let mut decoder = DECODER.lock();
+        add(&mut decoder);
+        if !decoder.out.is_empty() {
+            launches::report_work(decoder.out.iter().filter_map(|activity| match activity {
+                Activity::Work(work) => Some(work.correlation),
+                _ => None,
+            }));
+            ergscope_probe::send(Record::Cuda(std::mem::take(&mut decoder.out)));
         }
     }
 
@@ -55,18 +64,9 @@ impl Decoder {
 
     fn thread(&mut self, id: u32) -> u32 {
         if self.threads.insert(id) {
-            let name = std::fs::read_to_string(format!("/proc/self/task/{id}/comm"));
-            self.name_thread(
-                id,
-                name.map_or_else(|_| format!("Thread {id}"), |name| name.trim_end().to_owned()),
-            );
+            self.out.push(describe_thread(id));
         }
         id
-    }
-
-    fn name_thread(&mut self, id: u32, name: String) {
-        self.threads.insert(id);
-        self.out.push(Activity::Thread { id, name, is_main: id == std::process::id() });
     }
 
     /// # Safety
@@ -75,22 +75,34 @@ impl Decoder {
         // SAFETY: each kind has the layout that it is read as. Records are aligned to eight bytes.
         let activity = unsafe {
             match *record {
-                layout::KERNEL => Some(self.kernel(&*record.cast())),
-                kind @ (layout::MEMCPY | layout::PEER_MEMCPY | layout::MEMSET) => {
-                    Some(transfer(kind, &*record.cast()))
+                sys::KERNEL => Some(self.kernel(&*record.cast())),
+                sys::MEMCPY => {
+                    let memcpy: &sys::Memcpy = &*record.cast();
+                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes)))
                 }
-                layout::DRIVER => self.call(DRIVER_CALLS, &*record.cast()),
-                layout::RUNTIME => self.call(RUNTIME_CALLS, &*record.cast()),
-                layout::MARKER => self.marker(&*record.cast()),
-                layout::NAME => self.name(&*record.cast()),
-                layout::DEVICE => Some(self.device(&*record.cast())),
+                sys::PEER_MEMCPY => {
+                    let memcpy: &sys::PeerMemcpy = &*record.cast();
+                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes)))
+                }
+                sys::MEMSET => {
+                    let memset: &sys::Memset = &*record.cast();
+                    Some(work!(memset, What::Set { value: memset.value, bytes: memset.bytes }))
+                }
+                kind @ (sys::DRIVER | sys::RUNTIME) => self.call(kind, &*record.cast()),
+                sys::MARKER => self.marker(&*record.cast()),
+                sys::NAME => thread_name(&*record.cast()).or_else(|| stream_name(&*record.cast())),
+                sys::DEVICE => Some(device(&*record.cast())),
+                sys::GRAPH_TRACE => {
+                    notice(NoticeKind::Dropped, "the program's own profiler had CUDA graphs timed whole", 1);
+                    None
+                }
                 _ => None,
             }
         };
         self.out.extend(activity);
     }
 
-    fn kernel(&mut self, record: &layout::Kernel) -> Activity {
+    fn kernel(&mut self, record: &sys::Kernel) -> Activity {
         let kernel = Kernel {
             // SAFETY: the name is CUPTI's.
             symbol: unsafe { self.symbol(record.name) },
@@ -98,82 +110,104 @@ impl Decoder {
             static_shared_bytes: record.static_shared,
             local_bytes: record.local_per_thread,
         };
-        let (grid, block, graph) = (record.grid, record.block, Some(record.graph).filter(|&id| id != 0));
-        let what = What::Kernel { kernel, grid, block, dynamic_shared_bytes: record.dynamic_shared, graph };
-        work(record.correlation, record.stream, (record.start, record.end), what)
-    }
-
-    fn call(&mut self, domain: u32, record: &layout::Call) -> Option<Activity> {
-        let name = (*self.calls.get(&(domain, record.function))?).into();
-        let (start_ns, end_ns) = times((record.start, record.end))?;
-        let (correlation, thread) = (record.correlation, self.thread(record.thread));
-        Some(Activity::Call(Call { correlation, thread, name, start_ns, end_ns }))
-    }
-
-    fn marker(&mut self, record: &layout::Marker) -> Option<Activity> {
-        let (id, at_ns) = (record.id, record.at);
-        if record.flags & layout::MARKER_START != 0 {
-            // SAFETY: the name is CUPTI's.
-            let name = unsafe { string(record.name) }.unwrap_or_default();
-            Some(Activity::RangeBegin { id, thread: self.thread(record.thread), name, at_ns })
-        } else {
-            (record.flags & layout::MARKER_END != 0).then_some(Activity::RangeEnd { id, at_ns })
-        }
-    }
-
-    fn name(&mut self, record: &layout::Name) -> Option<Activity> {
-        // SAFETY: the name is CUPTI's.
-        let name = unsafe { string(record.name) }?;
-        if record.object_kind == layout::OBJECT_THREAD {
-            self.name_thread(record.object[1], name);
-            return None;
-        }
-        (record.object_kind == layout::OBJECT_STREAM)
-            .then(|| Activity::StreamName { stream: stream(record.object), name })
-    }
-
-    fn device(&self, record: &layout::Device) -> Activity {
-        let driver = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
-        let info = DeviceInfo {
-            // SAFETY: the name is CUPTI's.
-            name: unsafe { string(record.name) }.unwrap_or_default(),
-            driver: format!("NVIDIA {driver}").trim_end().to_owned(),
-            api: self.api.clone(),
-            software: false,
-            timing: Timing::Erg,
+        let what = What::Kernel {
+            kernel,
+            grid: [record.grid_x, record.grid_y, record.grid_z],
+            block: [record.block_x, record.block_y, record.block_z],
+            dynamic_shared_bytes: record.dynamic_shared,
+            graph: Some(record.graph).filter(|&id| id != 0),
         };
-        Activity::Device { number: record.id, info, uuid: record.uuid, warps_per_sm: record.warps_per_sm }
+        work!(record, what)
+    }
+
+    fn call(&mut self, kind: u32, record: &sys::Call) -> Option<Activity> {
+        let name = activity::call_name(kind, record.function)?.into();
+        let (start_ns, end_ns) = times(record.start, record.end)?;
+        let thread = self.thread(record.thread);
+        Some(Activity::Call(Call { correlation: record.correlation, thread, name, start_ns, end_ns }))
+    }
+
+    fn marker(&mut self, record: &sys::Marker) -> Option<Activity> {
+        let sys::Marker { id, at: at_ns, .. } = *record;
+        if record.flags & sys::MARKER_START != 0 {
+            // SAFETY: the strings are CUPTI's.
+            let [domain, name] = [record.domain, record.name].map(|text| unsafe { string(text) });
+            let name = name.unwrap_or_default();
+            Some(Activity::RangeBegin { id, thread: self.thread(record.thread), domain, name, at_ns })
+        } else {
+            (record.flags & sys::MARKER_END != 0).then_some(Activity::RangeEnd { id, at_ns })
+        }
     }
 }
 
-fn transfer(kind: u32, record: &layout::Transfer) -> Activity {
-    const DIRECTIONS: [&str; 11] =
-        ["unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"];
-    let bytes = record.bytes;
-    let what = if kind == layout::MEMSET {
-        What::Set { value: record.detail, bytes }
-    } else {
-        let direction = DIRECTIONS.get(record.detail as usize & 0xff).unwrap_or(&DIRECTIONS[0]);
-        What::Copy { direction: (*direction).into(), bytes }
+/// Whether a record has its times, if it is of a kind that gets them later.
+///
+/// # Safety
+/// `record` points at an activity record.
+pub unsafe fn is_finished(record: *const u32) -> bool {
+    // SAFETY: by the contract above. The three kinds of transfer have their times in the same place.
+    let end = unsafe {
+        match *record {
+            sys::KERNEL => (*record.cast::<sys::Kernel>()).end,
+            sys::MEMCPY | sys::PEER_MEMCPY | sys::MEMSET => (*record.cast::<sys::Memcpy>()).end,
+            sys::DRIVER | sys::RUNTIME => (*record.cast::<sys::Call>()).end,
+            _ => return true,
+        }
     };
-    let correlation = if kind == layout::PEER_MEMCPY { record.peer_correlation } else { record.correlation };
-    work(correlation, record.stream, (record.start, record.end), what)
+    end != 0
 }
 
-fn work(correlation: u32, ids: [u32; 3], start_end: (u64, u64), what: What) -> Activity {
-    Activity::Work(Work { correlation, stream: stream(ids), start_end_ns: times(start_end), what })
+pub fn describe_thread(id: u32) -> Activity {
+    let name = std::fs::read_to_string(format!("/proc/self/task/{id}/comm"));
+    let name = name.map_or_else(|_| format!("Thread {id}"), |name| name.trim_end().to_owned());
+    Activity::Thread { id, name, is_main: id == std::process::id() }
 }
 
-fn stream([device, context, id]: [u32; 3]) -> Stream {
-    Stream { device, context, id }
+fn thread_name(record: &sys::ThreadName) -> Option<Activity> {
+    // SAFETY: the name is CUPTI's.
+    let name = unsafe { string(record.name) }.filter(|_| record.object_kind == sys::OBJECT_THREAD)?;
+    Some(Activity::ThreadName { id: record.thread, name })
+}
+
+fn stream_name(record: &sys::StreamName) -> Option<Activity> {
+    // SAFETY: the name is CUPTI's.
+    let name = unsafe { string(record.name) }.filter(|_| record.object_kind == sys::OBJECT_STREAM)?;
+    let stream = Stream { device: record.device, context: record.context, id: record.stream };
+    Some(Activity::StreamName { stream, name })
+}
+
+fn device(record: &sys::Device) -> Activity {
+    let driver = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+    let version = crate::cupti().and_then(Cupti::version).map(version_text).unwrap_or_default();
+    let info = DeviceInfo {
+        // SAFETY: the name is CUPTI's.
+        name: unsafe { string(record.name) }.unwrap_or_default(),
+        driver: format!("NVIDIA {driver}").trim_end().to_owned(),
+        api: format!("CUDA (CUPTI {version})"),
+        software: false,
+        timing: Timing::Erg,
+    };
+    Activity::Device { number: record.id, info, uuid: record.uuid, warps_per_sm: record.warps_per_sm }
+}
+
+fn copy(direction: u8, bytes: u64) -> What {
+    let direction = match direction {
+        sys::HOST_TO_DEVICE => "HtoD",
+        sys::DEVICE_TO_HOST => "DtoH",
+        sys::HOST_TO_ARRAY => "HtoA",
+        sys::ARRAY_TO_HOST => "AtoH",
+        sys::ARRAY_TO_ARRAY => "AtoA",
+        sys::ARRAY_TO_DEVICE => "AtoD",
+        sys::DEVICE_TO_ARRAY => "DtoA",
+        sys::DEVICE_TO_DEVICE => "DtoD",
+        sys::HOST_TO_HOST => "HtoH",
+        sys::PEER_TO_PEER => "PtoP",
+        _ => "unknown",
+    };
+    What::Copy { direction: direction.into(), bytes }
 }
 
 /// CUPTI gives zero for a time that it does not know.
-fn times((start, end): (u64, u64)) -> Option<(u64, u64)> {
+fn times(start: u64, end: u64) -> Option<(u64, u64)> {
     (start != 0 && start <= end).then_some((start, end))
-}
-
-/// `cudaLaunchKernel` for `cudaLaunchKernel_ptsz_v7000`.
-fn plain_name(name: &str) -> &str {
-    name.split('_').next().unwrap_or(name)
 }

@@ -4,11 +4,18 @@
 #![allow(unsafe_code)]
 
 mod activity;
+mod buffers;
+mod callbacks;
 mod decode;
-mod layout;
+mod endings;
+mod flusher;
+mod interpose;
+mod launches;
+mod nvtx;
+mod sharing;
 mod stalls;
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -19,6 +26,8 @@ use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
 use ergscope_probe::record::Record;
 use ergscope_probe::{guard, notice, send};
 
+/// CUPTI's first call starts a thread that a forked child would lack. So nothing calls this before the program has
+/// started CUDA, after which no child can use CUDA anyway.
 fn cupti() -> Result<Cupti> {
     static CUPTI: OnceLock<Result<Cupti>> = OnceLock::new();
     let load = || match (Cupti::already_loaded(), std::env::var_os(CUPTI_VARIABLE)) {
@@ -29,56 +38,45 @@ fn cupti() -> Result<Cupti> {
     CUPTI.get_or_init(load).clone()
 }
 
-/// Starts tracing, and says why not if it cannot. Only the first call does anything.
-fn start() -> Result<()> {
-    // Not a `Once`: starting CUPTI may lead the driver back here.
-    static STARTED: AtomicBool = AtomicBool::new(false);
-    if STARTED.swap(true, Ordering::SeqCst) {
-        return Ok(());
-    }
+/// Starts tracing, or says why it cannot.
+fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let cupti = cupti()?;
+    // The decoder needs the version later, when asking for it could wait for a lock that CUPTI holds.
+    cupti.version()?;
+    if activity::is_taken(cupti) {
+        return Err(
+            "the program's own profiler took CUPTI's records before CUDA had started. Start CUDA first"
+                .into(),
+        );
+    }
     activity::start(cupti)?;
     send(Record::Cuda(Vec::new()));
+    launches::start();
+    let subscribed = callbacks::start(cupti);
     if let Some(lock) = std::env::var_os(STALLS_VARIABLE)
-        && let Err(error) = stalls::start(cupti, lock.into())
+        && let Err(error) = subscribed.and_then(|()| stalls::start(cupti, lock.into()))
     {
         notice(NoticeKind::NoStalls, &error.to_string(), 1);
     }
-    extern "C" fn finish() {
-        guard(stalls::finish);
-        guard(activity::finish);
-    }
+    flusher::start(cupti)?;
+    nvtx::cuda_has_started();
     ergscope_probe::flush_at_exit();
-    ergscope_probe::at_exit(finish);
+    endings::start();
+    sharing::start(cupti);
     Ok(())
 }
 
-/// Why tracing could not start. It is a loss only if the program goes on to use CUDA.
-static FAILURE: OnceLock<Error> = OnceLock::new();
-
 #[unsafe(no_mangle)]
 pub extern "C" fn InitializeInjection() -> c_int {
-    guard(|| {
-        let _ = start().map_err(|error| FAILURE.set(error));
-        if let Some(error) = FAILURE.get() {
-            notice(NoticeKind::NoCuda, &error.to_string(), 1);
-            ergscope_probe::settle(Duration::from_secs(1));
-        }
-    });
+    // Not a `Once`: starting CUPTI may lead the driver back here.
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if !STARTED.swap(true, Ordering::SeqCst) {
+        guard(|| {
+            if let Err(error) = start() {
+                notice(NoticeKind::NoCuda, &error.to_string(), 1);
+                ergscope_probe::settle(Duration::from_secs(1));
+            }
+        });
+    }
     1
-}
-
-/// CUPTI records the ranges. Zero tells NVTX that nobody listens.
-///
-/// # Safety
-/// `tables` is what NVTX gives to an injection library.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn InitializeInjectionNvtx2(tables: *const c_void) -> c_int {
-    let forward = || {
-        start().map_err(|error| FAILURE.set(error)).ok().filter(|()| FAILURE.get().is_none())?;
-        type Initialize = unsafe extern "C" fn(*const c_void) -> c_int;
-        // SAFETY: CUPTI's function has the same contract as this one.
-        unsafe { Some(cupti().ok()?.function::<Initialize>("InitializeInjectionNvtx2").ok()?(tables)) }
-    };
-    guard(forward).flatten().unwrap_or(0)
 }

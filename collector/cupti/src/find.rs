@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::FILE_NAMES;
+use crate::{LIBRARIES, driver};
 
 const LIBRARY_FOLDERS: [&str; 8] = [
     "lib/python3*/*-packages/nvidia/cu1*/lib",
@@ -23,15 +23,27 @@ const TOOL_FOLDERS: [&str; 4] = [
     "lib/python3*/*-packages/triton/backends/nvidia/bin",
 ];
 
-/// Every CUPTI, with those nearest to `program` first, or only the one that `ERGSCOPE_CUPTI` names.
+/// Every CUPTI, or only the one that `ERGSCOPE_CUPTI` names. Those that the driver can run come first, and among
+/// them those nearest to `program`.
 pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
+    let names = LIBRARIES.map(|(name, _)| name);
     if let Some(path) = env::var_os("ERGSCOPE_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from) {
-        let inside = FILE_NAMES.iter().map(|name| path.join(name)).find(|file| file.is_file());
+        let inside = names.iter().map(|name| path.join(name)).find(|file| file.is_file());
         return vec![inside.unwrap_or(path)];
     }
-    let mut paths = search(&listed("LD_LIBRARY_PATH"), &["."], &FILE_NAMES);
-    paths.extend(search(&roots(program), &LIBRARY_FOLDERS, &FILE_NAMES));
+    let mut paths = search(&listed("LD_LIBRARY_PATH"), &["."], &names);
+    paths.extend(search(&roots(program), &LIBRARY_FOLDERS, &names));
+    paths.sort_by_key(|path| !fits_driver(path));
     distinct(paths)
+}
+
+fn major_of(library: &Path) -> Option<u32> {
+    LIBRARIES.iter().find(|(name, _)| library.ends_with(name)).map(|(_, major)| *major)
+}
+
+/// False if the library is known to need a newer driver than this machine has.
+pub fn fits_driver(library: &Path) -> bool {
+    major_of(library).zip(driver::cuda_major()).is_none_or(|(needed, present)| needed <= present)
 }
 
 /// A library's version, from the header that comes with it. Asking the library would start it.
@@ -43,9 +55,9 @@ pub fn version_of(library: &Path) -> Option<u32> {
     header.lines().find_map(|line| line.strip_prefix("#define CUPTI_API_VERSION ")?.trim().parse().ok())
 }
 
-/// The newest of `paths`, which can sample the most.
+/// The newest of `paths` that the driver can run, which can sample the most.
 pub fn newest(paths: &[PathBuf]) -> Option<&PathBuf> {
-    paths.iter().rev().max_by_key(|path| version_of(path))
+    paths.iter().rev().max_by_key(|path| (fits_driver(path), major_of(path), version_of(path)))
 }
 
 /// A tool such as `nvdisasm`.
@@ -73,6 +85,7 @@ fn roots(program: Option<&OsStr>) -> Vec<PathBuf> {
     roots.extend(env::home_dir().map(|home| home.join(".local")));
     roots.extend(["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(listed));
     roots.extend(["/usr/local/cuda", "/opt/cuda", "/usr/local", "/usr"].map(PathBuf::from));
+    roots.extend(env::home_dir().map(|home| home.join(driver::OWN_FOLDER)));
     roots
 }
 
@@ -106,6 +119,7 @@ mod tests {
             "lib/python3.12/site-packages/nvidia/cu13/lib/libcupti.so.13",
             "extras/CUPTI/lib64/libcupti.so.13",
             "lib/python3.9/dist-packages/nvidia/cuda_cupti/lib/libcupti.so.12",
+            "lib/python3.8/site-packages/nvidia/cuda_cupti/lib/libcupti.so.11.8",
         ]
         .map(|file| root.path().join(file));
         for file in &files {
@@ -113,6 +127,7 @@ mod tests {
             std::fs::write(file, "").unwrap();
         }
         let python = root.path().join("bin/python");
-        assert_eq!(search(&roots(Some(python.as_os_str()))[..1], &LIBRARY_FOLDERS, &FILE_NAMES), files);
+        let names = LIBRARIES.map(|(name, _)| name);
+        assert_eq!(search(&roots(Some(python.as_os_str()))[..1], &LIBRARY_FOLDERS, &names), files);
     }
 }

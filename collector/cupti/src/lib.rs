@@ -2,54 +2,87 @@
 
 #![allow(unsafe_code)]
 
+#[macro_use]
+pub mod declare;
+mod driver;
 mod find;
+pub mod sys;
 
-use std::ffi::{CStr, c_char};
+use std::collections::HashMap;
+use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-pub use find::{candidates, find_tool, newest, version_of};
+use declare::Params;
+pub use driver::install_command;
+pub use find::{candidates, find_tool, fits_driver, newest, version_of};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use sys::result;
 
-/// The libraries whose records have the layouts that Ergscope reads, newest first.
-const FILE_NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
-const HOW_TO_GET: &str =
-    "install it with `pip install nvidia-cuda-cupti`, or name the library in ERGSCOPE_CUPTI";
+/// The libraries whose records have the layouts that Ergscope reads, newest first, with their major versions.
+const LIBRARIES: [(&str, u32); 3] =
+    [("libcupti.so.13", 13), ("libcupti.so.12", 12), ("libcupti.so.11.8", 11)];
 const RTLD_NOLOAD: i32 = 4;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
-    #[error("CUPTI was not found; {HOW_TO_GET}")]
+    #[error("CUPTI was not found; {}", how_to_get())]
     NotFound,
-    #[error("CUPTI cannot be loaded ({0}); {HOW_TO_GET}")]
+    #[error("CUPTI cannot be loaded ({0}); {advice}", advice = how_to_get())]
     Load(String),
-    #[error("this CUPTI is too old to have {0}; get a newer one with `pip install -U nvidia-cuda-cupti`")]
+    #[error("this CUPTI is too old to have {0}; get the newest for this driver with {command}", command = install_command())]
     TooOld(&'static str),
     #[error("{function} failed with error {code}{}", advice(*code))]
     Call { function: &'static str, code: u32 },
 }
 
-pub const OUT_OF_MEMORY: u32 = 8;
+fn how_to_get() -> String {
+    format!("install it with {}, or name the library in ERGSCOPE_CUPTI", install_command())
+}
 
-fn advice(code: u32) -> &'static str {
+fn advice(code: u32) -> String {
     match code {
-        35 | 40 => {
+        result::INSUFFICIENT_PRIVILEGES | result::VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES => {
             ": this user may not read the GPU's counters. Run as root, give a container CAP_SYS_ADMIN, or load \
             the nvidia module with NVreg_RestrictProfilingToAdminUsers=0"
+                .into()
         }
-        26 => ": another profiler or a monitor such as DCGM holds the GPU's counters. Stop or pause it",
-        39 => ": another profiler, such as torch.profiler or Nsight, runs in the program. Switch it off",
-        15 => ": CUPTI could not start. There is no NVIDIA driver, or it is older than this CUPTI",
-        27 | 33 | 38 | 41..=46 => ": this GPU, or the way in which it is shared, does not allow it",
-        999 => ": the NVIDIA driver is missing or refused. A sandbox may hide the GPU's counters",
-        _ => "",
+        result::HARDWARE_BUSY => {
+            ": another profiler or a monitor such as DCGM holds the GPU's counters. Stop or pause it".into()
+        }
+        result::MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED => {
+            ": another profiler, such as Nsight, had CUPTI before the program started CUDA. Switch it off".into()
+        }
+        result::NOT_INITIALIZED => format!(
+            ": CUPTI could not start. There is no NVIDIA driver, or it is older than this CUPTI; get one that fits \
+            with {}",
+            install_command()
+        ),
+        result::NOT_SUPPORTED
+        | result::VIRTUALIZED_DEVICE_NOT_SUPPORTED
+        | result::LEGACY_PROFILER_NOT_SUPPORTED
+        | result::CONFIDENTIAL_COMPUTING_NOT_SUPPORTED
+        | result::CMP_DEVICE_NOT_SUPPORTED
+        | result::MIG_DEVICE_NOT_SUPPORTED
+        | result::SLI_DEVICE_NOT_SUPPORTED
+        | result::WSL_DEVICE_NOT_SUPPORTED => ": this GPU, or the way in which it is shared, does not allow it".into(),
+        result::UNKNOWN => ": the NVIDIA driver is missing or refused. A sandbox may hide the GPU's counters".into(),
+        _ => String::new(),
     }
 }
 
 /// A loaded CUPTI. It is never unloaded, because it starts threads.
 #[derive(Clone, Copy)]
-pub struct Cupti(&'static Library);
+pub struct Cupti(&'static Loaded);
+
+struct Loaded {
+    library: Library,
+    /// The functions that have been looked up.
+    addresses: Mutex<HashMap<&'static str, usize>>,
+    version: OnceLock<u32>,
+}
 
 impl Cupti {
     pub fn load(path: &Path) -> Result<Self> {
@@ -62,51 +95,78 @@ impl Cupti {
 
     /// Two copies of CUPTI in one process disturb each other, so the program's own comes first.
     pub fn already_loaded() -> Option<Self> {
-        FILE_NAMES.iter().find_map(|name| Self::open(name.into(), RTLD_NOLOAD).ok())
+        LIBRARIES.iter().find_map(|(name, _)| Self::open(name.into(), RTLD_NOLOAD).ok())
     }
 
     fn open(path: PathBuf, flags: i32) -> Result<Self> {
         // SAFETY: NVIDIA's libraries are made to be loaded at any time.
         let library = unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL | flags) };
-        library.map(|it| Self(Box::leak(Box::new(it)))).map_err(|error| Error::Load(error.to_string()))
+        let library = library.map_err(|error| Error::Load(error.to_string()))?;
+        Ok(Self(Box::leak(Box::new(Loaded {
+            library,
+            addresses: Mutex::default(),
+            version: OnceLock::new(),
+        }))))
     }
 
+    /// CUPTI is asked only once, so later calls are safe within its callbacks.
     pub fn version(self) -> Result<u32> {
+        if let Some(&version) = self.0.version.get() {
+            return Ok(version);
+        }
         let mut version = 0;
         // SAFETY: the function takes a pointer to one `u32`.
-        unsafe { call!(self, cuptiGetVersion(&raw mut version => *mut u32)) }.map(|()| version)
+        unsafe { call!(self, cuptiGetVersion(&raw mut version => *mut u32)) }?;
+        Ok(*self.0.version.get_or_init(|| version))
     }
 
     pub fn has(self, name: &'static str) -> bool {
-        // SAFETY: the function is not called.
-        unsafe { self.function::<unsafe extern "C" fn()>(name) }.is_ok()
+        self.address(name).is_ok()
+    }
+
+    /// The first answer for a name stands. So the probe still reaches CUPTI's own function after it has redirected
+    /// the name to a hook.
+    pub fn address(self, name: &'static str) -> Result<usize> {
+        let addresses = || self.0.addresses.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&address) = addresses().get(name) {
+            return Ok(address);
+        }
+        // SAFETY: the symbol is only taken as an address.
+        let symbol = unsafe { self.0.library.get::<*const c_void>(name.as_bytes()) };
+        let address = *symbol.map_err(|_| Error::TooOld(name))? as usize;
+        Ok(*addresses().entry(name).or_insert(address))
     }
 
     /// # Safety
     /// `F` is the function's type.
     pub unsafe fn function<F: Copy>(self, name: &'static str) -> Result<F> {
         // SAFETY: by the contract above, and the library is never unloaded.
-        unsafe { self.0.get::<F>(name.as_bytes()) }.map(|it| *it).map_err(|_| Error::TooOld(name))
+        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
     /// Calls a function that takes one struct, and returns the struct as the function left it.
     ///
     /// # Safety
-    /// `P` is declared with [`params!`] as the function expects it, and its pointers are valid.
-    pub unsafe fn ask<P>(self, name: &'static str, mut params: P) -> Result<P> {
+    /// `P` is the struct that the function takes, and its pointers are valid.
+    pub unsafe fn ask<P: Params>(self, name: &'static str, mut params: P) -> Result<P> {
+        params.set_size(P::LAYOUT.size_in(self.version()?));
         // SAFETY: by the contract above.
         check(name, unsafe { self.function::<unsafe extern "C" fn(*mut P) -> u32>(name)?(&raw mut params) })?;
         Ok(params)
     }
 }
 
-/// `13.5` for 130501. Before 13.0, versions are small serial numbers.
+/// `13.5` for 130501. Before 13.0, versions are small serial numbers, which some releases share.
 pub fn version_text(version: u32) -> String {
-    if version < 10_000 { "12".to_owned() } else { format!("{}.{}", version / 10_000, version / 100 % 100) }
+    match version {
+        ..sys::V12_2 => "11.8 to 12.1".to_owned(),
+        sys::V12_2..sys::V13_0 => "12".to_owned(),
+        _ => format!("{}.{}", version / 10_000, version / 100 % 100),
+    }
 }
 
 pub fn check(function: &'static str, code: u32) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(Error::Call { function, code }) }
+    if code == result::SUCCESS { Ok(()) } else { Err(Error::Call { function, code }) }
 }
 
 /// # Safety
@@ -124,22 +184,4 @@ macro_rules! call {
             .function::<unsafe extern "C" fn($($type),*) -> u32>(stringify!($name))
             .and_then(|function| $crate::check(stringify!($name), function($($value),*)))
     };
-}
-
-/// Declares CUPTI's parameter structs. Each begins with its size up to the end of its last field, by which
-/// CUPTI tells the struct's version, and a reserved pointer.
-#[macro_export]
-macro_rules! params {
-    ($($(#[$meta:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? })+) => {$(
-        $(#[$meta])*
-        #[repr(C)]
-        struct $name { struct_size: usize, reserved: usize, $($field: $type,)* }
-
-        impl $name {
-            fn new() -> Self {
-                let ends = [16, $(std::mem::offset_of!(Self, $field) + size_of::<$type>()),*];
-                Self { struct_size: ends[ends.len() - 1], reserved: 0, $($field: Default::default(),)* }
-            }
-        }
-    )+};
 }

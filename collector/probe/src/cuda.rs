@@ -1,6 +1,7 @@
 //! What the CUDA probe tells the recorder. Activities arrive late and in no order; the recorder joins them.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use ergscope_model::DeviceInfo;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,11 @@ pub enum Activity {
         name: String,
         is_main: bool,
     },
+    /// A name that the program gave through NVTX. It outranks the one from the system.
+    ThreadName {
+        id: u32,
+        name: String,
+    },
     StreamName {
         stream: Stream,
         name: String,
@@ -37,6 +43,8 @@ pub enum Activity {
     RangeBegin {
         id: u32,
         thread: u32,
+        /// `None` for NVTX's default domain.
+        domain: Option<String>,
         name: String,
         at_ns: u64,
     },
@@ -52,6 +60,12 @@ pub enum Activity {
         cubin: Vec<u8>,
     },
     Stall(Stall),
+    /// The file in which the process keeps the number of its launches, as a `u64` in its own byte order.
+    LaunchCountFile(PathBuf),
+    /// How many of those launches have had all of their work sent.
+    Reported {
+        launches: u64,
+    },
 }
 
 impl Activity {
@@ -83,7 +97,7 @@ pub struct Call {
 pub struct Work {
     pub correlation: u32,
     pub stream: Stream,
-    /// `None` for work that had not run when the process ended.
+    /// `None` for work that had not run when CUPTI was forced to hand it over.
     pub start_end_ns: Option<(u64, u64)>,
     pub what: What,
 }

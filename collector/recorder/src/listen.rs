@@ -10,11 +10,14 @@ use std::time::Duration;
 
 use ergscope_model::NoticeKind;
 use ergscope_probe::arming::Order;
+use ergscope_probe::cuda::Activity;
 use ergscope_probe::record::{Message, ObjectId, Record};
 use ergscope_probe::steering::Plan;
 use ergscope_probe::wire;
 use rustix::process::Pid;
 use tempfile::TempDir;
+
+use crate::cuda::Unreported;
 
 /// One submit may hold megabytes. Beyond these, records wait in the probe, which bounds and counts them.
 const WAITING_RECORDS: usize = 256;
@@ -152,20 +155,40 @@ impl Probe {
 }
 
 fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Received>) {
-    let notice = |kind, detail| Some(Record::Notice { kind, detail, count: 1 });
+    let notice = |kind, detail, count| Some(Record::Notice { kind, detail, count });
     let mut stream = BufReader::with_capacity(1 << 16, stream);
     let mut settled = true;
+    let mut unreported = Unreported::default();
     let last_word = loop {
         match wire::read::<Record>(&mut stream) {
             Ok(Some(record)) => {
-                settled = matches!(record, Record::Settled)
-                    || (settled && !matches!(record, Record::Submit { .. } | Record::Cuda(_)));
+                match &record {
+                    Record::Settled => settled = true,
+                    Record::Submit { .. } => settled = false,
+                    Record::Cuda(activities) => {
+                        settled &= !activities.iter().any(|activity| matches!(activity, Activity::Work(_)));
+                        unreported.take(activities);
+                    }
+                    _ => {}
+                }
                 let _ = sender.send((process, Some(record)));
             }
-            Ok(None) if settled => break None,
-            Ok(None) => break notice(NoticeKind::CutShort, String::new()),
+            Ok(None) => {
+                break match unreported.count() {
+                    0 if settled => None,
+                    0 => notice(NoticeKind::CutShort, String::new(), 1),
+                    launches => {
+                        let detail = "a process ended before the work of these CUDA launches was reported";
+                        notice(NoticeKind::Dropped, detail.into(), launches)
+                    }
+                };
+            }
             Err(error) => {
-                break notice(NoticeKind::Dropped, format!("a probe's stream could not be read ({error})"));
+                break notice(
+                    NoticeKind::Dropped,
+                    format!("a probe's stream could not be read ({error})"),
+                    1,
+                );
             }
         }
     };

@@ -1,10 +1,11 @@
 //! CUPTI's PM sampling: starts and stops the hardware, and decodes its buffer into images.
 
-use std::ffi::c_char;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-use ergscope_cupti::{Cupti, Error, OUT_OF_MEMORY, Result, params, string};
+use ergscope_cupti::sys::pm_sampling::*;
+use ergscope_cupti::sys::result::OUT_OF_MEMORY;
+use ergscope_cupti::{Cupti, Error, Result, string};
 
 use crate::host::{self, Chip, Names};
 use crate::plan::Set;
@@ -14,32 +15,20 @@ const HARDWARE_BUFFER_BYTES: usize = 32 << 20;
 const IMAGE_BYTES: usize = 48 << 20;
 const MOST_SAMPLES: usize = 1000;
 
-params! {
-    ChipName { device: usize, name: *const c_char }
-    Availability { device: usize, size: usize, image: *mut u8 }
-    Enable { device: usize, sampler: usize }
-    OfSampler { sampler: usize }
-    Configure {
-        sampler: usize, size: usize, image: *const u8, buffer_bytes: usize, interval: u64,
-        in_nanoseconds: u32, keep_latest: u32,
-    }
-    DataSize { sampler: usize, names: *const *const c_char, count: usize, samples: u32, size: usize }
-    ResetData { sampler: usize, size: usize, image: *mut u8 }
-    Decode { sampler: usize, image: *mut u8, size: usize, stop_reason: u32, overflow: u8 }
-    DataInfo { image: *const u8, size: usize, total: usize, populated: usize, completed: usize }
-    SampleInfo { sampler: usize, image: *const u8, size: usize, sample: usize, start: u64, end: u64 }
-}
-
 pub fn chip(cupti: Cupti, device: u32) -> Result<Chip> {
     let device = device as usize;
     host::initialize(cupti)?;
     // SAFETY: the first query gives the size of the image that the second fills.
     unsafe {
-        let name = string(cupti.ask("cuptiDeviceGetChipName", ChipName { device, ..ChipName::new() })?.name);
+        let name =
+            string(cupti.ask("cuptiDeviceGetChipName", ChipName { device, ..ChipName::default() })?.name);
         let query = "cuptiPmSamplingGetCounterAvailability";
-        let size = cupti.ask(query, Availability { device, ..Availability::new() })?.size;
+        let size = cupti.ask(query, Availability { device, ..Availability::default() })?.size;
         let mut image = vec![0; size];
-        cupti.ask(query, Availability { device, size, image: image.as_mut_ptr(), ..Availability::new() })?;
+        cupti.ask(
+            query,
+            Availability { device, size, image: image.as_mut_ptr(), ..Availability::default() },
+        )?;
         Ok(Chip { cupti, name: name.unwrap_or_default(), availability: Some(image) })
     }
 }
@@ -74,7 +63,7 @@ impl Hardware {
         // SAFETY: the sampler is live from the first call on, and the image and the names outlive the calls.
         unsafe {
             let sampler = cupti
-                .ask("cuptiPmSamplingEnable", Enable { device: device as usize, ..Enable::new() })?
+                .ask("cuptiPmSamplingEnable", Enable { device: device as usize, ..Enable::default() })?
                 .sampler;
             let mut hardware = Self { cupti, sampler, capacity: 0, image_bytes: 0 };
             let configure = Configure {
@@ -83,13 +72,14 @@ impl Hardware {
                 image: set.configuration.as_ptr(),
                 buffer_bytes: HARDWARE_BUFFER_BYTES,
                 interval: interval.as_nanos() as u64,
-                in_nanoseconds: (!counts_cycles).into(),
-                ..Configure::new()
+                trigger: if counts_cycles { EVERY_CYCLES } else { EVERY_NANOSECONDS },
+                when_full: KEEP_OLDEST,
+                ..Configure::default()
             };
             cupti.ask("cuptiPmSamplingSetConfig", configure)?;
             let bytes_for = |samples: usize| {
                 let (names, count, samples) = (names.pointers.as_ptr(), names.pointers.len(), samples as u32);
-                let request = DataSize { sampler, names, count, samples, ..DataSize::new() };
+                let request = DataSize { sampler, names, count, samples, ..DataSize::default() };
                 cupti.ask("cuptiPmSamplingGetCounterDataSize", request).map(|answer| answer.size)
             };
             hardware.capacity =
@@ -99,17 +89,16 @@ impl Hardware {
         }
     }
 
-    fn tell(&self, function: &'static str) -> Result<()> {
-        // SAFETY: the sampler is live, and these functions take nothing else.
-        unsafe { self.cupti.ask(function, OfSampler { sampler: self.sampler, ..OfSampler::new() }) }.map(drop)
-    }
-
     pub fn start(&self) -> Result<()> {
-        self.tell("cuptiPmSamplingStart")
+        let request = Start { sampler: self.sampler, ..Start::default() };
+        // SAFETY: the sampler is live.
+        unsafe { self.cupti.ask("cuptiPmSamplingStart", request) }.map(drop)
     }
 
     pub fn stop(&self) -> Result<()> {
-        self.tell("cuptiPmSamplingStop")
+        let request = Stop { sampler: self.sampler, ..Stop::default() };
+        // SAFETY: the sampler is live.
+        unsafe { self.cupti.ask("cuptiPmSamplingStop", request) }.map(drop)
     }
 
     /// Makes `image` ready to be decoded into.
@@ -119,7 +108,7 @@ impl Hardware {
             sampler: self.sampler,
             size: image.len(),
             image: image.as_mut_ptr(),
-            ..ResetData::new()
+            ..ResetData::default()
         };
         // SAFETY: the sampler is live, and the image has the size that CUPTI asked for.
         unsafe { self.cupti.ask("cuptiPmSamplingCounterDataImageInitialize", request) }.map(drop)
@@ -127,22 +116,21 @@ impl Hardware {
 
     /// Moves all that the hardware holds into an image that has been reset.
     pub fn decode(&self, image: &mut [u8]) -> Result<Decoded> {
-        const IMAGE_FULL: u32 = 1;
         let (cupti, sampler, size, image) = (self.cupti, self.sampler, image.len(), image.as_mut_ptr());
         // SAFETY: the sampler is live, and the image goes with its size.
         unsafe {
             let overflowed = match cupti
-                .ask("cuptiPmSamplingDecodeData", Decode { sampler, image, size, ..Decode::new() })
+                .ask("cuptiPmSamplingDecodeData", Decode { sampler, image, size, ..Decode::default() })
             {
                 Err(Error::Call { code: OUT_OF_MEMORY, .. }) => true,
                 decoded => decoded.map(|it| it.overflow != 0 || it.stop_reason == IMAGE_FULL)?,
             };
             let count = cupti
-                .ask("cuptiPmSamplingGetCounterDataInfo", DataInfo { image, size, ..DataInfo::new() })?
+                .ask("cuptiPmSamplingGetCounterDataInfo", DataInfo { image, size, ..DataInfo::default() })?
                 .completed;
             let ahead_ns = real_time_ahead_ns();
             let time = |sample| {
-                let request = SampleInfo { sampler, image, size, sample, ..SampleInfo::new() };
+                let request = SampleInfo { sampler, image, size, sample, ..SampleInfo::default() };
                 let SampleInfo { start, end, .. } =
                     cupti.ask("cuptiPmSamplingCounterDataGetSampleInfo", request)?;
                 Ok(start.saturating_sub(ahead_ns)..end.saturating_sub(ahead_ns))
@@ -155,7 +143,9 @@ impl Hardware {
 impl Drop for Hardware {
     fn drop(&mut self) {
         let _ = self.stop();
-        let _ = self.tell("cuptiPmSamplingDisable");
+        let request = Disable { sampler: self.sampler, ..Disable::default() };
+        // SAFETY: the sampler is live, and is not used again.
+        let _ = unsafe { self.cupti.ask("cuptiPmSamplingDisable", request) };
     }
 }
 

@@ -2,24 +2,8 @@
 
 use std::ffi::{CString, c_char};
 
-use ergscope_cupti::{Cupti, Result, params, string};
-
-const PM_SAMPLING: u32 = 1;
-
-params! {
-    Initialize { kind: u32, chip: *const c_char, availability: *const u8, host: usize, group: *const c_char }
-    OfHost { host: usize }
-    BaseMetrics { host: usize, kind: u32, names: *const *const c_char, count: usize }
-    AddMetrics { host: usize, names: *const *const c_char, count: usize }
-    ImageSize { host: usize, size: usize }
-    Image { host: usize, size: usize, image: *mut u8 }
-    Passes { size: usize, image: *const u8, passes: usize }
-    Evaluate {
-        host: usize, image: *const u8, size: usize, sample: usize,
-        names: *const *const c_char, count: usize, values: *mut f64,
-    }
-    Nothing {}
-}
+use ergscope_cupti::sys::pm_sampling::*;
+use ergscope_cupti::{Cupti, Result, string};
 
 /// Names as C wants them.
 pub struct Names {
@@ -37,7 +21,7 @@ impl Names {
 
 pub fn initialize(cupti: Cupti) -> Result<()> {
     // SAFETY: the struct has no fields of its own.
-    unsafe { cupti.ask("cuptiProfilerInitialize", Nothing::new()) }.map(drop)
+    unsafe { cupti.ask("cuptiProfilerInitialize", InitializeProfiler::default()) }.map(drop)
 }
 
 pub struct Chip {
@@ -64,12 +48,14 @@ impl Chip {
         let names = [self.name.as_str(), group.unwrap_or_default()]
             .map(|name| CString::new(name).unwrap_or_default());
         let availability = self.availability.as_ref().map_or(std::ptr::null(), |image| image.as_ptr());
-        let mut request =
-            Initialize { kind: PM_SAMPLING, chip: names[0].as_ptr(), availability, ..Initialize::new() };
-        match group {
-            Some(_) => request.group = names[1].as_ptr(),
-            None if !self.takes_groups() => request.struct_size = std::mem::offset_of!(Initialize, group),
-            None => {}
+        let mut request = InitializeHost {
+            kind: PM_SAMPLING,
+            chip: names[0].as_ptr(),
+            availability,
+            ..InitializeHost::default()
+        };
+        if group.is_some() {
+            request.group = names[1].as_ptr();
         }
         // SAFETY: the strings and the image outlive the host.
         let handle = unsafe { self.cupti.ask("cuptiProfilerHostInitialize", request) }?.host;
@@ -82,16 +68,16 @@ impl Chip {
         let (host, count) = (owner.handle, metrics.len());
         // SAFETY: the host is live, and each pointer goes with its count or size.
         unsafe {
-            let request = AddMetrics { host, names: names.pointers.as_ptr(), count, ..AddMetrics::new() };
+            let request = AddMetrics { host, names: names.pointers.as_ptr(), count, ..AddMetrics::default() };
             cupti.ask("cuptiProfilerHostConfigAddMetrics", request).ok()?;
             let size = cupti
-                .ask("cuptiProfilerHostGetConfigImageSize", ImageSize { host, ..ImageSize::new() })
+                .ask("cuptiProfilerHostGetConfigImageSize", ImageSize { host, ..ImageSize::default() })
                 .ok()?
                 .size;
             let mut image = vec![0; size];
-            let request = Image { host, size, image: image.as_mut_ptr(), ..Image::new() };
+            let request = Image { host, size, image: image.as_mut_ptr(), ..Image::default() };
             cupti.ask("cuptiProfilerHostGetConfigImage", request).ok()?;
-            let request = Passes { size, image: image.as_ptr(), ..Passes::new() };
+            let request = Passes { size, image: image.as_ptr(), ..Passes::default() };
             (cupti.ask("cuptiProfilerHostGetNumOfPasses", request).ok()?.passes == 1).then_some(image)
         }
     }
@@ -100,9 +86,8 @@ impl Chip {
 impl Host {
     pub fn base_names(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        // Counters, ratios and throughputs.
-        for kind in 0..3 {
-            let request = BaseMetrics { host: self.handle, kind, ..BaseMetrics::new() };
+        for kind in [COUNTERS, RATIOS, THROUGHPUTS] {
+            let request = BaseMetrics { host: self.handle, kind, ..BaseMetrics::default() };
             // SAFETY: the host is live, and owns the list of strings that it returns.
             unsafe {
                 let list = self.cupti.ask("cuptiProfilerHostGetBaseMetrics", request)?;
@@ -123,7 +108,7 @@ impl Host {
             names: names.pointers.as_ptr(),
             count: values.len(),
             values: values.as_mut_ptr(),
-            ..Evaluate::new()
+            ..Evaluate::default()
         };
         // SAFETY: the host is live, and there is room for a value for each name.
         unsafe { self.cupti.ask("cuptiProfilerHostEvaluateToGpuValues", request) }.map(|_| values)
@@ -134,7 +119,10 @@ impl Drop for Host {
     fn drop(&mut self) {
         // SAFETY: the host is live, and is not used again.
         let _ = unsafe {
-            self.cupti.ask("cuptiProfilerHostDeinitialize", OfHost { host: self.handle, ..OfHost::new() })
+            self.cupti.ask(
+                "cuptiProfilerHostDeinitialize",
+                DeinitializeHost { host: self.handle, ..DeinitializeHost::default() },
+            )
         };
     }
 }

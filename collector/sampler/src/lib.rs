@@ -78,9 +78,7 @@ fn sample(options: &Options, gpu: &Gpu, link: &Link) -> Result<(), Box<dyn std::
     if plan.sets.is_empty() {
         return Err(format!("this CUPTI can sample none of them on the chip {}", chip.name).into());
     }
-    if !chip.takes_groups() && plan.missing.iter().any(|name| name == "stall_long_scoreboard") {
-        let advice = "this CUPTI cannot sample memory stalls. On data-centre GPUs, CUPTI 13.5 can: \
-            `pip install -U nvidia-cuda-cupti`";
+    if let Some(advice) = plan.what_a_newer_cupti_adds(&chip) {
         link.notice(NoticeKind::SomeCounters, advice, 1);
     }
     if options.one_set {

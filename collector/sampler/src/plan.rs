@@ -1,6 +1,7 @@
 //! Shares the counters out among sets that each fit one pass of the hardware.
 
-use ergscope_cupti::Result;
+use ergscope_cupti::sys::V13_0;
+use ergscope_cupti::{Result, install_command};
 
 use crate::host::Chip;
 use crate::metrics::{self, Formula};
@@ -19,6 +20,26 @@ pub struct Plan {
     /// The counters that this chip and this CUPTI cannot sample.
     pub missing: Vec<String>,
     pub counts_cycles: bool,
+}
+
+impl Plan {
+    /// Names the counters that are missing because of CUPTI's age, and says how to get them.
+    pub fn what_a_newer_cupti_adds(&self, chip: &Chip) -> Option<String> {
+        let lacks = |part: &str| self.missing.iter().any(|name| name.contains(part));
+        let mut reasons = Vec::new();
+        // A hit rate cannot be summed without the number of accesses in each sample.
+        if lacks("_hit_rate") && chip.cupti.version().is_ok_and(|version| version < V13_0) {
+            reasons.push("cache hit rates need CUPTI 13");
+        }
+        if lacks("stall_long_scoreboard") && !chip.takes_groups() {
+            reasons.push("memory stalls need CUPTI 13.5 and a data-centre GPU");
+        }
+        let reasons = Some(reasons.join(", and ")).filter(|text| !text.is_empty())?;
+        Some(format!(
+            "{reasons}. CUPTI 13 needs driver 580 or later. Get the newest for this driver with {}",
+            install_command()
+        ))
+    }
 }
 
 impl Set {

@@ -79,7 +79,11 @@ impl Ergs {
             work.start_end_ns.map(|(start, end)| (tables.since_origin(start), tables.since_origin(end)));
         let gpu_time_ns = times.map(|ns| queue.end.gpu_time_ns(ns));
         if times.is_none() {
-            tables.notice(NoticeKind::Untimed, "the program ended before they had run", 1);
+            tables.notice(
+                NoticeKind::Untimed,
+                "they had not run when the program or its own profiler ended",
+                1,
+            );
         }
 
         let mut statistics = Statistics::default();

@@ -5,6 +5,7 @@ mod kernels;
 mod ranges;
 #[cfg(test)]
 mod tests;
+mod unreported;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use std::path::PathBuf;
 use ergs::Ergs;
 use ergscope_model::{FrameSource, NoticeKind, SpanKind};
 use ergscope_probe::cuda::{Activity, Call, Stall, Work};
-use ranges::Ranges;
+use ranges::{Label, Ranges};
+pub use unreported::Unreported;
 
 use crate::listen::Process;
 use crate::tables::Tables;
@@ -37,7 +39,7 @@ impl Launch {
 }
 
 enum Event {
-    Begin { id: u32, thread: u32, name: String },
+    Begin { id: u32, thread: u32, label: Label },
     End { id: u32 },
     Launch(Launch),
 }
@@ -69,14 +71,18 @@ impl Cuda {
                 self.ergs.add_device(tables, process, number, info, uuid)
             }
             Activity::Thread { id, name, is_main } => {
-                self.ranges.name_thread(tables, (process, id), name, is_main)
+                self.ranges.add_thread(tables, (process, id), name, is_main)
             }
+            Activity::ThreadName { id, name } => self.ranges.rename_thread(tables, (process, id), name),
+            Activity::LaunchCountFile(_) | Activity::Reported { .. } => {}
             Activity::StreamName { stream, name } => self.ergs.name_stream(tables, process, stream, name),
             Activity::Symbol(name) => self.ergs.kernels.add_symbol(process, name),
             Activity::Binary { crc, cubin } => self.ergs.kernels.add_binary(crc, cubin),
             Activity::WantsHardware => self.wants_hardware = true,
-            Activity::RangeBegin { id, thread, name, at_ns } => {
-                self.markers.push((at_ns, process, Event::Begin { id, thread, name }));
+            Activity::RangeBegin { id, thread, domain, name, at_ns } => {
+                let label = Label { domain, name };
+                self.ranges.expect(&label);
+                self.markers.push((at_ns, process, Event::Begin { id, thread, label }));
             }
             Activity::RangeEnd { id, at_ns } => self.markers.push((at_ns, process, Event::End { id })),
             Activity::Call(call) => {
@@ -136,7 +142,7 @@ impl Cuda {
         events.sort_by_key(|(at_ns, ..)| *at_ns);
         for (at_ns, process, event) in events {
             match event {
-                Event::Begin { id, thread, name } => self.ranges.begin((process, thread), id, name, at_ns),
+                Event::Begin { id, thread, label } => self.ranges.begin((process, thread), id, label, at_ns),
                 Event::End { id } => {
                     if self.ranges.end(tables, process, id, at_ns) {
                         self.ergs.end_passes();

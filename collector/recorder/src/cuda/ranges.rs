@@ -22,6 +22,27 @@ pub struct Range {
     pub pass_name: Rc<str>,
 }
 
+/// What the program called a range.
+pub struct Label {
+    /// Libraries keep their ranges apart from the program's in domains. `None` is the default domain.
+    pub domain: Option<String>,
+    pub name: String,
+}
+
+impl Label {
+    /// `NCCL:AllReduce` for the name `AllReduce` in the domain `NCCL`.
+    fn qualify(&self, name: &str) -> String {
+        self.domain.as_ref().map_or(name.to_owned(), |domain| format!("{domain}:{name}"))
+    }
+}
+
+struct FrameRange {
+    process: Process,
+    /// With its domain, and without its number.
+    name: String,
+    has_domain: bool,
+}
+
 struct Open {
     thread: u32,
     name: String,
@@ -33,15 +54,26 @@ struct Open {
 #[derive(Default)]
 struct Thread {
     name: String,
+    is_renamed: bool,
     track: Option<u32>,
     open: Vec<Range>,
+}
+
+impl Thread {
+    fn set_name(&mut self, tables: &mut Tables, name: String) {
+        if let Some(track) = self.track {
+            tables.tracks[track as usize].name.clone_from(&name);
+        }
+        self.name = name;
+    }
 }
 
 #[derive(Default)]
 pub struct Ranges {
     asked: Option<String>,
-    /// The process and the name that frames come from.
-    frames: Option<(Process, String)>,
+    frames: Option<FrameRange>,
+    /// Whether a range in the default domain can be a frame. Those in other domains then are none.
+    has_plain_frames: bool,
     in_frame: bool,
     threads: HashMap<ThreadKey, Thread>,
     main_threads: HashMap<Process, u32>,
@@ -69,15 +101,20 @@ impl Ranges {
         }
     }
 
-    pub fn name_thread(&mut self, tables: &mut Tables, key: ThreadKey, name: String, is_main: bool) {
+    pub fn add_thread(&mut self, tables: &mut Tables, key: ThreadKey, name: String, is_main: bool) {
         if is_main {
             self.main_threads.insert(key.0, key.1);
         }
         let thread = self.threads.entry(key).or_default();
-        if let Some(track) = thread.track {
-            tables.tracks[track as usize].name.clone_from(&name);
+        if !thread.is_renamed {
+            thread.set_name(tables, name);
         }
-        thread.name = name;
+    }
+
+    pub fn rename_thread(&mut self, tables: &mut Tables, key: ThreadKey, name: String) {
+        let thread = self.threads.entry(key).or_default();
+        thread.is_renamed = true;
+        thread.set_name(tables, name);
     }
 
     pub fn track(&mut self, tables: &mut Tables, key: ThreadKey) -> u32 {
@@ -85,24 +122,43 @@ impl Ranges {
         *thread.track.get_or_insert_with(|| tables.add_track(TrackKind::Thread, thread.name.clone(), None))
     }
 
-    /// The name as a frame, if it is one.
-    fn as_frame<'a>(&mut self, process: Process, name: &'a str) -> Option<&'a str> {
+    /// The name as a frame, if the range can be one. The user may name it with or without its domain.
+    fn frame_name(&self, label: &Label) -> Option<String> {
         let stem = match &self.asked {
-            Some(asked) => [name, without_number(name)].into_iter().find(|it| it == asked)?,
-            None => Some(without_number(name))
-                .filter(|it| USUAL_FRAMES.iter().any(|usual| usual.eq_ignore_ascii_case(it)))?,
+            Some(asked) => [&label.name, without_number(&label.name)]
+                .into_iter()
+                .find(|stem| stem == asked || label.qualify(stem) == *asked)?,
+            None => Some(without_number(&label.name))
+                .filter(|stem| USUAL_FRAMES.iter().any(|usual| usual.eq_ignore_ascii_case(stem)))?,
         };
-        let frames = self.frames.get_or_insert_with(|| (process, stem.to_owned()));
-        (frames.1 == stem).then_some(stem)
+        Some(label.qualify(stem))
     }
 
-    pub fn begin(&mut self, (process, thread): ThreadKey, id: u32, name: String, start_ns: u64) {
-        let as_frame = self.as_frame(process, &name);
-        let is_frame =
-            as_frame.is_some() && !self.in_frame && self.frames.as_ref().is_some_and(|it| it.0 == process);
+    /// Hears of a range as it arrives, some seconds before its turn to begin.
+    pub fn expect(&mut self, label: &Label) {
+        if !self.has_plain_frames && label.domain.is_none() && self.frame_name(label).is_some() {
+            self.has_plain_frames = true;
+            self.frames.take_if(|frames| frames.has_domain);
+        }
+    }
+
+    /// The name as a frame, if it is the one that frames have.
+    fn as_frame(&mut self, process: Process, label: &Label) -> Option<String> {
+        let has_domain = label.domain.is_some();
+        let name = self.frame_name(label).filter(|_| !(has_domain && self.has_plain_frames))?;
+        let frames =
+            self.frames.get_or_insert_with(|| FrameRange { process, name: name.clone(), has_domain });
+        (frames.name == name).then_some(name)
+    }
+
+    pub fn begin(&mut self, (process, thread): ThreadKey, id: u32, label: Label, start_ns: u64) {
+        let as_frame = self.as_frame(process, &label);
+        let name = label.qualify(&label.name);
+        let has_frames = self.frames.as_ref().is_some_and(|frames| frames.process == process);
+        let is_frame = as_frame.is_some() && !self.in_frame && has_frames;
         self.in_frame |= is_frame;
         self.begun += 1;
-        let range = Range { serial: self.begun, pass_name: as_frame.unwrap_or(&name).into() };
+        let range = Range { serial: self.begun, pass_name: as_frame.as_deref().unwrap_or(&name).into() };
         let open = &mut self.threads.entry((process, thread)).or_default().open;
         if open.len() >= DEEPEST {
             open.remove(0);

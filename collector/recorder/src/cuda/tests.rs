@@ -20,7 +20,7 @@ fn launch(correlation: u32, thread: u32, at_ns: u64, streams: &[u32]) -> Vec<Act
 
 fn range(id: u32, name: &str, start_ns: u64, end_ns: u64) -> Vec<Activity> {
     vec![
-        Activity::RangeBegin { id, thread: 1, name: name.into(), at_ns: start_ns },
+        Activity::RangeBegin { id, thread: 1, domain: None, name: name.into(), at_ns: start_ns },
         Activity::RangeEnd { id, at_ns: end_ns },
     ]
 }

@@ -1,0 +1,130 @@
+//! CUPTI's one subscription to callbacks. It serves the probe, and the program's own profiler through `sharing`.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::c_void;
+use std::sync::{LazyLock, OnceLock};
+
+use ergscope_cupti::sys::activity::DRIVER;
+use ergscope_cupti::sys::callbacks::{CALL_EXIT, CallSite, Callback, DRIVER_CALLS, RESOURCES};
+use ergscope_cupti::{Cupti, Result, call};
+use ergscope_probe::guard;
+use parking_lot::Mutex;
+
+use crate::{activity, flusher, launches, sharing, stalls};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    Kernel,
+    Graph,
+    Transfer,
+}
+
+/// What a function of the driver means to the probe.
+#[derive(Default, PartialEq)]
+struct Role {
+    launches: Option<Work>,
+    /// If it succeeds, the program knows that some work has run.
+    waits: bool,
+}
+
+impl Role {
+    fn of(name: &str) -> Self {
+        let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let launches = if name.starts_with("cuLaunch") {
+            Some(Work::Kernel)
+        } else if name.starts_with("cuGraphLaunch") {
+            Some(Work::Graph)
+        } else {
+            starts_with(&["cuMemcpy", "cuMemset"]).then_some(Work::Transfer)
+        };
+        let waits = starts_with(&[
+            "cuCtxSynchronize",
+            "cuStreamSynchronize",
+            "cuEventSynchronize",
+            "cuStreamQuery",
+            "cuEventQuery",
+        ]);
+        let is_blocking_copy = name.starts_with("cuMemcpy") && !name.contains("Async");
+        Self { launches, waits: waits || is_blocking_copy }
+    }
+}
+
+static HANDLE: OnceLock<usize> = OnceLock::new();
+/// By the function's number.
+static ROLES: OnceLock<HashMap<u32, Role>> = OnceLock::new();
+/// The domain and the number of each event that the probe has enabled.
+static EVENTS: LazyLock<Mutex<HashSet<(u32, u32)>>> = LazyLock::new(Mutex::default);
+
+/// It fails if the program's own profiler subscribed before CUDA started.
+pub fn start(cupti: Cupti) -> Result<()> {
+    let mut handle = 0usize;
+    // SAFETY: the types are those of `cupti_callbacks.h`, and the callback lives as long as the process.
+    unsafe { call!(cupti, cuptiSubscribe(&raw mut handle => *mut usize, callback => Callback, 0 => usize)) }?;
+    let _ = HANDLE.set(handle);
+    let roles = activity::functions(cupti, DRIVER).map(|(number, name)| (number, Role::of(&name)));
+    let roles = ROLES.get_or_init(|| roles.filter(|(_, role)| *role != Role::default()).collect());
+    for &number in roles.keys() {
+        // A CUPTI that is newer than the driver names functions that it cannot hook.
+        let _ = enable(cupti, DRIVER_CALLS, number);
+    }
+    Ok(())
+}
+
+pub fn handle() -> Option<usize> {
+    HANDLE.get().copied()
+}
+
+pub fn is_subscribed() -> bool {
+    HANDLE.get().is_some()
+}
+
+pub fn enable(cupti: Cupti, domain: u32, event: u32) -> Result<()> {
+    let handle = handle().unwrap_or_default();
+    EVENTS.lock().insert((domain, event));
+    // SAFETY: the types are those of `cupti_callbacks.h`.
+    unsafe { call!(cupti, cuptiEnableCallback(1 => u32, handle => usize, domain => u32, event => u32)) }
+}
+
+pub fn is_needed(domain: u32, event: u32) -> bool {
+    EVENTS.lock().contains(&(domain, event))
+}
+
+/// Enables the probe's events again, after the program's profiler has disabled whole domains.
+pub fn restore(cupti: Cupti) {
+    let events = EVENTS.lock().clone();
+    for (domain, event) in events {
+        let _ = enable(cupti, domain, event);
+    }
+}
+
+unsafe extern "C" fn callback(_: *mut c_void, domain: u32, event: u32, data: *const c_void) {
+    // SAFETY: CUPTI passes the struct that belongs to the domain and the event.
+    guard(|| unsafe {
+        sharing::forward_callback(domain, event, data);
+        match domain {
+            DRIVER_CALLS => on_call(event, &*data.cast()),
+            RESOURCES => stalls::on_resource(event, data),
+            _ => {}
+        }
+    });
+}
+
+/// # Safety
+/// `call` is what CUPTI passed for the driver's function of that number.
+unsafe fn on_call(function: u32, call: &CallSite) {
+    let Some(role) = ROLES.get().and_then(|roles| roles.get(&function)) else { return };
+    // SAFETY: at the exit, `result` is null or points at the function's result.
+    if call.site != CALL_EXIT || unsafe { call.result.as_ref() } != Some(&0) {
+        return;
+    }
+    if let Some(work) = role.launches {
+        launches::add(call.correlation, work == Work::Graph);
+        if work != Work::Transfer {
+            // SAFETY: the context is live during the call.
+            unsafe { stalls::after_launch(call) };
+        }
+    }
+    if role.waits {
+        flusher::after_wait();
+    }
+}

@@ -1,0 +1,150 @@
+//! Has CUPTI hand over its records: at intervals, when the program has waited for work, and at the end.
+//!
+//! A process can be killed at any time, so a wait returns only once its work has reached the recorder. A thread of
+//! the probe does the flushing, so that the program's threads can give up on it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use ergscope_cupti::sys::activity::FLUSH_FORCED;
+use ergscope_cupti::{Cupti, Result, call};
+use ergscope_probe::cuda::Activity;
+use ergscope_probe::{guard, now_ns};
+use parking_lot::Mutex;
+
+use crate::decode::Decoder;
+use crate::{buffers, callbacks, endings, launches, nvtx, sharing};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// A flush takes several times as long as a round trip to the GPU. So the program waits for flushes during at most
+/// one part in this many of its time, beyond [`BURST_NS`].
+const TIME_PER_FLUSH_TIME: u64 = 32;
+const BURST_NS: u64 = 5_000_000;
+/// How soon the flush follows a wait for which that budget had no room.
+const DEFERRAL: Duration = Duration::from_millis(1);
+/// Long enough for a busy machine. It counts against the budget too.
+const WAIT_TIMEOUT: Duration = Duration::from_millis(250);
+const SEND_TIMEOUT: Duration = Duration::from_secs(1);
+/// A sleep lasts longer than most flushes, so a thread that waits for one spins at first.
+const MAX_SPIN: Duration = Duration::from_millis(1);
+
+static FLUSHER: OnceLock<Thread> = OnceLock::new();
+/// The number of the last request for a flush, and of the last that was served.
+static REQUESTED: AtomicU64 = AtomicU64::new(0);
+static SERVED: AtomicU64 = AtomicU64::new(0);
+static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
+/// No flush may follow the last one, because the process then tears CUDA down.
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+/// How many launches had reached the recorder after the last wait.
+static DELIVERED: AtomicU64 = AtomicU64::new(0);
+/// When the time that the program has spent on flushes will have been earned back.
+static PAID_OFF_AT_NS: AtomicU64 = AtomicU64::new(0);
+
+pub fn start(cupti: Cupti) -> std::io::Result<()> {
+    ergscope_probe::spawn_without_signals("ergscope-flush", move || {
+        let _ = FLUSHER.set(thread::current());
+        guard(|| serve(cupti));
+        HAS_ENDED.store(true, SeqCst);
+    })
+}
+
+fn serve(cupti: Cupti) {
+    let mut sent_reported = 0;
+    loop {
+        let is_requested = || REQUESTED.load(SeqCst) > SERVED.load(SeqCst);
+        if !is_requested() && !IS_DEFERRED.load(SeqCst) {
+            thread::park_timeout(INTERVAL);
+        }
+        if !is_requested() && IS_DEFERRED.load(SeqCst) {
+            thread::park_timeout(DEFERRAL);
+        }
+        let follows_wait = IS_DEFERRED.swap(false, SeqCst) || is_requested();
+        let request = REQUESTED.load(SeqCst);
+        let is_last = IS_ENDING.load(SeqCst);
+
+        let earlier_buffers = buffers::lent();
+        let _ = flush(cupti, is_last);
+        for buffer in earlier_buffers.iter().filter(|buffer| !buffer.is_returned()) {
+            let _ = buffer.decode_finished(cupti);
+        }
+        Decoder::send(|decoder| {
+            decoder.out.extend(nvtx::take_pending());
+            let reported = launches::report_before(buffers::returned_launches());
+            if std::mem::replace(&mut sent_reported, reported) != reported {
+                decoder.out.push(Activity::Reported { launches: reported });
+            }
+        });
+        // Without callbacks no launch is counted, so only the last flush can tell that nothing is missing.
+        if is_last || callbacks::is_subscribed() {
+            ergscope_probe::settle(SEND_TIMEOUT);
+        }
+        if follows_wait {
+            DELIVERED.store(sent_reported, SeqCst);
+        }
+        SERVED.store(request, SeqCst);
+        if is_last {
+            return;
+        }
+        sharing::hand_over_if_full();
+    }
+}
+
+/// Flushes on the calling thread. A forced flush also hands over work that has not run, which then never gets times.
+pub fn flush(cupti: Cupti, is_forced: bool) -> Result<()> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    // SAFETY: the function takes one flag.
+    unsafe { call!(cupti, cuptiActivityFlushAll(if is_forced { FLUSH_FORCED } else { 0 } => u32)) }
+}
+
+fn wake() {
+    if let Some(flusher) = FLUSHER.get() {
+        flusher.unpark();
+    }
+}
+
+/// It neither allocates nor locks, so a signal handler may call it.
+fn request_and_wait(timeout: Duration, is_done: impl Fn(u64) -> bool) {
+    let request = REQUESTED.fetch_add(1, SeqCst) + 1;
+    wake();
+    let began = Instant::now();
+    while !is_done(request) && !HAS_ENDED.load(SeqCst) && began.elapsed() < timeout {
+        if began.elapsed() < MAX_SPIN {
+            thread::yield_now();
+        } else {
+            thread::sleep(MAX_SPIN);
+        }
+    }
+}
+
+pub fn flush_and_wait() {
+    request_and_wait(WAIT_TIMEOUT, |request| SERVED.load(SeqCst) >= request);
+}
+
+/// The last flush. A signal handler may call this.
+pub fn finish(timeout: Duration) {
+    IS_ENDING.store(true, SeqCst);
+    request_and_wait(timeout, |_| false);
+}
+
+/// Call this on the program's thread, when it has waited for work.
+pub fn after_wait() {
+    let is_delivered = || DELIVERED.load(SeqCst) == launches::count();
+    if is_delivered() {
+        return;
+    }
+    let began_ns = now_ns();
+    let paid_off_at_ns = PAID_OFF_AT_NS.load(SeqCst).max(began_ns);
+    if paid_off_at_ns - began_ns < BURST_NS * TIME_PER_FLUSH_TIME {
+        flush_and_wait();
+        PAID_OFF_AT_NS.store(paid_off_at_ns + (now_ns() - began_ns) * TIME_PER_FLUSH_TIME, SeqCst);
+    } else if !IS_DEFERRED.swap(true, SeqCst) {
+        wake();
+    }
+    if !is_delivered() {
+        endings::flush_on_termination();
+    }
+}

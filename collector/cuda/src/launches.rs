@@ -1,0 +1,77 @@
+//! Counts the program's launches, and those whose records have been sent. The recorder reports the difference.
+//!
+//! The first count lies in a mapped file, so the recorder can read it even after the process was killed.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{LazyLock, OnceLock};
+
+use ergscope_probe::cuda::Activity;
+use ergscope_probe::record::Record;
+use ergscope_probe::{SOCKET_VARIABLE, send};
+use memmap2::MmapRaw;
+use parking_lot::Mutex;
+
+struct Launch {
+    number: u64,
+    /// A graph has many records, so no single one shows that all have come.
+    is_graph: bool,
+}
+
+static COUNT: AtomicU64 = AtomicU64::new(0);
+static COUNT_FILE: OnceLock<MmapRaw> = OnceLock::new();
+/// By correlation id.
+static UNREPORTED: LazyLock<Mutex<HashMap<u32, Launch>>> = LazyLock::new(Mutex::default);
+
+/// Without the file, the recorder still tells that a process was cut short, but gives no count.
+pub fn start() {
+    if let Ok((path, map)) = create_count_file() {
+        let _ = COUNT_FILE.set(map);
+        send(Record::Cuda(vec![Activity::LaunchCountFile(path)]));
+    }
+}
+
+/// It lies beside the recorder's socket, in a folder that the recorder removes.
+fn create_count_file() -> io::Result<(PathBuf, MmapRaw)> {
+    let socket = PathBuf::from(std::env::var_os(SOCKET_VARIABLE).ok_or(io::ErrorKind::NotFound)?);
+    let (mut file, path) =
+        tempfile::NamedTempFile::with_prefix_in("launches-", socket.with_file_name(""))?.keep()?;
+    file.write_all(&0u64.to_ne_bytes())?;
+    Ok((path, MmapRaw::map_raw(&file)?))
+}
+
+pub fn count() -> u64 {
+    COUNT.load(SeqCst)
+}
+
+/// One call of the runtime may make several of the driver, which share its correlation id and count once.
+pub fn add(correlation: u32, is_graph: bool) {
+    UNREPORTED.lock().entry(correlation).or_insert_with(|| {
+        let number = COUNT.fetch_add(1, SeqCst);
+        if let Some(map) = COUNT_FILE.get() {
+            // SAFETY: the map holds one aligned `u64`, and the lock orders the writes.
+            unsafe { map.as_mut_ptr().cast::<u64>().write_volatile(number + 1) };
+        }
+        Launch { number, is_graph }
+    });
+}
+
+/// The work of these correlation ids has been sent.
+pub fn report_work(correlations: impl Iterator<Item = u32>) {
+    let mut unreported = UNREPORTED.lock();
+    for correlation in correlations {
+        if unreported.get(&correlation).is_some_and(|launch| !launch.is_graph) {
+            unreported.remove(&correlation);
+        }
+    }
+}
+
+/// Returns how many launches have been reported, given that all before `number` have. Some of those started no work,
+/// such as launches that were captured into a graph.
+pub fn report_before(number: u64) -> u64 {
+    let mut unreported = UNREPORTED.lock();
+    unreported.retain(|_, launch| launch.number >= number);
+    count() - unreported.len() as u64
+}
