@@ -96,6 +96,7 @@ fn stripping_leaves_shader_text_out_and_keeps_the_numbers() {
     let estimates = "cycles avg_cycles instructions gpu_time_ns";
     assert_eq!(fields(&ids[1], estimates), fields(&ids[0], estimates));
     for id in &ids[1..] {
+        assert_eq!(team.get(&format!("captures/{id}/entry"))["copy_of"], ids[0]);
         let measured = "id name hash ergs erg_time_ns";
         assert_eq!(fields(id, measured), fields(&ids[0], measured));
         std::fs::write(team.bench.path("back.ergs"), team.download(id)).unwrap();

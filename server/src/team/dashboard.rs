@@ -40,8 +40,10 @@ async fn dashboard(
     Path(project): Path<String>,
     Query(query): Query<DashboardQuery>,
 ) -> Reply<Dashboard> {
-    const BRANCHES: &str = "SELECT branch FROM captures WHERE project = $1 GROUP BY branch ORDER BY COUNT(*) DESC, branch LIMIT 200";
-    const SERIES: &str = "SELECT DISTINCT series FROM captures WHERE project = $1 AND branch = $2";
+    const BRANCHES: &str = "SELECT branch FROM captures WHERE project = $1 AND copy_of = ''
+        GROUP BY branch ORDER BY COUNT(*) DESC, branch LIMIT 200";
+    const SERIES: &str =
+        "SELECT DISTINCT series FROM captures WHERE project = $1 AND branch = $2 AND copy_of = ''";
     const STEPS: &str = "SELECT step, acknowledged_by FROM steps WHERE project = $1 AND branch = $2 ORDER BY ordered_ms DESC LIMIT 200";
     user.need(&project, Role::Read)?;
     let branches = server.catalog.texts(sql!(BRANCHES, &project)).await?;

@@ -19,15 +19,6 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const MOST_REPORT_BYTES: usize = 4 << 20;
 /// The version of the profiles that this server computes.
 pub(super) const PROFILE_VERSION: i64 = Profile::VERSION as i64;
-/// The tables that hold what was measured. Stripping a capture copies them byte for byte.
-const MEASUREMENTS: [&str; 6] = [
-    schema::Frame::NAME,
-    schema::Erg::NAME,
-    schema::Pass::NAME,
-    schema::Span::NAME,
-    schema::CounterSample::NAME,
-    schema::Stall::NAME,
-];
 
 #[derive(Serialize, Deserialize)]
 pub struct Findings {
@@ -38,9 +29,22 @@ pub struct Findings {
     pub run: String,
 }
 
+/// Hashes the tables that hold what was measured, which stripping copies byte for byte.
 fn hash_of_run(capture: &Capture) -> ergscope_capture::Result<String> {
+    // Copying an older capture adds an empty part for each table that it lacks, so empty tables are left out.
+    fn name_if_filled<T: Table>(capture: &Capture) -> Option<&'static str> {
+        (capture.rows::<T>() > 0).then_some(T::NAME)
+    }
+    let measured = [
+        name_if_filled::<schema::Frame>(capture),
+        name_if_filled::<schema::Erg>(capture),
+        name_if_filled::<schema::Pass>(capture),
+        name_if_filled::<schema::Span>(capture),
+        name_if_filled::<schema::CounterSample>(capture),
+        name_if_filled::<schema::Stall>(capture),
+    ];
     let mut hash = blake3::Hasher::new();
-    for (_, file) in capture.manifest().parts().filter(|(table, _)| MEASUREMENTS.contains(table)) {
+    for (_, file) in capture.manifest().parts().filter(|(table, _)| measured.contains(&Some(*table))) {
         hash.update(&capture.entry(file)?);
     }
     Ok(hash.finalize().to_hex().to_string())
