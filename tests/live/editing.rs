@@ -15,7 +15,7 @@ fn try_a_change(running: &Running, draft: &Value, [whole, half]: [&str; 2], brok
     let original = running.image();
     in_effect(running.apply(draft, whole, half));
     let (changed, measured) = (running.image(), running.ask(json!("measure")));
-    assert!(changed != original && measured["after"]["erg_time"]["median_ns"].is_u64(), "{measured}");
+    assert!(changed != original && measured["comparison"]["erg_time"]["after_ns"].is_u64(), "{measured}");
 
     let answer = running.apply(draft, whole, broken);
     assert_eq!(answer["errors"][0]["line"], line_of(draft, whole), "{answer}");
@@ -23,6 +23,45 @@ fn try_a_change(running: &Running, draft: &Value, [whole, half]: [&str; 2], brok
 
     in_effect(running.ask(json!({ "revert": { "hash": draft["hash"] } })));
     assert!(running.image() == original && running.status()["edited"] == json!([]));
+}
+
+#[test]
+fn a_clock_that_changes_with_an_edit_is_not_taken_for_its_effect() {
+    let bench = need!(Bench::opengl());
+    std::fs::write(bench.path("slow"), "").unwrap();
+    let running = Running::opengl(&bench);
+    let draft = running.draft(&running.hash_of("heavy.frag"), "source");
+    let effect = |new| {
+        in_effect(running.apply(&draft, "min(iterations,", new));
+        running.ask(json!("measure"))["comparison"]["erg_time"].clone()
+    };
+
+    // The work of the workload falls to a quarter just as the same code is applied.
+    std::fs::remove_file(bench.path("slow")).unwrap();
+    let unchanged = effect("min(iterations,");
+    assert!(unchanged["is_certain"] == false && unchanged["percent"].as_f64() > Some(-40.0), "{unchanged}");
+
+    // It comes back just as the loop is halved.
+    std::fs::write(bench.path("slow"), "").unwrap();
+    let halved = effect("min(iterations / 2,");
+    let percent = halved["percent"].as_f64().unwrap();
+    assert!(halved["is_certain"] == true && (-70.0..-25.0).contains(&percent), "{halved}");
+    running.end();
+}
+
+#[test]
+fn a_capture_names_only_the_edits_that_ran_in_it() {
+    let bench = need!(Bench::lavapipe());
+    for (case, has_run) in [("reused", false), ("labels", true)] {
+        let running = Running::vulkan(&bench, &format!("case {case} --size 32"));
+        let draft = running.draft(&running.hash_of("quad.vert"), "source");
+        running.apply(&draft, "place(corner)", "place(0.5 * corner)");
+        std::fs::remove_file(bench.path(CAPTURE)).unwrap();
+        running.ask(json!({ "capture": { "frames": 2 } }));
+        assert_eq!(bench.notice("replaced").is_some(), has_run, "{case}");
+        assert_eq!(running.status()["edited"][0]["has_run"], has_run, "{case}");
+        running.end();
+    }
 }
 
 #[test]

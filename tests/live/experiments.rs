@@ -140,9 +140,9 @@ fn an_experiment_that_cannot_run_says_why() {
     }
 }
 
-fn run_all(running: &Running) -> Vec<String> {
+fn run_all(running: &Running, target: &str) -> Vec<String> {
     let changes = ["skip", "scissor", "pixel-shader", "textures", "blending"];
-    let answer = running.ask(json!({ "experiment": { "changes": changes, "target": "frame", "rounds": 6 } }));
+    let answer = running.ask(json!({ "experiment": { "changes": changes, "target": target, "rounds": 6 } }));
     assert_eq!(answer["saved"]["file"], CAPTURE, "{answer}");
     let notices = running.bench.summary()["notices"].as_array().unwrap().clone();
     notices.iter().filter(|it| it["code"] == "not_changed").map(|it| it["message"].to_string()).collect()
@@ -157,7 +157,10 @@ fn every_kind_of_pipeline_stays_valid_and_gets_its_image_back() {
         cases.split(' ').map(|it| format!("case {it}")).chain(["bound textures".into(), "demo".into()])
     {
         let running = Running::vulkan(&bench, &format!("{case} --size 32"));
-        let (before, missed) = (running.image(), run_all(&running));
+        // Its indirect draws would have an experiment on the whole frame change nothing.
+        let target = if case == "case actions" { "Main pass" } else { "frame" };
+        let before = running.image();
+        let missed = run_all(&running, target);
         // These two draw something else in each frame.
         assert!(["demo", "case handles"].contains(&&*case) || running.image() == before, "{case}");
         running.end();
@@ -170,7 +173,7 @@ fn opengl_sees_no_change_of_state_and_keeps_no_program() {
     let bench = need!(Bench::opengl());
     let running = Running::opengl(&bench);
     let before = running.image();
-    assert_eq!((run_all(&running), running.image()), (Vec::new(), before));
+    assert_eq!((run_all(&running, "frame"), running.image()), (Vec::new(), before));
     let seen = printed(&running.end());
     assert_eq!([&seen["driver_errors"], &seen["last_error"], &seen["programs"]], [0, 0, 2]);
 }

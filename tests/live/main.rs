@@ -8,5 +8,6 @@ mod common;
 mod control;
 mod editing;
 mod experiments;
+mod harm;
 mod pixels;
 mod running;

@@ -172,10 +172,19 @@ impl Stamper for StampWriter {
                 let wait = !self.inside_pass && device.policy.waits_before_stamp();
                 return self.lease.write(device, buffer, self.views, wait).ok();
             };
-            self.lease.reserve(device, 1).ok()?;
+            // Lavapipe (seen in 22.3 and 26.2) may free the fence of a piece before its rasteriser has unlocked it,
+            // which corrupts the heap. A query that ends in the piece keeps the fence until the query is reset. Where
+            // no statistics do that, a spare timestamp does, which at this stage does not make the driver flush.
+            let holds_fence = device.policy.software && device.statistics != Some(Ok(()));
+            let queries = if holds_fence { 1 + self.views } else { 1 };
+            let stamp = self.lease.reserve(device, queries).ok()?;
+            if holds_fence {
+                let stage = vk::PipelineStageFlags::TOP_OF_PIPE;
+                (device.next.cmd_write_timestamp)(buffer, stage, stamp.pool, stamp.first + 1);
+            }
             split.end(device, buffer);
             self.trail.iter_mut().for_each(|trail| trail.drop_crumb(device, buffer, self.ergs));
-            let slot = self.lease.write(device, buffer, 1, true);
+            let slot = self.lease.write(device, buffer, queries, true);
             split.begin(device, buffer, Piece::Middle);
             slot.ok()
         }

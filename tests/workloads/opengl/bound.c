@@ -64,7 +64,8 @@ static GLuint make_tinted(void) {
     return tinted;
 }
 
-/** BOUND_BY is pixels, geometry, textures or cpu. */
+/** BOUND_BY is pixels, geometry, textures or cpu. While the file `slow` exists, pixels take four times as long, as
+ * they would at a lower clock. */
 void bound(void) {
     char by = getenv("BOUND_BY") ? *getenv("BOUND_BY") : 'p';
     start(getenv("ES") ? ES : CORE, 1);
@@ -88,6 +89,8 @@ void bound(void) {
         glClear(GL_COLOR_BUFFER_BIT);
         glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Costly");
         glUseProgram(costly);
+        if (by == 'p')
+            glUniform1i(1, access("slow", F_OK) ? iterations : 4 * iterations);
         glDrawArrays(GL_TRIANGLES, 0, by == 'g' ? 3 * (size * size / 32) : 3);
         glPopDebugGroup();
         glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Cheap");
@@ -131,4 +134,96 @@ void uneven(void) {
         glPopDebugGroup();
         end_frame();
     }
+}
+
+static const char COUNTS_BY_COMPUTE[] = "layout(local_size_x = 1) in;\n"
+                                        "layout(std430, binding = 0) buffer Draw { uvec4 arguments; };\n"
+                                        "void main() { arguments = uvec4(3, 1, 0, 0); }\n";
+static const char COUNTS_BY_FEEDBACK[] = "flat out uvec4 arguments;\n"
+                                         "void main() { arguments = uvec4(3, 1, 0, 0); }\n";
+static const char COUNTS_BY_PIXELS[] = "out uvec4 arguments;\n"
+                                       "void main() { arguments = uvec4(3, 1, 0, 0); }\n";
+
+/** Makes the program that writes a draw's arguments, and binds `buffer` to receive them. */
+static GLuint make_feeder(const char *fed_by, GLuint buffer) {
+    if (strcmp(fed_by, "feedback") == 0) {
+        GLuint feeder = program("feeder", shader(GL_VERTEX_SHADER, "feeder.vert", COUNTS_BY_FEEDBACK), 0);
+        glTransformFeedbackVaryings(feeder, 1, (const char *[]){"arguments"}, GL_INTERLEAVED_ATTRIBS);
+        glLinkProgram(feeder);
+        glBindBufferBase(GL_TRANSFORM_FEEDBACK_BUFFER, 0, buffer);
+        return feeder;
+    }
+    if (strcmp(fed_by, "pixels") == 0) {
+        GLuint target, storage;
+        glCreateRenderbuffers(1, &storage);
+        glNamedRenderbufferStorage(storage, GL_RGBA32UI, 1, 1);
+        glCreateFramebuffers(1, &target);
+        glNamedFramebufferRenderbuffer(target, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, storage);
+        glBindFramebuffer(GL_FRAMEBUFFER, target);
+        glBindBuffer(GL_PIXEL_PACK_BUFFER, buffer);
+        return shaded_by("feeder.frag", COUNTS_BY_PIXELS);
+    }
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, buffer);
+    return program("feeder", shader(GL_COMPUTE_SHADER, "feeder.comp", COUNTS_BY_COMPUTE), 0);
+}
+
+/** Each frame fills a draw's arguments with rubbish, has the GPU mend them, copies them and draws. It counts the draws
+ * that got the rubbish. FED_BY is compute, feedback, pixels, or late: as compute, but the first draw waits for rubbish. */
+void indirect(void) {
+    const char *fed_by = getenv("FED_BY");
+    const GLuint rubbish[4] = {300, 1, 0, 0};
+    GLuint written, copied, query, arguments[4], triangles;
+    GLint feeder_target;
+    start(CORE, 1);
+    glCreateBuffers(1, &written);
+    glCreateBuffers(1, &copied);
+    glNamedBufferData(written, sizeof rubbish, rubbish, GL_DYNAMIC_COPY);
+    glNamedBufferData(copied, sizeof rubbish, rubbish, GL_DYNAMIC_COPY);
+    glBindBuffer(GL_DRAW_INDIRECT_BUFFER, copied);
+    glGenQueries(1, &query);
+    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    GLuint feeder = make_feeder(fed_by, written);
+    glGetIntegerv(GL_FRAMEBUFFER_BINDING, &feeder_target);
+    int draws = strcmp(fed_by, "late") != 0;
+    int spoilt_draws = 0;
+    for (int frame = 0; frame < frames; frame++) {
+        glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, -1, "Feed");
+        glNamedBufferSubData(written, 0, sizeof rubbish, rubbish);
+        glBindFramebuffer(GL_FRAMEBUFFER, feeder_target);
+        glUseProgram(feeder);
+        if (strcmp(fed_by, "feedback") == 0) {
+            glEnable(GL_RASTERIZER_DISCARD);
+            glBeginTransformFeedback(GL_POINTS);
+            glDrawArrays(GL_POINTS, 0, 1);
+            glEndTransformFeedback();
+            glDisable(GL_RASTERIZER_DISCARD);
+        } else if (strcmp(fed_by, "pixels") == 0) {
+            glClearBufferuiv(GL_COLOR, 0, rubbish);
+            draw();
+            glReadPixels(0, 0, 1, 1, GL_RGBA_INTEGER, GL_UNSIGNED_INT, NULL);
+        } else {
+            glDispatchCompute(1, 1, 1);
+        }
+        glMemoryBarrier(GL_ALL_BARRIER_BITS);
+        glCopyNamedBufferSubData(written, copied, 0, 0, sizeof rubbish);
+        glPopDebugGroup();
+
+        glGetNamedBufferSubData(copied, 0, sizeof arguments, arguments);
+        draws |= arguments[0] == rubbish[0];
+        glBindFramebuffer(GL_FRAMEBUFFER, 0);
+        glUseProgram(cheap);
+        draw();
+        if (draws) {
+            glBeginQuery(GL_PRIMITIVES_GENERATED, query);
+            glDrawArraysIndirect(GL_TRIANGLES, NULL);
+            glEndQuery(GL_PRIMITIVES_GENERATED);
+            glGetQueryObjectuiv(query, GL_QUERY_RESULT, &triangles);
+            spoilt_draws += triangles > 1;
+        }
+        // The recorder gets time to begin its experiment.
+        usleep(2000);
+        end_frame();
+    }
+    see("has_drawn", draws);
+    see("spoilt_draws", spoilt_draws);
 }
