@@ -9,6 +9,8 @@ use ergscope_model::live::TimeChange;
 const EXPERIMENT_TAIL: f64 = 0.025;
 /// An edit gets 99%, because a user tries many, and must not be told of a gain in one of twenty.
 const EDIT_TAIL: f64 = 0.005;
+/// Two builds of code that does the same work can differ steadily by nearly this much.
+const MIN_EDIT_PERCENT: f64 = 2.0;
 
 /// A frame's change, its round, and how many ergs it has.
 pub type Place<C> = (Option<C>, u32, u32);
@@ -54,7 +56,8 @@ impl Series<()> {
             after_ns: (before_ns + difference.median_ns).unsigned_abs(),
             percent: percent(difference.median_ns),
             interval_percent: difference.interval_ns.map(|(low, high)| (percent(low), percent(high))),
-            is_certain: difference.interval_ns.is_some_and(|(low, high)| low > 0 || high < 0),
+            is_certain: difference.interval_ns.is_some_and(|(low, high)| low > 0 || high < 0)
+                && percent(difference.median_ns).abs() >= MIN_EDIT_PERCENT,
         })
     }
 }
@@ -145,6 +148,7 @@ mod tests {
         };
         let halved = effect(|_| 50);
         assert_eq!((halved.percent, halved.is_certain), (-50.0, true));
+        assert!(!effect(|_| 99).is_certain);
         assert!(!effect(|round| if round % 4 == 0 { 130 } else { 60 }).is_certain);
     }
 
