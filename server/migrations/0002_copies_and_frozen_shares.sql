@@ -6,6 +6,9 @@ ALTER TABLE captures ADD COLUMN run TEXT NOT NULL DEFAULT '';
 -- For a copy, the id of its original. A copy is no point of its series.
 ALTER TABLE captures ADD COLUMN copy_of TEXT NOT NULL DEFAULT '';
 CREATE INDEX captures_by_run ON captures (project, run);
+-- The dashboard's queries are answered from this index alone, so it needs each column that they name.
+DROP INDEX captures_by_series;
+CREATE INDEX captures_by_series ON captures (project, branch, series, ordered_ms, uploaded_ms, id, copy_of);
 
 ALTER TABLE profiles ADD COLUMN version BIGINT NOT NULL DEFAULT 1;
 CREATE INDEX profiles_by_version ON profiles (version);
