@@ -49,7 +49,12 @@ const recorded = (timing, workload) =>
     ergscope(["record", "-o", file, "--timing", timing, "--", workloads, ...workload.split(" ")]),
   );
 
-const fromH200 = (name) => served(name, (file) => copyFileSync(join(root, `tests/fixtures/h200/${name}.ergs`), file));
+/** Copies a capture from a real GPU to `file`. */
+export function copyFromH200(name, file) {
+  copyFileSync(join(root, `tests/fixtures/h200/${name}.ergs`), file);
+}
+
+const fromH200 = (name) => served(name, (file) => copyFromH200(name, file));
 
 export function watchErrors(page) {
   const errors = [];

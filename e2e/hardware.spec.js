@@ -1,7 +1,8 @@
 // Stalls, counters and findings, on captures from a real GPU.
 
+import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { settled, start, test } from "./fixtures.js";
+import { copyFromH200, settled, start, test } from "./fixtures.js";
 
 const selection = (page) => page.getByRole("region", { name: "Selection" });
 const stalls = (page) => page.getByRole("region", { name: "Stalls" });
@@ -97,8 +98,27 @@ test("a comparison lists the counters of both sides", async ({ page, vulkanCount
   try {
     const [base, next] = [vulkanCounters, pytorchStep].map((capture) => capture.url.split("/").pop());
     await page.goto(`${server.url}compare?base=${base}&new=${next}&list=counters`);
+    await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Not comparable");
     const row = page.getByRole("table", { name: "Counters" }).getByRole("row", { name: /DRAM throughput/ });
     await expect(row).toContainText(/Whole GPUDRAM throughput[\d.]+%[\d.]+%-[\d.]+ points/);
+    await page.goto("about:blank");
+  } finally {
+    await server.stop();
+  }
+});
+
+test("a pass that is slower in some frames shows its mean, and takes the blame", async ({ page, folder }) => {
+  const names = ["gate-base", "gate-bursts"];
+  const files = names.map((name) => join(folder, `${name}.ergs`));
+  for (const [position, name] of names.entries()) copyFromH200(name, files[position]);
+  const server = await start(["view", ...files, "--port", "0", "--no-open"]);
+  try {
+    const [base, next] = await (await page.request.get(`${server.url}api/v1/captures`)).json();
+    await page.goto(`${server.url}compare?base=${base.id}&new=${next.id}`);
+    const verdict = page.getByRole("region", { name: "Verdict" });
+    await expect(verdict).toContainText(/Regression.*GPU time \(mean\).*Lighting\/SSAO\/Render pass 1/);
+    const row = page.getByRole("table", { name: "Passes" }).getByRole("row", { name: /SSAO/ });
+    await expect(row).toContainText(/SSAOmean.*slower/);
     await page.goto("about:blank");
   } finally {
     await server.stop();
