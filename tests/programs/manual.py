@@ -94,8 +94,8 @@ class Manual(Harness):
         elif "--on-key" in line:
             self.press_key(line)
         else:
-            # A software renderer's noise may pass for a regression, and `doctor` misses a GPU.
-            line += " || [ $? = 1 ]" if "--fail-over" in line or "doctor" in line else ""
+            # A software renderer's noise may pass for a regression or leave a doubt, and `doctor` misses a GPU.
+            line += " || [[ $? = [13] ]]" if "--fail-over" in line else " || [ $? = 1 ]" if "doctor" in line else ""
             self.output(*X, "bash", "-ec", line)
 
     def prepare(self, page, text):
