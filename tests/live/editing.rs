@@ -29,7 +29,8 @@ fn try_a_change(running: &Running, draft: &Value, [whole, half]: [&str; 2], brok
 fn a_clock_that_changes_with_an_edit_is_not_taken_for_its_effect() {
     let bench = need!(Bench::opengl());
     std::fs::write(bench.path("slow"), "").unwrap();
-    let running = Running::opengl(&bench);
+    // Short frames give more rounds in the time that a busy machine is allowed.
+    let running = Running::start(&bench, "-- ./opengl bound 64 0 1000");
     let draft = running.draft(&running.hash_of("heavy.frag"), "source");
     let effect = |new| {
         in_effect(running.apply(&draft, "min(iterations,", new));
