@@ -2,7 +2,7 @@
 
 use ergscope_model::Timing;
 
-use crate::common::{Bench, CAPTURE, ERGSCOPE, succeeded, text};
+use crate::common::{Bench, CAPTURE, ERGSCOPE, repository, succeeded, text};
 use crate::generated::*;
 use crate::{gate, need};
 
@@ -24,6 +24,8 @@ fn nothing_to_compare_exits_with_2() {
     {
         assert_refused(&bench, args, "no timed GPU work");
     }
+    Game::default().write(&bench, "stops.ergs", |frame| if frame < 50 { usual_frame() } else { Vec::new() });
+    assert_refused(&bench, "base.ergs stops.ergs", "next to no work");
     assert_refused(&bench, "base.ergs pass.ergs", "timing modes differ");
 }
 
@@ -81,4 +83,28 @@ fn strict_fails_when_the_program_ends_before_the_frames_that_were_asked_for() {
             "{flags}: {errors}"
         );
     }
+}
+
+#[test]
+fn real_files_of_different_programs_are_not_compared() {
+    let samples = need!(std::env::var("ERGSCOPE_SAMPLES").map_err(|_| "ERGSCOPE_SAMPLES"));
+    let bench = Bench::new();
+    let models =
+        ["gpt2-stacks", "resnet18"].map(|model| format!("chrome-trace/kineto-2026-h200-{model}.json.gz"));
+    let logs = ["presentmon/presentmon-2019-farcry.csv", "mangohud/mangohud-run1.csv"].map(str::to_owned);
+    for pair in [models, logs] {
+        for (file, copy) in pair.iter().zip(["base", "new"]) {
+            std::fs::write(bench.path(copy), std::fs::read(repository(&samples).join(file)).unwrap())
+                .unwrap();
+        }
+        assert_refused(&bench, "base new", "different programs");
+    }
+}
+
+#[test]
+fn an_opengl_baseline_that_may_hold_cpu_time_is_refused() {
+    let bench = crate::with_h200_runs();
+    let old = std::fs::read_to_string(repository("tests/fixtures/h200/gate-base-0.1.json")).unwrap();
+    std::fs::write(bench.path("old.json"), old.replace("\"api\":\"Vulkan", "\"api\":\"OpenGL")).unwrap();
+    assert_refused(&bench, "old.json rerun.ergs", "Record it again");
 }

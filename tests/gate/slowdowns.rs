@@ -134,3 +134,26 @@ fn chosen_frames_are_compared_whole_and_a_baseline_remembers_them() {
         assert!(code == 2 && message.as_str().unwrap().contains(words), "{message}");
     }
 }
+
+#[test]
+fn rare_freezes_in_a_long_run_do_not_pass() {
+    let bench = Bench::new();
+    let game = Game { frames: 3000, ..Game::default() };
+    let frame = |ms: f64| vec![labelled("Scene", 1, ms)];
+    game.write(&bench, "base.ergs", |_| frame(10.0));
+    game.write(&bench, "new.ergs", |number| frame(if number % 250 == 0 { 2000.0 } else { 10.0 }));
+    let (code, comparison) = gate(&bench, "base.ergs new.ergs");
+    // Ten of the 2,700 frames after the warm-up freeze.
+    assert_eq!((code, percent(&comparison["gpu_time"]["mean"]).round()), (1, 74.0));
+}
+
+#[test]
+fn a_new_label_hides_no_slowdown() {
+    let renamed = |_| {
+        let mut frame = usual_with_post(1.3);
+        frame[2].label = Some("Final");
+        frame
+    };
+    let (code, comparison) = gate(&builds(|_| usual_frame(), renamed), "base.ergs new.ergs");
+    assert_eq!((code, &pass(&comparison, "Final")["base_name"]), (1, &"Post".into()));
+}

@@ -93,7 +93,7 @@ impl Judgement {
 pub struct Change {
     /// A pass's path, or another thing's name.
     pub name: String,
-    /// A pass's path in the base, where a generated name differs there.
+    /// A pass's path in the base, where it differs there.
     pub base_name: Option<String>,
     pub depth: u32,
     pub presence: Presence,

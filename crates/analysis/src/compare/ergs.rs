@@ -35,8 +35,10 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
     let in_frame = |frame: &FrameRecord| -> Vec<u32> {
         frame.ergs().filter(|&id| index.path_of(id) == path).take(MOST_ERGS).collect()
     };
-    let steady: Vec<_> =
-        frames::sample(index, &crate::steady::frames(index), 1).iter().map(in_frame).collect();
+    let steady: Vec<_> = frames::sample(&index.frames()[crate::steady::frames(index).start as usize..])
+        .iter()
+        .map(in_frame)
+        .collect();
     let typical = index.catalog.typical_frame.map(|frame| in_frame(&index.frames()[frame as usize]));
     let typical = typical.filter(|ergs| !ergs.is_empty());
     let Some(model) = typical.as_ref().or(steady.iter().rfind(|ergs| !ergs.is_empty())) else {

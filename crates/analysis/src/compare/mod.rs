@@ -2,7 +2,6 @@
 
 mod blame;
 mod counters;
-mod cycle;
 mod ergs;
 mod frames;
 mod judge;
@@ -14,6 +13,7 @@ mod pace;
 mod pairing;
 mod pass_tally;
 mod profile;
+mod rounds;
 mod rows;
 mod steps;
 mod times;

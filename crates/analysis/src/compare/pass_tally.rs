@@ -11,7 +11,7 @@ use ergscope_model::PathId;
 use ergscope_model::compare::{Contents, NO_PASS, PassProfile};
 
 use super::pairing::{self, CLOSE_LIKENESS, Candidate};
-use super::profile::{FrameCount, MAX_PASSES, runs_of_cells};
+use super::profile::{MAX_PASSES, per_frame, runs_of_cells};
 use super::times::Times;
 use crate::index::Index;
 use crate::index::layout::time;
@@ -274,7 +274,7 @@ impl<'a> PassTally<'a> {
     }
 
     /// The costliest passes, each before the passes in it, and last what lies in no pass.
-    pub fn finish(mut self, frames: FrameCount) -> Vec<(PassKey, PassProfile)> {
+    pub fn finish(mut self, frames: usize) -> Vec<(PassKey, PassProfile)> {
         // A pass costs at least as much as those in it, and has a lower key, so whatever is kept has its parent.
         let mut by_cost: Vec<_> =
             (ROOT + 1..self.passes.len()).filter(|&key| self.passes[key].has_run).collect();
@@ -307,7 +307,7 @@ impl<'a> PassTally<'a> {
         profiles
     }
 
-    fn profile(&mut self, key: PassKey, path: String, depth: u32, frames: FrameCount) -> PassProfile {
+    fn profile(&mut self, key: PassKey, path: String, depth: u32, frames: usize) -> PassProfile {
         let pass = std::mem::take(&mut self.passes[key]);
         // No path of the capture stands for a renamed pass, so its id lies beyond them all.
         let beyond = PathId((self.index.catalog.paths.len() + key) as u32);
@@ -317,10 +317,10 @@ impl<'a> PassTally<'a> {
             path,
             depth,
             is_renamed: pass.is_renamed,
-            mean: frames.mean(&pass.times),
-            mean_in_scene: pass.times.mean_in_scene(frames.sampled),
-            gpu_time: frames.median(&pass.times),
-            ergs_per_frame: frames.per_frame(pass.all_ergs),
+            mean: pass.times.mean(frames),
+            mean_in_scene: pass.times.mean_in_scene(frames),
+            gpu_time: pass.times.estimate(frames),
+            ergs_per_frame: per_frame(pass.all_ergs, frames),
             contents: pass.contents,
         }
     }

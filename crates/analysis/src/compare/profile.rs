@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use ergscope_model::compare::{Bounded, Distribution, Estimate, PassProfile, Profile, ShaderProfile};
+use ergscope_model::compare::{PassProfile, Profile, ShaderProfile};
 use ergscope_model::{FrameSource, PathId, Scope};
 
-use super::frames;
 use super::pass_tally::{PassKey, PassTally};
 use super::times::Times;
+use super::{frames, rounds};
 use crate::index::Index;
 use crate::index::layout::{Cell, FrameRecord, time};
 use crate::select::Scoped;
@@ -22,27 +22,9 @@ pub const MAX_SHADERS: usize = 100;
 const MAX_PASSES_OF_A_SHADER: usize = 32;
 const MAX_NAME_CHARACTERS: usize = 200;
 
-/// How many frames a profile rests on.
-#[derive(Clone, Copy)]
-pub struct FrameCount {
-    pub sampled: usize,
-    /// Where submits are frames, this leaves out those that are mere uploads.
-    pub full: usize,
-}
-
-impl FrameCount {
-    pub fn median(self, times: &Times) -> Option<Estimate> {
-        times.estimate(self.sampled).filter(|_| self.sampled > 0)
-    }
-
-    /// All of the time, over the number of full frames.
-    pub fn mean(self, times: &Times) -> Option<Bounded> {
-        times.mean(self.sampled, self.sampled as f64 / self.full.max(1) as f64)
-    }
-
-    pub fn per_frame(self, count: u64) -> Option<f64> {
-        (self.full > 0).then(|| (100.0 * count as f64 / self.full as f64).round() / 100.0)
-    }
+/// The mean of a count over some frames.
+pub fn per_frame(count: u64, frames: usize) -> Option<f64> {
+    (frames > 0).then(|| (100.0 * count as f64 / frames as f64).round() / 100.0)
 }
 
 /// Sums up the neighbours that share a cell.
@@ -87,12 +69,7 @@ impl ShaderTally {
         }
     }
 
-    fn finish(
-        self,
-        index: &Index,
-        passes: &[(PassKey, PassProfile)],
-        frames: FrameCount,
-    ) -> Vec<ShaderProfile> {
+    fn finish(self, index: &Index, passes: &[(PassKey, PassProfile)], frames: usize) -> Vec<ShaderProfile> {
         let clipped = |text: &String| text.chars().take(MAX_NAME_CHARACTERS).collect();
         let profile = |(number, seen): (usize, SeenShader)| {
             let shader = &index.catalog.shaders[number];
@@ -103,8 +80,8 @@ impl ShaderTally {
                 hash: shader.hash.as_ref().map(clipped),
                 passes: own_passes.map(|(_, pass)| pass.id).take(MAX_PASSES_OF_A_SHADER).collect(),
                 counters: Default::default(),
-                mean: frames.mean(&seen.times),
-                erg_time: frames.median(&seen.times),
+                mean: seen.times.mean(frames),
+                erg_time: seen.times.estimate(frames),
             }
         };
         let mut shaders: Vec<_> = self.0.into_iter().collect();
@@ -141,12 +118,11 @@ impl Analysis {
             Some(chosen) => Scoped::new(index, &Scope::Frames(chosen.clone()))?.frames.unwrap_or_default(),
             None => steady::frames(index),
         };
-        let submits_are_frames = about.frames_from == FrameSource::Submits;
-        let joined = match submits_are_frames {
-            true => super::cycle::length(index, &index.frames()[ids.start as usize..ids.end as usize]),
-            false => 1,
-        };
-        let mut sample = frames::sample(index, &ids, joined);
+        let chosen = &index.frames()[ids.start as usize..ids.end as usize];
+        let rounds =
+            (about.frames_from == FrameSource::Submits).then(|| rounds::find(index, chosen)).flatten();
+        let all = rounds.as_ref().map_or(chosen, |rounds| &rounds.frames);
+        let mut sample = frames::sample(all);
         let has_frames = !sample.is_empty();
         if !has_frames {
             sample.push(as_one_frame(index)?);
@@ -154,12 +130,7 @@ impl Analysis {
         // Another tool's file often holds just the work of interest. A recording's length is chance.
         let is_counted = has_frames || (about.imported_from.is_some() && index.erg_count() > 0);
         let counted = if is_counted { &sample[..] } else { &[] };
-
-        // Where submits are frames, many may be mere uploads, and the median would be theirs.
-        let typical = index.catalog.typical_frame.filter(|_| submits_are_frames && has_frames);
-        let min_ergs = typical.map_or(0, |frame| index.frames()[frame as usize].work.ergs.count / 2);
-        let full = || counted.iter().filter(|frame| frame.work.ergs.count >= min_ergs);
-        let frames = FrameCount { sampled: counted.len(), full: full().count() };
+        let frames = counted.len();
 
         let mut pass_tally = PassTally::new(index);
         let mut shader_tally = ShaderTally::default();
@@ -179,11 +150,11 @@ impl Analysis {
         }
 
         let total = |ns: &dyn Fn(&FrameRecord) -> Option<u64>| {
-            let of_full: Times = full().map(ns).collect();
-            let of_all: Times = counted.iter().map(ns).collect();
-            let distribution =
-                frames.mean(&of_all).map(|mean| Distribution { mean, slow_frames: of_full.slow_frames() });
-            (frames.median(&of_full), distribution)
+            // A sample would miss rare hitches, and the totals of all frames are at hand.
+            let undisturbed =
+                if has_frames { all } else { counted }.iter().filter(|frame| frame.disturbed == 0);
+            let of_all: Times = undisturbed.map(ns).collect();
+            (counted.iter().map(ns).collect::<Times>().estimate(frames), of_all.distribution())
         };
         let (frame_time, frame_time_distribution) = total(&|frame| has_frames.then_some(frame.duration_ns));
         let (gpu_time, gpu_time_distribution) =
@@ -199,14 +170,18 @@ impl Analysis {
             warm_up_frames: ids.start,
             end_frame: Some(ids.end),
             chosen_frames,
-            frames: frames.sampled as u32,
-            submits_per_frame: (joined > 1).then_some(joined as u32),
+            frames: frames as u32,
+            empty_ending: frames::empty_ending(all),
+            submits_per_frame: rounds.as_ref().and_then(|rounds| rounds.submits_per_frame),
+            submit_rates: rounds.as_ref().map(|rounds| rounds.rates.clone()).unwrap_or_default(),
             frame_time,
             frame_time_distribution,
             gpu_time,
             gpu_time_distribution,
-            ergs_per_frame: frames
-                .per_frame(counted.iter().map(|frame| u64::from(frame.work.ergs.count)).sum()),
+            ergs_per_frame: per_frame(
+                counted.iter().map(|frame| u64::from(frame.work.ergs.count)).sum(),
+                frames,
+            ),
             flaws: flaws.map(|notice| notice.message.clone()).collect(),
             about,
             passes: passes.into_iter().map(|(_, pass)| pass).collect(),

@@ -7,7 +7,7 @@ use ergscope_model::compare::{
 };
 use ergscope_model::{PathId, Term};
 
-use super::pairing::{self, Candidate};
+use super::pairing::{self, CLOSE_LIKENESS, Candidate};
 use super::pass_tally::HASH_CHARACTERS;
 
 /// One thing, with a cell for each profile that has it.
@@ -111,7 +111,7 @@ impl<'a> Branch<'a> {
         self.pass.id == path || self.children.iter().any(|child| child.holds(path))
     }
 
-    /// A profile of version 1 has no contents, but its shaders name their passes.
+    /// Only passes with generated names have stored contents, but the shaders name their passes.
     fn contents(&self, profile: &Profile) -> Contents {
         self.pass.contents.clone().unwrap_or_else(|| {
             let own =
@@ -124,11 +124,13 @@ impl<'a> Branch<'a> {
 }
 
 /// The same pass in several profiles, with the passes in it.
+#[derive(Default)]
 struct Paired<'a> {
     /// For each profile that has it, its own name there.
     passes: Vec<Option<(&'a str, &'a PassProfile)>>,
-    /// As of the last profile that has it. Only a pass with a generated name has them.
-    contents: Option<Contents>,
+    /// As of the last profile that has it.
+    contents: Contents,
+    has_generated_name: bool,
     time_ns: Option<u64>,
     children: Vec<Paired<'a>>,
 }
@@ -137,44 +139,63 @@ fn time_ns(pass: &PassProfile) -> Option<u64> {
     pass.gpu_time.map(|time| time.median_ns)
 }
 
+/// For each branch, its position among the passes that are known under the same parent.
+fn find_known(known: &[Paired], branches: &[Branch], contents: &[Contents]) -> Vec<Option<usize>> {
+    let of_known =
+        |position: usize| Candidate { contents: &known[position].contents, time_ns: known[position].time_ns };
+    let of_branch = |position: usize| Candidate {
+        contents: &contents[position],
+        time_ns: time_ns(branches[position].pass),
+    };
+    let labelled = known.iter().enumerate().filter(|(_, pass)| !pass.has_generated_name);
+    let by_name: HashMap<&str, usize> = labelled
+        .flat_map(|(position, pass)| pass.passes.iter().flatten().map(move |&(name, _)| (name, position)))
+        .collect();
+    let mut positions: Vec<_> = branches.iter().map(|branch| by_name.get(branch.name).copied()).collect();
+
+    let earlier: Vec<_> = (0..known.len()).filter(|&position| known[position].has_generated_name).collect();
+    let later: Vec<_> =
+        (0..branches.len()).filter(|&position| pairing::is_generated(branches[position].name)).collect();
+    let pairs = pairing::pair(
+        &Vec::from_iter(earlier.iter().copied().map(of_known)),
+        &Vec::from_iter(later.iter().copied().map(of_branch)),
+    );
+    for (branch, paired) in later.into_iter().zip(pairs) {
+        positions[branch] = paired.map(|position| earlier[position]);
+    }
+
+    // A pass that was given another label is left over on both sides, with the same shaders.
+    for branch in 0..branches.len() {
+        if positions[branch].is_none()
+            && !contents[branch].shaders.is_empty()
+            && branches[branch].name != NO_PASS
+        {
+            let mut free = (0..known.len()).filter(|&position| {
+                !positions.contains(&Some(position)) && by_name.get(NO_PASS) != Some(&position)
+            });
+            let renamed = free
+                .find(|&position| pairing::likeness(of_known(position), of_branch(branch)) >= CLOSE_LIKENESS);
+            positions[branch] = renamed;
+        }
+    }
+    positions
+}
+
 /// Adds the branches of one profile to the passes that are known under the same parent.
 fn pair<'a>(known: &mut Vec<Paired<'a>>, branches: &[Branch<'a>], profiles: &[&'a Profile], column: usize) {
-    let contents_of =
-        |branch: &Branch| pairing::is_generated(branch.name).then(|| branch.contents(profiles[column]));
-    let contents: Vec<_> = branches.iter().map(contents_of).collect();
-    let candidate = |position: usize, contents: &Option<Contents>| contents.is_some().then_some(position);
-    let generated: Vec<_> =
-        known.iter().enumerate().filter_map(|(at, pass)| candidate(at, &pass.contents)).collect();
-    let earlier: Vec<_> = known
-        .iter()
-        .filter_map(|pass| Some(Candidate { contents: pass.contents.as_ref()?, time_ns: pass.time_ns }))
-        .collect();
-    let later: Vec<_> = branches
-        .iter()
-        .zip(&contents)
-        .filter_map(|(branch, contents)| {
-            Some(Candidate { contents: contents.as_ref()?, time_ns: time_ns(branch.pass) })
-        })
-        .collect();
-    let mut by_contents = pairing::pair(&earlier, &later).into_iter();
-    let named = known.iter().enumerate().filter(|(_, pass)| pass.contents.is_none());
-    let by_name: HashMap<&str, usize> = named
-        .filter_map(|(position, pass)| Some((pass.passes.iter().flatten().next()?.0, position)))
-        .collect();
-
-    for (branch, contents) in branches.iter().zip(contents) {
-        let position = match contents {
-            Some(_) => by_contents.next().flatten().map(|position| generated[position]),
-            None => by_name.get(branch.name).copied(),
-        };
+    let contents: Vec<_> = branches.iter().map(|branch| branch.contents(profiles[column])).collect();
+    let positions = find_known(known, branches, &contents);
+    for ((branch, contents), position) in branches.iter().zip(contents).zip(positions) {
+        // Two branches may have had the same pass's name at different times.
+        let position = position.filter(|&position| known[position].passes[column].is_none());
         let position = position.unwrap_or_else(|| {
-            let passes = vec![None; profiles.len()];
-            known.push(Paired { passes, contents: None, time_ns: None, children: Vec::new() });
+            known.push(Paired { passes: vec![None; profiles.len()], ..Paired::default() });
             known.len() - 1
         });
         let paired = &mut known[position];
         paired.passes[column] = Some((branch.name, branch.pass));
         paired.contents = contents;
+        paired.has_generated_name = pairing::is_generated(branch.name);
         paired.time_ns = time_ns(branch.pass);
         pair(&mut paired.children, &branch.children, profiles, column);
     }

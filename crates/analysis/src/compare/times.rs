@@ -1,6 +1,6 @@
 //! The median, the mean and the slow frames of one thing's times, each with its interval.
 
-use ergscope_model::compare::{Bounded, Estimate};
+use ergscope_model::compare::{Bounded, Distribution, Estimate};
 
 use crate::report::median;
 
@@ -9,8 +9,6 @@ pub const ENOUGH_FRAMES: usize = 5;
 /// The slow frames are the slowest tenth. It takes this many frames to have two of them.
 const SLOW_SHARE: f64 = 0.1;
 const MIN_FRAMES_FOR_SLOW: usize = 20;
-/// The slowest frame, and one more in every so many, counts only as much as the next, so that no outlier decides.
-const FRAMES_PER_CAPPED: usize = 200;
 /// A series is cut into stretches of this share of its length, to see whether its differences average out.
 const STRETCHES: usize = 4;
 const NEARLY_ALL: f64 = 0.95;
@@ -44,7 +42,16 @@ fn standard_error(series: &[f64]) -> f64 {
     // Work that comes every few frames makes frames differ, but not runs. The means of long stretches show that.
     // They are few, so their error is doubled.
     let stretch = count / STRETCHES;
-    let deviations: Vec<_> = series.windows(stretch).map(|values| (mean_of(values) - mean).powi(2)).collect();
+    let running_sums = series.iter().scan(0.0, |sum, value| {
+        *sum += value - mean;
+        Some(*sum)
+    });
+    let sums: Vec<_> = std::iter::once(0.0).chain(running_sums).collect();
+    let deviations: Vec<_> = sums
+        .iter()
+        .zip(&sums[stretch..])
+        .map(|(before, after)| ((after - before) / stretch as f64).powi(2))
+        .collect();
     let by_stretches = 2.0 * (mean_of(&deviations) * stretch as f64 / (count - stretch) as f64).sqrt();
     // Even so, a run may hold one heavy frame more or less.
     let heaviest = series.iter().fold(0.0, |heaviest: f64, value| heaviest.max(value - mean));
@@ -87,7 +94,7 @@ impl Times {
     pub fn estimate(&self, frames: usize) -> Option<Estimate> {
         let mut sorted: Vec<_> = self.timed_ns().collect();
         let count = sorted.len();
-        if count < frames.min(ENOUGH_FRAMES) {
+        if frames == 0 || count < frames.min(ENOUGH_FRAMES) {
             return None;
         }
         sorted.sort_unstable();
@@ -97,7 +104,7 @@ impl Times {
         Some(Estimate { median_ns, low_ns: sorted[outside], high_ns: sorted[count - 1 - outside] })
     }
 
-    /// Its time in each of `frames`, with 0 where it did not run, and with the outliers capped. Frames in which it has
+    /// Its time in each of `frames`, with 0 where it did not run, and with one outlier capped. Frames in which it has
     /// no time are left out, and if those are most, there is no series.
     fn series(&self, frames: usize) -> Option<Vec<f64>> {
         let timed = self.timed_ns().count();
@@ -111,17 +118,18 @@ impl Times {
         };
         let mut series: Vec<_> = (0..frames).filter_map(in_frame).collect();
         if series.len() >= ENOUGH_FRAMES {
-            let cap_ns = sorted(&series)[series.len() - 2 - series.len() / FRAMES_PER_CAPPED];
+            // The slowest frame counts only as much as the next, so that one outlier decides nothing.
+            let cap_ns = sorted(&series)[series.len() - 2];
             series.iter_mut().for_each(|ns| *ns = ns.min(cap_ns));
         }
         (!series.is_empty()).then_some(series)
     }
 
-    /// The mean over all `frames`, times `scale`.
-    pub fn mean(&self, frames: usize, scale: f64) -> Option<Bounded> {
+    /// The mean over all `frames`.
+    pub fn mean(&self, frames: usize) -> Option<Bounded> {
         let series = self.series(frames)?;
-        // What ran only in the outliers has no usual time.
-        Some(bounded(scale * mean_of(&series), scale * standard_error(&series))).filter(|mean| mean.ns > 0)
+        // What ran only once has no usual time.
+        Some(bounded(mean_of(&series), standard_error(&series))).filter(|mean| mean.ns > 0)
     }
 
     /// Its mean from its first run to its last, if it ran in nearly all frames between and in few others.
@@ -132,11 +140,15 @@ impl Times {
         let ran = scene.0.iter().filter(|&&frame| frame != InFrame::Absent).count();
         let is_scene =
             ran as f64 >= NEARLY_ALL * length as f64 && (length as f64) < NEARLY_ALL * frames as f64;
-        scene.mean(length, 1.0).filter(|_| is_scene && length >= ENOUGH_FRAMES)
+        scene.mean(length).filter(|_| is_scene && length >= ENOUGH_FRAMES)
+    }
+
+    pub fn distribution(&self) -> Option<Distribution> {
+        Some(Distribution { mean: self.mean(self.0.len())?, slow_frames: self.slow_frames() })
     }
 
     /// The mean of the slowest tenth of the frames.
-    pub fn slow_frames(&self) -> Option<Bounded> {
+    fn slow_frames(&self) -> Option<Bounded> {
         let series = self.series(self.0.len()).filter(|series| series.len() >= MIN_FRAMES_FOR_SLOW)?;
         let edge_ns = sorted(&series)[((1.0 - SLOW_SHARE) * series.len() as f64) as usize];
         // It is the edge of that tenth plus what lies beyond the edge. That is a mean too, and has a mean's error.

@@ -2,7 +2,7 @@
 
 use ergscope_analysis::{Analysis, Error, compare};
 use ergscope_capture::{Writer, schema};
-use ergscope_model::compare::{Estimate, NO_PASS, Presence, Verdict};
+use ergscope_model::compare::{Estimate, NO_PASS, Presence, Profile, Verdict};
 use ergscope_model::{About, ErgKind, FrameSource, PassKind, ProgramId, Stage, Term, TrackKind};
 
 /// What a pass takes beyond its ergs.
@@ -131,13 +131,13 @@ fn what_was_not_measured_is_unknown() {
 }
 
 #[test]
-fn uploads_between_submitted_frames_are_not_the_median() {
+fn uploads_between_submitted_frames_belong_to_them() {
     let submit =
         |id: u32| vec![if id.is_multiple_of(4) { pass("Draw", &[100; 8]) } else { pass("Upload", &[1]) }];
     let profile = capture((0..100).map(submit), Some(FrameSource::Submits)).profile().unwrap();
-    assert_eq!(median(profile.gpu_time), Some(800 + BARRIER_NS));
+    assert_eq!(median(profile.gpu_time), Some(803 + 4 * BARRIER_NS));
     let passes: Vec<_> = profile.passes.iter().map(|pass| median(pass.gpu_time)).collect();
-    assert_eq!(passes, [Some(800 + BARRIER_NS), Some(1 + BARRIER_NS)]);
+    assert_eq!(passes, [Some(800 + BARRIER_NS), Some(3 + 3 * BARRIER_NS)]);
 }
 
 #[test]
@@ -150,6 +150,48 @@ fn submits_that_take_turns_are_one_frame() {
     let submits = (0..100).map(|id| turns[..1 + usize::from(id % 3 == 0)].to_vec());
     let profile = capture(submits, Some(FrameSource::Submits)).profile().unwrap();
     assert_eq!((median(profile.gpu_time), profile.submits_per_frame), (Some(80 + BARRIER_NS), None));
+}
+
+/// A program that does not present. Its loop has a submit for each of these passes that runs in that round.
+fn offscreen(round: impl Fn(u32) -> Vec<(&'static str, u64)>) -> Profile {
+    let submits = (0..100).flat_map(round).map(|(name, us)| vec![pass(name, &[us * 1000])]);
+    capture(submits, Some(FrameSource::Submits)).profile().unwrap()
+}
+
+#[test]
+fn a_submit_that_is_added_or_repeated_does_not_change_what_a_frame_is() {
+    let round = |blurs: usize, has_fog: bool| {
+        let fog = has_fog.then_some(("Fog", 30_000));
+        [("Scene", 1000)]
+            .into_iter()
+            .chain(vec![("Blur", 2000); blurs])
+            .chain(fog)
+            .chain([("Read", 50)])
+            .collect()
+    };
+    let judge = |base: Profile, new: Profile| {
+        let comparison = compare::compare(&[base], &[new], &[], 5.0);
+        (comparison.verdict, comparison.blamed_pass)
+    };
+    let usual = || offscreen(|_| round(1, false));
+    let regression = |pass: &str| (Verdict::Regression, Some(pass.to_owned()));
+    assert_eq!(judge(usual(), offscreen(|id| round(1, id % 10 == 0))), regression("Fog"));
+    assert_eq!(judge(usual(), offscreen(|_| round(20, false))), regression("Blur"));
+    assert_eq!(
+        judge(offscreen(|_| round(1, true)), offscreen(|id| round(1, id % 3 == 0))).0,
+        Verdict::Improvement
+    );
+
+    // With two kinds alone, twenty times the blurs look like a twentieth of the scenes.
+    let two_kinds = |blurs| offscreen(|_| [vec![("Scene", 1000)], vec![("Blur", 2000); blurs]].concat());
+    let comparison = compare::compare(&[two_kinds(2)], &[two_kinds(20)], &[], 5.0);
+    assert!(comparison.obstacle.unwrap().contains("--frame-end"));
+}
+
+#[test]
+fn scenes_that_follow_each_other_make_no_rounds() {
+    let profile = offscreen(|id| vec![if id < 60 { ("First", 1000) } else { ("Second", 2000) }]);
+    assert_eq!((profile.frames, profile.passes.len()), (80, 2));
 }
 
 #[test]

@@ -55,6 +55,12 @@ pub struct Profile {
     /// Where submits are frames, and several in turn count as one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submits_per_frame: Option<u32>,
+    /// There, how often each kind of submit comes in a frame.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub submit_rates: BTreeMap<String, f64>,
+    /// The share of the frames, at the end, in which the GPU had next to no work.
+    #[serde(default)]
+    pub empty_ending: f64,
     pub frame_time: Option<Estimate>,
     pub gpu_time: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,7 +119,7 @@ pub struct PassProfile {
 }
 
 /// What a pass holds in one frame, by which it is known when its name says nothing.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Contents {
     /// How many ergs it has of each command. `None` where that is not known.
