@@ -84,6 +84,14 @@ fn a_worker_loses_nothing_that_it_waited_for_and_ends_as_it_would() {
 }
 
 #[test]
+fn with_an_old_cupti_no_flush_overlaps_a_launch() {
+    let mut bench = need!(stand_in());
+    bench.env.push(("STAND_IN_OLD_CUPTI", "1".into()));
+    assert_eq!(text(&succeeded(record_strictly(&bench, "./losses worker often exit")).stdout).trim(), "7");
+    assert_eq!(timed_kernels(&bench), 1000);
+}
+
+#[test]
 fn each_launch_of_a_killed_worker_is_recorded_or_counted() {
     let bench = need!(stand_in());
     let output = record_strictly(&bench, "./losses worker often SIGKILL");

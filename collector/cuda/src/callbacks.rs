@@ -10,7 +10,7 @@ use ergscope_cupti::{Cupti, Result, call};
 use ergscope_probe::guard;
 use parking_lot::Mutex;
 
-use crate::{activity, flusher, launches, sharing, stalls};
+use crate::{activity, flusher, launch_lock, launches, sharing, stalls};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
@@ -113,18 +113,24 @@ unsafe extern "C" fn callback(_: *mut c_void, domain: u32, event: u32, data: *co
 /// `call` is what CUPTI passed for the driver's function of that number.
 unsafe fn on_call(function: u32, call: &CallSite) {
     let Some(role) = ROLES.get().and_then(|roles| roles.get(&function)) else { return };
-    // SAFETY: at the exit, `result` is null or points at the function's result.
-    if call.site != CALL_EXIT || unsafe { call.result.as_ref() } != Some(&0) {
+    let runs_kernels = matches!(role.launches, Some(Work::Kernel | Work::Graph));
+    if call.site != CALL_EXIT {
+        if runs_kernels {
+            launch_lock::before_launch();
+        }
         return;
     }
-    if let Some(work) = role.launches {
+    // SAFETY: at the exit, `result` is null or points at the function's result.
+    let has_succeeded = unsafe { call.result.as_ref() } == Some(&0);
+    if has_succeeded && let Some(work) = role.launches {
         launches::add(call.correlation, work == Work::Graph);
-        if work != Work::Transfer {
-            // SAFETY: the context is live during the call.
-            unsafe { stalls::after_launch(call) };
-        }
     }
-    if role.waits {
+    if runs_kernels {
+        // SAFETY: the context is live during the call.
+        unsafe { stalls::after_launch(call) };
+        launch_lock::after_launch();
+    }
+    if has_succeeded && role.waits {
         flusher::after_wait();
     }
 }

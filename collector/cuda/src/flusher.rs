@@ -15,7 +15,7 @@ use ergscope_probe::{guard, now_ns};
 use parking_lot::Mutex;
 
 use crate::decode::Decoder;
-use crate::{buffers, callbacks, endings, launches, nvtx, sharing};
+use crate::{buffers, callbacks, endings, launch_lock, launches, nvtx, sharing};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 /// A flush takes several times as long as a round trip to the GPU. So the program waits for flushes during at most
@@ -96,6 +96,11 @@ fn serve(cupti: Cupti) {
 pub fn flush(cupti: Cupti, is_forced: bool) -> Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
+    let gap = launch_lock::between_launches();
+    if gap.is_none() && !is_forced {
+        // The records stay for a later flush.
+        return Ok(());
+    }
     // SAFETY: the function takes one flag.
     unsafe { call!(cupti, cuptiActivityFlushAll(if is_forced { FLUSH_FORCED } else { 0 } => u32)) }
 }

@@ -154,10 +154,9 @@ impl Redirection<'_> {
 /// # Safety
 /// `bytes` from `start` on are mapped, and hold values of `T`.
 unsafe fn table<'a, T>(start: usize, bytes: usize) -> &'a [T] {
-    // SAFETY: by the contract above.
     if bytes == 0 {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start as *const T, bytes / size_of::<T>()) }
+        return &[];
     }
+    // SAFETY: by the contract above.
+    unsafe { std::slice::from_raw_parts(start as *const T, bytes / size_of::<T>()) }
 }

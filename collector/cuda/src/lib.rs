@@ -10,6 +10,7 @@ mod decode;
 mod endings;
 mod flusher;
 mod interpose;
+mod launch_lock;
 mod launches;
 mod nvtx;
 mod sharing;
@@ -41,8 +42,8 @@ fn cupti() -> Result<Cupti> {
 /// Starts tracing, or says why it cannot.
 fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let cupti = cupti()?;
-    // The decoder needs the version later, when asking for it could wait for a lock that CUPTI holds.
-    cupti.version()?;
+    let sampler_lock = std::env::var_os(STALLS_VARIABLE);
+    launch_lock::start(cupti.version()?, sampler_lock.is_some());
     if activity::is_taken(cupti) {
         return Err(
             "the program's own profiler took CUPTI's records before CUDA had started. Start CUDA first"
@@ -53,7 +54,7 @@ fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     send(Record::Cuda(Vec::new()));
     launches::start();
     let subscribed = callbacks::start(cupti);
-    if let Some(lock) = std::env::var_os(STALLS_VARIABLE)
+    if let Some(lock) = sampler_lock
         && let Err(error) = subscribed.and_then(|()| stalls::start(cupti, lock.into()))
     {
         notice(NoticeKind::NoStalls, &error.to_string(), 1);

@@ -1,6 +1,7 @@
 //! PC sampling: where each kernel's warps wait, and why. Kernels run one at a time, so that each sample
 //! belongs to one launch.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::{c_char, c_void};
 use std::fs::File;
@@ -38,6 +39,7 @@ struct Context {
     version: u32,
     /// The correlation id of the last launch. Before CUPTI 12.4, samples do not carry their own.
     last_launch: u32,
+    has_samples: Cell<bool>,
 }
 
 // SAFETY: the buffers belong to no thread, and the lock orders our use of them.
@@ -175,6 +177,7 @@ unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
             reasons,
             version,
             last_launch: 0,
+            has_samples: Cell::new(false),
         };
         let mut attributes = [
             (REASONS, [count, numbers.as_ptr() as usize, 0]),
@@ -198,6 +201,10 @@ fn disable(cupti: Cupti, context: usize) {
         if cupti.ask("cuptiPCSamplingDisable", Disable { context, ..Disable::default() }).is_ok() {
             state.send(&*state.staging);
         }
+    }
+    if state.last_launch != 0 && !state.has_samples.get() {
+        let detail = "CUPTI gave no samples for a context. Its kernels were too short, or CUPTI is older than the driver";
+        notice(NoticeKind::NoStalls, detail, 1);
     }
 }
 
@@ -257,6 +264,7 @@ impl Context {
                     offset: pc.offset as u32,
                     samples,
                 };
+                self.has_samples.set(self.has_samples.get() || !stall.samples.is_empty());
                 decoder.out.push(Activity::Stall(stall));
             }
         });

@@ -7,11 +7,13 @@
 // - A child that was forked after CUPTI's first call gets no records.
 //
 // A kernel runs only when the program waits for it. STAND_IN_CUDA_VERSION is the driver's, such as 12080.
+// With STAND_IN_OLD_CUPTI it is CUPTI 12.1, and aborts where that can deadlock: if a flush overlaps a launch.
 
 #define _GNU_SOURCE
 #include <cupti.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -57,6 +59,18 @@ static pid_t process;
 static uint32_t calls, finished, at_event;
 static uint64_t launch_times[MAX_CALLS];
 
+static atomic_int launches_and_flushes;
+
+static void refuse_overlap(void) {
+    if (getenv("STAND_IN_OLD_CUPTI")) {
+        if (launches_and_flushes++ > 0) {
+            abort();
+        }
+        usleep(100);
+        launches_and_flushes--;
+    }
+}
+
 static uint64_t now(void) { return client.clock ? client.clock() : real_time(); }
 
 static size_t size_of(CUpti_ActivityKind kind) {
@@ -100,6 +114,7 @@ static int fill_in_times(struct buffer *buffer, int is_forced) {
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    refuse_overlap();
     pthread_mutex_lock(&lock);
     is_open = 0;
     for (; oldest < lent && fill_in_times(&buffers[oldest], flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); oldest++) {
@@ -183,7 +198,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version) {
-    *version = CUPTI_API_VERSION;
+    *version = getenv("STAND_IN_OLD_CUPTI") ? 18 : CUPTI_API_VERSION;
     return CUPTI_SUCCESS;
 }
 
@@ -194,21 +209,27 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) { return CUPTI_SUCCESS; }
 
-static CUresult end_call(CUpti_CallbackId id) {
+static void call_back(CUpti_CallbackId id, CUpti_ApiCallbackSite site) {
     CUresult result = CUDA_SUCCESS;
-    CUpti_ActivityAPI record = {.kind = DRIVER, .cbid = id, .threadId = gettid(), .correlationId = calls};
-    record.start = record.end = now();
-    write_record(&record);
-    CUpti_CallbackData data = {.callbackSite = CUPTI_API_EXIT, .functionReturnValue = &result, .correlationId = calls};
+    CUpti_CallbackData data = {.callbackSite = site, .functionReturnValue = &result, .correlationId = calls};
     if (client.callback && client.callbacks[id]) {
         client.callback(client.pointer, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     }
-    return result;
+}
+
+static CUresult end_call(CUpti_CallbackId id) {
+    CUpti_ActivityAPI record = {.kind = DRIVER, .cbid = id, .threadId = gettid(), .correlationId = calls};
+    record.start = record.end = now();
+    write_record(&record);
+    call_back(id, CUPTI_API_EXIT);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **args, void **extra) {
     CUpti_ActivityKernel10 record = {.kind = KERNEL, .name = "nothing", .correlationId = ++calls, .reserved0 = &client};
+    call_back(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_API_ENTER);
+    refuse_overlap();
     launch_times[calls] = now();
     write_record(&record);
     return end_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
