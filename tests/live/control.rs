@@ -57,7 +57,7 @@ fn a_program_that_ends_leaves_its_capture_and_nothing_else() {
     bench.env.push(("TMPDIR", bench.path("tmp").display().to_string()));
     let running = Running::vulkan(&bench, "bound pixels");
     running.apply(&running.draft(&running.hash_of("heavy.frag"), "source"), "65000", "9");
-    assert!(running.ask(json!("measure"))["after"].is_object());
+    assert!(running.ask(json!("measure"))["comparison"].is_object());
     // The page that asked has gone too.
     let request =
         running.post("viewer/live", &json!({ "capture": { "frames": 10_000 } })).bearer_auth(&running.token);
@@ -83,7 +83,9 @@ fn edits_go_when_no_page_is_left_and_their_text_stays() {
     running.apply(&running.draft(&hash, "source"), "65000", "0");
     assert!(running.image() != original);
     wait_until("the edit is taken back", || running.image() == original);
-    assert!(running.draft(&hash, "source")["text"].as_str().unwrap().contains("MAX_ITERATIONS = 0"));
+    let opened = running.ask(json!({ "open": { "hash": hash, "form": "source" } }));
+    assert!(opened["draft"]["text"].as_str().unwrap().contains("MAX_ITERATIONS = 65000"));
+    assert!(opened["edit"]["text"].as_str().unwrap().contains("MAX_ITERATIONS = 0"));
     running.end();
 }
 
