@@ -3,8 +3,8 @@
 use ergscope_model::compare::{Change, Judgement, Measure, Verdict};
 
 use super::judge::Sides;
-use super::noise::{Noise, Spread, in_software};
-use super::pace::Pace;
+use super::noise::{Noise, Spread};
+use super::pace::{self, Pace};
 use super::rows::Row;
 
 /// The mean and the slow frames are further chances of a false alarm, so each must stand out further.
@@ -19,7 +19,7 @@ const MAX_INTERVAL_FACTOR: f64 = 20.0;
 
 pub struct Measures<'a> {
     pub sides: &'a Sides<'a>,
-    /// What the passes' means say of the machine's pace.
+    /// What the passes say of the machine's pace.
     pub pace: Option<Pace>,
 }
 
@@ -61,13 +61,6 @@ impl Measures<'_> {
         self.sides.change(row, noise, self.sides.spread(row).and(Spread::along(&[&history])))
     }
 
-    /// On a software renderer, the pace of the passes, or where they are too few, that of the row's own median.
-    fn pace_for(&self, row: &Row) -> Option<Pace> {
-        let own = Pace::of_one(self.sides, row);
-        let pace = self.pace.zip(own).map(|(passes, own)| passes.confirmed_by(own)).or(self.pace).or(own);
-        pace.filter(|_| in_software(self.sides.compared()))
-    }
-
     fn ergs_per_frame(&self, row: &Row) -> [Option<f64>; 2] {
         self.sides.each(|column| row.pass(column)?.ergs_per_frame.filter(|_| !row.is_of_one_scene()))
     }
@@ -75,7 +68,7 @@ impl Measures<'_> {
     /// `noise` is that of the median.
     pub fn change(&self, row: &Row, noise: Noise) -> Change {
         let mut change = self.by_one(row, noise);
-        let pace = self.pace_for(row);
+        let allowance = pace::allowance(self.sides, self.pace, row);
         let [base_ergs, new_ergs] = self.ergs_per_frame(row);
         let does_more = base_ergs.zip(new_ergs).is_some_and(|(base, new)| new > MORE_ERGS_FACTOR * base);
         let [mean, slow_frames] = [Measure::Mean, Measure::SlowFrames].map(|measure| {
@@ -83,7 +76,7 @@ impl Measures<'_> {
                 true => Noise::at_an_edit(self.sides.compared(), CHANCE_WITH_MORE_ERGS),
                 false => noise.stricter_by(FURTHER_DEVIATIONS),
             };
-            judgement(&self.by_one(&row.by(measure), noise.of(measure, pace)))
+            judgement(&self.by_one(&row.by(measure), noise.of(measure, allowance)))
         });
         change.mean = mean;
         change.slow_frames = slow_frames;

@@ -21,7 +21,7 @@ mod verdict;
 mod warnings;
 
 pub use ergs::ergs;
-use ergscope_model::compare::{Change, Comparison, Measure, Presence, Profile, Verdict};
+use ergscope_model::compare::{Change, Comparison, Presence, Profile, Verdict};
 use judge::Sides;
 use measures::Measures;
 use noise::{Noise, REMEMBERED};
@@ -96,8 +96,7 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
     }
 
     let load = pace::load(&sides, &pass_rows);
-    let pass_means: Vec<_> = pass_rows.iter().map(|row| row.by(Measure::Mean)).collect();
-    let measures = Measures { sides: &sides, pace: Pace::of(&sides, &pass_means) };
+    let measures = Measures { sides: &sides, pace: Pace::of(&sides, &pass_rows) };
     let of_total = Noise::new(sides.compared(), CHANCE_FOR_A_TOTAL).under(load);
     let gpu_time = measures.change(&rows::gpu_time(&profiles), of_total);
     let frame_time = measures.change(&rows::frame_time(&profiles), of_total.of_frame_time());

@@ -7,6 +7,9 @@ use ergscope_model::compare::{Change, Measure, Presence, Verdict};
 use super::judge::Sides;
 use super::rows::Row;
 
+/// Other passes are unlikely to have all got faster by as much as a pass of this share of them takes.
+const MIN_SHARE_OF_A_LARGE_PASS: f64 = 0.25;
+
 /// The hashes of the shaders that run in these passes of one profile.
 fn shaders_in<'a>(sides: &Sides<'a>, family: &[Row], column: usize) -> HashSet<&'a str> {
     let paths: HashSet<_> = family.iter().filter_map(|row| Some(row.pass(column)?.id)).collect();
@@ -53,7 +56,8 @@ fn verdict_of_added(sides: &Sides, row: &Row, gpu_time: &Change, load: f64) -> O
         // A machine that happened to run faster may have hidden it.
         let is_hidden =
             new_ns / load.exp() > (1.0 + threshold) * base_ns && gpu_time.verdict != Verdict::Improvement;
-        is_hidden.then_some(Verdict::Inconclusive)
+        let is_large = least_ns > MIN_SHARE_OF_A_LARGE_PASS * (new_ns - least_ns);
+        is_hidden.then_some(if is_large { Verdict::Regression } else { Verdict::Inconclusive })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ergscope_model::compare::{Estimate, Measure, Profile};
 
-use super::pace::Pace;
+use super::pace::Allowance;
 use super::times::ENOUGH_FRAMES;
 
 /// How much runs are taken to differ until several show it, as a standard deviation. Frames cannot show it:
@@ -10,9 +10,17 @@ use super::times::ENOUGH_FRAMES;
 const ASSUMED_ON_A_GPU: f64 = 0.01;
 const ASSUMED_FOR_FRAME_TIME: f64 = 0.05;
 const ASSUMED_IN_SOFTWARE: f64 = 0.2;
-/// How much a software renderer's means differ once the machine's pace is taken out.
-const ASSUMED_AT_ONE_PACE: f64 = 0.12;
-/// The slow frames are taken to differ this many times as much as the mean.
+/// How much a software renderer's means differ beyond their medians: where other passes show how restless the machine
+/// was, where none do, and for the slow frames.
+const ASSUMED_BESIDE_OTHER_PASSES: f64 = 0.05;
+const ASSUMED_FOR_A_LONE_MEAN: f64 = 0.12;
+const ASSUMED_FOR_SLOW_FRAMES_IN_SOFTWARE: f64 = 0.25;
+/// A few long stalls multiply a software renderer's mean, and raise its error with it. So the slower side's error is
+/// taken as a time, not as a factor, out to this many standard errors. Little chance is left beyond that, and the
+/// second number of deviations is enough.
+const DEVIATIONS_FOR_STALLS: f64 = 3.8;
+const DEVIATIONS_BEYOND_STALLS: f64 = 2.5;
+/// On a GPU, the slow frames are taken to differ this many times as much as the mean.
 const FACTOR_FOR_SLOW_FRAMES: f64 = 2.0;
 /// The assumption counts as much as this many degrees of freedom.
 const ASSUMPTION_WEIGHT: f64 = 1.0;
@@ -23,7 +31,7 @@ const JITTER_SHARE: f64 = 0.0002;
 /// A software renderer's threads wait for the scheduler instead.
 const JITTER_IN_SOFTWARE_NS: f64 = 50_000.0;
 /// A mean holds every such wait, so a pass's mean moves by this share of the frame.
-const JITTER_SHARE_OF_A_MEAN_IN_SOFTWARE: f64 = 0.005;
+const JITTER_SHARE_OF_A_MEAN_IN_SOFTWARE: f64 = 0.003;
 /// How many earlier captures teach the noise.
 pub const REMEMBERED: usize = 30;
 
@@ -113,6 +121,8 @@ pub struct Noise {
     elsewhere: f64,
     jitter_ns: f64,
     frame_ns: f64,
+    /// Whether a few stalls may be all that makes a side slower.
+    has_stalls: bool,
     /// In software, a wait for the processor that made whole frames differ can land in any one pass.
     stall_ns: f64,
     drift: f64,
@@ -138,6 +148,7 @@ impl Noise {
             jitter_ns: if software { JITTER_IN_SOFTWARE_NS } else { JITTER_NS }
                 .max(JITTER_SHARE * frame_ns.unwrap_or(0.0)),
             frame_ns: frame_ns.unwrap_or(0.0),
+            has_stalls: false,
             elsewhere: 0.0,
             stall_ns: if software { width_ns / (2.0 * 1.96) } else { 0.0 },
             drift: 0.0,
@@ -160,19 +171,31 @@ impl Noise {
         Self { load, ..self }
     }
 
-    /// For the mean or the slow frames. On a software renderer, `pace` is what the rest of the run says of the machine.
-    pub fn of(self, measure: Measure, pace: Option<Pace>) -> Self {
-        let noise = pace.map_or(self, |pace| Self {
-            assumed: ASSUMED_AT_ONE_PACE.hypot(pace.scatter / std::f64::consts::SQRT_2),
+    /// For the mean or the slow frames. Only a software renderer has an allowance.
+    pub fn of(self, measure: Measure, allowance: Option<Allowance>) -> Self {
+        let is_slow_frames = measure == Measure::SlowFrames;
+        let Some(Allowance { lag, scatter }) = allowance else {
+            return Self {
+                assumed: self.assumed * if is_slow_frames { FACTOR_FOR_SLOW_FRAMES } else { 1.0 },
+                ..self
+            };
+        };
+        let (assumed, z) = match scatter {
+            _ if is_slow_frames => (ASSUMED_FOR_SLOW_FRAMES_IN_SOFTWARE, self.z),
+            Some(_) => (ASSUMED_BESIDE_OTHER_PASSES, self.z.min(DEVIATIONS_BEYOND_STALLS)),
+            None => (ASSUMED_FOR_A_LONE_MEAN, self.z),
+        };
+        Self {
+            assumed: assumed.hypot(scatter.unwrap_or(0.0) / std::f64::consts::SQRT_2),
             jitter_ns: self.jitter_ns.max(JITTER_SHARE_OF_A_MEAN_IN_SOFTWARE * self.frame_ns),
             // The stalls are in the error of the mean itself.
             stall_ns: 0.0,
-            load: pace.lag,
-            head_start: pace.head_start,
+            has_stalls: scatter.is_some(),
+            load: lag,
+            head_start: (-lag).max(0.0),
+            z,
             ..self
-        });
-        let factor = if measure == Measure::SlowFrames { FACTOR_FOR_SLOW_FRAMES } else { 1.0 };
-        Self { assumed: factor * noise.assumed, ..noise }
+        }
     }
 
     /// A change must stand out by this many more standard deviations.
@@ -192,7 +215,12 @@ impl Noise {
 
     /// The largest difference between the sides' levels that chance explains. `None` if nothing shows the noise.
     pub fn margin(&self, base: &[Run], new: &[Run], spread: Spread) -> Option<f64> {
-        let error_of = |runs: &[Run]| median(runs.iter().filter_map(|run| run.error));
+        let slower_level = level(base)?.max(level(new)?);
+        let error_of = |runs: &[Run]| {
+            let error = median(runs.iter().filter_map(|run| run.error))?;
+            let is_in_doubt = self.has_stalls && level(runs) == Some(slower_level);
+            Some(if is_in_doubt { as_a_time(error) } else { error })
+        };
         let of_frames = match error_of(base).zip(error_of(new)) {
             Some((base, new)) => (base * base + new * new) / 2.0,
             None if spread.freedom >= 3.0 => 0.0,
@@ -217,6 +245,12 @@ impl Noise {
             ),
         )
     }
+}
+
+/// The error on logarithms that reaches as far down as this relative error does on times.
+fn as_a_time(error: f64) -> f64 {
+    const MIN_SHARE_LEFT: f64 = 0.001;
+    -(1.0 - DEVIATIONS_FOR_STALLS * error).max(MIN_SHARE_LEFT).ln() / DEVIATIONS_FOR_STALLS
 }
 
 /// The time that turns a difference of logarithms into the difference of the times.

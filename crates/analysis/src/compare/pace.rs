@@ -1,6 +1,6 @@
 //! What other processes and clocks do to a whole run, told from how its passes move together.
 
-use ergscope_model::compare::Estimate;
+use ergscope_model::compare::{Estimate, Measure};
 
 use super::judge::Sides;
 use super::noise::{in_software, level, median};
@@ -16,45 +16,61 @@ const HEAVIEST_LOAD: f64 = 4.0;
 /// The median absolute deviation of normal values, times this, is their standard deviation.
 const DEVIATIONS_PER_MAD: f64 = 1.48;
 
-/// How much slower the machine may have been for the new side, as a difference of logarithms.
+/// What a software renderer's machine did to the new side, as differences of logarithms.
 #[derive(Clone, Copy)]
 pub struct Pace {
-    pub lag: f64,
+    /// How much the medians of most passes rose alike.
+    lag: f64,
+    /// How much further their means rose, through stalls.
+    unevenness: f64,
     /// How much the passes disagree about that, as a standard deviation.
-    pub scatter: f64,
-    /// How much faster the machine surely was. A slowdown may hide behind that.
-    pub head_start: f64,
+    scatter: f64,
+}
+
+/// What the machine may have done to one mean.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    /// It is negative where the machine surely ran faster, and so may hide a slowdown.
+    pub lag: f64,
+    /// `None` if there are too few passes to tell.
+    pub scatter: Option<f64>,
 }
 
 fn lag(sides: &Sides, row: &Row) -> Option<f64> {
     Some(level(&sides.runs(row, sides.new.clone()))? - level(&sides.runs(row, sides.base.clone()))?)
 }
 
+fn as_load(lag: f64) -> f64 {
+    lag.clamp(-HEAVIEST_LOAD.ln(), HEAVIEST_LOAD.ln())
+}
+
 impl Pace {
-    fn new(lag: f64, scatter: f64) -> Self {
-        Self { lag: lag.clamp(-HEAVIEST_LOAD.ln(), HEAVIEST_LOAD.ln()), scatter, head_start: 0.0 }
-    }
-
-    /// What most passes gained or lost alike. `None` if they are too few.
+    /// `None` if too few passes have means.
     pub fn of(sides: &Sides, passes: &[Row]) -> Option<Self> {
-        let lags: Vec<_> = passes.iter().filter_map(|pass| lag(sides, pass)).collect();
-        let usual = median(lags.iter().copied()).filter(|_| lags.len() >= FEWEST_PASSES)?;
-        Some(Self::new(usual, DEVIATIONS_PER_MAD * median(lags.iter().map(|lag| (lag - usual).abs()))?))
+        let unevenness = |pass: &Row| Some(lag(sides, &pass.by(Measure::Mean))? - lag(sides, pass)?);
+        let all: Vec<_> = passes.iter().filter_map(unevenness).collect();
+        let usual = median(all.iter().copied()).filter(|_| all.len() >= FEWEST_PASSES)?;
+        let scatter = DEVIATIONS_PER_MAD * median(all.iter().map(|own| (own - usual).abs()))?;
+        Some(Self { lag: load(sides, passes), unevenness: usual.max(0.0), scatter })
     }
+}
 
-    /// Where most passes and a row's own median all got faster, that row's mean should have too.
-    pub fn confirmed_by(self, own: Self) -> Self {
-        Self { head_start: (-self.lag.max(own.lag)).max(0.0), ..self }
-    }
-
-    pub fn of_one(sides: &Sides, row: &Row) -> Option<Self> {
-        Some(Self::new(lag(sides, row)?, 0.0))
-    }
+/// A busy or an idle machine moves a row's median as it does its mean. `None` on a GPU.
+pub fn allowance(sides: &Sides, pace: Option<Pace>, row: &Row) -> Option<Allowance> {
+    let own = lag(sides, row).filter(|_| in_software(sides.compared()))?;
+    Some(match pace {
+        Some(pace) => {
+            Allowance { lag: as_load(own.max(pace.lag) + pace.unevenness), scatter: Some(pace.scatter) }
+        }
+        // Without other passes to confirm it, a lower median may be the program's own gain.
+        None => Allowance { lag: as_load(own.max(0.0)), scatter: None },
+    })
 }
 
 /// A software renderer shares its processors. So what most passes gain or lose alike may be the machine's load.
 pub fn load(sides: &Sides, passes: &[Row]) -> f64 {
-    Pace::of(sides, passes).filter(|_| in_software(sides.compared())).map_or(0.0, |pace| pace.lag)
+    let lags = passes.iter().filter_map(|pass| lag(sides, pass)).collect();
+    if in_software(sides.compared()) { as_load(shared(lags)) } else { 0.0 }
 }
 
 fn shared(lags: Vec<f64>) -> f64 {

@@ -11,6 +11,9 @@ pub struct Slowdowns {
     /// Add a pass to every Nth frame that costs as much as SSAO does, times LAYERS; may be repeated
     #[arg(long = "extra-pass", value_name = "NAME,N,LAYERS")]
     extra_passes: Vec<ExtraPass>,
+    /// Make SSAO N times as costly in every frame, with the same draws and shaders
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    ssao_layers: u32,
     /// Make SSAO N times as costly in two of every five frames, with the same draws and shaders
     #[arg(long, value_name = "N", default_value_t = 1)]
     ssao_bursts: u32,
@@ -45,6 +48,6 @@ impl Slowdowns {
 
     /// How many times SSAO covers its target in this frame.
     pub fn ssao_layers_in(&self, frame: u32) -> u32 {
-        if frame % BURST_PERIOD < BURST_FRAMES { self.ssao_bursts } else { 1 }
+        self.ssao_layers * if frame % BURST_PERIOD < BURST_FRAMES { self.ssao_bursts } else { 1 }
     }
 }
