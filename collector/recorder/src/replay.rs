@@ -94,6 +94,8 @@ impl Tracer {
             prepend("LD_PRELOAD", preload, true);
             command.env("TRACE_FILE", folder.join("program.trace"));
         } else {
+            // The tracer must be found before our layer in each list, or it would trace our commands too.
+            prepend("XDG_CONFIG_DIRS", folder, true);
             prepend("XDG_DATA_DIRS", folder, true);
             prepend("VK_IMPLICIT_LAYER_PATH", &folder.join("vulkan/implicit_layer.d"), false);
             command.env("GFXRECON_CAPTURE_FILE", folder.join("program.gfxr"));

@@ -20,6 +20,11 @@ const FEW_SHADERS: usize = 4;
 /// If this much more of a run is without work at its end, the run has failed without saying so.
 const MAX_GROWTH_OF_EMPTY_ENDING: f64 = 0.25;
 
+const UNLIKE_ROUNDS: &str = "The program does not present, and its submits come in other rounds on each side, so it \
+    is unknown what a frame is. Record both sides with --frame-end.";
+const OLD_OPENGL_BASELINE: &str =
+    "This OpenGL baseline of release 0.1 may hold time in which the GPU waited for the CPU. Record it again.";
+
 /// What changes the profiler's own cost, which is in the times.
 const METHODS: [(&str, Fact); 2] = [
     ("timing modes", |profile| {
@@ -88,7 +93,7 @@ fn is_same_program(base: &Profile, new: &Profile) -> bool {
     let names_agree = base_name == new_name || base_name.is_empty() || new_name.is_empty();
     let [base_marks, new_marks] = [marks(base, new), marks(new, base)].map(Vec::from_iter);
     if base_marks.is_empty() || new_marks.is_empty() {
-        // Nothing else says what two logs are of. One tool at least suggests one user.
+        // A log of frame times has only its program's name. Where that is missing, the same tool must have made both.
         return (base_name == new_name && !base_name.is_empty())
             || (names_agree && base.about.imported_from == new.about.imported_from);
     }
@@ -160,10 +165,10 @@ pub fn find(base: &[Profile], new: &[Profile]) -> Option<String> {
         ));
     }
     if !have_the_same_rounds(first_base, first_new) {
-        return Some("The program does not present, and its submits come in other rounds on each side, so it is unknown what a frame is. Record both sides with --frame-end.".to_owned());
+        return Some(UNLIKE_ROUNDS.to_owned());
     }
     if may_hold_cpu_time(first_base) && first_new.version > 1 {
-        return Some("This OpenGL baseline of release 0.1 may hold time in which the GPU waited for the CPU. Record it again.".to_owned());
+        return Some(OLD_OPENGL_BASELINE.to_owned());
     }
     let are_recorded = base.iter().chain(new).all(|profile| profile.about.imported_from.is_none());
     let method =

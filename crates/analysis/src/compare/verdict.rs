@@ -99,7 +99,12 @@ pub fn conclude(comparison: &mut Comparison, doubtful_addition: Option<String>, 
     let doubtful_name = doubtful(comparison).map(|change| change.name.clone());
     changes(comparison).for_each(super::measures::trim_intervals);
     if let Some(obstacle) = comparison.obstacle.clone() {
-        changes(comparison).for_each(|change| change.verdict = Verdict::Inconclusive);
+        for change in changes(comparison) {
+            change.verdict = Verdict::Inconclusive;
+            for judgement in change.mean.iter_mut().chain(&mut change.slow_frames) {
+                judgement.verdict = Verdict::Inconclusive;
+            }
+        }
         comparison.blamed_pass = None;
         comparison.blamed_shader = None;
         comparison.verdict = Verdict::Inconclusive;
