@@ -56,6 +56,15 @@ fn vulkan_through_gfxreconstruct() {
 }
 
 #[test]
+fn the_users_own_tracer_may_guard_the_memory_that_the_probe_reads() {
+    let mut bench = need!(Bench::lavapipe());
+    need!(["xvfb-run", "vkcube", "gfxrecon-replay"].into_iter().try_for_each(|name| program(name).map(drop)));
+    bench.env.push(("VK_INSTANCE_LAYERS", "VK_LAYER_LUNARG_gfxreconstruct".into()));
+    succeeded(ergscope(&bench, &format!("record -o {CAPTURE} -- vkcube --c 10 --width 64 --height 64")));
+    assert_eq!(draws(&bench).len(), 10);
+}
+
+#[test]
 fn opengl_through_apitrace() {
     let mut bench = Bench::new();
     bench.env.push(("LIBGL_ALWAYS_SOFTWARE", "1".into()));

@@ -24,12 +24,17 @@ pub(crate) fn thread_name() -> String {
 
 /// Starts a thread with all signals blocked. It then cannot take a signal that the program waits for,
 /// and a write to a closed socket fails instead of raising SIGPIPE.
+///
+/// Page faults stay unblocked. A tracer such as GFXReconstruct guards mapped memory and handles the faults, and the
+/// kernel kills a process whose thread faults with that signal blocked.
 pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let mut all = MaybeUninit::uninit();
     let mut before = MaybeUninit::uninit();
     // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGSEGV);
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGBUS);
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
     }
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
