@@ -116,6 +116,7 @@ test("the boxes of a scene turn, and its tables join the selection", async ({ pa
   await page.getByRole("tab", { name: "Trace calls" }).click();
   await expect(panel.getByRole("row", { name: /laden.rgen/ })).toContainText(/12 B≈ 136 Bwarm 64 Bdim 64 Bpixel 8 B/);
   await page.getByRole("tab", { name: "Structures" }).click();
+  await expect(page.getByText("builds and updates of the whole capture")).toBeVisible();
   await panel.getByRole("button", { name: "build in erg 0" }).click();
   await expect(page).toHaveURL(/scope=all&sel=e0&/);
   await expect(panel.getByRole("row")).toHaveCount(2);

@@ -110,7 +110,7 @@ fn structures_from_before_a_trigger_are_known_and_clones_too() {
     let bench = need!(Bench::validating_newer());
     bench.cleanly("--structures --frames 20..22", "case girders --frames 30 --size 32");
     let rows = bench.rows("structures --frames 0");
-    assert_eq!(fields(&rows[..1], "name erg builds updates"), json!([["Scene", 0, 0, 1]]));
+    assert_eq!(fields(&rows[..1], "name erg builds updates"), json!([["Scene", 0, 0, 2]]));
     assert_eq!(fields(&rows[1..], "erg build_ns"), json!([[null, null], [null, null]]));
     assert!((overlap(&bench) - 100.0 * 96.0 / 169.5).abs() < 1e-9);
 

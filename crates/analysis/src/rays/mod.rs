@@ -108,10 +108,8 @@ impl Analysis {
             let built_together = build.erg.map_or(0, |erg| history.together[&erg]);
             let build_ns = build.erg.filter(|_| built_together == 1).and_then(|erg| self.erg_ns(erg));
             let count = |mode| {
-                let so_far =
-                    history.of_structure[&build.structure].iter().take_while(|&&earlier| earlier <= row);
-                let builds = so_far.map(|&earlier| &history.builds[earlier]);
-                builds.filter(|build| build.erg.is_some() && build.mode == mode).count() as u32
+                history.builds_of(build.structure).filter(|it| it.erg.is_some() && it.mode == mode).count()
+                    as u32
             };
             let overlap_percent = placed.as_ref().and_then(|it| it.scene.overlap_percent);
             Ok(StructureRow {

@@ -19,6 +19,14 @@ const TABS: &[(RaysTab, &str)] = &[
     (RaysTab::Calls, "Trace calls"),
 ];
 
+fn hint(tab: RaysTab) -> &'static str {
+    match tab {
+        RaysTab::Calls => "≈ estimated from SPIR-V  ∘ sampled",
+        RaysTab::Structures => "At the last selected erg; builds and updates of the whole capture",
+        RaysTab::Scene | RaysTab::Instances => "As it stands at the last selected erg",
+    }
+}
+
 fn why_empty(store: Store, rays: &Rays, tab: RaysTab) -> Option<&'static str> {
     match tab {
         RaysTab::Calls => {
@@ -76,7 +84,7 @@ pub fn panel(store: Store) -> AnyView {
         <div class="bar minor">
             {tabs("Ray tracing", TABS, tab.into(), move |tab| store.state.write().rays.tab = tab)}
             {move || has_choice.get().then(|| select("Top-level structure", tops, current, choose))}
-            <span class="clip hint">{move || if tab.get() == RaysTab::Calls { "≈ estimated from SPIR-V  ∘ sampled" } else { "As it stands at the last selected erg" }}</span>
+            <span class="clip hint">{move || hint(tab.get())}</span>
         </div>
         <div class="inside" role="region" aria-label="Rays" aria-busy=move || rays.busy.get().to_string()>{page}</div>
     }
