@@ -82,7 +82,8 @@ fn idle_time_is_that_of_the_frames_after_the_warm_up() {
 #[test]
 fn where_little_time_can_be_split_the_costliest_shader_is_named_by_its_ergs() {
     let bench = need!(Bench::lavapipe());
-    let output = bench.workload("isolated --no-statistics", "heavy-and-cheap --frames 3 --iterations 2000 --size 256");
+    let output =
+        bench.workload("isolated --no-statistics", "heavy-and-cheap --frames 3 --iterations 2000 --size 256");
     let summary = text(&output.stderr);
     assert!(
         summary.contains("heavy.frag, ") && summary.contains("with the other shaders of its ergs"),
