@@ -46,6 +46,8 @@ test("the live page sends both the password and its token", async ({ page, folde
   const program = [workloads, "bound", "cpu", "--frames", "0"];
   const args = ["record", "-o", join(folder, "owner.ergs"), "--live", "--port", "0", "--no-open", "--", ...program];
   await signedIn(page, folder, args, async (url) => {
+    // The list of captures has no token yet, and its own request is refused.
+    await page.goto("about:blank");
     const status = page.waitForResponse(/api\/viewer\/live\?/);
     await page.goto(url);
     expect((await status).status()).toBe(200);
