@@ -112,7 +112,8 @@ fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathB
 
 /// Browsers take Brotli from HTTPS and loopback only. A debug build does not wait for the best.
 fn compress(path: &Path) -> Result<[(&'static str, PathBuf); 2]> {
-    let (bytes, is_release) = (fs::read(path)?, env::var("PROFILE")? == "release");
+    let bytes = fs::read(path)?;
+    let is_release = env::var("PROFILE")? == "release";
     let [br, gzip] = ["br", "gzip"].map(|it| (it, PathBuf::from(format!("{}.{it}", path.display()))));
     let (quality, level) = if is_release { (11, 9) } else { (1, 1) };
     let parameters = brotli::enc::BrotliEncoderParams { quality, ..Default::default() };
@@ -128,7 +129,8 @@ fn compress(path: &Path) -> Result<[(&'static str, PathBuf); 2]> {
 fn asset_list(files: &Path) -> Result<String> {
     let mut paths = fs::read_dir(files)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();
-    let (mut list, mut hash) = (String::new(), blake3::Hasher::new());
+    let mut list = String::new();
+    let mut hash = blake3::Hasher::new();
     for path in paths.iter().filter(|path| path.is_file()) {
         hash.update(&fs::read(path)?);
         let name = path.file_name().context("a file has no name")?;

@@ -41,9 +41,10 @@ fn shaders(writer: &mut Writer) -> Result<()> {
     ];
     let shader = |id: u32| {
         let code = id.saturating_sub(694);
-        let (stage, name) =
-            (if id == 696 { Stage::Vertex } else { Stage::Pixel }, sources[code as usize].0.into());
-        let (entry_point, hash) = ("main".into(), Some(format!("generated{id}")));
+        let stage = if id == 696 { Stage::Vertex } else { Stage::Pixel };
+        let name = sources[code as usize].0.into();
+        let entry_point = "main".into();
+        let hash = Some(format!("generated{id}"));
         schema::Shader { id, stage, name, entry_point, hash, code: Some(code), resources: Default::default() }
     };
     writer.append(&(0..=697).map(shader).collect::<Vec<_>>())?;
@@ -66,7 +67,8 @@ fn main() -> Result<()> {
     let mut end_ns = 0;
     let erg = |id| {
         let worked = WORKED.iter().find(|(erg, _)| *erg == id).map(|(_, percent)| *percent);
-        let (size, start_ns) = (worked.unwrap_or(3), Some(end_ns));
+        let size = worked.unwrap_or(3);
+        let start_ns = Some(end_ns);
         end_ns += 1902 * size;
         schema::Erg {
             id,

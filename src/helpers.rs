@@ -85,14 +85,16 @@ pub fn decompile(args: DecompileArgs) -> Result<()> {
     let text = match args.form {
         Form::Glsl => {
             let mut options = Glsl::options();
-            (options.version, options.vulkan_semantics) = (GlslVersion::Glsl460, true);
+            options.version = GlslVersion::Glsl460;
+            options.vulkan_semantics = true;
             options.common.emit_line_directives = true;
             compile::<Glsl>(&code, &args, &options)?
         }
         Form::Hlsl => {
             let mut options = Hlsl::options();
             options.shader_model = HlslShaderModel::ShaderModel6_6;
-            (options.point_size_compat, options.point_coord_compat) = (true, true);
+            options.point_size_compat = true;
+            options.point_coord_compat = true;
             options.common.emit_line_directives = true;
             compile::<Hlsl>(&code, &args, &options)?
         }

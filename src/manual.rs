@@ -35,8 +35,8 @@ pub struct ManualArgs {
 pub fn completions(args: CompletionArgs, all: Command) -> Result<()> {
     // The generator would offer the hidden commands too.
     let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
-    let (mut command, mut script) =
-        (Command::new("ergscope").version(ergscope_server::VERSION).subcommands(shown), Vec::new());
+    let mut command = Command::new("ergscope").version(ergscope_server::VERSION).subcommands(shown);
+    let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "ergscope", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
 }

@@ -115,7 +115,8 @@ pub fn opener(sources: crate::sources::SourceArgs, source_dir: Arc<SourceDir>) -
 }
 
 fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<Opening> {
-    let (capture, source_dir) = (Capture::open(path)?, Arc::clone(source_dir));
+    let capture = Capture::open(path)?;
+    let source_dir = Arc::clone(source_dir);
     let rows =
         [capture.rows::<schema::Erg>(), capture.rows::<schema::Pass>(), capture.rows::<schema::Span>()];
     if rows.iter().all(|&rows| rows <= MOST_ROWS_TO_WAIT_FOR) {

@@ -18,7 +18,9 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Benc
         .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: "Queue".into(), device: Some(0) }])
         .unwrap();
     for (id, &(name, start_ns, end_ns)) in (0..).zip(ergs) {
-        let (name, ns, program) = (name.to_owned(), Some(end_ns - start_ns), ProgramId(id));
+        let name = name.to_owned();
+        let ns = Some(end_ns - start_ns);
+        let program = ProgramId(id);
         let shader = schema::Shader {
             id,
             stage: Stage::Compute,
@@ -54,7 +56,8 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Benc
     for (counter, (formula, samples)) in
         (0..).zip(formulas.filter_map(|it| Some((it.clone(), it.samples(readings, rows)?))))
     {
-        let (source, name) = (formula.source(), formula.name);
+        let source = formula.source();
+        let name = formula.name;
         writer
             .append(&[schema::Counter {
                 kind: None,

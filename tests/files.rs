@@ -173,7 +173,8 @@ fn the_viewer_answers_only_its_own_pages_on_loopback() {
         stream.read_to_end(&mut reply).unwrap();
         text(&reply)
     };
-    let (api, host) = (format!("/api/v1/captures/{id}"), format!("Host: {address}"));
+    let api = format!("/api/v1/captures/{id}");
+    let host = format!("Host: {address}");
     for (headers, status) in [
         (host.clone(), "200"),
         (format!("{host}\r\nOrigin: http://{address}"), "200"),

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 /// Twenty steps with one launch each, as PyTorch writes them.
 fn trace(kernel_us: u64) -> String {
     let step = |n: u64| {
-        let (ts, args) = (1000 * n, json!({"correlation": n + 1, "device": 0, "stream": 7}));
+        let ts = 1000 * n;
+        let args = json!({"correlation": n + 1, "device": 0, "stream": 7});
         [
             json!({"ph": "X", "cat": "user_annotation", "name": format!("ProfilerStep#{n}"), "pid": 9, "tid": 9, "ts": ts, "dur": 1000}),
             json!({"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 9, "tid": 9, "ts": ts + 10, "dur": 5, "args": args}),

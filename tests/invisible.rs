@@ -142,8 +142,9 @@ fn queues() {
 
 #[test]
 fn vkcube() {
-    let (bench, xvfb, vkcube) =
-        (need!(Bench::validating()), need!(program("xvfb-run")), need!(program("vkcube")));
+    let bench = need!(Bench::validating());
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
     let bare = validation_messages(&succeeded(bench.run(&xvfb, &["-a", &vkcube, "--c", "20"])));
     for timing in TIMINGS {
         assert_eq!(

@@ -38,11 +38,13 @@ fn one_heavy_draw_among_fifty_cheap_ones_is_found_and_timed() {
 
 #[test]
 fn vkcube_has_sixty_frames_of_one_draw() {
-    let (bench, xvfb, vkcube) =
-        (need!(Bench::lavapipe()), need!(program("xvfb-run")), need!(program("vkcube")));
+    let bench = need!(Bench::lavapipe());
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
     bench.record("auto", &[&xvfb, "-a", &vkcube, "--c", "60"]);
     assert_eq!(bench.summary()["frames_from"], "presents");
-    let (frames, ergs) = (bench.rows("frames"), bench.rows("ergs"));
+    let frames = bench.rows("frames");
+    let ergs = bench.rows("ergs");
     assert_eq!(column(&frames, "ergs"), [1; 60]);
     assert_eq!(column(&ergs, "frame"), (0..60).collect::<Vec<_>>());
     for (erg, frame) in ergs.iter().zip(&frames) {
@@ -57,7 +59,8 @@ fn vkcube_has_sixty_frames_of_one_draw() {
 
 #[test]
 fn a_python_wgpu_program_records() {
-    let (bench, python) = (need!(Bench::lavapipe()), need!(python()));
+    let bench = need!(Bench::lavapipe());
+    let python = need!(python());
     let output = bench
         .record("auto", &[&python, repository("tests/python/wgpu_program.py").to_str().unwrap(), "--debug"]);
     assert_eq!(text(&output.stdout).trim(), "35");
@@ -79,10 +82,13 @@ fn a_python_wgpu_program_records() {
 
 #[test]
 fn times_add_up_and_other_tools_get_the_same_totals() {
-    let (bench, python) = (need!(Bench::lavapipe()), need!(python()));
+    let bench = need!(Bench::lavapipe());
+    let python = need!(python());
     bench.workload("auto", "demo --frames 4 --size 128");
-    let (summary, ergs, passes, frames) =
-        (bench.summary(), bench.rows("ergs"), bench.rows("passes"), bench.rows("frames"));
+    let summary = bench.summary();
+    let ergs = bench.rows("ergs");
+    let passes = bench.rows("passes");
+    let frames = bench.rows("frames");
     let sum = |pick: &dyn Fn(&Value) -> bool| {
         ergs.iter().filter(|erg| pick(erg)).map(|erg| number(&erg["gpu_time_ns"])).sum::<u64>()
     };

@@ -128,7 +128,8 @@ fn wait_for_work(program: u32, ticks: u64) {
 
 #[test]
 fn a_full_disk_leaves_the_program_running_and_the_capture_recoverable() {
-    let (mut bench, prlimit) = (need!(Bench::lavapipe()), need!(program("prlimit")));
+    let mut bench = need!(Bench::lavapipe());
+    let prlimit = need!(program("prlimit"));
     bench.wrapper = ["sh", "-c", "trap '' XFSZ; exec \"$@\"", "sh"].map(String::from).into();
     let (mut recorder, program) = endless(&bench);
     succeeded(bench.run(&prlimit, &["--fsize=0", "--pid", &recorder.id().to_string()]));
@@ -172,8 +173,8 @@ fn a_stuck_recorder_costs_records_and_does_not_block_the_program() {
     signal("CONT", recorder.id());
     let said = text(&succeeded(recorder.wait_with_output().unwrap()).stderr);
     assert!(said.contains("the recorder could not keep up"), "{said}");
-    let (frames, dropped) =
-        (number(&bench.summary()["frames"]), number(&bench.notice("dropped").unwrap()["count"]));
+    let frames = number(&bench.summary()["frames"]);
+    let dropped = number(&bench.notice("dropped").unwrap()["count"]);
     // A submit and its span are a record each.
     assert!(frames < 100 && dropped.abs_diff(2 * (100 - frames)) <= 1, "{frames} frames, {dropped} dropped");
 }

@@ -25,7 +25,8 @@ fn replays(bench: &Bench, traced: &str, command: &str, replacement: &str) {
         bench,
         &format!("record -o {CAPTURE} --tag level=harbour --replayable{traced} -- {command}"),
     ));
-    let (recorded, rows) = (draws(bench), bench.rows("shaders"));
+    let recorded = draws(bench);
+    let rows = bench.rows("shaders");
     assert!(recorded.len() > 1, "{command}");
     std::fs::rename(bench.path(CAPTURE), bench.path("first.ergs")).unwrap();
 

@@ -18,11 +18,14 @@ const NAMES: [&str; 8] = [
 
 pub fn write(writer: &mut Writer, interval_ns: u64, end_ns: u64, random: &mut Rng) -> Result<()> {
     let counter = |(id, name): (u32, &str)| {
-        let (name, unit, source) = (name.into(), "%".into(), "generated".into());
+        let name = name.into();
+        let unit = "%".into();
+        let source = "generated".into();
         schema::Counter { id, name, unit, source, device: Some(0), kind: None }
     };
     writer.append(&(0..).zip(NAMES).map(counter).collect::<Vec<_>>())?;
-    let (mut samples, mut levels) = (Rows::default(), [0.5f32; NAMES.len()]);
+    let mut samples = Rows::default();
+    let mut levels = [0.5f32; NAMES.len()];
     for start_ns in (0..end_ns).step_by(interval_ns as usize) {
         for (counter, (level, name)) in (0..).zip(levels.iter_mut().zip(NAMES)) {
             *level = (*level + (random.f32() - 0.5) * 0.3).clamp(0.0, 1.0);

@@ -37,9 +37,11 @@ struct Generator<'a> {
 impl Generator<'_> {
     /// Programs are taken in turn.
     fn object(&mut self, programs: &Range<u32>, made: &mut u32, is_draw: bool) -> Object {
-        let (random, program) = (&mut self.random, programs.start + *made % programs.len() as u32);
+        let random = &mut self.random;
+        let program = programs.start + *made % programs.len() as u32;
         *made += 1;
-        let (vertices, invocations) = (3 * random.u64(1..20_000), 64 * random.u64(1..4000));
+        let vertices = 3 * random.u64(1..20_000);
+        let invocations = 64 * random.u64(1..4000);
         let args = if is_draw {
             let first = random.u32(..1 << 24);
             format!(
@@ -56,10 +58,14 @@ impl Generator<'_> {
     }
 
     fn begin(&mut self, kind: PassKind, name: String) {
-        let (id, track, parent, first_erg) =
-            (self.passes.next_id(), self.track, self.innermost(), self.ergs.next_id());
+        let id = self.passes.next_id();
+        let track = self.track;
+        let parent = self.innermost();
+        let first_erg = self.ergs.next_id();
         self.open.push(self.passes.held.len());
-        let (start_ns, duration_ns, erg_count) = (Some(self.now_ns), None, 0);
+        let start_ns = Some(self.now_ns);
+        let duration_ns = None;
+        let erg_count = 0;
         self.passes.held.push(schema::Pass {
             id,
             track,
@@ -83,7 +89,8 @@ impl Generator<'_> {
     }
 
     fn erg(&mut self, object: &Object, may_overlap: bool) {
-        let (random, is_draw) = (&mut self.random, self.track == 0);
+        let random = &mut self.random;
+        let is_draw = self.track == 0;
         let gpu_time_ns = object.cost_ns + random.u64(..object.cost_ns / 10);
         let overlap_ns = if may_overlap && random.u8(..10) == 0 { random.u64(..400) } else { 0 };
         let statistics = if is_draw {
@@ -125,7 +132,8 @@ impl Generator<'_> {
             );
             (2..self.shape.depth).for_each(|depth| self.begin(PassKind::Label, format!("Level {depth}")));
             for (nth, objects) in objects.chunks(PASS_ERGS).enumerate() {
-                let (depth, first_erg) = (self.open.len(), self.ergs.next_id());
+                let depth = self.open.len();
+                let first_erg = self.ergs.next_id();
                 if self.shape.depth > 1 {
                     self.begin(PassKind::Label, format!("Batch {nth}"));
                 }
@@ -154,7 +162,8 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
         .min(shape.frame_ergs / shape.queues)
         .max(1);
     let drawn = shape.frame_ergs.saturating_sub(beside * (shape.queues - 1)).max(1);
-    let (mut draws, mut dispatches) = (0, 0);
+    let mut draws = 0;
+    let mut dispatches = 0;
     let mut object = |it: &mut Generator, queue: usize| match queue {
         0 => it.object(&programs.draws, &mut draws, true),
         _ => it.object(&programs.dispatches, &mut dispatches, false),
@@ -163,13 +172,20 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
         |queue| (0..if queue == 0 { drawn } else { beside }).map(|_| object(&mut it, queue)).collect();
     let mut scene: Vec<Vec<Object>> = (0..shape.queues as usize).map(of_queue).collect();
 
-    let (mut frames, mut spans, mut start_ns, mut replaced) = (Rows::default(), Rows::default(), 0, 0);
+    let mut frames = Rows::default();
+    let mut spans = Rows::default();
+    let mut start_ns = 0;
+    let mut replaced = 0;
     while it.ergs.next_id() < shape.ergs {
-        let (first_erg, first_pass, mut end_ns) = (it.ergs.next_id(), it.passes.next_id(), start_ns);
+        let first_erg = it.ergs.next_id();
+        let first_pass = it.passes.next_id();
+        let mut end_ns = start_ns;
         for (track, objects) in (0..).zip(&scene) {
-            let (first, called_ns) = (it.ergs.next_id(), start_ns + u64::from(track) * 100);
+            let first = it.ergs.next_id();
+            let called_ns = start_ns + u64::from(track) * 100;
             let late_ns = if track == 0 { 0 } else { it.random.u64(..u64::from(drawn) * 3000) };
-            (it.track, it.now_ns) = (track, called_ns + 1000 + late_ns);
+            it.track = track;
+            it.now_ns = called_ns + 1000 + late_ns;
             it.submit(objects, writer)?;
             end_ns = end_ns.max(it.now_ns);
             spans.held.push(schema::Span {
@@ -183,8 +199,10 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
             });
         }
         let hitch_ns = if it.random.u32(..2000) == 0 { 2 * (end_ns - start_ns) } else { 0 };
-        let (id, duration_ns) = (frames.next_id(), end_ns - start_ns + shape.idle_ns + hitch_ns);
-        let (erg_count, pass_count) = (it.ergs.next_id() - first_erg, it.passes.next_id() - first_pass);
+        let id = frames.next_id();
+        let duration_ns = end_ns - start_ns + shape.idle_ns + hitch_ns;
+        let erg_count = it.ergs.next_id() - first_erg;
+        let pass_count = it.passes.next_id() - first_pass;
         let program_frame = None;
         frames.held.push(schema::Frame {
             id,

@@ -67,7 +67,9 @@ impl<T: Table + Send + 'static> Rows<T> {
 
 fn main() -> anyhow::Result<()> {
     let shape = Shape::parse();
-    let (name, driver, api) = ("Generated GPU".into(), String::new(), "Vulkan".into());
+    let name = "Generated GPU".into();
+    let driver = String::new();
+    let api = "Vulkan".into();
     let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
     let mut writer =
         Writer::create(&shape.output, About { program: "generated".into(), devices, ..About::default() })?;

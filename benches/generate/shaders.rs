@@ -21,9 +21,10 @@ fn code(stage: Stage, random: &mut Rng) -> Result<Vec<u8>> {
     let mut module = Builder::new();
     module.capability(Capability::Shader);
     module.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
-    let (void, float) = (module.type_void(), module.type_float(32, None));
-    let (signature, pointer) =
-        (module.type_function(void, []), module.type_pointer(None, StorageClass::Private, float));
+    let void = module.type_void();
+    let float = module.type_float(32, None);
+    let signature = module.type_function(void, []);
+    let pointer = module.type_pointer(None, StorageClass::Private, float);
     let variable = module.variable(pointer, None, StorageClass::Private, None);
     let factor = module.constant_bit32(float, random.f32().to_bits());
     let main = module.begin_function(void, None, FunctionControl::NONE, signature)?;
@@ -50,16 +51,21 @@ fn code(stage: Stage, random: &mut Rng) -> Result<Vec<u8>> {
 
 /// A tenth are vertex shaders and a tenth compute shaders. Half of all draws share the first vertex shader.
 pub fn write(writer: &mut Writer, count: u32, random: &mut Rng) -> Result<Programs> {
-    let (vertex, pixel) = (count / 10, count - count / 10 * 2);
-    let (mut shaders, mut codes, mut programs, mut links) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let vertex = count / 10;
+    let pixel = count - count / 10 * 2;
+    let mut shaders = Vec::new();
+    let mut codes = Vec::new();
+    let mut programs = Vec::new();
+    let mut links = Vec::new();
     for id in 0..count {
         let (stage, name) = match id.checked_sub(vertex) {
             None => (Stage::Vertex, format!("mesh_{id}.vert")),
             Some(nth) if nth < pixel => (Stage::Pixel, format!("material_{id}.frag")),
             Some(_) => (Stage::Compute, format!("effect_{id}.comp")),
         };
-        let (entry_point, hash, resources) =
-            ("main".into(), Some(format!("{:032x}", random.u128(..))), Default::default());
+        let entry_point = "main".into();
+        let hash = Some(format!("{:032x}", random.u128(..)));
+        let resources = Default::default();
         shaders.push(schema::Shader { id, stage, name, entry_point, hash, code: Some(id), resources });
         codes.push(schema::ShaderCode { id, language: schema::SPIRV.into(), code: code(stage, random)? });
         if let Some(program) = id.checked_sub(vertex) {

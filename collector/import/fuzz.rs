@@ -24,7 +24,8 @@ fn is_wanted(bytes: &[u8]) -> bool {
 }
 
 fn check(bytes: &[u8], always_writes: bool) {
-    let (folder, mut start) = (tempfile::tempdir().expect("a temporary folder"), 0);
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let mut start = 0;
     let ends = memchr::memmem::find_iter(bytes, BETWEEN).take(4).chain([bytes.len()]);
     let write = |(number, end): (usize, usize)| {
         let path = folder.path().join(number.to_string());

@@ -49,7 +49,9 @@ fn assembly_class(word: &str) -> &'static str {
 
 /// The pieces in order, and whether a block comment is open at the end. `in_comment` says so of the start.
 pub fn pieces(line: &str, syntax: Syntax, mut in_comment: bool) -> (Vec<(&'static str, Range<usize>)>, bool) {
-    let (mut pieces, mut at, is_c) = (Vec::<(&str, Range<usize>)>::new(), 0, syntax == Syntax::CLike);
+    let mut pieces = Vec::<(&str, Range<usize>)>::new();
+    let mut at = 0;
+    let is_c = syntax == Syntax::CLike;
     while let Some(first) = line[at..].chars().next() {
         let rest = &line[at..];
         let until = |ends: fn(char) -> bool| {

@@ -14,7 +14,8 @@ pub struct Lens {
 impl Lens {
     /// `zoom` is the scale and the centre.
     pub fn new(zoom: Option<[f64; 3]>, picture: [u32; 2], stage: (f64, f64)) -> Self {
-        let (picture, stage) = (picture.map(|it| f64::from(it.max(1))), [stage.0.max(1.0), stage.1.max(1.0)]);
+        let picture = picture.map(|it| f64::from(it.max(1)));
+        let stage = [stage.0.max(1.0), stage.1.max(1.0)];
         let fitting = (stage[0] / picture[0]).min(stage[1] / picture[1]);
         let [scale, x, y] = zoom.unwrap_or([fitting, picture[0] / 2.0, picture[1] / 2.0]);
         let centre = [x.clamp(0.0, picture[0]), y.clamp(0.0, picture[1])];

@@ -26,7 +26,8 @@ pub fn syntax(form: Form) -> Syntax {
 /// The text of each piece, its class, and whether it is a hit of `wanted`, which is in lower case.
 pub fn coloured(line: &str, form: Form, in_comment: bool, wanted: &str) -> Vec<(String, &'static str, bool)> {
     let cut = line.char_indices().nth(LONGEST_LINE).map(|(end, _)| end);
-    let (line, mut all) = (&line[..cut.unwrap_or(line.len())], Vec::new());
+    let line = &line[..cut.unwrap_or(line.len())];
+    let mut all = Vec::new();
     let lower = if wanted.is_empty() { String::new() } else { line.to_ascii_lowercase() };
     let edges: Vec<_> = lower.match_indices(wanted).flat_map(|(at, hit)| [at, at + hit.len()]).collect();
     for (class, mut range) in pieces(line, syntax(form), in_comment).0 {

@@ -9,7 +9,8 @@ const MOST_PASSES: usize = 8;
 
 /// An SVG path in a square of 1,000, whose right edge is now. It breaks where nothing was measured.
 pub fn path(points: &[Point], now_ms: u64, top: f64, value: impl Fn(&Point) -> Option<f64>) -> String {
-    let (mut text, mut last_ms) = (String::new(), None);
+    let mut text = String::new();
+    let mut last_ms = None;
     for (point, value) in points.iter().filter_map(|point| Some((point, value(point)?))) {
         let x = 1000.0 * (1.0 - now_ms.saturating_sub(point.at_ms) as f64 / HISTORY_MS as f64);
         let reach_ms = 500 + point.longest_frame_ns.unwrap_or(0) / 1_000_000;

@@ -18,7 +18,8 @@ pub struct Palette {
 impl Palette {
     /// A pass has the colour of the outermost pass around it, not counting those that merely wrap everything.
     pub fn new(passes: &[Change], shaders: &[Change], side: Side) -> Self {
-        let (mut palette, colour) = (Self::default(), |rank: usize| (rank % PALETTE_SIZE as usize) as u8);
+        let mut palette = Self::default();
+        let colour = |rank: usize| (rank % PALETTE_SIZE as usize) as u8;
         let leads = |it: &&Change| {
             let own = it.new_term.as_ref().or(it.base_term.as_ref());
             matches!(own, Some(Term::Shader(id)) if id.stage.leads())

@@ -35,7 +35,8 @@ impl Camera {
         let end = |side: usize, pick: fn(f64, f64) -> f64| {
             [0, 1, 2].map(|axis| boxes.iter().map(|it| f64::from(it[side][axis])).reduce(pick).unwrap_or(0.0))
         };
-        let (least, most) = (end(0, f64::min), end(1, f64::max));
+        let least = end(0, f64::min);
+        let most = end(1, f64::max);
         let diagonal = [0, 1, 2].map(|axis| most[axis] - least[axis]);
         let [(sin_yaw, cos_yaw), (sin_pitch, cos_pitch)] =
             degrees.map(|it| f64::from(it).to_radians().sin_cos());
@@ -71,11 +72,13 @@ impl Camera {
     /// Where the ray behind a pixel is inside the box.
     pub fn crossing(&self, bounds: &Bounds, px: [f64; 2]) -> Option<Range<f64>> {
         let [x, y] = [0, 1].map(|at| (px[at] - self.middle_px[at]) / self.scale);
-        let (mut enters, mut leaves) = (f64::MIN, f64::MAX);
+        let mut enters = f64::MIN;
+        let mut leaves = f64::MAX;
         for (axis, centre) in self.centre.into_iter().enumerate() {
             let origin = centre + x * self.axes[0][axis] + y * self.axes[1][axis];
             let [a, b] = [0, 1].map(|side| (f64::from(bounds[side][axis]) - origin) / self.axes[2][axis]);
-            (enters, leaves) = (enters.max(a.min(b)), leaves.min(a.max(b)));
+            enters = enters.max(a.min(b));
+            leaves = leaves.min(a.max(b));
         }
         (enters <= leaves).then_some(enters..leaves)
     }
@@ -95,7 +98,8 @@ impl Camera {
         let cell_px = (area / MOST_CELLS).sqrt().ceil().max(1.0);
         let [columns, rows] = self.middle_px.map(|half| (2.0 * half / cell_px).ceil() as usize);
         let cells = |px: &Range<f64>| (px.start / cell_px) as usize..(px.end / cell_px).ceil() as usize;
-        let (mut counts, mut events) = (vec![0; columns * rows], Vec::new());
+        let mut counts = vec![0; columns * rows];
+        let mut events = Vec::new();
         for row in 0..rows {
             for (bounds, [x, _]) in boxes.iter().zip(&covers).filter(|(_, [_, y])| cells(y).contains(&row)) {
                 for column in cells(x) {

@@ -32,7 +32,8 @@ impl Raster {
 
     /// Lays a colour over what is there.
     pub fn fill(&mut self, x_px: Range<f64>, y_px: Range<f64>, [red, green, blue]: Rgb, alpha: f64) {
-        let (columns, alpha) = (snap(x_px, self.width), (alpha * 255.0 + 0.5) as u8);
+        let columns = snap(x_px, self.width);
+        let alpha = (alpha * 255.0 + 0.5) as u8;
         for row in snap(y_px, self.height) {
             for pixel in &mut self.pixels[row * self.width..][columns.clone()] {
                 *pixel = over([red, green, blue, alpha], *pixel);
@@ -45,7 +46,8 @@ fn over(above: [u8; 4], below: [u8; 4]) -> [u8; 4] {
     if above[3] == u8::MAX || below[3] == 0 {
         return above;
     }
-    let (new, old) = (u32::from(above[3]) * 255, u32::from(below[3]) * u32::from(255 - above[3]));
+    let new = u32::from(above[3]) * 255;
+    let old = u32::from(below[3]) * u32::from(255 - above[3]);
     let mix = |at: usize| ((u32::from(above[at]) * new + u32::from(below[at]) * old) / (new + old)) as u8;
     [mix(0), mix(1), mix(2), ((new + old) / 255) as u8]
 }

@@ -29,9 +29,11 @@ pub fn colour(reason: &str) -> &'static str {
 pub fn stack(shares: &[Share]) -> Vec<(&Share, Range<f64>)> {
     let mut shares: Vec<_> = shares.iter().filter(|share| share.percent > 0.0).collect();
     shares.sort_by_key(|share| place(&share.reason));
-    let (scale, mut at) = (100.0 / shares.iter().map(|share| share.percent).sum::<f64>().max(100.0), 0.0);
+    let scale = 100.0 / shares.iter().map(|share| share.percent).sum::<f64>().max(100.0);
+    let mut at = 0.0;
     let place = |share| {
-        let (share, start): (&Share, _) = (share, at);
+        let share: &Share = share;
+        let start = at;
         at += share.percent * scale;
         (share, start..at)
     };

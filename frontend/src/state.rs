@@ -122,7 +122,8 @@ impl ViewState {
     /// `None` for a query without a view in it. Unknown keys, such as a chat program's trackers, are ignored.
     pub fn parse(query: &str) -> Result<Option<Self>, ParseError> {
         let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
-        let (mut state, mut has_view) = (Self::default(), false);
+        let mut state = Self::default();
+        let mut has_view = false;
         for (key, value) in &pairs {
             match key.as_str() {
                 "v" if number::<u32>(value)? > LINK_VERSION => {
@@ -140,8 +141,8 @@ impl ViewState {
                 "counters" => state.all_counters = value == "all",
                 "sort" => {
                     let column = value.strip_prefix('-');
-                    (state.table.sort, state.table.reverse) =
-                        (column.unwrap_or(value).parse()?, column.is_some());
+                    state.table.sort = column.unwrap_or(value).parse()?;
+                    state.table.reverse = column.is_some();
                 }
                 "q" => state.table.q.clone_from(value),
                 "unused" => state.table.unused = value == "1",

@@ -38,7 +38,8 @@ pub fn needed(view: Viewport, width_px: f64, lanes: Range<u32>) -> Vec<TileQuery
 
 /// The time that a box covers. One that stands for many events fills as much of its bucket as they do together.
 pub fn extent_ns(event: &TileBox, level: u8) -> Range<u64> {
-    let (start, end) = (event.start_ns, event.start_ns + event.duration_ns);
+    let start = event.start_ns;
+    let end = event.start_ns + event.duration_ns;
     if event.count == 1 {
         return start..end;
     }

@@ -38,7 +38,8 @@ fn first(ids: &str) -> &str {
 }
 
 async fn side(library: &impl Library, request: &Extensions, ids: &str) -> Result<Vec<Profile>> {
-    let (mut profiles, mut seen) = (Vec::new(), Vec::new());
+    let mut profiles = Vec::new();
+    let mut seen = Vec::new();
     for id in ids.split(',') {
         if seen.len() == MOST_PER_SIDE {
             return Err(Failure::invalid(format!("a side has at most {MOST_PER_SIDE} captures")));
@@ -57,10 +58,10 @@ async fn whole<L: Library>(
     request: Extensions,
     Query(query): Query<CompareQuery>,
 ) -> Reply<Comparison> {
-    let (base, new) =
-        (side(&library, &request, &query.base).await?, side(&library, &request, &query.new).await?);
-    let (history, threshold) =
-        (library.history(&request, first(&query.base)).await?, check_threshold(query.threshold)?);
+    let base = side(&library, &request, &query.base).await?;
+    let new = side(&library, &request, &query.new).await?;
+    let history = library.history(&request, first(&query.base)).await?;
+    let threshold = check_threshold(query.threshold)?;
     blocking(move || Ok::<_, Failure>(Json(compare::compare(&base, &new, &history, threshold)))).await
 }
 
@@ -69,8 +70,8 @@ async fn ergs<L: Library>(
     request: Extensions,
     Query(query): Query<CompareQuery>,
 ) -> Reply<Vec<Change>> {
-    let (base, new) =
-        (library.open(&request, first(&query.base)).await?, library.open(&request, first(&query.new)).await?);
+    let base = library.open(&request, first(&query.base)).await?;
+    let new = library.open(&request, first(&query.new)).await?;
     base.walk(ergscope_model::Scope::All, move |base| {
         compare::ergs(base, &new.analysis, &query.pass.unwrap_or_default())
     })

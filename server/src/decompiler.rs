@@ -65,7 +65,8 @@ impl Decompiler {
             }
             _ => None,
         };
-        let (decompiler, runtime) = (self.clone(), Handle::current());
+        let decompiler = self.clone();
+        let runtime = Handle::current();
         blocking(move || {
             let _turn = turn;
             let decompile = |spirv: &[u8], stage, entry: &str, form| {

@@ -55,7 +55,8 @@ async fn open(State(files): State<Files>, Path(drop): Path<String>) -> Reply<Vec
     };
     let opened = blocking(move || opener(&paths).map_err(refuse)).await;
     let opened = opened.inspect_err(|_| _ = files.drops.lock().remove(&drop))?;
-    let (ids, mut captures) = (opened.iter().map(|it| it.id.clone()).collect(), files.captures.write());
+    let ids = opened.iter().map(|it| it.id.clone()).collect();
+    let mut captures = files.captures.write();
     for capture in opened {
         if captures.iter().all(|known| known.id != capture.id) {
             captures.push(capture);

@@ -157,7 +157,8 @@ async fn session(State(files): State<Files>) -> Json<Session> {
 
 /// One that turns out to be damaged is left out. Its own page says why.
 async fn list(State(files): State<Files>) -> Json<Vec<Overview>> {
-    let (captures, mut overviews) = (files.all(), Vec::new());
+    let captures = files.all();
+    let mut overviews = Vec::new();
     for capture in captures {
         overviews.extend(capture.analysis().await.map(|analysis| analysis.overview()));
     }

@@ -30,7 +30,8 @@ impl Opening {
         id: String,
         open: impl FnOnce(&Progress) -> std::result::Result<Analysis, String> + Send + 'static,
     ) -> Self {
-        let ((send, outcome), progress) = (watch::channel(None), Arc::new(Progress::default()));
+        let (send, outcome) = watch::channel(None);
+        let progress = Arc::new(Progress::default());
         let opening = Self { id, progress: Arc::clone(&progress), outcome };
         std::thread::spawn(move || send.send(Some(open(&progress).map(Arc::new))));
         opening

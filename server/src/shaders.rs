@@ -121,13 +121,15 @@ async fn diff<L: Library>(
     request: Extensions,
     Query(query): Query<DiffQuery>,
 ) -> Reply<CodeDiff> {
-    let (base, new) = (library.open(&request, &query.base).await?, library.open(&request, &query.new).await?);
+    let base = library.open(&request, &query.base).await?;
+    let new = library.open(&request, &query.new).await?;
     let mut form = query.form;
     loop {
         let code = |open: &Open, shader| {
             library.decompiler().code(open.analysis.clone(), shader, CodeQuery { form, program: None })
         };
-        let (base, new) = (code(&base, query.base_shader).await?, code(&new, query.new_shader).await?);
+        let base = code(&base, query.base_shader).await?;
+        let new = code(&new, query.new_shader).await?;
         // Equal source may have been compiled with other flags.
         if form.is_some() || (base.form == new.form && base.code.text != new.code.text) {
             return blocking(move || Ok::<_, Failure>(Json(diff_code(&base, &new)))).await;

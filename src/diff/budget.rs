@@ -45,7 +45,8 @@ impl Budget {
     fn path<'a>(&'a self, profiles: &'a [Profile]) -> Result<&'a str> {
         let paths: BTreeSet<_> =
             profiles.iter().flat_map(|it| &it.passes).map(|pass| pass.path.as_str()).collect();
-        let (pass, ending) = (self.pass.as_str(), format!("/{}", self.pass));
+        let pass = self.pass.as_str();
+        let ending = format!("/{}", self.pass);
         match paths.iter().filter(|path| path.ends_with(&ending)).collect::<Vec<_>>()[..] {
             _ if paths.contains(pass) || (pass == NO_PASS && !paths.is_empty()) => Ok(pass),
             [path] => Ok(path),
@@ -76,7 +77,8 @@ impl Budget {
         };
         let mut times_ns = profiles.iter().map(time_in).collect::<Result<Vec<_>>>()?;
         times_ns.sort_unstable();
-        let (lower, upper) = (times_ns[(times_ns.len() - 1) / 2], times_ns[times_ns.len() / 2]);
+        let lower = times_ns[(times_ns.len() - 1) / 2];
+        let upper = times_ns[times_ns.len() / 2];
         let median_ns = lower + (upper - lower).div_ceil(2);
         Ok(Spending {
             pass: path.to_owned(),

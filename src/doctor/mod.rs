@@ -29,7 +29,8 @@ pub struct Args {
 type Check = Result<String, String>;
 
 pub fn run(Args { program }: Args) -> Result<()> {
-    let (program, mut out) = (program.as_deref(), io::stdout().lock());
+    let program = program.as_deref();
+    let mut out = io::stdout().lock();
     let mut show = |topic: &str, check: Check| {
         let (mark, text) = check.map_or_else(|text| ("missing", text), |text| ("ok", text));
         writeln!(out, "{mark:8}{topic:10}{}", plain(&text))
@@ -90,6 +91,7 @@ fn counters(cupti: &Path, gpu: &Gpu) -> Check {
     let stalls: Vec<_> = names.iter().filter_map(|name| name.strip_prefix(STALL_PREFIX)).collect();
     let stalls =
         if stalls.is_empty() { "none; a newer CUPTI may have some".to_owned() } else { stalls.join(", ") };
-    let (counters, sets) = (counted(names.len() as u64, "counter"), counted(plan.sets.len() as u64, "set"));
+    let counters = counted(names.len() as u64, "counter");
+    let sets = counted(plan.sets.len() as u64, "set");
     Ok(format!("{counters} in {sets} on {chip}. Stall reasons among them: {stalls}"))
 }

@@ -26,7 +26,8 @@ fn is_32_bit(start: &[u8]) -> bool {
 }
 
 fn read(file: &Path) -> std::io::Result<(Vec<u8>, u32)> {
-    let (file, mut start) = (std::fs::File::open(file)?, Vec::new());
+    let file = std::fs::File::open(file)?;
+    let mut start = Vec::new();
     (&file).take(4096).read_to_end(&mut start)?;
     Ok((start, file.metadata()?.permissions().mode()))
 }

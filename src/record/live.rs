@@ -62,7 +62,8 @@ pub fn record(args: &LiveArgs, options: &Options, spinner: &mut Spinner) -> Resu
         say("No browser could be started. Open the URL above in one.");
     }
     let opener = crate::view::opener(Default::default(), Arc::clone(&options.source_dir));
-    let (sharer, decompiler) = (crate::remote::sharer(), crate::helpers::decompiler()?);
+    let sharer = crate::remote::sharer();
+    let decompiler = crate::helpers::decompiler()?;
     runtime.spawn(local::serve(listener, Vec::new(), opener, ASSETS, sharer, decompiler, Some(control)));
     let outcome = running.0.record(options, &PROBES, spinner)?;
     std::thread::sleep(LAST_WORD);

@@ -199,7 +199,8 @@ fn record(args: Flags, command: &[OsString], rest: Options) -> Result<ExitCode> 
         ..rest
     };
     let warns = !args.ignore_incompatibilities;
-    let (is_live, is_steered) = (args.live.live, args.live.live || options.experiment.is_some());
+    let is_live = args.live.live;
+    let is_steered = args.live.live || options.experiment.is_some();
     ensure!(!is_steered || args.api != Api::Cuda, "--live and --experiment are for Vulkan and OpenGL");
     let mut spinner = Spinner::new(&options.trigger, warns)?;
     let outcome = match is_live {

@@ -29,7 +29,8 @@ pub fn run(Args { capture: path, mut flags }: Args) -> Result<ExitCode> {
     let output = flags.output.get_or_insert_with(|| free_name(&path, false));
     spare_inputs(output, &[path])?;
     let folder = private::temp_folder()?;
-    let (command, about) = (ergscope_recorder::replayer(&capture, folder.path())?, &capture.manifest().about);
+    let command = ergscope_recorder::replayer(&capture, folder.path())?;
+    let about = &capture.manifest().about;
     record(
         flags,
         &command,

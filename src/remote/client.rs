@@ -66,7 +66,8 @@ impl Client {
             .send()
             .map_err(reqwest::Error::without_url)
             .with_context(|| format!("cannot reach {}", self.server))?;
-        let (status, body) = (response.status(), response.bytes()?);
+        let status = response.status();
+        let body = response.bytes()?;
         if !status.is_success() {
             let why = serde_json::from_slice(&body)
                 .map_or_else(|_| status.to_string(), |failure: Failure| failure.error);
@@ -92,8 +93,11 @@ impl Client {
             .update_reader(&mut file)
             .with_context(|| path.display().to_string())?
             .finalize();
-        (request.bytes, request.resume_key) = (file.stream_position()?, Some(hash.to_hex().to_string()));
-        let (mut id, mut furthest, mut failures) = (None, 0, 0);
+        request.bytes = file.stream_position()?;
+        request.resume_key = Some(hash.to_hex().to_string());
+        let mut id = None;
+        let mut furthest = 0;
+        let mut failures = 0;
         loop {
             let reached_before = furthest;
             let mut attempt = || -> Result<Uploaded> {

@@ -32,7 +32,8 @@ fn notice_without_source(notice: schema::Notice) -> schema::Notice {
 
 /// Names, hashes and times stay.
 pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
-    let (mut kept, mut new_ids) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut new_ids = Vec::new();
     for old in capture.read_all::<schema::ShaderCode>()? {
         let code = match old.language.as_str() {
             schema::SPIRV if keep_code => without_source(&old.code),

@@ -190,7 +190,8 @@ fn print(
         }
         Table::Traces => all(Sink::new(out, format, columns::TRACES), &capture.trace_rows(filter)?),
         Table::Targets | Table::Pixel => {
-            let (targets, caveats) = (capture.target_rows()?, capture.snapshot_caveats());
+            let targets = capture.target_rows()?;
+            let caveats = capture.snapshot_caveats();
             caveats.iter().for_each(|it| say(it));
             if targets.is_empty() {
                 let advice = if caveats.is_empty() { "; record with --snapshots" } else { "" };

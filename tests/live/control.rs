@@ -9,7 +9,8 @@ use crate::running::Running;
 #[test]
 fn control_needs_the_token_and_our_own_page() {
     let bench = need!(Bench::lavapipe());
-    let (running, capture) = (Running::vulkan(&bench, "bound cpu"), json!({ "capture": { "frames": 1 } }));
+    let running = Running::vulkan(&bench, "bound cpu");
+    let capture = json!({ "capture": { "frames": 1 } });
     let ask = || running.post("viewer/live", &capture);
     for refused in [
         running.get("viewer/live"),
@@ -23,8 +24,8 @@ fn control_needs_the_token_and_our_own_page() {
         assert_eq!(refused.send().unwrap().status(), 403);
     }
     assert!(running.base.starts_with("http://127.0.0.1:") && !bench.path(CAPTURE).exists());
-    let (first, own) =
-        (running.token.clone(), ask().bearer_auth(&running.token).header("origin", &running.base));
+    let first = running.token.clone();
+    let own = ask().bearer_auth(&running.token).header("origin", &running.base);
     assert_eq!(own.send().unwrap().status(), 200);
     running.end();
     assert_ne!(Running::vulkan(&bench, "bound cpu").token, first);
@@ -45,7 +46,8 @@ fn the_graphs_and_a_capture_hold_the_known_counts() {
         running.ask(json!({ "capture": { "frames": 0 } }))["error"].as_str().unwrap().contains("1 to 10000")
     );
     assert!(text(&running.end().stderr).contains("ergscope view capture.ergs capture-2.ergs"));
-    let (summary, frames) = (bench.summary(), bench.rows("frames"));
+    let summary = bench.summary();
+    let frames = bench.rows("frames");
     assert_eq!([&summary["frames"], &summary["ergs"], &summary["shaders"]], [7, 28, 2]);
     assert_eq!(number(&frames[6]["program_frame"]), number(&frames[0]["program_frame"]) + 6);
 }
@@ -79,7 +81,8 @@ fn a_program_that_ends_leaves_its_capture_and_nothing_else() {
 fn edits_go_when_no_page_is_left_and_their_text_stays() {
     let bench = need!(Bench::validating());
     let running = Running::vulkan(&bench, "bound cpu");
-    let (hash, original) = (running.hash_of("heavy.frag"), running.image());
+    let hash = running.hash_of("heavy.frag");
+    let original = running.image();
     running.apply(&running.draft(&hash, "source"), "65000", "0");
     assert!(running.image() != original);
     wait_until("the edit is taken back", || running.image() == original);

@@ -14,7 +14,8 @@ fn in_effect(answer: Value) {
 fn try_a_change(running: &Running, draft: &Value, [whole, half]: [&str; 2], broken: &str) {
     let original = running.image();
     in_effect(running.apply(draft, whole, half));
-    let (changed, measured) = (running.image(), running.ask(json!("measure")));
+    let changed = running.image();
+    let measured = running.ask(json!("measure"));
     assert!(changed != original && measured["comparison"]["erg_time"]["after_ns"].is_u64(), "{measured}");
 
     let answer = running.apply(draft, whole, broken);
@@ -100,7 +101,8 @@ fn libraries_chained_code_and_compute_take_edits() {
         [("case libraries", "quad.vert"), ("case chained", "quad.vert"), ("demo", "tone_map.comp")]
     {
         let running = Running::vulkan(&bench, &format!("{args} --size 64"));
-        let (draft, original) = (running.draft(&running.hash_of(name), "source"), running.image());
+        let draft = running.draft(&running.hash_of(name), "source");
+        let original = running.image();
         let (old, new) = if args == "demo" {
             ("void main() {", "void main() { return;")
         } else {
@@ -122,7 +124,8 @@ fn opengl_takes_source_and_follows_uniforms() {
         try_a_change(&running, &heavy, ["min(iterations,", "min(iterations / 2,"], "min(iterations /,");
 
         // The same picture from other code shows that the second program has every value of the first.
-        let (tinted, original) = (running.draft(&running.hash_of("tinted.frag"), "source"), running.image());
+        let tinted = running.draft(&running.hash_of("tinted.frag"), "source");
+        let original = running.image();
         in_effect(running.apply(&tinted, "void main() {", "void main() { float unused;"));
         assert_eq!(running.image(), original);
         let answer = running.apply(
@@ -162,7 +165,8 @@ fn what_cannot_be_swapped_is_explained() {
 }
 
 fn swap_200_times(running: &Running, form: &str) {
-    let (draft, original) = (running.draft(&running.hash_of("heavy.frag"), form), running.image());
+    let draft = running.draft(&running.hash_of("heavy.frag"), form);
+    let original = running.image();
     let old = if form == "assembly" { "%int 65000" } else { "65000" };
     (1..=200)
         .for_each(|count| in_effect(running.apply(&draft, old, &old.replace("65000", &count.to_string()))));

@@ -55,7 +55,8 @@ fn disjoint_timers_leave_ergs_untimed_and_the_program_hears_of_them() {
 
 #[test]
 fn glmark2_validates_as_it_does_alone() {
-    let (bench, xvfb) = (need!(Bench::opengl()), need!(program("xvfb-run")));
+    let bench = need!(Bench::opengl());
+    let xvfb = need!(program("xvfb-run"));
     for glmark2 in [need!(program("glmark2")), need!(program("glmark2-es2"))] {
         let command = ["env", "-u", "EGL_PLATFORM", &xvfb, "-a", &glmark2, "--validate"];
         let bare = text(&succeeded(bench.run(command[0], &command[1..])).stdout);

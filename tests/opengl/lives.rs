@@ -26,7 +26,8 @@ fn the_work_of_a_forked_child_is_reported_as_lost() {
 
 #[test]
 fn nothing_is_shown_in_a_window_that_is_gone() {
-    let (bench, xvfb) = (need!(Bench::opengl()), need!(program("xvfb-run")));
+    let bench = need!(Bench::opengl());
+    let xvfb = need!(program("xvfb-run"));
     need!(bench.cc("loaders", "loaders/loaders.c", "-DFRONT -lGL -lX11"));
     for timing in TIMINGS {
         bench.record(timing, &[&xvfb, "-a", "./loaders"]);

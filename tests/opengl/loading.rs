@@ -48,8 +48,8 @@ fn programs_without_opengl_run_unchanged() {
     need!(bench.cc("next.so", "loaders/next.c", "-shared -fPIC -ldl"));
     bench.env.push(("XDG_CACHE_HOME", bench.path("a cache: with a space").display().to_string()));
     let script = "LD_PRELOAD=$LD_PRELOAD:./next.so ./host; LD_PRELOAD=./next.so:$LD_PRELOAD ./host; ls /proc/$$/task | wc -l; exit 3";
-    let (bare, recorded) =
-        (bench.run("sh", &["-c", script]), bench.run(ERGSCOPE, &["record", "--", "sh", "-c", script]));
+    let bare = bench.run("sh", &["-c", script]);
+    let recorded = bench.run(ERGSCOPE, &["record", "--", "sh", "-c", script]);
     assert!(
         text(&bare.stdout).contains("glClear: found 0, error 1") && text(&bare.stdout).contains("opens libm")
     );

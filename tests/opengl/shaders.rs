@@ -12,10 +12,8 @@ impl Bench {
     }
 
     fn code(&self, name: &str, form: Form) -> ShaderCode {
-        let (id, query) = (
-            self.shader(name)["id"].as_str().unwrap().parse().unwrap(),
-            CodeQuery { form: Some(form), program: None },
-        );
+        let id = self.shader(name)["id"].as_str().unwrap().parse().unwrap();
+        let query = CodeQuery { form: Some(form), program: None };
         Analysis::open(&self.path(CAPTURE))
             .unwrap()
             .shader_code(id, query, &|_, _, _, _| Err(String::new()))
@@ -96,7 +94,8 @@ fn a_replacement_runs_unless_the_driver_refuses_it() {
     let red = "#version 450\nout vec4 color;\nvoid main() { color = vec4(1, 0, 0, 0.5); }";
     let unlinkable = "#version 450\nout vec4 color; vec4 f();\nvoid main() { color = f(); }";
     for (case, name) in [("passes", "cheap.frag"), ("programs", "two.frag")] {
-        let (before, hash) = (bench.case("", case)["image"].clone(), bench.shader(name)["hash"].clone());
+        let before = bench.case("", case)["image"].clone();
+        let hash = bench.shader(name)["hash"].clone();
         for (text, why) in
             [(red, None), (&*red.replace("0.5", "oops"), Some("0:3(")), (unlinkable, Some("unresolved"))]
         {

@@ -61,7 +61,8 @@ fn groups_and_framebuffers_are_passes() {
             column(&bench.rows("ergs --frames 1..2"), "pass"),
             paths.map(|path| format!("Game/{path}"))
         );
-        let (passes, frames) = (bench.rows("passes"), bench.rows("frames"));
+        let passes = bench.rows("passes");
+        let frames = bench.rows("frames");
         assert_eq!(passes.len(), 7, "a group without an erg is no pass");
         assert!(passes.iter().all(|pass| pass["gpu_time_ns"].is_u64()));
         let game = passes.iter().find(|pass| pass["path"] == "Game").unwrap();
@@ -91,7 +92,8 @@ fn shared_contexts_on_several_threads() {
 fn the_compatibility_profile() {
     let bench = need!(Bench::opengl());
     bench.case("", "legacy");
-    let (ergs, fixed) = (bench.work(), "fixed function");
+    let ergs = bench.work();
+    let fixed = "fixed function";
     let expected =
         "glBegin glCallList glBegin glRectf glBegin glCallLists glBegin glBegin glMultiModeDrawArraysIBM";
     assert_eq!(words(&column(&ergs, "name")), expected);

@@ -48,7 +48,8 @@ fn hlsl_keeps_its_source_and_its_entry_point() {
 
 #[test]
 fn a_source_folder_gives_what_the_code_lacks() {
-    let (bench, source) = (need!(with_compiler()), format!("{HEADER}{BODY}"));
+    let bench = need!(with_compiler());
+    let source = format!("{HEADER}{BODY}");
     bench.compile("a.frag", &source, "-g0");
     bench.record_loaded("");
     let row = bench.shader("a.frag");
@@ -95,7 +96,8 @@ fn broken_code_costs_only_that_shader_its_analysis() {
 fn a_draw_with_a_broken_shader_keeps_its_time_and_is_not_split() {
     let bench = need!(Bench::lavapipe());
     bench.workload("auto", "stages --frames 2 --size 32");
-    let (before, ergs) = (bench.rows("shaders --frames 1"), bench.rows("ergs"));
+    let before = bench.rows("shaders --frames 1");
+    let ergs = bench.rows("ergs");
     std::fs::rename(bench.path(CAPTURE), bench.path("whole.ergs")).unwrap();
     let whole = Capture::open(&bench.path("whole.ergs")).unwrap();
     let shader =

@@ -28,9 +28,10 @@ fn count(lines: &[Vec<&str>], function: &str, counts: &mut BTreeMap<String, u64>
 
 /// Checks each shader whose header names `generator`, and that there are `least` of them.
 fn check(bench: &Bench, generator: &str, least: usize) {
-    let (capture, analysis) =
-        (Capture::open(&bench.path(CAPTURE)).unwrap(), Analysis::open(&bench.path(CAPTURE)).unwrap());
-    let (modules, mut checked) = (capture.read_all::<schema::ShaderCode>().unwrap(), 0);
+    let capture = Capture::open(&bench.path(CAPTURE)).unwrap();
+    let analysis = Analysis::open(&bench.path(CAPTURE)).unwrap();
+    let modules = capture.read_all::<schema::ShaderCode>().unwrap();
+    let mut checked = 0;
     for shader in capture.read_all::<schema::Shader>().unwrap() {
         let code = &modules[shader.code.unwrap() as usize].code;
         std::fs::write(bench.path("shader.spv"), code).unwrap();
@@ -75,7 +76,8 @@ fn glslang() {
 
 #[test]
 fn naga() {
-    let (bench, python) = (need!(bench("spirv-dis")), need!(python()));
+    let bench = need!(bench("spirv-dis"));
+    let python = need!(python());
     bench.record("pass", &[&python, repository("tests/python/wgpu_program.py").to_str().unwrap()]);
     // Naga's number stands where its version belongs.
     check(&bench, "Khronos; 28", 3);

@@ -39,8 +39,9 @@ fn the_hash_follows_the_code_and_not_the_debug_info() {
 
 #[test]
 fn the_listing_has_the_opcodes_of_spirv_dis_and_readable_operands() {
-    let (compiler, disassembler, bench) =
-        (need!(program("glslangValidator")), need!(program("spirv-dis")), Bench::new());
+    let compiler = need!(program("glslangValidator"));
+    let disassembler = need!(program("spirv-dis"));
+    let bench = Bench::new();
     std::fs::write(bench.path("wave.frag"), SOURCE).unwrap();
     succeeded(bench.run(&compiler, &["-V", "wave.frag", "-o", "wave.spv"]));
     let ours = listing(&compile(&compiler, SOURCE, &[]));

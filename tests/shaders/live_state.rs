@@ -27,8 +27,9 @@ fn calls(bench: &Bench, file: &str) -> Vec<live::Call> {
 
 #[test]
 fn only_what_is_written_before_and_read_after_counts() {
-    let (bench, glslang, optimiser) =
-        (Bench::new(), need!(program("glslangValidator")), need!(program("spirv-opt")));
+    let bench = Bench::new();
+    let glslang = need!(program("glslangValidator"));
+    let optimiser = need!(program("spirv-opt"));
     for (body, bytes) in [
         ("vec4 from = data[0]; TRACE(from.xyz); data[0] = hit.color.rgbb * tint;", 0),
         ("vec4 kept = data[0]; TRACE(vec3(0)); data[1] = kept;", 16),
@@ -62,7 +63,8 @@ fn only_what_is_written_before_and_read_after_counts() {
 
 #[test]
 fn reordering_is_a_call_too() {
-    let (bench, glslang) = (Bench::new(), need!(program("glslangValidator")));
+    let bench = Bench::new();
+    let glslang = need!(program("glslangValidator"));
     let head = HEAD.replace("require\n", "require\n#extension GL_NV_shader_invocation_reorder : require\n");
     let body = "hitObjectNV object; float kept = data[0].x;
         hitObjectTraceRayNV(object, scene, 0, 255, 0, 0, 0, vec3(0), 0.0, vec3(0, 0, 1), 9.0, 0);

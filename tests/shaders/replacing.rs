@@ -34,7 +34,8 @@ fn in_modules_chained_stages_libraries_shader_objects_and_reused_buffers() {
     let bench = need!(Bench::validating_newer());
     for case in ["msaa", "chained", "libraries", "objects", "reused"] {
         let args = format!("case {case}");
-        let (before, old) = (bench.image("", &args), bench.pixel_shader());
+        let before = bench.image("", &args);
+        let old = bench.pixel_shader();
         let flag = bench.replacing(&old, "red.frag", &format!("{HEAD}{RED}"));
         assert!(bench.image(&format!("--strict {flag}"), &args) != before, "{case}");
         assert!(bench.notice("replaced").unwrap()["message"].as_str().unwrap().contains("red.frag"));
@@ -51,8 +52,8 @@ fn half_the_loop_takes_half_the_time() {
     std::fs::copy(repository("tests/workloads/shaders/quad.glsl"), bench.path("quad.glsl")).unwrap();
     // The draws of `ratio` have 1, 2, 4 and 1 units, so each frame holds its own yardstick.
     let four_over_two = || {
-        let (ergs, ns) =
-            (bench.rows("ergs --frames 1.."), |erg: &serde_json::Value| number(&erg["gpu_time_ns"]) as f64);
+        let ergs = bench.rows("ergs --frames 1..");
+        let ns = |erg: &serde_json::Value| number(&erg["gpu_time_ns"]) as f64;
         let mut ratios: Vec<_> = ergs.chunks(4).map(|frame| ns(&frame[2]) / ns(&frame[1])).collect();
         ratios.sort_by(f64::total_cmp);
         ratios[ratios.len() / 2]
@@ -71,7 +72,8 @@ fn half_the_loop_takes_half_the_time() {
 #[test]
 fn each_form_of_the_original_gives_the_same_image() {
     let bench = need!(Bench::validating());
-    let (before, old) = (bench.image("", "case msaa"), bench.pixel_shader());
+    let before = bench.image("", "case msaa");
+    let old = bench.pixel_shader();
     let name = old["name"].as_str().unwrap();
     for form in [ergscope_model::code::Form::Glsl, ergscope_model::code::Form::Assembly] {
         bench.image("", "case msaa");
@@ -92,7 +94,8 @@ fn each_form_of_the_original_gives_the_same_image() {
 #[test]
 fn a_shader_that_does_not_fit_is_refused_and_the_original_runs() {
     let bench = need!(Bench::validating());
-    let (before, old) = (bench.image("", "case msaa"), bench.pixel_shader());
+    let before = bench.image("", "case msaa");
+    let old = bench.pixel_shader();
     let with = |declaration: &str, value: &str| {
         format!("{HEAD}{declaration}\nvoid main() {{ color = vec4({value}); }}")
     };

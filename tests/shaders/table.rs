@@ -10,7 +10,8 @@ use crate::need;
 fn a_draw_is_split_between_its_stages_and_the_shares_add_up() {
     let bench = need!(Bench::lavapipe());
     bench.workload("auto", "stages --frames 3 --size 32");
-    let (rows, programs) = (bench.rows("shaders"), bench.rows("programs"));
+    let rows = bench.rows("shaders");
+    let programs = bench.rows("programs");
     let draws = [
         ("vertex_heavy", Some(0)),
         ("pixel_heavy", Some(1)),
@@ -20,8 +21,8 @@ fn a_draw_is_split_between_its_stages_and_the_shares_add_up() {
     ];
     for (draw, costly) in draws {
         let pair = ["vert", "frag"].map(|stage| named(&rows, &format!("{draw}.{stage}")));
-        let (shares, whole) =
-            (pair.each_ref().map(|it| number(&it["gpu_time_ns"])), number(&pair[0]["erg_time_ns"]));
+        let shares = pair.each_ref().map(|it| number(&it["gpu_time_ns"]));
+        let whole = number(&pair[0]["erg_time_ns"]);
         assert_eq!(shares[0] + shares[1], whole, "{draw}");
         assert!(costly.is_none_or(|stage: usize| 10 * shares[stage] > 9 * whole), "{draw}: {shares:?}");
         for row in &pair {
@@ -101,7 +102,8 @@ fn shaders_that_never_ran_are_listed_and_gaps_have_reasons() {
 /// RADV compiles for a GPU that is not there. It cannot run anything, so lavapipe does the capture's work.
 #[test]
 fn registers_and_local_memory_are_radvs() {
-    let (bench, radv) = (need!(Bench::lavapipe()), need!(manifest("icd.d", "radeon_icd")));
+    let bench = need!(Bench::lavapipe());
+    let radv = need!(manifest("icd.d", "radeon_icd"));
     let compile = format!(
         "RADV_FORCE_FAMILY=navi21 VK_ICD_FILENAMES={radv} ergscope-workloads registers --compile-only"
     );

@@ -80,7 +80,8 @@ impl Things {
             .iter()
             .fold(route[1..].to_owned(), |path, (name, id)| path.replace(&format!("{{{name}}}"), id));
         assert!(!path.contains('{'), "the walk does not know {route}");
-        let (capture, project) = (self.id("capture"), self.id("project"));
+        let capture = self.id("capture");
+        let project = self.id("project");
         let query = format!(
             "level=20&index=0&first_lane=0&lanes=9&from=0&to=9&bars=9&offset=0&q=class&base={compared_with}&new={capture}\
              &pass={SECRET}+Water&branch={SECRET}&scenario={SECRET}-game&device={SECRET}+GPU&timing=erg\
@@ -140,7 +141,8 @@ fn no_route_leaks(team: &Team) {
                 )
                 .unwrap()
             };
-            let (real, made_up) = (ask(&things), ask(&things.missing()));
+            let real = ask(&things);
+            let made_up = ask(&things.missing());
             let said = text(&real.bytes);
             assert!(
                 !said.contains(SECRET) && !said.contains("game") && !said.contains(things.id("capture")),

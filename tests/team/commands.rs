@@ -12,7 +12,8 @@ fn last_segment(output: &std::process::Output) -> String {
 
 #[test]
 fn labels_come_from_flags_then_ci_then_git() {
-    let (mut team, git) = (Team::single(&[]), crate::need!(program("git")));
+    let mut team = Team::single(&[]);
+    let git = crate::need!(program("git"));
     team.bench.env.push(("GIT_COMMITTER_DATE", "1700000000 +0000".into()));
     for args in
         ["init -q -b trunk", "-c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first"]
@@ -113,7 +114,8 @@ fn stripping_leaves_shader_text_out_and_keeps_the_numbers() {
 
 #[test]
 fn a_stored_token_goes_only_to_its_own_server() {
-    let (team, stranger) = (Team::single(&[]), Mock::start("null"));
+    let team = Team::single(&[]);
+    let stranger = Mock::start("null");
     std::fs::write(team.bench.path("a.ergs"), capture(0, 2000)).unwrap();
     succeeded(team.cli(&format!("login {} --project game", team.url())));
     let shared = succeeded(team.bench.run(ERGSCOPE, &["upload", "a.ergs", "--share", "--expires", "1h"]));
@@ -130,7 +132,8 @@ fn a_stored_token_goes_only_to_its_own_server() {
 
 #[test]
 fn a_newer_server_is_mentioned_once_in_three_days() {
-    let (mut bench, server) = (Bench::new(), Mock::start("\"999.0.0\""));
+    let mut bench = Bench::new();
+    let server = Mock::start("\"999.0.0\"");
     std::fs::write(bench.path(CAPTURE), capture(0, 2000)).unwrap();
     let mentions = |bench: &Bench| {
         text(&succeeded(bench.run(ERGSCOPE, &["report", CAPTURE])).stderr).contains("999.0.0")
@@ -171,7 +174,8 @@ fn stripping_a_kernel_keeps_its_sass_and_its_stalls() {
     let ask = |route: &str| {
         uploads.each_ref().map(|it| team.get(&format!("captures/{}/{route}", last_segment(it))))
     };
-    let ([whole, stripped], [heat, stripped_heat]) = (ask("shaders/K:1"), ask("shaders/K:1/heat"));
+    let [whole, stripped] = ask("shaders/K:1");
+    let [heat, stripped_heat] = ask("shaders/K:1/heat");
     assert!(string(&whole["text"]).contains("next[node]") && stripped["form"] == "assembly");
     assert!(string(&stripped["text"]).contains("LDG") && !stripped.to_string().contains("known.cu"));
     assert_eq!(heat["disassembly"], stripped_heat["disassembly"]);

@@ -29,7 +29,8 @@ fn fifty_kills_lose_nothing_and_show_nothing_half(team: &Team) {
         let url = team.replicas.lock().unwrap().last().unwrap().url.clone();
         std::thread::scope(|scope| {
             for worker in 0..2 {
-                let (url, acknowledged) = (&url, &acknowledged);
+                let url = &url;
+                let acknowledged = &acknowledged;
                 scope.spawn(move || {
                     for run in (1 + kill * 1000 + worker * 500..).take(500) {
                         let Ok(reply) = team.upload_via(

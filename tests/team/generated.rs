@@ -27,7 +27,9 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
         About { program: format!("{SECRET}-game"), devices: vec![device], ..About::default() },
     )
     .unwrap();
-    let (mut ergs, mut passes, mut frames) = (Vec::new(), Vec::new(), Vec::new());
+    let mut ergs = Vec::new();
+    let mut passes = Vec::new();
+    let mut frames = Vec::new();
     for frame in 0..FRAMES {
         let mut start_ns = u64::from(frame) * 10_000_000 + run;
         frames.push(schema::Frame {
@@ -42,8 +44,10 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
             pass_count: 2,
         });
         for (nth, name, us) in [(0, "Shadows", 1000), (1, "Water", water_us)] {
-            let (id, ns) = (frame * 2 + nth, us * 1000 + (run * 7919 + u64::from(frame) * 104_729) % 4000);
-            let (start, duration) = (Some(start_ns), Some(ns));
+            let id = frame * 2 + nth;
+            let ns = us * 1000 + (run * 7919 + u64::from(frame) * 104_729) % 4000;
+            let start = Some(start_ns);
+            let duration = Some(ns);
             let name = format!("{SECRET} {name}");
             passes.push(schema::Pass {
                 id,

@@ -116,7 +116,9 @@ impl Team {
         let service = |name| {
             std::env::var(name).map_err(|_| format!("PostgreSQL and S3 from scripts/with-services ({name})"))
         };
-        let (postgres, s3, psql) = (service("TEST_POSTGRES")?, service("TEST_S3")?, program("psql")?);
+        let postgres = service("TEST_POSTGRES")?;
+        let s3 = service("TEST_S3")?;
+        let psql = program("psql")?;
         let mut bench = Bench::new();
         let name =
             format!("t{}", &blake3::hash(bench.folder.path().as_os_str().as_encoded_bytes()).to_hex()[..12]);
@@ -166,7 +168,8 @@ impl Team {
         let mut command =
             self.bench.command(ERGSCOPE, &["serve", "--data", &format!("data{number}"), "--listen", address]);
         let mut child = command.args(&self.args).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
-        let (mut out, mut url) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut out = BufReader::new(child.stdout.take().unwrap());
+        let mut url = String::new();
         out.read_line(&mut url).unwrap();
         assert!(url.starts_with("http://127.0.0.1:"), "{}", self.log());
         let token = text(out.buffer()).trim().strip_prefix("Admin token: ").map(str::to_owned);
@@ -243,7 +246,8 @@ impl Team {
         about["project"] = about.get("project").cloned().unwrap_or("game".into());
         let mut last = answer(self.request_at(&url(), &self.admin, "POST api/v1/uploads").json(&about))?;
         while last.status == 200 {
-            let (id, received) = (string(&last.json()["id"]), number(&last.json()["received"]) as usize);
+            let id = string(&last.json()["id"]);
+            let received = number(&last.json()["received"]) as usize;
             if received == file.len() {
                 return answer(self.request_at(
                     &url(),
@@ -341,7 +345,8 @@ impl Mock {
         let requests = mock.requests.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (mut reader, mut request) = (BufReader::new(&stream), String::new());
+                let mut reader = BufReader::new(&stream);
+                let mut request = String::new();
                 while reader.read_line(&mut request).unwrap() > 2 {}
                 let length =
                     request.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());

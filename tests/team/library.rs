@@ -247,7 +247,8 @@ fn a_watched_folder_is_taken_in() {
     let bench = Bench::new();
     std::fs::create_dir_all(bench.path("drop/game")).unwrap();
     let team = Team::start(bench, &["--watch", "drop"], 1, None);
-    let (file, path) = (capture(0, 2000), team.bench.path("drop/game/night.ergs"));
+    let file = capture(0, 2000);
+    let path = team.bench.path("drop/game/night.ergs");
     std::fs::write(path.with_extension("json"), "\u{feff}{ \"commit\": \"abc\" }\r\n").unwrap();
     std::fs::write(&path, &file[..file.len() / 2]).unwrap();
     let note = path.with_extension("ergs.error");

@@ -96,7 +96,8 @@ fn breadcrumbs_are_valid_and_raise_no_false_alarm() {
 
 #[test]
 fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
-    let (xvfb, vkcube) = (need!(program("xvfb-run")), need!(program("vkcube")));
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
     for (settings, command) in [
         (
             "TEST_LAYER_LOSE_AT=13 TEST_LAYER_MARKERS=1",
@@ -116,8 +117,8 @@ fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
             ),
         );
         let draws: Vec<_> = bench.rows("ergs").into_iter().filter(|it| it["kind"] == "draw").collect();
-        let (crash, lost) =
-            (bench.summary()["crash"].clone(), if command.contains("vkcube") { 0 } else { 13 });
+        let crash = bench.summary()["crash"].clone();
+        let lost = if command.contains("vkcube") { 0 } else { 13 };
         assert_eq!(ergs(&crash, "running"), [number(&draws[lost]["id"])], "{command}: {crash}");
     }
 }

@@ -32,7 +32,8 @@ fn barriers_lie_between_the_ergs_of_their_queue() {
     spans.retain(|span| span.kind == Some(ergscope_model::SpanKind::Barrier));
     assert!(spans.len() >= 4 && spans.iter().any(|span| span.name == "vkCmdPipelineBarrier"), "{spans:?}");
     for erg in bench.rows("ergs") {
-        let (start_ns, duration_ns) = (number(&erg["start_ns"]), number(&erg["duration_ns"]));
+        let start_ns = number(&erg["start_ns"]);
+        let duration_ns = number(&erg["duration_ns"]);
         assert!(
             spans
                 .iter()
@@ -54,7 +55,8 @@ fn the_frame_with_a_compile_is_marked() {
 
 #[test]
 fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() {
-    let (bench, python) = (need!(Bench::lavapipe()), need!(python()));
+    let bench = need!(Bench::lavapipe());
+    let python = need!(python());
     let scene = repository("tests/programs/pygfx_scene.py");
     let flags = "erg --frame-end vkCmdCopyImageToBuffer";
     bench.record(flags, &[&python, scene.to_str().unwrap()]);

@@ -26,7 +26,8 @@ fn histories_are_the_known_ones_and_their_frame_is_out_of_the_statistics() {
         );
         bench.check_all_bands(4);
         assert_eq!(bench.missing_snapshots(), "");
-        let (frames, slowed) = (bench.rows("frames"), disturbed(bench));
+        let frames = bench.rows("frames");
+        let slowed = disturbed(bench);
         assert!(slowed[0] == 6 && !slowed.contains(&99) && frames[0]["gpu_time_ns"].is_null(), "{frames:?}");
         let longest_ns =
             frames.iter().filter(|it| it["disturbed"] == false).map(|it| number(&it["duration_ns"])).max();
@@ -114,8 +115,9 @@ fn the_last_snapshot_is_the_programs_image_and_what_has_none_says_why() {
 
 #[test]
 fn vkcube_records_once_and_so_has_snapshots_but_no_times() {
-    let (bench, xvfb, vkcube) =
-        (need!(Bench::validating()), need!(program("xvfb-run")), need!(program("vkcube")));
+    let bench = need!(Bench::validating());
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
     let bare = validation_messages(&succeeded(bench.run(&xvfb, &["-a", &vkcube, "--c", "8"])));
     let output = bench
         .run(ERGSCOPE, &["record", "-o", CAPTURE, "--snapshots", "--", &xvfb, "-a", &vkcube, "--c", "8"]);

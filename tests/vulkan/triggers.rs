@@ -42,8 +42,9 @@ fn buffers_from_before_the_trigger_are_timed_if_reusable_and_else_counted() {
 
 #[test]
 fn frames_of_a_window_count_presents() {
-    let (bench, xvfb, vkcube) =
-        (need!(Bench::validating()), need!(program("xvfb-run")), need!(program("vkcube")));
+    let bench = need!(Bench::validating());
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
     let args = [
         "record",
         "-o",
@@ -117,7 +118,8 @@ fn a_signal() {
     let bench = need!(Bench::lavapipe());
     let mut recorder =
         bench.recorder(ON_KEY, "case hitch --frames 0").stderr(Stdio::piped()).spawn().unwrap();
-    let (mut said, mut advice) = (BufReader::new(recorder.stderr.take().unwrap()), String::new());
+    let mut said = BufReader::new(recorder.stderr.take().unwrap());
+    let mut advice = String::new();
     said.read_line(&mut advice).unwrap();
     assert!(advice.ends_with(&format!("kill -USR1 {}\n", recorder.id())), "{advice}");
     signal("USR1", recorder.id());
@@ -128,7 +130,8 @@ fn a_signal() {
 
 #[test]
 fn enter_in_a_terminal() {
-    let (bench, script) = (need!(Bench::lavapipe()), need!(program("script")));
+    let bench = need!(Bench::lavapipe());
+    let script = need!(program("script"));
     let line =
         format!("'{ERGSCOPE}' record -o {CAPTURE} {ON_KEY} -- ergscope-workloads case hitch --frames 0");
     let mut command = bench.command(&script, &["-qec", &line, "/dev/null"]);
@@ -139,7 +142,8 @@ fn enter_in_a_terminal() {
 
 #[test]
 fn f11_in_a_window_and_no_other_key() {
-    let (bench, xvfb) = (need!(Bench::lavapipe()), need!(program("xvfb-run")));
+    let bench = need!(Bench::lavapipe());
+    let xvfb = need!(program("xvfb-run"));
     need!(program("vkcube").and(program("xdotool")));
     for (key, is_recorded) in [("F10", false), ("F11", true)] {
         let script =

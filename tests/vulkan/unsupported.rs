@@ -12,7 +12,8 @@ fn generated_commands_are_one_erg_and_a_notice_with_their_share() {
     );
     let mut ergs = bench.rows("ergs");
     ergs.retain(|erg| erg["kind"] == "other");
-    let (summary, notice) = (bench.summary(), bench.notice("unsupported").unwrap());
+    let summary = bench.summary();
+    let notice = bench.notice("unsupported").unwrap();
     let own_ns: u64 = ergs.iter().map(|erg| number(&erg["gpu_time_ns"])).sum();
     let share = 100.0 * own_ns as f64
         / (number(&summary["gpu_time_ns"]) + number(&summary["unattributed_ns"])) as f64;

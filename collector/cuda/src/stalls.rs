@@ -158,7 +158,8 @@ unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
         let mut count = 0;
         let request = CountReasons { context, count: &raw mut count, ..CountReasons::default() };
         cupti.ask("cuptiPCSamplingGetNumStallReasons", request)?;
-        let (numbers, mut text) = (vec![0; count].leak(), vec![[0; REASON_NAME_BYTES]; count]);
+        let numbers = vec![0; count].leak();
+        let mut text = vec![[0; REASON_NAME_BYTES]; count];
         let mut names: Vec<_> = text.iter_mut().map(|name| name.as_mut_ptr()).collect();
         let request = GetReasons {
             context,
@@ -186,7 +187,8 @@ unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
         ]
         .map(|(kind, values)| Attribute { kind, status: 0, values });
         let name = "cuptiPCSamplingSetConfigurationAttribute";
-        let (count, pointer) = (attributes.len(), attributes.as_mut_ptr());
+        let count = attributes.len();
+        let pointer = attributes.as_mut_ptr();
         cupti.ask(name, Configure { context, count, attributes: pointer, ..Configure::default() })?;
         attributes.iter().try_for_each(|attribute| check(name, attribute.status))?;
         Ok(state)

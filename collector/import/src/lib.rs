@@ -45,7 +45,9 @@ pub fn dry_run(paths: &[PathBuf], options: &Options) -> Result<()> {
 }
 
 fn run(paths: &[PathBuf], output: Option<&Path>, options: &Options, progress: &Progress) -> Result<()> {
-    let (mut format, mut sources, mut strangers) = (None::<&formats::Format>, Vec::new(), Vec::new());
+    let mut format = None::<&formats::Format>;
+    let mut sources = Vec::new();
+    let mut strangers = Vec::new();
     for source in Source::gather(paths, progress)? {
         let head = source.head()?;
         match (formats::of(&head), format) {

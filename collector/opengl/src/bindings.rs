@@ -58,7 +58,8 @@ impl Bound {
                 }
             }
         }
-        let (has_geometry, has_tessellation) = (has(&code, Stage::Geometry), has(&code, Stage::Domain));
+        let has_geometry = has(&code, Stage::Geometry);
+        let has_tessellation = has(&code, Stage::Domain);
         Self { program: Some(id(&code)), has_geometry, has_tessellation, unknown: None }
     }
 }
@@ -86,7 +87,8 @@ pub struct Bindings {
 
 impl Bindings {
     pub fn use_program(&mut self, program: u32) {
-        (self.program, self.must_ask) = (program, false);
+        self.program = program;
+        self.must_ask = false;
     }
 
     /// As of the last [`Bindings::bound`].

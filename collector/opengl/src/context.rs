@@ -177,8 +177,9 @@ impl Context {
         };
         self.timeline.enter(framebuffer, |it| self.framebuffers.name(it));
         self.timeline.noted.values.extend(labelled(values, &self.group));
-        let (Meter { device, muted, .. }, group, position) =
-            (&self.timeline.meter, &self.group, self.timeline.noted.ergs);
+        let Meter { device, muted, .. } = &self.timeline.meter;
+        let group = &self.group;
+        let position = self.timeline.noted.ergs;
         let pixel = self.taker.as_mut().and_then(|taker| {
             let erg = framebuffer.map(|framebuffer| snapshots::Erg {
                 gl: &device.gl,

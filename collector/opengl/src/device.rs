@@ -76,7 +76,8 @@ pub fn extensions(gl: &Gl) -> Vec<String> {
 impl Device {
     /// Of the current context.
     pub fn examine(gl: Gl) -> Option<Self> {
-        let (text, name) = (gl.string(gl::VERSION), gl.string(gl::RENDERER));
+        let text = gl.string(gl::VERSION);
+        let name = gl.string(gl::RENDERER);
         let (is_es, version, driver) = parse_version(&text)?;
         let extensions = extensions(&gl);
         let has = |extension: &str| extensions.iter().any(|it| it == extension);

@@ -111,7 +111,8 @@ fn text(pointer: Option<*const c_char>) -> String {
 }
 
 fn log(read: Option<unsafe extern "C" fn(u32, i32, *mut i32, *mut u8)>, object: u32) -> String {
-    let (mut bytes, mut length) = ([0; 2048], 0);
+    let mut bytes = [0; 2048];
+    let mut length = 0;
     // SAFETY: the context is current, the object is of the function's kind, and there is that much room.
     read.into_iter()
         .for_each(|read| unsafe { read(object, bytes.len() as i32, &mut length, bytes.as_mut_ptr()) });
@@ -254,7 +255,8 @@ impl Gl {
     }
 
     pub fn source(&self, shader: u32) -> Option<String> {
-        let (mut bytes, mut length) = (vec![0; self.shader(shader, SHADER_SOURCE_LENGTH)? as usize + 1], 0);
+        let mut bytes = vec![0; self.shader(shader, SHADER_SOURCE_LENGTH)? as usize + 1];
+        let mut length = 0;
         call!(self.source(shader, bytes.len() as i32, &mut length, bytes.as_mut_ptr()));
         Some(String::from_utf8_lossy(bytes.get(..length as usize)?).into_owned())
     }
@@ -297,7 +299,8 @@ impl Gl {
     }
 
     pub fn attached(&self, program: u32) -> Option<Vec<u32>> {
-        let (mut shaders, mut count) = (vec![0; self.program(program, ATTACHED_SHADERS)? as usize + 1], 0);
+        let mut shaders = vec![0; self.program(program, ATTACHED_SHADERS)? as usize + 1];
+        let mut count = 0;
         call!(self.attached(program, shaders.len() as i32, &mut count, shaders.as_mut_ptr()));
         shaders.truncate(count as usize);
         Some(shaders)

@@ -99,7 +99,8 @@ impl Meter {
 
     #[inline]
     pub fn stamp(&mut self) -> Result<Stamp, &'static str> {
-        let (gl, taken) = (&self.device.gl, &mut self.taken);
+        let gl = &self.device.gl;
+        let taken = &mut self.taken;
         if let Some(why) = self.muted {
             return Err(why);
         } else if let Some(stopwatch) = &mut self.stopwatch {
@@ -129,7 +130,8 @@ impl Meter {
             if counters.overlaps(self.programs_own) {
                 return Err("the program's own statistics query took their place");
             }
-            let (gl, counts) = (&self.device.gl, &mut self.taken.counts);
+            let gl = &self.device.gl;
+            let counts = &mut self.taken.counts;
             let first = counts.len();
             counts.extend(counters.kinds().map_while(|kind| self.pool.take(gl, kind)));
             if counts.len() - first < counters.kinds().count() {

@@ -90,7 +90,9 @@ impl Readback {
             return notice(NoticeKind::Dropped, "the probe could not read them as fast as they came", 1);
         }
         UNSENT_OPS.fetch_add(weight, Relaxed);
-        let ((done, outcome), at_ns, timing) = (channel(), now_ns(), meter.device.policy.timing);
+        let (done, outcome) = channel();
+        let at_ns = now_ns();
+        let timing = meter.device.policy.timing;
         self.pending.push_back(Pending { number, opened_ns: noted.opened_ns, taken, done });
         let polled_ns = Arc::clone(&self.polled_ns);
         polled_ns.store(u64::MAX, Relaxed);
@@ -122,7 +124,8 @@ impl Readback {
 
     /// Reads what is ready, and leaves the newest `spared` batches alone. To ask for those would flush them.
     pub fn poll(&mut self, meter: &mut Meter, spared: usize) {
-        let (device, gl) = (meter.device, meter.device.gl);
+        let device = meter.device;
+        let gl = meter.device.gl;
         self.polled_ns.store(now_ns(), Relaxed);
         let has_queries = |it: &Pending| !it.taken.stamps.is_empty() || !it.taken.counts.is_empty();
         let asks = self.pending.iter().take(self.pending.len().saturating_sub(spared)).any(has_queries);
@@ -162,7 +165,9 @@ impl Readback {
             return notice(NoticeKind::ClockEstimated, "", 1);
         }
         self.clock.calibrate(now_ns(), || {
-            let (before_ns, ticks, after_ns) = (now_ns(), meter.device.gl.ticks(), now_ns());
+            let before_ns = now_ns();
+            let ticks = meter.device.gl.ticks();
+            let after_ns = now_ns();
             Some((after_ns - before_ns, Anchor { ticks, host_ns: before_ns.midpoint(after_ns) }))
         });
     }

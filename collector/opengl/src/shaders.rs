@@ -94,7 +94,9 @@ impl Program {
             let has_linked = gl.program(own_name, gl::LINK_STATUS).is_some_and(|status| status != 0);
             self.is_usable = has_linked && !self.is_deleted;
             if has_linked {
-                (self.code, self.ids, self.variants) = (code, [None; 2], Variants::default());
+                self.code = code;
+                self.ids = [None; 2];
+                self.variants = Variants::default();
             }
         }
     }
@@ -117,18 +119,23 @@ impl Shaders {
     /// It lives on while it is in use.
     pub fn delete(&mut self, program: u32) {
         if let Some(program) = self.programs.get_mut(&program) {
-            (program.is_deleted, program.is_usable, program.variants) = (true, false, Variants::default());
+            program.is_deleted = true;
+            program.is_usable = false;
+            program.variants = Variants::default();
         }
     }
 
     fn set_code(&mut self, shader: u32, code: Option<ProgramStage>) {
         let shader = self.shaders.entry(shader).or_default();
         code.iter().for_each(|code| name(code.module, shader.label.as_ref()));
-        (shader.code, shader.replaced, shader.source) = (code, None, None);
+        shader.code = code;
+        shader.replaced = None;
+        shader.source = None;
     }
 
     fn glsl(&mut self, gl: &Gl, kind: u32, text: String) -> Option<ProgramStage> {
-        let (id, stage) = (new_id(), stage_of(kind)?);
+        let id = new_id();
+        let stage = stage_of(kind)?;
         let all = self.extensions.get_or_insert_with(|| device::extensions(gl).into_iter().collect());
         let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
         let extensions =
@@ -139,7 +146,8 @@ impl Shaders {
 
     fn set_glsl(&mut self, gl: &Gl, shader: u32, text: Option<String>) {
         if let Some((kind, text)) = gl.shader(shader, gl::SHADER_TYPE).zip(text) {
-            let (source, code) = (source(kind, &text), self.glsl(gl, kind, text));
+            let source = source(kind, &text);
+            let code = self.glsl(gl, kind, text);
             self.set_code(shader, code);
             self.shaders.entry(shader).or_default().source = source;
         }
@@ -194,7 +202,8 @@ impl Shaders {
 
     pub fn specialise(&mut self, shader: u32, entry_point: String, constants: Vec<(u32, u64)>) {
         if let Some(code) = self.shaders.get_mut(&shader).and_then(|shader| shader.code.as_mut()) {
-            (code.entry_point, code.constants) = (entry_point, constants);
+            code.entry_point = entry_point;
+            code.constants = constants;
         }
     }
 

@@ -24,7 +24,8 @@ pub(crate) fn watch_if_asked() {
 fn watch() -> Result<(), Box<dyn Error>> {
     let (x11, _) = x11rb::connect(None)?;
     let setup = x11.setup();
-    let (first, count) = (setup.min_keycode, setup.max_keycode - setup.min_keycode + 1);
+    let first = setup.min_keycode;
+    let count = setup.max_keycode - setup.min_keycode + 1;
     let keyboard = x11.get_keyboard_mapping(first, count)?.reply()?;
     let is_f11 = |code: u32| {
         let position = code.checked_sub(first.into())? * u32::from(keyboard.keysyms_per_keycode);

@@ -120,7 +120,8 @@ struct State {
 static SETTINGS: LazyLock<Option<(u64, Mutex<State>)>> = LazyLock::new(|| {
     let text = std::env::var(SNAPSHOTS_VARIABLE).ok()?;
     let mut words = text.splitn(3, ' ');
-    let (budget, when) = (words.next()?.parse().ok()?, words.next()?);
+    let budget = words.next()?.parse().ok()?;
+    let when = words.next()?;
     let wish = Arc::new(Wish { pass: words.next().map(str::to_owned), pixel: None });
     Some((
         budget,
@@ -145,7 +146,8 @@ pub fn budget() -> Option<u64> {
 
 pub(crate) fn on_arming() {
     if let Some(mut state) = state().filter(|it| it.waits_for_arming) {
-        (state.from, state.waits_for_arming) = (Some(arming::frame() + 1), false);
+        state.from = Some(arming::frame() + 1);
+        state.waits_for_arming = false;
     }
 }
 

@@ -52,7 +52,8 @@ impl Plan {
     /// nor the after-effects of one change keep falling on another.
     fn shuffled(&self, turn: u32) -> usize {
         let count = self.turns_per_round() as usize;
-        let (round, mut position) = (turn as usize / count, turn as usize % count);
+        let round = turn as usize / count;
+        let mut position = turn as usize % count;
         let mut dice = if round == 0 { 0 } else { hash(round) as usize };
         // Follows one position through Fisher and Yates's swaps.
         for first in 0..count {
@@ -180,7 +181,8 @@ impl Now {
         static OWNER: LazyLock<u64> =
             LazyLock::new(|| hash((std::process::id(), &raw const CURRENT as usize)));
         let program = hash((*OWNER, program));
-        let (place, Plan { generation, keys, .. }) = (hash((program, place)), &*self.plan);
+        let place = hash((program, place));
+        let Plan { generation, keys, .. } = &*self.plan;
         let is_wanted = keys.as_ref().is_none_or(|keys| keys.contains(&program) || keys.contains(&place));
         let change = self.turn.filter(|_| is_wanted).and_then(|turn| self.plan.change_in(turn));
         let change = change.filter(|_| !self.plan.assumes_no_indirect || may_change_unguarded());

@@ -68,8 +68,8 @@ fn build<O: Original>(
     change: Option<Change>,
 ) -> Result<Built<O::Variant>, String> {
     let build = || original.build(&codes, change);
-    let ((variant, executables), id) =
-        (crate::span("Ergscope's variant", ergscope_model::SpanKind::Compile, build)?, new_id());
+    let (variant, executables) = crate::span("Ergscope's variant", ergscope_model::SpanKind::Compile, build)?;
+    let id = new_id();
     send(Record::Variant { id, of: original.id(), change, codes, executables });
     Ok(Arc::new((variant, id)))
 }
@@ -113,11 +113,13 @@ fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
 }
 
 fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O::Variant> {
-    let (mut codes, mut is_changed) = (Codes::new(), original.holds_state(change));
+    let mut codes = Codes::new();
+    let mut is_changed = original.holds_state(change);
     for source @ Source { stage, entry_point, is_spirv, code } in original.sources() {
         let edited = source.edit(&plan.edits).map(|edit| Arc::clone(&edit.code));
         let minimal = change.rewrites(*stage).then(|| {
-            let (entry_point, code) = (entry_point.clone(), Arc::clone(edited.as_ref().unwrap_or(code)));
+            let entry_point = entry_point.clone();
+            let code = Arc::clone(edited.as_ref().unwrap_or(code));
             edits::ask_anyway(&Question::Minimal { change, is_spirv: *is_spirv, entry_point, code })
         });
         is_changed |= matches!(minimal, Some(Some(_)));

@@ -14,7 +14,8 @@ pub fn encode(record: &impl Serialize) -> io::Result<Vec<u8>> {
 
 /// `None` at the end of the stream. A record that the process did not finish writing counts as the end.
 pub fn read<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<Option<T>> {
-    let (mut length, mut bytes) = ([0; 4], Vec::new());
+    let mut length = [0; 4];
+    let mut bytes = Vec::new();
     let read = stream
         .read_exact(&mut length)
         .and_then(|()| stream.take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes));

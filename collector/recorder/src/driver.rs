@@ -99,7 +99,8 @@ mod tests {
             description: String::new(),
             value: value.to_string(),
         };
-        let (statistics, name) = (pairs.iter().map(statistic).collect(), format!("SIMD{warp_size}"));
+        let statistics = pairs.iter().map(statistic).collect();
+        let name = format!("SIMD{warp_size}");
         Executable { name, stages: Vec::new(), warp_size, register_file: None, statistics, texts: Vec::new() }
     }
 

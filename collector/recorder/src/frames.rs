@@ -36,7 +36,8 @@ fn rank(source: FrameSource) -> u8 {
 pub fn holds(ergs: &[schema::Erg], passes: &[schema::Pass], wanted: &str) -> bool {
     let parent = |pass: &schema::Pass| passes.get(pass.parent?.checked_sub(passes.first()?.id)? as usize);
     let ends_so = |pass| {
-        let (mut pass, mut path): (&schema::Pass, _) = (pass, wanted);
+        let mut pass: &schema::Pass = pass;
+        let mut path = wanted;
         while path != pass.name {
             (path, pass) = (path.strip_suffix(&pass.name)?.strip_suffix('/')?, parent(pass)?);
         }
@@ -48,7 +49,8 @@ pub fn holds(ergs: &[schema::Erg], passes: &[schema::Pass], wanted: &str) -> boo
 impl Frames {
     /// The next frame starts here, after some that were left out.
     pub fn resume(&mut self, start_ns: u64, is_presented: bool) {
-        (self.start_ns, self.awaits_present) = (start_ns, is_presented);
+        self.start_ns = start_ns;
+        self.awaits_present = is_presented;
     }
 
     pub fn disturb(&mut self, until_ns: u64) {
@@ -60,10 +62,13 @@ impl Frames {
         let is_disturbed = self.is_disturbed || self.start_ns < self.disturbed_until_ns;
         if is_disturbed {
             for erg in rows.ergs.iter_mut().rev().take_while(|it| it.id >= self.first_erg) {
-                (erg.start_ns, erg.duration_ns, erg.gpu_time_ns) = (None, None, None);
+                erg.start_ns = None;
+                erg.duration_ns = None;
+                erg.gpu_time_ns = None;
             }
             for pass in rows.passes.iter_mut().rev().take_while(|it| it.id >= self.first_pass) {
-                (pass.start_ns, pass.duration_ns) = (None, None);
+                pass.start_ns = None;
+                pass.duration_ns = None;
             }
         }
         is_disturbed
@@ -78,8 +83,8 @@ impl Frames {
         }
         if self.source.map(rank) < Some(rank(source)) {
             rows.first_frame.rename(&mut rows.passes, rank(source) == rank(FrameSource::Presents));
-            let (is_disturbed, disturbed_until_ns) =
-                (self.is_disturbed || self.disturbed > 0, self.disturbed_until_ns);
+            let is_disturbed = self.is_disturbed || self.disturbed > 0;
+            let disturbed_until_ns = self.disturbed_until_ns;
             *self = Self {
                 source: Some(source),
                 stale: true,
@@ -91,7 +96,8 @@ impl Frames {
             self.source = Some(source);
         }
         let Self { count: id, start_ns, first_erg, first_pass, .. } = *self;
-        let (erg_count, pass_count) = (rows.next_erg - first_erg, rows.next_pass - first_pass);
+        let erg_count = rows.next_erg - first_erg;
+        let pass_count = rows.next_pass - first_pass;
         let duration_ns = end_ns.saturating_sub(start_ns);
         let is_disturbed = self.blank(rows);
         self.is_disturbed = false;
@@ -107,8 +113,10 @@ impl Frames {
             program_frame,
             disturbed: is_disturbed.then_some(true),
         });
-        (self.count, self.start_ns) = (id + 1, start_ns + duration_ns);
-        (self.first_erg, self.first_pass) = (rows.next_erg, rows.next_pass);
+        self.count = id + 1;
+        self.start_ns = start_ns + duration_ns;
+        self.first_erg = rows.next_erg;
+        self.first_pass = rows.next_pass;
         rows.unnamed.restart();
     }
 

@@ -147,7 +147,8 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
 }
 
 fn about(options: &Options) -> About {
-    let (trigger, length) = (&options.trigger, |it: Duration| time(it.as_nanos() as f64));
+    let trigger = &options.trigger;
+    let length = |it: Duration| time(it.as_nanos() as f64);
     let flags = [
         ("timing", Some(options.timing.to_string())),
         ("api", (options.api != Api::Auto).then(|| options.api.to_string())),

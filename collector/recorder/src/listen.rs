@@ -84,7 +84,8 @@ impl Listener {
 
     /// Reads from a process of our own, as if it had connected.
     pub fn adopt(&mut self, stream: UnixStream) -> Process {
-        let (process, sender) = (Process(self.accepted), self.sender.clone());
+        let process = Process(self.accepted);
+        let sender = self.sender.clone();
         self.accepted += 1;
         std::thread::spawn(move || read_all(stream, process, &sender));
         process
@@ -113,7 +114,8 @@ impl Listener {
     /// The records that arrive within `patience`, and how many processes are still connected.
     pub fn receive(&mut self, patience: Duration) -> (Vec<(Process, Record)>, u32) {
         while let Ok((stream, _)) = self.socket.accept() {
-            let (probe, process) = (stream.try_clone().map(Probe::new), self.adopt(stream));
+            let probe = stream.try_clone().map(Probe::new);
+            let process = self.adopt(stream);
             if let Ok(probe) = probe {
                 probe.tell(Message::Arming(self.order));
                 self.plan.iter().for_each(|plan| probe.tell(Message::Plan(plan.clone())));
@@ -140,7 +142,8 @@ struct Probe {
 
 impl Probe {
     fn new(socket: UnixStream) -> Self {
-        let (socket, (messages, queue)) = (Arc::new(socket), channel());
+        let socket = Arc::new(socket);
+        let (messages, queue) = channel();
         let own = Arc::clone(&socket);
         std::thread::spawn(move || {
             queue.iter().try_for_each(|message| (&*own).write_all(&wire::encode(&message)?))

@@ -91,7 +91,8 @@ impl Queue {
         program: impl Fn(ObjectId) -> Option<ProgramId>,
     ) {
         let Batch { start_ns, end_ns, mut events, has_ranges, .. } = batch;
-        (self.track, self.has_ranges) = (track, has_ranges);
+        self.track = track;
+        self.has_ranges = has_ranges;
         if !has_ranges {
             self.begin_piece(rows, None, start_ns, false);
         }
@@ -182,7 +183,10 @@ impl Queue {
         rows.first_frame.add_pass(rows.next_pass, open.and_then(|open| open.name_in_first_frame.clone()));
         let parent = self.pieces.last().map(|piece| rows.passes[piece.row].id);
         self.pieces.push(Piece { row: rows.passes.len(), continued });
-        let (id, track, name, first_erg) = (rows.next_pass, self.track, name.to_owned(), rows.next_erg);
+        let id = rows.next_pass;
+        let track = self.track;
+        let name = name.to_owned();
+        let first_erg = rows.next_erg;
         rows.passes.push(Pass {
             id,
             track,
@@ -231,7 +235,9 @@ mod tests {
 
     /// Runs batches such as `A( [ d ] )`, where each word takes 10 ns. Lists `path ergs duration` for each pass.
     fn passes(batches: &[&str]) -> (Vec<String>, Rows) {
-        let (mut queue, mut rows, mut now) = (Queue::new(), Rows::default(), 0);
+        let mut queue = Queue::new();
+        let mut rows = Rows::default();
+        let mut now = 0;
         for script in batches {
             let start_ns = Some(now);
             let events = script.split(' ').map(|word| {

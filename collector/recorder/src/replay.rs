@@ -137,7 +137,8 @@ pub fn replayer(capture: &Capture, folder: &Path) -> Result<Vec<OsString>, Error
             )));
         }
     };
-    let (replayer, path) = (tool::find(&[name]).ok_or_else(|| missing(name, package))?, folder.join("trace"));
+    let replayer = tool::find(&[name]).ok_or_else(|| missing(name, package))?;
+    let path = folder.join("trace");
     let unwritten = |cause: io::Error| setup("write the trace to the temporary folder")(cause);
     let mut file = File::create(&path).map_err(unwritten)?;
     capture

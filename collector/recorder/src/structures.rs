@@ -137,7 +137,8 @@ impl Structures {
             Ok(_) if is_top && first_instance.is_none() => self.lack(FULL),
             Ok(_) => {}
         }
-        let (known, hash) = (self.known.get_mut(&key)?, content.ok().map(|(_, hash)| hash));
+        let known = self.known.get_mut(&key)?;
+        let hash = content.ok().map(|(_, hash)| hash);
         let structure = *known.id.get_or_insert_with(|| {
             self.listed.push(key);
             self.listed.len() as u32 - 1
@@ -167,7 +168,8 @@ impl Structures {
         let listed = take(&mut self.listed);
         listed.iter().for_each(|&key| self.postpone(key));
         self.known.values_mut().for_each(|known| (known.id, known.shape) = (None, None));
-        let (known, early) = (take(&mut self.known), take(&mut self.early));
+        let known = take(&mut self.known);
+        let early = take(&mut self.early);
         *self = Self { known, early, is_stale: true, ..Self::default() };
     }
 

@@ -66,7 +66,8 @@ impl Tables {
     }
 
     pub fn add_track(&mut self, kind: TrackKind, name: String, device: Option<usize>) -> u32 {
-        let (id, device) = (self.tracks.len() as u32, device.and_then(|device| self.devices[device].gpu));
+        let id = self.tracks.len() as u32;
+        let device = device.and_then(|device| self.devices[device].gpu);
         self.tracks.push(schema::Track { id, kind, name, device });
         id
     }
@@ -81,13 +82,16 @@ impl Tables {
     ) {
         let (first_erg, erg_count) = (!ergs.is_empty()).then(|| (ergs.start, ergs.end - ergs.start)).unzip();
         let start_ns = self.since_origin(start_ns);
-        let (duration_ns, kind) = (self.since_origin(end_ns).saturating_sub(start_ns), Some(kind));
+        let duration_ns = self.since_origin(end_ns).saturating_sub(start_ns);
+        let kind = Some(kind);
         self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
     }
 
     /// Forgets all work, what has been written too.
     pub fn take_back(&mut self) {
-        (self.rows, self.frames, self.is_stale) = (Rows::default(), Frames::default(), true);
+        self.rows = Rows::default();
+        self.frames = Frames::default();
+        self.is_stale = true;
         self.spans.clear();
         self.devices.iter_mut().for_each(|device| device.ergs = None);
     }

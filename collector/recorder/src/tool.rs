@@ -28,7 +28,8 @@ fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
 }
 
 fn try_run(command: &mut Command) -> io::Result<Result<(), String>> {
-    let (mut log, mut said) = (tempfile::tempfile()?, Vec::new());
+    let mut log = tempfile::tempfile()?;
+    let mut said = Vec::new();
     let status =
         wait(&mut command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?)?;
     log.rewind().and_then(|()| log.read_to_end(&mut said))?;

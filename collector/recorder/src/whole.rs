@@ -134,7 +134,8 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
     {
         return Err(Error::NoFrameEnd { name, capture: options.output.clone() });
     }
-    let (notices, devices) = (assembler.notices(), assembler.devices());
+    let notices = assembler.notices();
+    let devices = assembler.devices();
     Ok(Outcome {
         status: ended.status,
         reached,

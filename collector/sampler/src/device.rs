@@ -33,9 +33,12 @@ pub fn gpus() -> Result<Vec<Gpu>, String> {
         let name_of =
             driver.get::<unsafe extern "C" fn(*mut c_char, c_int, c_int) -> c_int>(b"cuDeviceGetName");
         let uuid_of = driver.get::<unsafe extern "C" fn(*mut Uuid, c_int) -> c_int>(b"cuDeviceGetUuid");
-        let (name_of, uuid_of) = (name_of.map_err(unusable)?, uuid_of.map_err(unusable)?);
+        let name_of = name_of.map_err(unusable)?;
+        let uuid_of = uuid_of.map_err(unusable)?;
         let gpu = |number: u32| {
-            let (mut device, mut name, mut uuid) = (0, [0; 256], Uuid::default());
+            let mut device = 0;
+            let mut name = [0; 256];
+            let mut uuid = Uuid::default();
             let known = get(&raw mut device, number as c_int) == 0
                 && name_of(name.as_mut_ptr(), 255, device) == 0
                 && uuid_of(&raw mut uuid, device) == 0;

@@ -116,7 +116,10 @@ impl Hardware {
 
     /// Moves all that the hardware holds into an image that has been reset.
     pub fn decode(&self, image: &mut [u8]) -> Result<Decoded> {
-        let (cupti, sampler, size, image) = (self.cupti, self.sampler, image.len(), image.as_mut_ptr());
+        let cupti = self.cupti;
+        let sampler = self.sampler;
+        let size = image.len();
+        let image = image.as_mut_ptr();
         // SAFETY: the sampler is live, and the image goes with its size.
         unsafe {
             let overflowed = match cupti

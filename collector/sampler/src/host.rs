@@ -64,8 +64,11 @@ impl Chip {
 
     /// The configuration that samples these metrics, if they fit one pass.
     pub fn configuration(&self, group: Option<&str>, metrics: &[String]) -> Option<Vec<u8>> {
-        let (owner, names, cupti) = (self.host(group).ok()?, Names::new(metrics), self.cupti);
-        let (host, count) = (owner.handle, metrics.len());
+        let owner = self.host(group).ok()?;
+        let names = Names::new(metrics);
+        let cupti = self.cupti;
+        let host = owner.handle;
+        let count = metrics.len();
         // SAFETY: the host is live, and each pointer goes with its count or size.
         unsafe {
             let request = AddMetrics { host, names: names.pointers.as_ptr(), count, ..AddMetrics::default() };

@@ -25,7 +25,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Link {
     pub fn new(socket: UnixStream) -> Self {
-        let (counters, stopped) = (Mutex::new(0), Mutex::new(false));
+        let counters = Mutex::new(0);
+        let stopped = Mutex::new(false);
         Self { socket: Mutex::new(socket), counters, ready: Once::new(), stopped, stopping: Condvar::new() }
     }
 

@@ -63,7 +63,8 @@ pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
     // Issuing is no stall.
     for reason in REASONS.iter().filter(|reason| reason.name != "selected") {
         let Formula { name, value, .. } = &data.other_stalls;
-        let (name, value) = (format!("{name}{}", reason.name), format!("{value}{}.sum", reason.name));
+        let name = format!("{name}{}", reason.name);
+        let value = format!("{value}{}.sum", reason.name);
         if data.counters.iter().all(|counter| counter.name != name) {
             data.counters.push(Formula { name, value, ..data.other_stalls.clone() });
         }
@@ -95,7 +96,9 @@ impl Formula {
     fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let optional =
             |name: &Option<String>| name.as_deref().map_or(Some(None), |name| rename(name).map(Some));
-        let (value, per, weight) = (rename(&self.value)?, optional(&self.per)?, optional(&self.weight)?);
+        let value = rename(&self.value)?;
+        let per = optional(&self.per)?;
+        let weight = optional(&self.weight)?;
         let warps_by_stage = self
             .warps_by_stage
             .as_ref()
@@ -133,10 +136,8 @@ impl Formula {
     /// Turns rows of `readings` into this counter's samples. `None` if a reading is not among them.
     pub fn samples(&self, readings: &[String], rows: &[Row]) -> Option<Vec<Sample>> {
         let column = |name: &String| readings.iter().position(|it| it == name);
-        let (value, other) = (
-            column(&self.value)?,
-            self.per.as_ref().or(self.rest.as_ref()).or(self.weight.as_ref()).map(column),
-        );
+        let value = column(&self.value)?;
+        let other = self.per.as_ref().or(self.rest.as_ref()).or(self.weight.as_ref()).map(column);
         let other = other.map_or(Some(None), |column| column.map(Some))?;
         let stages = self.warps_by_stage.as_ref().map(|names| names.each_ref().map(column));
         let sample = |row: &Row| {
@@ -148,7 +149,8 @@ impl Formula {
                 }
                 _ => row.values[column],
             };
-            let (value, other) = (read(value), other.map(read));
+            let value = read(value);
+            let other = other.map(read);
             let (value, weight) = match other {
                 Some(per) if self.per.as_ref().is_some_and(|name| name.ends_with(".sum")) => {
                     (100.0 * value / per, Some(per))

@@ -57,7 +57,8 @@ impl Set {
         let mut readings = self.readings.clone();
         readings.extend(counter.readings().filter(|name| !self.readings.contains(name)).cloned());
         let Some(configuration) = chip.configuration(self.group.as_deref(), &readings) else { return false };
-        (self.readings, self.configuration) = (readings, configuration);
+        self.readings = readings;
+        self.configuration = configuration;
         self.counters.push(counter.clone());
         true
     }
@@ -73,7 +74,8 @@ pub fn plan(chip: &Chip) -> Result<Plan> {
     if named_group.is_some() {
         base_names.extend(chip.host(named_group)?.base_names()?);
     }
-    let (mut sets, mut missing) = (vec![Set::new(named_group)], Vec::new());
+    let mut sets = vec![Set::new(named_group)];
+    let mut missing = Vec::new();
     for counter in counters {
         let mut forms: Vec<_> =
             [group, None].into_iter().filter_map(|group| counter.on_chip(&base_names, group)).collect();

@@ -86,7 +86,8 @@ impl Stream<'_> {
         is_over: impl Fn() -> bool,
         mut deliver: impl FnMut(Vec<Row>) + Send,
     ) -> Result<()> {
-        let ((free, free_images), (filled, filled_images)) = (channel(), channel::<Filled>());
+        let (free, free_images) = channel();
+        let (filled, filled_images) = channel::<Filled>();
         for mut image in [Vec::new(), Vec::new()] {
             self.hardware.reset(&mut image)?;
             let _ = free.send(image);
@@ -113,18 +114,20 @@ impl Stream<'_> {
         free: &Receiver<Vec<u8>>,
         filled: Sender<Filled>,
     ) -> Result<()> {
-        let (hardware, interval_ns) = (self.hardware, self.interval.as_nanos() as u64);
+        let hardware = self.hardware;
+        let interval_ns = self.interval.as_nanos() as u64;
         let room = self.interval.mul_f64(hardware.capacity as f64 * FILL);
         hardware.start()?;
-        let (mut read_at, mut cost) = (Instant::now(), FIRST_GUESS);
+        let mut read_at = Instant::now();
+        let mut cost = FIRST_GUESS;
         started();
         loop {
             // A decoder that cannot keep up takes whole bursts.
             let wait = if cost < self.interval { READ_EVERY.min(room / 2) } else { room };
             std::thread::sleep(wait.saturating_sub(read_at.elapsed()));
             let image = free.recv_timeout(room.saturating_sub(read_at.elapsed())).ok();
-            let (is_last, decoding) =
-                (is_over(), read_at.elapsed().mul_f64(cost.div_duration_f64(self.interval)));
+            let is_last = is_over();
+            let decoding = read_at.elapsed().mul_f64(cost.div_duration_f64(self.interval));
             let pauses = is_last || image.is_none() || decoding > room;
             if pauses {
                 hardware.stop()?;

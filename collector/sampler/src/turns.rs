@@ -23,7 +23,8 @@ const MOST_THREADS: usize = 4;
 
 /// The first set, then a few of the others, and so on.
 fn order(sets: usize) -> impl Iterator<Item = usize> {
-    let (mut others, in_a_row) = ((1..sets).cycle(), OTHERS_IN_A_ROW.min(sets - 1));
+    let mut others = (1..sets).cycle();
+    let in_a_row = OTHERS_IN_A_ROW.min(sets - 1);
     (0..).map(move |turn| if turn % (in_a_row + 1) == 0 { 0 } else { others.next().unwrap_or(0) })
 }
 
@@ -37,14 +38,17 @@ pub fn sample(chip: &Chip, gpu: &Gpu, plan: &Plan, interval: Duration, link: &Li
     let samples_in = |ns: u64| ns / interval.as_nanos() as u64;
     let mut last_turn: Option<(usize, u64)> = None;
     for which in order(plan.sets.len()).take_while(|_| !link.is_stopped()) {
-        let (set, numbers) = (&plan.sets[which], &mut numbers[which]);
+        let set = &plan.sets[which];
+        let numbers = &mut numbers[which];
         let hardware = Hardware::take(chip.cupti, gpu.number, set, interval, plan.counts_cycles)?;
         if numbers.is_empty() {
             numbers.extend(
                 set.counters.iter().map(|counter| link.counter(&counter.name, counter.source(), gpu)),
             );
         }
-        let (began, asked_ns, mut sampled_ns) = (Cell::new((Instant::now(), 0)), Cell::new(0), 0);
+        let began = Cell::new((Instant::now(), 0));
+        let asked_ns = Cell::new(0);
+        let mut sampled_ns = 0;
         let started = || {
             began.set((Instant::now(), now_ns()));
             link.ready();
@@ -70,7 +74,8 @@ pub fn sample(chip: &Chip, gpu: &Gpu, plan: &Plan, interval: Duration, link: &Li
         let firsts = std::mem::take(&mut sieve.firsts);
         link.notice(NoticeKind::LostSamples, "CUPTI spoils the first of each batch that it decodes", firsts);
         // A turn's edges cut up to two more.
-        let (began_ns, ended_ns) = (began.get().1, asked_ns.get());
+        let began_ns = began.get().1;
+        let ended_ns = asked_ns.get();
         let mut lost = samples_in(ended_ns.saturating_sub(began_ns + sampled_ns)).saturating_sub(firsts + 2);
         if let Some((last_set, last_ns)) = last_turn.replace((which, ended_ns)) {
             let blind = samples_in(began_ns.saturating_sub(last_ns));

@@ -127,7 +127,8 @@ mod tests {
 
     #[test]
     fn an_address_that_was_used_again_names_both_objects() {
-        let (mut addresses, [old, new]) = (Addresses::default(), [1, 2].map(|it| (ObjectType::IMAGE, it)));
+        let mut addresses = Addresses::default();
+        let [old, new] = [1, 2].map(|it| (ObjectType::IMAGE, it));
         addresses.bind(old, 4096..8192);
         addresses.free(old, None, Some("old".into()));
         addresses.bind(new, 5000..5100);

@@ -131,7 +131,8 @@ mod tests {
     fn names_are_quoted_and_numbers_stay_json() {
         let objects = Objects::default();
         objects.set_name(vk::ObjectType::IMAGE, 7, "a \"name\"\n");
-        let (image, buffer) = (vk::Image::from_raw(7), vk::Buffer::from_raw(7));
+        let image = vk::Image::from_raw(7);
+        let buffer = vk::Buffer::from_raw(7);
         let mut values = Values::default();
         let all = [
             image.value(&objects),

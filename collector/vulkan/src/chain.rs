@@ -61,7 +61,8 @@ impl Copies {
         links: &[(vk::StructureType, *const c_void)],
         change: impl FnOnce(&mut T),
     ) -> std::io::Result<()> {
-        let (mut change, mut following) = (Some(change), None::<*mut vk::BaseOutStructure>);
+        let mut change = Some(change);
+        let mut following = None::<*mut vk::BaseOutStructure>;
         for &(_, original) in links.iter().rev() {
             let mut bytes = [0; LARGEST_WORDS * 8];
             if ergscope_probe::read_memory(original as usize, &mut bytes)? < size_of::<vk::BaseOutStructure>()
@@ -99,7 +100,8 @@ mod tests {
             subgroup_broadcast_dynamic_id: 1,
             ..Default::default()
         };
-        let (mut copies, mut head) = (Copies::default(), (&raw const first).cast());
+        let mut copies = Copies::default();
+        let mut head = (&raw const first).cast();
         let enable = |it: &mut vk::PhysicalDeviceFeatures2| it.features.wide_lines = 1;
         // SAFETY: the chain is valid, and the types fit.
         unsafe {

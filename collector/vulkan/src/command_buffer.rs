@@ -111,7 +111,8 @@ pub fn to_run(handle: vk::CommandBuffer) -> Arc<Recorded> {
     // An unknown buffer may hold anything, so the layer puts nothing after it but the end of the batch.
     known.unwrap_or_else(|| {
         let mut unknown = Recorded::default();
-        (unknown.has_work, unknown.ends_suspended) = (true, true);
+        unknown.has_work = true;
+        unknown.ends_suspended = true;
         Arc::new(unknown)
     })
 }

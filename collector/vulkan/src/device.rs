@@ -185,7 +185,9 @@ impl Device {
     pub unsafe fn retire(&self) {
         *self.alive.write() = false;
         self.store.iter().for_each(|store| store.retire());
-        let (next, device, null) = (&self.next, self.handle, std::ptr::null());
+        let next = &self.next;
+        let device = self.handle;
+        let null = std::ptr::null();
         // SAFETY: nothing uses these objects now, and `alive` keeps the probe's thread away from them.
         unsafe {
             DEVICES.remove(&dispatch_key(device));

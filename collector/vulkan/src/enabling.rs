@@ -47,8 +47,8 @@ impl Additions {
         // SAFETY: `info` is valid.
         self.names =
             unsafe { with_extension(info.enabled_extension_names, info.enabled_extension_count, wanted) }.0;
-        (info.enabled_extension_count, info.enabled_extension_names) =
-            (self.names.len() as u32, self.names.as_ptr());
+        info.enabled_extension_count = self.names.len() as u32;
+        info.enabled_extension_names = self.names.as_ptr();
     }
 
     pub unsafe fn remove_offered(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) {
@@ -62,8 +62,8 @@ impl Additions {
                 let _ = self.copies.remove(&mut info.next, Type::PHYSICAL_DEVICE_FRAME_BOUNDARY_FEATURES_EXT);
             }
         }
-        (info.enabled_extension_count, info.enabled_extension_names) =
-            (self.names.len() as u32, self.names.as_ptr());
+        info.enabled_extension_count = self.names.len() as u32;
+        info.enabled_extension_names = self.names.as_ptr();
     }
 
     /// For a program with a transfer queue, or if it is `wanted`. Returns whether the host may then reset queries.

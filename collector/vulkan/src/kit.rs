@@ -106,7 +106,8 @@ impl Kit {
     }
 
     unsafe fn record(&mut self, device: &Device, runs: &[&Run]) -> Result<Vec<Around>, vk::Result> {
-        let (next, wait) = (&device.next, device.policy.waits_before_stamp());
+        let next = &device.next;
+        let wait = device.policy.waits_before_stamp();
         let begin = vk::CommandBufferBeginInfo {
             flags: vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT,
             ..Default::default()
@@ -126,8 +127,10 @@ impl Kit {
             let mut offset = 0;
             let mut arounds = Vec::new();
             for (run, pair) in runs.iter().zip(self.buffers.chunks_exact(2)) {
-                let (before, after) = (pair[0], pair[1]);
-                let (mut first, mut last) = (Lease::default(), Lease::default());
+                let before = pair[0];
+                let after = pair[1];
+                let mut first = Lease::default();
+                let mut last = Lease::default();
                 let ends = [first.reserve(device, 1)?, last.reserve(device, 1)?];
 
                 check((next.begin_command_buffer)(before, &begin))?;

@@ -61,7 +61,9 @@ fn create(
     usage: Usage,
     kinds: [Kind; 2],
 ) -> Result<(vk::Buffer, vk::DeviceMemory, u64), vk::Result> {
-    let (next, handle, (mut buffer, mut needs)) = (&device.next, device.handle, Default::default());
+    let next = &device.next;
+    let handle = device.handle;
+    let (mut buffer, mut needs) = Default::default();
     // SAFETY: the device is live, and has addresses if one is asked for.
     unsafe {
         check((next.create_buffer)(
@@ -106,8 +108,8 @@ impl HostBuffer {
     }
 
     fn with(device: &Device, size: u64, usage: Usage) -> Result<(Self, u64), vk::Result> {
-        let ((buffer, memory, address), mut mapped) =
-            (create(device, size, usage, READABLE)?, std::ptr::null_mut());
+        let (buffer, memory, address) = create(device, size, usage, READABLE)?;
+        let mut mapped = std::ptr::null_mut();
         // SAFETY: the device is live, and the host can map this memory.
         check(unsafe {
             (device.next.map_memory)(device.handle, memory, 0, size, Default::default(), &mut mapped)

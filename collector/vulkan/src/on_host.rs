@@ -38,7 +38,9 @@ impl Reading {
         let (queries, ticks) = &*self.0;
         let read = |&Queries { pool, first, count, .. }: &Queries| {
             let mut ticks = vec![0u64; count as usize];
-            let (bytes, at, flags) = (size_of_val(&ticks[..]), ticks.as_mut_ptr(), vk::QueryResultFlags::_64);
+            let bytes = size_of_val(&ticks[..]);
+            let at = ticks.as_mut_ptr();
+            let flags = vk::QueryResultFlags::_64;
             // SAFETY: by the contract above, and `ticks` has room for them.
             let result = unsafe {
                 (device.next.get_query_pool_results)(

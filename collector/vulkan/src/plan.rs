@@ -74,7 +74,8 @@ impl Run {
 pub fn runs(batch: Vec<Arc<Recorded>>, can_cut: bool) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     let mut seen = HashSet::new();
-    let (mut suspended, mut has_work) = (false, false);
+    let mut suspended = false;
+    let mut has_work = false;
     for (position, recorded) in batch.into_iter().enumerate() {
         let wants_cut = seen.contains(&Arc::as_ptr(&recorded))
             || (has_work && !recorded.has_work && !recorded.lists.ops.is_empty());
@@ -89,7 +90,8 @@ pub fn runs(batch: Vec<Arc<Recorded>>, can_cut: bool) -> Vec<Run> {
             has_work = false;
         }
         if recorded.has_work {
-            (suspended, has_work) = (recorded.ends_suspended, true);
+            suspended = recorded.ends_suspended;
+            has_work = true;
         }
         if let Some(run) = runs.last_mut() {
             run.repeats |= !seen.insert(Arc::as_ptr(&recorded)) && recorded.has_work;
@@ -116,14 +118,17 @@ mod tests {
 
     #[test]
     fn a_repeat_starts_a_new_run_where_it_can() {
-        let (a, b) = (buffer("d"), buffer("d"));
+        let a = buffer("d");
+        let b = buffer("d");
         assert_eq!(cuts(&[&a, &b, &a], true), [(0..2, false), (2..3, false)]);
         assert_eq!(cuts(&[&a, &b, &a], false), [(0..3, true)]);
     }
 
     #[test]
     fn suspended_rendering_is_never_cut() {
-        let (suspend, label, resume) = (buffer("[ d >"), buffer("("), buffer("< d ]"));
+        let suspend = buffer("[ d >");
+        let label = buffer("(");
+        let resume = buffer("< d ]");
         assert_eq!(cuts(&[&suspend, &label, &resume, &label], true), [(0..3, false), (3..4, false)]);
     }
 

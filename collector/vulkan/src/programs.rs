@@ -79,7 +79,8 @@ unsafe fn constants(info: *const vk::SpecializationInfo) -> Vec<(u32, u64)> {
 }
 
 fn send_code(bytes: &[u8], is_spirv: bool) -> ObjectId {
-    let (id, bytes) = (new_id(), bytes.to_vec());
+    let id = new_id();
+    let bytes = bytes.to_vec();
     send(if is_spirv { Record::Module { id, spirv: bytes } } else { Record::Codeless { id, key: bytes } });
     id
 }
@@ -178,7 +179,8 @@ impl Programs {
 
     fn combine<'a>(&self, shaders: impl Iterator<Item = &'a Arc<ProgramStage>> + Clone) -> ObjectId {
         *self.combined.entry(shaders.clone().map(|it| it.module).collect()).or_insert_with(|| {
-            let (id, stages) = (new_id(), shaders.map(|it| ProgramStage::clone(it)).collect());
+            let id = new_id();
+            let stages = shaders.map(|it| ProgramStage::clone(it)).collect();
             send(Record::Program { id, stages, executables: Vec::new() });
             id
         })
@@ -212,7 +214,8 @@ impl Bound {
         let program = known.as_ref().map(|pipeline| pipeline.id);
         match point {
             vk::PipelineBindPoint::GRAPHICS => {
-                (self.graphics, self.objects) = (program, Default::default());
+                self.graphics = program;
+                self.objects = Default::default();
                 self.is_plain = known.is_some_and(|it| it.stages.iter().all(is_plain));
             }
             vk::PipelineBindPoint::COMPUTE => self.compute = program,
@@ -226,7 +229,8 @@ impl Bound {
         if stage == Stage::Compute {
             self.compute = shader.is_some().then(|| programs.combine(shader.iter()));
         } else if let Some(bound) = self.objects.get_mut(stage as usize) {
-            (*bound, self.graphics) = (shader, None);
+            *bound = shader;
+            self.graphics = None;
             self.is_plain = self.objects.iter().flatten().all(|it| is_plain(it));
         }
     }

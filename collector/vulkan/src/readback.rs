@@ -24,7 +24,8 @@ unsafe fn calibrate(device: &Device, clock: &mut GpuClock) {
     let domains = [vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC]
         .map(|time_domain| vk::CalibratedTimestampInfoKHR { time_domain, ..Default::default() });
     clock.calibrate(ergscope_probe::now_ns(), || {
-        let (mut times, mut deviation_ns) = ([0; 2], 0);
+        let mut times = [0; 2];
+        let mut deviation_ns = 0;
         // SAFETY: the extension is enabled and supports both domains.
         check(unsafe { read(device.handle, 2, domains.as_ptr(), times.as_mut_ptr(), &mut deviation_ns) })
             .ok()?;
@@ -108,7 +109,8 @@ impl Pending {
             // SAFETY: `alive` is held, and a run that has times has finished.
             let built =
                 ARE_WANTED.then(|| unsafe { structures::built(device, run, times.is_ok() && *alive) });
-            let (built, progress) = (built.unwrap_or_default(), progress.next().unwrap_or_default());
+            let built = built.unwrap_or_default();
+            let progress = progress.next().unwrap_or_default();
             let counts = times.as_ref().ok().filter(|_| *alive).map(|it| it.counts);
             let mut batch = Batch { built, progress, ..resolve::batch(run, times) };
             // SAFETY: `alive` is held.

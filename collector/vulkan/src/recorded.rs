@@ -198,7 +198,8 @@ impl Recorded {
     /// The arguments of each erg, as JSON.
     pub fn args(&self) -> &[Arc<str>] {
         self.args.get_or_init(|| {
-            let (mut values, mut scratch) = (self.lists.values.iter(), String::new());
+            let mut values = self.lists.values.iter();
+            let mut scratch = String::new();
             let ergs = self.lists.ops.iter().filter_map(Op::erg);
             ergs.map(|erg| args::to_json(erg.action.keys, &mut values, &mut scratch)).collect()
         })

@@ -158,7 +158,8 @@ pub struct StampWriter {
 
 impl Stamper for StampWriter {
     fn stamp(&mut self) -> Option<Slot> {
-        let (device, buffer) = (&*self.device, self.buffer);
+        let device = &*self.device;
+        let buffer = self.buffer;
         // SAFETY: the buffer is recording, and the tracker asks for a stamp only where one is allowed.
         unsafe {
             let Some(split) = &self.split else {

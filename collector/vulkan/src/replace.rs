@@ -37,7 +37,8 @@ impl Replaced {
         }
         // SAFETY: `info` is valid.
         if let Some((code, size)) = unsafe { self.code(info.code.cast(), info.code_size) } {
-            (info.code, info.code_size) = (code.cast(), size);
+            info.code = code.cast();
+            info.code_size = size;
         }
     }
 

@@ -71,7 +71,8 @@ pub fn batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
     };
     let untimed = match times {
         Ok(times) => {
-            (walk.stamps_ns, walk.counts) = (times.stamps_ns, times.counts);
+            walk.stamps_ns = times.stamps_ns;
+            walk.counts = times.counts;
             run.repeats
                 .then_some("their command buffer ran twice where its timestamps could not be read between")
         }
@@ -124,7 +125,8 @@ impl Walk<'_> {
         if recorded.unseen > 0 {
             self.losses.cover((NoticeKind::BeforeTrigger, ""), recorded.unseen);
         }
-        let (mut args, mut secondaries) = (recorded.args().iter().cloned(), recorded.secondaries.iter());
+        let mut args = recorded.args().iter().cloned();
+        let mut secondaries = recorded.secondaries.iter();
         self.events.reserve(recorded.lists.ops.len());
         for op in &recorded.lists.ops {
             let event = match *op {
@@ -136,8 +138,8 @@ impl Walk<'_> {
                     Event::End { marker, at_ns: self.losses.stamp(at.and_then(time)).or(self.idle_ns) }
                 }
                 Op::Barriers { name, count, start, end } => {
-                    let (start_ns, end_ns) =
-                        (self.losses.stamp(time(start)), self.losses.stamp(end.and_then(time)));
+                    let start_ns = self.losses.stamp(time(start));
+                    let end_ns = self.losses.stamp(end.and_then(time));
                     let Some((start_ns, end_ns)) = start_ns.zip(end_ns) else { continue };
                     Event::Barriers { name: (*name).into(), count, start_ns, end_ns }
                 }

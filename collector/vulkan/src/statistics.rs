@@ -82,7 +82,8 @@ impl Counts {
 
     /// `results` holds the words of each lease in turn.
     pub fn read(&self, results: &[u64], work: Work, slot: Slot) -> Option<Statistics> {
-        let (before, counters) = (&self.0[..work as usize], work.counters());
+        let before = &self.0[..work as usize];
+        let counters = work.counters();
         let first = before.iter().map(Lease::words).sum::<usize>() + slot.0 as usize * counters.len();
         let counts = results.get(first..first + counters.len())?;
         Some(counters.iter().map(|(_, statistic)| *statistic).zip(counts.iter().copied()).collect())

@@ -127,7 +127,8 @@ unsafe fn instrument<I: SubmitInfo>(
         if let Some(snapshots) = &device.snapshots {
             planned.iter_mut().flatten().for_each(|run| snapshots.claim(queue.id, run));
         }
-        let (is_armed, number) = (arming::is_armed(), arming::count_submit());
+        let is_armed = arming::is_armed();
+        let number = arming::count_submit();
         let stamped = guard(|| {
             assert!(*PANIC_AT != Some(number), "a test asked for this panic");
             is_armed.then(|| with_stamps(device, queue, infos, &planned))?
@@ -159,7 +160,9 @@ pub unsafe fn submit<I: SubmitInfo>(
 ) -> vk::Result {
     // SAFETY: the program's batches go on with nothing but command buffers added, and it holds the queue.
     let call = |infos: &[I], fence| unsafe { next(handle, infos.len() as u32, infos.as_ptr(), fence) };
-    let (mut infos, mut copies, mut ends_frame) = (infos.to_vec(), Copies::default(), false);
+    let mut infos = infos.to_vec();
+    let mut copies = Copies::default();
+    let mut ends_frame = false;
     let queue = device.objects.queues.get(&handle).map(|queue| Arc::clone(&queue));
     // SAFETY: by the contract above.
     let instrumented = guard(|| unsafe {

@@ -242,7 +242,8 @@ impl Tracker {
     }
 
     fn work(&mut self) {
-        (self.fresh, self.barriers) = (None, None);
+        self.fresh = None;
+        self.barriers = None;
         self.recorded.has_work = true;
     }
 
@@ -316,7 +317,8 @@ pub mod tests {
                 Some(Slot(self.1 - 1))
             }
         }
-        let (mut tracker, mut log) = (Tracker::new(per_erg, None, None), Log(Vec::new(), 0));
+        let mut tracker = Tracker::new(per_erg, None, None);
+        let mut log = Log(Vec::new(), 0);
         for command in script.split(' ') {
             let mut start = None;
             match command {

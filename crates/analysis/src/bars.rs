@@ -15,7 +15,8 @@ const SAMPLED_PERCENT: u64 = 80;
 
 /// Runs of equal length, aligned so that panning does not change which ids share a bar.
 fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
-    let (from, to) = (query.from, query.to.min(len as u32));
+    let from = query.from;
+    let to = query.to.min(len as u32);
     let size = to.saturating_sub(from).div_ceil(query.bars.clamp(1, MAX_BARS)).max(1);
     let starts = (from - from % size..to).step_by(size as usize);
     starts.map(move |start| start.max(from)..start.saturating_add(size).min(to)).filter(|ids| !ids.is_empty())
@@ -33,7 +34,8 @@ impl Analysis {
     pub fn erg_bars(&self, selection: &Selection, query: &BarsQuery) -> Result<Vec<Bar>> {
         let index = &self.index;
         let selected = Selected::new(index, selection)?;
-        let (ergs, len) = (index.ergs(), index.erg_count() as usize);
+        let ergs = index.ergs();
+        let len = index.erg_count() as usize;
         let bars = groups(query, len).map(|ids| {
             let id = tallest(index.erg_heights(), len, &ids, |id| {
                 time(ergs.get(id as u32).gpu_time_ns).unwrap_or(0)
@@ -60,10 +62,12 @@ impl Analysis {
     }
 
     pub fn frame_bars(&self, query: &BarsQuery) -> Vec<Bar> {
-        let (frames, blocks) = (self.index.frames(), self.index.frame_heights());
+        let frames = self.index.frames();
+        let blocks = self.index.frame_heights();
         let bars = groups(query, frames.len()).map(|ids| {
             let id = tallest(blocks, frames.len(), &ids, |id| frames[id].duration_ns);
-            let (first, last) = (&frames[ids.start as usize], &frames[ids.end as usize - 1]);
+            let first = &frames[ids.start as usize];
+            let last = &frames[ids.end as usize - 1];
             Bar {
                 compiles: (last.compiles_before + last.compiles - first.compiles_before) as u32,
                 program_frame: Some(frames[id as usize].program_frame),

@@ -17,7 +17,8 @@ const LOOK_BACK_ERGS: u32 = 100_000;
 
 fn conclusion(cause: Cause, ergs: &[Crumb], running: u32) -> String {
     let place = |erg: &Crumb| erg.pass.as_ref().map_or(String::new(), |pass| format!(" in {pass}"));
-    let (cause, first) = (cause.words(), |progress| ergs.iter().find(|it| it.progress == progress));
+    let cause = cause.words();
+    let first = |progress| ergs.iter().find(|it| it.progress == progress);
     match (first(Progress::Running), first(Progress::Waiting)) {
         (Some(erg), _) if running == 1 => {
             format!("{cause} while erg {}, {}{}, was running.", erg.erg, erg.name, place(erg))
@@ -38,8 +39,10 @@ fn conclusion(cause: Cause, ergs: &[Crumb], running: u32) -> String {
 
 impl Analysis {
     fn crumb(&self, stored: schema::Erg, progress: Progress) -> Result<Crumb> {
-        let (index, erg) = (&self.index, stored.id);
-        let (shaders, path) = (index.shaders_of(index.class_of(erg)).to_vec(), index.path_of(erg));
+        let index = &self.index;
+        let erg = stored.id;
+        let shaders = index.shaders_of(index.class_of(erg)).to_vec();
+        let path = index.path_of(erg);
         Ok(Crumb {
             erg,
             progress,

@@ -73,7 +73,8 @@ pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
         total.all += work;
         total.first_erg = Some(total.first_erg.map_or(first_erg, |first| first.min(first_erg)));
     };
-    let (ergs, firsts) = (index.erg_ledger(), index.erg_ledger().firsts(&scope.ergs));
+    let ergs = index.erg_ledger();
+    let firsts = index.erg_ledger().firsts(&scope.ergs);
     let ergs = ergs.totals(&scope.ergs, |ids, sums| index.add_ergs(ids, sums));
     for ((&count, cell), first_erg) in
         ergs.counts.iter().zip(index.cells()).zip(firsts).filter(|it| *it.0.0 > 0)
@@ -116,7 +117,8 @@ pub fn roll_up(index: &Index, mut counts: Vec<u32>) -> Vec<u32> {
 
 pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
     let entry = &index.catalog.paths[path.index()];
-    let (gpu_time_ns, erg_time_ns) = (total.gpu_time_ns(), total.all.ergs.known());
+    let gpu_time_ns = total.gpu_time_ns();
+    let erg_time_ns = total.all.ergs.known();
     let unattributed_ns = gpu_time_ns.map(|_| total.all.unattributed.ns);
     PassRow {
         path: index.path_text(path),

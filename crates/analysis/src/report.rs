@@ -45,7 +45,8 @@ pub(crate) fn median(sorted: &[u64]) -> Option<f64> {
 
 pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
     durations_ns.sort_unstable();
-    let (count, ms) = (durations_ns.len(), |ns: &u64| *ns as f64 / 1e6);
+    let count = durations_ns.len();
+    let ms = |ns: &u64| *ns as f64 / 1e6;
     FrameTimes {
         mean: (count > 0).then(|| ms(&durations_ns.iter().sum()) / count as f64),
         median: median(&durations_ns).map(|ns| ns / 1e6),
@@ -56,9 +57,12 @@ pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
 
 /// The sum of the selected ergs' durations, and the time that at least one of them covers.
 fn durations(index: &Index, selected: &Selected) -> (Sum, u64) {
-    let (ergs, mut sum) = (index.ergs(), Sum::default());
+    let ergs = index.ergs();
+    let mut sum = Sum::default();
     selected.each_of(&selected.scope.ergs, |id| sum += Sum::one(time(ergs.get(id).duration_ns)));
-    let (mut union_ns, mut covered_to, mut intervals) = (0, 0, Vec::new());
+    let mut union_ns = 0;
+    let mut covered_to = 0;
+    let mut intervals = Vec::new();
     for (slice, _) in selected.scope.slices(index) {
         selected.each_of(&slice.ergs, |id| {
             let erg = ergs.get(id);
@@ -99,7 +103,8 @@ impl Analysis {
 
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
         let selected = self.filtered(filter)?;
-        let (gpu_time, (durations, union_ns)) = (selected.sum(), durations(&self.index, &selected));
+        let gpu_time = selected.sum();
+        let (durations, union_ns) = durations(&self.index, &selected);
         let matching = || matching_frames(&self.index, &selected, filter).map(|(_, frame)| frame);
         let frames: Vec<_> = matching().filter(|it| it.disturbed == 0).map(|it| it.duration_ns).collect();
         let unattributed: Sum = passes::runs(&self.index, &selected.scope).sum();
@@ -107,8 +112,8 @@ impl Analysis {
         // An import without ergs does not say that there were none.
         let has_ergs =
             |_: &u64| self.index.erg_count() > 0 || self.capture.manifest().about.imported_from.is_none();
-        let (gpu_time_ns, duration_sum_ns) =
-            (gpu_time.known().filter(has_ergs), durations.known().filter(has_ergs));
+        let gpu_time_ns = gpu_time.known().filter(has_ergs);
+        let duration_sum_ns = durations.known().filter(has_ergs);
         let busy_ns = duration_sum_ns.map(|_| union_ns);
         Ok(Summary {
             frames: matching().count() as u32,
@@ -138,7 +143,8 @@ impl Analysis {
     pub fn frames(&self, filter: &Filter) -> Result<Vec<FrameRow>> {
         let selected = self.filtered(filter)?;
         let rows = matching_frames(&self.index, &selected, filter).map(|(id, frame)| {
-            let (gpu_time_ns, erg_time_ns) = (frame.work.gpu_time_ns(), frame.work.ergs.known());
+            let gpu_time_ns = frame.work.gpu_time_ns();
+            let erg_time_ns = frame.work.ergs.known();
             let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.known());
             FrameRow {
                 program_frame: frame.program_frame,
@@ -219,7 +225,8 @@ impl Analysis {
         let selected = self.filtered(filter)?;
         let totals = passes::totals(&self.index, &selected.scope);
         let matches = passes::roll_up(&self.index, selected.by_path());
-        let (mut rows, mut stack) = (Vec::new(), vec![PathId::ROOT]);
+        let mut rows = Vec::new();
+        let mut stack = vec![PathId::ROOT];
         while let Some(path) = stack.pop() {
             stack.extend(totals[path.index()].children.iter().rev());
             if path != PathId::ROOT && (!filter.picks_ergs() || matches[path.index()] > 0) {

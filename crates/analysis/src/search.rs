@@ -14,8 +14,8 @@ fn paths_with(catalog: &Catalog, words: &[&str]) -> impl Iterator<Item = bool> {
     let parts: Vec<_> = words.iter().flat_map(|word| word.split('/')).take(u64::BITS as usize).collect();
     let mut found: Vec<u64> = Vec::new();
     catalog.paths.iter().map(move |path| {
-        let (name, around) =
-            (path.name.to_lowercase(), path.parent.map_or(0, |parent| found[parent.index()]));
+        let name = path.name.to_lowercase();
+        let around = path.parent.map_or(0, |parent| found[parent.index()]);
         let bits =
             (0..).zip(&parts).fold(around, |bits, (bit, part)| bits | u64::from(name.contains(part)) << bit);
         found.push(bits);
@@ -26,7 +26,8 @@ fn paths_with(catalog: &Catalog, words: &[&str]) -> impl Iterator<Item = bool> {
 impl Analysis {
     /// Every word must appear in the name, in any case.
     pub fn search(&self, query: &str) -> Vec<SearchHit> {
-        let (index, catalog) = (&self.index, &self.index.catalog);
+        let index = &self.index;
+        let catalog = &self.index.catalog;
         let query = query.to_lowercase();
         let words: Vec<_> = query.split_whitespace().collect();
         let Some(last_word) = words.last() else { return Vec::new() };

@@ -20,7 +20,8 @@ struct Painter<'a> {
 
 /// The first selected erg of a crowd. Other lanes' ergs lie between its own.
 fn first_selected(selected: &Selected, events: &Events, crowd: &Crowd) -> Option<u32> {
-    let (mut ids, mut from) = (&events.ids[crowd.first as usize..][..crowd.count as usize], crowd.first_id);
+    let mut ids = &events.ids[crowd.first as usize..][..crowd.count as usize];
+    let mut from = crowd.first_id;
     loop {
         let found = selected.first_in(from..crowd.last_id + 1)?;
         // It is mostly one of the next few.
@@ -35,7 +36,8 @@ fn first_selected(selected: &Selected, events: &Events, crowd: &Crowd) -> Option
 
 impl<'a> Painter<'a> {
     fn lane(&mut self, number: u32, query: &TileQuery) -> Vec<TileBox> {
-        let (index, level) = (self.index, usize::from(query.level));
+        let index = self.index;
+        let level = usize::from(query.level);
         let entry = &index.catalog.lanes[number as usize];
         let kind = entry.lane.kind;
         let events = Events::new(index, kind, &index.lane_events()[entry.events.clone()]);
@@ -73,9 +75,14 @@ impl<'a> Painter<'a> {
 
     fn paint(&mut self, kind: LaneKind, event: Event, count: u32, sum_ns: u64) -> TileBox {
         let Event { start_ns, duration_ns, id, what, first_erg, erg_count } = event;
-        let (index, scope, ergs) = (self.index, &self.selected.scope, first_erg..first_erg + erg_count);
+        let index = self.index;
+        let scope = &self.selected.scope;
+        let ergs = first_erg..first_erg + erg_count;
         let holds_selected = || self.selected.first_in(ergs.clone()).is_some();
-        let (mut path, mut shader, mut colour, mut launched) = (None, None, None, None);
+        let mut path = None;
+        let mut shader = None;
+        let mut colour = None;
+        let mut launched = None;
         let (name, selected): (&'a str, _) = match kind {
             LaneKind::Frames => ("Frame", scope.frames.as_ref().is_some_and(|frames| frames.contains(&id))),
             LaneKind::Spans | LaneKind::Barriers => {
@@ -88,7 +95,8 @@ impl<'a> Painter<'a> {
                     ("Submit", selected)
                 } else {
                     let entry = &index.catalog.paths[what as usize];
-                    (path, colour) = (Some(PathId(what)), entry.colour);
+                    path = Some(PathId(what));
+                    colour = entry.colour;
                     (&entry.name, selected)
                 }
             }

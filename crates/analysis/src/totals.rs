@@ -41,7 +41,8 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Ra
 /// `None` where the scope also holds work outside frames, or frames that snapshots slowed, which a mean per frame must not include.
 fn whole_frames(index: &Index, scope: &Scoped) -> Option<u32> {
     let ids = scope.frames.as_ref().filter(|ids| !ids.is_empty())?;
-    let (first, last) = (&index.frames()[ids.start as usize], &index.frames()[ids.end as usize - 1]);
+    let first = &index.frames()[ids.start as usize];
+    let last = &index.frames()[ids.end as usize - 1];
     let whole = scope.ergs.count() == last.ergs().end - first.first_erg
         && scope.passes.count() == last.passes().end - first.first_pass;
     (whole && last.disturbed_before + last.disturbed == first.disturbed_before).then_some(ids.end - ids.start)
@@ -60,7 +61,9 @@ impl Analysis {
     pub fn totals(&self, selection: &Selection) -> Result<Totals> {
         let index = &self.index;
         let selected = Selected::new(index, selection)?;
-        let (sum, ids, terms) = (selected.sum(), selected.hull(), &selection.terms);
+        let sum = selected.sum();
+        let ids = selected.hull();
+        let terms = &selection.terms;
         let by_path = std::cell::LazyCell::new(|| passes::totals(index, &selected.scope));
         let whole_scope = || Selected::new(index, &Selection::of(selection.scope.clone()));
         let ergs = if terms.is_empty() { sum } else { whole_scope()?.sum() };

@@ -39,7 +39,9 @@ fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open
     let is_open = |path: PathId| path == PathId::ROOT || open.0.contains(&path);
     // The items under a path, last first.
     let under = |path: PathId| {
-        let (total, mut items, mut from) = (&totals[path.index()], Vec::new(), 0);
+        let total = &totals[path.index()];
+        let mut items = Vec::new();
+        let mut from = 0;
         let own =
             (total.own.ergs.count > 0).then(|| Rc::new(Selected::directly_in(index, &selected.scope, path)));
         for child in total.children.iter().copied().map(Some).chain([None]) {
@@ -56,7 +58,8 @@ fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open
         items.extend((total.own.unattributed.ns > 0).then_some(Item::Unattributed(path)));
         items.into_iter().rev()
     };
-    let (mut items, mut stack): (_, Vec<_>) = (Vec::new(), under(PathId::ROOT).collect());
+    let mut items = Vec::new();
+    let mut stack: Vec<_> = under(PathId::ROOT).collect();
     while let Some(item) = stack.pop() {
         if let Item::Pass(path) = item
             && is_open(path)
@@ -72,7 +75,8 @@ fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open
 pub fn first_open(index: &Index) -> PathSet {
     let scope = index.catalog.typical_frame.map_or(Scope::All, Scope::frame);
     let totals = passes::totals(index, &Scoped::new(index, &scope).unwrap_or_default());
-    let (mut open, mut rows) = (PathSet::default(), 0);
+    let mut open = PathSet::default();
+    let mut rows = 0;
     let mut candidates = BinaryHeap::from([(None, PathId::ROOT)]);
     while let Some((_, path)) = candidates.pop() {
         let total = &totals[path.index()];
@@ -102,7 +106,8 @@ impl Analysis {
 
         let row = |item: &Item, id: u32| match *item {
             Item::Pass(path) => {
-                let (entry, total) = (&index.catalog.paths[path.index()], &totals[path.index()]);
+                let entry = &index.catalog.paths[path.index()];
+                let total = &totals[path.index()];
                 let runs = total.own.unattributed;
                 TreeRow {
                     node: TreeNode::Pass { path, open: open.0.contains(&path) },
@@ -158,7 +163,8 @@ impl Analysis {
                 }
             }
         };
-        let (mut skip, mut rows) = (page.offset, Vec::new());
+        let mut skip = page.offset;
+        let mut rows = Vec::new();
         for item in &items {
             let room = page.rows() - rows.len();
             match item {

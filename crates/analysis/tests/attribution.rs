@@ -26,8 +26,11 @@ fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis 
         |id| schema::Track { id, kind: TrackKind::Queue, name: String::new(), device: Some(id / OTHER_GPU) };
     writer.append(&[0, 1, 2, OTHER_GPU].map(track)).unwrap();
     let ergs = (0..).zip(ergs).map(|(id, (track, steps))| {
-        let (start_ns, ns) = (Some(steps.start * STEP_NS), Some((steps.end - steps.start) * STEP_NS));
-        let (track, kind, name) = (*track, ErgKind::Copy, String::new());
+        let start_ns = Some(steps.start * STEP_NS);
+        let ns = Some((steps.end - steps.start) * STEP_NS);
+        let track = *track;
+        let kind = ErgKind::Copy;
+        let name = String::new();
         schema::Erg {
             id,
             track,
@@ -108,7 +111,8 @@ fn ergs_without_samples_of_their_own_say_why() {
     let ergs = [(0, 0..40), (0, 40..45), (0, 50..90), (1, 45..95), (0, 200..300), (OTHER_GPU, 0..40)];
     let samples: Vec<_> = (0..10).map(|at| (at * 10..at * 10 + 10, 50.0, 1.0)).collect();
     let folder = tempfile::tempdir().unwrap();
-    let (capture, mut states) = (open(folder.path(), &ergs, &samples), Vec::new());
+    let capture = open(folder.path(), &ergs, &samples);
+    let mut states = Vec::new();
     capture
         .ergs(&Filter::default(), |row| {
             states.push(row.counters.unwrap());

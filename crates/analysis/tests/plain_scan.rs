@@ -67,7 +67,9 @@ struct Rows {
 impl Rows {
     fn generate(steps: Vec<Step>) -> Self {
         let mut rows = Self { paths: vec![String::new()], ..Self::default() };
-        let (mut open, mut clocks, mut track) = (Vec::new(), [0u64; 2], 0);
+        let mut open = Vec::new();
+        let mut clocks = [0u64; 2];
+        let mut track = 0;
         rows.begin(&mut open, track, None, 0);
         for step in steps {
             let now = &mut clocks[track as usize];
@@ -114,8 +116,9 @@ impl Rows {
     }
 
     fn begin(&mut self, open: &mut Vec<u32>, track: u32, name: Option<u8>, now: u64) {
-        let (id, parent, first_erg) =
-            (self.passes.len() as u32, open.last().copied(), self.ergs.len() as u32);
+        let id = self.passes.len() as u32;
+        let parent = open.last().copied();
+        let first_erg = self.ergs.len() as u32;
         let kind = if name.is_some() { PassKind::Label } else { PassKind::Submit };
         let name = name.map(|name| name.to_string()).unwrap_or_default();
         let path = parent.map_or(String::new(), |parent| format!("{}/{name}", self.path_of[parent as usize]));
@@ -150,11 +153,9 @@ impl Rows {
             .frames
             .last()
             .map_or((0, 0), |it| (it.first_erg + it.erg_count, it.first_pass + it.pass_count));
-        let (id, erg_count, pass_count) = (
-            self.frames.len() as u32,
-            self.ergs.len() as u32 - first_erg,
-            self.passes.len() as u32 - first_pass,
-        );
+        let id = self.frames.len() as u32;
+        let erg_count = self.ergs.len() as u32 - first_erg;
+        let pass_count = self.passes.len() as u32 - first_pass;
         self.frames.push(schema::Frame {
             program_frame: None,
             disturbed: None,
@@ -429,7 +430,8 @@ proptest! {
 fn ergs_of_many_seconds_keep_their_times() {
     let ergs = |ns| Step::Ergs { count: 2, program: Some(1), command: 0, duration: Some(ns), overlap: 30 };
     let steps = [100, u64::from(u32::MAX) - 8, 50, 1 << 40].map(ergs).to_vec();
-    let (rows, folder) = (Rows::generate(steps), tempfile::tempdir().unwrap());
+    let rows = Rows::generate(steps);
+    let folder = tempfile::tempdir().unwrap();
     let analysis = rows.open(folder.path());
     for id in 0..8 {
         check_selection(

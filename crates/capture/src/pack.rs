@@ -26,7 +26,8 @@ pub(crate) fn pack(partial: PartialFolder, manifest: Manifest, destination: &Des
 }
 
 fn write_archive(folder: &Path, mut manifest: Manifest, file: &File) -> io::Result<()> {
-    let (mut packer, mut hash) = (Packer::new(file.try_clone()?), blake3::Hasher::new());
+    let mut packer = Packer::new(file.try_clone()?);
+    let mut hash = blake3::Hasher::new();
     for (table, file) in manifest.parts() {
         let bytes = fs::read(folder.join(file))
             .map_err(|error| io::Error::new(error.kind(), format!("{file}: {error}")))?;

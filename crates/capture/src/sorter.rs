@@ -79,7 +79,8 @@ impl<T: Pod + Send, K: Ord + Send + 'static> Sorter<T, K> {
     }
 
     fn spill(&mut self) -> io::Result<()> {
-        let ((file, spare), start) = (self.wait()?, self.runs.last().map_or(0, |run| run.end));
+        let (file, spare) = self.wait()?;
+        let start = self.runs.last().map_or(0, |run| run.end);
         let full = std::mem::replace(&mut self.held, spare);
         self.runs.push(start..start + full.records.len() as u64);
         self.writing = Some(std::thread::Builder::new().spawn(move || full.write(file))?);

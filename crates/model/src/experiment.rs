@@ -81,7 +81,8 @@ impl FromStr for Target {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let (path, hash) = (text.strip_prefix("pass:"), text.strip_prefix("shader:"));
+        let path = text.strip_prefix("pass:");
+        let hash = text.strip_prefix("shader:");
         match path.unwrap_or(text) {
             _ if text == "frame" => Ok(Self::Frame),
             _ if is_hash(hash.unwrap_or(text)) => Ok(Self::Shader(hash.unwrap_or(text).to_ascii_lowercase())),

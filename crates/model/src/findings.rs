@@ -145,7 +145,8 @@ impl Findings {
         if !self.is_sampled {
             return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
         }
-        let (shaders, share) = (counted(self.unjudged_shaders, "shader"), percent(self.unjudged_percent));
+        let shaders = counted(self.unjudged_shaders, "shader");
+        let share = percent(self.unjudged_percent);
         (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval, such as 50."))
     }
 }

@@ -33,7 +33,8 @@ impl From<Tile> for PackedTile {
     fn from(Tile { names, lanes }: Tile) -> Self {
         let mut packed =
             Self { names, lanes: lanes.iter().map(|it| it.len() as u32).collect(), ..Self::default() };
-        let (mut id, mut start_ns) = (0, 0);
+        let mut id = 0;
+        let mut start_ns = 0;
         for it in lanes.into_iter().flatten() {
             packed.ids.push(i64::from(it.id) - std::mem::replace(&mut id, it.id.into()));
             packed.starts_ns.push(it.start_ns as i64 - std::mem::replace(&mut start_ns, it.start_ns as i64));
@@ -55,7 +56,8 @@ impl From<Tile> for PackedTile {
 
 impl From<PackedTile> for Tile {
     fn from(packed: PackedTile) -> Self {
-        let (mut id, mut start_ns) = (0, 0);
+        let mut id = 0;
+        let mut start_ns = 0;
         let shader = |(stage, number)| Some(ShaderId { stage: *Stage::ALL.get(usize::from(stage))?, number });
         let mut boxes = (0..).map_while(|at| {
             (id, start_ns) = (id + packed.ids.get(at)?, start_ns + packed.starts_ns.get(at)?);

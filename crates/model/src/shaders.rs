@@ -176,8 +176,8 @@ word_enum! {
 impl Column {
     /// Its field in JSON, and its value, if it holds numbers.
     pub fn number(self, figures: &Figures) -> Option<(&'static str, Option<f64>)> {
-        let (Figures { estimates, resources, .. }, wide) =
-            (figures, |it: Option<u64>| it.map(|it| it as f64));
+        let Figures { estimates, resources, .. } = figures;
+        let wide = |it: Option<u64>| it.map(|it| it as f64);
         Some(match self {
             Self::Id | Self::Name | Self::Stage | Self::Status | Self::DebugInfo | Self::Hash => return None,
             Self::Time => ("gpu_time_ns", wide(figures.gpu_time_ns)),

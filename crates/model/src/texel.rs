@@ -56,7 +56,8 @@ impl Texel {
             ("UFLOAT", Ufloat),
             ("SFLOAT", Sfloat),
         ];
-        let (numbers, fields) = (words.into_iter().find(|it| it.0 == numbers)?.1, fields.replace('_', ""));
+        let numbers = words.into_iter().find(|it| it.0 == numbers)?.1;
+        let fields = fields.replace('_', "");
         let widths = fields
             .split(char::is_alphabetic)
             .skip(1)
@@ -66,7 +67,8 @@ impl Texel {
         if is_packed {
             fields.reverse();
         }
-        let (mut channels, mut shift) = (Vec::new(), 0);
+        let mut channels = Vec::new();
+        let mut shift = 0;
         for (letter, bits) in fields {
             channels.extend((letter != 'X').then_some(Channel { letter, shift, bits }));
             shift += bits;
@@ -93,7 +95,8 @@ impl Texel {
 
     /// Of the channels in turn, and zero beyond them. sRGB stays as it is stored.
     pub fn values(&self, bytes: &[u8]) -> [f64; 4] {
-        let (mut word, mut values) = ([0; 16], [0.0; 4]);
+        let mut word = [0; 16];
+        let mut values = [0.0; 4];
         word[..self.bytes].copy_from_slice(&bytes[..self.bytes]);
         for (value, &Channel { shift, bits, .. }) in values.iter_mut().zip(&self.channels) {
             let most = u32::MAX >> (32 - bits);

@@ -29,7 +29,8 @@ impl Picture {
     }
 
     pub fn filled(self, raster: &Raster) -> Option<Self> {
-        let (wide, high) = (raster.width as u32, raster.height as u32);
+        let wide = raster.width as u32;
+        let high = raster.height as u32;
         let image = ImageData::new_with_u8_clamped_array(Clamped(raster.pixels.as_flattened()), wide).ok()?;
         resize(&self.0, wide, high);
         context_of(&self.0)?.put_image_data(&image, 0.0, 0.0).ok().map(|()| self)
@@ -167,7 +168,9 @@ impl Painter {
     /// Snaps to device pixels, and never comes out thinner than one.
     pub fn fill(&self, rect: Rect, colour: &str, alpha: f64) {
         let snap = |px: f64| (px * self.ratio).round() / self.ratio;
-        let (x, y, least) = (snap(rect.x), snap(rect.y), 1.0 / self.ratio);
+        let x = snap(rect.x);
+        let y = snap(rect.y);
+        let least = 1.0 / self.ratio;
         self.dip(Some(colour), alpha);
         self.context.fill_rect(
             x,

@@ -31,7 +31,8 @@ fn row(url: InUrl<LibraryState>, capture: Overview) -> impl IntoView {
 }
 
 pub fn page() -> AnyView {
-    let (url, dropping) = (InUrl::follow(), Dropping::get());
+    let url = InUrl::follow();
+    let dropping = Dropping::get();
     let captures = Remote::<Vec<Overview>>::new(|| Some("api/v1/captures".to_owned()));
     view! {
         <header>{brand()}<h1>"Captures"</h1><span class="pushed"></span>{super::live::link()}{file_button("Open files", move |files| dropping.open(files))}</header>

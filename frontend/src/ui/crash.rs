@@ -26,7 +26,8 @@ fn row(store: Store, Crumb { erg, progress, name, pass, queue, shaders, shader_n
 }
 
 fn sheet(store: Store, crash: &Crash) -> AnyView {
-    let (running, waiting) = (counted(crash.running_ergs, "erg"), counted(crash.waiting_ergs, "erg"));
+    let running = counted(crash.running_ergs, "erg");
+    let waiting = counted(crash.waiting_ergs, "erg");
     view! {
         <p class="conclusion">{crash.conclusion.clone()}</p>
         {crash.sentences().into_iter().skip(1).map(|text| view! { <p class="said">{text}</p> }).collect_view()}

@@ -15,7 +15,8 @@ pub enum Dialog {
 
 #[component]
 pub fn Dialogs() -> impl IntoView {
-    let (store, node) = (Store::get(), NodeRef::<leptos::html::Dialog>::new());
+    let store = Store::get();
+    let node = NodeRef::<leptos::html::Dialog>::new();
     let shown = store.overlays.dialog;
     Effect::new(move || {
         let Some(element) = node.get() else { return };

@@ -26,8 +26,8 @@ impl Dropping {
         let drop = format!("api/viewer/drops/{}", (Math::random() * 1e15) as u64);
         let work = async move {
             for file in files {
-                let (name, url) =
-                    (file.name(), format!("{drop}/{}", String::from(encode_uri_component(&file.name()))));
+                let name = file.name();
+                let url = format!("{drop}/{}", String::from(encode_uri_component(&file.name())));
                 let unread = |why| {
                     if why == fetch::UNREACHABLE {
                         format!("{name} could not be sent. Drop a folder's files, not the folder.")

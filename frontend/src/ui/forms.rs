@@ -125,7 +125,8 @@ pub fn select(
 
 /// A dialog that is open for as long as it is in the page.
 pub fn modal(title: impl Into<String>, close: impl Fn() + 'static, body: impl IntoView + 'static) -> AnyView {
-    let (node, title) = (NodeRef::<html::Dialog>::new(), title.into());
+    let node = NodeRef::<html::Dialog>::new();
+    let title = title.into();
     node.on_load(|dialog| {
         let _ = dialog.show_modal();
         if let Ok(Some(first)) = dialog.query_selector("input[type=text], textarea") {
@@ -179,7 +180,8 @@ pub async fn copy(text: &str) -> bool {
 
 /// A link or a secret, to be taken elsewhere.
 pub fn copyable(label: &'static str, text: String) -> AnyView {
-    let (node, said) = (NodeRef::<html::Input>::new(), RwSignal::new("Copy"));
+    let node = NodeRef::<html::Input>::new();
+    let said = RwSignal::new("Copy");
     let take = move |_| {
         let Some(input) = node.get_untracked() else { return };
         input.select();

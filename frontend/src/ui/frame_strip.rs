@@ -49,7 +49,8 @@ pub fn bar_px(surface: Surface, view: Viewport, ids: &Range<u32>) -> (f64, f64) 
 pub fn draw_ids(surface: Surface, painter: &Painter, theme: &Theme, view: Viewport, y: f64) {
     let last = surface.store.limits(surface.axis).end;
     for id in ticks(view, tick_step(view.span(), surface.plot_px() / 70.0)).filter(|&id| id < last) {
-        let (label, (left, right)) = (count(id as u64), surface.edges_px(view, id, id + 1.0));
+        let label = count(id as u64);
+        let (left, right) = surface.edges_px(view, id, id + 1.0);
         let half = painter.text_width(&label) / 2.0;
         if (left + right) / 2.0 + half < painter.width {
             painter.text(&label, (left + right) / 2.0 - half, y, &theme.muted);

@@ -74,7 +74,8 @@ pub struct Surface {
 
 impl Surface {
     pub fn new(axis: Axis, gutter_px: f64) -> Self {
-        let (store, frame) = (Store::get(), NodeRef::new());
+        let store = Store::get();
+        let frame = NodeRef::new();
         Self {
             store,
             view: store.viewport(axis),
@@ -112,13 +113,15 @@ impl Surface {
 
     /// From a value to its place, cut to the plot.
     pub fn scale(self, view: Viewport) -> impl Fn(f64) -> f64 {
-        let (gutter_px, plot_px) = (self.gutter_px, self.plot_px());
+        let gutter_px = self.gutter_px;
+        let plot_px = self.plot_px();
         move |value| gutter_px + view.x_px(value, plot_px).clamp(-2.0, plot_px + 2.0)
     }
 
     /// Draws again whenever anything that `draw` reads changes, but at most once for each frame of the screen.
     pub fn paint(self, draw: impl Fn(&Painter, &Theme, Viewport) + 'static) {
-        let (next_frame, pace) = (ArcTrigger::new(), Rc::new(Cell::new(Pace::Free)));
+        let next_frame = ArcTrigger::new();
+        let pace = Rc::new(Cell::new(Pace::Free));
         Effect::new(move |_| {
             next_frame.track();
             if pace.get() != Pace::Free {
@@ -129,7 +132,8 @@ impl Surface {
             let painter = Painter::begin(self.canvas, self.size.get(), &theme)?;
             let view = self.view.get()?;
             pace.set(Pace::Drawn);
-            let (next_frame, pace) = (next_frame.clone(), Rc::clone(&pace));
+            let next_frame = next_frame.clone();
+            let pace = Rc::clone(&pace);
             request_animation_frame(move || {
                 if pace.replace(Pace::Free) == Pace::Behind {
                     next_frame.notify();
@@ -214,7 +218,8 @@ impl Surface {
 
     fn wheeled(self, event: &WheelEvent, scrolls: bool) {
         let unit_px = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
-        let (dx, dy) = (event.delta_x() * unit_px, event.delta_y() * unit_px);
+        let dx = event.delta_x() * unit_px;
+        let dy = event.delta_y() * unit_px;
         let sideways = if event.shift_key() {
             dx + dy
         } else if dx.abs() > dy.abs() {
@@ -225,8 +230,8 @@ impl Surface {
         if sideways != 0.0 {
             self.store.move_view(self.axis, |view| view.panned(self.fraction(self.gutter_px + sideways)));
         } else if event.ctrl_key() || event.meta_key() || !scrolls {
-            let (anchor, limits) =
-                (self.fraction(self.point(event).x).max(0.0), self.store.limits(self.axis));
+            let anchor = self.fraction(self.point(event).x).max(0.0);
+            let limits = self.store.limits(self.axis);
             self.store.move_view(self.axis, |view| {
                 view.zoomed((dy.clamp(-200.0, 200.0) / 300.0).exp(), anchor, limits)
             });

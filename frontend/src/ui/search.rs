@@ -13,8 +13,11 @@ pub const SEARCH_ID: &str = "search";
 
 #[component]
 pub fn Search() -> impl IntoView {
-    let (store, input) = (Store::get(), NodeRef::<Input>::new());
-    let (text, cursor, entered) = (RwSignal::new(String::new()), RwSignal::new(0), RwSignal::new(false));
+    let store = Store::get();
+    let input = NodeRef::<Input>::new();
+    let text = RwSignal::new(String::new());
+    let cursor = RwSignal::new(0);
+    let entered = RwSignal::new(false);
     let hits = Remote::<Vec<SearchHit>>::new(move || {
         let q = Some(text.get()).filter(|text| !text.trim().is_empty())?;
         Some(store.api(&format!("search?{}", encode(&SearchQuery { q }))))

@@ -51,11 +51,9 @@ fn sum(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
 #[component]
 pub fn SelectionBar() -> impl IntoView {
     let store = Store::get();
-    let (frames, divisor, mean) = (
-        store.overview.with_value(|overview| overview.frames),
-        store.divisor(),
-        store.slice(|state| state.mean),
-    );
+    let frames = store.overview.with_value(|overview| overview.frames);
+    let divisor = store.divisor();
+    let mean = store.slice(|state| state.mean);
     let scope = Memo::new(move |_| store.selection.read().scope.clone());
     let remove = move |position: usize| {
         let Selection { scope, mut terms } = store.selection.get_untracked();

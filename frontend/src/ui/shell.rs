@@ -59,7 +59,8 @@ pub fn notice<V: IntoView + 'static>(text: impl Fn() -> V + Send + 'static) -> A
 
 /// The top bar of the team server's own pages. `tools` belong to the page.
 pub fn navigation(current: Page, tools: impl IntoView + 'static) -> AnyView {
-    let (visitor, task) = (Visitor::get(), Task::default());
+    let visitor = Visitor::get();
+    let task = Task::default();
     let pages = [
         (Page::Library, "./", "Library", true),
         (Page::Dashboard, "dashboard", "Dashboard", true),
@@ -88,7 +89,8 @@ pub fn navigation(current: Page, tools: impl IntoView + 'static) -> AnyView {
 
 fn sign_in(session: RwSignal<Option<Session>>) -> AnyView {
     set_title("Sign in");
-    let (token, task) = (RwSignal::new(String::new()), Task::default());
+    let token = RwSignal::new(String::new());
+    let task = Task::default();
     let send = move || {
         let body = SignIn { token: token.get_untracked().trim().to_owned() };
         task.run(fetch::change(Method::POST, SESSION.to_owned(), body), move |new| session.set(Some(new)));
@@ -111,7 +113,8 @@ fn sign_in(session: RwSignal<Option<Session>>) -> AnyView {
 }
 
 fn page(session: Session) -> AnyView {
-    let (mode, live) = (session.mode, session.is_live.then(live::Live::start));
+    let mode = session.mode;
+    let live = session.is_live.then(live::Live::start);
     provide_context(Visitor(StoredValue::new(session)));
     let dropping = (mode == Mode::Local).then(dropping::listen);
     let page = match (Page::at(address::page().strip_prefix(&address::base()).unwrap_or_default()), mode) {

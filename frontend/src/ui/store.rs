@@ -158,7 +158,8 @@ impl Store {
         self.write_url(false);
         self.state.update(|state| {
             if follow {
-                (state.time_ns, state.ergs) = (None, None);
+                state.time_ns = None;
+                state.ergs = None;
             } else if rescoped {
                 (state.time_ns, state.ergs) =
                     if state.chart == Chart::Timeline { (time_ns, None) } else { (None, ergs) };
@@ -170,9 +171,12 @@ impl Store {
                 .rev()
                 .find_map(|term| if let Term::Shader(id) = term { Some(*id) } else { None });
             if shader != state.shader {
-                (state.shader, state.program, state.code.line) = (shader, None, None);
+                state.shader = shader;
+                state.program = None;
+                state.code.line = None;
             }
-            (state.selection, state.targets.after) = (selection, None);
+            state.selection = selection;
+            state.targets.after = None;
         });
         self.write_url(is_step);
     }

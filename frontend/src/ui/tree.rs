@@ -126,8 +126,8 @@ impl Tree {
     fn row(self, position: u32) -> Option<impl IntoView + use<>> {
         let row = row_at(self.page, position)?;
         let has_terms = self.store.selection.with(|selection| !selection.terms.is_empty());
-        let (is_selected, holds_selected) =
-            (has_terms && target(&row).is_some_and(|it| it.selected), has_terms && row.selected_ergs > 0);
+        let is_selected = has_terms && target(&row).is_some_and(|it| it.selected);
+        let holds_selected = has_terms && row.selected_ergs > 0;
         let scope_share =
             share(row.gpu_time_ns, self.store.totals.map(|totals| totals.scope.gpu_time_ns).flatten());
         let (fold, id, title) = match row.node {
@@ -181,7 +181,8 @@ impl Tree {
 
 #[component]
 pub fn SceneTree() -> impl IntoView {
-    let (store, scroller) = (Store::get(), Scroller::new(ROW_PX));
+    let store = Store::get();
+    let scroller = Scroller::new(ROW_PX);
     let open = store.slice(|state| state.open.clone());
     let url = move || {
         store.api(&format!("tree?{}&{}", store.selection_query(), encode(&TreeQuery { open: open.get() })))

@@ -75,7 +75,8 @@ fn opening(progress_url: String) -> AnyView {
 #[component]
 fn Viewer(overview: Overview) -> impl IntoView {
     set_title(&overview.name);
-    let (has_frames, has_counters) = (overview.frames > 0, !overview.counters.is_empty());
+    let has_frames = overview.frames > 0;
+    let has_counters = !overview.counters.is_empty();
     let is_reconstructed = overview.about.reconstructed;
     let experiment = overview.about.experiment().map(|_| (Panel::Experiment, "Experiment"));
     let extra = [
@@ -90,12 +91,11 @@ fn Viewer(overview: Overview) -> impl IntoView {
     provide_context(store);
     provide_context(Theme::watch());
     keys::listen(store);
-    let (chart, panel) = (store.slice(|state| state.chart), store.slice(|state| state.panel));
-    let (scene, charts, tables) = (
-        Split::new("Width of the scene", 29.0),
-        Split::new("Height of the chart", if has_counters { 50.0 } else { 43.0 }),
-        Split::new("Width of the table", 58.0),
-    );
+    let chart = store.slice(|state| state.chart);
+    let panel = store.slice(|state| state.panel);
+    let scene = Split::new("Width of the scene", 29.0);
+    let charts = Split::new("Height of the chart", if has_counters { 50.0 } else { 43.0 });
+    let tables = Split::new("Width of the table", 58.0);
     let choose_chart = move |chart| store.state.update(|state| state.chart = chart);
     let choose_panel = move |panel| store.state.update(|state| state.panel = panel);
     let other_panel = move || match panel.get() {

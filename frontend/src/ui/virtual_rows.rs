@@ -48,10 +48,13 @@ fn gearing(list_px: f64, window_px: f64) -> f64 {
 
 impl Scroller {
     pub fn new(row_px: f64) -> Self {
-        let (node, total, scroll_px) = (NodeRef::new(), RwSignal::new(0), RwSignal::new(0.0));
+        let node = NodeRef::new();
+        let total = RwSignal::new(0);
+        let scroll_px = RwSignal::new(0.0);
         let size = size_of(node);
         let top_px = Memo::new(move |_| {
-            let (list_px, window_px) = (f64::from(total.get()) * row_px, size.get().1);
+            let list_px = f64::from(total.get()) * row_px;
+            let window_px = size.get().1;
             (scroll_px.get() * gearing(list_px, window_px)).min(list_px - window_px).max(0.0)
         });
         let visible = Memo::new(move |_| {
@@ -117,7 +120,8 @@ impl Scroller {
         else {
             return;
         };
-        let (row_top, top_px) = (f64::from(row) * self.row_px, self.top_px.get_untracked());
+        let row_top = f64::from(row) * self.row_px;
+        let top_px = self.top_px.get_untracked();
         let nearest = top_px.min(row_top).max(row_top + self.row_px - window_px);
         let top_px = match align {
             Align::Top => row_top,
@@ -131,8 +135,8 @@ impl Scroller {
 
     /// Moves the cursor for the keys that lists share, and returns its new row.
     pub fn step(self, event: &KeyboardEvent) -> Option<u32> {
-        let (last, page) =
-            (self.total.get_untracked().checked_sub(1)?, self.visible.get_untracked().len() as u32);
+        let last = self.total.get_untracked().checked_sub(1)?;
+        let page = self.visible.get_untracked().len() as u32;
         let row = match (event.key().as_str(), self.cursor.get_untracked()) {
             ("Home", _) | ("ArrowDown" | "ArrowUp" | "PageDown" | "PageUp", None) => 0,
             ("End", _) => last,

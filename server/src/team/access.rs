@@ -174,7 +174,8 @@ async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
 fn set_cookie(server: &Server, secret: &str, days: i64) -> [(axum::http::HeaderName, String); 1] {
     let url = &server.config.public_url;
     let secure = if url.scheme() == "https" { "; Secure" } else { "" };
-    let (path, seconds) = (url.path(), days * DAY_MS / 1000);
+    let path = url.path();
+    let seconds = days * DAY_MS / 1000;
     [(
         SET_COOKIE,
         format!("{COOKIE_NAME}={secret}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),

@@ -86,7 +86,8 @@ impl Cache {
         };
         let open = || async {
             let path = self.file(storage, entry).await?;
-            let (opening, bad_copy) = (Arc::clone(&opening), path.clone());
+            let opening = Arc::clone(&opening);
+            let bad_copy = path.clone();
             let analysis = blocking(move || {
                 let analysis = Arc::new(Analysis::of(Capture::open(&path)?, &opening.progress)?);
                 Ok::<_, ergscope_analysis::Error>(analysis)
@@ -122,7 +123,8 @@ impl Cache {
             }
         }
         let described = |file: std::fs::DirEntry| {
-            let (about, name) = (file.metadata().ok()?, file.file_name().into_string().ok()?);
+            let about = file.metadata().ok()?;
+            let name = file.file_name().into_string().ok()?;
             Some((
                 about.modified().ok()?,
                 about.len(),
@@ -138,7 +140,8 @@ impl Cache {
         let mut captures: Vec<_> =
             captures.into_iter().map(|(id, (used, bytes))| (used, bytes, id)).collect();
         captures.sort();
-        let (mut total, mut kept) = (0, Vec::new());
+        let mut total = 0;
+        let mut kept = Vec::new();
         for (_, bytes, id) in captures.into_iter().rev() {
             total += bytes;
             let is_open = self.open.lock().iter().any(|(open, _)| *open == id);

@@ -62,7 +62,8 @@ fn lines<'a, I>(runs: &'a [Run], most: usize, of: impl Fn(&'a Run) -> I) -> Vec<
 where
     I: Iterator<Item = (&'a str, u32, Option<Estimate>)>,
 {
-    let (mut lines, mut positions) = (Vec::new(), HashMap::new());
+    let mut lines = Vec::new();
+    let mut positions = HashMap::new();
     for (name, depth, _) in
         runs.last().into_iter().flat_map(&of).filter(|(.., time)| time.is_some()).take(most)
     {

@@ -32,7 +32,8 @@ pub fn check_labels(labels: &Labels) -> Result<()> {
 
 fn describe(request: &NewUpload, findings: &Findings, user: &str) -> Result<Entry> {
     let Findings { profile, frames, ergs, .. } = findings;
-    let (mut labels, about) = (request.labels.clone(), &profile.about);
+    let mut labels = request.labels.clone();
+    let about = &profile.about;
     let device = about.devices.first();
     for (label, fallback) in [
         (&mut labels.scenario, Some(&about.program)),
@@ -128,7 +129,8 @@ pub async fn capture(server: &Server, file: &Path, request: &NewUpload, user: &s
 async fn store_objects(server: &Server, capture: &Arc<Capture>, entry: &Entry) -> Result<()> {
     let partition = storage::partition(&entry.project, &entry.id);
     for (_, file) in capture.manifest().parts() {
-        let (reader, name) = (Arc::clone(capture), file.to_owned());
+        let reader = Arc::clone(capture);
+        let name = file.to_owned();
         server
             .storage
             .put(&storage::part_object(file, &partition), blocking(move || reader.entry(&name)).await?)

@@ -114,7 +114,8 @@ async fn list(
 ) -> Reply<Page<Entry>> {
     check_text("a search", &format!("{}{}", query.q, query.project))?;
     // Only placeholders are put into the statement. Every value is bound.
-    let (mut conditions, mut values) = (vec!["1 = 1".to_owned()], Vec::new());
+    let mut conditions = vec!["1 = 1".to_owned()];
+    let mut values = Vec::new();
     let mut bind = |value: String| {
         values.push(value);
         format!("${}", values.len())

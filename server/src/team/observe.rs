@@ -91,9 +91,11 @@ pub async fn name_route(route: Option<MatchedPath>, request: Request, next: Next
 
 /// Logs the route and never the path, which may hold a share link's secret.
 pub async fn record(State(server): State<Server>, request: Request, next: Next) -> Response {
-    let (started, method) = (Instant::now(), request.method().clone());
+    let started = Instant::now();
+    let method = request.method().clone();
     let response = next.run(request).await;
-    let (seconds, status) = (started.elapsed().as_secs_f64(), response.status().as_u16());
+    let seconds = started.elapsed().as_secs_f64();
+    let status = response.status().as_u16();
     let route = response.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str);
     let user = match response.extensions().get() {
         Some(Caller::User(user)) => user.name.as_str(),

@@ -124,7 +124,8 @@ impl Pending {
         }
         let scratch = server.cache.scratch()?;
         let path = scratch.path().join("upload");
-        let (mut file, mut contents) = (tokio::fs::File::create(&path).await?, std::pin::pin!(contents));
+        let mut file = tokio::fs::File::create(&path).await?;
+        let mut contents = std::pin::pin!(contents);
         while let Some(bytes) = contents.try_next().await? {
             file.write_all(&bytes).await?;
         }
@@ -203,7 +204,8 @@ async fn chunk(
         return Err(Failure::invalid("the chunk is empty, or goes beyond the size that was announced"));
     }
     pending.wake(&server).await?;
-    let (start, bytes) = (offset as i64, body.len() as i64);
+    let start = offset as i64;
+    let bytes = body.len() as i64;
     server.storage.put(&chunk_object(&id, start, bytes), body).await?;
     let mut transaction = server.catalog.begin().await?;
     const ADVANCE: &str = "UPDATE uploads SET received = $1, touched_ms = $2 WHERE id = $3 AND received = $4";

@@ -34,7 +34,8 @@ fn family_count() -> usize {
 fn pretend(number: usize, family: &mut vk::QueueFamilyProperties) {
     let (lacks, count) = FAMILIES[number];
     if SETTINGS.queues {
-        (family.queue_flags, family.queue_count) = (family.queue_flags - lacks, count);
+        family.queue_flags = family.queue_flags - lacks;
+        family.queue_count = count;
     }
     let untimed = SETTINGS.untimed_transfers && lacks.contains(QueueFlags::COMPUTE);
     family.timestamp_valid_bits = if untimed { 0 } else { SETTINGS.bits };

@@ -60,7 +60,8 @@ mod tests {
 
     #[test]
     fn a_stamp_is_changed_once_after_its_last_copy() {
-        let (buffer, memory) = (vk::CommandBuffer::from_raw(1), vk::DeviceMemory::from_raw(2));
+        let buffer = vk::CommandBuffer::from_raw(1);
+        let memory = vk::DeviceMemory::from_raw(2);
         let [first, second] = [3, 4].map(vk::Fence::from_raw);
         let mut copies = Copies::default();
         copies.mapped.insert(memory, 1000);

@@ -106,7 +106,8 @@ pub unsafe extern "system" fn create_device(
         let only = vk::DeviceQueueCreateInfo { queue_count: 1, queue_priorities: &1.0, ..Default::default() };
         let mut info = *info;
         if SETTINGS.queues {
-            (info.queue_create_info_count, info.queue_create_infos) = (1, &only);
+            info.queue_create_info_count = 1;
+            info.queue_create_infos = &only;
         }
         if SETTINGS.fault_in.is_some() {
             crate::faults::hide_features(info.next.cast_mut().cast());
@@ -114,7 +115,8 @@ pub unsafe extern "system" fn create_device(
         let result = (Instance::of(physical).next.create_device)(physical, &info, allocator, handle);
         if result == vk::Result::SUCCESS {
             let next = DeviceCommands::load(|name| get_proc_addr(*handle, name));
-            let (queues, clock) = (Queues::new(*handle, &next), Clock::new(&SETTINGS, now_ns()));
+            let queues = Queues::new(*handle, &next);
+            let clock = Clock::new(&SETTINGS, now_ns());
             let device = Device { get_proc_addr, next, queues, clock, copies: Mutex::default() };
             DEVICES.lock().insert((*handle).dispatch_key(), Arc::new(device));
         }

@@ -177,7 +177,9 @@ pub unsafe extern "system" fn report(
     let start = SETTINGS.fault_in.and_then(|number| STATE.lock().addresses.get(number).copied());
     // SAFETY: `counts` is writable, and `info` is null or has room for the one address.
     unsafe {
-        ((*counts).address_info_count, (*counts).vendor_info_count, (*counts).vendor_binary_size) = (1, 0, 0);
+        (*counts).address_info_count = 1;
+        (*counts).vendor_info_count = 0;
+        (*counts).vendor_binary_size = 0;
         if let Some(info) = info.as_mut() {
             info.description = vk::StringArray::from_bytes(b"A pretended page fault");
             *info.address_infos = vk::DeviceFaultAddressInfoEXT {

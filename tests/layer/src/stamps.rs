@@ -144,8 +144,8 @@ pub unsafe extern "system" fn get_results(
         if !device.copies.lock().timestamp_pools.contains(&pool) {
             return next(handle, pool, first, count, size, data, stride, flags);
         }
-        let (mut pairs, whole) =
-            (vec![[0u64; 2]; count as usize], flags | Flags::_64 | Flags::WITH_AVAILABILITY);
+        let mut pairs = vec![[0u64; 2]; count as usize];
+        let whole = flags | Flags::_64 | Flags::WITH_AVAILABILITY;
         let result = next(handle, pool, first, count, 16 * pairs.len(), pairs.as_mut_ptr().cast(), 16, whole);
         for (number, [real_ns, available]) in pairs.into_iter().enumerate() {
             let at = data.byte_add(number * stride as usize);
@@ -171,8 +171,8 @@ pub unsafe extern "system" fn execute_commands(
 ) {
     // SAFETY: the arguments are valid, and go on unchanged or cut short.
     unsafe {
-        let (device, secondaries) =
-            (Device::of(buffer), crate::faults::executed(buffer, slice(secondaries, count)));
+        let device = Device::of(buffer);
+        let secondaries = crate::faults::executed(buffer, slice(secondaries, count));
         (device.next.execute_commands)(buffer, secondaries.len() as u32, secondaries.as_ptr());
         let recorded = &mut device.copies.lock().recorded;
         let places: Vec<_> =

@@ -31,7 +31,8 @@ pub fn program(gpu: &Gpu, size: u32, bottleneck: Bottleneck) -> Result<Program> 
     };
     let texels =
         gpu.host_buffer("Texels", &Vec::from_iter((0..texture_size * texture_size).flat_map(noise)))?;
-    let (texture, output) = (gpu.image("Noise", RGBA8, texture_size)?, gpu.image("Output", RGBA8, size)?);
+    let texture = gpu.image("Noise", RGBA8, texture_size)?;
+    let output = gpu.image("Output", RGBA8, size)?;
     let set = gpu.descriptor_set(&[Binding::Texture(texture)])?;
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;
     let pipeline = |name, graphics| gpu.graphics_pipeline(name, &pass.target(0), graphics);

@@ -75,7 +75,8 @@ pub fn run(gpu: &Gpu, program: Option<Program>, Run { frames, image, death }: Ru
     let read_back = image.map(|path| ReadBack::new(gpu, program.output, path)).transpose()?;
     let fence = gpu.fence()?;
     let mut frame_wall_ns = Vec::new();
-    let (mut ergs, mut submits) = (Ergs::NONE, 0);
+    let mut ergs = Ergs::NONE;
+    let mut submits = 0;
     for index in 0..frames {
         let mut frame = Frame::new(gpu, index, index + 1 == frames, program.submit, program.set_up.take());
         (index == 1).then(|| crate::renderdoc::mark(true));
@@ -87,7 +88,8 @@ pub fn run(gpu: &Gpu, program: Option<Program>, Run { frames, image, death }: Ru
         let wall = frame.finish(last, fence).with_context(|| format!("frame {index} failed"))?;
         (index == 1).then(|| crate::renderdoc::mark(false));
         if frame.is_steady || index == 0 {
-            (ergs, submits) = (frame.ergs, frame.submits);
+            ergs = frame.ergs;
+            submits = frame.submits;
         }
         if frames != Run::ENDLESS {
             frame_wall_ns.push(u64::try_from(wall.as_nanos())?);

@@ -22,7 +22,8 @@ pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
     let output = gpu.image("Output", RGBA8, size)?;
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;
     let pipelines = draws.iter().map(|&(label, shaders, _, _, constant)| {
-        let (vertex, fragment) = (format!("{shaders}.vert"), format!("{shaders}.frag"));
+        let vertex = format!("{shaders}.vert");
+        let fragment = format!("{shaders}.frag");
         let graphics = Graphics { vertex: &vertex, constant, ..shaded_by(&fragment) };
         gpu.graphics_pipeline(label, &pass.target(0), graphics)
     });

@@ -82,7 +82,8 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
     pub fn close_before(&mut self, item: &Item) -> Result<usize> {
         if item.track != self.track {
             self.finish()?;
-            (self.track, self.bucket) = (item.track, 0);
+            self.track = item.track;
+            self.bucket = 0;
         }
         let middle_ns = item.start_ns + (item.end_ns - item.start_ns) / 2;
         let holds = |parent: &Item| middle_ns < parent.end_ns && item.end_ns <= parent.end_ns + ROUNDING_NS;
@@ -100,7 +101,9 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
             self.enter(self.bucket_at(item.anchor_ns), item.start_ns)?;
         }
         self.order += 1;
-        (item.order, item.bucket, item.depth) = (self.order, self.bucket, self.open.len() as u16);
+        item.order = self.order;
+        item.bucket = self.bucket;
+        item.depth = self.open.len() as u16;
         if item.role == role::ERG {
             return (self.emit)(item);
         }
@@ -120,7 +123,8 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
                     item.start_ns = cut_ns;
                 }
                 self.order += 1;
-                (item.order, item.bucket) = (self.order, bucket);
+                item.order = self.order;
+                item.bucket = bucket;
             }
             *has_bucket = true;
         }

@@ -74,7 +74,8 @@ impl Outline {
 
     /// Returns its id and its start. A counter sample with that start and the erg's duration belongs to it.
     pub fn erg(&mut self, out: &mut Output, erg: Erg) -> Result<(u32, u64)> {
-        let (start_ns, duration_ns) = (self.now_ns, erg.duration_ns.unwrap_or(0));
+        let start_ns = self.now_ns;
+        let duration_ns = erg.duration_ns.unwrap_or(0);
         let id = out.erg(self.track, start_ns, erg)?;
         self.now_ns += duration_ns;
         Ok((id, start_ns))

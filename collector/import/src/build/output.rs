@@ -117,8 +117,8 @@ impl Output {
     /// `timing` is `Erg` where ergs have times, else `Pass`.
     pub fn add_device(&mut self, name: &str, driver: &str, api: &str, timing: Timing) {
         let [name, driver, api] = [name, driver, api].map(|text| short(text).to_owned());
-        let (device, known) =
-            (DeviceInfo { name, driver, api, software: false, timing }, &mut self.about().devices);
+        let device = DeviceInfo { name, driver, api, software: false, timing };
+        let known = &mut self.about().devices;
         if !known.contains(&device) && known.len() < 64 {
             known.push(device);
         }
@@ -133,7 +133,8 @@ impl Output {
         if self.tracks.len() >= MOST_TRACKS {
             return Err(self.refuse(format!("it has more than {MOST_TRACKS} tracks")));
         }
-        let (id, kind) = (self.tracks.len() as u32, gpu.map_or(TrackKind::Thread, |_| TrackKind::Queue));
+        let id = self.tracks.len() as u32;
+        let kind = gpu.map_or(TrackKind::Thread, |_| TrackKind::Queue);
         self.tracks.push(schema::Track { id, kind, name: short(name).to_owned(), device: gpu });
         self.queue_ends.push(QueueEnd::default());
         Ok(id)
@@ -160,8 +161,10 @@ impl Output {
             return Err(self.refuse(format!("its passes nest more than {DEEPEST_PASS} deep")));
         }
         let name = reuse(self.passes.old().map(|old| &mut old.name), short(name));
-        let (id, parent) = (self.next_pass, self.innermost());
-        let (start_ns, first_erg) = (Some(start_ns), self.next_erg);
+        let id = self.next_pass;
+        let parent = self.innermost();
+        let start_ns = Some(start_ns);
+        let first_erg = self.next_erg;
         self.open.push(self.passes.rows().len());
         self.passes.push(schema::Pass {
             id,
@@ -185,7 +188,8 @@ impl Output {
     pub fn close_pass(&mut self, duration_ns: Option<u64>) -> Result<()> {
         let Some(row) = self.open.pop() else { return Ok(()) };
         let pass = &mut self.passes.rows()[row];
-        (pass.start_ns, pass.duration_ns) = (duration_ns.and(pass.start_ns), duration_ns);
+        pass.start_ns = duration_ns.and(pass.start_ns);
+        pass.duration_ns = duration_ns;
         pass.erg_count = self.next_erg - pass.first_erg;
         let start_ns = pass.start_ns.unwrap_or(0);
         self.check(start_ns, duration_ns.unwrap_or(0))?;
@@ -198,7 +202,9 @@ impl Output {
         self.check(start_ns, duration_ns.unwrap_or(0))?;
         let gpu_time_ns =
             duration_ns.map(|ns| self.queue_ends[track as usize].gpu_time_ns((start_ns, start_ns + ns)));
-        let (id, pass, start_ns) = (self.next_erg, self.innermost(), duration_ns.map(|_| start_ns));
+        let id = self.next_erg;
+        let pass = self.innermost();
+        let start_ns = duration_ns.map(|_| start_ns);
         let name = reuse(self.ergs.old().map(|old| &mut old.name), short(name));
         let args = args.map(|args| reuse(self.ergs.old().and_then(|old| old.args.as_mut()), &args));
         self.ergs.push(schema::Erg {
@@ -235,8 +241,9 @@ impl Output {
         }
         let (first_erg, first_pass) =
             std::mem::replace(&mut self.frame_starts, (self.next_erg, self.next_pass));
-        let (id, erg_count, pass_count) =
-            (self.next_frame, self.next_erg - first_erg, self.next_pass - first_pass);
+        let id = self.next_frame;
+        let erg_count = self.next_erg - first_erg;
+        let pass_count = self.next_pass - first_pass;
         self.frames.push(schema::Frame {
             id,
             start_ns,
@@ -275,7 +282,8 @@ impl Output {
         self.check(start_ns, duration_ns)?;
         let (first_erg, erg_count) =
             (!launched.is_empty()).then(|| (launched.start, launched.end - launched.start)).unzip();
-        let (name, kind) = (reuse(self.spans.old().map(|old| &mut old.name), short(name)), Some(kind));
+        let name = reuse(self.spans.old().map(|old| &mut old.name), short(name));
+        let kind = Some(kind);
         self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
         self.spans.write_if_full(&mut self.writer)
     }

@@ -21,9 +21,11 @@ impl Shaders {
         let name = super::short(name);
         *self.by_identity.entry((stage, hash.unwrap_or(name).to_owned())).or_insert_with(|| {
             let of_name = || blake3::hash(format!("{stage} {name}").as_bytes()).to_hex()[..32].to_owned();
-            let (id, hash) = (self.shaders.len() as u32, Some(hash.map_or_else(of_name, str::to_owned)));
+            let id = self.shaders.len() as u32;
+            let hash = Some(hash.map_or_else(of_name, str::to_owned));
             let entry_point = if stage == Stage::Kernel { name } else { "main" }.to_owned();
-            let (name, resources) = (name.to_owned(), Resources::default());
+            let name = name.to_owned();
+            let resources = Resources::default();
             self.shaders.push(schema::Shader { id, stage, name, entry_point, hash, code: None, resources });
             id
         })
@@ -62,7 +64,8 @@ impl Shaders {
     }
 
     pub(super) fn write(&self, writer: &mut Writer) -> ergscope_capture::Result<()> {
-        let (mut programs, mut links) = (Vec::new(), Vec::new());
+        let mut programs = Vec::new();
+        let mut links = Vec::new();
         for (id, (name, shaders)) in (0..).zip(&self.programs) {
             programs.push(schema::Program { id, name: name.clone() });
             links.extend(shaders.iter().map(|&shader| schema::ProgramShader {

@@ -124,7 +124,8 @@ impl Timeline {
     /// At any time before [`Timeline::finish`]. With a GPU's number, it is a queue.
     pub fn describe(&mut self, track: u32, name: &str, gpu: Option<u32>) {
         let track = &mut self.tracks[track as usize];
-        (track.name, track.gpu) = (short(name).to_owned(), gpu);
+        track.name = short(name).to_owned();
+        track.gpu = gpu;
     }
 
     fn place(&mut self, start_ns: i64, duration_ns: u64) -> Option<Range<i64>> {
@@ -146,7 +147,8 @@ impl Timeline {
         if self.names_bytes > MOST_NAMES_BYTES {
             return Err(out.refuse("its different names take more than 512 MiB"));
         }
-        let (id, name) = (self.names.len() as u32, Rc::<str>::from(name));
+        let id = self.names.len() as u32;
+        let name = Rc::<str>::from(name);
         self.names.push(Rc::clone(&name));
         self.by_name.insert(name, id);
         Ok(id)
@@ -255,7 +257,8 @@ impl Timeline {
         out.skip("events whose times are out of range", self.out_of_range);
         let (origin_ns, last_ns) = self.bounds_ns.unwrap_or_default();
         if (last_ns - origin_ns) as u64 >= LONGEST_NS {
-            let (first_us, last_us) = (origin_ns / 1000, last_ns / 1000);
+            let first_us = origin_ns / 1000;
+            let last_us = last_ns / 1000;
             let why = format!(
                 "its times span more than 100 days, from {first_us} to {last_us} µs; it may mix two clocks"
             );
@@ -284,7 +287,8 @@ impl Timeline {
             self.items = join::anchor(self.items, &self.tracks, &mut rows)?;
         }
         let by_frame = || Sorter::new(|it: &Item| (it.bucket, it.order));
-        let (nested, mut waiting) = (RefCell::new(by_frame()), 0);
+        let nested = RefCell::new(by_frame());
+        let mut waiting = 0;
         let mut nest = Nest::new(&self.frames, |item| nested.borrow_mut().push(item));
         self.items.drain(|item| {
             if self.tracks[item.track as usize].gpu.is_none()

@@ -33,7 +33,8 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
     let (names, spans) = sorted_spans(capture)?;
     let launches =
         spans.iter().filter(|it| it.ergs.0 < it.ergs.1).map(|it| (it.ergs.0, it.start_ns)).collect();
-    let (ergs, passes) = (Cursor::new(capture), Cursor::new(capture));
+    let ergs = Cursor::new(capture);
+    let passes = Cursor::new(capture);
     let mut work =
         Work { capture, events, programs, launches, ergs, passes, open: Vec::new(), last_start_ns: 0 };
     capture.scan(ALL, &[], |frame: schema::Frame| {
@@ -145,7 +146,9 @@ struct Span {
 
 /// Spans are stored in no order, and lanes need one. Also returns their names.
 fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
-    let (mut names, mut ids, mut spans) = (Vec::new(), HashMap::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut ids = HashMap::new();
+    let mut spans = Vec::new();
     capture.scan(
         ALL,
         &[],
@@ -267,7 +270,8 @@ impl Work<'_> {
         if self.launches.get(&id).is_some_and(|&launch_ns| Some(launch_ns) < erg.start_ns) {
             more += &flow("in", id);
         }
-        let (program, statistics) = (erg.program.map(|it| it.0), erg.statistics.known().collect());
+        let program = erg.program.map(|it| it.0);
+        let statistics = erg.statistics.known().collect();
         self.events.end(&more, Row::Erg { track, depth, kind, program, statistics })
     }
 }

@@ -112,8 +112,10 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
     add_device(source, out)?;
     let mut table = open(source)?;
     let [fps, frametime, elapsed] = ["fps", "frametime", "elapsed"].map(|name| table.header.find(name));
-    let (columns, mut sensors) = (Columns { fps, frametime, elapsed }, Sensors::find(SENSORS, &table.header));
-    let (mut survey, mut frame_unit_ns) = (Survey::default(), 1e6);
+    let columns = Columns { fps, frametime, elapsed };
+    let mut sensors = Sensors::find(SENSORS, &table.header);
+    let mut survey = Survey::default();
+    let mut frame_unit_ns = 1e6;
     while let Some(row) = table.read()? {
         table.check_width(&row)?;
         let Some(frame_ns) = columns.frame_ns(&table, &row, &mut frame_unit_ns)? else {
@@ -141,13 +143,16 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
         out.caveat(&format!("The log has one frame about every {ms:.0} ms and not every frame, so it may miss stutter. MangoHud's log_interval=0 logs all"), 1);
     }
 
-    let (mut table, mut frames, mut lane) = (open(source)?, Frames::new(out)?, Lane::default());
+    let mut table = open(source)?;
+    let mut frames = Frames::new(out)?;
+    let mut lane = Lane::default();
     while let Some(row) = table.read()? {
         let Some(frame_ns) = columns.frame_ns(&table, &row, &mut frame_unit_ns)? else { continue };
         let start_ns = |(time, (first, first_ns)): (f64, (f64, u64))| {
             (time - first) * unit_ns + first_ns as f64 - frame_ns as f64
         };
-        let (since_ns, time) = (lane.end_ns, table.number(&row, columns.elapsed)?);
+        let since_ns = lane.end_ns;
+        let time = table.number(&row, columns.elapsed)?;
         let ns = lane.place(time.zip(first).map(|it| start_ns(it) as u64), frame_ns);
         frames.add(out, &ns, None, None)?;
         sensors.sample(&table, &row, &(since_ns..ns.end), out)?;

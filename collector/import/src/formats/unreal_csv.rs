@@ -123,7 +123,8 @@ impl Columns {
             .filter_map(|(column, name)| Some((column, within("GPU/", name)?.to_owned())))
             .take(MOST_PASSES)
             .collect();
-        let (mut threads, mut counters) = (Vec::new(), Vec::new());
+        let mut threads = Vec::new();
+        let mut counters = Vec::new();
         for (name, thread) in THREADS {
             if let Some(column) = header.find(name) {
                 threads.push((column, thread, out.track(thread, None)?));
@@ -197,7 +198,9 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
     let header = last_header(&sources[0], out)?;
     let mut outline = Outline::new(out, "GPU")?;
     let columns = Columns::new(&header, out)?;
-    let (mut table, mut events_track, mut width) = (Table::open(&sources[0], is_header)?, None, 0);
+    let mut table = Table::open(&sources[0], is_header)?;
+    let mut events_track = None;
+    let mut width = 0;
     table.header = header;
     while let Some(row) = table.read()? {
         if is_metadata(&row) || is_header_again(&table, &row) {

@@ -34,7 +34,9 @@ impl Splitter {
         }
         self.reader.reset();
         let line = [line.as_bytes(), b"\n"].concat();
-        let (mut rest, mut cell, mut cells) = (line.as_slice(), vec![0; line.len()], Vec::new());
+        let mut rest = line.as_slice();
+        let mut cell = vec![0; line.len()];
+        let mut cells = Vec::new();
         loop {
             // Some tools write a space before an opening quote.
             let spaces = rest.iter().take_while(|byte| **byte == b' ').count();

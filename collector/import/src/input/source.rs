@@ -106,7 +106,8 @@ impl Source {
             let copy = copy(File::open(path)?.take(super::MOST_BYTES + 1))?;
             Self::new(file_name(path), copy.to_path_buf(), Some(copy), false, progress)
         };
-        let (mut file, mut magic) = (File::open(&source.path)?, Vec::new());
+        let mut file = File::open(&source.path)?;
+        let mut magic = Vec::new();
         (&mut file).take(4).read_to_end(&mut magic)?;
         // A capture that lies in a folder is no archive of sources.
         if magic != b"PK\x03\x04" || (depth > 0 && is_capture(path)) {

@@ -40,11 +40,14 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     /// The header is the first line that `is_header` accepts.
     pub fn open(source: &'a Source, is_header: impl Fn(&Header) -> bool) -> Result<Self> {
-        let (mut lines, mut above, mut search) = (Lines::new(source)?, Vec::new(), Search::new());
+        let mut lines = Lines::new(source)?;
+        let mut above = Vec::new();
+        let mut search = Search::new();
         while let Some(line) = lines.read()?.filter(|line| search.reaches(line)) {
             if let Some((header, delimiter)) = search.header(&line, &is_header) {
-                let (header_line, last_width, splitter) =
-                    (lines.number, header.0.len(), Splitter::new(delimiter));
+                let header_line = lines.number;
+                let last_width = header.0.len();
+                let splitter = Splitter::new(delimiter);
                 return Ok(Self {
                     header,
                     header_line,
@@ -102,7 +105,8 @@ impl<'a> Table<'a> {
 
     /// Refuses a row with more cells than the header: a delimiter within a cell has shifted its columns.
     pub fn check_width(&self, row: &Row) -> Result<()> {
-        let (cells, columns) = (row.cells.len(), self.header.0.len());
+        let cells = row.cells.len();
+        let columns = self.header.0.len();
         if row.cells.iter().skip(columns).all(|cell| cell.trim().is_empty()) {
             return Ok(());
         }
@@ -113,7 +117,8 @@ impl<'a> Table<'a> {
     /// `None` for a missing value. Anything else that is no number is an error.
     pub fn number(&self, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
         let column = column.into();
-        let (cell, refuse) = (row.text(column), |why: &str| self.refuse(row, column, why));
+        let cell = row.text(column);
+        let refuse = |why: &str| self.refuse(row, column, why);
         match number::read(cell) {
             Reading::Missing => Ok(None),
             Reading::Sure(value, _) => Ok(Some(value)),
@@ -157,7 +162,8 @@ impl<'a> Table<'a> {
         if let Some(mark) = self.mark.get() {
             return Ok(*mark);
         }
-        let (mut lines, mut splitter) = (Lines::new(self.source)?, Splitter::new(self.splitter.delimiter));
+        let mut lines = Lines::new(self.source)?;
+        let mut splitter = Splitter::new(self.splitter.delimiter);
         let mut proofs = [0, 0];
         while let Some(line) = lines.read()?.filter(|_| proofs[0] + proofs[1] < ENOUGH_PROOFS) {
             for cell in splitter.split(&line).0.iter().filter(|_| lines.number >= self.header_line) {

@@ -30,7 +30,8 @@ pub const KINETO: &str = r#"{"schemaVersion":1,"host_name":"s3cret","traceName":
 /// `frame pass/name start+duration` for each.
 fn ergs(it: &Imported) -> Vec<String> {
     let line = |it: ergscope_model::report::ErgRow| {
-        let (frame, pass) = (it.frame.map_or("-".into(), |it| it.to_string()), it.pass.unwrap_or_default());
+        let frame = it.frame.map_or("-".into(), |it| it.to_string());
+        let pass = it.pass.unwrap_or_default();
         format!("{frame} {pass}/{} {}+{}", it.name, it.start_ns.unwrap(), it.duration_ns.unwrap())
     };
     it.ergs().into_iter().map(line).collect()
@@ -77,7 +78,8 @@ fn pytorch_work_lies_in_the_frame_of_its_launch() {
     assert_eq!(ergs(&it), ["0 forward/gemm<é> 120001+8500", "1 forward/Memcpy HtoD 129999+5000"]);
     assert_eq!(it.passes(), ["forward 2 13500"]);
     assert_eq!(launches(&it), [("cudaLaunchKernel".into(), 0), ("cudaMemcpyAsync".into(), 1)]);
-    let (rows, summary) = (it.ergs(), it.summary());
+    let rows = it.ergs();
+    let summary = it.summary();
     assert_eq!(rows[0].queue, "GPU 0 / stream 7");
     let args: Vec<_> = rows.iter().map(|it| it.args.as_ref().unwrap().to_string()).collect();
     assert_eq!(
@@ -263,7 +265,8 @@ fn a_file_cut_anywhere_gives_what_it_has() {
 
 #[test]
 fn events_and_characters_may_straddle_the_window() {
-    let (name, other) = ("é€".repeat(300), "\\\"é".repeat(200_000));
+    let name = "é€".repeat(300);
+    let other = "\\\"é".repeat(200_000);
     let events: String = (0..400).map(|ts| slice(&name, "kernel", 1, ts, 1)).collect();
     let it = import(format!(r#"{{"other":["{other}"],"traceEvents":[{events}]}}"#));
     assert_eq!((it.summary().ergs, it.summary().shaders, &it.ergs()[0].name), (400, 1, &name));
@@ -344,7 +347,8 @@ fn samples_match() {
         ["speedscope-unclosed-trailing-comma", "catapult-async-begin-end", "catapult-instance-counters"]
     {
         let (it, expected) = open(&format!("{name}.json"));
-        let (tracks, mut spans) = (table::<schema::Track>(&it), table::<schema::Span>(&it));
+        let tracks = table::<schema::Track>(&it);
+        let mut spans = table::<schema::Span>(&it);
         spans.retain(|it| !tracks[it.track as usize].name.ends_with("async"));
         assert_eq!(expected("slices"), spans.len());
         assert_eq!(expected("slices_ns"), spans.iter().map(|it| it.duration_ns).sum::<u64>());

@@ -50,7 +50,9 @@ fn content(analysis: &Analysis) -> Vec<String> {
     fn lines<T: std::fmt::Debug>(rows: impl IntoIterator<Item = T>) -> Vec<String> {
         rows.into_iter().map(|row| format!("{row:?}")).collect()
     }
-    let (all, capture, mut ergs) = (Filter::default(), analysis.capture(), Vec::new());
+    let all = Filter::default();
+    let capture = analysis.capture();
+    let mut ergs = Vec::new();
     let add = |row| {
         ergs.push(row);
         Ok(())
@@ -87,7 +89,8 @@ pub fn round_trip(analysis: &Analysis) {
     let json = to_chrome(analysis.capture());
     assert_nests(&json);
     let again = import(json);
-    let (before, after) = (content(analysis), content(&again.analysis));
+    let before = content(analysis);
+    let after = content(&again.analysis);
     before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after));
     assert_eq!(before.len(), after.len());
     let [before, after] =
@@ -145,7 +148,8 @@ fn an_edited_export_is_refused_with_its_line() {
 
 #[test]
 fn parquet_copies_the_parts_into_an_empty_folder() {
-    let (capture, folder) = (Capture::open(&fixture("format-1.ergs")).unwrap(), TempDir::new().unwrap());
+    let capture = Capture::open(&fixture("format-1.ergs")).unwrap();
+    let folder = TempDir::new().unwrap();
     let tables = folder.path().join("tables");
     export::parquet(&capture, &tables).unwrap();
     for file in capture.manifest().parts().map(|it| it.1).chain(["manifest.json"]) {
@@ -157,7 +161,8 @@ fn parquet_copies_the_parts_into_an_empty_folder() {
 #[test]
 fn parquet_refuses_a_part_that_leads_out_of_the_folder() {
     use std::io::Write;
-    let (capture, folder) = (Capture::open(&fixture("format-1.ergs")).unwrap(), TempDir::new().unwrap());
+    let capture = Capture::open(&fixture("format-1.ergs")).unwrap();
+    let folder = TempDir::new().unwrap();
     let path = folder.path().join("odd.ergs");
     let mut archive = zip::ZipWriter::new(std::fs::File::create(&path).unwrap());
     let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);

@@ -145,7 +145,8 @@ fn long_log(rows: u64) -> String {
 #[test]
 fn a_row_that_lacks_cells_is_a_cut_and_gives_the_rows_before() {
     let log = long_log(5);
-    let (whole, start) = (frames(&import(&log)), long_log(4).len());
+    let whole = frames(&import(&log));
+    let start = long_log(4).len();
     for end in start + 1..=log.rfind(',').unwrap() {
         let it = import(&log[..end]);
         assert_eq!((&frames(&it)[..], it.notice("cut_off")), (&whole[..4], Some(1)), "{}", &log[start..end]);
@@ -181,7 +182,8 @@ fn a_cut_stream_gives_what_it_has() {
 /// Also checks that it was quick, and left nothing behind.
 fn clean_refusal(content: &[u8]) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let (source, output) = (folder.path().join("source"), folder.path().join("out.ergs"));
+    let source = folder.path().join("source");
+    let output = folder.path().join("out.ergs");
     std::fs::write(&source, content).unwrap();
     let start = Instant::now();
     let error =

@@ -18,7 +18,8 @@ fn old_and_new_logs_give_the_same_frames() {
         format!("{SYSTEM}fps,frametime,gpu_load,elapsed\n100,10000,5,50000\n50,20000,7,70000\n"),
         format!("{SYSTEM}100,1,5,50000\n50,1,7,70000\n"),
     ] {
-        let (it, stored) = (import(&log), Stored::of(&log, None));
+        let it = import(&log);
+        let stored = Stored::of(&log, None);
         assert_eq!((frames(&it), stored.counter("gpu_load")), (EVERY_FRAME.into(), Some(6.0)), "{log}");
         let summary = it.summary();
         assert_eq!((&*summary.about.devices[0].name, &*summary.about.devices[0].driver), ("Card", "Mesa 25"));
@@ -33,7 +34,8 @@ fn samples_have_gaps_and_unread_sensors_are_absent() {
         "{SYSTEM}fps,frametime,cpu_load,gpu_load,gpu_temp,gpu_power,gpu_vram_used,elapsed\n\
          inf,0,0,0,0,0,0,0\n100,10,0,0,0,0,1.5,100000000\n50,20,0,80,60,0,2.5,200000000\n"
     );
-    let (it, stored) = (import(&log), Stored::of(&log, None));
+    let it = import(&log);
+    let stored = Stored::of(&log, None);
     assert_eq!(frames(&it), [(0, 10_000_000, None), (90_000_000, 20_000_000, None)]);
     assert_eq!((it.notice("about every 100 ms"), it.notice("without a frame time")), (Some(1), Some(1)));
     let counters =
@@ -44,7 +46,8 @@ fn samples_have_gaps_and_unread_sensors_are_absent() {
 #[test]
 fn a_summary_points_to_its_log() {
     let summary = "0.1% Min FPS,1% Min FPS,Average FPS,GPU Load,Average CPU Temp\n40.5,50.5,60.5,90,0\n";
-    let (it, stored) = (import(summary), Stored::of(summary, None));
+    let it = import(summary);
+    let stored = Stored::of(summary, None);
     assert_eq!((stored.counter("Average FPS"), stored.counter("Average CPU Temp")), (Some(60.5), None));
     assert_eq!(it.notice("without \"_summary\""), Some(1));
 }
@@ -66,8 +69,8 @@ proptest! {
 fn the_samples_match() {
     let Some(samples) = Samples::find() else { return };
     for name in ["mangohud/mangohud-run1.csv", "mangohud/mangohud-run2.csv"] {
-        let (it, stored) =
-            (samples.import(&[name]), Stored::of(std::fs::read(samples.path(name)).unwrap(), None));
+        let it = samples.import(&[name]);
+        let stored = Stored::of(std::fs::read(samples.path(name)).unwrap(), None);
         let ends_ns: Vec<_> = frames(&it).iter().map(|frame| frame.0 + frame.1).collect();
         for (key, value) in [
             ("samples", ends_ns.len() as f64),

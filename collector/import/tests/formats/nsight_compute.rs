@@ -131,7 +131,8 @@ fn pages_of_one_run_describe_each_launch_once() {
         heat.disassembly.iter().map(|it| (it.line, it.percent)).collect::<Vec<_>>(),
         [(1, 20.0), (2, 80.0)]
     );
-    let (about, capture) = (it.summary().about, it.analysis.capture());
+    let about = it.summary().about;
+    let capture = it.analysis.capture();
     assert_eq!((about.program.as_str(), about.devices[0].name.as_str()), ("app", "Card"));
     let all =
         format!("{:?}{:?}{:?}", it.summary(), it.ergs(), capture.read_all::<schema::Counter>().unwrap());
@@ -225,7 +226,8 @@ proptest! {
 fn samples_have_their_expected_values() {
     let Some(samples) = Samples::find() else { return };
     for name in ["nsight-compute/saxpy.csv", "nsight-compute/gemm_tiled.csv"] {
-        let (it, expected) = (samples.import(&[name]), |key| samples.expected(name, key).clone());
+        let it = samples.import(&[name]);
+        let expected = |key| samples.expected(name, key).clone();
         assert_eq!(expected("gpu_work_items"), it.summary().ergs);
         assert_eq!(expected("gpu_work_ns"), it.summary().gpu_time_ns.unwrap());
         assert_eq!(expected("top_name"), it.ergs()[0].name);

@@ -122,8 +122,10 @@ fn the_samples_have_their_values() {
     let expected = |name: &str, key| samples.expected(&path(name), key).clone();
     let text = |name: &str| std::fs::read_to_string(samples.path(&path(name))).unwrap();
 
-    let (it, name) = (samples.import(&[&path("2026.3-markers")]), "2026.3-markers/D3DPERF_EVENTS.xls");
-    let (summary, passes) = (it.summary(), it.analysis.passes(&Filter::default()).unwrap());
+    let it = samples.import(&[&path("2026.3-markers")]);
+    let name = "2026.3-markers/D3DPERF_EVENTS.xls";
+    let summary = it.summary();
+    let passes = it.analysis.passes(&Filter::default()).unwrap();
     let top = it.ergs().into_iter().max_by_key(|erg| erg.duration_ns).unwrap();
     assert_eq!(expected(name, "ranges"), summary.ergs as usize + passes.len());
     assert_eq!(expected(name, "max_depth"), passes.iter().map(|it| it.depth + 1).max().unwrap());
@@ -132,8 +134,8 @@ fn the_samples_have_their_values() {
     assert_eq!(expected(name, "gpu_work_ns"), summary.duration_sum_ns.unwrap());
     assert_eq!(expected(name, "top_name"), top.name);
     assert_eq!(expected(name, "top_ns"), top.duration_ns.unwrap());
-    let (counters, name) =
-        (it.analysis.counter_rows(&Filter::default()).unwrap().rows, "2026.3-markers/GPUTRACE_REGIMES.xls");
+    let counters = it.analysis.counter_rows(&Filter::default()).unwrap().rows;
+    let name = "2026.3-markers/GPUTRACE_REGIMES.xls";
     assert_eq!(expected(name, "metrics"), counters.len());
     assert_eq!(expected(name, "frames"), summary.frames);
     let of_passes = it.notice("ranges that hold others").unwrap();
@@ -152,7 +154,8 @@ fn the_samples_have_their_values() {
     assert_eq!(expected("2026.1/REPRO_INFO.xls", "product_version"), it.about.tags["nsight_graphics"]);
 
     // These two come without their times.
-    let (whole, nan) = ("2026.3-graphics/GPUTRACE_FRAME.xls", "2026.3-nan/GPUTRACE_REGIMES.xls");
+    let whole = "2026.3-graphics/GPUTRACE_FRAME.xls";
+    let nan = "2026.3-nan/GPUTRACE_REGIMES.xls";
     for name in [whole, nan] {
         assert!(
             import_paths(&[samples.path(&path(name))], &Options::default())

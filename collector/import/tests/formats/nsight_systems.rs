@@ -67,7 +67,8 @@ fn kernels_copies_memsets_and_graphs_are_ergs() {
 
 #[test]
 fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
-    let (autograd, other) = (A + 1, A + 2);
+    let autograd = A + 1;
+    let other = A + 2;
     let it = import(export(&format!(
         "INSERT INTO StringIds VALUES (5, 'pt_autograd_0'), (6, 'registered');
         CREATE TABLE ThreadNames AS SELECT {autograd} globalTid, 5 nameId;
@@ -208,7 +209,8 @@ proptest! {
 fn samples_match() {
     let Some(samples) = Samples::find() else { return };
     for name in ["nsight-systems/h100_2gpu_1s.sqlite", "nsight-systems/mfu_2gpu_before.sqlite"] {
-        let (it, expected) = (samples.import(&[name]), |key: &str| samples.expected(name, key).clone());
+        let it = samples.import(&[name]);
+        let expected = |key: &str| samples.expected(name, key).clone();
         let ergs = it.ergs();
         for (kind, key) in
             [(ErgKind::Kernel, "gpu_work"), (ErgKind::Copy, "memcpy"), (ErgKind::Clear, "memset")]

@@ -77,8 +77,10 @@ fn spans(it: &Imported) -> Vec<String> {
 /// The text of the manifest and of every table that holds a file's words.
 pub fn names(it: &Imported) -> String {
     let capture = it.analysis.capture();
-    let (tracks, counters) = (capture.read_all::<schema::Track>(), capture.read_all::<schema::Counter>());
-    let (shaders, programs) = (capture.read_all::<schema::Shader>(), capture.read_all::<schema::Program>());
+    let tracks = capture.read_all::<schema::Track>();
+    let counters = capture.read_all::<schema::Counter>();
+    let shaders = capture.read_all::<schema::Shader>();
+    let programs = capture.read_all::<schema::Program>();
     format!(
         "{:?}",
         (
@@ -366,7 +368,8 @@ fn samples_match() {
         ("perfetto/gpu_counter_groups_custom.textproto", one_sample_each()),
     ] {
         assert!(refusal(std::fs::read(samples.path(name)).unwrap()).contains("text form"));
-        let (ergs, capture) = (it.ergs(), it.analysis.capture());
+        let ergs = it.ergs();
+        let capture = it.analysis.capture();
         for (key, value) in [
             ("render_stage_events", ergs.len() + it.notice("does not define").unwrap_or(0) as usize),
             ("gpu_work_items", ergs.len()),

@@ -40,14 +40,17 @@ pub struct Stored {
 impl Stored {
     pub fn of(content: impl AsRef<[u8]>, process: Option<&str>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (source, output) = (folder.path().join("log"), folder.path().join("log.ergs"));
+        let source = folder.path().join("log");
+        let output = folder.path().join("log.ergs");
         std::fs::write(&source, content).unwrap();
         let options = Options { process: process.map(Into::into), ..Options::default() };
         ergscope_import::import(&[source], &output, &options, &Default::default()).unwrap();
         let it = Capture::open(&output).unwrap();
-        let (tracks, spans, passes) =
-            (it.read_all().unwrap(), it.read_all().unwrap(), it.read_all().unwrap());
-        let (counters, notices) = (it.read_all().unwrap(), it.read_all::<schema::Notice>().unwrap());
+        let tracks = it.read_all().unwrap();
+        let spans = it.read_all().unwrap();
+        let passes = it.read_all().unwrap();
+        let counters = it.read_all().unwrap();
+        let notices = it.read_all::<schema::Notice>().unwrap();
         let text = format!("{tracks:?} {spans:?} {passes:?} {counters:?} {notices:?} {:?}", it.manifest());
         Self { tracks, spans, passes, counters, samples: it.read_all().unwrap(), text }
     }
@@ -78,7 +81,8 @@ fn version_1_ends_a_frame_at_its_present_and_writes_0_for_unknown() {
         "Runtime,Dropped,TimeInSeconds,msBetweenPresents,msUntilDisplayed,msUntilRenderStart,msGPUActive",
         &["DXGI,0,5.01,10,4,-2,3", "DXGI,1,5.03,20,0,0,0", "DXGI,0,5.06,5,8,1,2.5"],
     );
-    let (it, stored) = (import(&log), Stored::of(&log, None));
+    let it = import(&log);
+    let stored = Stored::of(&log, None);
     assert_eq!(frames_us(&it), [(0, 10_000, Some(3000)), (10_000, 20_000, None), (55_000, 5000, Some(2500))]);
     assert_eq!((it.notice("dropped"), stored.counter("Dropped")), (Some(1), Some(1.0)));
     assert_eq!(stored.counter("MsUntilDisplayed"), Some(6.0));
@@ -102,8 +106,10 @@ fn version_2_starts_a_frame_with_the_cpu() {
 #[test]
 fn every_time_column_gives_the_same_timeline() {
     let dates = ["2024-2-29 23:59:59.990000000", "2024-3-1 0:00:00.000000000", "2024-3-1 0:00:00.050000000"];
-    let (seconds, ms) = (["1.00", "1.01", "1.06"], ["1000", "1010", "1060"]);
-    let (ticks, slow_ticks) = (["500000", "600000", "1100000"], ["0", "35000", "210000"]);
+    let seconds = ["1.00", "1.01", "1.06"];
+    let ms = ["1000", "1010", "1060"];
+    let ticks = ["500000", "600000", "1100000"];
+    let slow_ticks = ["0", "35000", "210000"];
     for (columns, times, rate) in [
         ("TimeInSeconds CPUStartTime CPUStartTimeInSeconds QPCTime", seconds, None),
         (
@@ -256,7 +262,8 @@ fn the_samples_match() {
         // The expected values are of the busiest swap chain, even where that is the compositor.
         let main = samples.expected(name, "main_swap_chain");
         let it = of_process(&content, main[1].as_str().unwrap()).unwrap();
-        let (summary, stored) = (it.summary(), Stored::of(&content, main[1].as_str()));
+        let summary = it.summary();
+        let stored = Stored::of(&content, main[1].as_str());
         check("rows", stored.spans.len() as f64);
         check("swap_chains", stored.tracks.len() as f64 - 1.0);
         assert_eq!(summary.about.program, main[0]);

@@ -61,7 +61,8 @@ fn the_list_names_and_nests_the_counters_rows() {
         "Scene | \"main/Render pass/Sky 1 1250",
     ];
     assert_eq!(it.passes(), passes);
-    let (draw, summary) = (&it.ergs()[1], it.summary());
+    let draw = &it.ergs()[1];
+    let summary = it.summary();
     assert_eq!(
         (&draw.args.as_ref().unwrap()["eid"], draw.statistics[&Statistic::PixelInvocations]),
         (&6.into(), 900)
@@ -157,7 +158,8 @@ proptest! {
 #[test]
 fn samples_have_their_expected_values() {
     let Some(samples) = Samples::find() else { return };
-    let (counters, events) = ("renderdoc/counters.csv.gz", "renderdoc/events.txt.gz");
+    let counters = "renderdoc/counters.csv.gz";
+    let events = "renderdoc/events.txt.gz";
     let expected = |key| samples.expected(counters, key).clone();
     assert_eq!(*samples.expected(events, "actions"), samples.import(&[events]).summary().ergs);
     for names in [&[counters][..], &[counters, events]] {

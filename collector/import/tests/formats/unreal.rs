@@ -222,8 +222,10 @@ fn the_samples_have_their_values() {
 
     let name = "unreal-csv/ue58-first-2-frames.excerpt.csv";
     let it = samples.import(&[name]);
-    let (summary, passes) = (it.summary(), it.analysis.passes(&Filter::default()).unwrap());
-    let (count, top) = (f64::from(summary.frames), passes.iter().max_by_key(|it| it.gpu_time_ns).unwrap());
+    let summary = it.summary();
+    let passes = it.analysis.passes(&Filter::default()).unwrap();
+    let count = f64::from(summary.frames);
+    let top = passes.iter().max_by_key(|it| it.gpu_time_ns).unwrap();
     check(name, "frames", count);
     check(name, "gpu_columns", passes.len() as f64 + 1.0);
     check(name, "mean_frame_ms", summary.frame_ms.mean.unwrap());

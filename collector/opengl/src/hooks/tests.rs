@@ -48,7 +48,8 @@ fn hooked() -> BTreeSet<&'static str> {
 
 #[test]
 fn hooks_have_the_parameters_of_their_commands() {
-    let (registry, mut newer) = (registry(), Vec::new());
+    let registry = registry();
+    let mut newer = Vec::new();
     for hook in Hook::all() {
         let name = hook.name().to_str().unwrap();
         let own: Vec<_> =
@@ -96,7 +97,8 @@ fn every_command_that_does_work_is_hooked() {
         "glX",
         "egl",
     ];
-    let (hooked, mut missed) = (hooked(), Vec::from_iter(registry().into_keys()));
+    let hooked = hooked();
+    let mut missed = Vec::from_iter(registry().into_keys());
     let has = |name: &str, words: &[&str]| words.iter().any(|word| name.contains(word));
     missed.retain(|name| has(name, &words) && !has(name, &others) && !hooked.contains(&**name));
     assert_eq!(missed, [""; 0]);

@@ -217,14 +217,16 @@ impl<'a> Reader<'a> {
     }
 
     fn ask(&self, point: u32, property: u32) -> u32 {
-        let (calls, mut value) = (self.calls, 0);
+        let calls = self.calls;
+        let mut value = 0;
         call!(calls.attachment(DRAW_FRAMEBUFFER, point, property, &mut value));
         value as u32
     }
 
     fn colour(&self, point: u32) -> Result<Reading, &'static str> {
         let bits = [0x8212, 0x8213, 0x8214, 0x8215].map(|channel| self.ask(point, channel));
-        let (most, is_srgb) = (bits.into_iter().max().unwrap_or(0), self.ask(point, 0x8210) == 0x8C40);
+        let most = bits.into_iter().max().unwrap_or(0);
+        let is_srgb = self.ask(point, 0x8210) == 0x8C40;
         let component_type = self.ask(point, COMPONENT_TYPE);
         let (numbers, bytes, word) = match component_type {
             _ if bits[0] == 0 => return Err("its format has no red, and is not supported"),
@@ -328,8 +330,8 @@ impl<'a> Reader<'a> {
 
     /// Pixels beyond the attachment stay as `filler`. Rows lie `width` apart.
     pub fn read(&self, it: &Attachment, reading: &Reading, [width, height]: [u32; 2], filler: u8) -> Vec<u8> {
-        let (calls, mut pixels) =
-            (self.calls, vec![filler; width as usize * height as usize * reading.read_bytes]);
+        let calls = self.calls;
+        let mut pixels = vec![filler; width as usize * height as usize * reading.read_bytes];
         if it.key.aspect == Aspect::Colour {
             call!(calls.read_buffer(it.point));
         }

@@ -51,9 +51,10 @@ pub struct Taker {
 impl Mirror {
     /// The tiles in which `now` differs, padded with zeros.
     fn update(&mut self, now: Vec<u8>, pixel_bytes: usize) -> Vec<(u32, Vec<u8>)> {
-        let ([width, height], [columns, rows]) =
-            (self.target.size.map(|it| it as usize), self.target.tiles());
-        let (before, side) = (std::mem::replace(&mut self.pixels, now), TILE as usize);
+        let [width, height] = self.target.size.map(|it| it as usize);
+        let [columns, rows] = self.target.tiles();
+        let before = std::mem::replace(&mut self.pixels, now);
+        let side = TILE as usize;
         let tile = |number: u32| {
             let [x, y] = [number % columns, number / columns].map(|it| it as usize * side);
             let line =
@@ -101,7 +102,8 @@ impl Taker {
         erg: u32,
         cause: Cause,
     ) -> Option<()> {
-        let (taken, left) = (self.taken.as_mut()?, self.bytes_left?);
+        let taken = self.taken.as_mut()?;
+        let left = self.bytes_left?;
         let mut lack = |why| taken.missing.target(&it.key.name(group), why);
         let reading = it.key.reading.as_ref().map_err(|why| lack(why)).ok()?;
         let known = self.mirrors.get(&it.key).map(|mirror| mirror.target.size);
@@ -149,7 +151,8 @@ impl Taker {
         let erg = erg.filter(|_| wish.takes(open))?;
         let epoch = snapshots::claim(true)?;
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            (self.bytes_left, self.mirrors) = (snapshots::budget(), FxHashMap::default());
+            self.bytes_left = snapshots::budget();
+            self.mirrors = FxHashMap::default();
         }
         let taken = self.taken.get_or_insert_with(|| Snapshots { epoch, ..Snapshots::default() }.into());
         if let Some(why) = erg.muted.or((!self.is_able).then_some("their context is older than version 3.0"))

@@ -129,8 +129,12 @@ impl Calls {
     }
 
     pub fn active(&self, program: u32, is_uniform: bool, index: u32) -> Active {
-        let (mut name, mut length, mut kind, none) = ([0; LONGEST_NAME], 0, 0, std::ptr::null_mut());
-        let (room, text) = (name.len() as i32, name.as_mut_ptr());
+        let mut name = [0; LONGEST_NAME];
+        let mut length = 0;
+        let mut kind = 0;
+        let none = std::ptr::null_mut();
+        let room = name.len() as i32;
+        let text = name.as_mut_ptr();
         match is_uniform {
             true => call!(self.uniform(program, index, room, none, &mut length, &mut kind, text)),
             false => call!(self.attribute(program, index, room, none, &mut length, &mut kind, text)),
@@ -165,8 +169,10 @@ impl Calls {
     }
 
     pub fn block_name(&self, Block { program, is_storage, index }: Block) -> String {
-        let (mut name, none) = ([0; LONGEST_NAME], std::ptr::null_mut());
-        let (room, text) = (name.len() as i32, name.as_mut_ptr());
+        let mut name = [0; LONGEST_NAME];
+        let none = std::ptr::null_mut();
+        let room = name.len() as i32;
+        let text = name.as_mut_ptr();
         match is_storage {
             true => call!(self.resource_name(program, STORAGE_BLOCK, index, room, none, text)),
             false => call!(self.block_name(program, index, room, none, text)),
@@ -175,7 +181,8 @@ impl Calls {
     }
 
     fn of_block(&self, Block { program, is_storage, index }: Block, uniform: u32, storage: u32) -> u32 {
-        let (mut value, none) = (0, std::ptr::null_mut());
+        let mut value = 0;
+        let none = std::ptr::null_mut();
         match is_storage {
             true => call!(self.resource(program, STORAGE_BLOCK, index, 1, &storage, 1, none, &mut value)),
             false => call!(self.block(program, index, uniform, &mut value)),

@@ -97,15 +97,16 @@ impl Steer {
     }
 
     fn swap_program(&mut self, erg: &Erg, now: &Now, change: Option<Change>) -> Result<Fate, &'static str> {
-        let (Erg { gl, group, program: (name, id), .. }, tools) = (erg, &self.tools);
+        let Erg { gl, group, program: (name, id), .. } = erg;
+        let tools = &self.tools;
         let mut shaders = group.shaders.lock();
         let program = shaders.program(gl, *name).filter(|_| *name != 0);
         let (program, id) =
             program.zip(*id).ok_or("they are fixed function, or run in a program pipeline")?;
         // It would end the moment it is out of use.
         program.is_usable.then_some(()).ok_or("their program was deleted, or its last link failed")?;
-        let (sources, is_whole) =
-            (&program.code.sources[..], program.code.sources.len() == program.code.stages.len());
+        let sources = &program.code.sources[..];
+        let is_whole = program.code.sources.len() == program.code.stages.len();
         let linked = Linked { gl, tools, name: *name, id, sources, is_whole, trash: &group.trash };
         let (variant, fate) = program.variants.get(&linked, &now.plan, now.turn, change);
         drop(shaders);
@@ -131,8 +132,10 @@ impl Steer {
     }
 
     fn shrink_scissor(&mut self, gl: &Gl) {
-        let (calls, index) = (&self.tools.calls, self.tools.scissor_index());
-        let (was_on, old @ [x, y, width, height]) = (gl.is_enabled(SCISSOR_TEST), gl.integers(SCISSOR_BOX));
+        let calls = &self.tools.calls;
+        let index = self.tools.scissor_index();
+        let was_on = gl.is_enabled(SCISSOR_TEST);
+        let old @ [x, y, width, height] = gl.integers(SCISSOR_BOX);
         self.scissor = Some((was_on, old));
         calls.scissor(index, if was_on { [x, y, width.min(1), height.min(1)] } else { [0, 0, 1, 1] });
         calls.switch(gl, SCISSOR_TEST, index, true);
@@ -190,7 +193,8 @@ impl Steer {
 
     #[inline(never)]
     pub fn end(&mut self, gl: &Gl) {
-        let (calls, index) = (&self.tools.calls, self.tools.scissor_index());
+        let calls = &self.tools.calls;
+        let index = self.tools.scissor_index();
         self.is_skipped = false;
         self.program.take().into_iter().for_each(|(original, _)| calls.use_program(original));
         if let Some((was_on, old)) = self.scissor.take() {

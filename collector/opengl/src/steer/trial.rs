@@ -55,8 +55,8 @@ impl Masks {
             mask
         };
         let colours: Vec<_> = (0..gl.integer(MAX_DRAW_BUFFERS)).map(colour).collect();
-        let (depth, stencils) =
-            (gl.integer(0x0B72) as u8, STENCIL_SIDES.map(|(side, state)| (side, gl.integer(state))));
+        let depth = gl.integer(0x0B72) as u8;
+        let stencils = STENCIL_SIDES.map(|(side, state)| (side, gl.integer(state)));
         let set = |open: u8| {
             for (index, [red, green, blue, alpha]) in
                 (0..).zip(colours.iter().map(|mask| mask.map(|it| it * open)))
@@ -77,7 +77,8 @@ impl Masks {
 
 /// Whether any sample passes with these features off.
 fn passes(gl: &Gl, off: &[u32], draw: &dyn Fn()) -> bool {
-    let (were_on, mut query) = (Vec::from_iter(off.iter().copied().filter(|&it| gl.is_enabled(it))), [0]);
+    let were_on = Vec::from_iter(off.iter().copied().filter(|&it| gl.is_enabled(it)));
+    let mut query = [0];
     were_on.iter().for_each(|&it| gl.switch(it, false));
     gl.gen_queries(&mut query);
     gl.begin_query(ANY_SAMPLES_PASSED, query[0]);
@@ -98,12 +99,10 @@ impl Steer {
         pixel: [u32; 2],
         draw: &dyn Fn(),
     ) -> Result<Option<Outcome>, &'static str> {
-        let (gl, masks, is_es, now) = (
-            erg.gl,
-            Masks::load(self.tools.find),
-            self.tools.is_es,
-            Now::get().ok_or("the recorder has gone")?,
-        );
+        let gl = erg.gl;
+        let masks = Masks::load(self.tools.find);
+        let is_es = self.tools.is_es;
+        let now = Now::get().ok_or("the recorder has gone")?;
         self.tools.has((4, 4), Some((3, 2))).then_some(()).ok_or("that needs OpenGL 4.4 or OpenGL ES 3.2")?;
         if erg.is_listed || erg.runs != Runs::Graphics {
             return Err("they are in display lists, or lie between glBegin and glEnd");
@@ -113,7 +112,8 @@ impl Steer {
         {
             return Err("a query or transform feedback of the program was active");
         }
-        let (was_on, old) = (gl.is_enabled(SCISSOR_TEST), gl.integers(SCISSOR_BOX));
+        let was_on = gl.is_enabled(SCISSOR_TEST);
+        let old = gl.integers(SCISSOR_BOX);
         let [x, y] = pixel.map(|it| it.min(1 << 20) as i32);
         if was_on
             && !((0..old[2]).contains(&x.saturating_sub(old[0]))

@@ -13,8 +13,8 @@ type SetMatrix = unsafe extern "C" fn(i32, i32, u8, *const Value);
 /// The parts of the names of its functions. `None` for the 64-bit integers and the like.
 fn words(kind: u32) -> Option<(String, &'static str)> {
     const MATRICES: [&str; 9] = ["2", "3", "4", "2x3", "2x4", "3x2", "3x4", "4x2", "4x3"];
-    let (vector, matrix) =
-        (|size: u32| size.to_string(), |at: u32| format!("Matrix{}", MATRICES[at as usize]));
+    let vector = |size: u32| size.to_string();
+    let matrix = |at: u32| format!("Matrix{}", MATRICES[at as usize]);
     Some(match kind {
         0x1406 => (vector(1), "f"),
         0x8B50..=0x8B52 => (vector(kind - 0x8B4E), "f"),
@@ -53,8 +53,8 @@ impl Uniform {
     pub fn new(find: fn(&CStr) -> Address, kind: u32, variant: u32, locations: [i32; 2]) -> Option<Self> {
         let (shape, letters) = words(kind)?;
         let find = |name: String| Some(find(&CString::new(name).ok()?)).filter(|it| !it.is_null());
-        let (get, set) =
-            (find(format!("glGetUniform{letters}v"))?, find(format!("glUniform{shape}{letters}v"))?);
+        let get = find(format!("glGetUniform{letters}v"))?;
+        let set = find(format!("glUniform{shape}{letters}v"))?;
         // SAFETY: the functions of these names have these types, and a value has room for any uniform.
         unsafe {
             let set = match shape.len() {

@@ -112,7 +112,8 @@ impl Linked<'_> {
     }
 
     fn link(&self, program: u32, codes: &Codes) -> Result<(), String> {
-        let (Tools { calls, .. }, both) = (self.tools, [self.name, program]);
+        let Tools { calls, .. } = self.tools;
+        let both = [self.name, program];
         for source in self.sources {
             let kind = STAGES.iter().find(|it| it.0 == source.stage).map_or(0, |it| it.1);
             let code = codes.iter().find(|it| it.0 == source.stage).map_or(&source.code, |it| &it.1);
@@ -131,8 +132,9 @@ impl Linked<'_> {
     }
 
     fn uniforms(&self, program: u32) -> Result<Vec<Uniform>, String> {
-        let (Tools { calls, find, .. }, theirs, mut all) =
-            (self.tools, self.actives(self.name, true), Vec::new());
+        let Tools { calls, find, .. } = self.tools;
+        let theirs = self.actives(self.name, true);
+        let mut all = Vec::new();
         for Active { name, kind, length } in self.actives(program, true) {
             let stem = name.strip_suffix("[0]").unwrap_or(&name);
             for element in (0..length).map(|at| if at == 0 { name.clone() } else { format!("{stem}[{at}]") })
@@ -171,7 +173,8 @@ impl Original for Linked<'_> {
     fn build(&self, codes: &Codes, _: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
         self.obstacle().map_or(Ok(()), Err)?;
         let Tools { calls, .. } = self.tools;
-        let (name, trash) = (calls.create_program(), Arc::clone(self.trash));
+        let name = calls.create_program();
+        let trash = Arc::clone(self.trash);
         let mut variant = Variant {
             name,
             original: self.name,

@@ -124,7 +124,8 @@ pub fn provider(name: &CStr) -> Option<Address> {
     let is_drivers =
         |found: Address| file_of(found).is_some_and(|file| file.to_string_lossy().contains("/libGLX_"));
     symbol(libc::RTLD_NEXT, name).filter(|&found| !is_drivers(found)).or_else(|| {
-        let (files, own) = (loaded_files(), own_file()?);
+        let files = loaded_files();
+        let own = own_file()?;
         let later = &files[files.iter().position(|file| *file == own)? + 1..];
         let is_later = |found: &Address| file_of(*found).is_some_and(|file| later.contains(&file));
         later.iter().find_map(|file| symbol(Library::loaded(file)?.0, name).filter(is_later))

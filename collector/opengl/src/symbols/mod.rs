@@ -31,7 +31,8 @@ unsafe impl Sync for Hook {}
 impl Hook {
     /// `name` ends with a zero.
     pub const fn new(name: &'static str, wrapper: Address, _sizes: &'static [(usize, &'static str)]) -> Self {
-        let (next, target) = (AtomicPtr::new(std::ptr::null_mut()), AtomicPtr::new(std::ptr::null_mut()));
+        let next = AtomicPtr::new(std::ptr::null_mut());
+        let target = AtomicPtr::new(std::ptr::null_mut());
         Self {
             name,
             wrapper,

@@ -115,7 +115,8 @@ pub(super) fn make_current<T: Default + PartialEq>(
 
 /// To release a context of one system leaves that of the other current.
 fn follow(system: System, held: &mut Held) {
-    let (old, new) = (CURRENT.get(), Some((system, system.current())).filter(|it| it.1 != 0));
+    let old = CURRENT.get();
+    let new = Some((system, system.current())).filter(|it| it.1 != 0);
     if old != new && (new.is_some() || old.is_some_and(|it| it.0 == system)) {
         park(held);
         CURRENT.set(new);
@@ -142,7 +143,8 @@ fn lose(held: &mut Held) {
 }
 
 fn park(held: &mut Held) {
-    let (context, mut known) = (held.0.take(), KNOWN.lock());
+    let context = held.0.take();
+    let mut known = KNOWN.lock();
     if let Some(known) = CURRENT.take().and_then(|key| known.get_mut(&key)) {
         known.parked = context;
     }

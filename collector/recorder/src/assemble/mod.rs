@@ -80,7 +80,8 @@ impl Assembler {
 
     /// The capture starts now, or after a trigger with its first frame. Earlier samples are left out.
     pub fn start_clock(&mut self, launch_ns: u64, is_gated: bool) {
-        (self.launch_ns, self.is_gated) = (launch_ns, is_gated);
+        self.launch_ns = launch_ns;
+        self.is_gated = is_gated;
         self.tables.origin_ns = if is_gated { u64::MAX } else { launch_ns };
     }
 
@@ -98,7 +99,8 @@ impl Assembler {
                 self.tables.take_back();
                 self.counters.take_back();
                 self.structures.take_back();
-                (self.tables.origin_ns, self.reached) = (u64::MAX, Reached::Device);
+                self.tables.origin_ns = u64::MAX;
+                self.reached = Reached::Device;
                 (self.losses, self.costs, self.snapshots) = Default::default();
             }
         }
@@ -239,8 +241,8 @@ impl Assembler {
     }
 
     fn track(&mut self, key: Key, kind: TrackKind) -> Option<u32> {
-        let (source, device) =
-            (self.sources.get_mut(&key)?, self.queues.get(&key).map(|(_, device)| *device));
+        let source = self.sources.get_mut(&key)?;
+        let device = self.queues.get(&key).map(|(_, device)| *device);
         Some(*source.track.get_or_insert_with(|| self.tables.add_track(kind, source.name.clone(), device)))
     }
 
@@ -258,13 +260,15 @@ impl Assembler {
         let Some(((queue, device), track)) = self.queues.get_mut(&key).zip(track) else { return };
         self.reached = Reached::Work;
         let Tables { rows, programs, devices, frames, origin_ns, .. } = &mut self.tables;
-        let (first_row, first_pass_row) = (rows.ergs.len(), rows.passes.len());
+        let first_row = rows.ergs.len();
+        let first_pass_row = rows.passes.len();
         self.structures.catch_up(at_ns, rows.next_erg);
         let mut end_ns = at_ns.saturating_sub(*origin_ns);
         for mut batch in batches {
             rebase(&mut batch, *origin_ns);
             end_ns = end_ns.max(batch.end_ns.unwrap_or(0));
-            let (first, progress) = (rows.next_erg, std::mem::take(&mut batch.progress));
+            let first = rows.next_erg;
+            let progress = std::mem::take(&mut batch.progress);
             for (position, built) in std::mem::take(&mut batch.built) {
                 self.structures.built(key.0, first + position, built);
             }
@@ -272,16 +276,19 @@ impl Assembler {
                 frames.disturb(taken.read_ns.saturating_sub(*origin_ns));
                 self.snapshots.add(key.0, first, *taken);
             }
-            let (disturbed_until_ns, untimed_passes) = (batch.disturbed_until_ns, rows.untimed_passes);
+            let disturbed_until_ns = batch.disturbed_until_ns;
+            let untimed_passes = rows.untimed_passes;
             queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
             if let Some(ns) = disturbed_until_ns.map(|ns| ns.saturating_sub(*origin_ns)) {
                 frames.disturb(ns);
-                (end_ns, rows.untimed_passes) = (end_ns.max(ns), untimed_passes);
+                end_ns = end_ns.max(ns);
+                rows.untimed_passes = untimed_passes;
             }
             self.crash.add(first..rows.next_erg, progress);
         }
 
-        let (device, ergs) = (&mut devices[*device], &rows.ergs[first_row..]);
+        let device = &mut devices[*device];
+        let ergs = &rows.ergs[first_row..];
         *device.ergs.get_or_insert(0) += ergs.len() as u64;
         self.costs.add(&device.info, ergs);
         let passes = &rows.passes[first_pass_row..];

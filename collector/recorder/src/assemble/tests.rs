@@ -6,7 +6,9 @@ use crate::trigger::{Gate, Trigger};
 
 #[test]
 fn the_first_frame_of_a_trigger_numbers_its_render_passes_across_submits() {
-    let (id, marker, at_ns) = (ObjectId(0), Marker::RenderPass, Some(0));
+    let id = ObjectId(0);
+    let marker = Marker::RenderPass;
+    let at_ns = Some(0);
     let (name, driver, api) = Default::default();
     let info = DeviceInfo { name, driver, api, software: false, timing: Timing::Pass };
     let mut records = vec![

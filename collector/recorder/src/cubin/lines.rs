@@ -49,11 +49,13 @@ pub fn read(elf: &object::File) -> Option<Table> {
         AttributeValue::String(text) => PathBuf::from(&*text.to_string_lossy()),
         _ => PathBuf::new(),
     };
-    let (mut table, mut start) = (Table::default(), 0);
+    let mut table = Table::default();
+    let mut start = 0;
     while let Ok(program) =
         DebugLine::new(&bytes, LittleEndian).program(DebugLineOffset(start), 8, None, None)
     {
-        let (header, first_file) = (program.header(), table.files.len());
+        let header = program.header();
+        let first_file = table.files.len();
         start += header.unit_length() + usize::from(header.format().initial_length_size());
         let first_number = u64::from(header.version() < 5);
         table.files.extend(header.file_names().iter().map(|file| File {

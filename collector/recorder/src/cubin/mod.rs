@@ -72,7 +72,8 @@ mod tests {
             return eprintln!("SKIPPED listing a binary: no nvcc or nvdisasm");
         };
         let folder = tempfile::tempdir().unwrap();
-        let (source, cubin) = (folder.path().join("known.cu"), folder.path().join("known.cubin"));
+        let source = folder.path().join("known.cu");
+        let cubin = folder.path().join("known.cubin");
         std::fs::copy(root.join("tests/workloads/cuda/known.cu"), &source).unwrap();
         let built = Command::new(nvcc)
             .args(["-arch=sm_90", "-lineinfo", "-cubin", "-o"])
@@ -81,7 +82,8 @@ mod tests {
         assert!(built.unwrap().success());
         let theirs = Command::new(&nvdisasm).args(["-c", "-g"]).arg(&cubin).output().unwrap().stdout;
         let theirs = String::from_utf8(theirs).unwrap();
-        let (mut line, mut expected) = (0, Vec::new());
+        let mut line = 0;
+        let mut expected = Vec::new();
         for text in
             theirs.split_once(&format!("\n{KERNEL}:")).unwrap().1.lines().take_while(|it| !it.contains("NOP"))
         {

@@ -30,8 +30,10 @@ pub fn disassemble(cubin: &[u8], symbols: &[usize], tool: Option<&Path>) -> Resu
 
 /// Reads lines such as `/*00d0*/   BAR.SYNC 0x0 ;`. A label becomes the offset that it stands for.
 fn parse(listing: &str) -> Texts {
-    let (mut texts, mut section) = (Texts::new(), "");
-    let (mut labels, mut pending) = (HashMap::new(), Vec::new());
+    let mut texts = Texts::new();
+    let mut section = "";
+    let mut labels = HashMap::new();
+    let mut pending = Vec::new();
     for line in listing.lines().map(str::trim) {
         if let Some(rest) = line.strip_prefix(".section") {
             section = rest.trim_start().split(',').next().unwrap_or_default();

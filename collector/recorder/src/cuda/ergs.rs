@@ -118,7 +118,8 @@ impl Ergs {
         }
         let pass = self.enter(tables, track, around, times);
         let (start_ns, duration_ns) = times.map(|(start, end)| (start, end - start)).unzip();
-        let (id, args) = (tables.rows.next_erg, Some(args.to_string()));
+        let id = tables.rows.next_erg;
+        let args = Some(args.to_string());
         tables.rows.ergs.push(Erg {
             id,
             track,

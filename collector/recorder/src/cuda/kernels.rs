@@ -68,7 +68,8 @@ impl Kernels {
                 format!("{} {symbol} {registers} {static_shared_bytes} {local_bytes}", Stage::Kernel);
             let hash = blake3::hash(identity.as_bytes()).to_hex()[..32].to_owned();
             *self.by_hash.entry(hash.clone()).or_insert_with(|| {
-                let (name, file) = (demangle(&symbol), self.register_files.get(&(process, device)));
+                let name = demangle(&symbol);
+                let file = self.register_files.get(&(process, device));
                 let (program, shader) = tables.programs.add_whole(schema::Shader {
                     hash: Some(hash),
                     resources: Resources {
@@ -114,7 +115,8 @@ impl Kernels {
             // A function that the kernel calls, or a namesake in another binary, has offsets of its own.
             let is_own =
                 kernel.symbol == stall.symbol && *known.binary.get_or_insert(stall.binary) == stall.binary;
-            let (shader, offset) = (known.shader, is_own.then_some(stall.offset));
+            let shader = known.shader;
+            let offset = is_own.then_some(stall.offset);
             let row = |(reason, samples): (std::borrow::Cow<str>, u32)| schema::Stall {
                 shader,
                 erg,

@@ -165,14 +165,15 @@ impl Cuda {
         }
         let around =
             call.as_ref().filter(|_| !is_late).map(|call| self.ranges.around((process, call.thread)));
-        let (around, first_erg) = (around.unwrap_or_default(), tables.rows.next_erg);
+        let around = around.unwrap_or_default();
+        let first_erg = tables.rows.next_erg;
         work.sort_by_key(|work| work.start_end_ns.map_or(u64::MAX, |(start_ns, _)| start_ns));
         let call_name = call.as_ref().map(|call| &*call.name);
         work.iter().for_each(|work| self.ergs.add(tables, process, work, call_name, &around));
         self.ergs.kernels.add_stalls(tables, process, first_erg, &work, stalls);
         if let Some(call) = call {
-            let (track, ergs) =
-                (self.ranges.track(tables, (process, call.thread)), first_erg..tables.rows.next_erg);
+            let track = self.ranges.track(tables, (process, call.thread));
+            let ergs = first_erg..tables.rows.next_erg;
             tables.add_span(
                 track,
                 (call.name.into_owned(), SpanKind::Call),

@@ -27,7 +27,8 @@ fn range(id: u32, name: &str, start_ns: u64, end_ns: u64) -> Vec<Activity> {
 
 /// Each batch is followed by a checkpoint.
 fn assemble(frame_range: Option<&str>, batches: Vec<Vec<Activity>>) -> Tables {
-    let (mut cuda, mut tables) = (Cuda::new(frame_range.map(str::to_owned)), Tables::new(0));
+    let mut cuda = Cuda::new(frame_range.map(str::to_owned));
+    let mut tables = Tables::new(0);
     let names = vec![
         Activity::Symbol("_ZN8features7reverseIfEEvPT_".into()),
         Activity::Thread { id: 1, name: "python".into(), is_main: true },

@@ -63,12 +63,10 @@ fn translate(
 }
 
 fn valid_code(file: &Path, bytes: &[u8], original: &[u8], wanted: (Stage, &str)) -> Result<Vec<u8>, String> {
-    let (old, folder) = (
-        Module::parse(original)?,
-        ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?,
-    );
-    let (minor, [old_file, new_file]) =
-        (old.minor_version(), ["old", "new"].map(|it| folder.path().join(it)));
+    let old = Module::parse(original)?;
+    let folder = ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?;
+    let minor = old.minor_version();
+    let [old_file, new_file] = ["old", "new"].map(|it| folder.path().join(it));
     translate(file, bytes, minor, wanted, &new_file)?;
     std::fs::write(&old_file, original).map_err(|error| error.to_string())?;
     // The device's features are not known here. The original shows which layouts it may have.
@@ -97,7 +95,8 @@ pub fn for_module(
     wanted: (Stage, &str),
 ) -> Result<Vec<u8>, String> {
     let code = valid_code(file, bytes, original, wanted)?;
-    let (old, new) = (Module::parse(original)?, Module::parse(&code)?);
+    let old = Module::parse(original)?;
+    let new = Module::parse(&code)?;
     for (stage, name) in spirv::entry_points(original) {
         let is_there = spirv::entry_points(&code).contains(&(stage, name.clone()));
         let advice = if is_there { "" } else { "; the original has several, so edit its whole SPIR-V" };

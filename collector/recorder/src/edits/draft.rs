@@ -9,10 +9,8 @@ use crate::glslang::{directive, without_line_directives};
 use crate::tool;
 
 pub fn assembly(code: &[u8]) -> Result<String, String> {
-    let (bare, folder) = (
-        spirv::with_names_alone(&Module::parse(code)?),
-        ergscope_capture::private::temp_folder().map_err(|it| it.to_string())?,
-    );
+    let bare = spirv::with_names_alone(&Module::parse(code)?);
+    let folder = ergscope_capture::private::temp_folder().map_err(|it| it.to_string())?;
     std::fs::write(folder.path().join("code"), bare).map_err(|error| error.to_string())?;
     let mut command = needed(tool::find(&["spirv-dis"]), "spirv-dis", "spirv-tools")?;
     tool::run(command.args(["code", "-o", "text"]).current_dir(&folder))

@@ -80,7 +80,8 @@ impl Edits {
     pub fn serve(replacements: &[Replacement], steers: bool, socket: &Path) -> io::Result<Arc<Self>> {
         let edits = Arc::new(Self { replacements: replacements.to_vec(), state: Mutex::default() });
         if steers || !replacements.is_empty() {
-            let (listener, edits) = (UnixListener::bind(socket)?, Arc::clone(&edits));
+            let listener = UnixListener::bind(socket)?;
+            let edits = Arc::clone(&edits);
             // A probe that is stopped halfway through a question must not hold up the others.
             let converse = move |probe| {
                 let edits = Arc::clone(&edits);

@@ -19,8 +19,11 @@ fn stores(declared: &[&str]) -> Option<String> {
 
 /// A new `main` writes grey to each colour. A macro after each declaration tells it which of them exist.
 pub fn pixel_shader(text: &str) -> String {
-    let (text, mut out, mut body) = (without_comments(text), String::new(), String::new());
-    let (mut depth, mut declared) = (0, None::<Vec<&str>>);
+    let text = without_comments(text);
+    let mut out = String::new();
+    let mut body = String::new();
+    let mut depth = 0;
+    let mut declared = None::<Vec<&str>>;
     let mut depths_at_ifs = Vec::new();
     for line in text.split_inclusive('\n') {
         let is_code = directive(line, "").is_none();
@@ -95,8 +98,10 @@ pub fn textures(text: &str) -> Option<String> {
     let aliases: HashMap<_, _> =
         words.windows(3).filter(|it| it[0] == "define").map(|it| (it[1], it[2])).collect();
     // For each open bracket, what follows its second argument, and how many commas it has had.
-    let (mut out, mut open, mut position, mut is_changed) =
-        (String::new(), Vec::<(Option<String>, u32)>::new(), 0usize, false);
+    let mut out = String::new();
+    let mut open = Vec::<(Option<String>, u32)>::new();
+    let mut position = 0usize;
+    let mut is_changed = false;
     for piece in pieces(&text) {
         if let ("," | ")", Some((Some(ending), 1))) = (piece, open.last()) {
             out += ending;

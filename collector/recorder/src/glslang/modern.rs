@@ -96,8 +96,8 @@ pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String
 
     let mut prologue = BTreeSet::new();
     let mut renamed = |word: &str, line: &str| {
-        let (own, built_in) =
-            (format!("{PREFIX}{word}"), word.strip_prefix("gl_").and_then(|it| declaration(stage, it)));
+        let own = format!("{PREFIX}{word}");
+        let built_in = word.strip_prefix("gl_").and_then(|it| declaration(stage, it));
         let needs = match word {
             "attribute" => return Some("in".into()),
             "varying" => return Some(if stage == Stage::Pixel { "in" } else { "out" }.into()),

@@ -40,7 +40,8 @@ pub fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 /// The text without comments, line numbers and layout. Its hash identifies a shader.
 pub fn essence(text: &str) -> String {
-    let (bare, mut all) = (without_comments(text), Vec::new());
+    let bare = without_comments(text);
+    let mut all = Vec::new();
     for line in bare.lines().filter(|line| directive(line, "line").is_none()) {
         match directive(line, "") {
             // There a space before a bracket matters, and so does the end of the line.

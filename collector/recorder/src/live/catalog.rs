@@ -178,8 +178,8 @@ impl Catalog {
                         .find(|it| !it.is_empty())
                         .map(str::to_owned)
                 };
-                let (hash, name) =
-                    (hash(&source), self.names.get(&(process, *module)).cloned().or_else(file));
+                let hash = hash(&source);
+                let name = self.names.get(&(process, *module)).cloned().or_else(file);
                 Arc::new(Shader {
                     name: name.unwrap_or_else(|| format!("shader {}", &hash[..8])),
                     hash,

@@ -153,7 +153,9 @@ impl Live {
     /// Sends the plan, and watches the frames until `new` has taken the place of `old`. The error is a refusal of the
     /// candidate.
     fn swap(&self, [old, new]: [&str; 2], candidate: Option<&Applied>) -> Result<Answer, String> {
-        let (frames, start, edits) = (self.frames(), Instant::now(), self.editing.lock().edits(candidate));
+        let frames = self.frames();
+        let start = Instant::now();
+        let edits = self.editing.lock().edits(candidate);
         let generation = self.steer(true, |plan| plan.edits = edits).generation;
         let mut note = "It takes effect when the program next uses the shader.".to_owned();
         let refusal = || self.editing.lock().refusals.get(&candidate?.edit.number).cloned();
@@ -168,8 +170,9 @@ impl Live {
                 let has = |program| self.catalog.lock().shaders(program).iter().any(|it| it.hash == hash);
                 uses.iter().any(|&(program, own)| own == is_fresh && has(program))
             };
-            let (has_new, is_stale, is_stuck) =
-                (runs(new, true), runs(old, false), old != new && runs(old, true));
+            let has_new = runs(new, true);
+            let is_stale = runs(old, false);
+            let is_stuck = old != new && runs(old, true);
             if has_new && !is_stale && !is_stuck {
                 return Ok(Answer { is_in_effect: true, ..Answer::default() });
             } else if is_stale || is_stuck {

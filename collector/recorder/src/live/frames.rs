@@ -40,7 +40,9 @@ pub struct Frame {
 
 impl Frame {
     fn sum_up(&mut self) {
-        let (mut rows, mut queues, mut marks) = (Rows::default(), HashMap::<Key, Queue>::new(), Vec::new());
+        let mut rows = Rows::default();
+        let mut queues = HashMap::<Key, Queue>::new();
+        let mut marks = Vec::new();
         let erg_ns = |rows: &Rows, first: u32, count: u32| -> Option<u64> {
             rows.ergs[first as usize..][..count as usize].iter().map(|erg| erg.gpu_time_ns).sum()
         };
@@ -53,7 +55,8 @@ impl Frame {
                 Record::Submit { queue, batches, .. } => {
                     for batch in batches {
                         self.has_snapshots |= batch.snapshots.is_some();
-                        let (first, mut mark) = (rows.next_erg, None);
+                        let first = rows.next_erg;
+                        let mut mark = None;
                         for event in &batch.events {
                             match event {
                                 Event::Mark(own) => mark = Some(own),
@@ -84,7 +87,8 @@ impl Frame {
                 _ => {}
             }
         }
-        let (mut paths, mut places) = (Vec::<Arc<str>>::new(), HashMap::new());
+        let mut paths = Vec::<Arc<str>>::new();
+        let mut places = HashMap::new();
         for pass in &rows.passes {
             let path: Arc<str> = match pass.parent.map_or("", |parent| &paths[parent as usize]) {
                 _ if pass.kind == PassKind::Submit => "".into(),
@@ -154,7 +158,8 @@ impl Cutter {
                 })
             }
             Record::QueueLabel { queue, name } => {
-                let (key, labels) = ((process, *queue), &mut self.labels);
+                let key = (process, *queue);
+                let labels = &mut self.labels;
                 match name {
                     Some(name) => labels.push((key, Arc::clone(name))),
                     None => labels

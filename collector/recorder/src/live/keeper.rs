@@ -74,7 +74,8 @@ impl Keeper for Feeder<'_> {
         if live.shared.lock().heard_at.elapsed() > ABSENCE && !live.task.is_locked() {
             live.revert_all();
         }
-        let (catalog, mut shared) = (live.catalog.lock(), live.shared.lock());
+        let catalog = live.catalog.lock();
+        let mut shared = live.shared.lock();
         let name = |number: u32| match catalog.counters.get(number as usize)? {
             Record::Counter { name, .. } => Some(name.clone()),
             _ => None,
@@ -135,7 +136,8 @@ impl Live {
         let mut feeder = Feeder { live: self, cutter, reached, progress, is_done };
         let ended = run(options, probes, &mut feeder, observer);
         self.end();
-        let (ended, catalog) = (ended?, self.catalog.lock());
+        let ended = ended?;
+        let catalog = self.catalog.lock();
         let notices =
             catalog.notices.iter().map(|((kind, detail), count)| kind.notice(detail, *count)).collect();
         Ok(Outcome {
@@ -157,8 +159,9 @@ pub fn record_experiment(
     observer: &mut impl Observer,
 ) -> Result<Outcome, Error> {
     try_writing(&options.output)?;
-    let (live, delay, output) =
-        (Live::new(options), options.trigger.delay.unwrap_or_default(), &options.output);
+    let live = Live::new(options);
+    let delay = options.trigger.delay.unwrap_or_default();
+    let output = &options.output;
     std::thread::scope(|scope| {
         let job = scope.spawn(|| {
             live.frames().within(delay).for_each(drop);

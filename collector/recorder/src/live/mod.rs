@@ -99,10 +99,8 @@ impl Frames {
 }
 
 fn free_path(wanted: &Path) -> PathBuf {
-    let (stem, extension) = (
-        wanted.file_stem().unwrap_or_default().display(),
-        wanted.extension().unwrap_or("ergs".as_ref()).display(),
-    );
+    let stem = wanted.file_stem().unwrap_or_default().display();
+    let extension = wanted.extension().unwrap_or("ergs".as_ref()).display();
     let numbered = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.{extension}")));
     let is_free =
         |path: &PathBuf| !path.exists() && !Path::new(&format!("{}.partial", path.display())).exists();
@@ -147,7 +145,8 @@ impl Live {
     }
 
     fn frames(&self) -> Frames {
-        let ((sender, frames), mut shared) = (channel(), self.shared.lock());
+        let (sender, frames) = channel();
+        let mut shared = self.shared.lock();
         if !shared.has_ended {
             shared.listeners.push(sender);
         }
@@ -194,7 +193,8 @@ impl Live {
         self.steer(false, |plan| {
             plan.snapshots = (plan.snapshots.0 + 1, Wish { pass: options.pass.clone(), ..*wish })
         });
-        let (asked, mut late) = (Instant::now(), 0);
+        let asked = Instant::now();
+        let mut late = 0;
         let in_time = frames.until_stopped(self).take_while(|_| {
             late += u64::from(asked.elapsed() > Duration::from_secs(1));
             late < 2 * TRIED_FRAMES
@@ -220,8 +220,10 @@ impl Live {
             let _task = self.task.try_lock().ok_or("another capture, experiment or edit is under way")?;
             (!self.shared.lock().has_ended).then_some(()).ok_or("the program has ended")?;
             self.is_stopped.store(false, Relaxed);
-            let (answer, mut shared) = (work(), self.shared.lock());
-            (shared.task, shared.heard_at) = (None, Instant::now());
+            let answer = work();
+            let mut shared = self.shared.lock();
+            shared.task = None;
+            shared.heard_at = Instant::now();
             answer.map(|answer| Answer { has_ended: shared.has_ended, ..answer })
         };
         match request {
@@ -263,7 +265,8 @@ impl Live {
             ..Status::default()
         };
         drop(shared);
-        let (catalog, editing) = (self.catalog.lock(), self.editing.lock());
+        let catalog = self.catalog.lock();
+        let editing = self.editing.lock();
         status.devices =
             catalog.devices.iter().map(|it| format!("{} · {} timing", it.name, it.timing)).collect();
         let notices =
@@ -284,7 +287,8 @@ impl Live {
     /// Waits for the request that is under way.
     fn end(&self) {
         let mut shared = self.shared.lock();
-        (shared.has_ended, shared.listeners) = (true, Vec::new());
+        shared.has_ended = true;
+        shared.listeners = Vec::new();
         drop(shared);
         drop(self.task.lock());
         self.shared.lock().measured = None;

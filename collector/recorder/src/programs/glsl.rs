@@ -46,7 +46,8 @@ impl Programs {
         let mut parts = keys.iter().map(|key| self.glsl.parts.get(key)).collect::<Option<Vec<_>>>()?;
         // Drivers list them in any order. The one with `main` goes last, after what it calls.
         parts.sort_by_key(|part| (part.text.contains("void main"), &part.text));
-        let (stage, name) = (parts.first()?.stage, parts.iter().rev().find_map(|part| part.name.clone()));
+        let stage = parts.first()?.stage;
+        let name = parts.iter().rev().find_map(|part| part.name.clone());
         let text = parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n");
         let hash = glslang::hash(stage, &text);
         let id = self.by_hash.get(&hash).map(|known| known.0).unwrap_or_else(|| {

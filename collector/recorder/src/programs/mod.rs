@@ -137,7 +137,8 @@ impl Programs {
     pub fn add_whole(&mut self, shader: schema::Shader) -> (ProgramId, u32) {
         let program = ProgramId(self.programs.len() as u32);
         self.programs.push(schema::Program { id: program.0, name: None });
-        let (resources, shader) = (shader.resources, self.push(shader));
+        let resources = shader.resources;
+        let shader = self.push(shader);
         self.new_links
             .push(schema::ProgramShader { resources, ..schema::ProgramShader::new(program, shader) });
         self.changed = true;
@@ -219,10 +220,10 @@ impl Programs {
         let module = Module::parse(spirv).ok();
         let hash = module.as_ref().and_then(|module| spirv::shader_hash(module, stage, entry_point));
         let hash = hash.unwrap_or_else(|| spirv::raw_hash(spirv, stage, entry_point));
-        let (is_readable, files) =
-            (module.is_some(), module.map(|module| module.debug().files).unwrap_or_default());
-        let (known, has_source) =
-            (self.by_hash.get(&hash).copied(), files.iter().any(|file| file.text.is_some()));
+        let is_readable = module.is_some();
+        let files = module.map(|module| module.debug().files).unwrap_or_default();
+        let known = self.by_hash.get(&hash).copied();
+        let has_source = files.iter().any(|file| file.text.is_some());
         // Of modules that differ in debug info alone, the first that holds its source is kept.
         if let Some((id, _)) = known.filter(|&(_, had_source)| had_source || !has_source) {
             return id;
@@ -242,7 +243,8 @@ impl Programs {
         let file =
             files.iter().filter_map(|file| file.name.rsplit(['/', '\\']).next()).find(|it| !it.is_empty());
         let name = file.map_or_else(|| format!("shader {}", &hash[..8]), str::to_owned);
-        let (name, entry_point) = (with_entry_point(&name, entry_point), entry_point.to_owned());
+        let name = with_entry_point(&name, entry_point);
+        let entry_point = entry_point.to_owned();
         let id = self.push(schema::Shader {
             hash: Some(hash.clone()),
             code: Some(row),

@@ -45,7 +45,8 @@ impl Hitches {
     pub fn sort(&mut self, frame: Frame) -> (Option<Frame>, Vec<Frame>) {
         let lasted = Duration::from_nanos(frame.start_ns.map_or(0, |start_ns| frame.end_ns - start_ns));
         if frame.number > 0 && lasted > self.longest {
-            (self.still_to_keep, self.has_seen_one) = (AROUND + 1, true);
+            self.still_to_keep = AROUND + 1;
+            self.has_seen_one = true;
         }
         self.ring.push_back(frame);
         if self.is_after_one() {

@@ -239,10 +239,11 @@ impl Gate {
         let start_ns = self.last_end_ns.or((number == 0).then_some(self.launch_ns));
         let end_ns = end_ns.max(start_ns.unwrap_or(0));
         let mut frame = Frame { number, start_ns, end_ns, records: std::mem::take(&mut self.held) };
-        (self.last_end_ns, self.held_events) = (Some(end_ns), 0);
+        self.last_end_ns = Some(end_ns);
+        self.held_events = 0;
         if self.dropped_submits > 0 {
-            let (detail, count) =
-                ("one frame was too large to hold".to_owned(), std::mem::take(&mut self.dropped_submits));
+            let detail = "one frame was too large to hold".to_owned();
+            let count = std::mem::take(&mut self.dropped_submits);
             frame.records.push((process, Record::Notice { kind: NoticeKind::Dropped, detail, count }));
         }
         // The probe chooses the frame of the snapshots by itself, perhaps beside the window.
@@ -268,7 +269,8 @@ impl Gate {
     }
 
     fn keep_held(&mut self, end_ns: u64) {
-        let (start_ns, records) = (self.last_end_ns.or(Some(self.launch_ns)), std::mem::take(&mut self.held));
+        let start_ns = self.last_end_ns.or(Some(self.launch_ns));
+        let records = std::mem::take(&mut self.held);
         self.keep(Frame { number: 0, start_ns, end_ns, records });
     }
 

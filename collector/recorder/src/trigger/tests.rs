@@ -7,8 +7,10 @@ const MS: u64 = 1_000_000;
 /// Runs a script in which each word takes 1 ms: `s` a submit, `p` a present, `c` a swapchain's creation, `k` the
 /// key, `m` a counter sample, and `.` nothing. Returns what passes, with `@N` where a recording resumes at N ms.
 fn passes(trigger: Trigger, script: &str) -> String {
-    let (mut gate, mut passed) = (Gate::new(&trigger, 0), Vec::new());
-    let (mut submits, mut presents) = (0.., 0..);
+    let mut gate = Gate::new(&trigger, 0);
+    let mut passed = Vec::new();
+    let mut submits = 0..;
+    let mut presents = 0..;
     passed.extend(gate.release(0));
     for (at_ns, word) in (1..).map(|ms| ms * MS).zip(script.chars().filter(|it| *it != ' ')) {
         let sample = Sample { start_ns: at_ns - MS, end_ns: at_ns, value: None, weight: None };

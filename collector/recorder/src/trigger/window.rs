@@ -86,7 +86,8 @@ impl Window {
     }
 
     fn arm(&mut self, now_ns: u64) {
-        (self.phase, self.opened_ns) = (Phase::Arming { since_ns: now_ns, skipped: 0 }, now_ns);
+        self.phase = Phase::Arming { since_ns: now_ns, skipped: 0 };
+        self.opened_ns = now_ns;
     }
 
     pub fn tick(&mut self, now_ns: u64) {
@@ -112,8 +113,8 @@ impl Window {
     }
 
     fn close(&mut self) {
-        (self.phase, self.has_closed) =
-            (if self.trigger.on_key { Phase::AwaitsKey } else { Phase::Closed }, true);
+        self.phase = if self.trigger.on_key { Phase::AwaitsKey } else { Phase::Closed };
+        self.has_closed = true;
     }
 
     /// Counts from the first frame again. Returns false if the window has ended for good.

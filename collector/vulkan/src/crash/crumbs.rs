@@ -62,7 +62,8 @@ impl Cell {
     /// # Safety
     /// `buffer` is recording, and is outside a render pass unless the device has markers.
     pub unsafe fn write(&self, device: &Device, buffer: vk::CommandBuffer, number: u32) {
-        let (target, offset) = (self.place.0.buffer, self.place.1);
+        let target = self.place.0.buffer;
+        let offset = self.place.1;
         // SAFETY: by the contract above.
         unsafe {
             if let Some(mark) = super::marker(device) {

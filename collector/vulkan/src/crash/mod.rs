@@ -45,8 +45,8 @@ pub fn marker(device: &Device) -> Option<vk::PFN_vkCmdWriteBufferMarkerAMD> {
 /// A call of the program's has returned `result`.
 pub fn note(device: &Arc<Device>, result: vk::Result) {
     if let Some(watch) = device.watch.as_ref().filter(|_| result == vk::Result::ERROR_DEVICE_LOST) {
-        let (is_first, device) =
-            (!watch.is_reported.load(Relaxed) || watch.cause.get().is_none(), Arc::clone(device));
+        let is_first = !watch.is_reported.load(Relaxed) || watch.cause.get().is_none();
+        let device = Arc::clone(device);
         watch.cause.get_or_init(|| Cause::Lost);
         ergscope_probe::guard(|| {
             ergscope_probe::defer(move || report(&device).into_iter().collect());
@@ -58,7 +58,8 @@ pub fn note(device: &Arc<Device>, result: vk::Result) {
 /// # Safety
 /// The device is live and lost.
 unsafe fn ask_driver(device: &Device) -> Option<(String, Vec<vk::DeviceFaultAddressInfoEXT>)> {
-    let (get, mut counts) = (device.next.get_device_fault_info?, vk::DeviceFaultCountsEXT::default());
+    let get = device.next.get_device_fault_info?;
+    let mut counts = vk::DeviceFaultCountsEXT::default();
     // SAFETY: by the contract above, and the arrays are as long as the counts say.
     unsafe {
         crate::ffi::check(get(device.handle, &mut counts, std::ptr::null_mut())).ok()?;
@@ -93,7 +94,8 @@ pub fn report(device: &Device) -> Option<Record> {
     // SAFETY: `alive` is held.
     let told =
         (*alive && cause == Cause::Lost && watch.has_faults).then(|| unsafe { ask_driver(device) }).flatten();
-    let ((description, reported), addresses) = (told.unzip(), device.objects.addresses.lock());
+    let (description, reported) = told.unzip();
+    let addresses = device.objects.addresses.lock();
     let faults = reported
         .iter()
         .flatten()
@@ -124,7 +126,8 @@ impl Watch {
 
     /// A lost device may signal its fences. If the program does not hear of a loss either, the breadcrumbs are at fault.
     fn suspect(&self) -> Option<Cause> {
-        let (start, is_first) = (Instant::now(), !self.has_lost_crumbs.swap(true, Relaxed));
+        let start = Instant::now();
+        let is_first = !self.has_lost_crumbs.swap(true, Relaxed);
         while is_first && self.cause.get().is_none() && start.elapsed() < REPORT_PATIENCE / 3 {
             std::thread::sleep(Duration::from_millis(5));
         }
@@ -136,7 +139,8 @@ impl Watch {
 
     /// Waits for a submit, on the probe's thread. Returns what kept it from ending. `cells` are those of its `runs`.
     pub fn wait(&self, device: &Device, fence: vk::Fence, runs: &[&Run], cells: &[Cell]) -> Option<Cause> {
-        let (mut seen, mut since) = (Vec::new(), Instant::now());
+        let mut seen = Vec::new();
+        let mut since = Instant::now();
         loop {
             let alive = device.alive.read();
             (*alive && !ergscope_probe::exiting()).then_some(())?;

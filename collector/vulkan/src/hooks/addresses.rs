@@ -49,7 +49,8 @@ pub unsafe extern "system" fn create_buffer(
     // SAFETY: the device is live, only the usage may grow, and on success `buffer` is written.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-        let (mut info, mut copies) = (*info, Copies::default());
+        let mut info = *info;
+        let mut copies = Copies::default();
         let is_input =
             *crate::structures::ARE_WANTED && guard(|| open_input(&mut info, &mut copies)) == Some(true);
         let result = (device.next.create_buffer)(handle, &info, allocator, buffer);
@@ -104,10 +105,8 @@ pub unsafe extern "system" fn get_structure_address(
     // SAFETY: the device is live, `info` is valid, and the arguments go on unchanged.
     unsafe {
         let Some(device) = Device::of(handle) else { return 0 };
-        let (address, known) = (
-            device.next.get_structure_address.map_or(0, |next| next(handle, info)),
-            &device.objects.structures,
-        );
+        let address = device.next.get_structure_address.map_or(0, |next| next(handle, info));
+        let known = &device.objects.structures;
         guard(|| {
             known
                 .by_handle

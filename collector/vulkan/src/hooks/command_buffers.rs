@@ -208,8 +208,11 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
         let Recording { tracker, mut writer, counter, usage, steer, builds, taker, .. } =
             unsafe { hooked.recording() }?.take()?;
         let mut recorded = tracker.finish(&mut writer);
-        (recorded.lease, recorded.counts) = (writer.lease, counter.counts);
-        (recorded.ergs, recorded.trail, recorded.builds) = (writer.ergs, writer.trail, builds);
+        recorded.lease = writer.lease;
+        recorded.counts = counter.counts;
+        recorded.ergs = writer.ergs;
+        recorded.trail = writer.trail;
+        recorded.builds = builds;
         recorded.taken = taker.map(|it| Box::new(it.taken));
         recorded.variants = steer.map(|it| it.used).unwrap_or_default();
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);

@@ -60,8 +60,8 @@ pub unsafe extern "system" fn create_instance(
                 with_extension(info.enabled_extension_names, info.enabled_extension_count, DEBUG_UTILS).0,
             );
             if adds_debug_utils {
-                (info.enabled_extension_count, info.enabled_extension_names) =
-                    (names.len() as u32, names.as_ptr());
+                info.enabled_extension_count = names.len() as u32;
+                info.enabled_extension_names = names.as_ptr();
             }
             (*link).payload.layer_info = (*layer).next;
             next(&info, allocator, handle)
@@ -80,7 +80,8 @@ pub unsafe extern "system" fn create_instance(
                 }
                 None => names,
             };
-            let (enabled_extension_count, enabled_extension_names) = (names.len() as u32, names.as_ptr());
+            let enabled_extension_count = names.len() as u32;
+            let enabled_extension_names = names.as_ptr();
             match create(&vk::InstanceCreateInfo {
                 enabled_extension_count,
                 enabled_extension_names,
@@ -146,7 +147,8 @@ pub unsafe extern "system" fn create_device(
         let Some(adapter) = guard(|| instance.adapter(physical)) else { return UNKNOWN_HANDLE };
 
         let policy = Policy::choose(ergscope_probe::requested_timing(), &adapter.properties);
-        let (mut extended, mut additions) = (*info, Additions::default());
+        let mut extended = *info;
+        let mut additions = Additions::default();
         additions.remove_offered(&adapter, &mut extended);
         let resets_on_host = additions.host_reset(&adapter, policy.prefers_host(), &mut extended);
         let statistics = ergscope_probe::statistics_on(policy.timing, adapter.properties.vendor_id == INTEL)
@@ -220,7 +222,8 @@ pub unsafe extern "system" fn create_device(
 }
 
 fn announce(device: &Device) {
-    let (properties, policy) = (&device.adapter.properties, device.policy);
+    let properties = &device.adapter.properties;
+    let policy = device.policy;
     let version = properties.api_version;
     let info = DeviceInfo {
         name: properties.device_name.to_string(),

@@ -64,8 +64,9 @@ pub unsafe extern "system" fn create_image(
 }
 
 pub fn note_swapchain(device: &Device, swapchain: vk::SwapchainKHR, info: &vk::SwapchainCreateInfoKHR) {
-    let (extent, format, is_source) =
-        (info.image_extent, info.image_format, info.image_usage.contains(Usage::TRANSFER_SRC));
+    let extent = info.image_extent;
+    let format = info.image_format;
+    let is_source = info.image_usage.contains(Usage::TRANSFER_SRC);
     let image =
         Image { id: new_id(), extent, format, samples: 1, is_volume: false, is_presented: true, is_source };
     device.images().map(|it| it.swapchains.insert(swapchain, image));
@@ -105,7 +106,8 @@ pub unsafe extern "system" fn create_image_view(
     // SAFETY: the device is live, only a usage may change as its image's has, and on success `view` is written.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-        let (mut info, mut copies) = (*info, Copies::default());
+        let mut info = *info;
+        let mut copies = Copies::default();
         let image = device.images().and_then(|it| Some(*it.images.get(&info.image)?));
         if image.is_some_and(|it| it.is_source) {
             let open = |it: &mut vk::ImageViewUsageCreateInfo| it.usage = opened(&device, it.usage);
@@ -137,7 +139,9 @@ pub unsafe extern "system" fn create_framebuffer(
     // SAFETY: the device is live, only usages may change as those of the images have, and on success `framebuffer` is written.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-        let (mut info, mut copies, mut images) = (*info, Copies::default(), Vec::new());
+        let mut info = *info;
+        let mut copies = Copies::default();
+        let mut images = Vec::new();
         let open = |it: &mut vk::FramebufferAttachmentsCreateInfo| {
             images = slice(it.attachment_image_infos, it.attachment_image_info_count).to_vec();
             images.iter_mut().for_each(|image| image.usage = opened(&device, image.usage));

@@ -56,6 +56,7 @@ pub unsafe extern "system" fn get_physical_device_features2(
         }
         *link = (*own).next;
         next(physical, features);
-        (*link, (*own).frame_boundary) = (own.cast(), vk::TRUE);
+        *link = own.cast();
+        (*own).frame_boundary = vk::TRUE;
     }
 }

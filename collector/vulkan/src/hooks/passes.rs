@@ -67,7 +67,8 @@ fn begin(
     }
     tracker.set_area(u64::from(pass.area.extent.width) * u64::from(pass.area.extent.height));
     recording.suspends = pass.suspends;
-    (writer.inside_pass, writer.views) = (true, views(pass.view_mask));
+    writer.inside_pass = true;
+    writer.views = views(pass.view_mask);
     let whole = split.as_ref().err().copied();
     writer.split = split.ok();
     // SAFETY: the program is beginning this very pass, so the buffer is outside one and the attachments are live.
@@ -86,7 +87,8 @@ fn end(recording: &mut Recording) {
     recording.end_snapshots();
     let Recording { tracker, writer, suspends, .. } = recording;
     tracker.leave_pass(writer, *suspends);
-    (writer.inside_pass, writer.views) = (false, 1);
+    writer.inside_pass = false;
+    writer.views = 1;
     if let Some(split) = writer.split.take() {
         // SAFETY: the buffer is recording a piece of this pass.
         unsafe {

@@ -96,7 +96,8 @@ pub unsafe extern "system" fn queue_bind_sparse(
     // SAFETY: the queue is live, `infos` holds `count` valid batches, and they go on less a frame boundary.
     unsafe {
         let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
-        let (mut infos, mut copies) = (slice(infos, count).to_vec(), Copies::default());
+        let mut infos = slice(infos, count).to_vec();
+        let mut copies = Copies::default();
         for info in &mut infos {
             guard(|| info.take_boundary(&device, &mut copies).then(|| end_frame(None)));
         }
@@ -111,7 +112,8 @@ pub unsafe extern "system" fn queue_present(queue: vk::Queue, info: *const vk::P
     unsafe {
         let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.queue_present else { return UNKNOWN_HANDLE };
-        let (mut info, mut copies) = (*info, Copies::default());
+        let mut info = *info;
+        let mut copies = Copies::default();
         guard(|| {
             info.take_boundary(&device, &mut copies);
             let first = slice(info.swapchains, info.swapchain_count).first().copied().unwrap_or_default();

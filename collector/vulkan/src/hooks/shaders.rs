@@ -22,7 +22,8 @@ pub unsafe extern "system" fn create_shader_module(
     // SAFETY: the device is live, only the code may change, and on success `module` is written.
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-        let (mut info, mut replaced) = (*info, Replaced::default());
+        let mut info = *info;
+        let mut replaced = Replaced::default();
         guard(|| replaced.module(&mut info));
         let result = (device.next.create_shader_module)(handle, &info, allocator, module);
         if result == vk::Result::SUCCESS {
@@ -92,7 +93,8 @@ pub unsafe extern "system" fn create_shaders(
     unsafe {
         let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.create_shaders else { return UNKNOWN_HANDLE };
-        let (mut infos, mut replaced) = (slice(infos, count).to_vec(), Replaced::default());
+        let mut infos = slice(infos, count).to_vec();
+        let mut replaced = Replaced::default();
         guard(|| infos.iter_mut().for_each(|info| replaced.object(info)));
         let create = || next(handle, count, infos.as_ptr(), allocator, shaders);
         let result = span("vkCreateShadersEXT", SpanKind::Compile, create);

@@ -79,7 +79,8 @@ pub struct Differ {
 /// # Safety
 /// The device is live, and has buffer device addresses.
 unsafe fn pipeline(device: &Device, control_address: u64) -> Result<vk::Pipeline, vk::Result> {
-    let (next, handle) = (&device.next, device.handle);
+    let next = &device.next;
+    let handle = device.handle;
     let code: Vec<_> = CODE.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     let entries =
         [0, 1].map(|half| vk::SpecializationMapEntry { constant_id: half, offset: 4 * half, size: 4 });
@@ -98,7 +99,8 @@ unsafe fn pipeline(device: &Device, control_address: u64) -> Result<vk::Pipeline
         let info =
             vk::ShaderModuleCreateInfo { code_size: CODE.len(), code: code.as_ptr(), ..Default::default() };
         check((next.create_shader_module)(handle, &info, null(), &mut module))?;
-        let (stage, name) = (vk::ShaderStageFlags::COMPUTE, c"main".as_ptr());
+        let stage = vk::ShaderStageFlags::COMPUTE;
+        let name = c"main".as_ptr();
         let stage = vk::PipelineShaderStageCreateInfo {
             stage,
             module,
@@ -162,7 +164,8 @@ impl Differ {
         job: Job,
         [columns, rows]: [u32; 2],
     ) {
-        let (next, job) = (&device.next, Job { log: self.log_address, capacity: self.capacity, ..job });
+        let next = &device.next;
+        let job = Job { log: self.log_address, capacity: self.capacity, ..job };
         // SAFETY: by the contract above.
         unsafe {
             Self::copy_word(device, buffer, (self.log.buffer, 0), (self.control, 0));
@@ -220,8 +223,8 @@ impl Differ {
         // SAFETY: by the contract above, and no place that is asked for lies beyond the capacity.
         let words =
             |unit: u32| unsafe { self.log.mapped.cast::<[u32; 4]>().add(unit as usize).read_volatile() };
-        let (end, mut read) =
-            (words(logged.end_word() / 4)[logged.end_word() as usize % 4], self.read.lock());
+        let end = words(logged.end_word() / 4)[logged.end_word() as usize % 4];
+        let mut read = self.read.lock();
         let mut unit = if read.0 == logged.epoch { read.1 } else { FIRST_UNIT };
         let mut entries = Entries { is_full: end > self.capacity, ..Entries::default() };
         while unit < end.min(self.capacity) {

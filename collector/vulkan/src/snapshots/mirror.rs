@@ -128,7 +128,8 @@ unsafe fn transition(
 impl Mirror {
     /// `all_bytes` is what the device's mirrors take. The error says why it has none.
     pub fn new(device: &Device, used: &Use<View>, all_bytes: &mut u64) -> Result<Self, String> {
-        let (View { image, level, .. }, own_format) = (used.view, format(used));
+        let View { image, level, .. } = used.view;
+        let own_format = format(used);
         let format = format!("{own_format:?}");
         let texel = Texel::of(&format).ok_or_else(|| format!("its format {format} is not supported"))?;
         let size = [image.extent.width, image.extent.height].map(|side| (side >> level).max(1));
@@ -204,7 +205,9 @@ impl Mirror {
         used: &Use<View>,
         area: Option<vk::Rect2D>,
     ) -> Option<(Job, [u32; 2])> {
-        let (Use { view, aspect, layout, .. }, size, next) = (*used, self.target.size, &device.next);
+        let Use { view, aspect, layout, .. } = *used;
+        let size = self.target.size;
+        let next = &device.next;
         let (start, extent) = area.map_or(([0; 2], size), |it| {
             ([it.offset.x as u32, it.offset.y as u32], [it.extent.width, it.extent.height])
         });
@@ -274,7 +277,8 @@ impl Mirror {
             (next.cmd_copy_image_to_buffer)(buffer, from.0, from.1, self.buffer, 1, &region);
             transition(device, buffer, own, [source, layout]);
         }
-        let (now, before) = (self.address, self.address + self.bytes);
+        let now = self.address;
+        let before = self.address + self.bytes;
         let job = Job {
             now,
             before,

@@ -76,8 +76,8 @@ impl Snapshots {
     }
 
     fn mirror(&self, device: &Device, used: &Use<View>, missing: &mut Missing) -> Option<Arc<Mirror>> {
-        let (View { image, level, layer, format, .. }, (mirrors, bytes)) =
-            (used.view, &mut *self.mirrors.lock());
+        let View { image, level, layer, format, .. } = used.view;
+        let (mirrors, bytes) = &mut *self.mirrors.lock();
         let mirror = mirrors
             .entry((image.id, level, layer, used.aspect, format))
             .or_insert_with(|| Mirror::new(device, used, bytes).map(Arc::new));

@@ -132,11 +132,14 @@ impl Taker {
     /// Without a cause, it is what came before the erg.
     unsafe fn shoot(&mut self, writer: &StampWriter, erg: u32, cause: Option<Cause>) -> Option<()> {
         static NUMBERS: AtomicU32 = AtomicU32::new(0);
-        let (device, buffer, split, pass) =
-            (&*writer.device, writer.buffer, writer.split.as_ref()?, self.pass.as_mut()?);
+        let device = &*writer.device;
+        let buffer = writer.buffer;
+        let split = writer.split.as_ref()?;
+        let pass = self.pass.as_mut()?;
         let snapshots = device.snapshots.as_ref()?;
         let differ = snapshots.differ(device).ok()?;
-        (self.taken.is_disturbed, pass.is_seen) = (true, true);
+        self.taken.is_disturbed = true;
+        pass.is_seen = true;
         // SAFETY: the buffer is recording a piece of this pass, and nothing is active that a split would break.
         unsafe {
             split.end(device, buffer);
@@ -215,8 +218,10 @@ impl Recording {
     pub unsafe fn snap_before(&mut self, draw: Option<&dyn Fn()>) -> Option<()> {
         let taker = self.taker.as_mut()?;
         taker.may_shoot(&self.writer)?.map_err(|why| taker.taken.missing.erg(&why)).ok()?;
-        let (Pass { is_seen, area, .. }, pixel) = (taker.pass.as_ref()?, taker.wish.pixel);
-        let (is_seen, area) = (*is_seen, *area);
+        let Pass { is_seen, area, .. } = taker.pass.as_ref()?;
+        let pixel = taker.wish.pixel;
+        let is_seen = *is_seen;
+        let area = *area;
         if !is_seen {
             self.shoot(self.writer.ergs, None);
         }

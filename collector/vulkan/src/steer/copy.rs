@@ -139,7 +139,8 @@ impl Arena {
     fn chain(&mut self, next: &mut *const c_void) {
         /// Rubbish may form a ring.
         const LONGEST: usize = 64;
-        let (mut from, mut link) = (std::mem::take(next), std::ptr::from_mut(next));
+        let mut from = std::mem::take(next);
+        let mut link = std::ptr::from_mut(next);
         for _ in 0..LONGEST {
             let Some(header) = self.header(from) else { return };
             // SAFETY: a copy is null or has just been made, and `link` is `next` or lies in the copy before.
@@ -162,7 +163,8 @@ impl Arena {
 
     /// Without the stages.
     pub fn graphics(&mut self, mut info: vk::GraphicsPipelineCreateInfo) -> vk::GraphicsPipelineCreateInfo {
-        (info.stages, info.stage_count) = (std::ptr::null(), 0);
+        info.stages = std::ptr::null();
+        info.stage_count = 0;
         self.chain(&mut info.next);
         self.state(&mut info.vertex_input_state, Type::PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO);
         self.state(&mut info.input_assembly_state, Type::PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO);
@@ -201,7 +203,8 @@ mod tests {
 
     #[test]
     fn a_copy_outlives_its_original_and_survives_dangling_pointers() {
-        let (mut arena, mut states) = (Arena::default(), vec![vk::DynamicState::SCISSOR; 2000]);
+        let mut arena = Arena::default();
+        let mut states = vec![vk::DynamicState::SCISSOR; 2000];
         let dynamic = vk::PipelineDynamicStateCreateInfo {
             dynamic_state_count: 2000,
             dynamic_states: states.as_ptr(),

@@ -33,7 +33,8 @@ fn one_pixel(scissor: vk::Rect2D) -> vk::Rect2D {
 /// # Safety
 /// The buffer is recording, and its scissors are dynamic in this way.
 unsafe fn set_scissors(writer: &StampWriter, all: &[vk::Rect2D], is_counted: bool) {
-    let (next, count) = (&writer.device.next, all.len() as u32);
+    let next = &writer.device.next;
+    let count = all.len() as u32;
     // SAFETY: by the contract above.
     unsafe {
         match next.cmd_set_scissor_with_count.filter(|_| is_counted) {
@@ -135,8 +136,9 @@ fn slot(point: Point) -> Option<usize> {
 impl Steer {
     /// `None` unless the layer is steered.
     pub fn new(may_be_reused: bool) -> Option<Box<Self>> {
-        let (now, (place, pipelines, has_objects, is_feeding_back, scissors, blends, tests, used)) =
-            (Now::get()?, Default::default());
+        let now = Now::get()?;
+        let (place, pipelines, has_objects, is_feeding_back, scissors, blends, tests, used) =
+            Default::default();
         Some(Box::new(Self {
             now,
             may_be_reused,
@@ -175,11 +177,12 @@ impl Steer {
 
     /// Returns whether dynamic state now has the change.
     unsafe fn set_state(&mut self, writer: &StampWriter, change: Option<Change>) -> bool {
-        let (next, buffer) = (&writer.device.next, writer.buffer);
+        let next = &writer.device.next;
+        let buffer = writer.buffer;
         let recipe = self.pipelines[0].as_ref().map(|it| &it.recipe);
         let is = |state| recipe.map_or(self.has_objects, |it| it.dynamic.contains(&state));
-        let (is_counted, sets_blends) =
-            (is(Dynamic::SCISSOR_WITH_COUNT), is(Dynamic::COLOR_BLEND_ENABLE_EXT));
+        let is_counted = is(Dynamic::SCISSOR_WITH_COUNT);
+        let sets_blends = is(Dynamic::COLOR_BLEND_ENABLE_EXT);
         let scissor = match is_counted || is(Dynamic::SCISSOR) {
             true => self.scissors.due(change == Some(Change::Scissor), one_pixel),
             false => None,

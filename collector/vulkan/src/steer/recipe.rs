@@ -81,7 +81,8 @@ impl Recipe {
         info: vk::GraphicsPipelineCreateInfo,
         stages: &[vk::PipelineShaderStageCreateInfo],
     ) -> Option<Arc<Self>> {
-        let (store, mut arena) = (device.store.as_ref()?, Arena::default());
+        let store = device.store.as_ref()?;
+        let mut arena = Arena::default();
         let info = arena.graphics(info);
         // SAFETY: by the contract above, and the copy is whole.
         let (own, linked, mut dynamic) = unsafe {
@@ -134,8 +135,9 @@ impl Recipe {
         let mut info = arena.graphics(self.info);
         let unwanted =
             Flags::DERIVATIVE | Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED | Flags::EARLY_RETURN_ON_FAILURE;
-        (info.flags, info.base_pipeline_handle, info.base_pipeline_index) =
-            (info.flags - unwanted, Handle::null(), -1);
+        info.flags = info.flags - unwanted;
+        info.base_pipeline_handle = Handle::null();
+        info.base_pipeline_index = -1;
         // SAFETY: the copy is whole, and is this call's own.
         unsafe {
             if let Some(wider) =
@@ -167,8 +169,11 @@ impl Recipe {
         purpose @ (codes, change, trial): (&Codes, Option<Change>, Option<PixelTrial>),
         held: &mut Vec<Held>,
     ) -> Result<vk::Pipeline, vk::Result> {
-        let (next, mut arena, mut pipeline) = (&device.next, Arena::default(), vk::Pipeline::null());
-        let (mut info, mut stages) = (self.changed(&mut arena, change), self.stages.clone());
+        let next = &device.next;
+        let mut arena = Arena::default();
+        let mut pipeline = vk::Pipeline::null();
+        let mut info = self.changed(&mut arena, change);
+        let mut stages = self.stages.clone();
         let names: Vec<_> =
             self.sources.iter().map(|it| CString::new(&*it.entry_point).unwrap_or_default()).collect();
         // SAFETY: the driver has taken these infos before, what they name is held, and new code has been validated.
@@ -218,8 +223,8 @@ impl Recipe {
                         )
                     }
                     _ => {
-                        (info.stages, info.stage_count) =
-                            (stages.first().map_or(null(), |_| stages.as_ptr()), stages.len() as u32);
+                        info.stages = stages.first().map_or(null(), |_| stages.as_ptr());
+                        info.stage_count = stages.len() as u32;
                         (next.create_graphics_pipelines)(
                             device.handle,
                             Handle::null(),
@@ -260,7 +265,8 @@ impl Bound<'_> {
         change: Option<Change>,
         trial: Option<PixelTrial>,
     ) -> Result<Variant, String> {
-        let (Self { device, recipe, .. }, mut held) = (self, Vec::new());
+        let Self { device, recipe, .. } = self;
+        let mut held = Vec::new();
         recipe.obstacle.clone().map_or(Ok(()), Err)?;
         let store = device.store.as_ref().ok_or("the layer is not steered")?;
         // SAFETY: the device is live, and there is no obstacle.
@@ -291,7 +297,8 @@ impl Original for Bound<'_> {
     }
 
     fn build(&self, codes: &Codes, change: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
-        let (Self { device, recipe, .. }, variant) = (self, self.make(codes, change, None)?);
+        let Self { device, recipe, .. } = self;
+        let variant = self.make(codes, change, None)?;
         let is_kept = !device.captures.is_empty() && recipe.info.flags.contains(device.captures);
         // SAFETY: it has just been made, with the flags that allow this.
         let read = || unsafe { executables::read(device, variant.handle) };

@@ -53,13 +53,16 @@ pub unsafe fn prepare(info: &vk::GraphicsPipelineCreateInfo, trial: Trial, pixel
             all.for_each(|attachment| (*attachment).color_write_mask = Default::default());
         }
         if let Some(state) = info.depth_stencil_state.cast_mut().as_mut() {
-            (state.depth_write_enable, state.front.write_mask, state.back.write_mask) = (vk::FALSE, 0, 0);
+            state.depth_write_enable = vk::FALSE;
+            state.front.write_mask = 0;
+            state.back.write_mask = 0;
             state.stencil_test_enable &= u32::from(trial >= Trial::Stencil);
             state.depth_test_enable &= u32::from(trial == Trial::Depth);
             state.depth_bounds_test_enable &= u32::from(trial == Trial::Depth);
         }
         if let Some(state) = info.multisample_state.cast_mut().as_mut().filter(|_| trial == Trial::Cover) {
-            (state.alpha_to_coverage_enable, state.sample_shading_enable) = (vk::FALSE, vk::FALSE);
+            state.alpha_to_coverage_enable = vk::FALSE;
+            state.sample_shading_enable = vk::FALSE;
         }
     }
 }
@@ -72,8 +75,10 @@ impl Steer {
         dynamic: &[Dynamic],
         trial: Option<(Trial, [u32; 2])>,
     ) {
-        let (next, buffer, own, is) =
-            (&writer.device.next, writer.buffer, &mut self.tests, |state| dynamic.contains(&state));
+        let next = &writer.device.next;
+        let buffer = writer.buffer;
+        let own = &mut self.tests;
+        let is = |state| dynamic.contains(&state);
         let has = |first| u32::from(trial.is_none_or(|it| it.0 >= first));
         let switches = [
             (Dynamic::DEPTH_TEST_ENABLE, next.cmd_set_depth_test_enable, own.depth & has(Trial::Depth)),
@@ -134,11 +139,13 @@ impl Steer {
             return Ok(None);
         }
         let Pipeline { recipe, actual, .. } = self.pipelines[0].as_ref().ok_or(NO_RECIPE)?;
-        let (recipe, actual, device, key) =
-            (Arc::clone(recipe), *actual, &*writer.device, (self.now.plan.generation, pixel));
+        let recipe = Arc::clone(recipe);
+        let actual = *actual;
+        let device = &*writer.device;
+        let key = (self.now.plan.generation, pixel);
         let pipelines = {
-            let (mut trials, bound) =
-                (recipe.trials.lock(), Bound { device, recipe: &recipe, id: ergscope_probe::new_id() });
+            let mut trials = recipe.trials.lock();
+            let bound = Bound { device, recipe: &recipe, id: ergscope_probe::new_id() };
             let build = |trial| {
                 Ok(Arc::new((
                     bound.make(&edited_codes(&bound, &self.now.plan), None, Some((trial, pixel)))?,

@@ -45,7 +45,8 @@ fn shape(format: Format) -> Option<(usize, usize)> {
 }
 
 fn vertex(format: Format, bytes: &[u8]) -> Option<Point> {
-    let ((count, size), mut point) = (shape(format)?, [0.0; 3]);
+    let (count, size) = shape(format)?;
+    let mut point = [0.0; 3];
     for (coordinate, bytes) in point.iter_mut().zip(bytes.get(..count * size)?.chunks(size)) {
         *coordinate = match (bytes, format) {
             (&[a, b], Format::R16G16_SNORM | Format::R16G16B16A16_SNORM) => {
@@ -68,7 +69,8 @@ impl Input {
         range: &vk::AccelerationStructureBuildRangeInfoKHR,
         mut copy: impl FnMut(u64, u64) -> Result<Staged, &'static str>,
     ) -> Result<Self, &'static str> {
-        let (count, offset) = (u64::from(range.primitive_count), u64::from(range.primitive_offset));
+        let count = u64::from(range.primitive_count);
+        let offset = u64::from(range.primitive_offset);
         // SAFETY: by the contract above, the type names the member of each union.
         unsafe {
             Ok(match geometry.geometry_type {
@@ -76,8 +78,9 @@ impl Input {
                     let it = geometry.geometry.triangles;
                     shape(it.vertex_format)
                         .ok_or("their vertices have a format that the layer cannot read")?;
-                    let (start, stride, first) =
-                        (it.vertex_data.device_address, it.vertex_stride, u64::from(range.first_vertex));
+                    let start = it.vertex_data.device_address;
+                    let stride = it.vertex_stride;
+                    let first = u64::from(range.first_vertex);
                     let (vertices, first, indices) = match it.index_type {
                         vk::IndexType::NONE_KHR => {
                             (copy(start + offset + first * stride, 3 * count * stride + 12)?, 0, None)
@@ -96,7 +99,9 @@ impl Input {
                     let transform = transform
                         .map(|address| copy(address + u64::from(range.transform_offset), 48))
                         .transpose()?;
-                    let (stride, first, corners) = (stride as usize, first as usize, 3 * count as usize);
+                    let stride = stride as usize;
+                    let first = first as usize;
+                    let corners = 3 * count as usize;
                     Self::Triangles {
                         vertices,
                         format: it.vertex_format,
@@ -132,8 +137,9 @@ impl Input {
         let read = |staged: Staged| unsafe { staged.read() };
         match *self {
             Self::Triangles { vertices, format, stride, first, corners, indices, transform } => {
-                let (vertices, indices, transform) =
-                    (read(vertices), indices.map(|it| (read(it.0), it.1)), transform.map(read));
+                let vertices = read(vertices);
+                let indices = indices.map(|it| (read(it.0), it.1));
+                let transform = transform.map(read);
                 Input::Triangles { vertices, format, stride, first, corners, indices, transform }
             }
             Self::Boxes { boxes, stride, count } => Input::Boxes { boxes: read(boxes), stride, count },
@@ -184,8 +190,8 @@ impl Input<Vec<u8>> {
     pub fn instances(&self, at_address: impl Fn(u64) -> Option<ObjectId>) -> Vec<Instance> {
         let Self::Instances(bytes) = self else { return Vec::new() };
         let instance = |bytes: &[u8; INSTANCE_BYTES]| {
-            let (word, address) =
-                (u32::from_le_bytes(*bytes[48..].first_chunk()?), u64::from_le_bytes(*bytes.last_chunk()?));
+            let word = u32::from_le_bytes(*bytes[48..].first_chunk()?);
+            let address = u64::from_le_bytes(*bytes.last_chunk()?);
             Some(Instance {
                 structure: at_address(address),
                 custom_index: word & 0xff_ffff,
@@ -220,7 +226,8 @@ mod tests {
             indices: Some((indices.into_iter().flat_map(u16::to_le_bytes).collect(), 2)),
             transform: Some(matrix.clone().collect()),
         };
-        let (a, b) = ([12.0, -2.0, 7.0], [11.0, 0.0, 7.0]);
+        let a = [12.0, -2.0, 7.0];
+        let b = [11.0, 0.0, 7.0];
         assert_eq!(triangles([0, 1, 1, 0, 1, 2], &vertices).points(), Some(vec![a, b, b]));
         assert_eq!(triangles([0, 1, 1, 0, 1, 3], &vertices).points(), None);
     }

@@ -56,8 +56,9 @@ pub unsafe fn note_builds(
     }
     // The copies' time must not be the build's.
     tracker.gap(writer);
-    let (device, buffer, Builds { noted, staging }) =
-        (&*writer.device, writer.buffer, &mut **builds.get_or_insert_default());
+    let device = &*writer.device;
+    let buffer = writer.buffer;
+    let Builds { noted, staging } = &mut **builds.get_or_insert_default();
     // SAFETY: by the contract above. A build stands outside any render pass.
     unsafe {
         device.drain(buffer);

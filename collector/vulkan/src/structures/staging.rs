@@ -81,7 +81,8 @@ impl Staging {
         if self.blocks.last().is_none_or(|block| self.used + size > block.1) {
             self.grow(device, size).ok_or("the copies of their input would pass 1 GiB")?;
         }
-        let (block, dst_offset) = (self.blocks[self.blocks.len() - 1].0, self.used);
+        let block = self.blocks[self.blocks.len() - 1].0;
+        let dst_offset = self.used;
         self.used += size;
         // SAFETY: by the contract above. Both ranges lie in their buffers, and the layer has made inputs sources.
         unsafe {

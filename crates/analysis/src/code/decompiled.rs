@@ -27,7 +27,10 @@ pub fn text(
         format!("SPIRV-Cross cannot decompile this shader: {}.", why.trim_end_matches(['.', '\n']))
     })?;
     let code = &module.instructions;
-    let (mut text, mut lines, mut count, mut last) = (String::new(), vec![0; code.len()], 0, None);
+    let mut text = String::new();
+    let mut lines = vec![0; code.len()];
+    let mut count = 0;
+    let mut last = None;
     for line in marked.lines().filter(|line| !line.contains("GL_GOOGLE_cpp_style_line_directive")) {
         if let Some((number, _)) = directive(line) {
             last = (number as usize).checked_sub(1).filter(|&position| position < code.len());

@@ -26,7 +26,9 @@ fn lines(code: &ShaderCode) -> Vec<Line<'_>> {
         Form::Source => None,
     };
     let line = |(number, text)| {
-        let (mut pieces, mut ids, mut rest): (Vec<_>, Vec<_>, &str) = (Vec::new(), Vec::new(), text);
+        let mut pieces: Vec<_> = Vec::new();
+        let mut ids: Vec<_> = Vec::new();
+        let mut rest: &str = text;
         if code.form == Form::Assembly {
             // SASS has its offset in front, and where it came from behind.
             let is_offset = |(first, _): &(&str, &str)| u32::from_str_radix(first, 16).is_ok();
@@ -56,7 +58,8 @@ pub fn diff(base: &ShaderCode, new: &ShaderCode) -> CodeDiff {
     if problem.is_some() {
         return CodeDiff { form: new.form, problem, lines: Vec::new() };
     }
-    let (old_lines, new_lines) = (lines(base), lines(new));
+    let old_lines = lines(base);
+    let new_lines = lines(new);
     let [old_keys, new_keys] =
         [&old_lines, &new_lines].map(|it| it.iter().map(|line| &line.pieces).collect::<Vec<_>>());
     let steps = capture_diff_slices_deadline(
@@ -65,9 +68,11 @@ pub fn diff(base: &ShaderCode, new: &ShaderCode) -> CodeDiff {
         &new_keys,
         Some(Instant::now() + PATIENCE),
     );
-    let (mut all, mut renamed) = (Vec::new(), HashMap::new());
+    let mut all = Vec::new();
+    let mut renamed = HashMap::new();
     for (tag, old, new) in steps.iter().map(|step| step.as_tag_tuple()) {
-        let (old, new) = (&old_lines[old], &new_lines[new]);
+        let old = &old_lines[old];
+        let new = &new_lines[new];
         if tag != DiffTag::Equal {
             all.extend(old.iter().map(|it| (Some(it), None)).chain(new.iter().map(|it| (None, Some(it)))));
             continue;

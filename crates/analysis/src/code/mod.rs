@@ -137,7 +137,8 @@ impl Analysis {
     }
 
     pub fn shader_code(&self, id: ShaderId, query: CodeQuery, decompile: Decompile) -> Result<ShaderCode> {
-        let (shader, code) = (self.index.shader(id)?, self.code(id)?);
+        let shader = self.index.shader(id)?;
+        let code = self.code(id)?;
         let wants_source = query.form.is_none_or(|form| form == Form::Source);
         let source =
             code.as_ref().ok().filter(|_| wants_source).map(|it| self.source(shader, it)).transpose()?;
@@ -170,8 +171,9 @@ impl Analysis {
         };
         let text =
             if form == Form::Driver { self.driver_text(shader, query.program)? } else { code.and_then(text) };
-        let (name, entry_point, hash) =
-            (shader.name.clone(), shader.entry_point.clone(), shader.hash.clone());
+        let name = shader.name.clone();
+        let entry_point = shader.entry_point.clone();
+        let hash = shader.hash.clone();
         Ok(ShaderCode {
             id,
             name,

@@ -49,19 +49,23 @@ struct Places {
 
 fn lay_out(files: &[SourceFile], origins: &[Origin]) -> (Text, Vec<u32>) {
     let numbers: HashMap<&str, u32> = files.iter().map(|file| file.name.as_str()).zip(0..).collect();
-    let (mut text, mut places, mut empty_lines) = (Text::default(), Places::default(), MOST_EMPTY_LINES);
+    let mut text = Text::default();
+    let mut places = Places::default();
+    let mut empty_lines = MOST_EMPTY_LINES;
     let mut add = |places: &mut Places, own: u32, content: &str| {
         if places.count > 0 {
             text.text += &format!("\n// ── {} ──\n", files[own as usize].name.replace('\n', " "));
             places.count += 2;
         }
         text.file_starts.push(places.count);
-        let (mut file, mut number) = (Some(own), 1u32);
+        let mut file = Some(own);
+        let mut number = 1u32;
         for line in content.lines() {
             places.count += 1;
             text.text.extend([line, "\n"]);
             if let Some((next, name)) = directive(line) {
-                (number, file) = (next, name.map_or(file, |name| numbers.get(name.as_str()).copied()));
+                number = next;
+                file = name.map_or(file, |name| numbers.get(name.as_str()).copied());
                 continue;
             }
             // Preprocessors leave blank lines under a number that they then use again.
@@ -84,7 +88,8 @@ fn lay_out(files: &[SourceFile], origins: &[Origin]) -> (Text, Vec<u32>) {
         }
     }
     for (own, last) in missing {
-        let (name, count) = (files[own as usize].name.replace('\n', " "), last.min(empty_lines));
+        let name = files[own as usize].name.replace('\n', " ");
+        let count = last.min(empty_lines);
         empty_lines -= count;
         let note = format!("// {name} was missing, or had changed. Pass --source-dir to see it.");
         add(&mut places, own, &(note + &"\n".repeat(count as usize)));

@@ -57,7 +57,8 @@ fn differences(shader: Option<&str>, runs: &[Option<&Readings>], base_runs: usiz
         Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
     };
     let change = |(name, sides): (&String, [Vec<f64>; 2])| {
-        let ([base, new], unit) = (sides.map(median), describe(name).map_or("", |it| it.unit).to_owned());
+        let [base, new] = sides.map(median);
+        let unit = describe(name).map_or("", |it| it.unit).to_owned();
         let delta = base.zip(new).map(|(base, new)| new - base);
         CounterChange { shader: shader.map(str::to_owned), name: name.clone(), unit, base, new, delta }
     };

@@ -82,7 +82,8 @@ impl<'a> Sides<'a> {
 
     /// Judges the row's `time` alone.
     pub fn change(&self, row: &Row, noise: Noise, spread: Spread) -> Change {
-        let (base, new) = (estimate(row, &self.base), estimate(row, &self.new));
+        let base = estimate(row, &self.base);
+        let new = estimate(row, &self.new);
         let ratio = base.zip(new).filter(|(base, _)| base.median_ns > 0);
         let ratio = ratio.map(|(base, new)| new.median_ns as f64 / base.median_ns as f64);
         let margin =

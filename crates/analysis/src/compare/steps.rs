@@ -117,7 +117,8 @@ impl Series<'_> {
 
     /// A pass also steps if it stands out against the other passes, so long as its own time moves too.
     fn change(&self, sides: &Sides, noise: Noise, position: usize) -> Change {
-        let (row, edited) = (&self.rows[position], &self.edited[sides.new.start]);
+        let row = &self.rows[position];
+        let edited = &self.edited[sides.new.start];
         let noise = if position == FRAME_TIME_ROW { noise.of_frame_time() } else { noise }.drifting();
         let mut change = self.judge(sides, noise, row);
         if let Some(evened) = self.evened(position).filter(|_| !moved(&change)) {
@@ -138,7 +139,8 @@ impl Series<'_> {
     }
 
     fn is_step(&self, split: Split, suspects: &[usize]) -> bool {
-        let (sides, at) = (self.sides(split), split.at);
+        let sides = self.sides(split);
+        let at = split.at;
         // Within one commit's runs, it takes more to believe in a change.
         let outlasts = split.end > at + FEWEST && self.same_commit(at..at + FEWEST + 1);
         if self.same_commit(at - 1..at + 1) && !outlasts {

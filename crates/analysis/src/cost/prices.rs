@@ -65,7 +65,8 @@ impl<'a> Pricer<'a> {
 
     /// `None` for debug info, labels and declarations, which are no instructions of the shader.
     pub fn price(&mut self, instruction: &Instruction) -> Option<Price> {
-        let (opcode, name) = (instruction.class.opcode, instruction.class.opname);
+        let opcode = instruction.class.opcode;
+        let name = instruction.class.opname;
         let set = id(instruction, 0).and_then(|set| self.shape.sets.get(&set)).copied();
         let first = id(instruction, usize::from(set.is_some()) * 2).unwrap_or(0);
         let result = self.shape.declared_type(instruction.result_type.unwrap_or(0));
@@ -174,7 +175,8 @@ impl<'a> Pricer<'a> {
     }
 
     fn operation(&mut self, instruction: &Instruction, result: Type, first: Type) -> Price {
-        let (count, second) = (f64::from(result.scalars), id(instruction, 1).unwrap_or(0));
+        let count = f64::from(result.scalars);
+        let second = id(instruction, 1).unwrap_or(0);
         let by_constant = self.is_constant(second);
         match instruction.class.opcode {
             Op::FMul | Op::VectorTimesScalar => {

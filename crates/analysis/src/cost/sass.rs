@@ -70,10 +70,12 @@ fn registers(operands: &str) -> impl Iterator<Item = usize> {
 
 /// `None` for a listing without text.
 pub fn cost(listing: &Listing) -> Option<Cost> {
-    let (mut cost, mut ready) = (Cost::default(), [0.0; REGISTERS]);
+    let mut cost = Cost::default();
+    let mut ready = [0.0; REGISTERS];
     for instruction in &listing.instructions {
         let text = instruction.text.as_deref()?;
-        let (price, (opcode, operands)) = (price(text), split(text));
+        let price = price(text);
+        let (opcode, operands) = split(text);
         // The result comes first, unless that is an address.
         let (written, read) =
             operands.split_once(',').filter(|(first, _)| !first.contains('[')).unwrap_or(("", operands));

@@ -44,8 +44,10 @@ impl<'a> Priced<'a> {
 
     fn price(module: &'a Module, stage: Stage, entry_point: &str) -> Result<Self, String> {
         let shape = Shape::new(module, stage, entry_point)?;
-        let (mut pricer, mut prices) = (Pricer::new(&shape), vec![None; shape.code.len()]);
-        let (mut cost, mut calls) = (Cost::default(), FxHashMap::from_iter([(shape.entry, 1.0)]));
+        let mut pricer = Pricer::new(&shape);
+        let mut prices = vec![None; shape.code.len()];
+        let mut cost = Cost::default();
+        let mut calls = FxHashMap::from_iter([(shape.entry, 1.0)]);
         for function in shape.callees_first.iter().rev() {
             let ways = calls.get(function).map_or(0.0, |ways| MOST_CALLS.min(*ways));
             for position in shape.functions[function].instructions.clone() {
@@ -78,7 +80,8 @@ impl<'a> Priced<'a> {
     }
 
     pub fn looped(&self, specialization: &Specialization) -> Looped {
-        let (runs, mut cost) = (runs::count(&self.shape, specialization), Cost::default());
+        let runs = runs::count(&self.shape, specialization);
+        let mut cost = Cost::default();
         let cycles = self.prices.iter().zip(runs.counts).map(|(price, count)| {
             let (price, ways) = price.unwrap_or((Price::FREE, 0.0));
             let times = if runs.has_ended { count.into() } else { ways.max(count.into()) };
@@ -101,9 +104,11 @@ fn latency<'a>(
     pricer: &Pricer,
     of_callees: &FxHashMap<Word, f64>,
 ) -> f64 {
-    let (mut ready, mut longest) = (FxHashMap::<Word, f64>::default(), 0.0f64);
+    let mut ready = FxHashMap::<Word, f64>::default();
+    let mut longest = 0.0f64;
     for (instruction, price) in body {
-        let (opcode, first) = (instruction.class.opcode, id(instruction, 0).unwrap_or(0));
+        let opcode = instruction.class.opcode;
+        let first = id(instruction, 0).unwrap_or(0);
         let overwrites = opcode == Op::Store && pricer.base(first) == first;
         let inputs = ids(instruction).skip(overwrites.into()).flat_map(|it| [it, pricer.base(it)]);
         let start = inputs.filter_map(|it| ready.get(&it)).copied().fold(0.0, f64::max);

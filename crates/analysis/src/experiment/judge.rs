@@ -23,8 +23,10 @@ struct Saving {
 }
 
 fn saving(series: &Series, change: Change, of: &Series) -> Option<Saving> {
-    let (difference, base_ns) = (series.difference(change)?, of.base_ns().filter(|&ns| ns > 0)?);
-    let ((low_ns, high_ns), part) = (difference.interval_ns?, |ns: i64| -ns as f64 / base_ns as f64);
+    let difference = series.difference(change)?;
+    let base_ns = of.base_ns().filter(|&ns| ns > 0)?;
+    let (low_ns, high_ns) = difference.interval_ns?;
+    let part = |ns: i64| -ns as f64 / base_ns as f64;
     Some(Saving { least: part(high_ns), likely: part(difference.median_ns), most: part(low_ns) })
 }
 
@@ -98,7 +100,8 @@ pub fn unreached(time: &Series) -> Option<String> {
 /// The evidence that the frame does not wait for the GPU.
 pub fn on_the_cpu(frame: &Series, gpu: &Series) -> Option<String> {
     let busy = share(gpu, frame)?;
-    let (of_gpu, of_frame) = (saving(gpu, Change::Skip, frame), saving(frame, Change::Skip, frame));
+    let of_gpu = saving(gpu, Change::Skip, frame);
+    let of_frame = saving(frame, Change::Skip, frame);
     match of_gpu.zip(of_frame) {
         Some((of_gpu, of_frame)) if of_gpu.least > 0.25 && of_frame.most < of_gpu.least / 4.0 => {
             Some(format!(
@@ -138,7 +141,8 @@ mod tests {
             on_the_gpu(&Subject { time: series(100, changed_ns), draws, compute, has_compute }, |_| is_whole)
                 .map(|it| it.0)
         };
-        let (unmoved, all_draws) = ([2, 95, 95, 100, 100], Some((98, 0)));
+        let unmoved = [2, 95, 95, 100, 100];
+        let all_draws = Some((98, 0));
         assert_eq!(bound(&[2, 5, 10, 95, 100], all_draws, false, true), Some(Bound::Pixels));
         assert_eq!(bound(&[2, 5, 10, 20, 100], all_draws, false, true), Some(Bound::Textures));
         assert_eq!(bound(&unmoved, all_draws, false, true), Some(Bound::Geometry));

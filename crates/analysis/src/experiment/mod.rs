@@ -79,8 +79,8 @@ impl Gathered {
         let scope = Selected::new(index, &Selection::of(Scope::frame(trial.frame)))?.scope;
         let totals = (0..).map(PathId).zip(passes::totals(index, &scope));
         for (path, total) in totals.filter(|(path, it)| *path != PathId::ROOT && it.first_erg.is_some()) {
-            let (pass, [draws, compute]) =
-                (self.passes.entry(path).or_default(), kinds.remove(&path).unwrap_or_default());
+            let pass = self.passes.entry(path).or_default();
+            let [draws, compute] = kinds.remove(&path).unwrap_or_default();
             pass.time.add(turn, total.gpu_time_ns());
             pass.draws.add(turn, (draws.untimed == 0).then_some(draws.ns));
             pass.compute.add(turn, (compute.untimed == 0).then_some(compute.ns));
@@ -126,7 +126,8 @@ impl Gathered {
         let rounds_of = |series: &Series| {
             self.changes().filter_map(|it| Some(series.difference(it)?.rounds)).max().unwrap_or(0)
         };
-        let (rounds, own_rounds) = (rounds_of(&self.frame_time), rounds_of(&self.target.time));
+        let rounds = rounds_of(&self.frame_time);
+        let own_rounds = rounds_of(&self.target.time);
         let lacking =
             [Change::Skip, Change::Scissor].into_iter().filter(|&it| !self.turns.contains_key(&Some(it)));
         let lacking = Vec::from_iter(lacking.map(Change::word)).join(" and ");
@@ -231,7 +232,8 @@ impl Gathered {
 impl Analysis {
     /// `None` for a capture that is no experiment.
     pub fn experiment(&self) -> Result<Option<Results>> {
-        let (index, about) = (&self.index, &self.capture.manifest().about);
+        let index = &self.index;
+        let about = &self.capture.manifest().about;
         let Some(target) = about.experiment().map(|it| it.target) else { return Ok(None) };
         let trials = self.capture.read_all::<Trial>()?;
         let effective =
@@ -240,7 +242,8 @@ impl Analysis {
         trials.iter().try_for_each(|trial| all.add(index, &target, trial))?;
 
         let (bound, conclusion) = all.conclusion(&target);
-        let (is_whole, of_target) = (target == Target::Frame, all.judge(&all.target).map(|it| it.0));
+        let is_whole = target == Target::Frame;
+        let of_target = all.judge(&all.target).map(|it| it.0);
         let mut rows =
             all.rows(Measure::FrameTime, "Frame time", &all.frame_time, bound.filter(|_| is_whole));
         rows.extend(all.rows(Measure::GpuTime, "GPU time", &all.gpu_time, of_target.filter(|_| is_whole)));

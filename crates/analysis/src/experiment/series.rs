@@ -37,7 +37,8 @@ fn median(mut values: Vec<i64>) -> Option<i64> {
 
 /// How many of `count` values lie beyond each end of the sign test's interval for their median. Too few have none.
 fn outside(count: usize, max_tail: f64) -> Option<usize> {
-    let (mut chance, mut tail) = (0.5f64.powi(count as i32), 0.0);
+    let mut chance = 0.5f64.powi(count as i32);
+    let mut tail = 0.0;
     let is_rare = |&below: &usize| {
         tail += chance;
         chance *= (count - below) as f64 / (below + 1) as f64;
@@ -111,7 +112,8 @@ impl<C: Copy + Ord> Series<C> {
     fn difference_within(&self, change: C, max_tail: f64) -> Option<Difference> {
         let base_ns = self.base_ns()?;
         let of_round = |round| {
-            let (with_ns, without_ns) = (self.turn(Some(change), round)?, self.turn(None, round)?);
+            let with_ns = self.turn(Some(change), round)?;
+            let without_ns = self.turn(None, round)?;
             let scale = if without_ns > 0 && base_ns > 0 { base_ns as f64 / without_ns as f64 } else { 1.0 };
             Some((((with_ns - without_ns) as f64 * scale).round() as i64).clamp(-base_ns, 1 << 60))
         };

@@ -75,8 +75,8 @@ pub fn reading(index: &Index, gathered: &Gathered, name: &str) -> Option<f64> {
         let percent = shares.iter().find(|share| share.reason == reason).map_or(0.0, |share| share.percent);
         return (samples >= StallSource::Instructions.enough_samples()).then_some(percent);
     }
-    let (tally, most) =
-        (gathered.tally(index, name), describe(name).and_then(|it| it.most).unwrap_or(f64::MAX));
+    let tally = gathered.tally(index, name);
+    let most = describe(name).and_then(|it| it.most).unwrap_or(f64::MAX);
     tally.value().filter(|value| {
         tally.count >= StallSource::Counters.enough_samples() && (0.0..=most * 1.05).contains(value)
     })

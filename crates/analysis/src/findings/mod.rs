@@ -27,7 +27,8 @@ pub(crate) fn finding(
     evidence: Vec<Evidence>,
     selection: Selection,
 ) -> Finding {
-    let (title, advice) = (kind.title().to_owned(), kind.advice().to_owned());
+    let title = kind.title().to_owned();
+    let advice = kind.advice().to_owned();
     Finding { kind, title, subject, shader: None, time_ns, evidence, advice, selection }
 }
 

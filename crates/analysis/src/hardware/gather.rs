@@ -37,7 +37,8 @@ pub(super) fn own_stalls<'a>(
     index: &'a Index,
     selected: &'a Selected,
 ) -> impl Iterator<Item = &'a StallRecord> {
-    let (ids, all) = (selected.scope.ergs.hull().unwrap_or_default(), index.stalls());
+    let ids = selected.scope.ergs.hull().unwrap_or_default();
+    let all = index.stalls();
     let near = all[all.partition_point(|stall| stall.erg < ids.start)..]
         .iter()
         .take_while(move |it| it.erg < ids.end);
@@ -89,7 +90,8 @@ pub(super) fn gather(index: &Index, selected: &Selected, groups: &Groups) -> Vec
 /// An erg counts under the shader that leads it. The costliest come first.
 pub fn by_shader(index: &Index, selected: &Selected) -> Vec<(ShaderId, Gathered)> {
     let lead = |cell| index.program(index.class(cell)).and_then(ProgramEntry::lead).map(|lead| lead.number);
-    let (count, of_cells) = (index.catalog.shaders.len(), index.cells().iter().map(lead).collect());
+    let count = index.catalog.shaders.len();
+    let of_cells = index.cells().iter().map(lead).collect();
     let mut all = gather(index, selected, &Groups { count, of_cells, of_paths: Vec::new() });
     loose_stalls(index, selected).for_each(|stall| all[stall.shader as usize].add_stall(stall, 1.0));
     let ids = index.catalog.shaders.iter().map(|shader| shader.id);
@@ -118,7 +120,8 @@ pub(super) fn whole_windows(index: &Index, selected: &Selected, mut take: impl F
     if selected.chosen_passes.is_some() {
         return windows(index, selected, &one_group(index, selected), |_, ns| take(ns));
     }
-    let (scope, ergs) = (&selected.scope, index.ergs());
+    let scope = &selected.scope;
+    let ergs = index.ergs();
     let passes =
         scope.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_sampled != 0);
     let work =
@@ -161,7 +164,8 @@ impl Gathered {
 
     /// The number of samples, and the shares with the largest first. A sampled reason may have a share of zero.
     pub fn stalls(&self, index: &Index) -> (u64, Vec<Share>) {
-        let (mut samples, mut shares) = (0, Vec::new());
+        let mut samples = 0;
+        let mut shares = Vec::new();
         if source(index) == Some(StallSource::Instructions) {
             let all: f64 = self.stall_samples.iter().sum();
             let seen =

@@ -12,11 +12,13 @@ use crate::{Analysis, Result};
 
 impl Analysis {
     pub fn heat(&self, selection: &Selection, shader: ShaderId) -> Result<Heat> {
-        let (index, selected) = (&self.index, Selected::new(&self.index, selection)?);
+        let index = &self.index;
+        let selected = Selected::new(&self.index, selection)?;
         let Ok(code @ Code::Sass(listing)) = &self.code(shader)? else { return Ok(Heat::default()) };
         let source_lines = self.source(index.shader(shader)?, code)?.lines;
         let of_ergs = own_stalls(index, &selected);
-        let (mut samples, mut lines) = (0, [(); 2].map(|()| BTreeMap::<u32, Gathered>::new()));
+        let mut samples = 0;
+        let mut lines = [(); 2].map(|()| BTreeMap::<u32, Gathered>::new());
         for stall in
             of_ergs.chain(loose_stalls(index, &selected)).filter(|stall| stall.shader == shader.number)
         {

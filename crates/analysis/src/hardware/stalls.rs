@@ -25,10 +25,12 @@ fn bar(index: &Index, name: String, term: Option<Term>, gathered: &Gathered) -> 
 
 /// A bar for each pass directly within the innermost pass that holds the whole selection.
 fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
-    let (paths, counts) = (&index.catalog.paths, passes::roll_up(index, selected.by_path()));
+    let paths = &index.catalog.paths;
+    let counts = passes::roll_up(index, selected.by_path());
     let around = PathId(counts.iter().rposition(|&count| count == counts[0]).unwrap_or(0) as u32);
     // Group 0 is what lies in no such pass.
-    let (mut branches, mut of_paths) = (vec![None], vec![None; paths.len()]);
+    let mut branches = vec![None];
+    let mut of_paths = vec![None; paths.len()];
     for (id, path) in (0..).zip(paths).filter(|(id, _)| counts[*id as usize] > 0) {
         of_paths[id as usize] = path.parent.and_then(|parent| of_paths[parent.index()]);
         if path.parent == Some(around) {
@@ -38,7 +40,8 @@ fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
     }
     let of_cells = index.cells().iter().map(|cell| of_paths[cell.path as usize].or(Some(0))).collect();
     if branches.len() == 1 {
-        (branches[0], of_paths[around.index()]) = (Some(around).filter(|&it| it != PathId::ROOT), Some(0));
+        branches[0] = Some(around).filter(|&it| it != PathId::ROOT);
+        of_paths[around.index()] = Some(0);
     }
     let all = gather(index, selected, &Groups { count: branches.len(), of_cells, of_paths });
     let bars = branches.into_iter().zip(all).filter(|(_, gathered)| gathered.ergs.count > 0).map(
@@ -52,7 +55,8 @@ fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
 
 /// Samples of instructions have no time, so an erg's are spread evenly over its duration.
 fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
-    let (ergs, mut span) = (index.ergs(), None);
+    let ergs = index.ergs();
+    let mut span = None;
     let mut widen = |ns: Range<u64>| span = hull(span.take().into_iter().chain([ns]));
     selected.each_of(&selected.scope.ergs, |id| ergs.get(id).own_time().into_iter().for_each(&mut widen));
     whole_windows(index, selected, widen);
@@ -89,7 +93,8 @@ fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
 
 impl Analysis {
     pub fn stalls(&self, selection: &Selection, by: StallsBy) -> Result<Stalls> {
-        let (index, selected) = (&self.index, Selected::new(&self.index, selection)?);
+        let index = &self.index;
+        let selected = Selected::new(&self.index, selection)?;
         let source = source(index);
         let (all, coverage) = source.map(|_| whole(index, &selected)).unwrap_or_default();
         let whole = bar(index, "Selection".to_owned(), None, &all);
@@ -127,7 +132,8 @@ impl Analysis {
     /// The costliest shaders first. A reason that was not sampled has no row. Also gives the number of
     /// shaders without any.
     pub fn stall_rows(&self, filter: &Filter) -> Result<(Vec<StallRow>, u32)> {
-        let (index, selected) = (&self.index, self.filtered(filter)?);
+        let index = &self.index;
+        let selected = self.filtered(filter)?;
         let Some(source) = source(index) else { return Ok((Vec::new(), 0)) };
         let mut unsampled = 0;
         let rows = by_shader(index, &selected).into_iter().flat_map(|(shader, gathered)| {

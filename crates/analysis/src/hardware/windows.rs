@@ -36,9 +36,11 @@ pub struct Groups {
 
 /// Visits the times that each group has to itself, in order. They neither overlap nor touch.
 pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: impl FnMut(usize, Range<u64>)) {
-    let (ergs, keys) = (index.ergs(), index.erg_ledger().keys);
+    let ergs = index.ergs();
+    let keys = index.erg_ledger().keys;
     let group_of = |erg: u32| groups.of_cells[keys[erg as usize] as usize];
-    let (mut stretches, mut touched) = (vec![Vec::<Range<u64>>::new(); groups.count], Vec::new());
+    let mut stretches = vec![Vec::<Range<u64>>::new(); groups.count];
+    let mut touched = Vec::new();
     for (slice, end_ns) in selected.scope.slices(index) {
         let mut add = |group: u32, ns: Range<u64>| match stretches[group as usize].last_mut() {
             Some(last) if (last.start..=last.end).contains(&ns.start) => last.end = last.end.max(ns.end),
@@ -145,7 +147,8 @@ pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     if ns.end - ns.start < interval_ns / 2 && !has_samples(&ns) {
         return Some(Sampled::TooShort);
     }
-    let (mut has_own, mut own_ns) = (false, 0);
+    let mut has_own = false;
+    let mut own_ns = 0;
     alone(index.shared(), ns.clone(), |part| {
         (has_own, own_ns) = (has_own || has_samples(&part), own_ns + part.end - part.start)
     });

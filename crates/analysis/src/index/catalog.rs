@@ -123,8 +123,8 @@ pub struct DriverFacts {
 
 impl DriverFacts {
     pub fn and(self, other: Self) -> Self {
-        let (resources, has_statistics) =
-            (self.resources.worst(other.resources), self.has_statistics || other.has_statistics);
+        let resources = self.resources.worst(other.resources);
+        let has_statistics = self.has_statistics || other.has_statistics;
         Self { resources, has_statistics, code: self.code.or(other.code) }
     }
 }

@@ -84,7 +84,8 @@ impl Run {
 
 impl<'a> Events<'a> {
     pub fn new(arrays: &'a Arrays, kind: LaneKind, ids: &'a [u32]) -> Self {
-        let (ergs, cells) = (arrays.ergs(), arrays.erg_ledger().keys);
+        let ergs = arrays.ergs();
+        let cells = arrays.erg_ledger().keys;
         Self {
             ids,
             kind,
@@ -135,7 +136,8 @@ impl<'a> Events<'a> {
             (run.with_last().1, run.last, run.sum_ns)
         };
         let [first_id, last_id, longest] = [run.first, last, longest].map(|at| self.ids[at as usize]);
-        let (longest, start_ns) = (self.event(longest), self.interval(first_id).0);
+        let longest = self.event(longest);
+        let start_ns = self.interval(first_id).0;
         Crowd { longest, start_ns, sum_ns, first: run.first, count: last + 1 - run.first, first_id, last_id }
     }
 
@@ -169,10 +171,12 @@ impl<'a> Events<'a> {
             let joins = intervals
                 .peek()
                 .map_or(u64::BITS, |(_, next)| u64::BITS - (next.0 ^ start_ns).leading_zeros());
-            let (mut run, mut whole_from) = (Run::of(at, duration_ns), 0);
+            let mut run = Run::of(at, duration_ns);
+            let mut whole_from = 0;
             while let Some((before, level)) = open.pop_if(|(_, level)| *level <= joins) {
                 keep(&run, whole_from..level);
-                (run, whole_from) = (before.then(run), level);
+                run = before.then(run);
+                whole_from = level;
             }
             keep(&run, whole_from..joins);
             open.push((run, joins));

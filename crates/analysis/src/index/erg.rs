@@ -124,8 +124,11 @@ impl Arrays {
 
     /// Adds the GPU time and the shares of each erg to the sums of its cell.
     pub fn add_ergs(&self, ids: Range<u32>, sums: &mut [u64]) {
-        let (ergs, cells, keys) = (self.ergs(), self.cells(), self.erg_ledger().keys);
-        let (first, mark) = (ids.start as usize, ids.start as usize / MARKED_SHARES);
+        let ergs = self.ergs();
+        let cells = self.cells();
+        let keys = self.erg_ledger().keys;
+        let first = ids.start as usize;
+        let mark = ids.start as usize / MARKED_SHARES;
         let words_of = |&key: &u32| (cells[key as usize].shares * cells[key as usize].words) as usize;
         let skipped: usize = keys[mark * MARKED_SHARES..first].iter().map(words_of).sum();
         let mut words = &self.shares()[self.share_marks()[mark] as usize + skipped..];

@@ -90,7 +90,8 @@ impl Ledger<'_> {
     }
 
     fn rows_of(&self, key: u32, chunk: usize) -> &[u32] {
-        let (start, end) = (self.mark(chunk, key), self.mark(chunk + 1, key));
+        let start = self.mark(chunk, key);
+        let end = self.mark(chunk + 1, key);
         &self.postings[start.postings as usize..][..(end.count - start.count) as usize]
     }
 
@@ -113,11 +114,13 @@ impl Ledger<'_> {
         if rank == self.mark(self.last_cut(), key).count {
             return None;
         }
-        let (mut chunk, mut step) = (row as usize / self.chunk, 1);
+        let mut chunk = row as usize / self.chunk;
+        let mut step = 1;
         // Most keys come again soon, so the search gallops.
         while step > 0 {
             if chunk + step < self.last_cut() && self.mark(chunk + step, key).count <= rank {
-                (chunk, step) = (chunk + step, step * 2);
+                chunk = chunk + step;
+                step = step * 2;
             } else {
                 step /= 2;
             }
@@ -127,8 +130,8 @@ impl Ledger<'_> {
 
     fn pieces(&self, rows: &Ranges) -> impl Iterator<Item = Piece> {
         let cut_up = |rows: Range<u32>| {
-            let (from, ends_all) =
-                ((rows.start as usize).div_ceil(self.chunk), rows.end as usize == self.keys.len());
+            let from = (rows.start as usize).div_ceil(self.chunk);
+            let ends_all = rows.end as usize == self.keys.len();
             let to = if ends_all { self.last_cut() } else { rows.end as usize / self.chunk };
             if from >= to {
                 return [Piece::Rows(rows), Piece::Rows(0..0), Piece::Rows(0..0)];
@@ -144,13 +147,15 @@ impl Ledger<'_> {
 
     /// Pieces that hold `rows`, and the rows that they hold too many. Neither scan is longer than half a chunk.
     fn rounded(&self, rows: &Ranges) -> (Vec<Piece>, Vec<Range<u32>>) {
-        let (mut pieces, mut surplus) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut surplus = Vec::new();
         let nearest = |row: u32| {
             let before = row as usize / self.chunk;
             before + usize::from(self.row_at(before + 1) - row < row - self.row_at(before))
         };
         for rows in rows.iter() {
-            let (from, to) = (nearest(rows.start), nearest(rows.end));
+            let from = nearest(rows.start);
+            let to = nearest(rows.end);
             let whole = self.row_at(from)..self.row_at(to);
             let scanned = whole.start.abs_diff(rows.start) as usize + whole.end.abs_diff(rows.end) as usize;
             if scanned + self.key_count >= rows.len() {
@@ -169,7 +174,8 @@ impl Ledger<'_> {
 
     /// `add` adds some rows to the sums, as it did when the ledger was written. It must let them wrap.
     pub fn totals(&self, rows: &Ranges, add: impl Fn(Range<u32>, &mut [u64])) -> Totals {
-        let (mut sums, (pieces, surplus)) = (vec![0u64; self.sum_count], self.rounded(rows));
+        let mut sums = vec![0u64; self.sum_count];
+        let (pieces, surplus) = self.rounded(rows);
         if !surplus.is_empty() {
             surplus.into_iter().for_each(|rows| add(rows, &mut sums));
             sums.iter_mut().for_each(|sum| *sum = sum.wrapping_neg());
@@ -189,7 +195,8 @@ impl Ledger<'_> {
     }
 
     pub fn counts(&self, rows: &Ranges) -> Vec<u32> {
-        let (mut counts, (pieces, surplus)) = (vec![0u32; self.key_count], self.rounded(rows));
+        let mut counts = vec![0u32; self.key_count];
+        let (pieces, surplus) = self.rounded(rows);
         let scan = |counts: &mut [u32], rows: Range<u32>, step: i32| {
             for &key in self.keys_in(rows) {
                 counts[key as usize] = counts[key as usize].wrapping_add_signed(step);
@@ -240,10 +247,12 @@ impl Ledger<'_> {
     ) -> io::Result<()> {
         let cuts = self.last_cut() + 1;
         let mut postings = space.array::<u32>(self.keys.len());
-        let (mut all_marks, mut all_sums) =
-            (space.array(cuts * self.key_count), space.array(cuts * self.sum_count));
-        let (mut marks, mut sums) = (vec![Mark::default(); self.key_count], vec![0; self.sum_count]);
-        let (mut places, mut sorted) = (vec![0u32; self.key_count], Vec::new());
+        let mut all_marks = space.array(cuts * self.key_count);
+        let mut all_sums = space.array(cuts * self.sum_count);
+        let mut marks = vec![Mark::default(); self.key_count];
+        let mut sums = vec![0; self.sum_count];
+        let mut places = vec![0u32; self.key_count];
+        let mut sorted = Vec::new();
         for cut in 0..cuts {
             let rows = self.row_at(cut)..self.row_at(cut + 1);
             places.fill(0);

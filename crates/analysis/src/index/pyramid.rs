@@ -39,7 +39,9 @@ pub fn query<B: Block>(
     mut range: Range<usize>,
     leaf: impl Fn(usize) -> B,
 ) -> Option<B> {
-    let (mut levels, mut level, mut total) = (levels(blocks, len), None::<&[B]>, None);
+    let mut levels = levels(blocks, len);
+    let mut level = None::<&[B]>;
+    let mut total = None;
     loop {
         let whole = range.start.div_ceil(FAN)..range.end / FAN;
         let ends = if whole.is_empty() {
@@ -52,7 +54,8 @@ pub fn query<B: Block>(
         if whole.is_empty() {
             return total;
         }
-        (level, range) = (levels.next(), whole);
+        level = levels.next();
+        range = whole;
     }
 }
 

@@ -47,7 +47,8 @@ impl Tally {
     }
 
     pub fn less(self, other: Self) -> Self {
-        let (weighted, weight) = (self.weighted - other.weighted, self.weight - other.weight);
+        let weighted = self.weighted - other.weighted;
+        let weight = self.weight - other.weight;
         Self { weighted, weight, ns: self.ns - other.ns, count: self.count - other.count }
     }
 
@@ -109,7 +110,8 @@ impl Series<'_> {
 
     /// It equals `Tally::of` over the same positions.
     pub fn tally(&self, positions: Range<usize>) -> Tally {
-        let (first, last) = (positions.start.div_ceil(SUMMED_SAMPLES), positions.end / SUMMED_SAMPLES);
+        let first = positions.start.div_ceil(SUMMED_SAMPLES);
+        let last = positions.end / SUMMED_SAMPLES;
         if first >= last {
             return Tally::of(self.samples, positions);
         }

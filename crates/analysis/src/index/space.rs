@@ -40,7 +40,8 @@ impl<'a> Space<'a> {
     }
 
     pub fn write_at(&self, at: usize, bytes: &[u8]) -> io::Result<()> {
-        let (_turn, mut file) = (self.lock(), self.file);
+        let _turn = self.lock();
+        let mut file = self.file;
         file.seek(SeekFrom::Start(at as u64))?;
         file.write_all(bytes)
     }

@@ -49,13 +49,15 @@ pub struct Tree<'a, L> {
 
 impl Arrays {
     pub fn ergs_by_time(&self) -> Tree<'_, impl Fn(usize) -> Times> {
-        let (ergs, len) = (self.ergs(), self.erg_count() as usize);
+        let ergs = self.ergs();
+        let len = self.erg_count() as usize;
         let leaf = move |id: usize| Times::of(self.erg_span(&ergs.get(id as u32)));
         Tree { levels: pyramid::levels(self.erg_times(), len).collect(), len, leaf }
     }
 
     pub fn passes_by_time(&self) -> Tree<'_, impl Fn(usize) -> Times> {
-        let (len, leaf) = (self.passes().len(), |id: usize| Times::of(self.pass_span(id as u32)));
+        let len = self.passes().len();
+        let leaf = |id: usize| Times::of(self.pass_span(id as u32));
         Tree { levels: pyramid::levels(self.pass_times(), len).collect(), len, leaf }
     }
 }
@@ -85,7 +87,8 @@ impl<L: Fn(usize) -> Times> Tree<'_, L> {
 
     /// The rows that start in `ns` and have ended by `until_ns`.
     pub fn starting_in(&self, ns: &Range<u64>, until_ns: u64) -> Ranges {
-        let (mut found, mut stack) = (Ranges::default(), Vec::from_iter(self.root()));
+        let mut found = Ranges::default();
+        let mut stack = Vec::from_iter(self.root());
         while let Some(node) = stack.pop() {
             let Times { first_start_ns, last_start_ns, last_end_ns } = self.times(node);
             if first_start_ns >= ns.start && last_start_ns < ns.end && last_end_ns <= until_ns {

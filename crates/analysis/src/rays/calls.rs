@@ -65,7 +65,8 @@ impl Analysis {
     }
 
     pub(super) fn traces(&self, selected: &Selected) -> Result<Vec<TraceRow>> {
-        let (mut rows, mut threads) = (Vec::new(), BTreeMap::new());
+        let mut rows = Vec::new();
+        let mut threads = BTreeMap::new();
         for shader in self.launches(selected).into_keys() {
             let calls = self.calls_of(shader)?;
             // The shaders of one pipeline share their launches, and so their samples.

@@ -66,9 +66,10 @@ impl Analysis {
             return Ok(history);
         }
         let rows = 0..u64::from(MOST_ROWS);
-        let (structures, builds) =
-            (self.capture.read(rows.clone())?, self.capture.read::<schema::Build>(rows)?);
-        let (mut of_structure, mut together) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
+        let structures = self.capture.read(rows.clone())?;
+        let builds = self.capture.read::<schema::Build>(rows)?;
+        let mut of_structure = BTreeMap::<_, Vec<_>>::new();
+        let mut together = HashMap::new();
         for (row, build) in builds.iter().enumerate() {
             of_structure.entry(build.structure).or_default().push(row);
             build.erg.into_iter().for_each(|erg| *together.entry(erg).or_default() += 1);
@@ -151,7 +152,8 @@ impl Analysis {
     }
 
     pub fn rays(&self, selection: &Selection, query: RaysQuery) -> Result<Rays> {
-        let (history, selected) = (self.history()?, Selected::new(&self.index, selection)?);
+        let history = self.history()?;
+        let selected = Selected::new(&self.index, selection)?;
         let rows = self.standing(history, &selected);
         Ok(Rays {
             structure_count: rows.len() as u32,

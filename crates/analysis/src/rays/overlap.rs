@@ -20,12 +20,14 @@ pub struct Overlaps {
 fn shared(a: &Bounds, b: &Bounds) -> Option<Bounds> {
     let mut both = [[0.0; 3]; 2];
     for axis in 0..3 {
-        let (least, most) = (a[0][axis].max(b[0][axis]), a[1][axis].min(b[1][axis]));
+        let least = a[0][axis].max(b[0][axis]);
+        let most = a[1][axis].min(b[1][axis]);
         let is_flat = [a, b].iter().any(|it| it[0][axis] == it[1][axis]);
         if most < least || (most == least && !is_flat) {
             return None;
         }
-        (both[0][axis], both[1][axis]) = (least, most);
+        both[0][axis] = least;
+        both[1][axis] = most;
     }
     Some(both)
 }
@@ -45,7 +47,8 @@ pub fn overlaps(boxes: &[(u32, Bounds)]) -> Overlaps {
     else {
         return Overlaps { percent: None, worst: Vec::new() };
     };
-    let (mut sum, mut worst) = (0.0, Vec::<(f64, [u32; 2])>::new());
+    let mut sum = 0.0;
+    let mut worst = Vec::<(f64, [u32; 2])>::new();
     for (at, (first, a)) in sorted.iter().enumerate() {
         for (second, b) in &sorted[at + 1..ends[at]] {
             let Some(area) = shared(a, b).map(|it| surface(&it)).filter(|&area| area > 0.0) else { continue };
@@ -91,8 +94,8 @@ mod tests {
             .iter()
             .enumerate()
             .flat_map(|(at, a)| boxes[..at].iter().filter_map(|b| shared(&a.1, &b.1)));
-        let (sum, all) =
-            (pairs.map(|it| surface(&it)).sum::<f64>(), boxes.iter().map(|it| surface(&it.1)).sum::<f64>());
+        let sum = pairs.map(|it| surface(&it)).sum::<f64>();
+        let all = boxes.iter().map(|it| surface(&it.1)).sum::<f64>();
         assert!(sum > 0.0 && (overlaps(&boxes).percent.unwrap() - 100.0 * sum / all).abs() < 1e-9);
     }
 }

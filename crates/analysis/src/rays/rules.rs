@@ -39,10 +39,12 @@ impl Analysis {
         if !self.has_rays() {
             return Ok(Vec::new());
         }
-        let (history, mut found) = (self.history()?, Vec::new());
+        let history = self.history()?;
+        let mut found = Vec::new();
         let select =
             |include| Selection { scope: scope.clone(), terms: Terms { include, exclude: Vec::new() } };
-        let (mut launch_ns, mut commands) = (0, BTreeSet::new());
+        let mut launch_ns = 0;
+        let mut commands = BTreeSet::new();
         selected.by_cell(|total| {
             if let Some(class) = Some(self.index.class(total.cell)).filter(|it| it.kind == ErgKind::Rays) {
                 launch_ns += total.ergs.ns;

@@ -59,7 +59,9 @@ fn fitted(edges: [Vector; 3]) -> (f64, f64) {
 }
 
 fn place(history: &History, top: &schema::Build, stored: Vec<schema::Instance>) -> Placed {
-    let (mut instances, mut fits, mut unbounded) = (Vec::new(), Vec::new(), 0);
+    let mut instances = Vec::new();
+    let mut fits = Vec::new();
+    let mut unbounded = 0;
     for (instance, it) in (0..).zip(stored) {
         let build = it.build.and_then(|row| history.builds.get(row as usize));
         let transform: [Option<f32>; 12] = serde_json::from_str(&it.transform).unwrap_or_default();
@@ -88,7 +90,8 @@ fn place(history: &History, top: &schema::Build, stored: Vec<schema::Instance>) 
     let join = |a: Bounds, b: Bounds| {
         [[0, 1, 2].map(|at| a[0][at].min(b[0][at])), [0, 1, 2].map(|at| a[1][at].max(b[1][at]))]
     };
-    let (found, bounds) = (overlaps(&boxes), boxes.iter().map(|it| it.1).reduce(join));
+    let found = overlaps(&boxes);
+    let bounds = boxes.iter().map(|it| it.1).reduce(join);
     let overlap = |(area, pair): (f64, [u32; 2])| {
         let both = pair.map(|at| &instances[at as usize]);
         let least = both.iter().filter_map(|it| it.bounds.as_ref()).map(surface).fold(f64::MAX, f64::min);

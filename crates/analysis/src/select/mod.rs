@@ -52,11 +52,13 @@ pub struct Selected<'a> {
 impl<'a> Selected<'a> {
     pub fn new(index: &'a Index, selection: &Selection) -> Result<Self> {
         let scope = Scoped::new(index, &selection.scope)?;
-        let (include, exclude) = (&selection.terms.include, &selection.terms.exclude);
+        let include = &selection.terms.include;
+        let exclude = &selection.terms.exclude;
         include.iter().chain(exclude).try_for_each(|term| term_name(index, term).map(drop))?;
         let allowed = scope.ergs.subtract(&id_ranges(exclude));
         let whole = if include.is_empty() { allowed.clone() } else { allowed.intersect(&id_ranges(include)) };
-        let (included, excluded) = (cells_of(index, include), cells_of(index, exclude));
+        let included = cells_of(index, include);
+        let excluded = cells_of(index, exclude);
         let mut parts = Vec::new();
         if let Some(included) = included {
             let is_left = |cell: usize| included[cell] && excluded.as_ref().is_none_or(|it| !it[cell]);
@@ -167,7 +169,8 @@ impl<'a> Selected<'a> {
             let half = reach.div_ceil(2);
             let to = ids.end.min(ids.start + half);
             if let Some(left) = skip.checked_sub(self.count_in(ids.start..to)) {
-                (ids.start, skip) = (to, left);
+                ids.start = to;
+                skip = left;
             }
             reach = half;
         }
@@ -191,8 +194,10 @@ impl<'a> Selected<'a> {
 
     /// From the first selected erg to the last.
     pub fn hull(&self) -> Option<Range<u32>> {
-        let (first, mut end) = (self.ids().next()?, self.scope.ergs.hull()?.end);
-        let (mut last, mut step) = (first, 64);
+        let first = self.ids().next()?;
+        let mut end = self.scope.ergs.hull()?.end;
+        let mut last = first;
+        let mut step = 64;
         while end - last > 1 {
             // The last one is mostly near the end, where looking for it is cheap.
             let from = end.saturating_sub(step).max(last + (end - last) / 2);
@@ -236,7 +241,8 @@ impl<'a> Selected<'a> {
 
     /// How many selected ergs lie directly in each path.
     pub fn by_path(&self) -> Vec<u32> {
-        let (index, mut by_path) = (self.index, vec![0; self.index.catalog.paths.len()]);
+        let index = self.index;
+        let mut by_path = vec![0; self.index.catalog.paths.len()];
         for part in &self.parts {
             let counts = (0..).zip(index.erg_ledger().counts(&part.ranges).into_iter().zip(index.cells()));
             for (_, (count, cell)) in counts.filter(|&(cell, (count, _))| count > 0 && part.wants_cell(cell))

@@ -79,9 +79,11 @@ impl Scoped {
     /// Cuts it into slices by start, each with the time before which its rows start. Work in order of time can then
     /// be done on any number of ergs, by sorting a few at once. Rows without a start may be left out.
     pub fn slices<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = (Self, u64)> + 'a {
-        let (ergs, passes) = (index.ergs_by_time(), index.passes_by_time());
+        let ergs = index.ergs_by_time();
+        let passes = index.passes_by_time();
         let fits = |it: &Self| it.ergs.count().saturating_add(it.passes.count()) <= SLICE_ROWS;
-        let (mut left_ns, mut step_ns) = (0..index.catalog.end_ns + 1, 1 << 20);
+        let mut left_ns = 0..index.catalog.end_ns + 1;
+        let mut step_ns = 1 << 20;
         std::iter::from_fn(move || {
             while !left_ns.is_empty() {
                 if fits(self) {
@@ -108,8 +110,10 @@ impl Scoped {
 
     /// `rows` gives a frame's ergs or its passes.
     fn frame_of(&self, index: &Index, row: u32, rows: impl Fn(&FrameRecord) -> Range<u32>) -> Place {
-        let (frames, is_before) = (index.frames(), |frame: &FrameRecord| rows(frame).end <= row);
-        let (mut from, mut to) = (self.last_frame.get(), self.last_frame.get() + 1);
+        let frames = index.frames();
+        let is_before = |frame: &FrameRecord| rows(frame).end <= row;
+        let mut from = self.last_frame.get();
+        let mut to = self.last_frame.get() + 1;
         if from > 0 && !is_before(&frames[from - 1]) {
             (from, to) = (0, from);
         }

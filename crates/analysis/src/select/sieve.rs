@@ -32,8 +32,8 @@ impl<'a> Sieve<'a> {
 
     /// One that may miss the ergs of cells that `keeps` refuses, and is the quicker for it.
     pub fn narrowed(&self, keeps: impl Fn(u32) -> bool) -> Self {
-        let (wanted, cells) =
-            (Rc::clone(&self.wanted), self.cells.iter().copied().filter(|&it| keeps(it)).collect());
+        let wanted = Rc::clone(&self.wanted);
+        let cells = self.cells.iter().copied().filter(|&it| keeps(it)).collect();
         Self { ledger: self.ledger, wanted, cells, barren: Cell::default(), wasted: Cell::default() }
     }
 

@@ -113,9 +113,11 @@ pub fn analyse_each<'a>(
     shaders.sort_by_key(|shader| (shader.code.is_none(), shader.code));
     let rows = || shaders.iter().filter_map(|shader| shader.code.map(u64::from));
     let rows = rows().next().unwrap_or(0)..rows().next_back().map_or(0, |last| last + 1);
-    let (mut waiting, mut positions) = (shaders.iter().copied().peekable(), rows.clone());
+    let mut waiting = shaders.iter().copied().peekable();
+    let mut positions = rows.clone();
     let scanned = capture.scan(rows, &[], |stored: schema::ShaderCode| {
-        let (position, code) = (positions.next(), std::cell::LazyCell::new(|| Code::parse(&stored)));
+        let position = positions.next();
+        let code = std::cell::LazyCell::new(|| Code::parse(&stored));
         while let Some(shader) = waiting.next_if(|shader| shader.code.map(u64::from) == position) {
             let goes_on = match &*code {
                 Ok(Code::Spirv(module)) => {

@@ -41,7 +41,8 @@ impl Analysis {
                     TableLine::Shader { row, program, .. } => (json!(row), Some(row.id), program),
                     TableLine::Program { row, .. } => (json!(row), None, Some(row.id)),
                 };
-                (row["id"], row["program"]) = (json!(id), json!(program));
+                row["id"] = json!(id);
+                row["program"] = json!(program);
                 let cell =
                     |field: &str| inert(csv_text(field.split('.').fold(&row, |value, key| &value[key])));
                 out.write_record(fields().map(cell))?;

@@ -33,7 +33,8 @@ impl Analysis {
     }
 
     pub fn shader_facts(&self, selection: &Selection, ids: &[ShaderId]) -> Result<Vec<ShaderFacts>> {
-        let (index, selected) = (&self.index, Selected::new(&self.index, selection)?);
+        let index = &self.index;
+        let selected = Selected::new(&self.index, selection)?;
         let shaders = ids.iter().map(|&id| index.shader(id)).collect::<Result<Vec<_>>>()?;
         self.catch_up(shaders.iter().copied(), true)?;
         let totals = Totals::new(index, &selected);

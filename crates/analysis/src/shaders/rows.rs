@@ -51,7 +51,8 @@ impl Analysis {
     }
 
     pub(super) fn draft<'a>(&self, totals: &Totals, subject: Subject<'a>) -> Draft<'a> {
-        let (programs, shaders) = (&self.index.catalog.programs, &self.index.catalog.shaders);
+        let programs = &self.index.catalog.programs;
+        let shaders = &self.index.catalog.shaders;
         let (total, estimates, driver, has_run) = match subject {
             Subject::Shader(shader, None) => {
                 (totals.of_shader(shader), self.estimates(shader), shader.driver, shader.analysed.is_some())

@@ -19,7 +19,8 @@ impl Analysis {
         let mut text = match draft.subject {
             Subject::Program(id) => self.index.program_name(&self.index.catalog.programs[id.index()]),
             Subject::Shader(it, _) => {
-                let (stage, hash) = (it.id.stage.long_name(), it.hash.as_deref().unwrap_or_default());
+                let stage = it.id.stage.long_name();
+                let hash = it.hash.as_deref().unwrap_or_default();
                 // A short word such as "a" or "2" would be in most hashes.
                 let hash = if filter.len() >= 6 { hash } else { "" };
                 format!("{} {} {} {hash} {stage} {}", it.id, it.name, it.entry_point, self.status(it))
@@ -44,7 +45,8 @@ impl Analysis {
             }
             (Subject::Program(_), _) => return (draft.figures.ergs == 0, 0, None),
         };
-        let (stage, number) = (shader.id.stage, |number: u64| (true, number, None));
+        let stage = shader.id.stage;
+        let number = |number: u64| (true, number, None);
         match column {
             Column::Id => number((stage as u64) << 32 | u64::from(shader.id.number)),
             Column::Name => (true, 0, Some(shader.name.to_lowercase())),
@@ -83,7 +85,8 @@ impl Analysis {
         query: &TableQuery,
         is_open: Option<&dyn Fn(ProgramId) -> bool>,
     ) -> Vec<(Draft<'_>, bool)> {
-        let (catalog, totals) = (&self.index.catalog, Totals::new(&self.index, selected));
+        let catalog = &self.index.catalog;
+        let totals = Totals::new(&self.index, selected);
         let draft = |subject| self.draft(&totals, subject);
         let within = |id: ProgramId| {
             let shaders = catalog.programs[id.index()].shaders.iter();

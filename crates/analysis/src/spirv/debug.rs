@@ -53,11 +53,14 @@ impl Module {
     }
 
     pub fn debug(&self) -> Debug {
-        let (strings, sets) = (self.strings(Op::String), self.strings(Op::ExtInstImport));
-        let (mut debug, mut places) = (Debug::default(), HashMap::new());
+        let strings = self.strings(Op::String);
+        let sets = self.strings(Op::ExtInstImport);
+        let mut debug = Debug::default();
+        let mut places = HashMap::new();
         // The value of each constant, and the file of each DebugSource.
         let mut numbers: HashMap<Word, u32> = HashMap::new();
-        let (mut growing, mut line) = (None, None);
+        let mut growing = None;
+        let mut line = None;
         for instruction in &self.instructions {
             let Instruction { class, operands, result_id, .. } = instruction;
             let text = |position: usize| match operands.get(position)? {

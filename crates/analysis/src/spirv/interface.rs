@@ -93,7 +93,8 @@ impl<'a> Reader<'a> {
 
     /// An array without a length counts as empty.
     fn size(&self, of: &Instruction, matrix_stride: Option<u32>, depth: u32) -> Option<u64> {
-        let (own, depth) = (of.result_id?, depth.checked_sub(1)?);
+        let own = of.result_id?;
+        let depth = depth.checked_sub(1)?;
         Some(match of.class.opcode {
             Op::TypeFloat | Op::TypeInt => u64::from(number(of, 0)? / 8),
             Op::TypeVector => {
@@ -172,8 +173,10 @@ impl<'a> Reader<'a> {
 
 /// What the entry point lists, and the resources that its code reaches. A layout need not hold any others.
 fn slots(module: &Module, stage: Stage, entry_point: &str) -> Option<BTreeMap<String, Slot>> {
-    let (reader, entry) = (Reader::new(module), module.entry(stage, entry_point)?);
-    let (mut uses, mut function) = (HashMap::<Word, Vec<Word>>::new(), None);
+    let reader = Reader::new(module);
+    let entry = module.entry(stage, entry_point)?;
+    let mut uses = HashMap::<Word, Vec<Word>>::new();
+    let mut function = None;
     for instruction in &module.instructions {
         let ids = instruction.operands.iter().filter_map(Operand::id_ref_any);
         match instruction.class.opcode {
@@ -191,7 +194,8 @@ fn slots(module: &Module, stage: Stage, entry_point: &str) -> Option<BTreeMap<St
                 .for_each(|function| uses.entry(function).or_default().extend(ids.clone())),
         }
     }
-    let (mut reached, mut waiting) = (HashSet::new(), vec![entry]);
+    let mut reached = HashSet::new();
+    let mut waiting = vec![entry];
     while let Some(next) = waiting.pop() {
         waiting.extend(uses.remove(&next).into_iter().flatten().filter(|&used| reached.insert(used)));
     }

@@ -23,7 +23,8 @@ pub fn listing_lines(module: &Module) -> (String, Vec<u32>) {
     let mut printer = Printer { sets: module.strings(Op::ExtInstImport), ..Printer::default() };
     module.instructions.iter().for_each(|instruction| printer.learn(instruction));
     let mut text = module.header.as_ref().map(|header| header.disassemble() + "\n").unwrap_or_default();
-    let (mut line, mut lines) = (text.lines().count() as u32, Vec::new());
+    let mut line = text.lines().count() as u32;
+    let mut lines = Vec::new();
     for instruction in &module.instructions {
         if instruction.class.opcode == Op::Function {
             text.push('\n');

@@ -78,7 +78,8 @@ impl<'a> Rewriter<'a> {
         let is_sample =
             name.starts_with("ImageSample") || name.ends_with("Gather") && !name.contains("Sparse");
         (is_sample || fetch.class.opcode == Op::ImageFetch).then_some(())?;
-        let (image, coordinate) = (self.type_of(self.operand(fetch, 0)?)?, self.operand(fetch, 1)?);
+        let image = self.type_of(self.operand(fetch, 0)?)?;
+        let coordinate = self.operand(fetch, 1)?;
         let is_float = self.scalar(self.type_of(fetch)?)?.class.opcode == Op::TypeFloat;
         (is_float && !image.operands.contains(&Operand::Dim(Dim::DimBuffer))).then_some(())?;
         let of = self.type_of(coordinate)?;
@@ -107,7 +108,8 @@ fn bare(code: &[u8]) -> Option<Module> {
 
 pub fn textures(code: &[u8]) -> Option<Vec<u8>> {
     let module = bare(code)?;
-    let (mut rewriter, mut out) = (Rewriter::new(&module)?, Vec::new());
+    let mut rewriter = Rewriter::new(&module)?;
+    let mut out = Vec::new();
     for mut instruction in module.instructions.iter().cloned() {
         if let Some(coordinate) = rewriter.shrink(&instruction, &mut out) {
             instruction.operands[1] = Operand::IdRef(coordinate);
@@ -120,12 +122,14 @@ pub fn textures(code: &[u8]) -> Option<Vec<u8>> {
 /// The entry point writes grey to each of its colours, and nothing else.
 pub fn pixel_shader(code: &[u8], entry_point: &str) -> Option<Vec<u8>> {
     let module = bare(code)?;
-    let (mut rewriter, old) = (Rewriter::new(&module)?, module.entry(Stage::Pixel, entry_point)?);
+    let mut rewriter = Rewriter::new(&module)?;
+    let old = module.entry(Stage::Pixel, entry_point)?;
     let is_built_in =
         |it: &&Instruction| it.operands.get(1) == Some(&Operand::Decoration(Decoration::BuiltIn));
     let built_in: HashSet<_> =
         module.instructions.iter().filter(is_built_in).filter_map(|it| id(it, 0)).collect();
-    let (new, function) = (rewriter.fresh(), *rewriter.by_id.get(&old)?);
+    let new = rewriter.fresh();
+    let function = *rewriter.by_id.get(&old)?;
     let mut body = vec![
         Instruction::new(Op::Function, function.result_type, Some(new), function.operands.clone()),
         Instruction::new(Op::Label, None, Some(rewriter.fresh()), Vec::new()),

@@ -59,7 +59,8 @@ impl Consumer for Module {
 /// With `?` for what is not UTF-8 in debug text. Glslang 12 spoils every character beyond ASCII.
 fn mended(code: &[u8]) -> Vec<u8> {
     const HEADER_BYTES: usize = 20;
-    let (mut code, mut start) = (code.to_vec(), HEADER_BYTES);
+    let mut code = code.to_vec();
+    let mut start = HEADER_BYTES;
     while let Some(&[a, b, c, d]) = code.get(start..start + 4) {
         let end = start + 4 * usize::from(u16::from_le_bytes([c, d])).max(1);
         let words_before_text = match Op::from_u32(u16::from_le_bytes([a, b]).into()) {

@@ -85,7 +85,8 @@ fn set(memory: &mut Memory, id: Word, lanes: Lanes) {
 }
 
 pub fn count(shape: &Shape, specialization: &Specialization) -> Runs {
-    let (counts, is_guessed) = (vec![0; shape.code.len()], vec![false; shape.code.len()]);
+    let counts = vec![0; shape.code.len()];
+    let is_guessed = vec![false; shape.code.len()];
     let runs = Runs { counts, is_guessed, is_certain: true, has_ended: true };
     let mut machine = Machine {
         shape,
@@ -139,7 +140,8 @@ impl Machine<'_> {
         memory: Memory,
         depth: u32,
     ) -> Option<(Memory, Lanes)> {
-        let (shape, function) = (self.shape, self.shape.functions.get(&function)?);
+        let shape = self.shape;
+        let function = self.shape.functions.get(&function)?;
         let opening =
             shape.code[function.instructions.clone()].iter().take_while(|it| it.class.opcode != Op::Label);
         let parameters =
@@ -158,7 +160,8 @@ impl Machine<'_> {
             let block = &function.blocks[place];
             self.steps += block.instructions.len() + memory.len() / 4;
             if self.steps > MOST_STEPS || depth > DEEPEST_CALL {
-                (self.runs.is_certain, self.runs.has_ended) = (false, false);
+                self.runs.is_certain = false;
+                self.runs.has_ended = false;
                 return None;
             }
             call.enter(place);
@@ -207,7 +210,8 @@ impl Machine<'_> {
             again.is_guessed = again.was_left;
             self.runs.is_certain &= !again.was_left;
             if again.was_left && again.rounds >= ASSUMED_ROUNDS {
-                (target, memory) = (again.merge, Memory::default());
+                target = again.merge;
+                memory = Memory::default();
             }
         }
         let (Block { label, .. }, Some(block)) =
@@ -229,8 +233,10 @@ impl Machine<'_> {
     }
 
     fn step(&mut self, instruction: &Instruction, memory: &mut Memory, depth: u32) {
-        let (result, opcode) = (instruction.result_id.unwrap_or(0), instruction.class.opcode);
-        let (first, second) = (id(instruction, 0), id(instruction, 1));
+        let result = instruction.result_id.unwrap_or(0);
+        let opcode = instruction.class.opcode;
+        let first = id(instruction, 0);
+        let second = id(instruction, 1);
         let stored = |variable| memory.get(&variable).copied().unwrap_or(UNKNOWN);
         let lanes = match (opcode, instruction.operands.first(), self.pointer(first)) {
             (
@@ -256,7 +262,8 @@ impl Machine<'_> {
             (Op::Load, _, Some((variable, Part::Lane(lane)))) => scalar(stored(variable)[lane]),
             (Op::Load, ..) => UNKNOWN,
             (Op::Store, _, Some((variable, part))) => {
-                let (mut lanes, new) = (stored(variable), self.value(second));
+                let mut lanes = stored(variable);
+                let new = self.value(second);
                 match part {
                     Part::Whole => lanes = new,
                     Part::Lane(lane) => lanes[lane] = new[0],

@@ -148,7 +148,9 @@ impl<'a> Shape<'a> {
 
     /// In reverse post-order. A header's merge and continue blocks are visited first, and so come last.
     fn blocks(&self, body: Range<usize>) -> Option<Vec<Block>> {
-        let (mut found, mut first, mut open) = (FxHashMap::default(), None, None);
+        let mut found = FxHashMap::default();
+        let mut first = None;
+        let mut open = None;
         for (position, instruction) in body.clone().zip(&self.code[body]) {
             if instruction.class.opcode == Op::Label {
                 open = instruction.result_id.map(|label| (label, position));
@@ -166,8 +168,9 @@ impl<'a> Shape<'a> {
             let all: Vec<_> = merge_of(&label).into_iter().flat_map(ids).chain(targets(last)).collect();
             Some((label, all.into_iter()))
         };
-        let (mut stack, mut seen, mut blocks) =
-            (vec![next(first?)?], FxHashSet::from_iter(first), Vec::new());
+        let mut stack = vec![next(first?)?];
+        let mut seen = FxHashSet::from_iter(first);
+        let mut blocks = Vec::new();
         while let Some((label, successors)) = stack.last_mut() {
             match successors.find(|&successor| seen.insert(successor)) {
                 Some(successor) => stack.push(next(successor)?),

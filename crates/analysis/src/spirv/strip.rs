@@ -43,8 +43,8 @@ pub fn with_names_alone(module: &Module) -> Vec<u8> {
 pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
     /// An instruction has 65,535 words at most.
     const PIECE_CHARACTERS: usize = 60_000;
-    let (module, characters) =
-        (Module::parse(code).ok()?, Vec::from_iter(text.chars().filter(|&it| it != '\0')));
+    let module = Module::parse(code).ok()?;
+    let characters = Vec::from_iter(text.chars().filter(|&it| it != '\0'));
     let mut words = module.header.as_ref()?.assemble();
     for mut instruction in module.instructions {
         let mut pieces =
@@ -71,7 +71,9 @@ pub fn numbered(module: &Module) -> Vec<u8> {
     let Some(mut header) = module.header.clone() else { return Vec::new() };
     let file = header.bound;
     header.bound = file.saturating_add(1);
-    let (mut words, mut is_in_block, mut last) = (header.assemble(), false, Op::Nop);
+    let mut words = header.assemble();
+    let mut is_in_block = false;
+    let mut last = Op::Nop;
     words.extend(Instruction::new(Op::String, None, Some(file), vec!["-".into()]).assemble());
     for (position, instruction) in without_lines(module) {
         let opcode = instruction.class.opcode;

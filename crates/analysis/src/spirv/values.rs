@@ -43,7 +43,8 @@ pub fn evaluate(
         Op::CopyObject | Op::Bitcast => operand(0),
         Op::CompositeExtract if count == 2 => scalar(pick(operand(0), index(1))),
         Op::CompositeInsert => {
-            let (part, whole) = (operand(0), operand(1));
+            let part = operand(0);
+            let whole = operand(1);
             std::array::from_fn(|lane| if lane == index(2) { part[0] } else { whole[lane] })
         }
         Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite => {
@@ -60,7 +61,9 @@ pub fn evaluate(
             scalar(operand(0).into_iter().take(width(0)).reduce(|a, b| logic(join, a, b)).flatten())
         }
         Op::Select => {
-            let (condition, yes, no) = (operand(0), operand(1), operand(2));
+            let condition = operand(0);
+            let yes = operand(1);
+            let no = operand(2);
             std::array::from_fn(|lane| match condition[if width(0) == 1 { 0 } else { lane }] {
                 Some(0) => no[lane],
                 Some(_) => yes[lane],
@@ -68,12 +71,14 @@ pub fn evaluate(
             })
         }
         Op::ExtInst if id(instruction, 0).and_then(|set| shape.sets.get(&set)) == Some(&"GLSL.std.450") => {
-            let (function, a, b) =
-                (literal(instruction, 1).and_then(GlslStd450Op::from_u32), operand(2), operand(3));
+            let function = literal(instruction, 1).and_then(GlslStd450Op::from_u32);
+            let a = operand(2);
+            let b = operand(3);
             std::array::from_fn(|lane| extended(function?, a[lane]?, b[lane]))
         }
         _ => {
-            let (a, b) = (operand(0), operand(1));
+            let a = operand(0);
+            let b = operand(1);
             std::array::from_fn(|lane| match opcode {
                 Op::LogicalAnd | Op::LogicalOr => logic(opcode, a[lane], b[lane]),
                 _ if count == 1 => unary(opcode, a[lane]?),
@@ -104,7 +109,10 @@ fn unary(opcode: Op, a: u32) -> Option<u32> {
 }
 
 fn binary(opcode: Op, a: u32, b: u32) -> Option<u32> {
-    let (i, j, x, y) = (a.cast_signed(), b.cast_signed(), f32::from_bits(a), f32::from_bits(b));
+    let i = a.cast_signed();
+    let j = b.cast_signed();
+    let x = f32::from_bits(a);
+    let y = f32::from_bits(b);
     Some(match opcode {
         Op::IAdd => a.wrapping_add(b),
         Op::ISub => a.wrapping_sub(b),

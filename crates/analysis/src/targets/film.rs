@@ -44,10 +44,8 @@ impl Film {
         let tiles_before = |row: Option<&u32>, more| {
             snapshots[..row.map_or(0, |&it| it as usize + more)].iter().map(|it| u64::from(it.tiles)).sum()
         };
-        let (count, mut left) = (
-            target.width.div_ceil(TILE) * target.height.div_ceil(TILE),
-            2 * ((MOST_BUDGET_MIB as usize) << 20),
-        );
+        let count = target.width.div_ceil(TILE) * target.height.div_ceil(TILE);
+        let mut left = 2 * ((MOST_BUDGET_MIB as usize) << 20);
         capture.scan(
             tiles_before(rows.first(), 0)..tiles_before(rows.last(), 1),
             &[],
@@ -64,20 +62,23 @@ impl Film {
 
     /// After the first `count` shots. The pixels that ergs change are marked where `marks` says so.
     pub fn still(&self, count: usize, marks: impl Fn(u32) -> bool) -> Still {
-        let (width, height, bytes) =
-            (self.target.width as usize, self.target.height as usize, self.texel.bytes);
+        let width = self.target.width as usize;
+        let height = self.target.height as usize;
+        let bytes = self.texel.bytes;
         let all = width * height;
         let mut still =
             Still { pixels: vec![0; all * bytes], changes: vec![0; all], is_marked: vec![false; all] };
         for shot in &self.shots[..count] {
-            let (is_erg, is_marked) = (shot.cause == Cause::Erg, marks(shot.erg));
+            let is_erg = shot.cause == Cause::Erg;
+            let is_marked = marks(shot.erg);
             for (tile, pixels) in &shot.tiles {
                 let [x, y] = [*tile as usize % width.div_ceil(SIDE), *tile as usize / width.div_ceil(SIDE)]
                     .map(|it| it * SIDE);
                 for (y, row) in (y..height).zip(pixels.chunks(SIDE * bytes)) {
-                    let (first, length) = (y * width + x, SIDE.min(width - x));
-                    let (old, new) =
-                        (&mut still.pixels[first * bytes..][..length * bytes], &row[..length * bytes]);
+                    let first = y * width + x;
+                    let length = SIDE.min(width - x);
+                    let old = &mut still.pixels[first * bytes..][..length * bytes];
+                    let new = &row[..length * bytes];
                     let pairs = (first..).zip(old.chunks(bytes).zip(new.chunks(bytes)));
                     for (at, _) in pairs.take_while(|_| is_erg).filter(|(_, (old, new))| old != new) {
                         still.changes[at] = still.changes[at].saturating_add(1);
@@ -94,7 +95,8 @@ impl Film {
     pub fn pixel(&self, x: u32, y: u32) -> Option<Vec<&[u8]>> {
         (x < self.target.width && y < self.target.height).then_some(())?;
         let tile = y / TILE * self.target.width.div_ceil(TILE) + x / TILE;
-        let (start, mut last) = ((y % TILE * TILE + x % TILE) as usize * self.texel.bytes, &[0; 16][..]);
+        let start = (y % TILE * TILE + x % TILE) as usize * self.texel.bytes;
+        let mut last = &[0; 16][..];
         let all = self.shots.iter().map(|shot| {
             last = shot.tiles.iter().find(|it| it.0 == tile).map_or(last, |it| &it.1[start..]);
             &last[..self.texel.bytes]

@@ -46,7 +46,8 @@ impl Analysis {
         let is_known =
             |it: &schema::Snapshot| it.erg < self.index.erg_count() + u32::from(it.cause != Cause::Erg);
         snapshots.truncate(snapshots.iter().take_while(|it| is_known(it)).count());
-        let (targets, tests) = (self.capture.read(0..MOST_ROWS)?, self.capture.read(0..MOST_ROWS)?);
+        let targets = self.capture.read(0..MOST_ROWS)?;
+        let tests = self.capture.read(0..MOST_ROWS)?;
         Ok(self.targets.tables.get_or_init(|| Tables { targets, snapshots, tests }))
     }
 
@@ -54,13 +55,14 @@ impl Analysis {
     pub(crate) fn snapshot_ergs(&self) -> Option<(Range<u32>, Option<u32>)> {
         let all =
             &(self.capture.rows::<schema::Snapshot>() > 0).then(|| self.snapshot_tables().ok())??.snapshots;
-        let (first, last) = (all.first()?, all.iter().rfind(|it| it.cause == Cause::Erg).or(all.last())?);
+        let first = all.first()?;
+        let last = all.iter().rfind(|it| it.cause == Cause::Erg).or(all.last())?;
         Some((first.erg..last.erg + 1, self.index.frame_of(first.erg)))
     }
 
     pub fn target_rows(&self) -> Result<Vec<TargetRow>> {
-        let (Tables { targets, snapshots, .. }, mut sums) =
-            (self.snapshot_tables()?, BTreeMap::<_, (Vec<_>, u64)>::new());
+        let Tables { targets, snapshots, .. } = self.snapshot_tables()?;
+        let mut sums = BTreeMap::<_, (Vec<_>, u64)>::new();
         for it in snapshots {
             let (ergs, tiles) = sums.entry(it.target).or_default();
             ergs.extend((it.cause == Cause::Erg).then_some(it.erg));
@@ -74,7 +76,8 @@ impl Analysis {
             let (channels, bytes) = texel
                 .map(|it| (it.letters(), tiles * u64::from(TILE * TILE) * it.bytes as u64))
                 .unwrap_or_default();
-            let (first_erg, last_erg) = (ergs.first().copied(), ergs.last().copied());
+            let first_erg = ergs.first().copied();
+            let last_erg = ergs.last().copied();
             TargetRow {
                 id,
                 name,
@@ -109,8 +112,8 @@ impl Analysis {
     }
 
     fn film(&self, id: u32) -> Result<Arc<Film>> {
-        let (tables, mut kept) =
-            (self.snapshot_tables()?, self.targets.film.lock().unwrap_or_else(PoisonError::into_inner));
+        let tables = self.snapshot_tables()?;
+        let mut kept = self.targets.film.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(film) = kept.take().filter(|it| it.target.id == id) {
             return Ok(Arc::clone(kept.insert(film)));
         }
@@ -126,8 +129,8 @@ impl Analysis {
 
     /// The target, how many of its shots lie up to the erg, and what they leave.
     fn still(&self, selection: &Selection, query: &TargetQuery) -> Result<Option<(Arc<Film>, usize, Still)>> {
-        let (Tables { targets, snapshots, .. }, selected) =
-            (self.snapshot_tables()?, Selected::new(&self.index, selection)?);
+        let Tables { targets, snapshots, .. } = self.snapshot_tables()?;
+        let selected = Selected::new(&self.index, selection)?;
         let drawn = || snapshots.iter().filter(|it| it.cause == Cause::Erg);
         let last_selected = drawn().rfind(|it| selected.contains(it.erg)).map(|it| it.erg);
         let after =
@@ -145,15 +148,15 @@ impl Analysis {
     fn history_of(&self, film: &Film, x: u32, y: u32) -> Result<Option<Vec<PixelEvent>>> {
         let Some(values) = film.pixel(x, y) else { return Ok(None) };
         let tests = self.snapshot_tables()?.tests.iter().filter(|it| (it.x, it.y) == (x, y));
-        let (outcomes, index, mut events) =
-            (BTreeMap::from_iter(tests.map(|it| (it.erg, it.outcome))), &self.index, Vec::new());
+        let outcomes = BTreeMap::from_iter(tests.map(|it| (it.erg, it.outcome)));
+        let index = &self.index;
+        let mut events = Vec::new();
         let mut is_undefined = false;
         for (position, (shot, after)) in film.shots.iter().zip(&values).enumerate() {
-            let (before, is_erg) = (position.checked_sub(1).map(|it| values[it]), shot.cause == Cause::Erg);
-            let (changed, outcome) = (
-                before.is_some_and(|it| it != *after),
-                outcomes.get(&shot.erg).copied().flatten().filter(|_| is_erg),
-            );
+            let before = position.checked_sub(1).map(|it| values[it]);
+            let is_erg = shot.cause == Cause::Erg;
+            let changed = before.is_some_and(|it| it != *after);
+            let outcome = outcomes.get(&shot.erg).copied().flatten().filter(|_| is_erg);
             if !changed
                 && outcome.is_none()
                 && before.is_some()
@@ -207,7 +210,8 @@ impl Analysis {
     }
 
     pub fn targets(&self, selection: &Selection, query: &TargetQuery, look: &LookQuery) -> Result<Targets> {
-        let (pixel, tests) = (query.x.zip(query.y), &self.snapshot_tables()?.tests);
+        let pixel = query.x.zip(query.y);
+        let tests = &self.snapshot_tables()?.tests;
         let shown = |(film, count, still): (Arc<Film>, usize, Still)| {
             let (extremes, range) = picture::ranges(&film, &still, look);
             Ok::<_, Error>(Shown {

@@ -21,11 +21,14 @@ fn channels(film: &Film, show: Show) -> [Option<usize>; 3] {
 
 /// The least and the greatest finite value that is shown, and what is black and white.
 pub fn ranges(film: &Film, still: &Still, look: &LookQuery) -> (Option<[f64; 2]>, [f64; 2]) {
-    let (shown, is_depth) = (channels(film, look.show), film.texel.letters() == "D");
+    let shown = channels(film, look.show);
+    let is_depth = film.texel.letters() == "D";
     let widen = |range: &mut Option<[f64; 2]>, it: f64| {
         *range = Some(range.map_or([it; 2], |[low, high]| [low.min(it), high.max(it)]))
     };
-    let (mut all, mut inner, mut last) = (None, None, &[][..]);
+    let mut all = None;
+    let mut inner = None;
+    let mut last = &[][..];
     for pixel in still.pixels.chunks(film.texel.bytes).filter(|&it| std::mem::replace(&mut last, it) != it) {
         let values = film.texel.values(pixel);
         for value in shown.iter().flatten().map(|&at| values[at]).filter(|it| it.is_finite()) {
@@ -47,7 +50,8 @@ pub fn ranges(film: &Film, still: &Still, look: &LookQuery) -> (Option<[f64; 2]>
 
 /// A PNG, with the top row first.
 pub fn png(film: &Film, still: &Still, look: &LookQuery) -> Result<Vec<u8>, png::EncodingError> {
-    let (shown, (_, [black, white])) = (channels(film, look.show), ranges(film, still, look));
+    let shown = channels(film, look.show);
+    let (_, [black, white]) = ranges(film, still, look);
     // Colours in floats are linear light, and the others are shown as they are stored.
     let is_light = matches!(film.texel.numbers, Numbers::Sfloat | Numbers::Ufloat)
         && film.texel.letters() != "D"
@@ -76,9 +80,10 @@ pub fn png(film: &Film, still: &Still, look: &LookQuery) -> Result<Vec<u8>, png:
         let values = shown.map(|channel| channel.map_or(black, |at| values[at]));
         if values.iter().any(|it| it.is_nan()) { NOT_A_NUMBER } else { values.map(level) }
     };
-    let (width, height) = (film.target.width as usize, film.target.height as usize);
-    let (has_marks, mut data) =
-        (look.highlight && still.is_marked.contains(&true), Vec::with_capacity(3 * width * height));
+    let width = film.target.width as usize;
+    let height = film.target.height as usize;
+    let has_marks = look.highlight && still.is_marked.contains(&true);
+    let mut data = Vec::with_capacity(3 * width * height);
     for y in (0..height).map(|row| if film.target.bottom_up { height - 1 - row } else { row }) {
         for at in y * width..(y + 1) * width {
             let own = colour(at);

@@ -13,11 +13,17 @@ fn capture(
     frames: impl IntoIterator<Item = Vec<(String, Vec<Option<u64>>)>>,
     frames_from: Option<FrameSource>,
 ) -> Analysis {
-    let (mut ergs, mut passes, mut frame_rows, mut now) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let mut ergs = Vec::new();
+    let mut passes = Vec::new();
+    let mut frame_rows = Vec::new();
+    let mut now = 0;
     for (id, frame) in (0..).zip(frames) {
-        let (start_ns, first_erg, first_pass) = (now, ergs.len() as u32, passes.len() as u32);
+        let start_ns = now;
+        let first_erg = ergs.len() as u32;
+        let first_pass = passes.len() as u32;
         for (name, times) in frame {
-            let (pass, pass_ns) = (passes.len() as u32, times.iter().flatten().sum::<u64>() + BARRIER_NS);
+            let pass = passes.len() as u32;
+            let pass_ns = times.iter().flatten().sum::<u64>() + BARRIER_NS;
             passes.push(schema::Pass {
                 id: pass,
                 track: 0,
@@ -47,7 +53,8 @@ fn capture(
             }
             now += BARRIER_NS;
         }
-        let (erg_count, pass_count) = (ergs.len() as u32 - first_erg, passes.len() as u32 - first_pass);
+        let erg_count = ergs.len() as u32 - first_erg;
+        let pass_count = passes.len() as u32 - first_pass;
         let duration_ns = now - start_ns;
         frame_rows.push(schema::Frame {
             program_frame: None,
@@ -65,7 +72,8 @@ fn capture(
     let path = folder.path().join("generated.ergs");
     let about = About { frames_from: frames_from.unwrap_or_default(), ..About::default() };
     let mut writer = Writer::create(&path, about).unwrap();
-    let (name, entry_point) = ("lit.frag".into(), "main".into());
+    let name = "lit.frag".into();
+    let entry_point = "main".into();
     writer
         .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: String::new(), device: None }])
         .unwrap();
@@ -229,7 +237,8 @@ fn ergs_match_by_their_order_in_the_pass() {
 #[test]
 fn work_in_no_pass_has_a_row_and_takes_its_blame() {
     let with = |ns| capture((0..10).map(|_| vec![pass("", &[ns]), pass("A", &[500_000])]), PRESENTS);
-    let (base, new) = (with(400_000), with(900_000));
+    let base = with(400_000);
+    let new = with(900_000);
     let comparison = compare::compare(&[base.profile().unwrap()], &[new.profile().unwrap()], &[], 5.0);
     let rows: Vec<_> = comparison.passes.iter().map(|it| (&*it.name, median(it.new), it.verdict)).collect();
     let outside = (NO_PASS, Some(900_000 + BARRIER_NS), Verdict::Regression);

@@ -16,7 +16,8 @@ fn time(us: f64) -> Option<Estimate> {
 
 pub fn shader(id: u32, name: &str, hash: &str, us: f64, pass: u32) -> ShaderProfile {
     let stage = if name.ends_with(".vert") { Stage::Vertex } else { Stage::Pixel };
-    let (name, hash) = (name.to_owned(), Some(hash.to_owned()));
+    let name = name.to_owned();
+    let hash = Some(hash.to_owned());
     ShaderProfile {
         counters: Default::default(),
         id: ShaderId { stage, number: id },
@@ -49,7 +50,8 @@ impl Frame {
         let pass = |(id, (path, _)): (u32, &(String, f64))| {
             let within =
                 self.0.iter().filter(|(other, _)| other == path || other.starts_with(&format!("{path}/")));
-            let (depth, gpu_time) = (path.matches('/').count() as u32, time(within.map(|(_, us)| us).sum()));
+            let depth = path.matches('/').count() as u32;
+            let gpu_time = time(within.map(|(_, us)| us).sum());
             PassProfile {
                 id: PathId(id),
                 path: path.clone(),
@@ -62,7 +64,9 @@ impl Frame {
                 contents: None,
             }
         };
-        let (name, driver, api) = ("Generated".into(), "1.0".into(), "Vulkan".into());
+        let name = "Generated".into();
+        let driver = "1.0".into();
+        let api = "Vulkan".into();
         let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
         Profile {
             name: "generated".into(),

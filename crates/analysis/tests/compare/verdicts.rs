@@ -74,7 +74,9 @@ fn tiny_noisy_passes_raise_no_alarm_and_hide_no_regression() {
 
 #[test]
 fn noisy_runs_or_a_noisy_history_make_it_inconclusive() {
-    let (mut dice, usual, slower) = (Dice(2), Frame::new(), Frame::new().with(WATER, 1.1));
+    let mut dice = Dice(2);
+    let usual = Frame::new();
+    let slower = Frame::new().with(WATER, 1.1);
     let by_runs = compare(&dice.runs(&usual, 3, 0.15), &dice.runs(&slower, 3, 0.15), &[], 5.0);
     let by_history = compare(&[usual.profile()], &[slower.profile()], &dice.runs(&usual, 20, 0.15), 5.0);
     for comparison in [by_runs, by_history] {
@@ -88,7 +90,8 @@ fn a_calm_history_sharpens_the_verdict_even_with_a_step_in_it() {
     let mut dice = Dice(3);
     let history =
         [dice.runs(&Frame::new().with(WATER, 2.0), 10, 0.002), dice.runs(&Frame::new(), 10, 0.002)].concat();
-    let (base, new) = ([Frame::new().profile()], [Frame::new().with(WATER, 1.03).profile()]);
+    let base = [Frame::new().profile()];
+    let new = [Frame::new().with(WATER, 1.03).profile()];
     assert_eq!(compare(&base, &new, &[], 2.0).verdict, Verdict::Inconclusive);
     assert_eq!(compare(&base, &new, &history, 2.0).blamed_pass.as_deref(), Some(WATER));
 }
@@ -121,7 +124,8 @@ fn too_few_frames_or_no_times_are_inconclusive() {
 
 #[test]
 fn shaders_match_by_hash_and_then_by_name() {
-    let (mut base, mut new) = (Frame::new().profile(), Frame::new().with(WATER, 2.0).profile());
+    let mut base = Frame::new().profile();
+    let mut new = Frame::new().with(WATER, 2.0).profile();
     base.shaders = vec![
         shader(0, "mesh.vert", "a", 900.0, 4),
         shader(1, "water.frag", "b", 900.0, 4),
@@ -144,7 +148,8 @@ fn shaders_match_by_hash_and_then_by_name() {
 
 #[test]
 fn a_replacement_matches_the_shader_that_it_replaced() {
-    let (mut base, mut new) = (Frame::new().profile(), Frame::new().profile());
+    let mut base = Frame::new().profile();
+    let mut new = Frame::new().profile();
     base.shaders = vec![shader(0, "shader 7c35", "7c353dfa", 50.0, 1)];
     new.shaders = vec![shader(0, "mine.frag", "0badcafe", 25.0, 1)];
     assert_eq!(pair(base.clone(), new.clone()).shaders.len(), 2);
@@ -157,7 +162,9 @@ fn a_replacement_matches_the_shader_that_it_replaced() {
 fn another_setup_is_warned_of() {
     let mut new = Frame::new().profile();
     let device = &mut new.about.devices[0];
-    (device.name, device.driver, device.timing) = ("Other".into(), "2.0".into(), Timing::Pass);
+    device.name = "Other".into();
+    device.driver = "2.0".into();
+    device.timing = Timing::Pass;
     let expected = [
         "The devices differ. Base: Generated. New: Other.",
         "The drivers differ. Base: 1.0. New: 2.0.",

@@ -33,7 +33,8 @@ pub fn pieces(pieces: Vec<(String, &'static str, bool)>) -> impl IntoView {
 }
 
 fn cost(listing: &Listing, line: u32) -> impl IntoView + use<> {
-    let (cycles, is_guessed) = (listing.cycles(line), listing.is_unreliable(line));
+    let cycles = listing.cycles(line);
+    let is_guessed = listing.is_unreliable(line);
     let text = cycles.map(|cycles| match cycles {
         ..10.0 if cycles.fract() != 0.0 => format!("{cycles:.1}"),
         ..100_000.0 => count(cycles.round() as u64),
@@ -63,7 +64,8 @@ impl Lines {
     }
 
     fn row(self, line: u32) -> Option<impl IntoView + use<>> {
-        let (listing, main) = (self.listing.read(), self.in_main.run(line));
+        let listing = self.listing.read();
+        let main = self.in_main.run(line);
         let listing = listing.as_ref()?;
         let words = listing.line(line, &self.wanted.read())?;
         let is = move |other: Option<u32>| main.is_some() && main == other;

@@ -28,15 +28,17 @@ fn reader(store: Store) -> Reader {
         let shader = store.shader.get_untracked().filter(|_| code.line.is_some());
         store.state.update(|state| (state.shader, state.code) = (shader.or(state.shader), code));
     };
-    let (program, view) = (store.slice(|state| state.program), store.slice(|state| state.code));
+    let program = store.slice(|state| state.program);
+    let view = store.slice(|state| state.code);
     Reader::new(Signal::derive(url), program.into(), Signal::derive(heat_url), view, Callback::new(change))
 }
 
 fn diff_of_picks(store: Store) -> AnyView {
-    let (picks, form) = (store.slice(|state| state.picks.0.clone()), store.slice(|state| state.code.form));
+    let picks = store.slice(|state| state.picks.0.clone());
+    let form = store.slice(|state| state.code.form);
     let query = Memo::new(move |_| {
-        let (id, [base_shader, new_shader]) =
-            (store.overview.read_value().id.clone(), picks.get().try_into().ok()?);
+        let id = store.overview.read_value().id.clone();
+        let [base_shader, new_shader] = picks.get().try_into().ok()?;
         Some(DiffQuery { base: id.clone(), new: id, base_shader, new_shader, form: form.get() })
     });
     let choose =
@@ -47,12 +49,15 @@ fn diff_of_picks(store: Store) -> AnyView {
 #[component]
 pub fn CodePane() -> impl IntoView {
     let store = Store::get();
-    let (pane, reader, has_picks) =
-        (store.slice(|it| it.pane), reader(store), store.slice(|it| !it.picks.0.is_empty()));
+    let pane = store.slice(|it| it.pane);
+    let reader = reader(store);
+    let has_picks = store.slice(|it| !it.picks.0.is_empty());
     let select =
         move |_| store.shader.get_untracked().into_iter().for_each(|shader| store.select_shader(shader));
     let clear = move |_| store.state.update(|state| (state.picks, state.pane) = Default::default());
-    let (live, opening, opened) = (Live::get(), Task::default(), RwSignal::new(None));
+    let live = Live::get();
+    let opening = Task::default();
+    let opened = RwSignal::new(None);
     let edit = move |live| {
         let open = move |_| {
             let Some(code) = reader.shown() else { return };

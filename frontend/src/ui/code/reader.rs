@@ -120,8 +120,8 @@ impl Reader {
             main.listing.read().as_ref().map(|it| it.hits(&main.wanted.read())).unwrap_or_default()
         });
         let step = move |forward: bool, skipped: u32| {
-            let (hits, line) =
-                (hits.read_untracked(), main.scroller.cursor.get_untracked().map_or(0, |row| row + 1));
+            let hits = hits.read_untracked();
+            let line = main.scroller.cursor.get_untracked().map_or(0, |row| row + 1);
             let next = if forward {
                 hits.iter().find(|&&hit| hit >= line + skipped).or(hits.first())
             } else {
@@ -151,16 +151,18 @@ impl Reader {
 
     /// `tools` end its bar.
     pub fn view(self, tools: AnyView) -> AnyView {
-        let (code, own) = (self.code, listing(self.code));
-        let (stage, form) =
-            (Memo::new(move |_| code.map(|it| it.id.stage)), Memo::new(move |_| code.map(|it| it.form)));
+        let code = self.code;
+        let own = listing(self.code);
+        let stage = Memo::new(move |_| code.map(|it| it.id.stage));
+        let form = Memo::new(move |_| code.map(|it| it.form));
         let has_assembly = Memo::new(move |_| own.read().as_ref().is_some_and(Listing::has_assembly));
         let wants_assembly = Memo::new(move |_| self.view.get().with_assembly);
         let is_beside = Memo::new(move |_| has_assembly.get() && wants_assembly.get());
         let assembly = Remote::new(move || {
             asking(self.url, Some(Form::Assembly), self.program.get()).filter(|_| is_beside.get())
         });
-        let (typed, hovered) = (RwSignal::new(String::new()), RwSignal::new(None));
+        let typed = RwSignal::new(String::new());
+        let hovered = RwSignal::new(None);
         let marked = Memo::new(move |_| self.view.get().line);
         let mark = move |line: Option<u32>| {
             let old = self.view.get_untracked();
@@ -199,7 +201,8 @@ impl Reader {
         });
         let row_in_assembly = move || {
             second.listing.track();
-            let (own, line) = (own.read(), marked.get().or_else(opening)?);
+            let own = own.read();
+            let line = marked.get().or_else(opening)?;
             let at_cursor = second
                 .scroller
                 .cursor

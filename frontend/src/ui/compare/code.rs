@@ -20,9 +20,10 @@ pub fn view(compare: Compare) -> AnyView {
     let shown =
         Memo::new(move |_| place(compare.shader.read().as_ref()?, url.state.read().side.unwrap_or_default()));
     let changed = Memo::new(move |_| {
-        let (shader, state) =
-            (compare.shader.get().filter(|it| it.presence == Presence::Changed)?, url.state.read());
-        let (base_shader, new_shader) = (shader_id(&shader, Side::Base)?, shader_id(&shader, Side::New)?);
+        let shader = compare.shader.get().filter(|it| it.presence == Presence::Changed)?;
+        let state = url.state.read();
+        let base_shader = shader_id(&shader, Side::Base)?;
+        let new_shader = shader_id(&shader, Side::New)?;
         Some(DiffQuery {
             base: state.first(Side::Base)?,
             new: state.first(Side::New)?,

@@ -60,7 +60,8 @@ fn place(shader: &Change, wanted: Side) -> Option<(Side, ShaderId)> {
 
 impl Compare {
     fn new(url: InUrl<CompareState>, comparison: Comparison) -> Self {
-        let (comparison, pass) = (StoredValue::new(comparison), url.slice(|state| state.pass.clone()));
+        let comparison = StoredValue::new(comparison);
+        let pass = url.slice(|state| state.pass.clone());
         let shaders = Memo::new(move |_| shaders_in(&comparison.read_value(), pass.read().as_deref()));
         let chosen = url.slice(|state| (state.side.unwrap_or_default(), state.shader));
         let shader = Memo::new(move |_| match chosen.get() {
@@ -87,8 +88,9 @@ impl Compare {
         let Some((side, id)) = place(shader, wanted.unwrap_or_default()) else { return };
         let is_listed = self.shaders.read_untracked().contains(shader);
         self.url.step(|state| {
-            (state.side, state.shader, state.line) =
-                (Some(side).filter(|&it| it == Side::Base || wanted.is_some()), Some(id), None);
+            state.side = Some(side).filter(|&it| it == Side::Base || wanted.is_some());
+            state.shader = Some(id);
+            state.line = None;
             state.pass.take_if(|_| !is_listed);
         });
     }
@@ -102,12 +104,14 @@ impl Compare {
     }
 
     fn header(self) -> AnyView {
-        let (url, visitor) = (self.url, Visitor::get());
+        let url = self.url;
+        let visitor = Visitor::get();
         let [base, new] = self.comparison.with_value(|it| [side_name(&it.base), side_name(&it.new)]);
         set_title(&format!("{base} → {new}"));
         let swap = move || {
             url.step(|state| {
-                let (threshold, pass) = (state.threshold, state.pass.take());
+                let threshold = state.threshold;
+                let pass = state.pass.take();
                 *state = CompareState { threshold, pass, ..CompareState::of(&state.new, &state.base) };
             });
         };
@@ -116,7 +120,8 @@ impl Compare {
                 url.step(|state| state.threshold = input.value().parse().ok());
             }
         };
-        let (sharing, uncopied) = (RwSignal::new(false), RwSignal::new(false));
+        let sharing = RwSignal::new(false);
+        let uncopied = RwSignal::new(false);
         let entry = capture_tools::entry(move || url.state.read_untracked().first(Side::New));
         let shares =
             share::may_share(url.state.with_untracked(|state| [ids(&state.new), ids(&state.base)].concat()));
@@ -161,11 +166,9 @@ impl Compare {
     }
 
     fn view(self) -> AnyView {
-        let (columns, left, right) = (
-            Split::new("Width of the changes", 50.0),
-            Split::new("Height of the passes", 58.0),
-            Split::new("Height of the timelines", 58.0),
-        );
+        let columns = Split::new("Width of the changes", 50.0);
+        let left = Split::new("Height of the passes", 58.0);
+        let right = Split::new("Height of the timelines", 58.0);
         view! {
             {self.header()}
             {verdict::view(self)}

@@ -70,7 +70,8 @@ fn row(change: &Change, name: AnyView, chosen: Signal<bool>, choose: impl Fn() +
 /// Scrolls a row to the middle, unless it is in sight below the headings.
 fn reveal(row: &web_sys::Element) {
     let Ok(Some(list)) = row.closest(".changes") else { return };
-    let (room, at) = (list.get_bounding_client_rect(), row.get_bounding_client_rect());
+    let room = list.get_bounding_client_rect();
+    let at = row.get_bounding_client_rect();
     if at.top() < room.top() + at.height() || at.bottom() > room.bottom() {
         list.set_scroll_top(list.scroll_top() + (at.top() - room.top() - room.height() / 2.0) as i32);
     }
@@ -82,7 +83,8 @@ fn table<Row: Send + Sync + 'static>(
     view_row: impl Fn(&Row) -> AnyView + Send + 'static,
     why_empty: &'static str,
 ) -> AnyView {
-    let (total, limit) = (rows.len(), RwSignal::new(FIRST_ROWS));
+    let total = rows.len();
+    let limit = RwSignal::new(FIRST_ROWS);
     let more = move || {
         let text = format!("Show all {}", count(total as u64));
         let show = move |_| limit.set(total);

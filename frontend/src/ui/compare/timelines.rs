@@ -46,7 +46,8 @@ fn marked(compare: Compare, side: Side) -> Option<Term> {
     if compare.url.state.read().shader.is_some() {
         return term(compare.shader.read().as_ref()?, side).cloned();
     }
-    let (path, comparison) = (compare.pass.get()?, compare.comparison.read_value());
+    let path = compare.pass.get()?;
+    let comparison = compare.comparison.read_value();
     term(comparison.passes.iter().find(|pass| pass.name == path)?, side).cloned()
 }
 
@@ -61,8 +62,10 @@ fn choose(compare: Compare, side: Side, clicked: Option<Term>) {
 }
 
 fn timeline(compare: Compare, side: Side, overview: Overview, linked: Linked) -> AnyView {
-    let (url, link) = (compare.url, format!("c/{}", overview.id));
-    let (name, scope) = (overview.name.clone(), ViewState::first(&overview).selection.scope);
+    let url = compare.url;
+    let link = format!("c/{}", overview.id);
+    let name = overview.name.clone();
+    let scope = ViewState::first(&overview).selection.scope;
     let frame = overview.typical_frame.map_or("whole capture".to_owned(), |frame| format!("frame {frame}"));
     let selection = Memo::new(move |_| Selection {
         scope: scope.clone(),
@@ -91,7 +94,8 @@ fn timeline(compare: Compare, side: Side, overview: Overview, linked: Linked) ->
 }
 
 fn both(compare: Compare) -> Option<AnyView> {
-    let (url, [base, new]) = (compare.url, compare.frames);
+    let url = compare.url;
+    let [base, new] = compare.frames;
     let sides = [
         (Side::Base, base.overview.value.get()?, base.span_ns()?),
         (Side::New, new.overview.value.get()?, new.span_ns()?),
@@ -100,8 +104,8 @@ fn both(compare: Compare) -> Option<AnyView> {
     let margin_ns = longest_ns / 50;
     let whole_ns = longest_ns + 2 * margin_ns;
     let chosen = url.slice(|state| Some(state.from?..state.to?).filter(|range| !range.is_empty()));
-    let (view_ns, pointer) =
-        (Signal::derive(move || chosen.get().unwrap_or(0..whole_ns)), StoredValue::new(None));
+    let view_ns = Signal::derive(move || chosen.get().unwrap_or(0..whole_ns));
+    let pointer = StoredValue::new(None);
     let moved = Callback::new(move |ns: Range<u64>| {
         url.state.update(|state| (state.from, state.to) = (Some(ns.start), Some(ns.end)));
     });

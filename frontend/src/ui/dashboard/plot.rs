@@ -118,7 +118,9 @@ fn svg(
 
 /// `singled_out` is the colour of the line for which the others fade.
 pub fn plot(curves: Vec<Curve>, singled_out: RwSignal<Option<u8>>, columns: Columns) -> AnyView {
-    let (node, theme, scale) = (NodeRef::new(), expect_context::<Signal<Theme>>(), Scale::of(&curves));
+    let node = NodeRef::new();
+    let theme = expect_context::<Signal<Theme>>();
+    let scale = Scale::of(&curves);
     let size = size_of(node);
     // The type grows with the screen, and the lines with the type.
     let em_px = Memo::new(move |_| {

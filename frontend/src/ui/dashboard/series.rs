@@ -97,7 +97,8 @@ fn passes(board: Board, all: &[Line], outer: Option<String>, columns: Columns) -
 }
 
 pub fn view(board: Board, key: SeriesKey) -> AnyView {
-    let (title, about) = (key.scenario.clone(), format!("{} · {} timing", key.device, key.timing));
+    let title = key.scenario.clone();
+    let about = format!("{} · {} timing", key.device, key.timing);
     let url = untrack(|| board.api(&format!("series?{}", encode(&key))));
     let remote = Remote::<Series>::new(move || url.clone());
     board.keep_fresh(remote);

@@ -30,7 +30,8 @@ fn comparison(board: Board, step: &SeriesStep) -> String {
 fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
     let own = step.clone();
     let link = Memo::new(move |_| comparison(board, &own));
-    let (mood, id) = (mood(&step), step.id);
+    let mood = mood(&step);
+    let id = step.id;
     let acknowledge = move || {
         if let Some(url) = untrack(|| board.api(&format!("steps/{id}/acknowledge"))) {
             task.run(fetch::change(Method::POST, url, ()), move |()| board.dashboard.refresh());

@@ -26,7 +26,8 @@ fn known(value: Option<u64>) -> Option<f64> {
 }
 
 fn shapes(live: Live, lines: &[Line], unit: &dyn Fn(f64) -> String, missing: &'static str) -> AnyView {
-    let (points, now_ms) = (live.points.read(), live.status.read().now_ms);
+    let points = live.points.read();
+    let now_ms = live.status.read().now_ms;
     let values = lines.iter().flat_map(|line| points.iter().filter_map(|point| (line.value)(point)));
     let most = values.reduce(f64::max);
     let top = 1.1 * most.unwrap_or(0.0).max(4.0);

@@ -50,8 +50,8 @@ async fn sleep(delay: Duration) {
 
 /// From the link, which then loses it, or as an earlier page of this server left it.
 async fn token() -> Result<String, String> {
-    let (storage, hash) =
-        (window().local_storage().ok().flatten(), window().location().hash().unwrap_or_default());
+    let storage = window().local_storage().ok().flatten();
+    let hash = window().location().hash().unwrap_or_default();
     let stored = storage.as_ref().and_then(|it| it.get_item(STORED).ok()?);
     let Some(given) = hash.strip_prefix('#') else { return Ok(stored.unwrap_or_default()) };
     address::write(&address::page(), false);

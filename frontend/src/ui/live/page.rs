@@ -26,8 +26,9 @@ fn list<T: Clone + PartialEq + Send + Sync + 'static>(
 
 pub fn page(live: Live) -> AnyView {
     set_title("Live");
-    let (task, frames, pass) =
-        (Task::default(), RwSignal::new("10".to_owned()), RwSignal::new(String::new()));
+    let task = Task::default();
+    let frames = RwSignal::new("10".to_owned());
+    let pass = RwSignal::new(String::new());
     let capture =
         move || live.record(Request::Capture { frames: frames.get_untracked().parse().unwrap_or(0) });
     let paths = Memo::new(move |_| moving::paths(&live.points.read()));

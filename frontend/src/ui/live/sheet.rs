@@ -22,8 +22,8 @@ pub fn sheet(
     errors: RwSignal<Vec<Diagnostic>>,
     apply: impl Fn() + 'static,
 ) -> AnyView {
-    let (scroller, lines) =
-        (NodeRef::<html::Div>::new(), Memo::new(move |_| text.read().split('\n').count() as u32));
+    let scroller = NodeRef::<html::Div>::new();
+    let lines = Memo::new(move |_| text.read().split('\n').count() as u32);
     let width = Memo::new(move |_| {
         text.read().lines().map(|line| line.len() + 3 * line.matches('\t').count()).max().unwrap_or(0)
     });

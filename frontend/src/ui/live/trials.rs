@@ -66,7 +66,8 @@ fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
 }
 
 pub fn of_selection(store: Store) -> Option<AnyView> {
-    let (live, is_open) = (Live::get()?, RwSignal::new(false));
+    let live = Live::get()?;
+    let is_open = RwSignal::new(false);
     let dialog = move || is_open.get().then(|| untrack(|| dialog(live, store, is_open)));
     Some((button("Experiment…", move || is_open.set(true)), dialog).into_any())
 }

@@ -46,7 +46,8 @@ fn why_empty(store: Store, rays: &Rays, tab: RaysTab) -> Option<&'static str> {
 }
 
 pub fn panel(store: Store) -> AnyView {
-    let (tab, structure) = (store.slice(|state| state.rays.tab), store.slice(|state| state.rays.structure));
+    let tab = store.slice(|state| state.rays.tab);
+    let structure = store.slice(|state| state.rays.structure);
     let rays = Remote::<Rays>::new(move || {
         let query = encode(&RaysQuery { structure: structure.get() });
         Some(store.api(&format!("rays?{}&{query}", store.selection_query())))

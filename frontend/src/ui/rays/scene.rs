@@ -25,7 +25,8 @@ fn paint(
     chosen: &[Bounds],
 ) -> Option<u32> {
     let depths = camera.depths(boxes);
-    let (most, rows) = (depths.counts.iter().copied().max()?, depths.counts.len() / depths.columns);
+    let most = depths.counts.iter().copied().max()?;
+    let rows = depths.counts.len() / depths.columns;
     let pixel = |&count: &u32| {
         let [red, green, blue] = heat(f64::from(count.max(1) - 1) / f64::from(most.max(3) - 1));
         [red, green, blue, if count == 0 { 0 } else { 255 }]
@@ -42,18 +43,23 @@ fn paint(
 }
 
 pub fn page(store: Store, scene: Scene) -> AnyView {
-    let (frame, canvas, theme) =
-        (NodeRef::<Div>::new(), NodeRef::<Canvas>::new(), expect_context::<Signal<Theme>>());
-    let (size, most) = (size_of(frame), RwSignal::new(0));
-    let (turn, chosen) = (store.slice(|state| state.rays.turn()), store.slice(|state| state.rays.instances));
+    let frame = NodeRef::<Div>::new();
+    let canvas = NodeRef::<Canvas>::new();
+    let theme = expect_context::<Signal<Theme>>();
+    let size = size_of(frame);
+    let most = RwSignal::new(0);
+    let turn = store.slice(|state| state.rays.turn());
+    let chosen = store.slice(|state| state.rays.instances);
     let mut all: Vec<_> =
         scene.instances.iter().filter_map(|it| Some((it.instance, *it.visible_bounds()?))).collect();
     all.sort_by(|a, b| surface(&b.1).total_cmp(&surface(&a.1)));
     let (ids, boxes): (Vec<_>, Vec<_>) = all.into_iter().unzip();
     let cut = (scene.instances.len() < scene.instance_count as usize)
         .then(|| format!(" The largest {} are drawn.", count(scene.instances.len() as u32)));
-    let (sentence, ids, boxes, rows) =
-        (scene.sentence(), StoredValue::new(ids), StoredValue::new(boxes), StoredValue::new(scene.instances));
+    let sentence = scene.sentence();
+    let ids = StoredValue::new(ids);
+    let boxes = StoredValue::new(boxes);
+    let rows = StoredValue::new(scene.instances);
     let chosen_rows = move || {
         let all = rows.read_value();
         all.iter()
@@ -92,7 +98,8 @@ pub fn page(store: Store, scene: Scene) -> AnyView {
     // The smallest box under the pointer, since a larger one can be met elsewhere.
     let pick = move |event: PointerEvent| {
         if !has_dragged.get_value() {
-            let (camera, px) = (untrack(camera), [event.offset_x(), event.offset_y()].map(f64::from));
+            let camera = untrack(camera);
+            let px = [event.offset_x(), event.offset_y()].map(f64::from);
             let at = boxes.read_value().iter().rposition(|it| camera.crossing(it, px).is_some());
             store.state.write().rays.instances = at.map(|at| [ids.read_value()[at]; 2]);
         }

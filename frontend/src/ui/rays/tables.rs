@@ -104,9 +104,9 @@ pub fn overlaps(store: Store, worst: Vec<Overlap>) -> Option<AnyView> {
 
 pub fn calls(store: Store, traces: Vec<TraceRow>) -> AnyView {
     let row = |it: TraceRow| {
-        let (shader, bytes) = (it.shader, |prefix: &str, it: Option<u32>| {
-            it.map_or(UNKNOWN.to_owned(), |it| format!("{prefix}{it} B"))
-        });
+        let shader = it.shader;
+        let bytes =
+            |prefix: &str, it: Option<u32>| it.map_or(UNKNOWN.to_owned(), |it| format!("{prefix}{it} B"));
         let place = it
             .line
             .map(|line| format!(", {}:{line}", it.file.as_deref().unwrap_or_default()))

@@ -181,7 +181,8 @@ impl Table {
 
     fn row(self, position: u32) -> Option<impl IntoView + use<>> {
         let line = row_at(self.page, position)?;
-        let (subject, is_tree) = (Subject::of(&line), self.grouping.read().by_program);
+        let subject = Subject::of(&line);
+        let is_tree = self.grouping.read().by_program;
         let group = |line: &TableLine| (line.figures().ergs > 0, line.shader().map(|row| row.stage.leads()));
         let above = position.checked_sub(1).and_then(|above| row_at(self.page, above));
         let starts_group = !is_tree
@@ -240,7 +241,9 @@ impl Table {
 
 #[component]
 pub fn ShaderTable() -> impl IntoView {
-    let (store, scroller, head) = (Store::get(), Scroller::new(ROW_PX), NodeRef::<Div>::new());
+    let store = Store::get();
+    let scroller = Scroller::new(ROW_PX);
+    let head = NodeRef::<Div>::new();
     let page = scroller.fetch(move || store.viewer_api(&format!("shader-table?{}", question(store))));
     let table = Table {
         store,

@@ -49,7 +49,9 @@ fn copy_rows(table: Table, page: Page<TableLine>) {
 }
 
 pub fn view(table: Table) -> AnyView {
-    let (store, is_choosing, in_flight) = (table.store, RwSignal::new(false), StoredValue::new_local(None));
+    let store = table.store;
+    let is_choosing = RwSignal::new(false);
+    let in_flight = StoredValue::new_local(None);
     let take = move |_| {
         let url =
             untrack(|| store.viewer_api(&format!("shader-table?{}&limit={}", question(store), u32::MAX)));

@@ -63,7 +63,8 @@ fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use
             lines: lines.clone(),
         }));
     };
-    let (term, selects) = (bar.term.clone(), bar.term.is_some());
+    let term = bar.term.clone();
+    let selects = bar.term.is_some();
     let choose = move |event: MouseEvent| {
         term.clone().into_iter().for_each(|term| store.click(Target::in_scope(term), gesture(&event)))
     };
@@ -98,7 +99,8 @@ pub fn view(store: Store, stalls: &Stalls) -> AnyView {
         .first()
         .zip(stalls.bars.last())
         .and_then(|(a, b)| Some(a.span_ns.as_ref()?.start..b.span_ns.as_ref()?.end));
-    let (upright, enough) = (span.is_some(), stalls.source.map_or(0, |source| source.enough_samples()));
+    let upright = span.is_some();
+    let enough = stalls.source.map_or(0, |source| source.enough_samples());
     let whole = (!upright && stalls.bars.len() != 1).then_some(&stalls.whole);
     let bars: Vec<_> = whole.into_iter().chain(&stalls.bars).cloned().collect();
     let handles = bars

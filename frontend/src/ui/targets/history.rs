@@ -10,7 +10,8 @@ use crate::ui::live::{Live, pixel_test};
 use crate::ui::widgets::{heat_legend, plain_table};
 
 fn row(panel: Panel, (target, shown): &(TargetRow, Shown), it: PixelEvent) -> AnyView {
-    let (erg, is_erg) = (it.erg, it.cause == Cause::Erg);
+    let erg = it.erg;
+    let is_erg = it.cause == Cause::Erg;
     let what = match is_erg {
         true => view! { <button title=it.pass on:click=move |_| panel.select(vec![Term::erg(erg)], None)>{format!("{erg} {}", it.name)}</button> }.into_any(),
         false => it.name.into_any(),

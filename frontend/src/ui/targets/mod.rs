@@ -60,7 +60,8 @@ impl Panel {
 }
 
 fn query(store: Store, view: TargetsView) -> String {
-    let ((x, y), (black, white)) = (view.pixel.map(Into::into).unzip(), view.range.map(Into::into).unzip());
+    let (x, y) = view.pixel.map(Into::into).unzip();
+    let (black, white) = view.range.map(Into::into).unzip();
     let look = LookQuery { show: view.show, black, white, highlight: !view.is_plain };
     [
         store.selection_query(),

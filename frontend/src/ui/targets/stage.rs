@@ -16,8 +16,10 @@ fn place(event: &MouseEvent) -> [f64; 2] {
 }
 
 pub fn stage(panel: Panel) -> AnyView {
-    let (Panel { view, shown, reply, .. }, frame) = (panel, NodeRef::<Div>::new());
-    let (size, row) = (size_of(frame), Memo::new(move |_| shown.read().as_ref().map(|it| it.0.clone())));
+    let Panel { view, shown, reply, .. } = panel;
+    let frame = NodeRef::<Div>::new();
+    let size = size_of(frame);
+    let row = Memo::new(move |_| shown.read().as_ref().map(|it| it.0.clone()));
     let lens = Memo::new(move |_| {
         row.read().as_ref().map(|it| Lens::new(view.read().zoom, [it.width, it.height], size.get()))
     });
@@ -34,7 +36,8 @@ pub fn stage(panel: Panel) -> AnyView {
     });
     let style = move |corner: [f64; 2], [wide, high]: [f64; 2], least_px: f64| {
         let lens = lens.get()?;
-        let ([x, y], [width, height]) = (lens.on_stage(corner), [wide, high].map(|it| it * lens.scale));
+        let [x, y] = lens.on_stage(corner);
+        let [width, height] = [wide, high].map(|it| it * lens.scale);
         let grow = (least_px - width).max(0.0);
         let rendering = if lens.scale < 1.0 { "auto" } else { "pixelated" };
         Some((
@@ -76,10 +79,8 @@ pub fn stage(panel: Panel) -> AnyView {
         zoom(&|lens| lens.zoomed(if event.delta_y() < 0.0 { 1.25 } else { 0.8 }, place(&event)));
     };
     let key = move |event: KeyboardEvent| {
-        let (middle, stride) = (
-            <[f64; 2]>::from(size.get_untracked()).map(|it| it / 2.0),
-            if event.shift_key() { 16 } else { 1 },
-        );
+        let middle = <[f64; 2]>::from(size.get_untracked()).map(|it| it / 2.0);
+        let stride = if event.shift_key() { 16 } else { 1 };
         let nudge = |by: [i32; 2]| {
             let from = view.read().pixel.and_then(flipped).or_else(|| lens.get()?.pixel_at(middle))?;
             flipped([0, 1].map(|at| from[at].saturating_add_signed(by[at] * stride)))

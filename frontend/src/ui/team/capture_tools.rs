@@ -48,14 +48,16 @@ fn compare_link(store: Store, project: &str) -> AnyView {
 
 fn team_tools(store: Store, project: String) -> AnyView {
     let open = RwSignal::new(None);
-    let (close, draft) = (move || open.set(None), RwSignal::new(String::new()));
+    let close = move || open.set(None);
+    let draft = RwSignal::new(String::new());
     let comments = Remote::<Vec<Comment>>::new(move || Some(store.api("comments")));
     let files = Remote::<Vec<Attachment>>::new(move || Some(store.api("attachments")));
     let uploader = Uploader::new();
     let badge = |count: Option<usize>| {
         count.filter(|&count| count > 0).map(|count| view! { <span class="tag">{count}</span> })
     };
-    let (compare, shares) = (compare_link(store, &project), Visitor::get().may(Role::Upload, &project));
+    let compare = compare_link(store, &project);
+    let shares = Visitor::get().may(Role::Upload, &project);
     let dialog = move || {
         let tool = open.get()?;
         Some(untrack(|| match tool {

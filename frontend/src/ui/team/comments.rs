@@ -17,8 +17,11 @@ pub fn dialog(
     draft: RwSignal<String>,
     close: impl Fn() + Copy + Send + 'static,
 ) -> AnyView {
-    let (store, visitor, task) = (Store::get(), Visitor::get(), Task::default());
-    let (writes, is_admin) = (visitor.may(Role::Upload, project), visitor.may(Role::Admin, project));
+    let store = Store::get();
+    let visitor = Visitor::get();
+    let task = Task::default();
+    let writes = visitor.may(Role::Upload, project);
+    let is_admin = visitor.may(Role::Admin, project);
     comments.refresh();
     let row = move |Comment { id, author, text, view, created_unix_s }| {
         let deletes = is_admin || (writes && visitor.0.read_value().user.as_ref() == Some(&author));

@@ -52,9 +52,10 @@ impl Library {
     }
 
     fn actions(self, entry: &Entry) -> AnyView {
-        let (edits, deletes) =
-            (self.visitor.may(Role::Upload, &entry.project), self.visitor.may(Role::Admin, &entry.project));
-        let (pinned, file) = (entry.pinned, format!("api/v1/captures/{}/file", entry.id));
+        let edits = self.visitor.may(Role::Upload, &entry.project);
+        let deletes = self.visitor.may(Role::Admin, &entry.project);
+        let pinned = entry.pinned;
+        let file = format!("api/v1/captures/{}/file", entry.id);
         let entry = StoredValue::new(entry.clone());
         let pin = move || {
             let change = EntryChange { pinned: Some(!pinned), ..EntryChange::default() };
@@ -76,7 +77,8 @@ impl Library {
     fn row(self, entry: Entry) -> AnyView {
         let labels = &entry.labels;
         let tags: String = labels.tags.iter().map(|(key, value)| format!("\n{key}={value}")).collect();
-        let (frames, size) = (counted(entry.frames, "frame"), byte_size(entry.bytes));
+        let frames = counted(entry.frames, "frame");
+        let size = byte_size(entry.bytes);
         let about = format!("{}\n{frames}, {} timing, {size}{tags}", entry.name, entry.timing);
         let pin =
             entry.pinned.then(|| view! { <span class="tag" title="Retention keeps it">"pinned"</span> });
@@ -106,7 +108,8 @@ impl Library {
     }
 
     fn dialog(self, asked: Asked) -> AnyView {
-        let (task, close) = (Task::default(), move || self.asked.set(None));
+        let task = Task::default();
+        let close = move || self.asked.set(None);
         let done = move || {
             self.refresh();
             close();
@@ -209,7 +212,8 @@ impl Library {
 }
 
 pub fn page() -> AnyView {
-    let (visitor, url) = (Visitor::get(), InUrl::<LibraryState>::follow());
+    let visitor = Visitor::get();
+    let url = InUrl::<LibraryState>::follow();
     let entries = Remote::new(move || {
         let LibraryState { project, q, offset, .. } = url.state.get();
         let page = PageQuery { offset: offset.unwrap_or(0), limit: PAGE_ROWS };

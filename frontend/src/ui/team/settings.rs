@@ -16,7 +16,8 @@ fn new_project(
     made: impl Fn(String) + Copy + 'static,
     close: impl Fn() + 'static,
 ) -> AnyView {
-    let (name, task) = (RwSignal::new(String::new()), Task::default());
+    let name = RwSignal::new(String::new());
+    let task = Task::default();
     let send = move || {
         let name = name.get_untracked().trim().to_owned();
         if name.is_empty() || taken.contains(&name) {

@@ -90,7 +90,8 @@ pub fn live_links(shares: Remote<Vec<Share>>, on_revoked: impl Fn(&str) + Copy +
 
 /// `link` is the view's own address on this server.
 pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -> AnyView {
-    let (task, (expires_in_s, expiry)) = (Task::default(), expiry());
+    let task = Task::default();
+    let (expires_in_s, expiry) = expiry();
     let list = captures.first().map(|id| format!("api/v1/captures/{id}/shares"));
     let shares = Remote::<Vec<Share>>::new(move || list.clone());
     let made = RwSignal::new(None::<Share>);
@@ -103,7 +104,8 @@ pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -
         });
     };
     let shared_link = move || {
-        let (base, prefix) = (address::base(), made.get()?.prefix?);
+        let base = address::base();
+        let prefix = made.get()?.prefix?;
         Some(copyable("Share link", format!("{base}{prefix}{}", link.strip_prefix(&base)?)))
     };
     let forget = move |revoked: &str| made.update(|made| drop(made.take_if(|made| made.id == revoked)));
@@ -135,8 +137,11 @@ pub fn local_dialog(url: String, query: String, close: impl Fn() + 'static) -> A
         };
         return modal("Share", close, help);
     };
-    let (task, (expires_in_s, expiry)) = (Task::default(), expiry());
-    let (strip_source, strip_code, link) = (RwSignal::new(false), RwSignal::new(false), RwSignal::new(None));
+    let task = Task::default();
+    let (expires_in_s, expiry) = expiry();
+    let strip_source = RwSignal::new(false);
+    let strip_code = RwSignal::new(false);
+    let link = RwSignal::new(None);
     let send = move || {
         let share = LocalShare {
             strip_source: strip_source.get_untracked(),

@@ -20,7 +20,8 @@ fn project_name(project: &str) -> &str {
 }
 
 fn grant(project: String, grants: RwSignal<Grants>) -> AnyView {
-    let (name, project) = (project_name(&project).to_owned(), StoredValue::new(project));
+    let name = project_name(&project).to_owned();
+    let project = StoredValue::new(project);
     let choice = select(
         &format!("Role in {name}"),
         || ROLES.iter().map(|&(word, text)| (word.to_owned(), text.to_owned())).collect(),
@@ -41,7 +42,9 @@ fn dialog(
     tokens: Remote<Vec<Token>>,
     close: impl Fn() + Copy + 'static,
 ) -> AnyView {
-    let (name, grants, task) = (RwSignal::new(String::new()), RwSignal::new(Grants::new()), Task::default());
+    let name = RwSignal::new(String::new());
+    let grants = RwSignal::new(Grants::new());
+    let task = Task::default();
     let secret = RwSignal::new(None);
     let send = move || {
         let name = name.get_untracked().trim().to_owned();
@@ -73,7 +76,8 @@ fn dialog(
 
 /// `projects` are those in which the visitor may give roles.
 pub fn section(projects: Memo<Vec<String>>, on_revoked: impl Fn() + Copy + Send + 'static) -> AnyView {
-    let (tokens, task) = (Remote::<Vec<Token>>::new(|| Some("api/v1/tokens".to_owned())), Task::default());
+    let tokens = Remote::<Vec<Token>>::new(|| Some("api/v1/tokens".to_owned()));
+    let task = Task::default();
     let row = move |Token { id, name, grants, single_sign_on, created_unix_s, .. }| {
         let roles: Vec<_> = grants.iter().map(|(it, role)| format!("{}: {role}", project_name(it))).collect();
         let revoke = move || {

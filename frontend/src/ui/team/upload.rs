@@ -69,7 +69,8 @@ impl Uploader {
 
     /// Sends the files that have not arrived yet, and calls `arrived` after each. A bad file holds up no other.
     pub fn start(self, common: NewUpload, arrived: impl Fn() + 'static) {
-        let (files, progress) = (self.files.get_value(), self.progress.get_untracked());
+        let files = self.files.get_value();
+        let progress = self.progress.get_untracked();
         let work = async move {
             let mut errors = Vec::new();
             for (at, file) in files.iter().enumerate().filter(|(at, _)| progress[*at].done.is_none()) {

@@ -41,7 +41,8 @@ impl Scene<'_> {
             painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.accent, 0.1);
         }
 
-        let (rows, scroll_px) = (timeline.rows.read_value(), surface.scroll_px.get());
+        let rows = timeline.rows.read_value();
+        let scroll_px = surface.scroll_px.get();
         let visible = || {
             rows.iter().filter(|row| row.top + row.height > scroll_px && row.top < scroll_px + painter.height)
         };
@@ -80,14 +81,19 @@ impl Scene<'_> {
 
     fn lane(&self, row: &Row, top: f64, selection: &Selection, hovered: Option<u32>) {
         let Self { timeline, painter, theme, view } = *self;
-        let (cache, needed) = (timeline.loader.cache.read(), timeline.loader.needed.read());
+        let cache = timeline.loader.cache.read();
+        let needed = timeline.loader.needed.read();
         let x_px = timeline.surface.scale(view);
-        let (mut boxes, mut marks, mut above) = (painter.raster(1), None, Vec::new());
-        let (surface, mut colours) = (rgb(&theme.surface), Vec::<(&str, Rgb)>::new());
+        let mut boxes = painter.raster(1);
+        let mut marks = None;
+        let mut above = Vec::new();
+        let surface = rgb(&theme.surface);
+        let mut colours = Vec::<(&str, Rgb)>::new();
         let level = needed.first().map_or(0, |query| query.level);
         for (event, name) in cache.boxes(&needed, row.lane) {
             let ns = extent_ns(event, level);
-            let (left, right) = (x_px(ns.start as f64), x_px(ns.end as f64));
+            let left = x_px(ns.start as f64);
+            let right = x_px(ns.end as f64);
             if right < GUTTER_PX || left > painter.width {
                 continue;
             }
@@ -127,7 +133,8 @@ impl Scene<'_> {
     fn look(&self, row: &Row, event: &TileBox, name: &str, dimmed: bool) -> (&str, f64, &str) {
         let linked = self.timeline.surface.store.linked;
         let colour = linked.map_or(event.colour, |it| it.palette.read_value().colour(event));
-        let (theme, colour) = (self.theme, self.theme.colour(colour));
+        let theme = self.theme;
+        let colour = self.theme.colour(colour);
         match (row.kind, dimmed) {
             (LaneKind::Spans, _) if event.selected => (&theme.accent, 0.8, &theme.on_colour),
             (LaneKind::Spans, _) if name.contains("Pipeline") => (&theme.warn, 0.45, &theme.text),
@@ -154,7 +161,8 @@ impl Scene<'_> {
             _ => name,
         };
         let waits = if event.has_waits { " with waits" } else { "" };
-        let (duration, y) = (time(event.duration_ns as f64) + waits, rect.y + rect.height / 2.0);
+        let duration = time(event.duration_ns as f64) + waits;
+        let y = rect.y + rect.height / 2.0;
         painter.text_within(name, x, y, room_px, ink);
         let after_px = painter.text_width(name) + 8.0;
         if after_px + painter.text_width(&duration) <= room_px {
@@ -169,7 +177,8 @@ impl Scene<'_> {
 
     /// Far from the start, whole times would be long and all alike. Ticks then count from the one in the corner.
     fn ruler(&self, step_ns: f64) {
-        let (Self { timeline, painter, theme, .. }, view) = (self, self.ruled());
+        let Self { timeline, painter, theme, .. } = self;
+        let view = self.ruled();
         painter.fill(Rect::new(0.0, 0.0, painter.width, RULER_PX), &theme.raised, 1.0);
         painter.fill(Rect::new(0.0, RULER_PX - 1.0, painter.width, 1.0), &theme.line, 1.0);
         let origin_ns =

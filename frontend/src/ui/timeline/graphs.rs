@@ -87,8 +87,8 @@ impl Track {
     fn raster(&self, graphs: &Graphs, ratio: f64, theme: &Theme) -> Raster {
         let buckets = graphs.values.first().map_or(0, Vec::len);
         let mut raster = Raster::new(buckets, (GRAPH_PX * ratio).round() as usize);
-        let (full, [neutral, usual, warn]) =
-            (raster.height as f64, [&theme.neutral, theme.colour(Some(0)), &theme.warn].map(rgb));
+        let full = raster.height as f64;
+        let [neutral, usual, warn] = [&theme.neutral, theme.colour(Some(0)), &theme.warn].map(rgb);
         for bucket in 0..buckets {
             let Some((counter, value)) = self.values(graphs, bucket).next() else { continue };
             let mut column = |from: f64, to: f64, colour, alpha| {
@@ -133,8 +133,8 @@ impl CounterTracks {
             let view = surface.view.get().filter(|_| is_wanted && surface.size.get().0 > 0.0)?;
             let bucket_ns = ((view.span() / surface.plot_px()) as u64).next_power_of_two();
             let step_ns = bucket_ns * STEP_BUCKETS;
-            let (from_ns, to_ns) =
-                (view.start as u64 / step_ns * step_ns, (view.end as u64 / step_ns + 1) * step_ns);
+            let from_ns = view.start as u64 / step_ns * step_ns;
+            let to_ns = (view.end as u64 / step_ns + 1) * step_ns;
             let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
             Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
         });
@@ -153,7 +153,8 @@ impl CounterTracks {
 
     /// Time without a sample is left blank, and a sampled zero has a base line.
     pub fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
-        let (graphs, mut pictures) = (self.graphs.value.read(), self.pictures.write_value());
+        let graphs = self.graphs.value.read();
+        let mut pictures = self.pictures.write_value();
         let source =
             graphs.as_ref().map(|it| ([it.from_ns, it.to_ns], bucket_ns(it), painter.ratio, theme.clone()));
         if pictures.source != source {
@@ -188,8 +189,10 @@ impl CounterTracks {
     pub fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
         let below_px = Some(at.y + self.surface.scroll_px.get() - self.top_px)
             .filter(|&px| px >= 0.0 && at.y > RULER_PX)?;
-        let (tracks, graphs) = (self.tracks.read_value(), self.graphs.value.read());
-        let (track, graphs) = (tracks.get((below_px / TRACK_PX) as usize)?, graphs.as_ref()?);
+        let tracks = self.tracks.read_value();
+        let graphs = self.graphs.value.read();
+        let track = tracks.get((below_px / TRACK_PX) as usize)?;
+        let graphs = graphs.as_ref()?;
         let Some(ns) = self.surface.value_at(at.x) else { return Some((track.title.clone(), Vec::new())) };
         let bucket = ((ns - graphs.from_ns as f64) / bucket_ns(graphs)) as usize;
         let lines: Vec<_> = match track.values(graphs, bucket).next() {

@@ -28,9 +28,11 @@ pub struct Layout {
 
 /// `compact` keeps only passes and ergs. The counters stand below the first queue, which is mostly the main one.
 pub fn lay_out(lanes: &[Lane], compact: bool, counters_px: f64) -> Layout {
-    let (mut rows, mut top) = (Vec::new(), RULER_PX - TRACK_PADDING_PX);
+    let mut rows = Vec::new();
+    let mut top = RULER_PX - TRACK_PADDING_PX;
     let is_shown = |lane: &Lane| !compact || matches!(lane.kind, LaneKind::Passes | LaneKind::Ergs);
-    let (mut before, mut counters_top) = (None::<&Lane>, None);
+    let mut before = None::<&Lane>;
+    let mut counters_top = None;
     for (number, lane) in lanes.iter().enumerate().filter(|(_, lane)| is_shown(lane)) {
         if counters_top.is_none()
             && before.is_some_and(|it| it.kind == LaneKind::Ergs && it.track != lane.track)
@@ -49,12 +51,10 @@ pub fn lay_out(lanes: &[Lane], compact: bool, counters_px: f64) -> Layout {
             LaneKind::Passes => 20.0,
             LaneKind::Ergs => 30.0,
         };
-        let (title, starts_kind) = (
-            above.is_none().then(|| {
-                format!("{}{}", if lane.kind == LaneKind::Spans { "CPU: " } else { "" }, lane.track_name)
-            }),
-            above.is_none_or(|above| above.kind != lane.kind),
-        );
+        let title = above.is_none().then(|| {
+            format!("{}{}", if lane.kind == LaneKind::Spans { "CPU: " } else { "" }, lane.track_name)
+        });
+        let starts_kind = above.is_none_or(|above| above.kind != lane.kind);
         rows.push(Row { lane: number as u32, kind: lane.kind, top, height, title, starts_kind });
         top += height + if lane.kind == LaneKind::Ergs { MARK_PX + 3.0 } else { 1.0 };
     }

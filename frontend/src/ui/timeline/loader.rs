@@ -30,7 +30,8 @@ impl Loader {
         };
         let in_flight = StoredValue::new_local(HashMap::<(TileQuery, u32), InFlight>::new());
         Effect::new(move || {
-            let (needed, selection) = (needed.get(), selection.get());
+            let needed = needed.get();
+            let selection = selection.get();
             let mut requests = in_flight.write_value();
             requests.retain(|(query, asked_for), _| *asked_for == selection && needed.contains(query));
             for query in
@@ -58,7 +59,8 @@ impl Loader {
     }
 
     pub fn is_complete(self) -> bool {
-        let (needed, cache) = (self.needed.read(), self.cache.read());
+        let needed = self.needed.read();
+        let cache = self.cache.read();
         !needed.is_empty() && needed.iter().all(|query| cache.is_fresh(query, self.selection.get()))
     }
 }

@@ -57,8 +57,8 @@ impl Hit {
 
 impl Timeline {
     fn hit(self, at: Point) -> Option<Hit> {
-        let (ns, y) =
-            (self.surface.value_at(at.x).filter(|_| at.y > RULER_PX)?, at.y + self.surface.scroll_px.get());
+        let ns = self.surface.value_at(at.x).filter(|_| at.y > RULER_PX)?;
+        let y = at.y + self.surface.scroll_px.get();
         let reach_ns = self.surface.view.get()?.span() / self.surface.plot_px() * REACH_PX;
         let rows = self.rows.read_value();
         let row = rows.iter().find(|row| (row.top..row.top + row.height + 1.0).contains(&y))?;
@@ -93,7 +93,8 @@ impl ChartInput for Timeline {
     }
 
     fn click(self, at: Point, gesture: Gesture) {
-        let (store, hit) = (self.surface.store, self.hit(at));
+        let store = self.surface.store;
+        let hit = self.hit(at);
         if let Some(linked) = store.linked {
             let term =
                 hit.and_then(|hit| hit.event.shader.map(Term::Shader).or(hit.event.path.map(Term::Pass)));
@@ -162,7 +163,9 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     counters.top_px = counters_top;
     let rows = StoredValue::new(rows);
     let needed = Memo::new(move |_| {
-        let (top, (width, height), rows) = (surface.scroll_px.get(), surface.size.get(), rows.read_value());
+        let top = surface.scroll_px.get();
+        let (width, height) = surface.size.get();
+        let rows = rows.read_value();
         let mut visible = rows.iter().filter(|row| row.top + row.height >= top && row.top < top + height);
         let first = visible.next().map_or(0, |row| row.lane);
         let lanes = first..visible.next_back().map_or(first, |row| row.lane) + 1;

@@ -71,7 +71,8 @@ impl Bench {
             let mut workers = Vec::new();
             for thread in 0..threads {
                 let mut share = Share::new(gpu, &work, thread)?;
-                let ((ask, slots), (answer, answers)) = (sync_channel(1), sync_channel(1));
+                let (ask, slots) = sync_channel(1);
+                let (answer, answers) = sync_channel(1);
                 scope.spawn(move || slots.iter().try_for_each(|slot| answer.send(share.record(slot)).ok()));
                 workers.push((ask, answers));
             }

@@ -116,7 +116,8 @@ pub fn threads(gpu: &Gpu, output: Image) -> Result<Program> {
     let pools = (0..THREADS).map(|_| gpu.new_pool(gpu.queue, vk::CommandPoolCreateFlags::TRANSIENT));
     let pools = pools.collect::<Result<Vec<_>>>()?;
     Ok(Program::new(output, move |frame| {
-        let (gpu, all_started) = (frame.gpu, Barrier::new(pools.len()));
+        let gpu = frame.gpu;
+        let all_started = Barrier::new(pools.len());
         let record = |index: u32, pool| -> Result<_> {
             let pass = rows.pass(index);
             let inheritance = vk::CommandBufferInheritanceInfo::builder().render_pass(pass.raw);

@@ -30,7 +30,8 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let pipeline = |name, entry| {
         gpu.pipeline_of_entries(name, &pass.target(0), shaded_by(""), [(module, CORNER), (module, entry)])
     };
-    let (flat, rings) = (pipeline("Flat", FLAT)?, pipeline("Rings", RINGS)?);
+    let flat = pipeline("Flat", FLAT)?;
+    let rings = pipeline("Rings", RINGS)?;
     Ok(Program::single(output, move |commands| {
         commands.pass(&pass, |commands| {
             commands.bind(flat);
@@ -43,7 +44,8 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
 
 /// Replaces the entry point `main` with the three functions that it calls.
 fn with_entry_points(code: &[u32]) -> Option<Vec<u32>> {
-    let (mut instructions, mut rest) = (Vec::new(), &code[HEADER_WORDS..]);
+    let mut instructions = Vec::new();
+    let mut rest = &code[HEADER_WORDS..];
     while let Some(first) = rest.first() {
         instructions.push(rest.split_off(..(first >> 16) as usize)?);
     }

@@ -11,7 +11,8 @@ use crate::runner::Program;
 pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let rows = Rows::new(gpu, output)?;
     let empty = |flags| gpu.record_in(gpu.new_pool(gpu.queue, flags)?, Usage::empty(), None, |_| ());
-    let (in_reset_pool, reset_alone) = (empty(PoolFlags::empty())?, empty(PoolFlags::RESET_COMMAND_BUFFER)?);
+    let in_reset_pool = empty(PoolFlags::empty())?;
+    let reset_alone = empty(PoolFlags::RESET_COMMAND_BUFFER)?;
     let mut mark = None;
     Ok(Program::new(output, move |frame| {
         let gpu = frame.gpu;

@@ -25,7 +25,8 @@ pub fn mesh(gpu: &Gpu, output: Image) -> Result<Program> {
 pub fn mesh_indirect(gpu: &Gpu, output: Image) -> Result<Program> {
     let indirect =
         |name, words| gpu.host_buffer_for(name, &word_bytes(words), vk::BufferUsageFlags::INDIRECT_BUFFER);
-    let (groups, count) = (indirect("Groups", &[3, 1, 1, 1, 1, 1])?, indirect("Count", &[2])?);
+    let groups = indirect("Groups", &[3, 1, 1, 1, 1, 1])?;
+    let count = indirect("Count", &[2])?;
     one_pipeline(gpu, output, "Mesh tiles", mesh_tiles(), move |commands| {
         Quad::full_screen(0).push(commands);
         commands.draw_mesh_tasks_indirect(groups);

@@ -53,7 +53,8 @@ pub fn queues(gpu: &Gpu, output: Image, prerecorded: bool) -> Result<Program> {
             _ => draw(commands, &later, tiles, 4..TILES),
         })
     };
-    let (mut steps, mut wait) = (Vec::new(), None);
+    let mut steps = Vec::new();
+    let mut wait = None;
     for (step, queue) in queues.into_iter().enumerate() {
         let pool = gpu.new_pool(queue, vk::CommandPoolCreateFlags::empty())?;
         let signal = (step + 1 < queues.len()).then(|| gpu.semaphore()).transpose()?;

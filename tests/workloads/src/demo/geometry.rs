@@ -69,7 +69,8 @@ impl Geometry {
             gpu.pass("G-buffer pass", &[sampled(shared.albedo), sampled(shared.normal), depth], &[subpass])?;
 
         let set = gpu.descriptor_set(&[Binding::Uniforms(shared.uniforms)])?;
-        let (mut shadow_pipelines, mut g_buffer_pipelines) = (Vec::new(), Vec::new());
+        let mut shadow_pipelines = Vec::new();
+        let mut g_buffer_pipelines = Vec::new();
         for Material { name, vertex, fragment, .. } in MATERIALS {
             let graphics = Graphics { vertex, depth: Depth::TestAndWrite, ..mesh_shaded_by(fragment, set) };
             g_buffer_pipelines.push(gpu.graphics_pipeline(name, &g_buffer.target(0), graphics)?);

@@ -41,8 +41,8 @@ impl Meshes {
         self.indexed(|meshes| {
             let first = meshes.vertices.len() as u32;
             for (row, column) in (0..=cells).flat_map(|row| (0..=cells).map(move |column| (row, column))) {
-                let (x, z) =
-                    (x0 + side * column as f32 / cells as f32, z0 + side * row as f32 / cells as f32);
+                let x = x0 + side * column as f32 / cells as f32;
+                let z = z0 + side * row as f32 / cells as f32;
                 let slope = |dx, dz| ground_height(x - dx, z - dz) - ground_height(x + dx, z + dz);
                 meshes.vertex(
                     [x, ground_height(x, z), z],
@@ -142,7 +142,8 @@ impl Meshes {
             [x + radius * sin, y, z + radius * cos]
         };
         for pair in profile.windows(2) {
-            let (low, high) = (pair[0], pair[1]);
+            let low = pair[0];
+            let high = pair[1];
             for side in 0..sides {
                 let corners =
                     [point(low, side), point(low, side + 1), point(high, side + 1), point(high, side)];

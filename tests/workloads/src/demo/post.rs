@@ -53,7 +53,8 @@ impl Post {
         let mut downsample = Vec::new();
         for index in 1..BLOOM_LEVELS {
             levels.push(level("Bloom down", index)?);
-            let (name, inputs) = (format!("Bloom downsample {index}"), [Texture(levels[index - 1])]);
+            let name = format!("Bloom downsample {index}");
+            let inputs = [Texture(levels[index - 1])];
             downsample.push(Step::new(gpu, &name, "bloom_down.comp", &inputs, levels[index])?);
         }
 

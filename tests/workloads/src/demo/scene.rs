@@ -42,7 +42,8 @@ impl Scene {
         scene.add_rocks();
         scene.add_foliage();
         scene.add_characters();
-        let (disc, sphere) = (scene.meshes.disc(), scene.meshes.sphere(24));
+        let disc = scene.meshes.disc();
+        let sphere = scene.meshes.sphere(24);
         scene.water = vec![scene.object(&disc, &[instance([0.0; 3], 0.0, [1.0; 3], 400.0)])];
         scene.domes = vec![scene.object(&sphere, &[instance([0.0, 1.4, 0.0], 0.0, [0.2, 0.7, 1.0], 2.6)])];
         scene
@@ -84,13 +85,15 @@ impl Scene {
     }
 
     fn add_lamps(&mut self) {
-        let (lamp, volume) = (self.meshes.lamp(), self.meshes.sphere(10));
+        let lamp = self.meshes.lamp();
+        let volume = self.meshes.sphere(10);
         for (radius, count) in [(3.9, 6), (8.2, 10), (12.6, 12)] {
             let mut lamps = Vec::new();
             for index in 0..count {
                 let position @ [x, y, z] = on_ground(radius, index as f32 * TAU / count as f32);
                 lamps.push(instance(position, 0.0, [1.0; 3], 1.0));
-                let (color, reach) = ([1.0, self.random(0.4..0.65), 0.15], self.random(2.2..4.5));
+                let color = [1.0, self.random(0.4..0.65), 0.15];
+                let reach = self.random(2.2..4.5);
                 let light = self.object(&volume, &[instance([x, y + 1.5, z], 0.0, color, reach)]);
                 self.lights.push(light);
             }
@@ -109,7 +112,8 @@ impl Scene {
     }
 
     fn add_foliage(&mut self) {
-        let (pine, oak) = (self.meshes.pine(), self.meshes.oak());
+        let pine = self.meshes.pine();
+        let oak = self.meshes.oak();
         for (grove, count) in [2, 4, 7, 10, 16, 24, 28, 20, 12, 8, 5, 2].into_iter().enumerate() {
             let radii = if count >= 16 { 12.5..21.0 } else { 12.0..16.0 };
             let trees = self.scatter(count, radii, (grove as f32 + 0.5) * TAU / 12.0, [1.0; 3], 0.6..1.1);
@@ -121,7 +125,8 @@ impl Scene {
     fn add_characters(&mut self) {
         let character = self.meshes.character();
         for index in 0..14 {
-            let (radius, angle) = ([3.1, 4.5, 8.5][index % 3], index as f32 * 2.4);
+            let radius = [3.1, 4.5, 8.5][index % 3];
+            let angle = index as f32 * 2.4;
             let tint = [0.0, 2.1, 4.2].map(|phase| 0.5 + 0.45 * (angle + phase).cos());
             let object = self.object(&character, &[instance(on_ground(radius, angle), angle, tint, 0.9)]);
             self.characters.push(object);
@@ -168,6 +173,7 @@ fn instance([x, y, z]: Vec3, angle: f32, [r, g, b]: Vec3, scale: f32) -> Instanc
 }
 
 fn on_ground(radius: f32, angle: f32) -> Vec3 {
-    let (x, z) = (radius * angle.sin(), radius * angle.cos());
+    let x = radius * angle.sin();
+    let z = radius * angle.cos();
     [x, ground_height(x, z), z]
 }

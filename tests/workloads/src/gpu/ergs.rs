@@ -32,7 +32,8 @@ impl Commands<'_> {
     }
 
     pub fn draw_indexed(&mut self, indices: Range<u32>, instances: Range<u32>) {
-        let (index_count, instance_count) = (indices.len() as u32, instances.len() as u32);
+        let index_count = indices.len() as u32;
+        let instance_count = instances.len() as u32;
         erg!(
             self,
             DrawIndexed,
@@ -59,7 +60,8 @@ impl Commands<'_> {
 
     /// Dispatches the square of groups that spans `groups` in both x and y.
     pub fn dispatch_from(&mut self, groups: Range<u32>) {
-        let (first, count) = (groups.start, groups.len() as u32);
+        let first = groups.start;
+        let count = groups.len() as u32;
         erg!(self, DispatchBase, cmd_dispatch_base(first, first, 0, count, count, 1));
     }
 

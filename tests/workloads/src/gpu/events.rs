@@ -23,7 +23,8 @@ impl Commands<'_> {
     /// Sets the event, waits for it and resets it. Its next use must come after a barrier.
     pub fn event_barrier(&mut self, event: vk::Event) {
         let memory = [vk::MemoryBarrier::builder().src_access_mask(ANY_ACCESS).dst_access_mask(ANY_ACCESS)];
-        let (buffers, images): ([vk::BufferMemoryBarrier; 0], [vk::ImageMemoryBarrier; 0]) = ([], []);
+        let buffers: [vk::BufferMemoryBarrier; 0] = [];
+        let images: [vk::ImageMemoryBarrier; 0] = [];
         record!(self, cmd_set_event(event, ANY_STAGE));
         record!(self, cmd_wait_events(&[event], ANY_STAGE, ANY_STAGE, &memory, &buffers, &images));
         record!(self, cmd_reset_event(event, ANY_STAGE));

@@ -15,7 +15,8 @@ impl Gpu {
         if !self.has(Extra::DriverStatistics) {
             return Ok(None);
         }
-        let (commands, device) = (self.device.commands(), self.device.handle());
+        let commands = self.device.commands();
+        let device = self.device.handle();
         let info = vk::PipelineInfoKHR::builder().pipeline(pipeline.raw).build();
         // SAFETY: the extension is enabled, and `list` passes null or room for `count` items.
         let executables = list(|count, items| unsafe {

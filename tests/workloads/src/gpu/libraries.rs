@@ -56,22 +56,27 @@ impl Gpu {
 /// Leaves null where Vulkan ignores a pointer, so that a layer that follows it is found out.
 fn keep_only(part: Part, info: &mut vk::GraphicsPipelineCreateInfo) {
     if part != Part::VERTEX_INPUT_INTERFACE {
-        (info.vertex_input_state, info.input_assembly_state) = (null(), null());
+        info.vertex_input_state = null();
+        info.input_assembly_state = null();
     }
     if part != Part::PRE_RASTERIZATION_SHADERS {
-        (info.viewport_state, info.rasterization_state, info.dynamic_state) = (null(), null(), null());
+        info.viewport_state = null();
+        info.rasterization_state = null();
+        info.dynamic_state = null();
     }
     if part != Part::FRAGMENT_SHADER {
         info.depth_stencil_state = null();
     }
     if part != Part::FRAGMENT_OUTPUT_INTERFACE {
         // `next` holds the attachments' formats.
-        (info.color_blend_state, info.next) = (null(), null());
+        info.color_blend_state = null();
+        info.next = null();
     }
     if !part.intersects(Part::FRAGMENT_SHADER | Part::FRAGMENT_OUTPUT_INTERFACE) {
         info.multisample_state = null();
     }
     if info.stage_count == 0 {
-        (info.stages, info.layout) = (null(), vk::PipelineLayout::null());
+        info.stages = null();
+        info.layout = vk::PipelineLayout::null();
     }
 }

@@ -27,7 +27,8 @@ impl Gpu {
         for ((_, file), code) in shaders.iter().zip(&code) {
             let mut info =
                 shader_info(stage_of(file)?, vk::ShaderCodeTypeEXT::SPIRV).set_layouts(layout.as_slice());
-            (info.code, info.code_size) = (code.as_ptr().cast(), size_of_val(code.as_slice()));
+            info.code = code.as_ptr().cast();
+            info.code_size = size_of_val(code.as_slice());
             info.flags.set(vk::ShaderCreateFlagsEXT::LINK_STAGE, N > 1);
             infos.push(info);
         }
@@ -41,7 +42,8 @@ impl Gpu {
 
     /// Copies an unlinked shader without descriptors through its binary, unless the driver refuses that.
     pub fn shader_from_binary(&self, name: &str, original: Shader) -> Result<Option<Shader>> {
-        let (get, device) = (self.device.commands().get_shader_binary_data_ext, self.device.handle());
+        let get = self.device.commands().get_shader_binary_data_ext;
+        let device = self.device.handle();
         let mut size = 0;
         // SAFETY: the extension is enabled, and a null pointer asks for the size.
         let _ = unsafe { get(device, original.raw, &mut size, std::ptr::null_mut()) };
@@ -51,7 +53,8 @@ impl Gpu {
         let result = unsafe { get(device, original.raw, &mut size, binary.as_mut_ptr().cast()) };
         ensure!(result == vk::Result::SUCCESS, "cannot get a shader's binary: {result:?}");
         let mut info = shader_info(original.stage, vk::ShaderCodeTypeEXT::BINARY);
-        (info.code, info.code_size) = (binary.as_ptr().cast(), size);
+        info.code = binary.as_ptr().cast();
+        info.code_size = size;
         // SAFETY: the binary outlives the call, and came from a shader with the same description.
         let (raw, code) = unsafe { self.device.create_shaders_ext(&[info], None) }?;
         let copy = (code == vk::SuccessCode::SUCCESS).then(|| Shader { raw: raw[0], ..original });

@@ -309,7 +309,8 @@ fn constant_in(code: &mut [u32]) -> Option<&mut u32> {
 fn vertex_input(
     counts: [u32; 2],
 ) -> (Vec<vk::VertexInputBindingDescription>, Vec<vk::VertexInputAttributeDescription>) {
-    let (mut bindings, mut attributes) = (Vec::new(), Vec::new());
+    let mut bindings = Vec::new();
+    let mut attributes = Vec::new();
     for (binding, input_rate) in [(0, vk::VertexInputRate::VERTEX), (1, vk::VertexInputRate::INSTANCE)] {
         let count = counts[binding as usize];
         if count > 0 {

@@ -19,7 +19,8 @@ impl Gpu {
     ) -> Result<Pipeline> {
         let files = [graphics.vertex, graphics.fragment.unwrap_or_default()];
         let code = [spirv(files[0])?, spirv(files[1])?];
-        let (mut vertex, mut fragment) = (module_info(&code[0]), module_info(&code[1]));
+        let mut vertex = module_info(&code[0]);
+        let mut fragment = module_info(&code[1]);
         let mut named = vk::DebugUtilsObjectNameInfoEXT::builder()
             .object_type(vk::ObjectType::SHADER_MODULE)
             .object_name(fragment_name.to_bytes_with_nul());

@@ -60,7 +60,8 @@ impl<T: Table + Send + 'static> Part<T> {
         }
         self.rows.truncate(std::mem::take(&mut self.len));
         if let Some(writer) = writer {
-            let (rows, spent) = (std::mem::take(&mut self.rows), self.spent.0.clone());
+            let rows = std::mem::take(&mut self.rows);
+            let spent = self.spent.0.clone();
             writer.append_later(rows, move |rows| drop(spent.send(rows)))?;
             self.rows = self.spent.1.try_recv().unwrap_or_else(|_| Vec::with_capacity(PART_ROWS));
         }

@@ -36,7 +36,8 @@ pub fn edges() -> Edges {
 
 pub fn pair(edges: Edges, out: &mut Output, mut emit: impl FnMut(Item) -> Result<()>) -> Result<()> {
     // Each with whether a slice has ended within it.
-    let (mut open, mut lone) = (Vec::<(Edge, bool)>::new(), 0);
+    let mut open = Vec::<(Edge, bool)>::new();
+    let mut lone = 0;
     edges.drain(|edge| {
         if open.last().is_some_and(|(last, _)| last.stack != edge.stack) {
             lone += std::mem::take(&mut open).len();
@@ -72,7 +73,9 @@ pub fn by_track() -> ByTrack {
 /// A slice keeps the first link that it gets.
 pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result<ByTrack> {
     let mut bound = by_track();
-    let (mut open, mut waiting, mut unbound) = (Vec::<Item>::new(), None::<Item>, 0u64);
+    let mut open = Vec::<Item>::new();
+    let mut waiting = None::<Item>;
+    let mut unbound = 0u64;
     sorted.drain(|mut item| {
         let is_full = open.len() >= MOST_OPEN;
         while let Some(ended) =

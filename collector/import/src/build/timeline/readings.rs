@@ -48,7 +48,8 @@ impl Readings {
                 (_, Some(next)) if next.looks_back != 0 => (next, last.unwrap_or(next).at_ns..next.at_ns),
                 _ => return Ok(()),
             };
-            let (start_ns, duration_ns) = ((ns.start - all_ns.start) as u64, (ns.end - ns.start) as u64);
+            let start_ns = (ns.start - all_ns.start) as u64;
+            let duration_ns = (ns.end - ns.start) as u64;
             out.sample(reading.counter, start_ns, duration_ns, reading.value, None)
         };
         let mut last = None::<Reading>;

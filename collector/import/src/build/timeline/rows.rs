@@ -52,8 +52,8 @@ impl<'a> Rows<'a> {
     }
 
     pub fn span(&mut self, item: &Item, launched: Range<u32>) -> Result<()> {
-        let (start_ns, duration_ns) =
-            ((item.start_ns - self.origin_ns) as u64, (item.end_ns - item.start_ns) as u64);
+        let start_ns = (item.start_ns - self.origin_ns) as u64;
+        let duration_ns = (item.end_ns - item.start_ns) as u64;
         self.out.span(
             self.ids[item.track as usize],
             &self.names[item.name as usize],
@@ -95,9 +95,10 @@ impl<'a> Rows<'a> {
             return self.span(&item, 0..0);
         }
         self.reach(frames, item.bucket, item.depth.into())?;
-        let (track, name) = (self.ids[item.track as usize], &*self.names[item.name as usize]);
-        let (start_ns, duration_ns) =
-            ((item.start_ns - self.origin_ns) as u64, (item.end_ns - item.start_ns) as u64);
+        let track = self.ids[item.track as usize];
+        let name = &*self.names[item.name as usize];
+        let start_ns = (item.start_ns - self.origin_ns) as u64;
+        let duration_ns = (item.end_ns - item.start_ns) as u64;
         if item.role != role::ERG {
             self.open.push(duration_ns);
             let kind = if item.role == role::RANGE { PassKind::Range } else { PassKind::Label };
@@ -115,7 +116,8 @@ impl<'a> Rows<'a> {
     /// A span can point to one unbroken run of ergs, so a launch onto several queues points to those of the first.
     pub fn finish(mut self, frames: &[Range<i64>]) -> Result<()> {
         self.reach(frames, frames.len() as u32 + 1, 0)?;
-        let (mut link, mut launched) = (NO_LINK, 0..0);
+        let mut link = NO_LINK;
+        let mut launched = 0..0;
         std::mem::replace(&mut self.spans, Sorter::new(|_| (0, false))).drain(|item| {
             let id = item.order as u32;
             if std::mem::replace(&mut link, item.link) != item.link {

@@ -131,7 +131,8 @@ impl<'a> Events<'a> {
     /// Names the processes and threads that were used.
     pub fn finish(mut self) -> Result<()> {
         for ((place, lane), tid) in std::mem::take(&mut self.tids) {
-            let (pid, track) = (self.pid(place), self.track(place).map_or("Frames", |it| &it.name));
+            let pid = self.pid(place);
+            let track = self.track(place).map_or("Frames", |it| &it.name);
             let what = match place {
                 Place::Untimed(_) => " (untimed)",
                 Place::Spans(_) if pid != CPU_PID => " (barriers and marks)",

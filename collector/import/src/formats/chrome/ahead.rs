@@ -39,7 +39,8 @@ impl Batch {
         let (kept, is_member) = match part {
             Part::Member(key, value) => (Kept::Member(key.into(), value.map(Into::into)), true),
             Part::Event(event, text) => {
-                let (start, first) = (self.text.len(), self.fields.len());
+                let start = self.text.len();
+                let first = self.fields.len();
                 self.text.push_str(text);
                 for (position, field) in (0..).zip(event.fields()) {
                     self.fields.extend(field.map(|json| (position, json.place_in(text))));
@@ -56,7 +57,8 @@ impl Batch {
             let step = match kept {
                 Kept::Member(key, value) => visit(Part::Member(key, value.as_deref())),
                 Kept::Event(text, fields) => {
-                    let (text, mut event) = (&self.text[text.clone()], Event::default());
+                    let text = &self.text[text.clone()];
+                    let mut event = Event::default();
                     let slots = event.fields();
                     for &(position, place) in &self.fields[fields.clone()] {
                         *slots[usize::from(position)] = Some(place.of(text));

@@ -142,7 +142,8 @@ fn thousandfold(text: &str) -> Option<i64> {
     let (sign, digits) = digits.strip_prefix('-').map_or((1, digits), |digits| (-1, digits));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     // How many digits are still to come before the point of the result.
-    let (mut value, mut left) = (0i64, whole.len() as i64 + i64::from(exponent) + 3);
+    let mut value = 0i64;
+    let mut left = whole.len() as i64 + i64::from(exponent) + 3;
     for byte in whole.bytes().chain(fraction.bytes()) {
         let digit = i64::from(char::from(byte).to_digit(10)?);
         value = match left {

@@ -53,9 +53,10 @@ impl File {
 
     /// rocprof cuts `ts` and `dur` to microseconds, and has the exact times among its arguments.
     pub fn exact(&mut self, args: &Args, ts_ns: i64) -> Option<(i64, u64)> {
-        let (begin_ns, end_ns) = (number::<i64>(args.get("BeginNs"))?, number::<i64>(args.get("EndNs"))?);
-        let (ahead_ns, duration_ns) =
-            (begin_ns.checked_sub(ts_ns)?, end_ns.checked_sub(begin_ns)?.try_into().ok()?);
+        let begin_ns = number::<i64>(args.get("BeginNs"))?;
+        let end_ns = number::<i64>(args.get("EndNs"))?;
+        let ahead_ns = begin_ns.checked_sub(ts_ns)?;
+        let duration_ns = end_ns.checked_sub(begin_ns)?.try_into().ok()?;
         let (first_ns, least_ns) = self.rocprof_ns.get_or_insert((ahead_ns, ahead_ns));
         *least_ns = ahead_ns.min(*least_ns);
         Some((begin_ns.checked_sub(*first_ns)?, duration_ns))
@@ -81,7 +82,9 @@ impl File {
         event: &Event,
         at_ns: i64,
     ) -> Result<()> {
-        let (name, id, pid) = (text(event.name), text(event.id), text(event.pid));
+        let name = text(event.name);
+        let id = text(event.id);
+        let pid = text(event.pid);
         for (series, value) in Args::of(event.args).iter() {
             let Some(value) = number(Some(value)) else {
                 out.skip("counter values that are no numbers", 1);

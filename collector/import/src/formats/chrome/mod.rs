@@ -51,10 +51,12 @@ fn base_ns(source: &Source) -> Result<i64> {
 }
 
 fn read(sources: &[Source], options: &Options, out: &mut Output) -> Result<()> {
-    let (mut trace, is_joined) = (Trace::new()?, sources.len() > 1);
+    let mut trace = Trace::new()?;
+    let is_joined = sources.len() > 1;
     for source in sources {
         trace.begin_file(if is_joined { base_ns(source)? } else { 0 });
-        let (mut own, mut is_first) = (None::<Own>, true);
+        let mut own = None::<Own>;
+        let mut is_first = true;
         scan_ahead(source, |part| match part {
             Part::Member(ROCPROF_V3, _) => Err(Fault::Bad(
                 "it is rocprofv3's own JSON, which is no Chrome trace; use --output-format pftrace".into(),

@@ -45,15 +45,17 @@ impl Own {
             let negative = |_| Fault::Bad(format!("\"{key}\" is negative"));
             ns(field, key)?.map(u64::try_from).transpose().map_err(negative)
         };
-        let (name, start_ns, duration_ns) =
-            (text(event.name), time(event.ts, "ts")?.unwrap_or(0), time(event.dur, "dur")?);
+        let name = text(event.name);
+        let start_ns = time(event.ts, "ts")?.unwrap_or(0);
+        let duration_ns = time(event.dur, "dur")?;
         let lasting = || duration_ns.ok_or_else(|| Fault::Bad("\"dur\" is missing".into()));
         match row {
             Row::Capture { version: VERSION, about, lacks_code } => {
                 out.set_program(&about.program);
                 let own = out.about();
-                (own.devices, own.frames_from, own.recorded_unix_s) =
-                    (about.devices, about.frames_from, about.recorded_unix_s);
+                own.devices = about.devices;
+                own.frames_from = about.frames_from;
+                own.recorded_unix_s = about.recorded_unix_s;
                 let lack = "The export left out shader code and stall samples, so there are no listings, stalls by \
                     shader or estimates from code";
                 out.caveat(lack, lacks_code.into());

@@ -44,7 +44,8 @@ pub type Step<T = ()> = std::result::Result<T, Fault>;
 
 /// `visit` gets each part with its line.
 pub fn scan(source: &Source, mut visit: impl FnMut(Part, u64) -> Step) -> Result<()> {
-    let (reader, (text, at, counted, unread)) = (Box::new(source.open()?), Default::default());
+    let reader = Box::new(source.open()?);
+    let (text, at, counted, unread) = Default::default();
     let mut window = Window { reader, text, at, counted, line: 1, unread };
     window.file(&mut visit).or_else(|fault| fault.at(source, window.line()))
 }
@@ -71,7 +72,8 @@ impl Window {
 
     /// Drops what lies before `at`. False at the end of the file.
     fn grow(&mut self) -> Step<bool> {
-        (self.line, self.counted) = (self.line(), 0);
+        self.line = self.line();
+        self.counted = 0;
         self.text.drain(..std::mem::take(&mut self.at));
         if self.text.len() > MOST_RECORD_BYTES {
             return Err(Fault::Bad(format!("an event is longer than {} MiB", MOST_RECORD_BYTES >> 20)));
@@ -116,8 +118,11 @@ impl Window {
 
     /// The length of the value at `at`, and whether its start is still there. A huge one may be passed over.
     fn extent(&mut self, may_drop: bool) -> Step<(usize, bool)> {
-        let (mut length, mut is_whole, mut depth, mut is_quoted, mut is_escaped) =
-            (0, true, 0u64, false, false);
+        let mut length = 0;
+        let mut is_whole = true;
+        let mut depth = 0u64;
+        let mut is_quoted = false;
+        let mut is_escaped = false;
         loop {
             for &byte in &self.text.as_bytes()[self.at + length..] {
                 match byte {
@@ -134,7 +139,9 @@ impl Window {
                 length += 1;
             }
             if may_drop && length > WINDOW_BYTES {
-                (self.at, length, is_whole) = (self.at + length, 0, false);
+                self.at = self.at + length;
+                length = 0;
+                is_whole = false;
             }
             if !self.grow()? {
                 return Err(Fault::CutOff);
@@ -181,7 +188,8 @@ impl Window {
                 self.at += 1;
                 break;
             }
-            let (line, rest) = (self.line(), &self.text[self.at..]);
+            let line = self.line();
+            let rest = &self.text[self.at..];
             if let Some((mut event, length)) = Event::parse(rest) {
                 visit(Part::Event(&mut event, &rest[..length]), line)?;
                 self.at += length;
@@ -220,7 +228,9 @@ pub fn cause(error: &serde_json::Error) -> String {
 
 /// Repairs what `printf` and Python write: NaN and infinities, last commas, and names that are not escaped.
 fn mend(text: &str) -> String {
-    let (mut mended, mut rest, mut is_quoted) = (String::new(), text, false);
+    let mut mended = String::new();
+    let mut rest = text;
+    let mut is_quoted = false;
     while let Some(next) = rest.chars().next() {
         let after = &rest[next.len_utf8()..];
         let word = || {

@@ -94,8 +94,12 @@ impl Trace {
         at_ns: i64,
         duration_ns: u64,
     ) -> Result<()> {
-        let (cat, name, pid, tid) = (text(event.cat), text(event.name), text(event.pid), text(event.tid));
-        let (mut category, name) = (Category::of(&cat), without_folders(&name, cat == "python_function"));
+        let cat = text(event.cat);
+        let name = text(event.name);
+        let pid = text(event.pid);
+        let tid = text(event.tid);
+        let mut category = Category::of(&cat);
+        let name = without_folders(&name, cat == "python_function");
         let name = if name.is_empty() && !matches!(phase, "e" | "E") { "(unnamed)".into() } else { name };
         let is_async = matches!(phase, "b" | "e" | "n" | "S" | "T" | "p" | "F");
         let is_instant = !matches!(phase, "X" | "B" | "E" | "b" | "e" | "S" | "F");
@@ -130,7 +134,8 @@ impl Trace {
         match category {
             _ if is_instant || matches!(phase, "E" | "e" | "F") => {}
             Category::Work(kind) => {
-                (slice.link, slice.args) = (self.file.correlation(&args), write_args(&args, &mut self.json));
+                slice.link = self.file.correlation(&args);
+                slice.args = write_args(&args, &mut self.json);
                 slice.program =
                     (kind == ErgKind::Kernel).then(|| self.file.work.kernel(out, &name, &pid, &args));
             }
@@ -181,7 +186,9 @@ impl Trace {
             }
             _ => {}
         }
-        let (pid, tid, is_start) = (text(event.pid), text(event.tid), phase == "s");
+        let pid = text(event.pid);
+        let tid = text(event.tid);
+        let is_start = phase == "s";
         let track = match self.tracks.find(&pid, &tid, Lane::Work).filter(|_| !is_start) {
             Some(track) => track,
             None => self.tracks.get(&mut self.timeline, out, &pid, &tid, Lane::Thread)?,
@@ -200,7 +207,8 @@ impl Trace {
     }
 
     pub fn end_file(&mut self, out: &mut Output, is_joined: bool) {
-        let (file, is_wgpu) = (&self.file, self.file.is_wgpu == Some(true));
+        let file = &self.file;
+        let is_wgpu = self.file.is_wgpu == Some(true);
         file.work.finish(out, self.tracks.devices());
         let prefix = file.rank.map_or(format!("file {}", file.number), |rank| format!("rank {rank}"));
         self.tracks.end_file(if is_joined { &prefix } else { "" }, is_wgpu);

@@ -89,7 +89,10 @@ impl Tracks {
         if self.key.len() > 4096 {
             return Err(out.refuse("a pid or tid is longer than 4 KiB"));
         }
-        let (id, file, pid, tid) = (timeline.track(out)?, self.file, pid.to_owned(), tid.to_owned());
+        let id = timeline.track(out)?;
+        let file = self.file;
+        let pid = pid.to_owned();
+        let tid = tid.to_owned();
         self.by_key.insert(self.key.clone(), id);
         let (name, is_gpu, is_host, votes, has_gpu_category) = Default::default();
         self.all.push(Track { file, pid, tid, lane, name, is_gpu, is_host, votes, has_gpu_category });
@@ -101,8 +104,10 @@ impl Tracks {
     }
 
     pub fn metadata(&mut self, out: &mut Output, event: &Event) {
-        let (args, pid) = (Args::of(event.args), text(event.pid).into_owned());
-        let (name, label) = (plain(&text(args.get("name"))), plain(&text(args.get("labels"))));
+        let args = Args::of(event.args);
+        let pid = text(event.pid).into_owned();
+        let name = plain(&text(args.get("name")));
+        let label = plain(&text(args.get("labels")));
         if self.processes.len().max(self.labels.len()).max(self.threads.len()) > MOST_TRACKS {
             return out.skip("names of further threads", 1);
         }
@@ -171,8 +176,8 @@ impl Tracks {
         }
         let mut gpus = HashMap::new();
         for (id, track) in (0..).zip(&self.all) {
-            let (is_gpu, next) =
-                (track.is_gpu || wanted.iter().any(|part| matches(track, part)), gpus.len() as u32);
+            let is_gpu = track.is_gpu || wanted.iter().any(|part| matches(track, part));
+            let next = gpus.len() as u32;
             timeline.describe(
                 id,
                 &track.name,

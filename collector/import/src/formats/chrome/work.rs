@@ -107,8 +107,8 @@ impl Work {
                     let device = Args::of(Json::of(device.get()));
                     let threads = number::<u32>(device.get("maxThreadsPerMultiprocessor"));
                     let warps = threads.filter(|_| text(device.get("warpSize")) == "32").map(|it| it / 32);
-                    let (name, registers) =
-                        (text(device.get("name")).into(), warps.map(RegisterFile::nvidia));
+                    let name = text(device.get("name")).into();
+                    let registers = warps.map(RegisterFile::nvidia);
                     self.devices.insert(text(device.get("id")).into(), Device { name, registers });
                 }
             }

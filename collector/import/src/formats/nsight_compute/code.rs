@@ -111,7 +111,8 @@ impl Columns {
             count if f64::from(count as u32) == count => Ok(count as u32),
             count => Err(table.error(row, format!("{count} is no number of samples"))),
         };
-        let (mut samples, mut left) = (Vec::new(), count(self.all)?);
+        let mut samples = Vec::new();
+        let mut left = count(self.all)?;
         for (column, reason) in &self.reasons {
             let count = count(Some(*column))?;
             samples.extend((count > 0).then(|| (reason.clone(), count)));
@@ -126,7 +127,8 @@ impl Columns {
 /// and how many stray lines.
 pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Result<(u64, u64)> {
     let mut table = Table::open(source, |header| is_header(header) || title(&header.0).is_some())?;
-    let (mut last, mut copies) = (Block::default(), 0);
+    let mut last = Block::default();
+    let mut copies = 0;
     let mut end = |block: Block| {
         if block.by_address.is_empty() {
             return Ok(());
@@ -134,12 +136,16 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
         // A copy may be cut off.
         let is_start = block.by_address.iter().eq(last.by_address.iter().take(block.by_address.len()));
         let is_copy = block.kernel == last.kernel && is_start;
-        (last, copies) = (block, copies + u64::from(is_copy));
+        last = block;
+        copies = copies + u64::from(is_copy);
         if is_copy { Ok(()) } else { visit(&last) }
     };
     let named = |kernel: &str| Block { kernel: kernel.to_owned(), ..Block::default() };
-    let (mut block, mut columns) = (named("Unnamed kernel"), Columns::default());
-    let (mut has_kernel_titles, mut path, mut line) = (false, None::<String>, None);
+    let mut block = named("Unnamed kernel");
+    let mut columns = Columns::default();
+    let mut has_kernel_titles = false;
+    let mut path = None::<String>;
+    let mut line = None;
     let mut strays = 0;
     let mut first = Some(Row { line: table.header_line, cells: table.header.0.clone() });
     while let Some(row) = if first.is_some() { first.take() } else { table.read()? } {
@@ -172,7 +178,8 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
         } else if let header = Header::of(&row.cells)
             && is_header(&header)
         {
-            (columns, line) = (Columns::of(&header), None);
+            columns = Columns::of(&header);
+            line = None;
             table.header = header;
             block.paths.extend(path.take());
             if block.paths.len() > MOST_FILES {

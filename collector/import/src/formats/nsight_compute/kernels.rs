@@ -69,7 +69,8 @@ fn args(launch: &Launch) -> Value {
 
 impl Kernels {
     pub fn new(out: &mut Output, has_code: bool) -> Result<Self> {
-        let (outline, ergs) = (Outline::new(out, "Kernels")?, has_code.then(HashMap::new));
+        let outline = Outline::new(out, "Kernels")?;
+        let ergs = has_code.then(HashMap::new);
         let (counters, ranges, names) = Default::default();
         Ok(Self { outline, counters, ranges, summed_launches: 0.0, ergs, names })
     }
@@ -113,10 +114,11 @@ impl Kernels {
             .or(launch.metrics.get("launch__thread_count").map(|count| count as u64));
         let statistics = threads.map(|count| (Statistic::ComputeInvocations, count)).into_iter().collect();
 
-        let (count, mean_ns) =
-            (launch.invocations.map_or(1, |count| count as u32), launch.metrics.duration_ns());
+        let count = launch.invocations.map_or(1, |count| count as u32);
+        let mean_ns = launch.metrics.duration_ns();
         self.summed_launches += launch.invocations.unwrap_or(0.0);
-        let (mut args, start_ns) = (args(launch), self.outline.now_ns);
+        let mut args = args(launch);
+        let start_ns = self.outline.now_ns;
         if mean_ns.is_none() {
             out.caveat(
                 "Launches have no time unless gpu__time_duration.sum, or \"Duration\", was collected",
@@ -152,7 +154,8 @@ impl Kernels {
 
     /// A source page has no ids, so a kernel's blocks go to its launches only if they are as many.
     pub fn finish(mut self, out: &mut Output, code_pages: &[&Source]) -> Result<()> {
-        let (has_launches, mut blocks) = (!self.names.is_empty(), HashMap::<String, (usize, usize)>::new());
+        let has_launches = !self.names.is_empty();
+        let mut blocks = HashMap::<String, (usize, usize)>::new();
         for (page, source) in code_pages.iter().enumerate() {
             code::read(source, |block| {
                 // Two views of one kernel have the same samples.
@@ -164,8 +167,9 @@ impl Kernels {
                 self.add(out, &Launch { kernel: block.kernel.clone(), ..Launch::default() })
             })?;
         }
-        let (ergs, mut written, mut reasons) =
-            (self.ergs.unwrap_or_default(), HashMap::new(), HashSet::new());
+        let ergs = self.ergs.unwrap_or_default();
+        let mut written = HashMap::new();
+        let mut reasons = HashSet::new();
         let mut sampled = HashSet::new();
         for (page, source) in code_pages.iter().enumerate() {
             let (copies, strays) = code::read(source, |block| {

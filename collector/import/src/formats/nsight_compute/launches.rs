@@ -64,7 +64,8 @@ struct Columns {
 impl Columns {
     fn of(header: &Header) -> Self {
         let column_with = |part| header.0.iter().position(|name| name.to_lowercase().contains(part));
-        let (ranges, start_stop) = (column_with("push/pop"), column_with("start/stop"));
+        let ranges = column_with("push/pop");
+        let start_stop = column_with("start/stop");
         let [process, kernel, grid, block, device] =
             ["Process ID", "Kernel Name", "Grid Size", "Block Size", "Device"].map(|name| header.find(name));
         let [section, item, name, unit] =
@@ -99,7 +100,8 @@ pub struct Page<'a> {
 impl<'a> Page<'a> {
     pub fn open(source: &'a Source) -> Result<Self> {
         let table = Table::open(source, is_header)?;
-        let (columns, values) = (Columns::of(&table.header), Values::of(Table::open(source, is_header)?)?);
+        let columns = Columns::of(&table.header);
+        let values = Values::of(Table::open(source, is_header)?)?;
         if let [_, _, Some(_), unit, value] = columns.long
             && unit.and(value).is_none()
         {
@@ -125,7 +127,8 @@ impl<'a> Page<'a> {
         let mut is_new_table = false;
         while let Some(row) = self.table.read()? {
             let number = row.text(self.columns.id.or(self.columns.invocations));
-            let (kernel, last) = (row.text(self.columns.identity[1]), self.columns.long[2].unwrap_or(0));
+            let kernel = row.text(self.columns.identity[1]);
+            let last = self.columns.long[2].unwrap_or(0);
             let is_number = number.starts_with(|it: char| it.is_ascii_digit()) && Table::is_numeric(number);
             if is_number && !kernel.is_empty() && !Table::is_numeric(kernel) && row.cells.len() > last {
                 return Ok(Some((row, is_new_table)));
@@ -133,8 +136,11 @@ impl<'a> Page<'a> {
             let header = Header::of(&row.cells);
             if is_header(&header) {
                 let was_summary = self.is_summary();
-                (self.columns, self.units, self.seen) = (Columns::of(&header), None, None);
-                (self.table.header, is_new_table) = (header, true);
+                self.columns = Columns::of(&header);
+                self.units = None;
+                self.seen = None;
+                self.table.header = header;
+                is_new_table = true;
                 if was_summary != self.is_summary() {
                     return Err(self.table.error(&row, "a summary and single launches share this file"));
                 }
@@ -169,7 +175,8 @@ impl<'a> Page<'a> {
             }
             return Ok(Some(launch));
         }
-        let (identity, mut labels) = (self.identity(&first), HashSet::new());
+        let identity = self.identity(&first);
+        let mut labels = HashSet::new();
         self.add_row(&mut launch, &first, &mut labels, out)?;
         while let Some((row, is_new_table)) = self.row(out)? {
             if is_new_table || self.identity(&row) != identity {
@@ -199,7 +206,8 @@ impl<'a> Page<'a> {
         (self.seen, self.count) = (Some((process_id.clone(), low.min(id)..=high.max(id))), self.count + 1);
         out.skip("NVTX start/stop ranges", row.text(self.columns.start_stop).contains(':').into());
         let invocations = self.columns.invocations.filter(|_| self.is_summary());
-        let (line, invocations) = (row.line, self.values.number(&self.table, row, invocations)?);
+        let line = row.line;
+        let invocations = self.values.number(&self.table, row, invocations)?;
         let launch = Launch { line, id, kernel, process_id, program, invocations, ..Launch::default() };
         Ok(Launch { grid, block, stream, device, capability, ranges, ..launch })
     }

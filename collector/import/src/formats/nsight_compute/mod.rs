@@ -20,7 +20,8 @@ pub const FORMAT: Format = Format {
 };
 
 fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
-    let (mut pages, mut code_pages) = (Vec::new(), Vec::new());
+    let mut pages = Vec::new();
+    let mut code_pages = Vec::new();
     for source in sources {
         if source.head()?.has_header(launches::is_header) {
             pages.push(Page::open(source)?);

@@ -28,8 +28,8 @@ fn doubtful_mark(cell: &str) -> Option<char> {
 
 impl Values {
     pub fn of(mut table: Table) -> Result<Self> {
-        let (value, unit) =
-            (table.header.any(&["Metric Value", "Average"]), table.header.find("Metric Unit"));
+        let value = table.header.any(&["Metric Value", "Average"]);
+        let unit = table.header.find("Metric Unit");
         let mut points_ahead = 0;
         for _ in 0..value.map_or(0, |_| ROWS_LOOKED_AT) {
             let Some(row) = table.read()? else { break };

@@ -43,12 +43,15 @@ fn indent(text: &str) -> usize {
 
 impl Events {
     pub fn read(source: &Source, out: &mut Output) -> Result<Self> {
-        let (mut table, mut lines) = (Part::Events.open(source)?, Lines::new(source)?);
+        let mut table = Part::Events.open(source)?;
+        let mut lines = Lines::new(source)?;
         let label = table.header.find("event_text").unwrap_or_default();
         let is_time = |column: &usize| Header::of(&table.header.0[*column..=*column]).has(&["time_ms"]);
         let columns: Vec<_> = (0..table.header.0.len()).filter(is_time).collect();
         let mut events = Self { frames: columns.len(), ..Self::default() };
-        let (mut indents, mut outermost, mut position) = (Vec::new(), 0, 0);
+        let mut indents = Vec::new();
+        let mut outermost = 0;
+        let mut position = 0;
         while let Some(row) = table.read()? {
             if row.cells.len() == 1 {
                 out.skip("lines that are no rows of a table", 1);

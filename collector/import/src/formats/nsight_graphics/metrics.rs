@@ -49,9 +49,11 @@ impl Metrics {
             );
             return Ok(Self::default());
         }
-        let (header, frames) = (table.header.clone(), events.frames);
+        let header = table.header.clone();
+        let frames = events.frames;
         let label = header.find("flattened_event_name").unwrap_or_default();
-        let (mut metrics, mut columns) = (Vec::new(), HashMap::<&str, Vec<usize>>::new());
+        let mut metrics = Vec::new();
+        let mut columns = HashMap::<&str, Vec<usize>>::new();
         for (column, name) in header.0.iter().enumerate().filter(|it| it.0 != label && !it.1.is_empty()) {
             if !name.contains(['.', '_']) {
                 out.skip(STRAY, 1);
@@ -70,7 +72,8 @@ impl Metrics {
         let mut rows_read = 1;
         for (position, range) in events.ranges.iter().enumerate() {
             while rows_read <= range.row && next.is_some() {
-                (next, rows_read) = (table.read()?, rows_read + 1);
+                next = table.read()?;
+                rows_read = rows_read + 1;
             }
             let Some(row) = &next else {
                 source.mark_cut_off();
@@ -99,7 +102,9 @@ impl Metrics {
     pub fn of_frames(source: &Source, frames: usize, suffix: &str, out: &mut Output) -> Result<Self> {
         let (mut table, first) = Part::FrameMetrics.open_bare(source)?;
         check_frames(source, first.cells.len() - 1, frames)?;
-        let (mut next, mut metrics, mut values) = (Some(first), Vec::<String>::new(), Vec::new());
+        let mut next = Some(first);
+        let mut metrics = Vec::<String>::new();
+        let mut values = Vec::new();
         while let Some(row) = next {
             let name = row.text(0);
             if !name.contains(['.', '_']) {

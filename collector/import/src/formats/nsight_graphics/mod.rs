@@ -78,7 +78,8 @@ fn setting<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 
 fn describe(source: &Source, timing: Timing, out: &mut Output) -> Result<()> {
     const KEYS: [&str; 5] = ["Device Name", "Driver Version", "API", "Process File Name", "Product Version"];
-    let (mut lines, mut values) = (Lines::new(source)?, KEYS.map(|_| None::<String>));
+    let mut lines = Lines::new(source)?;
+    let mut values = KEYS.map(|_| None::<String>);
     while let Some(line) = lines.read()? {
         for (key, value) in KEYS.iter().zip(&mut values).filter(|(_, value)| value.is_none()) {
             *value = setting(&line, key).map(str::to_owned);
@@ -150,11 +151,13 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
 
     let mut outline = Outline::new(out, "GPU")?;
     for frame in 0..frames {
-        let (start_ns, frame_ns) = (outline.now_ns, times_ns.get(frame).copied().flatten());
+        let start_ns = outline.now_ns;
+        let frame_ns = times_ns.get(frame).copied().flatten();
         if frame_ns.is_some() {
             outline.open(out, PassKind::Submit, "", frame_ns)?;
         }
-        let (base, mut leaf) = (outline.depth(), 0);
+        let base = outline.depth();
+        let mut leaf = 0;
         for (position, range) in events.ranges.iter().enumerate() {
             outline.close_to(out, base + range.depth)?;
             let ns = range.times_ns[frame];

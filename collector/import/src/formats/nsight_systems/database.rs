@@ -61,7 +61,8 @@ impl Row<'_> {
 
 /// Gives the file's size, and a copy without its last page if that is cut, which SQLite would fill with zeros.
 fn whole_pages(path: &Path, source: &Source) -> io::Result<(u64, Option<TempPath>)> {
-    let (mut file, mut header) = (File::open(path)?, [0; 32]);
+    let mut file = File::open(path)?;
+    let mut header = [0; 32];
     let bytes = file.metadata()?.len();
     file.read_exact(&mut header)?;
     let page_bytes = match u16::from_be_bytes([header[16], header[17]]) {
@@ -103,7 +104,8 @@ fn connect(path: &Path, bytes: u64) -> rusqlite::Result<Connection> {
 
 /// Without views, virtual tables and computed columns, which would run the file's own SQL.
 fn tables(connection: &Connection) -> rusqlite::Result<BTreeMap<String, Vec<String>>> {
-    let (mut names, mut tables) = (Vec::<String>::new(), BTreeMap::new());
+    let mut names = Vec::<String>::new();
+    let mut tables = BTreeMap::new();
     connection.pragma_query(None, "table_list", |row| {
         if row.get::<_, String>("type")? == "table" {
             names.extend(row.get("name").ok());
@@ -202,7 +204,8 @@ impl<'a> Database<'a> {
 
     /// Counts the events of the tables that were not scanned, and names the damaged ones.
     pub fn count_losses(&self, out: &mut Output) -> Result<()> {
-        let (mut names, mut events) = (Vec::new(), 0u64);
+        let mut names = Vec::new();
+        let mut events = 0u64;
         for (table, columns) in self.unread.take() {
             if columns.iter().any(|it| ["start", "timestamp", "rawTimestamp"].contains(&it.as_str())) {
                 let query = format!("SELECT count(*) FROM \"{}\"", table.replace('"', "\"\""));

@@ -71,7 +71,8 @@ pub fn read(
         };
         known.extend(out.counter(name, shown_unit, metric, kind, gpu).map(|id| (*key, (id, unit == "MHz"))));
     }
-    let (mut of_others, mut incomplete) = (0, 0);
+    let mut of_others = 0;
+    let mut incomplete = 0;
     database.scan("GPU_METRICS", "timestamp typeId metricId value", |row| {
         match (known.get(&key(row)), row.int("timestamp"), row.number("value")) {
             (Some(&(counter, is_clock)), Some(at_ns), Some(value)) => {

@@ -97,7 +97,8 @@ impl Ranges {
 
     /// A frame ends with each range of the first such name in the first such process, or else with each present.
     fn frames(&self, timeline: &mut Timeline) -> Result<()> {
-        let (mut first, mut last_ns) = (None, None::<i64>);
+        let mut first = None;
+        let mut last_ns = None::<i64>;
         let sql = "SELECT * FROM frames ORDER BY name IS NULL, start, end DESC";
         self.each(sql, |(process, start_ns, end_ns, name): (i64, i64, i64, Option<String>)| {
             let source = (process, name);

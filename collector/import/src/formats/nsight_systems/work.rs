@@ -150,8 +150,10 @@ impl Reader<'_> {
         let serials = Regex::new(r", (?:(?:stashed )?seq|op_id) = \d+|, input_op_ids = .*")
             .map_err(|it| self.out.refuse(it))?;
         self.database.scan("NVTX_EVENTS", "start end eventType text textId globalTid", |row| {
-            let (kind, thread) = (row.int("eventType").unwrap_or(0), row.int("globalTid").unwrap_or(0));
-            let (text, registered) = (row.text("text"), self.database.string(row.int("textId"))?);
+            let kind = row.int("eventType").unwrap_or(0);
+            let thread = row.int("globalTid").unwrap_or(0);
+            let text = row.text("text");
+            let registered = self.database.string(row.int("textId"))?;
             let name = text.as_deref().or(registered.as_deref()).unwrap_or("NVTX range");
             let name = if name.contains(" = ") { serials.replace_all(name, "") } else { name.into() };
             if kind == NVTX_THREAD_NAME && self.thread_names.len() < MOST_TRACKS {
@@ -172,9 +174,11 @@ impl Reader<'_> {
 
     fn call(&mut self, row: &Row, api: Option<usize>) -> Result<()> {
         let Some(ns) = self.times(row) else { return Ok(()) };
-        let (thread, name) = (row.int("globalTid").unwrap_or(0), self.database.string(row.int("nameId"))?);
+        let thread = row.int("globalTid").unwrap_or(0);
+        let name = self.database.string(row.int("nameId"))?;
         let mut name = name.as_deref().unwrap_or("Call");
-        let (track, link) = (self.thread(thread)?, api.and_then(|api| self.link(row, thread, api)));
+        let track = self.thread(thread)?;
+        let link = api.and_then(|api| self.link(row, thread, api));
         if api == Some(CUDA) {
             // As in `cudaLaunchKernel_v7000`.
             let is_version = |it: &str| it.len() >= 4 && it.bytes().all(|byte| byte.is_ascii_digit());
@@ -191,7 +195,8 @@ impl Reader<'_> {
         let [process, device, stream] =
             ["globalPid", "deviceId", "streamId"].map(|it| row.int(it).unwrap_or(0));
         let gpu = gpus.get(&((process >> 24) & ID, device)).copied().unwrap_or(device);
-        let (track, link) = (self.queue(process, CUDA, gpu, stream)?, self.link(row, process, CUDA));
+        let track = self.queue(process, CUDA, gpu, stream)?;
+        let link = self.link(row, process, CUDA);
         let mut program = None;
         let name = match kind {
             ErgKind::Kernel => {
@@ -232,11 +237,12 @@ impl Reader<'_> {
 
     fn workload(&mut self, row: &Row, api: usize) -> Result<()> {
         let Some(ns) = self.times(row) else { return Ok(()) };
-        let (thread, context) =
-            (row.int("globalTid").unwrap_or(0), row.int("contextId").or(row.int("shortContextId")));
+        let thread = row.int("globalTid").unwrap_or(0);
+        let context = row.int("contextId").or(row.int("shortContextId"));
         let track = self.queue(thread, api, row.int("gpu").unwrap_or(0), context.unwrap_or(0))?;
         let name = self.database.string(row.int("textId").or(row.int("nameId")))?;
-        let (name, link) = (name.as_deref().unwrap_or("Workload"), self.link(row, thread, api));
+        let name = name.as_deref().unwrap_or("Workload");
+        let link = self.link(row, thread, api);
         self.out.caveat(
             "Nsight Systems times batches and markers, not draws, so the innermost of those are the ergs",
             1,

@@ -45,7 +45,8 @@ impl Metrics {
         if self.0.len() >= MOST_METRICS {
             return out.skip("metrics beyond the first 50,000 of an erg", 1);
         }
-        let (key, (unit, factor)) = (key(name, unit), base_unit(unit));
+        let key = key(name, unit);
+        let (unit, factor) = base_unit(unit);
         // RenderDoc gives these no unit.
         let unit = if unit.is_empty() && key.starts_with("gpu__time_") { "ns".to_owned() } else { unit };
         self.0.entry(key).or_insert(Metric { name: name.to_owned(), unit, value: value * factor });
@@ -74,7 +75,8 @@ impl Metrics {
 
     /// The most useful first.
     fn readings(&self) -> Vec<Reading<'_>> {
-        let (mut readings, mut used) = (Vec::<Reading>::new(), Vec::new());
+        let mut readings = Vec::<Reading>::new();
+        let mut used = Vec::new();
         let kind = CounterKind::Mean;
         for &(name, keys, weights) in OURS {
             let found = keys.iter().find_map(|key| self.0.get_key_value(*key));
@@ -82,13 +84,16 @@ impl Metrics {
             let is_clock = ours.unit == "MHz";
             if is_clock == (metric.unit == "Hz") && readings.iter().all(|it| it.name != name) {
                 let value = if is_clock { metric.value / 1e6 } else { metric.value };
-                let (name, source, unit) = (name.to_owned(), &metric.name, ours.unit);
+                let name = name.to_owned();
+                let source = &metric.name;
+                let unit = ours.unit;
                 readings.push(Reading { name, source, unit, kind, value, weights });
                 used.push(key.as_str());
             }
         }
         for share in stalls::shares(self) {
-            let (name, source) = (format!("{STALL_PREFIX}{}", share.reason), &self.0[share.key].name);
+            let name = format!("{STALL_PREFIX}{}", share.reason);
+            let source = &self.0[share.key].name;
             let weights = stalls::WARP_CYCLES;
             readings.extend(share.percent.map(|value| Reading {
                 name,
@@ -154,7 +159,9 @@ impl Counters {
         (start_ns, duration_ns): (u64, u64),
         ergs: u32,
     ) -> Result<()> {
-        let (readings, ergs, ns) = (metrics.readings(), f64::from(ergs), duration_ns as f64);
+        let readings = metrics.readings();
+        let ergs = f64::from(ergs);
+        let ns = duration_ns as f64;
         let stalls = || readings.iter().filter(|it| it.name.starts_with(STALL_PREFIX));
         if stalls().map(|it| it.value).sum::<f64>() > 105.0 {
             out.caveat("The stalls of some ergs add up to over 105%, because their reasons were counted in different replays", 1);
@@ -175,7 +182,8 @@ impl Counters {
         };
         let product_of = |keys: &[&str]| keys.iter().map(factor).product::<Option<f64>>().map(|it| it * ergs);
         for Reading { name, source, unit, kind, value, weights } in &readings {
-            let (identity, known) = ((name.clone(), (*unit).to_owned()), &mut self.by_name_and_unit);
+            let identity = (name.clone(), (*unit).to_owned());
+            let known = &mut self.by_name_and_unit;
             if known.len() >= MOST_METRICS && !known.contains_key(&identity) {
                 return Err(out.refuse("it has more than 50,000 different metrics"));
             }

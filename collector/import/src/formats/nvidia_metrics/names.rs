@@ -100,7 +100,8 @@ fn simple_unit(unit: &str) -> (String, f64) {
 /// The unit without its scale, which can differ from launch to launch, and the factor that leads to it.
 pub fn base_unit(unit: &str) -> (String, f64) {
     let Some((over, under)) = unit.split_once('/') else { return simple_unit(unit) };
-    let ((over, factor), (under, divisor)) = (simple_unit(over), simple_unit(under));
+    let (over, factor) = simple_unit(over);
+    let (under, divisor) = simple_unit(under);
     match (over.as_str(), under.as_str()) {
         ("cycle", "ns") => ("Hz".to_owned(), 1e9 / divisor),
         (_, "ns") => (format!("{over}/s"), factor * (1e9 / divisor)),

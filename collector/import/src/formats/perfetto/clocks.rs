@@ -79,7 +79,8 @@ impl Clocks {
         for (key, ns, read) in read {
             let is_nearer = self.hops(key) > self.hops(parent) || self.hops(key) == MOST_HOPS;
             let clock = self.clocks.entry(key).or_default();
-            (clock.unit_ns, clock.last_ns) = (read.unit_ns, read.is_incremental.then_some(ns));
+            clock.unit_ns = read.unit_ns;
+            clock.last_ns = read.is_incremental.then_some(ns);
             if key == parent || !is_nearer {
                 continue;
             }

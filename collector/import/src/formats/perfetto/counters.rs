@@ -36,7 +36,9 @@ fn unit(ids: &[u32]) -> String {
 }
 
 fn add(spec: &CounterSpec, gpu: u32, out: &mut Output) -> Option<u32> {
-    let (source, above, below) = (text(&spec.name), unit(&spec.numerators), unit(&spec.denominators));
+    let source = text(&spec.name);
+    let above = unit(&spec.numerators);
+    let below = unit(&spec.denominators);
     let words = source.to_lowercase();
     let is_ratio =
         !below.is_empty() || ["/", " per ", "avg", "average", "%"].iter().any(|it| words.contains(it));

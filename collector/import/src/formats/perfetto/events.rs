@@ -178,12 +178,14 @@ impl Events {
     fn write_readings(&self, gpu: u32, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
         let mut query =
             self.scratch.prepare("SELECT * FROM readings ORDER BY track, rowid").map_err(failed)?;
-        let (mut last, mut names) = (None, std::collections::HashSet::new());
+        let mut last = None;
+        let mut names = std::collections::HashSet::new();
         for row in query.query_map([], |row| row.try_into()).map_err(failed)? {
             let (uuid, at_ns, value): (i64, i64, Option<f64>) = row.map_err(failed)?;
             last.take_if(|(last, _)| *last != uuid);
             let (_, counter) = *last.get_or_insert_with(|| {
-                let (source, about) = (self.tracks.name(uuid as u64), self.tracks.counter(uuid as u64));
+                let source = self.tracks.name(uuid as u64);
+                let about = self.tracks.counter(uuid as u64);
                 let unit = about.map_or("".into(), |it| match UNITS.get(it.unit as usize) {
                     Some(unit) if it.unit_name.is_empty() => (*unit).into(),
                     _ => text(&it.unit_name),

@@ -56,7 +56,9 @@ fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
         ));
     }
     let (sequences, sequences_bytes, machine, stages, counters) = Default::default();
-    let (timeline, clocks, events) = (Timeline::new()?, Clocks::new(), events::Events::new()?);
+    let timeline = Timeline::new()?;
+    let clocks = Clocks::new();
+    let events = events::Events::new()?;
     let mut trace = Trace { timeline, clocks, sequences, sequences_bytes, machine, stages, counters, events };
     packets::each(source, out, &mut |packet, bytes, out| trace.take(packet, bytes, out))?;
     trace.stages.finish(&mut trace.timeline, out);

@@ -48,14 +48,18 @@ fn next(reader: &mut impl Read, packet: &mut Vec<u8>) -> io::Result<Next> {
 
 /// Text that begins with a newline can pass for a packet, so some byte must be one that text lacks.
 pub fn is_trace(head: &[u8]) -> bool {
-    let (mut rest, mut bytes, mut packets, mut is_known) = (head, Vec::new(), 0, false);
+    let mut rest = head;
+    let mut bytes = Vec::new();
+    let mut packets = 0;
+    let mut is_known = false;
     let mut checked = 0;
     while packets < 16 && matches!(next(&mut rest, &mut bytes), Ok(Next::Packet)) {
         let (Ok(packet), Ok(packed)) = (Packet::decode(&bytes[..]), Packed::decode(&bytes[..])) else {
             break;
         };
         is_known |= packet != Packet::default() || packed != Packed::default();
-        (packets, checked) = (packets + 1, head.len() - rest.len());
+        packets = packets + 1;
+        checked = head.len() - rest.len();
     }
     let (checked, rest) = head.split_at(checked);
     let is_binary = checked.iter().any(|byte| matches!(byte, 0..=8 | 0x0e..=0x1a | 0x1c..=0x1f));

@@ -96,9 +96,11 @@ pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> 
     if runs.len() > 1 {
         out.caveat(&format!("Its {} runs are laid one after the other", runs.len()), 1);
     }
-    let (track, mut frames, mut lane) =
-        (out.track(&key.application, None)?, Frames::new(out)?, Lane::default());
-    let (mut counters, mut dropped) = ([None; 5], 0);
+    let track = out.track(&key.application, None)?;
+    let mut frames = Frames::new(out)?;
+    let mut lane = Lane::default();
+    let mut counters = [None; 5];
+    let mut dropped = 0;
     for Run { capture_data: data } in &runs {
         let mut origin_ns = None;
         for (row, Cell(ms)) in data.ms_between_presents.iter().enumerate() {

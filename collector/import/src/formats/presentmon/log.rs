@@ -43,7 +43,8 @@ pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> 
         return Ok(());
     }
     let chosen = choose(&log.chains, options.process.as_deref()).map_err(|cause| source.error(cause))?;
-    let (key, count) = (&log.chains[chosen].key, log.chains.len());
+    let key = &log.chains[chosen].key;
+    let count = log.chains.len();
     out.set_program(&key.application);
     if count > 1 {
         let title = key.title();
@@ -120,7 +121,10 @@ impl Log {
         let tracks =
             self.chains.iter().map(|it| out.track(&it.key.title(), None)).collect::<Result<Vec<_>>>()?;
         let mut frames = Frames::new(out)?;
-        let (mut has_device, mut drops, mut dropped, mut generated) = (false, None, 0, 0);
+        let mut has_device = false;
+        let mut drops = None;
+        let mut dropped = 0;
+        let mut generated = 0;
         while let Some(row) = table.read()? {
             if self.columns.is_header(&row) {
                 continue;

@@ -22,7 +22,8 @@ pub fn choose_log<'a>(
     is_summary: fn(&Header) -> bool,
     out: &mut Output,
 ) -> Result<Option<&'a Source>> {
-    let (mut logs, mut summaries) = (Vec::new(), Vec::new());
+    let mut logs = Vec::new();
+    let mut summaries = Vec::new();
     for source in sources {
         if source.head()?.has_header(is_summary) { &mut summaries } else { &mut logs }.push(source);
     }
@@ -41,7 +42,9 @@ pub fn choose_log<'a>(
 
 fn read(source: &Source, is_summary: fn(&Header) -> bool, out: &mut Output) -> Result<()> {
     let mut table = Table::open(source, is_summary)?;
-    let (mut first, mut runs, mut logs) = (None, 0_u64, Vec::new());
+    let mut first = None;
+    let mut runs = 0_u64;
+    let mut logs = Vec::new();
     while let Some(row) = table.read()? {
         let log = file_name(row.text(table.header.find("Log Name")));
         if !log.is_empty() && logs.len() < MOST_LOGS_NAMED {

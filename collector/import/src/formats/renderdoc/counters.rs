@@ -93,7 +93,8 @@ impl Column {
 impl CounterFile {
     pub fn read(source: &Source, out: &mut Output) -> Result<Self> {
         let mut table = Table::open(source, is_header)?;
-        let (eid_column, width) = (table.header.find("EID"), table.header.0.len());
+        let eid_column = table.header.find("EID");
+        let width = table.header.0.len();
         if width > MOST_COLUMNS {
             return Err(source.error_at(table.header_line, "it has more than 10,000 columns"));
         }
@@ -102,8 +103,9 @@ impl CounterFile {
             let lower = name.to_lowercase();
             let statistic =
                 STATISTICS.iter().find(|(names, _)| names.contains(&lower.as_str())).map(|it| it.1);
-            let (name, unit, is_duration) =
-                (name.to_owned(), unit.to_owned(), lower.starts_with("gpu duration"));
+            let name = name.to_owned();
+            let unit = unit.to_owned();
+            let is_duration = lower.starts_with("gpu duration");
             (Some(position) != eid_column && !name.is_empty()).then_some(Column {
                 position,
                 name,
@@ -113,8 +115,8 @@ impl CounterFile {
             })
         };
         let mut columns: Vec<_> = table.header.0.iter().enumerate().filter_map(column).collect();
-        let (mut places, mut values) =
-            (BTreeMap::new(), BufWriter::new(tempfile::tempfile().map_err(Error::Scratch)?));
+        let mut places = BTreeMap::new();
+        let mut values = BufWriter::new(tempfile::tempfile().map_err(Error::Scratch)?);
         while let Some(mut row) = table.read()? {
             let eid =
                 if Table::is_numeric(row.text(eid_column)) { table.number(&row, eid_column)? } else { None };

@@ -57,7 +57,8 @@ pub struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn open(source: &'a Source, out: &mut Output) -> Result<Self> {
-        let (table, mut lines) = (Table::open(source, is_header)?, Lines::new(source)?);
+        let table = Table::open(source, is_header)?;
+        let mut lines = Lines::new(source)?;
         while lines.number < table.header_line && lines.read()?.is_some() {}
         if let Some((path, _)) = table.above.iter().find_map(|line| line.rsplit_once(" - Frame #")) {
             out.set_program(path);

@@ -67,7 +67,8 @@ impl Frame {
             () if ran(Statistic::VertexInvocations) || ran(Statistic::Vertices) => ErgKind::Draw,
             () => ErgKind::Other,
         });
-        let (name, mut args) = (event.map_or(eid.to_string(), |it| it.name.clone()), json!({ "eid": eid }));
+        let name = event.map_or(eid.to_string(), |it| it.name.clone());
+        let mut args = json!({ "eid": eid });
         if duration_ns.is_none() {
             metrics.keep_in(&mut args, out);
         }
@@ -147,7 +148,8 @@ impl Frame {
 }
 
 fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
-    let (mut files, mut list) = (Vec::new(), None);
+    let mut files = Vec::new();
+    let mut list = None;
     for source in sources {
         if !source.head()?.has_header(events::is_header) {
             files.push(CounterFile::read(source, out)?);

@@ -54,14 +54,16 @@ impl Heading {
         let text = message.trim();
         if let Some((_, rest)) = text.split_once("Perf marker hierarchy, total GPU time") {
             let total_ns = rest.split("ms").next().and_then(|ms| time_ns(ms).ok()?);
-            let (queue, is_filtered) = ("Graphics 0".to_owned(), rest.contains("Root filter:"));
+            let queue = "Graphics 0".to_owned();
+            let is_filtered = rest.contains("Root filter:");
             return Some(Self { is_old: true, frame: None, queue, gpu: 0, total_ns, is_filtered });
         }
         let numbered = text.strip_prefix("GPU Profile for Frame ").and_then(|it| it.split_once(" - "));
         let (frame, rest) = numbered.map_or((None, text), |(frame, rest)| (frame.parse().ok(), rest));
         let (queue, gpu) = rest.split_once(" - GPU ").or(numbered.map(|_| (rest, "0")))?;
         let (kind, index) = queue.split_once(' ').unwrap_or((queue, "0"));
-        let (index, gpu): (u8, u8) = (index.trim_start_matches("pipeline ").parse().ok()?, gpu.parse().ok()?);
+        let index: u8 = index.trim_start_matches("pipeline ").parse().ok()?;
+        let gpu: u8 = gpu.parse().ok()?;
         let queue = if gpu == 0 { format!("{kind} {index}") } else { format!("{kind} {index}, GPU {gpu}") };
         let heading =
             Self { is_old: false, frame, queue, gpu: gpu.into(), total_ns: None, is_filtered: false };
@@ -112,7 +114,8 @@ impl Patterns {
             [1, 2, 3, 4].map(|it| counts.get(it)?.as_str().parse().ok());
         let groups = counts.get(5).map(|it| it.as_str().to_owned());
         let counts = Counts { draws, dispatches, primitives, vertices, groups };
-        let (level, ns) = (found[1].len() / INDENT, time_ns(&found[2])?);
+        let level = found[1].len() / INDENT;
+        let ns = time_ns(&found[2])?;
         Ok(Some(Event { level, name, ns, step_ns: 10_000, counts, is_parent: false }))
     }
 }
@@ -120,7 +123,9 @@ impl Patterns {
 /// Exclusive cells, inclusive cells and a name. Settings hide either group, and all of a group but its time.
 pub fn table_row(message: &str) -> Result<Option<Event>, String> {
     let inner = message.trim().strip_prefix(BORDERS).and_then(|it| it.strip_suffix(BORDERS));
-    let (mut rest, mut numbers, mut groups) = (inner.unwrap_or_default(), Vec::new(), Vec::new());
+    let mut rest = inner.unwrap_or_default();
+    let mut numbers = Vec::new();
+    let mut groups = Vec::new();
     while let Some((cell, after)) = rest.split_once(BORDERS).filter(|_| groups.len() < 2 && numbers.len() < 5)
     {
         match (cell.trim().strip_suffix("ms"), cell.trim().parse::<i64>()) {

@@ -43,7 +43,8 @@ impl Frames {
         if !is_same || self.queues.contains(&heading.queue) {
             self.end(out)?;
         }
-        (self.number, self.is_over) = (self.number.or(heading.frame), false);
+        self.number = self.number.or(heading.frame);
+        self.is_over = false;
         self.queues.insert(heading.queue.clone());
         Ok(())
     }
@@ -71,8 +72,11 @@ impl Frames {
 }
 
 fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
-    let (source, patterns) = (&sources[0], Patterns::new().map_err(|cause| out.refuse(cause))?);
-    let (mut lines, mut frames, mut tree) = (Lines::new(source)?, Frames::default(), None::<Tree>);
+    let source = &sources[0];
+    let patterns = Patterns::new().map_err(|cause| out.refuse(cause))?;
+    let mut lines = Lines::new(source)?;
+    let mut frames = Frames::default();
+    let mut tree = None::<Tree>;
     let mut has_heading = false;
     while let Some(line) = lines.read()? {
         // A dump that was pasted from a web page has these for its indents.
@@ -81,7 +85,8 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
         if let Some(heading) = Heading::of(message) {
             frames.add(tree.take(), source, out)?;
             frames.enter(&heading, out)?;
-            (tree, has_heading) = (Some(Tree::new(heading, has_category)), true);
+            tree = Some(Tree::new(heading, has_category));
+            has_heading = true;
         } else if line::asks_for_dump(message) {
             frames.is_over = true;
         } else if let Some(open) = tree.as_mut().filter(|tree| tree.has_category == has_category) {

@@ -132,7 +132,8 @@ impl Tree {
 
     /// Turns levels into depths without gaps, and gives each event's children.
     fn nest(&mut self) -> Vec<Vec<usize>> {
-        let (mut children, mut open) = (vec![Vec::new(); self.events.len()], Vec::<(usize, usize)>::new());
+        let mut children = vec![Vec::new(); self.events.len()];
+        let mut open = Vec::<(usize, usize)>::new();
         for (position, event) in self.events.iter_mut().enumerate() {
             open.truncate(open.partition_point(|(level, _)| *level < event.level));
             open.last().into_iter().for_each(|&(_, parent)| children[parent].push(position));
@@ -183,7 +184,8 @@ impl Tree {
         let Heading { queue, gpu, total_ns, is_filtered, .. } = &self.heading;
         outline.switch(out, queue, *gpu)?;
         // Other queues repeat the names of the first, whose passes would then hold the sum.
-        let (is_first, start_ns) = (queue == "Graphics 0", outline.now_ns);
+        let is_first = queue == "Graphics 0";
+        let start_ns = outline.now_ns;
         if !is_first && self.events.first().is_some_and(|it| it.name != ROOT) {
             outline.open(out, PassKind::Label, queue, None)?;
         }

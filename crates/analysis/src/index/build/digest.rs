@@ -18,7 +18,8 @@ const MOST_THREAD_LANES_ABOVE: usize = 6;
 pub const WORK_PER_ERG: usize = 6;
 
 fn store_sums(space: &Space, arrays: &Arrays, progress: &Progress) -> io::Result<Offsets> {
-    let (mut offsets, ergs) = (arrays.offsets.clone(), arrays.ergs());
+    let mut offsets = arrays.offsets.clone();
+    let ergs = arrays.ergs();
     let height =
         |at: usize| Tallest { value: time(ergs.get(at as u32).gpu_time_ns).unwrap_or(0), at: at as u64 };
     offsets.erg_heights = space.put(&pyramid::build(arrays.erg_count() as usize, height))?;
@@ -34,7 +35,9 @@ fn store_sums(space: &Space, arrays: &Arrays, progress: &Progress) -> io::Result
 
 impl Builder<'_> {
     pub(super) fn digest(mut self) -> Step<(Offsets, Catalog)> {
-        let (space, progress, arrays) = (self.space, self.tables.progress, self.space.view(&self.offsets)?);
+        let space = self.space;
+        let progress = self.tables.progress;
+        let arrays = self.space.view(&self.offsets)?;
         let sums = std::thread::scope(|scope| {
             let sums = scope.spawn(|| store_sums(space, &arrays, progress));
             self.store_lanes()?;
@@ -51,14 +54,16 @@ impl Builder<'_> {
     }
 
     fn store_lanes(&mut self) -> io::Result<()> {
-        let (streams, mut sorted) = (&self.lanes.events, self.lanes.rows().enumerate().collect::<Vec<_>>());
+        let streams = &self.lanes.events;
+        let mut sorted = self.lanes.rows().enumerate().collect::<Vec<_>>();
         // Many threads would push the GPU out of sight, so they then go below it.
         let is_thread = |row: Row| row.kind == LaneKind::Spans;
         let are_many = sorted.iter().filter(|(_, row)| is_thread(*row)).count() > MOST_THREAD_LANES_ABOVE;
         sorted.sort_by_key(|&(_, row)| (are_many && is_thread(row), row));
         let mut stored = self.space.array(sorted.iter().map(|&(number, _)| streams.len(number)).sum());
         for (number, Row { kind, track, .. }) in sorted {
-            let (events, bit) = (stored.len()..stored.len() + streams.len(number), lanes::bit(number));
+            let events = stored.len()..stored.len() + streams.len(number);
+            let bit = lanes::bit(number);
             streams.read(number, |ids| stored.extend(ids))?;
             let track_name = track.map_or("Frames", |track| &self.catalog.tracks[track as usize]).to_owned();
             self.catalog.lanes.push(LaneEntry {
@@ -70,7 +75,8 @@ impl Builder<'_> {
         }
         self.offsets.lane_events = stored.finish()?;
 
-        let (arrays, mut crowds) = (self.space.view(&self.offsets)?, Vec::new());
+        let arrays = self.space.view(&self.offsets)?;
+        let mut crowds = Vec::new();
         let all_lanes = self.catalog.lanes.len();
         for entry in &mut self.catalog.lanes {
             let by_level = Events::new(&arrays, entry.lane.kind, &arrays.lane_events()[entry.events.clone()])

@@ -131,8 +131,9 @@ impl Builder<'_> {
         (it, row): (&Columns, usize),
         passes: &mut [PassRecord],
     ) -> Step<(ErgRecord, PathId, u64)> {
-        let (erg, track, program) =
-            (it.erg(row, &self.sampled_tracks), it.track[row], super::id(it.program[row]));
+        let erg = it.erg(row, &self.sampled_tracks);
+        let track = it.track[row];
+        let program = super::id(it.program[row]);
         check_id(id, it.id[row])?;
         self.check_track(track)?;
         require(
@@ -149,16 +150,23 @@ impl Builder<'_> {
 
     /// Each step has a short loop of its own, in which the processor can wait for several cache misses at once.
     pub(super) fn read_ergs(&mut self, passes: &mut [PassRecord], weights: &Weights) -> Step {
-        let (tables, space, hardware) = (self.tables, self.space, self.space.view(&self.offsets)?);
+        let tables = self.tables;
+        let space = self.space;
+        let hardware = self.space.view(&self.offsets)?;
         let ran_alone =
             tables.capture.manifest().about.devices.iter().all(|it| it.timing == Timing::Isolated);
         let splitter = Splitter::new(&self.catalog, &hardware, weights, ran_alone);
-        let (count, sampled_tracks) = (tables.count::<schema::Erg>()?, self.sampled_tracks.clone());
-        let (mut stored, mut keys) = (space.array(count), space.array(count));
-        let (mut share_marks, mut shares) =
-            (space.array(count.div_ceil(MARKED_SHARES)), space.array::<u32>(0));
-        let (mut cells, mut commands, mut long) = (Cells::default(), Names::default(), Vec::new());
-        let (mut places, mut numbers) = (Vec::new(), Vec::new());
+        let count = tables.count::<schema::Erg>()?;
+        let sampled_tracks = self.sampled_tracks.clone();
+        let mut stored = space.array(count);
+        let mut keys = space.array(count);
+        let mut share_marks = space.array(count.div_ceil(MARKED_SHARES));
+        let mut shares = space.array::<u32>(0);
+        let mut cells = Cells::default();
+        let mut commands = Names::default();
+        let mut long = Vec::new();
+        let mut places = Vec::new();
+        let mut numbers = Vec::new();
         let prepare = |batch: &Batch| Columns::of(batch)?.split(batch, &splitter, &sampled_tracks);
         tables.batches::<schema::Erg, _>(&columns(), prepare, |ids, mut it| {
             let mut words = shares.len() as u64;
@@ -180,7 +188,8 @@ impl Builder<'_> {
                 let Division { counted, split, shares, words } = *division;
                 let kind = it.kind.look_up(row, |word| word.parse().unwrap_or(ErgKind::Other) as u32);
                 let command = CommandId(it.name.look_up(row, |name| commands.number(name)));
-                let (kind, timed) = (ErgKind::ALL[kind as usize], it.gpu_time_ns[row] != NO_TIME);
+                let kind = ErgKind::ALL[kind as usize];
+                let timed = it.gpu_time_ns[row] != NO_TIME;
                 let program = super::id(it.program[row]).map(ProgramId);
                 let class = Class { kind, command, program, timed, counted, split };
                 numbers.push(cells.number(path, class, shares, words.into())?);
@@ -195,8 +204,10 @@ impl Builder<'_> {
         (offsets.shares, offsets.share_marks) = (shares.finish()?, share_marks.finish()?);
         (offsets.stored_ergs, offsets.long_ergs) = (stored.finish()?, space.put(&long)?);
         (offsets.cells, offsets.erg_ledger.keys) = (space.put(&cells.all)?, keys.finish()?);
-        (offsets.erg_ledger.key_count, offsets.erg_ledger.sum_count) = (cells.all.len(), cells.sums as usize);
-        (self.catalog.classes, self.catalog.commands) = (cells.classes, commands.all);
+        offsets.erg_ledger.key_count = cells.all.len();
+        offsets.erg_ledger.sum_count = cells.sums as usize;
+        self.catalog.classes = cells.classes;
+        self.catalog.commands = commands.all;
         Ok(())
     }
 }

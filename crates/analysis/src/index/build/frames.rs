@@ -13,9 +13,11 @@ use crate::sum::{Sum, Work};
 
 impl Builder<'_> {
     pub(super) fn read_frames(&mut self, compiles: &Compiles) -> Step {
-        let (tables, arrays) = (self.tables, self.space.view(&self.offsets)?);
+        let tables = self.tables;
+        let arrays = self.space.view(&self.offsets)?;
         let series = self.catalog.fast_counters().next().map(|counter| arrays.series(counter));
-        let (mut stored, mut last) = (self.space.array(0), None::<FrameRecord>);
+        let mut stored = self.space.array(0);
+        let mut last = None::<FrameRecord>;
         tables.rows(|id, row: schema::Frame| {
             let schema::Frame { start_ns, duration_ns, first_erg, first_pass, .. } = row;
             check_id(id, row.id)?;
@@ -25,7 +27,8 @@ impl Builder<'_> {
             self.check_ergs(first_erg, row.erg_count)?;
             let passes =
                 arrays.passes().get(first_pass as usize..first_pass as usize + row.pass_count as usize);
-            let (passes, all) = (passes.ok_or("its passes do not exist")?, arrays.ergs());
+            let passes = passes.ok_or("its passes do not exist")?;
+            let all = arrays.ergs();
             let ergs = || (first_erg..first_erg + row.erg_count).map(|id| all.get(id));
             let sampled_percent = series.as_ref().and_then(|series| {
                 let ns = hull(

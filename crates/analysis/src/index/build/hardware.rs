@@ -36,7 +36,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn read_samples(&mut self) -> Step {
-        let (mut streams, counters) = (Streams::default(), &mut self.catalog.counters);
+        let mut streams = Streams::default();
+        let counters = &mut self.catalog.counters;
         counters.iter().for_each(|_| streams.open());
         let mut ends_ns = vec![None; counters.len()];
         let columns = |it: &Batch| {
@@ -46,7 +47,9 @@ impl Builder<'_> {
         };
         self.tables.columns::<schema::CounterSample, _>(&SAMPLE_COLUMNS, columns, |_, columns, row| {
             let (ids, (starts_ns, durations_ns), (values, exact_values), weights) = columns;
-            let (id, start_ns, duration_ns) = (ids[row] as usize, starts_ns[row], durations_ns[row]);
+            let id = ids[row] as usize;
+            let start_ns = starts_ns[row];
+            let duration_ns = durations_ns[row];
             let counter = counters.get_mut(id).ok_or("its counter does not exist")?;
             let end_ns = start_ns + duration_ns;
             require(end_ns < LONGEST_CAPTURE_NS, "it ends after more than 104 days")?;
@@ -79,10 +82,12 @@ impl Builder<'_> {
             streams.read(id, |samples| stored.extend(samples))?;
         }
         self.offsets.samples = stored.finish()?;
-        let (arrays, mut sums) = (self.space.view(&self.offsets)?, self.space.array(0));
+        let arrays = self.space.view(&self.offsets)?;
+        let mut sums = self.space.array(0);
         for counter in &mut self.catalog.counters {
-            let (samples, first_sum, mut sum) =
-                (&arrays.samples()[counter.samples.clone()], sums.len(), Tally::default());
+            let samples = &arrays.samples()[counter.samples.clone()];
+            let first_sum = sums.len();
+            let mut sum = Tally::default();
             for start in (0..=samples.len()).step_by(SUMMED_SAMPLES) {
                 sums.push(sum)?;
                 sum += Tally::of(samples, start..samples.len().min(start + SUMMED_SAMPLES));
@@ -98,19 +103,22 @@ impl Builder<'_> {
     }
 
     pub(super) fn read_stalls(&mut self) -> Step {
-        let (mut sorter, mut reasons) = (Sorter::new(|stall: &StallRecord| stall.erg), Names::default());
+        let mut sorter = Sorter::new(|stall: &StallRecord| stall.erg);
+        let mut reasons = Names::default();
         let ergs = self.tables.count::<schema::Erg>()?;
         self.tables.rows(|_, schema::Stall { shader, erg, offset, reason, samples }| {
             require((shader as usize) < self.catalog.shaders.len(), "its shader does not exist")?;
             require(erg.is_none_or(|erg| (erg as usize) < ergs), "its erg does not exist")?;
-            let (erg, offset, reason) =
-                (erg.unwrap_or(NO_ID), offset.unwrap_or(NO_ID), reasons.number(&reason));
+            let erg = erg.unwrap_or(NO_ID);
+            let offset = offset.unwrap_or(NO_ID);
+            let reason = reasons.number(&reason);
             require(reasons.all.len() <= MOST_REASONS, "there are more than 256 reasons")?;
             sorter.push(StallRecord { erg, shader, offset, reason, samples })
         })?;
         let mut stored = self.space.array(0);
         sorter.drain(|stall| stored.push(stall).map_err(Fault::Io))?;
-        (self.offsets.stalls, self.catalog.reasons) = (stored.finish()?, reasons.all);
+        self.offsets.stalls = stored.finish()?;
+        self.catalog.reasons = reasons.all;
         Ok(())
     }
 }

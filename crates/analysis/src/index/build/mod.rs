@@ -129,7 +129,8 @@ impl Tables<'_> {
         prepare: impl Fn(&Batch) -> Result<C, String> + Send,
         mut add: impl FnMut(Range<u32>, C) -> Step,
     ) -> Step {
-        let (mut first, count) = (0, self.count::<T>()?);
+        let mut first = 0;
+        let count = self.count::<T>()?;
         self.capture.scan_columns::<T, _, _>(
             wanted,
             move |batch| Ok((batch.rows(), prepare(batch)?)),
@@ -222,7 +223,8 @@ impl Builder<'_> {
 
     /// Progress counts the values that are read.
     fn work(&self) -> Step<usize> {
-        let (tables, surveyed) = (self.tables, self.surveyed_columns());
+        let tables = self.tables;
+        let surveyed = self.surveyed_columns();
         Ok(tables.count::<schema::Erg>()? * (surveyed.0.len() + ergs::columns().len() + digest::WORK_PER_ERG)
             + tables.count::<schema::Pass>()? * (surveyed.1.len() + passes::COLUMNS.len())
             + tables.count::<schema::Span>()? * spans::COLUMNS.len()

@@ -63,8 +63,8 @@ pub fn enter(passes: &mut [PassRecord], pass: u32, ids: Range<u64>, ns: u64) -> 
         return Ok(Around { path: PathId::ROOT, timed: NO_ID, start_ns: NO_TIME });
     };
     let pass = passes.get(pass as usize).ok_or("the pass around it does not exist, or comes later")?;
-    let (around, ergs) =
-        (Around { path: PathId(pass.path), timed: pass.timed, start_ns: pass.start_ns }, pass.ergs());
+    let around = Around { path: PathId(pass.path), timed: pass.timed, start_ns: pass.start_ns };
+    let ergs = pass.ergs();
     require(u64::from(ergs.start) <= ids.start && ids.end <= ergs.end.into(), "it lies outside its pass")?;
     if let Some(timed) = passes.get_mut(around.timed as usize) {
         timed.own_ns = timed.own_ns.saturating_sub(time(ns).unwrap_or(0));
@@ -77,16 +77,21 @@ impl Builder<'_> {
     pub(super) fn read_passes(&mut self) -> Step<MmapMut> {
         let (tables, mut map);
         tables = self.tables;
-        let (count, all_ergs) = (tables.count::<schema::Pass>()?, tables.count::<schema::Erg>()? as u64);
+        let count = tables.count::<schema::Pass>()?;
+        let all_ergs = tables.count::<schema::Erg>()? as u64;
         (self.offsets.passes, map) = self.space.mutable(count * size_of::<PassRecord>())?;
         let passes: &mut [PassRecord] = bytemuck::cast_slice_mut(&mut map);
-        let (mut keys, mut names, mut paths) =
-            (self.space.array(count), Names::default(), FxHashMap::default());
+        let mut keys = self.space.array(count);
+        let mut names = Names::default();
+        let mut paths = FxHashMap::default();
         let mut depths = vec![0];
         tables.columns::<schema::Pass, _>(&COLUMNS, Columns::of, |id, it, row| {
-            let (track, first_erg, erg_count) = (it.track[row], it.first_erg[row], it.erg_count[row]);
-            let (start_ns, duration_ns, kind) =
-                (it.start_ns[row], it.duration_ns[row], kind(&mut it.kind, row));
+            let track = it.track[row];
+            let first_erg = it.first_erg[row];
+            let erg_count = it.erg_count[row];
+            let start_ns = it.start_ns[row];
+            let duration_ns = it.duration_ns[row];
+            let kind = kind(&mut it.kind, row);
             check_id(id, it.id[row])?;
             self.check_track(track)?;
             let ergs = u64::from(first_erg)..u64::from(first_erg) + u64::from(erg_count);
@@ -94,13 +99,15 @@ impl Builder<'_> {
             let around = enter(&mut passes[..id as usize], it.parent[row], ergs, duration_ns)?;
             let depth = depths[around.path.index()] + 1;
             require(depth <= DEEPEST_PASS, "passes nest more than 1,000 deep")?;
-            let (is_submit, is_range) = (kind == PassKind::Submit, kind == PassKind::Range);
+            let is_submit = kind == PassKind::Submit;
+            let is_range = kind == PassKind::Range;
             let path = if is_submit {
                 around.path.0
             } else {
                 let name = it.name.look_up(row, |name| names.number(name));
                 *paths.entry((around.path, name)).or_insert_with(|| {
-                    let (parent, name) = (Some(around.path), names.all[name as usize].clone());
+                    let parent = Some(around.path);
+                    let name = names.all[name as usize].clone();
                     depths.push(depth);
                     self.catalog.paths.push(PathEntry { parent, name, kind, depth, colour: None });
                     self.catalog.paths.len() as u32 - 1
@@ -132,7 +139,9 @@ impl Builder<'_> {
             Ok(keys.push(path)?)
         })?;
         let ledger = &mut self.offsets.pass_ledger;
-        (ledger.keys, ledger.key_count, ledger.sum_count) = (keys.finish()?, depths.len(), 2 * depths.len());
+        ledger.keys = keys.finish()?;
+        ledger.key_count = depths.len();
+        ledger.sum_count = 2 * depths.len();
         Ok(map)
     }
 }

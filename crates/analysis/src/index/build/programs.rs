@@ -65,7 +65,8 @@ fn analyse_some(
     programs: &[ProgramEntry],
     shaders: &[&ShaderEntry],
 ) -> Result<(Weights, Vec<(ShaderId, Analysed)>)> {
-    let (mut weights, mut results) = (Weights::new(), Vec::new());
+    let mut weights = Weights::new();
+    let mut results = Vec::new();
     analyse_each(capture, shaders.iter().copied(), |shader, analysed, priced| {
         let mut known = HashMap::new();
         for (id, program) in shader.programs.iter().map(|&id| (id, &programs[id.index()])) {
@@ -88,7 +89,8 @@ pub fn analyse(capture: &Capture, catalog: &mut Catalog) -> Result<Weights> {
     let mut used: Vec<_> = shaders.iter().filter(has_run).collect();
     used.sort_by_key(|shader| shader.code);
     let threads = std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_THREADS));
-    let (mut weights, mut results) = (Weights::new(), Vec::new());
+    let mut weights = Weights::new();
+    let mut results = Vec::new();
     std::thread::scope(|scope| {
         let shares = used.chunks(used.len().div_ceil(threads).max(LEAST_SHADERS_FOR_A_THREAD));
         let workers: Vec<_> =

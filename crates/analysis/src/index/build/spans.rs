@@ -31,7 +31,8 @@ impl Compiles {
 impl Builder<'_> {
     pub(super) fn read_spans(&mut self) -> Step<Compiles> {
         let mut sorter = Sorter::new(|span: &SpanRecord| (span.start_ns, Reverse(span.duration_ns)));
-        let (tables, mut names) = (self.tables, Names::default());
+        let tables = self.tables;
+        let mut names = Names::default();
         let columns = |it: &Batch| {
             let texts = (it.texts("name", false)?, it.texts("kind", true)?);
             let times = (it.u64s("start_ns", false)?, it.u64s("duration_ns", false)?);
@@ -46,7 +47,9 @@ impl Builder<'_> {
             &COLUMNS,
             columns,
             |_, (tracks, texts, times, launched), row| {
-                let (track, start_ns, duration_ns) = (tracks[row], times.0[row], times.1[row]);
+                let track = tracks[row];
+                let start_ns = times.0[row];
+                let duration_ns = times.1[row];
                 let (first_erg, erg_count) = id(launched.0[row]).zip(id(launched.1[row])).unwrap_or_default();
                 self.check_ergs(first_erg, erg_count)?;
                 self.check_track(track)?;
@@ -67,7 +70,8 @@ impl Builder<'_> {
                 })
             },
         )?;
-        let (mut stored, mut compiles) = (self.space.array(0), Compiles::default());
+        let mut stored = self.space.array(0);
+        let mut compiles = Compiles::default();
         sorter.drain(|span| {
             let on_gpu = span.is_barrier != 0;
             let kind = if on_gpu { LaneKind::Barriers } else { LaneKind::Spans };
@@ -80,7 +84,8 @@ impl Builder<'_> {
             stored.push(span).map_err(Fault::Io)
         })?;
         compiles.ends_ns.sort_unstable();
-        (self.offsets.spans, self.catalog.span_names) = (stored.finish()?, names.all);
+        self.offsets.spans = stored.finish()?;
+        self.catalog.span_names = names.all;
         Ok(compiles)
     }
 }

@@ -84,7 +84,8 @@ fn by_warps(
     invocations: &[Option<u64>],
     pixel_percent: f64,
 ) -> Option<(Split, Vec<f64>)> {
-    let ((last, before), mut costs) = (members.split_last()?, Vec::new());
+    let (last, before) = members.split_last()?;
+    let mut costs = Vec::new();
     let split = estimate(before, &invocations[..before.len()], &mut costs)
         .filter(|_| last.stage == Stage::Pixel && members[0].stage == Stage::Vertex)?;
     let all = Some(costs.iter().sum::<f64>()).filter(|&all| all > 0.0)?;
@@ -95,7 +96,9 @@ fn by_warps(
 
 /// Without any cost, the first takes all.
 fn divide(ns: u64, costs: &[f64]) -> impl Iterator<Item = u64> {
-    let (all, mut so_far, mut given) = (costs.iter().sum::<f64>(), 0.0, 0);
+    let all = costs.iter().sum::<f64>();
+    let mut so_far = 0.0;
+    let mut given = 0;
     costs.iter().map(move |cost| {
         so_far += cost;
         let up_to =
@@ -124,9 +127,11 @@ pub struct Room {
 
 impl<'a> Splitter<'a> {
     pub fn new(catalog: &Catalog, arrays: &'a Arrays, weights: &Weights, ran_alone: bool) -> Self {
-        let (mut members, mut programs) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut programs = Vec::new();
         for (id, ProgramEntry { shaders, .. }) in (0..).map(ProgramId).zip(&catalog.programs) {
-            let (first, has_task) = (members.len() as u32, shaders.iter().any(|it| it.stage == Stage::Task));
+            let first = members.len() as u32;
+            let has_task = shaders.iter().any(|it| it.stage == Stage::Task);
             members.extend(shaders.iter().map(|&it| Member::new(it.stage, weights.get(&(id, it)), has_task)));
             programs.push(first..members.len() as u32);
         }
@@ -137,8 +142,8 @@ impl<'a> Splitter<'a> {
 
     /// While an erg had the GPU to itself.
     fn pixel_percent(&self, erg: &ErgRecord) -> Option<f64> {
-        let ((series, shortest_ns), enough) =
-            (self.pixel_share.as_ref()?, StallSource::Counters.enough_samples());
+        let (series, shortest_ns) = self.pixel_share.as_ref()?;
+        let enough = StallSource::Counters.enough_samples();
         let ns =
             erg.own_time().filter(|ns| erg.is_sampled && (ns.end - ns.start) / enough >= *shortest_ns)?;
         let shared = self.shared.get(self.shared.partition_point(|[_, end_ns]| *end_ns <= ns.start));

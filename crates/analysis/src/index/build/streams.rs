@@ -62,7 +62,8 @@ impl<T: Pod> Streams<T> {
 
     /// Nothing may be pushed after this.
     pub fn read(&self, stream: usize, mut take: impl FnMut(&[T]) -> io::Result<()>) -> io::Result<()> {
-        let (Stream { pieces, held }, mut records) = (&self.streams[stream], Vec::new());
+        let Stream { pieces, held } = &self.streams[stream];
+        let mut records = Vec::new();
         for (mut file, &(at, len)) in self.file.iter().cycle().zip(pieces) {
             records.resize(len, T::zeroed());
             file.seek(SeekFrom::Start(at))?;

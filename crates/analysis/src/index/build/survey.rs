@@ -48,7 +48,9 @@ impl Busy {
             last.map_or(Ok(()), |ns| self.keep(track, ns))?;
         }
         // The latest end so far with its track, and the latest end on any other track.
-        let (mut latest, mut runner_up, mut open) = ((0, u64::MAX), 0, None::<[u64; 2]>);
+        let mut latest = (0, u64::MAX);
+        let mut runner_up = 0;
+        let mut open = None::<[u64; 2]>;
         self.sorter.drain(|Stretch { start_ns, end_ns, track }| {
             let until_ns = end_ns.min(if latest.1 == track { runner_up } else { latest.0 });
             match &mut open {
@@ -82,11 +84,13 @@ impl Builder<'_> {
 
     /// A wrong row is passed over here, and refused when its table is read whole.
     pub(super) fn survey(&mut self) -> Step {
-        let (tables, (erg_columns, pass_columns)) = (self.tables, self.surveyed_columns());
+        let tables = self.tables;
+        let (erg_columns, pass_columns) = self.surveyed_columns();
         let sorter = Sorter::new(|stretch: &Stretch| stretch.start_ns);
         let mut busy = Busy { last: vec![None; self.sampled_tracks.len()], sorter };
         let is_sampled = |track: u32| self.sampled_tracks.get(track as usize) == Some(&true);
-        let (mut has_run, can_share) = (vec![false; self.catalog.programs.len()], !pass_columns.is_empty());
+        let mut has_run = vec![false; self.catalog.programs.len()];
+        let can_share = !pass_columns.is_empty();
         let columns = |it: &Batch| {
             let times = can_share.then(|| intervals(it)).transpose()?.unwrap_or_default();
             Ok((it.u32s("program", true)?, times, it.u64s("gpu_time_ns", true)?))
@@ -95,7 +99,9 @@ impl Builder<'_> {
             let (programs, (tracks, starts_ns, durations_ns), gpu_times_ns) = columns;
             has_run.get_mut(programs[row] as usize).into_iter().for_each(|has_run| *has_run = true);
             let Some(&track) = tracks.get(row).filter(|&&track| is_sampled(track)) else { return Ok(()) };
-            let (start_ns, duration_ns, gpu_time_ns) = (starts_ns[row], durations_ns[row], gpu_times_ns[row]);
+            let start_ns = starts_ns[row];
+            let duration_ns = durations_ns[row];
+            let gpu_time_ns = gpu_times_ns[row];
             let erg = ErgRecord { start_ns, duration_ns, gpu_time_ns, pass: NO_ID, is_sampled: true };
             erg.own_time().map_or(Ok(()), |ns| busy.add(track as usize, ns))
         })?;

@@ -53,7 +53,8 @@ fn loads_input(shape: &Shape, instruction: &Instruction) -> bool {
 impl Flow {
     /// `None` if it is too large.
     pub fn of(shape: &Shape) -> Option<Self> {
-        let (mut flow, mut globals) = (Self::default(), Meanings::default());
+        let mut flow = Self::default();
+        let mut globals = Meanings::default();
         let start = flow.node(None)?;
         for variable in shape
             .code
@@ -161,13 +162,16 @@ impl Flow {
         globals: &Meanings,
         from: Node,
     ) -> Option<Node> {
-        let (function, mut known) = (shape.functions.get(&function)?, globals.clone());
+        let function = shape.functions.get(&function)?;
+        let mut known = globals.clone();
         let parameters = shape.code[function.instructions.clone()]
             .iter()
             .filter(|it| it.class.opcode == Op::FunctionParameter);
         known.extend(parameters.zip(arguments).filter_map(|(parameter, it)| parameter.result_id.zip(*it)));
         let starts = function.blocks.iter().map(|_| self.node(None)).collect::<Option<Vec<_>>>()?;
-        let (exit, mut ends, mut phis) = (self.node(None)?, FxHashMap::default(), Vec::new());
+        let exit = self.node(None)?;
+        let mut ends = FxHashMap::default();
+        let mut phis = Vec::new();
         self.join(from, *starts.first()?);
         for (block, mut node) in function.blocks.iter().zip(starts.iter().copied()) {
             for position in block.instructions.clone() {

@@ -92,7 +92,8 @@ fn payload_bytes(shape: &Shape, call: &Instruction) -> Option<u32> {
 
 /// The nodes next to `from`, and on from those that do not replace the value.
 fn spread(value: &Value, from: &[Node], edges: &[Vec<Node>], steps: &mut usize) -> Option<FxHashSet<Node>> {
-    let (mut reached, mut stack) = (FxHashSet::default(), from.to_vec());
+    let mut reached = FxHashSet::default();
+    let mut stack = from.to_vec();
     while let Some(node) = stack.pop() {
         *steps = steps.checked_sub(1)?;
         stack.extend(
@@ -104,7 +105,8 @@ fn spread(value: &Value, from: &[Node], edges: &[Vec<Node>], steps: &mut usize) 
 
 /// For each of the flow's calls.
 fn live_values(flow: &Flow) -> Option<Vec<Vec<Word>>> {
-    let (mut all, mut steps) = (vec![Vec::new(); flow.calls.len()], MOST_STEPS);
+    let mut all = vec![Vec::new(); flow.calls.len()];
+    let mut steps = MOST_STEPS;
     for value in flow.values.iter().filter(|it| !it.reads.is_empty()) {
         let needed = spread(value, &value.reads, &flow.before, &mut steps)?;
         let is_kept = |node: &Node| needed.contains(node) && !value.replaced.contains(node);
@@ -129,7 +131,8 @@ pub fn calls(module: &Module, stage: Stage, entry_point: &str) -> Vec<Call> {
     let mut positions: Vec<_> = reached.filter(|&at| kind(&shape.code[at]).is_some()).collect();
     positions.sort_unstable();
     let Some(flow) = positions.first().map(|_| Flow::of(&shape)) else { return Vec::new() };
-    let (live, debug) = (flow.as_ref().and_then(|flow| Some((flow, live_values(flow)?))), module.debug());
+    let live = flow.as_ref().and_then(|flow| Some((flow, live_values(flow)?)));
+    let debug = module.debug();
     let names = shape.code.iter().filter(|it| it.class.opcode == Op::Name);
     let names: FxHashMap<_, _> =
         names.filter_map(|it| Some((id(it, 0)?, string(it.operands.get(1))?))).collect();

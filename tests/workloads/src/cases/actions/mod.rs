@@ -21,7 +21,8 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let half = output.groups() / 2;
     let groups = gpu.host_buffer_for("Groups", &word_bytes(&[half, half, 1]), Usage::INDIRECT_BUFFER)?;
     let events = [gpu.event()?, gpu.event()?];
-    let (copies, draws) = (Copies::new(gpu, output)?, Draws::new(gpu, output)?);
+    let copies = Copies::new(gpu, output)?;
+    let draws = Draws::new(gpu, output)?;
     Ok(Program::single(output, move |commands| {
         commands.discard(output, Layout::GENERAL);
         commands.bind_with(pattern, set);
