@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ergscope_analysis::Analysis;
 use ergscope_capture::destination::{is_stream, spare_inputs};
 use ergscope_capture::{CAPTURE_FILE, Destination, private};
-use ergscope_import::{export, is_capture};
+use ergscope_formats::{export, is_capture};
 use ergscope_model::units::{count, counted};
+use ergscope_query::Analysis;
 
 use crate::sources::SourceArgs;
 use crate::terminal::{say, word};

@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use ergscope_api::code::Form;
 use ergscope_model::Stage;
-use ergscope_model::code::Form;
 use ergscope_server::team::inspect;
 use spirv_cross2::compile::CompilableTarget;
 use spirv_cross2::compile::glsl::GlslVersion;
@@ -72,7 +72,7 @@ fn compile<T: CompilableTarget>(code: &[u8], args: &DecompileArgs, options: &T::
         .entry_points()?
         .filter(|it| it.name.as_ref() == args.entry_point)
         .map(|it| it.execution_model);
-    let model = entries.find(|&model| ergscope_analysis::spirv::stage_of(model) == args.stage);
+    let model = entries.find(|&model| ergscope_shader::spirv::stage_of(model) == args.stage);
     drop(entries);
     compiler.set_entry_point(args.entry_point.as_str(), model.context("its entry point is missing")?)?;
     Ok(compiler.compile(options)?.to_string())

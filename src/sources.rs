@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result};
-use ergscope_analysis::{Analysis, cache};
 use ergscope_capture::{Capture, private};
-use ergscope_import::{Options, Progress, is_capture};
+use ergscope_formats::{Options, Progress, is_capture};
+use ergscope_index::cache;
+use ergscope_query::Analysis;
 use tempfile::TempDir;
 
 use crate::terminal::with_bar;
@@ -35,7 +36,7 @@ impl SourceArgs {
         let options = Options { gpu_tracks: self.gpu_tracks.clone(), process: self.process.clone() };
         let progress = Progress::default();
         let show = || Some((progress.done.load(Relaxed), progress.total.load(Relaxed)));
-        let import = || ergscope_import::import(paths, output, &options, &progress);
+        let import = || ergscope_formats::import(paths, output, &options, &progress);
         Ok(with_bar("Importing {wide_bar} {bytes}/{total_bytes}", show, import)?)
     }
 
@@ -101,15 +102,15 @@ impl SourceArgs {
 
     /// One capture for each path, unless they are the parts of one export.
     pub fn locate_each(&self, paths: &[PathBuf]) -> Result<Vec<Located>> {
-        match ergscope_import::belong_together(paths).then(|| self.locate(paths)) {
+        match ergscope_formats::belong_together(paths).then(|| self.locate(paths)) {
             Some(Ok(joined)) => Ok(vec![joined]),
             _ => paths.chunks(1).map(|path| self.locate(path)).collect(),
         }
     }
 }
 
-pub fn index(capture: Capture) -> ergscope_analysis::Result<Analysis> {
-    let progress = ergscope_analysis::Progress::default();
+pub fn index(capture: Capture) -> ergscope_query::Result<Analysis> {
+    let progress = ergscope_query::Progress::default();
     let show = || Some((progress.percent()?.into(), 100));
     with_bar("Indexing {wide_bar} {percent}%", show, || Analysis::of(capture, &progress))
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
-use ergscope_analysis::{Analysis, SourceDir};
 use ergscope_capture::{Capture, schema};
+use ergscope_query::Analysis;
 use ergscope_server::{Opening, local};
+use ergscope_shader::SourceDir;
 use tempfile::NamedTempFile;
 
 use crate::embedded::ASSETS;

@@ -1,9 +1,10 @@
 //! What the comparison and the dashboard show of their rows, and in which words.
 
-use ergscope_model::compare::{Change, Comparison};
-use ergscope_model::team::Line;
+use ergscope_api::Term;
+use ergscope_api::compare::{Change, Comparison};
+use ergscope_api::team::Line;
+use ergscope_model::ShaderId;
 use ergscope_model::units::UNKNOWN;
-use ergscope_model::{ShaderId, Term};
 
 use crate::pages::Side;
 
@@ -85,9 +86,8 @@ pub fn highest(mut lines: Vec<&Line>, most: usize) -> Vec<&Line> {
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use ergscope_model::compare::Verdict;
-
-    use ergscope_model::team::runs_around;
+    use ergscope_api::compare::Verdict;
+    use ergscope_api::team::runs_around;
 
     use super::*;
 

@@ -1,8 +1,9 @@
 //! The shader table's columns: what each is called, what it means, and what its cells say.
 
-use ergscope_model::shaders::{Column, Figures, ShaderRow, Status, TableLine};
+use ergscope_api::List;
+use ergscope_api::shaders::{Column, Figures, ShaderRow, Status, TableLine};
+use ergscope_model::Basis;
 use ergscope_model::units::{self, UNKNOWN, counted};
-use ergscope_model::{Basis, List};
 
 pub struct Heading {
     pub name: &'static str,
@@ -185,8 +186,8 @@ pub fn as_text(columns: &[Column], lines: &[TableLine], frames: Option<f64>) -> 
 
 #[cfg(test)]
 mod tests {
+    use ergscope_api::shaders::ProgramRow;
     use ergscope_model::ProgramId;
-    use ergscope_model::shaders::ProgramRow;
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! The parts of a link that belong to the Rays and Targets panels.
 
-use ergscope_model::targets::Show;
+use ergscope_api::targets::Show;
 use ergscope_model::{ParseError, word_enum};
 
 use crate::state::{chosen, number};

@@ -1,6 +1,6 @@
 //! A text of code, ready to be shown a few lines at a time. Lines count from 1.
 
-use ergscope_model::code::{Form, Text};
+use ergscope_api::code::{Form, Text};
 
 use crate::highlight::{Syntax, pieces};
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ergscope_model::live::{HISTORY_MS, Point};
+use ergscope_api::live::{HISTORY_MS, Point};
 
 /// As many as there are colours.
 const MOST_PASSES: usize = 8;

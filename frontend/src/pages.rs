@@ -1,6 +1,6 @@
 //! Which page a URL names, and the state that the pages other than the viewer keep in its query.
 
-use ergscope_model::code::Form;
+use ergscope_api::code::Form;
 use ergscope_model::{ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use ergscope_model::api::{Colour, PALETTE_SIZE, TileBox};
-use ergscope_model::compare::Change;
-use ergscope_model::{PathId, ShaderId, Term};
+use ergscope_api::compare::Change;
+use ergscope_api::{Colour, PALETTE_SIZE, Term, TileBox};
+use ergscope_model::{PathId, ShaderId};
 
 use crate::changes::term;
 use crate::pages::Side;

@@ -1,7 +1,6 @@
 //! What a click does to the selection.
 
-use ergscope_model::api::Place;
-use ergscope_model::{Scope, Selection, Term, Terms};
+use ergscope_api::{Place, Scope, Selection, Term, Terms};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gesture {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use ergscope_api::shaders::{Column, ShaderFacts, Unit};
+use ergscope_api::stalls::StallSource;
 use ergscope_model::counters::{STALL_PREFIX, title};
-use ergscope_model::shaders::{Column, ShaderFacts, Unit};
-use ergscope_model::stalls::StallSource;
 use ergscope_model::units::{UNKNOWN, count, counted, percent};
 
 use crate::columns::{Cell, heading, shader_cell};

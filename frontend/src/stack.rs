@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use ergscope_model::stalls::{REASONS, Share, UNEXPLAINED};
+use ergscope_api::stalls::Share;
+use ergscope_model::stalls::{REASONS, UNEXPLAINED};
 
 /// In the order of `REASONS`. Warm colours are memory, yellows are waits for other warps, and blues and greens
 /// are arithmetic. Most are from Paul Tol's schemes for colour-blind readers.

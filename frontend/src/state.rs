@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use ergscope_model::api::{Overview, PathSet};
-use ergscope_model::code::Form;
-use ergscope_model::shaders::{Column, Grouping, TableQuery};
-use ergscope_model::stalls::StallsBy;
-use ergscope_model::{List, ParseError, ProgramId, Scope, Selection, ShaderId, word_enum};
+use ergscope_api::code::Form;
+use ergscope_api::shaders::{Column, Grouping, TableQuery};
+use ergscope_api::stalls::StallsBy;
+use ergscope_api::{List, Overview, PathSet, Scope, Selection};
+use ergscope_model::{ParseError, ProgramId, ShaderId, word_enum};
 
 use crate::inside::{RaysView, TargetsView};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ergscope_model::api::{MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery};
+use ergscope_api::{MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery};
 
 use crate::viewport::Viewport;
 
@@ -109,7 +109,7 @@ impl TileCache {
 
 #[cfg(test)]
 mod tests {
-    use ergscope_model::api::Place;
+    use ergscope_api::Place;
 
     use super::*;
 

@@ -3,9 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::Extensions;
-use ergscope_analysis::compare;
-use ergscope_model::compare::{Change, CompareQuery, Comparison, Profile};
-use ergscope_model::team::MAX_THRESHOLD_PERCENT;
+use ergscope_api::compare::{Change, CompareQuery, Comparison, Profile};
+use ergscope_api::team::MAX_THRESHOLD_PERCENT;
+use ergscope_compare as compare;
 
 use crate::failure::{Failure, Query, Reply, Result, blocking};
 use crate::questions::Library;
@@ -72,7 +72,7 @@ async fn ergs<L: Library>(
 ) -> Reply<Vec<Change>> {
     let base = library.open(&request, first(&query.base)).await?;
     let new = library.open(&request, first(&query.new)).await?;
-    base.walk(ergscope_model::Scope::All, move |base| {
+    base.walk(ergscope_api::Scope::All, move |base| {
         compare::ergs(base, &new.analysis, &query.pass.unwrap_or_default())
     })
     .await

@@ -5,9 +5,9 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ergscope_analysis::Analysis;
-use ergscope_model::code::{CodeQuery, Form, ShaderCode};
+use ergscope_api::code::{CodeQuery, Form, ShaderCode};
 use ergscope_model::{ShaderId, Stage};
+use ergscope_query::Analysis;
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;

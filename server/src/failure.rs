@@ -8,7 +8,6 @@ use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use ergscope_model::api;
 use serde::de::DeserializeOwned;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -61,10 +60,10 @@ impl fmt::Display for Failure {
 
 impl Error for Failure {}
 
-impl From<ergscope_analysis::Error> for Failure {
-    fn from(error: ergscope_analysis::Error) -> Self {
+impl From<ergscope_query::Error> for Failure {
+    fn from(error: ergscope_query::Error) -> Self {
         match error {
-            ergscope_analysis::Error::NotFound(message) => Self::not_found(message),
+            ergscope_query::Error::NotFound(message) => Self::not_found(message),
             error => Self::internal(error),
         }
     }
@@ -94,7 +93,7 @@ impl IntoResponse for Failure {
         if let Some(cause) = self.cause {
             tracing::error!(cause, "a request failed");
         }
-        (self.status, Json(api::Failure { error: self.message })).into_response()
+        (self.status, Json(ergscope_api::Failure { error: self.message })).into_response()
     }
 }
 

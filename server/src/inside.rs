@@ -3,11 +3,11 @@
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use ergscope_analysis::Analysis;
-use ergscope_model::Selection;
-use ergscope_model::crash::Crash;
-use ergscope_model::rays::{Rays, RaysQuery};
-use ergscope_model::targets::{LookQuery, TargetQuery, Targets};
+use ergscope_api::Selection;
+use ergscope_api::crash::Crash;
+use ergscope_api::rays::{Rays, RaysQuery};
+use ergscope_api::targets::{LookQuery, TargetQuery, Targets};
+use ergscope_query::Analysis;
 
 use crate::failure::{Query, Reply, Result};
 use crate::questions::{Library, Open};

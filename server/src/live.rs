@@ -7,9 +7,9 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use ergscope_analysis::Analysis;
-use ergscope_model::live::{Answer, Request, Status, StatusQuery};
-use ergscope_model::team::{CSRF_HEADER, SignIn};
+use ergscope_api::live::{Answer, Request, Status, StatusQuery};
+use ergscope_api::team::{CSRF_HEADER, SignIn};
+use ergscope_query::Analysis;
 use parking_lot::Mutex;
 
 use crate::failure::{Body, Failure, Query, Reply, Result, blocking};

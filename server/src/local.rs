@@ -12,11 +12,9 @@ use axum::http::uri::Authority;
 use axum::http::{Extensions, HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use ergscope_analysis::Analysis;
-use ergscope_model::Scope;
-use ergscope_model::api::Overview;
-use ergscope_model::compare::Profile;
-use ergscope_model::team::{Link, LocalShare, Mode, Session};
+use ergscope_api::compare::Profile;
+use ergscope_api::team::{Link, LocalShare, Mode, Session};
+use ergscope_api::{Overview, Scope};
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
@@ -80,7 +78,7 @@ impl Library for Files {
     }
 
     async fn profile(&self, request: &Extensions, id: &str) -> Result<Profile> {
-        self.open(request, id).await?.walk(Scope::All, Analysis::profile).await
+        self.open(request, id).await?.walk(Scope::All, ergscope_compare::profile).await
     }
 
     async fn history(&self, _: &Extensions, _: &str) -> Result<Vec<Profile>> {

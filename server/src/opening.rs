@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use ergscope_analysis::{Analysis, Progress};
+use ergscope_query::{Analysis, Progress};
 use tokio::sync::watch;
 
 use crate::failure::{Failure, Result};

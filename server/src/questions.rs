@@ -8,14 +8,14 @@ use axum::http::Extensions;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use ergscope_analysis::Analysis;
-use ergscope_model::api::*;
-use ergscope_model::compare::Profile;
-use ergscope_model::counters::{Counters, GraphQuery};
-use ergscope_model::experiment::Results;
-use ergscope_model::findings::Findings;
-use ergscope_model::stalls::{StallQuery, Stalls};
-use ergscope_model::{Scope, Selection};
+use ergscope_api::compare::Profile;
+use ergscope_api::counters::{Counters, GraphQuery};
+use ergscope_api::experiment::Results;
+use ergscope_api::findings::Findings;
+use ergscope_api::stalls::{StallQuery, Stalls};
+use ergscope_api::*;
+use ergscope_api::{Scope, Selection};
+use ergscope_query::Analysis;
 use serde::{Deserialize, Serialize};
 
 use crate::Decompiler;
@@ -60,9 +60,9 @@ impl<L: Library> FromRequestParts<L> for Open {
     }
 }
 
-pub trait Question<T>: FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static {}
+pub trait Question<T>: FnOnce(&Analysis) -> ergscope_query::Result<T> + Send + 'static {}
 
-impl<T, F: FnOnce(&Analysis) -> ergscope_analysis::Result<T> + Send + 'static> Question<T> for F {}
+impl<T, F: FnOnce(&Analysis) -> ergscope_query::Result<T> + Send + 'static> Question<T> for F {}
 
 impl Open {
     pub async fn ask<T: Send + 'static>(self, question: impl Question<T>) -> Result<T> {

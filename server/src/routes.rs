@@ -46,7 +46,7 @@ impl<S: Clone + Send + Sync + 'static> Routes<S> {
         self.last = (path, method.as_str().to_lowercase());
         let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
         let parameters: Vec<_> = names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })).collect();
-        let failure = self.json::<ergscope_model::api::Failure>();
+        let failure = self.json::<ergscope_api::Failure>();
         *self.operation() = json!({
             "summary": summary,
             "x-internal": path.starts_with("/api/viewer/"),

@@ -4,7 +4,7 @@
 use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue};
-use ergscope_model::team::CSRF_HEADER;
+use ergscope_api::team::CSRF_HEADER;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::Failure;

@@ -5,12 +5,12 @@ use axum::extract::{Path, State};
 use axum::http::Extensions;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use ergscope_analysis::diff_code;
-use ergscope_model::api::{Page, PageQuery};
-use ergscope_model::code::{CodeDiff, CodeQuery, DiffQuery, Form, ShaderCode};
-use ergscope_model::shaders::*;
-use ergscope_model::stalls::Heat;
-use ergscope_model::{Selection, ShaderId};
+use ergscope_api::code::{CodeDiff, CodeQuery, DiffQuery, Form, ShaderCode};
+use ergscope_api::shaders::*;
+use ergscope_api::stalls::Heat;
+use ergscope_api::{Page, PageQuery, Selection};
+use ergscope_model::ShaderId;
+use ergscope_query::diff_code;
 
 use crate::failure::{Failure, Query, Reply, Result, blocking};
 use crate::questions::{Library, Open};

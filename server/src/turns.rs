@@ -23,7 +23,7 @@ static QUEUES: LazyLock<[Semaphore; 3]> = LazyLock::new(|| {
 
 pub async fn take<T: Send + 'static>(
     kind: Kind,
-    question: impl FnOnce() -> ergscope_analysis::Result<T> + Send + 'static,
+    question: impl FnOnce() -> ergscope_query::Result<T> + Send + 'static,
 ) -> Result<T> {
     let turn = QUEUES[kind as usize].acquire().await.map_err(Failure::internal)?;
     let answer = move || (question(), turn).0;

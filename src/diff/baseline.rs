@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ergscope_analysis::compare::flaw;
+use ergscope_api::compare::{Estimate, Profile};
 use ergscope_capture::destination::{is_stream, starts_with_marker};
 use ergscope_capture::{Destination, FileKind};
-use ergscope_model::compare::{Estimate, Profile};
+use ergscope_compare::flaw;
 use ergscope_model::units::counted;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE.json")]
     output: PathBuf,
     /// Keep only frames A up to but without B; `diff` then takes the same of the other side [default: all after the warm-up]
-    #[arg(long, value_name = "A..B", value_parser = ergscope_model::parse_range)]
+    #[arg(long, value_name = "A..B", value_parser = ergscope_api::parse_range)]
     frames: Option<Range<u32>>,
     #[command(flatten)]
     sources: crate::sources::SourceArgs,

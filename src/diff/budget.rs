@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
-use ergscope_model::compare::{NO_PASS, Profile};
+use ergscope_api::compare::{NO_PASS, Profile};
 use serde::Serialize;
 
 const UNITS: [(&str, f64); 5] = [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ergscope_model::compare::Profile;
+use ergscope_api::compare::Profile;
 
 use super::baseline;
 use crate::sources::SourceArgs;
@@ -53,13 +53,15 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
         files.retain(is_own);
     }
     ensure!(!files.is_empty(), "{}: this folder holds no .ergs or .json file", path.display());
-    Ok(if ergscope_import::belong_together(&files) { vec![path.to_owned()] } else { files })
+    Ok(if ergscope_formats::belong_together(&files) { vec![path.to_owned()] } else { files })
 }
 
 fn profiles_in(file: PathBuf, frames: &Option<Range<u32>>, sources: &SourceArgs) -> Result<Vec<Profile>> {
     let name = file.display().to_string();
     if !(file.is_file() && baseline::is_baseline(&file)) {
-        return Ok(vec![sources.open(&[file])?.0.profile_of(frames.clone()).context(name)?]);
+        return Ok(vec![
+            ergscope_compare::profile_of(&sources.open(&[file])?.0, frames.clone()).context(name)?,
+        ]);
     }
     let profiles = baseline::read(&file).context(name.clone())?;
     ensure!(

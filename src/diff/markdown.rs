@@ -1,6 +1,6 @@
 //! A comparison for a pull request: the verdict, what moved, and the rest folded away.
 
-use ergscope_model::compare::{Change, CounterChange};
+use ergscope_api::compare::{Change, CounterChange};
 
 use super::Outcome;
 use super::words::{self, Line};

@@ -14,8 +14,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use budget::{Budget, Spending};
-use ergscope_analysis::compare::{DEFAULT_THRESHOLD_PERCENT, compare, flaw};
-use ergscope_model::compare::{Comparison, Verdict};
+use ergscope_api::compare::{Comparison, Verdict};
+use ergscope_compare::{DEFAULT_THRESHOLD_PERCENT, compare, flaw};
 use serde::Serialize;
 
 use crate::terminal::say;
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     history: Vec<PathBuf>,
     /// Compare only frames A up to but without B of each capture [default: the baseline's, or all after the warm-up]
-    #[arg(long, value_name = "A..B", value_parser = ergscope_model::parse_range)]
+    #[arg(long, value_name = "A..B", value_parser = ergscope_api::parse_range)]
     frames: Option<Range<u32>>,
     /// Exit with 1 if the frame or a pass is slower by more than this, and beyond the noise
     ///

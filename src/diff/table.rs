@@ -1,7 +1,7 @@
 //! A comparison for the terminal. The verdict and the budgets come last, where they stay on screen.
 
-use ergscope_model::compare::{Change, CounterChange};
-use ergscope_model::names::brief;
+use ergscope_api::compare::{Change, CounterChange};
+use ergscope_api::names::brief;
 use unicode_width::UnicodeWidthStr;
 
 use super::Outcome;

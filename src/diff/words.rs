@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use ergscope_model::Term;
-use ergscope_model::compare::{Change, Comparison, Measure, NO_PASS, Presence, Verdict};
-use ergscope_model::names::brief;
+use ergscope_api::Term;
+use ergscope_api::compare::{Change, Comparison, Measure, NO_PASS, Presence, Verdict};
+use ergscope_api::names::brief;
 use ergscope_model::units::{self, UNKNOWN, change_percent as percent, counted};
 
 use super::budget::Spending;

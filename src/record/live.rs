@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use ergscope_analysis::Analysis;
-use ergscope_model::live::{Answer, Request, Status};
+use ergscope_api::live::{Answer, Request, Status};
+use ergscope_query::Analysis;
 use ergscope_recorder::{Live, Options, Outcome};
 use ergscope_server::live::{Control, Program};
 use ergscope_server::local;

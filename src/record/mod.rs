@@ -13,13 +13,13 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
-use ergscope_analysis::SourceDir;
 use ergscope_capture::destination::is_stream;
 use ergscope_capture::{CAPTURE_FILE, Destination};
 use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
 use ergscope_model::targets::MOST_BUDGET_MIB;
 use ergscope_model::{Api, NoticeKind, Timing};
 use ergscope_recorder::{Options, Reached, Replacement, SnapshotOptions, Traced, Trigger};
+use ergscope_shader::SourceDir;
 use progress::Spinner;
 use trigger::TriggerArgs;
 

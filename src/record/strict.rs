@@ -1,9 +1,9 @@
 //! `record --strict`: whether the capture holds all that was asked for.
 
 use anyhow::{Result, ensure};
-use ergscope_analysis::{Analysis, Filter};
 use ergscope_model::units::{counted, time};
 use ergscope_model::{Notice, NoticeKind};
+use ergscope_query::{Analysis, Filter};
 use ergscope_recorder::{Options, Outcome, Reached};
 
 use super::progress::is_incompatibility;

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ergscope_analysis::{Analysis, Filter, Headline};
-use ergscope_model::experiment::{Measure, Results, Target, signed_percent};
-use ergscope_model::findings::{Evidence, FindingKind};
-use ergscope_model::report::Summary;
-use ergscope_model::shaders::ShaderRow;
+use ergscope_api::Scope;
+use ergscope_api::experiment::{Measure, Results, signed_percent};
+use ergscope_api::findings::{Evidence, FindingKind};
+use ergscope_api::report::Summary;
+use ergscope_api::shaders::ShaderRow;
+use ergscope_model::experiment::Target;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
-use ergscope_model::{About, FrameSource, Scope};
+use ergscope_model::{About, FrameSource};
+use ergscope_query::{Analysis, Filter, Headline};
 
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
@@ -67,7 +69,7 @@ fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: b
     let is_partial = figures.untimed_ergs > 0 || (own_percent.is_some() && figures.unsplit_ergs > 0);
     let at_least = if is_partial { "at least " } else { "" };
     let own = percent(Some(own_percent.or(figures.percent_erg_time)?));
-    Some(format!("{id} {}, {at_least}{own} {share}", ergscope_model::names::brief(name)))
+    Some(format!("{id} {}, {at_least}{own} {share}", ergscope_api::names::brief(name)))
 }
 
 fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {

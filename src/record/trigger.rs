@@ -40,7 +40,7 @@ impl From<TriggerArgs> for Trigger {
 }
 
 fn frames(text: &str) -> Result<Range<u64>, ergscope_model::ParseError> {
-    ergscope_model::parse_range(text).map(|frames| frames.start.into()..frames.end.into())
+    ergscope_api::parse_range(text).map(|frames| frames.start.into()..frames.end.into())
 }
 
 pub fn length(text: &str) -> Result<Duration, String> {

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ergscope_model::api::Failure;
-use ergscope_model::team::{NewShare, NewUpload, Share, Upload, Uploaded};
+use ergscope_api::Failure;
+use ergscope_api::team::{NewShare, NewUpload, Share, Upload, Uploaded};
 use reqwest::blocking::RequestBuilder;
 use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use ergscope_model::team::Session;
+use ergscope_api::team::Session;
 use reqwest::{Method, Url};
 use serde::{Deserialize, Serialize};
 

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ergscope_analysis::spirv::without_source;
 use ergscope_capture::{Capture, Listing, Writer, schema};
 use ergscope_model::NoticeKind;
+use ergscope_shader::spirv::without_source;
 
 /// The detail of these notices is what a compiler, a disassembler or a failed probe said, or names a source file.
 /// Returns a detail to put in its place.
@@ -68,7 +68,7 @@ pub fn has_source(capture: &Capture) -> Result<bool> {
     Ok(!capture.read::<schema::Source>(0..1)?.is_empty()
         || modules.any(|module| {
             module.language == schema::GLSL
-                || ergscope_analysis::spirv::Module::parse(&module.code)
+                || ergscope_shader::spirv::Module::parse(&module.code)
                     .is_ok_and(|module| !module.debug().files.is_empty())
                 || Listing::parse(&module.code).is_ok_and(|listing| !listing.files.is_empty())
         }))

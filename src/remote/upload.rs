@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use ergscope_capture::{Capture, schema};
-use ergscope_model::team::{
+use ergscope_api::team::{
     ALL_PROJECTS, DEFAULT_PROJECT, Labels, LocalShare, NewShare, NewUpload, Role, Session, Uploaded,
 };
+use ergscope_capture::{Capture, schema};
 use ergscope_server::local::Sharer;
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::{Method, Url};

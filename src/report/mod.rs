@@ -8,11 +8,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ergscope_analysis::{Analysis, Error, Filter, SHADER_FIELDS};
-use ergscope_model::counters::Counters;
-use ergscope_model::rays::RaysQuery;
+use ergscope_api::counters::Counters;
+use ergscope_api::parse_range;
+use ergscope_api::rays::RaysQuery;
+use ergscope_model::ShaderId;
 use ergscope_model::units::{counted, time};
-use ergscope_model::{ShaderId, parse_range};
+use ergscope_query::{Analysis, Error, Filter, SHADER_FIELDS};
 use serde::Serialize;
 use sink::Sink;
 

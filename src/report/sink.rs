@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use ergscope_analysis::csv_text as text;
-use ergscope_model::findings::Evidence;
-use ergscope_model::names::brief;
-use ergscope_model::rays::bounds_text;
+use ergscope_api::findings::Evidence;
+use ergscope_api::names::brief;
+use ergscope_api::rays::bounds_text;
 use ergscope_model::units::{self, UNKNOWN};
+use ergscope_query::csv_text as text;
 use serde::Serialize;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
@@ -149,7 +149,7 @@ fn marked(row: &Value, value: &Value, unit: Unit) -> String {
 fn table_cell(value: &Value, unit: Unit) -> String {
     match (unit, value.as_f64()) {
         (Unit::Each(key), _) => each(value, key).join(", "),
-        (Unit::Values, _) => ergscope_model::targets::short(value.as_array().map_or(&[], Vec::as_slice)),
+        (Unit::Values, _) => ergscope_api::targets::short(value.as_array().map_or(&[], Vec::as_slice)),
         (Unit::Text, _) | (Unit::Id, Some(_)) => text(value),
         (Unit::Evidence, _) => evidence(value),
         (Unit::Bounds, _) => bounds_text(serde_json::from_value(value.clone()).ok()),

@@ -1,6 +1,6 @@
 //! Shares, the costliest shader and findings: no untimed erg, loading screen or outlier may bend them.
 
-use ergscope_analysis::Analysis;
+use ergscope_query::Analysis;
 use serde_json::Value;
 
 use crate::common::{Bench, CAPTURE, ERGSCOPE, text};

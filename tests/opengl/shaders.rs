@@ -1,7 +1,7 @@
 //! Which shaders an erg is billed to, and what is known of their code.
 
-use ergscope_analysis::Analysis;
-use ergscope_model::code::{CodeQuery, Form, ShaderCode};
+use ergscope_api::code::{CodeQuery, Form, ShaderCode};
+use ergscope_query::Analysis;
 
 use crate::*;
 

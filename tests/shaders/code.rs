@@ -1,7 +1,7 @@
 //! A shader's code in each form, and what becomes of code that is broken.
 
+use ergscope_api::code::Form;
 use ergscope_capture::{Capture, Writer, schema};
-use ergscope_model::code::Form;
 use serde_json::{Value, json};
 
 use crate::common::*;

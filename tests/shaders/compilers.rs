@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_analysis::Analysis;
-use ergscope_analysis::spirv::{Module, listing};
+use ergscope_api::Selection;
 use ergscope_capture::{Capture, schema};
-use ergscope_model::{Selection, ShaderId};
+use ergscope_model::ShaderId;
+use ergscope_query::Analysis;
+use ergscope_shader::spirv::{Module, listing};
 
 use crate::common::*;
 use crate::need;

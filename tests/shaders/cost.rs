@@ -1,6 +1,6 @@
 //! The cost model's rules, on code from the real compiler.
 
-use ergscope_model::code::Form;
+use ergscope_api::code::Form;
 
 use crate::loaded::*;
 use crate::need;

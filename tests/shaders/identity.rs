@@ -1,7 +1,7 @@
 //! A shader's hash and listing, on code from the real compiler.
 
-use ergscope_analysis::spirv::{Module, listing, shader_hash};
 use ergscope_model::Stage;
+use ergscope_shader::spirv::{Module, listing, shader_hash};
 
 use crate::common::*;
 use crate::need;

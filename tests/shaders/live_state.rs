@@ -1,7 +1,7 @@
 //! What lives across a trace call, in glslang's own code and after spirv-opt has made it plain SSA.
 
-use ergscope_analysis::spirv::{Module, live};
 use ergscope_model::Stage;
+use ergscope_shader::spirv::{Module, live};
 
 use crate::common::*;
 use crate::need;

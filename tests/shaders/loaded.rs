@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use ergscope_analysis::Analysis;
+use ergscope_api::code::{CodeQuery, Form, ShaderCode};
 use ergscope_model::Stage;
-use ergscope_model::code::{CodeQuery, Form, ShaderCode};
+use ergscope_query::Analysis;
 use serde_json::Value;
 
 use crate::common::*;

@@ -75,7 +75,7 @@ fn each_form_of_the_original_gives_the_same_image() {
     let before = bench.image("", "case msaa");
     let old = bench.pixel_shader();
     let name = old["name"].as_str().unwrap();
-    for form in [ergscope_model::code::Form::Glsl, ergscope_model::code::Form::Assembly] {
+    for form in [ergscope_api::code::Form::Glsl, ergscope_api::code::Form::Assembly] {
         bench.image("", "case msaa");
         let flag = bench.replacing(&old, "same.txt", &bench.code(name, form).code.text);
         assert!(bench.image(&format!("--strict {flag}"), "case msaa") == before, "{form}");

@@ -124,7 +124,7 @@ fn registers_and_local_memory_are_radvs() {
         ["spills.comp", "frugal.comp"].map(|it| number(&named(&rows, it)["local_memory_bytes"])),
         [2048, 0]
     );
-    assert!(bench.code("spills.comp", ergscope_model::code::Form::Driver).code.text.contains("s_endpgm"));
+    assert!(bench.code("spills.comp", ergscope_api::code::Form::Driver).code.text.contains("s_endpgm"));
 }
 
 #[test]

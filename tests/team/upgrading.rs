@@ -83,7 +83,7 @@ fn check_upgraded(team: Team) {
         (profile, row["version"].clone())
     };
     assert_eq!(profile_of(&old), profile_of(&fresh));
-    assert_eq!(profile_of(&old).0["version"], ergscope_model::compare::Profile::VERSION);
+    assert_eq!(profile_of(&old).0["version"], ergscope_api::compare::Profile::VERSION);
 
     // The old link knows only its maker's name, which the new token has too, and still ends with the old token.
     let shared = format!("GET {}", string(&known["shared"][0]).replace("/c/", "/api/v1/captures/"));

@@ -85,7 +85,7 @@ pub fn is_taken(cupti: Cupti) -> bool {
 
 pub fn start(cupti: Cupti) -> Result<()> {
     extern "C" fn clock() -> u64 {
-        ergscope_probe::now_ns()
+        ergscope_platform::now_ns()
     }
     let wanted = CALL_NAMES.get_or_init(|| {
         let all = [DRIVER, RUNTIME]

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use ergscope_cupti::sys::activity as sys;
 use ergscope_cupti::{Cupti, string, version_text};
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
-use ergscope_probe::cuda::{Activity, Call, Kernel, Stream, What, Work};
 use ergscope_probe::notice;
-use ergscope_probe::record::Record;
+use ergscope_protocol::cuda::{Activity, Call, Kernel, Stream, What, Work};
+use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
 use crate::{activity, launches};

@@ -24,7 +24,7 @@ fn is_own_process() -> bool {
 
 pub fn start() {
     PROCESS.store(std::process::id(), SeqCst);
-    ergscope_probe::at_exit(on_exit);
+    ergscope_platform::at_exit(on_exit);
     let original = libc::_exit as *const () as usize;
     let replacement = on_immediate_exit as *const () as usize;
     interpose::redirect_imports(&["_exit", "_Exit"].map(|name| Hook { name, original, replacement }), true);

@@ -4,14 +4,16 @@
 //! the probe does the flushing, so that the program's threads can give up on it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use ergscope_cupti::sys::activity::FLUSH_FORCED;
 use ergscope_cupti::{Cupti, Result, call};
-use ergscope_probe::cuda::Activity;
-use ergscope_probe::{guard, now_ns};
+use ergscope_platform::now_ns;
+use ergscope_probe::guard;
+use ergscope_protocol::cuda::Activity;
 use parking_lot::Mutex;
 
 use crate::decode::Decoder;
@@ -44,7 +46,7 @@ static DELIVERED: AtomicU64 = AtomicU64::new(0);
 static PAID_OFF_AT_NS: AtomicU64 = AtomicU64::new(0);
 
 pub fn start(cupti: Cupti) -> std::io::Result<()> {
-    ergscope_probe::spawn_without_signals("ergscope-flush", move || {
+    ergscope_platform::spawn_without_signals("ergscope-flush", move || {
         let _ = FLUSHER.set(thread::current());
         guard(|| serve(cupti));
         HAS_ENDED.store(true, SeqCst);

@@ -5,12 +5,14 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{LazyLock, OnceLock};
 
-use ergscope_probe::cuda::Activity;
-use ergscope_probe::record::Record;
-use ergscope_probe::{SOCKET_VARIABLE, send};
+use ergscope_probe::send;
+use ergscope_protocol::SOCKET_VARIABLE;
+use ergscope_protocol::cuda::Activity;
+use ergscope_protocol::record::Record;
 use memmap2::MmapRaw;
 use parking_lot::Mutex;
 

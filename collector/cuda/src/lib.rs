@@ -23,9 +23,9 @@ use std::time::Duration;
 
 use ergscope_cupti::{Cupti, Error, Result};
 use ergscope_model::NoticeKind;
-use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
-use ergscope_probe::record::Record;
 use ergscope_probe::{guard, notice, send};
+use ergscope_protocol::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
+use ergscope_protocol::record::Record;
 
 /// CUPTI's first call starts a thread that a forked child would lack. So nothing calls this before the program has
 /// started CUDA, after which no child can use CUDA anyway.

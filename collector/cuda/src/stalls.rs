@@ -18,9 +18,9 @@ use ergscope_cupti::sys::pc_sampling::*;
 use ergscope_cupti::sys::result::OUT_OF_MEMORY;
 use ergscope_cupti::{Cupti, Error, Result, call, check, string};
 use ergscope_model::NoticeKind;
-use ergscope_probe::cuda::{Activity, Stall};
-use ergscope_probe::record::Record;
 use ergscope_probe::{notice, send};
+use ergscope_protocol::cuda::{Activity, Stall};
+use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
 use crate::callbacks;

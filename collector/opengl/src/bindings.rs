@@ -5,8 +5,8 @@
 use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, Stage};
-use ergscope_probe::record::{ObjectId, ProgramStage, Record};
 use ergscope_probe::{new_id, notice, send};
+use ergscope_protocol::record::{ObjectId, ProgramStage, Record};
 use rustc_hash::FxHashMap;
 
 use crate::device::Device;

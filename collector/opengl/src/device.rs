@@ -1,8 +1,8 @@
 //! What a context can do, how it is timed, and the device and track that stand for it in the capture.
 
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
-use ergscope_probe::record::{ObjectId, Record};
 use ergscope_probe::{new_id, notice, send};
+use ergscope_protocol::record::{ObjectId, Record};
 use parking_lot::Mutex;
 
 use crate::gl::{self, Gl};

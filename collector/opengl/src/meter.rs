@@ -1,7 +1,7 @@
 //! Takes the stamps and statistics of a context's open batch.
 
 use ergscope_model::Timing;
-use ergscope_probe::now_ns;
+use ergscope_platform::now_ns;
 
 use crate::device::{Device, Policy};
 use crate::idle::CpuLog;

@@ -7,7 +7,7 @@
 
 use std::collections::hash_map::Entry;
 
-use ergscope_probe::now_ns;
+use ergscope_platform::now_ns;
 use rustc_hash::FxHashMap;
 
 use crate::idle::{CpuLog, Flush};

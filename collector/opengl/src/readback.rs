@@ -10,9 +10,10 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use ergscope_model::{NoticeKind, Timing};
+use ergscope_platform::now_ns;
 use ergscope_probe::clock::{Anchor, GpuClock};
-use ergscope_probe::record::{ObjectId, Record};
-use ergscope_probe::{notice, now_ns};
+use ergscope_probe::notice;
+use ergscope_protocol::record::{ObjectId, Record};
 
 use crate::gl;
 use crate::idle::CpuLog;

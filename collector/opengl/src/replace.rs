@@ -1,6 +1,7 @@
 //! Compiles the user's GLSL in the place of the program's. Whatever the driver refuses, the original stands in for.
 
-use ergscope_probe::edits::{self, Edit, Question};
+use ergscope_probe::edits;
+use ergscope_protocol::edits::{Edit, Question};
 
 use crate::gl::{self, Gl};
 use crate::shaders::stage_of;

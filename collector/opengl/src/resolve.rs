@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_probe::record::{Batch, Call, Event, Lost, LostTally};
+use ergscope_protocol::record::{Batch, Call, Event, Lost, LostTally};
 
 use crate::action::{self, Runs};
 use crate::idle::CpuLog;

@@ -5,9 +5,10 @@
 use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, Stage};
-use ergscope_probe::record::{ObjectId, ProgramStage, Record};
-use ergscope_probe::variants::{Source, Variants};
+use ergscope_probe::variants::Variants;
 use ergscope_probe::{edits, new_id, notice, send};
+use ergscope_protocol::record::{ObjectId, ProgramStage, Record};
+use ergscope_protocol::variants::Source;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 

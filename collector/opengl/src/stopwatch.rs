@@ -4,7 +4,7 @@
 //! those calls is the program's, unless the renderer's own threads ran in it. They do when a call that is no erg, such as
 //! an upload or a barrier, has set them going.
 
-use ergscope_probe::now_ns;
+use ergscope_platform::now_ns;
 
 /// Reading the threads' clocks takes a system call for each, so it is done at most this often between two stamps.
 const SAMPLE_PERIOD_NS: u64 = 250_000;

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use ergscope_model::{NoticeKind, Timing};
-use ergscope_probe::record::Marker;
-use ergscope_probe::{notice, now_ns};
+use ergscope_platform::now_ns;
+use ergscope_probe::notice;
+use ergscope_protocol::record::Marker;
 use parking_lot::Mutex;
 
 use crate::action::{Action, Value};
@@ -36,7 +37,7 @@ pub enum Op {
     Begin(Marker, Arc<str>),
     End(Marker),
     Erg(Erg),
-    Mark(Box<ergscope_probe::steering::Mark>),
+    Mark(Box<ergscope_protocol::steering::Mark>),
 }
 
 /// The work between two points at which the driver sends it to the GPU.
@@ -46,7 +47,7 @@ pub struct Noted {
     pub ops: Vec<Op>,
     pub values: Vec<Value>,
     pub ergs: u32,
-    pub snapshots: Option<Box<ergscope_probe::snapshots::Snapshots>>,
+    pub snapshots: Option<Box<ergscope_protocol::snapshots::Snapshots>>,
 }
 
 /// Emptied lists. Fresh ones would cost the program's thread a page fault for every few ergs.
@@ -98,7 +99,7 @@ impl Timeline {
 
     /// It stands for the passes that are open.
     pub fn place(&self) -> u64 {
-        ergscope_probe::steering::hash((&self.labels, self.framebuffer))
+        ergscope_protocol::steering::hash((&self.labels, self.framebuffer))
     }
 
     pub fn labels(&self) -> &[Arc<str>] {

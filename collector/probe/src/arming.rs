@@ -7,19 +7,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
-/// Holds `A..B`: the frames for which the probe arms itself. Without it, the probe is armed from the start.
-pub const FRAMES_VARIABLE: &str = "ERGSCOPE_FRAMES";
-/// How many frames before its submit a command buffer may be recorded, and still be whole after a trigger.
-pub const LEAD_FRAMES: u64 = 8;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Order {
-    /// Be armed in the frames of [`FRAMES_VARIABLE`] only.
-    Wait = 0,
-    Arm = 1,
-    /// For good.
-    Stop = 2,
-}
+use ergscope_protocol::arming::{FRAMES_VARIABLE, Order};
 
 static ORDER: AtomicU8 = AtomicU8::new(Order::Wait as u8);
 static SUBMITS: AtomicU64 = AtomicU64::new(0);

@@ -4,20 +4,21 @@
 
 use std::error::Error;
 
+use ergscope_protocol::KEY_VARIABLE;
+use ergscope_protocol::record::Record;
 use x11rb::connection::Connection;
 use x11rb::protocol::Event;
 use x11rb::protocol::xinput::{ConnectionExt as _, Device, EventMask, XIEventMask};
 use x11rb::protocol::xproto::ConnectionExt as _;
 
-use crate::record::Record;
-use crate::{KEY_VARIABLE, os, send};
+use crate::send;
 
 const F11: u32 = 0xffc8;
 
 /// Without X11 there is no such key, and the terminal and the signal remain.
 pub(crate) fn watch_if_asked() {
     if std::env::var_os(KEY_VARIABLE).is_some() {
-        let _ = os::spawn_without_signals("ergscope-key", || drop(watch()));
+        let _ = ergscope_platform::spawn_without_signals("ergscope-key", || drop(watch()));
     }
 }
 

@@ -1,20 +1,13 @@
 //! What all probes share: the records, the stream that carries them, the clock and the panic guard.
 
-#![allow(unsafe_code)]
-
 pub mod arming;
 pub mod clock;
-pub mod cuda;
 pub mod edits;
 mod key;
-mod os;
-pub mod rays;
-pub mod record;
 pub mod snapshots;
 pub mod steering;
 mod stream;
 pub mod variants;
-pub mod wire;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -22,24 +15,10 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ergscope_model::{NoticeKind, SpanKind, Timing};
-pub use os::{at_exit, has_opengl_probe, now_ns, read_memory, spawn_without_signals};
-use record::{ObjectId, Record};
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::{ObjectId, Record};
+use ergscope_protocol::{NO_STATISTICS_VARIABLE, TIMING_VARIABLE};
 pub use stream::{defer, exiting, flush_at_exit, reconnect_after_fork, send, settle};
-
-/// The recorder's socket. Its presence also switches the probes on.
-pub const SOCKET_VARIABLE: &str = "ERGSCOPE_SOCKET";
-pub const TIMING_VARIABLE: &str = "ERGSCOPE_TIMING";
-/// Set by `--no-statistics` and by `--driver-code`.
-pub const NO_STATISTICS_VARIABLE: &str = "ERGSCOPE_NO_STATISTICS";
-pub const DRIVER_CODE_VARIABLE: &str = "ERGSCOPE_DRIVER_CODE";
-
-/// Set by `--structures`.
-pub const STRUCTURES_VARIABLE: &str = "ERGSCOPE_STRUCTURES";
-/// Set by `--crash-report`, to the milliseconds without progress that make a hang.
-pub const CRASH_VARIABLE: &str = "ERGSCOPE_CRASH_REPORT";
-
-/// Set by `--on-key`.
-pub const KEY_VARIABLE: &str = "ERGSCOPE_KEY";
 
 /// The timing mode that `record` asked for.
 pub fn requested_timing() -> Timing {
@@ -127,7 +106,7 @@ pub fn span<T>(name: &'static str, kind: SpanKind, call: impl FnOnce() -> T) -> 
         let thread = THREAD.get().unwrap_or_else(|| {
             let id = new_id();
             THREAD.set(Some(id));
-            send(Record::Thread { id, name: os::thread_name() });
+            send(Record::Thread { id, name: ergscope_platform::thread_name() });
             id
         });
         if arming::is_armed() {

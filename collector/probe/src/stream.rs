@@ -5,16 +5,17 @@
 
 use std::io::{BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
+use ergscope_protocol::record::{Message, Record};
+use ergscope_protocol::{SOCKET_VARIABLE, wire};
 
-use crate::arming;
-use crate::record::{Message, Record};
-use crate::{SOCKET_VARIABLE, guard, os, wire};
+use crate::{arming, guard};
 
 /// How much may wait for a slow recorder before work is dropped, and counted.
 const BACKLOG_BYTES: usize = 64 << 20;
@@ -78,7 +79,9 @@ fn tell_of_fork() -> Option<()> {
     let detail =
         "a process that used the GPU was forked, without an exec, from one that already did".to_owned();
     let bytes = wire::encode(&Record::Notice { kind: NoticeKind::Dropped, detail, count: 1 }).ok()?;
-    os::Quiet(&UnixStream::connect(std::env::var_os(SOCKET_VARIABLE)?).ok()?).write_all(&bytes).ok()
+    ergscope_platform::Quiet(&UnixStream::connect(std::env::var_os(SOCKET_VARIABLE)?).ok()?)
+        .write_all(&bytes)
+        .ok()
 }
 
 /// A process ends with its last thread, which the probe's own must not prevent.
@@ -89,8 +92,9 @@ fn run_all(jobs: &Receiver<Job>, mut encoder: Encoder) {
             Ok(job) => encoder.run(job),
             Err(RecvTimeoutError::Disconnected) => return,
             // The exit handlers need this thread.
-            Err(_) if !is_ending && os::has_own_threads_alone() => {
-                is_ending = os::spawn_without_signals("last thread", || std::process::exit(0)).is_ok();
+            Err(_) if !is_ending && ergscope_platform::has_own_threads_alone() => {
+                is_ending =
+                    ergscope_platform::spawn_without_signals("last thread", || std::process::exit(0)).is_ok();
             }
             Err(_) => {}
         }
@@ -127,7 +131,7 @@ pub fn flush_at_exit() {
         EXITING.store(true, Relaxed);
     }
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| os::at_exit(handler));
+    ONCE.call_once(|| ergscope_platform::at_exit(handler));
 }
 
 fn start() -> Option<Stream> {
@@ -139,10 +143,10 @@ fn start() -> Option<Stream> {
     let backlog = Arc::new(AtomicUsize::new(0));
     let written = Arc::clone(&backlog);
     let write = move || write_all(connect(socket), outgoing_queue, &written);
-    os::spawn_without_signals("ergscope-write", write).ok()?;
+    ergscope_platform::spawn_without_signals("ergscope-write", write).ok()?;
     let limit = BACKLOG_BYTES + crate::snapshots::budget().unwrap_or(0) as usize;
     let encoder = Encoder { outgoing, backlog, limit, dropped: 0 };
-    os::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
+    ergscope_platform::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
     Some(Stream { jobs, process: std::process::id() })
 }
 
@@ -150,7 +154,7 @@ fn start() -> Option<Stream> {
 fn connect(path: std::ffi::OsString) -> Option<UnixStream> {
     let socket = UnixStream::connect(path).ok();
     let orders = socket.as_ref().and_then(|socket| socket.try_clone().ok());
-    let _ = os::spawn_without_signals("ergscope-orders", || {
+    let _ = ergscope_platform::spawn_without_signals("ergscope-orders", || {
         let mut orders = orders.map(BufReader::new);
         while let Some(message) = orders.as_mut().and_then(|it| wire::read(it).ok()?) {
             match message {
@@ -226,8 +230,9 @@ fn write_all(mut socket: Option<UnixStream>, queue: Receiver<Outgoing>, backlog:
 
 #[cfg(test)]
 mod tests {
+    use ergscope_protocol::record::ObjectId;
+
     use super::*;
-    use crate::record::ObjectId;
 
     #[test]
     fn a_full_backlog_drops_work_and_counts_it() {

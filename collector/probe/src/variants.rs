@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
+use ergscope_protocol::edits::{Edit, Question};
+use ergscope_protocol::record::{Executable, ObjectId, Record};
+use ergscope_protocol::steering::{Fate, Plan};
+use ergscope_protocol::variants::{Source, digest};
 
-use crate::edits::{self, Edit, Question};
-use crate::record::{Executable, ObjectId, Record};
-use crate::steering::{Fate, Plan, hash};
-use crate::{new_id, send};
+use crate::{edits, new_id, send};
 
 /// The edits that a driver has refused.
 static REFUSED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
@@ -18,26 +19,11 @@ fn refused() -> MutexGuard<'static, BTreeSet<usize>> {
     REFUSED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Names one entry point of some code, to the probe and the recorder alike.
-pub fn digest(code: &[u8], stage: Stage, entry_point: &str) -> u64 {
-    hash((code, stage, entry_point))
-}
-
-/// One stage's code, as the program gave it.
-#[derive(Clone)]
-pub struct Source {
-    pub stage: Stage,
-    pub entry_point: String,
-    pub is_spirv: bool,
-    pub code: Arc<[u8]>,
-}
-
-impl Source {
-    fn edit<'a>(&self, edits: &'a [(u64, Edit)]) -> Option<&'a Edit> {
-        let own = edits.first().map(|_| digest(&self.code, self.stage, &self.entry_point))?;
-        let last = edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number));
-        last.map(|(_, edit)| edit)
-    }
+/// The last of `edits` that is for this shader and that no driver has refused.
+fn edit_of<'a>(source: &Source, edits: &'a [(u64, Edit)]) -> Option<&'a Edit> {
+    let own = edits.first().map(|_| digest(&source.code, source.stage, &source.entry_point))?;
+    let last = edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number));
+    last.map(|(_, edit)| edit)
 }
 
 /// The stages whose code is not the program's own.
@@ -76,7 +62,7 @@ fn build<O: Original>(
 
 /// Those of `all` that apply to this program.
 fn edits<'a>(original: &impl Original, all: &'a [(u64, Edit)]) -> Vec<(Stage, &'a Edit)> {
-    original.sources().iter().filter_map(|source| Some((source.stage, source.edit(all)?))).collect()
+    original.sources().iter().filter_map(|source| Some((source.stage, edit_of(source, all)?))).collect()
 }
 
 fn codes_with(original: &impl Original, all: &[(u64, Edit)]) -> Codes {
@@ -116,7 +102,7 @@ fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O:
     let mut codes = Codes::new();
     let mut is_changed = original.holds_state(change);
     for source @ Source { stage, entry_point, is_spirv, code } in original.sources() {
-        let edited = source.edit(&plan.edits).map(|edit| Arc::clone(&edit.code));
+        let edited = edit_of(source, &plan.edits).map(|edit| Arc::clone(&edit.code));
         let minimal = change.rewrites(*stage).then(|| {
             let entry_point = entry_point.clone();
             let code = Arc::clone(edited.as_ref().unwrap_or(code));

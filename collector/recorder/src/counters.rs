@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::NoticeKind;
 use ergscope_model::counters::describe;
-use ergscope_probe::record::Sample;
+use ergscope_protocol::record::Sample;
 
 use crate::listen::Process;
 

@@ -1,7 +1,7 @@
 //! Finds registers and local memory among the statistics that each driver names in its own way.
 
 use ergscope_model::driver::{DriverStatistic, Resources};
-use ergscope_probe::record::Executable;
+use ergscope_protocol::record::Executable;
 
 /// The statistic that holds a driver's local memory, in bytes.
 #[derive(Clone, Copy)]

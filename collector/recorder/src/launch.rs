@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ergscope_model::Api;
-use ergscope_probe::arming::FRAMES_VARIABLE;
-use ergscope_probe::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
-use ergscope_probe::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
-use ergscope_probe::steering::STEERING_VARIABLE;
-use ergscope_probe::{
+use ergscope_protocol::arming::FRAMES_VARIABLE;
+use ergscope_protocol::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
+use ergscope_protocol::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
+use ergscope_protocol::steering::STEERING_VARIABLE;
+use ergscope_protocol::{
     CRASH_VARIABLE, DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE,
     STRUCTURES_VARIABLE, TIMING_VARIABLE,
 };

@@ -5,14 +5,12 @@
 mod assemble;
 mod counters;
 mod crash;
-mod cubin;
 mod cuda;
 mod driver;
 mod edits;
 mod exit;
 mod first_frame;
 mod frames;
-mod glslang;
 mod launch;
 mod listen;
 mod live;
@@ -27,7 +25,6 @@ mod sampler;
 mod snapshots;
 mod structures;
 mod tables;
-mod tool;
 mod trigger;
 mod whole;
 
@@ -41,11 +38,11 @@ use std::time::{Duration, SystemTime};
 
 pub use assemble::{Progress, Reached};
 pub use edits::Replacement;
-use ergscope_analysis::SourceDir;
 use ergscope_model::experiment::Experiment;
 use ergscope_model::units::time;
 use ergscope_model::{About, Api, DeviceInfo, Notice, Timing};
-pub use glslang::find as find_glslang;
+use ergscope_shader::SourceDir;
+pub use ergscope_shader::glslang::find as find_glslang;
 pub use launch::Probes;
 pub use live::Live;
 pub use program::has_terminal;

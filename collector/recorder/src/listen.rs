@@ -9,11 +9,11 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::arming::Order;
-use ergscope_probe::cuda::Activity;
-use ergscope_probe::record::{Message, ObjectId, Record};
-use ergscope_probe::steering::Plan;
-use ergscope_probe::wire;
+use ergscope_protocol::arming::Order;
+use ergscope_protocol::cuda::Activity;
+use ergscope_protocol::record::{Message, ObjectId, Record};
+use ergscope_protocol::steering::Plan;
+use ergscope_protocol::wire;
 use rustix::process::Pid;
 use tempfile::TempDir;
 

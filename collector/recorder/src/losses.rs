@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ergscope_model::{Notice, NoticeKind};
-use ergscope_probe::record::{Batch, Event, Lost};
+use ergscope_protocol::record::{Batch, Event, Lost};
 
 #[derive(Default)]
 pub struct Losses {

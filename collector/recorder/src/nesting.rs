@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ergscope_capture::QueueEnd;
 use ergscope_capture::schema::{Erg, Pass};
 use ergscope_model::{PassKind, ProgramId};
-use ergscope_probe::record::{Batch, Event, Marker, ObjectId};
+use ergscope_protocol::record::{Batch, Event, Marker, ObjectId};
 
 use crate::first_frame::{FirstFrame, Numbering};
 
@@ -229,7 +229,7 @@ impl Queue {
 #[cfg(test)]
 mod tests {
     use ergscope_model::ErgKind;
-    use ergscope_probe::record::Call;
+    use ergscope_protocol::record::Call;
 
     use super::*;
 

@@ -8,9 +8,10 @@ use std::process::Command;
 
 use ergscope_capture::{Capture, Writer, schema};
 use ergscope_model::word_enum;
+use ergscope_shader::tool;
 use tempfile::TempDir;
 
-use crate::{Error, setup, tool};
+use crate::{Error, setup};
 
 const GFXRECONSTRUCT: &str = "gfxreconstruct";
 const APITRACE: &str = "apitrace";

@@ -3,8 +3,8 @@
 use std::process::{Command, ExitStatus};
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::Record;
 
 use crate::edits::{self, Edits};
 use crate::listen::{Listener, Process};

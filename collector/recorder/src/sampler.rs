@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::Record;
+use ergscope_protocol::record::Record;
 
 use crate::POLL;
 use crate::listen::{Listener, Process};

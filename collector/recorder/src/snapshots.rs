@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use ergscope_capture::{Result, Writer, schema};
-use ergscope_probe::record::ObjectId;
-use ergscope_probe::snapshots::{self, Missing, SNAPSHOTS_VARIABLE, WHEN_ARMED, WHEN_ASKED};
+use ergscope_protocol::record::ObjectId;
+use ergscope_protocol::snapshots::{self, Missing, SNAPSHOTS_VARIABLE, WHEN_ARMED, WHEN_ASKED};
 
 use crate::Trigger;
 use crate::listen::Process;

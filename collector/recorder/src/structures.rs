@@ -5,7 +5,7 @@ use std::mem::take;
 
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::rays::{BuildMode, Level, MOST_ROWS};
-use ergscope_probe::rays::{Built, Content, Instance, Source};
+use ergscope_protocol::rays::{Built, Content, Instance, Source};
 
 use crate::listen::{Key, Process};
 
@@ -97,7 +97,7 @@ impl Structures {
     fn list(&mut self, process: Process, instances: &[Instance], hash: u64) -> Option<u32> {
         let placed = |it: &Instance| Some(self.known.get(&(process, it.structure?))?.shape?.0);
         let builds: Vec<_> = instances.iter().map(placed).collect();
-        let key = (hash, ergscope_probe::steering::hash(&builds));
+        let key = (hash, ergscope_protocol::steering::hash(&builds));
         if let Some(&first) = self.lists.get(&key) {
             return Some(first);
         }

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::{DeviceInfo, NoticeKind, SpanKind, TrackKind};
-use ergscope_probe::record::Uuid;
+use ergscope_protocol::record::Uuid;
 
 use crate::frames::Frames;
 use crate::nesting::Rows;

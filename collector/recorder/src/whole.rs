@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use ergscope_capture::Writer;
 use ergscope_model::NoticeKind;
-use ergscope_probe::arming::Order;
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
+use ergscope_platform::now_ns;
+use ergscope_protocol::arming::Order;
+use ergscope_protocol::record::Record;
 
 use crate::assemble::Assembler;
 use crate::listen::{Listener, Process};

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use ergscope_probe::record::Uuid;
+use ergscope_protocol::record::Uuid;
 use libloading::Library;
 
 #[derive(Debug, Clone)]

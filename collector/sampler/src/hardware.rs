@@ -155,9 +155,9 @@ impl Drop for Hardware {
 /// Samples carry the real-time clock. The closest of a few readings is taken, as any one may be interrupted.
 fn real_time_ahead_ns() -> u64 {
     let read = |_| {
-        let before = ergscope_probe::now_ns();
+        let before = ergscope_platform::now_ns();
         let real = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-        let after = ergscope_probe::now_ns();
+        let after = ergscope_platform::now_ns();
         (after - before, real.saturating_sub(before.midpoint(after)))
     };
     (0..5).map(read).min().map_or(0, |(_, ahead_ns)| ahead_ns)

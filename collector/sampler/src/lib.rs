@@ -24,7 +24,7 @@ use std::time::Duration;
 pub use device::{Gpu, gpus};
 use ergscope_cupti::{Cupti, Error};
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::Record;
+use ergscope_protocol::record::Record;
 use link::Link;
 use plan::Plan;
 

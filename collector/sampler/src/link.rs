@@ -6,8 +6,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::Record;
-use ergscope_probe::wire;
+use ergscope_protocol::record::Record;
+use ergscope_protocol::wire;
 
 use crate::Gpu;
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ergscope_model::stalls::REASONS;
-use ergscope_probe::record::Sample;
+use ergscope_protocol::record::Sample;
 use serde::Deserialize;
 
 /// What a reading means when its name has no suffix.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ergscope_probe::now_ns;
-use ergscope_probe::record::{Record, Sample};
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::{Record, Sample};
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};

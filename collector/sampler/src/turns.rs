@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use ergscope_cupti::Result;
 use ergscope_model::NoticeKind;
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::Record;
 
 use crate::hardware::Hardware;
 use crate::host::Chip;

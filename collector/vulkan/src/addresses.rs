@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ergscope_model::crash::Fault;
-use ergscope_probe::now_ns;
+use ergscope_platform::now_ns;
 use rustc_hash::FxHashMap;
 use vulkanalia_sys::{self as vk, Handle, ObjectType};
 

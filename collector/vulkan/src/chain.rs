@@ -65,7 +65,8 @@ impl Copies {
         let mut following = None::<*mut vk::BaseOutStructure>;
         for &(_, original) in links.iter().rev() {
             let mut bytes = [0; LARGEST_WORDS * 8];
-            if ergscope_probe::read_memory(original as usize, &mut bytes)? < size_of::<vk::BaseOutStructure>()
+            if ergscope_platform::read_memory(original as usize, &mut bytes)?
+                < size_of::<vk::BaseOutStructure>()
             {
                 return Err(std::io::ErrorKind::UnexpectedEof.into());
             }

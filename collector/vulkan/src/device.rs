@@ -1,11 +1,12 @@
 //! What the layer keeps for a device.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use ergscope_probe::clock::GpuClock;
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::record::ObjectId;
 use parking_lot::{Mutex, RwLock};
 use vulkanalia_sys::{self as vk, Handle};
 

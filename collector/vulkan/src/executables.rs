@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use ergscope_model::driver::DriverStatistic;
-use ergscope_probe::record::Executable;
+use ergscope_protocol::record::Executable;
 use vulkanalia_sys::{self as vk, PipelineCreateFlags as Flags, StructureType as Type};
 
 use crate::chain::Copies;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::record::ObjectId;
 
 use crate::recorded::Recorded;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ergscope_model::Stage;
-use ergscope_probe::record::{Executable, ObjectId, ProgramStage, Record};
 use ergscope_probe::{new_id, send};
+use ergscope_protocol::record::{Executable, ObjectId, ProgramStage, Record};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use vulkanalia_sys::{self as vk, Handle, StructureType as Type};

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use ergscope_model::NoticeKind;
 use ergscope_model::crash::{Cause, Progress};
 use ergscope_probe::clock::{Anchor, GpuClock};
-use ergscope_probe::record::{Batch, Record};
+use ergscope_protocol::record::{Batch, Record};
 use vulkanalia_sys as vk;
 
 use crate::crash;
@@ -23,7 +23,7 @@ unsafe fn calibrate(device: &Device, clock: &mut GpuClock) {
     let Some(read) = read else { return };
     let domains = [vk::TimeDomainKHR::DEVICE, vk::TimeDomainKHR::CLOCK_MONOTONIC]
         .map(|time_domain| vk::CalibratedTimestampInfoKHR { time_domain, ..Default::default() });
-    clock.calibrate(ergscope_probe::now_ns(), || {
+    clock.calibrate(ergscope_platform::now_ns(), || {
         let mut times = [0; 2];
         let mut deviation_ns = 0;
         // SAFETY: the extension is enabled and supports both domains.
@@ -77,7 +77,7 @@ impl Pending {
         let mut progress = progress.into_iter().flatten();
         let count = self.runs.iter().map(|(run, _)| run.word_count()).sum();
         let mut ticks = self.kit.and_then(|kit| kit.ticks(device, count));
-        let seen_ns = ergscope_probe::now_ns();
+        let seen_ns = ergscope_platform::now_ns();
         let mut rest = ticks.as_deref_mut().map_err(|reason| *reason);
         let valid_bits =
             device.adapter.families.get(queue.family as usize).map_or(64, |f| f.timestamp_valid_bits);

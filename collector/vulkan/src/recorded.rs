@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::{Marker, ObjectId};
-use ergscope_probe::steering::Mark;
 use ergscope_probe::variants::Built;
+use ergscope_protocol::record::{Marker, ObjectId};
+use ergscope_protocol::steering::Mark;
 use parking_lot::Mutex;
 
 use crate::args::{self, Action, Values};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys as vk;
 
 use crate::args::Action;

@@ -1,6 +1,7 @@
 //! Puts the user's SPIR-V in the place of the program's, in copies of its create infos.
 
-use ergscope_probe::edits::{self, Question};
+use ergscope_probe::edits;
+use ergscope_protocol::edits::Question;
 use vulkanalia_sys::{self as vk, StructureType as Type};
 
 use crate::chain::Copies;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_probe::record::{Batch, Call, Event, Lost, LostTally};
+use ergscope_protocol::record::{Batch, Call, Event, Lost, LostTally};
 
 use crate::plan::Run;
 use crate::recorded::{Erg, ErgStamps, Loss, Op, Recorded};

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, SpanKind};
-use ergscope_probe::{arming, defer, end_frame, guard, notice, now_ns, span};
+use ergscope_platform::now_ns;
+use ergscope_probe::{arming, defer, end_frame, guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle};
 
 use crate::chain::Copies;

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::record::{Marker, ObjectId};
-use ergscope_probe::steering::Mark;
+use ergscope_protocol::record::{Marker, ObjectId};
+use ergscope_protocol::steering::Mark;
 
 use crate::args::{Action, Value};
 use crate::recorded::{Erg, ErgStamps, Lists, Loss, Op, Recorded};

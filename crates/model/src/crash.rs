@@ -1,9 +1,9 @@
-//! A lost or hung device: how far its work had come, and what lay at the address of its fault.
+//! A lost or hung device, and what lay at the address of its fault.
 
 use serde::{Deserialize, Serialize};
 
 use crate::units::{count, counted, time};
-use crate::{ShaderId, word_enum};
+use crate::word_enum;
 
 word_enum! {
     Cause, "a cause of a crash" {
@@ -79,55 +79,4 @@ pub struct Loss {
     pub known_buffers: u32,
     pub known_images: u32,
     pub faults: Vec<Fault>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Crumb {
-    pub erg: u32,
-    pub progress: Progress,
-    pub name: String,
-    pub pass: Option<String>,
-    pub queue: String,
-    pub shaders: Vec<ShaderId>,
-    pub shader_names: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Crash {
-    #[serde(flatten)]
-    pub loss: Loss,
-    pub conclusion: String,
-    /// For each queue, the last erg that finished, and the first of those that ran and of those that waited.
-    pub ergs: Vec<Crumb>,
-    pub running_ergs: u32,
-    pub waiting_ergs: u32,
-}
-
-impl Crash {
-    /// The conclusion, and then the driver's report.
-    pub fn sentences(&self) -> Vec<String> {
-        let Loss { cause, description, faults, known_buffers, known_images, .. } = &self.loss;
-        let mut all: Vec<_> = match description {
-            Some(text) => text.lines().map(|line| format!("The driver says: {line}")).collect(),
-            None if *cause == Cause::Lost => {
-                vec!["The driver gave no report through VK_EXT_device_fault.".into()]
-            }
-            None => Vec::new(),
-        };
-        all.insert(0, self.conclusion.clone());
-        all.extend(faults.iter().map(|fault| format!("Fault: {}.", fault.text())));
-        if faults.iter().any(|fault| fault.object.is_none()) {
-            let known = [counted(*known_buffers, "buffer"), counted(*known_images, "image")];
-            all.push(format!("The addresses of {} were known.", known.join(" and ")));
-        }
-        all
-    }
-}
-
-impl crate::api::Overview {
-    pub fn has_crash(&self) -> bool {
-        self.notices.iter().any(|it| it.kind() == Some(crate::NoticeKind::Crash))
-    }
 }

@@ -1,40 +1,24 @@
-//! Ids, units, rows, requests and replies that every part of Ergscope shares. No I/O.
+//! The ids, kinds, units and notices that every part of Ergscope shares. No I/O.
 
 mod about;
-pub mod api;
-pub mod code;
-pub mod compare;
 pub mod counters;
 pub mod crash;
 pub mod driver;
 pub mod experiment;
-pub mod findings;
-mod heat;
 mod ids;
 mod kinds;
-mod list;
-pub mod live;
-pub mod names;
 mod notice;
-mod packed;
 pub mod rays;
-pub mod report;
-mod selection;
-pub mod shaders;
 pub mod stalls;
 mod statistics;
 pub mod targets;
-pub mod team;
 pub mod texel;
 pub mod units;
 
 pub use about::{About, DeviceInfo, FrameSource};
-pub use heat::heat;
 pub use ids::{CommandId, PathId, ProgramId, ShaderId};
 pub use kinds::{Api, Basis, CounterKind, ErgKind, PassKind, SpanKind, Stage, Timing, TrackKind};
-pub use list::List;
 pub use notice::{Notice, NoticeKind};
-pub use selection::{Scope, Selection, Term, Terms, parse_range};
 pub use statistics::{Statistic, Statistics};
 
 /// Text that is not what was expected, such as a shader id without a stage.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use ergscope_model::api::{Colour, PALETTE_SIZE};
+use ergscope_api::{Colour, PALETTE_SIZE};
 use leptos::html::Canvas;
 use leptos::prelude::*;
 use plotters::style::RGBColor;

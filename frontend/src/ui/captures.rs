@@ -1,6 +1,6 @@
 //! The list of the captures that the server has open.
 
-use ergscope_model::api::Overview;
+use ergscope_api::Overview;
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
 

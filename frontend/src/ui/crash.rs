@@ -1,8 +1,9 @@
 //! The Crash panel: how far each queue had come, and what the driver said.
 
-use ergscope_model::crash::{Crash, Crumb, Progress};
+use ergscope_api::crash::{Crash, Crumb};
+use ergscope_api::{Scope, Selection, Term, Terms};
+use ergscope_model::crash::Progress;
 use ergscope_model::units::counted;
-use ergscope_model::{Scope, Selection, Term, Terms};
 use leptos::prelude::*;
 
 use super::fetch::Remote;

@@ -1,8 +1,8 @@
 //! The facts about the selected erg or pass, the selection and the capture.
 
-use ergscope_model::api::{ErgDetails, Overview, Totals};
-use ergscope_model::counters::Sampled;
-use ergscope_model::report::PassRow;
+use ergscope_api::counters::Sampled;
+use ergscope_api::report::PassRow;
+use ergscope_api::{ErgDetails, Overview, Totals};
 use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
 use ergscope_model::{FrameSource, Statistic};
 use leptos::prelude::*;

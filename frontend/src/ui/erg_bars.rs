@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use ergscope_model::Term;
-use ergscope_model::api::{Bar, Place};
+use ergscope_api::{Bar, Place, Term};
 use ergscope_model::units::time_or_unknown;
 use leptos::prelude::*;
 
@@ -92,10 +91,8 @@ impl Bars {
         levels()
             .for_each(|ns| painter.fill(Rect::new(GUTTER_PX, y(ns), painter.width, 1.0), &theme.line, 0.7));
 
-        let (dims, marks) = surface
-            .store
-            .selection
-            .with(|it| (it.scope != ergscope_model::Scope::None, !it.terms.is_empty()));
+        let (dims, marks) =
+            surface.store.selection.with(|it| (it.scope != ergscope_api::Scope::None, !it.terms.is_empty()));
         let hovered = surface.hover.get().and_then(|at| surface.value_at(at.x)).map(|id| id as u32);
         for bar in bars {
             let (x, width) = bar_px(surface, view, &bar.ids);

@@ -1,7 +1,7 @@
 //! The Experiment panel: what each change saved of each time, and what that implies.
 
-use ergscope_model::Scope;
-use ergscope_model::experiment::{Effect, Measure, Results, Turn, signed_percent, signed_time};
+use ergscope_api::Scope;
+use ergscope_api::experiment::{Effect, Measure, Results, Turn, signed_percent, signed_time};
 use ergscope_model::units::{UNKNOWN, counted, time_or_unknown};
 use leptos::prelude::*;
 

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use ergscope_model::api::Failure;
-use ergscope_model::team::CSRF_HEADER;
+use ergscope_api::Failure;
+use ergscope_api::team::CSRF_HEADER;
 pub use gloo_net::http::Method;
 use gloo_net::http::{Request, RequestBuilder};
 use leptos::prelude::*;

@@ -1,6 +1,7 @@
 //! The Findings panel: what limits the selection, the costliest first.
 
-use ergscope_model::findings::{Finding, Findings};
+use ergscope_api::findings::{Finding, Findings};
+use ergscope_api::names::short;
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
@@ -8,7 +9,6 @@ use super::address;
 use super::fetch::Remote;
 use super::store::Store;
 use crate::state::ViewState;
-use ergscope_model::names::short;
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
     let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection } = finding;

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use ergscope_model::Scope;
-use ergscope_model::api::{Bar, BarsQuery};
+use ergscope_api::{Bar, BarsQuery, Scope};
 use ergscope_model::units::{count, counted, time, time_or_unknown};
 use leptos::prelude::*;
 

@@ -1,6 +1,6 @@
 //! The stalls beside a line of code.
 
-use ergscope_model::stalls::{LineHeat, StallSource};
+use ergscope_api::stalls::{LineHeat, StallSource};
 use ergscope_model::units::{counted, percent};
 use leptos::prelude::*;
 
@@ -16,7 +16,7 @@ pub fn cell(lines: &[LineHeat], number: u32, samples: u64) -> impl IntoView + us
     let line = lines.binary_search_by_key(&number, |line| line.line).ok().map(|at| &lines[at]);
     let most = hottest(lines).map_or(100.0, |line| line.percent);
     let content = line.map(|line| {
-        let segment = |(share, part): (&ergscope_model::stalls::Share, std::ops::Range<f64>)| {
+        let segment = |(share, part): (&ergscope_api::stalls::Share, std::ops::Range<f64>)| {
             let width = format!("{:.1}%", (part.end - part.start) * line.percent / most);
             view! { <span style:width=width style:background=colour(&share.reason)></span> }
         };

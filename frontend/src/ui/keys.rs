@@ -1,6 +1,6 @@
 //! The keys that work anywhere in the viewer.
 
-use ergscope_model::Scope;
+use ergscope_api::Scope;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlElement, HtmlInputElement};

@@ -1,8 +1,7 @@
 //! The Metrics panel: the selection's speed of light, and its other hardware counters.
 
-use ergscope_model::counters::{
-    COUNTERS, CounterRow, Counters, Group, LEAST_COVERED_PERCENT, describe, group, title, with_unit,
-};
+use ergscope_api::counters::{CounterRow, Counters, LEAST_COVERED_PERCENT, with_unit};
+use ergscope_model::counters::{COUNTERS, Group, describe, group, title};
 use ergscope_model::units::{counted, percent, time};
 use leptos::prelude::*;
 

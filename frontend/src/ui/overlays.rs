@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use ergscope_api::{Place, Term};
+use ergscope_model::ShaderId;
 use leptos::html::Div;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -9,8 +11,6 @@ use web_sys::{HtmlElement, KeyboardEvent, MouseEvent};
 
 use super::store::Store;
 use crate::selecting::{Gesture, Target};
-use ergscope_model::api::Place;
-use ergscope_model::{ShaderId, Term};
 
 const TOAST_TIME: Duration = Duration::from_millis(2500);
 const MENU_SIZE_PX: (f64, f64) = (300.0, 130.0);

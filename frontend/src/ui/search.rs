@@ -1,6 +1,6 @@
 //! The search box. Choosing a hit selects it.
 
-use ergscope_model::api::{SearchHit, SearchQuery};
+use ergscope_api::{SearchHit, SearchQuery};
 use leptos::html::Input;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;

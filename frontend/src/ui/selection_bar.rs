@@ -1,8 +1,7 @@
 //! The selection in words: its scope, its terms, and what they add up to.
 
-use ergscope_model::api::Totals;
+use ergscope_api::{Scope, Selection, Totals};
 use ergscope_model::units::{counted, percent, share, time};
-use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 
 use super::store::Store;
@@ -70,7 +69,7 @@ pub fn SelectionBar() -> impl IntoView {
             .map(|totals| totals.term_names.clone())
             .filter(|_| !store.totals.busy.get())
             .unwrap_or_default();
-        let chip = |(position, term): (usize, &ergscope_model::Term)| {
+        let chip = |(position, term): (usize, &ergscope_api::Term)| {
             let excluded = position >= terms.include.len();
             let name = format!(
                 "{}{}",

@@ -1,6 +1,6 @@
 //! What surrounds every page: who is signed in, the sign-in form, and the navigation.
 
-use ergscope_model::team::{ALL_PROJECTS, Mode, Role, Session, SignIn, role_in};
+use ergscope_api::team::{ALL_PROJECTS, Mode, Role, Session, SignIn, role_in};
 use leptos::prelude::*;
 
 use super::fetch::{self, Method, Remote};

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ergscope_model::api::{Overview, Totals};
-use ergscope_model::{ProgramId, Scope, Selection, ShaderId, Term, Terms};
+use ergscope_api::{Overview, Scope, Selection, Term, Terms, Totals};
+use ergscope_model::{ProgramId, ShaderId};
 use leptos::prelude::*;
 
 use super::address::{self, URL_DELAY};

@@ -1,8 +1,9 @@
 //! The scene overview: the scope's passes and ergs as a tree, with their GPU time.
 
-use ergscope_model::api::{Page, Place, Reveal, TreeNode, TreeQuery, TreeRow};
+use ergscope_api::names::short;
+use ergscope_api::{Page, Place, Reveal, Scope, Term, TreeNode, TreeQuery, TreeRow};
+use ergscope_model::PathId;
 use ergscope_model::units::{count, counted, percent, share};
-use ergscope_model::{PathId, Scope, Term};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
 
@@ -12,7 +13,6 @@ use super::store::Store;
 use super::virtual_rows::{Scroller, opens_menu, row_at};
 use super::widgets::{gesture, meter, swatch, time_cell};
 use crate::selecting::{self, Gesture, Target};
-use ergscope_model::names::short;
 
 const ROW_PX: f64 = 22.0;
 const UNATTRIBUTED: &str = "Time that no erg explains: barriers, loads, stores and resolves";

@@ -1,6 +1,6 @@
 //! The page of one capture, and where its panels lie.
 
-use ergscope_model::api::Overview;
+use ergscope_api::Overview;
 use leptos::prelude::*;
 
 use super::canvas::Theme;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ergscope_model::api::{Page, PageQuery};
+use ergscope_api::{Page, PageQuery};
 use leptos::html::Div;
 use leptos::prelude::*;
 use serde::de::DeserializeOwned;

@@ -1,6 +1,6 @@
 //! Small parts that several panels use.
 
-use ergscope_model::api::Colour;
+use ergscope_api::Colour;
 use ergscope_model::units;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -30,7 +30,7 @@ pub fn meter(percent: Option<f64>, colour: Colour) -> impl IntoView {
 /// What the colours of a heat map stand for.
 pub fn heat_legend(least: String, most: String) -> AnyView {
     let stops = [0.0, 0.25, 0.5, 0.75, 1.0]
-        .map(ergscope_model::heat)
+        .map(ergscope_api::heat)
         .map(|[red, green, blue]| format!("rgb({red} {green} {blue})"));
     let ramp = format!("linear-gradient(to right, {})", stops.join(","));
     view! { <span class="heat-legend">{least}<span style:background=ramp></span>{most}</span> }.into_any()

@@ -8,7 +8,7 @@ use axum::http::header::SET_COOKIE;
 use axum::http::request::Parts;
 use axum::http::{Extensions, HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use ergscope_model::team::{ALL_PROJECTS, Entry, Grants, Mode, Role, Session, Share, SignIn, Token, role_in};
+use ergscope_api::team::{ALL_PROJECTS, Entry, Grants, Mode, Role, Session, Share, SignIn, Token, role_in};
 
 use super::catalog::{lookup, new_secret, sql};
 use super::{DAY_MS, Server, gate, now_ms};

@@ -5,7 +5,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use ergscope_model::team::{Attachment, NewUpload, Role, Uploaded};
+use ergscope_api::team::{Attachment, NewUpload, Role, Uploaded};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::access::{User, no_capture};

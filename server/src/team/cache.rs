@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ergscope_analysis::{Analysis, Progress};
+use ergscope_api::team::Entry;
 use ergscope_capture::Capture;
-use ergscope_model::team::Entry;
+use ergscope_query::{Analysis, Progress};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
@@ -90,7 +90,7 @@ impl Cache {
             let bad_copy = path.clone();
             let analysis = blocking(move || {
                 let analysis = Arc::new(Analysis::of(Capture::open(&path)?, &opening.progress)?);
-                Ok::<_, ergscope_analysis::Error>(analysis)
+                Ok::<_, ergscope_query::Error>(analysis)
             });
             // A copy that does not open is dropped, so that the next request packs a new one.
             analysis.await.inspect_err(|_| drop(std::fs::remove_file(bad_copy)))

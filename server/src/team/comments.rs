@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use ergscope_model::team::{Comment, NewComment, Role};
+use ergscope_api::team::{Comment, NewComment, Role};
 
 use super::access::User;
 use super::catalog::{json, new_id, sql};

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use ergscope_model::compare::Estimate;
-use ergscope_model::team::{Dashboard, DashboardQuery, Line, Point, Role, Series, SeriesKey};
+use ergscope_api::compare::Estimate;
+use ergscope_api::team::{Dashboard, DashboardQuery, Line, Point, Role, Series, SeriesKey};
 
 use super::access::User;
 use super::catalog::sql;
-use super::series::Run;
-use super::{Server, check_text, projects, series, steps};
+use super::series::{self, Run};
+use super::{Server, check_text, projects, steps};
 use crate::failure::{Failure, Query, Reply, Result};
 use crate::routes::Routes;
 

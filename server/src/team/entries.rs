@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::Method;
-use ergscope_model::team::{Entry, EntryChange, Labels, Role};
+use ergscope_api::team::{Entry, EntryChange, Labels, Role};
 
 use super::access::{User, no_capture};
 use super::catalog::{json, parsed, sql};

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use ergscope_api::team::{Entry, Labels, NewUpload, Uploaded};
 use ergscope_capture::{Capture, encode, schema};
-use ergscope_model::team::{Entry, Labels, NewUpload, Uploaded};
 
 use super::catalog::{json, new_id, sql};
 use super::inspect::{self, Findings, PROFILE_VERSION};

@@ -7,9 +7,9 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use ergscope_analysis::Analysis;
+use ergscope_api::compare::Profile;
 use ergscope_capture::{Capture, Table, schema};
-use ergscope_model::compare::Profile;
+use ergscope_query::Analysis;
 use serde::{Deserialize, Serialize};
 
 use super::Server;
@@ -52,9 +52,9 @@ fn hash_of_run(capture: &Capture) -> ergscope_capture::Result<String> {
 
 /// Another tool's file is replaced by its import, so nothing else of it is kept.
 fn inspect(file: &Path) -> Result<Findings, Box<dyn std::error::Error>> {
-    if !ergscope_import::is_capture(file) {
+    if !ergscope_formats::is_capture(file) {
         let imported = file.with_extension("imported");
-        ergscope_import::import(&[file.to_owned()], &imported, &Default::default(), &Default::default())?;
+        ergscope_formats::import(&[file.to_owned()], &imported, &Default::default(), &Default::default())?;
         std::fs::rename(imported, file)?;
     }
     let capture = Capture::open(file)?;
@@ -63,7 +63,12 @@ fn inspect(file: &Path) -> Result<Findings, Box<dyn std::error::Error>> {
     drop(capture);
     let analysis = Analysis::open(file)?;
     let overview = analysis.overview();
-    Ok(Findings { profile: analysis.profile()?, frames: overview.frames, ergs: overview.ergs, run })
+    Ok(Findings {
+        profile: ergscope_compare::profile(&analysis)?,
+        frames: overview.frames,
+        ergs: overview.ergs,
+        run,
+    })
 }
 
 /// The child's part. It returns what to print: the findings, or why the file is refused.

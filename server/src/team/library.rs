@@ -4,9 +4,9 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::Extensions;
 use axum::response::Response;
-use ergscope_model::api::{Page, PageQuery};
-use ergscope_model::compare::Profile;
-use ergscope_model::team::{ALL_PROJECTS, Entry, Labels, LibraryQuery, Role};
+use ergscope_api::compare::Profile;
+use ergscope_api::team::{ALL_PROJECTS, Entry, Labels, LibraryQuery, Role};
+use ergscope_api::{Page, PageQuery};
 
 use super::access::{self, Caller, User, no_capture};
 use super::catalog::{parsed, sql};

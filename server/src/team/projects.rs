@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::{Method, StatusCode};
-use ergscope_model::team::{Project, ProjectSettings, Role, SettingsOutcome, SettingsQuery};
+use ergscope_api::team::{Project, ProjectSettings, Role, SettingsOutcome, SettingsQuery};
 use ergscope_model::units::count;
 use serde_json::{Map, Value};
 use sqlx::{Any, Row, Transaction};

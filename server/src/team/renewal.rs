@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ergscope_model::team::SeriesKey;
+use ergscope_api::team::SeriesKey;
 use sqlx::Row;
 
 use super::catalog::{json, parsed, sql};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use ergscope_model::team::{ProjectSettings, SeriesKey};
+use ergscope_api::team::{ProjectSettings, SeriesKey};
 use sqlx::Row;
 
 use super::catalog::{parsed, sql};

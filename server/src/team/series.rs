@@ -2,8 +2,8 @@
 //!
 //! A stripped copy of a capture has the labels of its original, but is not part of the series.
 
-use ergscope_model::compare::Profile;
-use ergscope_model::team::{Entry, Labels, SeriesKey};
+use ergscope_api::compare::Profile;
+use ergscope_api::team::{Entry, Labels, SeriesKey};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 

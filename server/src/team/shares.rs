@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::{Path, State};
-use ergscope_model::compare::Profile;
-use ergscope_model::team::{NewShare, Role, Share, Token, role_in};
+use ergscope_api::compare::Profile;
+use ergscope_api::team::{NewShare, Role, Share, Token, role_in};
 use sqlx::{AnyConnection, Row};
 
 use super::access::{self, Caller, User, no_capture};

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use ergscope_model::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
+use ergscope_api::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
 
 use super::access::{User, sso_lookup};
 use super::catalog::{json, new_id, new_secret, parsed, sql};

@@ -5,7 +5,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::handler::Handler;
 use axum::http::{Method, StatusCode};
-use ergscope_model::team::{ChunkQuery, NewUpload, Role, Upload, Uploaded};
+use ergscope_api::team::{ChunkQuery, NewUpload, Role, Upload, Uploaded};
 use ergscope_model::units::count;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use sqlx::Row;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use ergscope_model::team::{DEFAULT_PROJECT, Labels, NewUpload};
+use ergscope_api::team::{DEFAULT_PROJECT, Labels, NewUpload};
 
 use super::{Server, check_name, ingest, projects, uploads};
 use crate::failure::{Failure, Result};

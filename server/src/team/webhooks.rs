@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ergscope_model::team::SeriesStep;
+use ergscope_api::team::SeriesStep;
 use ergscope_model::units::time;
 use reqwest::Url;
 use serde_json::{Value, json};

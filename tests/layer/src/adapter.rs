@@ -34,7 +34,7 @@ fn family_count() -> usize {
 fn pretend(number: usize, family: &mut vk::QueueFamilyProperties) {
     let (lacks, count) = FAMILIES[number];
     if SETTINGS.queues {
-        family.queue_flags = family.queue_flags - lacks;
+        family.queue_flags -= lacks;
         family.queue_count = count;
     }
     let untimed = SETTINGS.untimed_transfers && lacks.contains(QueueFlags::COMPUTE);

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use ergscope_cupti::sys::activity::{Clock, TIMESTAMPS};
 use ergscope_cupti::sys::result::{INVALID_PARAMETER, SUCCESS};
-use ergscope_probe::now_ns;
+use ergscope_platform::now_ns;
 use parking_lot::Mutex;
 
 /// The profiler's own clock, which may count in any unit, and its reading when it was registered.

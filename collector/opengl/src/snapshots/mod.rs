@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use attachments::{Attachment, Calls, Key, Profile, Reader};
 use ergscope_model::targets::{Cause, MOST_TARGET_BYTES, TILE};
-use ergscope_probe::snapshots::{self, OVER_BUDGET, Shot, Snapshots, Target};
+use ergscope_probe::snapshots;
+use ergscope_protocol::snapshots::{OVER_BUDGET, Shot, Snapshots, Target};
 use rustc_hash::FxHashMap;
 
 use crate::device::Device;
@@ -180,6 +181,6 @@ impl Taker {
             self.shoot(&reader, group, &it, position, Cause::Erg);
             self.seen.push(it.key);
         }
-        self.taken.iter_mut().for_each(|taken| taken.read_ns = ergscope_probe::now_ns());
+        self.taken.iter_mut().for_each(|taken| taken.read_ns = ergscope_platform::now_ns());
     }
 }

@@ -7,13 +7,15 @@ mod uniforms;
 pub mod variant;
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use calls::{BLEND, Calls, SCISSOR_BOX, SCISSOR_TEST};
 use ergscope_model::experiment::Change;
-use ergscope_probe::record::ObjectId;
-use ergscope_probe::steering::{Fate, Mark, Now};
+use ergscope_probe::steering::Now;
 use ergscope_probe::variants::Built;
+use ergscope_protocol::record::ObjectId;
+use ergscope_protocol::steering::{Fate, Mark};
 use rustc_hash::FxHashMap;
 use variant::{Linked, Variant};
 

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use ergscope_model::experiment::Change;
 use ergscope_model::targets::Outcome;
 use ergscope_probe::snapshots::Trial;
-use ergscope_probe::steering::{Fate, Now};
+use ergscope_probe::steering::Now;
+use ergscope_protocol::steering::Fate;
 
 use super::calls::{SCISSOR_BOX, SCISSOR_TEST};
 use super::{Erg, MAX_DRAW_BUFFERS, Steer};

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
-use ergscope_probe::record::{Executable, ObjectId};
-use ergscope_probe::variants::{Codes, Original, Source};
+use ergscope_probe::variants::{Codes, Original};
+use ergscope_protocol::record::{Executable, ObjectId};
+use ergscope_protocol::variants::Source;
 use parking_lot::Mutex;
 
 use super::Tools;

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock, Once, OnceLock};
 use std::time::Duration;
 
 use ergscope_model::Timing;
-use ergscope_probe::{SOCKET_VARIABLE, guard};
+use ergscope_probe::guard;
+use ergscope_protocol::SOCKET_VARIABLE;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -209,6 +210,6 @@ fn watch_exit() {
         PROCESS.get_or_init(std::process::id);
         // Handlers run in reverse.
         ergscope_probe::flush_at_exit();
-        ergscope_probe::at_exit(handler);
+        ergscope_platform::at_exit(handler);
     });
 }

@@ -9,8 +9,8 @@ use std::ffi::{CStr, c_char};
 use std::sync::{LazyLock, OnceLock};
 
 use ergscope_model::SpanKind;
-use ergscope_probe::record::ObjectId;
 use ergscope_probe::{guard, new_id};
+use ergscope_protocol::record::ObjectId;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 

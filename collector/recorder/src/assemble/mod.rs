@@ -7,10 +7,10 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use ergscope_analysis::SourceDir;
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::{DeviceInfo, FrameSource, NoticeKind, SpanKind, TrackKind};
-use ergscope_probe::record::{Batch, Event, Record};
+use ergscope_protocol::record::{Batch, Event, Record};
+use ergscope_shader::SourceDir;
 
 use self::notices::Costs;
 use crate::counters::Counters;

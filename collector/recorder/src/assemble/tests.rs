@@ -1,5 +1,5 @@
 use ergscope_model::Timing;
-use ergscope_probe::record::{Marker, ObjectId};
+use ergscope_protocol::record::{Marker, ObjectId};
 
 use super::*;
 use crate::trigger::{Gate, Trigger};

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use ergscope_capture::schema::{Erg, Pass};
 use ergscope_model::{DeviceInfo, ErgKind, NoticeKind, PassKind, Statistic, Statistics, TrackKind};
-use ergscope_probe::cuda::{Stream, What, Work};
-use ergscope_probe::record::Uuid;
+use ergscope_protocol::cuda::{Stream, What, Work};
+use ergscope_protocol::record::Uuid;
 use serde_json::json;
 
 use super::kernels::Kernels;

@@ -7,9 +7,9 @@ use cpp_demangle::Symbol;
 use ergscope_capture::schema;
 use ergscope_model::driver::{RegisterFile, Resources};
 use ergscope_model::{NoticeKind, ProgramId, Stage};
-use ergscope_probe::cuda::{Kernel, Stall, What, Work};
+use ergscope_protocol::cuda::{Kernel, Stall, What, Work};
+use ergscope_shader::cubin;
 
-use crate::cubin;
 use crate::listen::Process;
 use crate::programs::blank_shader;
 use crate::tables::Tables;

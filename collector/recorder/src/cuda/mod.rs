@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use ergs::Ergs;
 use ergscope_model::{FrameSource, NoticeKind, SpanKind};
-use ergscope_probe::cuda::{Activity, Call, Stall, Work};
+use ergscope_protocol::cuda::{Activity, Call, Stall, Work};
 use ranges::{Label, Ranges};
 pub use unreported::Unreported;
 

@@ -1,6 +1,6 @@
 //! Generated activities, in the orders in which CUPTI may deliver them.
 
-use ergscope_probe::cuda::{Kernel, Stream, What};
+use ergscope_protocol::cuda::{Kernel, Stream, What};
 
 use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ergscope_probe::cuda::Activity;
+use ergscope_protocol::cuda::Activity;
 
 #[derive(Default)]
 pub struct Unreported {

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ergscope_analysis::spirv::{self, Module};
 use ergscope_model::Stage;
-
-use crate::glslang;
-use crate::tool::{self, run};
+use ergscope_shader::glslang;
+use ergscope_shader::spirv::{self, Module};
+use ergscope_shader::tool::{self, run};
 
 const MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 

@@ -1,6 +1,6 @@
 //! Finds the errors, and their lines, in the logs of compilers and drivers.
 
-use ergscope_model::live::Diagnostic;
+use ergscope_api::live::Diagnostic;
 
 const MOST: usize = 20;
 

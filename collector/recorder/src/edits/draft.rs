@@ -1,12 +1,11 @@
 //! A shader's text in a form that compiles on its own.
 
-use ergscope_analysis::SourceDir;
-use ergscope_analysis::spirv::{self, Module};
 use ergscope_capture::SourceFile;
+use ergscope_shader::glslang::{directive, without_line_directives};
+use ergscope_shader::spirv::{self, Module};
+use ergscope_shader::{SourceDir, tool};
 
 use super::compile::needed;
-use crate::glslang::{directive, without_line_directives};
-use crate::tool;
 
 pub fn assembly(code: &[u8]) -> Result<String, String> {
     let bare = spirv::with_names_alone(&Module::parse(code)?);

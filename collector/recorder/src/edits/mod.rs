@@ -10,13 +10,12 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ergscope_analysis::spirv::{self, Module};
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::{Change, is_hash};
-use ergscope_probe::edits::{Edit, Question};
-use ergscope_probe::wire;
-
-use crate::{glslang, tool};
+use ergscope_protocol::edits::{Edit, Question};
+use ergscope_protocol::wire;
+use ergscope_shader::spirv::{self, Module};
+use ergscope_shader::{glslang, tool};
 
 #[derive(Debug, Clone)]
 pub struct Replacement {

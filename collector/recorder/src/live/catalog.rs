@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use ergscope_analysis::spirv::{self, Module};
 use ergscope_model::{DeviceInfo, NoticeKind, Stage};
-use ergscope_probe::record::{ObjectId, ProgramStage, Record};
-use ergscope_probe::variants::Source;
+use ergscope_protocol::record::{ObjectId, ProgramStage, Record};
+use ergscope_protocol::variants::Source;
+use ergscope_shader::glslang;
+use ergscope_shader::spirv::{self, Module};
 
-use crate::glslang;
 use crate::listen::{Key, Process};
 
 enum Object {

@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ergscope_analysis::spirv::Module;
-use ergscope_model::code::Form;
-use ergscope_model::live::{Answer, Draft, EditText, Edited};
-use ergscope_probe::edits::Edit;
-use ergscope_probe::variants::{Source, digest};
+use ergscope_api::code::Form;
+use ergscope_api::live::{Answer, Draft, EditText, Edited};
+use ergscope_protocol::edits::Edit;
+use ergscope_protocol::variants::{Source, digest};
+use ergscope_shader::glslang;
+use ergscope_shader::spirv::Module;
 
 use super::catalog::{Catalog, Shader, hash};
 use super::{Live, RECORDED_ONCE};
 use crate::edits::{compile, diagnostics, draft};
-use crate::glslang;
 
 /// How long a change may take to show: so many frames and so much time, or else the longer time.
 const PATIENCE: (u32, Duration, Duration) = (10, Duration::from_secs(2), Duration::from_secs(10));
@@ -77,7 +77,7 @@ impl Editing {
     /// For the edits of shaders that did not run at once.
     pub fn late_refusals(&self) -> impl Iterator<Item = String> {
         self.applied.values().filter_map(|it| {
-            let why = crate::tool::first_error(self.refusals.get(&it.edit.number)?);
+            let why = ergscope_shader::tool::first_error(self.refusals.get(&it.edit.number)?);
             Some(format!("The edit of {} was refused: {why}.", it.name))
         })
     }

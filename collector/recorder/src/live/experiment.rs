@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use ergscope_analysis::Analysis;
+use ergscope_api::List;
 use ergscope_capture::schema::Trial;
 use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target};
-use ergscope_model::{About, List, NoticeKind};
-use ergscope_probe::steering::{Fate, Plan};
+use ergscope_model::{About, NoticeKind};
+use ergscope_protocol::steering::{Fate, Plan};
+use ergscope_query::Analysis;
+use ergscope_shader::tool::first_error;
 
 use super::feeders::{Choice, MIN_FRAMES, Reason};
 use super::frames::{Frame, Marked};
@@ -16,7 +18,6 @@ use super::take::Take;
 use super::turns::Turns;
 use super::{Live, RECORDED_ONCE};
 use crate::listen::Key;
-use crate::tool::first_error;
 
 /// Labels that hold a frame's number make new ones for ever.
 const MOST_KEYS: usize = 100_000;

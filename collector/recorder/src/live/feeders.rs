@@ -6,11 +6,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ergscope_analysis::spirv::{Module, access};
 use ergscope_model::{ErgKind, Stage};
-use ergscope_probe::record::{Batch, Call, Event};
-use ergscope_probe::steering::{Mark, is_indirect};
-use ergscope_probe::variants::Source;
+use ergscope_protocol::record::{Batch, Call, Event};
+use ergscope_protocol::steering::{Mark, is_indirect};
+use ergscope_protocol::variants::Source;
+use ergscope_shader::spirv::{Module, access};
 
 use super::Live;
 use crate::listen::{Key, Process};

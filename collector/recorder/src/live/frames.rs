@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_model::{ErgKind, PassKind, Statistic};
-use ergscope_probe::record::{Batch, Event, Record};
-use ergscope_probe::steering::Mark;
+use ergscope_protocol::record::{Batch, Event, Record};
+use ergscope_protocol::steering::Mark;
 
 use crate::listen::{Key, Process};
 use crate::nesting::{Queue, Rows};

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use ergscope_model::live::{HISTORY_MS, Point};
-use ergscope_probe::record::Record;
+use ergscope_api::live::{HISTORY_MS, Point};
+use ergscope_protocol::record::Record;
 
 use super::frames::Frame;
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use ergscope_capture::Writer;
 use ergscope_model::About;
 use ergscope_model::experiment::Experiment;
-use ergscope_probe::arming::Order;
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
+use ergscope_platform::now_ns;
+use ergscope_protocol::arming::Order;
+use ergscope_protocol::record::Record;
 
 use super::frames::Cutter;
 use super::{Live, experiment};

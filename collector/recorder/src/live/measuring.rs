@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use ergscope_analysis::experiment::Series;
-use ergscope_analysis::{Analysis, Filter};
-use ergscope_model::live::{Answer, EditComparison, Reading, TimeChange};
-use ergscope_probe::steering::Fate;
+use ergscope_api::live::{Answer, EditComparison, Reading, TimeChange};
+use ergscope_protocol::steering::Fate;
+use ergscope_query::experiment::Series;
+use ergscope_query::{Analysis, Filter};
 
 use super::editing::Swap;
 use super::frames::{Frame, Marked};
@@ -54,7 +54,7 @@ impl Times {
     }
 }
 
-fn reading(capture: &Analysis, hash: &str) -> ergscope_analysis::Result<Option<Reading>> {
+fn reading(capture: &Analysis, hash: &str) -> ergscope_query::Result<Option<Reading>> {
     let shaders = capture.shaders(&Filter::default())?;
     let Some(shader) = shaders.iter().find(|shader| shader.hash.as_deref() == Some(hash)) else {
         return Ok(None);

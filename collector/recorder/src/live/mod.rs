@@ -16,18 +16,20 @@ mod turns;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use catalog::Catalog;
 use editing::Editing;
-use ergscope_analysis::{Analysis, SourceDir};
+use ergscope_api::live::{Answer, MOST_FRAMES, Request, Saved, Status};
 use ergscope_model::About;
-use ergscope_model::live::{Answer, MOST_FRAMES, Request, Saved, Status};
 use ergscope_model::targets::Wish;
-use ergscope_probe::snapshots::TRIED_FRAMES;
-use ergscope_probe::steering::Plan;
+use ergscope_protocol::snapshots::TRIED_FRAMES;
+use ergscope_protocol::steering::Plan;
+use ergscope_query::Analysis;
+use ergscope_shader::SourceDir;
 use feeders::Usage;
 use frames::Frame;
 use graphs::Graphs;
@@ -258,7 +260,7 @@ impl Live {
             program: self.about.program.clone(),
             takes_snapshots: self.snapshots.is_some(),
             has_ended: shared.has_ended && !self.task.is_locked(),
-            now_ms: shared.graphs.ms(ergscope_probe::now_ns()),
+            now_ms: shared.graphs.ms(ergscope_platform::now_ns()),
             points: shared.graphs.points.iter().filter(|it| Some(it.at_ms) > after_ms).cloned().collect(),
             task: shared.task.clone(),
             saved: shared.saved.iter().map(saved).collect(),

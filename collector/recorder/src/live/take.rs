@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use ergscope_analysis::Analysis;
 use ergscope_capture::{Table, Writer};
 use ergscope_model::{About, NoticeKind};
-use ergscope_probe::record::{Event, Record};
+use ergscope_protocol::record::{Event, Record};
+use ergscope_query::Analysis;
 
 use super::frames::Frame;
 use super::{Frames, Live};

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::{SETTLING_FRAMES, TURN_FRAMES};
-use ergscope_probe::now_ns;
-use ergscope_probe::record::Record;
-use ergscope_probe::steering::Plan;
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::Record;
+use ergscope_protocol::steering::Plan;
 
 use super::frames::{Frame, Marked};
 

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use ergscope_capture::schema;
 use ergscope_model::Stage;
+use ergscope_shader::glslang;
 
 use super::{Programs, blank_shader};
-use crate::glslang;
 use crate::listen::Key;
 
 struct Part {

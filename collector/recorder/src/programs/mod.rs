@@ -4,12 +4,12 @@ mod glsl;
 
 use std::collections::{BTreeMap, HashMap};
 
-use ergscope_analysis::SourceDir;
-use ergscope_analysis::spirv::{self, Module};
 use ergscope_capture::{Listing, Result, SourceFile, Writer, schema};
 use ergscope_model::driver::Resources;
 use ergscope_model::{ProgramId, Stage};
-use ergscope_probe::record::{Executable, ProgramStage};
+use ergscope_protocol::record::{Executable, ProgramStage};
+use ergscope_shader::SourceDir;
+use ergscope_shader::spirv::{self, Module};
 
 use crate::driver;
 use crate::listen::Key;

@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::arming::{LEAD_FRAMES, Order};
-use ergscope_probe::record::Record;
+use ergscope_protocol::arming::{LEAD_FRAMES, Order};
+use ergscope_protocol::record::Record;
 use hitches::Hitches;
 pub use samples::Samples;
 use window::Window;
@@ -93,7 +93,7 @@ struct Frame {
 }
 
 impl Frame {
-    fn batches(&self) -> impl Iterator<Item = &ergscope_probe::record::Batch> {
+    fn batches(&self) -> impl Iterator<Item = &ergscope_protocol::record::Batch> {
         self.records.iter().flat_map(|(_, record)| match record {
             Record::Submit { batches, .. } => &batches[..],
             _ => &[],

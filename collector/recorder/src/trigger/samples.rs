@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use ergscope_probe::record::{Record, Sample};
+use ergscope_protocol::record::{Record, Sample};
 
 use super::Passed;
 use crate::listen::Process;

@@ -1,4 +1,4 @@
-use ergscope_probe::record::{ObjectId, Sample};
+use ergscope_protocol::record::{ObjectId, Sample};
 
 use super::*;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ergscope_probe::arming::{LEAD_FRAMES, Order};
+use ergscope_protocol::arming::{LEAD_FRAMES, Order};
 
 use super::{Frame, State, Trigger};
 

@@ -3,14 +3,15 @@
 pub mod bindings;
 pub mod crumbs;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use crumbs::{Cell, ENDED, FreeCells};
 use ergscope_model::NoticeKind;
 use ergscope_model::crash::{Cause, Fault, Loss};
-use ergscope_probe::record::Record;
+use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, ObjectType};
 
@@ -20,7 +21,7 @@ use crate::recorded::Recorded;
 
 /// `None` without `--crash-report`.
 pub static HANG_AFTER: LazyLock<Option<Duration>> = LazyLock::new(|| {
-    std::env::var(ergscope_probe::CRASH_VARIABLE).ok()?.parse().ok().map(Duration::from_millis)
+    std::env::var(ergscope_protocol::CRASH_VARIABLE).ok()?.parse().ok().map(Duration::from_millis)
 });
 
 /// A program that hears of the loss may abort at once, so it hears only when the report is out.

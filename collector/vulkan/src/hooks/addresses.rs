@@ -1,7 +1,7 @@
 //! Buffers and acceleration structures, whose addresses `--crash-report` and `--structures` need.
 
-use ergscope_probe::record::Record;
 use ergscope_probe::{guard, new_id, send};
+use ergscope_protocol::record::Record;
 use vulkanalia_sys::{
     self as vk, BufferUsageFlags as Usage, BufferUsageFlags2 as Usage2, StructureType as Type,
 };
@@ -120,6 +120,6 @@ pub unsafe extern "system" fn get_structure_address(
 destroy_hooks! {
     destroy_structure(structure: vk::AccelerationStructureKHR) => |device| {
         let gone = device.objects.structures.by_handle.remove(&structure);
-        gone.map(|(_, id)| send(Record::StructureGone { id, at_ns: ergscope_probe::now_ns() }))
+        gone.map(|(_, id)| send(Record::StructureGone { id, at_ns: ergscope_platform::now_ns() }))
     };
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
 use ergscope_probe::clock::GpuClock;
-use ergscope_probe::record::Record;
 use ergscope_probe::{guard, new_id, notice, send};
+use ergscope_protocol::record::Record;
 use parking_lot::{Mutex, RwLock};
 use vulkanalia_sys::layer::{LayerDeviceCreateInfo, LayerFunction, LayerInstanceCreateInfo};
 use vulkanalia_sys::{self as vk, Handle};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ergscope_probe::record::{Marker, Record};
 use ergscope_probe::{arming, guard, send};
+use ergscope_protocol::record::{Marker, Record};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};

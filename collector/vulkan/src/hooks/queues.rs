@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ergscope_model::SpanKind;
-use ergscope_probe::record::Record;
 use ergscope_probe::{end_frame, guard, new_id, send, span};
+use ergscope_protocol::record::Record;
 use vulkanalia_sys as vk;
 
 use super::{UNKNOWN_HANDLE, destroy_hooks};

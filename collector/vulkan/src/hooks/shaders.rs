@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ergscope_model::SpanKind;
-use ergscope_probe::record::ObjectId;
 use ergscope_probe::{guard, span};
+use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};

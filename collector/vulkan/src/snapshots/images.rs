@@ -1,7 +1,7 @@
 //! Which images a render pass draws to.
 
 use ergscope_model::targets::Cause;
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys::{self as vk, Format, ImageAspectFlags as Aspect, ImageLayout as Layout};
 
 use crate::Map;

@@ -2,11 +2,12 @@
 
 use std::ptr::null;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::targets::{MOST_TARGET_BYTES, TILE};
 use ergscope_model::texel::Texel;
-use ergscope_probe::snapshots::Target;
+use ergscope_protocol::snapshots::Target;
 use vulkanalia_sys::{self as vk, Format, ImageAspectFlags as Aspect, ImageLayout as Layout};
 
 use super::differ::Job;

@@ -9,14 +9,16 @@ mod mirror;
 pub mod taker;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use differ::Differ;
 pub use differ::Logged;
 use ergscope_probe::arming;
-use ergscope_probe::record::{Batch, ObjectId};
-use ergscope_probe::snapshots::{self, Missing, OVER_BUDGET, Shot, Trial};
+use ergscope_probe::snapshots::{self, Trial};
+use ergscope_protocol::record::{Batch, ObjectId};
+use ergscope_protocol::snapshots::{Missing, OVER_BUDGET, Shot};
 use images::{Images, Use, View};
 use mirror::Mirror;
 use parking_lot::Mutex;
@@ -138,7 +140,7 @@ impl Snapshots {
             batch.disturb();
         }
         let Some(logged) = run.logged else { return };
-        let mut out = snapshots::Snapshots { epoch: logged.epoch, ..Default::default() };
+        let mut out = ergscope_protocol::snapshots::Snapshots { epoch: logged.epoch, ..Default::default() };
         // SAFETY: by the contract above.
         let mut entries = counts.and(self.logging(run)).map(|(differ, _)| unsafe { differ.entries(logged) });
         let pixel = snapshots::wish(0).and_then(|(wish, _)| wish.pixel);
@@ -182,7 +184,7 @@ impl Snapshots {
             out.shots.truncate(out.shots.iter().rposition(|it| !it.tiles.is_empty()).unwrap_or(0));
             out.missing.add(OVER_BUDGET.into(), 1);
         }
-        out.read_ns = ergscope_probe::now_ns();
+        out.read_ns = ergscope_platform::now_ns();
         batch.snapshots = Some(out.into());
     }
 }

@@ -1,11 +1,12 @@
 //! Records the snapshots of one command buffer, between the pieces of its render passes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::Timing;
 use ergscope_model::targets::{Cause, TILE, Wish};
-use ergscope_probe::snapshots::Missing;
+use ergscope_protocol::snapshots::Missing;
 use vulkanalia_sys as vk;
 
 use super::differ::{Job, UNIT_BYTES};

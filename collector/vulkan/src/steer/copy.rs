@@ -28,7 +28,7 @@ impl Arena {
         }
         let mut bytes = vec![0; size.next_multiple_of(8)];
         for (number, page) in bytes[..size].chunks_mut(4096).enumerate() {
-            if ergscope_probe::read_memory((from as usize).wrapping_add(4096 * number), page).ok()
+            if ergscope_platform::read_memory((from as usize).wrapping_add(4096 * number), page).ok()
                 != Some(page.len())
             {
                 return null_mut();

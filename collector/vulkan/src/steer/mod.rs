@@ -12,9 +12,10 @@ use std::sync::Arc;
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
-use ergscope_probe::record::ObjectId;
-use ergscope_probe::steering::{Fate, Mark, Now, hash, holds_back};
+use ergscope_probe::steering::{Now, holds_back};
 use ergscope_probe::variants::Built;
+use ergscope_protocol::record::ObjectId;
+use ergscope_protocol::steering::{Fate, Mark, hash};
 use recipe::{Recipe, Variant};
 use rustc_hash::FxHashMap;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, PipelineBindPoint as Point};

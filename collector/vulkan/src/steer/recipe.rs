@@ -5,9 +5,10 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use ergscope_model::experiment::Change;
-use ergscope_probe::record::{Executable, ObjectId};
 use ergscope_probe::snapshots::Trial;
-use ergscope_probe::variants::{Codes, Original, Source, Variants};
+use ergscope_probe::variants::{Codes, Original, Variants};
+use ergscope_protocol::record::{Executable, ObjectId};
+use ergscope_protocol::variants::Source;
 use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, Handle, StructureType as Type};
 
@@ -135,7 +136,7 @@ impl Recipe {
         let mut info = arena.graphics(self.info);
         let unwanted =
             Flags::DERIVATIVE | Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED | Flags::EARLY_RETURN_ON_FAILURE;
-        info.flags = info.flags - unwanted;
+        info.flags -= unwanted;
         info.base_pipeline_handle = Handle::null();
         info.base_pipeline_index = -1;
         // SAFETY: the copy is whole, and is this call's own.

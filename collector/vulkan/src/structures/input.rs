@@ -1,7 +1,7 @@
 //! The input of one geometry of a build: where it lies, and what it holds.
 
-use ergscope_probe::rays::{Instance, Point};
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::rays::{Instance, Point};
+use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys::{self as vk, Format};
 
 use super::staging::Staged;

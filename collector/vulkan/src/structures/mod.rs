@@ -6,8 +6,8 @@ mod staging;
 use std::sync::LazyLock;
 
 use ergscope_model::rays::BuildMode;
-use ergscope_probe::rays::{Built, Content, Extent, Source};
-use ergscope_probe::record::ObjectId;
+use ergscope_protocol::rays::{Built, Content, Extent, Source};
+use ergscope_protocol::record::ObjectId;
 use input::Input;
 use staging::Staging;
 use vulkanalia_sys::{self as vk, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -19,7 +19,7 @@ use crate::plan::Run;
 use crate::recording::Recording;
 
 pub static ARE_WANTED: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os(ergscope_probe::STRUCTURES_VARIABLE).is_some());
+    LazyLock::new(|| std::env::var_os(ergscope_protocol::STRUCTURES_VARIABLE).is_some());
 
 #[derive(Default)]
 pub struct Structures {
@@ -124,13 +124,13 @@ fn measure(device: &Device, is_top: bool, inputs: &[Input<Vec<u8>>]) -> Result<(
     if is_top {
         let at_address = |address| device.objects.structures.by_address.get(&address).map(|id| *id);
         let instances = inputs.iter().flat_map(|input| input.instances(at_address)).collect();
-        return Ok((Content::Instances(instances), ergscope_probe::steering::hash(inputs)));
+        return Ok((Content::Instances(instances), ergscope_protocol::steering::hash(inputs)));
     }
     let points = inputs.iter().map(Input::points).collect::<Option<Vec<_>>>();
     let points = points.ok_or("an index of theirs lies beyond maxVertex or its buffer")?.concat();
     // What lies between the vertices, or beside those in use, may change without any effect.
     let bits: Vec<_> = points.as_flattened().iter().map(|it| it.to_bits()).collect();
-    Ok((Content::Geometry(Extent::of(&points)), ergscope_probe::steering::hash(bits)))
+    Ok((Content::Geometry(Extent::of(&points)), ergscope_protocol::steering::hash(bits)))
 }
 
 /// # Safety

@@ -1,6 +1,6 @@
 //! The lines in which the code of two shaders differs.
 
-use ergscope_model::code::{CodeDiff, DiffLine, DiffQuery, Form};
+use ergscope_api::code::{CodeDiff, DiffLine, DiffQuery, Form};
 use ergscope_model::units::count;
 use leptos::prelude::*;
 

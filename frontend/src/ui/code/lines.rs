@@ -1,6 +1,6 @@
 //! A scrolling list of lines of code, each with its number, its cost and its stalls.
 
-use ergscope_model::stalls::LineHeat;
+use ergscope_api::stalls::LineHeat;
 use ergscope_model::units::{count, percent};
 use leptos::prelude::*;
 

@@ -5,7 +5,7 @@ mod lines;
 pub mod reader;
 mod side_by_side;
 
-use ergscope_model::code::DiffQuery;
+use ergscope_api::code::DiffQuery;
 use leptos::prelude::*;
 use reader::Reader;
 

@@ -1,7 +1,7 @@
 //! One shader's code in the chosen form, with search, and with its assembly beside it.
 
-use ergscope_model::code::{CodeQuery, Form, ShaderCode};
-use ergscope_model::stalls::{Heat, LineHeat};
+use ergscope_api::code::{CodeQuery, Form, ShaderCode};
+use ergscope_api::stalls::{Heat, LineHeat};
 use ergscope_model::units::count;
 use ergscope_model::{ProgramId, Stage};
 use leptos::prelude::*;
@@ -94,7 +94,7 @@ impl Reader {
             })
         };
         let name =
-            move || self.code.map(|code| format!("{} {}", code.id, ergscope_model::names::short(&code.name)));
+            move || self.code.map(|code| format!("{} {}", code.id, ergscope_api::names::short(&code.name)));
         view! { <span class="clip code-title" title=about>{name}</span> }.into_any()
     }
 

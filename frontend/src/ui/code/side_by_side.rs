@@ -1,14 +1,14 @@
 //! The ticked shaders, each in a column.
 
-use ergscope_model::shaders::ShaderFacts;
-use ergscope_model::stalls::StallSource;
+use ergscope_api::names::short;
+use ergscope_api::shaders::ShaderFacts;
+use ergscope_api::stalls::StallSource;
 use leptos::prelude::*;
 
 use crate::columns::Cell;
 use crate::side_by_side::{Row, Section, sections};
 use crate::ui::fetch::Remote;
 use crate::ui::store::Store;
-use ergscope_model::names::short;
 
 fn row(Row { name, definition, cells }: Row) -> impl IntoView {
     let is_same = cells.len() > 1 && cells.iter().all(|cell| cell.text == cells[0].text);

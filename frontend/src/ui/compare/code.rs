@@ -1,8 +1,8 @@
 //! The chosen shader's code on one side, or how it differs between them.
 
-use ergscope_model::Term;
-use ergscope_model::code::DiffQuery;
-use ergscope_model::compare::Presence;
+use ergscope_api::Term;
+use ergscope_api::code::DiffQuery;
+use ergscope_api::compare::Presence;
 use leptos::prelude::*;
 
 use super::{Compare, place};

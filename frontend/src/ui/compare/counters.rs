@@ -1,6 +1,6 @@
 //! How the counters and stall shares differ between the sides.
 
-use ergscope_model::compare::CounterChange;
+use ergscope_api::compare::CounterChange;
 use leptos::prelude::*;
 
 use super::Compare;
@@ -14,7 +14,7 @@ pub fn view(compare: Compare) -> AnyView {
         let [of, name, numbers @ ..] = change.cells();
         view! {
             <tr>
-                <th scope="row" title=of.clone()><div class="clip">{ergscope_model::names::short(&of).to_owned()}</div></th>
+                <th scope="row" title=of.clone()><div class="clip">{ergscope_api::names::short(&of).to_owned()}</div></th>
                 <td><div class="clip">{name}</div></td>
                 {numbers.map(|text| view! { <td class="number">{text}</td> }).collect_view()}
             </tr>

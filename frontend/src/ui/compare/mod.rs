@@ -6,9 +6,10 @@ mod table;
 mod timelines;
 mod verdict;
 
-use ergscope_model::compare::{Change, CompareQuery, Comparison};
-use ergscope_model::team::{MAX_THRESHOLD_PERCENT, Mode};
-use ergscope_model::{ShaderId, Term, Terms};
+use ergscope_api::compare::{Change, CompareQuery, Comparison};
+use ergscope_api::team::{MAX_THRESHOLD_PERCENT, Mode};
+use ergscope_api::{Term, Terms};
+use ergscope_model::ShaderId;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use timelines::TypicalFrame;

@@ -1,7 +1,7 @@
 //! Passes, shaders and ergs on both sides, with what changed.
 
-use ergscope_model::compare::{Change, Estimate, Measure, Presence, Verdict};
-use ergscope_model::names::{brief, short};
+use ergscope_api::compare::{Change, Estimate, Measure, Presence, Verdict};
+use ergscope_api::names::{brief, short};
 use ergscope_model::units::count;
 use leptos::html::Tr;
 use leptos::prelude::*;

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use ergscope_model::api::{Overview, Totals};
-use ergscope_model::{Selection, Term, Terms};
+use ergscope_api::{Overview, Selection, Term, Terms, Totals};
 use leptos::context::Provider;
 use leptos::prelude::*;
 

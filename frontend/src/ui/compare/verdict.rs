@@ -1,6 +1,6 @@
 //! The comparison in one line: its verdict, its totals, what is to blame, and its warnings.
 
-use ergscope_model::compare::{Change, Verdict};
+use ergscope_api::compare::{Change, Verdict};
 use ergscope_model::units::time_or_unknown;
 use leptos::prelude::*;
 
@@ -52,7 +52,7 @@ pub fn view(compare: Compare) -> AnyView {
         .map(|path| blamed("Pass to blame", path.clone(), move || compare.choose_pass(Some(path.clone()))));
     let shader = comparison.blamed_shader.and_then(|name| {
         let shader = comparison.shaders.into_iter().find(|shader| shader.name == name)?;
-        Some(blamed("Shader to blame", ergscope_model::names::brief(&name), move || {
+        Some(blamed("Shader to blame", ergscope_api::names::brief(&name), move || {
             compare.choose_shader(&shader, None)
         }))
     });

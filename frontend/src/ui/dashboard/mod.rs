@@ -7,7 +7,7 @@ mod steps;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ergscope_model::team::{Dashboard, DashboardQuery, Project};
+use ergscope_api::team::{Dashboard, DashboardQuery, Project};
 use leptos::prelude::*;
 
 use super::address::InUrl;

@@ -1,6 +1,6 @@
 //! Lines over commits. Plotters draws the shapes; all text is the page's own, so users' names stay text.
 
-use ergscope_model::team::Point;
+use ergscope_api::team::Point;
 use leptos::prelude::*;
 use plotters::prelude::{
     ChartBuilder, Circle, Color, IntoDrawingArea, LineSeries, PathElement, Polygon, SVGBackend,

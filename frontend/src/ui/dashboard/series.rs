@@ -1,9 +1,9 @@
 //! One scenario on one device: its totals, its passes and its costliest shaders, each a chart with a legend.
 
-use ergscope_model::api::PALETTE_SIZE;
-use ergscope_model::compare::Estimate;
-use ergscope_model::names::brief;
-use ergscope_model::team::{Line, Series, SeriesKey};
+use ergscope_api::PALETTE_SIZE;
+use ergscope_api::compare::Estimate;
+use ergscope_api::names::brief;
+use ergscope_api::team::{Line, Series, SeriesKey};
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
 

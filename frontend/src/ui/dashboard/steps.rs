@@ -1,6 +1,6 @@
 //! The lasting changes that the server found, each with its commit and the pass to blame.
 
-use ergscope_model::team::{Role, SeriesStep};
+use ergscope_api::team::{Role, SeriesStep};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 

@@ -1,7 +1,7 @@
 //! The table of an edit beside the code that it replaced.
 
-use ergscope_model::experiment::signed_percent;
-use ergscope_model::live::{EditComparison, Reading, TimeChange};
+use ergscope_api::experiment::signed_percent;
+use ergscope_api::live::{EditComparison, Reading, TimeChange};
 use ergscope_model::stalls;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time};
 use leptos::prelude::*;

@@ -1,7 +1,7 @@
 //! Edits a running shader, and says at all times whether the program runs the text that is shown.
 
-use ergscope_model::code::{Form, ShaderCode};
-use ergscope_model::live::{Answer, Diagnostic, Draft, EditText, Edited, Request};
+use ergscope_api::code::{Form, ShaderCode};
+use ergscope_api::live::{Answer, Diagnostic, Draft, EditText, Edited, Request};
 use leptos::prelude::*;
 
 use super::sheet::sheet;

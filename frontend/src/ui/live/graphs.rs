@@ -1,7 +1,8 @@
 //! The moving graphs.
 
-use ergscope_model::counters::{COUNTERS, describe, title, with_unit};
-use ergscope_model::live::{HISTORY_MS, Point};
+use ergscope_api::counters::with_unit;
+use ergscope_api::live::{HISTORY_MS, Point};
+use ergscope_model::counters::{COUNTERS, describe, title};
 use ergscope_model::units::{UNKNOWN, count, time};
 use leptos::prelude::*;
 

@@ -9,10 +9,10 @@ pub mod trials;
 
 use std::time::Duration;
 
-use ergscope_model::live::{Answer, HISTORY_MS, Point, Request, Saved, Status};
+use ergscope_api::live::{Answer, HISTORY_MS, Point, Request, Saved, Status};
+use ergscope_api::team::SignIn;
+use ergscope_api::{Scope, Selection};
 use ergscope_model::targets::Wish;
-use ergscope_model::team::SignIn;
-use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen::JsValue;

@@ -1,7 +1,7 @@
 //! The page of the running program.
 
+use ergscope_api::live::{Edited, MOST_FRAMES, Request, Saved};
 use ergscope_model::experiment::Target;
-use ergscope_model::live::{Edited, MOST_FRAMES, Request, Saved};
 use leptos::prelude::*;
 
 use super::{Live, graphs, trials};

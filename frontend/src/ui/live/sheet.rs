@@ -1,6 +1,6 @@
 //! The editor's text, with its line numbers and the lines of its errors.
 
-use ergscope_model::live::Diagnostic;
+use ergscope_api::live::Diagnostic;
 use leptos::html;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;

@@ -1,9 +1,9 @@
 //! The form that starts an experiment.
 
-use ergscope_model::Term;
-use ergscope_model::code::ShaderCode;
+use ergscope_api::Term;
+use ergscope_api::code::ShaderCode;
+use ergscope_api::live::Request;
 use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target, USUAL_ROUNDS};
-use ergscope_model::live::Request;
 use leptos::prelude::*;
 
 use super::Live;

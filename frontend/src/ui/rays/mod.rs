@@ -3,7 +3,8 @@
 mod scene;
 mod tables;
 
-use ergscope_model::rays::{Level, Rays, RaysQuery};
+use ergscope_api::rays::{Rays, RaysQuery};
+use ergscope_model::rays::Level;
 use leptos::prelude::*;
 
 use super::fetch::{Remote, encode};

@@ -1,7 +1,8 @@
 //! The boxes of a scene's instances as a heat map that turns, beside the worst overlaps.
 
-use ergscope_model::heat;
-use ergscope_model::rays::{Bounds, Scene, surface};
+use ergscope_api::heat;
+use ergscope_api::rays::{Scene, surface};
+use ergscope_model::rays::Bounds;
 use ergscope_model::units::count;
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;

@@ -1,6 +1,6 @@
 //! The tables of structures, instances, overlaps and trace calls.
 
-use ergscope_model::rays::{InstanceRow, Overlap, Rays, Scene, StructureRow, TraceRow, bounds_text};
+use ergscope_api::rays::{InstanceRow, Overlap, Rays, Scene, StructureRow, TraceRow, bounds_text};
 use ergscope_model::units::{UNKNOWN, count, percent, time_or_unknown};
 use leptos::prelude::*;
 

@@ -4,9 +4,9 @@ mod toolbar;
 
 use std::time::Duration;
 
-use ergscope_model::api::Page;
-use ergscope_model::shaders::{Column, Grouping, TableLine, TableQuery};
-use ergscope_model::{ProgramId, ShaderId, Term};
+use ergscope_api::shaders::{Column, Grouping, TableLine, TableQuery};
+use ergscope_api::{Page, Term};
+use ergscope_model::{ProgramId, ShaderId};
 use leptos::html::Div;
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
@@ -163,7 +163,7 @@ impl Table {
             (Column::Id, None) => ("shader-id", view! {
                 <span class="twisty" on:click=move |_| self.fold(subject) on:dblclick=stop></span>{swatch(colour)}{text}
             }.into_any()),
-            (Column::Name, _) => ("clip", ergscope_model::names::short(&text).to_owned().into_any()),
+            (Column::Name, _) => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
             (Column::Percent, _) => ("number metered", view! { {meter(line.figures().percent_gpu, colour)}<span class=basis>{text}</span> }.into_any()),
             _ if is_number(column) => ("number", view! { <span class=basis>{text}</span> }.into_any()),
             _ => ("clip muted", text.into_any()),

@@ -1,8 +1,7 @@
 //! What filters the shader table, chooses its columns, and takes it elsewhere.
 
-use ergscope_model::List;
-use ergscope_model::api::Page;
-use ergscope_model::shaders::{Column, Grouping, TableLine};
+use ergscope_api::shaders::{Column, Grouping, TableLine};
+use ergscope_api::{List, Page};
 use ergscope_model::units::{count, counted};
 use leptos::prelude::*;
 use leptos::task::spawn_local;

@@ -1,7 +1,9 @@
 //! Stacked bars of stall shares. Plotters draws the shapes; all text is the page's own, so names stay text.
 
-use ergscope_model::Term;
-use ergscope_model::stalls::{StallBar, Stalls, UNEXPLAINED};
+use ergscope_api::Term;
+use ergscope_api::names::short;
+use ergscope_api::stalls::{StallBar, Stalls};
+use ergscope_model::stalls::UNEXPLAINED;
 use ergscope_model::units::{counted, time, time_or_unknown};
 use leptos::prelude::*;
 use plotters::prelude::{ChartBuilder, Color, IntoDrawingArea, Rectangle, SVGBackend};
@@ -14,7 +16,6 @@ use crate::ui::canvas::rgb;
 use crate::ui::overlays::{Tooltip, pointer_px};
 use crate::ui::store::Store;
 use crate::ui::widgets::{gesture, size_of};
-use ergscope_model::names::short;
 
 /// Bars lie one below the other, or with `upright` stand side by side. Those without `enough` samples are pale.
 fn svg(bars: &[StallBar], upright: bool, enough: u64, (width, height): (f64, f64)) -> Option<String> {

@@ -2,9 +2,8 @@
 
 mod chart;
 
-use ergscope_model::stalls::{
-    Share, StallQuery, StallSource, Stalls, StallsBy, UNEXPLAINED, describe, title,
-};
+use ergscope_api::stalls::{Share, StallQuery, StallSource, Stalls, StallsBy};
+use ergscope_model::stalls::{UNEXPLAINED, describe, title};
 use ergscope_model::units::{counted, percent};
 use leptos::prelude::*;
 

@@ -1,7 +1,8 @@
 //! What the picture shows, and the ergs that changed the picked pixel.
 
-use ergscope_model::Term;
-use ergscope_model::targets::{Cause, Outcome, PixelEvent, Show, Shown, TargetRow, short};
+use ergscope_api::Term;
+use ergscope_api::targets::{PixelEvent, Show, Shown, TargetRow, short};
+use ergscope_model::targets::{Cause, Outcome};
 use ergscope_model::units::{UNKNOWN, count, counted};
 use leptos::prelude::*;
 
@@ -92,7 +93,7 @@ pub fn sheet(panel: Panel) -> AnyView {
         (ids.end <= own.start || ids.start >= own.end).then(|| view! {
             <p class="remark doubtful">
                 "No selected erg has snapshots. "
-                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_model::Selection::of(panel.scope()), true)>{label}</button>
+                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_api::Selection::of(panel.scope()), true)>{label}</button>
             </p>
         })
     };

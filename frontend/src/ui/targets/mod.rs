@@ -4,8 +4,9 @@ mod history;
 mod stage;
 mod toolbar;
 
-use ergscope_model::targets::{Cause, LookQuery, Shown, TargetQuery, TargetRow, Targets};
-use ergscope_model::{Scope, Selection, Term, Terms};
+use ergscope_api::targets::{LookQuery, Shown, TargetQuery, TargetRow, Targets};
+use ergscope_api::{Scope, Selection, Term, Terms};
+use ergscope_model::targets::Cause;
 use leptos::prelude::*;
 
 use super::fetch::{Remote, encode};

@@ -1,7 +1,7 @@
 //! Chooses the target, the erg, the channels and the range.
 
-use ergscope_model::Term;
-use ergscope_model::targets::{Show, short_number};
+use ergscope_api::Term;
+use ergscope_api::targets::{Show, short_number};
 use leptos::prelude::*;
 
 use super::Panel;

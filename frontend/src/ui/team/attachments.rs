@@ -1,6 +1,6 @@
 //! Files that are kept with a capture, such as a crash dump.
 
-use ergscope_model::team::{Attachment, NewUpload, Role};
+use ergscope_api::team::{Attachment, NewUpload, Role};
 use leptos::prelude::*;
 
 use super::upload::{Uploader, file_button};

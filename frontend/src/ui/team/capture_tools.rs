@@ -1,6 +1,6 @@
 //! The part of the viewer's top bar that leads to other captures and other people.
 
-use ergscope_model::team::{Attachment, Comment, Entry, Mode, Role};
+use ergscope_api::team::{Attachment, Comment, Entry, Mode, Role};
 use leptos::prelude::*;
 
 use super::upload::Uploader;

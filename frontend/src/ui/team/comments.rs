@@ -1,6 +1,6 @@
 //! A capture's comments, each pinned to the view in which it was written.
 
-use ergscope_model::team::{Comment, NewComment, Role};
+use ergscope_api::team::{Comment, NewComment, Role};
 use leptos::prelude::*;
 
 use crate::state::ViewState;

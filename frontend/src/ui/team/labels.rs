@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_model::team::{Entry, EntryChange, Labels};
+use ergscope_api::team::{Entry, EntryChange, Labels};
 use leptos::prelude::*;
 use web_sys::js_sys::Date;
 

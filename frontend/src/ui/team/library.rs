@@ -1,7 +1,7 @@
 //! The team's captures: find, upload, rename, relabel, pin, delete, and pick some to compare.
 
-use ergscope_model::api::{Page as Rows, PageQuery};
-use ergscope_model::team::{DEFAULT_PROJECT, Entry, EntryChange, LibraryQuery, Project, Role};
+use ergscope_api::team::{DEFAULT_PROJECT, Entry, EntryChange, LibraryQuery, Project, Role};
+use ergscope_api::{Page as Rows, PageQuery};
 use ergscope_model::units::{UNKNOWN, count, counted, time_or_unknown};
 use leptos::ev;
 use leptos::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use ergscope_model::team::{MAX_THRESHOLD_PERCENT, Project, ProjectSettings, SettingsOutcome};
+use ergscope_api::team::{MAX_THRESHOLD_PERCENT, Project, ProjectSettings, SettingsOutcome};
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 use serde_json::{Map, Value};

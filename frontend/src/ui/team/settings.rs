@@ -1,6 +1,6 @@
 //! The admins' page: each project's rules and share links, and who has access.
 
-use ergscope_model::team::{Project, Role};
+use ergscope_api::team::{Project, Role};
 use leptos::prelude::*;
 use serde::de::IgnoredAny;
 

@@ -1,6 +1,6 @@
 //! Making a link for people without a token, and taking it back.
 
-use ergscope_model::team::{Entry, Link, LocalShare, NewShare, Role, Share};
+use ergscope_api::team::{Entry, Link, LocalShare, NewShare, Role, Share};
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Tokens, and the users whom a proxy signs in.
 
-use ergscope_model::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
+use ergscope_api::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
 use leptos::prelude::*;
 
 use crate::ui::fetch::{self, Method, Remote};

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use ergscope_model::team::{Labels, NewUpload, Upload, Uploaded};
+use ergscope_api::team::{Labels, NewUpload, Upload, Uploaded};
 use leptos::ev;
 use leptos::prelude::*;
 use web_sys::{File, FileList};

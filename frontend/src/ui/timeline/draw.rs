@@ -1,8 +1,8 @@
 //! Paints the timeline from its tiles.
 
-use ergscope_model::api::{LaneKind, TileBox};
+use ergscope_api::names::short;
+use ergscope_api::{LaneKind, Scope, Selection, TileBox};
 use ergscope_model::units::time;
-use ergscope_model::{Scope, Selection};
 use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX, Row};
@@ -11,7 +11,6 @@ use crate::raster::{Rgb, rgb};
 use crate::tiles::extent_ns;
 use crate::ui::canvas::{Painter, Rect, Theme};
 use crate::viewport::{Viewport, tick_label, tick_step, ticks};
-use ergscope_model::names::short;
 
 const LABEL_PX: f64 = 26.0;
 

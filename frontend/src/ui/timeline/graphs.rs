@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_model::counters::{
-    COUNTERS, CounterInfo, GraphQuery, Graphs, Group, STALL_PREFIX, group, title, with_unit,
-};
-use ergscope_model::stalls::Share;
+use ergscope_api::counters::{CounterInfo, GraphQuery, Graphs, with_unit};
+use ergscope_api::stalls::Share;
+use ergscope_model::counters::{COUNTERS, Group, STALL_PREFIX, group, title};
 use leptos::prelude::*;
 
 use super::layout::{GUTTER_PX, RULER_PX};

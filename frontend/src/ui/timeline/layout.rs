@@ -1,6 +1,6 @@
 //! Where each lane of the timeline lies.
 
-use ergscope_model::api::{Lane, LaneKind};
+use ergscope_api::{Lane, LaneKind};
 
 use super::MARK_PX;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ergscope_model::api::TileQuery;
+use ergscope_api::TileQuery;
 use leptos::prelude::*;
 
 use crate::tiles::TileCache;

@@ -7,9 +7,8 @@ mod loader;
 
 use std::ops::Range;
 
-use ergscope_model::api::{LaneKind, Place, TileBox};
+use ergscope_api::{LaneKind, Place, Scope, Selection, Term, TileBox};
 use ergscope_model::units::{count, counted, time};
-use ergscope_model::{Scope, Selection, Term};
 use graphs::CounterTracks;
 use layout::{GUTTER_PX, Layout, RULER_PX, Row};
 use leptos::prelude::*;

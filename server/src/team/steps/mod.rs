@@ -7,7 +7,7 @@ mod reconcile;
 
 use std::collections::{HashMap, HashSet};
 
-use ergscope_model::team::{Entry, MAX_RUNS_BESIDE_A_STEP, SeriesKey, SeriesStep, runs_around};
+use ergscope_api::team::{Entry, MAX_RUNS_BESIDE_A_STEP, SeriesKey, SeriesStep, runs_around};
 use reconcile::{Placed, Series};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ergscope_analysis::compare;
-use ergscope_model::compare::{Change, Measure, Profile, Step};
-use ergscope_model::team::{MAX_RUNS_BESIDE_A_STEP, SeriesKey, SeriesStep, runs_around};
+use ergscope_api::compare::{Change, Measure, Profile, Step};
+use ergscope_api::team::{MAX_RUNS_BESIDE_A_STEP, SeriesKey, SeriesStep, runs_around};
+use ergscope_compare as compare;
 
 use crate::team::series::{Run, WINDOW};
 

@@ -1,0 +1,129 @@
+//! What the CUDA probe tells the recorder. Activities arrive late and in no order; the recorder joins them.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use ergscope_model::DeviceInfo;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Uuid;
+
+/// The CUPTI library that `record` found.
+pub const CUPTI_VARIABLE: &str = "ERGSCOPE_CUPTI";
+/// Its presence switches PC sampling on. It names a file that is locked for as long as counters are sampled,
+/// because the two cannot share the hardware.
+pub const STALLS_VARIABLE: &str = "ERGSCOPE_STALLS";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Activity {
+    Device {
+        number: u32,
+        info: DeviceInfo,
+        uuid: Uuid,
+        warps_per_sm: u32,
+    },
+    Thread {
+        id: u32,
+        name: String,
+        is_main: bool,
+    },
+    /// A name that the program gave through NVTX. It outranks the one from the system.
+    ThreadName {
+        id: u32,
+        name: String,
+    },
+    StreamName {
+        stream: Stream,
+        name: String,
+    },
+    /// A kernel's mangled name. Symbols are numbered in the order in which they are sent.
+    Symbol(String),
+    Call(Call),
+    Work(Work),
+    RangeBegin {
+        id: u32,
+        thread: u32,
+        /// `None` for NVTX's default domain.
+        domain: Option<String>,
+        name: String,
+        at_ns: u64,
+    },
+    RangeEnd {
+        id: u32,
+        at_ns: u64,
+    },
+    /// Asks the recorder to stop sampling counters.
+    WantsHardware,
+    /// Sent before the first stall in it.
+    Binary {
+        crc: u64,
+        cubin: Vec<u8>,
+    },
+    Stall(Stall),
+    /// The file in which the process keeps the number of its launches, as a `u64` in its own byte order.
+    LaunchCountFile(PathBuf),
+    /// How many of those launches have had all of their work sent.
+    Reported {
+        launches: u64,
+    },
+}
+
+impl Activity {
+    /// Whether it comes with every launch, so that nothing later refers to it.
+    pub fn is_frequent(&self) -> bool {
+        matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stream {
+    pub device: u32,
+    pub context: u32,
+    pub id: u32,
+}
+
+/// A call of the runtime or the driver.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Shared by a call and all that it launched.
+    pub correlation: u32,
+    pub thread: u32,
+    pub name: Cow<'static, str>,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub correlation: u32,
+    pub stream: Stream,
+    /// `None` for work that had not run when CUPTI was forced to hand it over.
+    pub start_end_ns: Option<(u64, u64)>,
+    pub what: What,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum What {
+    Kernel { kernel: Kernel, grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u32, graph: Option<u32> },
+    Copy { direction: Cow<'static, str>, bytes: u64 },
+    Set { value: u32, bytes: u64 },
+}
+
+/// Code generators reuse a name for different code, which the other fields mostly tell apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Kernel {
+    pub symbol: u32,
+    pub registers: u32,
+    pub static_shared_bytes: u32,
+    pub local_bytes: u32,
+}
+
+/// The samples of one instruction in one launch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stall {
+    pub correlation: u32,
+    pub symbol: u32,
+    pub binary: u64,
+    pub offset: u32,
+    pub samples: Vec<(Cow<'static, str>, u32)>,
+}

@@ -1,0 +1,42 @@
+//! What a probe asks the recorder about replaced shaders, and the answer.
+
+use std::sync::Arc;
+
+use ergscope_model::Stage;
+use ergscope_model::experiment::Change;
+use serde::{Deserialize, Serialize};
+
+/// The socket that takes a [`Question`] on each connection.
+pub const EDITS_VARIABLE: &str = "ERGSCOPE_EDITS";
+
+/// Set by `--replace-shader`.
+pub const REPLACING_VARIABLE: &str = "ERGSCOPE_REPLACING";
+
+/// Its answer is an `Option<Edit>`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    Spirv(Vec<u8>),
+    Glsl {
+        stage: Stage,
+        text: String,
+    },
+    /// The code of an experiment. There is none where it has nothing to take out.
+    Minimal {
+        change: Change,
+        is_spirv: bool,
+        entry_point: String,
+        code: Arc<[u8]>,
+    },
+    /// What became of an edit. The error is the driver's.
+    Outcome {
+        number: usize,
+        outcome: Result<(), String>,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Edit {
+    pub number: usize,
+    /// In the language of the original.
+    pub code: Arc<[u8]>,
+}

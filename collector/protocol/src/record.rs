@@ -1,0 +1,261 @@
+//! What a probe tells the recorder. No record names a graphics API's handles or types.
+//!
+//! Probes are embedded in the binary that reads them, so this format needs no version.
+//! Times are nanoseconds of [`ergscope_platform::now_ns`].
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use ergscope_model::driver::{DriverStatistic, RegisterFile};
+use ergscope_model::{DeviceInfo, ErgKind, NoticeKind, SpanKind, Stage, Statistics};
+use serde::{Deserialize, Serialize};
+
+/// What the recorder tells a probe.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    Arming(crate::arming::Order),
+    Plan(crate::steering::Plan),
+}
+
+/// Unique within one process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ObjectId(pub u64);
+
+/// Names a GPU in every API. It never enters a capture.
+pub type Uuid = [u8; 16];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Record {
+    /// The program has started to use the API.
+    Loaded,
+    Device {
+        id: ObjectId,
+        info: DeviceInfo,
+        uuid: Option<Uuid>,
+    },
+    Queue {
+        id: ObjectId,
+        device: ObjectId,
+        name: String,
+    },
+    Thread {
+        id: ObjectId,
+        name: String,
+    },
+    Module {
+        id: ObjectId,
+        spirv: Vec<u8>,
+    },
+    /// Several of one stage in a program are the parts of one shader.
+    Glsl {
+        id: ObjectId,
+        stage: Stage,
+        text: String,
+        /// Those that the text names and the driver has, whose macros are then defined.
+        extensions: Vec<String>,
+    },
+    /// A shader that came without its code. `key` is what the program gave in its place, if anything.
+    Codeless {
+        id: ObjectId,
+        key: Vec<u8>,
+    },
+    Program {
+        id: ObjectId,
+        stages: Vec<ProgramStage>,
+        executables: Vec<Executable>,
+    },
+    /// A program that the probe has made of another, with other code for some of its stages.
+    Variant {
+        id: ObjectId,
+        of: ObjectId,
+        /// `None` where it has the user's edits alone.
+        change: Option<ergscope_model::experiment::Change>,
+        codes: Vec<(Stage, Arc<[u8]>)>,
+        executables: Vec<Executable>,
+    },
+    Structure {
+        id: ObjectId,
+        bytes: u64,
+    },
+    StructureGone {
+        id: ObjectId,
+        at_ns: u64,
+    },
+    /// What the frames that a trigger left out have built.
+    Built(Vec<crate::rays::Built>),
+    /// It comes before the submits that were under way.
+    Crash(ergscope_model::crash::Loss),
+    /// What became of a live edit. The error is the driver's log, or the probe's reason.
+    Applied {
+        number: usize,
+        outcome: Result<(), String>,
+    },
+    /// The user's name for a queue, module or program.
+    Name {
+        object: ObjectId,
+        name: String,
+    },
+    Span {
+        thread: ObjectId,
+        name: Cow<'static, str>,
+        kind: SpanKind,
+        start_ns: u64,
+        end_ns: u64,
+    },
+    Submit {
+        queue: ObjectId,
+        /// How many the process made before.
+        number: u64,
+        at_ns: u64,
+        batches: Vec<Batch>,
+    },
+    /// `None` ends the innermost one.
+    QueueLabel {
+        queue: ObjectId,
+        name: Option<Arc<str>>,
+    },
+    /// The process will end its own frames.
+    EndsFrames,
+    /// A present, or without a swapchain a frame boundary.
+    FrameEnd {
+        swapchain: Option<ObjectId>,
+        /// How many the process ended before.
+        number: u64,
+        at_ns: u64,
+    },
+    /// The user has pressed the key that starts a recording.
+    Key,
+    Notice {
+        kind: NoticeKind,
+        detail: String,
+        count: u64,
+    },
+    Cuda(Vec<crate::cuda::Activity>),
+    /// From the sampler. Counters are numbered in the order in which they are announced.
+    Counter {
+        name: String,
+        source: String,
+        device: Uuid,
+    },
+    Samples {
+        counter: u32,
+        samples: Vec<Sample>,
+    },
+    /// Everything submitted so far has been reported.
+    Settled,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProgramStage {
+    pub stage: Stage,
+    pub module: ObjectId,
+    pub entry_point: String,
+    /// The id and the bits of each specialisation constant that the program set.
+    pub constants: Vec<(u32, u64)>,
+}
+
+/// Machine code that the driver made for a program. It may merge stages, and a stage may have several.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Executable {
+    pub name: String,
+    pub stages: Vec<Stage>,
+    pub warp_size: u32,
+    pub register_file: Option<RegisterFile>,
+    pub statistics: Vec<DriverStatistic>,
+    /// The name and the text of each form that the driver shows.
+    pub texts: Vec<(String, String)>,
+}
+
+/// Work that ran on a queue without a wait in between.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+    pub events: Vec<Event>,
+    pub losses: Vec<Lost>,
+    /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
+    /// has none of its own.
+    pub has_ranges: bool,
+    /// Each with the position of its erg among the batch's.
+    pub built: Vec<(u32, crate::rays::Built)>,
+    pub snapshots: Option<Box<crate::snapshots::Snapshots>>,
+    /// Set where snapshots have slowed it.
+    pub disturbed_until_ns: Option<u64>,
+    /// Of each erg, in a batch that a crash has cut short.
+    pub progress: Vec<ergscope_model::crash::Progress>,
+}
+
+/// Ergs that lack something, for one reason.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lost {
+    pub kind: NoticeKind,
+    pub detail: Cow<'static, str>,
+    pub ergs: u64,
+    /// The time between the nearest stamps around them.
+    pub covers_ns: Option<u64>,
+}
+
+/// For each reason, how many ergs lack something, and the time that they cover.
+pub type LostTally = std::collections::BTreeMap<(NoticeKind, &'static str), (u64, Option<u64>)>;
+
+impl Lost {
+    pub fn list(tally: LostTally) -> Vec<Self> {
+        let all = tally.into_iter();
+        all.map(|((kind, why), (ergs, covers_ns))| Self { kind, detail: why.into(), ergs, covers_ns })
+            .collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// Of the next erg.
+    Mark(Box<crate::steering::Mark>),
+    Erg {
+        call: Call,
+        start_end_ns: Option<(u64, u64)>,
+        statistics: Option<Box<Statistics>>,
+    },
+    Begin {
+        marker: Marker,
+        name: Option<Arc<str>>,
+        at_ns: Option<u64>,
+    },
+    End {
+        marker: Marker,
+        at_ns: Option<u64>,
+    },
+    /// `count` of them in a row, of which the first is `name`.
+    Barriers {
+        name: Cow<'static, str>,
+        count: u32,
+        start_ns: u64,
+        end_ns: u64,
+    },
+}
+
+/// An erg as it was recorded. One call may run many times.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub kind: ErgKind,
+    pub name: Cow<'static, str>,
+    pub program: Option<ObjectId>,
+    /// A JSON object.
+    pub args: Arc<str>,
+}
+
+/// Each kind of marker nests with its own kind only.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Marker {
+    QueueLabel,
+    Label,
+    RenderPass,
+}
+
+/// As in the table `counter_samples`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub value: Option<f32>,
+    pub weight: Option<f32>,
+}

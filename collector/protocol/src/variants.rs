@@ -1,0 +1,21 @@
+//! How the probe and the recorder name the code of a shader.
+
+use std::sync::Arc;
+
+use ergscope_model::Stage;
+
+use crate::steering::hash;
+
+/// Names one entry point of some code, to the probe and the recorder alike.
+pub fn digest(code: &[u8], stage: Stage, entry_point: &str) -> u64 {
+    hash((code, stage, entry_point))
+}
+
+/// One stage's code, as the program gave it.
+#[derive(Clone)]
+pub struct Source {
+    pub stage: Stage,
+    pub entry_point: String,
+    pub is_spirv: bool,
+    pub code: Arc<[u8]>,
+}

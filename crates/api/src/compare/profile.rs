@@ -1,0 +1,143 @@
+//! What is kept of one capture, for comparing it. Baselines and the team server's catalog store these.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use ergscope_model::{About, PathId, ShaderId};
+use serde::{Deserialize, Serialize};
+
+/// A time per frame: the median over frames, and its 95% confidence interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Estimate {
+    pub median_ns: u64,
+    pub low_ns: u64,
+    pub high_ns: u64,
+}
+
+/// A mean time per frame, and its 95% confidence interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Bounded {
+    pub ns: u64,
+    pub low_ns: u64,
+    pub high_ns: u64,
+}
+
+/// What the median of a total hides.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Distribution {
+    pub mean: Bounded,
+    /// The mean of the slowest tenth of the frames.
+    pub slow_frames: Option<Bounded>,
+}
+
+/// All that a comparison needs of one capture. It is small, and can stand in for the capture as a baseline.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Profile {
+    /// A profile of version 1 has only medians.
+    #[serde(default = "first_version")]
+    pub version: u32,
+    pub name: String,
+    pub about: About,
+    /// How many frames were left out at the start, and how many were used.
+    pub warm_up_frames: u32,
+    pub frames: u32,
+    /// The end of the frames that those were taken from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_frame: Option<u32>,
+    /// What `--frames` asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_frames: Option<Range<u32>>,
+    /// Where submits are frames, and several in turn count as one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submits_per_frame: Option<u32>,
+    /// There, how often each kind of submit comes in a frame.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub submit_rates: BTreeMap<String, f64>,
+    /// The share of the frames, at the end, in which the GPU had next to no work.
+    #[serde(default)]
+    pub empty_ending: f64,
+    pub frame_time: Option<Estimate>,
+    pub gpu_time: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame_time_distribution: Option<Distribution>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_time_distribution: Option<Distribution>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ergs_per_frame: Option<f64>,
+    /// The notices that say that this is not a whole run of the program.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaws: Vec<String>,
+    /// Each pass comes before the passes in it.
+    pub passes: Vec<PassProfile>,
+    /// The costliest first.
+    pub shaders: Vec<ShaderProfile>,
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub counters: Readings,
+}
+
+fn first_version() -> u32 {
+    1
+}
+
+impl Profile {
+    /// It rises when a profile gains something, so that a server can make its stored ones again.
+    pub const VERSION: u32 = 2;
+
+    pub fn compared_frames(&self) -> Range<u32> {
+        self.warm_up_frames..self.end_frame.unwrap_or(self.warm_up_frames.saturating_add(self.frames))
+    }
+}
+
+/// Counters and stall shares by name, over the frames that were used.
+pub type Readings = BTreeMap<String, f64>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PassProfile {
+    pub id: PathId,
+    pub path: String,
+    pub depth: u32,
+    /// Whether its path in the capture belongs to another pass in most frames. Its id then selects nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_renamed: bool,
+    pub gpu_time: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<Bounded>,
+    /// For a pass that runs in one stretch of the frames, such as one scene of a benchmark: its mean in that stretch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean_in_scene: Option<Bounded>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ergs_per_frame: Option<f64>,
+    /// Only a pass with a generated name has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contents: Option<Contents>,
+}
+
+/// What a pass holds in one frame, by which it is known when its name says nothing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Contents {
+    /// How many ergs it has of each command. `None` where that is not known.
+    pub commands: Option<BTreeMap<String, u32>>,
+    /// The starts of the hashes of its most used shaders.
+    pub shaders: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ShaderProfile {
+    pub id: ShaderId,
+    pub name: String,
+    pub hash: Option<String>,
+    pub erg_time: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<Bounded>,
+    /// The innermost passes in which it runs.
+    pub passes: Vec<PathId>,
+    #[serde(default, skip_serializing_if = "Readings::is_empty")]
+    pub counters: Readings,
+}

@@ -1,0 +1,129 @@
+//! The values of hardware counters for a selection.
+
+use ergscope_model::{units, word_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::report::Bases;
+
+/// Samples that cover less of a selection than this get a warning.
+pub const LEAST_COVERED_PERCENT: f64 = 50.0;
+
+/// `41.3%`, `1980 MHz`.
+pub fn with_unit(value: Option<f64>, unit: &str) -> String {
+    match value {
+        _ if unit == "%" => units::percent(value),
+        None => units::UNKNOWN.to_owned(),
+        Some(value) => format!("{value:.*} {unit}", usize::from(value.abs() < 100.0)),
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct CounterRow {
+    pub name: String,
+    pub unit: String,
+    /// `None` where no sample lies wholly in the selection, or where a ratio had nothing to divide by.
+    pub value: Option<f64>,
+    pub samples: u64,
+    /// The time that those samples cover.
+    pub sampled_ns: u64,
+    /// That time, in percent of the selection's. Where it is low, the value may not stand for the whole.
+    pub covered_percent: Option<f64>,
+    /// Whether the value is one that cannot be, as approximated counters give.
+    pub out_of_range: bool,
+    /// The vendor's names for what was read.
+    pub source: String,
+    pub basis: Bases,
+}
+
+/// How well samples could be given to the selected ergs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Coverage {
+    /// The usual length of a sample.
+    pub interval_ns: Option<u64>,
+    /// Whether the values are of a range of time, idle time included, and not of chosen ergs.
+    pub is_range: bool,
+    /// The time in which samples were looked for, and how much of it those of the first set cover.
+    pub window_ns: u64,
+    pub sampled_ns: u64,
+    /// Ergs without values of their own: they hold no whole sample, or none without another queue's work.
+    pub short_ergs: u32,
+    pub shared_ergs: u32,
+}
+
+impl Coverage {
+    /// Says which time the values are of, and which ergs have none of their own.
+    pub fn sentences(&self) -> Vec<String> {
+        let interval = units::time_or_unknown(self.interval_ns);
+        let kinds = [
+            (
+                self.short_ergs,
+                format!("Too short to hold a whole sample of {interval}"),
+                "Record with a shorter --counter-interval.",
+            ),
+            (self.shared_ergs, "Sharing the GPU with another queue".to_owned(), "Shared time is left out."),
+        ];
+        let [sampled, window] = [self.sampled_ns, self.window_ns].map(|ns| units::time(ns as f64));
+        let whose = if self.is_range {
+            "of the whole GPU, idle time included"
+        } else {
+            "in which the selection had the GPU to itself"
+        };
+        let covered =
+            units::share(Some(self.sampled_ns), Some(self.window_ns)).filter(|_| self.interval_ns.is_some());
+        let covered = covered.map(|percent| match percent {
+            0.0 => "The first set of counters has no sample here. Any values below are from the turn of another set.".to_owned(),
+            ..LEAST_COVERED_PERCENT => format!(
+                "⚠ Samples cover only {sampled} of the {window} {whose}. The values are of that part, and stand for the whole only if it is spread over many frames."
+            ),
+            _ => format!("Samples cover {sampled} of the {window} {whose}."),
+        });
+        let present = kinds.into_iter().filter(|(count, ..)| *count > 0);
+        let left_out =
+            present.map(|(count, why, advice)| format!("{why}: {}. {advice}", units::counted(count, "erg")));
+        covered.into_iter().chain(left_out).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Counters {
+    pub rows: Vec<CounterRow>,
+    pub coverage: Coverage,
+}
+
+word_enum! {
+    /// Whether an erg has counters of its own, and why not.
+    Sampled, "a state of sampling" {
+        Yes = "sampled",
+        TooShort = "too_short",
+        Shared = "shared",
+        No = "not_sampled",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct GraphQuery {
+    pub from_ns: u64,
+    pub to_ns: u64,
+    pub buckets: u32,
+}
+
+/// Each counter over equal buckets of time, in the order of `Overview::counters`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Graphs {
+    pub from_ns: u64,
+    pub to_ns: u64,
+    pub values: Vec<Vec<Option<f64>>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct CounterInfo {
+    pub name: String,
+    pub unit: String,
+    /// The top of its graph.
+    pub top: f64,
+}

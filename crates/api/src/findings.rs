@@ -1,0 +1,166 @@
+//! What limits a selection, in words, with the numbers that show it.
+
+use ergscope_model::units::{counted, percent};
+use ergscope_model::{Basis, ShaderId, word_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::Selection;
+
+word_enum! {
+    FindingKind, "a kind of finding" {
+        UnderLaunched = "under_launched",
+        MemoryLatency = "memory_latency",
+        L2Bandwidth = "l2_bandwidth",
+        DramBandwidth = "dram_bandwidth",
+        LoadStoreThrottle = "load_store_throttle",
+        Barriers = "barriers",
+        Registers = "registers",
+        Divergence = "divergence",
+        Arithmetic = "arithmetic",
+        WaitsForCpu = "waits_for_cpu",
+        CompileInFrame = "compile_in_frame",
+        GpuHitch = "gpu_hitch",
+        Overlap = "overlap",
+        OffAxis = "off_axis",
+        StaticRebuilt = "static_rebuilt",
+        NoFastTrace = "no_fast_trace",
+        LiveState = "live_state",
+    }
+}
+
+impl FindingKind {
+    pub const fn title(self) -> &'static str {
+        match self {
+            Self::UnderLaunched => "Under-launched",
+            Self::MemoryLatency => "Bound by memory latency",
+            Self::L2Bandwidth => "Bound by L2 bandwidth",
+            Self::DramBandwidth => "Bound by DRAM bandwidth",
+            Self::LoadStoreThrottle => "Bound by load/store throttling",
+            Self::Barriers => "Bound by barriers",
+            Self::Registers => "Bound by registers",
+            Self::Divergence => "Threads diverge",
+            Self::Arithmetic => "Bound by the shader units",
+            Self::WaitsForCpu => "The GPU waits for the CPU",
+            Self::CompileInFrame => "Pipeline compile inside a frame",
+            Self::GpuHitch => "A hitch on the GPU",
+            Self::Overlap => "Instances overlap heavily",
+            Self::OffAxis => "A long, thin structure lies off the axes",
+            Self::StaticRebuilt => "A static structure is rebuilt",
+            Self::NoFastTrace => "A static structure lacks fast trace",
+            Self::LiveState => "Large state lives across a trace call",
+        }
+    }
+
+    pub const fn advice(self) -> &'static str {
+        match self {
+            Self::UnderLaunched => {
+                "Too few warps run to fill the GPU. Launch more groups, merge small launches, or run other work beside it."
+            }
+            Self::MemoryLatency => {
+                "Warps mostly wait for loads. Make neighbouring threads read neighbouring addresses, break chains of dependent loads, or keep reused data in shared memory."
+            }
+            Self::L2Bandwidth => {
+                "L2 is near its peak. Reuse data in L1 or shared memory, and make accesses contiguous."
+            }
+            Self::DramBandwidth => {
+                "Video memory is near its peak. Move fewer bytes: use smaller formats, merge passes, or order the work so that it reuses L2."
+            }
+            Self::LoadStoreThrottle => {
+                "Memory instructions queue up. Use fewer, wider loads and stores, and avoid local arrays."
+            }
+            Self::Barriers => {
+                "Warps mostly wait for each other. Give them equal work, or use smaller groups or fewer barriers."
+            }
+            Self::Registers => {
+                "Registers limit how many warps fit, and too few are left to hide waits. Split the shader, shorten the lives of values, or cap its registers."
+            }
+            Self::Divergence => {
+                "Many threads of each warp sit out. Sort or group the work so that neighbouring threads take the same branches."
+            }
+            Self::Arithmetic => {
+                "The shader units are near their peak. Only fewer instructions, lower precision or fewer invocations make this faster."
+            }
+            Self::WaitsForCpu => {
+                "The GPU had nothing queued. Submit earlier, keep more work in flight, or batch launches. A frame-rate limit or vsync also looks like this."
+            }
+            Self::CompileInFrame => {
+                "Create pipelines and load kernels before they are needed, or use a pipeline cache."
+            }
+            Self::GpuHitch => {
+                "The GPU took far longer than in a usual frame. Look for work that only this frame has. If its work is the usual, the driver may have compiled a shader, or another program held the GPU."
+            }
+            Self::Overlap => {
+                "A ray must enter every structure whose box it crosses. Merge those that lie in each other, and split large sparse ones."
+            }
+            Self::OffAxis => {
+                "Its box is mostly empty, and rays enter it in vain. Split it into short pieces."
+            }
+            Self::StaticRebuilt => "Its input was the same each time. Build it once, and compact it.",
+            Self::NoFastTrace => "It never changes, so a slower build pays. Build it with PREFER_FAST_TRACE.",
+            Self::LiveState => {
+                "These values are saved and restored around each ray. Compute them after the call, or store them in fewer bits."
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Evidence {
+    pub name: String,
+    pub value: f64,
+    pub unit: String,
+    pub basis: Basis,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub title: String,
+    /// The shader or the frame that it is about.
+    pub subject: String,
+    pub shader: Option<ShaderId>,
+    /// The time that it concerns, by which findings are ranked. It is not the time that could be saved.
+    pub time_ns: u64,
+    pub evidence: Vec<Evidence>,
+    pub advice: String,
+    /// Selects its ergs.
+    pub selection: Selection,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Findings {
+    pub rows: Vec<Finding>,
+    /// The shaders that have too few samples of their own for the rules, and their share of all shaders' time.
+    pub unjudged_shaders: u32,
+    pub unjudged_percent: Option<f64>,
+    /// Whether the capture has any counters or stalls.
+    pub is_sampled: bool,
+}
+
+impl Findings {
+    /// What the list says nothing about.
+    pub fn caveat(&self) -> Option<String> {
+        if !self.is_sampled {
+            return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
+        }
+        let shaders = counted(self.unjudged_shaders, "shader");
+        let share = percent(self.unjudged_percent);
+        (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval, such as 50."))
+    }
+}
+
+impl Evidence {
+    /// `SM throughput 1.8%`.
+    pub fn text(&self) -> String {
+        let value = match self.unit.as_str() {
+            "ns" => ergscope_model::units::time(self.value),
+            "B" => format!("{} B", self.value),
+            "" => format!("{}", self.value),
+            unit => crate::counters::with_unit(Some(self.value), unit),
+        };
+        format!("{} {value}", self.name)
+    }
+}

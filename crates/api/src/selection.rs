@@ -1,0 +1,221 @@
+//! The one selection: a scope, intersected with a union of terms, less exclusions.
+//!
+//! Its text form is the same in links and in requests.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use ergscope_model::{CommandId, ParseError, PathId, ProgramId, ShaderId, serde_as_text};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct Selection {
+    pub scope: Scope,
+    #[serde(rename = "sel")]
+    pub terms: Terms,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// Nothing is selected.
+    None,
+    #[default]
+    All,
+    Frames(Range<u32>),
+    /// Nanoseconds. An erg belongs where it starts.
+    Time(Range<u64>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Term {
+    Pass(PathId),
+    Shader(ShaderId),
+    Program(ProgramId),
+    Command(CommandId),
+    Ergs(Range<u32>),
+}
+
+/// With nothing in `include`, the whole scope is included.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Terms {
+    pub include: Vec<Term>,
+    pub exclude: Vec<Term>,
+}
+
+impl Selection {
+    pub fn of(scope: Scope) -> Self {
+        Self { scope, terms: Terms::default() }
+    }
+}
+
+impl Scope {
+    pub const fn frame(id: u32) -> Self {
+        Self::Frames(id..id.saturating_add(1))
+    }
+}
+
+impl Term {
+    pub const fn erg(id: u32) -> Self {
+        Self::Ergs(id..id.saturating_add(1))
+    }
+}
+
+impl Terms {
+    pub fn only(term: Term) -> Self {
+        Self { include: vec![term], exclude: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.include.is_empty() && self.exclude.is_empty()
+    }
+}
+
+/// Reads `A..B` (without `B`), `A..`, `..B` or a single `A`.
+pub fn parse_range(text: &str) -> Result<Range<u32>, ParseError> {
+    let number = |part: &str, open: u32| if part.is_empty() { Some(open) } else { part.parse().ok() };
+    let range = match text.trim().split_once("..") {
+        Some((start, end)) => number(start, 0).zip(number(end, u32::MAX)).map(|(start, end)| start..end),
+        None => text.trim().parse::<u32>().ok().and_then(|id| Some(id..id.checked_add(1)?)),
+    };
+    range
+        .filter(|range| range.start < range.end)
+        .ok_or_else(|| ParseError::new(text, "a number or a range A..B with A below B (B is left out)"))
+}
+
+fn write_range(f: &mut fmt::Formatter<'_>, prefix: char, range: &Range<u32>) -> fmt::Result {
+    match range.len() {
+        1 => write!(f, "{prefix}{}", range.start),
+        _ => write!(f, "{prefix}{}..{}", range.start, range.end),
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => f.write_str("none"),
+            Self::All => f.write_str("all"),
+            Self::Frames(frames) => write_range(f, 'f', frames),
+            Self::Time(ns) => write!(f, "t{}..{}", ns.start, ns.end),
+        }
+    }
+}
+
+impl FromStr for Scope {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let parse = || match text.split_at_checked(1)? {
+            ("n", "one") => Some(Self::None),
+            ("a", "ll") => Some(Self::All),
+            ("f", frames) => parse_range(frames).ok().map(Self::Frames),
+            ("t", ns) => {
+                let (start, end) = ns.split_once("..")?;
+                let ns: Range<u64> = start.parse().ok()?..end.parse().ok()?;
+                (ns.start < ns.end).then_some(Self::Time(ns))
+            }
+            _ => None,
+        };
+        parse().ok_or_else(|| ParseError::new(text, "a scope such as all, f12, f10..20 or t0..5000"))
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pass(path) => write!(f, "p{}", path.0),
+            Self::Shader(shader) => shader.fmt(f),
+            Self::Program(program) => write!(f, "g{}", program.0),
+            Self::Command(command) => write!(f, "c{}", command.0),
+            Self::Ergs(ergs) => write_range(f, 'e', ergs),
+        }
+    }
+}
+
+impl FromStr for Term {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        if text.contains(':') {
+            return text.parse().map(Self::Shader);
+        }
+        let parse = || match text.split_at_checked(1)? {
+            ("p", id) => id.parse().ok().map(|id| Self::Pass(PathId(id))),
+            ("g", id) => id.parse().ok().map(|id| Self::Program(ProgramId(id))),
+            ("c", id) => id.parse().ok().map(|id| Self::Command(CommandId(id))),
+            ("e", ids) => parse_range(ids).ok().map(Self::Ergs),
+            _ => None,
+        };
+        parse().ok_or_else(|| ParseError::new(text, "a selection term such as PS:3, p2, e21 or e21..30"))
+    }
+}
+
+impl fmt::Display for Terms {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let included = self.include.iter().map(Term::to_string);
+        let excluded = self.exclude.iter().map(|term| format!("-{term}"));
+        f.write_str(&included.chain(excluded).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl FromStr for Terms {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let mut terms = Self::default();
+        for part in text.split(',').filter(|part| !part.is_empty()) {
+            match part.strip_prefix('-') {
+                Some(term) => terms.exclude.push(term.parse()?),
+                None => terms.include.push(part.parse()?),
+            }
+        }
+        Ok(terms)
+    }
+}
+
+serde_as_text!(Scope);
+serde_as_text!(Term);
+serde_as_text!(Terms);
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn text_forms_read_back() {
+        for text in ["none", "all", "f3", "f3..9", "t10..5000"] {
+            assert_eq!(text.parse::<Scope>().unwrap().to_string(), text);
+        }
+        let text = "PS:697,p2,g1,c0,e5,e7..9,-e8,-VS:1";
+        let terms: Terms = text.parse().unwrap();
+        assert_eq!((terms.include.len(), terms.exclude.len()), (6, 2));
+        assert_eq!(terms.to_string(), text);
+    }
+
+    #[test]
+    fn ranges_leave_out_their_end() {
+        assert_eq!(
+            ["21", "23..25", "30..", "..2"].map(parse_range),
+            [21..22, 23..25, 30..u32::MAX, 0..2].map(Ok)
+        );
+        for bad in ["", "5..5", "9..2", "a", "-1", "1...3", "4294967295"] {
+            assert!(parse_range(bad).is_err(), "{bad:?}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_parses_prints_as_the_same_selection(text in "[-,.:0-9pgecftPSé]{0,12}") {
+            if let Ok(terms) = text.parse::<Terms>() {
+                prop_assert_eq!(terms.to_string().parse(), Ok(terms));
+            }
+            if let Ok(scope) = text.parse::<Scope>() {
+                prop_assert_eq!(scope.to_string().parse(), Ok(scope));
+            }
+        }
+    }
+}

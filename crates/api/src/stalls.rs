@@ -1,0 +1,115 @@
+//! The shares of stall reasons in a selection.
+
+use std::ops::Range;
+
+use ergscope_model::{ShaderId, word_enum};
+use serde::{Deserialize, Serialize};
+
+use crate::Term;
+use crate::counters::Coverage;
+use crate::report::Bases;
+
+word_enum! {
+    StallSource, "a source of stalls" {
+        /// Counters of the whole GPU over time, which have some of the reasons.
+        Counters = "counters",
+        /// Samples of single warps, which have every reason and the instruction.
+        Instructions = "instructions",
+    }
+}
+
+impl StallSource {
+    /// With fewer, a value is mostly chance.
+    pub const fn enough_samples(self) -> u64 {
+        match self {
+            Self::Counters => 3,
+            Self::Instructions => 100,
+        }
+    }
+}
+
+/// A row of `report --table stalls`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StallRow {
+    pub shader: ShaderId,
+    pub name: String,
+    pub reason: String,
+    pub percent: f64,
+    pub samples: u64,
+    pub source: StallSource,
+    pub basis: Bases,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Share {
+    pub reason: String,
+    pub percent: f64,
+}
+
+/// The stalls of some of the selected ergs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StallBar {
+    pub name: String,
+    /// What selects its ergs: a shader, a pass, or a time in which they start.
+    pub term: Option<Term>,
+    pub span_ns: Option<Range<u64>>,
+    pub gpu_time_ns: Option<u64>,
+    pub samples: u64,
+    /// The largest first. Empty where there is no sample.
+    pub shares: Vec<Share>,
+}
+
+word_enum! {
+    #[derive(Default)]
+    StallsBy, "a way to group stalls" {
+        #[default]
+        Shader = "shader",
+        Pass = "pass",
+        Time = "time",
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct StallQuery {
+    pub by: StallsBy,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Stalls {
+    /// `None` for a capture without stalls.
+    pub source: Option<StallSource>,
+    pub whole: StallBar,
+    /// The costliest shaders, the passes in order, or equal spans of time.
+    pub bars: Vec<StallBar>,
+    /// How many shaders or passes there are beyond those.
+    pub more: u32,
+    /// The reasons of which the selection has no sample. They are unknown, not zero.
+    pub not_sampled: Vec<String>,
+    pub coverage: Option<Coverage>,
+}
+
+/// The samples at one line of a shader's code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct LineHeat {
+    /// From 1.
+    pub line: u32,
+    /// Of the shader's samples in the selection.
+    pub percent: f64,
+    /// Of this line's samples.
+    pub shares: Vec<Share>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Heat {
+    pub samples: u64,
+    pub disassembly: Vec<LineHeat>,
+    pub source: Vec<LineHeat>,
+}

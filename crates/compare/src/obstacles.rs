@@ -1,0 +1,177 @@
+//! Why two sides cannot be compared at all. A gate must not pass them.
+
+use std::collections::HashSet;
+
+use ergscope_api::compare::{NO_PASS, Profile, ShaderProfile};
+use ergscope_model::{FrameSource, Timing};
+
+use super::pairing;
+use super::rounds::RATE_TOLERANCE;
+use super::warnings::{Fact, difference};
+
+/// The share of their shaders and labels that two runs of one program have in common. It takes more where the programs
+/// have different names. Under one name, that share of either's shader time is enough too.
+const MIN_COMMON_UNDER_ONE_NAME: f64 = 0.2;
+const MIN_COMMON_UNDER_TWO_NAMES: f64 = 0.5;
+/// A new compiler changes every shader without a name, but leaves the number of ergs and shaders within this factor.
+const MAX_FACTOR_OF_COUNTS: f64 = 1.25;
+/// One edit can replace every shader of a program that has no more than this.
+const FEW_SHADERS: usize = 4;
+/// If this much more of a run is without work at its end, the run has failed without saying so.
+const MAX_GROWTH_OF_EMPTY_ENDING: f64 = 0.25;
+
+const UNLIKE_ROUNDS: &str = "The program does not present, and its submits come in other rounds on each side, so it \
+    is unknown what a frame is. Record both sides with --frame-end.";
+const OLD_OPENGL_BASELINE: &str =
+    "This OpenGL baseline of release 0.1 may hold time in which the GPU waited for the CPU. Record it again.";
+
+/// What changes the profiler's own cost, which is in the times.
+const METHODS: [(&str, Fact); 2] = [
+    ("timing modes", |profile| {
+        let has_statistics = !profile.about.options.contains_key("statistics");
+        let modes = profile.about.devices.iter().map(|device| match device.timing {
+            timing if timing == Timing::Pass || has_statistics || device.api.starts_with("CUDA") => {
+                timing.to_string()
+            }
+            timing => format!("{timing} without statistics"),
+        });
+        modes.collect::<Vec<_>>().join(" + ")
+    }),
+    ("ways of running kernels", |profile| {
+        let is_cuda = profile.about.devices.iter().any(|device| device.api.starts_with("CUDA"));
+        let is_serial = is_cuda && profile.about.options.contains_key("stalls");
+        if is_serial { "one at a time, for --stalls" } else { "as the program does" }.to_owned()
+    }),
+];
+
+/// Why this run cannot stand for its build.
+pub fn flaw(profile: &Profile) -> Option<String> {
+    let name = &profile.name;
+    let is_recorded = profile.about.imported_from.is_none();
+    if let Some(flaw) = profile.flaws.first() {
+        Some(format!("{name} is not a whole run. {flaw}"))
+    } else if profile.frames == 0 && profile.about.options.contains_key("snapshots") {
+        Some(format!("Snapshots slowed all frames of {name}. Record it without them."))
+    } else if profile.frames == 0 && is_recorded {
+        Some(format!(
+            "{name} has no frames. For a CUDA program, mark them with an NVTX range called \"step\"."
+        ))
+    } else if profile.gpu_time.is_none() && (is_recorded || profile.frame_time.is_none()) {
+        Some(format!("{name} has no timed GPU work in the frames that are compared."))
+    } else {
+        None
+    }
+}
+
+fn has_shader(profile: &Profile, shader: &ShaderProfile) -> bool {
+    profile
+        .shaders
+        .iter()
+        .any(|known| known.name == shader.name || (known.hash.is_some() && known.hash == shader.hash))
+}
+
+/// The share of the shaders' time that is spent in those which `other` has too.
+fn common_time(profile: &Profile, other: &Profile) -> f64 {
+    let time_ns = |shader: &ShaderProfile| shader.erg_time.map_or(0.0, |time| time.median_ns as f64);
+    let common_ns: f64 = profile.shaders.iter().filter(|shader| has_shader(other, shader)).map(time_ns).sum();
+    common_ns / profile.shaders.iter().map(time_ns).sum::<f64>().max(1.0)
+}
+
+/// The labels and shaders of `profile`, each with whether `other` has it too.
+fn marks<'a>(profile: &'a Profile, other: &'a Profile) -> impl Iterator<Item = bool> + 'a {
+    let labels = |profile: &'a Profile| {
+        let paths = profile.passes.iter().map(|pass| pass.path.rsplit('/').next().unwrap_or_default());
+        paths.filter(|name| !pairing::is_generated(name) && ![NO_PASS, "Default framebuffer"].contains(name))
+    };
+    let other_labels: HashSet<_> = labels(other).collect();
+    let shaders = profile.shaders.iter().map(|shader| has_shader(other, shader));
+    labels(profile).map(move |label| other_labels.contains(label)).chain(shaders)
+}
+
+fn is_same_program(base: &Profile, new: &Profile) -> bool {
+    let [base_name, new_name] = [base, new].map(|profile| &profile.about.program);
+    let names_agree = base_name == new_name || base_name.is_empty() || new_name.is_empty();
+    let [base_marks, new_marks] = [marks(base, new), marks(new, base)].map(Vec::from_iter);
+    if base_marks.is_empty() || new_marks.is_empty() {
+        // A log of frame times has only its program's name. Where that is missing, the same tool must have made both.
+        return (base_name == new_name && !base_name.is_empty())
+            || (names_agree && base.about.imported_from == new.about.imported_from);
+    }
+    let all = [base_marks, new_marks].concat();
+    let common = all.iter().filter(|&&is_common| is_common).count() as f64 / all.len() as f64;
+    let is_near = |a: f64, b: f64| a.max(b) <= MAX_FACTOR_OF_COUNTS * a.min(b);
+    let is_unnamed = |shader: &ShaderProfile| shader.name.starts_with("shader ");
+    let may_all_change = base.shaders.len() <= FEW_SHADERS || base.shaders.iter().all(is_unnamed);
+    let has_same_shape = may_all_change
+        && is_near(base.shaders.len() as f64, new.shaders.len() as f64)
+        && base.ergs_per_frame.zip(new.ergs_per_frame).is_none_or(|(base, new)| is_near(base, new));
+    match names_agree {
+        true => {
+            common.max(common_time(base, new)).max(common_time(new, base)) >= MIN_COMMON_UNDER_ONE_NAME
+                || has_same_shape
+        }
+        false => common >= MIN_COMMON_UNDER_TWO_NAMES,
+    }
+}
+
+/// Where submits are frames, whether a frame is the same round of the program's loop on both sides.
+fn have_the_same_rounds(base: &Profile, new: &Profile) -> bool {
+    let rates = base.submit_rates.iter().filter_map(|(kind, rate)| Some((rate, new.submit_rates.get(kind)?)));
+    let agreements: Vec<_> =
+        rates.map(|(base, new)| (base - new).abs() <= RATE_TOLERANCE * base.max(*new)).collect();
+    let [base_length, new_length] = [base, new].map(|profile| profile.submits_per_frame.unwrap_or(1));
+    let kinds = |profile: &Profile| profile.submit_rates.len().max(1);
+    let both_count_submits =
+        [base, new].iter().all(|profile| profile.about.frames_from == FrameSource::Submits);
+    match agreements.len() {
+        _ if !both_count_submits => true,
+        // Without a common kind, the rounds must differ by no more than the kinds that came or went.
+        0 => base_length.abs_diff(new_length) as usize <= kinds(base).abs_diff(kinds(new)),
+        common => 2 * agreements.into_iter().filter(|&agrees| agrees).count() > common,
+    }
+}
+
+/// Release 0.1 counted the time in which the GPU waited for the CPU.
+fn may_hold_cpu_time(profile: &Profile) -> bool {
+    let mut devices = profile.about.devices.iter();
+    profile.version == 1
+        && devices.any(|device| device.api.starts_with("OpenGL") && device.timing == Timing::Pass)
+}
+
+pub fn find(base: &[Profile], new: &[Profile]) -> Option<String> {
+    let Some((first_base, first_new)) = base.first().zip(new.first()) else {
+        return Some("A side has no capture.".to_owned());
+    };
+    if let Some(flaw) = new.iter().chain(base).find_map(flaw) {
+        return Some(flaw);
+    }
+    if let Some(stranger) = base.iter().chain(new).find(|profile| !is_same_program(first_base, profile)) {
+        return Some(format!(
+            "{} and {} are runs of different programs: they have few shaders or passes in common.",
+            first_base.name, stranger.name
+        ));
+    }
+    if first_base.gpu_time.is_some() != first_new.gpu_time.is_some() {
+        let lacking = if first_base.gpu_time.is_none() { first_base } else { first_new };
+        return Some(format!("{} has no GPU times, and the other side has.", lacking.name));
+    }
+    if let Some(run) =
+        new.iter().find(|run| run.empty_ending > first_base.empty_ending + MAX_GROWTH_OF_EMPTY_ENDING)
+    {
+        return Some(format!(
+            "The GPU had next to no work in the last {:.0}% of {}.",
+            100.0 * run.empty_ending,
+            run.name
+        ));
+    }
+    if !have_the_same_rounds(first_base, first_new) {
+        return Some(UNLIKE_ROUNDS.to_owned());
+    }
+    if may_hold_cpu_time(first_base) && first_new.version > 1 {
+        return Some(OLD_OPENGL_BASELINE.to_owned());
+    }
+    let are_recorded = base.iter().chain(new).all(|profile| profile.about.imported_from.is_none());
+    let method =
+        METHODS.iter().filter(|_| are_recorded).find_map(|&(what, fact)| difference(what, fact, base, new));
+    method.map(|difference| format!("{difference} The profiler's own cost would pass for the program's."))
+}

@@ -1,0 +1,383 @@
+use std::io::Write;
+
+use ergscope_capture::schema;
+use ergscope_formats::Options;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::common::{Imported, Samples, import, import_all, refusal};
+
+type Bytes = Vec<u8>;
+
+fn varint(value: u64) -> Bytes {
+    let mut bytes = Vec::new();
+    prost::encoding::encode_varint(value, &mut bytes);
+    bytes
+}
+
+fn int(field: u64, value: u64) -> Bytes {
+    [varint(field << 3), varint(value)].concat()
+}
+
+fn double(field: u64, value: f64) -> Bytes {
+    [varint((field << 3) | 1), value.to_le_bytes().into()].concat()
+}
+
+fn text(field: u64, value: impl AsRef<[u8]>) -> Bytes {
+    [&varint((field << 3) | 2), &varint(value.as_ref().len() as u64), value.as_ref()].concat()
+}
+
+fn message(field: u64, fields: &[Bytes]) -> Bytes {
+    text(field, fields.concat())
+}
+
+fn packet(sequence: u64, timestamp: u64, fields: &[Bytes]) -> Bytes {
+    message(1, &[int(10, sequence), int(8, timestamp), fields.concat()])
+}
+
+/// Clears the sequence's state, and names its queues and stages from 1.
+fn specifications(sequence: u64, names: &[&str], more: &[Bytes]) -> Bytes {
+    let names: Vec<_> =
+        (1..).zip(names).map(|(iid, name)| message(24, &[int(1, iid), text(2, name)])).collect();
+    packet(sequence, 0, &[int(13, 1), message(12, &[names.concat(), more.concat()])])
+}
+
+fn stage(queue: u64, stage: u64, duration_ns: u64, more: &[Bytes]) -> Bytes {
+    [int(13, 2), message(53, &[int(2, duration_ns), int(13, queue), int(14, stage), more.concat()])].concat()
+}
+
+fn track(uuid: u64, fields: &[Bytes]) -> Bytes {
+    message(1, &[message(60, &[int(1, uuid), fields.concat()])])
+}
+
+fn event(sequence: u64, timestamp: u64, track: u64, kind: u64, name: &str) -> Bytes {
+    packet(sequence, timestamp, &[message(11, &[int(9, kind), int(11, track), text(23, name)])])
+}
+
+fn ergs(it: &Imported) -> Vec<String> {
+    let mut ergs = it.ergs();
+    ergs.sort_by_key(|it| it.start_ns);
+    ergs.iter()
+        .map(|it| format!("{}: {} {}+{}", it.queue, it.name, it.start_ns.unwrap(), it.duration_ns.unwrap()))
+        .collect()
+}
+
+fn spans(it: &Imported) -> Vec<String> {
+    let tracks = it.analysis.capture().read_all::<schema::Track>().unwrap();
+    let mut spans = it.analysis.capture().read_all::<schema::Span>().unwrap();
+    spans.sort_by_key(|it| it.start_ns);
+    spans
+        .iter()
+        .map(|it| {
+            format!("{}: {} {}+{}", tracks[it.track as usize].name, it.name, it.start_ns, it.duration_ns)
+        })
+        .collect()
+}
+
+/// The text of the manifest and of every table that holds a file's words.
+pub fn names(it: &Imported) -> String {
+    let capture = it.analysis.capture();
+    let tracks = capture.read_all::<schema::Track>();
+    let counters = capture.read_all::<schema::Counter>();
+    let shaders = capture.read_all::<schema::Shader>();
+    let programs = capture.read_all::<schema::Program>();
+    format!(
+        "{:?}",
+        (
+            capture.manifest(),
+            it.summary(),
+            it.ergs(),
+            it.passes(),
+            spans(it),
+            tracks,
+            counters,
+            shaders,
+            programs
+        )
+    )
+}
+
+fn two_sequences() -> Imported {
+    let trace = [
+        specifications(
+            1,
+            &["vertex", "fragment", "binning", "render"],
+            &[message(23, &[int(1, 0), int(3, 2)])],
+        ),
+        specifications(2, &["other", "blit"], &[]),
+        packet(1, 100, &[stage(1, 3, 10, &[int(5, 0)])]),
+        packet(1, 200, &[stage(2, 4, 10, &[int(5, 0)])]),
+        packet(2, 300, &[stage(1, 2, 10, &[])]),
+        packet(2, 300, &[stage(3, 2, 10, &[])]),
+    ];
+    import(trace.concat())
+}
+
+fn kernels() -> Imported {
+    let kernel = |iid, name| message(1000, &[int(1, iid), text(2, "_Z"), text(3, name)]);
+    let launch = message(21, &[message(1, &[int(1, 4), int(2, 2), int(3, 1)])]);
+    let trace = [
+        specifications(1, &["Compute", "Kernel"], &[kernel(1, "sum()"), kernel(2, "scale()")]),
+        packet(1, 100, &[stage(1, 2, 50, &[int(19, 1), launch])]),
+        packet(1, 200, &[stage(1, 2, 100, &[int(19, 2)])]),
+        packet(1, 400, &[stage(1, 2, 50, &[int(19, 1)])]),
+    ];
+    import(trace.concat())
+}
+
+fn one_sample_each() -> Imported {
+    let specs: Vec<_> = (1..=4).map(|id| message(1, &[int(1, id), text(2, format!("C{id}"))])).collect();
+    let readings: Vec<_> = (1..=4).map(|id| message(2, &[int(1, id), int(2, id * 100)])).collect();
+    import(packet(1, 0, &[message(52, &[message(1, &specs), readings.concat()])]))
+}
+
+#[test]
+fn each_sequence_interns_for_itself() {
+    let it = two_sequences();
+    assert_eq!(ergs(&it), ["vertex: binning 0+10", "fragment: render 100+10", "other: blit 200+10"]);
+    assert_eq!(
+        (it.notice("does not define"), it.summary().about.devices[0].api.as_str()),
+        (Some(1), "Vulkan")
+    );
+}
+
+#[test]
+fn kernels_are_shaders() {
+    let it = kernels();
+    assert_eq!(ergs(&it), ["Compute: sum() 0+50", "Compute: scale() 100+100", "Compute: sum() 300+50"]);
+    assert_eq!(
+        (it.summary().shaders, &it.ergs()[0].args),
+        (2, &Some(serde_json::json!({ "grid": [4, 2, 1] })))
+    );
+}
+
+#[test]
+fn listed_stages_nest_by_time() {
+    let named = |field, name| message(field, &[text(1, name)]);
+    let lists = message(7, &[named(2, "Ring"), named(3, "Surface"), named(3, "Binning")]);
+    let stage = |at_ns, id, duration_ns| {
+        packet(2, at_ns, &[message(53, &[int(2, duration_ns), int(3, 0), int(4, id)])])
+    };
+    let it = import(
+        [packet(1, 0, &[message(53, &[lists])]), stage(110, 1, 20), stage(100, 0, 50), stage(200, 5, 1)]
+            .concat(),
+    );
+    assert_eq!(ergs(&it), ["Ring: Binning 10+20", "Ring: Stage 5 100+1"]);
+    assert_eq!((it.passes(), it.notice("skipped")), (vec!["Surface 1 50".to_owned()], None));
+}
+
+#[test]
+fn lost_state_is_not_guessed() {
+    let trace = [
+        specifications(1, &["q", "a"], &[]),
+        packet(1, 0, &[stage(1, 2, 5, &[])]),
+        packet(1, 10, &[int(42, 1), stage(1, 2, 5, &[])]),
+        specifications(1, &["q", "b"], &[]),
+        packet(1, 20, &[stage(1, 2, 5, &[])]),
+    ];
+    let it = import(trace.concat());
+    assert_eq!(ergs(&it), ["q: a 0+5", "q: b 20+5"]);
+    assert_eq!([it.notice("depend on lost"), it.notice("lost packets")], [Some(1); 2]);
+}
+
+#[test]
+fn clocks_meet_through_snapshots() {
+    let clock = |id, timestamp, more: &[Bytes]| message(1, &[int(1, id), int(2, timestamp), more.concat()]);
+    let snapshot = |clocks: &[Bytes]| message(1, &[int(10, 1), message(6, clocks)]);
+    let on = |clock, timestamp| packet(1, timestamp, &[int(58, clock), stage(1, 2, 1, &[])]);
+    let trace = [
+        specifications(1, &["q", "s"], &[]),
+        snapshot(&[clock(64, 7, &[int(3, 1), int(4, 1000)]), clock(3, 500, &[])]),
+        snapshot(&[clock(6, 10_000, &[]), clock(3, 0, &[]), clock(900, 50, &[])]),
+        snapshot(&[clock(6, 20_000, &[]), clock(900, 9050, &[])]),
+        on(6, 10_000),
+        on(900, 60),
+        on(900, 9060),
+        on(64, 1),
+        packet(1, 2, &[int(58, 64), message(2, &[])]),
+        on(64, 1),
+        on(901, 5),
+    ];
+    let it = import(trace.concat());
+    assert_eq!(ergs(&it), [0, 10, 1500, 4500, 10_010].map(|ns| format!("q: s {ns}+1")));
+    assert_eq!(it.notice("known clock"), Some(1));
+}
+
+#[test]
+fn gpu_counters_tell_of_the_time_before() {
+    let specs = [
+        message(1, &[int(1, 1), text(2, "% Shaders Busy"), int(7, 37)]),
+        message(1, &[int(1, 2), text(2, "Shaded"), int(7, 25)]),
+        message(1, &[int(1, 3), text(2, "Level"), int(11, 2)]),
+    ];
+    let inline = packet(1, 0, &[message(52, &[message(1, &specs)])]);
+    let interned = specifications(1, &[], &[message(47, &[int(1, 9), message(2, &specs)])]);
+    for (descriptor, reference) in [(inline, vec![]), (interned, int(4, 9))] {
+        let sample = |at_ns, value, gpu| {
+            let readings = [1, 2, 3, 4].map(|id| message(2, &[int(1, id), double(3, value)]));
+            packet(1, at_ns, &[message(52, &[reference.clone(), int(3, gpu), readings.concat()])])
+        };
+        let work = packet(2, 0, &[message(53, &[int(2, 400)])]);
+        let it = import(
+            [
+                descriptor,
+                work,
+                sample(0, 0.0, 0),
+                sample(100, 20.0, 0),
+                sample(400, 60.0, 0),
+                sample(9, 9.0, 1),
+            ]
+            .concat(),
+        );
+        assert_eq!([it.counter("shader_busy"), it.counter("Shaded")], [Some(50.0), Some(80.0)]);
+        assert_eq!(it.counter("Level").map(f64::round), Some(15.0));
+        assert_eq!([it.notice("without a name"), it.notice("other GPUs")], [Some(3), Some(4)]);
+    }
+}
+
+#[test]
+fn a_lone_sample_keeps_its_value() {
+    let samples = one_sample_each().analysis.capture().read_all::<schema::CounterSample>().unwrap();
+    assert_eq!(samples.iter().map(|it| it.value.unwrap()).collect::<Vec<_>>(), [100.0, 200.0, 300.0, 400.0]);
+}
+
+#[test]
+fn track_events_are_paired_by_time_and_gpu_tracks_hold_ergs() {
+    let counter = |at_ns| packet(1, at_ns, &[message(11, &[int(9, 4), int(11, 5), int(30, 2)])]);
+    let trace = [
+        track(1, &[text(2, "GPU 0")]),
+        track(2, &[text(2, "Graphics"), int(5, 1)]),
+        track(3, &[message(4, &[int(1, 7), int(2, 8), text(5, "GPU completion")])]),
+        track(4, &[text(2, "Blitter")]),
+        track(5, &[text(2, "Heap"), message(8, &[int(4, 10), int(5, 1)])]),
+        event(2, 50, 3, 2, ""),
+        event(1, 0, 3, 1, "wait"),
+        event(1, 5, 3, 3, "tick"),
+        event(1, 60, 3, 1, "endless"),
+        event(1, 10, 2, 1, "outer"),
+        event(1, 10, 2, 1, "inner"),
+        event(1, 30, 2, 2, ""),
+        event(1, 30, 2, 2, ""),
+        event(1, 40, 4, 1, "copy"),
+        event(1, 45, 4, 2, ""),
+        counter(10),
+        counter(24),
+        counter(45),
+    ];
+    let options = Options { gpu_tracks: vec!["blit".into()], ..Options::default() };
+    let it = import_all(&[&trace.concat()], &options).unwrap();
+    assert_eq!(ergs(&it), ["GPU 0, Graphics: inner 10+20", "Blitter: copy 40+5"]);
+    assert_eq!(it.passes(), ["outer 1 20"]);
+    assert_eq!(spans(&it), ["GPU completion: wait 0+50", "GPU completion: tick 5+0"]);
+    assert_eq!((it.notice("lack their beginning"), it.counter("Heap")), (Some(1), Some(32.0)));
+}
+
+#[test]
+fn legacy_events_have_phases_and_times_of_their_own() {
+    let legacy = |delta_us, phase: u8, more: Bytes| {
+        message(
+            1,
+            &[
+                int(10, 1),
+                message(11, &[int(1, delta_us), int(10, 1), message(6, &[int(2, phase.into()), more])]),
+            ],
+        )
+    };
+    let thread = message(44, &[int(1, 1), int(2, 2), text(5, "main"), int(6, 1000)]);
+    let trace = [
+        message(
+            1,
+            &[int(10, 1), int(41, 1), thread, message(12, &[message(2, &[int(1, 1), text(2, "task")])])],
+        ),
+        legacy(0, b'B', vec![]),
+        legacy(1, b'X', int(3, 2)),
+        legacy(1, b'b', int(6, 9)),
+        legacy(3, b'E', vec![]),
+        legacy(1, b'e', int(6, 9)),
+        legacy(1, b's', vec![]),
+    ];
+    let it = import(trace.concat());
+    assert_eq!(spans(&it), ["main: task 0+5000", "main: task 1000+2000", "Async events: task 2000+4000"]);
+    assert_eq!(it.notice("other than slices"), Some(1));
+}
+
+#[test]
+fn processes_and_annotations_stay_out() {
+    let trace = [
+        packet(1, 0, &[message(2, &[message(1, &[int(1, 7), text(3, "SECRET")])])]),
+        packet(1, 0, &[message(1, &[])]),
+        track(1, &[text(2, "SECRET"), message(3, &[int(1, 7), text(2, "SECRET"), text(6, "SECRET")])]),
+        track(2, &[message(4, &[int(2, 9), text(5, "SECRET")])]),
+        packet(
+            1,
+            0,
+            &[message(11, &[int(9, 3), int(11, 1), text(23, "tick"), message(4, &[text(6, "SECRET")])])],
+        ),
+    ];
+    let it = import(trace.concat());
+    assert!(!names(&it).contains("SECRET"));
+    assert_eq!([it.notice("ftrace"), it.notice("packets other than")], [Some(1); 2]);
+}
+
+fn deflated(packets: &[u8]) -> Bytes {
+    let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(packets).unwrap();
+    message(1, &[text(50, encoder.finish().unwrap())])
+}
+
+#[test]
+fn text_and_bombs_are_refused() {
+    assert!(refusal("# A trace\n\npacket {\n  timestamp: 1\n}\n").contains("protoc --encode"));
+    for plain in ["\n\n\n", "\nSome notes\n", &format!("\n {}\n", "@1".repeat(16))] {
+        assert!(!refusal(plain).contains("holds no frames"), "{plain:?}");
+    }
+    assert!(refusal(deflated(&deflated(&event(1, 0, 1, 3, "a")))).contains("hold compressed packets"));
+    let bomb = zstd::encode_all(&vec![0; 65 << 20][..], 1).unwrap();
+    assert!(refusal(message(1, &[text(133, bomb)])).contains("unpack to more than"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn compression_changes_nothing_and_a_cut_loses_only_the_last_packet(
+        durations in prop::collection::vec(1..1000u64, 2..20),
+        cut in 1..10usize,
+    ) {
+        let stages = (0..).zip(&durations).map(|(at, ns)| packet(1, at * 1000, &[stage(1, 2, *ns, &[])]));
+        let packets: Vec<_> = [specifications(1, &["q", "s"], &[])].into_iter().chain(stages).collect();
+        let expected: Vec<_> = (0..).zip(&durations).map(|(at, ns)| format!("q: s {}+{ns}", at * 1000)).collect();
+        let packed: Vec<_> = packets.chunks(cut).map(|it| deflated(&it.concat())).collect();
+        prop_assert_eq!(&ergs(&import(packed.concat())), &expected);
+        let whole = packets.concat();
+        let it = import(&whole[..whole.len() - cut]);
+        prop_assert_eq!(ergs(&it), &expected[..expected.len() - 1]);
+        prop_assert!(it.notice("cut_off").is_some());
+    }
+}
+
+/// The samples are text, so traces of the same shape stand in for them.
+#[test]
+fn samples_match() {
+    let Some(samples) = Samples::find() else { return };
+    for (name, it) in [
+        ("perfetto/gpu_render_stages_interned_spec.textproto", two_sequences()),
+        ("perfetto/gpu_compute_kernel.textproto", kernels()),
+        ("perfetto/gpu_counter_groups_custom.textproto", one_sample_each()),
+    ] {
+        assert!(refusal(std::fs::read(samples.path(name)).unwrap()).contains("text form"));
+        let ergs = it.ergs();
+        let capture = it.analysis.capture();
+        for (key, value) in [
+            ("render_stage_events", ergs.len() + it.notice("does not define").unwrap_or(0) as usize),
+            ("gpu_work_items", ergs.len()),
+            ("gpu_work_ns", ergs.iter().map(|it| it.duration_ns.unwrap() as usize).sum()),
+            ("counter_specs", capture.read_all::<schema::Counter>().unwrap().len()),
+            ("counter_samples", capture.read_all::<schema::CounterSample>().unwrap().len()),
+        ] {
+            assert_eq!(*samples.expected(name, key), value, "{name} {key}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The ergs and passes of a scope.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use ergscope_api::{Place, Scope};
+
+use crate::layout::FrameRecord;
+use crate::ranges::Ranges;
+use crate::{Error, Index, Result};
+
+/// A slice holds no more ergs and passes than this, unless they start at one time.
+const SLICE_ROWS: u32 = 4096;
+
+#[derive(Clone, Default)]
+pub struct Scoped {
+    pub ergs: Ranges,
+    pub passes: Ranges,
+    /// Where the scope is made of whole frames.
+    pub frames: Option<Range<u32>>,
+    /// Where the scope is a range of time.
+    pub drawn_ns: Option<Range<u64>>,
+    /// The frame that was last looked up. The next is mostly a little later.
+    last_frame: Cell<usize>,
+}
+
+impl Scoped {
+    pub fn new(index: &Index, scope: &Scope) -> Result<Self> {
+        let frames = index.frames();
+        Ok(match scope {
+            Scope::None => Self::default(),
+            Scope::All => Self {
+                ergs: (0..index.erg_count()).into(),
+                passes: (0..index.passes().len() as u32).into(),
+                frames: Some(0..frames.len() as u32),
+                ..Self::default()
+            },
+            Scope::Frames(wanted) => {
+                let ids = wanted.start..wanted.end.min(frames.len() as u32);
+                let Some((first, last)) =
+                    frames.get(ids.start as usize..ids.end as usize).and_then(|it| it.first().zip(it.last()))
+                else {
+                    let count = ergscope_model::units::counted(frames.len() as u32, "frame");
+                    return Err(Error::NotFound(format!(
+                        "there is no frame {}: this capture has {count}, counted from 0",
+                        ids.start
+                    )));
+                };
+                Self {
+                    ergs: (first.first_erg..last.ergs().end).into(),
+                    passes: (first.first_pass..last.passes().end).into(),
+                    frames: Some(ids),
+                    ..Self::default()
+                }
+            }
+            Scope::Time(ns) => Self {
+                ergs: index.ergs_by_time().starting_in(ns, u64::MAX),
+                // Where in a run its unattributed time lies is not known, so one that the range cuts is left out.
+                passes: index.passes_by_time().starting_in(ns, ns.end),
+                frames: None,
+                drawn_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
+                ..Self::default()
+            },
+        })
+    }
+
+    /// The work of some frames, which need not be neighbours.
+    pub fn of_frames(index: &Index, ids: &Ranges) -> Self {
+        let ends = |ids: Range<u32>| [ids.start, ids.end - 1].map(|id| &index.frames()[id as usize]);
+        Self {
+            ergs: ids.iter().map(ends).map(|[first, last]| first.first_erg..last.ergs().end).collect(),
+            passes: ids.iter().map(ends).map(|[first, last]| first.first_pass..last.passes().end).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Cuts it into slices by start, each with the time before which its rows start. Work in order of time can then
+    /// be done on any number of ergs, by sorting a few at once. Rows without a start may be left out.
+    pub fn slices<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = (Self, u64)> + 'a {
+        let ergs = index.ergs_by_time();
+        let passes = index.passes_by_time();
+        let fits = |it: &Self| it.ergs.count().saturating_add(it.passes.count()) <= SLICE_ROWS;
+        let mut left_ns = 0..index.catalog.end_ns + 1;
+        let mut step_ns = 1 << 20;
+        std::iter::from_fn(move || {
+            while !left_ns.is_empty() {
+                if fits(self) {
+                    left_ns.start = u64::MAX;
+                    return Some((self.clone(), u64::MAX));
+                }
+                let ns = left_ns.start..left_ns.start + step_ns;
+                let slice = Self {
+                    ergs: self.ergs.intersect(&ergs.starting_in(&ns, u64::MAX)),
+                    passes: self.passes.intersect(&passes.starting_in(&ns, u64::MAX)),
+                    ..Self::default()
+                };
+                if !fits(&slice) && step_ns > 1 {
+                    step_ns /= 2;
+                    continue;
+                }
+                left_ns.start = ns.end;
+                step_ns *= if slice.ergs.count() + slice.passes.count() < SLICE_ROWS / 3 { 2 } else { 1 };
+                return Some((slice, if left_ns.is_empty() { u64::MAX } else { ns.end }));
+            }
+            None
+        })
+    }
+
+    /// `rows` gives a frame's ergs or its passes.
+    fn frame_of(&self, index: &Index, row: u32, rows: impl Fn(&FrameRecord) -> Range<u32>) -> Place {
+        let frames = index.frames();
+        let is_before = |frame: &FrameRecord| rows(frame).end <= row;
+        let mut from = self.last_frame.get();
+        let mut to = self.last_frame.get() + 1;
+        if from > 0 && !is_before(&frames[from - 1]) {
+            (from, to) = (0, from);
+        }
+        while frames.get(to - 1).is_some_and(is_before) {
+            (from, to) = (to, to + 4 * (to - from));
+        }
+        let frame = from + frames[from..to.min(frames.len())].partition_point(is_before);
+        self.last_frame.set(frame);
+        match frames.get(frame) {
+            Some(record) if rows(record).start <= row => Place::InFrame(frame as u32),
+            _ => Place::Unframed,
+        }
+    }
+
+    pub fn place_of_erg(&self, index: &Index, erg: u32) -> Place {
+        if self.ergs.contains(erg) { Place::InScope } else { self.frame_of(index, erg, FrameRecord::ergs) }
+    }
+
+    pub fn place_of_pass(&self, index: &Index, pass: u32) -> Place {
+        if self.passes.contains(pass) {
+            Place::InScope
+        } else {
+            self.frame_of(index, pass, FrameRecord::passes)
+        }
+    }
+}

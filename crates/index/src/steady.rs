@@ -1,0 +1,112 @@
+//! The steady state of a capture: where its warm-up ends, and which frames are outliers.
+//!
+//! Every headline and every verdict is of these frames.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use ergscope_model::ProgramId;
+
+use crate::Index;
+use crate::layout::FrameRecord;
+use crate::ranges::Ranges;
+use crate::stats::median;
+
+/// After loading, pipelines compile and clocks rise for a fifth of the frames, and at most for this many.
+const MAX_SETTLING_FRAMES: usize = 300;
+/// How many frames are read to learn which programs a usual frame runs.
+const EXAMINED_FRAMES: usize = 15;
+/// A frame does the usual work once it runs this share of the usual programs.
+const MIN_SHARE_OF_PROGRAMS: f64 = 0.75;
+/// From one frame of a scene to the next, the number of ergs changes by less than this share.
+const MAX_CHANGE_IN_A_SCENE: f64 = 0.1;
+/// A loading screen that repeats takes less than this share of the GPU time of a usual frame.
+const MIN_COST_OF_A_SCENE: f64 = 0.1;
+/// An outlier takes this many times as long as the median frame, and at most one frame in twenty is one.
+const OUTLIER_FACTOR: f64 = 3.0;
+const FRAMES_PER_OUTLIER: usize = 20;
+
+fn median_of(values: impl Iterator<Item = u64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    median(&values).unwrap_or(0.0)
+}
+
+fn erg_count(frame: &FrameRecord) -> u64 {
+    frame.work.ergs.count.into()
+}
+
+fn gpu_time_ns(frame: &FrameRecord) -> u64 {
+    frame.work.gpu_time_ns().unwrap_or(0)
+}
+
+fn programs_in(index: &Index, frame: &FrameRecord) -> HashSet<ProgramId> {
+    frame.ergs().filter_map(|erg| index.class_of(erg).program).collect()
+}
+
+/// Whether these frames repeat, and cost enough to be a scene of their own, as in a benchmark with several.
+fn is_a_scene(frames: &[FrameRecord], usual: &[&FrameRecord]) -> bool {
+    let changes = frames.windows(2).map(|pair| erg_count(&pair[0]).abs_diff(erg_count(&pair[1])));
+    let repeats = median_of(changes) <= MAX_CHANGE_IN_A_SCENE * median_of(frames.iter().map(erg_count));
+    let usual_ns = median_of(usual.iter().copied().map(gpu_time_ns));
+    repeats && median_of(frames.iter().map(gpu_time_ns)) >= MIN_COST_OF_A_SCENE * usual_ns
+}
+
+/// How many frames pass before the first that does the usual work. The usual work is that of the frames which hold
+/// the later half of all ergs, because a loading screen can have more frames than the scene, but has few ergs.
+pub fn loading_frames(index: &Index) -> usize {
+    *index.loading_frames.get_or_init(|| count_loading_frames(index))
+}
+
+fn count_loading_frames(index: &Index) -> usize {
+    let frames = index.frames();
+    let Some((first, last)) = frames.first().zip(frames.last()) else { return 0 };
+    let middle_erg = first.first_erg.midpoint(last.ergs().end);
+    let later = &frames[frames.partition_point(|frame| frame.ergs().end <= middle_erg)..];
+    let usual: Vec<_> = later.iter().step_by(later.len().div_ceil(EXAMINED_FRAMES).max(1)).collect();
+
+    let mut frames_by_program: HashMap<ProgramId, usize> = HashMap::new();
+    for program in usual.iter().flat_map(|frame| programs_in(index, frame)) {
+        *frames_by_program.entry(program).or_default() += 1;
+    }
+    frames_by_program.retain(|_, count| 2 * *count > usual.len());
+    let usual_ergs = median_of(usual.iter().copied().map(erg_count));
+    let does_usual_work = |frame: &FrameRecord| {
+        let known = || programs_in(index, frame).into_iter().filter(|id| frames_by_program.contains_key(id));
+        2.0 * erg_count(frame) as f64 >= usual_ergs
+            && known().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
+    };
+    let earlier = &frames[..frames.len() - later.len()];
+    let loading = earlier.iter().position(does_usual_work).unwrap_or(0);
+    if is_a_scene(&frames[..loading], &usual) { 0 } else { loading }
+}
+
+/// The frames after the warm-up. At least one frame is left, if the capture has any.
+pub fn frames(index: &Index) -> Range<u32> {
+    let count = index.frames().len();
+    let loading = loading_frames(index);
+    let settling = (count - loading).div_ceil(5).min(MAX_SETTLING_FRAMES);
+    (loading + settling).min(count.saturating_sub(1)) as u32..count as u32
+}
+
+/// The frames among `ids` without the outliers, and without those that snapshots slowed.
+pub fn without_outliers(index: &Index, ids: Range<u32>) -> Ranges {
+    let frame = |id: u32| &index.frames()[id as usize];
+    let length_ns = |id: u32| frame(id).duration_ns.max(gpu_time_ns(frame(id)));
+    let undisturbed = || ids.clone().filter(|&id| frame(id).disturbed == 0);
+    let limit_ns = OUTLIER_FACTOR * median_of(undisturbed().map(length_ns));
+    let mut outliers: Vec<_> = undisturbed().filter(|&id| length_ns(id) as f64 > limit_ns).collect();
+    outliers.sort_by_key(|&id| Reverse(length_ns(id)));
+    outliers.truncate(ids.len().div_ceil(FRAMES_PER_OUTLIER));
+    outliers.sort_unstable();
+    undisturbed().filter(|id| outliers.binary_search(id).is_err()).map(|id| id..id + 1).collect()
+}
+
+/// For a capture without frames: the first erg after the warm-up, which lasts while the first half of the ergs still
+/// brings new kinds of work.
+pub fn first_erg(index: &Index) -> u32 {
+    let first_half = Ranges::from(0..index.erg_count() / 2);
+    let firsts = index.erg_ledger().firsts(&first_half).into_iter();
+    firsts.filter(|&erg| first_half.contains(erg)).max().unwrap_or(0)
+}

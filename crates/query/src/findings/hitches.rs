@@ -1,0 +1,47 @@
+//! Finds the frames in which the GPU took far longer than in any usual one.
+
+use std::cmp::Reverse;
+
+use ergscope_api::findings::{Finding, FindingKind};
+use ergscope_api::{Scope, Selection, Term, Terms};
+use ergscope_index::layout::time;
+use ergscope_index::select::Scoped;
+use ergscope_index::{Index, steady};
+
+use super::{finding, measured};
+
+/// A hitch takes this many times as long as nine frames in ten do, and is long enough to be seen.
+const HITCH_FACTOR: u64 = 4;
+const MIN_EXCESS_NS: u64 = 20_000_000;
+const MAX_LISTED: usize = 3;
+
+pub fn on_the_gpu(index: &Index, scoped: &Scoped) -> Vec<Finding> {
+    let gpu_time_ns = |id: u32| index.frames()[id as usize].work.gpu_time_ns();
+    let steady = steady::frames(index);
+    let mut sorted_ns: Vec<_> = steady.clone().filter_map(gpu_time_ns).collect();
+    sorted_ns.sort_unstable();
+    let Some(last) = sorted_ns.len().checked_sub(1) else { return Vec::new() };
+    let usual_ns = sorted_ns[last / 2];
+    let limit_ns = sorted_ns[last * 9 / 10].saturating_mul(HITCH_FACTOR).max(usual_ns + MIN_EXCESS_NS);
+
+    let in_scope = scoped.frames.clone().into_iter().flatten().filter(|id| steady.contains(id));
+    let mut hitches: Vec<_> =
+        in_scope.filter_map(|id| Some((id, gpu_time_ns(id).filter(|&ns| ns > limit_ns)?))).collect();
+    hitches.sort_by_key(|&(_, ns)| Reverse(ns));
+    let describe = |(id, frame_ns): (u32, u64)| {
+        let excess_ns = frame_ns - usual_ns;
+        let mut evidence =
+            vec![measured("GPU time", frame_ns as f64, "ns"), measured("Usual frame", usual_ns as f64, "ns")];
+        let ergs = index.frames()[id as usize].ergs();
+        let longest = ergs.filter_map(|erg| Some((time(index.ergs().get(erg).gpu_time_ns)?, erg))).max();
+        let mut subject = format!("Frame {id}");
+        let mut selection = Selection::of(Scope::frame(id));
+        if let Some((erg_ns, erg)) = longest.filter(|&(erg_ns, _)| 2 * erg_ns > excess_ns) {
+            evidence.push(measured("One erg", erg_ns as f64, "ns"));
+            subject = format!("Erg {erg} of frame {id}");
+            selection.terms = Terms::only(Term::erg(erg));
+        }
+        finding(FindingKind::GpuHitch, subject, excess_ns, evidence, selection)
+    };
+    hitches.into_iter().take(MAX_LISTED).map(describe).collect()
+}

@@ -1,0 +1,90 @@
+//! The counters of a selection, and their graphs over time.
+
+use ergscope_api::Selection;
+use ergscope_api::counters::{CounterRow, Counters, GraphQuery, Graphs};
+use ergscope_capture::schema::F32_DIGITS;
+use ergscope_index::layout::CounterEntry;
+use ergscope_index::select::Selected;
+use ergscope_model::Basis;
+use ergscope_model::counters::{COUNTERS, describe};
+use ergscope_model::units::{share, significant};
+
+use super::gather::whole;
+use crate::{Analysis, Filter, Result};
+
+const MOST_BUCKETS: u32 = 8192;
+/// Rounding in the hardware's counts takes a right value slightly past its limits.
+const TOLERANCE: f64 = 0.01;
+
+/// Leaves out the digits that the capture never held, and those that weighting has given to a large count.
+fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
+    const MIN_LARGE_COUNT: f64 = 1e7;
+    if counter.is_rounded {
+        significant(value, F32_DIGITS)
+    } else if value.abs() >= MIN_LARGE_COUNT && value.fract() != 0.0 {
+        significant(value, f64::DIGITS as usize)
+    } else {
+        value
+    }
+}
+
+impl Analysis {
+    pub fn counters(&self, selection: &Selection) -> Result<Counters> {
+        Ok(self.counters_of(&Selected::new(&self.index, selection)?))
+    }
+
+    pub fn counter_rows(&self, filter: &Filter) -> Result<Counters> {
+        Ok(self.counters_of(&self.filtered(filter)?))
+    }
+
+    pub(crate) fn counters_of(&self, selected: &Selected) -> Counters {
+        let index = &self.index;
+        if index.catalog.counters.is_empty() {
+            return Counters { rows: Vec::new(), coverage: Default::default() };
+        }
+        let (gathered, coverage) = whole(index, selected);
+        let row = |(position, counter): (usize, &CounterEntry)| {
+            let tally = gathered.sampling.tally(position);
+            let value = tally.value().map(|mean| if counter.is_total { tally.weighted } else { mean });
+            let value = value.map(|value| true_digits(counter, value));
+            let most = describe(&counter.name).and_then(|it| it.most);
+            CounterRow {
+                name: counter.name.clone(),
+                unit: counter.unit.clone(),
+                value,
+                samples: tally.count,
+                sampled_ns: tally.ns,
+                covered_percent: share(Some(tally.ns.min(coverage.window_ns)), Some(coverage.window_ns)),
+                out_of_range: value
+                    .zip(most)
+                    .is_some_and(|(value, most)| !(-TOLERANCE..=1.0 + TOLERANCE).contains(&(value / most))),
+                source: counter.source.clone(),
+                basis: value.map(|_| ("value".to_owned(), Basis::Sampled)).into_iter().collect(),
+            }
+        };
+        let mut rows: Vec<_> = index.catalog.counters.iter().enumerate().map(row).collect();
+        rows.sort_by_key(|row| {
+            (ergscope_model::counters::group(&row.name), COUNTERS.iter().position(|it| it.name == row.name))
+        });
+        Counters { rows, coverage }
+    }
+
+    /// A bucket has the samples that overlap it.
+    pub fn graphs(&self, &GraphQuery { from_ns, to_ns, buckets }: &GraphQuery) -> Graphs {
+        let buckets = buckets.clamp(1, MOST_BUCKETS);
+        let edge = |bucket: u32| {
+            from_ns
+                + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets))
+                    as u64
+        };
+        let graph = |counter: &CounterEntry| {
+            let series = self.index.series(counter);
+            let value = |bucket| {
+                let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
+                series.tally(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean))
+            };
+            (0..buckets).map(value).collect()
+        };
+        Graphs { from_ns, to_ns, values: self.index.catalog.counters.iter().map(graph).collect() }
+    }
+}

@@ -1,0 +1,67 @@
+//! What `record` says first of a capture. It is of the steady state, so that no loading screen or outlier decides it.
+
+use std::ops::Range;
+
+use ergscope_api::findings::Finding;
+use ergscope_api::report::FrameTimes;
+use ergscope_api::shaders::{ShaderRow, TableQuery};
+use ergscope_api::{Scope, Selection};
+use ergscope_index::select::{Scoped, Selected};
+use ergscope_index::steady;
+
+use crate::report::frame_times;
+use crate::{Analysis, Result};
+
+pub struct Headline {
+    /// The frames after the warm-up. It is empty for a capture without frames, which counts whole.
+    pub frames: Range<u32>,
+    pub frame_ms: FrameTimes,
+    /// How many of those frames compiled shaders.
+    pub compiling_frames: u32,
+    /// Over those frames, without the outliers.
+    pub costliest_shader: Option<ShaderRow>,
+    /// Whether it is the costliest by its own share. Where most time cannot be split, it is by the time of its ergs.
+    pub is_by_own_share: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Analysis {
+    pub fn headline(&self) -> Result<Headline> {
+        let index = &self.index;
+        let frames = steady::frames(index);
+        let records = &index.frames()[frames.start as usize..];
+        let (scope, usual) = match frames.is_empty() {
+            true => (Scope::All, Scoped::new(index, &Scope::All)?),
+            false => {
+                let usual_frames = steady::without_outliers(index, frames.clone());
+                (Scope::Frames(frames.clone()), Scoped::of_frames(index, &usual_frames))
+            }
+        };
+        let usual = Selected::whole(index, usual);
+        let lines = self.lines(&usual, &TableQuery::default(), false)?;
+        let shaders = || lines.iter().filter_map(|line| line.shader());
+        // The little that could be split would name a winner by chance.
+        let split_ns: u64 = shaders().filter_map(|shader| shader.figures.gpu_time_ns).sum();
+        let is_by_own_share = 2 * split_ns >= usual.sum().ns;
+        // A vertex shader that many programs share would always have the most erg time.
+        let leads = |shader: &ShaderRow| {
+            let mut programs = index.catalog.shaders[shader.id.index()].programs.iter();
+            programs.any(|program| index.catalog.programs[program.index()].lead() == Some(shader.id))
+        };
+        let cost_ns = |shader: &ShaderRow| match is_by_own_share {
+            true => shader.figures.gpu_time_ns,
+            false => shader.figures.erg_time_ns.filter(|_| leads(shader)),
+        };
+        let costliest_shader = shaders().max_by_key(|shader| (cost_ns(shader), shader.stage.leads()));
+        let undisturbed = records.iter().filter(|frame| frame.disturbed == 0);
+        let compiling = records.iter().filter(|frame| frame.compiles > 0 && frame.program_frame > 0);
+        Ok(Headline {
+            frames,
+            frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
+            compiling_frames: compiling.count() as u32,
+            costliest_shader: costliest_shader.cloned(),
+            is_by_own_share,
+            findings: self.findings(&Selection::of(scope))?.rows,
+        })
+    }
+}

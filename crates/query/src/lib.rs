@@ -1,0 +1,74 @@
+//! Every question that can be asked of a capture. The command line and the server both ask here.
+
+mod bars;
+mod code;
+mod crash;
+pub mod experiment;
+pub mod findings;
+pub mod hardware;
+mod headline;
+mod overview;
+pub mod passes;
+mod rays;
+mod report;
+mod search;
+mod shaders;
+mod targets;
+mod tiles;
+mod totals;
+mod tree;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub use code::{Decompile, diff as diff_code};
+use ergscope_capture::Capture;
+use ergscope_index::Index;
+pub use ergscope_index::{Error, Progress, Result};
+use ergscope_shader::SourceDir;
+pub use headline::Headline;
+pub use report::Filter;
+pub use shaders::{SHADER_FIELDS, csv_text};
+
+/// An open capture with its index.
+pub struct Analysis {
+    capture: Capture,
+    index: Index,
+    late: shaders::Late,
+    rays: rays::Kept,
+    targets: targets::Kept,
+    first_open: OnceLock<ergscope_api::PathSet>,
+    source_dir: Arc<SourceDir>,
+}
+
+impl Analysis {
+    /// Builds the index first, unless a fitting one lies beside the capture.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::of(Capture::open(path)?, &Progress::default())
+    }
+
+    pub fn of(capture: Capture, progress: &Progress) -> Result<Self> {
+        let index = Index::open(&capture, progress)?;
+        Ok(Self {
+            first_open: OnceLock::new(),
+            late: shaders::Late::new(index.catalog.shaders.len()),
+            rays: rays::Kept::default(),
+            targets: targets::Kept::default(),
+            source_dir: Arc::default(),
+            index,
+            capture,
+        })
+    }
+
+    pub fn with_source_dir(self, source_dir: Arc<SourceDir>) -> Self {
+        Self { source_dir, ..self }
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    pub fn capture(&self) -> &Capture {
+        &self.capture
+    }
+}

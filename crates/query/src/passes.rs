@@ -1,0 +1,141 @@
+//! Totals by pass, within a scope.
+//!
+//! A pass's time is built up from the ergs under it and from what its runs, and those of the passes in it,
+//! leave unexplained. Over whole frames that equals its own stamps, and it always adds up.
+
+use ergscope_api::report::PassRow;
+use ergscope_index::Index;
+use ergscope_index::ledger::Totals;
+use ergscope_index::select::{Scoped, Selected};
+use ergscope_index::sum::{Sum, Work};
+use ergscope_model::PathId;
+
+use crate::report::measured;
+
+#[derive(Debug, Clone, Default)]
+pub struct PathTotal {
+    /// What lies in the path itself.
+    pub own: Work,
+    /// With the passes in it.
+    pub all: Work,
+    /// Where it first appears. `None` if it is not in the scope.
+    pub first_erg: Option<u32>,
+    /// In order of appearance.
+    pub children: Vec<PathId>,
+}
+
+impl PathTotal {
+    /// `None` where no run has stamps of its own.
+    pub fn gpu_time_ns(&self) -> Option<u64> {
+        self.own.unattributed.known().and(self.all.gpu_time_ns())
+    }
+}
+
+/// What the runs of each path leave unexplained.
+pub fn runs(index: &Index, scope: &Scoped) -> impl Iterator<Item = Sum> + use<> {
+    let Totals { counts, sums } =
+        index.pass_ledger().totals(&scope.passes, |ids, sums| index.add_passes(ids, sums));
+    counts.into_iter().enumerate().map(move |(path, count)| Sum {
+        ns: sums[2 * path],
+        count,
+        untimed: sums[2 * path + 1] as u32,
+    })
+}
+
+/// The unattributed time that belongs to a selection: all of the scope's where nothing narrows it, and else that of
+/// the chosen passes, and of those in which the time of its untimed ergs lies. `untimed_in` names those ergs' paths.
+pub fn unattributed(index: &Index, selected: &Selected, untimed_in: &[PathId]) -> Sum {
+    let Some(chosen) = &selected.chosen_passes else { return runs(index, &selected.scope).sum() };
+    let runs: Vec<_> = runs(index, &selected.frames_with_ergs()).collect();
+    let mut belongs = vec![false; runs.len()];
+    chosen.iter().for_each(|path| belongs[path.index()] = true);
+    for (id, path) in index.catalog.paths.iter().enumerate() {
+        belongs[id] |= path.parent.is_some_and(|parent| belongs[parent.index()]);
+    }
+    // An untimed erg's time lies in the innermost pass around it that has a time.
+    for &innermost in untimed_in {
+        for path in index.lineage(innermost) {
+            belongs[path.index()] = true;
+            if runs[path.index()].count > 0 && runs[path.index()].untimed == 0 {
+                break;
+            }
+        }
+    }
+    runs.into_iter().zip(belongs).filter(|&(_, belongs)| belongs).map(|(sum, _)| sum).sum()
+}
+
+/// Indexed by path. The root holds the whole scope, and its own runs are the submits.
+pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
+    let mut totals = vec![PathTotal::default(); index.catalog.paths.len()];
+    let mut add = |path: u32, first_erg: u32, work: Work| {
+        let total = &mut totals[path as usize];
+        total.own += work;
+        total.all += work;
+        total.first_erg = Some(total.first_erg.map_or(first_erg, |first| first.min(first_erg)));
+    };
+    let ergs = index.erg_ledger();
+    let firsts = index.erg_ledger().firsts(&scope.ergs);
+    let ergs = ergs.totals(&scope.ergs, |ids, sums| index.add_ergs(ids, sums));
+    for ((&count, cell), first_erg) in
+        ergs.counts.iter().zip(index.cells()).zip(firsts).filter(|it| *it.0.0 > 0)
+    {
+        let untimed = if index.class(cell).timed { 0 } else { count };
+        let ergs = Sum { ns: ergs.sums[cell.sums as usize], count, untimed };
+        add(cell.path, first_erg, Work { ergs, ..Work::default() });
+    }
+    for (path, (unattributed, first)) in
+        (0..).zip(runs(index, scope).zip(index.pass_ledger().firsts(&scope.passes)))
+    {
+        if let Some(first) = index.passes().get(first as usize) {
+            add(path, first.first_erg, Work { unattributed, ..Work::default() });
+        }
+    }
+    for (id, path) in index.catalog.paths.iter().enumerate().rev() {
+        let mut children = std::mem::take(&mut totals[id].children);
+        children.sort_by_key(|child| (totals[child.index()].first_erg, *child));
+        totals[id].children = children;
+        let PathTotal { all, first_erg, .. } = totals[id];
+        if let Some((parent, first_erg)) = path.parent.zip(first_erg) {
+            let parent = &mut totals[parent.index()];
+            parent.all += all;
+            parent.first_erg = Some(parent.first_erg.map_or(first_erg, |first| first.min(first_erg)));
+            parent.children.push(PathId(id as u32));
+        }
+    }
+    totals
+}
+
+/// Adds each path's count to the paths around it.
+pub fn roll_up(index: &Index, mut counts: Vec<u32>) -> Vec<u32> {
+    for (id, path) in index.catalog.paths.iter().enumerate().rev() {
+        if let Some(parent) = path.parent {
+            counts[parent.index()] += counts[id];
+        }
+    }
+    counts
+}
+
+pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
+    let entry = &index.catalog.paths[path.index()];
+    let gpu_time_ns = total.gpu_time_ns();
+    let erg_time_ns = total.all.ergs.known();
+    let unattributed_ns = gpu_time_ns.map(|_| total.all.unattributed.ns);
+    PassRow {
+        path: index.path_text(path),
+        name: entry.name.clone(),
+        kind: entry.kind,
+        depth: entry.depth.saturating_sub(1),
+        runs: total.own.unattributed.count,
+        untimed_runs: total.own.unattributed.untimed,
+        ergs: total.all.ergs.count,
+        untimed_ergs: total.all.ergs.untimed,
+        gpu_time_ns,
+        erg_time_ns,
+        unattributed_ns,
+        basis: measured([
+            ("gpu_time_ns", gpu_time_ns),
+            ("erg_time_ns", erg_time_ns),
+            ("unattributed_ns", unattributed_ns),
+        ]),
+    }
+}

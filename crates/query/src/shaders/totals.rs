@@ -1,0 +1,96 @@
+//! Adds up the selected ergs of each program, and each shader's part of them.
+
+use std::ops::AddAssign;
+
+use ergscope_index::Index;
+use ergscope_index::layout::{NO_ID, ShaderEntry, Split, id};
+use ergscope_index::select::{CellTotal, Selected};
+use ergscope_index::sum::{Sum, Work};
+use ergscope_model::{PathId, ProgramId, ShaderId};
+
+#[derive(Clone, Copy, Default)]
+pub struct Total {
+    pub ergs: Sum,
+    /// Its own part. Ergs that are not split count as untimed.
+    pub own: Sum,
+    /// The worst of the ergs that are split.
+    pub split: Split,
+    pub invocations: u64,
+    pub is_uncounted: bool,
+}
+
+impl AddAssign for Total {
+    fn add_assign(&mut self, other: Self) {
+        self.ergs += other.ergs;
+        self.own += other.own;
+        self.split = self.split.max(other.split);
+        self.invocations = self.invocations.saturating_add(other.invocations);
+        self.is_uncounted |= other.is_uncounted;
+    }
+}
+
+pub struct Totals<'a> {
+    index: &'a Index,
+    /// All GPU time of the selection, which is the divisor of every share.
+    pub selection: Work,
+    /// A total for each shader of each program that a selected erg uses.
+    totals: Vec<Total>,
+    /// Where each program's begin, or `NO_ID`.
+    programs: Vec<u32>,
+}
+
+impl<'a> Totals<'a> {
+    pub fn new(index: &'a Index, selected: &Selected) -> Self {
+        let mut selection = Work::default();
+        let mut totals = Vec::new();
+        let mut untimed_in = Vec::new();
+        let mut programs = vec![NO_ID; index.catalog.programs.len()];
+        selected.by_cell(|CellTotal { cell, ergs, shares, .. }| {
+            selection.ergs += ergs;
+            untimed_in.extend((ergs.untimed > 0).then_some(PathId(cell.path)));
+            let class = index.class(cell);
+            let Some(first) = class.program.map(|program| &mut programs[program.index()]) else { return };
+            let shaders = index.shaders_of(class).len();
+            if *first == NO_ID && shaders > 0 {
+                *first = totals.len() as u32;
+                totals.resize(totals.len() + shaders, Total::default());
+            }
+            let (invocations, times_ns) = shares.split_at(shaders.min(shares.len()));
+            for (position, total) in totals.iter_mut().skip(*first as usize).take(shaders).enumerate() {
+                let (own, split) = match class.split {
+                    Split::Whole => (ergs, Split::Whole),
+                    split if class.timed && split != Split::Unknown => {
+                        let rest_ns = || ergs.ns - times_ns.iter().sum::<u64>();
+                        (Sum { ns: times_ns.get(position).copied().unwrap_or_else(rest_ns), ..ergs }, split)
+                    }
+                    _ => (Sum { ns: 0, count: ergs.count, untimed: ergs.count }, Split::Whole),
+                };
+                let invocations = invocations.get(position).copied().unwrap_or(0);
+                *total += Total { ergs, own, split, invocations, is_uncounted: !class.is_counted(position) };
+            }
+        });
+        selection.unattributed = crate::passes::unattributed(index, selected, &untimed_in);
+        Self { index, selection, totals, programs }
+    }
+
+    fn at(&self, program: ProgramId, position: impl FnOnce() -> Option<usize>) -> Total {
+        let total = id(self.programs[program.index()])
+            .and_then(|first| self.totals.get(first as usize + position()?));
+        total.copied().unwrap_or_default()
+    }
+
+    pub fn of_program(&self, program: ProgramId) -> Total {
+        let ergs = self.at(program, || Some(0)).ergs;
+        Total { ergs, own: ergs, is_uncounted: true, ..Total::default() }
+    }
+
+    pub fn within(&self, program: ProgramId, shader: ShaderId) -> Total {
+        self.at(program, || self.index.catalog.programs[program.index()].shaders.binary_search(&shader).ok())
+    }
+
+    pub fn of_shader(&self, shader: &ShaderEntry) -> Total {
+        let mut total = Total::default();
+        shader.programs.iter().for_each(|&program| total += self.within(program, shader.id));
+        total
+    }
+}

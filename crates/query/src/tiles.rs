@@ -1,0 +1,155 @@
+//! Timeline tiles: for each lane, one box for each of 512 buckets of time in which anything starts.
+
+use ergscope_api::{LaneKind, MAX_TILE_LEVEL, Place, Selection, TILE_BUCKETS, Tile, TileBox, TileQuery};
+use ergscope_index::Index;
+use ergscope_index::crowds::{Crowd, Event, Events};
+use ergscope_index::select::Selected;
+use ergscope_model::PathId;
+use rustc_hash::FxHashMap;
+
+use crate::{Analysis, Error, Result};
+
+const MAX_LANES: u32 = 256;
+
+struct Painter<'a> {
+    index: &'a Index,
+    selected: Selected<'a>,
+    has_terms: bool,
+    names: FxHashMap<&'a str, u32>,
+}
+
+/// The first selected erg of a crowd. Other lanes' ergs lie between its own.
+fn first_selected(selected: &Selected, events: &Events, crowd: &Crowd) -> Option<u32> {
+    let mut ids = &events.ids[crowd.first as usize..][..crowd.count as usize];
+    let mut from = crowd.first_id;
+    loop {
+        let found = selected.first_in(from..crowd.last_id + 1)?;
+        // It is mostly one of the next few.
+        let near = ids.len().min((found - from) as usize + 1);
+        ids = &ids[ids[..near].partition_point(|&id| id < found)..];
+        from = *ids.first()?;
+        if from == found {
+            return Some(found);
+        }
+    }
+}
+
+impl<'a> Painter<'a> {
+    fn lane(&mut self, number: u32, query: &TileQuery) -> Vec<TileBox> {
+        let index = self.index;
+        let level = usize::from(query.level);
+        let entry = &index.catalog.lanes[number as usize];
+        let kind = entry.lane.kind;
+        let events = Events::new(index, kind, &index.lane_events()[entry.events.clone()]);
+        let tile_ns = (query.index * TILE_BUCKETS) << level..((query.index + 1) * TILE_BUCKETS) << level;
+        let crowds = entry.crowds.get(level..level + 2).map_or(&[][..], |it| &index.crowds()[it[0]..it[1]]);
+        let mut crowds = &crowds[crowds.partition_point(|crowd| crowd.start_ns < tile_ns.start)..];
+        let mut next = events.ids.partition_point(|&id| events.interval(id).0 < tile_ns.start);
+
+        let earlier = next.checked_sub(1).map(|earlier| events.event(events.ids[earlier]));
+        let earlier = earlier.filter(|it| it.start_ns + it.duration_ns > tile_ns.start);
+        let mut boxes = Vec::from_iter(earlier.map(|it| self.paint(kind, it, 1, it.duration_ns)));
+        let mut in_lane = None;
+        while next < events.ids.len() {
+            let crowd = match crowds.split_first() {
+                Some((stored, rest)) if stored.first as usize == next => {
+                    crowds = rest;
+                    *stored
+                }
+                _ => events.scan(next as u32, query.level.into()),
+            };
+            if crowd.start_ns >= tile_ns.end {
+                break;
+            }
+            next += crowd.count as usize;
+            let mut event = crowd.longest;
+            // The longest event would hide the short ergs of a selected shader.
+            if kind == LaneKind::Ergs && crowd.count > 1 && !self.selected.contains_of(event.id, event.what) {
+                let in_lane = in_lane.get_or_insert_with(|| self.selected.near_lane(entry.bit));
+                event = first_selected(in_lane, &events, &crowd).map_or(event, |id| events.event(id));
+            }
+            boxes.push(self.paint(kind, event, crowd.count, crowd.sum_ns));
+        }
+        boxes
+    }
+
+    fn paint(&mut self, kind: LaneKind, event: Event, count: u32, sum_ns: u64) -> TileBox {
+        let Event { start_ns, duration_ns, id, what, first_erg, erg_count } = event;
+        let index = self.index;
+        let scope = &self.selected.scope;
+        let ergs = first_erg..first_erg + erg_count;
+        let holds_selected = || self.selected.first_in(ergs.clone()).is_some();
+        let mut path = None;
+        let mut shader = None;
+        let mut colour = None;
+        let mut launched = None;
+        let (name, selected): (&'a str, _) = match kind {
+            LaneKind::Frames => ("Frame", scope.frames.as_ref().is_some_and(|frames| frames.contains(&id))),
+            LaneKind::Spans | LaneKind::Barriers => {
+                launched = Some(ergs.clone()).filter(|ergs| !ergs.is_empty());
+                (&index.catalog.span_names[what as usize], self.has_terms && holds_selected())
+            }
+            LaneKind::Submits | LaneKind::Passes => {
+                let selected = (!self.has_terms && scope.passes.contains(id)) || holds_selected();
+                if kind == LaneKind::Submits {
+                    ("Submit", selected)
+                } else {
+                    let entry = &index.catalog.paths[what as usize];
+                    path = Some(PathId(what));
+                    colour = entry.colour;
+                    (&entry.name, selected)
+                }
+            }
+            LaneKind::Ergs => {
+                let name;
+                (name, shader, colour) = index.look(index.class(&index.cells()[what as usize]));
+                (name, self.selected.contains_of(id, what))
+            }
+        };
+        let known = self.names.len() as u32;
+        let name = *self.names.entry(name).or_insert(known);
+        let place = match kind {
+            LaneKind::Frames | LaneKind::Spans | LaneKind::Barriers => {
+                launched.as_ref().map_or(Place::InScope, |ergs| scope.place_of_erg(index, ergs.start))
+            }
+            LaneKind::Submits | LaneKind::Passes => scope.place_of_pass(index, id),
+            LaneKind::Ergs => scope.place_of_erg(index, id),
+        };
+        TileBox {
+            id,
+            start_ns,
+            duration_ns,
+            count,
+            sum_ns,
+            name,
+            colour,
+            path,
+            has_waits: path.is_some() && index.passes()[id as usize].is_range != 0,
+            shader,
+            launched,
+            place,
+            selected,
+        }
+    }
+}
+
+impl Analysis {
+    pub fn tile(&self, selection: &Selection, query: &TileQuery) -> Result<Tile> {
+        if query.level > MAX_TILE_LEVEL || query.index >> (MAX_TILE_LEVEL - query.level) > 0 {
+            return Err(Error::NotFound(format!(
+                "there is no tile {} at level {}",
+                query.index, query.level
+            )));
+        }
+        let index = &self.index;
+        let selected = Selected::new(index, selection)?;
+        let mut painter =
+            Painter { index, selected, has_terms: !selection.terms.is_empty(), names: FxHashMap::default() };
+        let end =
+            query.first_lane.saturating_add(query.lanes.min(MAX_LANES)).min(index.catalog.lanes.len() as u32);
+        let lanes = (query.first_lane..end).map(|lane| painter.lane(lane, query)).collect();
+        let mut names: Vec<_> = painter.names.into_iter().collect();
+        names.sort_by_key(|(_, position)| *position);
+        Ok(Tile { names: names.into_iter().map(|(name, _)| name.to_owned()).collect(), lanes })
+    }
+}

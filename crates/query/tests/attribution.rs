@@ -1,0 +1,157 @@
+//! The giving of samples to ergs against a plain scan, on generated captures with queues that overlap.
+
+#![cfg(test)]
+
+use std::ops::Range;
+
+use ergscope_api::counters::{GraphQuery, Sampled};
+use ergscope_api::stalls::StallsBy;
+use ergscope_api::{Scope, Selection, Term, Terms};
+use ergscope_capture::{Writer, schema};
+use ergscope_model::{About, ErgKind, TrackKind};
+use ergscope_query::{Analysis, Filter};
+use proptest::prelude::*;
+
+/// Times are multiples of this, which is more than the gap that joins two ergs.
+const STEP_NS: u64 = 10_000;
+/// This queue is on a GPU that is not sampled.
+const OTHER_GPU: u32 = 3;
+
+type Erg = (u32, Range<u64>);
+type Sample = (Range<u64>, f32, f32);
+
+fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis {
+    let path = folder.join("generated.ergs");
+    let mut writer = Writer::create(&path, About::default()).unwrap();
+    let track =
+        |id| schema::Track { id, kind: TrackKind::Queue, name: String::new(), device: Some(id / OTHER_GPU) };
+    writer.append(&[0, 1, 2, OTHER_GPU].map(track)).unwrap();
+    let ergs = (0..).zip(ergs).map(|(id, (track, steps))| {
+        let start_ns = Some(steps.start * STEP_NS);
+        let ns = Some((steps.end - steps.start) * STEP_NS);
+        let track = *track;
+        let kind = ErgKind::Copy;
+        let name = String::new();
+        schema::Erg {
+            id,
+            track,
+            kind,
+            name,
+            pass: None,
+            program: None,
+            start_ns,
+            duration_ns: ns,
+            gpu_time_ns: ns,
+            args: None,
+            statistics: Default::default(),
+        }
+    });
+    writer.append(&ergs.collect::<Vec<_>>()).unwrap();
+    writer
+        .append(&[schema::Counter {
+            kind: None,
+            id: 0,
+            name: "stall_barrier".into(),
+            unit: "%".into(),
+            source: String::new(),
+            device: Some(0),
+        }])
+        .unwrap();
+    let samples = samples.iter().map(|(steps, value, weight)| schema::CounterSample {
+        counter: 0,
+        start_ns: steps.start * STEP_NS,
+        duration_ns: (steps.end - steps.start) * STEP_NS,
+        value: Some(*value),
+        weight: Some(*weight),
+        exact_value: None,
+    });
+    writer.append(&samples.collect::<Vec<_>>()).unwrap();
+    writer.finish().unwrap();
+    Analysis::open(&path).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(60))]
+
+    #[test]
+    fn a_sample_counts_only_where_selected_ergs_ran_alone_throughout(
+        work in prop::collection::vec((0..=OTHER_GPU, prop_oneof![Just(0u64), 0..300u64], 1..300u64, any::<bool>()), 1..14),
+        taken in prop::collection::vec((prop::bool::weighted(0.02), 1..3u64, 0..100u8, 0..4u8), 0..700),
+    ) {
+        let (mut ends, mut now) = ([0; 4], 0);
+        let ergs: Vec<Erg> = work.iter().map(|&(track, wait, length, _)| {
+            ends[track as usize] += wait + length;
+            (track, ends[track as usize] - length..ends[track as usize])
+        }).collect();
+        let samples: Vec<Sample> = taken.iter().map(|&(skips, length, value, weight)| {
+            now += u64::from(skips) * 5 + length;
+            (now - length..now, value.into(), weight.into())
+        }).collect();
+        let is_selected = |id: usize| id == 0 || work[id].3;
+        let include = (0..ergs.len()).filter(|&id| is_selected(id)).map(|id| Term::erg(id as u32)).collect();
+        let selection = Selection { scope: Scope::All, terms: Terms { include, exclude: Vec::new() } };
+        let folder = tempfile::tempdir().unwrap();
+        let capture = open(folder.path(), &ergs, &samples);
+
+        let is_own = |step: u64| {
+            let running: Vec<_> = (0..ergs.len()).filter(|&id| ergs[id].0 != OTHER_GPU && ergs[id].1.contains(&step)).collect();
+            matches!(running[..], [id] if is_selected(id))
+        };
+        let own: Vec<_> = samples.iter().filter(|(steps, ..)| steps.clone().all(is_own)).collect();
+        let weight: f64 = own.iter().map(|(.., weight)| f64::from(*weight)).sum();
+        let expected = (weight > 0.0).then(|| own.iter().map(|(_, value, weight)| f64::from(value * weight)).sum::<f64>() / weight);
+        let row = capture.counters(&selection).unwrap().rows.remove(0);
+        prop_assert_eq!((row.value, row.samples), (expected, own.len() as u64));
+        let shares = capture.stalls(&selection, StallsBy::Time).unwrap().whole.shares;
+        prop_assert_eq!(shares.iter().find(|share| share.reason == "barrier").map(|share| share.percent), expected);
+    }
+}
+
+#[test]
+fn ergs_without_samples_of_their_own_say_why() {
+    let ergs = [(0, 0..40), (0, 40..45), (0, 50..90), (1, 45..95), (0, 200..300), (OTHER_GPU, 0..40)];
+    let samples: Vec<_> = (0..10).map(|at| (at * 10..at * 10 + 10, 50.0, 1.0)).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let capture = open(folder.path(), &ergs, &samples);
+    let mut states = Vec::new();
+    capture
+        .ergs(&Filter::default(), |row| {
+            states.push(row.counters.unwrap());
+            Ok(())
+        })
+        .unwrap();
+    assert_eq!(
+        states,
+        [Sampled::Yes, Sampled::TooShort, Sampled::Shared, Sampled::Shared, Sampled::No, Sampled::No]
+    );
+
+    let graphs = capture.graphs(&GraphQuery { from_ns: 0, to_ns: 200 * STEP_NS, buckets: 2 });
+    assert_eq!(graphs.values, [[Some(50.0), None]]);
+    assert_eq!(capture.graphs(&GraphQuery { from_ns: u64::MAX, to_ns: 0, buckets: 0 }).values, [[None]]);
+    assert!(capture.stalls(&Selection::of(Scope::Time(0..u64::MAX)), StallsBy::Time).unwrap().bars.len() > 1);
+}
+
+/// So many ergs are walked in slices of time, and one queue's ids all come after the other's.
+#[test]
+fn a_long_capture_loses_and_doubles_nothing_between_its_slices() {
+    const STEPS: u64 = 30_000;
+    let first = (0..STEPS).filter(|step| step % 1000 < 990).map(|step| (0, step..step + 1));
+    let ergs: Vec<Erg> = first.chain((0..STEPS).step_by(700).map(|step| (1, step..step + 25))).collect();
+    let samples: Vec<Sample> = (0..STEPS).step_by(7).map(|at| (at..at + 7, (at % 97) as f32, 1.0)).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let capture = open(folder.path(), &ergs, &samples);
+
+    let queues_at_work =
+        |step: u64| u64::from(step % 1000 < 990 && step < STEPS) + u64::from(step % 700 < 25 && step < STEPS);
+    let own: Vec<_> =
+        samples.iter().filter(|(steps, ..)| steps.clone().all(|it| queues_at_work(it) == 1)).collect();
+    let mean = own.iter().map(|(_, value, _)| f64::from(*value)).sum::<f64>() / own.len() as f64;
+    let counters = capture
+        .counters(&Selection { scope: Scope::All, terms: Terms::only(Term::Ergs(0..u32::MAX)) })
+        .unwrap();
+    assert_eq!((counters.rows[0].value, counters.rows[0].samples), (Some(mean), own.len() as u64));
+    let steps_with =
+        |queues: Range<u64>| (0..STEPS).filter(|&it| queues.contains(&queues_at_work(it))).count() as u64;
+    assert_eq!(counters.coverage.window_ns, steps_with(1..2) * STEP_NS);
+    assert_eq!(capture.summary(&Filter::default()).unwrap().busy_ns, Some(steps_with(1..3) * STEP_NS));
+}
