@@ -41,7 +41,7 @@ fn check(bytes: &[u8], always_writes: bool) {
         import(&paths, &capture, &Options::default(), &Progress::default()).expect("as in the dry run");
         let analysis = ergscope_query::Analysis::open(&capture).expect("a capture that opens");
         analysis.summary(&Default::default()).expect("a summary");
-        analysis.counter_rows(&Default::default()).expect("counters");
+        analysis.counters(&Default::default()).expect("counters");
         ergscope_compare::profile(&analysis).expect("a profile");
     }
 }

@@ -1,9 +1,10 @@
 //! `record --strict`: whether the capture holds all that was asked for.
 
 use anyhow::{Result, ensure};
+use ergscope_api::Selection;
 use ergscope_model::units::{counted, time};
 use ergscope_model::{Notice, NoticeKind};
-use ergscope_query::{Analysis, Filter};
+use ergscope_query::Analysis;
 use ergscope_recorder::{Options, Outcome, Reached};
 
 use super::progress::is_incompatibility;
@@ -31,7 +32,7 @@ pub fn check(options: &Options, outcome: &Outcome) -> Result<()> {
     if trigger.frames.is_none() && trigger.duration.is_none() {
         return Ok(());
     }
-    let frames = Analysis::open(&options.output)?.frames(&Filter::default())?;
+    let frames = Analysis::open(&options.output)?.frames(&Selection::default())?;
     let length_ns: u64 = frames.iter().map(|frame| frame.duration_ns).sum();
     let asked_frames =
         trigger.frames.as_ref().filter(|asked| asked.end < OPEN_END).map(|asked| asked.end - asked.start);

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use ergscope_api::Scope;
+use ergscope_api::Selection;
 use ergscope_api::experiment::{Measure, Results, signed_percent};
 use ergscope_api::findings::{Evidence, FindingKind};
 use ergscope_api::report::Summary;
@@ -11,7 +12,7 @@ use ergscope_api::shaders::ShaderRow;
 use ergscope_model::experiment::Target;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
 use ergscope_model::{About, FrameSource};
-use ergscope_query::{Analysis, Filter, Headline};
+use ergscope_query::{Analysis, Headline};
 
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
@@ -20,7 +21,7 @@ const LISTED_FINDINGS: usize = 3;
 
 pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let capture = Analysis::open(file)?;
-    let summary = capture.summary(&Filter::default())?;
+    let summary = capture.summary(&Selection::default())?;
     let counts = [(summary.frames, "frame"), (summary.ergs, "erg"), (summary.shaders, "shader")];
     let [frames, ergs, shaders] = counts.map(|(number, noun)| counted(number, noun));
     say(&format!("Recorded {frames}, {ergs} and {shaders}."));

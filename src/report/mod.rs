@@ -8,12 +8,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ergscope_api::Selection;
 use ergscope_api::counters::Counters;
 use ergscope_api::parse_range;
 use ergscope_api::rays::RaysQuery;
 use ergscope_model::ShaderId;
 use ergscope_model::units::{counted, time};
-use ergscope_query::{Analysis, Error, Filter, SHADER_FIELDS};
+use ergscope_query::{Analysis, Error, SHADER_FIELDS};
 use serde::Serialize;
 use sink::Sink;
 
@@ -90,18 +91,28 @@ pub enum Format {
 
 pub fn run(args: Args) -> Result<()> {
     let (capture, _located) = args.sources.open(std::slice::from_ref(&args.file))?;
-    let filter = Filter { frames: args.frames.clone(), ergs: args.ergs.clone(), shader: args.shader };
+    let selection = selection(&args, &capture)?;
     let mut out = BufWriter::new(io::stdout().lock());
-    match print(&capture, &filter, &args, &mut out).and_then(|()| out.flush().map_err(Error::Output)) {
+    match print(&capture, &selection, &args, &mut out).and_then(|()| out.flush().map_err(Error::Output)) {
         // The reader, such as `head`, has all that it wants.
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => Ok(result?),
     }
 }
 
+fn selection(args: &Args, capture: &Analysis) -> Result<Selection, Error> {
+    let scope = args.frames.clone().map_or(ergscope_api::Scope::All, ergscope_api::Scope::Frames);
+    let mut selection = Selection::of(scope);
+    selection.terms.include.extend(args.shader.map(ergscope_api::Term::Shader));
+    match &args.ergs {
+        Some(ergs) => capture.narrow_to_ergs(selection, ergs),
+        None => Ok(selection),
+    }
+}
+
 fn print(
     capture: &Analysis,
-    filter: &Filter,
+    selection: &Selection,
     args @ &Args { table, format, .. }: &Args,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
@@ -111,7 +122,7 @@ fn print(
     }
     match table {
         Table::Summary => {
-            let summary = capture.summary(filter)?;
+            let summary = capture.summary(selection)?;
             summary
                 .crash
                 .iter()
@@ -124,23 +135,23 @@ fn print(
                 Format::Csv => all(Sink::new(out, format, columns::SUMMARY), &[summary]),
             }
         }
-        Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(filter)?),
+        Table::Frames => all(Sink::new(out, format, columns::FRAMES), &capture.frames(selection)?),
         Table::Passes => {
-            if let Some((ergs, ns)) = capture.outside_passes(filter)? {
+            if let Some((ergs, ns)) = capture.outside_passes(selection)? {
                 let time = ns.map_or(String::new(), |ns| format!(", with {}", time(ns as f64)));
                 say(&format!("In no pass, and so in no row: {}{time}.", counted(ergs, "erg")));
             }
-            all(Sink::new(out, format, columns::PASSES), &capture.passes(filter)?)
+            all(Sink::new(out, format, columns::PASSES), &capture.passes(selection)?)
         }
         Table::Shaders => {
             let of_csv: Vec<_> =
                 SHADER_FIELDS.iter().map(|&field| (field, "", columns::Unit::Text)).collect();
             let columns = if format == Format::Csv { &of_csv } else { columns::SHADERS };
-            all(Sink::new(out, format, columns), &capture.shaders(filter)?)
+            all(Sink::new(out, format, columns), &capture.shaders(selection)?)
         }
-        Table::Programs => all(Sink::new(out, format, columns::PROGRAMS), &capture.programs(filter)?),
+        Table::Programs => all(Sink::new(out, format, columns::PROGRAMS), &capture.programs(selection)?),
         Table::Stalls => {
-            let (rows, unsampled) = capture.stall_rows(filter)?;
+            let (rows, unsampled) = capture.stall_rows(selection)?;
             if rows.is_empty() {
                 say(&capture.overview().why_no_stalls());
             } else if unsampled > 0 {
@@ -152,7 +163,7 @@ fn print(
             all(Sink::new(out, format, columns::STALLS), &rows)
         }
         Table::Counters => {
-            let Counters { rows, coverage } = capture.counter_rows(filter)?;
+            let Counters { rows, coverage } = capture.counters(selection)?;
             if rows.is_empty() {
                 say(&capture.overview().why_no_counters());
             }
@@ -160,7 +171,7 @@ fn print(
             all(Sink::new(out, format, columns::COUNTERS), &rows)
         }
         Table::Findings => {
-            let findings = capture.finding_rows(filter)?;
+            let findings = capture.findings(selection)?;
             findings.caveat().inspect(|sentence| say(sentence));
             all(Sink::new(out, format, columns::FINDINGS), &findings.rows)
         }
@@ -179,17 +190,17 @@ fn print(
             all(Sink::new(out, format, columns::CRASH), &crash.ergs)
         }
         Table::Structures => {
-            all(Sink::new(out, format, columns::STRUCTURES), &capture.structure_rows(filter)?)
+            all(Sink::new(out, format, columns::STRUCTURES), &capture.structure_rows(selection)?)
         }
         Table::Instances | Table::Overlaps => {
-            let scene = capture.scene(filter, RaysQuery { structure: args.structure })?;
+            let scene = capture.scene(selection, RaysQuery { structure: args.structure })?;
             say(&scene.sentence());
             match table {
                 Table::Instances => all(Sink::new(out, format, columns::INSTANCES), &scene.instances),
                 _ => all(Sink::new(out, format, columns::OVERLAPS), &scene.worst),
             }
         }
-        Table::Traces => all(Sink::new(out, format, columns::TRACES), &capture.trace_rows(filter)?),
+        Table::Traces => all(Sink::new(out, format, columns::TRACES), &capture.trace_rows(selection)?),
         Table::Targets | Table::Pixel => {
             let targets = capture.target_rows()?;
             let caveats = capture.snapshot_caveats();
@@ -207,7 +218,7 @@ fn print(
         }
         Table::Ergs => {
             let mut sink = Sink::new(out, format, columns::ERGS);
-            capture.ergs(filter, |row| sink.row(&row))?;
+            capture.ergs(selection, |row| sink.row(&row))?;
             sink.finish()
         }
     }

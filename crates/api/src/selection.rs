@@ -49,6 +49,11 @@ impl Selection {
     pub fn of(scope: Scope) -> Self {
         Self { scope, terms: Terms::default() }
     }
+
+    /// Selects the ergs of one term, in the whole capture.
+    pub fn only(term: Term) -> Self {
+        Self { scope: Scope::All, terms: Terms::only(term) }
+    }
 }
 
 impl Scope {

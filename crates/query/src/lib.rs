@@ -27,7 +27,6 @@ use ergscope_index::Index;
 pub use ergscope_index::{Error, Progress, Result};
 use ergscope_shader::SourceDir;
 pub use headline::Headline;
-pub use report::Filter;
 pub use shaders::{SHADER_FIELDS, csv_text};
 
 /// An open capture with its index.

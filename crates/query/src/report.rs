@@ -3,34 +3,17 @@
 use std::ops::Range;
 
 use ergscope_api::report::{Bases, ErgRow, FrameRow, FrameTimes, PassRow, Summary};
-use ergscope_api::{Scope, Selection, Term, Terms};
+use ergscope_api::{Selection, Term};
 use ergscope_capture::schema;
 use ergscope_index::Index;
 use ergscope_index::layout::{FrameRecord, time};
+use ergscope_index::ranges::Ranges;
 use ergscope_index::select::{Selected, term_name};
 use ergscope_index::stats::median;
 use ergscope_index::sum::Sum;
-use ergscope_model::{Basis, PathId, ShaderId};
+use ergscope_model::{Basis, PathId};
 
 use crate::{Analysis, Error, Result, passes};
-
-/// The filters intersect. Frames and passes are listed whole where they hold an erg that matches.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    pub frames: Option<Range<u32>>,
-    pub ergs: Option<Vec<Range<u32>>>,
-    pub shader: Option<ShaderId>,
-}
-
-impl Filter {
-    pub(crate) fn scope(&self) -> Scope {
-        self.frames.clone().map_or(Scope::All, Scope::Frames)
-    }
-
-    pub(crate) fn picks_ergs(&self) -> bool {
-        self.ergs.is_some() || self.shader.is_some()
-    }
-}
 
 /// Marks each field that has a value as measured.
 pub(crate) fn measured<T, const N: usize>(fields: [(&str, Option<T>); N]) -> Bases {
@@ -80,33 +63,39 @@ fn durations(index: &Index, selected: &Selected) -> (Sum, u64) {
 fn matching_frames<'a>(
     index: &'a Index,
     selected: &'a Selected,
-    filter: &'a Filter,
+    selection: &'a Selection,
 ) -> impl Iterator<Item = (u32, &'a FrameRecord)> {
     let frames =
         selected.scope.frames.clone().into_iter().flatten().map(|id| (id, &index.frames()[id as usize]));
-    frames.filter(|(_, frame)| !filter.picks_ergs() || selected.first_in(frame.ergs()).is_some())
+    frames.filter(|(_, frame)| selection.terms.is_empty() || selected.first_in(frame.ergs()).is_some())
 }
 
 impl Analysis {
-    pub(crate) fn filtered(&self, filter: &Filter) -> Result<Selected<'_>> {
-        let scope = filter.scope();
-        let terms = filter.shader.map(|shader| Terms::only(Term::Shader(shader))).unwrap_or_default();
-        let mut selected = Selected::new(&self.index, &Selection { scope, terms })?;
-        if let Some(ergs) = &filter.ergs {
-            ergs.iter().try_for_each(|ids| term_name(&self.index, &Term::Ergs(ids.clone())).map(drop))?;
-            selected.restrict(&ergs.iter().cloned().collect());
+    /// Narrows a selection to the ergs with these ids. Included terms are a union, so a selection that has some
+    /// is narrowed by excluding every other id.
+    pub fn narrow_to_ergs(&self, mut selection: Selection, ids: &[Range<u32>]) -> Result<Selection> {
+        for range in ids {
+            term_name(&self.index, &Term::Ergs(range.clone()))?;
         }
-        Ok(selected)
+        if selection.terms.include.is_empty() {
+            selection.terms.include.extend(ids.iter().cloned().map(Term::Ergs));
+        } else {
+            let wanted: Ranges = ids.iter().cloned().collect();
+            let others = Ranges::from(0..self.index.erg_count()).subtract(&wanted);
+            selection.terms.exclude.extend(others.iter().map(Term::Ergs));
+        }
+        Ok(selection)
     }
 
-    pub fn summary(&self, filter: &Filter) -> Result<Summary> {
-        let selected = self.filtered(filter)?;
+    pub fn summary(&self, selection: &Selection) -> Result<Summary> {
+        let selected = Selected::new(&self.index, selection)?;
         let gpu_time = selected.sum();
         let (durations, union_ns) = durations(&self.index, &selected);
-        let matching = || matching_frames(&self.index, &selected, filter).map(|(_, frame)| frame);
+        let matching = || matching_frames(&self.index, &selected, selection).map(|(_, frame)| frame);
         let frames: Vec<_> = matching().filter(|it| it.disturbed == 0).map(|it| it.duration_ns).collect();
         let unattributed: Sum = passes::runs(&self.index, &selected.scope).sum();
-        let unattributed_ns = (unattributed.any_timed() && !filter.picks_ergs()).then_some(unattributed.ns);
+        let unattributed_ns =
+            (unattributed.any_timed() && selection.terms.is_empty()).then_some(unattributed.ns);
         // An import without ergs does not say that there were none.
         let has_ergs =
             |_: &u64| self.index.erg_count() > 0 || self.capture.manifest().about.imported_from.is_none();
@@ -138,9 +127,9 @@ impl Analysis {
         })
     }
 
-    pub fn frames(&self, filter: &Filter) -> Result<Vec<FrameRow>> {
-        let selected = self.filtered(filter)?;
-        let rows = matching_frames(&self.index, &selected, filter).map(|(id, frame)| {
+    pub fn frames(&self, selection: &Selection) -> Result<Vec<FrameRow>> {
+        let selected = Selected::new(&self.index, selection)?;
+        let rows = matching_frames(&self.index, &selected, selection).map(|(id, frame)| {
             let gpu_time_ns = frame.work.gpu_time_ns();
             let erg_time_ns = frame.work.ergs.known();
             let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.known());
@@ -168,8 +157,12 @@ impl Analysis {
     }
 
     /// There may be more ergs than fit in memory as rows, so they are visited one by one.
-    pub fn ergs(&self, filter: &Filter, mut visit: impl FnMut(ErgRow) -> std::io::Result<()>) -> Result<()> {
-        let selected = self.filtered(filter)?;
+    pub fn ergs(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(ErgRow) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let selected = Selected::new(&self.index, selection)?;
         let Some(ids) = selected.hull() else { return Ok(()) };
         self.capture.scan(ids.start.into()..ids.end.into(), &[], |stored: schema::Erg| {
             if selected.contains(stored.id) {
@@ -213,21 +206,24 @@ impl Analysis {
     }
 
     /// How many ergs of the scope lie in no pass, and their time.
-    pub fn outside_passes(&self, filter: &Filter) -> Result<Option<(u32, Option<u64>)>> {
-        let ergs = passes::totals(&self.index, &self.filtered(filter)?.scope)[PathId::ROOT.index()].own.ergs;
+    pub fn outside_passes(&self, selection: &Selection) -> Result<Option<(u32, Option<u64>)>> {
+        let ergs = passes::totals(&self.index, &Selected::new(&self.index, selection)?.scope)
+            [PathId::ROOT.index()]
+        .own
+        .ergs;
         Ok((ergs.count > 0).then(|| (ergs.count, ergs.known().filter(|_| ergs.untimed == 0))))
     }
 
     /// Each pass comes before the passes in it.
-    pub fn passes(&self, filter: &Filter) -> Result<Vec<PassRow>> {
-        let selected = self.filtered(filter)?;
+    pub fn passes(&self, selection: &Selection) -> Result<Vec<PassRow>> {
+        let selected = Selected::new(&self.index, selection)?;
         let totals = passes::totals(&self.index, &selected.scope);
         let matches = passes::roll_up(&self.index, selected.by_path());
         let mut rows = Vec::new();
         let mut stack = vec![PathId::ROOT];
         while let Some(path) = stack.pop() {
             stack.extend(totals[path.index()].children.iter().rev());
-            if path != PathId::ROOT && (!filter.picks_ergs() || matches[path.index()] > 0) {
+            if path != PathId::ROOT && (selection.terms.is_empty() || matches[path.index()] > 0) {
                 rows.push(passes::row(&self.index, path, &totals[path.index()]));
             }
         }

@@ -9,7 +9,7 @@ use ergscope_api::stalls::StallsBy;
 use ergscope_api::{Scope, Selection, Term, Terms};
 use ergscope_capture::{Writer, schema};
 use ergscope_model::{About, ErgKind, TrackKind};
-use ergscope_query::{Analysis, Filter};
+use ergscope_query::Analysis;
 use proptest::prelude::*;
 
 /// Times are multiples of this, which is more than the gap that joins two ergs.
@@ -115,7 +115,7 @@ fn ergs_without_samples_of_their_own_say_why() {
     let capture = open(folder.path(), &ergs, &samples);
     let mut states = Vec::new();
     capture
-        .ergs(&Filter::default(), |row| {
+        .ergs(&Selection::default(), |row| {
             states.push(row.counters.unwrap());
             Ok(())
         })
@@ -153,5 +153,5 @@ fn a_long_capture_loses_and_doubles_nothing_between_its_slices() {
     let steps_with =
         |queues: Range<u64>| (0..STEPS).filter(|&it| queues.contains(&queues_at_work(it))).count() as u64;
     assert_eq!(counters.coverage.window_ns, steps_with(1..2) * STEP_NS);
-    assert_eq!(capture.summary(&Filter::default()).unwrap().busy_ns, Some(steps_with(1..3) * STEP_NS));
+    assert_eq!(capture.summary(&Selection::default()).unwrap().busy_ns, Some(steps_with(1..3) * STEP_NS));
 }

@@ -10,7 +10,7 @@ use ergscope_api::{
 };
 use ergscope_capture::{Writer, schema};
 use ergscope_model::*;
-use ergscope_query::{Analysis, Filter};
+use ergscope_query::Analysis;
 use proptest::prelude::*;
 
 const COMMANDS: [&str; 2] = ["draw", "copy"];
@@ -379,7 +379,7 @@ fn check_tile(rows: &Rows, analysis: &Analysis, selection: &Selection, level: u8
 
 /// Passes and frames, built up from their ergs, equal their own stamps.
 fn check_report(rows: &Rows, analysis: &Analysis) {
-    let all = Filter::default();
+    let all = Selection::default();
     let passes = analysis.passes(&all).unwrap();
     assert_eq!(passes.len(), rows.paths.len() - 1);
     for pass in passes {

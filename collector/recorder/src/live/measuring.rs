@@ -4,10 +4,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use ergscope_api::Selection;
 use ergscope_api::live::{Answer, EditComparison, Reading, TimeChange};
 use ergscope_protocol::steering::Fate;
+use ergscope_query::Analysis;
 use ergscope_query::experiment::Series;
-use ergscope_query::{Analysis, Filter};
 
 use super::editing::Swap;
 use super::frames::{Frame, Marked};
@@ -55,11 +56,11 @@ impl Times {
 }
 
 fn reading(capture: &Analysis, hash: &str) -> ergscope_query::Result<Option<Reading>> {
-    let shaders = capture.shaders(&Filter::default())?;
+    let shaders = capture.shaders(&Selection::default())?;
     let Some(shader) = shaders.iter().find(|shader| shader.hash.as_deref() == Some(hash)) else {
         return Ok(None);
     };
-    let own = Filter { shader: Some(shader.id), ..Filter::default() };
+    let own = Selection::only(ergscope_api::Term::Shader(shader.id));
     let stalls = capture.stall_rows(&own)?.0.into_iter().filter(|stall| stall.shader == shader.id);
     Ok(Some(Reading {
         capture: capture.id(),

@@ -4,9 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
+use ergscope_api::Selection;
 use ergscope_api::report::{ErgRow, Summary};
 use ergscope_formats::{Options, Progress};
-use ergscope_query::{Analysis, Filter};
+use ergscope_query::Analysis;
 use tempfile::TempDir;
 
 pub struct Imported {
@@ -16,7 +17,7 @@ pub struct Imported {
 
 impl Imported {
     pub fn summary(&self) -> Summary {
-        self.analysis.summary(&Filter::default()).unwrap()
+        self.analysis.summary(&Selection::default()).unwrap()
     }
 
     pub fn ergs(&self) -> Vec<ErgRow> {
@@ -25,13 +26,13 @@ impl Imported {
             rows.push(row);
             Ok(())
         };
-        self.analysis.ergs(&Filter::default(), add).unwrap();
+        self.analysis.ergs(&Selection::default(), add).unwrap();
         rows
     }
 
     /// `path ergs gpu_time_ns` for each.
     pub fn passes(&self) -> Vec<String> {
-        let rows = self.analysis.passes(&Filter::default()).unwrap();
+        let rows = self.analysis.passes(&Selection::default()).unwrap();
         rows.iter()
             .map(|it| {
                 format!("{} {} {}", it.path, it.ergs, it.gpu_time_ns.map_or("?".into(), |ns| ns.to_string()))
@@ -41,7 +42,7 @@ impl Imported {
 
     /// Over the whole capture.
     pub fn counter(&self, name: &str) -> Option<f64> {
-        self.analysis.counter_rows(&Filter::default()).unwrap().rows.iter().find(|it| it.name == name)?.value
+        self.analysis.counters(&Selection::default()).unwrap().rows.iter().find(|it| it.name == name)?.value
     }
 
     /// The count of the notice whose code or message holds `part`.

@@ -1,10 +1,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use ergscope_api::Selection;
 use ergscope_api::report::Summary;
 use ergscope_capture::{Capture, schema};
 use ergscope_formats::export;
-use ergscope_query::{Analysis, Filter};
+use ergscope_query::Analysis;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -50,7 +51,7 @@ fn content(analysis: &Analysis) -> Vec<String> {
     fn lines<T: std::fmt::Debug>(rows: impl IntoIterator<Item = T>) -> Vec<String> {
         rows.into_iter().map(|row| format!("{row:?}")).collect()
     }
-    let all = Filter::default();
+    let all = Selection::default();
     let capture = analysis.capture();
     let mut ergs = Vec::new();
     let add = |row| {
@@ -71,12 +72,7 @@ fn content(analysis: &Analysis) -> Vec<String> {
         lines(analysis.frames(&all).unwrap()),
         lines(analysis.passes(&all).unwrap()),
         lines(
-            analysis
-                .counter_rows(&all)
-                .unwrap()
-                .rows
-                .iter()
-                .map(|it| (&it.name, it.value.map(|it| it as f32))),
+            analysis.counters(&all).unwrap().rows.iter().map(|it| (&it.name, it.value.map(|it| it as f32))),
         ),
         lines(summary.about.devices.clone()),
         lines([Summary { about: Default::default(), notices: Vec::new(), ..summary }]),
@@ -94,7 +90,7 @@ pub fn round_trip(analysis: &Analysis) {
     before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after));
     assert_eq!(before.len(), after.len());
     let [before, after] =
-        [analysis, &again.analysis].map(|it| it.summary(&Filter::default()).unwrap().notices);
+        [analysis, &again.analysis].map(|it| it.summary(&Selection::default()).unwrap().notices);
     assert!(before.iter().all(|notice| after.contains(notice)), "{before:?} are not all in {after:?}");
 }
 

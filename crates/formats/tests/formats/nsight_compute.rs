@@ -4,7 +4,6 @@ use ergscope_api::Selection;
 use ergscope_capture::schema;
 use ergscope_formats::Options;
 use ergscope_model::Statistic;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -37,7 +36,7 @@ fn durations(it: &Imported) -> Vec<Option<u64>> {
 }
 
 fn stalls(it: &Imported) -> Vec<String> {
-    let rows = it.analysis.stall_rows(&Filter::default()).unwrap().0;
+    let rows = it.analysis.stall_rows(&Selection::default()).unwrap().0;
     rows.iter().map(|row| format!("{} {} {:.1}", row.name, row.reason, row.percent)).collect()
 }
 
@@ -83,7 +82,7 @@ fn details_are_read_by_label_in_any_scale() {
     assert_eq!(it.ergs()[0].statistics[&Statistic::ComputeInvocations], 384);
     let names = ["Memory Throughput", "M: Memory Throughput", "sm_clock", "l2_hit_rate"];
     assert_eq!(names.map(|name| it.counter(name)), [Some(40.0), Some(2e9), Some(1250.0), None]);
-    let shaders = it.analysis.shaders(&Filter::default()).unwrap();
+    let shaders = it.analysis.shaders(&Selection::default()).unwrap();
     let resources = shaders.iter().find(|it| it.name == "f<1, 2>(int)").unwrap().figures.resources;
     assert_eq!((resources.registers, resources.occupancy_percent), (Some(64), Some(50.0)));
     assert_eq!(["rules", "text", "no launch"].map(|part| it.notice(part)), [Some(1), Some(1), Some(3)]);
@@ -123,10 +122,10 @@ fn pages_of_one_run_describe_each_launch_once() {
     assert_eq!(durations(&it), [Some(1500), Some(2500)]);
     assert_eq!((it.counter("dram__bytes.sum"), it.counter("l2_hit_rate")), (Some(2.5e6), Some(25.0)));
     assert_eq!(stalls(&it), ["a long_scoreboard 80.0", "a math_pipe_throttle 20.0"]);
-    let first = Filter { ergs: Some(std::iter::once(0..1).collect()), ..Filter::default() };
+    let first = Selection::only(ergscope_api::Term::erg(0));
     assert_eq!(it.analysis.stall_rows(&first).unwrap().0[0].percent, 75.0);
 
-    let shader = it.analysis.shaders(&Filter::default()).unwrap()[0].id;
+    let shader = it.analysis.shaders(&Selection::default()).unwrap()[0].id;
     let heat = it.analysis.heat(&Selection::default(), shader).unwrap();
     assert_eq!(
         heat.disassembly.iter().map(|it| (it.line, it.percent)).collect::<Vec<_>>(),
@@ -233,7 +232,7 @@ fn samples_have_their_expected_values() {
         assert_eq!(expected("gpu_work_ns"), it.summary().gpu_time_ns.unwrap());
         assert_eq!(expected("top_name"), it.ergs()[0].name);
         assert_eq!(expected("top_ns"), it.ergs()[0].duration_ns.unwrap());
-        assert_eq!(expected("metrics"), it.analysis.counter_rows(&Filter::default()).unwrap().rows.len());
+        assert_eq!(expected("metrics"), it.analysis.counters(&Selection::default()).unwrap().rows.len());
     }
 
     let name = "nsight-compute/per-kernel-summary-timing.csv";
@@ -252,7 +251,7 @@ fn samples_have_their_expected_values() {
     {
         let it = samples.import(names);
         assert_eq!(*samples.expected(raw, "gpu_work_items"), it.summary().ergs);
-        let rows = it.analysis.stall_rows(&Filter::default()).unwrap().0;
+        let rows = it.analysis.stall_rows(&Selection::default()).unwrap().0;
         for (kernel, top) in samples.expected(raw, "top_stall").as_object().unwrap() {
             let row = rows.iter().find(|row| row.name == *kernel).unwrap();
             assert_eq!(top[0], row.reason);

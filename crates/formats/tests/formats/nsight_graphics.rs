@@ -1,8 +1,8 @@
 //! The tables of an Nsight Graphics GPU Trace.
 
+use ergscope_api::Selection;
 use ergscope_formats::Options;
 use ergscope_model::ErgKind;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 
 use crate::common::{Imported, Samples, import, import_all, import_paths, refusal};
@@ -29,8 +29,8 @@ fn join(parts: &[&str]) -> Result<Imported, String> {
 }
 
 fn of_erg(it: &Imported, erg: u32, name: &str) -> Option<f64> {
-    let filter = Filter { ergs: Some(std::iter::once(erg..erg + 1).collect()), ..Filter::default() };
-    it.analysis.counter_rows(&filter).unwrap().rows.iter().find(|it| it.name == name)?.value
+    let filter = Selection::only(ergscope_api::Term::erg(erg));
+    it.analysis.counters(&filter).unwrap().rows.iter().find(|it| it.name == name)?.value
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn the_samples_have_their_values() {
     let it = samples.import(&[&path("2026.3-markers")]);
     let name = "2026.3-markers/D3DPERF_EVENTS.xls";
     let summary = it.summary();
-    let passes = it.analysis.passes(&Filter::default()).unwrap();
+    let passes = it.analysis.passes(&Selection::default()).unwrap();
     let top = it.ergs().into_iter().max_by_key(|erg| erg.duration_ns).unwrap();
     assert_eq!(expected(name, "ranges"), summary.ergs as usize + passes.len());
     assert_eq!(expected(name, "max_depth"), passes.iter().map(|it| it.depth + 1).max().unwrap());
@@ -134,7 +134,7 @@ fn the_samples_have_their_values() {
     assert_eq!(expected(name, "gpu_work_ns"), summary.duration_sum_ns.unwrap());
     assert_eq!(expected(name, "top_name"), top.name);
     assert_eq!(expected(name, "top_ns"), top.duration_ns.unwrap());
-    let counters = it.analysis.counter_rows(&Filter::default()).unwrap().rows;
+    let counters = it.analysis.counters(&Selection::default()).unwrap().rows;
     let name = "2026.3-markers/GPUTRACE_REGIMES.xls";
     assert_eq!(expected(name, "metrics"), counters.len());
     assert_eq!(expected(name, "frames"), summary.frames);
@@ -168,7 +168,7 @@ fn the_samples_have_their_values() {
     assert!((expected(whole, "first_metric_mean").as_f64().unwrap() - mean).abs() < 1e-4);
     let events = "event_text\ttime_ms\ttime_ms\ttime_ms\nframe.5\t1\t2\t3\ndescriptors.partial\t1\t2\t3\n";
     let counters =
-        join(&[&text(nan), events]).unwrap().analysis.counter_rows(&Filter::default()).unwrap().rows;
+        join(&[&text(nan), events]).unwrap().analysis.counters(&Selection::default()).unwrap().rows;
     assert_eq!(expected(nan, "counter_samples"), counters.iter().map(|it| it.samples).sum::<u64>());
 }
 

@@ -1,8 +1,8 @@
 use std::collections::HashMap;
 
+use ergscope_api::Selection;
 use ergscope_capture::schema;
 use ergscope_model::ErgKind;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -91,7 +91,7 @@ fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
             r#"add 6 Some(1) Some("step")"#,
         ]
     );
-    let frames = it.analysis.frames(&Filter::default()).unwrap();
+    let frames = it.analysis.frames(&Selection::default()).unwrap();
     assert_eq!(frames.iter().map(|it| it.duration_ns).collect::<Vec<_>>(), [100, 200]);
     let spans = it.analysis.capture().read_all::<schema::Span>().unwrap();
     assert_eq!(spans.iter().filter(|it| it.name == "cudaLaunchKernel" && it.erg_count == Some(1)).count(), 6);

@@ -1,9 +1,9 @@
 //! PresentMon, FrameView, OCAT and CapFrameX.
 
+use ergscope_api::Selection;
 use ergscope_capture::{Capture, schema};
 use ergscope_formats::Options;
 use ergscope_model::CounterKind;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -17,7 +17,7 @@ pub fn seeded() -> Config {
 
 /// The start, duration and GPU time of each.
 pub fn frames(it: &Imported) -> Vec<(u64, u64, Option<u64>)> {
-    let rows = it.analysis.frames(&Filter::default()).unwrap();
+    let rows = it.analysis.frames(&Selection::default()).unwrap();
     rows.iter().map(|it| (it.start_ns, it.duration_ns, it.gpu_time_ns)).collect()
 }
 

@@ -1,8 +1,8 @@
 //! RenderDoc's counters and event list, alone and together.
 
+use ergscope_api::Selection;
 use ergscope_formats::Options;
 use ergscope_model::Statistic;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -39,8 +39,8 @@ fn ergs(it: &Imported) -> Vec<String> {
 }
 
 fn counter_of(it: &Imported, erg: u32, name: &str) -> Option<f64> {
-    let filter = Filter { ergs: Some(std::iter::once(erg..erg + 1).collect()), ..Filter::default() };
-    it.analysis.counter_rows(&filter).unwrap().rows.iter().find(|row| row.name == name)?.value
+    let filter = Selection::only(ergscope_api::Term::erg(erg));
+    it.analysis.counters(&filter).unwrap().rows.iter().find(|row| row.name == name)?.value
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn samples_have_their_expected_values() {
         assert_eq!(expected("top_name"), top.args.unwrap()["eid"].to_string());
         let sum = it.counter("gpu__time_duration.sum").unwrap();
         assert!((sum - expected("gpu_time_duration_sum").as_f64().unwrap()).abs() < 2.0, "{sum}");
-        let rows = it.analysis.counter_rows(&Filter::default()).unwrap().rows;
+        let rows = it.analysis.counters(&Selection::default()).unwrap().rows;
         assert_eq!(
             expected("stall_counters"),
             rows.iter().filter(|row| row.source.contains("stalled")).count()

@@ -1,8 +1,8 @@
 //! Unreal's CSV profiles and ProfileGPU dumps.
 
+use ergscope_api::Selection;
 use ergscope_capture::schema;
 use ergscope_model::ErgKind;
-use ergscope_query::Filter;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -11,7 +11,7 @@ use crate::common::{Imported, Samples, import, refusal};
 /// Each frame's duration and GPU time.
 pub fn frames(it: &Imported) -> Vec<(u64, Option<u64>)> {
     it.analysis
-        .frames(&Filter::default())
+        .frames(&Selection::default())
         .unwrap()
         .iter()
         .map(|it| (it.duration_ns, it.gpu_time_ns))
@@ -35,7 +35,7 @@ fn spans(it: &Imported) -> Vec<String> {
 pub fn assert_private(it: &Imported) {
     let capture = it.analysis.capture();
     let tracks: Vec<_> = capture.read_all::<schema::Track>().unwrap().into_iter().map(|it| it.name).collect();
-    let counters = it.analysis.counter_rows(&Filter::default()).unwrap();
+    let counters = it.analysis.counters(&Selection::default()).unwrap();
     let all = format!("{:?}", (it.summary(), it.ergs(), it.passes(), spans(it), tracks, counters));
     assert!(!all.contains("SECRET"), "{all}");
 }
@@ -80,7 +80,7 @@ fn gpu_time_may_be_unknown_or_less_than_the_passes() {
         frames(&it)[1..].iter().map(|it| it.1).collect::<Vec<_>>(),
         [Some(3_000_000), Some(5_000_000)]
     );
-    assert_eq!(it.analysis.passes(&Filter::default()).unwrap()[0].runs, 2);
+    assert_eq!(it.analysis.passes(&Selection::default()).unwrap()[0].runs, 2);
     assert_eq!((it.notice("add up to more"), it.counter("GPUTime")), (Some(1), Some(4.0)));
 }
 
@@ -223,7 +223,7 @@ fn the_samples_have_their_values() {
     let name = "unreal-csv/ue58-first-2-frames.excerpt.csv";
     let it = samples.import(&[name]);
     let summary = it.summary();
-    let passes = it.analysis.passes(&Filter::default()).unwrap();
+    let passes = it.analysis.passes(&Selection::default()).unwrap();
     let count = f64::from(summary.frames);
     let top = passes.iter().max_by_key(|it| it.gpu_time_ns).unwrap();
     check(name, "frames", count);
@@ -237,7 +237,7 @@ fn the_samples_have_their_values() {
 
     let name = "unreal-profilegpu/ue55-lyra.excerpt.log";
     let it = samples.import(&[name]);
-    let passes = it.analysis.passes(&Filter::default()).unwrap();
+    let passes = it.analysis.passes(&Selection::default()).unwrap();
     check(name, "nodes", f64::from(it.summary().ergs + passes.iter().map(|it| it.runs).sum::<u32>()));
     check(name, "first_node_ms", ms(frames(&it)[0].1));
     check(name, "scene_ms", ms(passes.iter().find(|it| it.name == "Scene").unwrap().gpu_time_ns));

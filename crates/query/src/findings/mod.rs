@@ -16,7 +16,7 @@ use ergscope_index::select::Selected;
 use ergscope_model::Basis;
 pub use limits::reading;
 
-use crate::{Analysis, Filter, Result};
+use crate::{Analysis, Result};
 
 const MOST_FINDINGS: usize = 10;
 
@@ -45,10 +45,6 @@ fn spans_starting(index: &Index, ns: Range<u64>) -> impl Iterator<Item = (&SpanR
 impl Analysis {
     pub fn findings(&self, selection: &Selection) -> Result<Findings> {
         self.findings_of(&Selected::new(&self.index, selection)?, &selection.scope)
-    }
-
-    pub fn finding_rows(&self, filter: &Filter) -> Result<Findings> {
-        self.findings_of(&self.filtered(filter)?, &filter.scope())
     }
 
     fn findings_of(&self, selected: &Selected, scope: &Scope) -> Result<Findings> {

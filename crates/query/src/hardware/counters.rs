@@ -10,7 +10,7 @@ use ergscope_model::counters::{COUNTERS, describe};
 use ergscope_model::units::{share, significant};
 
 use super::gather::whole;
-use crate::{Analysis, Filter, Result};
+use crate::{Analysis, Result};
 
 const MOST_BUCKETS: u32 = 8192;
 /// Rounding in the hardware's counts takes a right value slightly past its limits.
@@ -31,10 +31,6 @@ fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
 impl Analysis {
     pub fn counters(&self, selection: &Selection) -> Result<Counters> {
         Ok(self.counters_of(&Selected::new(&self.index, selection)?))
-    }
-
-    pub fn counter_rows(&self, filter: &Filter) -> Result<Counters> {
-        Ok(self.counters_of(&self.filtered(filter)?))
     }
 
     pub(crate) fn counters_of(&self, selected: &Selected) -> Counters {

@@ -12,7 +12,7 @@ use ergscope_model::{Basis, PathId};
 
 use super::gather::{Gathered, by_shader, gather, own_stalls, source, whole, whole_windows};
 use super::windows::Groups;
-use crate::{Analysis, Filter, Result, passes};
+use crate::{Analysis, Result, passes};
 
 const MOST_BARS: usize = 50;
 const TIME_BARS: u64 = 60;
@@ -133,9 +133,9 @@ impl Analysis {
 
     /// The costliest shaders first. A reason that was not sampled has no row. Also gives the number of
     /// shaders without any.
-    pub fn stall_rows(&self, filter: &Filter) -> Result<(Vec<StallRow>, u32)> {
+    pub fn stall_rows(&self, selection: &Selection) -> Result<(Vec<StallRow>, u32)> {
         let index = &self.index;
-        let selected = self.filtered(filter)?;
+        let selected = Selected::new(&self.index, selection)?;
         let Some(source) = source(index) else { return Ok((Vec::new(), 0)) };
         let mut unsampled = 0;
         let rows = by_shader(index, &selected).into_iter().flat_map(|(shader, gathered)| {

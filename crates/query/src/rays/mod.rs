@@ -18,7 +18,7 @@ use ergscope_model::rays::{Bounds, BuildMode, Level, MOST_ROWS};
 use ergscope_model::{ErgKind, ShaderId};
 
 use crate::report::measured;
-use crate::{Analysis, Error, Filter, Result};
+use crate::{Analysis, Error, Result};
 
 /// How many top-level structures get their overlap in a table of structures.
 const MOST_SCENES: usize = 8;
@@ -170,15 +170,19 @@ impl Analysis {
         Some(self.history()?).filter(|it| !it.builds.is_empty()).ok_or_else(missing)
     }
 
-    pub fn structure_rows(&self, filter: &Filter) -> Result<Vec<StructureRow>> {
+    pub fn structure_rows(&self, selection: &Selection) -> Result<Vec<StructureRow>> {
         let history = self.recorded_history()?;
-        self.structure_rows_of(history, &self.standing(history, &self.filtered(filter)?))
+        self.structure_rows_of(history, &self.standing(history, &Selected::new(&self.index, selection)?))
     }
 
     /// With all of its instances.
-    pub fn scene(&self, filter: &Filter, query: RaysQuery) -> Result<Scene> {
+    pub fn scene(&self, selection: &Selection, query: RaysQuery) -> Result<Scene> {
         let history = self.recorded_history()?;
-        let placed = self.chosen_scene(history, &self.standing(history, &self.filtered(filter)?), query)?;
+        let placed = self.chosen_scene(
+            history,
+            &self.standing(history, &Selected::new(&self.index, selection)?),
+            query,
+        )?;
         let which = query.structure.map_or(String::new(), |id| format!(" {id}"));
         let missing = || {
             Error::NotFound(format!(
@@ -188,7 +192,7 @@ impl Analysis {
         placed.map(|it| it.scene.clone()).ok_or_else(missing)
     }
 
-    pub fn trace_rows(&self, filter: &Filter) -> Result<Vec<TraceRow>> {
-        self.traces(&self.filtered(filter)?)
+    pub fn trace_rows(&self, selection: &Selection) -> Result<Vec<TraceRow>> {
+        self.traces(&Selected::new(&self.index, selection)?)
     }
 }

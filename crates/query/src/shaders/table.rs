@@ -9,7 +9,7 @@ use ergscope_model::ProgramId;
 
 use super::rows::{Draft, Subject};
 use super::totals::Totals;
-use crate::{Analysis, Filter, Result};
+use crate::{Analysis, Result};
 
 impl Analysis {
     fn matches(&self, draft: &Draft, filter: &str) -> bool {
@@ -160,20 +160,19 @@ impl Analysis {
         Ok(drafts.into_iter().map(|(draft, is_open)| self.line(draft, is_open)).collect())
     }
 
-    fn report_lines(&self, filter: &Filter, by_program: bool) -> Result<Vec<TableLine>> {
-        let query =
-            TableQuery { unused: filter.frames.is_none() && !filter.picks_ergs(), ..TableQuery::default() };
-        self.lines(&self.filtered(filter)?, &query, by_program)
+    fn report_lines(&self, selection: &Selection, by_program: bool) -> Result<Vec<TableLine>> {
+        let query = TableQuery { unused: *selection == Selection::default(), ..TableQuery::default() };
+        self.lines(&Selected::new(&self.index, selection)?, &query, by_program)
     }
 
     /// Without any filter, also those that no erg uses.
-    pub fn shaders(&self, filter: &Filter) -> Result<Vec<ShaderRow>> {
-        Ok(self.report_lines(filter, false)?.iter().filter_map(TableLine::shader).cloned().collect())
+    pub fn shaders(&self, selection: &Selection) -> Result<Vec<ShaderRow>> {
+        Ok(self.report_lines(selection, false)?.iter().filter_map(TableLine::shader).cloned().collect())
     }
 
-    pub fn programs(&self, filter: &Filter) -> Result<Vec<ProgramRow>> {
+    pub fn programs(&self, selection: &Selection) -> Result<Vec<ProgramRow>> {
         let program = |line| if let TableLine::Program { row, .. } = line { Some(row) } else { None };
-        Ok(self.report_lines(filter, true)?.into_iter().filter_map(program).collect())
+        Ok(self.report_lines(selection, true)?.into_iter().filter_map(program).collect())
     }
 
     pub(crate) fn used_shaders(&self, selected: &Selected) -> usize {
