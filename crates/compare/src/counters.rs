@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use ergscope_api::compare::{CounterChange, Profile, Readings};
 use ergscope_api::{Scope, Selection};
-use ergscope_index::Index;
-use ergscope_index::select::Selected;
+use ergscope_index::{Index, SelectedErgs};
 use ergscope_model::ShaderId;
 use ergscope_model::counters::{COUNTERS, Group, STALL_PREFIX, describe, group};
 use ergscope_query::Result;
@@ -37,7 +36,7 @@ pub fn readings(index: &Index, scope: Scope) -> Result<(Readings, HashMap<Shader
             })
             .collect()
     };
-    let selected = Selected::new(index, &Selection::of(scope))?;
+    let selected = SelectedErgs::new(index, &Selection::of(scope))?;
     let shaders = by_shader(index, &selected).into_iter().take(MOST_SHADERS);
     Ok((
         read(&whole(index, &selected).0, true),

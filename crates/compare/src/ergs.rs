@@ -2,8 +2,7 @@
 
 use ergscope_api::Term;
 use ergscope_api::compare::{Change, Estimate, NO_PASS, Presence};
-use ergscope_index::Index;
-use ergscope_index::layout::{FrameRecord, time};
+use ergscope_index::{FrameRecord, Index, optional_time};
 use ergscope_model::PathId;
 use ergscope_query::{Analysis, Error, Result};
 
@@ -36,7 +35,7 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
         frame.ergs().filter(|&id| index.path_of(id) == path).take(MOST_ERGS).collect()
     };
     let steady: Vec<_> =
-        frames::sample(&index.frames()[ergscope_index::steady::frames(index).start as usize..])
+        frames::sample(&index.frames()[ergscope_index::steady_state::frames(index).start as usize..])
             .iter()
             .map(in_frame)
             .collect();
@@ -52,11 +51,11 @@ fn ergs_of(index: &Index, path: PathId) -> Vec<Erg<'_>> {
             Some(index.class_of(other))
                 .is_some_and(|it| (it.command, it.program) == (class.command, class.program))
         });
-        let times: Times = alike.map(|&other| time(index.ergs().get(other).gpu_time_ns)).collect();
+        let times: Times = alike.map(|&other| optional_time(index.ergs().get(other).gpu_time_ns)).collect();
         let command = &index.catalog.commands[class.command.index()];
         Erg {
-            name: match index.erg_look(id) {
-                (shader, Some(_), _) => format!("{command} {shader}"),
+            name: match index.erg_label(id) {
+                ergscope_index::Label { name, shader: Some(_), .. } => format!("{command} {name}"),
                 _ => command.clone(),
             },
             hashes: index

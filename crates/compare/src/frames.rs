@@ -1,6 +1,6 @@
 //! Which frames stand for a capture.
 
-use ergscope_index::layout::FrameRecord;
+use ergscope_index::FrameRecord;
 
 /// A long capture is sampled: as many frames as hold this much work, within these limits.
 const SAMPLED_ROWS: usize = 4_000_000;

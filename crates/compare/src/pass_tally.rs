@@ -8,9 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use ergscope_api::compare::{Contents, NO_PASS, PassProfile};
-use ergscope_index::Index;
-use ergscope_index::layout::time;
-use ergscope_index::sum::{Sum, Work};
+use ergscope_index::{Index, TimeSum, Work, optional_time};
 use ergscope_model::PathId;
 
 use super::pairing::{self, CLOSE_LIKENESS, Candidate};
@@ -31,7 +29,7 @@ const ROOT: PassKey = 0;
 /// What one path holds in one frame.
 #[derive(Default)]
 struct InFrame {
-    runs: Sum,
+    runs: TimeSum,
     /// With the passes in it, once they have been added.
     work: Work,
     /// How many ergs of each class it holds, with the passes in it. It is filled only under generated names.
@@ -121,8 +119,8 @@ impl<'a> PassTally<'a> {
         }
         for pass in passes.map(|id| &index.passes()[id as usize]) {
             let own = unread.entry(PathId(pass.path)).or_default();
-            own.runs += Sum::one(time(pass.own_ns));
-            own.work.unattributed += Sum::one(time(pass.own_ns));
+            own.runs += TimeSum::one(optional_time(pass.unattributed_ns));
+            own.work.unattributed += TimeSum::one(optional_time(pass.unattributed_ns));
             own.first_erg.get_or_insert(pass.first_erg.saturating_sub(ergs.start));
         }
         // Children have higher ids than their parents.
@@ -249,7 +247,7 @@ impl<'a> PassTally<'a> {
     pub fn add(&mut self, frame: usize, ergs: Range<u32>, passes: Range<u32>) -> HashMap<PathId, PassKey> {
         let paths = self.read(ergs, passes);
         let keys = self.identify(&paths);
-        let mut totals: HashMap<PassKey, (Sum, Work)> = HashMap::new();
+        let mut totals: HashMap<PassKey, (TimeSum, Work)> = HashMap::new();
         for (path, own) in &paths {
             let (runs, work) = totals.entry(keys[path]).or_default();
             *runs += own.runs;

@@ -6,10 +6,9 @@ use std::ops::Range;
 
 use ergscope_api::Scope;
 use ergscope_api::compare::{PassProfile, Profile, ShaderProfile};
-use ergscope_index::layout::{Cell, FrameRecord, time};
-use ergscope_index::select::Scoped;
-use ergscope_index::sum::{Sum, Work};
-use ergscope_index::{Index, steady};
+use ergscope_index::{
+    ErgGroup, FrameRecord, Index, ResolvedScope, TimeSum, Work, optional_time, steady_state,
+};
 use ergscope_model::{FrameSource, PathId};
 use ergscope_query::{Analysis, Result, passes};
 
@@ -29,12 +28,16 @@ pub fn per_frame(count: u64, frames: usize) -> Option<f64> {
 }
 
 /// Sums up the neighbours that share a cell.
-pub fn runs_of_cells(index: &Index, mut ids: Range<u32>) -> impl Iterator<Item = (&Cell, Sum)> {
+pub fn runs_of_cells(index: &Index, mut ids: Range<u32>) -> impl Iterator<Item = (&ErgGroup, TimeSum)> {
     let ergs = index.ergs();
-    let keys = &index.erg_ledger().keys[ids.start as usize..ids.end as usize];
+    let keys = &index.erg_prefix_sums().keys[ids.start as usize..ids.end as usize];
     keys.chunk_by(|a, b| a == b).map(move |alike| {
-        let sum = ids.by_ref().take(alike.len()).map(|id| Sum::one(time(ergs.get(id).gpu_time_ns))).sum();
-        (&index.cells()[alike[0] as usize], sum)
+        let sum = ids
+            .by_ref()
+            .take(alike.len())
+            .map(|id| TimeSum::one(optional_time(ergs.get(id).gpu_time_ns)))
+            .sum();
+        (&index.groups()[alike[0] as usize], sum)
     })
 }
 
@@ -42,7 +45,7 @@ pub fn runs_of_cells(index: &Index, mut ids: Range<u32>) -> impl Iterator<Item =
 struct SeenShader {
     times: Times,
     /// Over all frames. It decides which shaders are kept.
-    ergs: Sum,
+    ergs: TimeSum,
     /// The innermost passes in which it runs.
     passes: BTreeSet<PassKey>,
 }
@@ -52,11 +55,11 @@ struct ShaderTally(HashMap<usize, SeenShader>);
 
 impl ShaderTally {
     fn add(&mut self, index: &Index, frame: usize, ergs: Range<u32>, passes: &HashMap<PathId, PassKey>) {
-        let mut classes: BTreeMap<(u32, PathId), Sum> = BTreeMap::new();
+        let mut classes: BTreeMap<(u32, PathId), TimeSum> = BTreeMap::new();
         for (cell, sum) in runs_of_cells(index, ergs) {
             *classes.entry((cell.class, PathId(cell.path))).or_default() += sum;
         }
-        let mut sums: HashMap<usize, Sum> = HashMap::new();
+        let mut sums: HashMap<usize, TimeSum> = HashMap::new();
         for ((class, path), sum) in classes {
             for shader in index.shaders_of(&index.catalog.classes[class as usize]) {
                 *sums.entry(shader.index()).or_default() += sum;
@@ -101,7 +104,7 @@ fn usual_frame(frames: &[FrameRecord]) -> Option<&FrameRecord> {
 /// All of a capture's work as one frame, which has no frame time.
 fn as_one_frame(index: &Index) -> Result<FrameRecord> {
     let mut frame: FrameRecord = bytemuck::Zeroable::zeroed();
-    frame.work = passes::totals(index, &Scoped::new(index, &Scope::All)?)[PathId::ROOT.index()].all;
+    frame.work = passes::totals(index, &ResolvedScope::new(index, &Scope::All)?)[PathId::ROOT.index()].all;
     Ok(frame)
 }
 
@@ -115,8 +118,8 @@ pub fn profile_of(analysis: &Analysis, chosen_frames: Option<Range<u32>>) -> Res
     let index = analysis.index();
     let about = analysis.capture().manifest().about.clone();
     let ids = match &chosen_frames {
-        Some(chosen) => Scoped::new(index, &Scope::Frames(chosen.clone()))?.frames.unwrap_or_default(),
-        None => steady::frames(index),
+        Some(chosen) => ResolvedScope::new(index, &Scope::Frames(chosen.clone()))?.frames.unwrap_or_default(),
+        None => steady_state::frames(index),
     };
     let chosen = &index.frames()[ids.start as usize..ids.end as usize];
     let rounds = (about.frames_from == FrameSource::Submits).then(|| rounds::find(index, chosen)).flatten();

@@ -6,9 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use ergscope_index::Index;
-use ergscope_index::layout::FrameRecord;
 use ergscope_index::stats::median;
+use ergscope_index::{FrameRecord, Index};
 
 const MAX_EXAMINED_SUBMITS: usize = 4096;
 const MAX_EXAMINED_ERGS: u32 = 1_000_000;
@@ -43,17 +42,18 @@ impl Kind {
 
     /// A name that is the same in every run: the pass and the shader or command of its first work.
     fn name(&self, index: &Index) -> Option<String> {
-        let cell = &index.cells()[*self.cells.first()? as usize];
-        let (work, ..) = index.look(index.class(cell));
+        let cell = &index.groups()[*self.cells.first()? as usize];
+        let work = index.class_label(index.class(cell)).name;
         Some(format!("{}: {work}", index.path_text(ergscope_model::PathId(cell.path))))
     }
 }
 
 /// The cells that tell a submit's kind. Submits that share only uploads or copies still do different things.
 fn telling_cells(index: &Index, submit: &FrameRecord) -> BTreeSet<u32> {
-    let keys = index.erg_ledger().keys;
+    let keys = index.erg_prefix_sums().keys;
     let all: BTreeSet<_> = submit.ergs().map(|erg| keys[erg as usize]).collect();
-    let runs_shaders = |cell: &u32| !index.shaders_of(index.class(&index.cells()[*cell as usize])).is_empty();
+    let runs_shaders =
+        |cell: &u32| !index.shaders_of(index.class(&index.groups()[*cell as usize])).is_empty();
     if all.iter().any(runs_shaders) { all.into_iter().filter(runs_shaders).collect() } else { all }
 }
 
@@ -102,7 +102,7 @@ fn joined(submits: &[FrameRecord]) -> FrameRecord {
 pub fn find(index: &Index, submits: &[FrameRecord]) -> Option<Rounds> {
     let kinds = kinds(index, submits);
     let leader = leading(&kinds).filter(|_| kinds.len() > 1)?;
-    let keys = index.erg_ledger().keys;
+    let keys = index.erg_prefix_sums().keys;
     let begins_a_round =
         |submit: &FrameRecord| submit.ergs().any(|erg| leader.cells.contains(&keys[erg as usize]));
     let starts: Vec<_> = (0..submits.len()).filter(|&position| begins_a_round(&submits[position])).collect();

@@ -16,7 +16,7 @@ pub struct Catalog {
     pub paths: Vec<PathEntry>,
     pub commands: Vec<String>,
     pub span_names: Vec<String>,
-    pub classes: Vec<Class>,
+    pub classes: Vec<ErgClass>,
     pub programs: Vec<ProgramEntry>,
     pub shaders: Vec<ShaderEntry>,
     /// The names in the table of sources.
@@ -53,7 +53,7 @@ pub struct CounterEntry {
     /// Into `samples` and `sample_sums`.
     pub samples: Range<usize>,
     pub sums: Range<usize>,
-    pub top: f64,
+    pub axis_max: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,17 +67,17 @@ pub struct PathEntry {
 
 /// What ergs must share for every term but a pass or an id to take all of them or none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Class {
+pub struct ErgClass {
     pub kind: ErgKind,
     pub command: CommandId,
     pub program: Option<ProgramId>,
     pub timed: bool,
     /// A bit for each shader of the program whose invocations are known.
     pub counted: u8,
-    pub split: Split,
+    pub split: TimeSplit,
 }
 
-impl Class {
+impl ErgClass {
     pub fn is_counted(&self, position: usize) -> bool {
         position < u8::BITS as usize && self.counted >> position & 1 == 1
     }
@@ -85,7 +85,7 @@ impl Class {
 
 /// How an erg's time is divided between its shaders. The best comes first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Split {
+pub enum TimeSplit {
     /// There is one shader at most.
     #[default]
     Whole,
@@ -101,13 +101,13 @@ pub struct ProgramEntry {
     /// In pipeline order.
     pub shaders: Vec<ShaderId>,
     /// For each of the shaders.
-    pub links: Vec<Link>,
+    pub linked_shaders: Vec<LinkedShader>,
     pub has_run: bool,
 }
 
 /// A row of `program_shaders`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Link {
+pub struct LinkedShader {
     pub row: u32,
     pub specialization: Specialization,
     pub driver: DriverFacts,
@@ -121,7 +121,7 @@ pub struct DriverFacts {
 }
 
 impl DriverFacts {
-    pub fn and(self, other: Self) -> Self {
+    pub fn merge(self, other: Self) -> Self {
         let resources = self.resources.worst(other.resources);
         let has_statistics = self.has_statistics || other.has_statistics;
         Self { resources, has_statistics, code: self.code.or(other.code) }
@@ -129,12 +129,12 @@ impl DriverFacts {
 }
 
 impl ProgramEntry {
-    pub fn link(&self, shader: ShaderId) -> Option<&Link> {
-        self.links.get(self.shaders.binary_search(&shader).ok()?)
+    pub fn linked_shader(&self, shader: ShaderId) -> Option<&LinkedShader> {
+        self.linked_shaders.get(self.shaders.binary_search(&shader).ok()?)
     }
 
     /// The shader that stands for the program's ergs.
-    pub fn lead(&self) -> Option<ShaderId> {
+    pub fn lead_shader(&self) -> Option<ShaderId> {
         self.shaders.iter().find(|shader| shader.stage.leads()).or(self.shaders.last()).copied()
     }
 }
@@ -159,8 +159,8 @@ pub struct LaneEntry {
     pub lane: Lane,
     /// Into `lane_events`. Within a lane, ids and start times both rise.
     pub events: Range<usize>,
-    /// Where the `crowds` of each level begin, and where the last ones end. Empty for a lane without any.
-    pub crowds: Vec<usize>,
-    /// What stands for it in [`Cell::lanes`](super::layout::Cell::lanes).
+    /// Where the `buckets` of each level begin, and where the last ones end. Empty for a lane without any.
+    pub buckets: Vec<usize>,
+    /// What stands for it in [`ErgGroup::lanes`](super::layout::ErgGroup::lanes).
     pub bit: u64,
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::{Arrays, NO_ID, NO_TIME, id, time};
+use super::layout::{Arrays, NO_ID, NO_TIME, optional_id, optional_time};
 
 pub const MARKED_SHARES: usize = 64;
 
@@ -47,9 +47,9 @@ pub struct LongErg {
 
 impl ErgRecord {
     /// The time that its GPU time stands for.
-    pub fn own_time(&self) -> Option<Range<u64>> {
-        let end_ns = self.start_ns.checked_add(time(self.duration_ns)?)?;
-        Some(end_ns - time(self.gpu_time_ns)?.min(self.duration_ns)..end_ns)
+    pub fn gpu_interval(&self) -> Option<Range<u64>> {
+        let end_ns = self.start_ns.checked_add(optional_time(self.duration_ns)?)?;
+        Some(end_ns - optional_time(self.gpu_time_ns)?.min(self.duration_ns)..end_ns)
     }
 
     pub fn pack(&self, id: u32, long: &mut Vec<LongErg>) -> StoredErg {
@@ -60,12 +60,12 @@ impl ErgRecord {
         }
         let flag = |holds: bool, bit: u64| if holds { bit } else { 0 };
         StoredErg {
-            start_and_flags: time(start_ns).unwrap_or(NO_START)
+            start_and_flags: optional_time(start_ns).unwrap_or(NO_START)
                 | flag(duration_ns == NO_TIME, NO_DURATION)
                 | flag(gpu_time_ns == NO_TIME, NO_GPU_TIME)
                 | flag(is_long, LONG)
                 | flag(is_sampled, SAMPLED),
-            duration: time(duration_ns).map_or(pass, |ns| ns as u32),
+            duration: optional_time(duration_ns).map_or(pass, |ns| ns as u32),
             gpu_time: gpu_time_ns as u32,
         }
     }
@@ -110,36 +110,36 @@ impl Arrays {
 
     pub fn pass_span(&self, pass: u32) -> Option<Range<u64>> {
         let pass = &self.passes()[pass as usize];
-        Some(time(pass.start_ns)?..pass.start_ns + time(pass.duration_ns).unwrap_or(0))
+        Some(optional_time(pass.start_ns)?..pass.start_ns + optional_time(pass.duration_ns).unwrap_or(0))
     }
 
     /// An erg without a time is somewhere in its pass.
     #[inline]
     pub fn erg_span(&self, erg: &ErgRecord) -> Option<Range<u64>> {
-        match time(erg.duration_ns) {
+        match optional_time(erg.duration_ns) {
             Some(duration_ns) => Some(erg.start_ns..erg.start_ns + duration_ns),
-            None => self.pass_span(id(erg.pass)?),
+            None => self.pass_span(optional_id(erg.pass)?),
         }
     }
 
     /// Adds the GPU time and the shares of each erg to the sums of its cell.
     pub fn add_ergs(&self, ids: Range<u32>, sums: &mut [u64]) {
         let ergs = self.ergs();
-        let cells = self.cells();
-        let keys = self.erg_ledger().keys;
+        let groups = self.groups();
+        let keys = self.erg_prefix_sums().keys;
         let first = ids.start as usize;
         let mark = ids.start as usize / MARKED_SHARES;
-        let words_of = |&key: &u32| (cells[key as usize].shares * cells[key as usize].words) as usize;
+        let words_of = |&key: &u32| (groups[key as usize].shares * groups[key as usize].words) as usize;
         let skipped: usize = keys[mark * MARKED_SHARES..first].iter().map(words_of).sum();
         let mut words = &self.shares()[self.share_marks()[mark] as usize + skipped..];
         for id in ids {
-            let cell = &cells[keys[id as usize] as usize];
-            let sums = &mut sums[cell.sums as usize..][..1 + cell.shares as usize];
-            sums[0] = sums[0].wrapping_add(time(ergs.get(id).gpu_time_ns).unwrap_or(0));
+            let group = &groups[keys[id as usize] as usize];
+            let sums = &mut sums[group.first_sum as usize..][..1 + group.shares as usize];
+            sums[0] = sums[0].wrapping_add(optional_time(ergs.get(id).gpu_time_ns).unwrap_or(0));
             for sum in &mut sums[1..] {
-                let high = if cell.words == 2 { u64::from(words[1]) << 32 } else { 0 };
+                let high = if group.words == 2 { u64::from(words[1]) << 32 } else { 0 };
                 *sum = sum.wrapping_add(u64::from(words[0]) | high);
-                words = &words[cell.words as usize..];
+                words = &words[group.words as usize..];
             }
         }
     }
@@ -148,8 +148,8 @@ impl Arrays {
     pub fn add_passes(&self, ids: Range<u32>, sums: &mut [u64]) {
         for pass in &self.passes()[ids.start as usize..ids.end as usize] {
             let sums = &mut sums[2 * pass.path as usize..];
-            sums[0] = sums[0].wrapping_add(time(pass.own_ns).unwrap_or(0));
-            sums[1] = sums[1].wrapping_add((pass.own_ns == NO_TIME).into());
+            sums[0] = sums[0].wrapping_add(optional_time(pass.unattributed_ns).unwrap_or(0));
+            sums[1] = sums[1].wrapping_add((pass.unattributed_ns == NO_TIME).into());
         }
     }
 }

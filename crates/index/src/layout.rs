@@ -6,11 +6,11 @@ use bytemuck::{Pod, Zeroable};
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
+use super::buckets::BucketSummary;
 pub use super::catalog::*;
-use super::crowds::Crowd;
 pub use super::erg::{ErgRecord, LongErg, StoredErg};
-use super::pyramid::Tallest;
-pub use super::samples::{SUMMED_SAMPLES, SampleRecord, Tally};
+use super::mipmap::Maximum;
+pub use super::samples::{SUMMED_SAMPLES, SampleRecord, SampleSum};
 use super::times::Times;
 use crate::sum::Work;
 
@@ -18,24 +18,24 @@ use crate::sum::Work;
 pub const NO_TIME: u64 = u64::MAX;
 pub const NO_ID: u32 = u32::MAX;
 
-pub fn time(stored: u64) -> Option<u64> {
+pub fn optional_time(stored: u64) -> Option<u64> {
     (stored != NO_TIME).then_some(stored)
 }
 
-pub fn id(stored: u32) -> Option<u32> {
+pub fn optional_id(stored: u32) -> Option<u32> {
     (stored != NO_ID).then_some(stored)
 }
 
 /// The ergs of one class that lie directly in one path. Every term but a range of ids is a set of cells.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Cell {
+pub struct ErgGroup {
     /// A bit for each lane that its ergs lie in. Beyond 64 lanes, several share a bit.
     pub lanes: u64,
     pub path: u32,
     pub class: u32,
     /// Where its sums begin in a row of the ledger: that of GPU time, then one for each of the `shares`.
-    pub sums: u32,
+    pub first_sum: u32,
     /// How many numbers each erg has in the array `shares`: the invocations of each shader, and then, if it is
     /// split, the time of each but the last.
     pub shares: u32,
@@ -51,7 +51,7 @@ pub struct PassRecord {
     pub start_ns: u64,
     pub duration_ns: u64,
     /// The part of the duration that no erg and no timed pass within it explains.
-    pub own_ns: u64,
+    pub unattributed_ns: u64,
     pub first_erg: u32,
     pub erg_count: u32,
     /// A submit has the path of what it lies in.
@@ -67,7 +67,7 @@ pub struct PassRecord {
 
 impl PassRecord {
     pub fn span(&self) -> Option<Range<u64>> {
-        time(self.duration_ns).map(|duration_ns| self.start_ns..self.start_ns + duration_ns)
+        optional_time(self.duration_ns).map(|duration_ns| self.start_ns..self.start_ns + duration_ns)
     }
 
     pub fn ergs(&self) -> Range<u32> {
@@ -130,9 +130,9 @@ pub struct StallRecord {
     pub samples: u32,
 }
 
-/// Where the arrays of a [`Ledger`](super::ledger::Ledger) lie.
+/// Where the arrays of a [`PrefixSums`](super::prefix_sums::Ledger) lie.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct LedgerOffsets {
+pub struct PrefixSumOffsets {
     pub keys: Range<usize>,
     pub postings: Range<usize>,
     pub marks: Range<usize>,
@@ -159,8 +159,8 @@ macro_rules! arrays {
         #[derive(Clone, Default, Serialize, Deserialize)]
         pub struct Offsets {
             $(pub $name: Range<usize>,)+
-            pub erg_ledger: LedgerOffsets,
-            pub pass_ledger: LedgerOffsets,
+            pub erg_prefix_sums: PrefixSumOffsets,
+            pub pass_prefix_sums: PrefixSumOffsets,
         }
 
         impl Arrays {$(
@@ -176,8 +176,8 @@ macro_rules! arrays {
 arrays! {
     stored_ergs: StoredErg,
     long_ergs: LongErg,
-    cells: Cell,
-    /// See [`Cell::shares`].
+    groups: ErgGroup,
+    /// See [`ErgGroup::shares`].
     shares: u32,
     /// Where the shares of every `MARKED_SHARES`th erg begin.
     share_marks: u64,
@@ -186,19 +186,19 @@ arrays! {
     spans: SpanRecord,
     frames: FrameRecord,
     lane_events: u32,
-    crowds: Crowd,
+    buckets: BucketSummary,
     erg_times: Times,
     pass_times: Times,
     /// A pyramid over the GPU time of ergs.
-    erg_heights: Tallest,
+    erg_gpu_time_mipmap: Maximum,
     /// A pyramid over the duration of frames.
-    frame_heights: Tallest,
+    frame_duration_mipmap: Maximum,
     /// The samples of each counter.
     samples: SampleRecord,
     /// Their sums up to every `SUMMED_SAMPLES`th.
-    sample_sums: Tally,
+    sample_sums: SampleSum,
     /// The times in which several queues of the sampled GPU were at work.
-    shared: [u64; 2],
+    queue_overlaps: [u64; 2],
     /// By erg.
     stalls: StallRecord,
 }

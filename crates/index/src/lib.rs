@@ -1,23 +1,23 @@
 //! The index: a disposable, memory-mapped file from which every question is answered without the Parquet.
 
 mod analyse;
+mod buckets;
 mod build;
 pub mod cache;
 mod catalog;
-pub mod crowds;
 mod erg;
 mod file;
-pub mod layout;
-pub mod ledger;
+mod layout;
+pub mod mipmap;
 mod places;
-pub mod pyramid;
-pub mod ranges;
+mod prefix_sums;
+mod ranges;
 mod samples;
-pub mod select;
+mod select;
 mod space;
 pub mod stats;
-pub mod steady;
-pub mod sum;
+pub mod steady_state;
+mod sum;
 mod times;
 
 use std::fs::File;
@@ -27,13 +27,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use analyse::analyse_each;
+pub use buckets::{BucketSummary, LaneEvent, LaneEvents};
 use build::Fault;
 use ergscope_api::Colour;
 use ergscope_capture::Capture;
 use ergscope_model::{PathId, ShaderId};
-use layout::{Arrays, Catalog, Cell, Class, ProgramEntry, ShaderEntry};
+use layout::Arrays;
+pub use layout::{
+    Catalog, CounterEntry, DriverFacts, ErgClass, ErgGroup, ErgRecord, FrameRecord, LinkedShader, NO_ID,
+    PassRecord, ProgramEntry, SampleSum, ShaderEntry, SpanRecord, StallRecord, TimeSplit, optional_id,
+    optional_time,
+};
 use places::Place;
+pub use prefix_sums::KeyTotals;
+pub use ranges::{Ranges, hull};
+pub use select::{GroupTotal, ResolvedScope, SelectedErgs, term_name};
 use space::Space;
+pub use sum::{TimeSum, Work};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -73,10 +83,17 @@ impl Progress {
     }
 }
 
+/// How an erg is shown wherever there is room for one name.
+pub struct Label<'a> {
+    pub name: &'a str,
+    pub shader: Option<ShaderId>,
+    pub colour: Colour,
+}
+
 pub struct Index {
     arrays: Arrays,
     pub catalog: Catalog,
-    /// [`crate::steady`] fills this when it is first asked.
+    /// [`crate::steady_state`] fills this when it is first asked.
     pub loading_frames: OnceLock<usize>,
     _seal: Option<file::Seal>,
 }
@@ -119,27 +136,37 @@ impl Index {
         Ok(Self { arrays, catalog, loading_frames: OnceLock::new(), _seal: Some(seal) })
     }
 
+    /// The number of ergs of each group among `ergs`, and their sums.
+    pub fn group_totals(&self, ergs: &Ranges) -> KeyTotals {
+        self.erg_prefix_sums().totals(ergs, |ids, sums| self.add_ergs(ids, sums))
+    }
+
+    /// The number of runs of each path among `passes`, and their sums.
+    pub fn path_totals(&self, passes: &Ranges) -> KeyTotals {
+        self.pass_prefix_sums().totals(passes, |ids, sums| self.add_passes(ids, sums))
+    }
+
     pub fn has_counters_or_stalls(&self) -> bool {
         !self.catalog.counters.is_empty() || !self.stalls().is_empty()
     }
 
-    fn cell_of(&self, erg: u32) -> &Cell {
-        &self.cells()[self.erg_ledger().keys[erg as usize] as usize]
+    fn cell_of(&self, erg: u32) -> &ErgGroup {
+        &self.groups()[self.erg_prefix_sums().keys[erg as usize] as usize]
     }
 
-    pub fn class(&self, cell: &Cell) -> &Class {
-        &self.catalog.classes[cell.class as usize]
+    pub fn class(&self, group: &ErgGroup) -> &ErgClass {
+        &self.catalog.classes[group.class as usize]
     }
 
-    pub fn class_of(&self, erg: u32) -> &Class {
+    pub fn class_of(&self, erg: u32) -> &ErgClass {
         self.class(self.cell_of(erg))
     }
 
-    pub fn program(&self, class: &Class) -> Option<&ProgramEntry> {
+    pub fn program(&self, class: &ErgClass) -> Option<&ProgramEntry> {
         class.program.map(|program| &self.catalog.programs[program.index()])
     }
 
-    pub fn shaders_of(&self, class: &Class) -> &[ShaderId] {
+    pub fn shaders_of(&self, class: &ErgClass) -> &[ShaderId] {
         self.program(class).map_or(&[], |program| &program.shaders)
     }
 
@@ -159,13 +186,13 @@ impl Index {
     }
 
     /// The path itself, then its parents, up to and with the root.
-    pub fn lineage(&self, path: PathId) -> impl Iterator<Item = PathId> + '_ {
+    pub fn path_and_parents(&self, path: PathId) -> impl Iterator<Item = PathId> + '_ {
         std::iter::successors(Some(path), |path| self.catalog.paths[path.index()].parent)
     }
 
     pub fn path_text(&self, path: PathId) -> String {
         let mut names: Vec<_> =
-            self.lineage(path).map(|path| self.catalog.paths[path.index()].name.as_str()).collect();
+            self.path_and_parents(path).map(|path| self.catalog.paths[path.index()].name.as_str()).collect();
         names.pop();
         names.reverse();
         names.join("/")
@@ -177,15 +204,18 @@ impl Index {
     }
 
     /// How an erg is shown wherever there is room for one name: by its leading shader, or else its command.
-    pub fn erg_look(&self, erg: u32) -> (&str, Option<ShaderId>, Colour) {
-        self.look(self.class_of(erg))
+    pub fn erg_label(&self, erg: u32) -> Label<'_> {
+        self.class_label(self.class_of(erg))
     }
 
-    pub fn look(&self, class: &Class) -> (&str, Option<ShaderId>, Colour) {
-        match self.program(class).and_then(ProgramEntry::lead).map(|lead| &self.catalog.shaders[lead.index()])
+    pub fn class_label(&self, class: &ErgClass) -> Label<'_> {
+        match self
+            .program(class)
+            .and_then(ProgramEntry::lead_shader)
+            .map(|lead_shader| &self.catalog.shaders[lead_shader.index()])
         {
-            Some(shader) => (&shader.name, Some(shader.id), shader.colour),
-            None => (&self.catalog.commands[class.command.index()], None, None),
+            Some(shader) => Label { name: &shader.name, shader: Some(shader.id), colour: shader.colour },
+            None => Label { name: &self.catalog.commands[class.command.index()], shader: None, colour: None },
         }
     }
 }

@@ -27,14 +27,14 @@ impl SampleRecord {
 /// A numerator and a denominator, each summed over samples.
 #[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Tally {
+pub struct SampleSum {
     pub weighted: f64,
     weight: f64,
     pub ns: u64,
     pub count: u64,
 }
 
-impl Tally {
+impl SampleSum {
     /// The first of `samples` is a gap.
     pub fn of(samples: &[SampleRecord], positions: Range<usize>) -> Self {
         let mut sum = Self::default();
@@ -57,7 +57,7 @@ impl Tally {
     }
 }
 
-impl AddAssign for Tally {
+impl AddAssign for SampleSum {
     fn add_assign(&mut self, other: Self) {
         self.weighted += other.weighted;
         self.weight += other.weight;
@@ -67,21 +67,21 @@ impl AddAssign for Tally {
 }
 
 /// The samples of one counter. Each starts where the one before it ends, and the first is a gap.
-pub struct Series<'a> {
+pub struct CounterSeries<'a> {
     samples: &'a [SampleRecord],
-    sums: &'a [Tally],
+    sums: &'a [SampleSum],
 }
 
 impl Arrays {
-    pub fn series(&self, counter: &CounterEntry) -> Series<'_> {
-        Series {
+    pub fn counter_series(&self, counter: &CounterEntry) -> CounterSeries<'_> {
+        CounterSeries {
             samples: &self.samples()[counter.samples.clone()],
             sums: &self.sample_sums()[counter.sums.clone()],
         }
     }
 }
 
-impl Series<'_> {
+impl CounterSeries<'_> {
     pub fn end_ns(&self, position: usize) -> u64 {
         self.samples[position].end_ns
     }
@@ -108,16 +108,16 @@ impl Series<'_> {
             .sum()
     }
 
-    /// It equals `Tally::of` over the same positions.
-    pub fn tally(&self, positions: Range<usize>) -> Tally {
+    /// It equals `SampleSum::of` over the same positions.
+    pub fn sum(&self, positions: Range<usize>) -> SampleSum {
         let first = positions.start.div_ceil(SUMMED_SAMPLES);
         let last = positions.end / SUMMED_SAMPLES;
         if first >= last {
-            return Tally::of(self.samples, positions);
+            return SampleSum::of(self.samples, positions);
         }
         let mut sum = self.sums[last].less(self.sums[first]);
-        sum += Tally::of(self.samples, positions.start..first * SUMMED_SAMPLES);
-        sum += Tally::of(self.samples, last * SUMMED_SAMPLES..positions.end);
+        sum += SampleSum::of(self.samples, positions.start..first * SUMMED_SAMPLES);
+        sum += SampleSum::of(self.samples, last * SUMMED_SAMPLES..positions.end);
         sum
     }
 }

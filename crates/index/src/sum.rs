@@ -6,14 +6,14 @@ use bytemuck::{Pod, Zeroable};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Sum {
+pub struct TimeSum {
     /// Of those that were timed.
     pub ns: u64,
     pub count: u32,
     pub untimed: u32,
 }
 
-impl Sum {
+impl TimeSum {
     pub fn one(ns: Option<u64>) -> Self {
         Self { ns: ns.unwrap_or(0), count: 1, untimed: ns.is_none().into() }
     }
@@ -23,12 +23,12 @@ impl Sum {
     }
 
     /// `None` where there was something to time and nothing was.
-    pub fn known(self) -> Option<u64> {
+    pub fn measured_ns(self) -> Option<u64> {
         (self.count == 0 || self.any_timed()).then_some(self.ns)
     }
 }
 
-impl AddAssign for Sum {
+impl AddAssign for TimeSum {
     fn add_assign(&mut self, other: Self) {
         self.ns += other.ns;
         self.count = self.count.saturating_add(other.count);
@@ -36,7 +36,7 @@ impl AddAssign for Sum {
     }
 }
 
-impl std::iter::Sum for Sum {
+impl std::iter::Sum for TimeSum {
     fn sum<I: Iterator<Item = Self>>(sums: I) -> Self {
         sums.fold(Self::default(), |mut total, sum| {
             total += sum;
@@ -49,8 +49,8 @@ impl std::iter::Sum for Sum {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Work {
-    pub ergs: Sum,
-    pub unattributed: Sum,
+    pub ergs: TimeSum,
+    pub unattributed: TimeSum,
 }
 
 impl Work {
@@ -58,7 +58,7 @@ impl Work {
         let mut both = self.ergs;
         both += self.unattributed;
         // A pass that has only the time of its ergs counts as timed, with nothing of its own.
-        both.known().filter(|&ns| ns > 0 || self.ergs.known().is_some())
+        both.measured_ns().filter(|&ns| ns > 0 || self.ergs.measured_ns().is_some())
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::layout::{Arrays, NO_TIME};
-use super::pyramid::{self, Block, FAN};
+use super::mipmap::{self, Block, FAN};
 use crate::ranges::Ranges;
 
 /// Of some neighbouring rows.
@@ -52,19 +52,19 @@ impl Arrays {
         let ergs = self.ergs();
         let len = self.erg_count() as usize;
         let leaf = move |id: usize| Times::of(self.erg_span(&ergs.get(id as u32)));
-        Tree { levels: pyramid::levels(self.erg_times(), len).collect(), len, leaf }
+        Tree { levels: mipmap::levels(self.erg_times(), len).collect(), len, leaf }
     }
 
     pub fn passes_by_time(&self) -> Tree<'_, impl Fn(usize) -> Times> {
         let len = self.passes().len();
         let leaf = |id: usize| Times::of(self.pass_span(id as u32));
-        Tree { levels: pyramid::levels(self.pass_times(), len).collect(), len, leaf }
+        Tree { levels: mipmap::levels(self.pass_times(), len).collect(), len, leaf }
     }
 }
 
 impl<L: Fn(usize) -> Times> Tree<'_, L> {
     pub fn build(&self) -> Vec<Times> {
-        pyramid::build(self.len, &self.leaf)
+        mipmap::build(self.len, &self.leaf)
     }
 
     fn root(&self) -> Option<Node> {

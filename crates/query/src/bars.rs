@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use ergscope_api::{Bar, BarsQuery, Place, Selection};
-use ergscope_index::layout::time;
-use ergscope_index::pyramid::{self, Tallest};
-use ergscope_index::select::Selected;
+use ergscope_index::mipmap::{self, Maximum};
+use ergscope_index::{Label, SelectedErgs, optional_time};
 
 use crate::{Analysis, Result};
 
@@ -21,30 +20,30 @@ fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
     starts.map(move |start| start.max(from)..start.saturating_add(size).min(to)).filter(|ids| !ids.is_empty())
 }
 
-fn tallest(blocks: &[Tallest], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
-    pyramid::query(blocks, len, ids.start as usize..ids.end as usize, |at| Tallest {
+fn tallest(blocks: &[Maximum], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
+    mipmap::query(blocks, len, ids.start as usize..ids.end as usize, |at| Maximum {
         value: value(at),
-        at: at as u64,
+        position: at as u64,
     })
-    .map_or(ids.start, |block| block.at as u32)
+    .map_or(ids.start, |block| block.position as u32)
 }
 
 impl Analysis {
     pub fn erg_bars(&self, selection: &Selection, query: &BarsQuery) -> Result<Vec<Bar>> {
         let index = &self.index;
-        let selected = Selected::new(index, selection)?;
+        let selected = SelectedErgs::new(index, selection)?;
         let ergs = index.ergs();
         let len = index.erg_count() as usize;
         let bars = groups(query, len).map(|ids| {
-            let id = tallest(index.erg_heights(), len, &ids, |id| {
-                time(ergs.get(id as u32).gpu_time_ns).unwrap_or(0)
+            let id = tallest(index.erg_gpu_time_mipmap(), len, &ids, |id| {
+                optional_time(ergs.get(id as u32).gpu_time_ns).unwrap_or(0)
             });
-            let (name, shader, colour) = index.erg_look(id);
+            let Label { name, shader, colour } = index.erg_label(id);
             Bar {
                 id,
                 name: name.to_owned(),
-                duration_ns: time(ergs.get(id).duration_ns),
-                gpu_time_ns: time(ergs.get(id).gpu_time_ns),
+                duration_ns: optional_time(ergs.get(id).duration_ns),
+                gpu_time_ns: optional_time(ergs.get(id).gpu_time_ns),
                 colour,
                 shader,
                 place: selected.scope.place_of_erg(index, id),
@@ -62,7 +61,7 @@ impl Analysis {
 
     pub fn frame_bars(&self, query: &BarsQuery) -> Vec<Bar> {
         let frames = self.index.frames();
-        let blocks = self.index.frame_heights();
+        let blocks = self.index.frame_duration_mipmap();
         let bars = groups(query, frames.len()).map(|ids| {
             let id = tallest(blocks, frames.len(), &ids, |id| frames[id].duration_ns);
             let first = &frames[ids.start as usize];

@@ -6,8 +6,7 @@ use ergscope_api::findings::Finding;
 use ergscope_api::report::FrameTimes;
 use ergscope_api::shaders::{ShaderRow, TableQuery};
 use ergscope_api::{Scope, Selection};
-use ergscope_index::select::{Scoped, Selected};
-use ergscope_index::steady;
+use ergscope_index::{ResolvedScope, SelectedErgs, steady_state};
 
 use crate::report::frame_times;
 use crate::{Analysis, Result};
@@ -28,16 +27,16 @@ pub struct Headline {
 impl Analysis {
     pub fn headline(&self) -> Result<Headline> {
         let index = &self.index;
-        let frames = steady::frames(index);
+        let frames = steady_state::frames(index);
         let records = &index.frames()[frames.start as usize..];
         let (scope, usual) = match frames.is_empty() {
-            true => (Scope::All, Scoped::new(index, &Scope::All)?),
+            true => (Scope::All, ResolvedScope::new(index, &Scope::All)?),
             false => {
-                let usual_frames = steady::without_outliers(index, frames.clone());
-                (Scope::Frames(frames.clone()), Scoped::of_frames(index, &usual_frames))
+                let usual_frames = steady_state::without_outliers(index, frames.clone());
+                (Scope::Frames(frames.clone()), ResolvedScope::of_frames(index, &usual_frames))
             }
         };
-        let usual = Selected::whole(index, usual);
+        let usual = SelectedErgs::whole(index, usual);
         let lines = self.lines(&usual, &TableQuery::default(), false)?;
         let shaders = || lines.iter().filter_map(|line| line.shader());
         // The little that could be split would name a winner by chance.
@@ -46,7 +45,7 @@ impl Analysis {
         // A vertex shader that many programs share would always have the most erg time.
         let leads = |shader: &ShaderRow| {
             let mut programs = index.catalog.shaders[shader.id.index()].programs.iter();
-            programs.any(|program| index.catalog.programs[program.index()].lead() == Some(shader.id))
+            programs.any(|program| index.catalog.programs[program.index()].lead_shader() == Some(shader.id))
         };
         let cost_ns = |shader: &ShaderRow| match is_by_own_share {
             true => shader.figures.gpu_time_ns,

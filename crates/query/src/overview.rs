@@ -27,7 +27,7 @@ impl Analysis {
             counters: catalog
                 .counters
                 .iter()
-                .map(|it| CounterInfo { name: it.name.clone(), unit: it.unit.clone(), top: it.top })
+                .map(|it| CounterInfo { name: it.name.clone(), unit: it.unit.clone(), top: it.axis_max })
                 .collect(),
             has_instruction_stalls: !self.index.stalls().is_empty(),
             has_rays: self.has_rays(),

@@ -1,13 +1,10 @@
-//! Totals by pass, within a scope.
+//! KeyTotals by pass, within a scope.
 //!
 //! A pass's time is built up from the ergs under it and from what its runs, and those of the passes in it,
 //! leave unexplained. Over whole frames that equals its own stamps, and it always adds up.
 
 use ergscope_api::report::PassRow;
-use ergscope_index::Index;
-use ergscope_index::ledger::Totals;
-use ergscope_index::select::{Scoped, Selected};
-use ergscope_index::sum::{Sum, Work};
+use ergscope_index::{Index, KeyTotals, ResolvedScope, SelectedErgs, TimeSum, Work};
 use ergscope_model::PathId;
 
 use crate::report::measured;
@@ -27,15 +24,14 @@ pub struct PathTotal {
 impl PathTotal {
     /// `None` where no run has stamps of its own.
     pub fn gpu_time_ns(&self) -> Option<u64> {
-        self.own.unattributed.known().and(self.all.gpu_time_ns())
+        self.own.unattributed.measured_ns().and(self.all.gpu_time_ns())
     }
 }
 
 /// What the runs of each path leave unexplained.
-pub fn runs(index: &Index, scope: &Scoped) -> impl Iterator<Item = Sum> + use<> {
-    let Totals { counts, sums } =
-        index.pass_ledger().totals(&scope.passes, |ids, sums| index.add_passes(ids, sums));
-    counts.into_iter().enumerate().map(move |(path, count)| Sum {
+pub fn runs(index: &Index, scope: &ResolvedScope) -> impl Iterator<Item = TimeSum> + use<> {
+    let KeyTotals { counts, sums } = index.path_totals(&scope.passes);
+    counts.into_iter().enumerate().map(move |(path, count)| TimeSum {
         ns: sums[2 * path],
         count,
         untimed: sums[2 * path + 1] as u32,
@@ -44,7 +40,7 @@ pub fn runs(index: &Index, scope: &Scoped) -> impl Iterator<Item = Sum> + use<> 
 
 /// The unattributed time that belongs to a selection: all of the scope's where nothing narrows it, and else that of
 /// the chosen passes, and of those in which the time of its untimed ergs lies. `untimed_in` names those ergs' paths.
-pub fn unattributed(index: &Index, selected: &Selected, untimed_in: &[PathId]) -> Sum {
+pub fn unattributed(index: &Index, selected: &SelectedErgs, untimed_in: &[PathId]) -> TimeSum {
     let Some(chosen) = &selected.chosen_passes else { return runs(index, &selected.scope).sum() };
     let runs: Vec<_> = runs(index, &selected.frames_with_ergs()).collect();
     let mut belongs = vec![false; runs.len()];
@@ -54,7 +50,7 @@ pub fn unattributed(index: &Index, selected: &Selected, untimed_in: &[PathId]) -
     }
     // An untimed erg's time lies in the innermost pass around it that has a time.
     for &innermost in untimed_in {
-        for path in index.lineage(innermost) {
+        for path in index.path_and_parents(innermost) {
             belongs[path.index()] = true;
             if runs[path.index()].count > 0 && runs[path.index()].untimed == 0 {
                 break;
@@ -65,7 +61,7 @@ pub fn unattributed(index: &Index, selected: &Selected, untimed_in: &[PathId]) -
 }
 
 /// Indexed by path. The root holds the whole scope, and its own runs are the submits.
-pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
+pub fn totals(index: &Index, scope: &ResolvedScope) -> Vec<PathTotal> {
     let mut totals = vec![PathTotal::default(); index.catalog.paths.len()];
     let mut add = |path: u32, first_erg: u32, work: Work| {
         let total = &mut totals[path as usize];
@@ -73,18 +69,17 @@ pub fn totals(index: &Index, scope: &Scoped) -> Vec<PathTotal> {
         total.all += work;
         total.first_erg = Some(total.first_erg.map_or(first_erg, |first| first.min(first_erg)));
     };
-    let ergs = index.erg_ledger();
-    let firsts = index.erg_ledger().firsts(&scope.ergs);
-    let ergs = ergs.totals(&scope.ergs, |ids, sums| index.add_ergs(ids, sums));
-    for ((&count, cell), first_erg) in
-        ergs.counts.iter().zip(index.cells()).zip(firsts).filter(|it| *it.0.0 > 0)
+    let firsts = index.erg_prefix_sums().first_rows(&scope.ergs);
+    let ergs = index.group_totals(&scope.ergs);
+    for ((&count, erg_group), first_erg) in
+        ergs.counts.iter().zip(index.groups()).zip(firsts).filter(|it| *it.0.0 > 0)
     {
-        let untimed = if index.class(cell).timed { 0 } else { count };
-        let ergs = Sum { ns: ergs.sums[cell.sums as usize], count, untimed };
-        add(cell.path, first_erg, Work { ergs, ..Work::default() });
+        let untimed = if index.class(erg_group).timed { 0 } else { count };
+        let ergs = TimeSum { ns: ergs.sums[erg_group.first_sum as usize], count, untimed };
+        add(erg_group.path, first_erg, Work { ergs, ..Work::default() });
     }
     for (path, (unattributed, first)) in
-        (0..).zip(runs(index, scope).zip(index.pass_ledger().firsts(&scope.passes)))
+        (0..).zip(runs(index, scope).zip(index.pass_prefix_sums().first_rows(&scope.passes)))
     {
         if let Some(first) = index.passes().get(first as usize) {
             add(path, first.first_erg, Work { unattributed, ..Work::default() });
@@ -118,7 +113,7 @@ pub fn roll_up(index: &Index, mut counts: Vec<u32>) -> Vec<u32> {
 pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
     let entry = &index.catalog.paths[path.index()];
     let gpu_time_ns = total.gpu_time_ns();
-    let erg_time_ns = total.all.ergs.known();
+    let erg_time_ns = total.all.ergs.measured_ns();
     let unattributed_ns = gpu_time_ns.map(|_| total.all.unattributed.ns);
     PassRow {
         path: index.path_text(path),

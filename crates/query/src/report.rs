@@ -5,12 +5,8 @@ use std::ops::Range;
 use ergscope_api::report::{Bases, ErgRow, FrameRow, FrameTimes, PassRow, Summary};
 use ergscope_api::{Selection, Term};
 use ergscope_capture::schema;
-use ergscope_index::Index;
-use ergscope_index::layout::{FrameRecord, time};
-use ergscope_index::ranges::Ranges;
-use ergscope_index::select::{Selected, term_name};
 use ergscope_index::stats::median;
-use ergscope_index::sum::Sum;
+use ergscope_index::{FrameRecord, Index, Ranges, SelectedErgs, TimeSum, optional_time, term_name};
 use ergscope_model::{Basis, PathId};
 
 use crate::{Analysis, Error, Result, passes};
@@ -37,18 +33,20 @@ pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
 }
 
 /// The sum of the selected ergs' durations, and the time that at least one of them covers.
-fn durations(index: &Index, selected: &Selected) -> (Sum, u64) {
+fn durations(index: &Index, selected: &SelectedErgs) -> (TimeSum, u64) {
     let ergs = index.ergs();
-    let mut sum = Sum::default();
-    selected.each_of(&selected.scope.ergs, |id| sum += Sum::one(time(ergs.get(id).duration_ns)));
+    let mut sum = TimeSum::default();
+    selected
+        .for_each_in(&selected.scope.ergs, |id| sum += TimeSum::one(optional_time(ergs.get(id).duration_ns)));
     let mut union_ns = 0;
     let mut covered_to = 0;
     let mut intervals = Vec::new();
     for (slice, _) in selected.scope.slices(index) {
-        selected.each_of(&slice.ergs, |id| {
+        selected.for_each_in(&slice.ergs, |id| {
             let erg = ergs.get(id);
-            intervals
-                .extend(time(erg.duration_ns).map(|duration_ns| (erg.start_ns, erg.start_ns + duration_ns)));
+            intervals.extend(
+                optional_time(erg.duration_ns).map(|duration_ns| (erg.start_ns, erg.start_ns + duration_ns)),
+            );
         });
         intervals.sort();
         for (start, end) in intervals.drain(..) {
@@ -62,7 +60,7 @@ fn durations(index: &Index, selected: &Selected) -> (Sum, u64) {
 /// The frames of the scope. Where the filter picks ergs, only those that hold one.
 fn matching_frames<'a>(
     index: &'a Index,
-    selected: &'a Selected,
+    selected: &'a SelectedErgs,
     selection: &'a Selection,
 ) -> impl Iterator<Item = (u32, &'a FrameRecord)> {
     let frames =
@@ -88,23 +86,23 @@ impl Analysis {
     }
 
     pub fn summary(&self, selection: &Selection) -> Result<Summary> {
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let gpu_time = selected.sum();
         let (durations, union_ns) = durations(&self.index, &selected);
         let matching = || matching_frames(&self.index, &selected, selection).map(|(_, frame)| frame);
         let frames: Vec<_> = matching().filter(|it| it.disturbed == 0).map(|it| it.duration_ns).collect();
-        let unattributed: Sum = passes::runs(&self.index, &selected.scope).sum();
+        let unattributed: TimeSum = passes::runs(&self.index, &selected.scope).sum();
         let unattributed_ns =
             (unattributed.any_timed() && selection.terms.is_empty()).then_some(unattributed.ns);
         // An import without ergs does not say that there were none.
         let has_ergs =
             |_: &u64| self.index.erg_count() > 0 || self.capture.manifest().about.imported_from.is_none();
-        let gpu_time_ns = gpu_time.known().filter(has_ergs);
-        let duration_sum_ns = durations.known().filter(has_ergs);
+        let gpu_time_ns = gpu_time.measured_ns().filter(has_ergs);
+        let duration_sum_ns = durations.measured_ns().filter(has_ergs);
         let busy_ns = duration_sum_ns.map(|_| union_ns);
         Ok(Summary {
             frames: matching().count() as u32,
-            warm_up_frames: ergscope_index::steady::frames(&self.index).start,
+            warm_up_frames: ergscope_index::steady_state::frames(&self.index).start,
             ergs: gpu_time.count,
             untimed_ergs: gpu_time.untimed,
             shaders: self.used_shaders(&selected) as u32,
@@ -128,11 +126,11 @@ impl Analysis {
     }
 
     pub fn frames(&self, selection: &Selection) -> Result<Vec<FrameRow>> {
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let rows = matching_frames(&self.index, &selected, selection).map(|(id, frame)| {
             let gpu_time_ns = frame.work.gpu_time_ns();
-            let erg_time_ns = frame.work.ergs.known();
-            let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.known());
+            let erg_time_ns = frame.work.ergs.measured_ns();
+            let unattributed_ns = gpu_time_ns.and(frame.work.unattributed.measured_ns());
             FrameRow {
                 program_frame: frame.program_frame,
                 compiles: frame.compiles as u32,
@@ -162,7 +160,7 @@ impl Analysis {
         selection: &Selection,
         mut visit: impl FnMut(ErgRow) -> std::io::Result<()>,
     ) -> Result<()> {
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let Some(ids) = selected.hull() else { return Ok(()) };
         self.capture.scan(ids.start.into()..ids.end.into(), &[], |stored: schema::Erg| {
             if selected.contains(stored.id) {
@@ -207,16 +205,16 @@ impl Analysis {
 
     /// How many ergs of the scope lie in no pass, and their time.
     pub fn outside_passes(&self, selection: &Selection) -> Result<Option<(u32, Option<u64>)>> {
-        let ergs = passes::totals(&self.index, &Selected::new(&self.index, selection)?.scope)
+        let ergs = passes::totals(&self.index, &SelectedErgs::new(&self.index, selection)?.scope)
             [PathId::ROOT.index()]
         .own
         .ergs;
-        Ok((ergs.count > 0).then(|| (ergs.count, ergs.known().filter(|_| ergs.untimed == 0))))
+        Ok((ergs.count > 0).then(|| (ergs.count, ergs.measured_ns().filter(|_| ergs.untimed == 0))))
     }
 
     /// Each pass comes before the passes in it.
     pub fn passes(&self, selection: &Selection) -> Result<Vec<PassRow>> {
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let totals = passes::totals(&self.index, &selected.scope);
         let matches = passes::roll_up(&self.index, selected.by_path());
         let mut rows = Vec::new();

@@ -1,7 +1,7 @@
 //! Finds passes, shaders, programs and commands by name, and ergs and frames by number.
 
 use ergscope_api::{Scope, SearchHit, Term};
-use ergscope_index::layout::Catalog;
+use ergscope_index::Catalog;
 use ergscope_model::{CommandId, PathId, ProgramId};
 
 use crate::Analysis;
@@ -41,7 +41,7 @@ impl Analysis {
                 hits.push(hit("Frame", format!("Frame {number}"), None, Some(Scope::frame(number))));
             }
             if may_be("erg") && number < index.erg_count() {
-                let name = format!("Erg {number} · {}", index.erg_look(number).0);
+                let name = format!("Erg {number} · {}", index.erg_label(number).name);
                 let scope = index.frame_of(number).map_or(Scope::All, Scope::frame);
                 hits.push(hit("Erg", name, Some(Term::erg(number)), Some(scope)));
             }

@@ -1,9 +1,7 @@
 //! Timeline tiles: for each lane, one box for each of 512 buckets of time in which anything starts.
 
 use ergscope_api::{LaneKind, MAX_TILE_LEVEL, Place, Selection, TILE_BUCKETS, Tile, TileBox, TileQuery};
-use ergscope_index::Index;
-use ergscope_index::crowds::{Crowd, Event, Events};
-use ergscope_index::select::Selected;
+use ergscope_index::{BucketSummary, Index, Label, LaneEvent, LaneEvents, SelectedErgs};
 use ergscope_model::PathId;
 use rustc_hash::FxHashMap;
 
@@ -13,17 +11,17 @@ const MAX_LANES: u32 = 256;
 
 struct Painter<'a> {
     index: &'a Index,
-    selected: Selected<'a>,
+    selected: SelectedErgs<'a>,
     has_terms: bool,
     names: FxHashMap<&'a str, u32>,
 }
 
 /// The first selected erg of a crowd. Other lanes' ergs lie between its own.
-fn first_selected(selected: &Selected, events: &Events, crowd: &Crowd) -> Option<u32> {
-    let mut ids = &events.ids[crowd.first as usize..][..crowd.count as usize];
-    let mut from = crowd.first_id;
+fn first_selected(selected: &SelectedErgs, events: &LaneEvents, bucket: &BucketSummary) -> Option<u32> {
+    let mut ids = &events.ids[bucket.first as usize..][..bucket.count as usize];
+    let mut from = bucket.first_id;
     loop {
-        let found = selected.first_in(from..crowd.last_id + 1)?;
+        let found = selected.first_in(from..bucket.last_id + 1)?;
         // It is mostly one of the next few.
         let near = ids.len().min((found - from) as usize + 1);
         ids = &ids[ids[..near].partition_point(|&id| id < found)..];
@@ -40,10 +38,11 @@ impl<'a> Painter<'a> {
         let level = usize::from(query.level);
         let entry = &index.catalog.lanes[number as usize];
         let kind = entry.lane.kind;
-        let events = Events::new(index, kind, &index.lane_events()[entry.events.clone()]);
+        let events = LaneEvents::new(index, kind, &index.lane_events()[entry.events.clone()]);
         let tile_ns = (query.index * TILE_BUCKETS) << level..((query.index + 1) * TILE_BUCKETS) << level;
-        let crowds = entry.crowds.get(level..level + 2).map_or(&[][..], |it| &index.crowds()[it[0]..it[1]]);
-        let mut crowds = &crowds[crowds.partition_point(|crowd| crowd.start_ns < tile_ns.start)..];
+        let buckets =
+            entry.buckets.get(level..level + 2).map_or(&[][..], |it| &index.buckets()[it[0]..it[1]]);
+        let mut buckets = &buckets[buckets.partition_point(|bucket| bucket.start_ns < tile_ns.start)..];
         let mut next = events.ids.partition_point(|&id| events.interval(id).0 < tile_ns.start);
 
         let earlier = next.checked_sub(1).map(|earlier| events.event(events.ids[earlier]));
@@ -51,30 +50,33 @@ impl<'a> Painter<'a> {
         let mut boxes = Vec::from_iter(earlier.map(|it| self.paint(kind, it, 1, it.duration_ns)));
         let mut in_lane = None;
         while next < events.ids.len() {
-            let crowd = match crowds.split_first() {
+            let bucket = match buckets.split_first() {
                 Some((stored, rest)) if stored.first as usize == next => {
-                    crowds = rest;
+                    buckets = rest;
                     *stored
                 }
                 _ => events.scan(next as u32, query.level.into()),
             };
-            if crowd.start_ns >= tile_ns.end {
+            if bucket.start_ns >= tile_ns.end {
                 break;
             }
-            next += crowd.count as usize;
-            let mut event = crowd.longest;
+            next += bucket.count as usize;
+            let mut event = bucket.longest;
             // The longest event would hide the short ergs of a selected shader.
-            if kind == LaneKind::Ergs && crowd.count > 1 && !self.selected.contains_of(event.id, event.what) {
-                let in_lane = in_lane.get_or_insert_with(|| self.selected.near_lane(entry.bit));
-                event = first_selected(in_lane, &events, &crowd).map_or(event, |id| events.event(id));
+            if kind == LaneKind::Ergs
+                && bucket.count > 1
+                && !self.selected.contains_in_group(event.id, event.key)
+            {
+                let in_lane = in_lane.get_or_insert_with(|| self.selected.narrowed_to_lane(entry.bit));
+                event = first_selected(in_lane, &events, &bucket).map_or(event, |id| events.event(id));
             }
-            boxes.push(self.paint(kind, event, crowd.count, crowd.sum_ns));
+            boxes.push(self.paint(kind, event, bucket.count, bucket.sum_ns));
         }
         boxes
     }
 
-    fn paint(&mut self, kind: LaneKind, event: Event, count: u32, sum_ns: u64) -> TileBox {
-        let Event { start_ns, duration_ns, id, what, first_erg, erg_count } = event;
+    fn paint(&mut self, kind: LaneKind, event: LaneEvent, count: u32, sum_ns: u64) -> TileBox {
+        let LaneEvent { start_ns, duration_ns, id, key, first_erg, erg_count } = event;
         let index = self.index;
         let scope = &self.selected.scope;
         let ergs = first_erg..first_erg + erg_count;
@@ -87,23 +89,24 @@ impl<'a> Painter<'a> {
             LaneKind::Frames => ("Frame", scope.frames.as_ref().is_some_and(|frames| frames.contains(&id))),
             LaneKind::Spans | LaneKind::Barriers => {
                 launched = Some(ergs.clone()).filter(|ergs| !ergs.is_empty());
-                (&index.catalog.span_names[what as usize], self.has_terms && holds_selected())
+                (&index.catalog.span_names[key as usize], self.has_terms && holds_selected())
             }
             LaneKind::Submits | LaneKind::Passes => {
                 let selected = (!self.has_terms && scope.passes.contains(id)) || holds_selected();
                 if kind == LaneKind::Submits {
                     ("Submit", selected)
                 } else {
-                    let entry = &index.catalog.paths[what as usize];
-                    path = Some(PathId(what));
+                    let entry = &index.catalog.paths[key as usize];
+                    path = Some(PathId(key));
                     colour = entry.colour;
                     (&entry.name, selected)
                 }
             }
             LaneKind::Ergs => {
                 let name;
-                (name, shader, colour) = index.look(index.class(&index.cells()[what as usize]));
-                (name, self.selected.contains_of(id, what))
+                Label { name, shader, colour } =
+                    index.class_label(index.class(&index.groups()[key as usize]));
+                (name, self.selected.contains_in_group(id, key))
             }
         };
         let known = self.names.len() as u32;
@@ -142,7 +145,7 @@ impl Analysis {
             )));
         }
         let index = &self.index;
-        let selected = Selected::new(index, selection)?;
+        let selected = SelectedErgs::new(index, selection)?;
         let mut painter =
             Painter { index, selected, has_terms: !selection.terms.is_empty(), names: FxHashMap::default() };
         let end =

@@ -5,24 +5,21 @@ use std::ops::Range;
 
 use ergscope_api::{ErgDetails, Scope, ScopeTotals, Selection, Term, Terms, Totals};
 use ergscope_capture::schema;
-use ergscope_index::Index;
-use ergscope_index::ranges::hull;
-use ergscope_index::select::{Scoped, Selected, term_name};
-use ergscope_index::sum::Work;
+use ergscope_index::{Index, ResolvedScope, SelectedErgs, Work, hull, term_name};
 
 use crate::passes::{self, PathTotal};
 use crate::{Analysis, Result};
 
 /// For frames, their GPU work, which may run long after they have ended on the CPU. The end of the last one
 /// is in sight too, and all of a hitch, whose cause is often on the CPU, or of an import without ergs.
-fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Range<u64>>> {
+fn scope_span(index: &Index, scope: &Scope, scoped: &ResolvedScope) -> Result<Option<Range<u64>>> {
     Ok(match (scope, &scoped.frames) {
         (Scope::Time(ns), _) => Some(ns.clone()),
         (Scope::Frames(_), Some(frames)) => {
             let ends = [frames.start, frames.end - 1].map(|frame| &index.frames()[frame as usize]);
             let passes =
                 ends.iter().flat_map(|frame| frame.passes()).filter_map(|pass| index.pass_span(pass));
-            let ergs = Selected::new(index, &Selection::of(scope.clone()))?.span_ns();
+            let ergs = SelectedErgs::new(index, &Selection::of(scope.clone()))?.span_ns();
             let on_cpu = ends[0].start_ns..ends[1].start_ns + ends[1].duration_ns;
             let is_hitch =
                 index.catalog.median_frame_ns.is_some_and(|median| ends[0].duration_ns > 2 * median);
@@ -38,7 +35,7 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &Scoped) -> Result<Option<Ra
 }
 
 /// `None` where the scope also holds work outside frames, or frames that snapshots slowed, which a mean per frame must not include.
-fn whole_frames(index: &Index, scope: &Scoped) -> Option<u32> {
+fn whole_frames(index: &Index, scope: &ResolvedScope) -> Option<u32> {
     let ids = scope.frames.as_ref().filter(|ids| !ids.is_empty())?;
     let first = &index.frames()[ids.start as usize];
     let last = &index.frames()[ids.end as usize - 1];
@@ -51,26 +48,27 @@ fn passes_ns<'a>(index: &Index, terms: &Terms, by_path: impl FnOnce() -> &'a [Pa
     let path = |term: &Term| if let Term::Pass(path) = term { Some(*path) } else { None };
     let paths: BTreeSet<_> = terms.include.iter().map(path).collect::<Option<_>>()?;
     let by_path = (terms.exclude.is_empty() && !paths.is_empty()).then(by_path)?;
-    let outermost =
-        paths.iter().filter(|&&path| !index.lineage(path).skip(1).any(|around| paths.contains(&around)));
+    let outermost = paths
+        .iter()
+        .filter(|&&path| !index.path_and_parents(path).skip(1).any(|around| paths.contains(&around)));
     outermost.map(|path| by_path[path.index()].gpu_time_ns()).sum()
 }
 
 impl Analysis {
     pub fn totals(&self, selection: &Selection) -> Result<Totals> {
         let index = &self.index;
-        let selected = Selected::new(index, selection)?;
+        let selected = SelectedErgs::new(index, selection)?;
         let sum = selected.sum();
         let ids = selected.hull();
         let terms = &selection.terms;
         let by_path = std::cell::LazyCell::new(|| passes::totals(index, &selected.scope));
-        let whole_scope = || Selected::new(index, &Selection::of(selection.scope.clone()));
+        let whole_scope = || SelectedErgs::new(index, &Selection::of(selection.scope.clone()));
         let ergs = if terms.is_empty() { sum } else { whole_scope()?.sum() };
         let work = Work { ergs, unattributed: passes::runs(index, &selected.scope).sum() };
         Ok(Totals {
             ergs: sum.count,
             untimed_ergs: sum.untimed,
-            gpu_time_ns: sum.known(),
+            gpu_time_ns: sum.measured_ns(),
             span_ns: selected.span_ns(),
             scope: ScopeTotals {
                 frames: whole_frames(index, &selected.scope),

@@ -5,9 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use ergscope_api::{Page, PageQuery, PathSet, Reveal, Scope, Selection, Term, TreeNode, TreeRow};
-use ergscope_index::Index;
-use ergscope_index::layout::time;
-use ergscope_index::select::{Scoped, Selected};
+use ergscope_index::{Index, Label, ResolvedScope, SelectedErgs, optional_time};
 use ergscope_model::{PathId, units};
 
 use crate::passes::{self, PathTotal};
@@ -22,7 +20,7 @@ enum Item<'a> {
     /// A row for each erg that lies directly in the path: these many of `own`, among these ids.
     Ergs {
         path: PathId,
-        own: Rc<Selected<'a>>,
+        own: Rc<SelectedErgs<'a>>,
         ids: Range<u32>,
         count: u32,
     },
@@ -35,15 +33,20 @@ impl Item<'_> {
     }
 }
 
-fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open: &PathSet) -> Vec<Item<'a>> {
+fn flatten<'a>(
+    index: &'a Index,
+    selected: &SelectedErgs,
+    totals: &[PathTotal],
+    open: &PathSet,
+) -> Vec<Item<'a>> {
     let is_open = |path: PathId| path == PathId::ROOT || open.0.contains(&path);
     // The items under a path, last first.
     let under = |path: PathId| {
         let total = &totals[path.index()];
         let mut items = Vec::new();
         let mut from = 0;
-        let own =
-            (total.own.ergs.count > 0).then(|| Rc::new(Selected::directly_in(index, &selected.scope, path)));
+        let own = (total.own.ergs.count > 0)
+            .then(|| Rc::new(SelectedErgs::directly_in(index, &selected.scope, path)));
         for child in total.children.iter().copied().map(Some).chain([None]) {
             let to = child.and_then(|child| totals[child.index()].first_erg).unwrap_or(index.erg_count());
             let ids = std::mem::replace(&mut from, to)..to;
@@ -74,7 +77,7 @@ fn flatten<'a>(index: &'a Index, selected: &Selected, totals: &[PathTotal], open
 /// Unfolds the typical frame's passes, costliest first, for as long as the rows fit.
 pub fn first_open(index: &Index) -> PathSet {
     let scope = index.catalog.typical_frame.map_or(Scope::All, Scope::frame);
-    let totals = passes::totals(index, &Scoped::new(index, &scope).unwrap_or_default());
+    let totals = passes::totals(index, &ResolvedScope::new(index, &scope).unwrap_or_default());
     let mut open = PathSet::default();
     let mut rows = 0;
     let mut candidates = BinaryHeap::from([(None, PathId::ROOT)]);
@@ -98,7 +101,7 @@ pub fn first_open(index: &Index) -> PathSet {
 impl Analysis {
     pub fn tree(&self, selection: &Selection, open: &PathSet, page: &PageQuery) -> Result<Page<TreeRow>> {
         let index = &self.index;
-        let selected = Selected::new(index, selection)?;
+        let selected = SelectedErgs::new(index, selection)?;
         let totals = passes::totals(index, &selected.scope);
         let selected_ergs = passes::roll_up(index, selected.by_path());
         let items = flatten(index, &selected, &totals, open);
@@ -126,7 +129,7 @@ impl Analysis {
                 }
             }
             Item::Ergs { path, .. } => {
-                let (look, shader, colour) = index.erg_look(id);
+                let Label { name: look, shader, colour } = index.erg_label(id);
                 TreeRow {
                     node: TreeNode::Erg { id, shader },
                     depth: index.catalog.paths[path.index()].depth,
@@ -135,7 +138,7 @@ impl Analysis {
                     colour,
                     ergs: 1,
                     selected_ergs: selected.contains(id).into(),
-                    gpu_time_ns: time(index.ergs().get(id).gpu_time_ns),
+                    gpu_time_ns: optional_time(index.ergs().get(id).gpu_time_ns),
                     partial: false,
                 }
             }
@@ -182,7 +185,7 @@ impl Analysis {
     /// Which passes to unfold, besides `open`, and which row to scroll to, to see what the last term selects.
     pub fn reveal(&self, selection: &Selection, open: &PathSet) -> Result<Reveal> {
         let index = &self.index;
-        let selected = Selected::new(index, selection)?;
+        let selected = SelectedErgs::new(index, selection)?;
         let mut open = open.clone();
         let (pass, erg) = match selection.terms.include.last() {
             None => (None, None),
@@ -191,13 +194,15 @@ impl Analysis {
             Some(_) => {
                 let holders: Vec<_> = (0..).zip(selected.by_path()).filter(|(_, ergs)| *ergs > 0).collect();
                 if holders.len() <= REVEALED_PASSES {
-                    open.0.extend(holders.into_iter().flat_map(|(path, _)| index.lineage(PathId(path))));
+                    open.0.extend(
+                        holders.into_iter().flat_map(|(path, _)| index.path_and_parents(PathId(path))),
+                    );
                 }
                 (None, selected.ids().next())
             }
         };
-        open.0.extend(pass.into_iter().flat_map(|pass| index.lineage(pass).skip(1)));
-        open.0.extend(erg.into_iter().flat_map(|erg| index.lineage(index.path_of(erg))));
+        open.0.extend(pass.into_iter().flat_map(|pass| index.path_and_parents(pass).skip(1)));
+        open.0.extend(erg.into_iter().flat_map(|erg| index.path_and_parents(index.path_of(erg))));
         open.0.remove(&PathId::ROOT);
 
         let mut before = 0;

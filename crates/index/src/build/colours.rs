@@ -9,14 +9,15 @@ use crate::layout::{Arrays, Catalog};
 /// The costliest shaders get different colours, and then the palette repeats.
 pub fn shaders(arrays: &Arrays, catalog: &mut Catalog) {
     let mut costs_ns: Vec<Option<u64>> = vec![None; catalog.shaders.len()];
-    let all =
-        arrays.erg_ledger().totals(&(0..arrays.erg_count()).into(), |ids, sums| arrays.add_ergs(ids, sums));
-    for cell in arrays.cells() {
-        if let Some(lead) = catalog.classes[cell.class as usize]
+    let all = arrays
+        .erg_prefix_sums()
+        .totals(&(0..arrays.erg_count()).into(), |ids, sums| arrays.add_ergs(ids, sums));
+    for group in arrays.groups() {
+        if let Some(lead_shader) = catalog.classes[group.class as usize]
             .program
-            .and_then(|program| catalog.programs[program.index()].lead())
+            .and_then(|program| catalog.programs[program.index()].lead_shader())
         {
-            *costs_ns[lead.index()].get_or_insert(0) += all.sums[cell.sums as usize];
+            *costs_ns[lead_shader.index()].get_or_insert(0) += all.sums[group.first_sum as usize];
         }
     }
     let mut leads: Vec<_> =

@@ -8,9 +8,9 @@ use ergscope_model::NoticeKind;
 use super::lanes::{self, Row};
 use super::{Builder, Step, colours};
 use crate::Progress;
-use crate::crowds::Events;
+use crate::buckets::LaneEvents;
 use crate::layout::*;
-use crate::pyramid::{self, Tallest};
+use crate::mipmap::{self, Maximum};
 use crate::space::Space;
 
 const MOST_THREAD_LANES_ABOVE: usize = 6;
@@ -20,13 +20,17 @@ pub const WORK_PER_ERG: usize = 6;
 fn store_sums(space: &Space, arrays: &Arrays, progress: &Progress) -> io::Result<Offsets> {
     let mut offsets = arrays.offsets.clone();
     let ergs = arrays.ergs();
-    let height =
-        |at: usize| Tallest { value: time(ergs.get(at as u32).gpu_time_ns).unwrap_or(0), at: at as u64 };
-    offsets.erg_heights = space.put(&pyramid::build(arrays.erg_count() as usize, height))?;
+    let height = |at: usize| Maximum {
+        value: optional_time(ergs.get(at as u32).gpu_time_ns).unwrap_or(0),
+        position: at as u64,
+    };
+    offsets.erg_gpu_time_mipmap = space.put(&mipmap::build(arrays.erg_count() as usize, height))?;
     offsets.erg_times = space.put(&arrays.ergs_by_time().build())?;
     offsets.pass_times = space.put(&arrays.passes_by_time().build())?;
-    arrays.pass_ledger().write(space, &mut offsets.pass_ledger, |ids, sums| arrays.add_passes(ids, sums))?;
-    arrays.erg_ledger().write(space, &mut offsets.erg_ledger, |ids, sums| {
+    arrays
+        .pass_prefix_sums()
+        .write(space, &mut offsets.pass_prefix_sums, |ids, sums| arrays.add_passes(ids, sums))?;
+    arrays.erg_prefix_sums().write(space, &mut offsets.erg_prefix_sums, |ids, sums| {
         progress.advance(ids.len() * WORK_PER_ERG);
         arrays.add_ergs(ids, sums);
     })?;
@@ -44,7 +48,7 @@ impl Builder<'_> {
             sums.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         let Self { offsets, mut catalog, lanes, .. } = self;
-        let offsets = Offsets { lane_events: offsets.lane_events, crowds: offsets.crowds, ..sums };
+        let offsets = Offsets { lane_events: offsets.lane_events, buckets: offsets.buckets, ..sums };
         if lanes.left_out > 0 {
             catalog.notices.push(NoticeKind::NotDrawn.notice("", lanes.left_out));
         }
@@ -69,27 +73,28 @@ impl Builder<'_> {
             self.catalog.lanes.push(LaneEntry {
                 lane: Lane { kind, track, track_name },
                 events,
-                crowds: Vec::new(),
+                buckets: Vec::new(),
                 bit,
             });
         }
         self.offsets.lane_events = stored.finish()?;
 
         let arrays = self.space.view(&self.offsets)?;
-        let mut crowds = Vec::new();
+        let mut buckets = Vec::new();
         let all_lanes = self.catalog.lanes.len();
         for entry in &mut self.catalog.lanes {
-            let by_level = Events::new(&arrays, entry.lane.kind, &arrays.lane_events()[entry.events.clone()])
-                .crowds(all_lanes);
+            let by_level =
+                LaneEvents::new(&arrays, entry.lane.kind, &arrays.lane_events()[entry.events.clone()])
+                    .buckets(all_lanes);
             if by_level.iter().any(|level| !level.is_empty()) {
-                entry.crowds.push(crowds.len());
+                entry.buckets.push(buckets.len());
                 for level in by_level {
-                    crowds.extend(level);
-                    entry.crowds.push(crowds.len());
+                    buckets.extend(level);
+                    entry.buckets.push(buckets.len());
                 }
             }
         }
-        self.offsets.crowds = self.space.put(&crowds)?;
+        self.offsets.buckets = self.space.put(&buckets)?;
         Ok(())
     }
 }

@@ -33,11 +33,11 @@ struct Columns {
     shares: Vec<u32>,
 }
 
-/// How one erg is split, in the terms of [`Class`] and [`Cell`].
+/// How one erg is split, in the terms of [`ErgClass`] and [`ErgGroup`].
 #[derive(Clone, Copy)]
 struct Division {
     counted: u8,
-    split: Split,
+    split: TimeSplit,
     shares: u32,
     words: u8,
 }
@@ -93,29 +93,36 @@ impl Columns {
 
 #[derive(Default)]
 struct Cells {
-    all: Vec<Cell>,
+    all: Vec<ErgGroup>,
     numbers: FxHashMap<[u32; 4], u32>,
-    classes: Vec<Class>,
-    class_numbers: FxHashMap<Class, u32>,
+    classes: Vec<ErgClass>,
+    class_numbers: FxHashMap<ErgClass, u32>,
     sums: u32,
 }
 
 impl Cells {
     #[inline]
-    fn number(&mut self, path: PathId, class: Class, shares: u32, words: u32) -> Check<u32> {
-        let Class { kind, command, program, timed, counted, split } = class;
+    fn number(&mut self, path: PathId, class: ErgClass, shares: u32, words: u32) -> Check<u32> {
+        let ErgClass { kind, command, program, timed, counted, split } = class;
         let rest =
             u32::from_le_bytes([kind as u8, counted, split as u8, u8::from(timed) | (words as u8) << 1]);
         let key = [path.0, command.0, program.map_or(NO_ID, |it| it.0), rest];
-        if let Some(&known) = self.numbers.get(&key) {
-            return Ok(known);
+        if let Some(&measured_ns) = self.numbers.get(&key) {
+            return Ok(measured_ns);
         }
         let class = *self.class_numbers.entry(class).or_insert_with(|| {
             self.classes.push(class);
             self.classes.len() as u32 - 1
         });
         let number = self.all.len() as u32;
-        self.all.push(Cell { path: path.0, class, sums: self.sums, shares, words, ..Cell::zeroed() });
+        self.all.push(ErgGroup {
+            path: path.0,
+            class,
+            first_sum: self.sums,
+            shares,
+            words,
+            ..ErgGroup::zeroed()
+        });
         self.sums = self.sums.checked_add(1 + shares).ok_or("there are too many kinds of ergs")?;
         self.numbers.insert(key, number);
         Ok(number)
@@ -133,19 +140,23 @@ impl Builder<'_> {
     ) -> Step<(ErgRecord, PathId, u64)> {
         let erg = it.erg(row, &self.sampled_tracks);
         let track = it.track[row];
-        let program = super::id(it.program[row]);
+        let program = super::optional_id(it.program[row]);
         check_id(id, it.id[row])?;
         self.check_track(track)?;
         require(
             program.is_none_or(|it| (it as usize) < self.catalog.programs.len()),
             "its program does not exist",
         )?;
-        self.count_time(time(erg.gpu_time_ns).unwrap_or(0))?;
+        self.count_time(optional_time(erg.gpu_time_ns).unwrap_or(0))?;
         let around = passes::enter(passes, erg.pass, id.into()..u64::from(id) + 1, erg.gpu_time_ns)?;
         let lane_row = Row { on_gpu: true, track: Some(track), kind: LaneKind::Ergs, depth: 0 };
         let is_drawn = self.interval(erg.start_ns, erg.duration_ns)?;
         let lane = if is_drawn { self.lanes.place(lane_row, id, erg.start_ns, erg.duration_ns)? } else { 0 };
-        Ok((ErgRecord { start_ns: time(erg.start_ns).unwrap_or(around.start_ns), ..erg }, around.path, lane))
+        Ok((
+            ErgRecord { start_ns: optional_time(erg.start_ns).unwrap_or(around.start_ns), ..erg },
+            around.path,
+            lane,
+        ))
     }
 
     /// Each step has a short loop of its own, in which the processor can wait for several cache misses at once.
@@ -162,7 +173,7 @@ impl Builder<'_> {
         let mut keys = space.array(count);
         let mut share_marks = space.array(count.div_ceil(MARKED_SHARES));
         let mut shares = space.array::<u32>(0);
-        let mut cells = Cells::default();
+        let mut groups = Cells::default();
         let mut commands = Names::default();
         let mut long = Vec::new();
         let mut places = Vec::new();
@@ -190,23 +201,23 @@ impl Builder<'_> {
                 let command = CommandId(it.name.look_up(row, |name| commands.number(name)));
                 let kind = ErgKind::ALL[kind as usize];
                 let timed = it.gpu_time_ns[row] != NO_TIME;
-                let program = super::id(it.program[row]).map(ProgramId);
-                let class = Class { kind, command, program, timed, counted, split };
-                numbers.push(cells.number(path, class, shares, words.into())?);
+                let program = super::optional_id(it.program[row]).map(ProgramId);
+                let class = ErgClass { kind, command, program, timed, counted, split };
+                numbers.push(groups.number(path, class, shares, words.into())?);
             }
             for (&number, (_, lane)) in numbers.iter().zip(places.drain(..)) {
-                let cell = &mut cells.all[number as usize];
-                (cell.lanes, cell.ergs) = (cell.lanes | lane, cell.ergs + 1);
+                let group = &mut groups.all[number as usize];
+                (group.lanes, group.ergs) = (group.lanes | lane, group.ergs + 1);
             }
             Ok(keys.extend(&numbers)?)
         })?;
         let offsets = &mut self.offsets;
         (offsets.shares, offsets.share_marks) = (shares.finish()?, share_marks.finish()?);
         (offsets.stored_ergs, offsets.long_ergs) = (stored.finish()?, space.put(&long)?);
-        (offsets.cells, offsets.erg_ledger.keys) = (space.put(&cells.all)?, keys.finish()?);
-        offsets.erg_ledger.key_count = cells.all.len();
-        offsets.erg_ledger.sum_count = cells.sums as usize;
-        self.catalog.classes = cells.classes;
+        (offsets.groups, offsets.erg_prefix_sums.keys) = (space.put(&groups.all)?, keys.finish()?);
+        offsets.erg_prefix_sums.key_count = groups.all.len();
+        offsets.erg_prefix_sums.sum_count = groups.sums as usize;
+        self.catalog.classes = groups.classes;
         self.catalog.commands = commands.all;
         Ok(())
     }

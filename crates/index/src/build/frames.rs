@@ -7,15 +7,15 @@ use super::lanes::Row;
 use super::spans::Compiles;
 use super::{Builder, Step, check_id, require};
 use crate::layout::*;
-use crate::pyramid::{self, Tallest};
+use crate::mipmap::{self, Maximum};
 use crate::ranges::hull;
-use crate::sum::{Sum, Work};
+use crate::sum::{TimeSum, Work};
 
 impl Builder<'_> {
     pub(super) fn read_frames(&mut self, compiles: &Compiles) -> Step {
         let tables = self.tables;
         let arrays = self.space.view(&self.offsets)?;
-        let series = self.catalog.fast_counters().next().map(|counter| arrays.series(counter));
+        let series = self.catalog.fast_counters().next().map(|counter| arrays.counter_series(counter));
         let mut stored = self.space.array(0);
         let mut last = None::<FrameRecord>;
         tables.rows(|id, row: schema::Frame| {
@@ -32,7 +32,9 @@ impl Builder<'_> {
             let ergs = || (first_erg..first_erg + row.erg_count).map(|id| all.get(id));
             let sampled_percent = series.as_ref().and_then(|series| {
                 let ns = hull(
-                    ergs().filter_map(|erg| erg.own_time()).chain(passes.iter().filter_map(PassRecord::span)),
+                    ergs()
+                        .filter_map(|erg| erg.gpu_interval())
+                        .chain(passes.iter().filter_map(PassRecord::span)),
                 )?;
                 (series.covered_ns(&ns) * 100).checked_div(ns.end - ns.start)
             });
@@ -40,13 +42,13 @@ impl Builder<'_> {
             self.lanes.place(lane, id, start_ns, duration_ns)?;
             // Work that was written before the snapshots began may have kept its times.
             let is_disturbed = row.disturbed == Some(true);
-            let one = |ns| Sum::one(time(ns).filter(|_| !is_disturbed));
+            let one = |ns| TimeSum::one(optional_time(ns).filter(|_| !is_disturbed));
             let frame = FrameRecord {
                 start_ns,
                 duration_ns,
                 work: Work {
                     ergs: ergs().map(|erg| one(erg.gpu_time_ns)).sum(),
-                    unattributed: passes.iter().map(|pass| one(pass.own_ns)).sum(),
+                    unattributed: passes.iter().map(|pass| one(pass.unattributed_ns)).sum(),
                 },
                 sampled_percent: sampled_percent.unwrap_or(0),
                 program_frame: row.program_frame.unwrap_or(id.into()),
@@ -64,8 +66,8 @@ impl Builder<'_> {
         let arrays = self.space.view(&self.offsets)?;
         let frames = arrays.frames();
         let heights =
-            pyramid::build(frames.len(), |at| Tallest { value: frames[at].duration_ns, at: at as u64 });
-        self.offsets.frame_heights = self.space.put(&heights)?;
+            mipmap::build(frames.len(), |at| Maximum { value: frames[at].duration_ns, position: at as u64 });
+        self.offsets.frame_duration_mipmap = self.space.put(&heights)?;
         let mut durations_ns: Vec<_> =
             frames.iter().filter(|it| it.disturbed == 0).map(|frame| frame.duration_ns).collect();
         durations_ns.sort_unstable();

@@ -30,7 +30,7 @@ impl Builder<'_> {
             shortest_ns: NO_TIME,
             samples: 0..0,
             sums: 0..0,
-            top: 0.0,
+            axis_max: 0.0,
         });
         Ok(())
     }
@@ -65,7 +65,7 @@ impl Builder<'_> {
             let reading = exact_values[row].or(values[row].map(f64::from)).filter(|value| value.is_finite());
             let (value, weight) = reading.map_or((0.0, 0.0), |value| (value, weight));
             counter.shortest_ns = counter.shortest_ns.min(duration_ns);
-            counter.top = counter.top.max(value);
+            counter.axis_max = counter.axis_max.max(value);
             streams.push(id, SampleRecord { end_ns, value, weight });
             Ok(streams.relieve()?)
         })?;
@@ -87,13 +87,13 @@ impl Builder<'_> {
         for counter in &mut self.catalog.counters {
             let samples = &arrays.samples()[counter.samples.clone()];
             let first_sum = sums.len();
-            let mut sum = Tally::default();
+            let mut sum = SampleSum::default();
             for start in (0..=samples.len()).step_by(SUMMED_SAMPLES) {
                 sums.push(sum)?;
-                sum += Tally::of(samples, start..samples.len().min(start + SUMMED_SAMPLES));
+                sum += SampleSum::of(samples, start..samples.len().min(start + SUMMED_SAMPLES));
             }
             counter.sums = first_sum..sums.len();
-            counter.top = describe(&counter.name).and_then(|it| it.most).unwrap_or(counter.top);
+            counter.axis_max = describe(&counter.name).and_then(|it| it.most).unwrap_or(counter.axis_max);
             if self.catalog.interval_ns.is_none() && !counter.is_slow {
                 self.catalog.interval_ns = sum.ns.checked_div(sum.count);
             }

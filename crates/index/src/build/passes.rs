@@ -59,7 +59,7 @@ pub struct Around {
 /// `pass` must hold the ergs `ids`. This takes `ns` off what the innermost timed pass leaves unexplained.
 #[inline]
 pub fn enter(passes: &mut [PassRecord], pass: u32, ids: Range<u64>, ns: u64) -> Check<Around> {
-    let Some(pass) = id(pass) else {
+    let Some(pass) = optional_id(pass) else {
         return Ok(Around { path: PathId::ROOT, timed: NO_ID, start_ns: NO_TIME });
     };
     let pass = passes.get(pass as usize).ok_or("the pass around it does not exist, or comes later")?;
@@ -67,7 +67,7 @@ pub fn enter(passes: &mut [PassRecord], pass: u32, ids: Range<u64>, ns: u64) -> 
     let ergs = pass.ergs();
     require(u64::from(ergs.start) <= ids.start && ids.end <= ergs.end.into(), "it lies outside its pass")?;
     if let Some(timed) = passes.get_mut(around.timed as usize) {
-        timed.own_ns = timed.own_ns.saturating_sub(time(ns).unwrap_or(0));
+        timed.unattributed_ns = timed.unattributed_ns.saturating_sub(optional_time(ns).unwrap_or(0));
     }
     Ok(around)
 }
@@ -124,10 +124,10 @@ impl Builder<'_> {
                 )?;
             }
             passes[id as usize] = PassRecord {
-                start_ns: time(start_ns).unwrap_or(around.start_ns),
+                start_ns: optional_time(start_ns).unwrap_or(around.start_ns),
                 duration_ns,
                 // Between the ergs of a range the GPU is idle, or does other work.
-                own_ns: if is_range { 0 } else { duration_ns },
+                unattributed_ns: if is_range { 0 } else { duration_ns },
                 first_erg,
                 erg_count,
                 path,
@@ -138,10 +138,10 @@ impl Builder<'_> {
             };
             Ok(keys.push(path)?)
         })?;
-        let ledger = &mut self.offsets.pass_ledger;
-        ledger.keys = keys.finish()?;
-        ledger.key_count = depths.len();
-        ledger.sum_count = 2 * depths.len();
+        let prefix_sums = &mut self.offsets.pass_prefix_sums;
+        prefix_sums.keys = keys.finish()?;
+        prefix_sums.key_count = depths.len();
+        prefix_sums.sum_count = 2 * depths.len();
         Ok(map)
     }
 }

@@ -33,8 +33,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn program(&mut self, position: u32, row: schema::Program) -> Check {
-        let (shaders, links) = Default::default();
-        self.catalog.programs.push(ProgramEntry { name: row.name, shaders, links, has_run: false });
+        let (shaders, linked_shaders) = Default::default();
+        self.catalog.programs.push(ProgramEntry { name: row.name, shaders, linked_shaders, has_run: false });
         check_id(position, row.id)
     }
 
@@ -50,10 +50,10 @@ impl Builder<'_> {
             has_statistics: row.driver_statistics.is_some(),
             code: row.driver_code,
         };
-        shader.driver = shader.driver.and(driver);
+        shader.driver = shader.driver.merge(driver);
         shader.programs.push(row.program);
         program.shaders.insert(place, shader.id);
-        program.links.insert(place, Link { row: position, specialization, driver });
+        program.linked_shaders.insert(place, LinkedShader { row: position, specialization, driver });
         Ok(())
     }
 }
@@ -68,12 +68,16 @@ fn analyse_some(
     let mut weights = Weights::new();
     let mut results = Vec::new();
     analyse_each(capture, shaders.iter().copied(), |shader, analysed, priced| {
-        let mut known = HashMap::new();
+        let mut measured_ns = HashMap::new();
         for (id, program) in shader.programs.iter().map(|&id| (id, &programs[id.index()])) {
-            let link = program.link(shader.id).filter(|_| program.has_run && program.shaders.len() > 1);
-            if let Some((link, priced)) = link.zip(priced) {
-                let weigh = || Weight::of(priced, shader.id.stage, &link.specialization);
-                weights.insert((id, shader.id), *known.entry(&link.specialization).or_insert_with(weigh));
+            let linked_shader =
+                program.linked_shader(shader.id).filter(|_| program.has_run && program.shaders.len() > 1);
+            if let Some((linked_shader, priced)) = linked_shader.zip(priced) {
+                let weigh = || Weight::of(priced, shader.id.stage, &linked_shader.specialization);
+                weights.insert(
+                    (id, shader.id),
+                    *measured_ns.entry(&linked_shader.specialization).or_insert_with(weigh),
+                );
             }
         }
         results.push((shader.id, analysed));

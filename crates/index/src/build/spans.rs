@@ -50,7 +50,8 @@ impl Builder<'_> {
                 let track = tracks[row];
                 let start_ns = times.0[row];
                 let duration_ns = times.1[row];
-                let (first_erg, erg_count) = id(launched.0[row]).zip(id(launched.1[row])).unwrap_or_default();
+                let (first_erg, erg_count) =
+                    optional_id(launched.0[row]).zip(optional_id(launched.1[row])).unwrap_or_default();
                 self.check_ergs(first_erg, erg_count)?;
                 self.check_track(track)?;
                 self.interval(start_ns, duration_ns)?;

@@ -8,7 +8,7 @@ use ergscope_shader::Weight;
 
 use super::programs::Weights;
 use crate::layout::*;
-use crate::samples::Series;
+use crate::samples::CounterSeries;
 
 /// The warps of pixel shaders, in percent of those of all stages of a draw.
 const PIXEL_SHARE: &str = "pixel_warp_share";
@@ -60,9 +60,9 @@ impl Member {
 
 /// Puts invocations times cycles into `costs` for each shader. Returns whether that can be relied on.
 #[inline]
-fn estimate(members: &[Member], invocations: &[Option<u64>], costs: &mut Vec<f64>) -> Option<Split> {
+fn estimate(members: &[Member], invocations: &[Option<u64>], costs: &mut Vec<f64>) -> Option<TimeSplit> {
     let is_alone = invocations.iter().filter(|&&count| count != Some(0)).count() == 1;
-    let mut split = Split::Estimated;
+    let mut split = TimeSplit::Estimated;
     costs.clear();
     for (member, &count) in members.iter().zip(invocations) {
         costs.push(match count {
@@ -70,7 +70,7 @@ fn estimate(members: &[Member], invocations: &[Option<u64>], costs: &mut Vec<f64
             _ if is_alone => 1.0,
             _ => {
                 let (cycles, is_certain) = member.weight?;
-                split = if is_certain { split } else { Split::Unreliable };
+                split = if is_certain { split } else { TimeSplit::Unreliable };
                 count? as f64 * cycles
             }
         });
@@ -83,7 +83,7 @@ fn by_warps(
     members: &[Member],
     invocations: &[Option<u64>],
     pixel_percent: f64,
-) -> Option<(Split, Vec<f64>)> {
+) -> Option<(TimeSplit, Vec<f64>)> {
     let (last, before) = members.split_last()?;
     let mut costs = Vec::new();
     let split = estimate(before, &invocations[..before.len()], &mut costs)
@@ -91,7 +91,7 @@ fn by_warps(
     let all = Some(costs.iter().sum::<f64>()).filter(|&all| all > 0.0)?;
     let costs =
         costs.into_iter().map(|cost| (100.0 - pixel_percent) * cost / all).chain([pixel_percent]).collect();
-    Some((if before.len() == 1 { Split::Sampled } else { split }, costs))
+    Some((if before.len() == 1 { TimeSplit::Sampled } else { split }, costs))
 }
 
 /// Without any cost, the first takes all.
@@ -112,7 +112,7 @@ pub struct Splitter<'a> {
     /// Into `members`, for each program.
     programs: Vec<Range<u32>>,
     /// With the length of its shortest sample.
-    pixel_share: Option<(Series<'a>, u64)>,
+    pixel_share: Option<(CounterSeries<'a>, u64)>,
     shared: &'a [[u64; 2]],
     ran_alone: bool,
 }
@@ -136,8 +136,8 @@ impl<'a> Splitter<'a> {
             programs.push(first..members.len() as u32);
         }
         let counter = catalog.counters.iter().find(|counter| counter.name == PIXEL_SHARE);
-        let pixel_share = counter.map(|counter| (arrays.series(counter), counter.shortest_ns));
-        Self { members, programs, pixel_share, shared: arrays.shared(), ran_alone }
+        let pixel_share = counter.map(|counter| (arrays.counter_series(counter), counter.shortest_ns));
+        Self { members, programs, pixel_share, shared: arrays.queue_overlaps(), ran_alone }
     }
 
     /// While an erg had the GPU to itself.
@@ -145,19 +145,18 @@ impl<'a> Splitter<'a> {
         let (series, shortest_ns) = self.pixel_share.as_ref()?;
         let enough = StallSource::Counters.enough_samples();
         let ns =
-            erg.own_time().filter(|ns| erg.is_sampled && (ns.end - ns.start) / enough >= *shortest_ns)?;
+            erg.gpu_interval().filter(|ns| erg.is_sampled && (ns.end - ns.start) / enough >= *shortest_ns)?;
         let shared = self.shared.get(self.shared.partition_point(|[_, end_ns]| *end_ns <= ns.start));
         let is_alone = shared.is_none_or(|[start_ns, _]| *start_ns >= ns.end);
-        let tally = series.tally(series.wholly_in(&ns));
+        let sum = series.sum(series.wholly_in(&ns));
         // Samples of one end alone would miss the stage that fills the other.
-        let is_enough = tally.count >= enough && 2 * tally.ns >= ns.end - ns.start;
-        tally
-            .value()
+        let is_enough = sum.count >= enough && 2 * sum.ns >= ns.end - ns.start;
+        sum.value()
             .filter(|value| is_alone && is_enough && (0.0..100.001).contains(value))
             .map(|it| it.min(100.0))
     }
 
-    /// Returns [`Class::counted`], [`Class::split`] and the numbers of [`Cell::shares`].
+    /// Returns [`ErgClass::counted`], [`ErgClass::split`] and the numbers of [`ErgGroup::shares`].
     #[inline]
     pub fn split<'r>(
         &self,
@@ -165,7 +164,7 @@ impl<'a> Splitter<'a> {
         program: u32,
         erg: &ErgRecord,
         count: impl Fn(usize) -> u64,
-    ) -> (u8, Split, &'r [u64]) {
+    ) -> (u8, TimeSplit, &'r [u64]) {
         let of_program = self.programs.get(program as usize).cloned().unwrap_or_default();
         let members = &self.members[of_program.start as usize..of_program.end as usize];
         let mut counted = 0;
@@ -176,27 +175,28 @@ impl<'a> Splitter<'a> {
             counted |= 1 << position;
             Some(count.saturating_mul(each))
         }));
-        let mut split = Split::Whole;
+        let mut split = TimeSplit::Whole;
         if members.len() > 1 {
             let sampled = self.pixel_percent(erg).and_then(|it| by_warps(members, &room.invocations, it));
             split = match (sampled, estimate(members, &room.invocations, &mut room.costs)) {
                 // The next draw's vertex warps start during this one. They took 59% of a full-screen quad.
-                (Some(_), Some(Split::Estimated)) if !self.ran_alone => Split::Estimated,
+                (Some(_), Some(TimeSplit::Estimated)) if !self.ran_alone => TimeSplit::Estimated,
                 (Some((split, costs)), _) => {
                     room.costs = costs;
-                    if self.ran_alone { split } else { Split::Unreliable }
+                    if self.ran_alone { split } else { TimeSplit::Unreliable }
                 }
-                (None, estimated) => estimated.unwrap_or(Split::Unknown),
+                (None, estimated) => estimated.unwrap_or(TimeSplit::Unknown),
             };
         }
-        let is_split = !matches!(split, Split::Whole | Split::Unknown);
+        let is_split = !matches!(split, TimeSplit::Whole | TimeSplit::Unknown);
         room.numbers.clear();
         if is_split || counted != 0 {
             room.numbers.extend(room.invocations.iter().map(|count| count.unwrap_or(0)));
         }
         if is_split {
-            room.numbers
-                .extend(divide(time(erg.gpu_time_ns).unwrap_or(0), &room.costs).take(members.len() - 1));
+            room.numbers.extend(
+                divide(optional_time(erg.gpu_time_ns).unwrap_or(0), &room.costs).take(members.len() - 1),
+            );
         }
         (counted, split, &room.numbers)
     }

@@ -103,7 +103,7 @@ impl Builder<'_> {
             let duration_ns = durations_ns[row];
             let gpu_time_ns = gpu_times_ns[row];
             let erg = ErgRecord { start_ns, duration_ns, gpu_time_ns, pass: NO_ID, is_sampled: true };
-            erg.own_time().map_or(Ok(()), |ns| busy.add(track as usize, ns))
+            erg.gpu_interval().map_or(Ok(()), |ns| busy.add(track as usize, ns))
         })?;
         // A pass with stamps of its own counts as work, because its ergs may have none.
         if can_share {
@@ -111,7 +111,8 @@ impl Builder<'_> {
             tables.columns::<schema::Pass, _>(pass_columns, columns, |_, columns, row| {
                 let (kinds, (tracks, starts_ns, durations_ns)) = columns;
                 let counts = is_sampled(tracks[row]) && passes::kind(kinds, row) != PassKind::Range;
-                let times = time(starts_ns[row]).zip(time(durations_ns[row])).filter(|_| counts);
+                let times =
+                    optional_time(starts_ns[row]).zip(optional_time(durations_ns[row])).filter(|_| counts);
                 times.map_or(Ok(()), |(start_ns, ns)| busy.add(tracks[row] as usize, start_ns..start_ns + ns))
             })?;
         }
@@ -122,7 +123,7 @@ impl Builder<'_> {
             .for_each(|(program, has_run)| program.has_run = has_run);
         let mut shared = self.space.array(0);
         busy.shared(|ns| Ok(shared.push(ns)?))?;
-        self.offsets.shared = shared.finish()?;
+        self.offsets.queue_overlaps = shared.finish()?;
         Ok(())
     }
 }

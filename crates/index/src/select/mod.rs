@@ -3,8 +3,8 @@
 //! Scopes and terms that name ids are ranges of ids. The other terms are sets of cells. So a selection is two parts,
 //! each some ranges and a set of cells, and its cost follows those and not the number of ergs.
 
+mod group_filter;
 mod scope;
-mod sieve;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -12,46 +12,46 @@ use std::rc::Rc;
 use ergscope_api::{Selection, Term};
 use ergscope_model::{PathId, ShaderId};
 
-pub use self::scope::Scoped;
-use self::sieve::Sieve;
-use crate::layout::{Cell, Class};
+use self::group_filter::GroupFilter;
+pub use self::scope::ResolvedScope;
+use crate::layout::{ErgClass, ErgGroup};
 use crate::ranges::Ranges;
-use crate::sum::Sum;
+use crate::sum::TimeSum;
 use crate::{Error, Index, Result};
 
 /// The ergs in `ranges` that pass the sieve, if there is one.
 struct Part<'a> {
     ranges: Rc<Ranges>,
-    sieve: Option<Sieve<'a>>,
+    filter: Option<GroupFilter<'a>>,
 }
 
 impl Part<'_> {
-    fn wants_cell(&self, cell: u32) -> bool {
-        self.sieve.as_ref().is_none_or(|sieve| sieve.wants_cell(cell))
+    fn wants_cell(&self, group: u32) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.wants_cell(group))
     }
 }
 
 /// Some of the selected ergs of one cell.
-pub struct CellTotal<'a> {
+pub struct GroupTotal<'a> {
     pub number: u32,
-    pub cell: &'a Cell,
-    pub ergs: Sum,
-    /// The sums of [`Cell::shares`].
+    pub group: &'a ErgGroup,
+    pub ergs: TimeSum,
+    /// The sums of [`ErgGroup::shares`].
     pub shares: &'a [u64],
 }
 
-pub struct Selected<'a> {
+pub struct SelectedErgs<'a> {
     index: &'a Index,
-    pub scope: Rc<Scoped>,
+    pub scope: Rc<ResolvedScope>,
     /// The passes among the terms. `None` where the selection is the whole scope.
     pub chosen_passes: Option<Vec<PathId>>,
     /// Their ranges do not overlap.
     parts: Vec<Part<'a>>,
 }
 
-impl<'a> Selected<'a> {
+impl<'a> SelectedErgs<'a> {
     pub fn new(index: &'a Index, selection: &Selection) -> Result<Self> {
-        let scope = Scoped::new(index, &selection.scope)?;
+        let scope = ResolvedScope::new(index, &selection.scope)?;
         let include = &selection.terms.include;
         let exclude = &selection.terms.exclude;
         include.iter().chain(exclude).try_for_each(|term| term_name(index, term).map(drop))?;
@@ -61,12 +61,13 @@ impl<'a> Selected<'a> {
         let excluded = cells_of(index, exclude);
         let mut parts = Vec::new();
         if let Some(included) = included {
-            let is_left = |cell: usize| included[cell] && excluded.as_ref().is_none_or(|it| !it[cell]);
-            let sieve = Some(Sieve::new(index, (0..included.len()).map(is_left).collect()));
-            parts.push(Part { ranges: allowed.subtract(&whole).into(), sieve });
+            let is_left = |group: usize| included[group] && excluded.as_ref().is_none_or(|it| !it[group]);
+            let filter = Some(GroupFilter::new(index, (0..included.len()).map(is_left).collect()));
+            parts.push(Part { ranges: allowed.subtract(&whole).into(), filter });
         }
-        let sieve = excluded.map(|excluded| Sieve::new(index, excluded.iter().map(|it| !it).collect()));
-        parts.push(Part { ranges: whole.into(), sieve });
+        let filter =
+            excluded.map(|excluded| GroupFilter::new(index, excluded.iter().map(|it| !it).collect()));
+        parts.push(Part { ranges: whole.into(), filter });
         parts.retain(|part| part.ranges.hull().is_some());
         let paths =
             include.iter().filter_map(|term| if let Term::Pass(path) = term { Some(*path) } else { None });
@@ -75,39 +76,43 @@ impl<'a> Selected<'a> {
     }
 
     /// Every erg of the scope.
-    pub fn whole(index: &'a Index, scope: Scoped) -> Self {
-        let parts = vec![Part { ranges: scope.ergs.clone().into(), sieve: None }];
+    pub fn whole(index: &'a Index, scope: ResolvedScope) -> Self {
+        let parts = vec![Part { ranges: scope.ergs.clone().into(), filter: None }];
         Self { index, scope: scope.into(), chosen_passes: None, parts }
     }
 
     /// The ergs of the scope that lie directly in a path.
-    pub fn directly_in(index: &'a Index, scope: &Rc<Scoped>, path: PathId) -> Self {
-        let sieve = Some(Sieve::new(index, index.cells().iter().map(|cell| cell.path == path.0).collect()));
-        let parts = vec![Part { ranges: scope.ergs.clone().into(), sieve }];
+    pub fn directly_in(index: &'a Index, scope: &Rc<ResolvedScope>, path: PathId) -> Self {
+        let filter =
+            Some(GroupFilter::new(index, index.groups().iter().map(|group| group.path == path.0).collect()));
+        let parts = vec![Part { ranges: scope.ergs.clone().into(), filter }];
         Self { index, scope: Rc::clone(scope), chosen_passes: Some(Vec::new()), parts }
     }
 
     /// For searches in one lane. It may miss selected ergs of other lanes.
-    pub fn near_lane(&self, bit: u64) -> Self {
-        let cells = self.index.cells();
+    pub fn narrowed_to_lane(&self, bit: u64) -> Self {
+        let groups = self.index.groups();
         let narrowed = |part: &Part<'a>| Part {
             ranges: Rc::clone(&part.ranges),
-            sieve: part.sieve.as_ref().map(|it| it.narrowed(|cell| cells[cell as usize].lanes & bit != 0)),
+            filter: part
+                .filter
+                .as_ref()
+                .map(|it| it.narrowed(|group| groups[group as usize].lanes & bit != 0)),
         };
         let parts = self.parts.iter().map(narrowed).collect();
         Self { index: self.index, scope: Rc::clone(&self.scope), chosen_passes: None, parts }
     }
 
     /// Those of its ergs that use a shader.
-    pub fn using(&self, shader: ShaderId) -> Self {
+    pub fn using_shader(&self, shader: ShaderId) -> Self {
         let index = self.index;
         let narrowed = |part: &Part<'a>| {
-            let wants = |(number, cell)| {
-                part.wants_cell(number) && index.shaders_of(index.class(cell)).contains(&shader)
+            let wants = |(number, group)| {
+                part.wants_cell(number) && index.shaders_of(index.class(group)).contains(&shader)
             };
             Part {
                 ranges: Rc::clone(&part.ranges),
-                sieve: Some(Sieve::new(index, (0..).zip(index.cells()).map(wants).collect())),
+                filter: Some(GroupFilter::new(index, (0..).zip(index.groups()).map(wants).collect())),
             }
         };
         let parts = self.parts.iter().map(narrowed).collect();
@@ -115,16 +120,18 @@ impl<'a> Selected<'a> {
     }
 
     /// The scope, without the frames that the selection's ranges of ids leave out.
-    pub fn frames_with_ergs(&self) -> Scoped {
+    pub fn frames_with_ergs(&self) -> ResolvedScope {
         let frames = self.index.frames();
         let left_out = |ids: Range<u32>| {
             let first = frames.partition_point(|frame| frame.first_erg < ids.start);
             first as u32..frames.partition_point(|frame| frame.ergs().end <= ids.end) as u32
         };
         let allowed: Ranges = self.parts.iter().flat_map(|part| part.ranges.iter()).collect();
-        let others =
-            Scoped::of_frames(self.index, &self.scope.ergs.subtract(&allowed).iter().map(left_out).collect());
-        let mut scope = Scoped::clone(&self.scope);
+        let others = ResolvedScope::of_frames(
+            self.index,
+            &self.scope.ergs.subtract(&allowed).iter().map(left_out).collect(),
+        );
+        let mut scope = ResolvedScope::clone(&self.scope);
         scope.ergs = scope.ergs.subtract(&others.ergs);
         scope.passes = scope.passes.subtract(&others.passes);
         scope
@@ -139,24 +146,25 @@ impl<'a> Selected<'a> {
     pub fn contains(&self, erg: u32) -> bool {
         self.parts
             .iter()
-            .any(|it| it.ranges.contains(erg) && it.sieve.as_ref().is_none_or(|it| it.wants(erg)))
+            .any(|it| it.ranges.contains(erg) && it.filter.as_ref().is_none_or(|it| it.wants(erg)))
     }
 
-    /// As [`Selected::contains`], where the erg's cell is at hand.
-    pub fn contains_of(&self, erg: u32, cell: u32) -> bool {
-        self.parts.iter().any(|part| part.wants_cell(cell) && part.ranges.contains(erg))
+    /// As [`SelectedErgs::contains`], where the erg's cell is at hand.
+    pub fn contains_in_group(&self, erg: u32, group: u32) -> bool {
+        self.parts.iter().any(|part| part.wants_cell(group) && part.ranges.contains(erg))
     }
 
     pub fn first_in(&self, ids: Range<u32>) -> Option<u32> {
         self.parts.iter().fold(None, |found: Option<u32>, part| {
-            let first = |ids: Range<u32>| part.sieve.as_ref().map_or(Some(ids.start), |it| it.first_in(ids));
+            let first = |ids: Range<u32>| part.filter.as_ref().map_or(Some(ids.start), |it| it.first_in(ids));
             part.ranges.within(ids.start..found.unwrap_or(ids.end)).find_map(first).or(found)
         })
     }
 
     pub fn count_in(&self, ids: Range<u32>) -> u32 {
         let of_part = |part: &Part| -> u32 {
-            let count = |ids: Range<u32>| part.sieve.as_ref().map_or(ids.end - ids.start, |it| it.count(ids));
+            let count =
+                |ids: Range<u32>| part.filter.as_ref().map_or(ids.end - ids.start, |it| it.count(ids));
             part.ranges.within(ids.clone()).map(count).sum()
         };
         self.parts.iter().map(of_part).sum()
@@ -184,10 +192,10 @@ impl<'a> Selected<'a> {
     }
 
     /// Visits the selected ergs among `ids`, in no certain order. It is a scan, and quicker than `ids_in` for many.
-    pub fn each_of(&self, ids: &Ranges, mut visit: impl FnMut(u32)) {
+    pub fn for_each_in(&self, ids: &Ranges, mut visit: impl FnMut(u32)) {
         for part in &self.parts {
             for ids in ids.iter().flat_map(|ids| part.ranges.within(ids)) {
-                ids.filter(|&id| part.sieve.as_ref().is_none_or(|it| it.wants(id))).for_each(&mut visit);
+                ids.filter(|&id| part.filter.as_ref().is_none_or(|it| it.wants(id))).for_each(&mut visit);
             }
         }
     }
@@ -218,24 +226,27 @@ impl<'a> Selected<'a> {
     }
 
     /// It equals adding up each selected erg under its cell. A cell may be visited twice.
-    pub fn by_cell(&self, mut visit: impl FnMut(CellTotal)) {
+    pub fn for_each_group(&self, mut visit: impl FnMut(GroupTotal)) {
         let index = self.index;
         for part in &self.parts {
-            let totals = index.erg_ledger().totals(&part.ranges, |ids, sums| index.add_ergs(ids, sums));
-            for (number, (&count, cell)) in (0..).zip(totals.counts.iter().zip(index.cells())) {
+            let totals = index.erg_prefix_sums().totals(&part.ranges, |ids, sums| index.add_ergs(ids, sums));
+            for (number, (&count, group)) in (0..).zip(totals.counts.iter().zip(index.groups())) {
                 if count > 0 && part.wants_cell(number) {
-                    let sums = &totals.sums[cell.sums as usize..][..1 + cell.shares as usize];
-                    let ergs =
-                        Sum { ns: sums[0], count, untimed: if index.class(cell).timed { 0 } else { count } };
-                    visit(CellTotal { number, cell, ergs, shares: &sums[1..] });
+                    let sums = &totals.sums[group.first_sum as usize..][..1 + group.shares as usize];
+                    let ergs = TimeSum {
+                        ns: sums[0],
+                        count,
+                        untimed: if index.class(group).timed { 0 } else { count },
+                    };
+                    visit(GroupTotal { number, group, ergs, shares: &sums[1..] });
                 }
             }
         }
     }
 
-    pub fn sum(&self) -> Sum {
-        let mut sum = Sum::default();
-        self.by_cell(|total| sum += total.ergs);
+    pub fn sum(&self) -> TimeSum {
+        let mut sum = TimeSum::default();
+        self.for_each_group(|total| sum += total.ergs);
         sum
     }
 
@@ -244,10 +255,12 @@ impl<'a> Selected<'a> {
         let index = self.index;
         let mut by_path = vec![0; self.index.catalog.paths.len()];
         for part in &self.parts {
-            let counts = (0..).zip(index.erg_ledger().counts(&part.ranges).into_iter().zip(index.cells()));
-            for (_, (count, cell)) in counts.filter(|&(cell, (count, _))| count > 0 && part.wants_cell(cell))
+            let counts =
+                (0..).zip(index.erg_prefix_sums().counts(&part.ranges).into_iter().zip(index.groups()));
+            for (_, (count, group)) in
+                counts.filter(|&(group, (count, _))| count > 0 && part.wants_cell(group))
             {
-                by_path[cell.path as usize] += count;
+                by_path[group.path as usize] += count;
             }
         }
         by_path
@@ -268,7 +281,7 @@ fn cells_of(index: &Index, terms: &[Term]) -> Option<Vec<bool>> {
             under[id] |= path.parent.is_some_and(|parent| under[parent.index()]);
         }
     }
-    let takes = |class: &Class| {
+    let takes = |class: &ErgClass| {
         terms.iter().any(|term| match term {
             Term::Shader(shader) => index.shaders_of(class).contains(shader),
             Term::Program(program) => class.program == Some(*program),
@@ -277,7 +290,13 @@ fn cells_of(index: &Index, terms: &[Term]) -> Option<Vec<bool>> {
         })
     };
     let taken: Vec<_> = index.catalog.classes.iter().map(takes).collect();
-    Some(index.cells().iter().map(|cell| under[cell.path as usize] || taken[cell.class as usize]).collect())
+    Some(
+        index
+            .groups()
+            .iter()
+            .map(|group| under[group.path as usize] || taken[group.class as usize])
+            .collect(),
+    )
 }
 
 fn id_ranges(terms: &[Term]) -> Ranges {

@@ -13,18 +13,18 @@ use crate::{Error, Index, Result};
 const SLICE_ROWS: u32 = 4096;
 
 #[derive(Clone, Default)]
-pub struct Scoped {
+pub struct ResolvedScope {
     pub ergs: Ranges,
     pub passes: Ranges,
     /// Where the scope is made of whole frames.
     pub frames: Option<Range<u32>>,
     /// Where the scope is a range of time.
-    pub drawn_ns: Option<Range<u64>>,
+    pub time_range_ns: Option<Range<u64>>,
     /// The frame that was last looked up. The next is mostly a little later.
     last_frame: Cell<usize>,
 }
 
-impl Scoped {
+impl ResolvedScope {
     pub fn new(index: &Index, scope: &Scope) -> Result<Self> {
         let frames = index.frames();
         Ok(match scope {
@@ -58,7 +58,7 @@ impl Scoped {
                 // Where in a run its unattributed time lies is not known, so one that the range cuts is left out.
                 passes: index.passes_by_time().starting_in(ns, ns.end),
                 frames: None,
-                drawn_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
+                time_range_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
                 ..Self::default()
             },
         })

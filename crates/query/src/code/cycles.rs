@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ergscope_api::code::Text;
-use ergscope_index::layout::{Link, ShaderEntry};
+use ergscope_index::{LinkedShader, ShaderEntry};
 use ergscope_shader::cost::sass;
 use ergscope_shader::cost::spirv::Priced;
 use ergscope_shader::spirv::runs::ASSUMED_ROUNDS;
@@ -21,7 +21,7 @@ pub struct Cycles {
 }
 
 impl Cycles {
-    pub fn of(code: &Code, shader: &ShaderEntry, link: Option<&Link>) -> Self {
+    pub fn of(code: &Code, shader: &ShaderEntry, link: Option<&LinkedShader>) -> Self {
         match code {
             Code::Sass(listing) => {
                 let cycles = |text: Option<&str>| text.map_or(0.0, |it| sass::price(it).cycles());

@@ -3,7 +3,7 @@
 //! Each instruction is given its position as its source line, which SPIRV-Cross then writes as `#line`.
 
 use ergscope_api::code::{Form, Text};
-use ergscope_index::layout::ShaderEntry;
+use ergscope_index::ShaderEntry;
 use ergscope_model::Stage;
 use ergscope_shader::spirv::shape::ids;
 use ergscope_shader::spirv::{Module, numbered};

@@ -10,7 +10,7 @@ pub use decompiled::Decompile;
 pub use diff::diff;
 use ergscope_api::code::{CodeQuery, Form, ShaderCode, Text};
 use ergscope_capture::schema;
-use ergscope_index::layout::{Link, ShaderEntry};
+use ergscope_index::{LinkedShader, ShaderEntry};
 use ergscope_model::{ProgramId, ShaderId};
 use ergscope_shader::{Code, NOT_COMPILED, Origin, Shown};
 
@@ -29,11 +29,11 @@ impl Analysis {
     }
 
     /// The wanted program's, or else that of the first program that ran.
-    fn link(&self, shader: &ShaderEntry, wanted: Option<ProgramId>) -> Option<(String, &Link)> {
+    fn link(&self, shader: &ShaderEntry, wanted: Option<ProgramId>) -> Option<(String, &LinkedShader)> {
         let programs = &self.index.catalog.programs;
         let id =
             shader.programs.iter().min_by_key(|&&id| (Some(id) != wanted, !programs[id.index()].has_run))?;
-        Some((self.index.program_name(&programs[id.index()]), programs[id.index()].link(shader.id)?))
+        Some((self.index.program_name(&programs[id.index()]), programs[id.index()].linked_shader(shader.id)?))
     }
 
     fn driver_text(&self, shader: &ShaderEntry, wanted: Option<ProgramId>) -> Result<Shown<Text>> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ergscope_api::code::Text;
 use ergscope_capture::{SourceFile, schema};
-use ergscope_index::layout::ShaderEntry;
+use ergscope_index::ShaderEntry;
 use ergscope_model::Stage;
 use ergscope_shader::SourceDir;
 

@@ -8,10 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ergscope_api::experiment::{Bound, Effect, Measure, Results, Turn, Verdict};
 use ergscope_api::{Scope, Selection};
 use ergscope_capture::schema::Trial;
-use ergscope_index::Index;
-use ergscope_index::layout::time;
-use ergscope_index::select::Selected;
-use ergscope_index::sum::Sum;
+use ergscope_index::{Index, SelectedErgs, TimeSum, optional_time};
 use ergscope_model::experiment::{Change, FEWEST_ROUNDS, Target};
 use ergscope_model::units::counted;
 use ergscope_model::{NoticeKind, PathId, Stage};
@@ -68,15 +65,15 @@ impl Gathered {
         self.target.has_compute |= trial.compute_ergs > 0;
 
         // The draws and the compute work under each path.
-        let mut kinds = BTreeMap::<PathId, [Sum; 2]>::new();
+        let mut kinds = BTreeMap::<PathId, [TimeSum; 2]>::new();
         for id in frame.ergs() {
             let Some(first) = index.shaders_of(index.class_of(id)).first() else { continue };
-            for path in index.lineage(index.path_of(id)) {
+            for path in index.path_and_parents(index.path_of(id)) {
                 kinds.entry(path).or_default()[usize::from(first.stage >= Stage::Compute)] +=
-                    Sum::one(time(index.ergs().get(id).gpu_time_ns));
+                    TimeSum::one(optional_time(index.ergs().get(id).gpu_time_ns));
             }
         }
-        let scope = Selected::new(index, &Selection::of(Scope::frame(trial.frame)))?.scope;
+        let scope = SelectedErgs::new(index, &Selection::of(Scope::frame(trial.frame)))?.scope;
         let totals = (0..).map(PathId).zip(passes::totals(index, &scope));
         for (path, total) in totals.filter(|(path, it)| *path != PathId::ROOT && it.first_erg.is_some()) {
             let pass = self.passes.entry(path).or_default();
@@ -254,7 +251,7 @@ impl Analysis {
         passes.sort_by_cached_key(|(path, pass)| (std::cmp::Reverse(pass.time.base_ns()), **path));
         passes.truncate(MOST_PASSES);
         passes.sort_by_cached_key(|(path, _)| {
-            Vec::from_iter(Vec::from_iter(index.lineage(**path)).into_iter().rev())
+            Vec::from_iter(Vec::from_iter(index.path_and_parents(**path)).into_iter().rev())
         });
         for (&path, pass) in passes {
             let path = index.path_text(path);

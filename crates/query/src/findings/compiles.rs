@@ -4,15 +4,14 @@ use std::cmp::Reverse;
 
 use ergscope_api::findings::{Finding, FindingKind};
 use ergscope_api::{Scope, Selection};
-use ergscope_index::select::Scoped;
-use ergscope_index::{Index, steady};
+use ergscope_index::{Index, ResolvedScope, steady_state};
 
 use super::{finding, measured, spans_starting};
 
 const MIN_COMPILE_NS: u64 = 100_000;
 const LISTED_COMPILES: usize = 3;
 
-pub fn find(index: &Index, scoped: &Scoped) -> Vec<Finding> {
+pub fn find(index: &Index, scoped: &ResolvedScope) -> Vec<Finding> {
     let is_compile = |name: &str| {
         (name.starts_with("vkCreate") && name.contains("Pipelines"))
             || name.starts_with("cuModuleLoad")
@@ -39,7 +38,7 @@ pub fn find(index: &Index, scoped: &Scoped) -> Vec<Finding> {
         ))
     };
     // Compiling is what loading is for, and so is the first frame after it.
-    let first_after_loading = steady::loading_frames(index) as u32;
+    let first_after_loading = steady_state::loading_frames(index) as u32;
     let frames = scoped.frames.clone().into_iter().flatten().filter(|&id| id > first_after_loading);
     let mut findings: Vec<_> = frames.filter_map(in_frame).collect();
     findings.sort_by_key(|finding| Reverse(finding.time_ns));

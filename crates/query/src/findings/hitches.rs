@@ -4,9 +4,7 @@ use std::cmp::Reverse;
 
 use ergscope_api::findings::{Finding, FindingKind};
 use ergscope_api::{Scope, Selection, Term, Terms};
-use ergscope_index::layout::time;
-use ergscope_index::select::Scoped;
-use ergscope_index::{Index, steady};
+use ergscope_index::{Index, ResolvedScope, optional_time, steady_state};
 
 use super::{finding, measured};
 
@@ -15,9 +13,9 @@ const HITCH_FACTOR: u64 = 4;
 const MIN_EXCESS_NS: u64 = 20_000_000;
 const MAX_LISTED: usize = 3;
 
-pub fn on_the_gpu(index: &Index, scoped: &Scoped) -> Vec<Finding> {
+pub fn on_the_gpu(index: &Index, scoped: &ResolvedScope) -> Vec<Finding> {
     let gpu_time_ns = |id: u32| index.frames()[id as usize].work.gpu_time_ns();
-    let steady = steady::frames(index);
+    let steady = steady_state::frames(index);
     let mut sorted_ns: Vec<_> = steady.clone().filter_map(gpu_time_ns).collect();
     sorted_ns.sort_unstable();
     let Some(last) = sorted_ns.len().checked_sub(1) else { return Vec::new() };
@@ -33,7 +31,8 @@ pub fn on_the_gpu(index: &Index, scoped: &Scoped) -> Vec<Finding> {
         let mut evidence =
             vec![measured("GPU time", frame_ns as f64, "ns"), measured("Usual frame", usual_ns as f64, "ns")];
         let ergs = index.frames()[id as usize].ergs();
-        let longest = ergs.filter_map(|erg| Some((time(index.ergs().get(erg).gpu_time_ns)?, erg))).max();
+        let longest =
+            ergs.filter_map(|erg| Some((optional_time(index.ergs().get(erg).gpu_time_ns)?, erg))).max();
         let mut subject = format!("Frame {id}");
         let mut selection = Selection::of(Scope::frame(id));
         if let Some((erg_ns, erg)) = longest.filter(|&(erg_ns, _)| 2 * erg_ns > excess_ns) {

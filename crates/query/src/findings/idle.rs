@@ -4,10 +4,7 @@ use std::ops::Range;
 
 use ergscope_api::findings::{Finding, FindingKind};
 use ergscope_api::{Scope, Selection, Term, Terms};
-use ergscope_index::layout::SpanRecord;
-use ergscope_index::ranges::Ranges;
-use ergscope_index::select::Scoped;
-use ergscope_index::{Index, steady};
+use ergscope_index::{Index, Ranges, ResolvedScope, SpanRecord, steady_state};
 use ergscope_model::NoticeKind;
 
 use super::{finding, measured, spans_starting};
@@ -22,15 +19,15 @@ struct Busy {
     first_erg: Option<u32>,
 }
 
-fn work_of<'a>(index: &'a Index, scoped: &'a Scoped) -> impl Iterator<Item = Busy> + 'a {
+fn work_of<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Item = Busy> + 'a {
     let passes = scoped.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_range == 0);
     let passes = passes.filter_map(|pass| Some(Busy { ns: pass.span()?, first_erg: pass.ergs().next() }));
     let ergs = index.ergs();
-    let of_erg = move |id| Some(Busy { ns: ergs.get(id).own_time()?, first_erg: Some(id) });
+    let of_erg = move |id| Some(Busy { ns: ergs.get(id).gpu_interval()?, first_erg: Some(id) });
     passes.chain(scoped.ergs.ids().filter_map(of_erg))
 }
 
-fn work_in_order<'a>(index: &'a Index, scoped: &'a Scoped) -> impl Iterator<Item = Busy> + 'a {
+fn work_in_order<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Item = Busy> + 'a {
     let mut waiting = Vec::new();
     scoped.slices(index).flat_map(move |(slice, end_ns)| {
         waiting.extend(work_of(index, &slice));
@@ -55,7 +52,7 @@ struct Waits {
 
 impl Waits {
     /// Idle time counts where work was handed in during it: until then, the GPU had nothing to do.
-    fn add(&mut self, index: &Index, stretch: &Scoped, earlier_work_ends_ns: Option<u64>) {
+    fn add(&mut self, index: &Index, stretch: &ResolvedScope, earlier_work_ends_ns: Option<u64>) {
         let mut work = work_in_order(index, stretch).peekable();
         let Some(start_ns) = earlier_work_ends_ns.or(work.peek().map(|busy| busy.ns.start)) else { return };
         let mut busy_until_ns = start_ns;
@@ -86,17 +83,17 @@ impl Waits {
 /// A scope that lies wholly in the warm-up has no waits: loading is no steady state.
 fn in_frames(index: &Index, frames: &Range<u32>) -> Waits {
     let mut waits = Waits::default();
-    let after_warm_up = frames.start.max(steady::frames(index).start).max(1)..frames.end;
-    for stretch in steady::without_outliers(index, after_warm_up).iter() {
-        let before = Scoped::of_frames(index, &(stretch.start - 1..stretch.start).into());
+    let after_warm_up = frames.start.max(steady_state::frames(index).start).max(1)..frames.end;
+    for stretch in steady_state::without_outliers(index, after_warm_up).iter() {
+        let before = ResolvedScope::of_frames(index, &(stretch.start - 1..stretch.start).into());
         let earlier_work_ends_ns = work_of(index, &before).map(|busy| busy.ns.end).max();
-        waits.add(index, &Scoped::of_frames(index, &stretch.into()), earlier_work_ends_ns);
+        waits.add(index, &ResolvedScope::of_frames(index, &stretch.into()), earlier_work_ends_ns);
     }
     waits
 }
 
-fn without_frames(index: &Index, scoped: &Scoped) -> Option<Waits> {
-    let first_erg = steady::first_erg(index);
+fn without_frames(index: &Index, scoped: &ResolvedScope) -> Option<Waits> {
+    let first_erg = steady_state::first_erg(index);
     let first_pass = index.passes().partition_point(|pass| pass.first_erg < first_erg) as u32;
     let mut after_warm_up = scoped.clone();
     after_warm_up.ergs = scoped.ergs.subtract(&Ranges::from(0..first_erg));
@@ -107,7 +104,7 @@ fn without_frames(index: &Index, scoped: &Scoped) -> Option<Waits> {
     Waits::is_much(waits.idle_ns - waits.longest_ns, waits.whole_ns - waits.longest_ns).then_some(waits)
 }
 
-pub fn find(index: &Index, scoped: &Scoped, scope: &Scope) -> Option<Finding> {
+pub fn find(index: &Index, scoped: &ResolvedScope, scope: &Scope) -> Option<Finding> {
     // Stall sampling makes the program wait after every launch.
     // Work that snapshots slowed has no times, and would look like idleness.
     let mut notices = index.catalog.notices.iter();

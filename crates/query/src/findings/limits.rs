@@ -4,8 +4,7 @@ use ergscope_api::findings::FindingKind::*;
 use ergscope_api::findings::{Evidence, Finding, FindingKind, Findings};
 use ergscope_api::stalls::StallSource;
 use ergscope_api::{Scope, Selection, Term, Terms};
-use ergscope_index::Index;
-use ergscope_index::select::Selected;
+use ergscope_index::{Index, SelectedErgs};
 use ergscope_model::counters::{STALL_PREFIX, describe};
 use ergscope_model::units::share;
 use ergscope_model::{Basis, Stage, stalls};
@@ -83,7 +82,7 @@ pub fn reading(index: &Index, gathered: &Gathered, name: &str) -> Option<f64> {
     })
 }
 
-pub fn find(index: &Index, selected: &Selected, scope: &Scope) -> Findings {
+pub fn find(index: &Index, selected: &SelectedErgs, scope: &Scope) -> Findings {
     if !index.has_counters_or_stalls() {
         return Findings::default();
     }

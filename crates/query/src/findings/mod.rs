@@ -10,9 +10,7 @@ use std::ops::Range;
 
 use ergscope_api::findings::{Evidence, Finding, FindingKind, Findings};
 use ergscope_api::{Scope, Selection};
-use ergscope_index::Index;
-use ergscope_index::layout::SpanRecord;
-use ergscope_index::select::Selected;
+use ergscope_index::{Index, SelectedErgs, SpanRecord};
 use ergscope_model::Basis;
 pub use limits::reading;
 
@@ -44,10 +42,10 @@ fn spans_starting(index: &Index, ns: Range<u64>) -> impl Iterator<Item = (&SpanR
 
 impl Analysis {
     pub fn findings(&self, selection: &Selection) -> Result<Findings> {
-        self.findings_of(&Selected::new(&self.index, selection)?, &selection.scope)
+        self.findings_of(&SelectedErgs::new(&self.index, selection)?, &selection.scope)
     }
 
-    fn findings_of(&self, selected: &Selected, scope: &Scope) -> Result<Findings> {
+    fn findings_of(&self, selected: &SelectedErgs, scope: &Scope) -> Result<Findings> {
         let mut findings = limits::find(&self.index, selected, scope);
         // Waits, compiles and hitches are about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {

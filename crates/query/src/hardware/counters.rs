@@ -3,8 +3,7 @@
 use ergscope_api::Selection;
 use ergscope_api::counters::{CounterRow, Counters, GraphQuery, Graphs};
 use ergscope_capture::schema::F32_DIGITS;
-use ergscope_index::layout::CounterEntry;
-use ergscope_index::select::Selected;
+use ergscope_index::{CounterEntry, SelectedErgs};
 use ergscope_model::Basis;
 use ergscope_model::counters::{COUNTERS, describe};
 use ergscope_model::units::{share, significant};
@@ -30,10 +29,10 @@ fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
 
 impl Analysis {
     pub fn counters(&self, selection: &Selection) -> Result<Counters> {
-        Ok(self.counters_of(&Selected::new(&self.index, selection)?))
+        Ok(self.counters_of(&SelectedErgs::new(&self.index, selection)?))
     }
 
-    pub(crate) fn counters_of(&self, selected: &Selected) -> Counters {
+    pub(crate) fn counters_of(&self, selected: &SelectedErgs) -> Counters {
         let index = &self.index;
         if index.catalog.counters.is_empty() {
             return Counters { rows: Vec::new(), coverage: Default::default() };
@@ -74,10 +73,10 @@ impl Analysis {
                     as u64
         };
         let graph = |counter: &CounterEntry| {
-            let series = self.index.series(counter);
+            let series = self.index.counter_series(counter);
             let value = |bucket| {
                 let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
-                series.tally(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean))
+                series.sum(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean))
             };
             (0..buckets).map(value).collect()
         };

@@ -5,11 +5,7 @@ use std::ops::Range;
 
 use ergscope_api::counters::{Coverage, Sampled};
 use ergscope_api::stalls::{Share, StallSource};
-use ergscope_index::Index;
-use ergscope_index::layout::{NO_ID, ProgramEntry, StallRecord, Tally};
-use ergscope_index::ranges::hull;
-use ergscope_index::select::Selected;
-use ergscope_index::sum::Sum;
+use ergscope_index::{Index, NO_ID, ProgramEntry, SampleSum, SelectedErgs, StallRecord, TimeSum, hull};
 use ergscope_model::ShaderId;
 use ergscope_model::counters::STALL_PREFIX;
 use ergscope_model::stalls::UNEXPLAINED;
@@ -19,7 +15,7 @@ use super::windows::{Groups, Sampling, erg_time, sampled, windows};
 /// Some ergs, with the samples of their time on the sampled GPU, and their stall samples.
 #[derive(Clone, Default)]
 pub struct Gathered {
-    pub ergs: Sum,
+    pub ergs: TimeSum,
     pub sampling: Sampling,
     /// By reason.
     pub stall_samples: Vec<f64>,
@@ -37,7 +33,7 @@ pub(super) fn source(index: &Index) -> Option<StallSource> {
 /// The samples of the selected ergs.
 pub(super) fn own_stalls<'a>(
     index: &'a Index,
-    selected: &'a Selected,
+    selected: &'a SelectedErgs,
 ) -> impl Iterator<Item = &'a StallRecord> {
     let ids = selected.scope.ergs.hull().unwrap_or_default();
     let all = index.stalls();
@@ -50,17 +46,20 @@ pub(super) fn own_stalls<'a>(
 /// The samples that belong to no one erg, of the shaders whose ergs are all selected.
 pub(super) fn loose_stalls<'a>(
     index: &'a Index,
-    selected: &Selected,
+    selected: &SelectedErgs,
 ) -> impl Iterator<Item = &'a StallRecord> + use<'a> {
     let loose = &index.stalls()[index.stalls().partition_point(|stall| stall.erg < NO_ID)..];
     let mut unselected = vec![0; index.catalog.shaders.len()];
     if !loose.is_empty() {
-        for cell in index.cells() {
-            index.shaders_of(index.class(cell)).iter().for_each(|it| unselected[it.index()] += cell.ergs);
-        }
-        selected.by_cell(|total| {
+        for erg_group in index.groups() {
             index
-                .shaders_of(index.class(total.cell))
+                .shaders_of(index.class(erg_group))
+                .iter()
+                .for_each(|it| unselected[it.index()] += erg_group.ergs);
+        }
+        selected.for_each_group(|total| {
+            index
+                .shaders_of(index.class(total.group))
                 .iter()
                 .for_each(|it| unselected[it.index()] -= total.ergs.count)
         });
@@ -69,19 +68,21 @@ pub(super) fn loose_stalls<'a>(
 }
 
 /// Without their samples of counters.
-fn ergs_and_stalls(index: &Index, selected: &Selected, groups: &Groups) -> Vec<Gathered> {
+fn ergs_and_stalls(index: &Index, selected: &SelectedErgs, groups: &Groups) -> Vec<Gathered> {
     let mut all = vec![Gathered::default(); groups.count];
-    selected.by_cell(|total| {
-        groups.of_cells[total.number as usize].into_iter().for_each(|it| all[it as usize].ergs += total.ergs)
+    selected.for_each_group(|total| {
+        groups.of_erg_groups[total.number as usize]
+            .into_iter()
+            .for_each(|it| all[it as usize].ergs += total.ergs)
     });
     for stall in own_stalls(index, selected) {
-        let group = groups.of_cells[index.erg_ledger().keys[stall.erg as usize] as usize];
+        let group = groups.of_erg_groups[index.erg_prefix_sums().keys[stall.erg as usize] as usize];
         group.into_iter().for_each(|group| all[group as usize].add_stall(stall, 1.0));
     }
     all
 }
 
-pub(super) fn gather(index: &Index, selected: &Selected, groups: &Groups) -> Vec<Gathered> {
+pub(super) fn gather(index: &Index, selected: &SelectedErgs, groups: &Groups) -> Vec<Gathered> {
     let mut all = ergs_and_stalls(index, selected, groups);
     if !index.catalog.counters.is_empty() {
         windows(index, selected, groups, |group, ns| all[group].sampling.add(index, ns));
@@ -90,11 +91,13 @@ pub(super) fn gather(index: &Index, selected: &Selected, groups: &Groups) -> Vec
 }
 
 /// An erg counts under the shader that leads it. The costliest come first.
-pub fn by_shader(index: &Index, selected: &Selected) -> Vec<(ShaderId, Gathered)> {
-    let lead = |cell| index.program(index.class(cell)).and_then(ProgramEntry::lead).map(|lead| lead.number);
+pub fn by_shader(index: &Index, selected: &SelectedErgs) -> Vec<(ShaderId, Gathered)> {
+    let lead = |erg_group| {
+        index.program(index.class(erg_group)).and_then(ProgramEntry::lead_shader).map(|lead| lead.number)
+    };
     let count = index.catalog.shaders.len();
-    let of_cells = index.cells().iter().map(lead).collect();
-    let mut all = gather(index, selected, &Groups { count, of_cells, of_paths: Vec::new() });
+    let of_erg_groups = index.groups().iter().map(lead).collect();
+    let mut all = gather(index, selected, &Groups { count, of_erg_groups, of_paths: Vec::new() });
     loose_stalls(index, selected).for_each(|stall| all[stall.shader as usize].add_stall(stall, 1.0));
     let ids = index.catalog.shaders.iter().map(|shader| shader.id);
     let mut shaders: Vec<_> = ids.zip(all).filter(|(_, gathered)| gathered.ergs.count > 0).collect();
@@ -103,7 +106,7 @@ pub fn by_shader(index: &Index, selected: &Selected) -> Vec<(ShaderId, Gathered)
 }
 
 /// An import may have no ergs to bound its counters. Its frames then do.
-fn without_ergs(index: &Index, selected: &Selected) -> Option<Range<u64>> {
+fn without_ergs(index: &Index, selected: &SelectedErgs) -> Option<Range<u64>> {
     let ids = selected.scope.frames.clone().filter(|_| index.erg_count() == 0)?;
     match index.frames().get(ids.start as usize..ids.end as usize)? {
         all if all.len() == index.frames().len() => Some(0..index.catalog.end_ns),
@@ -111,14 +114,14 @@ fn without_ergs(index: &Index, selected: &Selected) -> Option<Range<u64>> {
     }
 }
 
-fn one_group(index: &Index, selected: &Selected) -> Groups {
+fn one_group(index: &Index, selected: &SelectedErgs) -> Groups {
     let mut of_paths = vec![None; index.catalog.paths.len()];
     selected.chosen_passes.iter().flatten().for_each(|path| of_paths[path.index()] = Some(0));
-    Groups { count: 1, of_cells: vec![Some(0); index.cells().len()], of_paths }
+    Groups { count: 1, of_erg_groups: vec![Some(0); index.groups().len()], of_paths }
 }
 
 /// A selection of a scope alone is a range of time: from its first work to its last, or as the user drew it.
-pub(super) fn whole_windows(index: &Index, selected: &Selected, mut take: impl FnMut(Range<u64>)) {
+pub(super) fn whole_windows(index: &Index, selected: &SelectedErgs, mut take: impl FnMut(Range<u64>)) {
     if selected.chosen_passes.is_some() {
         return windows(index, selected, &one_group(index, selected), |_, ns| take(ns));
     }
@@ -128,10 +131,10 @@ pub(super) fn whole_windows(index: &Index, selected: &Selected, mut take: impl F
         scope.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_sampled != 0);
     let work =
         scope.ergs.ids().filter_map(|id| erg_time(ergs.get(id))).chain(passes.filter_map(|it| it.span()));
-    scope.drawn_ns.clone().or(without_ergs(index, selected)).or_else(|| hull(work)).map(take);
+    scope.time_range_ns.clone().or(without_ergs(index, selected)).or_else(|| hull(work)).map(take);
 }
 
-pub fn whole(index: &Index, selected: &Selected) -> (Gathered, Coverage) {
+pub fn whole(index: &Index, selected: &SelectedErgs) -> (Gathered, Coverage) {
     let mut gathered = ergs_and_stalls(index, selected, &one_group(index, selected)).remove(0);
     loose_stalls(index, selected).for_each(|stall| gathered.add_stall(stall, 1.0));
     whole_windows(index, selected, |ns| gathered.sampling.add(index, ns));
@@ -159,7 +162,7 @@ impl Gathered {
         self.stall_samples[reason] += f64::from(stall.samples) * part;
     }
 
-    pub fn tally(&self, index: &Index, name: &str) -> Tally {
+    pub fn tally(&self, index: &Index, name: &str) -> SampleSum {
         let counter = index.catalog.counters.iter().position(|counter| counter.name == name);
         counter.map(|counter| self.sampling.tally(counter)).unwrap_or_default()
     }

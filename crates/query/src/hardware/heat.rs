@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ergscope_api::Selection;
 use ergscope_api::stalls::{Heat, LineHeat};
-use ergscope_index::select::Selected;
+use ergscope_index::SelectedErgs;
 use ergscope_model::ShaderId;
 use ergscope_shader::Code;
 
@@ -14,7 +14,7 @@ use crate::{Analysis, Result};
 impl Analysis {
     pub fn heat(&self, selection: &Selection, shader: ShaderId) -> Result<Heat> {
         let index = &self.index;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let Ok(code @ Code::Sass(listing)) = &self.code(shader)? else { return Ok(Heat::default()) };
         let source_lines = self.source(index.shader(shader)?, code)?.lines;
         let of_ergs = own_stalls(index, &selected);

@@ -7,7 +7,7 @@ mod stalls;
 mod windows;
 
 use ergscope_api::Scope;
-use ergscope_index::select::Scoped;
+use ergscope_index::ResolvedScope;
 pub use gather::{Gathered, by_shader, whole};
 pub use windows::sampled;
 
@@ -18,7 +18,7 @@ const MOST_ERGS_AT_ONCE: u32 = 500_000;
 impl Analysis {
     /// Counters, stalls, findings and comparisons look at each erg of a scope. This says whether that takes long.
     pub fn is_long_walk(&self, scope: &Scope) -> bool {
-        Scoped::new(&self.index, scope)
+        ResolvedScope::new(&self.index, scope)
             .is_ok_and(|it| it.ergs.count().max(it.passes.count()) > MOST_ERGS_AT_ONCE)
     }
 }

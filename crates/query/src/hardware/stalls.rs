@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use ergscope_api::stalls::{StallBar, StallRow, StallSource, Stalls, StallsBy};
 use ergscope_api::{Selection, Term};
-use ergscope_index::Index;
-use ergscope_index::ranges::hull;
-use ergscope_index::select::Selected;
+use ergscope_index::{Index, SelectedErgs, hull};
 use ergscope_model::stalls::REASONS;
 use ergscope_model::{Basis, PathId};
 
@@ -21,12 +19,12 @@ const LEAST_SAMPLES: u64 = 4;
 
 fn bar(index: &Index, name: String, term: Option<Term>, gathered: &Gathered) -> StallBar {
     let (samples, shares) = gathered.stalls(index);
-    let gpu_time_ns = gathered.ergs.known().filter(|_| gathered.ergs.count > 0);
+    let gpu_time_ns = gathered.ergs.measured_ns().filter(|_| gathered.ergs.count > 0);
     StallBar { name, term, span_ns: None, gpu_time_ns, samples, shares }
 }
 
 /// A bar for each pass directly within the innermost pass that holds the whole selection.
-fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
+fn by_pass(index: &Index, selected: &SelectedErgs) -> Vec<StallBar> {
     let paths = &index.catalog.paths;
     let counts = passes::roll_up(index, selected.by_path());
     let around = PathId(counts.iter().rposition(|&count| count == counts[0]).unwrap_or(0) as u32);
@@ -40,12 +38,13 @@ fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
             branches.push(Some(PathId(id)));
         }
     }
-    let of_cells = index.cells().iter().map(|cell| of_paths[cell.path as usize].or(Some(0))).collect();
+    let of_erg_groups =
+        index.groups().iter().map(|erg_group| of_paths[erg_group.path as usize].or(Some(0))).collect();
     if branches.len() == 1 {
         branches[0] = Some(around).filter(|&it| it != PathId::ROOT);
         of_paths[around.index()] = Some(0);
     }
-    let all = gather(index, selected, &Groups { count: branches.len(), of_cells, of_paths });
+    let all = gather(index, selected, &Groups { count: branches.len(), of_erg_groups, of_paths });
     let bars = branches.into_iter().zip(all).filter(|(_, gathered)| gathered.ergs.count > 0).map(
         |(path, gathered)| {
             let name = path.map_or("Outside these passes", |path| &paths[path.index()].name);
@@ -56,11 +55,12 @@ fn by_pass(index: &Index, selected: &Selected) -> Vec<StallBar> {
 }
 
 /// Samples of instructions have no time, so an erg's are spread evenly over its duration.
-fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
+fn over_time(index: &Index, selected: &SelectedErgs) -> Vec<StallBar> {
     let ergs = index.ergs();
     let mut span = None;
     let mut widen = |ns: Range<u64>| span = hull(span.take().into_iter().chain([ns]));
-    selected.each_of(&selected.scope.ergs, |id| ergs.get(id).own_time().into_iter().for_each(&mut widen));
+    selected
+        .for_each_in(&selected.scope.ergs, |id| ergs.get(id).gpu_interval().into_iter().for_each(&mut widen));
     whole_windows(index, selected, widen);
     let Some(span) = span else { return Vec::new() };
     let least_ns = index.catalog.interval_ns.filter(|_| source(index) == Some(StallSource::Counters));
@@ -74,12 +74,14 @@ fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
     };
     let mut buckets = vec![(Gathered::default(), None); (span.end - span.start).div_ceil(each_ns) as usize];
     whole_windows(index, selected, |ns| parts(ns).for_each(|(it, ns)| buckets[it].0.sampling.add(index, ns)));
-    selected.each_of(&selected.scope.ergs, |id| {
-        for (bucket, _) in ergs.get(id).own_time().into_iter().flat_map(parts) {
+    selected.for_each_in(&selected.scope.ergs, |id| {
+        for (bucket, _) in ergs.get(id).gpu_interval().into_iter().flat_map(parts) {
             buckets[bucket].1 = hull(buckets[bucket].1.take().into_iter().chain(std::iter::once(id..id + 1)));
         }
     });
-    for (stall, ns) in own_stalls(index, selected).filter_map(|it| Some((it, ergs.get(it.erg).own_time()?))) {
+    for (stall, ns) in
+        own_stalls(index, selected).filter_map(|it| Some((it, ergs.get(it.erg).gpu_interval()?)))
+    {
         for (bucket, part) in parts(ns.clone()) {
             buckets[bucket]
                 .0
@@ -96,7 +98,7 @@ fn over_time(index: &Index, selected: &Selected) -> Vec<StallBar> {
 impl Analysis {
     pub fn stalls(&self, selection: &Selection, by: StallsBy) -> Result<Stalls> {
         let index = &self.index;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let source = source(index);
         let (all, coverage) = source.map(|_| whole(index, &selected)).unwrap_or_default();
         let whole = bar(index, "Selection".to_owned(), None, &all);
@@ -135,7 +137,7 @@ impl Analysis {
     /// shaders without any.
     pub fn stall_rows(&self, selection: &Selection) -> Result<(Vec<StallRow>, u32)> {
         let index = &self.index;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let Some(source) = source(index) else { return Ok((Vec::new(), 0)) };
         let mut unsampled = 0;
         let rows = by_shader(index, &selected).into_iter().flat_map(|(shader, gathered)| {

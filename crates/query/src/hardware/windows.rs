@@ -3,16 +3,14 @@
 use std::ops::Range;
 
 use ergscope_api::counters::Sampled;
-use ergscope_index::Index;
-use ergscope_index::layout::{CounterEntry, ErgRecord, Tally};
-use ergscope_index::select::Selected;
+use ergscope_index::{CounterEntry, ErgRecord, Index, SampleSum, SelectedErgs};
 
 /// Ergs that follow each other at most this far apart are one stretch. Kernels start 1 to 2 µs apart.
 const BRIDGED_NS: u64 = 3000;
 
 /// The time that is an erg's own, if it ran on the sampled GPU.
 pub fn erg_time(erg: ErgRecord) -> Option<Range<u64>> {
-    erg.own_time().filter(|_| erg.is_sampled)
+    erg.gpu_interval().filter(|_| erg.is_sampled)
 }
 
 /// Visits the parts of a time that no two queues share.
@@ -28,16 +26,21 @@ fn alone(shared: &[[u64; 2]], mut ns: Range<u64>, mut take: impl FnMut(Range<u64
 /// Which group the selected ergs of each cell, and the wholly selected runs of each path, count under.
 pub struct Groups {
     pub count: usize,
-    pub of_cells: Vec<Option<u32>>,
+    pub of_erg_groups: Vec<Option<u32>>,
     /// A run's time counts for what lies between its ergs. Empty where none does.
     pub of_paths: Vec<Option<u32>>,
 }
 
 /// Visits the times that each group has to itself, in order. They neither overlap nor touch.
-pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: impl FnMut(usize, Range<u64>)) {
+pub fn windows(
+    index: &Index,
+    selected: &SelectedErgs,
+    groups: &Groups,
+    mut take: impl FnMut(usize, Range<u64>),
+) {
     let ergs = index.ergs();
-    let keys = index.erg_ledger().keys;
-    let group_of = |erg: u32| groups.of_cells[keys[erg as usize] as usize];
+    let keys = index.erg_prefix_sums().keys;
+    let group_of = |erg: u32| groups.of_erg_groups[keys[erg as usize] as usize];
     let mut stretches = vec![Vec::<Range<u64>>::new(); groups.count];
     let mut touched = Vec::new();
     for (slice, end_ns) in selected.scope.slices(index) {
@@ -48,7 +51,7 @@ pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: im
                 stretches[group as usize].push(ns);
             }
         };
-        selected.each_of(&slice.ergs, |id| {
+        selected.for_each_in(&slice.ergs, |id| {
             let Some((group, ns)) = group_of(id).zip(erg_time(ergs.get(id))) else { return };
             let before = id.checked_sub(1).filter(|&it| group_of(it) == Some(group) && selected.contains(it));
             let bridge_ns = before.and_then(|it| erg_time(ergs.get(it))).map(|it| it.end);
@@ -74,7 +77,8 @@ pub fn windows(index: &Index, selected: &Selected, groups: &Groups, mut take: im
         }
         let from_ns =
             touched.iter().flat_map(|&group| &stretches[group]).map(|ns| ns.start).min().unwrap_or(0);
-        let shared = &index.shared()[index.shared().partition_point(|[_, until_ns]| *until_ns <= from_ns)..];
+        let shared = &index.queue_overlaps()
+            [index.queue_overlaps().partition_point(|[_, until_ns]| *until_ns <= from_ns)..];
         let shared = &shared[..shared.partition_point(|[start_ns, _]| *start_ns < end_ns)];
         touched.retain(|&group| {
             let own = &mut stretches[group];
@@ -98,7 +102,7 @@ pub struct Sampling {
     /// The length of the windows.
     pub ns: u64,
     /// With the position and the time up to which samples have been counted.
-    tallies: Vec<(Tally, usize, u64)>,
+    tallies: Vec<(SampleSum, usize, u64)>,
 }
 
 impl Sampling {
@@ -110,16 +114,16 @@ impl Sampling {
             if if counter.is_slow { ns.end < *until_ns } else { ns.end - ns.start < counter.shortest_ns } {
                 continue;
             }
-            let series = index.series(counter);
+            let series = index.counter_series(counter);
             let positions = if counter.is_slow { series.overlapping(&ns) } else { series.wholly_in(&ns) };
-            *sum += series.tally(positions.start.max(*counted)..positions.end);
+            *sum += series.sum(positions.start.max(*counted)..positions.end);
             *counted = positions.end.max(*counted);
             *until_ns = counted.checked_sub(1).map_or(0, |last| series.end_ns(last));
         }
     }
 
     /// `counter` is a position in the catalog.
-    pub fn tally(&self, counter: usize) -> Tally {
+    pub fn tally(&self, counter: usize) -> SampleSum {
         self.tallies.get(counter).map(|it| it.0).unwrap_or_default()
     }
 }
@@ -130,15 +134,15 @@ pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     let Some(ns) = erg_time(index.ergs().get(id)) else { return Some(Sampled::No) };
     let fast = || index.catalog.fast_counters();
     let touches = |counter| {
-        let series = index.series(counter);
-        series.tally(series.overlapping(&ns)).count > 0
+        let series = index.counter_series(counter);
+        series.sum(series.overlapping(&ns)).count > 0
     };
     if !fast().any(touches) {
         return Some(Sampled::No);
     }
     let has_samples = |ns: &Range<u64>| {
         let has = |counter: &CounterEntry| {
-            Some(index.series(counter)).is_some_and(|it| it.tally(it.wholly_in(ns)).count > 0)
+            Some(index.counter_series(counter)).is_some_and(|it| it.sum(it.wholly_in(ns)).count > 0)
         };
         fast().any(|counter| ns.end - ns.start >= counter.shortest_ns && has(counter))
     };
@@ -148,7 +152,7 @@ pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     }
     let mut has_own = false;
     let mut own_ns = 0;
-    alone(index.shared(), ns.clone(), |part| {
+    alone(index.queue_overlaps(), ns.clone(), |part| {
         (has_own, own_ns) = (has_own || has_samples(&part), own_ns + part.end - part.start)
     });
     Some(match () {

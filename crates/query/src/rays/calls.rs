@@ -6,8 +6,7 @@ use std::sync::{Arc, PoisonError};
 
 use ergscope_api::rays::TraceRow;
 use ergscope_capture::schema;
-use ergscope_index::select::Selected;
-use ergscope_index::sum::Sum;
+use ergscope_index::{SelectedErgs, TimeSum};
 use ergscope_model::{Basis, ErgKind, ShaderId, Stage};
 use ergscope_shader::Code;
 use ergscope_shader::spirv::live;
@@ -18,10 +17,10 @@ const ACTIVE_THREADS: &str = "active_threads_per_warp";
 
 impl Analysis {
     /// The selected launches of each shader that may trace.
-    pub(super) fn launches(&self, selected: &Selected) -> BTreeMap<ShaderId, Sum> {
-        let mut all = BTreeMap::<_, Sum>::new();
-        selected.by_cell(|total| {
-            let class = self.index.class(total.cell);
+    pub(super) fn launches(&self, selected: &SelectedErgs) -> BTreeMap<ShaderId, TimeSum> {
+        let mut all = BTreeMap::<_, TimeSum>::new();
+        selected.for_each_group(|total| {
+            let class = self.index.class(total.group);
             let shaders = self.index.shaders_of(class).iter().filter(|_| class.kind == ErgKind::Rays);
             shaders
                 .filter(|it| !matches!(it.stage, Stage::AnyHit | Stage::Intersection))
@@ -64,7 +63,7 @@ impl Analysis {
         Ok(rows)
     }
 
-    pub(super) fn traces(&self, selected: &Selected) -> Result<Vec<TraceRow>> {
+    pub(super) fn traces(&self, selected: &SelectedErgs) -> Result<Vec<TraceRow>> {
         let mut rows = Vec::new();
         let mut threads = BTreeMap::new();
         for shader in self.launches(selected).into_keys() {
@@ -72,7 +71,7 @@ impl Analysis {
             // The shaders of one pipeline share their launches, and so their samples.
             let programs = &self.index.shader(shader)?.programs;
             let of_launches = || {
-                let counters = self.counters_of(&selected.using(shader)).rows;
+                let counters = self.counters_of(&selected.using_shader(shader)).rows;
                 counters.into_iter().find(|it| it.name == ACTIVE_THREADS && !it.out_of_range)?.value
             };
             let active =

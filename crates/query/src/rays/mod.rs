@@ -12,8 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ergscope_api::Selection;
 use ergscope_api::rays::{MOST_SHOWN, Rays, RaysQuery, Scene, StructureRow, TraceRow};
 use ergscope_capture::schema;
-use ergscope_index::layout::time;
-use ergscope_index::select::Selected;
+use ergscope_index::{SelectedErgs, optional_time};
 use ergscope_model::rays::{Bounds, BuildMode, Level, MOST_ROWS};
 use ergscope_model::{ErgKind, ShaderId};
 
@@ -79,7 +78,7 @@ impl Analysis {
 
     /// The last build, up to the last selected erg, of each structure that the selection could use. The top-level
     /// ones come first, with the most instances first; the others by size.
-    fn standing(&self, history: &History, selected: &Selected) -> Vec<usize> {
+    fn standing(&self, history: &History, selected: &SelectedErgs) -> Vec<usize> {
         let Some(ergs) = selected.hull() else { return Vec::new() };
         let first_frame = self.index.frame_of(ergs.start).map(|it| self.index.frames()[it as usize].start_ns);
         let stands = |(&id, rows): (&u32, &Vec<usize>)| {
@@ -99,7 +98,7 @@ impl Analysis {
     }
 
     fn erg_ns(&self, erg: u32) -> Option<u64> {
-        (erg < self.index.erg_count()).then(|| time(self.index.ergs().get(erg).gpu_time_ns))?
+        (erg < self.index.erg_count()).then(|| optional_time(self.index.ergs().get(erg).gpu_time_ns))?
     }
 
     fn structure_rows_of(&self, history: &History, rows: &[usize]) -> Result<Vec<StructureRow>> {
@@ -153,7 +152,7 @@ impl Analysis {
 
     pub fn rays(&self, selection: &Selection, query: RaysQuery) -> Result<Rays> {
         let history = self.history()?;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let rows = self.standing(history, &selected);
         Ok(Rays {
             structure_count: rows.len() as u32,
@@ -172,7 +171,7 @@ impl Analysis {
 
     pub fn structure_rows(&self, selection: &Selection) -> Result<Vec<StructureRow>> {
         let history = self.recorded_history()?;
-        self.structure_rows_of(history, &self.standing(history, &Selected::new(&self.index, selection)?))
+        self.structure_rows_of(history, &self.standing(history, &SelectedErgs::new(&self.index, selection)?))
     }
 
     /// With all of its instances.
@@ -180,7 +179,7 @@ impl Analysis {
         let history = self.recorded_history()?;
         let placed = self.chosen_scene(
             history,
-            &self.standing(history, &Selected::new(&self.index, selection)?),
+            &self.standing(history, &SelectedErgs::new(&self.index, selection)?),
             query,
         )?;
         let which = query.structure.map_or(String::new(), |id| format!(" {id}"));
@@ -193,6 +192,6 @@ impl Analysis {
     }
 
     pub fn trace_rows(&self, selection: &Selection) -> Result<Vec<TraceRow>> {
-        self.traces(&Selected::new(&self.index, selection)?)
+        self.traces(&SelectedErgs::new(&self.index, selection)?)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ergscope_api::findings::{Evidence, Finding, FindingKind as Kind};
 use ergscope_api::{Scope, Selection, Term, Terms};
 use ergscope_capture::schema;
-use ergscope_index::select::Selected;
+use ergscope_index::SelectedErgs;
 use ergscope_model::rays::{BuildMode, Level};
 use ergscope_model::{Basis, ErgKind};
 
@@ -36,7 +36,7 @@ fn subject(history: &History, builds: &[&schema::Build]) -> Option<String> {
 }
 
 impl Analysis {
-    pub(crate) fn ray_findings(&self, selected: &Selected, scope: &Scope) -> Result<Vec<Finding>> {
+    pub(crate) fn ray_findings(&self, selected: &SelectedErgs, scope: &Scope) -> Result<Vec<Finding>> {
         if !self.has_rays() {
             return Ok(Vec::new());
         }
@@ -46,8 +46,8 @@ impl Analysis {
             |include| Selection { scope: scope.clone(), terms: Terms { include, exclude: Vec::new() } };
         let mut launch_ns = 0;
         let mut commands = BTreeSet::new();
-        selected.by_cell(|total| {
-            if let Some(class) = Some(self.index.class(total.cell)).filter(|it| it.kind == ErgKind::Rays) {
+        selected.for_each_group(|total| {
+            if let Some(class) = Some(self.index.class(total.group)).filter(|it| it.kind == ErgKind::Rays) {
                 launch_ns += total.ergs.ns;
                 commands.insert(class.command);
             }

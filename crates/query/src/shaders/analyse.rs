@@ -3,8 +3,7 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use ergscope_index::analyse_each;
-use ergscope_index::layout::ShaderEntry;
+use ergscope_index::{ShaderEntry, analyse_each};
 use ergscope_shader::Analysed;
 
 use crate::{Analysis, Result};

@@ -2,7 +2,7 @@
 
 use ergscope_api::Selection;
 use ergscope_api::shaders::{TableLine, TableQuery};
-use ergscope_index::select::Selected;
+use ergscope_index::SelectedErgs;
 use ergscope_model::units::inert;
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ pub fn csv_text(value: &Value) -> String {
 impl Analysis {
     /// By program, a first column has the program's id, and a program's own row has no shader id.
     pub fn shader_csv(&self, selection: &Selection, query: &TableQuery, by_program: bool) -> Result<Vec<u8>> {
-        let lines = self.lines(&Selected::new(&self.index, selection)?, query, by_program)?;
+        let lines = self.lines(&SelectedErgs::new(&self.index, selection)?, query, by_program)?;
         let fields = || by_program.then_some("program").into_iter().chain(SHADER_FIELDS.iter().copied());
         let write = || {
             let mut out = csv::Writer::from_writer(Vec::new());

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use ergscope_api::Selection;
 use ergscope_api::shaders::{ShaderFacts, TableLine};
 use ergscope_capture::schema;
-use ergscope_index::layout::ShaderEntry;
-use ergscope_index::select::Selected;
+use ergscope_index::{SelectedErgs, ShaderEntry};
 use ergscope_model::ShaderId;
 use ergscope_model::driver::DriverStatistic;
 use ergscope_shader::Code;
@@ -20,8 +19,10 @@ use crate::{Analysis, Result};
 
 impl Analysis {
     fn driver_statistics(&self, shader: &ShaderEntry) -> Result<Vec<DriverStatistic>> {
-        let links =
-            shader.programs.iter().filter_map(|it| self.index.catalog.programs[it.index()].link(shader.id));
+        let links = shader
+            .programs
+            .iter()
+            .filter_map(|it| self.index.catalog.programs[it.index()].linked_shader(shader.id));
         let worst =
             links.filter(|link| link.driver.has_statistics).max_by_key(|it| it.driver.resources.registers);
         let Some(row) = worst.map(|link| u64::from(link.row)) else { return Ok(Vec::new()) };
@@ -35,7 +36,7 @@ impl Analysis {
 
     pub fn shader_facts(&self, selection: &Selection, ids: &[ShaderId]) -> Result<Vec<ShaderFacts>> {
         let index = &self.index;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let shaders = ids.iter().map(|&id| index.shader(id)).collect::<Result<Vec<_>>>()?;
         self.catch_up(shaders.iter().copied(), true)?;
         let totals = Totals::new(index, &selected);

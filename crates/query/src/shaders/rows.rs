@@ -1,7 +1,7 @@
 //! The row of a shader or a program, with the basis of each number and the reason for each gap.
 
 use ergscope_api::shaders::*;
-use ergscope_index::layout::{DriverFacts, ShaderEntry, Split};
+use ergscope_index::{DriverFacts, ShaderEntry, TimeSplit};
 use ergscope_model::units::share;
 use ergscope_model::{Basis, ProgramId};
 
@@ -19,7 +19,7 @@ pub enum Subject<'a> {
 pub struct Draft<'a> {
     pub subject: Subject<'a>,
     pub figures: Figures,
-    split: Split,
+    split: TimeSplit,
 }
 
 /// Cycles are summed. Ratios are averaged over the shaders that have one.
@@ -58,7 +58,8 @@ impl Analysis {
                 (totals.of_shader(shader), self.estimates(shader), shader.driver, shader.analysed.is_some())
             }
             Subject::Shader(shader, Some(id)) => {
-                let driver = programs[id.index()].link(shader.id).map(|link| link.driver).unwrap_or_default();
+                let driver =
+                    programs[id.index()].linked_shader(shader.id).map(|link| link.driver).unwrap_or_default();
                 (totals.within(id, shader.id), self.estimates(shader), driver, programs[id.index()].has_run)
             }
             Subject::Program(id) => {
@@ -66,10 +67,10 @@ impl Analysis {
                 let all: Vec<_> =
                     program.shaders.iter().map(|it| self.estimates(&shaders[it.index()])).collect();
                 let driver = program
-                    .links
+                    .linked_shaders
                     .iter()
                     .map(|link| link.driver)
-                    .fold(DriverFacts::default(), DriverFacts::and);
+                    .fold(DriverFacts::default(), DriverFacts::merge);
                 (totals.of_program(id), together(&all), driver, program.has_run)
             }
         };
@@ -78,11 +79,11 @@ impl Analysis {
             ergs: ergs.count,
             untimed_ergs: ergs.untimed,
             unsplit_ergs: own.untimed - ergs.untimed,
-            erg_time_ns: ergs.known(),
-            percent_erg_time: share(ergs.known(), totals.selection.gpu_time_ns()),
-            gpu_time_ns: own.known(),
-            percent_gpu: share(own.known(), totals.selection.gpu_time_ns()),
-            gpu_time_unreliable: split == Split::Unreliable,
+            erg_time_ns: ergs.measured_ns(),
+            percent_erg_time: share(ergs.measured_ns(), totals.selection.gpu_time_ns()),
+            gpu_time_ns: own.measured_ns(),
+            percent_gpu: share(own.measured_ns(), totals.selection.gpu_time_ns()),
+            gpu_time_unreliable: split == TimeSplit::Unreliable,
             invocations: Some(invocations).filter(|_| !is_uncounted),
             estimates,
             resources: driver.resources,
@@ -143,8 +144,8 @@ impl Analysis {
         for &column in Column::ALL.iter().filter(|&&column| column != Ergs) {
             let Some((field, value)) = column.number(&figures) else { continue };
             let basis = match (column, split) {
-                (Time | Percent, Split::Sampled) => Basis::Sampled,
-                (Time | Percent, Split::Whole)
+                (Time | Percent, TimeSplit::Sampled) => Basis::Sampled,
+                (Time | Percent, TimeSplit::Whole)
                 | (ErgTime | Invocations | Instructions | Registers | LocalMemory, _) => Basis::Measured,
                 _ => Basis::Estimated,
             };
@@ -180,7 +181,7 @@ impl Analysis {
                     shaders: program.shaders.clone(),
                     figures,
                 };
-                let colour = program.lead().and_then(|lead| catalog.shaders[lead.index()].colour);
+                let colour = program.lead_shader().and_then(|lead| catalog.shaders[lead.index()].colour);
                 TableLine::Program { row, colour, is_open }
             }
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use ergscope_api::shaders::*;
 use ergscope_api::{Page, PageQuery, Selection};
-use ergscope_index::select::Selected;
+use ergscope_index::SelectedErgs;
 use ergscope_model::ProgramId;
 
 use super::rows::{Draft, Subject};
@@ -81,7 +81,7 @@ impl Analysis {
     /// Each row, and whether it is an unfolded program.
     pub(super) fn drafts(
         &self,
-        selected: &Selected,
+        selected: &SelectedErgs,
         query: &TableQuery,
         is_open: Option<&dyn Fn(ProgramId) -> bool>,
     ) -> Vec<(Draft<'_>, bool)> {
@@ -120,7 +120,7 @@ impl Analysis {
         grouping: &Grouping,
         page: &PageQuery,
     ) -> Result<Page<TableLine>> {
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let is_pending = query.unused && self.catch_up(self.index.catalog.shaders.iter(), false)?;
         let is_open = |id: ProgramId| grouping.toggled.0.contains(&id.0) == query.q.trim().is_empty();
         let drafts = self.drafts(&selected, query, grouping.by_program.then_some(&is_open));
@@ -151,7 +151,7 @@ impl Analysis {
     /// All rows, with every analysis done. Programs are unfolded.
     pub(crate) fn lines(
         &self,
-        selected: &Selected,
+        selected: &SelectedErgs,
         query: &TableQuery,
         by_program: bool,
     ) -> Result<Vec<TableLine>> {
@@ -162,7 +162,7 @@ impl Analysis {
 
     fn report_lines(&self, selection: &Selection, by_program: bool) -> Result<Vec<TableLine>> {
         let query = TableQuery { unused: *selection == Selection::default(), ..TableQuery::default() };
-        self.lines(&Selected::new(&self.index, selection)?, &query, by_program)
+        self.lines(&SelectedErgs::new(&self.index, selection)?, &query, by_program)
     }
 
     /// Without any filter, also those that no erg uses.
@@ -175,7 +175,7 @@ impl Analysis {
         Ok(self.report_lines(selection, true)?.into_iter().filter_map(program).collect())
     }
 
-    pub(crate) fn used_shaders(&self, selected: &Selected) -> usize {
+    pub(crate) fn used_shaders(&self, selected: &SelectedErgs) -> usize {
         let totals = Totals::new(&self.index, selected);
         self.index.catalog.shaders.iter().filter(|shader| totals.of_shader(shader).ergs.count > 0).count()
     }

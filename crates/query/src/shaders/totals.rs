@@ -2,19 +2,18 @@
 
 use std::ops::AddAssign;
 
-use ergscope_index::Index;
-use ergscope_index::layout::{NO_ID, ShaderEntry, Split, id};
-use ergscope_index::select::{CellTotal, Selected};
-use ergscope_index::sum::{Sum, Work};
+use ergscope_index::{
+    GroupTotal, Index, NO_ID, SelectedErgs, ShaderEntry, TimeSplit, TimeSum, Work, optional_id,
+};
 use ergscope_model::{PathId, ProgramId, ShaderId};
 
 #[derive(Clone, Copy, Default)]
 pub struct Total {
-    pub ergs: Sum,
+    pub ergs: TimeSum,
     /// Its own part. Ergs that are not split count as untimed.
-    pub own: Sum,
+    pub own: TimeSum,
     /// The worst of the ergs that are split.
-    pub split: Split,
+    pub split: TimeSplit,
     pub invocations: u64,
     pub is_uncounted: bool,
 }
@@ -40,15 +39,15 @@ pub struct Totals<'a> {
 }
 
 impl<'a> Totals<'a> {
-    pub fn new(index: &'a Index, selected: &Selected) -> Self {
+    pub fn new(index: &'a Index, selected: &SelectedErgs) -> Self {
         let mut selection = Work::default();
         let mut totals = Vec::new();
         let mut untimed_in = Vec::new();
         let mut programs = vec![NO_ID; index.catalog.programs.len()];
-        selected.by_cell(|CellTotal { cell, ergs, shares, .. }| {
+        selected.for_each_group(|GroupTotal { group: erg_group, ergs, shares, .. }| {
             selection.ergs += ergs;
-            untimed_in.extend((ergs.untimed > 0).then_some(PathId(cell.path)));
-            let class = index.class(cell);
+            untimed_in.extend((ergs.untimed > 0).then_some(PathId(erg_group.path)));
+            let class = index.class(erg_group);
             let Some(first) = class.program.map(|program| &mut programs[program.index()]) else { return };
             let shaders = index.shaders_of(class).len();
             if *first == NO_ID && shaders > 0 {
@@ -58,12 +57,15 @@ impl<'a> Totals<'a> {
             let (invocations, times_ns) = shares.split_at(shaders.min(shares.len()));
             for (position, total) in totals.iter_mut().skip(*first as usize).take(shaders).enumerate() {
                 let (own, split) = match class.split {
-                    Split::Whole => (ergs, Split::Whole),
-                    split if class.timed && split != Split::Unknown => {
+                    TimeSplit::Whole => (ergs, TimeSplit::Whole),
+                    split if class.timed && split != TimeSplit::Unknown => {
                         let rest_ns = || ergs.ns - times_ns.iter().sum::<u64>();
-                        (Sum { ns: times_ns.get(position).copied().unwrap_or_else(rest_ns), ..ergs }, split)
+                        (
+                            TimeSum { ns: times_ns.get(position).copied().unwrap_or_else(rest_ns), ..ergs },
+                            split,
+                        )
                     }
-                    _ => (Sum { ns: 0, count: ergs.count, untimed: ergs.count }, Split::Whole),
+                    _ => (TimeSum { ns: 0, count: ergs.count, untimed: ergs.count }, TimeSplit::Whole),
                 };
                 let invocations = invocations.get(position).copied().unwrap_or(0);
                 *total += Total { ergs, own, split, invocations, is_uncounted: !class.is_counted(position) };
@@ -74,7 +76,7 @@ impl<'a> Totals<'a> {
     }
 
     fn at(&self, program: ProgramId, position: impl FnOnce() -> Option<usize>) -> Total {
-        let total = id(self.programs[program.index()])
+        let total = optional_id(self.programs[program.index()])
             .and_then(|first| self.totals.get(first as usize + position()?));
         total.copied().unwrap_or_default()
     }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use ergscope_api::Selection;
 use ergscope_api::targets::*;
 use ergscope_capture::schema;
-use ergscope_index::select::Selected;
+use ergscope_index::SelectedErgs;
 use ergscope_model::targets::*;
 use ergscope_model::texel::Texel;
 use ergscope_model::{NoticeKind, PathId};
@@ -132,7 +132,7 @@ impl Analysis {
     /// The target, how many of its shots lie up to the erg, and what they leave.
     fn still(&self, selection: &Selection, query: &TargetQuery) -> Result<Option<(Arc<Film>, usize, Still)>> {
         let Tables { targets, snapshots, .. } = self.snapshot_tables()?;
-        let selected = Selected::new(&self.index, selection)?;
+        let selected = SelectedErgs::new(&self.index, selection)?;
         let drawn = || snapshots.iter().filter(|it| it.cause == Cause::Erg);
         let last_selected = drawn().rfind(|it| selected.contains(it.erg)).map(|it| it.erg);
         let after =

@@ -20,12 +20,12 @@ const LEVELS: u32 = MAX_TILE_LEVEL as u32 + 1;
 /// All that it takes to paint an event.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Event {
+pub struct LaneEvent {
     pub start_ns: u64,
     pub duration_ns: u64,
     pub id: u32,
     /// An erg's cell, a pass's path or a span's name.
-    pub what: u32,
+    pub key: u32,
     /// What a pass holds or a span launched.
     pub first_erg: u32,
     pub erg_count: u32,
@@ -34,8 +34,8 @@ pub struct Event {
 /// The events of a lane that start in one bucket. Only the last can be longer than a bucket. It then stands alone.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Crowd {
-    pub longest: Event,
+pub struct BucketSummary {
+    pub longest: LaneEvent,
     pub start_ns: u64,
     pub sum_ns: u64,
     /// A position in the lane.
@@ -46,11 +46,11 @@ pub struct Crowd {
 }
 
 /// The events of one lane.
-pub struct Events<'a> {
+pub struct LaneEvents<'a> {
     pub ids: &'a [u32],
     kind: LaneKind,
     ergs: Ergs<'a>,
-    cells: &'a [u32],
+    groups: &'a [u32],
     passes: &'a [PassRecord],
     spans: &'a [SpanRecord],
     frames: &'a [FrameRecord],
@@ -82,15 +82,15 @@ impl Run {
     }
 }
 
-impl<'a> Events<'a> {
+impl<'a> LaneEvents<'a> {
     pub fn new(arrays: &'a Arrays, kind: LaneKind, ids: &'a [u32]) -> Self {
         let ergs = arrays.ergs();
-        let cells = arrays.erg_ledger().keys;
+        let groups = arrays.erg_prefix_sums().keys;
         Self {
             ids,
             kind,
             ergs,
-            cells,
+            groups,
             passes: arrays.passes(),
             spans: arrays.spans(),
             frames: arrays.frames(),
@@ -112,9 +112,9 @@ impl<'a> Events<'a> {
         }
     }
 
-    pub fn event(&self, id: u32) -> Event {
+    pub fn event(&self, id: u32) -> LaneEvent {
         let at = id as usize;
-        let (what, first_erg, erg_count) = match self.kind {
+        let (key, first_erg, erg_count) = match self.kind {
             LaneKind::Frames => (0, 0, 0),
             LaneKind::Spans | LaneKind::Barriers => {
                 (self.spans[at].name, self.spans[at].first_erg, self.spans[at].erg_count)
@@ -122,13 +122,13 @@ impl<'a> Events<'a> {
             LaneKind::Submits | LaneKind::Passes => {
                 (self.passes[at].path, self.passes[at].first_erg, self.passes[at].erg_count)
             }
-            LaneKind::Ergs => (self.cells[at], 0, 0),
+            LaneKind::Ergs => (self.groups[at], 0, 0),
         };
         let (start_ns, duration_ns) = self.interval(id);
-        Event { start_ns, duration_ns, id, what, first_erg, erg_count }
+        LaneEvent { start_ns, duration_ns, id, key, first_erg, erg_count }
     }
 
-    fn crowd(&self, run: &Run, level: u32) -> Crowd {
+    fn bucket(&self, run: &Run, level: u32) -> BucketSummary {
         let is_apart = run.last > run.first && run.last_ns >> level > 0;
         let (longest, last, sum_ns) = if is_apart {
             (run.longest.1, run.last - 1, run.sum_ns - run.last_ns)
@@ -138,29 +138,37 @@ impl<'a> Events<'a> {
         let [first_id, last_id, longest] = [run.first, last, longest].map(|at| self.ids[at as usize]);
         let longest = self.event(longest);
         let start_ns = self.interval(first_id).0;
-        Crowd { longest, start_ns, sum_ns, first: run.first, count: last + 1 - run.first, first_id, last_id }
+        BucketSummary {
+            longest,
+            start_ns,
+            sum_ns,
+            first: run.first,
+            count: last + 1 - run.first,
+            first_id,
+            last_id,
+        }
     }
 
     /// The crowd that begins at this position, from the events themselves.
-    pub fn scan(&self, first: u32, level: u32) -> Crowd {
+    pub fn scan(&self, first: u32, level: u32) -> BucketSummary {
         let (start_ns, duration_ns) = self.interval(self.ids[first as usize]);
         let rest =
             (first + 1..).zip(&self.ids[first as usize + 1..]).map(|(at, &id)| (at, self.interval(id)));
         let together = rest.take_while(|(_, (ns, _))| ns >> level == start_ns >> level);
         let run = together.fold(Run::of(first, duration_ns), |run, (at, (_, ns))| run.then(Run::of(at, ns)));
-        self.crowd(&run, level)
+        self.bucket(&run, level)
     }
 
     /// The crowds of each level that are worth keeping, in one pass. Two neighbours share a bucket from the level of
     /// the highest bit in which their starts differ, so runs join like the branches of a binary trie.
-    pub fn crowds(&self, all_lanes: usize) -> Vec<Vec<Crowd>> {
+    pub fn buckets(&self, all_lanes: usize) -> Vec<Vec<BucketSummary>> {
         let least =
             (self.ids.len() * all_lanes / SPARE_CROWDS).clamp(*LEAST_EVENTS.start(), *LEAST_EVENTS.end());
         let mut by_level = vec![Vec::new(); LEVELS as usize];
         let mut keep = |run: &Run, levels: Range<u32>| {
             if run.last - run.first >= least as u32 {
                 for level in levels.start..levels.end.min(LEVELS) {
-                    by_level[level as usize].push(self.crowd(run, level));
+                    by_level[level as usize].push(self.bucket(run, level));
                 }
             }
         };

@@ -61,15 +61,15 @@ pub fn query<B: Block>(
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Tallest {
+pub struct Maximum {
     pub value: u64,
     /// The position of the first value that large.
-    pub at: u64,
+    pub position: u64,
 }
 
-impl Block for Tallest {
+impl Block for Maximum {
     fn join(self, other: Self) -> Self {
-        if (other.value, self.at) > (self.value, other.at) { other } else { self }
+        if (other.value, self.position) > (self.value, other.position) { other } else { self }
     }
 }
 
@@ -83,7 +83,7 @@ mod tests {
         #[test]
         fn equals_a_plain_scan(values in prop::collection::vec(0..5000u64, 0..10_000), a in 0..=100usize, b in 0..=100usize) {
             let range = values.len() * a.min(b) / 100..values.len() * a.max(b) / 100;
-            let leaf = |at: usize| Tallest { value: values[at], at: at as u64 };
+            let leaf = |at: usize| Maximum { value: values[at], position: at as u64 };
             let plain = range.clone().rev().map(leaf).max_by_key(|it| it.value);
             prop_assert_eq!(query(&build(values.len(), leaf), values.len(), range, leaf), plain);
         }

@@ -73,9 +73,10 @@ fn count_loading_frames(index: &Index) -> usize {
     frames_by_program.retain(|_, count| 2 * *count > usual.len());
     let usual_ergs = median_of(usual.iter().copied().map(erg_count));
     let does_usual_work = |frame: &FrameRecord| {
-        let known = || programs_in(index, frame).into_iter().filter(|id| frames_by_program.contains_key(id));
+        let measured_ns =
+            || programs_in(index, frame).into_iter().filter(|id| frames_by_program.contains_key(id));
         2.0 * erg_count(frame) as f64 >= usual_ergs
-            && known().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
+            && measured_ns().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
     };
     let earlier = &frames[..frames.len() - later.len()];
     let loading = earlier.iter().position(does_usual_work).unwrap_or(0);
@@ -107,6 +108,6 @@ pub fn without_outliers(index: &Index, ids: Range<u32>) -> Ranges {
 /// brings new kinds of work.
 pub fn first_erg(index: &Index) -> u32 {
     let first_half = Ranges::from(0..index.erg_count() / 2);
-    let firsts = index.erg_ledger().firsts(&first_half).into_iter();
-    firsts.filter(|&erg| first_half.contains(erg)).max().unwrap_or(0)
+    let first_rows = index.erg_prefix_sums().first_rows(&first_half).into_iter();
+    first_rows.filter(|&erg| first_half.contains(erg)).max().unwrap_or(0)
 }

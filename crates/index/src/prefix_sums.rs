@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::{Arrays, LedgerOffsets, NO_ID};
+use super::layout::{Arrays, NO_ID, PrefixSumOffsets};
 use super::space::Space;
 use crate::ranges::Ranges;
 
@@ -28,7 +28,7 @@ struct Mark {
 }
 
 #[derive(Clone, Copy)]
-pub struct Ledger<'a> {
+pub struct PrefixSums<'a> {
     /// The key of each row.
     pub keys: &'a [u32],
     postings: &'a [u32],
@@ -39,7 +39,7 @@ pub struct Ledger<'a> {
     chunk: usize,
 }
 
-pub struct Totals {
+pub struct KeyTotals {
     pub counts: Vec<u32>,
     pub sums: Vec<u64>,
 }
@@ -52,9 +52,9 @@ enum Piece {
 
 impl Arrays {
     #[inline]
-    fn ledger(&self, offsets: &LedgerOffsets) -> Ledger<'_> {
-        let LedgerOffsets { key_count, sum_count, .. } = *offsets;
-        Ledger {
+    fn prefix_sums(&self, offsets: &PrefixSumOffsets) -> PrefixSums<'_> {
+        let PrefixSumOffsets { key_count, sum_count, .. } = *offsets;
+        PrefixSums {
             keys: self.at(&offsets.keys),
             postings: self.at(&offsets.postings),
             marks: self.at(&offsets.marks),
@@ -66,16 +66,16 @@ impl Arrays {
     }
 
     #[inline]
-    pub fn erg_ledger(&self) -> Ledger<'_> {
-        self.ledger(&self.offsets.erg_ledger)
+    pub fn erg_prefix_sums(&self) -> PrefixSums<'_> {
+        self.prefix_sums(&self.offsets.erg_prefix_sums)
     }
 
-    pub fn pass_ledger(&self) -> Ledger<'_> {
-        self.ledger(&self.offsets.pass_ledger)
+    pub fn pass_prefix_sums(&self) -> PrefixSums<'_> {
+        self.prefix_sums(&self.offsets.pass_prefix_sums)
     }
 }
 
-impl Ledger<'_> {
+impl PrefixSums<'_> {
     /// The last cut follows the last row.
     fn last_cut(&self) -> usize {
         self.keys.len().div_ceil(self.chunk)
@@ -173,7 +173,7 @@ impl Ledger<'_> {
     }
 
     /// `add` adds some rows to the sums, as it did when the ledger was written. It must let them wrap.
-    pub fn totals(&self, rows: &Ranges, add: impl Fn(Range<u32>, &mut [u64])) -> Totals {
+    pub fn totals(&self, rows: &Ranges, add: impl Fn(Range<u32>, &mut [u64])) -> KeyTotals {
         let mut sums = vec![0u64; self.sum_count];
         let (pieces, surplus) = self.rounded(rows);
         if !surplus.is_empty() {
@@ -191,7 +191,7 @@ impl Ledger<'_> {
                 }
             }
         }
-        Totals { counts: self.counts(rows), sums }
+        KeyTotals { counts: self.counts(rows), sums }
     }
 
     pub fn counts(&self, rows: &Ranges) -> Vec<u32> {
@@ -217,17 +217,17 @@ impl Ledger<'_> {
     }
 
     /// The first row of each key, or `NO_ID`.
-    pub fn firsts(&self, rows: &Ranges) -> Vec<u32> {
-        let mut firsts = vec![NO_ID; self.key_count];
+    pub fn first_rows(&self, rows: &Ranges) -> Vec<u32> {
+        let mut first_rows = vec![NO_ID; self.key_count];
         for piece in self.pieces(rows) {
             match piece {
                 Piece::Rows(rows) => {
                     for (row, &key) in rows.clone().zip(self.keys_in(rows)) {
-                        firsts[key as usize] = firsts[key as usize].min(row);
+                        first_rows[key as usize] = first_rows[key as usize].min(row);
                     }
                 }
                 Piece::Cuts(from, to) => {
-                    for (key, first) in (0..).zip(&mut firsts) {
+                    for (key, first) in (0..).zip(&mut first_rows) {
                         if *first == NO_ID && self.mark(to, key).count > self.mark(from, key).count {
                             *first = self.next(key, self.row_at(from)).unwrap_or(NO_ID);
                         }
@@ -235,14 +235,14 @@ impl Ledger<'_> {
                 }
             }
         }
-        firsts
+        first_rows
     }
 
     /// Writes the rest of a ledger that has only its keys.
     pub fn write(
         &self,
         space: &Space,
-        offsets: &mut LedgerOffsets,
+        offsets: &mut PrefixSumOffsets,
         add: impl Fn(Range<u32>, &mut [u64]),
     ) -> io::Result<()> {
         let cuts = self.last_cut() + 1;
