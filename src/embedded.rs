@@ -1,6 +1,6 @@
 //! The viewer and the probes, as `build.rs` built them.
 
-use ergscope_server::{Asset, Assets};
+use ergscope_server::http::{Asset, Assets};
 
 const FILES: (&[Asset], &str) = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 

@@ -5,7 +5,6 @@ mod diff;
 #[cfg(target_os = "linux")]
 mod doctor;
 mod embedded;
-mod helpers;
 mod manual;
 #[cfg(target_os = "linux")]
 mod record;
@@ -16,6 +15,7 @@ mod report;
 mod sample;
 mod serve;
 mod sources;
+mod subprocesses;
 mod terminal;
 mod view;
 
@@ -63,9 +63,9 @@ enum Command {
     Completions(manual::CompletionArgs),
     Manual(manual::ManualArgs),
     #[command(hide = true)]
-    Inspect(helpers::InspectArgs),
+    Inspect(subprocesses::InspectArgs),
     #[command(hide = true)]
-    Decompile(helpers::DecompileArgs),
+    Decompile(subprocesses::DecompileArgs),
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Sample(sample::Args),
@@ -109,8 +109,8 @@ fn main() -> ExitCode {
         Command::Restore(args) => done(serve::restore(args)),
         Command::Completions(args) => done(manual::completions(args, Cli::command())),
         Command::Manual(args) => done(manual::pages(args, Cli::command())),
-        Command::Inspect(args) => done(helpers::inspect(args)),
-        Command::Decompile(args) => done(helpers::decompile(args)),
+        Command::Inspect(args) => done(subprocesses::inspect(args)),
+        Command::Decompile(args) => done(subprocesses::decompile(args)),
     };
     if mentions_updates && result.is_ok() {
         remote::update::mention();

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use ergscope_model::units::counted;
-use ergscope_server::team::{Config, Location, Server, backup};
+use ergscope_server::http::Failure;
+use ergscope_team::{Config, Location, Server, backup};
 use ipnet::IpNet;
 use reqwest::Url;
 use reqwest::header::HeaderName;
 use tokio::runtime::Runtime;
 
 use crate::embedded::ASSETS;
-use crate::helpers;
+use crate::subprocesses;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -87,6 +88,10 @@ fn mebibytes(count: u32) -> u64 {
     u64::from(count) << 20
 }
 
+fn as_error(failure: Failure) -> anyhow::Error {
+    anyhow::Error::msg(failure)
+}
+
 pub fn run(args: Args) -> Result<()> {
     // A log that cannot be written, as on a full disk, must not stop the server.
     tracing_subscriber::fmt()
@@ -111,18 +116,22 @@ pub fn run(args: Args) -> Result<()> {
             cache_bytes: mebibytes(args.cache_size),
             requests_per_second: args.rate_limit,
             watch: args.watch,
-            inspector: helpers::command("inspect", args.max_memory)?,
-            decompiler: helpers::decompiler()?,
+            inspector: subprocesses::command("inspect", args.max_memory)?,
+            decompiler: subprocesses::decompiler()?,
         })
-        .await?;
+        .await
+        .map_err(as_error)?;
         let (mut terminate, mut interrupt) = signals()?;
-        let token =
-            server.admin_token(args.new_admin_token).await?.map(|token| format!("Admin token: {token}\n"));
+        let token = server
+            .admin_token(args.new_admin_token)
+            .await
+            .map_err(as_error)?
+            .map(|token| format!("Admin token: {token}\n"));
         std::io::stdout().write_all(format!("{own_url}\n{}", token.unwrap_or_default()).as_bytes())?;
         let stop = async move {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         };
-        Ok(server.serve(listener, ASSETS, stop).await?)
+        server.serve(listener, ASSETS, stop).await.map_err(as_error)
     })
 }
 
@@ -136,13 +145,15 @@ pub struct BackupArgs {
 }
 
 pub fn back_up(args: BackupArgs) -> Result<()> {
-    let captures = Runtime::new()?.block_on(backup::back_up(&args.location.into(), &args.folder))?;
+    let captures =
+        Runtime::new()?.block_on(backup::back_up(&args.location.into(), &args.folder)).map_err(as_error)?;
     say(&format!("Backed up {}.", counted(captures as u64, "capture")));
     Ok(())
 }
 
 pub fn restore(args: BackupArgs) -> Result<()> {
-    let captures = Runtime::new()?.block_on(backup::restore(&args.folder, &args.location.into()))?;
+    let captures =
+        Runtime::new()?.block_on(backup::restore(&args.folder, &args.location.into())).map_err(as_error)?;
     say(&format!("Restored {}.", counted(captures as u64, "capture")));
     Ok(())
 }

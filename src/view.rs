@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result};
 use ergscope_capture::{Capture, schema};
 use ergscope_query::Analysis;
-use ergscope_server::{Opening, local};
+use ergscope_server::local::{self, PendingCapture};
 use ergscope_shader::SourceDir;
 use tempfile::NamedTempFile;
 
@@ -16,9 +16,9 @@ use crate::embedded::ASSETS;
 use crate::terminal::{say, word};
 
 /// How many of a folder's captures are opened when no file is named.
-const NEWEST: usize = 20;
+const MAX_NEWEST_CAPTURES: usize = 20;
 /// A larger capture is indexed while the browser starts, and its page shows how far that has come.
-const MOST_ROWS_TO_WAIT_FOR: u64 = 1_000_000;
+const MAX_ROWS_TO_WAIT_FOR: u64 = 1_000_000;
 
 /// Explore captures in the browser
 ///
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
             opener,
             ASSETS,
             crate::remote::sharer(),
-            crate::helpers::decompiler()?,
+            crate::subprocesses::decompiler()?,
             None,
         );
         // Ending in order removes the files that were dropped on the page.
@@ -106,7 +106,7 @@ fn private_file(line: &str) -> std::io::Result<NamedTempFile> {
 
 pub fn opener(sources: crate::sources::SourceArgs, source_dir: Arc<SourceDir>) -> local::Opener {
     let located = Mutex::new(Vec::new());
-    let open = move |paths: &[PathBuf]| -> Result<Vec<Opening>> {
+    let open = move |paths: &[PathBuf]| -> Result<Vec<PendingCapture>> {
         let places = sources.locate_each(paths)?;
         let opened = places.iter().map(|place| start_opening(&place.path, &source_dir)).collect();
         located.lock().unwrap_or_else(PoisonError::into_inner).extend(places);
@@ -115,18 +115,18 @@ pub fn opener(sources: crate::sources::SourceArgs, source_dir: Arc<SourceDir>) -
     Arc::new(move |paths| open(paths).map_err(|error| format!("{error:#}")))
 }
 
-fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<Opening> {
+fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<PendingCapture> {
     let capture = Capture::open(path)?;
     let source_dir = Arc::clone(source_dir);
     let rows =
         [capture.rows::<schema::Erg>(), capture.rows::<schema::Pass>(), capture.rows::<schema::Span>()];
-    if rows.iter().all(|&rows| rows <= MOST_ROWS_TO_WAIT_FOR) {
+    if rows.iter().all(|&rows| rows <= MAX_ROWS_TO_WAIT_FOR) {
         return Ok(Arc::new(crate::sources::index(capture)?.with_source_dir(source_dir)).into());
     }
-    Ok(Opening::start(capture.id(), move |progress| {
+    Ok(PendingCapture::start(capture.id(), move |progress| {
         // Each build takes two cores and much of the disk.
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock();
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _lock = ONE_AT_A_TIME.lock();
         let analysis =
             Analysis::of(capture, progress).inspect_err(|error| say(&format!("ergscope: {error}")));
         analysis.map(|it| it.with_source_dir(source_dir)).map_err(|error| error.to_string())
@@ -134,7 +134,7 @@ fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<Opening> {
 }
 
 /// The newest first. A bad file is named and passed over.
-fn in_this_folder(source_dir: &Arc<SourceDir>) -> Result<Vec<Opening>> {
+fn in_this_folder(source_dir: &Arc<SourceDir>) -> Result<Vec<PendingCapture>> {
     let entries = std::fs::read_dir(".").context("cannot list this folder")?.flatten();
     let mut files: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "ergs"));
@@ -142,7 +142,7 @@ fn in_this_folder(source_dir: &Arc<SourceDir>) -> Result<Vec<Opening>> {
     let open = |file: &PathBuf| {
         start_opening(file, source_dir).inspect_err(|error| say(&format!("ergscope: {error}"))).ok()
     };
-    let captures: Vec<_> = files.iter().filter_map(open).take(NEWEST).collect();
+    let captures: Vec<_> = files.iter().filter_map(open).take(MAX_NEWEST_CAPTURES).collect();
     if captures.is_empty() {
         say(
             "There is no capture in this folder. Drop a file on the page, or run `ergscope record -- PROGRAM`.",

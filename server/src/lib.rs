@@ -1,30 +1,9 @@
-//! Ergscope's two HTTP servers: `local` for `ergscope view`, and `team` for `ergscope serve`.
+//! The HTTP routes that query captures, and the local server of `ergscope view`.
 //!
-//! Both serve the same page, and answer the same `questions` about a capture.
+//! The team server in `ergscope_team` serves the same page and the same [`queries`].
 
-mod assets;
-mod comparisons;
-mod decompiler;
-mod drops;
-mod failure;
-mod inside;
-pub mod live;
+pub mod http;
 pub mod local;
-mod opening;
-mod owner;
-#[cfg(target_os = "linux")]
-mod peer;
-mod questions;
-mod routes;
-mod security;
-mod shaders;
-pub mod team;
-mod turns;
-mod wire;
-
-pub use assets::{Asset, Assets};
-pub use decompiler::Decompiler;
-pub use failure::Failure;
-pub use opening::Opening;
+pub mod queries;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -8,8 +8,8 @@ use anyhow::Result;
 use ergscope_api::live::{Answer, Request, Status};
 use ergscope_query::Analysis;
 use ergscope_recorder::{Live, Options, Outcome};
-use ergscope_server::live::{Control, Program};
 use ergscope_server::local;
+use ergscope_server::local::live::{Control, Program};
 
 use super::progress::Spinner;
 use crate::embedded::{ASSETS, PROBES};
@@ -63,7 +63,7 @@ pub fn record(args: &LiveArgs, options: &Options, spinner: &mut Spinner) -> Resu
     }
     let opener = crate::view::opener(Default::default(), Arc::clone(&options.source_dir));
     let sharer = crate::remote::sharer();
-    let decompiler = crate::helpers::decompiler()?;
+    let decompiler = crate::subprocesses::decompiler()?;
     runtime.spawn(local::serve(listener, Vec::new(), opener, ASSETS, sharer, decompiler, Some(control)));
     let outcome = running.0.record(options, &PROBES, spinner)?;
     std::thread::sleep(LAST_WORD);

@@ -34,7 +34,7 @@ fn a_postgresql_catalog_is_migrated() {
     let mut script = "DELETE FROM _sqlx_migrations WHERE version > 1; ALTER TABLE _sqlx_migrations SET SCHEMA kept;
         DROP SCHEMA public CASCADE; CREATE SCHEMA public; ALTER TABLE kept._sqlx_migrations SET SCHEMA public;"
         .to_owned();
-    script += &std::fs::read_to_string(repository("server/migrations/0001_first.sql")).unwrap();
+    script += &std::fs::read_to_string(repository("server/team/migrations/0001_first.sql")).unwrap();
     let tables = &read_json(bench.path("backup/catalog.json"))["tables"];
     for table in ["projects", "tokens", "captures", "profiles", "attachments", "comments", "shares"] {
         let rows = &tables[table];

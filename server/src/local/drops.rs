@@ -1,0 +1,65 @@
+//! Files that are dropped on the local viewer. They are kept until it ends.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Request, State};
+use axum::http::{Method, StatusCode};
+use futures_util::TryStreamExt;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use crate::http::{Failure, Reply, Routes, blocking};
+use crate::local::LocalServer;
+
+/// The folder of each drop, by the name that the page gave the drop.
+pub type Folders = Mutex<HashMap<String, TempDir>>;
+
+pub fn add(routes: &mut Routes<LocalServer>) {
+    routes
+        .add(Method::PUT, "/api/viewer/drops/{drop}/{name}", "Receives one file of a drop", receive)
+        .raw_body();
+    routes
+        .post("/api/viewer/drops/{drop}", "Opens a drop's files, and gives their captures' ids", open)
+        .reply::<Vec<String>>();
+}
+
+async fn receive(
+    State(server): State<LocalServer>,
+    Path((drop, name)): Path<(String, String)>,
+    request: Request,
+) -> Reply<()> {
+    if std::path::Path::new(&name).file_name() != Some(name.as_ref()) {
+        return Err(Failure::invalid("a file's name cannot hold a folder"));
+    }
+    let new = ergscope_capture::private::temp_folder()?;
+    let path = server.drops.lock().entry(drop).or_insert(new).path().join(name);
+    // A file that is open must not change, because it is mapped.
+    let mut file = tokio::fs::File::create_new(path).await?;
+    let chunks = request.into_body().into_data_stream().map_err(std::io::Error::other);
+    tokio::io::copy(&mut tokio_util::io::StreamReader::new(chunks), &mut file).await?;
+    Ok(Json(()))
+}
+
+async fn open(State(server): State<LocalServer>, Path(drop): Path<String>) -> Reply<Vec<String>> {
+    let folder = server.drops.lock().get(&drop).map(|folder| folder.path().to_owned());
+    let folder = folder.ok_or_else(|| Failure::not_found("no file has arrived"))?;
+    let mut paths: Vec<PathBuf> = folder.read_dir()?.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    let opener = Arc::clone(&server.opener);
+    let refuse = move |why: String| {
+        Failure::new(StatusCode::UNPROCESSABLE_ENTITY, why.replace(&format!("{}/", folder.display()), ""))
+    };
+    let opened = blocking(move || opener(&paths).map_err(refuse)).await;
+    let opened = opened.inspect_err(|_| _ = server.drops.lock().remove(&drop))?;
+    let ids = opened.iter().map(|capture| capture.id.clone()).collect();
+    let mut captures = server.captures.write();
+    for capture in opened {
+        if captures.iter().all(|known| known.id != capture.id) {
+            captures.push(capture);
+        }
+    }
+    Ok(Json(ids))
+}

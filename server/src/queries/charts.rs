@@ -1,0 +1,42 @@
+//! The routes of the viewer's timeline and bar charts. They answer in postcard, which is smaller than JSON.
+
+use axum::response::Response;
+use ergscope_api::Selection;
+use ergscope_api::counters::GraphQuery;
+use ergscope_api::*;
+
+use super::source::{CaptureSource, OpenCapture};
+use crate::http::{Query, Result, Routes};
+
+pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
+    routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile).query::<TileQuery>();
+    routes
+        .get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs)
+        .query::<GraphQuery>();
+    routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars).query::<BarsQuery>();
+    routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars).query::<BarsQuery>();
+}
+
+async fn graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<Response> {
+    open.chart(move |capture| Ok(capture.graphs(&graphs))).await
+}
+
+async fn tile(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(tile): Query<TileQuery>,
+) -> Result<Response> {
+    open.chart(move |capture| capture.tile(&selection, &tile)).await
+}
+
+async fn erg_bars(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(bars): Query<BarsQuery>,
+) -> Result<Response> {
+    open.chart(move |capture| capture.erg_bars(&selection, &bars)).await
+}
+
+async fn frame_bars(open: OpenCapture, Query(bars): Query<BarsQuery>) -> Result<Response> {
+    open.chart(move |capture| Ok(capture.frame_bars(&bars))).await
+}

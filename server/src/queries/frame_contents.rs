@@ -1,0 +1,74 @@
+//! The routes that look inside a frame: render targets, ray tracing and crashes.
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use ergscope_api::Selection;
+use ergscope_api::crash::Crash;
+use ergscope_api::rays::{Rays, RaysQuery};
+use ergscope_api::targets::{LookQuery, TargetQuery, Targets};
+use ergscope_query::Analysis;
+
+use super::source::{CaptureSource, OpenCapture};
+use crate::http::{Query, Reply, Result, Routes};
+
+pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
+    routes
+        .get(
+            "/api/v1/captures/{capture}/targets",
+            "The render targets, one of them after an erg, and a pixel's history",
+            targets,
+        )
+        .query::<Selection>()
+        .query::<TargetQuery>()
+        .query::<LookQuery>()
+        .reply::<Targets>();
+    routes
+        .get("/api/v1/captures/{capture}/target.png", "A picture of a render target after an erg", picture)
+        .query::<Selection>()
+        .query::<TargetQuery>()
+        .query::<LookQuery>();
+    routes
+        .get(
+            "/api/v1/captures/{capture}/rays",
+            "The acceleration structures and trace calls of a selection",
+            rays,
+        )
+        .query::<Selection>()
+        .query::<RaysQuery>()
+        .reply::<Rays>();
+    routes
+        .get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash)
+        .reply::<Option<Crash>>();
+}
+
+async fn targets(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(target): Query<TargetQuery>,
+    Query(look): Query<LookQuery>,
+) -> Reply<Targets> {
+    open.slow_query(move |capture| capture.targets(&selection, &target, &look)).await.map(Json)
+}
+
+async fn picture(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(target): Query<TargetQuery>,
+    Query(look): Query<LookQuery>,
+) -> Result<Response> {
+    let png = open.slow_query(move |capture| capture.target_png(&selection, &target, &look)).await?;
+    Ok(([(CONTENT_TYPE, "image/png")], png).into_response())
+}
+
+async fn rays(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(rays): Query<RaysQuery>,
+) -> Reply<Rays> {
+    open.slow_query(move |capture| capture.rays(&selection, rays)).await.map(Json)
+}
+
+async fn crash(open: OpenCapture) -> Reply<Option<Crash>> {
+    open.slow_query(Analysis::crash).await.map(Json)
+}

@@ -1,0 +1,128 @@
+//! The routes that describe a capture, or a selection in it.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::Extensions;
+use ergscope_api::counters::Counters;
+use ergscope_api::experiment::Results;
+use ergscope_api::findings::Findings;
+use ergscope_api::stalls::{StallQuery, Stalls};
+use ergscope_api::*;
+use ergscope_api::{Scope, Selection};
+use ergscope_query::Analysis;
+
+use super::source::{CaptureSource, OpenCapture};
+use crate::http::{Query, Reply, Routes};
+
+pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
+    routes
+        .get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview::<S>)
+        .reply::<Overview>();
+    routes
+        .get("/api/v1/captures/{capture}/totals", "What a selection amounts to", totals)
+        .query::<Selection>()
+        .reply::<Totals>();
+    routes
+        .get("/api/v1/captures/{capture}/counters", "The hardware counters of a selection", counters)
+        .query::<Selection>()
+        .reply::<Counters>();
+    routes
+        .get("/api/v1/captures/{capture}/stalls", "The warp stalls of a selection", stalls)
+        .query::<Selection>()
+        .query::<StallQuery>()
+        .reply::<Stalls>();
+    routes
+        .get("/api/v1/captures/{capture}/findings", "What limits a selection", findings)
+        .query::<Selection>()
+        .reply::<Findings>();
+    routes
+        .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
+        .reply::<Option<Results>>();
+    routes
+        .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
+        .query::<Selection>()
+        .query::<TreeQuery>()
+        .query::<PageQuery>()
+        .reply::<Page<TreeRow>>();
+    routes
+        .get("/api/v1/captures/{capture}/search", "Finds things by name", search)
+        .query::<SearchQuery>()
+        .reply::<Vec<SearchHit>>();
+    routes
+        .get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal)
+        .reply::<Reveal>();
+    routes
+        .get(
+            "/api/viewer/captures/{capture}/progress",
+            "How far its index has been built, in percent",
+            progress::<S>,
+        )
+        .reply::<Option<u8>>();
+}
+
+async fn overview<S: CaptureSource>(
+    State(source): State<S>,
+    request: Extensions,
+    open: OpenCapture,
+) -> Reply<Overview> {
+    let id = open.id.clone();
+    let name = open.name.clone();
+    let mut overview = open.query(|capture| Ok(Overview { id, name, ..capture.overview() })).await?;
+    if !source.shows_tags(&request) {
+        overview.about.tags.clear();
+    }
+    Ok(Json(overview))
+}
+
+async fn progress<S: CaptureSource>(
+    State(source): State<S>,
+    request: Extensions,
+    Path(id): Path<String>,
+) -> Reply<Option<u8>> {
+    source.progress(&request, &id).await.map(Json)
+}
+
+async fn totals(open: OpenCapture, Query(selection): Query<Selection>) -> Reply<Totals> {
+    open.query(move |capture| capture.totals(&selection)).await.map(Json)
+}
+
+async fn counters(open: OpenCapture, Query(selection): Query<Selection>) -> Reply<Counters> {
+    open.scan(selection.scope.clone(), move |capture| capture.counters(&selection)).await.map(Json)
+}
+
+async fn stalls(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(stalls): Query<StallQuery>,
+) -> Reply<Stalls> {
+    open.scan(selection.scope.clone(), move |capture| capture.stalls(&selection, stalls.by)).await.map(Json)
+}
+
+async fn findings(open: OpenCapture, Query(selection): Query<Selection>) -> Reply<Findings> {
+    open.scan(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
+}
+
+async fn experiment(open: OpenCapture) -> Reply<Option<Results>> {
+    open.scan(Scope::All, Analysis::experiment).await.map(Json)
+}
+
+async fn tree(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(tree): Query<TreeQuery>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<TreeRow>> {
+    open.query(move |capture| capture.tree(&selection, &tree.open, &page)).await.map(Json)
+}
+
+async fn reveal(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(tree): Query<TreeQuery>,
+) -> Reply<Reveal> {
+    open.query(move |capture| capture.reveal(&selection, &tree.open)).await.map(Json)
+}
+
+async fn search(open: OpenCapture, Query(search): Query<SearchQuery>) -> Reply<Vec<SearchHit>> {
+    open.query(move |capture| Ok(capture.search(&search.q))).await.map(Json)
+}

@@ -1,0 +1,104 @@
+//! The servers' own child processes, which read untrusted files within a limit of memory.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use ergscope_api::code::Form;
+use ergscope_model::Stage;
+use ergscope_team::inspect;
+use spirv_cross2::compile::CompilableTarget;
+use spirv_cross2::compile::glsl::GlslVersion;
+use spirv_cross2::compile::hlsl::HlslShaderModel;
+use spirv_cross2::targets::{Glsl, Hlsl};
+use spirv_cross2::{Compiler, Module};
+
+const DECOMPILER_MEBIBYTES: u32 = 1024;
+
+/// This program with one of its hidden commands.
+pub fn command(name: &str, mebibytes: u32) -> io::Result<Vec<OsString>> {
+    // On Linux this path stays this very binary, even after an upgrade has replaced the file.
+    let program = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?.into_os_string()
+    };
+    Ok(vec![program, name.into(), mebibytes.to_string().into(), "--".into()])
+}
+
+pub fn decompiler() -> io::Result<ergscope_server::queries::Decompiler> {
+    command("decompile", DECOMPILER_MEBIBYTES).map(ergscope_server::queries::Decompiler::new)
+}
+
+#[cfg(not(unix))]
+fn limit_memory(_: u32) -> io::Result<()> {
+    Ok(())
+}
+
+#[cfg(unix)]
+fn limit_memory(mebibytes: u32) -> io::Result<()> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let limit = getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX).min(u64::from(mebibytes) << 20);
+    setrlimit(Resource::Data, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
+}
+
+/// Checks one upload
+#[derive(clap::Args)]
+pub struct InspectArgs {
+    mebibytes: u32,
+    file: PathBuf,
+}
+
+pub fn inspect(args: InspectArgs) -> Result<()> {
+    limit_memory(args.mebibytes)?;
+    Ok(io::stdout().write_all(inspect::run(&args.file).as_bytes())?)
+}
+
+/// Decompiles the SPIR-V on stdin
+#[derive(clap::Args)]
+pub struct DecompileArgs {
+    mebibytes: u32,
+    form: Form,
+    stage: Stage,
+    entry_point: String,
+}
+
+fn compile<T: CompilableTarget>(code: &[u8], args: &DecompileArgs, options: &T::Options) -> Result<String> {
+    let words: Vec<_> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+    let mut compiler = Compiler::<T>::new(Module::from_words(&words))?;
+    let mut entries = compiler
+        .entry_points()?
+        .filter(|it| it.name.as_ref() == args.entry_point)
+        .map(|it| it.execution_model);
+    let model = entries.find(|&model| ergscope_shader::spirv::stage_of(model) == args.stage);
+    drop(entries);
+    compiler.set_entry_point(args.entry_point.as_str(), model.context("its entry point is missing")?)?;
+    Ok(compiler.compile(options)?.to_string())
+}
+
+pub fn decompile(args: DecompileArgs) -> Result<()> {
+    limit_memory(args.mebibytes)?;
+    let mut code = Vec::new();
+    io::stdin().read_to_end(&mut code)?;
+    let text = match args.form {
+        Form::Glsl => {
+            let mut options = Glsl::options();
+            options.version = GlslVersion::Glsl460;
+            options.vulkan_semantics = true;
+            options.common.emit_line_directives = true;
+            compile::<Glsl>(&code, &args, &options)?
+        }
+        Form::Hlsl => {
+            let mut options = Hlsl::options();
+            options.shader_model = HlslShaderModel::ShaderModel6_6;
+            options.point_size_compat = true;
+            options.point_coord_compat = true;
+            options.common.emit_line_directives = true;
+            compile::<Hlsl>(&code, &args, &options)?
+        }
+        form => bail!("{form} is no language to decompile to"),
+    };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
