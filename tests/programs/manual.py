@@ -21,8 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need what only a reader has, so only their flags are checked.
 NOT_RUN = ["./cuda-program", "%command%", "postgres://", "counters.csv"]
 GAME = """#!/bin/sh
-case $ERGSCOPE_STEERING$ERGSCOPE_KEY in "") frames=112 ;; *) frames=400 ;; esac
-case $ERGSCOPE_STRUCTURES in "") scene=demo ;; *) scene="case girders" ;; esac
+case $ERGSCOPE_PROBE in *'"overrides":true'* | *'"watch_key":true'*) frames=400 ;; *) frames=112 ;; esac
+case $ERGSCOPE_PROBE in *'"structures":true'*) scene="case girders" ;; *) scene=demo ;; esac
 exec ergscope-workloads $scene --size 48 --frames $frames >/dev/null
 """
 GLMARK2 = f"#!/bin/sh\nexec {shutil.which('glmark2')} -s 64x64 -b build:duration=0.5"

@@ -8,7 +8,7 @@ use ergscope_cupti::sys::activity as sys;
 use ergscope_cupti::{Cupti, string, version_text};
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
 use ergscope_probe::notice;
-use ergscope_protocol::cuda::{Activity, Call, Kernel, Stream, What, Work};
+use ergscope_protocol::cuda::{Activity, Call, Kernel, Stream, Work, WorkKind};
 use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
@@ -28,7 +28,7 @@ macro_rules! work {
             correlation: $record.correlation,
             stream: Stream { device: $record.device, context: $record.context, id: $record.stream },
             start_end_ns: times($record.start, $record.end),
-            what: $what,
+            kind: $what,
         })
     };
 }
@@ -86,7 +86,7 @@ impl Decoder {
                 }
                 sys::MEMSET => {
                     let memset: &sys::Memset = &*record.cast();
-                    Some(work!(memset, What::Set { value: memset.value, bytes: memset.bytes }))
+                    Some(work!(memset, WorkKind::Set { value: memset.value, bytes: memset.bytes }))
                 }
                 kind @ (sys::DRIVER | sys::RUNTIME) => self.call(kind, &*record.cast()),
                 sys::MARKER => self.marker(&*record.cast()),
@@ -110,7 +110,7 @@ impl Decoder {
             static_shared_bytes: record.static_shared,
             local_bytes: record.local_per_thread,
         };
-        let what = What::Kernel {
+        let what = WorkKind::Kernel {
             kernel,
             grid: [record.grid_x, record.grid_y, record.grid_z],
             block: [record.block_x, record.block_y, record.block_z],
@@ -190,7 +190,7 @@ fn device(record: &sys::Device) -> Activity {
     Activity::Device { number: record.id, info, uuid: record.uuid, warps_per_sm: record.warps_per_sm }
 }
 
-fn copy(direction: u8, bytes: u64) -> What {
+fn copy(direction: u8, bytes: u64) -> WorkKind {
     let direction = match direction {
         sys::HOST_TO_DEVICE => "HtoD",
         sys::DEVICE_TO_HOST => "DtoH",
@@ -204,7 +204,7 @@ fn copy(direction: u8, bytes: u64) -> What {
         sys::PEER_TO_PEER => "PtoP",
         _ => "unknown",
     };
-    What::Copy { direction: direction.into(), bytes }
+    WorkKind::Copy { direction: direction.into(), bytes }
 }
 
 /// CUPTI gives zero for a time that it does not know.

@@ -81,7 +81,7 @@ fn serve(cupti: Cupti) {
         });
         // Without callbacks no launch is counted, so only the last flush can tell that nothing is missing.
         if is_last || callbacks::is_subscribed() {
-            ergscope_probe::settle(SEND_TIMEOUT);
+            ergscope_probe::flush(SEND_TIMEOUT);
         }
         if follows_wait {
             DELIVERED.store(sent_reported, SeqCst);

@@ -10,7 +10,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{LazyLock, OnceLock};
 
 use ergscope_probe::send;
-use ergscope_protocol::SOCKET_VARIABLE;
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use memmap2::MmapRaw;
@@ -37,7 +36,7 @@ pub fn start() {
 
 /// It lies beside the recorder's socket, in a folder that the recorder removes.
 fn create_count_file() -> io::Result<(PathBuf, MmapRaw)> {
-    let socket = PathBuf::from(std::env::var_os(SOCKET_VARIABLE).ok_or(io::ErrorKind::NotFound)?);
+    let socket = ergscope_probe::config().record_socket.as_ref().ok_or(io::ErrorKind::NotFound)?;
     let (mut file, path) =
         tempfile::NamedTempFile::with_prefix_in("launches-", socket.with_file_name(""))?.keep()?;
     file.write_all(&0u64.to_ne_bytes())?;

@@ -24,14 +24,13 @@ use std::time::Duration;
 use ergscope_cupti::{Cupti, Error, Result};
 use ergscope_model::NoticeKind;
 use ergscope_probe::{guard, notice, send};
-use ergscope_protocol::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
 use ergscope_protocol::record::Record;
 
 /// CUPTI's first call starts a thread that a forked child would lack. So nothing calls this before the program has
 /// started CUDA, after which no child can use CUDA anyway.
 fn cupti() -> Result<Cupti> {
     static CUPTI: OnceLock<Result<Cupti>> = OnceLock::new();
-    let load = || match (Cupti::already_loaded(), std::env::var_os(CUPTI_VARIABLE)) {
+    let load = || match (Cupti::already_loaded(), std::env::var_os(ergscope_cupti::LIBRARY_VARIABLE)) {
         (Some(cupti), _) => Ok(cupti),
         (None, Some(path)) => Cupti::load(path.as_ref()),
         (None, None) => Err(Error::NotFound),
@@ -42,7 +41,7 @@ fn cupti() -> Result<Cupti> {
 /// Starts tracing, or says why it cannot.
 fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let cupti = cupti()?;
-    let sampler_lock = std::env::var_os(STALLS_VARIABLE);
+    let sampler_lock = ergscope_probe::config().stalls_lock.clone();
     launch_lock::start(cupti.version()?, sampler_lock.is_some());
     if activity::is_taken(cupti) {
         return Err(
@@ -55,7 +54,7 @@ fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     launches::start();
     let subscribed = callbacks::start(cupti);
     if let Some(lock) = sampler_lock
-        && let Err(error) = subscribed.and_then(|()| stalls::start(cupti, lock.into()))
+        && let Err(error) = subscribed.and_then(|()| stalls::start(cupti, lock))
     {
         notice(NoticeKind::NoStalls, &error.to_string(), 1);
     }
@@ -75,7 +74,7 @@ pub extern "C" fn InitializeInjection() -> c_int {
         guard(|| {
             if let Err(error) = start() {
                 notice(NoticeKind::NoCuda, &error.to_string(), 1);
-                ergscope_probe::settle(Duration::from_secs(1));
+                ergscope_probe::flush(Duration::from_secs(1));
             }
         });
     }

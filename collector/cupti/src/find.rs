@@ -27,7 +27,9 @@ const TOOL_FOLDERS: [&str; 4] = [
 /// them those nearest to `program`.
 pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
     let names = LIBRARIES.map(|(name, _)| name);
-    if let Some(path) = env::var_os("ERGSCOPE_CUPTI").filter(|path| !path.is_empty()).map(PathBuf::from) {
+    if let Some(path) =
+        env::var_os(crate::LIBRARY_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from)
+    {
         let inside = names.iter().map(|name| path.join(name)).find(|file| file.is_file());
         return vec![inside.unwrap_or(path)];
     }

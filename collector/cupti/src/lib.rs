@@ -19,6 +19,9 @@ pub use find::{candidates, find_tool, fits_driver, newest, version_of};
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use sys::result;
 
+/// The environment variable that names the CUPTI library to use. The recorder sets it for the program if the user has not.
+pub const LIBRARY_VARIABLE: &str = "ERGSCOPE_CUPTI";
+
 /// The libraries whose records have the layouts that Ergscope reads, newest first, with their major versions.
 const LIBRARIES: [(&str, u32); 3] =
     [("libcupti.so.13", 13), ("libcupti.so.12", 12), ("libcupti.so.11.8", 11)];

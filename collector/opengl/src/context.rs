@@ -67,9 +67,10 @@ pub fn submit<T>(name: &'static str, waits: bool, call: impl FnOnce() -> T) -> T
     if !matches!(name, "glFlush" | "glFinish") {
         held.run(|context| context.timeline.flush_held_work());
     }
-    let Some(has_closed) = held.run(Context::close) else { return call() };
-    let result = ergscope_probe::span(name, SpanKind::Call, call);
-    held.run(|context| context.poll(usize::from(has_closed && !waits)));
+    let Some(submit) = held.run(Context::close) else { return call() };
+    let (result, span) = ergscope_probe::pending_span(name, SpanKind::Call, call);
+    span.send_for_submit(submit);
+    held.run(|context| context.poll(usize::from(submit.is_some() && !waits)));
     result
 }
 
@@ -204,13 +205,17 @@ impl Context {
             };
             if let Some((pixel, taken)) = pixel.zip(self.taker.as_mut().and_then(|it| it.taken.as_mut())) {
                 match steer.test(&erg, device.has_fixed_function, pixel, call) {
-                    Ok(outcome) => taken.tests.push((position, pixel, outcome)),
+                    Ok(outcome) => taken.tests.push(ergscope_protocol::snapshots::PixelTest {
+                        erg: position,
+                        pixel,
+                        outcome,
+                    }),
                     Err(why) => taken.missing.test(why),
                 }
             }
             steer.meet_command(action.name);
             let mark = steer.begin(&erg);
-            self.timeline.noted.ops.extend(mark.map(|mark| Op::Mark(Box::new(mark))));
+            self.timeline.noted.ops.extend(mark.map(|mark| Op::OverrideTag(Box::new(mark))));
             bound.program = steer.variant().or(bound.program);
         }
         self.timeline.begin_erg(action, bound, counters, area);
@@ -240,26 +245,24 @@ impl Context {
         }
     }
 
-    fn send_batch(&mut self) -> bool {
-        let Some(number) = std::mem::take(&mut self.has_work).then(arming::count_submit) else {
-            return false;
-        };
-        let Some(mut noted) = self.timeline.close() else { return false };
+    fn send_batch(&mut self) -> Option<u64> {
+        let number = std::mem::take(&mut self.has_work).then(arming::count_submit)?;
+        let mut noted = self.timeline.close()?;
         noted.snapshots = self.taker.as_mut().and_then(|it| it.taken.take());
         let meter = &mut self.timeline.meter;
         let track = self.track.get_or_insert_with(|| Track::take(meter.device.id));
         self.readback.add(meter, track.id, number, noted);
-        true
+        Some(number)
     }
 
-    /// Ends the batch. Returns whether one was recorded.
-    pub fn close(&mut self) -> bool {
-        let has_closed = self.send_batch();
-        if has_closed && self.device().policy.timing == Timing::Isolated {
+    /// Ends the batch. Returns the number of its submit, if one was recorded.
+    pub fn close(&mut self) -> Option<u64> {
+        let submit = self.send_batch();
+        if submit.is_some() && self.device().policy.timing == Timing::Isolated {
             self.device().gl.finish();
             self.poll(0);
         }
-        has_closed
+        submit
     }
 
     pub fn poll(&mut self, spared: usize) {

@@ -88,7 +88,7 @@ impl Device {
         let stamp_bits = if has_queries { gl.stamp_bits() } else { 0 };
         let [software, is_tiled] =
             [&SOFTWARE[..], &TILERS].map(|words| words.iter().any(|it| name.contains(it)));
-        let policy = Policy::choose(ergscope_probe::requested_timing(), software, is_tiled, stamp_bits > 0);
+        let policy = Policy::choose(ergscope_probe::config().timing, software, is_tiled, stamp_bits > 0);
         let statistics = ergscope_probe::statistics_on(policy.timing, name.contains("Intel"));
         let info = DeviceInfo {
             name,

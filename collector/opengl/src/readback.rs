@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use ergscope_model::{NoticeKind, Timing};
 use ergscope_platform::now_ns;
-use ergscope_probe::clock::{Anchor, GpuClock};
+use ergscope_probe::clock::{ClockPair, GpuClock};
 use ergscope_probe::notice;
 use ergscope_protocol::record::{ObjectId, Record};
 
@@ -169,7 +169,7 @@ impl Readback {
             let before_ns = now_ns();
             let ticks = meter.device.gl.ticks();
             let after_ns = now_ns();
-            Some((after_ns - before_ns, Anchor { ticks, host_ns: before_ns.midpoint(after_ns) }))
+            Some((after_ns - before_ns, ClockPair { ticks, host_ns: before_ns.midpoint(after_ns) }))
         });
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_protocol::record::{Batch, Call, Event, Lost, LostTally};
+use ergscope_protocol::record::{Batch, Call, ErgLoss, Event, LossTally};
 
 use crate::action::{self, Runs};
 use crate::idle::CpuLog;
@@ -53,7 +53,7 @@ struct Walk {
     has_ranges: bool,
     /// The last one takes the events.
     batches: Vec<Batch>,
-    losses: LostTally,
+    losses: LossTally,
     /// The stamp that begins the current [`Op::Stretch`], if that has a time.
     stretch: Option<Stamp>,
     is_stretch_in_doubt: bool,
@@ -131,7 +131,7 @@ pub fn batches(noted: &mut Noted, reading: Result<Reading, &'static str>, has_ra
         reading: reading.unwrap_or_default(),
         has_ranges,
         batches: Vec::new(),
-        losses: LostTally::new(),
+        losses: LossTally::new(),
         stretch: None,
         is_stretch_in_doubt: false,
         waiting: Vec::new(),
@@ -155,7 +155,7 @@ pub fn batches(noted: &mut Noted, reading: Result<Reading, &'static str>, has_ra
                 let stretch_end_ns = walk.stretch.and_then(|start| walk.reading.time(start + 1));
                 Event::End { marker, at_ns: stretch_end_ns.or(walk.last_erg_end_ns) }
             }
-            Op::Mark(mark) => Event::Mark(mark),
+            Op::OverrideTag(mark) => Event::OverrideTag(mark),
             Op::Erg(erg) => walk.erg(&erg, action::to_json(erg.action.keys, values.by_ref())),
         };
         walk.batch().events.push(event);
@@ -164,7 +164,7 @@ pub fn batches(noted: &mut Noted, reading: Result<Reading, &'static str>, has_ra
         walk.batch().start_ns = walk.reading.stamps_ns.first().copied();
         walk.batch().end_ns = walk.reading.stamps_ns.last().copied();
     }
-    walk.batch().losses = Lost::list(std::mem::take(&mut walk.losses));
+    walk.batch().losses = ErgLoss::list(std::mem::take(&mut walk.losses));
     let mut batches = walk.batches;
     if let Some(snapshots) = noted.snapshots.take() {
         for batch in &mut batches {

@@ -5,10 +5,10 @@
 use std::sync::{Arc, LazyLock};
 
 use ergscope_model::{NoticeKind, Stage};
-use ergscope_probe::variants::Variants;
+use ergscope_probe::variants::VariantCache;
 use ergscope_probe::{edits, new_id, notice, send};
 use ergscope_protocol::record::{ObjectId, ProgramStage, Record};
-use ergscope_protocol::variants::Source;
+use ergscope_protocol::variants::ShaderSource;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -38,9 +38,9 @@ fn main_of(stage: Stage, module: ObjectId) -> ProgramStage {
     ProgramStage { stage, module, entry_point: "main".into(), constants: Vec::new() }
 }
 
-fn source(kind: u32, text: &str) -> Option<Source> {
-    let stage = stage_of(kind).filter(|_| ergscope_probe::steering::is_on())?;
-    Some(Source { stage, entry_point: "main".into(), is_spirv: false, code: text.as_bytes().into() })
+fn source(kind: u32, text: &str) -> Option<ShaderSource> {
+    let stage = stage_of(kind).filter(|_| ergscope_probe::overrides::is_enabled())?;
+    Some(ShaderSource { stage, entry_point: "main".into(), is_spirv: false, code: text.as_bytes().into() })
 }
 
 pub fn name(object: ObjectId, label: Option<&Arc<str>>) {
@@ -58,7 +58,7 @@ struct Shader {
     code: Option<ProgramStage>,
     label: Option<Arc<str>>,
     replaced: Option<Replaced>,
-    source: Option<Source>,
+    source: Option<ShaderSource>,
 }
 
 #[derive(Clone, Default)]
@@ -67,7 +67,7 @@ pub struct Code {
     /// It came as a binary, so it has every stage and is not known to run any.
     pub is_opaque: bool,
     /// Their GLSL, in a probe that is steered.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ShaderSource>,
 }
 
 #[derive(Default)]
@@ -86,7 +86,7 @@ pub struct Program {
     names_shader: bool,
     /// Whether it has ever been linked with a replacement.
     pub is_replaced: bool,
-    pub variants: Variants<Variant>,
+    pub variants: VariantCache<Variant>,
 }
 
 impl Program {
@@ -97,7 +97,7 @@ impl Program {
             if has_linked {
                 self.code = code;
                 self.ids = [None; 2];
-                self.variants = Variants::default();
+                self.variants = VariantCache::default();
             }
         }
     }
@@ -122,7 +122,7 @@ impl Shaders {
         if let Some(program) = self.programs.get_mut(&program) {
             program.is_deleted = true;
             program.is_usable = false;
-            program.variants = Variants::default();
+            program.variants = VariantCache::default();
         }
     }
 
@@ -170,12 +170,12 @@ impl Shaders {
     /// Call it after a link. Returns whether that failed with replacements, which are the originals again now.
     pub fn undo_replacements(&mut self, gl: &Gl, program: u32) -> bool {
         let mut is_undone = false;
-        for name in edits::are_wanted().then(|| gl.attached(program)).flatten().unwrap_or_default() {
+        for name in edits::is_replacing().then(|| gl.attached(program)).flatten().unwrap_or_default() {
             let Some(replaced) = self.shaders.get(&name).and_then(|it| it.replaced.as_ref()) else {
                 continue;
             };
             let outcome = gl.link_outcome(program);
-            edits::report(replaced.number, outcome.clone());
+            edits::report_outcome(replaced.number, outcome.clone());
             if outcome.is_err() {
                 let original = replaced.original.clone();
                 is_undone |= gl.compile(name, original.as_bytes()).is_ok();

@@ -37,7 +37,7 @@ pub enum Op {
     Begin(Marker, Arc<str>),
     End(Marker),
     Erg(Erg),
-    Mark(Box<ergscope_protocol::steering::Mark>),
+    OverrideTag(Box<ergscope_protocol::overrides::OverrideTag>),
 }
 
 /// The work between two points at which the driver sends it to the GPU.
@@ -47,7 +47,7 @@ pub struct Noted {
     pub ops: Vec<Op>,
     pub values: Vec<Value>,
     pub ergs: u32,
-    pub snapshots: Option<Box<ergscope_protocol::snapshots::Snapshots>>,
+    pub snapshots: Option<Box<ergscope_protocol::snapshots::BatchSnapshots>>,
 }
 
 /// Emptied lists. Fresh ones would cost the program's thread a page fault for every few ergs.
@@ -99,7 +99,7 @@ impl Timeline {
 
     /// It stands for the passes that are open.
     pub fn place(&self) -> u64 {
-        ergscope_protocol::steering::hash((&self.labels, self.framebuffer))
+        ergscope_protocol::hash((&self.labels, self.framebuffer))
     }
 
     pub fn labels(&self) -> &[Arc<str>] {

@@ -2,24 +2,15 @@
 //!
 //! The recorder chooses which frames are kept. The probe only has to be armed a little before them.
 
-use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
-use ergscope_protocol::arming::{FRAMES_VARIABLE, Order};
+use ergscope_protocol::arming::ArmingCommand;
 
-static ORDER: AtomicU8 = AtomicU8::new(Order::Wait as u8);
+static ORDER: AtomicU8 = AtomicU8::new(ArmingCommand::Wait as u8);
 static SUBMITS: AtomicU64 = AtomicU64::new(0);
 static FRAMES: AtomicU64 = AtomicU64::new(0);
 static ENDS_FRAMES: AtomicBool = AtomicBool::new(false);
-static WINDOW: LazyLock<Range<u64>> = LazyLock::new(|| {
-    let parse = |text: String| {
-        let (start, end) = text.split_once("..")?;
-        Some(start.parse().ok()?..end.parse().ok()?)
-    };
-    std::env::var(FRAMES_VARIABLE).ok().and_then(parse).unwrap_or(0..u64::MAX)
-});
 
 /// The number of the frame that is being made.
 #[inline]
@@ -33,23 +24,25 @@ pub(crate) fn ends_frames() -> bool {
 
 pub fn is_armed() -> bool {
     match ORDER.load(Relaxed) {
-        order if order == Order::Wait as u8 => WINDOW.contains(&frame()),
-        order => order == Order::Arm as u8,
+        order if order == ArmingCommand::Wait as u8 => {
+            crate::config().armed_frames.as_ref().is_none_or(|frames| frames.contains(&frame()))
+        }
+        order => order == ArmingCommand::Arm as u8,
     }
 }
 
 /// Whether it will never be armed again.
 pub fn is_stopped() -> bool {
-    ORDER.load(Relaxed) >= Order::Stop as u8
+    ORDER.load(Relaxed) >= ArmingCommand::Stop as u8
 }
 
 pub fn stop() {
-    obey(Order::Stop as u8);
+    obey(ArmingCommand::Stop as u8);
 }
 
 pub(crate) fn obey(order: u8) {
-    let _ = ORDER.fetch_update(Relaxed, Relaxed, |old| (old < Order::Stop as u8).then_some(order));
-    if order == Order::Arm as u8 {
+    let _ = ORDER.fetch_update(Relaxed, Relaxed, |old| (old < ArmingCommand::Stop as u8).then_some(order));
+    if order == ArmingCommand::Arm as u8 {
         crate::snapshots::on_arming();
     }
 }

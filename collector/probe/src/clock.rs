@@ -6,16 +6,16 @@ use std::ops::Range;
 const CALIBRATION_LIFE_NS: u64 = 100_000_000;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Anchor {
+pub struct ClockPair {
     pub ticks: u64,
     pub host_ns: u64,
 }
 
 pub struct GpuClock {
     period_ns: f64,
-    calibration: Option<Anchor>,
+    calibration: Option<ClockPair>,
     /// For a device without calibration: the GPU's clock as the last run has bounded it.
-    estimate: Option<Anchor>,
+    estimate: Option<ClockPair>,
 }
 
 impl GpuClock {
@@ -24,7 +24,7 @@ impl GpuClock {
     }
 
     /// If it is due. `read` gives both clocks, after how far apart in time they may have been read.
-    pub fn calibrate(&mut self, now_ns: u64, mut read: impl FnMut() -> Option<(u64, Anchor)>) {
+    pub fn calibrate(&mut self, now_ns: u64, mut read: impl FnMut() -> Option<(u64, ClockPair)>) {
         if self.calibration.is_none_or(|anchor| now_ns > anchor.host_ns + CALIBRATION_LIFE_NS) {
             // The thread may be put to sleep between the two clocks, so the tightest of a few readings counts.
             let tightest = (0..3).filter_map(|_| read()).min_by_key(|(deviation_ns, _)| *deviation_ns);
@@ -55,7 +55,7 @@ impl GpuClock {
             })
             .min(latest_ns)
             .max(within_ns.start);
-        self.estimate = Some(Anchor { ticks: first, host_ns: start_ns });
+        self.estimate = Some(ClockPair { ticks: first, host_ns: start_ns });
         let start_ns = start_ns.max(previous_end_ns);
         for stamp in stamps {
             *stamp = start_ns.saturating_add_signed(self.between_ns(first, *stamp, valid_bits));
@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn stamps_keep_their_distance_across_a_wrap() {
         let mut clock = GpuClock::new(10.0);
-        clock.calibrate(0, || Some((0, Anchor { ticks: 50, host_ns: 1_000_000 })));
+        clock.calibrate(0, || Some((0, ClockPair { ticks: 50, host_ns: 1_000_000 })));
         let mut stamps = [(1 << 36) - 10, 5, 20];
         clock.convert(&mut stamps, 36, 0..u64::MAX, 0);
         assert_eq!(stamps, [999_400, 999_550, 999_700]);
@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn a_correction_moves_a_run_but_does_not_stretch_it() {
         let mut clock = GpuClock::new(1.0);
-        clock.calibrate(0, || Some((0, Anchor { ticks: 0, host_ns: 1000 })));
+        clock.calibrate(0, || Some((0, ClockPair { ticks: 0, host_ns: 1000 })));
         let mut stamps = [100, 150];
         clock.convert(&mut stamps, 64, 0..u64::MAX, 1120);
         assert_eq!(stamps, [1120, 1170]);

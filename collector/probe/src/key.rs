@@ -4,7 +4,6 @@
 
 use std::error::Error;
 
-use ergscope_protocol::KEY_VARIABLE;
 use ergscope_protocol::record::Record;
 use x11rb::connection::Connection;
 use x11rb::protocol::Event;
@@ -17,7 +16,7 @@ const F11: u32 = 0xffc8;
 
 /// Without X11 there is no such key, and the terminal and the signal remain.
 pub(crate) fn watch_if_asked() {
-    if std::env::var_os(KEY_VARIABLE).is_some() {
+    if crate::config().watch_key {
         let _ = ergscope_platform::spawn_without_signals("ergscope-key", || drop(watch()));
     }
 }
@@ -41,7 +40,7 @@ fn watch() -> Result<(), Box<dyn Error>> {
     loop {
         if matches!(x11.wait_for_event()?, Event::XinputRawKeyPress(key) if is_f11(key.detail) == Some(true))
         {
-            send(Record::Key);
+            send(Record::KeyPressed);
         }
     }
 }

@@ -4,25 +4,33 @@ pub mod arming;
 pub mod clock;
 pub mod edits;
 mod key;
+pub mod overrides;
 pub mod snapshots;
-pub mod steering;
+mod spans;
 mod stream;
 pub mod variants;
 
-use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, Once};
 
-use ergscope_model::{NoticeKind, SpanKind, Timing};
+use ergscope_model::{NoticeKind, Timing};
 use ergscope_platform::now_ns;
+use ergscope_protocol::config::ProbeConfig;
 use ergscope_protocol::record::{ObjectId, Record};
-use ergscope_protocol::{NO_STATISTICS_VARIABLE, TIMING_VARIABLE};
-pub use stream::{defer, exiting, flush_at_exit, reconnect_after_fork, send, settle};
+pub use spans::{PendingSpan, pending_span, span};
+pub use stream::{defer, flush, flush_at_exit, is_exiting, reconnect_after_fork, send};
 
-/// The timing mode that `record` asked for.
-pub fn requested_timing() -> Timing {
-    std::env::var(TIMING_VARIABLE).ok().and_then(|word| word.parse().ok()).unwrap_or(Timing::Auto)
+/// Returns the options that the recorder gave. They are read from the environment once.
+#[inline]
+pub fn config() -> &'static ProbeConfig {
+    static CONFIG: LazyLock<ProbeConfig> = LazyLock::new(ProbeConfig::from_environment);
+    &CONFIG
+}
+
+/// Whether the OpenGL probe is in this process. It exports a marker symbol for this purpose.
+pub fn is_opengl_probe_loaded() -> bool {
+    ergscope_platform::is_library_symbol_loaded(c"ergscope_opengl")
 }
 
 /// What `auto` stands for on a device.
@@ -42,7 +50,7 @@ pub fn timing_on(requested: Timing, is_software: bool, is_tiled: bool) -> Timing
 pub fn statistics_on(timing: Timing, is_intel: bool) -> Option<Result<(), &'static str>> {
     const STALLS: &str = "Intel's drivers stall for them, which would make ergs slower. To have them, record with --timing isolated";
     match timing {
-        _ if std::env::var_os(NO_STATISTICS_VARIABLE).is_some() => None,
+        _ if !config().statistics => None,
         Timing::Pass => None,
         Timing::Erg if is_intel => Some(Err(STALLS)),
         _ => Some(Ok(())),
@@ -90,28 +98,4 @@ pub fn end_frame(swapchain: Option<ObjectId>) {
     if let Some(number) = arming::count_frame(swapchain.is_none()).filter(|_| is_armed) {
         send(Record::FrameEnd { swapchain, number, at_ns: now_ns() });
     }
-}
-
-/// Runs `call` and, if the probe is armed, records it on the calling thread's track.
-pub fn span<T>(name: &'static str, kind: SpanKind, call: impl FnOnce() -> T) -> T {
-    thread_local!(static THREAD: Cell<Option<ObjectId>> = const { Cell::new(None) });
-    // A compile may last until after the trigger.
-    if kind != SpanKind::Compile && !arming::is_armed() {
-        return call();
-    }
-    let start_ns = now_ns();
-    let result = call();
-    let end_ns = now_ns();
-    guard(|| {
-        let thread = THREAD.get().unwrap_or_else(|| {
-            let id = new_id();
-            THREAD.set(Some(id));
-            send(Record::Thread { id, name: ergscope_platform::thread_name() });
-            id
-        });
-        if arming::is_armed() {
-            send(Record::Span { thread, name: name.into(), kind, start_ns, end_ns });
-        }
-    });
-    result
 }

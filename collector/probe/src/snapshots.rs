@@ -3,13 +3,14 @@
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use ergscope_model::targets::{Outcome, Wish};
-use ergscope_protocol::snapshots::{SNAPSHOTS_VARIABLE, TRIED_FRAMES, WHEN_ARMED};
+use ergscope_protocol::config::SnapshotStart;
+use ergscope_protocol::snapshots::MAX_FRAMES_TRIED;
 
 use crate::arming;
 
 /// The runs of a draw that find its [`Outcome`], none of which writes a target. Each adds one hurdle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trial {
+pub enum PixelTestStep {
     /// Without the pixel shader.
     Cover,
     Shade,
@@ -17,7 +18,7 @@ pub enum Trial {
     Depth,
 }
 
-impl Trial {
+impl PixelTestStep {
     pub const ALL: [Self; 4] = [Self::Cover, Self::Shade, Self::Stencil, Self::Depth];
 
     /// From whether any sample passed each.
@@ -39,20 +40,14 @@ struct State {
 }
 
 static SETTINGS: LazyLock<Option<(u64, Mutex<State>)>> = LazyLock::new(|| {
-    let text = std::env::var(SNAPSHOTS_VARIABLE).ok()?;
-    let mut words = text.splitn(3, ' ');
-    let budget = words.next()?.parse().ok()?;
-    let when = words.next()?;
-    let wish = Arc::new(Wish { pass: words.next().map(str::to_owned), pixel: None });
-    Some((
-        budget,
-        Mutex::new(State {
-            wish,
-            from: when.parse().ok(),
-            waits_for_arming: when == WHEN_ARMED,
-            ..State::default()
-        }),
-    ))
+    let config = crate::config().snapshots.as_ref()?;
+    let state = State {
+        wish: Arc::new(Wish { pass: config.pass.clone(), pixel: None }),
+        from: if let SnapshotStart::Frame(frame) = config.start { Some(frame) } else { None },
+        waits_for_arming: config.start == SnapshotStart::WhenArmed,
+        ..State::default()
+    };
+    Some((config.budget_bytes, Mutex::new(state)))
 });
 
 fn state() -> Option<MutexGuard<'static, State>> {
@@ -61,7 +56,7 @@ fn state() -> Option<MutexGuard<'static, State>> {
 
 /// In bytes. `None` without `--snapshots`.
 #[inline]
-pub fn budget() -> Option<u64> {
+pub fn budget_bytes() -> Option<u64> {
     SETTINGS.as_ref().map(|it| it.0)
 }
 
@@ -83,13 +78,13 @@ impl State {
     fn is_due(&self, frame: u64, ahead: u64) -> bool {
         match self.taken.filter(|it| it.1 == arming::ends_frames()) {
             Some((taken, _)) => frame == taken,
-            None => self.from.is_some_and(|from| frame + ahead >= from && frame < from + TRIED_FRAMES),
+            None => self.from.is_some_and(|from| frame + ahead >= from && frame < from + MAX_FRAMES_TRIED),
         }
     }
 }
 
 /// The wish, and whether work that is made now, for up to `ahead` frames later, may lie in the frame with snapshots.
-pub fn wish(ahead: u64) -> Option<(Arc<Wish>, bool)> {
+pub fn current_request(ahead: u64) -> Option<(Arc<Wish>, bool)> {
     state().map(|state| (Arc::clone(&state.wish), state.is_due(arming::frame(), ahead)))
 }
 

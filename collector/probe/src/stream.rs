@@ -4,7 +4,6 @@
 //! reads the recorder's orders from it.
 
 use std::io::{BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -12,8 +11,9 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_protocol::record::{Message, Record};
-use ergscope_protocol::{SOCKET_VARIABLE, wire};
+use ergscope_platform::Socket;
+use ergscope_protocol::record::{ClockAnchor, ProcessInfo, Record, RecorderMessage};
+use ergscope_protocol::wire;
 
 use crate::{arming, guard};
 
@@ -79,9 +79,7 @@ fn tell_of_fork() -> Option<()> {
     let detail =
         "a process that used the GPU was forked, without an exec, from one that already did".to_owned();
     let bytes = wire::encode(&Record::Notice { kind: NoticeKind::Dropped, detail, count: 1 }).ok()?;
-    ergscope_platform::Quiet(&UnixStream::connect(std::env::var_os(SOCKET_VARIABLE)?).ok()?)
-        .write_all(&bytes)
-        .ok()
+    Socket::connect(crate::config().record_socket.as_ref()?).ok()?.write_all(&bytes).ok()
 }
 
 /// A process ends with its last thread, which the probe's own must not prevent.
@@ -92,7 +90,15 @@ fn run_all(jobs: &Receiver<Job>, mut encoder: Encoder) {
             Ok(job) => encoder.run(job),
             Err(RecvTimeoutError::Disconnected) => return,
             // The exit handlers need this thread.
-            Err(_) if !is_ending && ergscope_platform::has_own_threads_alone() => {
+            Err(_)
+                if !is_ending
+                    && ergscope_platform::only_probe_threads_remain(&[
+                        "ergscope-read",
+                        "ergscope-write",
+                        "ergscope-orders",
+                        "ergscope-key",
+                    ]) =>
+            {
                 is_ending =
                     ergscope_platform::spawn_without_signals("last thread", || std::process::exit(0)).is_ok();
             }
@@ -111,23 +117,23 @@ pub fn defer(job: impl FnOnce() -> Vec<Record> + Send + 'static) {
 }
 
 /// Waits until the recorder has been sent everything so far, or for `patience`.
-pub fn settle(patience: Duration) {
+pub fn flush(patience: Duration) {
     let (done, wait) = channel();
-    send(Record::Settled);
+    send(Record::Flushed);
     queue(Job::Flush(done));
     let _ = wait.recv_timeout(patience);
 }
 
 /// Whether the process is past the point where a job may call a driver.
-pub fn exiting() -> bool {
+pub fn is_exiting() -> bool {
     EXITING.load(Relaxed)
 }
 
 /// Call this once the driver is loaded: exit handlers run in reverse, so ours then runs before the driver's.
 pub fn flush_at_exit() {
     extern "C" fn handler() {
-        let is_wine = std::env::var_os("WINELOADERNOEXEC").is_some();
-        guard(|| settle(if is_wine { WINE_EXIT_PATIENCE } else { EXIT_PATIENCE }));
+        let is_wine = ergscope_platform::is_under_wine();
+        guard(|| flush(if is_wine { WINE_EXIT_PATIENCE } else { EXIT_PATIENCE }));
         EXITING.store(true, Relaxed);
     }
     static ONCE: Once = Once::new();
@@ -135,31 +141,40 @@ pub fn flush_at_exit() {
 }
 
 fn start() -> Option<Stream> {
-    let socket = std::env::var_os(SOCKET_VARIABLE)?;
+    let socket = crate::config().record_socket.as_ref()?;
     // The hook is this library's alone, and the notice says what the default one would print.
     std::panic::set_hook(Box::new(|_| {}));
     let (jobs, job_queue) = channel();
+    let _ = jobs.send(Job::Run(Box::new(|| vec![Record::Process(describe_process())])));
     let (outgoing, outgoing_queue) = channel();
     let backlog = Arc::new(AtomicUsize::new(0));
     let written = Arc::clone(&backlog);
     let write = move || write_all(connect(socket), outgoing_queue, &written);
     ergscope_platform::spawn_without_signals("ergscope-write", write).ok()?;
-    let limit = BACKLOG_BYTES + crate::snapshots::budget().unwrap_or(0) as usize;
+    let limit = BACKLOG_BYTES + crate::snapshots::budget_bytes().unwrap_or(0) as usize;
     let encoder = Encoder { outgoing, backlog, limit, dropped: 0 };
     ergscope_platform::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
     Some(Stream { jobs, process: std::process::id() })
 }
 
+fn describe_process() -> ProcessInfo {
+    ProcessInfo {
+        program: ergscope_platform::program_name(),
+        pid: std::process::id(),
+        clock: ClockAnchor::now(),
+    }
+}
+
 /// The probe stops once the recorder has gone, or if there is none.
-fn connect(path: std::ffi::OsString) -> Option<UnixStream> {
-    let socket = UnixStream::connect(path).ok();
+fn connect(path: &std::path::Path) -> Option<Socket> {
+    let socket = Socket::connect(path).ok();
     let orders = socket.as_ref().and_then(|socket| socket.try_clone().ok());
     let _ = ergscope_platform::spawn_without_signals("ergscope-orders", || {
         let mut orders = orders.map(BufReader::new);
         while let Some(message) = orders.as_mut().and_then(|it| wire::read(it).ok()?) {
             match message {
-                Message::Arming(order) => arming::obey(order as u8),
-                Message::Plan(plan) => crate::steering::adopt(plan),
+                RecorderMessage::Arming(order) => arming::obey(order as u8),
+                RecorderMessage::OverridePlan(plan) => crate::overrides::adopt(plan),
             }
         }
         arming::stop();
@@ -216,7 +231,7 @@ impl Encoder {
 }
 
 /// Without a recorder the queue is still emptied, so that the program runs on and memory stays flat.
-fn write_all(mut socket: Option<UnixStream>, queue: Receiver<Outgoing>, backlog: &AtomicUsize) {
+fn write_all(mut socket: Option<Socket>, queue: Receiver<Outgoing>, backlog: &AtomicUsize) {
     for outgoing in queue {
         match outgoing {
             Outgoing::Bytes(bytes) => {
@@ -239,7 +254,7 @@ mod tests {
         let (outgoing, queue) = channel();
         let mut encoder = Encoder { outgoing, backlog: Arc::default(), limit: 0, dropped: 0 };
         let submit = Record::Submit { queue: ObjectId(0), number: 0, at_ns: 1, batches: Vec::new() };
-        for record in [submit.clone(), submit.clone(), submit.clone(), Record::Settled] {
+        for record in [submit.clone(), submit.clone(), submit.clone(), Record::Flushed] {
             encoder.run(Job::Send(record));
         }
         let sent: Vec<_> = queue
@@ -251,7 +266,7 @@ mod tests {
             .collect();
         assert!(matches!(
             sent[..],
-            [Record::Submit { .. }, Record::Notice { count: 2, .. }, Record::Settled]
+            [Record::Submit { .. }, Record::Notice { count: 2, .. }, Record::Flushed]
         ));
     }
 }

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
-use ergscope_protocol::edits::{Edit, Question};
+use ergscope_protocol::edits::{Edit, ShaderRequest};
+use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_protocol::record::{Executable, ObjectId, Record};
-use ergscope_protocol::steering::{Fate, Plan};
-use ergscope_protocol::variants::{Source, digest};
+use ergscope_protocol::variants::{ShaderSource, digest};
 
 use crate::{edits, new_id, send};
 
@@ -20,63 +20,70 @@ fn refused() -> MutexGuard<'static, BTreeSet<usize>> {
 }
 
 /// The last of `edits` that is for this shader and that no driver has refused.
-fn edit_of<'a>(source: &Source, edits: &'a [(u64, Edit)]) -> Option<&'a Edit> {
+fn edit_of<'a>(source: &ShaderSource, edits: &'a [(u64, Edit)]) -> Option<&'a Edit> {
     let own = edits.first().map(|_| digest(&source.code, source.stage, &source.entry_point))?;
     let last = edits.iter().rfind(|(of, edit)| *of == own && !refused().contains(&edit.number));
     last.map(|(_, edit)| edit)
 }
 
 /// The stages whose code is not the program's own.
-pub type Codes = Vec<(Stage, Arc<[u8]>)>;
+pub type StageCodes = Vec<(Stage, Arc<[u8]>)>;
 
 /// A program from which variants can be made.
-pub trait Original {
+pub trait OriginalProgram {
     type Variant;
 
     fn id(&self) -> ObjectId;
-    fn sources(&self) -> &[Source];
+    fn sources(&self) -> &[ShaderSource];
     /// Whether `change` alters any of the state that is built into it.
     fn holds_state(&self, change: Change) -> bool;
     fn build(
         &self,
-        codes: &Codes,
+        codes: &StageCodes,
         change: Option<Change>,
     ) -> Result<(Self::Variant, Vec<Executable>), String>;
 }
 
-/// With what it is in the capture.
-pub type Built<T> = Arc<(T, ObjectId)>;
-type Outcome<T> = Result<Option<Built<T>>, Arc<str>>;
+/// A variant that the driver has built.
+pub struct BuiltVariant<T> {
+    /// The API's own pipeline or program.
+    pub object: T,
+    /// The id under which the recorder knows the variant.
+    pub id: ObjectId,
+}
 
-fn build<O: Original>(
+pub type SharedVariant<T> = Arc<BuiltVariant<T>>;
+type Outcome<T> = Result<Option<SharedVariant<T>>, Arc<str>>;
+
+fn build<O: OriginalProgram>(
     original: &O,
-    codes: Codes,
+    codes: StageCodes,
     change: Option<Change>,
-) -> Result<Built<O::Variant>, String> {
+) -> Result<SharedVariant<O::Variant>, String> {
     let build = || original.build(&codes, change);
     let (variant, executables) = crate::span("Ergscope's variant", ergscope_model::SpanKind::Compile, build)?;
     let id = new_id();
     send(Record::Variant { id, of: original.id(), change, codes, executables });
-    Ok(Arc::new((variant, id)))
+    Ok(Arc::new(BuiltVariant { object: variant, id }))
 }
 
 /// Those of `all` that apply to this program.
-fn edits<'a>(original: &impl Original, all: &'a [(u64, Edit)]) -> Vec<(Stage, &'a Edit)> {
+fn edits<'a>(original: &impl OriginalProgram, all: &'a [(u64, Edit)]) -> Vec<(Stage, &'a Edit)> {
     original.sources().iter().filter_map(|source| Some((source.stage, edit_of(source, all)?))).collect()
 }
 
-fn codes_with(original: &impl Original, all: &[(u64, Edit)]) -> Codes {
+fn codes_with(original: &impl OriginalProgram, all: &[(u64, Edit)]) -> StageCodes {
     edits(original, all).into_iter().map(|(stage, edit)| (stage, Arc::clone(&edit.code))).collect()
 }
 
 /// The code of the edits that run.
-pub fn edited_codes(original: &impl Original, plan: &Plan) -> Codes {
+pub fn edited_codes(original: &impl OriginalProgram, plan: &OverridePlan) -> StageCodes {
     codes_with(original, &plan.edits)
 }
 
 /// What the edit that is being measured replaced, or `None` for a program without that edit. Even the program's own
 /// code is built again, so that the cost of running a variant is on both sides.
-fn baseline<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
+fn baseline<O: OriginalProgram>(original: &O, plan: &OverridePlan) -> Option<SharedVariant<O::Variant>> {
     let before = plan.baseline.as_ref()?;
     let newest = |all| edits(original, all).iter().map(|(_, edit)| edit.number).max();
     if newest(before) == newest(&plan.edits) {
@@ -86,11 +93,11 @@ fn baseline<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>>
 }
 
 /// The newest edit takes the blame for a failure, and what ran before it runs on.
-fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
+fn edited<O: OriginalProgram>(original: &O, plan: &OverridePlan) -> Option<SharedVariant<O::Variant>> {
     loop {
         let number = edits(original, &plan.edits).iter().map(|(_, edit)| edit.number).max()?;
         let built = build(original, edited_codes(original, plan), None);
-        send(Record::Applied { number, outcome: built.as_ref().map(drop).map_err(String::clone) });
+        send(Record::EditApplied { number, outcome: built.as_ref().map(drop).map_err(String::clone) });
         match built {
             Ok(built) => return Some(built),
             Err(_) => refused().insert(number),
@@ -98,15 +105,15 @@ fn edited<O: Original>(original: &O, plan: &Plan) -> Option<Built<O::Variant>> {
     }
 }
 
-fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O::Variant> {
-    let mut codes = Codes::new();
+fn changed<O: OriginalProgram>(original: &O, plan: &OverridePlan, change: Change) -> Outcome<O::Variant> {
+    let mut codes = StageCodes::new();
     let mut is_changed = original.holds_state(change);
-    for source @ Source { stage, entry_point, is_spirv, code } in original.sources() {
+    for source @ ShaderSource { stage, entry_point, is_spirv, code } in original.sources() {
         let edited = edit_of(source, &plan.edits).map(|edit| Arc::clone(&edit.code));
         let minimal = change.rewrites(*stage).then(|| {
             let entry_point = entry_point.clone();
             let code = Arc::clone(edited.as_ref().unwrap_or(code));
-            edits::ask_anyway(&Question::Minimal { change, is_spirv: *is_spirv, entry_point, code })
+            edits::request(&ShaderRequest::Minimal { change, is_spirv: *is_spirv, entry_point, code })
         });
         is_changed |= matches!(minimal, Some(Some(_)));
         codes.extend(minimal.flatten().map(|it| it.code).or(edited).map(|code| (*stage, code)));
@@ -115,28 +122,28 @@ fn changed<O: Original>(original: &O, plan: &Plan, change: Change) -> Outcome<O:
 }
 
 /// The variants of one program under the latest plan.
-pub struct Variants<T> {
+pub struct VariantCache<T> {
     generation: Option<u32>,
-    edited: Option<Built<T>>,
-    baseline: Option<Built<T>>,
+    edited: Option<SharedVariant<T>>,
+    baseline: Option<SharedVariant<T>>,
     changed: Vec<(Change, Outcome<T>)>,
 }
 
-impl<T> Default for Variants<T> {
+impl<T> Default for VariantCache<T> {
     fn default() -> Self {
         Self { generation: None, edited: None, baseline: None, changed: Vec::new() }
     }
 }
 
-impl<T> Variants<T> {
+impl<T> VariantCache<T> {
     /// What is to run in the original's place. The first call for each builds it, and the program waits for that.
     pub fn get(
         &mut self,
-        original: &impl Original<Variant = T>,
-        plan: &Plan,
-        turn: Option<u32>,
+        original: &impl OriginalProgram<Variant = T>,
+        plan: &OverridePlan,
+        trial: Option<u32>,
         change: Option<Change>,
-    ) -> (Option<Built<T>>, Fate) {
+    ) -> (Option<SharedVariant<T>>, OverrideResult) {
         if self.generation != Some(plan.generation) {
             *self = Self {
                 generation: Some(plan.generation),
@@ -145,16 +152,16 @@ impl<T> Variants<T> {
                 changed: Vec::new(),
             };
         }
-        if self.baseline.is_some() && turn.is_some_and(|turn| plan.runs_baseline_in(turn)) {
-            return (self.baseline.clone(), Fate::Changed);
+        if self.baseline.is_some() && trial.is_some_and(|trial| plan.runs_baseline_in(trial)) {
+            return (self.baseline.clone(), OverrideResult::Changed);
         }
         if let Some(change) = change.filter(|&change| self.changed.iter().all(|it| it.0 != change)) {
             self.changed.push((change, changed(original, plan, change)));
         }
         match self.changed.iter().find(|it| Some(it.0) == change).map(|it| &it.1) {
-            Some(Ok(Some(built))) => (Some(Arc::clone(built)), Fate::Changed),
-            Some(Err(why)) => (self.edited.clone(), Fate::Missed(Arc::clone(why))),
-            _ => (self.edited.clone(), Fate::Untouched),
+            Some(Ok(Some(built))) => (Some(Arc::clone(built)), OverrideResult::Changed),
+            Some(Err(why)) => (self.edited.clone(), OverrideResult::Failed(Arc::clone(why))),
+            _ => (self.edited.clone(), OverrideResult::Untouched),
         }
     }
 }

@@ -1,13 +1,10 @@
 //! How the recorder tells a probe when to record.
 
-/// Holds `A..B`: the frames for which the probe arms itself. Without it, the probe is armed from the start.
-pub const FRAMES_VARIABLE: &str = "ERGSCOPE_FRAMES";
-
 /// How many frames before its submit a command buffer may be recorded, and still be whole after a trigger.
 pub const LEAD_FRAMES: u64 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Order {
+pub enum ArmingCommand {
     /// Be armed in the frames of [`FRAMES_VARIABLE`] only.
     Wait = 0,
     Arm = 1,

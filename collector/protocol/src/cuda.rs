@@ -8,12 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::Uuid;
 
-/// The CUPTI library that `record` found.
-pub const CUPTI_VARIABLE: &str = "ERGSCOPE_CUPTI";
-/// Its presence switches PC sampling on. It names a file that is locked for as long as counters are sampled,
-/// because the two cannot share the hardware.
-pub const STALLS_VARIABLE: &str = "ERGSCOPE_STALLS";
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Activity {
     Device {
@@ -99,11 +93,11 @@ pub struct Work {
     pub stream: Stream,
     /// `None` for work that had not run when CUPTI was forced to hand it over.
     pub start_end_ns: Option<(u64, u64)>,
-    pub what: What,
+    pub kind: WorkKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum What {
+pub enum WorkKind {
     Kernel { kernel: Kernel, grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u32, graph: Option<u32> },
     Copy { direction: Cow<'static, str>, bytes: u64 },
     Set { value: u32, bytes: u64 },

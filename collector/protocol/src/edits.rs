@@ -6,15 +6,9 @@ use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
 use serde::{Deserialize, Serialize};
 
-/// The socket that takes a [`Question`] on each connection.
-pub const EDITS_VARIABLE: &str = "ERGSCOPE_EDITS";
-
-/// Set by `--replace-shader`.
-pub const REPLACING_VARIABLE: &str = "ERGSCOPE_REPLACING";
-
 /// Its answer is an `Option<Edit>`.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Question {
+pub enum ShaderRequest {
     Spirv(Vec<u8>),
     Glsl {
         stage: Stage,

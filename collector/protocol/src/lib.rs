@@ -1,30 +1,24 @@
 //! What the probes and the recorder tell each other.
+//!
+//! The recorder starts the program with a [`config::ProbeConfig`] in its environment. Each probe then connects to the
+//! recorder's socket and sends [`record::Record`]s, and the recorder answers with [`record::RecorderMessage`]s.
 
 pub mod arming;
+pub mod config;
 pub mod cuda;
 pub mod edits;
+pub mod overrides;
 pub mod rays;
 pub mod record;
 pub mod snapshots;
-pub mod steering;
 pub mod variants;
 pub mod wire;
 
-/// The recorder's socket. Its presence also switches the probes on.
-pub const SOCKET_VARIABLE: &str = "ERGSCOPE_SOCKET";
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-pub const TIMING_VARIABLE: &str = "ERGSCOPE_TIMING";
-
-/// Set by `--no-statistics` and by `--driver-code`.
-pub const NO_STATISTICS_VARIABLE: &str = "ERGSCOPE_NO_STATISTICS";
-
-pub const DRIVER_CODE_VARIABLE: &str = "ERGSCOPE_DRIVER_CODE";
-
-/// Set by `--structures`.
-pub const STRUCTURES_VARIABLE: &str = "ERGSCOPE_STRUCTURES";
-
-/// Set by `--crash-report`, to the milliseconds without progress that make a hang.
-pub const CRASH_VARIABLE: &str = "ERGSCOPE_CRASH_REPORT";
-
-/// Set by `--on-key`.
-pub const KEY_VARIABLE: &str = "ERGSCOPE_KEY";
+/// Returns a hash that is the same in every process of one build. It is never stored.
+pub fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

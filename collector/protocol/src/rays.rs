@@ -8,14 +8,14 @@ use crate::record::ObjectId;
 pub type Point = [f32; 3];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Built {
+pub struct StructureBuild {
     pub structure: ObjectId,
     pub mode: BuildMode,
-    pub source: Source,
+    pub source: BuildSource,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Source {
+pub enum BuildSource {
     Copy(ObjectId),
     Input {
         is_top: bool,
@@ -23,12 +23,12 @@ pub enum Source {
         geometries: u32,
         primitives: u64,
         /// With a hash of the input. The error says why it was not read.
-        content: Result<(Content, u64), String>,
+        content: Result<(BuildInput, u64), String>,
     },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Content {
+pub enum BuildInput {
     /// `None` without any active primitive.
     Geometry(Option<Extent>),
     Instances(Vec<Instance>),

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 /// What the recorder tells a probe.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Message {
-    Arming(crate::arming::Order),
-    Plan(crate::steering::Plan),
+pub enum RecorderMessage {
+    Arming(crate::arming::ArmingCommand),
+    OverridePlan(crate::overrides::OverridePlan),
 }
 
 /// Unique within one process.
@@ -26,6 +26,8 @@ pub type Uuid = [u8; 16];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Record {
+    /// The first record of a probe's stream. A process with several probes has several streams, with the same pid.
+    Process(ProcessInfo),
     /// The program has started to use the API.
     Loaded,
     Device {
@@ -40,6 +42,8 @@ pub enum Record {
     },
     Thread {
         id: ObjectId,
+        /// The operating system's id of the thread.
+        os_id: u32,
         name: String,
     },
     Module {
@@ -77,16 +81,16 @@ pub enum Record {
         id: ObjectId,
         bytes: u64,
     },
-    StructureGone {
+    StructureDestroyed {
         id: ObjectId,
         at_ns: u64,
     },
     /// What the frames that a trigger left out have built.
-    Built(Vec<crate::rays::Built>),
+    StructureBuilds(Vec<crate::rays::StructureBuild>),
     /// It comes before the submits that were under way.
     Crash(ergscope_model::crash::Loss),
     /// What became of a live edit. The error is the driver's log, or the probe's reason.
-    Applied {
+    EditApplied {
         number: usize,
         outcome: Result<(), String>,
     },
@@ -101,6 +105,9 @@ pub enum Record {
         kind: SpanKind,
         start_ns: u64,
         end_ns: u64,
+        /// The `number` of the [`Record::Submit`] that this call made. That record comes earlier in the stream, unless
+        /// it was dropped.
+        submit: Option<u64>,
     },
     Submit {
         queue: ObjectId,
@@ -124,7 +131,7 @@ pub enum Record {
         at_ns: u64,
     },
     /// The user has pressed the key that starts a recording.
-    Key,
+    KeyPressed,
     Notice {
         kind: NoticeKind,
         detail: String,
@@ -142,7 +149,34 @@ pub enum Record {
         samples: Vec<Sample>,
     },
     /// Everything submitted so far has been reported.
-    Settled,
+    Flushed,
+}
+
+/// The process that a probe runs in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProcessInfo {
+    /// The file name of the executable, without its folder.
+    pub program: String,
+    pub pid: u32,
+    pub clock: ClockAnchor,
+}
+
+/// One moment on two clocks, by which the times of records can be set beside those from other hosts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClockAnchor {
+    /// The moment on the clock of all records, [`ergscope_platform::now_ns`].
+    pub monotonic_ns: u64,
+    /// The same moment as time since the Unix epoch.
+    pub unix_ns: u64,
+}
+
+impl ClockAnchor {
+    pub fn now() -> Self {
+        let before_ns = ergscope_platform::now_ns();
+        let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let after_ns = ergscope_platform::now_ns();
+        Self { monotonic_ns: before_ns.midpoint(after_ns), unix_ns: since_epoch.as_nanos() as u64 }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -172,13 +206,13 @@ pub struct Batch {
     pub start_ns: Option<u64>,
     pub end_ns: Option<u64>,
     pub events: Vec<Event>,
-    pub losses: Vec<Lost>,
+    pub losses: Vec<ErgLoss>,
     /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
     /// has none of its own.
     pub has_ranges: bool,
     /// Each with the position of its erg among the batch's.
-    pub built: Vec<(u32, crate::rays::Built)>,
-    pub snapshots: Option<Box<crate::snapshots::Snapshots>>,
+    pub structure_builds: Vec<(u32, crate::rays::StructureBuild)>,
+    pub snapshots: Option<Box<crate::snapshots::BatchSnapshots>>,
     /// Set where snapshots have slowed it.
     pub disturbed_until_ns: Option<u64>,
     /// Of each erg, in a batch that a crash has cut short.
@@ -187,7 +221,7 @@ pub struct Batch {
 
 /// Ergs that lack something, for one reason.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Lost {
+pub struct ErgLoss {
     pub kind: NoticeKind,
     pub detail: Cow<'static, str>,
     pub ergs: u64,
@@ -196,10 +230,10 @@ pub struct Lost {
 }
 
 /// For each reason, how many ergs lack something, and the time that they cover.
-pub type LostTally = std::collections::BTreeMap<(NoticeKind, &'static str), (u64, Option<u64>)>;
+pub type LossTally = std::collections::BTreeMap<(NoticeKind, &'static str), (u64, Option<u64>)>;
 
-impl Lost {
-    pub fn list(tally: LostTally) -> Vec<Self> {
+impl ErgLoss {
+    pub fn list(tally: LossTally) -> Vec<Self> {
         let all = tally.into_iter();
         all.map(|((kind, why), (ergs, covers_ns))| Self { kind, detail: why.into(), ergs, covers_ns })
             .collect()
@@ -209,7 +243,7 @@ impl Lost {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// Of the next erg.
-    Mark(Box<crate::steering::Mark>),
+    OverrideTag(Box<crate::overrides::OverrideTag>),
     Erg {
         call: Call,
         start_end_ns: Option<(u64, u64)>,

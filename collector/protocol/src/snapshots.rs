@@ -9,15 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::{Batch, Event, ObjectId};
 
-/// Holds the budget in bytes, a frame's number or one of the next two words, and perhaps a pass, with spaces between.
-pub const SNAPSHOTS_VARIABLE: &str = "ERGSCOPE_SNAPSHOTS";
-
-pub const WHEN_ARMED: &str = "armed";
-
-pub const WHEN_ASKED: &str = "asked";
-
 /// A frame that draws nothing in the pass hands its turn on to the next, so many times.
-pub const TRIED_FRAMES: u64 = 16;
+pub const MAX_FRAMES_TRIED: u64 = 16;
 
 pub const OVER_BUDGET: &str = "The snapshots stop short of the frame's end, because they filled their budget. Name a pass, \
     or raise --snapshot-budget";
@@ -43,7 +36,7 @@ impl Target {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shot {
+pub struct Snapshot {
     /// The position of its erg among the batch's.
     pub erg: u32,
     pub target: Arc<Target>,
@@ -51,24 +44,33 @@ pub struct Shot {
     pub tiles: Vec<(u32, serde_bytes::ByteBuf)>,
 }
 
+/// Why one draw does or does not show at the pixel that the user chose.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct PixelTest {
+    /// The position of the draw among the ergs of its batch.
+    pub erg: u32,
+    pub pixel: [u32; 2],
+    /// `None` if the draw does not cover the pixel.
+    pub outcome: Option<Outcome>,
+}
+
 /// Those of one batch.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Snapshots {
+pub struct BatchSnapshots {
     /// Each frame with snapshots has its own, and starts from targets of zeros.
     pub epoch: u64,
     /// When the probe had read them, which takes the CPU from the program too.
     pub read_ns: u64,
-    pub shots: Vec<Shot>,
-    /// By the positions of the ergs.
-    pub tests: Vec<(u32, [u32; 2], Option<Outcome>)>,
-    pub missing: Missing,
+    pub snapshots: Vec<Snapshot>,
+    pub tests: Vec<PixelTest>,
+    pub missing: MissingSnapshots,
 }
 
 /// Sentences on what has no snapshots, and how often.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Missing(pub BTreeMap<String, u64>);
+pub struct MissingSnapshots(pub BTreeMap<String, u64>);
 
-impl Missing {
+impl MissingSnapshots {
     pub fn add(&mut self, sentence: String, count: u64) {
         *self.0.entry(sentence).or_default() += count;
     }
@@ -97,7 +99,7 @@ impl Batch {
             match event {
                 Event::Erg { start_end_ns, .. } => *start_end_ns = None,
                 Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => *at_ns = None,
-                Event::Mark(_) | Event::Barriers { .. } => {}
+                Event::OverrideTag(_) | Event::Barriers { .. } => {}
             }
         }
         self.losses.retain(|lost| !matches!(lost.kind, NoticeKind::Untimed | NoticeKind::TimedWhole));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ergscope_model::Stage;
 
-use crate::steering::hash;
+use crate::hash;
 
 /// Names one entry point of some code, to the probe and the recorder alike.
 pub fn digest(code: &[u8], stage: Stage, entry_point: &str) -> u64 {
@@ -13,7 +13,7 @@ pub fn digest(code: &[u8], stage: Stage, entry_point: &str) -> u64 {
 
 /// One stage's code, as the program gave it.
 #[derive(Clone)]
-pub struct Source {
+pub struct ShaderSource {
     pub stage: Stage,
     pub entry_point: String,
     pub is_spirv: bool,

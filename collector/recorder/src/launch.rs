@@ -8,14 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use ergscope_model::Api;
-use ergscope_protocol::arming::FRAMES_VARIABLE;
-use ergscope_protocol::cuda::{CUPTI_VARIABLE, STALLS_VARIABLE};
-use ergscope_protocol::edits::{EDITS_VARIABLE, REPLACING_VARIABLE};
-use ergscope_protocol::steering::STEERING_VARIABLE;
-use ergscope_protocol::{
-    CRASH_VARIABLE, DRIVER_CODE_VARIABLE, KEY_VARIABLE, NO_STATISTICS_VARIABLE, SOCKET_VARIABLE,
-    STRUCTURES_VARIABLE, TIMING_VARIABLE,
-};
+use ergscope_protocol::config::{CONFIG_VARIABLE, ProbeConfig};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::Options;
@@ -100,6 +93,26 @@ fn prepend(folder: &Path, list: OsString) -> OsString {
     [folder.as_os_str(), &list].join(":".as_ref())
 }
 
+fn probe_config(options: &Options, overrides: bool, socket: &Path) -> ProbeConfig {
+    // A structure may be built long before the frames that use it.
+    let is_always_armed = overrides || options.structures;
+    ProbeConfig {
+        record_socket: Some(socket.to_owned()),
+        shader_socket: Some(crate::edits::socket_beside(socket)),
+        timing: options.timing,
+        armed_frames: options.trigger.probe_frames().filter(|_| !is_always_armed),
+        statistics: options.statistics,
+        driver_code: options.driver_code,
+        structures: options.structures,
+        hang_after: options.hang_after,
+        watch_key: options.trigger.on_key,
+        replace_shaders: !options.replacements.is_empty(),
+        overrides,
+        snapshots: options.snapshots.as_ref().map(|snapshots| snapshots.config(&options.trigger, overrides)),
+        stalls_lock: options.stalls.then(|| lock_file(socket)),
+    }
+}
+
 pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket: &Path) -> Command {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let data_dirs = variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".into());
@@ -107,8 +120,7 @@ pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket
     let mut command = Command::new(&options.program);
     command
         .args(&options.args)
-        .env(SOCKET_VARIABLE, socket)
-        .env(TIMING_VARIABLE, options.timing.word())
+        .env(CONFIG_VARIABLE, probe_config(options, steers, socket).encode())
         .env("XDG_DATA_DIRS", prepend(&probes.folder, data_dirs))
         // The loader looks here before `~/.local/share`, where Steam keeps its overlay. The layer that is found first
         // stands nearest to the program, and so never sees an overlay's draws.
@@ -133,34 +145,12 @@ pub(crate) fn command(options: &Options, steers: bool, probes: &Unpacked, socket
             command.env(loader, probes.folder.join(CUDA_LIBRARY));
         }
         let nearest = ergscope_cupti::candidates(Some(&options.program));
-        command.envs(nearest.first().map(|nearest| (CUPTI_VARIABLE, nearest)));
+        command.envs(nearest.first().map(|nearest| (ergscope_cupti::LIBRARY_VARIABLE, nearest)));
     }
-    if options.stalls {
-        command.env(STALLS_VARIABLE, lock_file(socket));
-    }
-    command.env(EDITS_VARIABLE, crate::edits::socket_beside(socket));
-    // A structure may be built long before the frames that use it.
-    let is_always_armed = steers || options.structures;
-    let on = |is_on: bool| is_on.then(|| "1".to_owned());
-    for (name, value) in [
-        (LAYER_SWITCH, on(records(Api::Vulkan))),
-        (NO_STATISTICS_VARIABLE, on(!options.statistics)),
-        (DRIVER_CODE_VARIABLE, on(options.driver_code)),
-        (CRASH_VARIABLE, options.hang_after.map(|it| it.as_millis().to_string())),
-        (STRUCTURES_VARIABLE, on(options.structures)),
-        crate::SnapshotOptions::variable(options.snapshots.as_ref(), &options.trigger, steers),
-        (KEY_VARIABLE, on(options.trigger.on_key)),
-        (REPLACING_VARIABLE, on(!options.replacements.is_empty())),
-        (STEERING_VARIABLE, on(steers)),
-        (
-            FRAMES_VARIABLE,
-            options.trigger.probe_frames().filter(|_| !is_always_armed).map(|frames| format!("{frames:?}")),
-        ),
-    ] {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+    if records(Api::Vulkan) {
+        command.env(LAYER_SWITCH, "1");
+    } else {
+        command.env_remove(LAYER_SWITCH);
     }
     // Steam's container sees the folders that these name.
     for (name, folder) in [

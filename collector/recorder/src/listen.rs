@@ -9,10 +9,10 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_protocol::arming::Order;
+use ergscope_protocol::arming::ArmingCommand;
 use ergscope_protocol::cuda::Activity;
-use ergscope_protocol::record::{Message, ObjectId, Record};
-use ergscope_protocol::steering::Plan;
+use ergscope_protocol::overrides::OverridePlan;
+use ergscope_protocol::record::{ObjectId, Record, RecorderMessage};
 use ergscope_protocol::wire;
 use rustix::process::Pid;
 use tempfile::TempDir;
@@ -44,8 +44,8 @@ pub struct Listener {
     accepted: u32,
     ended: u32,
     probes: HashMap<Process, Probe>,
-    order: Order,
-    plan: Option<Plan>,
+    order: ArmingCommand,
+    plan: Option<OverridePlan>,
     _folder: TempDir,
 }
 
@@ -72,7 +72,7 @@ impl Listener {
             accepted: 0,
             ended: 0,
             probes: HashMap::new(),
-            order: Order::Wait,
+            order: ArmingCommand::Wait,
             plan: None,
             _folder: folder,
         })
@@ -92,15 +92,15 @@ impl Listener {
     }
 
     /// Tells every probe, and each that connects later.
-    pub fn order(&mut self, order: Order) {
+    pub fn order(&mut self, order: ArmingCommand) {
         if std::mem::replace(&mut self.order, order) != order {
-            self.probes.values().for_each(|probe| probe.tell(Message::Arming(order)));
+            self.probes.values().for_each(|probe| probe.tell(RecorderMessage::Arming(order)));
         }
     }
 
     /// Likewise.
-    pub fn steer(&mut self, plan: Plan) {
-        self.probes.values().for_each(|probe| probe.tell(Message::Plan(plan.clone())));
+    pub fn steer(&mut self, plan: OverridePlan) {
+        self.probes.values().for_each(|probe| probe.tell(RecorderMessage::OverridePlan(plan.clone())));
         self.plan = Some(plan);
     }
 
@@ -117,8 +117,8 @@ impl Listener {
             let probe = stream.try_clone().map(Probe::new);
             let process = self.adopt(stream);
             if let Ok(probe) = probe {
-                probe.tell(Message::Arming(self.order));
-                self.plan.iter().for_each(|plan| probe.tell(Message::Plan(plan.clone())));
+                probe.tell(RecorderMessage::Arming(self.order));
+                self.plan.iter().for_each(|plan| probe.tell(RecorderMessage::OverridePlan(plan.clone())));
                 self.probes.insert(process, probe);
             }
         }
@@ -137,7 +137,7 @@ impl Listener {
 /// It is written to on a thread of its own, because its process may be stopped in a debugger.
 struct Probe {
     socket: Arc<UnixStream>,
-    messages: Sender<Message>,
+    messages: Sender<RecorderMessage>,
 }
 
 impl Probe {
@@ -152,7 +152,7 @@ impl Probe {
     }
 
     /// A probe that has gone needs no order.
-    fn tell(&self, message: Message) {
+    fn tell(&self, message: RecorderMessage) {
         let _ = self.messages.send(message);
     }
 }
@@ -166,7 +166,7 @@ fn read_all(stream: UnixStream, process: Process, sender: &SyncSender<Received>)
         match wire::read::<Record>(&mut stream) {
             Ok(Some(record)) => {
                 match &record {
-                    Record::Settled => settled = true,
+                    Record::Flushed => settled = true,
                     Record::Submit { .. } => settled = false,
                     Record::Cuda(activities) => {
                         settled &= !activities.iter().any(|activity| matches!(activity, Activity::Work(_)));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ergscope_model::{Notice, NoticeKind};
-use ergscope_protocol::record::{Batch, Event, Lost};
+use ergscope_protocol::record::{Batch, ErgLoss, Event};
 
 #[derive(Default)]
 pub struct Losses {
@@ -22,7 +22,7 @@ impl Losses {
             true => batch.events.iter().filter_map(of_erg).map(length).sum(),
             false => batch.start_ns.zip(batch.end_ns).map_or(0, length),
         };
-        for Lost { kind, detail, ergs, covers_ns } in batch.losses.drain(..) {
+        for ErgLoss { kind, detail, ergs, covers_ns } in batch.losses.drain(..) {
             let (count, sum_ns) = self.by_cause.entry((kind, detail)).or_insert((0, Some(0)));
             *count += ergs;
             *sum_ns =

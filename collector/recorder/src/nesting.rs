@@ -105,7 +105,7 @@ impl Queue {
                     Some(depth) => self.end(rows, depth, *at_ns),
                     None => rows.unbalanced += 1,
                 },
-                Event::Barriers { .. } | Event::Mark(_) => {}
+                Event::Barriers { .. } | Event::OverrideTag(_) => {}
                 Event::Erg { call, start_end_ns, statistics } => {
                     rows.backwards += u64::from(start_end_ns.is_some_and(|(start, end)| end < start));
                     let times = start_end_ns.filter(|(start, end)| start <= end);

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use ergscope_capture::{Result, Writer, schema};
+use ergscope_protocol::config::{SnapshotConfig, SnapshotStart};
 use ergscope_protocol::record::ObjectId;
-use ergscope_protocol::snapshots::{self, Missing, SNAPSHOTS_VARIABLE, WHEN_ARMED, WHEN_ASKED};
+use ergscope_protocol::snapshots::{self, MissingSnapshots};
 
 use crate::Trigger;
 use crate::listen::Process;
@@ -20,18 +21,13 @@ pub struct SnapshotOptions {
 }
 
 impl SnapshotOptions {
-    pub(crate) fn variable(
-        options: Option<&Self>,
-        trigger: &Trigger,
-        is_live: bool,
-    ) -> (&'static str, Option<String>) {
-        let when = match &trigger.frames {
-            _ if is_live => WHEN_ASKED.to_owned(),
-            _ if !trigger.counts_from_start() => WHEN_ARMED.to_owned(),
-            frames => frames.as_ref().map_or(USUAL_FRAME, |it| it.start).to_string(),
+    pub(crate) fn config(&self, trigger: &Trigger, is_live: bool) -> SnapshotConfig {
+        let start = match &trigger.frames {
+            _ if is_live => SnapshotStart::OnRequest,
+            _ if !trigger.counts_from_start() => SnapshotStart::WhenArmed,
+            frames => SnapshotStart::Frame(frames.as_ref().map_or(USUAL_FRAME, |frames| frames.start)),
         };
-        let words = options.map(|it| [Some(it.budget_bytes.to_string()), Some(when), it.pass.clone()]);
-        (SNAPSHOTS_VARIABLE, words.map(|all| Vec::from_iter(all.into_iter().flatten()).join(" ")))
+        SnapshotConfig { budget_bytes: self.budget_bytes, start, pass: self.pass.clone() }
     }
 
     /// For a capture that got none.
@@ -39,7 +35,7 @@ impl SnapshotOptions {
         let place = self.pass.as_ref().map_or(String::new(), |pass| format!(" in a pass called {pass:?}"));
         format!(
             "No snapshots were taken, because nothing was drawn{place} in their frame or the next {}",
-            snapshots::TRIED_FRAMES - 1
+            snapshots::MAX_FRAMES_TRIED - 1
         )
     }
 }
@@ -53,7 +49,7 @@ pub struct Snapshots {
     rows: Vec<schema::Snapshot>,
     tiles: Vec<schema::Tile>,
     tests: Vec<schema::PixelTest>,
-    pub missing: Missing,
+    pub missing: MissingSnapshots,
 }
 
 impl Snapshots {
@@ -62,7 +58,7 @@ impl Snapshots {
     }
 
     /// `first_erg` is that of their batch.
-    pub fn add(&mut self, process: Process, first_erg: u32, taken: snapshots::Snapshots) {
+    pub fn add(&mut self, process: Process, first_erg: u32, taken: snapshots::BatchSnapshots) {
         match self.frame {
             Some((first, _)) if first != process => {
                 return self.missing.add("Only the first process that drew has snapshots".into(), 1);
@@ -72,13 +68,15 @@ impl Snapshots {
             _ => *self = Self { frame: Some((process, taken.epoch)), ..Self::default() },
         }
         taken.missing.0.into_iter().for_each(|(sentence, count)| self.missing.add(sentence, count));
-        self.tests.extend(taken.tests.into_iter().map(|(erg, [x, y], outcome)| schema::PixelTest {
-            erg: first_erg + erg,
-            x,
-            y,
-            outcome,
-        }));
-        for snapshots::Shot { erg, target, cause, mut tiles } in taken.shots {
+        self.tests.extend(taken.tests.into_iter().map(
+            |snapshots::PixelTest { erg, pixel: [x, y], outcome }| schema::PixelTest {
+                erg: first_erg + erg,
+                x,
+                y,
+                outcome,
+            },
+        ));
+        for snapshots::Snapshot { erg, target, cause, mut tiles } in taken.snapshots {
             let target = *self.ids.entry(target.id).or_insert_with(|| {
                 let id = self.targets.len() as u32;
                 let snapshots::Target {

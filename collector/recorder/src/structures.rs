@@ -5,7 +5,7 @@ use std::mem::take;
 
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::rays::{BuildMode, Level, MOST_ROWS};
-use ergscope_protocol::rays::{Built, Content, Instance, Source};
+use ergscope_protocol::rays::{BuildInput, BuildSource, Instance, StructureBuild};
 
 use crate::listen::{Key, Process};
 
@@ -21,7 +21,7 @@ struct Known {
     /// Its id in the capture, once a build of it has been written.
     id: Option<u32>,
     /// Never a copy: that has the input of its source.
-    last: Option<(BuildMode, Source)>,
+    last: Option<(BuildMode, BuildSource)>,
     /// The first row in `builds` with its present input, and that input's hash.
     shape: Option<(u32, Option<u64>)>,
 }
@@ -61,9 +61,13 @@ impl Structures {
         self.known.get_mut(&key).into_iter().for_each(|known| known.destroyed_ns = Some(at_ns));
     }
 
-    fn note(&mut self, process: Process, Built { structure, mode, source }: Built) -> Option<Key> {
+    fn note(
+        &mut self,
+        process: Process,
+        StructureBuild { structure, mode, source }: StructureBuild,
+    ) -> Option<Key> {
         let source = match source {
-            Source::Copy(from) => self.known.get(&(process, from))?.last.as_ref()?.1.clone(),
+            BuildSource::Copy(from) => self.known.get(&(process, from))?.last.as_ref()?.1.clone(),
             input => input,
         };
         self.known.get_mut(&(process, structure))?.last = Some((mode, source));
@@ -71,13 +75,13 @@ impl Structures {
     }
 
     fn postpone(&mut self, key: Key) {
-        if let Some((_, Source::Input { is_top, .. })) = self.known[&key].last {
+        if let Some((_, BuildSource::Input { is_top, .. })) = self.known[&key].last {
             self.early.insert((is_top, self.known[&key].number), key);
         }
     }
 
     /// For a build in a frame that is left out. Only the last of each structure is written.
-    pub fn built_unseen(&mut self, process: Process, built: Built) {
+    pub fn built_unseen(&mut self, process: Process, built: StructureBuild) {
         self.note(process, built).into_iter().for_each(|key| self.postpone(key));
     }
 
@@ -90,14 +94,14 @@ impl Structures {
         }
     }
 
-    pub fn built(&mut self, process: Process, erg: u32, built: Built) {
+    pub fn built(&mut self, process: Process, erg: u32, built: StructureBuild) {
         self.note(process, built).and_then(|key| self.add_row(key, Some(erg), erg));
     }
 
     fn list(&mut self, process: Process, instances: &[Instance], hash: u64) -> Option<u32> {
         let placed = |it: &Instance| Some(self.known.get(&(process, it.structure?))?.shape?.0);
         let builds: Vec<_> = instances.iter().map(placed).collect();
-        let key = (hash, ergscope_protocol::steering::hash(&builds));
+        let key = (hash, ergscope_protocol::hash(&builds));
         if let Some(&first) = self.lists.get(&key) {
             return Some(first);
         }
@@ -118,7 +122,7 @@ impl Structures {
     }
 
     fn add_row(&mut self, key: Key, erg: Option<u32>, since_erg: u32) -> Option<()> {
-        let (mode, Source::Input { is_top, flags, geometries, primitives, content }) =
+        let (mode, BuildSource::Input { is_top, flags, geometries, primitives, content }) =
             self.known[&key].last.clone()?
         else {
             return None;
@@ -128,8 +132,8 @@ impl Structures {
             return None;
         }
         let (extent, first_instance) = match &content {
-            Ok((Content::Geometry(extent), _)) => (*extent, None),
-            Ok((Content::Instances(instances), hash)) => (None, self.list(key.0, instances, *hash)),
+            Ok((BuildInput::Geometry(extent), _)) => (*extent, None),
+            Ok((BuildInput::Instances(instances), hash)) => (None, self.list(key.0, instances, *hash)),
             Err(_) => (None, None),
         };
         match &content {

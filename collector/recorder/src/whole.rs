@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ergscope_capture::Writer;
 use ergscope_model::NoticeKind;
 use ergscope_platform::now_ns;
-use ergscope_protocol::arming::Order;
+use ergscope_protocol::arming::ArmingCommand;
 use ergscope_protocol::record::Record;
 
 use crate::assemble::Assembler;
@@ -59,7 +59,7 @@ impl Keeper for Whole<'_> {
     fn turn(&mut self, listener: &mut Listener, is_pressed: bool, observer: &mut impl Observer) -> Progress {
         let Self { assembler, writer, .. } = self;
         if self.failure.is_some() {
-            listener.order(Order::Stop);
+            listener.order(ArmingCommand::Stop);
             return Progress { state: State::Done, ..assembler.progress() };
         }
         if let Some(gate) = &mut self.gate {

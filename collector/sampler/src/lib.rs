@@ -62,7 +62,7 @@ pub fn run(options: &Options, socket: UnixStream) -> std::io::Result<()> {
             link.ready();
         }),
     }
-    link.send(&Record::Settled);
+    link.send(&Record::Flushed);
     Ok(())
 }
 

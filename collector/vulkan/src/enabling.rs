@@ -205,7 +205,7 @@ impl Additions {
         info: &mut vk::DeviceCreateInfo,
     ) -> vk::PipelineCreateFlags {
         use vk::PipelineCreateFlags as Flags;
-        let wants_code = std::env::var_os(ergscope_protocol::DRIVER_CODE_VARIABLE).is_some();
+        let wants_code = ergscope_probe::config().driver_code;
         if !adapter.has_executables {
             return Flags::empty();
         }

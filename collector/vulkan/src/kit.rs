@@ -209,7 +209,7 @@ impl Kit {
     pub fn ticks(self, device: &Device, count: usize) -> Result<Vec<u64>, &'static str> {
         loop {
             let alive = device.alive.read();
-            if !*alive || ergscope_probe::exiting() {
+            if !*alive || ergscope_probe::is_exiting() {
                 return Err("the program ended before they had run");
             }
             // SAFETY: `alive` is held, so the device and the fence are live.

@@ -23,7 +23,7 @@ pub unsafe fn is_for_opengl(info: &vk::InstanceCreateInfo) -> bool {
             .filter(|it| !it.engine_name.is_null())
             .map(|it| CStr::from_ptr(it.engine_name))
     };
-    engine == Some(c"mesa zink") && ergscope_platform::has_opengl_probe()
+    engine == Some(c"mesa zink") && ergscope_probe::is_opengl_probe_loaded()
 }
 
 /// # Safety

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::NoticeKind;
 use ergscope_model::crash::{Cause, Progress};
-use ergscope_probe::clock::{Anchor, GpuClock};
+use ergscope_probe::clock::{ClockPair, GpuClock};
 use ergscope_protocol::record::{Batch, Record};
 use vulkanalia_sys as vk;
 
@@ -29,7 +29,7 @@ unsafe fn calibrate(device: &Device, clock: &mut GpuClock) {
         // SAFETY: the extension is enabled and supports both domains.
         check(unsafe { read(device.handle, 2, domains.as_ptr(), times.as_mut_ptr(), &mut deviation_ns) })
             .ok()?;
-        Some((deviation_ns, Anchor { ticks: times[0], host_ns: times[1] }))
+        Some((deviation_ns, ClockPair { ticks: times[0], host_ns: times[1] }))
     });
 }
 
@@ -82,7 +82,8 @@ impl Pending {
         let valid_bits =
             device.adapter.families.get(queue.family as usize).map_or(64, |f| f.timestamp_valid_bits);
         let mut clock = device.clock.lock();
-        if let Some(_alive) = Some(device.alive.read()).filter(|alive| **alive && !ergscope_probe::exiting())
+        if let Some(_alive) =
+            Some(device.alive.read()).filter(|alive| **alive && !ergscope_probe::is_exiting())
         {
             // SAFETY: `alive` is held.
             unsafe { calibrate(device, &mut clock) };
@@ -112,7 +113,7 @@ impl Pending {
             let built = built.unwrap_or_default();
             let progress = progress.next().unwrap_or_default();
             let counts = times.as_ref().ok().filter(|_| *alive).map(|it| it.counts);
-            let mut batch = Batch { built, progress, ..resolve::batch(run, times) };
+            let mut batch = Batch { structure_builds: built, progress, ..resolve::batch(run, times) };
             // SAFETY: `alive` is held.
             device.snapshots.iter().for_each(|it| unsafe { it.read(run, counts, &mut batch) });
             drop(alive);

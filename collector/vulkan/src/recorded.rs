@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use ergscope_model::NoticeKind;
-use ergscope_probe::variants::Built;
+use ergscope_probe::variants::SharedVariant;
+use ergscope_protocol::overrides::OverrideTag;
 use ergscope_protocol::record::{Marker, ObjectId};
-use ergscope_protocol::steering::Mark;
 use parking_lot::Mutex;
 
 use crate::args::{self, Action, Values};
@@ -42,7 +42,7 @@ pub enum Op {
         query: u32,
     },
     OtherErg(Box<Erg>),
-    Mark(Box<Mark>),
+    OverrideTag(Box<OverrideTag>),
     Barriers {
         name: &'static &'static str,
         count: u32,
@@ -142,7 +142,7 @@ impl Lists {
 pub struct Recorded {
     pub lists: Lists,
     pub secondaries: Vec<Arc<Recorded>>,
-    pub variants: Vec<Built<Variant>>,
+    pub variants: Vec<SharedVariant<Variant>>,
     /// With those of its secondaries.
     pub ergs: u32,
     pub trail: Option<Trail>,

@@ -66,7 +66,7 @@ impl Recording {
         program: Option<ObjectId>,
     ) -> Option<Steered> {
         let steer = self.steer.as_mut()?;
-        let is_held_back = steer.holds_back(command);
+        let is_held_back = steer.must_skip_command(command);
         // SAFETY: by the contract above.
         let (mark, mut steered) =
             unsafe { steer.prepare(&self.writer, self.tracker.ops(), (point, program)) };

@@ -1,7 +1,7 @@
 //! Puts the user's SPIR-V in the place of the program's, in copies of its create infos.
 
 use ergscope_probe::edits;
-use ergscope_protocol::edits::Question;
+use ergscope_protocol::edits::ShaderRequest;
 use vulkanalia_sys::{self as vk, StructureType as Type};
 
 use crate::chain::Copies;
@@ -19,8 +19,9 @@ impl Replaced {
     /// The new code and its size in bytes.
     unsafe fn code(&mut self, code: *const u8, size: usize) -> Option<(*const u32, usize)> {
         // SAFETY: `code` holds `size` bytes.
-        let edit = edits::ask(|| Question::Spirv(unsafe { slice(code, size as u32) }.to_vec()))?;
-        edits::report(edit.number, Ok(()));
+        let edit =
+            edits::find_replacement(|| ShaderRequest::Spirv(unsafe { slice(code, size as u32) }.to_vec()))?;
+        edits::report_outcome(edit.number, Ok(()));
         self.codes.push(edit.code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect());
         self.codes.last().map(|words| (words.as_ptr(), size_of_val(&words[..])))
     }

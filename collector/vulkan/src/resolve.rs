@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use ergscope_model::{NoticeKind, Statistic, Statistics};
-use ergscope_protocol::record::{Batch, Call, Event, Lost, LostTally};
+use ergscope_protocol::record::{Batch, Call, ErgLoss, Event, LossTally};
 
 use crate::plan::Run;
 use crate::recorded::{Erg, ErgStamps, Loss, Op, Recorded};
@@ -13,7 +13,7 @@ use crate::statistics::{Counted, Work};
 /// How many ergs lack something for each reason, and how much time lies between the stamps around them.
 #[derive(Default)]
 struct Losses {
-    all: LostTally,
+    all: LossTally,
     last_stamp_ns: Option<u64>,
     since_last_stamp: Vec<Loss>,
 }
@@ -84,7 +84,7 @@ pub fn batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
         walk.descend(recorded);
     }
     walk.losses.stamp(end_ns);
-    let losses = Lost::list(walk.losses.all);
+    let losses = ErgLoss::list(walk.losses.all);
     Batch { start_ns, end_ns, events: walk.events, losses, ..Batch::default() }
 }
 
@@ -165,7 +165,7 @@ impl Walk<'_> {
                         statistics: self.statistics(recorded, counts, counted),
                     }
                 }
-                Op::Mark(ref mark) => Event::Mark(mark.clone()),
+                Op::OverrideTag(ref mark) => Event::OverrideTag(mark.clone()),
                 Op::Area(pixels) => {
                     self.area = Some(pixels);
                     continue;
@@ -193,7 +193,7 @@ mod tests {
             Event::Erg { start_end_ns, .. } => *start_end_ns,
             Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => at_ns.zip(*at_ns),
             Event::Barriers { start_ns, end_ns, .. } => Some((*start_ns, *end_ns)),
-            Event::Mark(_) => None,
+            Event::OverrideTag(_) => None,
         });
         times.collect()
     }
@@ -216,7 +216,7 @@ mod tests {
         assert_eq!(times(&batch), [None, None]);
         assert_eq!(
             batch.losses,
-            [Lost { kind: NoticeKind::Untimed, detail: "why".into(), ergs: 2, covers_ns: None }]
+            [ErgLoss { kind: NoticeKind::Untimed, detail: "why".into(), ergs: 2, covers_ns: None }]
         );
     }
 

@@ -179,8 +179,9 @@ pub unsafe fn submit<I: SubmitInfo>(
         Some((queue, (mut pending, weight))) => {
             let own_fence = pending.kit.as_ref().map_or(vk::Fence::null(), |kit| kit.fence);
             pending.runs.iter().for_each(|(run, _)| run.depart(queue.id));
-            let result =
-                span(name, SpanKind::Call, || call(&infos, if fence.is_null() { own_fence } else { fence }));
+            let (result, span) = ergscope_probe::pending_span(name, SpanKind::Call, || {
+                call(&infos, if fence.is_null() { own_fence } else { fence })
+            });
             if result != vk::Result::SUCCESS {
                 pending.runs.iter().for_each(|(run, _)| run.arrive());
                 crate::crash::note(&device, result);
@@ -196,12 +197,14 @@ pub unsafe fn submit<I: SubmitInfo>(
             }
             device.unread_weight.fetch_add(weight, Relaxed);
             let device = Arc::clone(&device);
+            let number = pending.number;
             let read = move || {
                 let records = pending.read(&device, &queue);
                 device.unread_weight.fetch_sub(weight, Relaxed);
                 records
             };
             guard(|| defer(read));
+            span.send_for_submit(Some(number));
             result
         }
     };

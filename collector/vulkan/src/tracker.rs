@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use ergscope_model::NoticeKind;
+use ergscope_protocol::overrides::OverrideTag;
 use ergscope_protocol::record::{Marker, ObjectId};
-use ergscope_protocol::steering::Mark;
 
 use crate::args::{Action, Value};
 use crate::recorded::{Erg, ErgStamps, Lists, Loss, Op, Recorded};
@@ -159,8 +159,8 @@ impl Tracker {
     }
 
     /// Of the next erg.
-    pub fn mark(&mut self, mark: Mark) {
-        self.recorded.lists.ops.push(Op::Mark(Box::new(mark)));
+    pub fn mark(&mut self, mark: OverrideTag) {
+        self.recorded.lists.ops.push(Op::OverrideTag(Box::new(mark)));
     }
 
     pub fn set_area(&mut self, pixels: u64) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use attachments::{Attachment, Calls, Key, Profile, Reader};
 use ergscope_model::targets::{Cause, MOST_TARGET_BYTES, TILE};
 use ergscope_probe::snapshots;
-use ergscope_protocol::snapshots::{OVER_BUDGET, Shot, Snapshots, Target};
+use ergscope_protocol::snapshots::{BatchSnapshots, OVER_BUDGET, Snapshot, Target};
 use rustc_hash::FxHashMap;
 
 use crate::device::Device;
@@ -46,7 +46,7 @@ pub struct Taker {
     /// The framebuffer and the position of the erg that is running.
     running: Option<(u32, u32)>,
     /// Of the open batch.
-    pub taken: Option<Box<Snapshots>>,
+    pub taken: Option<Box<BatchSnapshots>>,
 }
 
 impl Mirror {
@@ -75,7 +75,7 @@ impl Mirror {
 impl Taker {
     /// For the current context. `None` without `--snapshots`.
     pub fn new(device: &Device, find: fn(&CStr) -> Address) -> Option<Self> {
-        let text = snapshots::budget().map(|_| device.gl.string(gl::VERSION))?;
+        let text = snapshots::budget_bytes().map(|_| device.gl.string(gl::VERSION))?;
         let (is_es, version, _) = crate::device::parse_version(&text)?;
         let (epoch, bytes_left, mirrors, seen, running, taken) = Default::default();
         Some(Self {
@@ -134,7 +134,9 @@ impl Taker {
         let tiles = tiles.into_iter().map(|(tile, pixels)| (tile, pixels.into())).collect();
         match self.bytes_left {
             Some(_) if !is_news => {}
-            Some(_) => taken.shots.push(Shot { erg, target: Arc::clone(&mirror.target), cause, tiles }),
+            Some(_) => {
+                taken.snapshots.push(Snapshot { erg, target: Arc::clone(&mirror.target), cause, tiles })
+            }
             None => taken.missing.add(OVER_BUDGET.into(), 1),
         }
         Some(())
@@ -145,17 +147,18 @@ impl Taker {
     #[inline(never)]
     pub fn begin<'a>(&mut self, erg: Option<Erg>, open: impl Iterator<Item = &'a str>) -> Option<[u32; 2]> {
         let seen = std::mem::take(&mut self.seen);
-        let Some((wish, true)) = snapshots::wish(0) else {
+        let Some((wish, true)) = snapshots::current_request(0) else {
             self.mirrors.clear();
             return None;
         };
         let erg = erg.filter(|_| wish.takes(open))?;
         let epoch = snapshots::claim(true)?;
         if std::mem::replace(&mut self.epoch, epoch) != epoch {
-            self.bytes_left = snapshots::budget();
+            self.bytes_left = snapshots::budget_bytes();
             self.mirrors = FxHashMap::default();
         }
-        let taken = self.taken.get_or_insert_with(|| Snapshots { epoch, ..Snapshots::default() }.into());
+        let taken =
+            self.taken.get_or_insert_with(|| BatchSnapshots { epoch, ..BatchSnapshots::default() }.into());
         if let Some(why) = erg.muted.or((!self.is_able).then_some("their context is older than version 3.0"))
         {
             taken.missing.erg(why);

@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use calls::{BLEND, Calls, SCISSOR_BOX, SCISSOR_TEST};
 use ergscope_model::experiment::Change;
-use ergscope_probe::steering::Now;
-use ergscope_probe::variants::Built;
+use ergscope_probe::overrides::ActivePlan;
+use ergscope_probe::variants::SharedVariant;
+use ergscope_protocol::overrides::{OverrideResult, OverrideTag};
 use ergscope_protocol::record::ObjectId;
-use ergscope_protocol::steering::{Fate, Mark};
 use rustc_hash::FxHashMap;
 use variant::{Linked, Variant};
 
@@ -42,7 +42,7 @@ impl Tools {
     }
 
     /// Whether a linked program captures any output by transform feedback.
-    fn feeds_back(&self, gl: &Gl, program: u32) -> bool {
+    fn may_use_transform_feedback(&self, gl: &Gl, program: u32) -> bool {
         self.has((3, 0), Some((3, 0))) && gl.program(program, TRANSFORM_FEEDBACK_VARYINGS) != Some(0)
     }
 
@@ -68,17 +68,17 @@ pub struct Steer {
     pub is_skipped: bool,
     /// What is to be changed back: the program and what stands in for it, the scissor test and its box, and the
     /// targets that blend.
-    program: Option<(u32, Built<Variant>)>,
+    program: Option<(u32, SharedVariant<Variant>)>,
     scissor: Option<(bool, [i32; 4])>,
     blending: Vec<Option<u32>>,
-    /// The answers of [`Tools::feeds_back`], because asking the driver at each draw would be slow.
+    /// The answers of [`Tools::may_use_transform_feedback`], because asking the driver at each draw would be slow.
     feedback_programs: FxHashMap<ObjectId, bool>,
 }
 
 impl Steer {
     /// For the current context. `None` unless the probe is steered.
     pub fn new(gl: &Gl, find: fn(&CStr) -> Address) -> Option<Self> {
-        let text = ergscope_probe::steering::is_on().then(|| gl.string(gl::VERSION))?;
+        let text = ergscope_probe::overrides::is_enabled().then(|| gl.string(gl::VERSION))?;
         let (is_es, version, _) = crate::device::parse_version(&text)?;
         static CONTEXTS: AtomicU64 = AtomicU64::new(0);
         let tools =
@@ -95,10 +95,15 @@ impl Steer {
 
     /// Of the current erg.
     pub fn variant(&self) -> Option<ObjectId> {
-        self.program.as_ref().map(|(_, variant)| variant.1)
+        self.program.as_ref().map(|(_, variant)| variant.id)
     }
 
-    fn swap_program(&mut self, erg: &Erg, now: &Now, change: Option<Change>) -> Result<Fate, &'static str> {
+    fn swap_program(
+        &mut self,
+        erg: &Erg,
+        now: &ActivePlan,
+        change: Option<Change>,
+    ) -> Result<OverrideResult, &'static str> {
         let Erg { gl, group, program: (name, id), .. } = erg;
         let tools = &self.tools;
         let mut shaders = group.shaders.lock();
@@ -110,27 +115,28 @@ impl Steer {
         let sources = &program.code.sources[..];
         let is_whole = program.code.sources.len() == program.code.stages.len();
         let linked = Linked { gl, tools, name: *name, id, sources, is_whole, trash: &group.trash };
-        let (variant, fate) = program.variants.get(&linked, &now.plan, now.turn, change);
+        let (variant, result) = program.variants.get(&linked, &now.plan, now.trial, change);
         drop(shaders);
         std::mem::take(&mut *group.trash.lock()).into_iter().for_each(|old| tools.calls.delete_program(old));
-        self.program = variant.inspect(|it| it.0.take_over(tools)).map(|it| (*name, it));
-        is_whole.then_some(fate).ok_or("their program came as a binary or as SPIR-V")
+        self.program = variant.inspect(|it| it.object.take_over(tools)).map(|it| (*name, it));
+        is_whole.then_some(result).ok_or("their program came as a binary or as SPIR-V")
     }
 
     /// A display list or a program pipeline cannot be asked, and so may.
     fn may_feed_back(&mut self, erg: &Erg) -> bool {
         match erg.program {
             _ if erg.runs == Runs::Compute => false,
-            (name, Some(id)) if name != 0 && !erg.is_listed => {
-                *self.feedback_programs.entry(id).or_insert_with(|| self.tools.feeds_back(erg.gl, name))
-            }
+            (name, Some(id)) if name != 0 && !erg.is_listed => *self
+                .feedback_programs
+                .entry(id)
+                .or_insert_with(|| self.tools.may_use_transform_feedback(erg.gl, name)),
             _ => true,
         }
     }
 
     /// Leaves the current erg out if an experiment may have spoilt its arguments. Call it before [`Steer::begin`].
     pub fn meet_command(&mut self, command: &str) {
-        self.is_skipped = ergscope_probe::steering::holds_back(command);
+        self.is_skipped = ergscope_probe::overrides::must_skip_command(command);
     }
 
     fn shrink_scissor(&mut self, gl: &Gl) {
@@ -157,13 +163,13 @@ impl Steer {
 
     /// [`Steer::end`] follows the erg.
     #[inline(never)]
-    pub fn begin(&mut self, erg: &Erg) -> Option<Mark> {
-        let now = Now::get()?;
-        let (mut mark, change) = now.mark(erg.program.1, erg.place);
-        mark.feeds_back = self.may_feed_back(erg);
+    pub fn begin(&mut self, erg: &Erg) -> Option<OverrideTag> {
+        let now = ActivePlan::current()?;
+        let (mut mark, change) = now.tag_erg(erg.program.1, erg.place);
+        mark.may_use_transform_feedback = self.may_feed_back(erg);
         let change =
             change.filter(|it| erg.runs != Runs::Compute || matches!(it, Change::Skip | Change::Textures));
-        let fate = if erg.is_listed {
+        let result = if erg.is_listed {
             Err("they are in display lists, which may set state too")
         } else {
             let rewrites = change.filter(|it| matches!(it, Change::PixelShader | Change::Textures));
@@ -174,21 +180,25 @@ impl Steer {
                 }
                 Some(Change::Skip) => {
                     self.is_skipped = true;
-                    Ok(Fate::Changed)
+                    Ok(OverrideResult::Changed)
                 }
                 Some(Change::Scissor) => {
                     self.shrink_scissor(erg.gl);
-                    Ok(Fate::Changed)
+                    Ok(OverrideResult::Changed)
                 }
                 Some(Change::Blending) => {
                     self.stop_blending(erg.gl);
-                    Ok(if self.blending.is_empty() { Fate::Untouched } else { Fate::Changed })
+                    Ok(if self.blending.is_empty() {
+                        OverrideResult::Untouched
+                    } else {
+                        OverrideResult::Changed
+                    })
                 }
                 _ => swapped,
             }
         };
-        if change.is_some() || fate == Ok(Fate::Changed) {
-            mark.fate = fate.unwrap_or_else(|why| Fate::Missed(why.into()));
+        if change.is_some() || result == Ok(OverrideResult::Changed) {
+            mark.result = result.unwrap_or_else(|why| OverrideResult::Failed(why.into()));
         }
         Some(mark)
     }

@@ -4,9 +4,9 @@ use std::ffi::CStr;
 
 use ergscope_model::experiment::Change;
 use ergscope_model::targets::Outcome;
-use ergscope_probe::snapshots::Trial;
-use ergscope_probe::steering::Now;
-use ergscope_protocol::steering::Fate;
+use ergscope_probe::overrides::ActivePlan;
+use ergscope_probe::snapshots::PixelTestStep;
+use ergscope_protocol::overrides::OverrideResult;
 
 use super::calls::{SCISSOR_BOX, SCISSOR_TEST};
 use super::{Erg, MAX_DRAW_BUFFERS, Steer};
@@ -103,7 +103,7 @@ impl Steer {
         let gl = erg.gl;
         let masks = Masks::load(self.tools.find);
         let is_es = self.tools.is_es;
-        let now = Now::get().ok_or("the recorder has gone")?;
+        let now = ActivePlan::current().ok_or("the recorder has gone")?;
         self.tools.has((4, 4), Some((3, 2))).then_some(()).ok_or("that needs OpenGL 4.4 or OpenGL ES 3.2")?;
         if erg.is_listed || erg.runs != Runs::Graphics {
             return Err("they are in display lists, or lie between glBegin and glEnd");
@@ -122,9 +122,9 @@ impl Steer {
         {
             return Ok(None);
         }
-        let mut run = |trial: Trial| {
+        let mut run = |trial: PixelTestStep| {
             let mut off = [STENCIL_TEST, DEPTH_TEST][(trial as usize).saturating_sub(1)..].to_vec();
-            let is_bare = trial == Trial::Cover;
+            let is_bare = trial == PixelTestStep::Cover;
             off.extend(
                 [(ALPHA_TO_COVERAGE, is_bare), (ALPHA_TEST, is_bare && has_alpha_test)]
                     .iter()
@@ -140,19 +140,19 @@ impl Steer {
             // Fixed function has nothing but the alpha test to discard with.
             let is_sure = !is_bare
                 || has_passed
-                || matches!(swapped, Ok(Fate::Changed | Fate::Untouched))
+                || matches!(swapped, Ok(OverrideResult::Changed | OverrideResult::Untouched))
                 || erg.program.1.is_none();
             is_sure
                 .then_some(has_passed)
                 .ok_or("they show nothing there, and their program cannot be made without its discards")
         };
-        let shades = run(Trial::Shade)?;
+        let shades = run(PixelTestStep::Shade)?;
         let passed = [
-            shades || run(Trial::Cover)?,
+            shades || run(PixelTestStep::Cover)?,
             shades,
-            shades && run(Trial::Stencil)?,
-            shades && run(Trial::Depth)?,
+            shades && run(PixelTestStep::Stencil)?,
+            shades && run(PixelTestStep::Depth)?,
         ];
-        Ok(Trial::outcome(passed))
+        Ok(PixelTestStep::outcome(passed))
     }
 }

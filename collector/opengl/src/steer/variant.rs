@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
-use ergscope_probe::variants::{Codes, Original};
+use ergscope_probe::variants::{OriginalProgram, StageCodes};
 use ergscope_protocol::record::{Executable, ObjectId};
-use ergscope_protocol::variants::Source;
+use ergscope_protocol::variants::ShaderSource;
 use parking_lot::Mutex;
 
 use super::Tools;
@@ -63,7 +63,7 @@ pub struct Linked<'a> {
     pub tools: &'a Tools,
     pub name: u32,
     pub id: ObjectId,
-    pub sources: &'a [Source],
+    pub sources: &'a [ShaderSource],
     /// Whether `sources` has the GLSL of each of its shader objects.
     pub is_whole: bool,
     pub trash: &'a Trash,
@@ -99,20 +99,20 @@ impl Linked<'_> {
 
     fn obstacle(&self) -> Option<&'static str> {
         let names = |word| self.texts().any(|(_, text)| text.contains(word));
-        let feeds_back = self.tools.feeds_back(self.gl, self.name);
+        let may_use_transform_feedback = self.tools.may_use_transform_feedback(self.gl, self.name);
         let has_parts =
             self.sources.iter().map(|it| it.stage).collect::<BTreeSet<_>>().len() < self.sources.len();
         let obstacles = [
             (!self.is_whole, "its program came as a binary or as SPIR-V"),
             (has_parts, "a stage of its program has several shader objects"),
-            (feeds_back || names("xfb_"), "its program does transform feedback"),
+            (may_use_transform_feedback || names("xfb_"), "its program does transform feedback"),
             (names("subroutine "), "its program has subroutines, which a change of program would reset"),
             (names("bindless_texture"), "its program has bindless textures"),
         ];
         obstacles.into_iter().find(|it| it.0).map(|it| it.1)
     }
 
-    fn link(&self, program: u32, codes: &Codes) -> Result<(), String> {
+    fn link(&self, program: u32, codes: &StageCodes) -> Result<(), String> {
         let Tools { calls, .. } = self.tools;
         let both = [self.name, program];
         for source in self.sources {
@@ -156,14 +156,14 @@ impl Linked<'_> {
     }
 }
 
-impl Original for Linked<'_> {
+impl OriginalProgram for Linked<'_> {
     type Variant = Variant;
 
     fn id(&self) -> ObjectId {
         self.id
     }
 
-    fn sources(&self) -> &[Source] {
+    fn sources(&self) -> &[ShaderSource] {
         self.sources
     }
 
@@ -171,7 +171,7 @@ impl Original for Linked<'_> {
         false
     }
 
-    fn build(&self, codes: &Codes, _: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
+    fn build(&self, codes: &StageCodes, _: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
         self.obstacle().map_or(Ok(()), Err)?;
         let Tools { calls, .. } = self.tools;
         let name = calls.create_program();

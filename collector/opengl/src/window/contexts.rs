@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use ergscope_model::Timing;
 use ergscope_probe::guard;
-use ergscope_protocol::SOCKET_VARIABLE;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -66,7 +65,7 @@ pub(super) fn destroy<T>(system: System, handle: Handle, call: impl Fn() -> T) -
             let mut known = KNOWN.lock();
             if known.remove(&(system, handle)).is_some() && known.is_empty() {
                 drop(known);
-                ergscope_probe::settle(SETTLE_PATIENCE);
+                ergscope_probe::flush(SETTLE_PATIENCE);
             }
         });
         call()
@@ -158,7 +157,7 @@ fn take(key: Key) -> Option<Box<Context>> {
         (known.parked.take(), Arc::clone(&known.group))
     };
     let context = parked.or_else(|| {
-        std::env::var_os(SOCKET_VARIABLE)?;
+        ergscope_probe::config().record_socket.as_ref()?;
         let find: fn(&CStr) -> Address = match key.0 {
             System::Glx => |name| System::Glx.find(name),
             System::Egl => |name| System::Egl.find(name),

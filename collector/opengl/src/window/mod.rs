@@ -87,10 +87,11 @@ fn outermost<T>(call: impl Fn() -> T, hook: impl FnOnce(&dyn Fn() -> T) -> T) ->
 /// The frame ends before the call, so that the wait for the display counts towards the next one.
 pub fn end_frame<T>(name: &'static str, surface: Option<ObjectId>, call: impl FnOnce() -> T) -> T {
     let mut held = Held::take();
-    let has_closed = held.run(Context::close) == Some(true);
+    let submit = held.run(Context::close).flatten();
     guard(|| ergscope_probe::end_frame(surface));
-    let result = ergscope_probe::span(name, SpanKind::Call, call);
-    held.run(|context| context.poll(usize::from(has_closed)));
+    let (result, span) = ergscope_probe::pending_span(name, SpanKind::Call, call);
+    span.send_for_submit(submit);
+    held.run(|context| context.poll(usize::from(submit.is_some())));
     result
 }
 

@@ -151,6 +151,7 @@ impl Assembler {
 
     pub fn take(&mut self, process: Process, record: Record) {
         match record {
+            Record::Process(_) => {}
             Record::Loaded => self.reached = self.reached.max(Reached::Instance),
             Record::Device { id, info, uuid } => {
                 self.reached = self.reached.max(Reached::Device);
@@ -161,7 +162,7 @@ impl Assembler {
                 let device = self.device_numbers.get(&(process, device));
                 self.queues.extend(device.map(|&device| ((process, id), (nesting::Queue::new(), device))));
             }
-            Record::Thread { id, name } => {
+            Record::Thread { id, name, .. } => {
                 drop(self.sources.insert((process, id), Source { name, track: None }))
             }
             Record::Module { id, spirv } => self.tables.programs.add_module((process, id), spirv),
@@ -174,7 +175,7 @@ impl Assembler {
             }
             Record::Name { object, name } if self.structures.name((process, object), &name) => {}
             Record::Name { object, name } => self.name((process, object), name),
-            Record::Span { thread, name, kind, start_ns, end_ns } => {
+            Record::Span { thread, name, kind, start_ns, end_ns, .. } => {
                 let Some(track) = self.track((process, thread), TrackKind::Thread) else { return };
                 self.tables.add_span(track, (name.into_owned(), kind), start_ns, end_ns, 0..0);
             }
@@ -215,8 +216,8 @@ impl Assembler {
                 self.counters.add_samples(counter, samples, self.tables.origin_ns)
             }
             Record::Structure { id, bytes } => self.structures.add((process, id), bytes),
-            Record::StructureGone { id, at_ns } => self.structures.destroy((process, id), at_ns),
-            Record::Built(all) => {
+            Record::StructureDestroyed { id, at_ns } => self.structures.destroy((process, id), at_ns),
+            Record::StructureBuilds(all) => {
                 all.into_iter().for_each(|built| self.structures.built_unseen(process, built))
             }
             Record::Crash(loss) => {
@@ -224,11 +225,11 @@ impl Assembler {
                 self.notice(NoticeKind::Crash, loss.cause.words().into());
                 self.crash.lose(loss);
             }
-            Record::Settled
+            Record::Flushed
             | Record::EndsFrames
-            | Record::Key
+            | Record::KeyPressed
             | Record::Variant { .. }
-            | Record::Applied { .. } => {}
+            | Record::EditApplied { .. } => {}
         }
     }
 
@@ -269,7 +270,7 @@ impl Assembler {
             end_ns = end_ns.max(batch.end_ns.unwrap_or(0));
             let first = rows.next_erg;
             let progress = std::mem::take(&mut batch.progress);
-            for (position, built) in std::mem::take(&mut batch.built) {
+            for (position, built) in std::mem::take(&mut batch.structure_builds) {
                 self.structures.built(key.0, first + position, built);
             }
             if let Some(taken) = batch.snapshots.take() {
@@ -339,7 +340,9 @@ impl Assembler {
 fn rebase(batch: &mut Batch, origin_ns: u64) {
     let in_events = batch.events.iter_mut().flat_map(|event| match event {
         Event::Erg { start_end_ns: Some((start, end)), .. } => [Some(start), Some(end)],
-        Event::Erg { start_end_ns: None, .. } | Event::Barriers { .. } | Event::Mark(_) => [None, None],
+        Event::Erg { start_end_ns: None, .. } | Event::Barriers { .. } | Event::OverrideTag(_) => {
+            [None, None]
+        }
         Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => [at_ns.as_mut(), None],
     });
     for ns in in_events.flatten().chain(&mut batch.start_ns).chain(&mut batch.end_ns) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ergscope_capture::schema::{Erg, Pass};
 use ergscope_model::{DeviceInfo, ErgKind, NoticeKind, PassKind, Statistic, Statistics, TrackKind};
-use ergscope_protocol::cuda::{Stream, What, Work};
+use ergscope_protocol::cuda::{Stream, Work, WorkKind};
 use ergscope_protocol::record::Uuid;
 use serde_json::json;
 
@@ -87,8 +87,8 @@ impl Ergs {
         }
 
         let mut statistics = Statistics::default();
-        let (kind, name, program, mut args) = match &work.what {
-            What::Kernel { kernel, grid, block, dynamic_shared_bytes, graph } => {
+        let (kind, name, program, mut args) = match &work.kind {
+            WorkKind::Kernel { kernel, grid, block, dynamic_shared_bytes, graph } => {
                 let known = self.kernels.get(tables, process, work.stream.device, *kernel);
                 let threads =
                     grid.iter().chain(block).try_fold(1u64, |all, &side| all.checked_mul(side.into()));
@@ -106,10 +106,10 @@ impl Ergs {
                 }
                 (ErgKind::Kernel, known.name.clone(), Some(known.program), args)
             }
-            What::Copy { direction, bytes } => {
+            WorkKind::Copy { direction, bytes } => {
                 (ErgKind::Copy, format!("Memcpy {direction}"), None, json!({ "bytes": bytes }))
             }
-            What::Set { value, bytes } => {
+            WorkKind::Set { value, bytes } => {
                 (ErgKind::Clear, "Memset".into(), None, json!({ "bytes": bytes, "value": value }))
             }
         };

@@ -7,7 +7,7 @@ use cpp_demangle::Symbol;
 use ergscope_capture::schema;
 use ergscope_model::driver::{RegisterFile, Resources};
 use ergscope_model::{NoticeKind, ProgramId, Stage};
-use ergscope_protocol::cuda::{Kernel, Stall, What, Work};
+use ergscope_protocol::cuda::{Kernel, Stall, Work, WorkKind};
 use ergscope_shader::cubin;
 
 use crate::listen::Process;
@@ -95,8 +95,8 @@ impl Kernels {
         work: &[Work],
         stalls: Vec<Stall>,
     ) {
-        let kernel_of = |(erg, work): (u32, &Work)| match work.what {
-            What::Kernel { kernel, .. } => Some((erg, kernel)),
+        let kernel_of = |(erg, work): (u32, &Work)| match work.kind {
+            WorkKind::Kernel { kernel, .. } => Some((erg, kernel)),
             _ => None,
         };
         let launched: Vec<_> = (first_erg..).zip(work).filter_map(kernel_of).collect();

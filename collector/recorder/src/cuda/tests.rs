@@ -1,6 +1,6 @@
 //! Generated activities, in the orders in which CUPTI may deliver them.
 
-use ergscope_protocol::cuda::{Kernel, Stream, What};
+use ergscope_protocol::cuda::{Kernel, Stream, WorkKind};
 
 use super::*;
 
@@ -11,9 +11,10 @@ fn launch(correlation: u32, thread: u32, at_ns: u64, streams: &[u32]) -> Vec<Act
         Call { correlation, thread, name: "cudaLaunchKernel".into(), start_ns: at_ns, end_ns: at_ns + 1 };
     let work = (1..).zip(streams).map(|(place, &id)| {
         let kernel = Kernel { symbol: 0, registers: 16, static_shared_bytes: 0, local_bytes: 0 };
-        let what = What::Kernel { kernel, grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, graph: None };
+        let kind =
+            WorkKind::Kernel { kernel, grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, graph: None };
         let start_end_ns = Some((at_ns + place * 3, at_ns + place * 3 + 2));
-        Activity::Work(Work { correlation, stream: Stream { device: 0, context: 1, id }, start_end_ns, what })
+        Activity::Work(Work { correlation, stream: Stream { device: 0, context: 1, id }, start_end_ns, kind })
     });
     work.chain([Activity::Call(call)]).collect()
 }

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::{Change, is_hash};
-use ergscope_protocol::edits::{Edit, Question};
+use ergscope_protocol::edits::{Edit, ShaderRequest};
 use ergscope_protocol::wire;
 use ergscope_shader::spirv::{self, Module};
 use ergscope_shader::{glslang, tool};
@@ -97,16 +97,16 @@ impl Edits {
 
     fn converse(&self, mut probe: UnixStream) -> io::Result<()> {
         let answer = wire::read(&mut probe)?.and_then(|question| match question {
-            Question::Spirv(code) => self.spirv(&code),
-            Question::Glsl { stage, text } => {
+            ShaderRequest::Spirv(code) => self.spirv(&code),
+            ShaderRequest::Glsl { stage, text } => {
                 let number = self.find(&glslang::hash(stage, &text))?;
                 Some(Edit { number, code: self.replacements[number].bytes[..].into() })
             }
-            Question::Minimal { change, is_spirv, entry_point, code } => {
+            ShaderRequest::Minimal { change, is_spirv, entry_point, code } => {
                 minimal(change, is_spirv, &entry_point, &code)
                     .map(|code| Edit { number: 0, code: code.into() })
             }
-            Question::Outcome { number, outcome } => {
+            ShaderRequest::Outcome { number, outcome } => {
                 self.note(
                     number,
                     outcome.map_err(|log| format!("the driver says: {}", tool::first_error(&log))),

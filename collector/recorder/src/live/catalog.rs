@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ergscope_model::{DeviceInfo, NoticeKind, Stage};
 use ergscope_protocol::record::{ObjectId, ProgramStage, Record};
-use ergscope_protocol::variants::Source;
+use ergscope_protocol::variants::ShaderSource;
 use ergscope_shader::glslang;
 use ergscope_shader::spirv::{self, Module};
 
@@ -18,12 +18,12 @@ enum Object {
 }
 
 pub struct Shader {
-    pub source: Source,
+    pub source: ShaderSource,
     pub hash: String,
     pub name: String,
 }
 
-pub fn hash(Source { stage, entry_point, is_spirv, code }: &Source) -> String {
+pub fn hash(ShaderSource { stage, entry_point, is_spirv, code }: &ShaderSource) -> String {
     if !is_spirv {
         return glslang::hash(*stage, &String::from_utf8_lossy(code));
     }
@@ -164,7 +164,7 @@ impl Catalog {
         let Object::Code(code, glsl) = self.objects.get(&(process, *module))? else { return None };
         let shader =
             self.shaders.entry(((process, *module), *stage, entry_point.clone())).or_insert_with(|| {
-                let source = Source {
+                let source = ShaderSource {
                     stage: *stage,
                     entry_point: entry_point.clone(),
                     is_spirv: glsl.is_none(),

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use ergscope_api::code::Form;
 use ergscope_api::live::{Answer, Draft, EditText, Edited};
 use ergscope_protocol::edits::Edit;
-use ergscope_protocol::variants::{Source, digest};
+use ergscope_protocol::variants::{ShaderSource, digest};
 use ergscope_shader::glslang;
 use ergscope_shader::spirv::Module;
 
@@ -21,7 +21,7 @@ use crate::edits::{compile, diagnostics, draft};
 const PATIENCE: (u32, Duration, Duration) = (10, Duration::from_secs(2), Duration::from_secs(10));
 
 #[derive(Clone)]
-struct Applied {
+struct EditApplied {
     name: String,
     /// Of each code that has the shader's hash. They may differ in their debug info.
     digests: BTreeSet<u64>,
@@ -40,7 +40,7 @@ pub struct Swap {
 /// All maps but `originals` are by the original's hash.
 #[derive(Default)]
 pub struct Editing {
-    applied: BTreeMap<String, Applied>,
+    applied: BTreeMap<String, EditApplied>,
     /// The last text that was applied. It outlasts the page, and the edit.
     texts: HashMap<String, (Form, EditText)>,
     originals: HashMap<String, String>,
@@ -51,7 +51,7 @@ pub struct Editing {
 }
 
 impl Editing {
-    fn edits(&self, candidate: Option<&Applied>) -> Vec<(u64, Edit)> {
+    fn edits(&self, candidate: Option<&EditApplied>) -> Vec<(u64, Edit)> {
         let all = self.applied.values().chain(candidate);
         all.flat_map(|it| it.digests.iter().map(|&digest| (digest, it.edit.clone()))).collect()
     }
@@ -65,7 +65,7 @@ impl Editing {
 
     pub fn running(&self, catalog: &Catalog) -> Vec<Edited> {
         let accepted = self.applied.iter().filter(|(_, it)| !self.refusals.contains_key(&it.edit.number));
-        let edited = |(hash, applied): (&String, &Applied)| Edited {
+        let edited = |(hash, applied): (&String, &EditApplied)| Edited {
             hash: hash.clone(),
             name: applied.name.clone(),
             number: applied.edit.number,
@@ -97,8 +97,8 @@ fn file_name(shader: &Shader, form: Form) -> String {
 }
 
 /// The error is a log, or a reason.
-fn compile(shader: &Shader, Draft { form, text, .. }: &Draft) -> Result<Source, String> {
-    let Source { stage, entry_point, is_spirv, code } = &shader.source;
+fn compile(shader: &Shader, Draft { form, text, .. }: &Draft) -> Result<ShaderSource, String> {
+    let ShaderSource { stage, entry_point, is_spirv, code } = &shader.source;
     let code = if *is_spirv {
         let folder = ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?;
         let file = folder.path().join(file_name(shader, *form));
@@ -107,7 +107,7 @@ fn compile(shader: &Shader, Draft { form, text, .. }: &Draft) -> Result<Source, 
     } else {
         glslang::without_line_directives(text).into_bytes()
     };
-    Ok(Source { code: code.into(), ..shader.source.clone() })
+    Ok(ShaderSource { code: code.into(), ..shader.source.clone() })
 }
 
 impl Live {
@@ -125,7 +125,7 @@ impl Live {
 
     pub(super) fn open(&self, hash: &str, form: Form) -> Result<Answer, String> {
         let shader = self.originals(hash)?.swap_remove(0);
-        let Source { is_spirv, code, .. } = &shader.source;
+        let ShaderSource { is_spirv, code, .. } = &shader.source;
         let last = self.editing.lock().texts.get(&shader.hash).cloned();
         let edit = last.filter(|(edit_form, _)| *edit_form == form).map(|(_, edit)| edit);
         let text = match form {
@@ -152,7 +152,7 @@ impl Live {
 
     /// Sends the plan, and watches the frames until `new` has taken the place of `old`. The error is a refusal of the
     /// candidate.
-    fn swap(&self, [old, new]: [&str; 2], candidate: Option<&Applied>) -> Result<Answer, String> {
+    fn swap(&self, [old, new]: [&str; 2], candidate: Option<&EditApplied>) -> Result<Answer, String> {
         let frames = self.frames();
         let start = Instant::now();
         let edits = self.editing.lock().edits(candidate);
@@ -219,7 +219,7 @@ impl Live {
             .iter()
             .map(|it| digest(&it.source.code, it.source.stage, &it.source.entry_point))
             .collect();
-        let candidate = Applied {
+        let candidate = EditApplied {
             name: shader.name.clone(),
             digests,
             hash: hash(&new),

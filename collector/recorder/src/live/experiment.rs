@@ -8,7 +8,7 @@ use ergscope_api::List;
 use ergscope_capture::schema::Trial;
 use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target};
 use ergscope_model::{About, NoticeKind};
-use ergscope_protocol::steering::{Fate, Plan};
+use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_query::Analysis;
 use ergscope_shader::tool::first_error;
 
@@ -84,7 +84,7 @@ impl Runner<'_> {
         frame.marked.iter().partition(|erg| {
             let key = match target {
                 Target::Frame => return true,
-                Target::Pass(_) => paths.contains(&erg.path).then_some(erg.mark.place),
+                Target::Pass(_) => paths.contains(&erg.path).then_some(erg.mark.pass_key),
                 Target::Shader(hash) => {
                     let has = |program| {
                         let shaders = self.live.catalog.lock().shaders(program);
@@ -93,7 +93,7 @@ impl Runner<'_> {
                     };
                     let has =
                         erg.program.is_some_and(|it| *self.has_shader.entry(it).or_insert_with(|| has(it)));
-                    (has || self.keys.contains(&erg.mark.program)).then_some(erg.mark.program)
+                    (has || self.keys.contains(&erg.mark.program_key)).then_some(erg.mark.program_key)
                 }
             };
             self.keys.extend(key.filter(|_| self.keys.len() < MOST_KEYS));
@@ -115,7 +115,7 @@ impl Runner<'_> {
                 plan.assumes_no_indirect = assumes_no_indirect;
             })
         };
-        let still_holds = |plan: &Plan| {
+        let still_holds = |plan: &OverridePlan| {
             plan.assumes_no_indirect == assumes_no_indirect
                 && plan.keys.iter().all(|sent| sent.is_subset(keys))
         };
@@ -151,9 +151,9 @@ impl Runner<'_> {
         let mut missed_ergs = 0;
         for (erg, change) in inside.iter().filter_map(|erg| Some((erg, change?))) {
             let why_left = self.choice.why_left(&erg.mark).filter(|_| *target == Target::Frame);
-            let why = match (&erg.mark.fate, why_left) {
+            let why = match (&erg.mark.result, why_left) {
                 _ if !erg.is_draw && !matches!(change, Change::Skip | Change::Textures) => continue,
-                (Fate::Missed(why), _) => Arc::clone(why),
+                (OverrideResult::Failed(why), _) => Arc::clone(why),
                 _ if erg.mark.generation != plan.generation => RECORDED_ONCE.into(),
                 (_, Some(reason)) => {
                     self.findings.left_alone.entry(reason).or_default().add(erg);
@@ -166,8 +166,9 @@ impl Runner<'_> {
             *self.findings.missed.entry((change, why)).or_default() += 1;
             missed_ergs += 1;
         }
-        let changed =
-            |ergs: &[&Marked]| ergs.iter().filter(|erg| erg.mark.fate == Fate::Changed).count() as u32;
+        let changed = |ergs: &[&Marked]| {
+            ergs.iter().filter(|erg| erg.mark.result == OverrideResult::Changed).count() as u32
+        };
         let is_outermost =
             |path: &str| target.holds(path) && !path.rsplit_once('/').is_some_and(|it| target.holds(it.0));
         let has_run = *target == Target::Frame || !inside.is_empty();

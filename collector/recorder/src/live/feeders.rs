@@ -7,9 +7,9 @@
 use std::collections::{HashMap, HashSet};
 
 use ergscope_model::{ErgKind, Stage};
+use ergscope_protocol::overrides::{OverrideTag, is_indirect};
 use ergscope_protocol::record::{Batch, Call, Event};
-use ergscope_protocol::steering::{Mark, is_indirect};
-use ergscope_protocol::variants::Source;
+use ergscope_protocol::variants::ShaderSource;
 use ergscope_shader::spirv::{Module, access};
 
 use super::Live;
@@ -26,7 +26,7 @@ struct ProgramUse {
     last_frame: Option<u32>,
     /// The program and its variants. `None` stands for one whose shaders are unknown.
     versions: HashSet<Option<Key>>,
-    feeds_back: bool,
+    may_use_transform_feedback: bool,
 }
 
 /// What the program has run since its start.
@@ -36,7 +36,7 @@ pub struct Usage {
     revision: u64,
     has_indirect: bool,
     copies_images_to_buffers: bool,
-    /// By [`Mark::program`].
+    /// By [`OverrideTag::program`].
     programs: HashMap<u64, ProgramUse>,
 }
 
@@ -45,7 +45,7 @@ impl Usage {
         let mut mark = None;
         for event in batches.iter().flat_map(|batch| &batch.events) {
             match event {
-                Event::Mark(next) => mark = Some(next),
+                Event::OverrideTag(next) => mark = Some(next),
                 Event::Erg { call, .. } => {
                     self.note_command(call, mark.is_some());
                     if let Some(mark) = mark.take() {
@@ -74,10 +74,11 @@ impl Usage {
         }
     }
 
-    fn note_program(&mut self, mark: &Mark, version: Option<Key>, frame: u32) {
-        let program = self.programs.entry(mark.program).or_default();
-        let mut is_news = program.versions.insert(version) || (mark.feeds_back && !program.feeds_back);
-        program.feeds_back |= mark.feeds_back;
+    fn note_program(&mut self, mark: &OverrideTag, version: Option<Key>, frame: u32) {
+        let program = self.programs.entry(mark.program_key).or_default();
+        let mut is_news = program.versions.insert(version)
+            || (mark.may_use_transform_feedback && !program.may_use_transform_feedback);
+        program.may_use_transform_feedback |= mark.may_use_transform_feedback;
         if program.frames < MIN_FRAMES && program.last_frame.replace(frame) != Some(frame) {
             program.frames += 1;
             is_news = true;
@@ -120,7 +121,7 @@ impl Access {
         access
     }
 
-    fn of(source: &Source) -> Self {
+    fn of(source: &ShaderSource) -> Self {
         let mut access = if source.is_spirv {
             Module::parse(&source.code).map_or(Self::UNKNOWN, |module| Self {
                 writes_buffers: access::writes_buffers(&module),
@@ -158,7 +159,7 @@ impl Reason {
     }
 }
 
-/// The programs that may be changed, and those that feed indirect commands, both by [`Mark::program`].
+/// The programs that may be changed, and those that feed indirect commands, both by [`OverrideTag::program`].
 #[derive(Default)]
 pub struct Choice {
     pub changeable: HashSet<u64>,
@@ -169,9 +170,9 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn why_left(&self, mark: &Mark) -> Option<Reason> {
-        let reason = self.feeders.get(&mark.program).copied().unwrap_or(Reason::Rare);
-        (!self.changeable.contains(&mark.program)).then_some(reason)
+    pub fn why_left(&self, mark: &OverrideTag) -> Option<Reason> {
+        let reason = self.feeders.get(&mark.program_key).copied().unwrap_or(Reason::Rare);
+        (!self.changeable.contains(&mark.program_key)).then_some(reason)
     }
 
     fn access(&mut self, live: &Live, program: &ProgramUse) -> Access {
@@ -182,7 +183,7 @@ impl Choice {
                 shaders.iter().map(|shader| Access::of(&shader.source)).fold(Access::default(), Access::or)
             })
         };
-        let feedback = Access { writes_buffers: program.feeds_back, reads_images: false };
+        let feedback = Access { writes_buffers: program.may_use_transform_feedback, reads_images: false };
         program.versions.iter().map(of_version).fold(feedback, Access::or)
     }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_model::{ErgKind, PassKind, Statistic};
+use ergscope_protocol::overrides::OverrideTag;
 use ergscope_protocol::record::{Batch, Event, Record};
-use ergscope_protocol::steering::Mark;
 
 use crate::listen::{Key, Process};
 use crate::nesting::{Queue, Rows};
@@ -16,7 +16,7 @@ const DEEPEST_QUEUE_LABEL: usize = 64;
 
 /// An erg that runs shaders.
 pub struct Marked {
-    pub mark: Mark,
+    pub mark: OverrideTag,
     pub path: Arc<str>,
     pub program: Option<Key>,
     pub is_draw: bool,
@@ -59,7 +59,7 @@ impl Frame {
                         let mut mark = None;
                         for event in &batch.events {
                             match event {
-                                Event::Mark(own) => mark = Some(own),
+                                Event::OverrideTag(own) => mark = Some(own),
                                 Event::Erg { call, .. } => {
                                     marks.push((mark.take(), call.program.map(|id| (*process, id))))
                                 }
@@ -115,7 +115,7 @@ impl Frame {
         let marked = rows.ergs.iter().zip(marks).filter_map(|(erg, (mark, program))| {
             let path = erg.pass.map(|pass| Arc::clone(&paths[pass as usize])).unwrap_or_default();
             Some(Marked {
-                mark: Mark::clone(mark?),
+                mark: OverrideTag::clone(mark?),
                 path,
                 program,
                 is_draw: erg.kind == ErgKind::Draw,

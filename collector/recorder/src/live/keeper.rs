@@ -9,7 +9,7 @@ use ergscope_capture::Writer;
 use ergscope_model::About;
 use ergscope_model::experiment::Experiment;
 use ergscope_platform::now_ns;
-use ergscope_protocol::arming::Order;
+use ergscope_protocol::arming::ArmingCommand;
 use ergscope_protocol::record::Record;
 
 use super::frames::Cutter;
@@ -46,7 +46,7 @@ impl Keeper for Feeder<'_> {
             Record::Loaded => Reached::Instance,
             Record::Device { .. } => Reached::Device,
             Record::Submit { .. } => Reached::Work,
-            Record::Applied { number, outcome: Err(log) } => {
+            Record::EditApplied { number, outcome: Err(log) } => {
                 self.live.editing.lock().refusals.insert(*number, log.clone());
                 return;
             }
@@ -91,7 +91,7 @@ impl Keeper for Feeder<'_> {
             Some(_) => State::Recording,
             None => State::Waiting,
         };
-        listener.order(if state == State::Done { Order::Stop } else { Order::Wait });
+        listener.order(if state == State::Done { ArmingCommand::Stop } else { ArmingCommand::Wait });
         Progress { state, ..self.progress }
     }
 

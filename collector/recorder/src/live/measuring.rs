@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ergscope_api::Selection;
 use ergscope_api::live::{Answer, EditComparison, Reading, TimeChange};
-use ergscope_protocol::steering::Fate;
+use ergscope_protocol::overrides::OverrideResult;
 use ergscope_query::Analysis;
 use ergscope_query::experiment::Series;
 
@@ -106,7 +106,7 @@ impl Live {
                 break;
             }
             // A probe that could not build the old code runs the edit in its turn, which would hide any change.
-            let ran_old_code = shader_ergs.iter().all(|erg| erg.mark.fate == Fate::Changed);
+            let ran_old_code = shader_ergs.iter().all(|erg| erg.mark.result == OverrideResult::Changed);
             let is_before = turn
                 .map(|turn| turns.plan.runs_baseline_in(turn))
                 .filter(|&is_before| !is_before || ran_old_code);

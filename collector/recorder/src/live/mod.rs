@@ -26,8 +26,8 @@ use editing::Editing;
 use ergscope_api::live::{Answer, MOST_FRAMES, Request, Saved, Status};
 use ergscope_model::About;
 use ergscope_model::targets::Wish;
-use ergscope_protocol::snapshots::TRIED_FRAMES;
-use ergscope_protocol::steering::Plan;
+use ergscope_protocol::overrides::OverridePlan;
+use ergscope_protocol::snapshots::MAX_FRAMES_TRIED;
 use ergscope_query::Analysis;
 use ergscope_shader::SourceDir;
 use feeders::Usage;
@@ -46,7 +46,7 @@ struct Shared {
     graphs: Graphs,
     listeners: Vec<Sender<Arc<Frame>>>,
     has_ended: bool,
-    plan: Plan,
+    plan: OverridePlan,
     is_plan_due: bool,
     task: Option<String>,
     heard_at: Instant,
@@ -128,7 +128,7 @@ impl Live {
                 graphs: Graphs::default(),
                 listeners: Vec::new(),
                 has_ended: false,
-                plan: Plan::default(),
+                plan: OverridePlan::default(),
                 is_plan_due: false,
                 task: None,
                 heard_at: Instant::now(),
@@ -156,7 +156,7 @@ impl Live {
     }
 
     /// With `is_new`, the probes drop their variants and count turns afresh.
-    fn steer(&self, is_new: bool, change: impl FnOnce(&mut Plan)) -> Plan {
+    fn steer(&self, is_new: bool, change: impl FnOnce(&mut OverridePlan)) -> OverridePlan {
         let mut shared = self.shared.lock();
         change(&mut shared.plan);
         shared.plan.generation += u32::from(is_new);
@@ -193,13 +193,14 @@ impl Live {
             take.keep(&frame)?;
         }
         self.steer(false, |plan| {
-            plan.snapshots = (plan.snapshots.0 + 1, Wish { pass: options.pass.clone(), ..*wish })
+            plan.snapshot_requests += 1;
+            plan.snapshot_request = Wish { pass: options.pass.clone(), ..*wish };
         });
         let asked = Instant::now();
         let mut late = 0;
         let in_time = frames.until_stopped(self).take_while(|_| {
             late += u64::from(asked.elapsed() > Duration::from_secs(1));
-            late < 2 * TRIED_FRAMES
+            late < 2 * MAX_FRAMES_TRIED
         });
         let Some(frame) = { in_time }.find(|frame| frame.has_snapshots) else {
             take.discard();

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::{SETTLING_FRAMES, TURN_FRAMES};
 use ergscope_platform::now_ns;
+use ergscope_protocol::overrides::OverridePlan;
 use ergscope_protocol::record::Record;
-use ergscope_protocol::steering::Plan;
 
 use super::frames::{Frame, Marked};
 
@@ -15,7 +15,7 @@ const MAX_IDLE_FRAMES: u32 = 30;
 const MAX_IDLE_NS: u64 = 2_000_000_000;
 
 pub struct Turns {
-    pub plan: Plan,
+    pub plan: OverridePlan,
     sent_ns: u64,
     current: Option<u32>,
     frames_in_current: u64,
@@ -26,13 +26,13 @@ pub struct Turns {
 
 impl Turns {
     /// The plan has just been sent.
-    pub fn new(plan: Plan) -> Self {
+    pub fn new(plan: OverridePlan) -> Self {
         Self { plan, sent_ns: now_ns(), current: None, frames_in_current: 0, idle_frames: 0, idle_ns: 0 }
     }
 
     /// The turn of a frame that had one alone, and has settled in it. `target` are the ergs that are to change.
     pub fn settled(&mut self, frame: &Frame, target: &[&Marked]) -> Option<u32> {
-        let turn_of = |erg: &Marked| erg.mark.turn.filter(|_| erg.mark.generation == self.plan.generation);
+        let turn_of = |erg: &Marked| erg.mark.trial.filter(|_| erg.mark.generation == self.plan.generation);
         if target.is_empty() {
             self.current?;
         } else if !target.iter().any(|erg| turn_of(erg).is_some()) {
@@ -57,7 +57,7 @@ impl Turns {
 
     /// The round that is under way, counted from 0.
     pub fn round(&self) -> Option<u32> {
-        Some(self.current? / self.plan.turns_per_round())
+        Some(self.current? / self.plan.trials_per_round())
     }
 
     /// Whether the target runs but takes no turns, as in a command buffer that is recorded once.

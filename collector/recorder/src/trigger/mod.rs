@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
-use ergscope_protocol::arming::{LEAD_FRAMES, Order};
+use ergscope_protocol::arming::{ArmingCommand, LEAD_FRAMES};
 use ergscope_protocol::record::Record;
 use hitches::Hitches;
 pub use samples::Samples;
@@ -152,7 +152,7 @@ impl Gate {
         }
     }
 
-    pub fn order(&self) -> Order {
+    pub fn order(&self) -> ArmingCommand {
         self.window.order(self.ends_frames)
     }
 
@@ -200,7 +200,7 @@ impl Gate {
             self.keep_held(now_ns);
         }
         let ends = match &record {
-            Record::Key => return self.press(now_ns),
+            Record::KeyPressed => return self.press(now_ns),
             Record::EndsFrames => return self.begin_true_frames(),
             Record::Samples { .. } => return self.samples.hold(process, record),
             _ if self.crashed_ns.is_some() => return self.passed.push(Passed::Record(process, record)),
@@ -280,8 +280,9 @@ impl Gate {
         let lasting = |record| match record {
             Record::QueueLabel { .. } => Some(record),
             Record::Submit { batches, .. } => {
-                let built: Vec<_> = batches.into_iter().flat_map(|it| it.built).map(|it| it.1).collect();
-                (!built.is_empty()).then_some(Record::Built(built))
+                let built: Vec<_> =
+                    batches.into_iter().flat_map(|it| it.structure_builds).map(|it| it.1).collect();
+                (!built.is_empty()).then_some(Record::StructureBuilds(built))
             }
             _ => None,
         };

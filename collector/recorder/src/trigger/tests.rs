@@ -20,9 +20,9 @@ fn passes(trigger: Trigger, script: &str) -> String {
             }
             'p' => Record::FrameEnd { swapchain: None, number: presents.next().unwrap(), at_ns },
             'c' => Record::EndsFrames,
-            'k' => Record::Key,
+            'k' => Record::KeyPressed,
             'm' => Record::Samples { counter: 0, samples: vec![sample] },
-            _ => Record::Settled,
+            _ => Record::Flushed,
         };
         gate.take(Process(0), record, at_ns);
         passed.extend(gate.release(at_ns));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ergscope_protocol::arming::{LEAD_FRAMES, Order};
+use ergscope_protocol::arming::{ArmingCommand, LEAD_FRAMES};
 
 use super::{Frame, State, Trigger};
 
@@ -67,11 +67,11 @@ impl Window {
         matches!(self.phase, Phase::Arming { .. } | Phase::Counting { .. })
     }
 
-    pub fn order(&self, ends_frames: bool) -> Order {
+    pub fn order(&self, ends_frames: bool) -> ArmingCommand {
         match self.phase {
-            Phase::Closed if ends_frames || !self.counts_frames() => Order::Stop,
-            _ if self.is_open() && !self.trigger.counts_from_start() => Order::Arm,
-            _ => Order::Wait,
+            Phase::Closed if ends_frames || !self.counts_frames() => ArmingCommand::Stop,
+            _ if self.is_open() && !self.trigger.counts_from_start() => ArmingCommand::Arm,
+            _ => ArmingCommand::Wait,
         }
     }
 

@@ -20,9 +20,7 @@ use crate::plan::Run;
 use crate::recorded::Recorded;
 
 /// `None` without `--crash-report`.
-pub static HANG_AFTER: LazyLock<Option<Duration>> = LazyLock::new(|| {
-    std::env::var(ergscope_protocol::CRASH_VARIABLE).ok()?.parse().ok().map(Duration::from_millis)
-});
+pub static HANG_AFTER: LazyLock<Option<Duration>> = LazyLock::new(|| ergscope_probe::config().hang_after);
 
 /// A program that hears of the loss may abort at once, so it hears only when the report is out.
 const REPORT_PATIENCE: Duration = Duration::from_secs(3);
@@ -51,7 +49,7 @@ pub fn note(device: &Arc<Device>, result: vk::Result) {
         watch.cause.get_or_init(|| Cause::Lost);
         ergscope_probe::guard(|| {
             ergscope_probe::defer(move || report(&device).into_iter().collect());
-            ergscope_probe::settle(if is_first { REPORT_PATIENCE } else { REPORT_PATIENCE / 10 });
+            ergscope_probe::flush(if is_first { REPORT_PATIENCE } else { REPORT_PATIENCE / 10 });
         });
     }
 }
@@ -144,7 +142,7 @@ impl Watch {
         let mut since = Instant::now();
         loop {
             let alive = device.alive.read();
-            (*alive && !ergscope_probe::exiting()).then_some(())?;
+            (*alive && !ergscope_probe::is_exiting()).then_some(())?;
             let patience_ns = if self.cause.get().is_some() { 0 } else { WAIT_SLICE_NS };
             let mut are_all_there = true;
             // SAFETY: `alive` is held, so the device, its fence and its memory are live.

@@ -120,6 +120,6 @@ pub unsafe extern "system" fn get_structure_address(
 destroy_hooks! {
     destroy_structure(structure: vk::AccelerationStructureKHR) => |device| {
         let gone = device.objects.structures.by_handle.remove(&structure);
-        gone.map(|(_, id)| send(Record::StructureGone { id, at_ns: ergscope_platform::now_ns() }))
+        gone.map(|(_, id)| send(Record::StructureDestroyed { id, at_ns: ergscope_platform::now_ns() }))
     };
 }

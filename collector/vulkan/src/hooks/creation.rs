@@ -74,7 +74,7 @@ pub unsafe extern "system" fn create_instance(
             let (names, added) =
                 with_extension((*info).enabled_extension_names, (*info).enabled_extension_count, PROPERTIES2);
             // Snapshots need buffer device addresses, and those need this.
-            let names = match ergscope_probe::snapshots::budget() {
+            let names = match ergscope_probe::snapshots::budget_bytes() {
                 Some(_) => {
                     with_extension(names.as_ptr(), names.len() as u32, c"VK_KHR_device_group_creation").0
                 }
@@ -112,7 +112,7 @@ pub unsafe extern "system" fn destroy_instance(
     unsafe {
         if let Some(instance) = Instance::unregister(handle) {
             if !instance.is_passive {
-                guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+                guard(|| ergscope_probe::flush(DESTROY_PATIENCE));
             }
             (instance.destroy)(handle, allocator);
         }
@@ -146,7 +146,7 @@ pub unsafe extern "system" fn create_device(
         }
         let Some(adapter) = guard(|| instance.adapter(physical)) else { return UNKNOWN_HANDLE };
 
-        let policy = Policy::choose(ergscope_probe::requested_timing(), &adapter.properties);
+        let policy = Policy::choose(ergscope_probe::config().timing, &adapter.properties);
         let mut extended = *info;
         let mut additions = Additions::default();
         additions.remove_offered(&adapter, &mut extended);
@@ -156,7 +156,7 @@ pub unsafe extern "system" fn create_device(
         let captures = additions.executables(&adapter, &mut extended);
         adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
         let watch = crate::crash::HANG_AFTER.map(|_| additions.crash_report(&adapter, &mut extended));
-        let snapshots = ergscope_probe::snapshots::budget()
+        let snapshots = ergscope_probe::snapshots::budget_bytes()
             .map(|_| Snapshots::new(additions.addresses(&adapter, &mut extended)));
         let result = create(physical, &extended, allocator, handle);
         if result != vk::Result::SUCCESS {
@@ -189,7 +189,8 @@ pub unsafe extern "system" fn create_device(
         let device = Device {
             id: new_id(),
             handle: *handle,
-            store: ergscope_probe::steering::is_on().then(|| crate::steer::store::Store::new(*handle, &next)),
+            store: ergscope_probe::overrides::is_enabled()
+                .then(|| crate::steer::store::Store::new(*handle, &next)),
             next,
             get_proc_addr: layer.next_get_device_proc_addr,
             set_loader_data: callback.map(|callback| (*callback).payload.set_device_loader_data),
@@ -248,7 +249,7 @@ pub unsafe extern "system" fn destroy_device(handle: vk::Device, allocator: *con
     // SAFETY: the device is null or live and idle, and the arguments go on unchanged.
     unsafe {
         let Some(device) = Device::of(handle) else { return };
-        guard(|| ergscope_probe::settle(DESTROY_PATIENCE));
+        guard(|| ergscope_probe::flush(DESTROY_PATIENCE));
         guard(|| {
             device.objects.pools.iter().for_each(|pool| CommandBuffer::forget(pool.buffers.iter().copied()));
             device.retire();

@@ -46,10 +46,10 @@ pub use waits::*;
 pub fn is_unwanted(name: &str) -> bool {
     let is_watched = crate::crash::HANG_AFTER.is_some();
     let optional = [
-        (&STEERED_ONLY[..], ergscope_probe::steering::is_on()),
+        (&STEERED_ONLY[..], ergscope_probe::overrides::is_enabled()),
         (&ADDRESSED_ONLY, is_watched || *crate::structures::ARE_WANTED),
         (&WATCHED_ONLY, is_watched),
-        (&SNAPSHOTS_ONLY, ergscope_probe::snapshots::budget().is_some()),
+        (&SNAPSHOTS_ONLY, ergscope_probe::snapshots::budget_bytes().is_some()),
     ];
     optional
         .iter()

@@ -74,7 +74,7 @@ macro_rules! create_pipelines {
                 };
                 let (mut infos, mut copies) = (slice(infos, count).to_vec(), Copies::default());
                 let mut $replaced = Replaced::default();
-                if ergscope_probe::edits::are_wanted() {
+                if ergscope_probe::edits::is_replacing() {
                     guard(|| infos.iter_mut().for_each(|$info| $replace));
                 }
                 let keep = |it: &mut $type| {

@@ -16,9 +16,9 @@ use std::sync::{Arc, OnceLock};
 use differ::Differ;
 pub use differ::Logged;
 use ergscope_probe::arming;
-use ergscope_probe::snapshots::{self, Trial};
+use ergscope_probe::snapshots::{self, PixelTestStep};
 use ergscope_protocol::record::{Batch, ObjectId};
-use ergscope_protocol::snapshots::{Missing, OVER_BUDGET, Shot};
+use ergscope_protocol::snapshots::{MissingSnapshots, OVER_BUDGET, Snapshot};
 use images::{Images, Use, View};
 use mirror::Mirror;
 use parking_lot::Mutex;
@@ -62,13 +62,13 @@ impl Snapshots {
 
     /// `may_stay` is whether the command buffer may be one that the program records once, and runs in every frame.
     pub fn taker(&self, may_stay: bool, continues_pass: bool) -> Option<Box<Taker>> {
-        let (wish, is_due) = snapshots::wish(self.ahead.load(Relaxed))?;
+        let (wish, is_due) = snapshots::current_request(self.ahead.load(Relaxed))?;
         Some(Box::new(Taker::new(wish, is_due || may_stay, continues_pass)))
     }
 
     fn differ(&self, device: &Device) -> Result<&Differ, &'static str> {
         let make = || {
-            let budget = snapshots::budget()
+            let budget = snapshots::budget_bytes()
                 .filter(|_| self.has_addresses)
                 .ok_or("the device lacks VK_KHR_buffer_device_address")?;
             // SAFETY: the program is recording on the device, and it has addresses.
@@ -77,7 +77,12 @@ impl Snapshots {
         self.differ.get_or_init(make).as_ref().map_err(|why| *why)
     }
 
-    fn mirror(&self, device: &Device, used: &Use<View>, missing: &mut Missing) -> Option<Arc<Mirror>> {
+    fn mirror(
+        &self,
+        device: &Device,
+        used: &Use<View>,
+        missing: &mut MissingSnapshots,
+    ) -> Option<Arc<Mirror>> {
         let View { image, level, layer, format, .. } = used.view;
         let (mirrors, bytes) = &mut *self.mirrors.lock();
         let mirror = mirrors
@@ -140,10 +145,11 @@ impl Snapshots {
             batch.disturb();
         }
         let Some(logged) = run.logged else { return };
-        let mut out = ergscope_protocol::snapshots::Snapshots { epoch: logged.epoch, ..Default::default() };
+        let mut out =
+            ergscope_protocol::snapshots::BatchSnapshots { epoch: logged.epoch, ..Default::default() };
         // SAFETY: by the contract above.
         let mut entries = counts.and(self.logging(run)).map(|(differ, _)| unsafe { differ.entries(logged) });
-        let pixel = snapshots::wish(0).and_then(|(wish, _)| wish.pixel);
+        let pixel = snapshots::current_request(0).and_then(|(wish, _)| wish.pixel);
         run.visit_placed(&mut |recorded, first| {
             let own =
                 counts.as_mut().and_then(|all| all.split_off(..recorded.counts.words())).unwrap_or_default();
@@ -155,9 +161,11 @@ impl Snapshots {
             for &(erg, pixel, Slot(slot)) in &taken.tests {
                 let passed =
                     recorded.counts.read_samples(own).get(slot as usize..).and_then(|it| it.first_chunk());
-                out.tests.extend(
-                    passed.map(|it| (first + erg, pixel, Trial::outcome(it.map(|samples| samples > 0)))),
-                );
+                out.tests.extend(passed.map(|it| ergscope_protocol::snapshots::PixelTest {
+                    erg: first + erg,
+                    pixel,
+                    outcome: PixelTestStep::outcome(it.map(|samples| samples > 0)),
+                }));
             }
             for it in &taken.shots {
                 let Some(entries) = &mut entries else {
@@ -171,7 +179,7 @@ impl Snapshots {
                     .unwrap_or_default()
                     .into_iter()
                     .map(|(tile, pixels)| (tile, pixels.into()));
-                out.shots.push(Shot {
+                out.snapshots.push(Snapshot {
                     erg: first + it.erg,
                     target: Arc::clone(&it.mirror.target),
                     cause: it.cause,
@@ -179,9 +187,9 @@ impl Snapshots {
                 });
             }
         });
-        out.shots.sort_by_key(|it| it.erg);
+        out.snapshots.sort_by_key(|it| it.erg);
         if entries.is_some_and(|it| it.is_full) {
-            out.shots.truncate(out.shots.iter().rposition(|it| !it.tiles.is_empty()).unwrap_or(0));
+            out.snapshots.truncate(out.snapshots.iter().rposition(|it| !it.tiles.is_empty()).unwrap_or(0));
             out.missing.add(OVER_BUDGET.into(), 1);
         }
         out.read_ns = ergscope_platform::now_ns();

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::Timing;
 use ergscope_model::targets::{Cause, TILE, Wish};
-use ergscope_protocol::snapshots::Missing;
+use ergscope_protocol::snapshots::MissingSnapshots;
 use vulkanalia_sys as vk;
 
 use super::differ::{Job, UNIT_BYTES};
@@ -40,7 +40,7 @@ pub struct Taken {
     pub shots: Vec<Noted>,
     /// The erg, the pixel, and the first of its queries.
     pub tests: Vec<(u32, [u32; 2], Slot)>,
-    pub missing: Missing,
+    pub missing: MissingSnapshots,
 }
 
 #[derive(Default)]

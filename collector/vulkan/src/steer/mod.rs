@@ -12,10 +12,11 @@ use std::sync::Arc;
 
 use ergscope_model::Stage;
 use ergscope_model::experiment::Change;
-use ergscope_probe::steering::{Now, holds_back};
-use ergscope_probe::variants::Built;
+use ergscope_probe::overrides::{ActivePlan, must_skip_command};
+use ergscope_probe::variants::SharedVariant;
+use ergscope_protocol::hash;
+use ergscope_protocol::overrides::{OverrideResult, OverrideTag};
 use ergscope_protocol::record::ObjectId;
-use ergscope_protocol::steering::{Fate, Mark, hash};
 use recipe::{Recipe, Variant};
 use rustc_hash::FxHashMap;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, PipelineBindPoint as Point};
@@ -107,7 +108,7 @@ impl Place {
 }
 
 pub struct Steer {
-    now: Now,
+    now: ActivePlan,
     /// A change would stay in such a command buffer for good.
     may_be_reused: bool,
     place: Place,
@@ -120,7 +121,7 @@ pub struct Steer {
     pub blends: State<vk::Bool32>,
     pub tests: trial::Tests,
     /// They live for as long as the command buffer may run.
-    pub used: Vec<Built<Variant>>,
+    pub used: Vec<SharedVariant<Variant>>,
 }
 
 /// What becomes of one erg.
@@ -137,7 +138,7 @@ fn slot(point: Point) -> Option<usize> {
 impl Steer {
     /// `None` unless the layer is steered.
     pub fn new(may_be_reused: bool) -> Option<Box<Self>> {
-        let now = Now::get()?;
+        let now = ActivePlan::current()?;
         let (place, pipelines, has_objects, is_feeding_back, scissors, blends, tests, used) =
             Default::default();
         Some(Box::new(Self {
@@ -162,8 +163,8 @@ impl Steer {
     }
 
     /// Whether this command must be left out, because an experiment may have spoilt its arguments.
-    pub fn holds_back(&self, command: &str) -> bool {
-        holds_back(command) && !self.may_be_reused
+    pub fn must_skip_command(&self, command: &str) -> bool {
+        must_skip_command(command) && !self.may_be_reused
     }
 
     /// A snapshot has bound the program's own compute pipeline again.
@@ -210,48 +211,51 @@ impl Steer {
         writer: &StampWriter,
         ops: &[Op],
         (point, program): (Point, Option<ObjectId>),
-    ) -> (Mark, Steered) {
-        let (mut mark, change) = self.now.mark(program, self.place.after(ops));
+    ) -> (OverrideTag, Steered) {
+        let (mut mark, change) = self.now.tag_erg(program, self.place.after(ops));
         let mut change = change.filter(|it| match point {
             Point::GRAPHICS => true,
             Point::COMPUTE => matches!(it, Change::Skip | Change::Textures),
             _ => *it == Change::Skip,
         });
         if self.may_be_reused {
-            mark.turn = None;
+            mark.trial = None;
             change = None;
-            mark.fate = Fate::Missed(REUSED.into());
+            mark.result = OverrideResult::Failed(REUSED.into());
         }
         let mut steered = Steered { is_skipped: change == Some(Change::Skip), variant: None };
         match slot(point).and_then(|slot| self.pipelines[slot].as_mut()).zip(program) {
             Some((Pipeline { recipe, own, actual }, id)) => {
                 if !(self.is_feeding_back && point == Point::GRAPHICS) {
                     let bound = recipe::Bound { device: &writer.device, recipe, id };
-                    let (variant, fate) =
-                        recipe.variants.lock().get(&bound, &self.now.plan, mark.turn, change);
-                    let wanted = variant.as_ref().map_or(*own, |it| it.0.handle);
+                    let (variant, result) =
+                        recipe.variants.lock().get(&bound, &self.now.plan, mark.trial, change);
+                    let wanted = variant.as_ref().map_or(*own, |it| it.object.handle);
                     if std::mem::replace(actual, wanted) != wanted {
                         // SAFETY: by the contract above. It has the layout and the dynamic state of the program's.
                         unsafe { (writer.device.next.cmd_bind_pipeline)(writer.buffer, point, wanted) };
                         self.used.extend(variant);
                     }
-                    if change.is_some() || fate == Fate::Changed {
-                        mark.fate = fate;
+                    if change.is_some() || result == OverrideResult::Changed {
+                        mark.result = result;
                     }
                 }
-                steered.variant =
-                    self.used.iter().rfind(|it| *actual != *own && it.0.handle == *actual).map(|it| it.1);
+                steered.variant = self
+                    .used
+                    .iter()
+                    .rfind(|it| *actual != *own && it.object.handle == *actual)
+                    .map(|it| it.id);
             }
             None if matches!(change, Some(Change::PixelShader | Change::Textures)) => {
-                mark.fate = Fate::Missed(NO_RECIPE.into())
+                mark.result = OverrideResult::Failed(NO_RECIPE.into())
             }
             None => {}
         }
         // SAFETY: by the contract above.
         if (point == Point::GRAPHICS && unsafe { self.set_state(writer, change) }) || steered.is_skipped {
-            mark.fate = Fate::Changed;
-        } else if change == Some(Change::Scissor) && mark.fate == Fate::Untouched {
-            mark.fate = Fate::Missed("their scissor is out of the layer's reach".into());
+            mark.result = OverrideResult::Changed;
+        } else if change == Some(Change::Scissor) && mark.result == OverrideResult::Untouched {
+            mark.result = OverrideResult::Failed("their scissor is out of the layer's reach".into());
         }
         (mark, steered)
     }

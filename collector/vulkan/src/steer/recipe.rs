@@ -5,10 +5,10 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use ergscope_model::experiment::Change;
-use ergscope_probe::snapshots::Trial;
-use ergscope_probe::variants::{Codes, Original, Variants};
+use ergscope_probe::snapshots::PixelTestStep;
+use ergscope_probe::variants::{OriginalProgram, StageCodes, VariantCache};
 use ergscope_protocol::record::{Executable, ObjectId};
-use ergscope_protocol::variants::Source;
+use ergscope_protocol::variants::ShaderSource;
 use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, DynamicState as Dynamic, Handle, StructureType as Type};
 
@@ -19,7 +19,7 @@ use crate::executables;
 use crate::ffi::{check, find, slice, text};
 use crate::programs::stages_in;
 
-type PixelTrial = (Trial, [u32; 2]);
+type PixelTrial = (PixelTestStep, [u32; 2]);
 
 /// A pipeline of the layer's own, and the libraries that it was linked from.
 pub struct Variant {
@@ -32,13 +32,13 @@ pub struct Recipe {
     info: vk::GraphicsPipelineCreateInfo,
     /// Its own. Their sources come first in `sources`, and then those of its libraries.
     stages: Vec<vk::PipelineShaderStageCreateInfo>,
-    sources: Vec<Source>,
+    sources: Vec<ShaderSource>,
     libraries: Vec<Arc<Recipe>>,
     /// Why it cannot be made again.
     obstacle: Option<String>,
     /// With those of its libraries.
     pub dynamic: Vec<Dynamic>,
-    pub variants: Mutex<Variants<Variant>>,
+    pub variants: Mutex<VariantCache<Variant>>,
     pub trials: Mutex<super::trial::Trials>,
     _kept: (Arena, Held, Held),
 }
@@ -59,13 +59,13 @@ pub fn of_compute(info: &vk::ComputePipelineCreateInfo) -> vk::GraphicsPipelineC
 
 /// # Safety
 /// `stage` is valid.
-unsafe fn source(store: &Store, stage: &vk::PipelineShaderStageCreateInfo) -> Option<Source> {
+unsafe fn source(store: &Store, stage: &vk::PipelineShaderStageCreateInfo) -> Option<ShaderSource> {
     // SAFETY: by the contract above.
     unsafe {
         let chained: Option<&vk::ShaderModuleCreateInfo> = find(stage.next, Type::SHADER_MODULE_CREATE_INFO);
         let chained = || chained.map(|it| store.code(slice(it.code.cast(), it.code_size as u32)));
         let code = store.modules.get(&stage.module).map(|code| Arc::clone(&code)).or_else(chained)?;
-        Some(Source {
+        Some(ShaderSource {
             stage: stages_in(stage.stage).next()?,
             entry_point: text(stage.name),
             is_spirv: true,
@@ -167,7 +167,7 @@ impl Recipe {
     unsafe fn make(
         &self,
         (device, store): (&Device, &Arc<Store>),
-        purpose @ (codes, change, trial): (&Codes, Option<Change>, Option<PixelTrial>),
+        purpose @ (codes, change, trial): (&StageCodes, Option<Change>, Option<PixelTrial>),
         held: &mut Vec<Held>,
     ) -> Result<vk::Pipeline, vk::Result> {
         let next = &device.next;
@@ -200,7 +200,8 @@ impl Recipe {
                 });
             trial.into_iter().for_each(|(trial, pixel)| super::trial::prepare(&info, trial, pixel));
             let runs = |it: &&vk::PipelineShaderStageCreateInfo| {
-                it.stage != vk::ShaderStageFlags::FRAGMENT || trial.is_none_or(|it| it.0 != Trial::Cover)
+                it.stage != vk::ShaderStageFlags::FRAGMENT
+                    || trial.is_none_or(|it| it.0 != PixelTestStep::Cover)
             };
             let result = modules.and_then(|()| {
                 let stages: Vec<_> = stages.iter().filter(runs).copied().collect();
@@ -262,7 +263,7 @@ pub struct Bound<'a> {
 impl Bound<'_> {
     pub fn make(
         &self,
-        codes: &Codes,
+        codes: &StageCodes,
         change: Option<Change>,
         trial: Option<PixelTrial>,
     ) -> Result<Variant, String> {
@@ -277,14 +278,14 @@ impl Bound<'_> {
     }
 }
 
-impl Original for Bound<'_> {
+impl OriginalProgram for Bound<'_> {
     type Variant = Variant;
 
     fn id(&self) -> ObjectId {
         self.id
     }
 
-    fn sources(&self) -> &[Source] {
+    fn sources(&self) -> &[ShaderSource] {
         &self.recipe.sources
     }
 
@@ -297,7 +298,11 @@ impl Original for Bound<'_> {
         }
     }
 
-    fn build(&self, codes: &Codes, change: Option<Change>) -> Result<(Variant, Vec<Executable>), String> {
+    fn build(
+        &self,
+        codes: &StageCodes,
+        change: Option<Change>,
+    ) -> Result<(Variant, Vec<Executable>), String> {
         let Self { device, recipe, .. } = self;
         let variant = self.make(codes, change, None)?;
         let is_kept = !device.captures.is_empty() && recipe.info.flags.contains(device.captures);

@@ -87,7 +87,7 @@ impl Store {
     }
 
     fn end(&self, (kind, handle): Object, hold: Hold) {
-        for allocator in hold.postponed.iter().filter(|_| !ergscope_probe::exiting()) {
+        for allocator in hold.postponed.iter().filter(|_| !ergscope_probe::is_exiting()) {
             let allocator = allocator.as_ref().map_or(null(), std::ptr::from_ref);
             // SAFETY: it was still in `holds`, whose lock is held, so the device lives. Nothing else uses the object.
             unsafe {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use ergscope_probe::snapshots::Trial;
-use ergscope_probe::variants::{Built, edited_codes};
+use ergscope_probe::snapshots::PixelTestStep;
+use ergscope_probe::variants::{SharedVariant, edited_codes};
 use vulkanalia_sys::{
     self as vk, DynamicState as Dynamic, PipelineBindPoint as Point, StencilFaceFlags as Face,
 };
@@ -14,7 +14,7 @@ use crate::recording::StampWriter;
 use crate::slots::{Lease, Slot};
 
 /// The pipelines of a recipe's trials, with the generation of the plan and the pixel that they are for.
-pub type Trials = Option<((u32, [u32; 2]), Result<Vec<Built<Variant>>, String>)>;
+pub type Trials = Option<((u32, [u32; 2]), Result<Vec<SharedVariant<Variant>>, String>)>;
 
 /// The dynamic state that trials change, as the program has set it.
 #[derive(Default)]
@@ -41,7 +41,7 @@ fn narrowed(scissor: vk::Rect2D, [x, y]: [u32; 2]) -> vk::Rect2D {
 ///
 /// # Safety
 /// `info` is a whole copy that nothing else uses.
-pub unsafe fn prepare(info: &vk::GraphicsPipelineCreateInfo, trial: Trial, pixel: [u32; 2]) {
+pub unsafe fn prepare(info: &vk::GraphicsPipelineCreateInfo, trial: PixelTestStep, pixel: [u32; 2]) {
     // SAFETY: by the contract above.
     unsafe {
         if let Some(state) = info.viewport_state.as_ref().filter(|it| !it.scissors.is_null()) {
@@ -56,11 +56,13 @@ pub unsafe fn prepare(info: &vk::GraphicsPipelineCreateInfo, trial: Trial, pixel
             state.depth_write_enable = vk::FALSE;
             state.front.write_mask = 0;
             state.back.write_mask = 0;
-            state.stencil_test_enable &= u32::from(trial >= Trial::Stencil);
-            state.depth_test_enable &= u32::from(trial == Trial::Depth);
-            state.depth_bounds_test_enable &= u32::from(trial == Trial::Depth);
+            state.stencil_test_enable &= u32::from(trial >= PixelTestStep::Stencil);
+            state.depth_test_enable &= u32::from(trial == PixelTestStep::Depth);
+            state.depth_bounds_test_enable &= u32::from(trial == PixelTestStep::Depth);
         }
-        if let Some(state) = info.multisample_state.cast_mut().as_mut().filter(|_| trial == Trial::Cover) {
+        if let Some(state) =
+            info.multisample_state.cast_mut().as_mut().filter(|_| trial == PixelTestStep::Cover)
+        {
             state.alpha_to_coverage_enable = vk::FALSE;
             state.sample_shading_enable = vk::FALSE;
         }
@@ -73,7 +75,7 @@ impl Steer {
         &mut self,
         writer: &StampWriter,
         dynamic: &[Dynamic],
-        trial: Option<(Trial, [u32; 2])>,
+        trial: Option<(PixelTestStep, [u32; 2])>,
     ) {
         let next = &writer.device.next;
         let buffer = writer.buffer;
@@ -81,16 +83,20 @@ impl Steer {
         let is = |state| dynamic.contains(&state);
         let has = |first| u32::from(trial.is_none_or(|it| it.0 >= first));
         let switches = [
-            (Dynamic::DEPTH_TEST_ENABLE, next.cmd_set_depth_test_enable, own.depth & has(Trial::Depth)),
+            (
+                Dynamic::DEPTH_TEST_ENABLE,
+                next.cmd_set_depth_test_enable,
+                own.depth & has(PixelTestStep::Depth),
+            ),
             (
                 Dynamic::DEPTH_BOUNDS_TEST_ENABLE,
                 next.cmd_set_depth_bounds_test_enable,
-                own.depth_bounds & has(Trial::Depth),
+                own.depth_bounds & has(PixelTestStep::Depth),
             ),
             (
                 Dynamic::STENCIL_TEST_ENABLE,
                 next.cmd_set_stencil_test_enable,
-                own.stencil & has(Trial::Stencil),
+                own.stencil & has(PixelTestStep::Stencil),
             ),
             (
                 Dynamic::DEPTH_WRITE_ENABLE,
@@ -147,13 +153,14 @@ impl Steer {
             let mut trials = recipe.trials.lock();
             let bound = Bound { device, recipe: &recipe, id: ergscope_probe::new_id() };
             let build = |trial| {
-                Ok(Arc::new((
-                    bound.make(&edited_codes(&bound, &self.now.plan), None, Some((trial, pixel)))?,
-                    bound.id,
-                )))
+                let object = bound.make(&edited_codes(&bound, &self.now.plan), None, Some((trial, pixel)))?;
+                Ok(Arc::new(ergscope_probe::variants::BuiltVariant { object, id: bound.id }))
             };
             trials.take_if(|it| it.0 != key);
-            trials.get_or_insert_with(|| (key, Trial::ALL.into_iter().map(build).collect())).1.clone()?
+            trials
+                .get_or_insert_with(|| (key, PixelTestStep::ALL.into_iter().map(build).collect()))
+                .1
+                .clone()?
         };
         lease
             .reserve(device, pipelines.len() as u32)
@@ -161,10 +168,10 @@ impl Steer {
         let mut first = None;
         // SAFETY: by the contract above. Each pipeline has the layout and the dynamic state of the program's.
         unsafe {
-            for (trial, pipeline) in Trial::ALL.into_iter().zip(&pipelines) {
+            for (trial, pipeline) in PixelTestStep::ALL.into_iter().zip(&pipelines) {
                 let Ok((slot, query)) = lease.take(device, 1) else { continue };
                 first.get_or_insert(slot);
-                (device.next.cmd_bind_pipeline)(writer.buffer, Point::GRAPHICS, pipeline.0.handle);
+                (device.next.cmd_bind_pipeline)(writer.buffer, Point::GRAPHICS, pipeline.object.handle);
                 self.set_tests(writer, &recipe.dynamic, Some((trial, pixel)));
                 (device.next.cmd_begin_query)(writer.buffer, query.pool, query.first, Default::default());
                 draw();

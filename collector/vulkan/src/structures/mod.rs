@@ -6,7 +6,7 @@ mod staging;
 use std::sync::LazyLock;
 
 use ergscope_model::rays::BuildMode;
-use ergscope_protocol::rays::{Built, Content, Extent, Source};
+use ergscope_protocol::rays::{BuildInput, BuildSource, Extent, StructureBuild};
 use ergscope_protocol::record::ObjectId;
 use input::Input;
 use staging::Staging;
@@ -18,8 +18,7 @@ use crate::ffi::slice;
 use crate::plan::Run;
 use crate::recording::Recording;
 
-pub static ARE_WANTED: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os(ergscope_protocol::STRUCTURES_VARIABLE).is_some());
+pub static ARE_WANTED: LazyLock<bool> = LazyLock::new(|| ergscope_probe::config().structures);
 
 #[derive(Default)]
 pub struct Structures {
@@ -32,7 +31,7 @@ pub struct Structures {
 /// Those of one command buffer: the position of the erg, what is known, and the input that will tell the rest.
 #[derive(Default)]
 pub struct Builds {
-    noted: Vec<(u32, Built, Option<Vec<Input>>)>,
+    noted: Vec<(u32, StructureBuild, Option<Vec<Input>>)>,
     staging: Staging,
 }
 
@@ -81,7 +80,7 @@ pub unsafe fn note_builds(
                 Input::stage(geometry(at), range, |from, bytes| staging.copy(device, buffer, from, bytes))
             });
             let inputs = inputs.collect::<Result<Vec<_>, _>>();
-            let source = Source::Input {
+            let source = BuildSource::Input {
                 is_top: info.type_ == vk::AccelerationStructureTypeKHR::TOP_LEVEL,
                 flags: flag_words(info.flags),
                 geometries: info.geometry_count,
@@ -93,7 +92,7 @@ pub unsafe fn note_builds(
             } else {
                 BuildMode::Build
             };
-            noted.push((writer.ergs, Built { structure, mode, source }, inputs.ok()));
+            noted.push((writer.ergs, StructureBuild { structure, mode, source }, inputs.ok()));
         }
         device.barrier(
             buffer,
@@ -111,36 +110,36 @@ pub fn note_copy(recording: &mut Recording, info: &vk::CopyAccelerationStructure
     } else {
         BuildMode::Clone
     };
-    let built = Built {
+    let built = StructureBuild {
         structure: structure.filter(|_| !recording.tracker.is_passive())?,
         mode,
-        source: Source::Copy(from?),
+        source: BuildSource::Copy(from?),
     };
     recording.builds.get_or_insert_default().noted.push((recording.writer.ergs, built, None));
     Some(())
 }
 
-fn measure(device: &Device, is_top: bool, inputs: &[Input<Vec<u8>>]) -> Result<(Content, u64), String> {
+fn measure(device: &Device, is_top: bool, inputs: &[Input<Vec<u8>>]) -> Result<(BuildInput, u64), String> {
     if is_top {
         let at_address = |address| device.objects.structures.by_address.get(&address).map(|id| *id);
         let instances = inputs.iter().flat_map(|input| input.instances(at_address)).collect();
-        return Ok((Content::Instances(instances), ergscope_protocol::steering::hash(inputs)));
+        return Ok((BuildInput::Instances(instances), ergscope_protocol::hash(inputs)));
     }
     let points = inputs.iter().map(Input::points).collect::<Option<Vec<_>>>();
     let points = points.ok_or("an index of theirs lies beyond maxVertex or its buffer")?.concat();
     // What lies between the vertices, or beside those in use, may change without any effect.
     let bits: Vec<_> = points.as_flattened().iter().map(|it| it.to_bits()).collect();
-    Ok((Content::Geometry(Extent::of(&points)), ergscope_protocol::steering::hash(bits)))
+    Ok((BuildInput::Geometry(Extent::of(&points)), ergscope_protocol::hash(bits)))
 }
 
 /// # Safety
 /// With `has_run`, the device is live and has finished the run.
-pub unsafe fn built(device: &Device, run: &Run, has_run: bool) -> Vec<(u32, Built)> {
+pub unsafe fn built(device: &Device, run: &Run, has_run: bool) -> Vec<(u32, StructureBuild)> {
     let mut all = Vec::new();
     run.visit_placed(&mut |recorded, first| {
         for (position, built, inputs) in recorded.builds.iter().flat_map(|builds| &builds.noted) {
             let mut built = built.clone();
-            if let (Source::Input { is_top, content, .. }, Some(inputs), true) =
+            if let (BuildSource::Input { is_top, content, .. }, Some(inputs), true) =
                 (&mut built.source, inputs, has_run)
             {
                 // SAFETY: by the contract above.

@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use ergscope_model::experiment::{Change, TURN_FRAMES};
+use ergscope_protocol::hash;
+use ergscope_protocol::overrides::{OverridePlan, OverrideResult, OverrideTag, is_indirect};
 use ergscope_protocol::record::ObjectId;
-use ergscope_protocol::steering::{Fate, Mark, Plan, STEERING_VARIABLE, hash, is_indirect};
 
 use crate::arming;
 
@@ -22,7 +23,7 @@ static TRUSTED_FROM_FRAME: AtomicU64 = AtomicU64::new(0);
 /// A program's first indirect command may come in the middle of an experiment, after its feeder has been changed. The
 /// recorder would hear of that too late. So the probe stops changing ergs at once, and leaves indirect commands out
 /// until their feeders have run as they were built.
-pub fn holds_back(command: &str) -> bool {
+pub fn must_skip_command(command: &str) -> bool {
     if !is_indirect(command) {
         return false;
     }
@@ -43,55 +44,54 @@ fn may_change_unguarded() -> bool {
 }
 
 /// With the frame in which its first turn began.
-static CURRENT: LazyLock<RwLock<(Arc<Plan>, u64)>> = LazyLock::new(RwLock::default);
+static CURRENT: LazyLock<RwLock<(Arc<OverridePlan>, u64)>> = LazyLock::new(RwLock::default);
 
-pub fn is_on() -> bool {
-    static IS_ON: LazyLock<bool> = LazyLock::new(|| std::env::var_os(STEERING_VARIABLE).is_some());
-    *IS_ON
+pub fn is_enabled() -> bool {
+    crate::config().overrides
 }
 
-pub(crate) fn adopt(plan: Plan) {
-    crate::snapshots::ask(plan.snapshots.0, &plan.snapshots.1);
+pub(crate) fn adopt(plan: OverridePlan) {
+    crate::snapshots::ask(plan.snapshot_requests, &plan.snapshot_request);
     let mut current = CURRENT.write().unwrap_or_else(PoisonError::into_inner);
     let start = if plan.generation == current.0.generation { current.1 } else { arming::frame() + 1 };
     *current = (Arc::new(plan), start);
 }
 
 /// The plan, and the turn of the frame that is being made.
-pub struct Now {
-    pub plan: Arc<Plan>,
-    pub turn: Option<u32>,
+pub struct ActivePlan {
+    pub plan: Arc<OverridePlan>,
+    pub trial: Option<u32>,
 }
 
-impl Now {
+impl ActivePlan {
     /// `None` unless the probe is steered. Once the recorder has gone, the program runs as it was built.
     #[inline]
-    pub fn get() -> Option<Self> {
-        (is_on() && !arming::is_stopped()).then(|| {
+    pub fn current() -> Option<Self> {
+        (is_enabled() && !arming::is_stopped()).then(|| {
             let (plan, start) = CURRENT.read().unwrap_or_else(PoisonError::into_inner).clone();
-            let frames = arming::frame().checked_sub(start).filter(|_| plan.turns_per_round() > 1);
-            Self { plan, turn: frames.map(|frames| (frames / TURN_FRAMES) as u32) }
+            let frames = arming::frame().checked_sub(start).filter(|_| plan.trials_per_round() > 1);
+            Self { plan, trial: frames.map(|frames| (frames / TURN_FRAMES) as u32) }
         })
     }
 
     /// An erg's mark so far, and the change that it is to get. `place` stands for the passes around it.
-    pub fn mark(&self, program: Option<ObjectId>, place: u64) -> (Mark, Option<Change>) {
+    pub fn tag_erg(&self, program: Option<ObjectId>, place: u64) -> (OverrideTag, Option<Change>) {
         // Each probe of each process numbers its objects from 0.
         static OWNER: LazyLock<u64> =
             LazyLock::new(|| hash((std::process::id(), &raw const CURRENT as usize)));
         let program = hash((*OWNER, program));
         let place = hash((program, place));
-        let Plan { generation, keys, .. } = &*self.plan;
+        let OverridePlan { generation, keys, .. } = &*self.plan;
         let is_wanted = keys.as_ref().is_none_or(|keys| keys.contains(&program) || keys.contains(&place));
-        let change = self.turn.filter(|_| is_wanted).and_then(|turn| self.plan.change_in(turn));
+        let change = self.trial.filter(|_| is_wanted).and_then(|trial| self.plan.change_in(trial));
         let change = change.filter(|_| !self.plan.assumes_no_indirect || may_change_unguarded());
-        let mark = Mark {
-            program,
-            place,
+        let mark = OverrideTag {
+            program_key: program,
+            pass_key: place,
             generation: *generation,
-            turn: self.turn,
-            fate: Fate::Untouched,
-            feeds_back: false,
+            trial: self.trial,
+            result: OverrideResult::Untouched,
+            may_use_transform_feedback: false,
         };
         (mark, change)
     }
@@ -105,9 +105,9 @@ mod tests {
 
     #[test]
     fn each_round_has_each_turn_once_in_an_order_of_its_own() {
-        let plan = Plan { changes: Change::ALL.to_vec(), ..Plan::default() };
+        let plan = OverridePlan { changes: Change::ALL.to_vec(), ..OverridePlan::default() };
         let rounds: Vec<Vec<_>> =
-            (0..10).map(|round| (0..6).map(|turn| plan.change_in(6 * round + turn)).collect()).collect();
+            (0..10).map(|round| (0..6).map(|trial| plan.change_in(6 * round + trial)).collect()).collect();
         assert!(rounds[0][0].is_none() && rounds.iter().collect::<HashSet<_>>().len() > 7);
         assert!(rounds.iter().all(|round| round.iter().collect::<HashSet<_>>().len() == 6));
     }

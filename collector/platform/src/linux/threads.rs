@@ -1,0 +1,55 @@
+//! The threads of the calling process.
+
+use std::ffi::CStr;
+use std::io;
+use std::mem::MaybeUninit;
+use std::path::Path;
+
+/// Returns the system's id of the calling thread.
+pub fn thread_id() -> u32 {
+    // SAFETY: the call has no arguments. It is raw because glibc has a wrapper only from version 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Returns the name of the calling thread.
+pub fn thread_name() -> String {
+    let mut name = [0u8; 17];
+    // SAFETY: PR_GET_NAME writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    CStr::from_bytes_until_nul(&name).map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
+}
+
+/// Starts a thread with all signals blocked, so that it cannot take a signal that the program waits for.
+///
+/// Page faults stay unblocked. A tracer such as GFXReconstruct guards mapped memory and handles the faults, and the
+/// kernel kills a process whose thread faults with that signal blocked.
+pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let mut all = MaybeUninit::uninit();
+    let mut before = MaybeUninit::uninit();
+    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGSEGV);
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
+    // SAFETY: `before` was initialised above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    spawned.map(drop)
+}
+
+/// Whether all threads have ended but those with the given names. The main thread ends so by `pthread_exit`.
+pub fn only_probe_threads_remain(probe_threads: &[&str]) -> bool {
+    let is_ended_or_probe = |task_folder: &Path| {
+        let stat = std::fs::read_to_string(task_folder.join("stat")).unwrap_or_default();
+        let is_zombie = stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with('Z'));
+        is_zombie || probe_threads.iter().any(|name| stat.contains(&format!(" ({name}) ")))
+    };
+    // The main thread nearly always runs, which spares listing the others.
+    if !is_ended_or_probe(Path::new("/proc/self")) {
+        return false;
+    }
+    let Ok(mut tasks) = std::fs::read_dir("/proc/self/task") else { return false };
+    tasks.all(|task| task.is_ok_and(|task| is_ended_or_probe(&task.path())))
+}

@@ -1,0 +1,67 @@
+//! Records the time that a thread of the program spends in a call, as a span on that thread's track.
+
+use std::cell::Cell;
+
+use ergscope_model::SpanKind;
+use ergscope_platform::now_ns;
+use ergscope_protocol::record::{ObjectId, Record};
+
+use crate::{arming, guard, new_id, send};
+
+/// Runs `call` and, if the probe is armed, records it as a span.
+pub fn span<T>(name: &'static str, kind: SpanKind, call: impl FnOnce() -> T) -> T {
+    pending_span(name, kind, call).0
+}
+
+/// Runs and times `call`, but leaves it to the caller when the span is sent.
+pub fn pending_span<T>(name: &'static str, kind: SpanKind, call: impl FnOnce() -> T) -> (T, PendingSpan) {
+    // A compile is timed even while the probe waits, because it may last until after the trigger.
+    let start_ns = (kind == SpanKind::Compile || arming::is_armed()).then(now_ns);
+    let result = call();
+    let start_end_ns = start_ns.map(|start_ns| (start_ns, now_ns()));
+    (result, PendingSpan { name, kind, start_end_ns, submit: None })
+}
+
+/// A call that has returned. Its span is sent when this is dropped.
+pub struct PendingSpan {
+    name: &'static str,
+    kind: SpanKind,
+    /// `None` if the call was not timed.
+    start_end_ns: Option<(u64, u64)>,
+    submit: Option<u64>,
+}
+
+impl PendingSpan {
+    /// Sends the span with the number of the submit that the call made, which links the span to that submit's ergs.
+    /// The submit must already have its place in the stream.
+    pub fn send_for_submit(mut self, number: Option<u64>) {
+        self.submit = number;
+    }
+}
+
+impl Drop for PendingSpan {
+    fn drop(&mut self) {
+        let Self { name, kind, start_end_ns: Some((start_ns, end_ns)), submit } = *self else { return };
+        guard(|| {
+            let thread = current_thread();
+            if arming::is_armed() {
+                send(Record::Span { thread, name: name.into(), kind, start_ns, end_ns, submit });
+            }
+        });
+    }
+}
+
+/// Returns the id of the calling thread. The first call on a thread announces the thread to the recorder.
+fn current_thread() -> ObjectId {
+    thread_local!(static THREAD: Cell<Option<ObjectId>> = const { Cell::new(None) });
+    THREAD.get().unwrap_or_else(|| {
+        let id = new_id();
+        THREAD.set(Some(id));
+        send(Record::Thread {
+            id,
+            os_id: ergscope_platform::thread_id(),
+            name: ergscope_platform::thread_name(),
+        });
+        id
+    })
+}
