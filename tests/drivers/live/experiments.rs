@@ -1,0 +1,193 @@
+//! Experiments name known bottlenecks, keep to their targets, and leave the program as it was.
+
+use ergscope_capture::{Capture, schema};
+use serde_json::{Value, json};
+
+use super::session::LiveSession;
+use ergscope_harness::*;
+
+/// Texture fetch is no bottleneck of its own in software, so `tests/gpu` has that one.
+const KNOWN: [&str; 3] = ["pixels", "geometry", "cpu"];
+
+/// Geometry is named for what a scissor does not save, which takes more rounds to be sure of on two busy cores.
+fn all_for(bound: &str) -> &'static str {
+    if bound == "geometry" { "all --strict --rounds 40" } else { "all --strict" }
+}
+
+fn experiment(sandbox: &Sandbox, flag: &str, command: &str) -> Value {
+    let line = format!("record -o {CAPTURE} --then-stop --experiment {flag} -- {command}");
+    let output = succeeded(sandbox.ergscope(&line));
+    assert_eq!(validation_messages(&output), [""; 0]);
+    let verdict = sandbox.summary()["experiment"].clone();
+    assert!(text(&output.stderr).contains(verdict["conclusion"].as_str().unwrap()));
+    verdict
+}
+
+/// The changed, missed and strayed ergs in the frames of one change, which must all agree.
+fn ergs(sandbox: &Sandbox, change: &str) -> [u32; 3] {
+    let trials = Capture::open(&sandbox.path(CAPTURE)).unwrap().read_all::<schema::Trial>().unwrap();
+    let own = trials.iter().filter(|it| it.change.as_deref() == Some(change));
+    let mut counts: Vec<_> = own.map(|it| [it.changed_ergs, it.missed_ergs, it.strayed_ergs]).collect();
+    counts.dedup();
+    assert_eq!(counts.len(), 1, "{change}: {counts:?}");
+    counts[0]
+}
+
+fn row(sandbox: &Sandbox, name: &str, change: &str) -> Value {
+    sandbox
+        .rows("experiment")
+        .into_iter()
+        .find(|it| it["name"] == name && it["experiment"] == change)
+        .unwrap()
+}
+
+#[test]
+fn an_edited_shader_answers_to_its_first_hash() {
+    let sandbox = need!(Sandbox::lavapipe());
+    let session = LiveSession::vulkan(&sandbox, "bound pixels --size 64");
+    let hash = session.hash_of("heavy.frag");
+    session.apply(&session.draft(&hash, "source"), "i < iterations;", "i < iterations / 2;");
+    let answer =
+        session.request(json!({ "experiment": { "changes": ["skip"], "target": hash, "rounds": 6 } }));
+    assert!(answer["saved"]["file"].is_string(), "{answer}");
+    session.end();
+}
+
+#[test]
+fn a_target_changes_its_own_ergs_alone() {
+    let sandbox = need!(Sandbox::validating());
+    // Both passes draw with one pipeline.
+    let verdict = experiment(&sandbox, "scissor=Cheap", "ergscope-workloads bound pixels --frames 0");
+    assert_eq!((ergs(&sandbox, "scissor"), &verdict["target"]), ([2, 0, 0], &json!("pass:Cheap")));
+    let shaded = |pass| sandbox.rows("ergs").iter().filter(|it| it["pass"] == pass).count();
+    assert_eq!(2 * shaded("Main pass/Costly"), shaded("Main pass/Cheap"));
+
+    let shaders = sandbox.rows("shaders");
+    let hash = &shaders.iter().find(|it| it["name"] == "heavy.frag").unwrap()["hash"].as_str().unwrap()[..8];
+    experiment(&sandbox, &format!("pixel-shader={hash}"), "ergscope-workloads bound geometry --frames 0");
+    assert_eq!(ergs(&sandbox, "pixel-shader"), [2, 0, 0]);
+    assert_eq!(row(&sandbox, "Target", "pixel-shader")["rounds"], 10);
+}
+
+#[test]
+fn an_experiment_that_cannot_run_says_why() {
+    let sandbox = need!(Sandbox::lavapipe());
+    for (flags, args, why) in [
+        (
+            "all --then-stop",
+            "case reused --frames 0",
+            "recorded once and run many times; try --replace-shader",
+        ),
+        (
+            "all=Nowhere",
+            "case labels --frames 20",
+            "no draw or dispatch of the pass Nowhere ran; among those that did: ",
+        ),
+        ("all --delay 100s", "case labels --frames 20", "ended within the --delay"),
+        ("all", "case labels --frames 5", "before a change had its turn"),
+        ("fast", "case labels", "is not an experiment (skip, scissor"),
+    ] {
+        let output = sandbox.record_command(&format!("--experiment {flags}"), args).output().unwrap();
+        assert!(
+            output.status.code() == Some(2) && text(&output.stderr).contains(why),
+            "{}",
+            text(&output.stderr)
+        );
+        assert!(!sandbox.path(CAPTURE).exists() && !sandbox.path("capture.ergs.partial").exists());
+    }
+}
+
+fn run_all(session: &LiveSession, target: &str) -> Vec<String> {
+    let changes = ["skip", "scissor", "pixel-shader", "textures", "blending"];
+    let answer =
+        session.request(json!({ "experiment": { "changes": changes, "target": target, "rounds": 6 } }));
+    assert_eq!(answer["saved"]["file"], CAPTURE, "{answer}");
+    let notices = session.sandbox.summary()["notices"].as_array().unwrap().clone();
+    notices.iter().filter(|it| it["code"] == "not_changed").map(|it| it["message"].to_string()).collect()
+}
+
+#[test]
+fn every_kind_of_pipeline_stays_valid_and_gets_its_image_back() {
+    let sandbox = need!(Sandbox::validating_newer());
+    let cases = "msaa subpasses secondaries multiview suspended occlusion tessellation mesh chained libraries entries \
+        handles threads boundary actions objects rays";
+    for case in
+        cases.split(' ').map(|it| format!("case {it}")).chain(["bound textures".into(), "demo".into()])
+    {
+        let session = LiveSession::vulkan(&sandbox, &format!("{case} --size 32"));
+        // Its indirect draws would have an experiment on the whole frame change nothing.
+        let target = if case == "case actions" { "Main pass" } else { "frame" };
+        let before = session.image();
+        let missed = run_all(&session, target);
+        // These two draw something else in each frame.
+        assert!(["demo", "case handles"].contains(&&*case) || session.image() == before, "{case}");
+        session.end();
+        assert_eq!(missed.is_empty(), case != "case objects", "{case}: {missed:?}");
+    }
+}
+
+#[test]
+fn opengl_sees_no_change_of_state_and_keeps_no_program() {
+    let sandbox = need!(Sandbox::opengl());
+    let session = LiveSession::opengl(&sandbox);
+    let before = session.image();
+    assert_eq!((run_all(&session, "frame"), session.image()), (Vec::new(), before));
+    let seen = printed_json(&session.end());
+    assert_eq!([&seen["driver_errors"], &seen["last_error"], &seen["programs"]], [0, 0, 2]);
+}
+
+mod wall_clock {
+    use super::*;
+
+    #[test]
+    fn vulkan_bottlenecks_are_named() {
+        let sandbox = need!(Sandbox::validating());
+        for bound in KNOWN {
+            let verdict =
+                experiment(&sandbox, all_for(bound), &format!("ergscope-workloads bound {bound} --frames 0"));
+            assert_eq!(verdict["bound"], bound, "{verdict}");
+            assert!(
+                ["skip", "scissor", "pixel-shader", "blending"]
+                    .iter()
+                    .all(|it| ergs(&sandbox, it) == [3, 0, 0])
+            );
+            assert_eq!(verdict["caveats"], json!(["2×2 textures: no erg had anything to change."]));
+            assert!(row(&sandbox, "GPU time", "textures")["change_percent"].is_null());
+            assert!(bound == "cpu" || row(&sandbox, "Main pass/Costly", "skip")["bound"] == bound);
+        }
+    }
+
+    #[test]
+    fn opengl_bottlenecks_are_named() {
+        for (bound, variable) in KNOWN.map(|it| (it, "DESKTOP")).into_iter().chain([("pixels", "ES")]) {
+            let mut sandbox = need!(Sandbox::opengl());
+            sandbox.env.extend([("BOUND_BY", bound.into()), (variable, "1".into())]);
+            let verdict = experiment(&sandbox, all_for(bound), "./opengl bound 128 0 1000");
+            assert_eq!(verdict["bound"], bound, "{verdict}");
+            assert!(
+                ["skip", "scissor", "pixel-shader", "blending"]
+                    .iter()
+                    .all(|it| ergs(&sandbox, it) == [2, 0, 0])
+            );
+            assert_eq!(ergs(&sandbox, "textures"), [1, 0, 0]);
+        }
+    }
+
+    #[test]
+    fn work_that_comes_every_third_frame_is_found() {
+        let sandbox = need!(Sandbox::opengl());
+        for flag in ["all", "all=Costly"] {
+            // It runs on after the experiment, when the programs that both contexts ran are let go.
+            let line = format!("record -o {CAPTURE} --experiment {flag} -- ./opengl uneven 128 450 1000");
+            succeeded(sandbox.ergscope(&line));
+            let verdict = &sandbox.summary()["experiment"];
+            assert!(
+                verdict["bound"] == "pixels"
+                    && verdict["caveats"].to_string().contains("frames differ widely"),
+                "{verdict}"
+            );
+        }
+        let verdict = experiment(&sandbox, "skip", "./opengl bound 128 0 1000");
+        assert_eq!(verdict["conclusion"], "No conclusion from these experiments alone. Add scissor.");
+    }
+}

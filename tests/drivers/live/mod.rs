@@ -1,0 +1,8 @@
+//! `record --live` and `--experiment`, on lavapipe with validation and on llvmpipe.
+
+mod control;
+mod editing;
+mod experiments;
+mod harm;
+mod pixels;
+mod session;

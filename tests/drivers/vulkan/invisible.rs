@@ -1,0 +1,162 @@
+//! The layer changes nothing that a program can see: no validation message, no pixel, no query result.
+
+use ergscope_harness::*;
+
+use serde_json::Value;
+
+/// Runs it in every timing mode, and once with a probe that waits through the first frames.
+fn check(mut sandbox: Sandbox, workload: &str) -> bool {
+    // The validation layer's own handles do not survive a deferred operation on lavapipe.
+    sandbox.env.extend(
+        workload.contains("--deferred").then(|| ("VK_KHRONOS_VALIDATION_UNIQUE_HANDLES", "false".into())),
+    );
+    let args = format!("{workload} --frames 4 --size 128 --image image.ppm");
+    let bare = succeeded(sandbox.run("ergscope-workloads", &args.split(' ').collect::<Vec<_>>()));
+    let known = printed_json(&bare);
+    if known.get("lacks").is_some() {
+        return false;
+    }
+    let image = sandbox.read("image.ppm");
+    assert_eq!(validation_messages(&bare), [""; 0]);
+    for flags in ["--delay 1h", "--timing pass", "--timing erg", "--timing isolated"] {
+        std::fs::remove_file(sandbox.path("image.ppm")).unwrap();
+        let recorded = printed_json(&sandbox.record_validated(flags, &args));
+        assert!(sandbox.read("image.ppm") == image, "{flags}: the image differs");
+        for own in ["samples_passed", "own_statistics", "own_timestamps", "generated_groups"] {
+            assert_eq!(recorded[own], known[own], "{flags}: {own}");
+        }
+        if flags.contains("timing") {
+            check_capture(&sandbox, workload, &known);
+        }
+    }
+    true
+}
+
+fn check_capture(sandbox: &Sandbox, workload: &str, known: &Value) {
+    let summary = sandbox.summary();
+    let each = if summary["frames_from"] == "submits" { number(&known["submits_per_frame"]) } else { 1 };
+    let ergs = sandbox.rows(&format!("ergs --frames {each}..{}", 2 * each));
+    for (field, counts) in [("kind", "ergs_per_frame"), ("name", "commands_per_frame")] {
+        for (value, count) in known[counts].as_object().unwrap() {
+            let value = if value == "builds" { "build" } else { value };
+            assert_eq!(
+                ergs.iter().filter(|erg| erg[field] == value).count() as u64,
+                number(count),
+                "{value}"
+            );
+        }
+    }
+    let runs_shaders = |erg: &&Value| ["draw", "dispatch", "rays"].iter().any(|kind| erg["kind"] == *kind);
+    assert!(ergs.iter().filter(runs_shaders).all(|erg| erg["shaders"][0].is_string()));
+
+    let mut allowed =
+        vec!["isolated_timing", "pass_timing", "unreliable_stamps", "timed_whole", "untimed_passes"];
+    let is_uncounted =
+        |erg: &Value| erg["kind"] == "dispatch" && erg["statistics"]["compute_invocations"].is_null();
+    let is = |case| workload.contains(case);
+    allowed.extend(
+        (is("statistics") || is("multiview") || ergs.iter().any(is_uncounted)).then_some("no_statistics"),
+    );
+    allowed.extend(is("simultaneous").then_some("untimed"));
+    allowed.extend(is("generated").then_some("unsupported"));
+    let notices = summary["notices"].as_array().unwrap();
+    assert!(notices.iter().all(|notice| allowed.iter().any(|code| notice["code"] == *code)), "{notices:?}");
+}
+
+macro_rules! workloads {
+    ($($name:ident: $args:literal,)+) => {$(
+        #[test]
+        fn $name() {
+            let [older, newer] = need!(Sandbox::on_both_lavapipes());
+            check(older, $args);
+            assert!(check(newer, $args), "the newer lavapipe lacks a feature");
+        }
+    )+};
+}
+
+workloads! {
+    render_pass: "heavy-and-cheap --iterations 20",
+    dynamic_rendering: "heavy-and-cheap --iterations 20 --dynamic",
+    demo: "demo",
+    dispatch_before_any_draw: "limits",
+    msaa: "case msaa",
+    msaa_imageless: "case msaa2",
+    msaa_dynamic: "case msaa-dynamic",
+    subpasses: "case subpasses",
+    secondaries: "case secondaries",
+    multiview: "case multiview",
+    suspended: "case suspended",
+    occlusion: "case occlusion",
+    statistics: "case statistics",
+    statistics_with_features_in_the_chain: "case statistics --features2",
+    tessellation: "case tessellation",
+    reused: "case reused",
+    transfers: "case transfers",
+    labels: "case labels",
+    many: "case many --draws 300",
+    actions: "case actions",
+    mesh: "case mesh",
+    mesh_indirect: "case mesh-indirect",
+    rays: "case rays",
+    rays_deferred: "case rays --deferred",
+    generated: "case generated",
+    chained: "case chained",
+    libraries: "case libraries",
+    objects: "case objects",
+    entries: "case entries",
+    handles: "case handles",
+    simultaneous: "case simultaneous",
+    threads: "case threads",
+    devices: "case devices",
+    timestamps: "case timestamps",
+    boundary: "case boundary",
+    boundary_with_submit2: "case boundary --submit2",
+    marker: "case marker",
+}
+
+/// The older validation layer can deadlock when one thread waits for a fence while another signals a semaphore. So
+/// the newer one checks both drivers.
+#[test]
+fn wait_before_signal() {
+    let mut older = need!(Sandbox::validating_newer());
+    older.set_env("VK_ICD_FILENAMES", need!(vulkan_manifest("icd.d", "lvp_icd")));
+    for sandbox in [older, need!(Sandbox::validating_newer())] {
+        assert!(check(sandbox, "case wait-before-signal"));
+    }
+}
+
+#[test]
+fn queues() {
+    for workload in ["case queues", "case queues --prerecorded"] {
+        for sandbox in need!(Sandbox::on_both_lavapipes()) {
+            assert!(check(need!(sandbox.with_test_layer("TEST_LAYER_QUEUES=1")), workload));
+        }
+    }
+}
+
+#[test]
+fn vkcube() {
+    let sandbox = need!(Sandbox::validating());
+    let xvfb = need!(program("xvfb-run"));
+    let vkcube = need!(program("vkcube"));
+    let bare = validation_messages(&succeeded(sandbox.run(&xvfb, &["-a", &vkcube, "--c", "20"])));
+    for timing in TIMINGS {
+        assert_eq!(
+            validation_messages(&sandbox.record(timing, &[&xvfb, "-a", &vkcube, "--c", "20"])).len(),
+            bare.len(),
+            "{timing}"
+        );
+    }
+}
+
+/// Otherwise the tests above would check nothing of ours.
+#[test]
+fn the_validation_layer_stands_beneath_ours() {
+    let mut sandbox = need!(Sandbox::validating());
+    sandbox.set_env("VK_LOADER_DEBUG", "layer");
+    let log = text(&sandbox.record_workload("auto", "case msaa --frames 1").stderr);
+    let (_, stack) = log.split_once("vkCreateDevice layer callstack").unwrap();
+    assert!(
+        stack.find("VK_LAYER_ERGSCOPE_record").unwrap() < stack.find("VK_LAYER_KHRONOS_validation").unwrap()
+    );
+}

@@ -1,0 +1,13 @@
+//! What real engines do to a Vulkan layer, and what a capture of it must hold.
+
+mod crashes;
+mod drivers;
+mod invisible;
+mod known_answers;
+mod markers;
+mod queues;
+mod rays;
+mod shader_sources;
+mod snapshots;
+mod triggers;
+mod unsupported;

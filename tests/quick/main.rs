@@ -1,0 +1,12 @@
+//! Tests of the command on stored and generated files. They need no driver, service or browser.
+
+#![cfg(test)]
+
+mod counters;
+mod dependencies;
+mod diff;
+mod files;
+mod gate;
+mod importing;
+mod outputs;
+mod privacy;
