@@ -32,24 +32,24 @@ pub struct ManualArgs {
     folder: PathBuf,
 }
 
-pub fn completions(args: CompletionArgs, all: Command) -> Result<()> {
+pub fn completions(args: CompletionArgs, ergscope: Command) -> Result<()> {
     // The generator would offer the hidden commands too.
-    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let shown = ergscope.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).cloned();
     let mut command = Command::new("ergscope").version(ergscope_server::VERSION).subcommands(shown);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "ergscope", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
 }
 
-pub fn pages(ManualArgs { folder }: ManualArgs, all: Command) -> Result<()> {
+pub fn pages(ManualArgs { folder }: ManualArgs, ergscope: Command) -> Result<()> {
     let cannot_write = || format!("{}: cannot write the man pages", folder.display());
     std::fs::create_dir_all(&folder).with_context(cannot_write)?;
-    let mut all = all.disable_help_subcommand(true);
-    all.build();
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut ergscope = ergscope.disable_help_subcommand(true);
+    ergscope.build();
+    let shown = ergscope.get_subcommands().filter(|command| !command.is_hide_set());
     // Every page is checked before the first is written.
     let mut pages = Vec::new();
-    for page in shown.chain([&all]).cloned().map(Man::new) {
+    for page in shown.chain([&ergscope]).cloned().map(Man::new) {
         pages.push((Destination::new(&folder.join(page.get_filename()), MAN_PAGE, &[])?, page));
     }
     for (destination, page) in pages {

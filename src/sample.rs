@@ -23,7 +23,7 @@ pub struct SamplingArgs {
 
 impl SamplingArgs {
     pub fn sampling(&self, program: &OsStr) -> Result<Sampling> {
-        let own =
+        let executable =
             std::env::current_exe().context("cannot find this program's file, which samples the counters")?;
         let words = [
             "sample".to_owned(),
@@ -31,7 +31,7 @@ impl SamplingArgs {
             self.counter_interval.to_string(),
             self.one_counter_set.to_string(),
         ];
-        let mut command: Vec<OsString> = vec![own.into()];
+        let mut command: Vec<OsString> = vec![executable.into()];
         command.extend(words.map(OsString::from));
         command.extend(ergscope_cupti::candidates(Some(program)).into_iter().map(OsString::from));
         Ok(Sampling { command, interval: Duration::from_micros(self.counter_interval) })
@@ -47,7 +47,7 @@ pub struct Args {
     cuptis: Vec<PathBuf>,
 }
 
-/// Standard input is a socket to the recorder.
+/// Samples counters until the recorder closes its socket, which is this process's standard input.
 pub fn run(Args { gpu, interval_us, one_set, cuptis }: Args) -> Result<()> {
     let cupti = ergscope_cupti::newest(&cuptis).map(PathBuf::as_path);
     let options =

@@ -14,6 +14,9 @@ use tempfile::TempDir;
 
 use crate::terminal::with_bar;
 
+/// What the viewer and error messages call a file that came through a pipe.
+const STDIN_NAME: &str = "standard input";
+
 #[derive(clap::Args, Clone, Default, Hash)]
 #[command(next_help_heading = "Other tools' files")]
 pub struct SourceArgs {
@@ -25,7 +28,7 @@ pub struct SourceArgs {
     process: Option<String>,
 }
 
-/// A capture on disk, for as long as this lives.
+/// The path of a capture. If the capture is a temporary import, it lasts as long as this value.
 pub struct Located {
     pub path: PathBuf,
     _folder: Option<TempDir>,
@@ -40,37 +43,40 @@ impl SourceArgs {
         Ok(with_bar("Importing {wide_bar} {bytes}/{total_bytes}", show, import)?)
     }
 
-    /// `paths` are one capture, or the files of one import.
+    /// Finds the capture that `paths` name. They are one capture, or the files of one import.
     pub fn locate(&self, paths: &[PathBuf]) -> Result<Located> {
         let first = paths.first().context("name a file")?;
-        let is_named_so = first.extension().is_some_and(|it| it == "ergs" || it == "partial");
-        if is_named_so || is_capture(first) {
+        let has_capture_extension =
+            first.extension().is_some_and(|extension| extension == "ergs" || extension == "partial");
+        if has_capture_extension || is_capture(first) {
             return Ok(Located { path: first.clone(), _folder: None });
         }
         if first == Path::new("-") {
             return self.locate_stdin();
         }
-        // It keeps its source's name, which the viewer and comparisons show.
+        // An import keeps its source's name, which the viewer and comparisons show.
         let name = first.file_name().unwrap_or("import".as_ref());
         let cached = self.cache_folder(paths);
         if let Some(path) = cached.as_ref().map(|folder| folder.join(name)).filter(|path| path.is_file()) {
             cache::touch(&path);
             return Ok(Located { path, _folder: None });
         }
-        let beside =
+        let draft =
             cached.as_ref().and_then(|folder| private::temp_folder_in(folder.parent()?, ".draft-").ok());
-        let folder =
-            beside.map_or_else(private::temp_folder, Ok).context("cannot make a temporary folder")?;
+        let folder = draft.map_or_else(private::temp_folder, Ok).context("cannot make a temporary folder")?;
         self.import(paths, &folder.path().join(name))?;
-        let home = cached.filter(|cached| fs::rename(folder.path(), cached).is_ok());
-        home.as_deref().into_iter().for_each(cache::trim);
-        Ok(Located { path: home.as_deref().unwrap_or(folder.path()).join(name), _folder: Some(folder) })
+        let kept_in = cached.filter(|cached| fs::rename(folder.path(), cached).is_ok());
+        if let Some(folder) = &kept_in {
+            cache::trim(folder);
+        }
+        Ok(Located { path: kept_in.as_deref().unwrap_or(folder.path()).join(name), _folder: Some(folder) })
     }
 
     fn locate_stdin(&self) -> Result<Located> {
         let spool = private::temp_folder()?;
         let folder = private::temp_folder()?;
-        let [copy, path] = [&spool, &folder].map(|parent| parent.path().join("standard input"));
+        let copy = spool.path().join(STDIN_NAME);
+        let path = folder.path().join(STDIN_NAME);
         std::io::copy(&mut std::io::stdin().lock(), &mut fs::File::create(&copy)?)
             .context("cannot read standard input")?;
         if is_capture(&copy) {
@@ -81,7 +87,8 @@ impl SourceArgs {
         Ok(Located { path, _folder: Some(folder) })
     }
 
-    /// `None` for folders and pipes, whose changes do not show in their times.
+    /// Returns the folder in which the import of `paths` is cached. Folders and pipes have none, because their
+    /// changes do not show in their modification times.
     fn cache_folder(&self, paths: &[PathBuf]) -> Option<PathBuf> {
         let mut key = DefaultHasher::new();
         self.hash(&mut key);
@@ -100,7 +107,7 @@ impl SourceArgs {
         Ok((index(Capture::open(&located.path)?)?, located))
     }
 
-    /// One capture for each path, unless they are the parts of one export.
+    /// Finds one capture for each path, or a single capture if the paths are the parts of one export.
     pub fn locate_each(&self, paths: &[PathBuf]) -> Result<Vec<Located>> {
         match ergscope_formats::belong_together(paths).then(|| self.locate(paths)) {
             Some(Ok(joined)) => Ok(vec![joined]),

@@ -16,7 +16,7 @@ use spirv_cross2::{Compiler, Module};
 
 const DECOMPILER_MEBIBYTES: u32 = 1024;
 
-/// This program with one of its hidden commands.
+/// Returns the command line that runs one of this program's hidden commands, within `mebibytes` of memory.
 pub fn command(name: &str, mebibytes: u32) -> io::Result<Vec<OsString>> {
     // On Linux this path stays this very binary, even after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") {
@@ -70,8 +70,8 @@ fn compile<T: CompilableTarget>(code: &[u8], args: &DecompileArgs, options: &T::
     let mut compiler = Compiler::<T>::new(Module::from_words(&words))?;
     let mut entries = compiler
         .entry_points()?
-        .filter(|it| it.name.as_ref() == args.entry_point)
-        .map(|it| it.execution_model);
+        .filter(|entry| entry.name.as_ref() == args.entry_point)
+        .map(|entry| entry.execution_model);
     let model = entries.find(|&model| ergscope_shader::spirv::stage_of(model) == args.stage);
     drop(entries);
     compiler.set_entry_point(args.entry_point.as_str(), model.context("its entry point is missing")?)?;

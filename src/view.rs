@@ -97,7 +97,7 @@ pub async fn listen(port: Option<u16>) -> Result<local::Listener> {
     local::listen(port, Box::new(offer_link)).await.context("cannot listen on that port; try --port 0")
 }
 
-/// A temporary file is readable by its owner alone.
+/// Writes a line into a temporary file, which only its owner can read.
 fn private_file(line: &str) -> std::io::Result<NamedTempFile> {
     let mut file = NamedTempFile::with_prefix("ergscope-sign-in-")?;
     writeln!(file, "{line}")?;
@@ -129,11 +129,11 @@ fn start_opening(path: &Path, source_dir: &Arc<SourceDir>) -> Result<PendingCapt
         let _lock = ONE_AT_A_TIME.lock();
         let analysis =
             Analysis::of(capture, progress).inspect_err(|error| say(&format!("ergscope: {error}")));
-        analysis.map(|it| it.with_source_dir(source_dir)).map_err(|error| error.to_string())
+        analysis.map(|analysis| analysis.with_source_dir(source_dir)).map_err(|error| error.to_string())
     }))
 }
 
-/// The newest first. A bad file is named and passed over.
+/// Opens the captures in the current folder, newest first. A bad file is named and skipped.
 fn in_this_folder(source_dir: &Arc<SourceDir>) -> Result<Vec<PendingCapture>> {
     let entries = std::fs::read_dir(".").context("cannot list this folder")?.flatten();
     let mut files: Vec<PathBuf> = entries.map(|entry| entry.file_name().into()).collect();

@@ -25,7 +25,7 @@ pub struct Args {
     program: Option<std::ffi::OsString>,
 }
 
-/// What there is, or what is missing and how to get it.
+/// The result of one check: what was found, or what is missing and how to get it.
 type Check = Result<String, String>;
 
 pub fn run(Args { program }: Args) -> Result<()> {

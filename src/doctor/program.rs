@@ -8,6 +8,12 @@ use std::path::{Path, PathBuf};
 use super::Check;
 
 const SET_USER_OR_GROUP: u32 = 0o6000;
+const ELF32_START: &[u8] = b"\x7fELF\x01";
+/// Where a Windows program keeps the offset of its PE header.
+const PE_OFFSET_AT: usize = 0x3c;
+const COFF_HEADER_BYTES: usize = 20;
+/// The optional header of a 32-bit Windows program begins with this.
+const PE32_MAGIC: u16 = 0x10b;
 
 fn find(program: &OsStr) -> Option<PathBuf> {
     let path =
@@ -16,13 +22,15 @@ fn find(program: &OsStr) -> Option<PathBuf> {
     in_path.chain([program.into()]).find(|file| file.is_file())
 }
 
-/// The start of an ELF file says so, and so does the optional header of a Windows program.
+/// Reads the word size from the start of an ELF file, or from the optional header of a Windows program.
 fn is_32_bit(start: &[u8]) -> bool {
-    let optional_header = || {
-        let header = u32::from_le_bytes(*start.strip_prefix(b"MZ")?.get(0x3a..)?.first_chunk()?) as usize;
-        start.get(header..)?.strip_prefix(b"PE\0\0")?.get(20..22)
+    let windows_magic = || {
+        let is_windows = start.starts_with(b"MZ");
+        let header_at = start.get(PE_OFFSET_AT..).filter(|_| is_windows)?.first_chunk()?;
+        let header = start.get(u32::from_le_bytes(*header_at) as usize..)?.strip_prefix(b"PE\0\0")?;
+        header.get(COFF_HEADER_BYTES..)?.first_chunk().copied().map(u16::from_le_bytes)
     };
-    start.starts_with(b"\x7fELF\x01") || optional_header() == Some(&[0x0b, 0x01])
+    start.starts_with(ELF32_START) || windows_magic() == Some(PE32_MAGIC)
 }
 
 fn read(file: &Path) -> std::io::Result<(Vec<u8>, u32)> {

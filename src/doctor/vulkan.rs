@@ -7,7 +7,7 @@ use ergscope_recorder::{Options, Outcome};
 use super::Check;
 use crate::embedded::PROBES;
 
-/// Variables that keep the layer out.
+/// The environment variables that keep the layer out of a program.
 const BLOCKERS: [&str; 2] = ["ERGSCOPE_VULKAN_OFF", "VK_LOADER_LAYERS_DISABLE"];
 
 pub fn devices() -> Check {
@@ -33,7 +33,7 @@ fn record_vulkaninfo() -> anyhow::Result<Outcome> {
     Ok(ergscope_recorder::record(&options, &PROBES, &mut ())?)
 }
 
-/// One check for each device that the layer has joined.
+/// Records `vulkaninfo`, and returns one check for each device that the layer saw.
 pub fn try_layer() -> Vec<Check> {
     let mut devices = match record_vulkaninfo() {
         Ok(outcome) => outcome.devices,
@@ -50,7 +50,12 @@ pub fn try_layer() -> Vec<Check> {
     }
     devices
         .iter()
-        .map(|it| Ok(format!("records {} ({}, {}) with {} timing", it.name, it.api, it.driver, it.timing)))
+        .map(|device| {
+            Ok(format!(
+                "records {} ({}, {}) with {} timing",
+                device.name, device.api, device.driver, device.timing
+            ))
+        })
         .collect()
 }
 

@@ -14,32 +14,37 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// After this many failures in a row, which take about 15 s, the upload is left to be resumed later.
-const TRIES: u32 = 7;
+const MAX_TRIES: u32 = 7;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 /// Checking a large capture takes the server minutes.
-const PATIENCE: Duration = Duration::from_secs(20 * 60);
+const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 pub struct Client {
     pub server: Url,
-    pub patience: Duration,
+    pub timeout: Duration,
     token: Option<String>,
     http: reqwest::blocking::Client,
 }
 
 #[derive(Debug)]
-struct Refusal(StatusCode, String);
+struct Refusal {
+    status: StatusCode,
+    reason: String,
+}
 
 impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the server refused ({}): {}", self.0.as_u16(), self.1)
+        write!(f, "the server refused ({}): {}", self.status.as_u16(), self.reason)
     }
 }
 
 impl std::error::Error for Refusal {}
 
-fn may_pass(error: &anyhow::Error) -> bool {
-    let passing = |Refusal(status, _): &Refusal| matches!(status.as_u16(), 409 | 429 | 500 | 502..=504);
-    error.downcast_ref().is_some_and(passing) || error.is::<reqwest::Error>()
+/// Whether trying again may help.
+fn is_transient(error: &anyhow::Error) -> bool {
+    let has_transient_status =
+        |refusal: &Refusal| matches!(refusal.status.as_u16(), 409 | 429 | 500 | 502..=504);
+    error.downcast_ref().is_some_and(has_transient_status) || error.is::<reqwest::Error>()
 }
 
 impl Client {
@@ -47,7 +52,7 @@ impl Client {
         let http = reqwest::blocking::Client::builder().connect_timeout(Duration::from_secs(10));
         Ok(Self {
             server,
-            patience: PATIENCE,
+            timeout: TIMEOUT,
             token,
             http: http.redirect(reqwest::redirect::Policy::none()).build()?,
         })
@@ -60,7 +65,7 @@ impl Client {
         fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<T> {
         let request =
-            self.http.request(method, self.server.join(&format!("api/v1/{route}"))?).timeout(self.patience);
+            self.http.request(method, self.server.join(&format!("api/v1/{route}"))?).timeout(self.timeout);
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let response = fill(request)
             .send()
@@ -69,9 +74,9 @@ impl Client {
         let status = response.status();
         let body = response.bytes()?;
         if !status.is_success() {
-            let why = serde_json::from_slice(&body)
+            let reason = serde_json::from_slice(&body)
                 .map_or_else(|_| status.to_string(), |failure: Failure| failure.error);
-            return Err(Refusal(status, why).into());
+            return Err(Refusal { status, reason }.into());
         }
         serde_json::from_slice(&body)
             .with_context(|| format!("{} does not answer as an Ergscope server does", self.server))
@@ -86,7 +91,7 @@ impl Client {
         self.send(method, route, |request| body.into_iter().fold(request, |request, body| request.json(body)))
     }
 
-    /// `progress` gets the bytes that the server has.
+    /// Uploads a file in chunks, and resumes after failures. `progress` hears how many bytes the server has.
     pub fn upload(&self, path: &Path, mut request: NewUpload, progress: impl Fn(u64)) -> Result<Uploaded> {
         let mut file = File::open(path).with_context(|| path.display().to_string())?;
         let hash = blake3::Hasher::new()
@@ -121,10 +126,10 @@ impl Client {
             let outcome = attempt();
             failures = if furthest > reached_before { 1 } else { failures + 1 };
             match outcome {
-                Err(error) if may_pass(&error) && failures < TRIES => {
+                Err(error) if is_transient(&error) && failures < MAX_TRIES => {
                     std::thread::sleep(FIRST_WAIT * 2u32.pow(failures - 1))
                 }
-                Err(error) if may_pass(&error) => {
+                Err(error) if is_transient(&error) => {
                     return Err(error.context("the upload stopped; the same command resumes it"));
                 }
                 outcome => return outcome,
@@ -132,7 +137,7 @@ impl Client {
         }
     }
 
-    /// The link to a capture. With `share`, one that needs no sign-in.
+    /// Returns the link to a capture. With `share`, it makes a link that needs no sign-in.
     pub fn link(&self, capture: &str, share: Option<NewShare>) -> Result<String> {
         let share: Option<Share> =
             share.map(|share| self.call(Method::POST, "shares", Some(&share))).transpose()?;

@@ -85,7 +85,7 @@ pub fn branch() -> Option<String> {
     Some(branch.trim_start_matches("refs/heads/").trim_start_matches("origin/").to_owned())
 }
 
-/// `None` if neither this folder's repository nor GitHub's event knows the commit.
+/// Returns when a commit was made, if this folder's repository or GitHub's event knows it.
 pub fn commit_time(commit: &str) -> Option<u64> {
     time_in_git(commit)
         .or_else(|| GitHubHead::from_event().filter(|head| head.commit == commit)?.committed_unix_s)

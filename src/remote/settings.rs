@@ -24,7 +24,7 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// With a slash at the end, so that routes can be joined to it.
+/// Parses a server's URL. The result ends in a slash, so that routes can be joined to it.
 pub fn server_url(text: &str) -> Result<Url> {
     let url = Url::parse(&format!("{}/", text.trim_end_matches('/')))
         .ok()
@@ -55,7 +55,7 @@ impl Settings {
         variable("ERGSCOPE_SERVER").or(self.server.clone()).map(|url| server_url(&url)).transpose()
     }
 
-    /// A stored token goes only to the server that it was stored for.
+    /// Makes a client for `server`, or for the configured one. A stored token goes only to the server that it was stored for.
     pub fn client(&self, server: Option<Url>) -> Result<Client> {
         let server = match server {
             Some(server) => server,

@@ -30,7 +30,7 @@ fn notice_without_source(notice: schema::Notice) -> schema::Notice {
     }
 }
 
-/// Names, hashes and times stay.
+/// Writes the stripped copy. Names, hashes and times stay.
 pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
     let mut kept = Vec::new();
     let mut new_ids = Vec::new();
@@ -38,7 +38,7 @@ pub fn copy(capture: &Capture, output: &Path, keep_code: bool) -> Result<()> {
         let code = match old.language.as_str() {
             schema::SPIRV if keep_code => without_source(&old.code),
             schema::SASS if keep_code => {
-                Listing::parse(&old.code).ok().map(|it| it.without_source().to_code())
+                Listing::parse(&old.code).ok().map(|listing| listing.without_source().to_code())
             }
             _ => None,
         };

@@ -12,31 +12,31 @@ use super::settings::{Settings, variable};
 use crate::terminal::{plain, say};
 
 const INTERVAL: Duration = Duration::from_secs(3 * 24 * 3600);
-const QUIET_PATIENCE: Duration = Duration::from_secs(1);
+const QUIET_TIMEOUT: Duration = Duration::from_secs(1);
 
 fn numbers(version: &str) -> Option<Vec<u64>> {
     version.split('.').map(|number| number.parse().ok()).collect()
 }
 
-/// What to say, if the server's version is newer.
-fn news(server: Url, patience: Duration) -> Result<Option<String>> {
+/// Returns a sentence for the user if the server runs a newer version.
+fn newer_version_notice(server: Url, timeout: Duration) -> Result<Option<String>> {
     let mut client = Client::new(server, None)?;
-    client.patience = patience;
-    let theirs: String = client.call(Method::GET, "version", None::<&()>)?;
-    Ok((numbers(&theirs) > numbers(VERSION))
-        .then(|| format!("{} runs Ergscope {theirs}, and this is {VERSION}.", client.server)))
+    client.timeout = timeout;
+    let server_version: String = client.call(Method::GET, "version", None::<&()>)?;
+    Ok((numbers(&server_version) > numbers(VERSION))
+        .then(|| format!("{} runs Ergscope {server_version}, and this is {VERSION}.", client.server)))
 }
 
 pub fn check_now() -> Result<()> {
     let server = Settings::load()?
         .server()?
         .context("no server is configured; set ERGSCOPE_SERVER, or run `ergscope login URL`")?;
-    let news = news(server, Duration::from_secs(30))?
+    let notice = newer_version_notice(server, Duration::from_secs(30))?
         .unwrap_or_else(|| format!("Ergscope {VERSION} is up to date with its server."));
-    Ok(writeln!(std::io::stdout(), "{}", plain(&news))?)
+    Ok(writeln!(std::io::stdout(), "{}", plain(&notice))?)
 }
 
-/// Asks at most once in three days, whatever the answer, and never fails a command.
+/// Mentions a newer version. It asks at most once in three days, whatever the answer, and never fails a command.
 pub fn mention() {
     let due = || {
         let settings = Settings::load().ok().filter(|settings| settings.update_notice != Some(false))?;
@@ -51,9 +51,9 @@ pub fn mention() {
             return None;
         }
         std::fs::create_dir_all(stamp.parent()?).and_then(|()| std::fs::write(&stamp, VERSION)).ok()?;
-        news(server, QUIET_PATIENCE).ok()?
+        newer_version_notice(server, QUIET_TIMEOUT).ok()?
     };
-    if let Some(news) = due() {
-        say(&format!("{news} Set ERGSCOPE_NO_UPDATE_NOTICE=1 not to hear of this."));
+    if let Some(notice) = due() {
+        say(&format!("{notice} Set ERGSCOPE_NO_UPDATE_NOTICE=1 not to hear of this."));
     }
 }

@@ -174,20 +174,22 @@ pub fn run(args: Args) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", client.link(&capture, share)?)?)
 }
 
-struct Configured(Url);
+struct ConfiguredServer(Url);
 
-/// `None` if no server is configured.
+/// Returns what the viewer's Share button uses, or `None` if no server is configured.
 pub fn sharer() -> Option<Arc<dyn Sharer>> {
     let server = Settings::load().and_then(|settings| settings.server());
-    Some(Arc::new(Configured(server.inspect_err(|error| say(&format!("Share is off: {error:#}"))).ok()??)))
+    Some(Arc::new(ConfiguredServer(
+        server.inspect_err(|error| say(&format!("Share is off: {error:#}"))).ok()??,
+    )))
 }
 
-impl Sharer for Configured {
+impl Sharer for ConfiguredServer {
     fn server(&self) -> String {
         self.0.to_string()
     }
 
-    /// It gives no branch or commit, which keeps a capture from someone's desk off the CI's dashboard.
+    /// Uploads without a branch or commit, which keeps a capture from someone's desk off the CI's dashboard.
     fn share(&self, path: &Path, options: &LocalShare) -> Result<String, String> {
         let share = || {
             let settings = Settings::load()?;
