@@ -1,7 +1,7 @@
 //! The counter sampler's flags, and the hidden command by which `record` runs it.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::AsFd;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,5 +52,5 @@ pub fn run(Args { gpu, interval_us, one_set, cuptis }: Args) -> Result<()> {
     let cupti = ergscope_cupti::newest(&cuptis).map(PathBuf::as_path);
     let options =
         ergscope_sampler::Options { cupti, gpu, interval: Duration::from_micros(interval_us), one_set };
-    Ok(ergscope_sampler::run(&options, std::io::stdin().as_fd().try_clone_to_owned()?.into())?)
+    Ok(ergscope_sampler::run(&options)?)
 }

@@ -2,6 +2,8 @@
 //!
 //! The probe is loaded late, so it cannot come first in the dynamic linker's search. It changes the linker's tables
 //! instead: the addresses that loaded libraries have imported, and the symbols by which later ones will find them.
+//!
+//! This is ELF by nature, and so it is not part of `ergscope-platform`.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::{File, OpenOptions};
@@ -10,7 +12,7 @@ use std::os::unix::fs::FileExt;
 
 use libc::{Elf64_Phdr, Elf64_Sym, dl_phdr_info};
 
-// From `elf.h` and `dlfcn.h`.
+// These constants are from `elf.h` and `dlfcn.h`.
 const DT_NULL: usize = 0;
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
@@ -34,25 +36,26 @@ struct Relocation {
     _addend: i64,
 }
 
+/// A function of another library, and the address of the probe's function that is to run in its place.
 pub struct Hook {
     pub name: &'static str,
     pub original: usize,
     pub replacement: usize,
 }
 
-/// The tables are read-only. This file can write to them, without changing the protection of pages that other threads
-/// are using.
-fn own_memory() -> Option<File> {
+/// Opens the process's memory as a file. It can write to the read-only tables without changing the protection of
+/// pages that other threads are using.
+fn open_process_memory() -> Option<File> {
     OpenOptions::new().write(true).open("/proc/self/mem").ok()
 }
 
-fn write_address(memory: &File, place: usize, address: usize) {
-    let _ = memory.write_all_at(&address.to_ne_bytes(), place as u64);
+fn write_address(memory: &File, slot: usize, address: usize) {
+    let _ = memory.write_all_at(&address.to_ne_bytes(), slot as u64);
 }
 
 /// From now on, `dlsym` and the dynamic linker find the hooks in the library that defines the originals.
 pub fn redirect_exports(hooks: &[Hook]) {
-    let Some(memory) = own_memory() else { return };
+    let Some(memory) = open_process_memory() else { return };
     for hook in hooks {
         // SAFETY: zeros are a valid `Dl_info`. On success, the symbol and its name lie in a loaded library.
         unsafe {
@@ -87,7 +90,7 @@ pub fn redirect_imports(hooks: &[Hook], includes_unbound: bool) {
         unsafe { (*redirection.cast::<Redirection>()).apply(&*library) };
         0
     }
-    let Some(memory) = own_memory() else { return };
+    let Some(memory) = open_process_memory() else { return };
     let mut redirection = Redirection { hooks, includes_unbound, memory };
     // SAFETY: `visit` takes the pointer as what it is.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut redirection).cast()) };
@@ -103,28 +106,31 @@ impl Redirection<'_> {
     /// `library` is loaded.
     unsafe fn apply(&self, library: &dl_phdr_info) -> Option<()> {
         let base = library.dlpi_addr as usize;
-        let span = |header: &Elf64_Phdr| -> Range<usize> {
+        let addresses_of = |header: &Elf64_Phdr| -> Range<usize> {
             let start = base.wrapping_add(header.p_vaddr as usize);
             start..start + header.p_memsz as usize
         };
         // SAFETY: the linker has checked these tables, and has mapped all that they point at.
         unsafe {
             let headers = std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into());
-            let holds = |address: usize| {
-                headers.iter().any(|header| header.p_type == libc::PT_LOAD && span(header).contains(&address))
+            let is_in_library = |address: usize| {
+                headers
+                    .iter()
+                    .any(|header| header.p_type == libc::PT_LOAD && addresses_of(header).contains(&address))
             };
             // The probe calls the originals, and so does the library that defines them.
-            if self.hooks.iter().any(|hook| holds(hook.replacement) || holds(hook.original)) {
+            if self.hooks.iter().any(|hook| is_in_library(hook.replacement) || is_in_library(hook.original)) {
                 return None;
             }
-            let dynamic = span(headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?);
+            let dynamic = addresses_of(headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?);
             let entries: &[DynamicEntry] = table(dynamic.start, dynamic.len());
             let value = |tag| {
                 let mut used = entries.iter().take_while(|entry| entry.tag != DT_NULL);
                 used.find(|entry| entry.tag == tag).map(|entry| entry.value)
             };
             // The linker has added the base to these, unless the section is read-only.
-            let address = |tag| value(tag).map(|value| if holds(value) { value } else { base + value });
+            let address =
+                |tag| value(tag).map(|value| if is_in_library(value) { value } else { base + value });
             let symbols = address(DT_SYMTAB)? as *const Elf64_Sym;
             let names = address(DT_STRTAB)? as *const c_char;
 
@@ -138,11 +144,11 @@ impl Redirection<'_> {
                     else {
                         continue;
                     };
-                    let place = base + relocation.offset;
-                    let bound = (place as *const usize).read_unaligned();
+                    let slot = base + relocation.offset;
+                    let bound = (slot as *const usize).read_unaligned();
                     // An unbound import points at the library's own stub.
-                    if bound == hook.original || (self.includes_unbound && holds(bound)) {
-                        write_address(&self.memory, place, hook.replacement);
+                    if bound == hook.original || (self.includes_unbound && is_in_library(bound)) {
+                        write_address(&self.memory, slot, hook.replacement);
                     }
                 }
             }

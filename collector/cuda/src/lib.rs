@@ -1,20 +1,16 @@
-//! The CUDA probe. The driver loads it through `CUDA_INJECTION64_PATH`, and NVTX through
-//! `NVTX_INJECTION64_PATH`, whichever the program uses first.
+//! The CUDA probe. The driver loads it through `CUDA_INJECTION64_PATH`, and NVTX through `NVTX_INJECTION64_PATH`,
+//! whichever the program uses first.
+//!
+//! CUPTI times the ergs. The probe lends it buffers and forwards their records (`timing`), and counts the launches
+//! (`hooks`, `state`) to know whether any record is missing.
 
 #![allow(unsafe_code)]
 
-mod activity;
-mod buffers;
-mod callbacks;
-mod decode;
-mod endings;
-mod flusher;
+mod features;
+mod hooks;
 mod interpose;
-mod launch_lock;
-mod launches;
-mod nvtx;
-mod sharing;
-mod stalls;
+mod state;
+mod timing;
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
@@ -26,6 +22,16 @@ use ergscope_model::NoticeKind;
 use ergscope_probe::{guard, notice, send};
 use ergscope_protocol::record::Record;
 
+use crate::features::{sharing, stalls};
+use crate::hooks::{driver, exit, nvtx};
+use crate::state::{launch_lock, launches};
+use crate::timing::{activity, flusher};
+
+/// How long the program waits for the recorder to hear that tracing could not start.
+const FAILURE_NOTICE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Returns the process's CUPTI, which the first call loads.
+///
 /// CUPTI's first call starts a thread that a forked child would lack. So nothing calls this before the program has
 /// started CUDA, after which no child can use CUDA anyway.
 fn cupti() -> Result<Cupti> {
@@ -50,9 +56,10 @@ fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
         );
     }
     activity::start(cupti)?;
+    // An empty list tells the recorder that the program uses CUDA.
     send(Record::Cuda(Vec::new()));
     launches::start();
-    let subscribed = callbacks::start(cupti);
+    let subscribed = driver::start(cupti);
     if let Some(lock) = sampler_lock
         && let Err(error) = subscribed.and_then(|()| stalls::start(cupti, lock))
     {
@@ -61,20 +68,21 @@ fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     flusher::start(cupti)?;
     nvtx::cuda_has_started();
     ergscope_probe::flush_at_exit();
-    endings::start();
+    exit::start();
     sharing::start(cupti);
     Ok(())
 }
 
+/// The driver calls this when the program starts CUDA.
 #[unsafe(no_mangle)]
 pub extern "C" fn InitializeInjection() -> c_int {
-    // Not a `Once`: starting CUPTI may lead the driver back here.
+    // A `Once` would deadlock, because starting CUPTI may lead the driver back here.
     static STARTED: AtomicBool = AtomicBool::new(false);
     if !STARTED.swap(true, Ordering::SeqCst) {
         guard(|| {
             if let Err(error) = start() {
                 notice(NoticeKind::NoCuda, &error.to_string(), 1);
-                ergscope_probe::flush(Duration::from_secs(1));
+                ergscope_probe::flush(FAILURE_NOTICE_TIMEOUT);
             }
         });
     }

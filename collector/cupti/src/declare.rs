@@ -90,7 +90,7 @@ macro_rules! structs {
     };
 }
 
-/// Declares the arguments of [`crate::Cupti::ask`]. `$size` is C's name for their first field.
+/// Declares the arguments of [`crate::Cupti::call_with`]. `$size` is C's name for their first field.
 macro_rules! params {
     ($size:literal; $($(#[$meta:meta])* $name:ident = $c_name:literal { $($fields:tt)* })+) => {
         structs! {

@@ -3,10 +3,10 @@
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use libloading::os::unix::Library;
+use libloading::Library;
 
-/// Under the user's home. A CUPTI that is installed there changes no package that a program depends on.
-pub const OWN_FOLDER: &str = ".local/share/ergscope/cupti";
+/// Where, under the user's home, the advice installs CUPTI. There it changes no package that a program depends on.
+pub const INSTALL_FOLDER: &str = ".local/share/ergscope/cupti";
 
 /// The newest major version of CUDA that the driver runs, or `None` without a driver.
 pub fn cuda_major() -> Option<u32> {
@@ -28,5 +28,5 @@ pub fn install_command() -> String {
         Some(12) => "nvidia-cuda-cupti-cu12",
         _ => "'nvidia-cuda-cupti==13.*'",
     };
-    format!("`pip install -U --target ~/{OWN_FOLDER} {package}`")
+    format!("`pip install -U --target ~/{INSTALL_FOLDER} {package}`")
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{LIBRARIES, driver};
 
+/// Where a library may lie under one of the [`roots`].
 const LIBRARY_FOLDERS: [&str; 8] = [
     "lib/python3*/*-packages/nvidia/cu1*/lib",
     "lib/python3*/*-packages/nvidia/cuda_cupti/lib",
@@ -16,6 +17,7 @@ const LIBRARY_FOLDERS: [&str; 8] = [
     "lib/*-linux-gnu",
     "lib",
 ];
+/// Where a tool may lie under one of the [`roots`].
 const TOOL_FOLDERS: [&str; 4] = [
     "bin",
     "lib/python3*/*-packages/nvidia/cu1*/bin",
@@ -23,8 +25,8 @@ const TOOL_FOLDERS: [&str; 4] = [
     "lib/python3*/*-packages/triton/backends/nvidia/bin",
 ];
 
-/// Every CUPTI, or only the one that `ERGSCOPE_CUPTI` names. Those that the driver can run come first, and among
-/// them those nearest to `program`.
+/// Returns every CUPTI, or only the one that `ERGSCOPE_CUPTI` names. The libraries that the driver can run come
+/// first, and among them the nearest to `program`.
 pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
     let names = LIBRARIES.map(|(name, _)| name);
     if let Some(path) =
@@ -33,7 +35,7 @@ pub fn candidates(program: Option<&OsStr>) -> Vec<PathBuf> {
         let inside = names.iter().map(|name| path.join(name)).find(|file| file.is_file());
         return vec![inside.unwrap_or(path)];
     }
-    let mut paths = search(&listed("LD_LIBRARY_PATH"), &["."], &names);
+    let mut paths = search(&folders_in_variable("LD_LIBRARY_PATH"), &["."], &names);
     paths.extend(search(&roots(program), &LIBRARY_FOLDERS, &names));
     paths.sort_by_key(|path| !fits_driver(path));
     distinct(paths)
@@ -43,54 +45,62 @@ fn major_of(library: &Path) -> Option<u32> {
     LIBRARIES.iter().find(|(name, _)| library.ends_with(name)).map(|(_, major)| *major)
 }
 
-/// False if the library is known to need a newer driver than this machine has.
+/// Returns false if the library is known to need a newer driver than this machine has.
 pub fn fits_driver(library: &Path) -> bool {
     major_of(library).zip(driver::cuda_major()).is_none_or(|(needed, present)| needed <= present)
 }
 
-/// A library's version, from the header that comes with it. Asking the library would start it.
+/// Reads a library's version from the header that comes with it. Asking the library would start it.
 pub fn version_of(library: &Path) -> Option<u32> {
     let folders = library.ancestors().skip(2).take(2);
     let header = folders
-        .map(|it| it.join("include/cupti_version.h"))
-        .find_map(|it| std::fs::read_to_string(it).ok())?;
+        .map(|folder| folder.join("include/cupti_version.h"))
+        .find_map(|header| std::fs::read_to_string(header).ok())?;
     header.lines().find_map(|line| line.strip_prefix("#define CUPTI_API_VERSION ")?.trim().parse().ok())
 }
 
-/// The newest of `paths` that the driver can run, which can sample the most.
+/// Returns the newest of `paths` that the driver can run, because that one can sample the most counters.
 pub fn newest(paths: &[PathBuf]) -> Option<&PathBuf> {
     paths.iter().rev().max_by_key(|path| (fits_driver(path), major_of(path), version_of(path)))
 }
 
-/// A tool such as `nvdisasm`.
+/// Finds a tool such as `nvdisasm`.
 pub fn find_tool(name: &str, program: Option<&OsStr>) -> Option<PathBuf> {
-    let on_path = search(&listed("PATH"), &["."], &[name]);
+    let on_path = search(&folders_in_variable("PATH"), &["."], &[name]);
     on_path.into_iter().next().or_else(|| search(&roots(program), &TOOL_FOLDERS, &[name]).into_iter().next())
 }
 
-fn listed(variable: &str) -> Vec<PathBuf> {
-    env::split_paths(&env::var_os(variable).unwrap_or_default()).filter(|it| it.is_absolute()).collect()
+fn folders_in_variable(variable: &str) -> Vec<PathBuf> {
+    env::split_paths(&env::var_os(variable).unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+        .collect()
 }
 
 /// The folders under which an environment or a toolkit may lie.
 fn roots(program: Option<&OsStr>) -> Vec<PathBuf> {
     // A virtual environment's Python is a link, so it is not resolved.
-    let above = |file: PathBuf| Some(std::path::absolute(file).ok()?.parent()?.parent()?.to_owned());
+    let installation_of =
+        |file: PathBuf| Some(std::path::absolute(file).ok()?.parent()?.parent()?.to_owned());
     let mut roots: Vec<_> = program
         .map(PathBuf::from)
-        .filter(|it| it.components().count() > 1)
-        .and_then(above)
+        .filter(|path| path.components().count() > 1)
+        .and_then(installation_of)
         .into_iter()
         .collect();
-    roots.extend(["PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(listed));
-    roots.extend(search(&listed("PATH"), &["."], &["python3", "nvcc"]).into_iter().filter_map(above));
+    roots.extend(["PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(folders_in_variable));
+    roots.extend(
+        search(&folders_in_variable("PATH"), &["."], &["python3", "nvcc"])
+            .into_iter()
+            .filter_map(installation_of),
+    );
     roots.extend(env::home_dir().map(|home| home.join(".local")));
-    roots.extend(["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(listed));
+    roots.extend(["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(folders_in_variable));
     roots.extend(["/usr/local/cuda", "/opt/cuda", "/usr/local", "/usr"].map(PathBuf::from));
-    roots.extend(env::home_dir().map(|home| home.join(driver::OWN_FOLDER)));
+    roots.extend(env::home_dir().map(|home| home.join(driver::INSTALL_FOLDER)));
     roots
 }
 
+/// Returns each file `root/folder/name` that exists. The folders are glob patterns.
 fn search(roots: &[PathBuf], folders: &[&str], names: &[&str]) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for root in roots.iter().filter_map(|root| root.to_str()).map(glob::Pattern::escape) {

@@ -10,13 +10,13 @@ pub mod sys;
 
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_void};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use declare::Params;
 pub use driver::install_command;
 pub use find::{candidates, find_tool, fits_driver, newest, version_of};
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::Library;
 use sys::result;
 
 /// The environment variable that names the CUPTI library to use. The recorder sets it for the program if the user has not.
@@ -25,7 +25,6 @@ pub const LIBRARY_VARIABLE: &str = "ERGSCOPE_CUPTI";
 /// The libraries whose records have the layouts that Ergscope reads, newest first, with their major versions.
 const LIBRARIES: [(&str, u32); 3] =
     [("libcupti.so.13", 13), ("libcupti.so.12", 12), ("libcupti.so.11.8", 11)];
-const RTLD_NOLOAD: i32 = 4;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -45,6 +44,7 @@ fn how_to_get() -> String {
     format!("install it with {}, or name the library in ERGSCOPE_CUPTI", install_command())
 }
 
+/// Returns what the user can do about one of CUPTI's error codes, as the end of a sentence.
 fn advice(code: u32) -> String {
     match code {
         result::INSUFFICIENT_PRIVILEGES | result::VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES => {
@@ -78,9 +78,9 @@ fn advice(code: u32) -> String {
 
 /// A loaded CUPTI. It is never unloaded, because it starts threads.
 #[derive(Clone, Copy)]
-pub struct Cupti(&'static Loaded);
+pub struct Cupti(&'static LoadedLibrary);
 
-struct Loaded {
+struct LoadedLibrary {
     library: Library,
     /// The functions that have been looked up.
     addresses: Mutex<HashMap<&'static str, usize>>,
@@ -91,28 +91,32 @@ impl Cupti {
     pub fn load(path: &Path) -> Result<Self> {
         // CUPTI opens these by name alone, which finds a Python wheel's copies only if they are loaded.
         for helper in ["libnvperf_host.so", "libnvperf_target.so"] {
-            let _ = Self::open(path.with_file_name(helper), 0);
+            let _ = Self::open(&path.with_file_name(helper));
         }
-        Self::open(path.to_owned(), 0)
+        Self::open(path)
     }
 
-    /// Two copies of CUPTI in one process disturb each other, so the program's own comes first.
+    /// Returns the CUPTI that the program has loaded. That one comes first, because two copies in one process disturb
+    /// each other.
     pub fn already_loaded() -> Option<Self> {
-        LIBRARIES.iter().find_map(|(name, _)| Self::open(name.into(), RTLD_NOLOAD).ok())
+        LIBRARIES.iter().find_map(|(name, _)| ergscope_platform::find_loaded_library(name)).map(Self::leak)
     }
 
-    fn open(path: PathBuf, flags: i32) -> Result<Self> {
+    fn open(path: &Path) -> Result<Self> {
         // SAFETY: NVIDIA's libraries are made to be loaded at any time.
-        let library = unsafe { Library::open(Some(path), RTLD_LAZY | RTLD_LOCAL | flags) };
-        let library = library.map_err(|error| Error::Load(error.to_string()))?;
-        Ok(Self(Box::leak(Box::new(Loaded {
+        let library = unsafe { Library::new(path) };
+        library.map(Self::leak).map_err(|error| Error::Load(error.to_string()))
+    }
+
+    fn leak(library: Library) -> Self {
+        Self(Box::leak(Box::new(LoadedLibrary {
             library,
             addresses: Mutex::default(),
             version: OnceLock::new(),
-        }))))
+        })))
     }
 
-    /// CUPTI is asked only once, so later calls are safe within its callbacks.
+    /// Returns CUPTI's API version. CUPTI is asked only once, so later calls are safe within its callbacks.
     pub fn version(self) -> Result<u32> {
         if let Some(&version) = self.0.version.get() {
             return Ok(version);
@@ -127,8 +131,8 @@ impl Cupti {
         self.address(name).is_ok()
     }
 
-    /// The first answer for a name stands. So the probe still reaches CUPTI's own function after it has redirected
-    /// the name to a hook.
+    /// Returns the address of a function. The first answer for a name is kept, so the probe still reaches CUPTI's own
+    /// function after it has redirected the name to a hook.
     pub fn address(self, name: &'static str) -> Result<usize> {
         let addresses = || self.0.addresses.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&address) = addresses().get(name) {
@@ -151,7 +155,7 @@ impl Cupti {
     ///
     /// # Safety
     /// `P` is the struct that the function takes, and its pointers are valid.
-    pub unsafe fn ask<P: Params>(self, name: &'static str, mut params: P) -> Result<P> {
+    pub unsafe fn call_with<P: Params>(self, name: &'static str, mut params: P) -> Result<P> {
         params.set_size(P::LAYOUT.size_in(self.version()?));
         // SAFETY: by the contract above.
         check(name, unsafe { self.function::<unsafe extern "C" fn(*mut P) -> u32>(name)?(&raw mut params) })?;
@@ -159,7 +163,8 @@ impl Cupti {
     }
 }
 
-/// `13.5` for 130501. Before 13.0, versions are small serial numbers, which some releases share.
+/// Formats an API version, such as `13.5` for 130501. Before 13.0, versions are small serial numbers, which some
+/// releases share.
 pub fn version_text(version: u32) -> String {
     match version {
         ..sys::V12_2 => "11.8 to 12.1".to_owned(),
@@ -168,10 +173,13 @@ pub fn version_text(version: u32) -> String {
     }
 }
 
+/// Turns the code that `function` returned into a result.
 pub fn check(function: &'static str, code: u32) -> Result<()> {
     if code == result::SUCCESS { Ok(()) } else { Err(Error::Call { function, code }) }
 }
 
+/// Copies a C string.
+///
 /// # Safety
 /// `text` is null or a C string.
 pub unsafe fn string(text: *const c_char) -> Option<String> {

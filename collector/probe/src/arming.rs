@@ -7,12 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use ergscope_protocol::arming::ArmingCommand;
 
-static ORDER: AtomicU8 = AtomicU8::new(ArmingCommand::Wait as u8);
+/// The recorder's latest [`ArmingCommand`].
+static COMMAND: AtomicU8 = AtomicU8::new(ArmingCommand::Wait as u8);
 static SUBMITS: AtomicU64 = AtomicU64::new(0);
 static FRAMES: AtomicU64 = AtomicU64::new(0);
+/// Whether the program ends its own frames. Until it does, each submit counts as a frame.
 static ENDS_FRAMES: AtomicBool = AtomicBool::new(false);
 
-/// The number of the frame that is being made.
+/// Returns the number of the frame that the program is making.
 #[inline]
 pub fn frame() -> u64 {
     if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMITS }.load(Relaxed)
@@ -23,28 +25,32 @@ pub(crate) fn ends_frames() -> bool {
 }
 
 pub fn is_armed() -> bool {
-    match ORDER.load(Relaxed) {
-        order if order == ArmingCommand::Wait as u8 => {
+    match COMMAND.load(Relaxed) {
+        command if command == ArmingCommand::Wait as u8 => {
             crate::config().armed_frames.as_ref().is_none_or(|frames| frames.contains(&frame()))
         }
-        order => order == ArmingCommand::Arm as u8,
+        command => command == ArmingCommand::Arm as u8,
     }
 }
 
-/// Whether it will never be armed again.
+/// Whether the probe waits for the recorder to arm it, as it does under `--delay` and `--on-key`, and not for a frame.
+pub fn awaits_command() -> bool {
+    let has_no_frames = crate::config().armed_frames.as_ref().is_some_and(|frames| frames.is_empty());
+    has_no_frames && COMMAND.load(Relaxed) == ArmingCommand::Wait as u8
+}
+
+/// Whether the probe will never be armed again.
 pub fn is_stopped() -> bool {
-    ORDER.load(Relaxed) >= ArmingCommand::Stop as u8
+    COMMAND.load(Relaxed) >= ArmingCommand::Stop as u8
 }
 
 pub fn stop() {
-    obey(ArmingCommand::Stop as u8);
+    obey(ArmingCommand::Stop);
 }
 
-pub(crate) fn obey(order: u8) {
-    let _ = ORDER.fetch_update(Relaxed, Relaxed, |old| (old < ArmingCommand::Stop as u8).then_some(order));
-    if order == ArmingCommand::Arm as u8 {
-        crate::snapshots::on_arming();
-    }
+pub(crate) fn obey(command: ArmingCommand) {
+    let _ = COMMAND
+        .fetch_update(Relaxed, Relaxed, |old| (old < ArmingCommand::Stop as u8).then_some(command as u8));
 }
 
 /// Returns the submit's number, which is that of its frame in a program that ends none.
@@ -52,7 +58,7 @@ pub fn count_submit() -> u64 {
     SUBMITS.fetch_add(1, Relaxed)
 }
 
-/// The program has shown that it will end its own frames. Returns whether that is news.
+/// Notes that the program will end its own frames. Returns true the first time.
 pub(crate) fn expect_frames() -> bool {
     !ENDS_FRAMES.swap(true, Relaxed)
 }

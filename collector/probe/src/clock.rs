@@ -4,7 +4,10 @@ use std::ops::Range;
 
 /// How long a reading of both clocks is trusted. They drift by some microseconds a second.
 const CALIBRATION_LIFE_NS: u64 = 100_000_000;
+/// The thread may be put to sleep between reading the two clocks, so the tightest of this many readings counts.
+const CALIBRATION_TRIES: usize = 3;
 
+/// The GPU's clock and the host's at one moment.
 #[derive(Debug, Clone, Copy)]
 pub struct ClockPair {
     pub ticks: u64,
@@ -14,7 +17,7 @@ pub struct ClockPair {
 pub struct GpuClock {
     period_ns: f64,
     calibration: Option<ClockPair>,
-    /// For a device without calibration: the GPU's clock as the last run has bounded it.
+    /// On a device without calibration, this is the GPU's clock as the last run of work has bounded it.
     estimate: Option<ClockPair>,
 }
 
@@ -23,11 +26,12 @@ impl GpuClock {
         Self { period_ns: period_ns.into(), calibration: None, estimate: None }
     }
 
-    /// If it is due. `read` gives both clocks, after how far apart in time they may have been read.
+    /// Calibrates the clock, if that is due. `read` returns how far apart in time its two readings may lie, and the
+    /// readings.
     pub fn calibrate(&mut self, now_ns: u64, mut read: impl FnMut() -> Option<(u64, ClockPair)>) {
         if self.calibration.is_none_or(|anchor| now_ns > anchor.host_ns + CALIBRATION_LIFE_NS) {
-            // The thread may be put to sleep between the two clocks, so the tightest of a few readings counts.
-            let tightest = (0..3).filter_map(|_| read()).min_by_key(|(deviation_ns, _)| *deviation_ns);
+            let tightest =
+                (0..CALIBRATION_TRIES).filter_map(|_| read()).min_by_key(|(deviation_ns, _)| *deviation_ns);
             self.calibration = tightest.map(|(_, anchor)| anchor).or(self.calibration);
         }
     }
@@ -62,7 +66,7 @@ impl GpuClock {
         }
     }
 
-    /// The shorter way round from `from` to `to`, on a counter that wraps at `valid_bits`.
+    /// Returns the time from `from` to `to` by the shorter way round, on a counter that wraps at `valid_bits`.
     fn between_ns(&self, from: u64, to: u64, valid_bits: u32) -> i64 {
         let unused_bits = 64 - valid_bits.clamp(1, 64);
         let ticks = ((to.wrapping_sub(from) << unused_bits) as i64) >> unused_bits;

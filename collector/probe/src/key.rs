@@ -12,12 +12,14 @@ use x11rb::protocol::xproto::ConnectionExt as _;
 
 use crate::send;
 
+/// X11's keysym for the key.
 const F11: u32 = 0xffc8;
 
-/// Without X11 there is no such key, and the terminal and the signal remain.
-pub(crate) fn watch_if_asked() {
+/// Starts the thread that watches the key. Without X11 that thread ends at once, and the user still has the terminal
+/// and the signal.
+pub(crate) fn watch_if_configured() {
     if crate::config().watch_key {
-        let _ = ergscope_platform::spawn_without_signals("ergscope-key", || drop(watch()));
+        let _ = ergscope_platform::spawn_without_signals(crate::stream::KEY_THREAD, || drop(watch()));
     }
 }
 

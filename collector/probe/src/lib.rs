@@ -1,4 +1,5 @@
-//! What all probes share: the records, the stream that carries them, the clock and the panic guard.
+//! What every probe needs inside the profiled process: its configuration, the stream to the recorder, the guard
+//! against panics, the counting of frames, and the parts of the optional features that no API has to itself.
 
 pub mod arming;
 pub mod clock;
@@ -33,7 +34,7 @@ pub fn is_opengl_probe_loaded() -> bool {
     ergscope_platform::is_library_symbol_loaded(c"ergscope_opengl")
 }
 
-/// What `auto` stands for on a device.
+/// Returns the timing mode for a device, with `auto` resolved.
 pub fn timing_on(requested: Timing, is_software: bool, is_tiled: bool) -> Timing {
     match requested {
         Timing::Auto if is_software => Timing::Isolated,
@@ -43,7 +44,8 @@ pub fn timing_on(requested: Timing, is_software: bool, is_tiled: bool) -> Timing
     }
 }
 
-/// Whether ergs that are timed in this way get pipeline statistics. `None` if none are wanted, or else why there are none.
+/// Returns whether ergs that are timed in this way get pipeline statistics. That is `None` if none are wanted, and
+/// otherwise the error says why there are none.
 ///
 /// Intel's drivers (ANV, iris and crocus) empty the pipeline at each begin and end of such a query. No two ergs would
 /// overlap, which only isolated timing intends.
@@ -57,12 +59,13 @@ pub fn statistics_on(timing: Timing, is_intel: bool) -> Option<Result<(), &'stat
     }
 }
 
-/// An id that no other object of this process has had. Drivers reuse handles, so records never hold one.
+/// Returns an id that no other object of this probe has had. Drivers reuse handles, so records never hold one.
 pub fn new_id() -> ObjectId {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     ObjectId(NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// Tells the user that something is missing from the capture, `count` times.
 pub fn notice(kind: NoticeKind, detail: &str, count: u64) {
     send(Record::Notice { kind, detail: detail.to_owned(), count });
 }
@@ -71,11 +74,11 @@ pub fn notice(kind: NoticeKind, detail: &str, count: u64) {
 /// program.
 #[inline]
 pub fn guard<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(fault).ok()
+    catch_unwind(AssertUnwindSafe(work)).map_err(report_panic).ok()
 }
 
 #[cold]
-fn fault(panic: Box<dyn std::any::Any + Send>) {
+fn report_panic(panic: Box<dyn std::any::Any + Send>) {
     static FIRST: Once = Once::new();
     arming::stop();
     let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -83,15 +86,15 @@ fn fault(panic: Box<dyn std::any::Any + Send>) {
     FIRST.call_once(|| drop(catch_unwind(|| notice(NoticeKind::ProbeFault, text, 1))));
 }
 
-/// The program has made a swapchain or the like, so its submits are no frames.
+/// Notes that the program has made a swapchain or the like, so that its submits do not count as frames.
 pub fn expect_frames() {
     if arming::expect_frames() {
         send(Record::EndsFrames);
-        key::watch_if_asked();
+        key::watch_if_configured();
     }
 }
 
-/// A present to `swapchain`, or without one a frame boundary.
+/// Ends a frame, by a present to `swapchain` or, without one, by a frame boundary.
 pub fn end_frame(swapchain: Option<ObjectId>) {
     expect_frames();
     let is_armed = arming::is_armed();

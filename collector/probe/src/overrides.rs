@@ -1,6 +1,6 @@
-//! What the recorder wants changed in the running program, and whose turn it is.
+//! Follows the recorder's [`OverridePlan`]: which trial is running, and which change an erg is to get.
 //!
-//! The probe counts an experiment's turns itself, since an order would come frames too late. It marks each erg with
+//! The probe counts an experiment's trials itself, since a command would come frames too late. It tags each erg with
 //! what it did, so the recorder goes by what ran.
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -43,57 +43,68 @@ fn may_change_unguarded() -> bool {
     may_change
 }
 
-/// With the frame in which its first turn began.
-static CURRENT: LazyLock<RwLock<(Arc<OverridePlan>, u64)>> = LazyLock::new(RwLock::default);
+#[derive(Clone, Default)]
+struct AdoptedPlan {
+    plan: Arc<OverridePlan>,
+    /// The frame in which the plan's first trial began.
+    first_frame: u64,
+}
+
+static CURRENT: LazyLock<RwLock<AdoptedPlan>> = LazyLock::new(RwLock::default);
 
 pub fn is_enabled() -> bool {
     crate::config().overrides
 }
 
 pub(crate) fn adopt(plan: OverridePlan) {
-    crate::snapshots::ask(plan.snapshot_requests, &plan.snapshot_request);
+    crate::snapshots::on_request(plan.snapshot_requests, &plan.snapshot_request);
     let mut current = CURRENT.write().unwrap_or_else(PoisonError::into_inner);
-    let start = if plan.generation == current.0.generation { current.1 } else { arming::frame() + 1 };
-    *current = (Arc::new(plan), start);
+    if plan.generation != current.plan.generation {
+        current.first_frame = arming::frame() + 1;
+    }
+    current.plan = Arc::new(plan);
 }
 
-/// The plan, and the turn of the frame that is being made.
+/// The current plan, and the trial of the frame that the program is making.
 pub struct ActivePlan {
     pub plan: Arc<OverridePlan>,
     pub trial: Option<u32>,
 }
 
 impl ActivePlan {
-    /// `None` unless the probe is steered. Once the recorder has gone, the program runs as it was built.
+    /// Returns `None` unless overrides are enabled. Once the recorder has gone, the program runs as it was built.
     #[inline]
     pub fn current() -> Option<Self> {
         (is_enabled() && !arming::is_stopped()).then(|| {
-            let (plan, start) = CURRENT.read().unwrap_or_else(PoisonError::into_inner).clone();
-            let frames = arming::frame().checked_sub(start).filter(|_| plan.trials_per_round() > 1);
+            let AdoptedPlan { plan, first_frame } =
+                CURRENT.read().unwrap_or_else(PoisonError::into_inner).clone();
+            let frames = arming::frame().checked_sub(first_frame).filter(|_| plan.trials_per_round() > 1);
             Self { plan, trial: frames.map(|frames| (frames / TURN_FRAMES) as u32) }
         })
     }
 
-    /// An erg's mark so far, and the change that it is to get. `place` stands for the passes around it.
-    pub fn tag_erg(&self, program: Option<ObjectId>, place: u64) -> (OverrideTag, Option<Change>) {
+    /// Returns an erg's tag so far, and the change that the erg is to get. `passes` is a hash of the passes around
+    /// it.
+    pub fn tag_erg(&self, program: Option<ObjectId>, passes: u64) -> (OverrideTag, Option<Change>) {
         // Each probe of each process numbers its objects from 0.
-        static OWNER: LazyLock<u64> =
+        static PROBE_KEY: LazyLock<u64> =
             LazyLock::new(|| hash((std::process::id(), &raw const CURRENT as usize)));
-        let program = hash((*OWNER, program));
-        let place = hash((program, place));
+        let program_key = hash((*PROBE_KEY, program));
+        let pass_key = hash((program_key, passes));
         let OverridePlan { generation, keys, .. } = &*self.plan;
-        let is_wanted = keys.as_ref().is_none_or(|keys| keys.contains(&program) || keys.contains(&place));
+        let is_wanted =
+            keys.as_ref().is_none_or(|keys| keys.contains(&program_key) || keys.contains(&pass_key));
         let change = self.trial.filter(|_| is_wanted).and_then(|trial| self.plan.change_in(trial));
         let change = change.filter(|_| !self.plan.assumes_no_indirect || may_change_unguarded());
-        let mark = OverrideTag {
-            program_key: program,
-            pass_key: place,
+        let tag = OverrideTag {
+            program_key,
+            pass_key,
             generation: *generation,
             trial: self.trial,
             result: OverrideResult::Untouched,
             may_use_transform_feedback: false,
         };
-        (mark, change)
+        (tag, change)
     }
 }
 
@@ -104,7 +115,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_round_has_each_turn_once_in_an_order_of_its_own() {
+    fn each_round_has_each_trial_once_in_an_order_of_its_own() {
         let plan = OverridePlan { changes: Change::ALL.to_vec(), ..OverridePlan::default() };
         let rounds: Vec<Vec<_>> =
             (0..10).map(|round| (0..6).map(|trial| plan.change_in(6 * round + trial)).collect()).collect();

@@ -1,7 +1,7 @@
 //! Carries records to the recorder, in the order of the calls that made them, without blocking the program.
 //!
 //! One thread runs the jobs, which may wait for the GPU. Another writes to the socket, which may be full. A third
-//! reads the recorder's orders from it.
+//! reads the recorder's messages from it.
 
 use std::io::{BufReader, Write};
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,23 +12,35 @@ use std::time::Duration;
 
 use ergscope_model::NoticeKind;
 use ergscope_platform::Socket;
+use ergscope_protocol::arming::ArmingCommand;
 use ergscope_protocol::record::{ClockAnchor, ProcessInfo, Record, RecorderMessage};
 use ergscope_protocol::wire;
 
 use crate::{arming, guard};
 
 /// How much may wait for a slow recorder before work is dropped, and counted.
-const BACKLOG_BYTES: usize = 64 << 20;
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_BACKLOG_BYTES: usize = 64 << 20;
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Wine ends the other threads wherever they are, and kills a process that then takes a second to exit.
-const WINE_EXIT_PATIENCE: Duration = Duration::from_millis(300);
+const WINE_EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 
+/// How often an idle probe checks whether the program's threads have all ended.
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+const JOB_THREAD: &str = "ergscope-read";
+const WRITE_THREAD: &str = "ergscope-write";
+const MESSAGE_THREAD: &str = "ergscope-orders";
+pub(crate) const KEY_THREAD: &str = "ergscope-key";
+const PROBE_THREADS: [&str; 4] = [JOB_THREAD, WRITE_THREAD, MESSAGE_THREAD, KEY_THREAD];
+
+/// Work for the thread that turns records into bytes.
 enum Job {
     Send(Record),
     Run(Box<dyn FnOnce() -> Vec<Record> + Send>),
     Flush(Sender<()>),
 }
 
+/// Work for the thread that writes to the socket.
 enum Outgoing {
     Bytes(Vec<u8>),
     Flush(Sender<()>),
@@ -36,7 +48,7 @@ enum Outgoing {
 
 struct Stream {
     jobs: Sender<Job>,
-    process: u32,
+    pid: u32,
 }
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -66,39 +78,35 @@ pub fn reconnect_after_fork() {
 
 fn queue(job: Job) {
     match Connection::current().stream.get_or_init(start) {
-        Some(stream) if stream.process == std::process::id() => drop(stream.jobs.send(job)),
-        Some(_) if matches!(job, Job::Run(_)) => drop(tell_of_fork()),
+        Some(stream) if stream.pid == std::process::id() => drop(stream.jobs.send(job)),
+        Some(_) if matches!(job, Job::Run(_)) => drop(report_lost_fork()),
         _ => {}
     }
 }
 
-/// A forked child has its parent's state, but not the threads, so its work is lost.
-fn tell_of_fork() -> Option<()> {
-    static TOLD: AtomicU32 = AtomicU32::new(0);
-    (TOLD.swap(std::process::id(), Relaxed) != std::process::id()).then_some(())?;
+/// Tells the recorder, once, that a forked child's work is lost. The child has its parent's state, but not the
+/// threads.
+fn report_lost_fork() -> Option<()> {
+    static REPORTED_PID: AtomicU32 = AtomicU32::new(0);
+    if REPORTED_PID.swap(std::process::id(), Relaxed) == std::process::id() {
+        return None;
+    }
     let detail =
         "a process that used the GPU was forked, without an exec, from one that already did".to_owned();
     let bytes = wire::encode(&Record::Notice { kind: NoticeKind::Dropped, detail, count: 1 }).ok()?;
     Socket::connect(crate::config().record_socket.as_ref()?).ok()?.write_all(&bytes).ok()
 }
 
-/// A process ends with its last thread, which the probe's own must not prevent.
-fn run_all(jobs: &Receiver<Job>, mut encoder: Encoder) {
+/// Runs the jobs as they come. A process ends with its last thread, so this also ends the process once only the
+/// probe's threads are left.
+fn run_jobs(jobs: &Receiver<Job>, mut encoder: Encoder) {
     let mut is_ending = false;
     loop {
-        match jobs.recv_timeout(Duration::from_secs(1)) {
+        match jobs.recv_timeout(IDLE_CHECK_INTERVAL) {
             Ok(job) => encoder.run(job),
             Err(RecvTimeoutError::Disconnected) => return,
             // The exit handlers need this thread.
-            Err(_)
-                if !is_ending
-                    && ergscope_platform::only_probe_threads_remain(&[
-                        "ergscope-read",
-                        "ergscope-write",
-                        "ergscope-orders",
-                        "ergscope-key",
-                    ]) =>
-            {
+            Err(_) if !is_ending && ergscope_platform::only_probe_threads_remain(&PROBE_THREADS) => {
                 is_ending =
                     ergscope_platform::spawn_without_signals("last thread", || std::process::exit(0)).is_ok();
             }
@@ -107,6 +115,7 @@ fn run_all(jobs: &Receiver<Job>, mut encoder: Encoder) {
     }
 }
 
+/// Sends a record, without waiting.
 pub fn send(record: Record) {
     queue(Job::Send(record));
 }
@@ -116,12 +125,12 @@ pub fn defer(job: impl FnOnce() -> Vec<Record> + Send + 'static) {
     queue(Job::Run(Box::new(job)));
 }
 
-/// Waits until the recorder has been sent everything so far, or for `patience`.
-pub fn flush(patience: Duration) {
+/// Waits until the recorder has been sent everything so far, but no longer than `timeout`.
+pub fn flush(timeout: Duration) {
     let (done, wait) = channel();
     send(Record::Flushed);
     queue(Job::Flush(done));
-    let _ = wait.recv_timeout(patience);
+    let _ = wait.recv_timeout(timeout);
 }
 
 /// Whether the process is past the point where a job may call a driver.
@@ -129,11 +138,12 @@ pub fn is_exiting() -> bool {
     EXITING.load(Relaxed)
 }
 
-/// Call this once the driver is loaded: exit handlers run in reverse, so ours then runs before the driver's.
+/// Flushes the stream when the process exits. Call this once the driver is loaded: exit handlers run in reverse, so
+/// this one then runs before the driver's.
 pub fn flush_at_exit() {
     extern "C" fn handler() {
         let is_wine = ergscope_platform::is_under_wine();
-        guard(|| flush(if is_wine { WINE_EXIT_PATIENCE } else { EXIT_PATIENCE }));
+        guard(|| flush(if is_wine { WINE_EXIT_TIMEOUT } else { EXIT_TIMEOUT }));
         EXITING.store(true, Relaxed);
     }
     static ONCE: Once = Once::new();
@@ -142,7 +152,7 @@ pub fn flush_at_exit() {
 
 fn start() -> Option<Stream> {
     let socket = crate::config().record_socket.as_ref()?;
-    // The hook is this library's alone, and the notice says what the default one would print.
+    // The panic hook is this library's alone, and the guard's notice says what the default hook would print.
     std::panic::set_hook(Box::new(|_| {}));
     let (jobs, job_queue) = channel();
     let _ = jobs.send(Job::Run(Box::new(|| vec![Record::Process(describe_process())])));
@@ -150,11 +160,11 @@ fn start() -> Option<Stream> {
     let backlog = Arc::new(AtomicUsize::new(0));
     let written = Arc::clone(&backlog);
     let write = move || write_all(connect(socket), outgoing_queue, &written);
-    ergscope_platform::spawn_without_signals("ergscope-write", write).ok()?;
-    let limit = BACKLOG_BYTES + crate::snapshots::budget_bytes().unwrap_or(0) as usize;
+    ergscope_platform::spawn_without_signals(WRITE_THREAD, write).ok()?;
+    let limit = MAX_BACKLOG_BYTES + crate::snapshots::budget_bytes().unwrap_or(0) as usize;
     let encoder = Encoder { outgoing, backlog, limit, dropped: 0 };
-    ergscope_platform::spawn_without_signals("ergscope-read", move || run_all(&job_queue, encoder)).ok()?;
-    Some(Stream { jobs, process: std::process::id() })
+    ergscope_platform::spawn_without_signals(JOB_THREAD, move || run_jobs(&job_queue, encoder)).ok()?;
+    Some(Stream { jobs, pid: std::process::id() })
 }
 
 fn describe_process() -> ProcessInfo {
@@ -165,27 +175,40 @@ fn describe_process() -> ProcessInfo {
     }
 }
 
-/// The probe stops once the recorder has gone, or if there is none.
+/// Connects to the recorder, and starts the thread that reads its messages.
 fn connect(path: &std::path::Path) -> Option<Socket> {
     let socket = Socket::connect(path).ok();
-    let orders = socket.as_ref().and_then(|socket| socket.try_clone().ok());
-    let _ = ergscope_platform::spawn_without_signals("ergscope-orders", || {
-        let mut orders = orders.map(BufReader::new);
-        while let Some(message) = orders.as_mut().and_then(|it| wire::read(it).ok()?) {
-            match message {
-                RecorderMessage::Arming(order) => arming::obey(order as u8),
-                RecorderMessage::OverridePlan(plan) => crate::overrides::adopt(plan),
-            }
+    let incoming = socket.as_ref().and_then(|socket| socket.try_clone().ok());
+    let _ = ergscope_platform::spawn_without_signals(MESSAGE_THREAD, || {
+        if let Some(incoming) = incoming {
+            read_messages(BufReader::new(incoming));
         }
+        // The recorder has gone, or there never was one.
         arming::stop();
     });
     socket
 }
 
+fn read_messages(mut incoming: BufReader<Socket>) {
+    while let Ok(Some(message)) = wire::read(&mut incoming) {
+        match message {
+            RecorderMessage::Arming(command) => {
+                arming::obey(command);
+                if command == ArmingCommand::Arm {
+                    crate::snapshots::on_arming();
+                }
+            }
+            RecorderMessage::OverridePlan(plan) => crate::overrides::adopt(plan),
+        }
+    }
+}
+
 struct Encoder {
     outgoing: Sender<Outgoing>,
+    /// How many bytes wait to be written.
     backlog: Arc<AtomicUsize>,
     limit: usize,
+    /// How many records have been dropped since the last notice.
     dropped: u64,
 }
 
@@ -193,20 +216,26 @@ impl Encoder {
     fn run(&mut self, job: Job) {
         match job {
             Job::Send(record) => self.offer(&record),
-            Job::Run(job) => guard(job).iter().flatten().for_each(|record| self.offer(record)),
+            Job::Run(job) => {
+                for record in guard(job).iter().flatten() {
+                    self.offer(record);
+                }
+            }
             Job::Flush(done) => drop(self.outgoing.send(Outgoing::Flush(done))),
         }
     }
 
-    /// Only the records that come every frame are dropped. Later ones refer to the others.
+    /// Encodes a record, or drops it if the backlog is full. Only the records that come every frame are dropped,
+    /// because later records refer to the others.
     fn offer(&mut self, record: &Record) {
-        let frequent = matches!(record, Record::Submit { .. } | Record::Span { .. });
+        let is_frequent = matches!(record, Record::Submit { .. } | Record::Span { .. });
         if self.backlog.load(Relaxed) > self.limit {
             if let Record::Cuda(activities) = record {
-                let kept: Vec<_> = activities.iter().filter(|it| !it.is_frequent()).cloned().collect();
+                let kept: Vec<_> =
+                    activities.iter().filter(|activity| !activity.is_frequent()).cloned().collect();
                 self.dropped += (activities.len() - kept.len()) as u64;
                 return self.push(&Record::Cuda(kept));
-            } else if frequent {
+            } else if is_frequent {
                 self.dropped += 1;
                 return;
             }
@@ -230,7 +259,8 @@ impl Encoder {
     }
 }
 
-/// Without a recorder the queue is still emptied, so that the program runs on and memory stays flat.
+/// Writes to the socket. Without a recorder the queue is still emptied, so that the program runs on and memory stays
+/// flat.
 fn write_all(mut socket: Option<Socket>, queue: Receiver<Outgoing>, backlog: &AtomicUsize) {
     for outgoing in queue {
         match outgoing {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::Uuid;
 
+/// One fact that CUPTI or NVTX has reported.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Activity {
     Device {
@@ -21,7 +22,7 @@ pub enum Activity {
         name: String,
         is_main: bool,
     },
-    /// A name that the program gave through NVTX. It outranks the one from the system.
+    /// A name that the program gave to a thread through NVTX. It outranks the name from the system.
     ThreadName {
         id: u32,
         name: String,
@@ -37,7 +38,7 @@ pub enum Activity {
     RangeBegin {
         id: u32,
         thread: u32,
-        /// `None` for NVTX's default domain.
+        /// The range's NVTX domain, or `None` for the default one.
         domain: Option<String>,
         name: String,
         at_ns: u64,
@@ -48,7 +49,7 @@ pub enum Activity {
     },
     /// Asks the recorder to stop sampling counters.
     WantsHardware,
-    /// Sent before the first stall in it.
+    /// The machine code of a module. It is sent before the first stall that lies in it.
     Binary {
         crc: u64,
         cubin: Vec<u8>,
@@ -56,19 +57,25 @@ pub enum Activity {
     Stall(Stall),
     /// The file in which the process keeps the number of its launches, as a `u64` in its own byte order.
     LaunchCountFile(PathBuf),
-    /// How many of those launches have had all of their work sent.
+    /// How many of the process's launches have had all of their work sent.
     Reported {
         launches: u64,
+    },
+    /// The work of every launch that had returned before `at_ns` has been sent, and so have the NVTX calls until then.
+    /// It never comes if the program's own profiler has taken CUPTI's callbacks, by which launches are counted.
+    CompleteBefore {
+        at_ns: u64,
     },
 }
 
 impl Activity {
-    /// Whether it comes with every launch, so that nothing later refers to it.
+    /// Whether the activity comes with every launch. No later one refers to such an activity, so it may be dropped.
     pub fn is_frequent(&self) -> bool {
         matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_))
     }
 }
 
+/// A CUDA stream, by CUPTI's ids.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stream {
     pub device: u32,
@@ -79,7 +86,7 @@ pub struct Stream {
 /// A call of the runtime or the driver.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// Shared by a call and all that it launched.
+    /// CUPTI's id that joins a call with all the work that it launched.
     pub correlation: u32,
     pub thread: u32,
     pub name: Cow<'static, str>,
@@ -87,6 +94,7 @@ pub struct Call {
     pub end_ns: u64,
 }
 
+/// A kernel, a copy or a memset that ran on the GPU. It becomes one erg.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub correlation: u32,
@@ -103,7 +111,8 @@ pub enum WorkKind {
     Set { value: u32, bytes: u64 },
 }
 
-/// Code generators reuse a name for different code, which the other fields mostly tell apart.
+/// What identifies a kernel. Code generators reuse a name for different code, which the other fields mostly tell
+/// apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Kernel {
     pub symbol: u32,
@@ -117,7 +126,9 @@ pub struct Kernel {
 pub struct Stall {
     pub correlation: u32,
     pub symbol: u32,
+    /// The `crc` of the [`Activity::Binary`] that holds the instruction.
     pub binary: u64,
     pub offset: u32,
+    /// The number of samples for each stall reason.
     pub samples: Vec<(Cow<'static, str>, u32)>,
 }

@@ -1,4 +1,7 @@
-//! What the recorder wants changed in the running program, and what a probe made of it.
+//! Overrides: what the recorder wants changed in the running program, and what a probe did about it.
+//!
+//! An override is a user's edit of a shader, or one of an experiment's changes. To measure them, time is cut into
+//! trials of a few frames. A round of trials has one for each change, and one without any.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,16 +12,19 @@ use serde::{Deserialize, Serialize};
 use crate::edits::Edit;
 use crate::hash;
 
+/// All the overrides that are to be in effect.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct OverridePlan {
-    /// It rises with any change but one of `keys`.
+    /// A number that rises whenever anything but `keys` changes.
     pub generation: u32,
-    /// By [`crate::variants::digest`]. Of several for one shader, the last that the driver takes runs.
+    /// Each edit, with the [`crate::variants::digest`] of the shader that it replaces. Of several edits for one
+    /// shader, the last that the driver takes runs.
     pub edits: Vec<(u64, Edit)>,
-    /// While an edit is measured, these edits run in place of `edits` in one turn of each round.
+    /// While an edit is measured, these edits run in place of `edits` in one trial of each round.
     pub baseline: Option<Vec<(u64, Edit)>>,
+    /// The changes that an experiment tries.
     pub changes: Vec<Change>,
-    /// Those of the ergs to change. `None` for all.
+    /// The `program_key`s and `pass_key`s of the ergs to change, or `None` to change all ergs.
     pub keys: Option<HashSet<u64>>,
     /// Whether `keys` were chosen for a program that had issued no indirect command, and so may hold what feeds one.
     pub assumes_no_indirect: bool,
@@ -41,17 +47,19 @@ impl OverridePlan {
         self.baseline.is_some() && self.shuffled(trial) == 0
     }
 
-    /// The first round begins without a change. The others are shuffled, so that neither the program's own rhythms
-    /// nor the after-effects of one change keep falling on another.
+    /// Returns which of its round's alternatives a trial runs, where 0 is the one without a change.
+    ///
+    /// The first round is in order. The others are shuffled, so that neither the program's own rhythms nor the
+    /// after-effects of one change keep falling on another.
     fn shuffled(&self, trial: u32) -> usize {
         let count = self.trials_per_round() as usize;
         let round = trial as usize / count;
         let mut position = trial as usize % count;
-        let mut dice = if round == 0 { 0 } else { hash(round) as usize };
+        let mut random = if round == 0 { 0 } else { hash(round) as usize };
         // Follows one position through Fisher and Yates's swaps.
         for first in 0..count {
-            let other = first + dice % (count - first);
-            dice /= count - first;
+            let other = first + random % (count - first);
+            random /= count - first;
             position = if position == first {
                 other
             } else if position == other {
@@ -64,32 +72,34 @@ impl OverridePlan {
     }
 }
 
+/// What an override did to an erg.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum OverrideResult {
     Untouched,
     Changed,
-    /// With the reason.
+    /// The erg should have been changed, but could not be, for this reason.
     Failed(Arc<str>),
 }
 
-/// An erg that runs shaders, as the probe saw it.
+/// What a probe notes about each erg that runs shaders, while overrides are enabled.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OverrideTag {
-    /// The key of its program, and that of its program in its place among the passes.
+    /// A key for the erg's program that differs between processes.
     pub program_key: u64,
+    /// A key for that program within the passes around the erg.
     pub pass_key: u64,
-    /// Of the plan under which it was recorded.
+    /// The generation of the plan under which the erg was recorded.
     pub generation: u32,
-    /// `None` if it takes no part in an experiment.
+    /// The number of the erg's trial, or `None` if it takes no part in an experiment.
     pub trial: Option<u32>,
     pub result: OverrideResult,
-    /// Whether it may do transform feedback that its code does not show, as in OpenGL.
+    /// Whether the erg may do transform feedback that its code does not show, as in OpenGL.
     pub may_use_transform_feedback: bool,
 }
 
 /// Whether a command takes its arguments, or a count, from a buffer that the GPU may have written.
 pub fn is_indirect(command: &str) -> bool {
-    const PARTS: [&str; 6] = [
+    const NAME_FRAGMENTS: [&str; 6] = [
         "Indirect",
         "GeneratedCommands",
         "DispatchGraph",
@@ -97,5 +107,5 @@ pub fn is_indirect(command: &str) -> bool {
         "DrawCommands",
         "CallCommandList",
     ];
-    PARTS.iter().any(|part| command.contains(part))
+    NAME_FRAGMENTS.iter().any(|fragment| command.contains(fragment))
 }

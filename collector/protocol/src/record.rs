@@ -17,13 +17,14 @@ pub enum RecorderMessage {
     OverridePlan(crate::overrides::OverridePlan),
 }
 
-/// Unique within one process.
+/// The id of a device, queue, thread, shader or other object. It is unique within one probe's stream.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ObjectId(pub u64);
 
 /// Names a GPU in every API. It never enters a capture.
 pub type Uuid = [u8; 16];
 
+/// One message from a probe or the sampler to the recorder.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Record {
     /// The first record of a probe's stream. A process with several probes has several streams, with the same pid.
@@ -50,12 +51,12 @@ pub enum Record {
         id: ObjectId,
         spirv: Vec<u8>,
     },
-    /// Several of one stage in a program are the parts of one shader.
+    /// The text of a GLSL shader object. Several of one stage in a program are the parts of one shader.
     Glsl {
         id: ObjectId,
         stage: Stage,
         text: String,
-        /// Those that the text names and the driver has, whose macros are then defined.
+        /// The extensions that the text names and the driver has, whose macros are then defined.
         extensions: Vec<String>,
     },
     /// A shader that came without its code. `key` is what the program gave in its place, if anything.
@@ -72,11 +73,12 @@ pub enum Record {
     Variant {
         id: ObjectId,
         of: ObjectId,
-        /// `None` where it has the user's edits alone.
+        /// The experiment's change, or `None` if the variant has the user's edits alone.
         change: Option<ergscope_model::experiment::Change>,
         codes: Vec<(Stage, Arc<[u8]>)>,
         executables: Vec<Executable>,
     },
+    /// The program has created an acceleration structure.
     Structure {
         id: ObjectId,
         bytes: u64,
@@ -85,11 +87,11 @@ pub enum Record {
         id: ObjectId,
         at_ns: u64,
     },
-    /// What the frames that a trigger left out have built.
+    /// The builds in frames that a trigger has left out.
     StructureBuilds(Vec<crate::rays::StructureBuild>),
-    /// It comes before the submits that were under way.
+    /// The device was lost, or hangs. This record comes before the submits that were under way.
     Crash(ergscope_model::crash::Loss),
-    /// What became of a live edit. The error is the driver's log, or the probe's reason.
+    /// Whether the driver took a live edit. The error is the driver's log, or the probe's reason.
     EditApplied {
         number: usize,
         outcome: Result<(), String>,
@@ -99,6 +101,7 @@ pub enum Record {
         object: ObjectId,
         name: String,
     },
+    /// A call of the API, on the CPU.
     Span {
         thread: ObjectId,
         name: Cow<'static, str>,
@@ -109,14 +112,15 @@ pub enum Record {
         /// it was dropped.
         submit: Option<u64>,
     },
+    /// Work that the program sent to the GPU at once, with its times.
     Submit {
         queue: ObjectId,
-        /// How many the process made before.
+        /// How many submits the process made before this one.
         number: u64,
         at_ns: u64,
         batches: Vec<Batch>,
     },
-    /// `None` ends the innermost one.
+    /// Begins a label on a queue. Without a name, it ends the innermost label.
     QueueLabel {
         queue: ObjectId,
         name: Option<Arc<str>>,
@@ -126,7 +130,7 @@ pub enum Record {
     /// A present, or without a swapchain a frame boundary.
     FrameEnd {
         swapchain: Option<ObjectId>,
-        /// How many the process ended before.
+        /// How many frames the process ended before this one.
         number: u64,
         at_ns: u64,
     },
@@ -138,7 +142,7 @@ pub enum Record {
         count: u64,
     },
     Cuda(Vec<crate::cuda::Activity>),
-    /// From the sampler. Counters are numbered in the order in which they are announced.
+    /// The sampler announces a counter. Counters are numbered in the order in which they are announced.
     Counter {
         name: String,
         source: String,
@@ -172,10 +176,8 @@ pub struct ClockAnchor {
 
 impl ClockAnchor {
     pub fn now() -> Self {
-        let before_ns = ergscope_platform::now_ns();
-        let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let after_ns = ergscope_platform::now_ns();
-        Self { monotonic_ns: before_ns.midpoint(after_ns), unix_ns: since_epoch.as_nanos() as u64 }
+        let now = ergscope_platform::ClockPair::read(ergscope_platform::unix_ns);
+        Self { monotonic_ns: now.monotonic_ns, unix_ns: now.other }
     }
 }
 
@@ -207,15 +209,15 @@ pub struct Batch {
     pub end_ns: Option<u64>,
     pub events: Vec<Event>,
     pub losses: Vec<ErgLoss>,
-    /// Whether the GPU may have been idle between its ergs. Its passes then have the time of their ergs alone, and it
-    /// has none of its own.
+    /// Whether the GPU may have been idle between the ergs. The batch's passes then have the time of their ergs
+    /// alone, and the batch has no time of its own.
     pub has_ranges: bool,
-    /// Each with the position of its erg among the batch's.
+    /// Each build, with the position of its erg among the batch's ergs.
     pub structure_builds: Vec<(u32, crate::rays::StructureBuild)>,
     pub snapshots: Option<Box<crate::snapshots::BatchSnapshots>>,
-    /// Set where snapshots have slowed it.
+    /// If snapshots have slowed the batch, the time until which they did.
     pub disturbed_until_ns: Option<u64>,
-    /// Of each erg, in a batch that a crash has cut short.
+    /// How far each erg had got, in a batch that a crash has cut short.
     pub progress: Vec<ergscope_model::crash::Progress>,
 }
 
@@ -225,7 +227,7 @@ pub struct ErgLoss {
     pub kind: NoticeKind,
     pub detail: Cow<'static, str>,
     pub ergs: u64,
-    /// The time between the nearest stamps around them.
+    /// The time between the nearest timestamps around those ergs.
     pub covers_ns: Option<u64>,
 }
 
@@ -240,9 +242,10 @@ impl ErgLoss {
     }
 }
 
+/// One step of a batch, in the order in which the GPU ran them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    /// Of the next erg.
+    /// What overrides did to the erg that follows this event.
     OverrideTag(Box<crate::overrides::OverrideTag>),
     Erg {
         call: Call,
@@ -258,7 +261,7 @@ pub enum Event {
         marker: Marker,
         at_ns: Option<u64>,
     },
-    /// `count` of them in a row, of which the first is `name`.
+    /// `count` barriers in a row, of which the first was the command `name`.
     Barriers {
         name: Cow<'static, str>,
         count: u32,
@@ -273,11 +276,11 @@ pub struct Call {
     pub kind: ErgKind,
     pub name: Cow<'static, str>,
     pub program: Option<ObjectId>,
-    /// A JSON object.
+    /// The command's arguments, as a JSON object.
     pub args: Arc<str>,
 }
 
-/// Each kind of marker nests with its own kind only.
+/// What begins and ends a pass. Each kind of marker nests with its own kind only.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Marker {
     QueueLabel,
@@ -285,7 +288,7 @@ pub enum Marker {
     RenderPass,
 }
 
-/// As in the table `counter_samples`.
+/// The value of a counter over one interval, as in the table `counter_samples`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub start_ns: u64,

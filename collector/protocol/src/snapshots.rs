@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::{Batch, Event, ObjectId};
 
-/// A frame that draws nothing in the pass hands its turn on to the next, so many times.
+/// If a frame draws nothing in the chosen pass, the next one gets the snapshots instead. This many frames are tried.
 pub const MAX_FRAMES_TRIED: u64 = 16;
 
 pub const OVER_BUDGET: &str = "The snapshots stop short of the frame's end, because they filled their budget. Name a pass, \
     or raise --snapshot-budget";
 
+/// An image that ergs draw to: one aspect of one attachment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub id: ObjectId,
@@ -29,18 +30,20 @@ pub struct Target {
 }
 
 impl Target {
-    /// Its columns and rows.
+    /// Returns the number of columns and rows of tiles.
     pub fn tiles(&self) -> [u32; 2] {
         self.size.map(|side| side.div_ceil(TILE))
     }
 }
 
+/// The tiles of one target that have changed since its last snapshot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The position of its erg among the batch's.
     pub erg: u32,
     pub target: Arc<Target>,
     pub cause: Cause,
+    /// The number and the pixels of each tile.
     pub tiles: Vec<(u32, serde_bytes::ByteBuf)>,
 }
 
@@ -54,19 +57,19 @@ pub struct PixelTest {
     pub outcome: Option<Outcome>,
 }
 
-/// Those of one batch.
+/// All that a probe has read from the targets of one batch.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct BatchSnapshots {
-    /// Each frame with snapshots has its own, and starts from targets of zeros.
+    /// A number for the frame with the snapshots. In each epoch, the targets start as zeros.
     pub epoch: u64,
-    /// When the probe had read them, which takes the CPU from the program too.
+    /// When the probe had finished reading, which takes the CPU from the program too.
     pub read_ns: u64,
     pub snapshots: Vec<Snapshot>,
     pub tests: Vec<PixelTest>,
     pub missing: MissingSnapshots,
 }
 
-/// Sentences on what has no snapshots, and how often.
+/// Sentences that tell the user what has no snapshots, each with how often it applies.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MissingSnapshots(pub BTreeMap<String, u64>);
 
@@ -92,7 +95,7 @@ impl MissingSnapshots {
 }
 
 impl Batch {
-    /// Takes the times from a batch that snapshots have slowed. They would be mostly those of the copies.
+    /// Removes the times of a batch that snapshots have slowed. They would be mostly the times of the copies.
     pub fn disturb(&mut self) {
         self.events.retain(|event| !matches!(event, Event::Barriers { .. }));
         for event in &mut self.events {
@@ -103,7 +106,9 @@ impl Batch {
             }
         }
         self.losses.retain(|lost| !matches!(lost.kind, NoticeKind::Untimed | NoticeKind::TimedWhole));
-        self.losses.iter_mut().for_each(|lost| lost.covers_ns = None);
+        for loss in &mut self.losses {
+            loss.covers_ns = None;
+        }
         self.disturbed_until_ns = self.end_ns.take().or(Some(ergscope_platform::now_ns()));
         self.start_ns = None;
     }

@@ -1,4 +1,4 @@
-//! How the probe and the recorder name the code of a shader.
+//! The code of a shader, and the key by which the probe and the recorder refer to it.
 
 use std::sync::Arc;
 

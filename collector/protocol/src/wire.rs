@@ -5,16 +5,19 @@ use std::io::{self, Read};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+const LENGTH_BYTES: usize = size_of::<u32>();
+
 pub fn encode(record: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut bytes = postcard::to_extend(record, vec![0; 4]).map_err(io::Error::other)?;
-    let length = u32::try_from(bytes.len() - 4).map_err(io::Error::other)?;
-    bytes[..4].copy_from_slice(&length.to_le_bytes());
+    let mut bytes = postcard::to_extend(record, vec![0; LENGTH_BYTES]).map_err(io::Error::other)?;
+    let length = u32::try_from(bytes.len() - LENGTH_BYTES).map_err(io::Error::other)?;
+    bytes[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
     Ok(bytes)
 }
 
-/// `None` at the end of the stream. A record that the process did not finish writing counts as the end.
+/// Reads one message, or returns `None` at the end of the stream. A message that the process did not finish writing
+/// counts as the end.
 pub fn read<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<Option<T>> {
-    let mut length = [0; 4];
+    let mut length = [0; LENGTH_BYTES];
     let mut bytes = Vec::new();
     let read = stream
         .read_exact(&mut length)
@@ -22,7 +25,7 @@ pub fn read<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<Option<T>
     match read {
         Ok(read) if read < u32::from_le_bytes(length) as usize => Ok(None),
         Ok(_) => postcard::from_bytes(&bytes).map(Some).map_err(io::Error::other),
-        // A process that ends with an order unread resets the connection, after all that it wrote.
+        // A process that ends with a command unread resets the connection, after all that it wrote.
         Err(error)
             if matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset) =>
         {

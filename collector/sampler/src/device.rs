@@ -7,13 +7,13 @@ use libloading::Library;
 
 #[derive(Debug, Clone)]
 pub struct Gpu {
-    /// In CUDA's order.
+    /// The GPU's number in CUDA's order.
     pub number: u32,
     pub name: String,
     pub uuid: Uuid,
 }
 
-/// Starts the driver, as CUPTI needs. The error says what is missing.
+/// Starts the driver, which CUPTI needs too, and lists its GPUs. The error says what is missing.
 pub fn gpus() -> Result<Vec<Gpu>, String> {
     const NO_DEVICE: c_int = 100;
     let unusable = |error: libloading::Error| format!("the NVIDIA driver cannot be used ({error})");
@@ -39,10 +39,10 @@ pub fn gpus() -> Result<Vec<Gpu>, String> {
             let mut device = 0;
             let mut name = [0; 256];
             let mut uuid = Uuid::default();
-            let known = get(&raw mut device, number as c_int) == 0
+            let exists = get(&raw mut device, number as c_int) == 0
                 && name_of(name.as_mut_ptr(), 255, device) == 0
                 && uuid_of(&raw mut uuid, device) == 0;
-            known.then(|| Gpu {
+            exists.then(|| Gpu {
                 number,
                 name: CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned(),
                 uuid,

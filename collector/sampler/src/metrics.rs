@@ -10,15 +10,15 @@ use serde::Deserialize;
 const OF_PEAK: &str = ".avg.pct_of_peak_sustained_elapsed";
 
 #[derive(Deserialize)]
-struct Data {
+struct CounterCatalog {
     /// Short names for readings, which a family may redefine.
     readings: HashMap<String, String>,
-    /// The most wanted first.
+    /// The counters, with the most wanted first.
     counters: Vec<Formula>,
     /// Each stall reason that is not among `counters` is appended to this name and value. These are read as
     /// sums of warp-cycles, because the peaks that their percentages refer to differ.
     other_stalls: Formula,
-    /// The first that has a prefix of the chip's name applies.
+    /// The first family that has a prefix of the chip's name applies.
     families: Vec<Family>,
 }
 
@@ -49,7 +49,7 @@ pub struct Formula {
     per: Option<String>,
     rest: Option<String>,
     weight: Option<String>,
-    /// The family's, for a counter that reads the warps.
+    /// The family's `warps_by_stage`, if this counter reads the number of all warps.
     #[serde(skip)]
     warps_by_stage: Option<[String; 3]>,
 }
@@ -57,7 +57,8 @@ pub struct Formula {
 /// The family of a chip such as `GH100`, and the counters to try on it.
 pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
     #[expect(clippy::expect_used, reason = "the tests read the same data")]
-    let mut data: Data = serde_json::from_str(include_str!("../nvidia.json")).expect("nvidia.json is valid");
+    let mut data: CounterCatalog =
+        serde_json::from_str(include_str!("../nvidia.json")).expect("nvidia.json is valid");
     let fits = |family: &Family| family.chips.iter().any(|prefix| chip.starts_with(prefix));
     let family = data.families.into_iter().find(fits).unwrap_or_default();
     // Issuing is no stall.
@@ -71,8 +72,10 @@ pub fn for_chip(chip: &str) -> (Family, Vec<Formula>) {
     }
     data.counters.retain(|counter| !family.without.contains(&counter.name));
     for counter in &mut data.counters {
-        counter.warps_by_stage =
-            family.warps_by_stage.clone().filter(|[all, ..]| counter.readings().any(|it| it == all));
+        counter.warps_by_stage = family
+            .warps_by_stage
+            .clone()
+            .filter(|[all, ..]| counter.readings().any(|reading| reading == all));
     }
     let spell = |short: &str| {
         let name = family.readings.get(short).or(data.readings.get(short)).map_or(short, String::as_str);
@@ -89,10 +92,10 @@ impl Formula {
             .chain(&self.per)
             .chain(&self.rest)
             .chain(&self.weight)
-            .chain(self.warps_by_stage.iter().flat_map(|it| &it[1..]))
+            .chain(self.warps_by_stage.iter().flat_map(|names| &names[1..]))
     }
 
-    /// `None` if `rename` does not know one of the readings.
+    /// Returns this formula with other names for its readings, or `None` if `rename` does not know one of them.
     fn renamed(&self, rename: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let optional =
             |name: &Option<String>| name.as_deref().map_or(Some(None), |name| rename(name).map(Some));
@@ -113,7 +116,8 @@ impl Formula {
         })
     }
 
-    /// In the full names that a chip has, such as `TPC.TriageCompute.sm__cycles_active`, with `group`'s first.
+    /// Returns this formula in the full names that a chip has, such as `TPC.TriageCompute.sm__cycles_active`. The
+    /// names in `group` are preferred.
     pub fn on_chip(&self, base_names: &[String], group: Option<&str>) -> Option<Self> {
         self.renamed(|reading| {
             let (base, suffix) = reading.split_once('.')?;
@@ -124,6 +128,7 @@ impl Formula {
         })
     }
 
+    /// Describes the formula to the user.
     pub fn source(&self) -> String {
         match (&self.per, &self.rest, &self.weight) {
             (Some(per), ..) => format!("{} / {per}", self.value),
@@ -135,7 +140,7 @@ impl Formula {
 
     /// Turns rows of `readings` into this counter's samples. `None` if a reading is not among them.
     pub fn samples(&self, readings: &[String], rows: &[Row]) -> Option<Vec<Sample>> {
-        let column = |name: &String| readings.iter().position(|it| it == name);
+        let column = |name: &String| readings.iter().position(|reading| reading == name);
         let value = column(&self.value)?;
         let other = self.per.as_ref().or(self.rest.as_ref()).or(self.weight.as_ref()).map(column);
         let other = other.map_or(Some(None), |column| column.map(Some))?;
@@ -161,12 +166,13 @@ impl Formula {
                 }
                 weight => (value, weight),
             };
-            let known = (value as f32).is_finite() && weight.is_none_or(|it| it > 0.0 && it.is_finite());
+            let is_valid =
+                (value as f32).is_finite() && weight.is_none_or(|weight| weight > 0.0 && weight.is_finite());
             Sample {
                 start_ns: row.start_ns,
                 end_ns: row.end_ns,
-                value: known.then_some(value as f32),
-                weight: weight.map(|weight| if known { weight as f32 } else { 0.0 }),
+                value: is_valid.then_some(value as f32),
+                weight: weight.map(|weight| if is_valid { weight as f32 } else { 0.0 }),
             }
         };
         Some(rows.iter().map(sample).collect())
@@ -187,7 +193,8 @@ mod tests {
 
     #[test]
     fn on_hopper_compute_warps_stand_in_where_only_they_run() {
-        let stall = for_chip("GH100").1.into_iter().find(|it| it.name == "stall_long_scoreboard").unwrap();
+        let stall =
+            for_chip("GH100").1.into_iter().find(|counter| counter.name == "stall_long_scoreboard").unwrap();
         let readings: Vec<_> = stall.readings().cloned().collect();
         // Stalled warps, then all, compute and pixel warps.
         let rows = [[9.0, 24.0, 12.0, 0.0], [9.0, 30.0, 12.0, 18.0], [9.0, 10.0, 0.0, 0.0], [0.0; 4]];
@@ -196,7 +203,7 @@ mod tests {
             .samples(&readings, &rows)
             .unwrap()
             .iter()
-            .map(|it| (it.value, it.weight.unwrap()))
+            .map(|sample| (sample.value, sample.weight.unwrap()))
             .collect();
         assert_eq!(values, [(Some(75.0), 120.0), (Some(30.0), 300.0), (Some(90.0), 100.0), (None, 0.0)]);
     }

@@ -6,19 +6,22 @@ use ergscope_cupti::{Result, install_command};
 use crate::host::Chip;
 use crate::metrics::{self, Formula};
 
+/// Counters that the hardware can sample at the same time.
 pub struct Set {
     /// The group that CUPTI is told of.
     pub group: Option<String>,
     pub counters: Vec<Formula>,
+    /// The vendor's metrics from which the counters are worked out.
     pub readings: Vec<String>,
     pub configuration: Vec<u8>,
 }
 
 pub struct Plan {
-    /// The first holds the most wanted counters.
+    /// The first set holds the most wanted counters.
     pub sets: Vec<Set>,
     /// The counters that this chip and this CUPTI cannot sample.
     pub missing: Vec<String>,
+    /// Whether the chip's sampling interval is in cycles, because it has no timer for it.
     pub counts_cycles: bool,
 }
 
@@ -52,8 +55,9 @@ impl Set {
         }
     }
 
-    /// A ratio's two readings always share a set, so that both are of the same samples.
-    fn take(&mut self, chip: &Chip, counter: &Formula) -> bool {
+    /// Adds a counter if the set still fits one pass with it. A ratio's two readings always share a set, so that both
+    /// come from the same samples.
+    fn try_add(&mut self, chip: &Chip, counter: &Formula) -> bool {
         let mut readings = self.readings.clone();
         readings.extend(counter.readings().filter(|name| !self.readings.contains(name)).cloned());
         let Some(configuration) = chip.configuration(self.group.as_deref(), &readings) else { return false };
@@ -81,7 +85,7 @@ pub fn plan(chip: &Chip) -> Result<Plan> {
             [group, None].into_iter().filter_map(|group| counter.on_chip(&base_names, group)).collect();
         forms.dedup();
         sets.push(Set::new(None));
-        if !sets.iter_mut().any(|set| forms.iter().any(|form| set.take(chip, form))) {
+        if !sets.iter_mut().any(|set| forms.iter().any(|form| set.try_add(chip, form))) {
             missing.push(counter.name);
         }
         sets.pop_if(|set| set.counters.is_empty());

@@ -1,7 +1,9 @@
 //! The interface of this crate, for Linux.
 
 pub mod clock;
+pub mod libraries;
 pub mod memory;
 pub mod process;
+pub mod signals;
 pub mod socket;
 pub mod threads;

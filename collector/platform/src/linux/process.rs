@@ -1,7 +1,5 @@
 //! The calling process: what it runs, and how it ends.
 
-use std::ffi::CStr;
-
 /// Returns the file name of the executable, without its folder. Under Wine, that is the Windows program's.
 pub fn program_name() -> String {
     let first_argument = || std::env::args_os().next();
@@ -16,14 +14,10 @@ pub fn is_under_wine() -> bool {
     std::env::var_os("WINELOADERNOEXEC").is_some()
 }
 
-/// Whether a library in the process's global scope exports `name`.
-pub fn is_library_symbol_loaded(name: &CStr) -> bool {
-    // SAFETY: the name is a C string. A failure leaves an error, which is cleared so that the program cannot find it.
-    unsafe {
-        let symbol = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        libc::dlerror();
-        !symbol.is_null()
-    }
+/// Runs `handler` in each child that the process forks, on the child's only thread.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: a probe is never unloaded, so the handler stays valid.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// Runs `handler` when the process exits normally. Handlers run in the reverse order of their registration.

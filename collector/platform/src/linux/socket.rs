@@ -1,7 +1,7 @@
 //! A stream between two processes of one host.
 
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -12,6 +12,11 @@ pub struct Socket(UnixStream);
 impl Socket {
     pub fn connect(path: &Path) -> io::Result<Self> {
         UnixStream::connect(path).map(Self)
+    }
+
+    /// Returns the connection that the recorder gave this process as its standard input.
+    pub fn from_stdin() -> io::Result<Self> {
+        Ok(Self(io::stdin().as_fd().try_clone_to_owned()?.into()))
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {

@@ -19,6 +19,16 @@ pub fn thread_name() -> String {
     CStr::from_bytes_until_nul(&name).map(|name| name.to_string_lossy().into_owned()).unwrap_or_default()
 }
 
+/// Returns the name of any thread of this process, or `None` if that thread has ended.
+pub fn thread_name_of(id: u32) -> Option<String> {
+    let name = std::fs::read_to_string(format!("/proc/self/task/{id}/comm")).ok()?;
+    Some(name.trim_end().to_owned())
+}
+
+pub fn is_main_thread(id: u32) -> bool {
+    id == std::process::id()
+}
+
 /// Starts a thread with all signals blocked, so that it cannot take a signal that the program waits for.
 ///
 /// Page faults stay unblocked. A tracer such as GFXReconstruct guards mapped memory and handles the faults, and the

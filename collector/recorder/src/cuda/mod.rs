@@ -74,7 +74,7 @@ impl Cuda {
                 self.ranges.add_thread(tables, (process, id), name, is_main)
             }
             Activity::ThreadName { id, name } => self.ranges.rename_thread(tables, (process, id), name),
-            Activity::LaunchCountFile(_) | Activity::Reported { .. } => {}
+            Activity::LaunchCountFile(_) | Activity::Reported { .. } | Activity::CompleteBefore { .. } => {}
             Activity::StreamName { stream, name } => self.ergs.name_stream(tables, process, stream, name),
             Activity::Symbol(name) => self.ergs.kernels.add_symbol(process, name),
             Activity::Binary { crc, cubin } => self.ergs.kernels.add_binary(crc, cubin),

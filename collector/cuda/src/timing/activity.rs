@@ -9,7 +9,7 @@ use ergscope_cupti::sys::callbacks::{DRIVER_CALLS, MAX_FUNCTIONS, RUNTIME_CALLS}
 use ergscope_cupti::sys::result::NOT_COMPATIBLE;
 use ergscope_cupti::{Cupti, Error, Result, call, string};
 
-use crate::buffers;
+use crate::timing::buffers;
 
 /// The kinds that stay enabled, beside the calls. The probe answers NVTX itself, so there are markers only where the
 /// program points NVTX at CUPTI.
@@ -28,7 +28,7 @@ const WANTED_CALLS: [&str; 10] = [
     "HostAlloc",
 ];
 
-/// By the kind of record, [`DRIVER`] or [`RUNTIME`], and the function's number.
+/// The name of each recorded function, by the kind of its records ([`DRIVER`] or [`RUNTIME`]) and its number.
 static CALL_NAMES: OnceLock<HashMap<(u32, u32), &'static str>> = OnceLock::new();
 
 /// The number and name of each function of the driver or of the runtime.
@@ -50,12 +50,13 @@ pub fn call_name(kind: u32, function: u32) -> Option<&'static str> {
     CALL_NAMES.get()?.get(&(kind, function)).copied()
 }
 
-/// `cudaLaunchKernel` for `cudaLaunchKernel_ptsz_v7000`.
+/// Strips the suffixes from a name such as `cudaLaunchKernel_ptsz_v7000`.
 fn plain_name(name: &str) -> &str {
     name.split('_').next().unwrap_or(name)
 }
 
-/// An older CUPTI traces all functions or none. The decoder then leaves the unwanted ones out.
+/// Whether CUPTI can trace single functions. An older one traces all or none, and the decoder then leaves the
+/// unwanted ones out.
 pub fn can_choose_calls(cupti: Cupti) -> bool {
     cupti.has("cuptiActivityEnableRuntimeApi")
 }
@@ -83,6 +84,7 @@ pub fn is_taken(cupti: Cupti) -> bool {
     }
 }
 
+/// Puts CUPTI on the probe's clock, gives it the probe's buffers, and enables the records.
 pub fn start(cupti: Cupti) -> Result<()> {
     extern "C" fn clock() -> u64 {
         ergscope_platform::now_ns()

@@ -23,17 +23,22 @@ use ergscope_protocol::cuda::{Activity, Stall};
 use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
-use crate::callbacks;
-use crate::decode::Decoder;
+use crate::hooks::driver;
+use crate::timing::decode::Decoder;
 
+/// For how many instructions a buffer has room.
 const BUFFER_PCS: usize = 8192;
-const SAMPLER_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a new context waits for the counter sampler to give up the hardware.
+const SAMPLER_TIMEOUT: Duration = Duration::from_secs(5);
+const SAMPLER_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A context that is being sampled. Its buffers are never freed, because CUPTI may still write to them.
-struct Context {
+struct SampledContext {
     /// CUPTI keeps pending records here.
     staging: *mut Data,
+    /// The records that the probe asks for arrive here.
     fetched: *mut Data,
+    /// The name of each stall reason, by CUPTI's number for it.
     reasons: HashMap<u32, &'static str>,
     /// CUPTI's API version.
     version: u32,
@@ -43,10 +48,10 @@ struct Context {
 }
 
 // SAFETY: the buffers belong to no thread, and the lock orders our use of them.
-unsafe impl Send for Context {}
+unsafe impl Send for SampledContext {}
 
-static CONTEXTS: LazyLock<Mutex<HashMap<usize, Context>>> = LazyLock::new(Mutex::default);
-/// The binaries in which no sample has fallen yet.
+static CONTEXTS: LazyLock<Mutex<HashMap<usize, SampledContext>>> = LazyLock::new(Mutex::default);
+/// Each loaded binary by its CRC. Its bytes are sent and forgotten when the first sample falls in it.
 static BINARIES: LazyLock<Mutex<HashMap<u64, Option<Vec<u8>>>>> = LazyLock::new(Mutex::default);
 /// CUPTI, and the file that the sampler of counters has locked.
 static SETTINGS: OnceLock<(Cupti, PathBuf)> = OnceLock::new();
@@ -55,16 +60,20 @@ pub fn start(cupti: Cupti, sampler_lock: PathBuf) -> Result<()> {
     let _ = SETTINGS.set((cupti, sampler_lock));
     [CONTEXT_CREATED, CONTEXT_ENDING, MODULE_LOADED]
         .into_iter()
-        .try_for_each(|event| callbacks::enable(cupti, RESOURCES, event))
+        .try_for_each(|event| driver::enable(cupti, RESOURCES, event))
 }
 
 pub fn finish() {
     if let Some((cupti, _)) = SETTINGS.get() {
         let contexts: Vec<_> = CONTEXTS.lock().keys().copied().collect();
-        contexts.into_iter().for_each(|context| disable(*cupti, context));
+        for context in contexts {
+            disable(*cupti, context);
+        }
     }
 }
 
+/// Fetches the samples of the kernel that has just run.
+///
 /// # Safety
 /// The call's context is live.
 pub unsafe fn after_launch(call: &CallSite) {
@@ -97,7 +106,9 @@ pub unsafe fn on_resource(event: u32, data: *const c_void) {
             }
             CONTEXT_ENDING => disable(cupti, resource.context),
             MODULE_LOADED => {
-                resource.module.as_ref().into_iter().for_each(|module| keep_binary(cupti, module))
+                if let Some(module) = resource.module.as_ref() {
+                    keep_binary(cupti, module);
+                }
             }
             _ => {}
         }
@@ -107,13 +118,13 @@ pub unsafe fn on_resource(event: u32, data: *const c_void) {
 fn wait_for_hardware(sampler_lock: &PathBuf) {
     let Ok(file) = File::open(sampler_lock) else { return };
     send(Record::Cuda(vec![Activity::WantsHardware]));
-    let deadline = Instant::now() + SAMPLER_PATIENCE;
+    let deadline = Instant::now() + SAMPLER_TIMEOUT;
     while file.try_lock_shared().is_err() && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(10));
+        std::thread::sleep(SAMPLER_POLL_INTERVAL);
     }
 }
 
-/// The program's copy is gone by the time that a sample falls in it.
+/// Copies a module's binary, because the program's copy is gone by the time that a sample falls in it.
 unsafe fn keep_binary(cupti: Cupti, module: &Module) {
     let mut request =
         CubinCrc { size: size_of::<CubinCrc>(), cubin_size: module.size, cubin: module.cubin, crc: 0 };
@@ -126,22 +137,24 @@ unsafe fn keep_binary(cupti: Cupti, module: &Module) {
     }
 }
 
-fn buffer(reasons: usize, version: u32) -> *mut Data {
+fn allocate_buffer(reasons: usize, version: u32) -> *mut Data {
     let stride = Pc::LAYOUT.stride_in(version);
     let pcs = vec![0u64; BUFFER_PCS * size_of::<Pc>() / size_of::<u64>()].leak().as_mut_ptr().cast::<u8>();
     let all_reasons = vec![Reason::default(); BUFFER_PCS * reasons].leak();
-    for (index, own_reasons) in all_reasons.chunks_exact_mut(reasons).enumerate() {
-        let pc = Pc { size: stride, reasons: own_reasons.as_mut_ptr(), ..Pc::default() };
+    for (index, reasons_of_pc) in all_reasons.chunks_exact_mut(reasons).enumerate() {
+        let pc = Pc { size: stride, reasons: reasons_of_pc.as_mut_ptr(), ..Pc::default() };
         // SAFETY: no stride is longer than a `Pc`, so both sides have that many bytes.
         unsafe { pcs.add(index * stride).copy_from_nonoverlapping((&raw const pc).cast(), stride) };
     }
     Box::leak(Box::new(Data { size: size_of::<Data>(), capacity: BUFFER_PCS, pcs, ..Data::default() }))
 }
 
-/// CUPTI lists each reason a second time for cycles without an issue, and also counts that are no reasons.
+/// Returns the stall reason that one of CUPTI's names stands for. CUPTI lists each reason a second time for cycles
+/// without an issue, and also lists counts that are no reasons.
 fn reason(name: &str) -> Option<&str> {
-    let reason =
-        name.strip_prefix("smsp__pcsamp_warps_issue_stalled_").filter(|it| !it.ends_with("_not_issued"))?;
+    let reason = name
+        .strip_prefix("smsp__pcsamp_warps_issue_stalled_")
+        .filter(|reason| !reason.ends_with("_not_issued"))?;
     // The counters have other names for these two.
     Some(match reason {
         "no_instructions" => "no_instruction",
@@ -150,14 +163,15 @@ fn reason(name: &str) -> Option<&str> {
     })
 }
 
-unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
+/// Starts sampling a live context, with its kernels running one at a time.
+unsafe fn enable(cupti: Cupti, context: usize) -> Result<SampledContext> {
     let version = cupti.version()?;
     // SAFETY: the context is live, and each array is as long as the count that goes with it.
     unsafe {
-        cupti.ask("cuptiPCSamplingEnable", Enable { context, ..Enable::default() })?;
+        cupti.call_with("cuptiPCSamplingEnable", Enable { context, ..Enable::default() })?;
         let mut count = 0;
         let request = CountReasons { context, count: &raw mut count, ..CountReasons::default() };
-        cupti.ask("cuptiPCSamplingGetNumStallReasons", request)?;
+        cupti.call_with("cuptiPCSamplingGetNumStallReasons", request)?;
         let numbers = vec![0; count].leak();
         let mut text = vec![[0; REASON_NAME_BYTES]; count];
         let mut names: Vec<_> = text.iter_mut().map(|name| name.as_mut_ptr()).collect();
@@ -168,13 +182,13 @@ unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
             names: names.as_mut_ptr(),
             ..GetReasons::default()
         };
-        cupti.ask("cuptiPCSamplingGetStallReasons", request)?;
+        cupti.call_with("cuptiPCSamplingGetStallReasons", request)?;
         let named = |(&number, name): (&u32, *mut c_char)| Some((number, reason(string(name)?.leak())?));
         let reasons = numbers.iter().zip(names).filter_map(named).collect();
 
-        let state = Context {
-            staging: buffer(count, version),
-            fetched: buffer(count, version),
+        let state = SampledContext {
+            staging: allocate_buffer(count, version),
+            fetched: allocate_buffer(count, version),
             reasons,
             version,
             last_launch: 0,
@@ -189,7 +203,7 @@ unsafe fn enable(cupti: Cupti, context: usize) -> Result<Context> {
         let name = "cuptiPCSamplingSetConfigurationAttribute";
         let count = attributes.len();
         let pointer = attributes.as_mut_ptr();
-        cupti.ask(name, Configure { context, count, attributes: pointer, ..Configure::default() })?;
+        cupti.call_with(name, Configure { context, count, attributes: pointer, ..Configure::default() })?;
         attributes.iter().try_for_each(|attribute| check(name, attribute.status))?;
         Ok(state)
     }
@@ -200,7 +214,7 @@ fn disable(cupti: Cupti, context: usize) {
     // SAFETY: the context is live until this returns. Disabling leaves the last records in `staging`.
     unsafe {
         state.fetch(cupti, context);
-        if cupti.ask("cuptiPCSamplingDisable", Disable { context, ..Disable::default() }).is_ok() {
+        if cupti.call_with("cuptiPCSamplingDisable", Disable { context, ..Disable::default() }).is_ok() {
             state.send(&*state.staging);
         }
     }
@@ -210,7 +224,8 @@ fn disable(cupti: Cupti, context: usize) {
     }
 }
 
-impl Context {
+impl SampledContext {
+    /// Sends all the samples that CUPTI holds for the context.
     unsafe fn fetch(&self, cupti: Cupti, context: usize) {
         // SAFETY: both buffers were made for this context, and CUPTI fills them during our calls only.
         unsafe {
@@ -221,7 +236,7 @@ impl Context {
                     dropped_samples: 0,
                     ..self.fetched.read()
                 });
-                match cupti.ask(
+                match cupti.call_with(
                     "cuptiPCSamplingGetData",
                     GetData { context, data: self.fetched, ..GetData::default() },
                 ) {
@@ -252,7 +267,7 @@ impl Context {
             for index in 0..data.count.min(BUFFER_PCS) {
                 let pc = &*data.pcs.add(index * Pc::LAYOUT.stride_in(self.version)).cast::<Pc>();
                 if let Some(cubin) = BINARIES.lock().get_mut(&pc.binary).and_then(Option::take) {
-                    decoder.out.push(Activity::Binary { crc: pc.binary, cubin });
+                    decoder.output.push(Activity::Binary { crc: pc.binary, cubin });
                 }
                 let samples = std::slice::from_raw_parts(pc.reasons, pc.reason_count)
                     .iter()
@@ -267,7 +282,7 @@ impl Context {
                     samples,
                 };
                 self.has_samples.set(self.has_samples.get() || !stall.samples.is_empty());
-                decoder.out.push(Activity::Stall(stall));
+                decoder.output.push(Activity::Stall(stall));
             }
         });
     }

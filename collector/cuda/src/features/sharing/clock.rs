@@ -1,55 +1,37 @@
 //! The clock of the program's profiler. CUPTI stays on the probe's, so the copies of its records are converted.
 
-use std::time::SystemTime;
-
 use ergscope_cupti::sys::activity::{Clock, TIMESTAMPS};
 use ergscope_cupti::sys::result::{INVALID_PARAMETER, SUCCESS};
-use ergscope_platform::now_ns;
+use ergscope_platform::ClockPair;
 use parking_lot::Mutex;
 
 /// The profiler's own clock, which may count in any unit, and its reading when it was registered.
-static REGISTERED: Mutex<Option<(Clock, Reading)>> = Mutex::new(None);
+static REGISTERED: Mutex<Option<(Clock, ClockPair)>> = Mutex::new(None);
 
-/// CUPTI's default.
+/// The clock that CUPTI uses by default.
 extern "C" fn real_time() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+    ergscope_platform::unix_ns()
 }
 
-/// Both clocks at one moment.
-#[derive(Clone, Copy)]
-struct Reading {
-    own_ns: u64,
-    theirs: u64,
+fn read_beside_probe_clock(clock: Clock) -> ClockPair {
+    // SAFETY: the program has given this function to be called at any time.
+    ClockPair::read(|| unsafe { clock() })
 }
 
-impl Reading {
-    /// The quickest of a few tries is taken, as any one may be interrupted.
-    fn of(clock: Clock) -> Self {
-        let read = |_| {
-            let before_ns = now_ns();
-            // SAFETY: the program has given this function to be called at any time.
-            let theirs = unsafe { clock() };
-            let after_ns = now_ns();
-            (after_ns - before_ns, before_ns.midpoint(after_ns), theirs)
-        };
-        let (_, own_ns, theirs) = (0..5).map(read).min().unwrap_or_default();
-        Self { own_ns, theirs }
-    }
-}
-
+/// Maps the probe's clock to the profiler's.
 pub struct Conversion {
-    now: Reading,
+    now: ClockPair,
     ticks_per_ns: f64,
 }
 
 impl Conversion {
     pub fn now() -> Self {
         let Some((clock, first)) = *REGISTERED.lock() else {
-            return Self { now: Reading::of(real_time), ticks_per_ns: 1.0 };
+            return Self { now: read_beside_probe_clock(real_time), ticks_per_ns: 1.0 };
         };
-        let now = Reading::of(clock);
-        let ticks = now.theirs.saturating_sub(first.theirs);
-        Self { now, ticks_per_ns: ticks as f64 / (now.own_ns - first.own_ns).max(1) as f64 }
+        let now = read_beside_probe_clock(clock);
+        let ticks = now.other.saturating_sub(first.other);
+        Self { now, ticks_per_ns: ticks as f64 / (now.monotonic_ns - first.monotonic_ns).max(1) as f64 }
     }
 
     /// Converts the times in a record of this kind.
@@ -57,10 +39,10 @@ impl Conversion {
         let layouts = TIMESTAMPS.iter().filter(|layout| layout.kinds.contains(&kind));
         for &(_, offset) in layouts.flat_map(|layout| layout.fields) {
             let Some(field) = record.get_mut(offset..).and_then(<[u8]>::first_chunk_mut) else { continue };
-            let own_ns = u64::from_ne_bytes(*field);
-            if own_ns != 0 {
-                let ticks = own_ns.wrapping_sub(self.now.own_ns) as i64 as f64 * self.ticks_per_ns;
-                *field = self.now.theirs.saturating_add_signed(ticks.round() as i64).to_ne_bytes();
+            let probe_ns = u64::from_ne_bytes(*field);
+            if probe_ns != 0 {
+                let ticks = probe_ns.wrapping_sub(self.now.monotonic_ns) as i64 as f64 * self.ticks_per_ns;
+                *field = self.now.other.saturating_add_signed(ticks.round() as i64).to_ne_bytes();
             }
         }
     }
@@ -68,7 +50,7 @@ impl Conversion {
 
 pub extern "C" fn register(clock: Option<Clock>) -> u32 {
     let Some(clock) = clock else { return INVALID_PARAMETER };
-    let first = Reading::of(clock);
+    let first = read_beside_probe_clock(clock);
     *REGISTERED.lock() = Some((clock, first));
     SUCCESS
 }

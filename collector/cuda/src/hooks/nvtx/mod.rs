@@ -15,31 +15,38 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use ergscope_cupti::string;
 use ergscope_cupti::sys::nvtx::*;
 use ergscope_platform::now_ns;
-use ergscope_probe::{guard, send};
+use ergscope_probe::{arming, guard, send};
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use libc::wchar_t;
 use parking_lot::Mutex;
 use streams::name_stream;
 
-use crate::decode;
+use crate::timing::decode;
 
-/// The ranges that CUPTI reports are numbered from 1.
+/// The probe's range ids have this bit set, so that they differ from CUPTI's, which count from 1.
 const FIRST_RANGE_ID: u32 = 1 << 31;
 
 /// The handle of a domain or of a registered string. The null handle is the default domain.
 type Handle = Option<&'static String>;
 
+struct PushedRange {
+    domain: Handle,
+    id: u32,
+}
+
+/// Whether the program has started CUDA, and with it the thread that flushes.
 static HAS_CUDA: AtomicBool = AtomicBool::new(false);
-/// Set in a child that was forked after CUDA had started. It can do no GPU work.
-static IS_SILENT: AtomicBool = AtomicBool::new(false);
+/// Whether this is a child that was forked after CUDA had started. It can do no GPU work, so its ranges are ignored.
+static IS_CHILD_OF_CUDA_PROCESS: AtomicBool = AtomicBool::new(false);
+/// The activities that wait for the next flush.
 static PENDING: Mutex<Vec<Activity>> = Mutex::new(Vec::new());
 
 thread_local! {
-    /// Zero until the recorder knows the thread.
+    /// The system's id of this thread, or zero until the recorder has been told of the thread.
     static THREAD: Cell<u32> = const { Cell::new(0) };
-    /// The domain and the id of each pushed range. It has no destructor, because other destructors may pop ranges.
-    static PUSHED: ManuallyDrop<RefCell<Vec<(Handle, u32)>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    /// The ranges that this thread has pushed. The list has no destructor, because other destructors may pop ranges.
+    static PUSHED: ManuallyDrop<RefCell<Vec<PushedRange>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// From now on, ranges wait for the next flush.
@@ -56,28 +63,30 @@ fn watch_forks() {
     extern "C" fn in_child() {
         THREAD.set(0);
         if HAS_CUDA.load(Relaxed) {
-            IS_SILENT.store(true, Relaxed);
+            IS_CHILD_OF_CUDA_PROCESS.store(true, Relaxed);
         } else {
             ergscope_probe::reconnect_after_fork();
         }
     }
     static ONCE: Once = Once::new();
-    // SAFETY: the probe is never unloaded.
-    ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    ONCE.call_once(|| ergscope_platform::in_forked_child(in_child));
 }
 
 fn report(activity: Activity) {
+    if arming::is_stopped() {
+        return;
+    }
     if !HAS_CUDA.load(Relaxed) {
         guard(|| send(Record::Cuda(vec![activity])));
-    } else if !IS_SILENT.load(Relaxed) {
+    } else if !IS_CHILD_OF_CUDA_PROCESS.load(Relaxed) {
         PENDING.lock().push(activity);
     }
 }
 
-fn thread() -> u32 {
+/// Returns the id of the calling thread. The first call on a thread announces the thread to the recorder.
+fn current_thread() -> u32 {
     if THREAD.get() == 0 {
-        // SAFETY: the call takes no arguments.
-        THREAD.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+        THREAD.set(ergscope_platform::thread_id());
         report(decode::describe_thread(THREAD.get()));
     }
     THREAD.get()
@@ -129,7 +138,13 @@ unsafe extern "C" fn start_in<T: Text>(domain: Handle, name: *const T) -> u64 {
     let id = FIRST_RANGE_ID | NEXT_ID.fetch_add(1, Relaxed);
     // SAFETY: the program passes a valid name.
     let name = unsafe { T::read(name) };
-    report(Activity::RangeBegin { id, thread: thread(), domain: domain.cloned(), name, at_ns: now_ns() });
+    report(Activity::RangeBegin {
+        id,
+        thread: current_thread(),
+        domain: domain.cloned(),
+        name,
+        at_ns: now_ns(),
+    });
     id.into()
 }
 
@@ -137,8 +152,8 @@ extern "C" fn end_in(_: Handle, id: u64) {
     report(Activity::RangeEnd { id: id as u32, at_ns: now_ns() });
 }
 
-fn depth(pushed: &[(Handle, u32)], domain: Handle) -> c_int {
-    pushed.iter().filter(|(other, _)| *other == domain).count() as c_int
+fn depth(pushed: &[PushedRange], domain: Handle) -> c_int {
+    pushed.iter().filter(|range| range.domain == domain).count() as c_int
 }
 
 /// Returns the range's depth within its domain.
@@ -147,17 +162,17 @@ unsafe extern "C" fn push_in<T: Text>(domain: Handle, name: *const T) -> c_int {
     let id = unsafe { start_in(domain, name) } as u32;
     PUSHED.with(|pushed| {
         let mut pushed = pushed.borrow_mut();
-        pushed.push((domain, id));
+        pushed.push(PushedRange { domain, id });
         depth(&pushed, domain) - 1
     })
 }
 
-/// Each domain has a stack of its own. Returns the depth of the range that ends, or -1 if there is none.
+/// Ends the innermost range of the domain, and returns its depth, or -1 if there is none.
 extern "C" fn pop_in(domain: Handle) -> c_int {
     PUSHED.with(|pushed| {
         let mut pushed = pushed.borrow_mut();
-        let Some(position) = pushed.iter().rposition(|(other, _)| *other == domain) else { return -1 };
-        end_in(domain, pushed.remove(position).1.into());
+        let Some(position) = pushed.iter().rposition(|range| range.domain == domain) else { return -1 };
+        end_in(domain, pushed.remove(position).id.into());
         if pushed.is_empty() {
             pushed.shrink_to_fit();
         }
@@ -183,7 +198,7 @@ extern "C" fn pop() -> c_int {
     pop_in(None)
 }
 
-/// NVTX's handles stay valid until the process ends, so the name is never freed.
+/// Makes a handle of a name. NVTX's handles stay valid until the process ends, so the name is never freed.
 unsafe extern "C" fn create_handle<T: Text>(name: *const T) -> Handle {
     // SAFETY: the program passes a valid name.
     Some(Box::leak(Box::new(unsafe { T::read(name) })))
@@ -241,9 +256,9 @@ pub unsafe extern "C" fn InitializeInjectionNvtx2(export_table: GetExportTable) 
             let mut length = 0;
             if function_table(module, &raw mut table, &raw mut length) != 0
                 && index < length as usize
-                && let Some(place) = (*table.add(index)).as_mut()
+                && let Some(slot) = (*table.add(index)).as_mut()
             {
-                *place = function as usize;
+                *slot = function as usize;
             }
         }
     }

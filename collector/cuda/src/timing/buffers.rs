@@ -6,7 +6,8 @@
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use ergscope_cupti::sys::result::SUCCESS;
 use ergscope_cupti::{Cupti, Result, call};
@@ -14,16 +15,17 @@ use ergscope_model::NoticeKind;
 use ergscope_probe::{guard, notice};
 use parking_lot::Mutex;
 
-use crate::decode::{self, Decoder};
-use crate::{launches, sharing};
+use crate::features::sharing;
+use crate::state::launches;
+use crate::timing::decode::{self, Decoder};
 
-/// Room for about 250 launches. CUPTI's own thread takes care of full buffers, so small ones leave little to do while
-/// the program waits for a flush.
+/// A buffer has room for about 250 launches. CUPTI's own thread takes care of full buffers, so small ones leave
+/// little to do while the program waits for a flush.
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Buffer {
     words: Box<[UnsafeCell<u64>]>,
-    /// How many launches there had been when it was lent.
+    /// How many launches there had been when the buffer was lent.
     first_launch: u64,
     decoded_records: Mutex<usize>,
     /// A bit for each kind that the program's own profiler has wanted while the buffer was lent.
@@ -43,7 +45,7 @@ pub fn lent() -> Vec<Arc<Buffer>> {
     LENT.lock().clone()
 }
 
-/// The launches before this number have had all of their records decoded.
+/// Returns the number of the first launch that may still have records in a lent buffer.
 pub fn returned_launches() -> u64 {
     let lent = LENT.lock();
     lent.iter().map(|buffer| buffer.first_launch).fold(LAUNCHES_AT_RETURN.load(SeqCst), u64::min)
@@ -65,7 +67,8 @@ impl Buffer {
         self.is_returned.load(SeqCst)
     }
 
-    /// CUPTI's iterator stops at the first record that is missing or unfinished.
+    /// Returns the records in the first `filled` bytes. CUPTI's iterator stops at the first one that is missing or
+    /// unfinished.
     fn records(&self, cupti: Cupti, filled: usize) -> Result<Vec<*const u32>> {
         type Next = unsafe extern "C" fn(*mut u8, usize, *mut *const u32) -> u32;
         let mut records = Vec::new();
@@ -102,6 +105,7 @@ impl Buffer {
     }
 }
 
+/// CUPTI calls this when it needs an empty buffer.
 pub unsafe extern "C" fn request(start: *mut *mut u8, size: *mut usize, max_records: *mut usize) {
     let words = (0..BUFFER_BYTES / size_of::<u64>()).map(|_| UnsafeCell::new(0)).collect();
     let mut lent = LENT.lock();
@@ -121,6 +125,7 @@ pub unsafe extern "C" fn request(start: *mut *mut u8, size: *mut usize, max_reco
     lent.push(Arc::new(buffer));
 }
 
+/// CUPTI calls this to give a buffer back.
 pub unsafe extern "C" fn complete(
     context: *mut c_void,
     stream: u32,
@@ -141,7 +146,7 @@ pub unsafe extern "C" fn complete(
         let bytes = |(&record, end): (&*const u32, usize)| unsafe {
             std::slice::from_raw_parts(record.cast::<u8>(), end - record as usize)
         };
-        sharing::offer(records.iter().zip(ends).map(bytes), buffer.shared_kinds.load(SeqCst));
+        sharing::queue_copies(records.iter().zip(ends).map(bytes), buffer.shared_kinds.load(SeqCst));
 
         buffer.is_returned.store(true, SeqCst);
         LAUNCHES_AT_RETURN.fetch_max(launches, SeqCst);

@@ -1,8 +1,7 @@
-//! Reads one set for as long as its turn lasts.
+//! Reads one set of counters for as long as its time slice lasts.
 //!
-//! Decoding takes about 0.25 ms a sample, and must take all that is waiting at once. So one thread does nothing
-//! else, and stops the hardware for a moment whenever the next image would overflow. Other threads work out the
-//! values.
+//! Decoding takes about 0.25 ms a sample, and must take all that is waiting at once. So one thread does nothing else,
+//! and stops the hardware for a moment whenever the next image would overflow. Other threads work out the values.
 
 use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -15,14 +14,23 @@ use crate::host::{Host, Names};
 use crate::metrics::Row;
 
 /// How much of an image is planned for. The rest is for a late thread.
-const FILL: f64 = 0.7;
-const FIRST_GUESS: Duration = Duration::from_micros(250);
-const READ_EVERY: Duration = Duration::from_millis(50);
+const PLANNED_FILL: f64 = 0.7;
+/// How long a sample is assumed to take to decode, until that has been measured.
+const INITIAL_DECODE_COST: Duration = Duration::from_micros(250);
+const READ_INTERVAL: Duration = Duration::from_millis(50);
 
-/// An image, and the number and time of each sample in it that is to be kept.
-type Filled = (Vec<u8>, Vec<(usize, Range<u64>)>);
+/// A sample that is this many intervals long spans a gap in the sampling.
+const MAX_INTERVALS_PER_SAMPLE: u64 = 4;
+/// The cost of decoding is measured only on an image that is at least one part in this many full.
+const MEASURED_FILL_DIVISOR: usize = 8;
 
-pub struct Stream<'a> {
+struct FilledImage {
+    image: Vec<u8>,
+    /// The number and the interval of each sample that is to be kept.
+    samples: Vec<(usize, Range<u64>)>,
+}
+
+pub struct SetReader<'a> {
     pub hardware: &'a Hardware,
     pub interval: Duration,
     pub readings: &'a [String],
@@ -30,20 +38,21 @@ pub struct Stream<'a> {
 
 /// Keeps the samples that follow each other and are about as long as asked.
 #[derive(Default)]
-pub struct Sieve {
+pub struct SampleFilter {
     latest_ns: u64,
-    /// How many were the first of their image. Some of the SM's counters run on from sample to sample, so with
-    /// CUPTI 13.5 such a sample has wild values for them.
-    pub firsts: u64,
+    /// How many samples were left out for being the first of their image. Some of the SM's counters run on from
+    /// sample to sample, so with CUPTI 13.5 such a sample has wild values for them.
+    pub discarded_first_samples: u64,
 }
 
-impl Sieve {
+impl SampleFilter {
     /// The number and time of each sample of an image that is kept.
     fn keep(&mut self, times: Vec<Range<u64>>, interval_ns: u64) -> Vec<(usize, Range<u64>)> {
-        self.firsts += u64::from(!times.is_empty());
+        self.discarded_first_samples += u64::from(!times.is_empty());
         let is_sound = |(_, ns): &(usize, Range<u64>)| {
-            let is_sound =
-                self.latest_ns <= ns.start && ns.start < ns.end && ns.end - ns.start < interval_ns * 4;
+            let is_sound = self.latest_ns <= ns.start
+                && ns.start < ns.end
+                && ns.end - ns.start < interval_ns * MAX_INTERVALS_PER_SAMPLE;
             self.latest_ns = if is_sound { ns.end } else { self.latest_ns };
             is_sound
         };
@@ -51,7 +60,12 @@ impl Sieve {
     }
 }
 
-fn evaluate(hosts: &mut [Host], readings: &[String], (image, samples): &Filled) -> Result<Vec<Row>> {
+/// Works out the readings of an image's samples, on one thread for each host.
+fn evaluate(
+    hosts: &mut [Host],
+    readings: &[String],
+    FilledImage { image, samples }: &FilledImage,
+) -> Result<Vec<Row>> {
     let shares = samples.chunks(samples.len().div_ceil(hosts.len()).max(1));
     std::thread::scope(|scope| {
         let mut threads = Vec::new();
@@ -68,26 +82,26 @@ fn evaluate(hosts: &mut [Host], readings: &[String], (image, samples): &Filled) 
                 share.iter().map(row).collect::<Vec<_>>()
             }));
         }
-        threads.into_iter().flat_map(joined).collect()
+        threads.into_iter().flat_map(join).collect()
     })
 }
 
-fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+fn join<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-impl Stream<'_> {
-    /// Ends when `is_over` says so, or early after an overflow. `started` is called once the hardware runs.
+impl SetReader<'_> {
+    /// Reads until `is_over` says so, or until an overflow. `started` is called once the hardware runs.
     pub fn run(
         &self,
         hosts: &mut [Host],
-        sieve: &mut Sieve,
+        filter: &mut SampleFilter,
         started: impl FnOnce(),
         is_over: impl Fn() -> bool,
         mut deliver: impl FnMut(Vec<Row>) + Send,
     ) -> Result<()> {
         let (free, free_images) = channel();
-        let (filled, filled_images) = channel::<Filled>();
+        let (filled, filled_images) = channel::<FilledImage>();
         for mut image in [Vec::new(), Vec::new()] {
             self.hardware.reset(&mut image)?;
             let _ = free.send(image);
@@ -96,39 +110,40 @@ impl Stream<'_> {
             let worker = scope.spawn(move || {
                 for mut batch in filled_images {
                     deliver(evaluate(hosts, self.readings, &batch)?);
-                    self.hardware.reset(&mut batch.0)?;
-                    let _ = free.send(batch.0);
+                    self.hardware.reset(&mut batch.image)?;
+                    let _ = free.send(batch.image);
                 }
                 Ok(())
             });
-            let decoded = self.decode_all(sieve, started, is_over, &free_images, filled);
-            joined(worker).and(decoded)
+            let decoded = self.decode_all(filter, started, is_over, &free_images, filled);
+            join(worker).and(decoded)
         })
     }
 
     fn decode_all(
         &self,
-        sieve: &mut Sieve,
+        filter: &mut SampleFilter,
         started: impl FnOnce(),
         is_over: impl Fn() -> bool,
         free: &Receiver<Vec<u8>>,
-        filled: Sender<Filled>,
+        filled: Sender<FilledImage>,
     ) -> Result<()> {
         let hardware = self.hardware;
         let interval_ns = self.interval.as_nanos() as u64;
-        let room = self.interval.mul_f64(hardware.capacity as f64 * FILL);
+        let time_to_fill = self.interval.mul_f64(hardware.capacity as f64 * PLANNED_FILL);
         hardware.start()?;
         let mut read_at = Instant::now();
-        let mut cost = FIRST_GUESS;
+        let mut decode_cost = INITIAL_DECODE_COST;
         started();
         loop {
             // A decoder that cannot keep up takes whole bursts.
-            let wait = if cost < self.interval { READ_EVERY.min(room / 2) } else { room };
+            let wait =
+                if decode_cost < self.interval { READ_INTERVAL.min(time_to_fill / 2) } else { time_to_fill };
             std::thread::sleep(wait.saturating_sub(read_at.elapsed()));
-            let image = free.recv_timeout(room.saturating_sub(read_at.elapsed())).ok();
+            let image = free.recv_timeout(time_to_fill.saturating_sub(read_at.elapsed())).ok();
             let is_last = is_over();
-            let decoding = read_at.elapsed().mul_f64(cost.div_duration_f64(self.interval));
-            let pauses = is_last || image.is_none() || decoding > room;
+            let decoding = read_at.elapsed().mul_f64(decode_cost.div_duration_f64(self.interval));
+            let pauses = is_last || image.is_none() || decoding > time_to_fill;
             if pauses {
                 hardware.stop()?;
             }
@@ -136,10 +151,10 @@ impl Stream<'_> {
             let Some(mut image) = image.or_else(|| free.recv().ok()) else { return Ok(()) };
             read_at = Instant::now();
             let decoded = hardware.decode(&mut image)?;
-            if decoded.times.len() >= hardware.capacity / 8 {
-                cost = read_at.elapsed() / decoded.times.len() as u32;
+            if decoded.times.len() >= hardware.capacity / MEASURED_FILL_DIVISOR {
+                decode_cost = read_at.elapsed() / decoded.times.len() as u32;
             }
-            let _ = filled.send((image, sieve.keep(decoded.times, interval_ns)));
+            let _ = filled.send(FilledImage { image, samples: filter.keep(decoded.times, interval_ns) });
             if is_last || decoded.overflowed {
                 return Ok(());
             }
@@ -157,9 +172,9 @@ mod tests {
 
     #[test]
     fn unsound_samples_are_left_out() {
-        let mut sieve = Sieve::default();
+        let mut filter = SampleFilter::default();
         let times = vec![8900..9000, 9000..9100, 9100..9200, 9100..9150, 0..0, 9200..9900, 9900..10_000];
-        assert_eq!(sieve.keep(times, 100), [(1, 9000..9100), (2, 9100..9200), (6, 9900..10_000)]);
-        assert_eq!(sieve.firsts, 1);
+        assert_eq!(filter.keep(times, 100), [(1, 9000..9100), (2, 9100..9200), (6, 9900..10_000)]);
+        assert_eq!(filter.discarded_first_samples, 1);
     }
 }

@@ -11,13 +11,13 @@ use ergscope_cupti::sys::result::{
 use ergscope_cupti::{Cupti, Result, call};
 use parking_lot::RwLock;
 
-use super::answer;
-use crate::callbacks;
+use super::run_hook;
+use crate::hooks::driver;
 
 /// What the profiler has switched on or off. A narrower setting overrides a wider one that came before it.
 struct Subscriber {
     callback: Callback,
-    own_pointer: usize,
+    user_data: usize,
     all_domains: bool,
     domains: BTreeMap<u32, bool>,
     events: BTreeMap<(u32, u32), bool>,
@@ -41,22 +41,18 @@ fn change(change: impl FnOnce(&mut Subscriber)) {
 /// The arguments are those of a callback from CUPTI.
 pub unsafe fn forward_callback(domain: u32, event: u32, data: *const c_void) {
     let wanted = |subscriber: &Subscriber| {
-        subscriber.wants(domain, event).then_some((subscriber.callback, subscriber.own_pointer))
+        subscriber.wants(domain, event).then_some((subscriber.callback, subscriber.user_data))
     };
     // The callback may call CUPTI, so the lock is not held during it.
     let target = SUBSCRIBER.read().as_ref().and_then(wanted);
-    if let Some((callback, own_pointer)) = target {
+    if let Some((callback, user_data)) = target {
         // SAFETY: by the contract above.
-        unsafe { callback(own_pointer as *mut c_void, domain, event, data) };
+        unsafe { callback(user_data as *mut c_void, domain, event, data) };
     }
 }
 
-/// The profiler gets the probe's handle, so that functions without a hook accept it.
-pub extern "C" fn subscribe(
-    handle: Option<&mut usize>,
-    callback: Option<Callback>,
-    own_pointer: usize,
-) -> u32 {
+/// Subscribes the profiler. It gets the probe's handle, so that functions without a hook accept it.
+pub extern "C" fn subscribe(handle: Option<&mut usize>, callback: Option<Callback>, user_data: usize) -> u32 {
     extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
     let Some(handle) = handle else { return INVALID_PARAMETER };
     let mut subscriber = SUBSCRIBER.write();
@@ -65,20 +61,21 @@ pub extern "C" fn subscribe(
     }
     *subscriber = Some(Subscriber {
         callback: callback.unwrap_or(ignore),
-        own_pointer,
+        user_data,
         all_domains: false,
         domains: BTreeMap::new(),
         events: BTreeMap::new(),
     });
-    *handle = callbacks::handle().unwrap_or_default();
+    *handle = driver::handle().unwrap_or_default();
     SUCCESS
 }
 
-/// CUPTI's functions for several subscribers do not mix with those that the probe uses. Told so, JAX takes the latter.
+/// Refuses a subscription that allows others, because CUPTI's functions for several subscribers do not mix with the
+/// probe's. JAX then falls back to the functions for one subscriber.
 pub unsafe extern "C" fn subscribe_v2(
     handle: Option<&mut usize>,
     callback: Option<Callback>,
-    own_pointer: usize,
+    user_data: usize,
     options: *const Subscription,
 ) -> u32 {
     // SAFETY: the options are null, or as long as they say.
@@ -87,11 +84,11 @@ pub unsafe extern "C" fn subscribe_v2(
             && (*options).struct_size >= Subscription::LAYOUT.size_in(u32::MAX)
             && (*options).allows_others != 0
     };
-    if allows_others { NOT_SUPPORTED } else { subscribe(handle, callback, own_pointer) }
+    if allows_others { NOT_SUPPORTED } else { subscribe(handle, callback, user_data) }
 }
 
 pub extern "C" fn unsubscribe(_handle: usize) -> u32 {
-    answer(|cupti| {
+    run_hook(|cupti| {
         reset(cupti);
         Ok(())
     })
@@ -99,14 +96,14 @@ pub extern "C" fn unsubscribe(_handle: usize) -> u32 {
 
 pub fn reset(cupti: Cupti) {
     let had_subscriber = SUBSCRIBER.write().take().is_some();
-    if let Some(handle) = callbacks::handle().filter(|_| had_subscriber) {
+    if let Some(handle) = driver::handle().filter(|_| had_subscriber) {
         let _ = set_all_domains(cupti, 0, handle);
     }
 }
 
 pub extern "C" fn enable_event(is_on: u32, handle: usize, domain: u32, event: u32) -> u32 {
-    answer(|cupti| {
-        if !callbacks::is_needed(domain, event) {
+    run_hook(|cupti| {
+        if !driver::is_needed(domain, event) {
             // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
             unsafe {
                 call!(cupti, cuptiEnableCallback(is_on => u32, handle => usize, domain => u32, event => u32))
@@ -118,10 +115,10 @@ pub extern "C" fn enable_event(is_on: u32, handle: usize, domain: u32, event: u3
 }
 
 pub extern "C" fn enable_domain(is_on: u32, handle: usize, domain: u32) -> u32 {
-    answer(|cupti| {
+    run_hook(|cupti| {
         // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
         unsafe { call!(cupti, cuptiEnableDomain(is_on => u32, handle => usize, domain => u32)) }?;
-        callbacks::restore(cupti);
+        driver::restore(cupti);
         change(|subscriber| {
             subscriber.events.retain(|(other, _), _| *other != domain);
             subscriber.domains.insert(domain, is_on != 0);
@@ -133,7 +130,7 @@ pub extern "C" fn enable_domain(is_on: u32, handle: usize, domain: u32) -> u32 {
 fn set_all_domains(cupti: Cupti, is_on: u32, handle: usize) -> Result<()> {
     // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
     unsafe { call!(cupti, cuptiEnableAllDomains(is_on => u32, handle => usize)) }?;
-    callbacks::restore(cupti);
+    driver::restore(cupti);
     change(|subscriber| {
         subscriber.events.clear();
         subscriber.domains.clear();
@@ -143,7 +140,7 @@ fn set_all_domains(cupti: Cupti, is_on: u32, handle: usize) -> Result<()> {
 }
 
 pub extern "C" fn enable_all_domains(is_on: u32, handle: usize) -> u32 {
-    answer(|cupti| set_all_domains(cupti, is_on, handle))
+    run_hook(|cupti| set_all_domains(cupti, is_on, handle))
 }
 
 pub extern "C" fn get_state(is_on: Option<&mut u32>, _handle: usize, domain: u32, event: u32) -> u32 {

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use ergscope_cupti::sys::{V12_4, V13_0};
 use parking_lot::{RwLock, RwLockReadGuard};
 
+/// How long a launch waits for a flush, and a flush for a gap between launches, before it gives up on the lock.
 const TIMEOUT: Duration = Duration::from_millis(100);
-const POLL: Duration = Duration::from_micros(50);
+const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
 static IS_NEEDED: AtomicBool = AtomicBool::new(false);
 static LOCK: RwLock<()> = RwLock::new(());
@@ -36,7 +37,7 @@ pub fn after_launch() {
     }
 }
 
-/// Launches wait while the result lives. It is `None` if no gap between launches came in time.
+/// Returns a guard that makes launches wait, or `None` if no gap between launches came in time.
 ///
 /// It polls, because a queued writer would hold up every thread behind one launch that waits for the GPU.
 pub fn between_launches() -> Option<impl Sized> {
@@ -46,6 +47,6 @@ pub fn between_launches() -> Option<impl Sized> {
         if gap.is_some() || began.elapsed() > TIMEOUT {
             return gap;
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ergscope_cupti::sys::nvtx::{CALLBACKS, Callbacks, GetExportTable};
 use ergscope_probe::guard;
 
-use super::{HAS_CUDA, IS_SILENT};
+use super::{HAS_CUDA, IS_CHILD_OF_CUDA_PROCESS};
 
-/// Both are more than NVTX has. CUPTI gives up if any table that it asks for is missing.
+/// The tables have more modules and functions than NVTX has, because CUPTI gives up if one that it asks for is
+/// missing.
 const MAX_MODULES: usize = 16;
 const MAX_FUNCTIONS: usize = 64;
 
@@ -49,7 +50,7 @@ pub unsafe extern "C" fn name_stream<const MODULE: u32, const INDEX: usize>(
 ) {
     type NameStream = unsafe extern "C" fn(usize, *const c_void);
     static FILLED: Once = Once::new();
-    if !HAS_CUDA.load(Relaxed) || IS_SILENT.load(Relaxed) {
+    if !HAS_CUDA.load(Relaxed) || IS_CHILD_OF_CUDA_PROCESS.load(Relaxed) {
         return;
     }
     guard(|| {

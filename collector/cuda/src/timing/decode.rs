@@ -7,18 +7,22 @@ use std::sync::LazyLock;
 use ergscope_cupti::sys::activity as sys;
 use ergscope_cupti::{Cupti, string, version_text};
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
-use ergscope_probe::notice;
+use ergscope_probe::{arming, notice};
 use ergscope_protocol::cuda::{Activity, Call, Kernel, Stream, Work, WorkKind};
 use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
-use crate::{activity, launches};
+use crate::state::launches;
+use crate::timing::activity;
 
 #[derive(Default)]
 pub struct Decoder {
+    /// The number of each kernel name that has been sent.
     symbols: HashMap<Vec<u8>, u32>,
+    /// The threads that have been described to the recorder.
     threads: HashSet<u32>,
-    pub out: Vec<Activity>,
+    /// The activities that [`Decoder::send`] is about to send.
+    pub output: Vec<Activity>,
 }
 
 /// Takes the fields that kernels, copies and memsets have in common.
@@ -34,21 +38,28 @@ macro_rules! work {
 }
 
 impl Decoder {
-    /// Sends what `add` puts out. The lock keeps each symbol ahead of its uses, and each launch's work ahead of the
-    /// count that includes it.
+    /// Sends the activities that `add` puts into the output. The lock keeps each symbol ahead of its uses, and each
+    /// launch's work ahead of the count that includes it.
     pub fn send(add: impl FnOnce(&mut Self)) {
         static DECODER: LazyLock<Mutex<Decoder>> = LazyLock::new(Mutex::default);
         let mut decoder = DECODER.lock();
         add(&mut decoder);
-        if !decoder.out.is_empty() {
-            launches::report_work(decoder.out.iter().filter_map(|activity| match activity {
+        if !decoder.output.is_empty() {
+            launches::report_work(decoder.output.iter().filter_map(|activity| match activity {
                 Activity::Work(work) => Some(work.correlation),
                 _ => None,
             }));
-            ergscope_probe::send(Record::Cuda(std::mem::take(&mut decoder.out)));
+            let mut activities = std::mem::take(&mut decoder.output);
+            // CUPTI goes on tracing after the recording has ended, because the program's own profiler may rely on that.
+            if arming::is_stopped() {
+                activities.retain(|activity| matches!(activity, Activity::Reported { .. }));
+            }
+            ergscope_probe::send(Record::Cuda(activities));
         }
     }
 
+    /// Returns the number of a kernel's name, and announces the name if it is new.
+    ///
     /// # Safety
     /// `name` is null or a C string.
     pub unsafe fn symbol(&mut self, name: *const c_char) -> u32 {
@@ -57,14 +68,14 @@ impl Decoder {
         self.symbols.get(name.to_bytes()).copied().unwrap_or_else(|| {
             let number = self.symbols.len() as u32;
             self.symbols.insert(name.to_bytes().to_vec(), number);
-            self.out.push(Activity::Symbol(name.to_string_lossy().into_owned()));
+            self.output.push(Activity::Symbol(name.to_string_lossy().into_owned()));
             number
         })
     }
 
     fn thread(&mut self, id: u32) -> u32 {
         if self.threads.insert(id) {
-            self.out.push(describe_thread(id));
+            self.output.push(describe_thread(id));
         }
         id
     }
@@ -99,7 +110,7 @@ impl Decoder {
                 _ => None,
             }
         };
-        self.out.extend(activity);
+        self.output.extend(activity);
     }
 
     fn kernel(&mut self, record: &sys::Kernel) -> Activity {
@@ -110,14 +121,14 @@ impl Decoder {
             static_shared_bytes: record.static_shared,
             local_bytes: record.local_per_thread,
         };
-        let what = WorkKind::Kernel {
+        let kind = WorkKind::Kernel {
             kernel,
             grid: [record.grid_x, record.grid_y, record.grid_z],
             block: [record.block_x, record.block_y, record.block_z],
             dynamic_shared_bytes: record.dynamic_shared,
             graph: Some(record.graph).filter(|&id| id != 0),
         };
-        work!(record, what)
+        work!(record, kind)
     }
 
     fn call(&mut self, kind: u32, record: &sys::Call) -> Option<Activity> {
@@ -130,9 +141,10 @@ impl Decoder {
     fn marker(&mut self, record: &sys::Marker) -> Option<Activity> {
         let sys::Marker { id, at: at_ns, .. } = *record;
         if record.flags & sys::MARKER_START != 0 {
-            // SAFETY: the strings are CUPTI's.
-            let [domain, name] = [record.domain, record.name].map(|text| unsafe { string(text) });
-            let name = name.unwrap_or_default();
+            // SAFETY: the string is CUPTI's.
+            let domain = unsafe { string(record.domain) };
+            // SAFETY: the string is CUPTI's.
+            let name = unsafe { string(record.name) }.unwrap_or_default();
             Some(Activity::RangeBegin { id, thread: self.thread(record.thread), domain, name, at_ns })
         } else {
             (record.flags & sys::MARKER_END != 0).then_some(Activity::RangeEnd { id, at_ns })
@@ -158,9 +170,8 @@ pub unsafe fn is_finished(record: *const u32) -> bool {
 }
 
 pub fn describe_thread(id: u32) -> Activity {
-    let name = std::fs::read_to_string(format!("/proc/self/task/{id}/comm"));
-    let name = name.map_or_else(|_| format!("Thread {id}"), |name| name.trim_end().to_owned());
-    Activity::Thread { id, name, is_main: id == std::process::id() }
+    let name = ergscope_platform::thread_name_of(id).unwrap_or_else(|| format!("Thread {id}"));
+    Activity::Thread { id, name, is_main: ergscope_platform::is_main_thread(id) }
 }
 
 fn thread_name(record: &sys::ThreadName) -> Option<Activity> {
@@ -177,7 +188,7 @@ fn stream_name(record: &sys::StreamName) -> Option<Activity> {
 }
 
 fn device(record: &sys::Device) -> Activity {
-    let driver = std::fs::read_to_string("/sys/module/nvidia/version").unwrap_or_default();
+    let driver = ergscope_platform::kernel_driver_version("nvidia").unwrap_or_default();
     let version = crate::cupti().and_then(Cupti::version).map(version_text).unwrap_or_default();
     let info = DeviceInfo {
         // SAFETY: the name is CUPTI's.
@@ -207,7 +218,7 @@ fn copy(direction: u8, bytes: u64) -> WorkKind {
     WorkKind::Copy { direction: direction.into(), bytes }
 }
 
-/// CUPTI gives zero for a time that it does not know.
+/// Returns the times if they are valid. CUPTI gives zero for a time that it does not know.
 fn times(start: u64, end: u64) -> Option<(u64, u64)> {
     (start != 0 && start <= end).then_some((start, end))
 }

@@ -1,19 +1,20 @@
-//! The sampler's line to the recorder.
+//! The sampler's connection to the recorder.
 
 use std::io::Write;
-use std::os::unix::net::UnixStream;
+
 use std::sync::{Condvar, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use ergscope_model::NoticeKind;
+use ergscope_platform::Socket;
 use ergscope_protocol::record::Record;
 use ergscope_protocol::wire;
 
 use crate::Gpu;
 
-pub struct Link {
-    socket: Mutex<UnixStream>,
-    counters: Mutex<u32>,
+pub struct Connection {
+    socket: Mutex<Socket>,
+    counter_count: Mutex<u32>,
     ready: Once,
     stopped: Mutex<bool>,
     stopping: Condvar,
@@ -23,13 +24,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Link {
-    pub fn new(socket: UnixStream) -> Self {
-        let counters = Mutex::new(0);
+impl Connection {
+    pub fn new(socket: Socket) -> Self {
+        let counter_count = Mutex::new(0);
         let stopped = Mutex::new(false);
-        Self { socket: Mutex::new(socket), counters, ready: Once::new(), stopped, stopping: Condvar::new() }
+        Self {
+            socket: Mutex::new(socket),
+            counter_count,
+            ready: Once::new(),
+            stopped,
+            stopping: Condvar::new(),
+        }
     }
 
+    /// Sends a record. Sampling stops if the recorder has gone.
     pub fn send(&self, record: &Record) {
         if wire::encode(record).and_then(|bytes| lock(&self.socket).write_all(&bytes)).is_err() {
             self.stop();
@@ -38,7 +46,7 @@ impl Link {
 
     /// Announces a counter, and returns its number.
     pub fn counter(&self, name: &str, source: String, gpu: &Gpu) -> u32 {
-        let mut count = lock(&self.counters);
+        let mut count = lock(&self.counter_count);
         self.send(&Record::Counter { name: name.to_owned(), source, device: gpu.uuid });
         *count += 1;
         *count - 1
@@ -64,9 +72,10 @@ impl Link {
         *lock(&self.stopped)
     }
 
-    pub fn wait_for_stop(&self, patience: Duration) -> bool {
+    /// Returns whether sampling has been stopped, after waiting up to `timeout` for that.
+    pub fn wait_for_stop(&self, timeout: Duration) -> bool {
         self.stopping
-            .wait_timeout_while(lock(&self.stopped), patience, |stopped| !*stopped)
-            .map_or(true, |it| *it.0)
+            .wait_timeout_while(lock(&self.stopped), timeout, |stopped| !*stopped)
+            .map_or(true, |(stopped, _)| *stopped)
     }
 }

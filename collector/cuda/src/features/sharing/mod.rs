@@ -16,12 +16,13 @@ use ergscope_cupti::sys::result::{SUCCESS, UNKNOWN};
 use ergscope_cupti::{Cupti, Error, Result, call};
 use ergscope_probe::guard;
 pub use kinds::shared_kinds;
-pub use records::{hand_over_if_full, offer};
+pub use records::{hand_over_if_full, queue_copies};
 pub use subscriber::forward_callback;
 
-use crate::callbacks;
+use crate::hooks::driver;
 use crate::interpose::{self, Hook};
 
+/// Redirects the program's calls of CUPTI to the hooks in this folder.
 pub fn start(cupti: Cupti) {
     let mut replacements: Vec<(&'static str, *const ())> = vec![
         ("cuptiActivityRegisterCallbacks", records::register as _),
@@ -40,7 +41,7 @@ pub fn start(cupti: Cupti) {
         ("cuptiSetThreadIdType", set_thread_id_type as _),
         ("cuptiFinalize", finalize as _),
     ];
-    if callbacks::is_subscribed() {
+    if driver::is_subscribed() {
         replacements.extend([
             ("cuptiSubscribe", subscriber::subscribe as *const ()),
             ("cuptiSubscribe_v2", subscriber::subscribe_v2 as _),
@@ -60,7 +61,7 @@ pub fn start(cupti: Cupti) {
 }
 
 /// Runs a hook's body, and returns CUPTI's code for the outcome.
-fn answer(body: impl FnOnce(Cupti) -> Result<()>) -> u32 {
+fn run_hook(body: impl FnOnce(Cupti) -> Result<()>) -> u32 {
     match guard(|| crate::cupti().and_then(body)) {
         Some(Ok(())) => SUCCESS,
         Some(Err(Error::Call { code, .. })) => code,
@@ -68,25 +69,26 @@ fn answer(body: impl FnOnce(Cupti) -> Result<()>) -> u32 {
     }
 }
 
-/// Whether each thread has its own buffer cannot change while CUPTI traces, and makes no difference to the copies.
+/// Passes an attribute on, except for whether each thread has its own buffer. That cannot change while CUPTI traces,
+/// and makes no difference to the copies.
 unsafe extern "C" fn set_attribute(attribute: u32, size: *mut usize, value: *mut c_void) -> u32 {
     if attribute == PER_THREAD_BUFFERS {
         return SUCCESS;
     }
     // SAFETY: the arguments are the program's.
-    answer(|cupti| unsafe {
+    run_hook(|cupti| unsafe {
         call!(cupti, cuptiActivitySetAttribute(attribute => u32, size => *mut usize, value => *mut c_void))
     })
 }
 
-/// Records keep the system's thread ids, by which the probe joins launches and ranges.
+/// Does nothing, so that records keep the system's thread ids, by which the probe joins launches and ranges.
 extern "C" fn set_thread_id_type(_: u32) -> u32 {
     SUCCESS
 }
 
 /// Forgets the program's profiler, and leaves CUPTI running.
 extern "C" fn finalize() -> u32 {
-    answer(|cupti| {
+    run_hook(|cupti| {
         subscriber::reset(cupti);
         kinds::reset();
         records::reset();

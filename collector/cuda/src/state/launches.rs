@@ -17,16 +17,17 @@ use parking_lot::Mutex;
 
 struct Launch {
     number: u64,
-    /// A graph has many records, so no single one shows that all have come.
+    /// Whether it launched a graph. A graph has many records, so no single one shows that all have come.
     is_graph: bool,
 }
 
 static COUNT: AtomicU64 = AtomicU64::new(0);
 static COUNT_FILE: OnceLock<MmapRaw> = OnceLock::new();
-/// By correlation id.
+/// The launches whose work has not been sent yet, by correlation id.
 static UNREPORTED: LazyLock<Mutex<HashMap<u32, Launch>>> = LazyLock::new(Mutex::default);
 
-/// Without the file, the recorder still tells that a process was cut short, but gives no count.
+/// Creates the file for the count. Without it, the recorder still tells that a process was cut short, but gives no
+/// count.
 pub fn start() {
     if let Ok((path, map)) = create_count_file() {
         let _ = COUNT_FILE.set(map);
@@ -34,7 +35,7 @@ pub fn start() {
     }
 }
 
-/// It lies beside the recorder's socket, in a folder that the recorder removes.
+/// Creates the file beside the recorder's socket, in a folder that the recorder removes.
 fn create_count_file() -> io::Result<(PathBuf, MmapRaw)> {
     let socket = ergscope_probe::config().record_socket.as_ref().ok_or(io::ErrorKind::NotFound)?;
     let (mut file, path) =
@@ -47,7 +48,8 @@ pub fn count() -> u64 {
     COUNT.load(SeqCst)
 }
 
-/// One call of the runtime may make several of the driver, which share its correlation id and count once.
+/// Counts a launch. One call of the runtime may make several of the driver, which share its correlation id and count
+/// once.
 pub fn add(correlation: u32, is_graph: bool) {
     UNREPORTED.lock().entry(correlation).or_insert_with(|| {
         let number = COUNT.fetch_add(1, SeqCst);
@@ -59,7 +61,7 @@ pub fn add(correlation: u32, is_graph: bool) {
     });
 }
 
-/// The work of these correlation ids has been sent.
+/// Notes that the work of these correlation ids has been sent.
 pub fn report_work(correlations: impl Iterator<Item = u32>) {
     let mut unreported = UNREPORTED.lock();
     for correlation in correlations {
@@ -67,6 +69,12 @@ pub fn report_work(correlations: impl Iterator<Item = u32>) {
             unreported.remove(&correlation);
         }
     }
+}
+
+/// Returns the number of the oldest launch whose work has not been sent, or else the number of the next launch.
+pub fn first_unreported() -> u64 {
+    let unreported = UNREPORTED.lock();
+    unreported.values().map(|launch| launch.number).fold(count(), u64::min)
 }
 
 /// Returns how many launches have been reported, given that all before `number` have. Some of those started no work,

@@ -1,0 +1,4 @@
+//! What the probe does beyond timing.
+
+pub mod sharing;
+pub mod stalls;

@@ -1,0 +1,5 @@
+//! The places where the program's threads enter the probe.
+
+pub mod driver;
+pub mod exit;
+pub mod nvtx;
