@@ -62,7 +62,7 @@ fn shaders(writer: &mut Writer) -> Result<()> {
 fn main() -> Result<()> {
     let path = PathBuf::from(std::env::args_os().nth(1).context("name the file to write")?);
     let mut writer = Writer::create(&path, About { program: "generated".into(), ..About::default() })?;
-    writer.append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: "Queue".into(), device: None }])?;
+    writer.append(&[schema::Track::new(0, TrackKind::Queue, "Queue".into(), None)])?;
     shaders(&mut writer)?;
     let mut end_ns = 0;
     let erg = |id| {
@@ -100,6 +100,7 @@ fn main() -> Result<()> {
         erg_count: ERGS,
         first_pass: 0,
         pass_count: 0,
+        process: None,
     };
     writer.append(&[frame])?;
     Ok(writer.finish()?)

@@ -21,7 +21,7 @@ pub fn write(writer: &mut Writer, interval_ns: u64, end_ns: u64, random: &mut Rn
         let name = name.into();
         let unit = "%".into();
         let source = "generated".into();
-        schema::Counter { id, name, unit, source, device: Some(0), kind: None }
+        schema::Counter { id, name, unit, source, device: Some(0), kind: None, process: None }
     };
     writer.append(&(0..).zip(NAMES).map(counter).collect::<Vec<_>>())?;
     let mut samples = Rows::default();

@@ -196,6 +196,7 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
                 first_erg: Some(first),
                 erg_count: Some(it.ergs.next_id() - first),
                 kind: Some(SpanKind::Call),
+                id: None,
             });
         }
         let hitch_ns = if it.random.u32(..2000) == 0 { 2 * (end_ns - start_ns) } else { 0 };
@@ -214,6 +215,7 @@ pub fn write(writer: &mut Writer, shape: &Shape, programs: &Programs, random: Rn
             pass_count,
             program_frame,
             disturbed: None,
+            process: None,
         });
         start_ns += duration_ns;
         frames.write(writer, PART_ROWS)?;

@@ -73,10 +73,8 @@ fn main() -> anyhow::Result<()> {
     let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
     let mut writer =
         Writer::create(&shape.output, About { program: "generated".into(), devices, ..About::default() })?;
-    let queue =
-        |id| schema::Track { id, kind: TrackKind::Queue, name: format!("Queue {id}"), device: Some(0) };
-    let thread =
-        schema::Track { id: shape.queues, kind: TrackKind::Thread, name: "Render".into(), device: None };
+    let queue = |id| schema::Track::new(id, TrackKind::Queue, format!("Queue {id}"), Some(0));
+    let thread = schema::Track::new(shape.queues, TrackKind::Thread, "Render".into(), None);
     writer.append(&(0..shape.queues).map(queue).chain([thread]).collect::<Vec<_>>())?;
     let mut random = fastrand::Rng::with_seed(shape.seed);
     let programs = shaders::write(&mut writer, shape.shaders, &mut random)?;

@@ -107,7 +107,7 @@ impl ViewState {
     /// How a capture opens without a link.
     pub fn first(overview: &Overview) -> Self {
         let scope = overview.typical_frame.map_or(Scope::All, Scope::frame);
-        let (scope, panel) = match overview.about.experiment() {
+        let (scope, panel) = match overview.about.options.experiment.clone() {
             // Its first frame ran without a change.
             Some(_) => (Scope::frame(0), Panel::Experiment),
             None if overview.has_crash() => (Scope::All, Panel::Crash),

@@ -26,7 +26,7 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let [frames, ergs, shaders] = counts.map(|(number, noun)| counted(number, noun));
     say(&format!("Recorded {frames}, {ergs} and {shaders}."));
     let About { frames_from, options, .. } = &summary.about;
-    if *frames_from == FrameSource::Submits && summary.frames > 1 && !options.contains_key("frame_end") {
+    if *frames_from == FrameSource::Submits && summary.frames > 1 && options.frame_end.is_none() {
         say(
             "  Each submit is a frame, since none presented. To join them, name a frame's last pass or erg with --frame-end.",
         );

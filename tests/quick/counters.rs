@@ -10,9 +10,7 @@ use serde_json::Value;
 fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut writer = Writer::create(&sandbox.path(CAPTURE), About::default()).unwrap();
-    writer
-        .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: "Queue".into(), device: Some(0) }])
-        .unwrap();
+    writer.append(&[schema::Track::new(0, TrackKind::Queue, "Queue".into(), Some(0))]).unwrap();
     for (id, &(name, start_ns, end_ns)) in (0..).zip(ergs) {
         let name = name.to_owned();
         let ns = Some(end_ns - start_ns);
@@ -62,6 +60,7 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sand
                 unit: "%".into(),
                 source,
                 device: Some(0),
+                process: None,
             }])
             .unwrap();
         let samples = samples.iter().map(|it| schema::CounterSample {

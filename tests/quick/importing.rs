@@ -168,6 +168,7 @@ fn a_count_that_was_stored_rounded_shows_only_its_true_digits() {
         source: String::new(),
         device: Some(0),
         kind: Some(ergscope_model::CounterKind::Total),
+        process: None,
     };
     let sample = schema::CounterSample {
         counter: 0,

@@ -42,6 +42,7 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
             erg_count: 2,
             first_pass: frame * 2,
             pass_count: 2,
+            process: None,
         });
         for (nth, name, us) in [(0, "Shadows", 1000), (1, "Water", water_us)] {
             let id = frame * 2 + nth;
@@ -88,9 +89,7 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
             resources: Default::default(),
         }
     };
-    writer
-        .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: SECRET.into(), device: None }])
-        .unwrap();
+    writer.append(&[schema::Track::new(0, TrackKind::Queue, SECRET.into(), None)]).unwrap();
     writer.append(&[0, 1].map(shader)).unwrap();
     writer.append(&[0, 1].map(|id| schema::Program { id, name: None })).unwrap();
     writer.append(&[0, 1].map(|id| schema::ProgramShader::new(ProgramId(id), id))).unwrap();

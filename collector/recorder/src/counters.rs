@@ -28,6 +28,7 @@ impl Counters {
             unit,
             source,
             device: Some(gpu),
+            process: None,
         });
     }
 

@@ -112,6 +112,7 @@ impl Frames {
             pass_count,
             program_frame,
             disturbed: is_disturbed.then_some(true),
+            process: None,
         });
         self.count = id + 1;
         self.start_ns = start_ns + duration_ns;

@@ -40,7 +40,9 @@ pub use assemble::{Progress, Reached};
 pub use edits::Replacement;
 use ergscope_model::experiment::Experiment;
 use ergscope_model::units::time;
-use ergscope_model::{About, Api, DeviceInfo, Notice, Timing};
+use ergscope_model::{
+    About, Api, DeviceInfo, Notice, OptionDescriptions, RecordingOptions, SnapshotScope, Timing,
+};
 use ergscope_shader::SourceDir;
 pub use ergscope_shader::glslang::find as find_glslang;
 pub use launch::Probes;
@@ -146,37 +148,42 @@ pub fn record(options: &Options, probes: &Probes, observer: &mut impl Observer) 
 fn about(options: &Options) -> About {
     let trigger = &options.trigger;
     let length = |it: Duration| time(it.as_nanos() as f64);
-    let flags = [
-        ("timing", Some(options.timing.to_string())),
-        ("api", (options.api != Api::Auto).then(|| options.api.to_string())),
-        ("counters", options.sampling.as_ref().map(|it| format!("every {}", length(it.interval)))),
-        ("stalls", options.stalls.then(|| "on".to_owned())),
-        ("statistics", (!options.statistics).then(|| "off".to_owned())),
-        ("driver_code", options.driver_code.then(|| "on".to_owned())),
-        (
-            "replace_shader",
-            Some(Vec::from_iter(options.replacements.iter().map(|it| &*it.hash)).join(" "))
-                .filter(|it| !it.is_empty()),
-        ),
-        ("structures", options.structures.then(|| "on".to_owned())),
-        ("snapshots", options.snapshots.as_ref().map(|it| it.pass.clone().unwrap_or("on".into()))),
-        ("crash_report", options.hang_after.map(|it| format!("hang after {}", length(it)))),
-        ("on_crash", trigger.on_crash.then(|| "on".to_owned())),
-        ("replayable", options.replayable.map(|traced| traced.to_string())),
-        ("replay", options.replayed.as_ref().map(|_| "on".to_owned())),
-        ("frame_range", options.frame_range.clone()),
-        ("frame_end", options.frame_end.clone()),
-        ("frames", trigger.frames.as_ref().map(|frames| format!("{frames:?}"))),
-        ("delay", trigger.delay.map(length)),
-        ("duration", trigger.duration.map(length)),
-        ("on_key", trigger.on_key.then(|| "on".to_owned())),
-        ("on_hitch", trigger.on_hitch.map(length)),
-    ];
+    let recorded_with = RecordingOptions {
+        timing: Some(options.timing),
+        api: Some(options.api).filter(|&api| api != Api::Auto),
+        stalls: options.stalls,
+        no_statistics: !options.statistics,
+        driver_code: options.driver_code,
+        structures: options.structures,
+        replaced_shaders: options.replacements.iter().map(|replacement| replacement.hash.clone()).collect(),
+        snapshots: options
+            .snapshots
+            .as_ref()
+            .map(|snapshots| snapshots.pass.clone().map_or(SnapshotScope::AllPasses, SnapshotScope::Pass)),
+        frame_range: options.frame_range.clone(),
+        frame_end: options.frame_end.clone(),
+        on_key: trigger.on_key,
+        on_crash: trigger.on_crash,
+        replay: options.replayed.is_some(),
+        replayable: options.replayable.map(|tool| tool.to_string()),
+        descriptions: OptionDescriptions {
+            counters: options
+                .sampling
+                .as_ref()
+                .map(|sampling| format!("every {}", length(sampling.interval))),
+            crash_report: options.hang_after.map(|timeout| format!("hang after {}", length(timeout))),
+            frames: trigger.frames.as_ref().map(|frames| format!("{frames:?}")),
+            delay: trigger.delay.map(length),
+            duration: trigger.duration.map(length),
+            on_hitch: trigger.on_hitch.map(length),
+        },
+        ..RecordingOptions::default()
+    };
     let own_name = Path::new(&options.program).file_name().unwrap_or_default().to_string_lossy();
     About {
         program: options.replayed.clone().unwrap_or(own_name.into_owned()),
         recorded_unix_s: SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_secs()),
-        options: flags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
+        options: recorded_with,
         tags: options.tags.clone(),
         ..About::default()
     }

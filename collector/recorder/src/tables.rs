@@ -68,7 +68,7 @@ impl Tables {
     pub fn add_track(&mut self, kind: TrackKind, name: String, device: Option<usize>) -> u32 {
         let id = self.tracks.len() as u32;
         let device = device.and_then(|device| self.devices[device].gpu);
-        self.tracks.push(schema::Track { id, kind, name, device });
+        self.tracks.push(schema::Track::new(id, kind, name, device));
         id
     }
 
@@ -84,7 +84,16 @@ impl Tables {
         let start_ns = self.since_origin(start_ns);
         let duration_ns = self.since_origin(end_ns).saturating_sub(start_ns);
         let kind = Some(kind);
-        self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
+        self.spans.push(schema::Span {
+            track,
+            name,
+            start_ns,
+            duration_ns,
+            first_erg,
+            erg_count,
+            kind,
+            id: None,
+        });
     }
 
     /// Forgets all work, what has been written too.

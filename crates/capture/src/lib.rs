@@ -3,6 +3,7 @@
 //! `docs/format.md` describes it column by column.
 
 mod batch;
+pub mod builder;
 mod column;
 pub mod destination;
 mod draft;
@@ -10,16 +11,19 @@ mod error;
 mod gpu_time;
 mod listing;
 mod manifest;
+pub mod nvtx;
 mod pack;
 mod partial;
 pub mod private;
 mod reader;
 pub mod schema;
+pub mod shader_hash;
 mod sorter;
 mod verify;
 mod writer;
 
 pub use batch::{Batch, Texts};
+pub use builder::CaptureBuilder;
 pub use column::Table;
 pub use destination::{Destination, FileKind};
 pub use error::{Error, Result};

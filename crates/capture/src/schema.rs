@@ -27,16 +27,50 @@ table! {
         program_frame: Option<u64>,
         /// Whether snapshots slowed it.
         disturbed: Option<bool>,
+        /// The process that ended the frame.
+        process: Option<u32>,
     }
 }
 
 table! {
+    /// A process that was recorded or imported. Its threads and queues are the tracks that name it.
+    Process in "processes" {
+        id: u32,
+        /// The program's file name, without its folder or arguments.
+        program: Option<String>,
+        pid: Option<u32>,
+        /// Its rank in a distributed job.
+        rank: Option<u32>,
+        /// What the process's own clock read at the capture's start. Adding it to a time gives the process's timestamp.
+        origin_clock_ns: Option<u64>,
+        /// The capture's start on the wall clock of the process's machine, in nanoseconds since 1970.
+        origin_unix_ns: Option<u64>,
+    }
+}
+
+table! {
+    /// A row of the timeline: a queue, a thread, or any other source of events.
     Track in "tracks" {
         id: u32,
         kind: TrackKind,
         name: String,
         /// The GPU of a queue, numbered within the capture.
         device: Option<u32>,
+        process: Option<u32>,
+        /// The operating system's id of a thread.
+        thread_id: Option<u64>,
+        /// The track under which this one belongs. It has a lower id.
+        parent: Option<u32>,
+        /// Where the events come from, such as `async`, if not from one thread or one queue. `kind` then only says
+        /// whether they ran on the CPU or on a GPU.
+        source: Option<String>,
+    }
+}
+
+impl Track {
+    /// A track that belongs to no known process.
+    pub fn new(id: u32, kind: TrackKind, name: String, device: Option<u32>) -> Self {
+        Self { id, kind, name, device, process: None, thread_id: None, parent: None, source: None }
     }
 }
 
@@ -76,6 +110,8 @@ table! {
 table! {
     /// A call on the CPU, or a barrier on a queue.
     Span in "spans" {
+        /// The row's position. It is null in captures of release 0.1.
+        id: Option<u32>,
         track: u32,
         name: String,
         start_ns: u64,
@@ -85,6 +121,15 @@ table! {
         erg_count: Option<u32>,
         /// Null stands for a plain call.
         kind: Option<SpanKind>,
+    }
+}
+
+table! {
+    /// A run of ergs that a span launched, besides any that the span's own row names.
+    SpanLink in "span_links" {
+        span: u32,
+        first_erg: u32,
+        erg_count: u32,
     }
 }
 
@@ -126,6 +171,13 @@ table! {
         code: Option<u32>,
         /// The worst in any of its programs.
         resources: Resources,
+    }
+}
+
+impl Shader {
+    /// A shader with no hash, code or resources. [`crate::CaptureBuilder::add_shader`] gives it its id.
+    pub fn new(stage: Stage, name: String, entry_point: String) -> Self {
+        Self { id: 0, stage, name, entry_point, hash: None, code: None, resources: Resources::default() }
     }
 }
 
@@ -297,6 +349,8 @@ table! {
         device: Option<u32>,
         /// Null stands for a mean.
         kind: Option<CounterKind>,
+        /// The process that the counter measures, if it does not measure a whole device.
+        process: Option<u32>,
     }
 }
 

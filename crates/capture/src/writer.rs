@@ -131,10 +131,12 @@ impl Writer {
 
     pub fn finish(mut self) -> Result<()> {
         self.ensure::<schema::Frame>()?;
+        self.ensure::<schema::Process>()?;
         self.ensure::<schema::Track>()?;
         self.ensure::<schema::Erg>()?;
         self.ensure::<schema::Pass>()?;
         self.ensure::<schema::Span>()?;
+        self.ensure::<schema::SpanLink>()?;
         self.ensure::<schema::Program>()?;
         self.ensure::<schema::ProgramShader>()?;
         self.ensure::<schema::Shader>()?;
@@ -147,7 +149,6 @@ impl Writer {
         self.ensure::<schema::Tile>()?;
         self.ensure::<schema::PixelTest>()?;
         self.ensure::<schema::Structure>()?;
-
         self.ensure::<schema::Build>()?;
         self.ensure::<schema::Instance>()?;
         self.ensure::<schema::Crash>()?;

@@ -27,7 +27,7 @@ fn erg(id: u32) -> Erg {
 }
 
 fn track(name: &str) -> Track {
-    Track { id: 0, kind: TrackKind::Queue, name: name.into(), device: None }
+    Track::new(0, TrackKind::Queue, name.into(), None)
 }
 
 fn ergs(ids: std::ops::Range<u32>) -> Vec<Erg> {
@@ -131,7 +131,9 @@ fn the_manual_lists_every_column() {
     let manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/format.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     check::<schema::Frame>(&manual);
+    check::<schema::Process>(&manual);
     check::<schema::Track>(&manual);
+    check::<schema::SpanLink>(&manual);
     check::<schema::Erg>(&manual);
     check::<schema::Pass>(&manual);
     check::<schema::Span>(&manual);

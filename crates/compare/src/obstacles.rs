@@ -28,7 +28,7 @@ const OLD_OPENGL_BASELINE: &str =
 /// What changes the profiler's own cost, which is in the times.
 const METHODS: [(&str, Fact); 2] = [
     ("timing modes", |profile| {
-        let has_statistics = !profile.about.options.contains_key("statistics");
+        let has_statistics = !profile.about.options.no_statistics;
         let modes = profile.about.devices.iter().map(|device| match device.timing {
             timing if timing == Timing::Pass || has_statistics || device.api.starts_with("CUDA") => {
                 timing.to_string()
@@ -39,7 +39,7 @@ const METHODS: [(&str, Fact); 2] = [
     }),
     ("ways of running kernels", |profile| {
         let is_cuda = profile.about.devices.iter().any(|device| device.api.starts_with("CUDA"));
-        let is_serial = is_cuda && profile.about.options.contains_key("stalls");
+        let is_serial = is_cuda && profile.about.options.stalls;
         if is_serial { "one at a time, for --stalls" } else { "as the program does" }.to_owned()
     }),
 ];
@@ -50,7 +50,7 @@ pub fn flaw(profile: &Profile) -> Option<String> {
     let is_recorded = profile.about.imported_from.is_none();
     if let Some(flaw) = profile.flaws.first() {
         Some(format!("{name} is not a whole run. {flaw}"))
-    } else if profile.frames == 0 && profile.about.options.contains_key("snapshots") {
+    } else if profile.frames == 0 && profile.about.options.snapshots.is_some() {
         Some(format!("Snapshots slowed all frames of {name}. Record it without them."))
     } else if profile.frames == 0 && is_recorded {
         Some(format!(

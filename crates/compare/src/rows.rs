@@ -274,11 +274,9 @@ pub fn shaders<'a>(profiles: &[&'a Profile]) -> Vec<Row<'a>> {
                 None => left.push(shader),
             }
         }
-        let replaced = profile.about.options.get("replace_shader").map_or("", String::as_str);
+        let replaced = &profile.about.options.replaced_shaders;
         let is_replaced = |it: &ShaderProfile| {
-            it.hash
-                .as_ref()
-                .is_some_and(|hash| replaced.split_whitespace().any(|start| hash.starts_with(start)))
+            it.hash.as_ref().is_some_and(|hash| replaced.iter().any(|start| hash.starts_with(start)))
         };
         let is_sole =
             |shader: &ShaderProfile| left.iter().filter(|it| it.id.stage == shader.id.stage).count() == 1;

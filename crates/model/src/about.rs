@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Timing, word_enum};
+use crate::{RecordingOptions, Timing, word_enum};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -21,17 +21,9 @@ pub struct About {
     /// Whether its source had no start times, so that its work was laid end to end.
     pub reconstructed: bool,
     /// The flags that `record` was given.
-    pub options: BTreeMap<String, String>,
+    #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, String>"))]
+    pub options: RecordingOptions,
     pub tags: BTreeMap<String, String>,
-}
-
-impl About {
-    /// The option that makes a capture an experiment. It is written as the flag is.
-    pub const EXPERIMENT: &str = "experiment";
-
-    pub fn experiment(&self) -> Option<crate::experiment::Experiment> {
-        self.options.get(Self::EXPERIMENT)?.parse().ok()
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -104,7 +104,7 @@ impl fmt::Display for Target {
 
 serde_as_text!(Target);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Experiment {
     pub changes: Vec<Change>,
@@ -126,6 +126,14 @@ impl FromStr for Experiment {
         changes.sort();
         changes.dedup();
         Ok(Self { changes, target: target.parse()?, rounds: USUAL_ROUNDS })
+    }
+}
+
+impl fmt::Display for Experiment {
+    /// Writes the experiment as its flag takes it, which leaves out the rounds.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.changes.iter().map(|change| change.word()).collect();
+        write!(f, "{}={}", names.join(","), self.target)
     }
 }
 

@@ -8,6 +8,7 @@ pub mod experiment;
 mod ids;
 mod kinds;
 mod notice;
+mod options;
 pub mod rays;
 pub mod stalls;
 mod statistics;
@@ -19,6 +20,7 @@ pub use about::{About, DeviceInfo, FrameSource};
 pub use ids::{CommandId, PathId, ProgramId, ShaderId};
 pub use kinds::{Api, Basis, CounterKind, ErgKind, PassKind, SpanKind, Stage, Timing, TrackKind};
 pub use notice::{Notice, NoticeKind};
+pub use options::{OptionDescriptions, RecordingOptions, SnapshotScope};
 pub use statistics::{Statistic, Statistics};
 
 /// Text that is not what was expected, such as a shader id without a stage.

@@ -23,8 +23,7 @@ type Sample = (Range<u64>, f32, f32);
 fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis {
     let path = folder.join("generated.ergs");
     let mut writer = Writer::create(&path, About::default()).unwrap();
-    let track =
-        |id| schema::Track { id, kind: TrackKind::Queue, name: String::new(), device: Some(id / OTHER_GPU) };
+    let track = |id| schema::Track::new(id, TrackKind::Queue, String::new(), Some(id / OTHER_GPU));
     writer.append(&[0, 1, 2, OTHER_GPU].map(track)).unwrap();
     let ergs = (0..).zip(ergs).map(|(id, (track, steps))| {
         let start_ns = Some(steps.start * STEP_NS);
@@ -55,6 +54,7 @@ fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis 
             unit: "%".into(),
             source: String::new(),
             device: Some(0),
+            process: None,
         }])
         .unwrap();
     let samples = samples.iter().map(|(steps, value, weight)| schema::CounterSample {

@@ -168,6 +168,7 @@ impl Rows {
             erg_count,
             first_pass,
             pass_count,
+            process: None,
         });
     }
 
@@ -175,12 +176,7 @@ impl Rows {
         let path = folder.join("generated.ergs");
         let mut writer = Writer::create(&path, About::default()).unwrap();
         writer
-            .append(&[0, 1].map(|id| schema::Track {
-                id,
-                kind: TrackKind::Queue,
-                name: String::new(),
-                device: None,
-            }))
+            .append(&[0, 1].map(|id| schema::Track::new(id, TrackKind::Queue, String::new(), None)))
             .unwrap();
         let numbers = || 0..PROGRAMS;
         let stored = |id| schema::Shader {

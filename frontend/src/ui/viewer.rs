@@ -78,7 +78,7 @@ fn Viewer(overview: Overview) -> impl IntoView {
     let has_frames = overview.frames > 0;
     let has_counters = !overview.counters.is_empty();
     let is_reconstructed = overview.about.reconstructed;
-    let experiment = overview.about.experiment().map(|_| (Panel::Experiment, "Experiment"));
+    let experiment = overview.about.options.experiment.as_ref().map(|_| (Panel::Experiment, "Experiment"));
     let extra = [
         experiment,
         overview.has_crash().then_some((Panel::Crash, "Crash")),

@@ -111,6 +111,7 @@ impl Tables {
             erg_count: self.ergs.len() as u32 - first_erg,
             first_pass,
             pass_count: passes.len() as u32,
+            process: None,
         });
     }
 }
@@ -129,9 +130,7 @@ impl Game {
         };
         let about = About { program: self.program.into(), devices: vec![device], ..About::default() };
         let mut writer = Writer::create(&sandbox.path(name), about).unwrap();
-        writer
-            .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: String::new(), device: None }])
-            .unwrap();
+        writer.append(&[schema::Track::new(0, TrackKind::Queue, String::new(), None)]).unwrap();
         for (id, &name) in (0..).zip(&tables.shaders) {
             let shader = schema::Shader {
                 id,

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use ergscope_api::List;
 use ergscope_capture::schema::Trial;
+use ergscope_model::NoticeKind;
 use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target};
-use ergscope_model::{About, NoticeKind};
 use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_query::Analysis;
 use ergscope_shader::tool::first_error;
@@ -221,8 +220,7 @@ pub fn run(live: &Live, experiment: &Experiment, path: &Path) -> Result<Arc<Anal
     }
     let frames = live.frames();
     let mut take = Take::new(live, path)?;
-    let flag = format!("{}={}", List(experiment.changes.clone()), experiment.target);
-    take.about().options.insert(About::EXPERIMENT.into(), flag);
+    take.about().options.experiment = Some(experiment.clone());
     let mut runner = Runner {
         live,
         experiment,

@@ -68,6 +68,7 @@ fn capture(
             erg_count,
             first_pass,
             pass_count,
+            process: None,
         });
     }
     let folder = tempfile::tempdir().unwrap();
@@ -76,9 +77,7 @@ fn capture(
     let mut writer = Writer::create(&path, about).unwrap();
     let name = "lit.frag".into();
     let entry_point = "main".into();
-    writer
-        .append(&[schema::Track { id: 0, kind: TrackKind::Queue, name: String::new(), device: None }])
-        .unwrap();
+    writer.append(&[schema::Track::new(0, TrackKind::Queue, String::new(), None)]).unwrap();
     writer
         .append(&[schema::Shader {
             id: 0,

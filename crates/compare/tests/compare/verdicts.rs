@@ -154,7 +154,7 @@ fn a_replacement_matches_the_shader_that_it_replaced() {
     base.shaders = vec![shader(0, "shader 7c35", "7c353dfa", 50.0, 1)];
     new.shaders = vec![shader(0, "mine.frag", "0badcafe", 25.0, 1)];
     assert_eq!(pair(base.clone(), new.clone()).shaders.len(), 2);
-    new.about.options.insert("replace_shader".into(), "7c35".into());
+    new.about.options.replaced_shaders.push("7c35".into());
     let rows = pair(base, new).shaders;
     assert_eq!((rows.len(), rows[0].presence, rows[0].percent), (1, Presence::Changed, Some(-50.0)));
 }

@@ -135,7 +135,7 @@ impl Output {
         }
         let id = self.tracks.len() as u32;
         let kind = gpu.map_or(TrackKind::Thread, |_| TrackKind::Queue);
-        self.tracks.push(schema::Track { id, kind, name: short(name).to_owned(), device: gpu });
+        self.tracks.push(schema::Track::new(id, kind, short(name).to_owned(), gpu));
         self.queue_ends.push(QueueEnd::default());
         Ok(id)
     }
@@ -254,6 +254,7 @@ impl Output {
             pass_count,
             program_frame: None,
             disturbed: None,
+            process: None,
         });
         self.next_frame += 1;
         self.frames.write_if_full(&mut self.writer)
@@ -284,7 +285,16 @@ impl Output {
             (!launched.is_empty()).then(|| (launched.start, launched.end - launched.start)).unzip();
         let name = reuse(self.spans.old().map(|old| &mut old.name), short(name));
         let kind = Some(kind);
-        self.spans.push(schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind });
+        self.spans.push(schema::Span {
+            track,
+            name,
+            start_ns,
+            duration_ns,
+            first_erg,
+            erg_count,
+            kind,
+            id: None,
+        });
         self.spans.write_if_full(&mut self.writer)
     }
 

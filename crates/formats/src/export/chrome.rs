@@ -152,7 +152,7 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
     capture.scan(
         ALL,
         &[],
-        |schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind }| {
+        |schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind, .. }| {
             let name = *ids.entry(name).or_insert_with_key(|name| {
                 names.push(name.clone());
                 names.len() as u32 - 1

@@ -40,7 +40,7 @@ impl Analysis {
         let Some((program, link)) = self.link(shader, wanted) else {
             return Ok(Err("No program has this shader, so the driver never compiled it.".into()));
         };
-        let was_asked = self.capture.manifest().about.options.contains_key("driver_code");
+        let was_asked = self.capture.manifest().about.options.driver_code;
         Ok(match self.stored_code(link.driver.code)? {
             Some(stored) => Ok(Text {
                 text: String::from_utf8_lossy(&stored.code).into_owned(),

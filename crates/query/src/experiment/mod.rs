@@ -231,7 +231,10 @@ impl Analysis {
     pub fn experiment(&self) -> Result<Option<Results>> {
         let index = &self.index;
         let about = &self.capture.manifest().about;
-        let Some(target) = about.experiment().map(|it| it.target) else { return Ok(None) };
+        let Some(target) = about.options.experiment.as_ref().map(|experiment| experiment.target.clone())
+        else {
+            return Ok(None);
+        };
         let trials = self.capture.read_all::<Trial>()?;
         let effective =
             trials.iter().filter(|it| it.changed_ergs > 0).filter_map(|it| it.change.as_ref()?.parse().ok());

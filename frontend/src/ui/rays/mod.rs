@@ -33,7 +33,7 @@ fn why_empty(store: Store, rays: &Rays, tab: RaysTab) -> Option<&'static str> {
         RaysTab::Calls => {
             rays.traces.is_empty().then_some("No selected erg launches a shader that traces rays.")
         }
-        _ if !store.overview.read_value().about.options.contains_key("structures") => {
+        _ if !store.overview.read_value().about.options.structures => {
             Some("This capture holds no acceleration structures. Record with --structures.")
         }
         RaysTab::Structures => {

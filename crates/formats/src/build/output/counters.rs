@@ -25,7 +25,15 @@ impl Output {
         }
         let [name, unit, source] = [name, unit, source].map(|text| short(text).to_owned());
         let id = self.counters.len() as u32;
-        self.counters.push(schema::Counter { id, name, unit, source, device: Some(gpu), kind: Some(kind) });
+        self.counters.push(schema::Counter {
+            id,
+            name,
+            unit,
+            source,
+            device: Some(gpu),
+            kind: Some(kind),
+            process: None,
+        });
         self.sampled_until_ns.push(0);
         Some(id)
     }
