@@ -1,15 +1,21 @@
 //! Builds the viewer and the probes, and hands them to `src/embedded.rs`.
 
+#[path = "src/embedded/static_files.rs"]
+mod static_files;
+
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-const WASM: &str = "wasm32-unknown-unknown";
-const INPUTS: &[&str] = &[
+const WASM_TARGET: &str = "wasm32-unknown-unknown";
+/// The APIs that have a probe. Each is the package `ergscope-API`.
+const PROBE_APIS: [&str; 3] = ["vulkan", "opengl", "cuda"];
+/// All that the viewer and the probes are built from. Cargo then finds out which of them a change touches.
+const SOURCES: &[&str] = &[
     "Cargo.toml",
     "Cargo.lock",
     "collector/cuda",
@@ -22,126 +28,147 @@ const INPUTS: &[&str] = &[
     "crates/api",
     "crates/model",
     "frontend",
-    "static",
 ];
-
-/// In the order of the cascade. They become one file, because a browser makes six requests at once.
-const STYLE_SHEETS: [&str; 9] =
-    ["theme", "viewer", "shaders", "hardware", "team", "compare", "dashboard", "live", "inside"];
+/// This many digits of the files' hash are the version in their URLs.
+const VERSION_DIGITS: usize = 12;
 
 fn main() -> Result<()> {
-    for input in INPUTS {
-        println!("cargo::rerun-if-changed={input}");
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={source}");
     }
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    let files = out.join("files");
-    let _ = fs::remove_dir_all(&files);
-    fs::create_dir_all(&files)?;
-
-    // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
+    // A debug build serves `static/` from the checkout, so an edit there needs no build.
+    if is_release() {
+        println!("cargo::rerun-if-changed=static");
+    }
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
-    let is_lint = env::var_os("CLIPPY_ARGS").is_some();
-    if !is_lint {
-        build_viewer(&out, &files)?;
-    }
-    let records = env::var("CARGO_CFG_TARGET_OS")? == "linux";
-    for api in ["vulkan", "opengl", "cuda"].into_iter().filter(|_| records) {
-        let name = format!("libergscope_{api}.so");
-        if is_lint {
-            fs::write(out.join(name), [])?;
-        } else {
-            let built = build(&out, &format!("ergscope-{api}"), &env::var("TARGET")?, "probe")?;
-            fs::copy(built.join(&name), out.join(name))?;
+
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let assets_dir = out_dir.join("files");
+    let _ = fs::remove_dir_all(&assets_dir);
+    fs::create_dir_all(&assets_dir)?;
+
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        // Clippy checks the source and runs nothing, so it need not wait for the embedded parts.
+        for api in PROBE_APIS {
+            fs::write(out_dir.join(probe_file(api)), [])?;
         }
+    } else {
+        // The two builds share the outer build's jobs, so each fills the cores that the other leaves idle.
+        thread::scope(|scope| {
+            let probes = scope.spawn(|| build_probes(&out_dir));
+            build_viewer(&out_dir, &assets_dir)?;
+            probes.join().expect("building the probes panicked")
+        })?;
     }
-    for entry in fs::read_dir("static")? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension != "html" && extension != "css") {
-            fs::copy(&path, files.join(path.file_name().context("a file has no name")?))?;
-        }
+
+    for name in static_files::names() {
+        let bytes = static_files::read(name).with_context(|| format!("cannot read {name} from static/"))?;
+        fs::write(assets_dir.join(name), bytes)?;
     }
-    let sheets = STYLE_SHEETS.map(|name| fs::read_to_string(format!("static/{name}.css")));
-    fs::write(files.join("style.css"), sheets.into_iter().collect::<Result<String, _>>()?)?;
-    fs::write(out.join("assets.rs"), asset_list(&files)?)?;
+    fs::write(out_dir.join("assets.rs"), assets_source(&assets_dir)?)?;
     Ok(())
 }
 
-fn build_viewer(out: &Path, files: &Path) -> Result<()> {
-    let libraries =
-        Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", WASM]).output()?;
+fn is_release() -> bool {
+    env::var("PROFILE").is_ok_and(|profile| profile == "release")
+}
+
+fn probe_file(api: &str) -> String {
+    format!("libergscope_{api}.so")
+}
+
+fn build_probes(out_dir: &Path) -> Result<()> {
+    // Only Linux can record.
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Ok(());
+    }
+    let packages = PROBE_APIS.map(|api| format!("ergscope-{api}"));
+    let built = cargo_build(out_dir, &packages, &env::var("TARGET")?, "probe")?;
+    for file in PROBE_APIS.map(probe_file) {
+        fs::copy(built.join(&file), out_dir.join(&file))?;
+    }
+    Ok(())
+}
+
+fn build_viewer(out_dir: &Path, assets_dir: &Path) -> Result<()> {
+    let standard_library = Command::new(env::var("RUSTC")?)
+        .args(["--print", "target-libdir", "--target", WASM_TARGET])
+        .output()?;
     ensure!(
-        Path::new(String::from_utf8(libraries.stdout)?.trim()).is_dir(),
-        "the viewer needs Rust's WebAssembly target; add it with `rustup target add {WASM}`"
+        Path::new(String::from_utf8(standard_library.stdout)?.trim()).is_dir(),
+        "the viewer needs Rust's WebAssembly target; add it with `rustup target add {WASM_TARGET}`"
     );
-    let profile = if env::var("PROFILE")? == "release" { "web" } else { "web-dev" };
+
+    let profile = if is_release() { "web" } else { "web-dev" };
+    let built = cargo_build(out_dir, &["ergscope-frontend".to_owned()], WASM_TARGET, profile)?;
     wasm_bindgen_cli_support::Bindgen::new()
-        .input_path(build(out, "ergscope-frontend", WASM, profile)?.join("ergscope_frontend.wasm"))
+        .input_path(built.join("ergscope_frontend.wasm"))
         .out_name("viewer")
         .remove_name_section(true)
         .web(true)?
         .omit_default_module_path(false)
-        .generate(files)
+        .generate(assets_dir)
 }
 
-/// Returns the folder that holds the result.
-fn build(out: &Path, package: &str, target: &str, profile: &str) -> Result<PathBuf> {
+/// Builds packages of this workspace, and returns the folder that holds the results.
+fn cargo_build(out_dir: &Path, packages: &[String], target: &str, profile: &str) -> Result<PathBuf> {
     // The outer build has its own folder locked. OUT_DIR is TARGET_DIR/PROFILE/build/PACKAGE-HASH/out,
     // whose hash changes too often to keep anything warm.
-    let target_dir = out.ancestors().nth(4).context("OUT_DIR has an unknown form")?.join("embedded");
+    let target_dir = out_dir.ancestors().nth(4).context("OUT_DIR has an unknown form")?.join("embedded");
     let status = Command::new(env::var("CARGO")?)
-        .args([
-            "build",
-            "--locked",
-            "--package",
-            package,
-            "--target",
-            target,
-            "--profile",
-            profile,
-            "--target-dir",
-        ])
+        .args(["build", "--locked", "--target", target, "--profile", profile])
+        .args(packages.iter().map(|package| format!("--package={package}")))
+        .arg("--target-dir")
         .arg(&target_dir)
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         // Leptos then builds all views from a few types, which makes the viewer smaller.
-        .env("RUSTFLAGS", if target == WASM { "--cfg erase_components" } else { "" })
+        .env("RUSTFLAGS", if target == WASM_TARGET { "--cfg erase_components" } else { "" })
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .context("cannot run cargo")?;
-    if !status.success() {
-        bail!("{package} did not build for {target}");
-    }
+    ensure!(status.success(), "{} did not build for {target}", packages.join(", "));
     Ok(target_dir.join(target).join(profile))
 }
 
-/// Browsers take Brotli from HTTPS and loopback only. A debug build does not wait for the best.
-fn compress(path: &Path) -> Result<[(&'static str, PathBuf); 2]> {
-    let bytes = fs::read(path)?;
-    let is_release = env::var("PROFILE")? == "release";
-    let [br, gzip] = ["br", "gzip"].map(|it| (it, PathBuf::from(format!("{}.{it}", path.display()))));
-    let (quality, level) = if is_release { (11, 9) } else { (1, 1) };
+// A release is compressed as well as can be. A debug build does not wait for that.
+
+fn brotli(bytes: &[u8]) -> Result<Vec<u8>> {
+    let quality = if is_release() { 11 } else { 1 };
     let parameters = brotli::enc::BrotliEncoderParams { quality, ..Default::default() };
-    brotli::BrotliCompress(&mut &*bytes, &mut fs::File::create(&br.1)?, &parameters)?;
-    let mut encoder =
-        flate2::write::GzEncoder::new(fs::File::create(&gzip.1)?, flate2::Compression::new(level));
-    encoder.write_all(&bytes)?;
-    encoder.finish()?;
-    Ok([br, gzip])
+    let mut compressed = Vec::new();
+    brotli::BrotliCompress(&mut &*bytes, &mut compressed, &parameters)?;
+    Ok(compressed)
 }
 
-/// Rust source for the list of files, and their hash.
-fn asset_list(files: &Path) -> Result<String> {
-    let mut paths = fs::read_dir(files)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let level = if is_release() { flate2::Compression::best() } else { flate2::Compression::fast() };
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
+}
+
+/// Compresses the files of `assets_dir`, and returns Rust source that defines them as `FILES`, with their hash as
+/// `VERSION`.
+fn assets_source(assets_dir: &Path) -> Result<String> {
+    let mut paths = fs::read_dir(assets_dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.is_file());
     paths.sort();
-    let mut list = String::new();
+
+    let mut source = "const FILES: &[Asset] = &[".to_owned();
     let mut hash = blake3::Hasher::new();
-    for path in paths.iter().filter(|path| path.is_file()) {
-        hash.update(&fs::read(path)?);
+    for path in paths {
+        let bytes = fs::read(&path)?;
+        hash.update(&bytes);
         let name = path.file_name().context("a file has no name")?;
-        write!(list, "Asset {{ name: {name:?}, encodings: &[")?;
-        for (encoding, path) in compress(path)?.into_iter().chain([("identity", path.clone())]) {
-            write!(list, "({encoding:?}, include_bytes!({path:?})),")?;
+        write!(source, "Asset {{ name: {name:?}, encodings: &[")?;
+        // Browsers take Brotli from HTTPS and loopback only, so gzip is there too.
+        for (encoding, compressed) in [("br", brotli(&bytes)?), ("gzip", gzip(&bytes)?)] {
+            let compressed_path = format!("{}.{encoding}", path.display());
+            fs::write(&compressed_path, compressed)?;
+            write!(source, "({encoding:?}, include_bytes!({compressed_path:?})),")?;
         }
-        list.push_str("] },");
+        write!(source, "(\"identity\", include_bytes!({path:?}))] }},")?;
     }
-    Ok(format!("(&[{list}], {:?})", &hash.finalize().to_hex()[..12]))
+    write!(source, "]; const VERSION: &str = {:?};", &hash.finalize().to_hex()[..VERSION_DIGITS])?;
+    Ok(source)
 }

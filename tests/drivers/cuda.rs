@@ -24,7 +24,7 @@ fn stand_in() -> Result<Sandbox, String> {
     Ok(sandbox)
 }
 
-/// A program's imports are bound at their first call, or when it is loaded.
+/// The first program binds each import at its first call, and the second binds all when it is loaded.
 const PROGRAMS: [&str; 2] = ["./losses", "./losses-bound"];
 
 fn record_strictly(sandbox: &Sandbox, command: &str) -> Output {

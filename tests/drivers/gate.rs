@@ -9,7 +9,7 @@ fn the_slow_water_is_the_same_shader_with_other_code() {
     sandbox.record_workload("isolated", "demo --frames 2 --size 64 --image base.ppm");
     succeeded(sandbox.ergscope(&format!("baseline {CAPTURE} -o base.json")));
     sandbox.record_workload("isolated", "demo --frames 2 --size 64 --image slow.ppm --slow-water 3");
-    let (_, comparison) = sandbox.gate("base.json capture.ergs");
+    let Gate { comparison, .. } = sandbox.gate("base.json capture.ergs");
     let edited =
         comparison["shaders"].as_array().unwrap().iter().filter(|shader| shader["presence"] != "same");
     let edited: Vec<_> =
@@ -36,7 +36,7 @@ fn a_run_that_crashed_or_failed_passes_no_gate() {
     // That is how `timeout` and Ctrl-C end a program that is fine.
     for ending in ["; exit 124", "; exit 130"] {
         record(ending);
-        assert!(sandbox.gate("base.json capture.ergs").1["obstacle"].is_null(), "{ending}");
+        assert!(sandbox.gate("base.json capture.ergs").comparison["obstacle"].is_null(), "{ending}");
     }
 }
 

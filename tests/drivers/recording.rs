@@ -8,7 +8,7 @@ use std::time::Duration;
 use ergscope_harness::*;
 
 /// Starts an endless recording, and returns once some ergs are on disk. Also returns the program's own id.
-fn endless(sandbox: &Sandbox) -> (Child, u32) {
+fn record_endlessly(sandbox: &Sandbox) -> (Child, u32) {
     let script = "echo $$ >pid; exec ergscope-workloads case msaa --frames 0";
     let args = ["record", "-o", CAPTURE, "--timing", "pass", "--", "sh", "-c", script];
     let mut recorder =
@@ -70,7 +70,7 @@ fn a_second_recording_takes_a_new_name_and_keeps_no_environment() {
 #[test]
 fn a_killed_program_keeps_the_frames_that_were_read() {
     let sandbox = need!(Sandbox::lavapipe());
-    let (recorder, program) = endless(&sandbox);
+    let (recorder, program) = record_endlessly(&sandbox);
     signal("KILL", program);
     assert_eq!(recorder.wait_with_output().unwrap().status.code(), Some(128 + 9));
     assert!(number(&sandbox.summary()["frames"]) > 0);
@@ -80,7 +80,7 @@ fn a_killed_program_keeps_the_frames_that_were_read() {
 #[test]
 fn a_signal_to_the_recorder_ends_the_program_and_keeps_the_capture() {
     let sandbox = need!(Sandbox::lavapipe());
-    let (recorder, _) = endless(&sandbox);
+    let (recorder, _) = record_endlessly(&sandbox);
     signal("INT", recorder.id());
     assert_eq!(recorder.wait_with_output().unwrap().status.code(), Some(128 + 2));
     assert!(number(&sandbox.summary()["frames"]) > 0);
@@ -89,7 +89,7 @@ fn a_signal_to_the_recorder_ends_the_program_and_keeps_the_capture() {
 #[test]
 fn a_killed_recorder_leaves_the_program_running_and_the_capture_recoverable() {
     let sandbox = need!(Sandbox::lavapipe());
-    let (mut recorder, program) = endless(&sandbox);
+    let (mut recorder, program) = record_endlessly(&sandbox);
     recorder.kill().unwrap();
     recorder.wait().unwrap();
     wait_for_work(program, 50);
@@ -114,6 +114,7 @@ fn a_crash_keeps_every_frame_before_it() {
     }
 }
 
+/// The CPU time that a process has used, in clock ticks: the fields `utime` and `stime` of its status.
 fn cpu_ticks(program: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{program}/stat")).unwrap();
     status.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
@@ -129,7 +130,7 @@ fn a_full_disk_leaves_the_program_running_and_the_capture_recoverable() {
     let mut sandbox = need!(Sandbox::lavapipe());
     let prlimit = need!(program("prlimit"));
     sandbox.wrapper = ["sh", "-c", "trap '' XFSZ; exec \"$@\"", "sh"].map(String::from).into();
-    let (mut recorder, program) = endless(&sandbox);
+    let (mut recorder, program) = record_endlessly(&sandbox);
     succeeded(sandbox.run(&prlimit, &["--fsize=0", "--pid", &recorder.id().to_string()]));
     let mut stderr =
         std::io::BufRead::lines(std::io::BufReader::new(recorder.stderr.take().unwrap())).map(Result::unwrap);

@@ -7,7 +7,7 @@ use ergscope_sampler::metrics::{Row, for_chip};
 use serde_json::Value;
 
 /// Writes ergs, each with a shader of its own, and all of GH100's counters that `readings` give.
-fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sandbox {
+fn generated_capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sandbox {
     let sandbox = Sandbox::new();
     let mut writer = Writer::create(&sandbox.path(CAPTURE), About::default()).unwrap();
     writer.append(&[schema::Track::new(0, TrackKind::Queue, "Queue".into(), Some(0))]).unwrap();
@@ -45,10 +45,12 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sand
         name[..name.find("__").unwrap() + name[name.find("__").unwrap()..].find('.').unwrap()].to_owned()
     };
     let base_names: Vec<_> = readings.iter().map(without_suffix).collect();
-    let formulas =
-        for_chip("GH100").1.into_iter().filter_map(|it| it.on_chip(&base_names, Some("TriageCompute")));
+    let formulas = for_chip("GH100")
+        .1
+        .into_iter()
+        .filter_map(|formula| formula.on_chip(&base_names, Some("TriageCompute")));
     for (counter, (formula, samples)) in
-        (0..).zip(formulas.filter_map(|it| Some((it.clone(), it.samples(readings, rows)?))))
+        (0..).zip(formulas.filter_map(|formula| Some((formula.clone(), formula.samples(readings, rows)?))))
     {
         let source = formula.source();
         let name = formula.name;
@@ -63,12 +65,12 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sand
                 process: None,
             }])
             .unwrap();
-        let samples = samples.iter().map(|it| schema::CounterSample {
+        let samples = samples.iter().map(|sample| schema::CounterSample {
             counter,
-            start_ns: it.start_ns,
-            duration_ns: it.end_ns - it.start_ns,
-            value: it.value,
-            weight: it.weight,
+            start_ns: sample.start_ns,
+            duration_ns: sample.end_ns - sample.start_ns,
+            value: sample.value,
+            weight: sample.weight,
             exact_value: None,
         });
         writer.append(&samples.collect::<Vec<_>>()).unwrap();
@@ -77,25 +79,25 @@ fn capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row]) -> Sand
     sandbox
 }
 
-fn recorded(name: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    std::fs::copy(repository(&format!("tests/fixtures/h200/{name}.ergs")), sandbox.path(CAPTURE)).unwrap();
-    sandbox
+/// A sandbox with a capture that was recorded on an H200.
+fn from_h200(name: &str) -> Sandbox {
+    Sandbox::with_capture(&format!("h200/{name}.ergs"))
 }
 
 fn counter(sandbox: &Sandbox, filter: &str, name: &str) -> Value {
     sandbox.rows(&format!("counters {filter}")).into_iter().find(|row| row["name"] == name).unwrap()
 }
 
-fn value(sandbox: &Sandbox, filter: &str, name: &str) -> f64 {
+fn counter_value(sandbox: &Sandbox, filter: &str, name: &str) -> f64 {
     counter(sandbox, filter, name)["value"].as_f64().unwrap()
 }
 
-fn stall(sandbox: &Sandbox, shader: &str, reason: &str) -> Option<f64> {
+fn stall_percent(sandbox: &Sandbox, shader: &str, reason: &str) -> Option<f64> {
     sandbox.rows(&format!("stalls --shader {shader}")).iter().find(|row| row["reason"] == reason)?["percent"]
         .as_f64()
 }
 
+/// The kind and the shader of each finding, as in `arithmetic CS:1`.
 fn findings(sandbox: &Sandbox, filter: &str) -> Vec<String> {
     let word =
         |row: &Value| format!("{} {}", row["kind"].as_str().unwrap(), row["shader"].as_str().unwrap_or("-"));
@@ -111,28 +113,29 @@ fn raw_samples_go_to_the_right_dispatch_once_the_clocks_are_aligned() {
     let readings: Vec<_> = file.headers().unwrap().iter().skip(2).map(str::to_owned).collect();
     let origin_ns = number(&run["ergs"][0]["gpu_start_ns"]) - 1_000_000_000;
     let row = |record: csv::StringRecord| {
-        let [start_ns, end_ns] = [0, 1].map(|column| record[column].parse::<u64>().unwrap() - origin_ns);
+        let start_ns = record[0].parse::<u64>().unwrap() - origin_ns;
+        let end_ns = record[1].parse::<u64>().unwrap() - origin_ns;
         Row { start_ns, end_ns, values: record.iter().skip(2).map(|cell| cell.parse().unwrap()).collect() }
     };
     let rows: Vec<_> = file.records().map(|record| row(record.unwrap())).collect();
     let shifted = |by_ns: i64| {
         let ergs = run["ergs"].as_array().unwrap().iter().map(|erg| {
-            let [start_ns, end_ns] = ["gpu_start_ns", "gpu_end_ns"]
-                .map(|key| (number(&erg[key]) - origin_ns).checked_add_signed(by_ns).unwrap());
-            (erg["name"].as_str().unwrap(), start_ns, end_ns)
+            let time_ns = |field| (number(&erg[field]) - origin_ns).checked_add_signed(by_ns).unwrap();
+            (erg["name"].as_str().unwrap(), time_ns("gpu_start_ns"), time_ns("gpu_end_ns"))
         });
-        capture(&ergs.collect::<Vec<_>>(), &readings, &rows)
+        generated_capture(&ergs.collect::<Vec<_>>(), &readings, &rows)
     };
 
     let aligned = shifted(run["realtime_minus_gpu_ns"].as_i64().unwrap());
-    let [fma, chase] = ["CS:0", "CS:1"].map(|shader| stall(&aligned, shader, "long_scoreboard").unwrap());
+    let fma = stall_percent(&aligned, "CS:0", "long_scoreboard").unwrap();
+    let chase = stall_percent(&aligned, "CS:1", "long_scoreboard").unwrap();
     assert_eq!([fma.round(), chase.round()], [0.0, 99.0]);
     assert!(
-        value(&aligned, "--ergs 0", "sm_throughput") > 95.0
-            && value(&aligned, "--ergs 1", "sm_throughput") < 3.0
+        counter_value(&aligned, "--ergs 0", "sm_throughput") > 95.0
+            && counter_value(&aligned, "--ergs 1", "sm_throughput") < 3.0
     );
     assert_eq!(findings(&aligned, "--ergs 0,1"), ["memory_latency CS:1", "arithmetic CS:0"]);
-    assert!(stall(&shifted(0), "CS:0", "long_scoreboard").unwrap() > 2.0);
+    assert!(stall_percent(&shifted(0), "CS:0", "long_scoreboard").unwrap() > 2.0);
 }
 
 #[test]
@@ -146,15 +149,21 @@ fn shader_busy_divides_by_the_busy_cycles_of_the_whole_range() {
         end_ns: start_ns + 1000,
         values: vec![active / 4.0 / 10.0, busy / 10.0],
     };
-    let sandbox =
-        capture(&[("work", 1000, 3000)], &readings, &[row(1000, 800.0, 200.0), row(2000, 2200.0, 800.0)]);
-    assert_eq!((value(&sandbox, "", "shader_busy"), value(&sandbox, "", "gpu_busy")), (75.0, 50.0));
+    let sandbox = generated_capture(
+        &[("work", 1000, 3000)],
+        &readings,
+        &[row(1000, 800.0, 200.0), row(2000, 2200.0, 800.0)],
+    );
+    assert_eq!(
+        (counter_value(&sandbox, "", "shader_busy"), counter_value(&sandbox, "", "gpu_busy")),
+        (75.0, 50.0)
+    );
     assert_eq!(counter(&sandbox, "", "shader_busy")["basis"]["value"], "sampled");
 }
 
 #[test]
 fn each_vulkan_dispatch_gets_its_limit() {
-    let sandbox = recorded("vulkan-counters");
+    let sandbox = from_h200("vulkan-counters");
     let expected = [
         "memory_latency CS:2",
         "divergence CS:4",
@@ -164,14 +173,14 @@ fn each_vulkan_dispatch_gets_its_limit() {
         "arithmetic PS:7",
     ];
     assert_eq!(findings(&sandbox, ""), expected);
-    assert!(stall(&sandbox, "CS:2", "long_scoreboard") > Some(95.0));
+    assert!(stall_percent(&sandbox, "CS:2", "long_scoreboard") > Some(95.0));
     assert_eq!(
-        stall(&sandbox, "CS:2", "long_scoreboard"),
-        Some(value(&sandbox, "--shader CS:2", "stall_long_scoreboard"))
+        stall_percent(&sandbox, "CS:2", "long_scoreboard"),
+        Some(counter_value(&sandbox, "--shader CS:2", "stall_long_scoreboard"))
     );
-    assert_eq!(stall(&sandbox, "CS:2", "barrier"), None);
+    assert_eq!(stall_percent(&sandbox, "CS:2", "barrier"), None);
     assert_eq!(counter(&sandbox, "--shader CS:2", "l2_hit_rate")["out_of_range"], true);
-    assert!(value(&sandbox, "--ergs 1", "sm_clock") > 1000.0);
+    assert!(counter_value(&sandbox, "--ergs 1", "sm_clock") > 1000.0);
 
     let stderr = |table| {
         text(&sandbox.run(ERGSCOPE, &["report", CAPTURE, "--table", table, "--frames", "17..20"]).stderr)
@@ -189,7 +198,7 @@ fn each_vulkan_dispatch_gets_its_limit() {
 
 #[test]
 fn cuda_kernels_get_their_reasons_and_pytorch_its_passes() {
-    let sandbox = recorded("cuda-stalls");
+    let sandbox = from_h200("cuda-stalls");
     assert_eq!(findings(&sandbox, "--frames 1.."), ["memory_latency K:1", "barriers K:3", "arithmetic K:2"]);
     let rows = sandbox.rows("stalls --shader K:3");
     assert!((rows.iter().map(|row| row["percent"].as_f64().unwrap()).sum::<f64>() - 100.0).abs() < 1e-9);
@@ -198,7 +207,7 @@ fn cuda_kernels_get_their_reasons_and_pytorch_its_passes() {
             < number(&rows[0]["samples"])
     );
 
-    let sandbox = recorded("pytorch-step");
+    let sandbox = from_h200("pytorch-step");
     let passes = sandbox.rows("passes --frames 7");
     assert_eq!(
         passes.iter().map(|pass| pass["path"].as_str().unwrap()).collect::<Vec<_>>(),
@@ -212,10 +221,10 @@ fn cuda_kernels_get_their_reasons_and_pytorch_its_passes() {
 #[test]
 fn a_comparison_has_the_change_of_each_counter() {
     let readings = ["sm__throughput.avg.pct_of_peak_sustained_elapsed".to_owned()];
-    // Generated.
+    // The two captures are generated, and differ only in this counter.
     let [base, new] = [40.0, 65.0].map(|percent| {
         let rows = (1..9).map(|at| Row { start_ns: at * 100, end_ns: at * 100 + 100, values: vec![percent] });
-        capture(&[("work", 100, 900)], &readings, &rows.collect::<Vec<_>>())
+        generated_capture(&[("work", 100, 900)], &readings, &rows.collect::<Vec<_>>())
     });
     let new = new.path(CAPTURE).display().to_string();
     let diff = |format| text(&base.run(ERGSCOPE, &["diff", CAPTURE, &new, "--format", format]).stdout);
@@ -231,9 +240,9 @@ fn where_draws_overlap_counters_stand_in_only_for_an_unreliable_estimate() {
     sandbox.copy_fixture("h100/stages.ergs", CAPTURE);
     let has_samples = |frame: &u32| {
         let counters = sandbox.rows(&format!("counters --frames {frame}"));
-        counters
-            .iter()
-            .any(|it| it["name"] == "pixel_warp_share" && it["covered_percent"].as_f64() > Some(90.0))
+        counters.iter().any(|counter| {
+            counter["name"] == "pixel_warp_share" && counter["covered_percent"].as_f64() > Some(90.0)
+        })
     };
     let rows = sandbox.rows(&format!("shaders --frames {}", (150..230).find(has_samples).unwrap()));
     for (name, is_unreliable) in [

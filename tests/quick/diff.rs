@@ -16,7 +16,7 @@ fn water(baseline: &mut Value) -> &mut Value {
     passes.iter_mut().find(|pass| pass["path"] == WATER).unwrap()
 }
 
-/// The fixture, with a generated time for the water.
+/// The stored baseline, with a generated time for the water.
 fn with_water(us: u64) -> Value {
     let mut baseline = stored_baseline();
     water(&mut baseline)["gpu_time"] =
@@ -24,7 +24,8 @@ fn with_water(us: u64) -> Value {
     baseline
 }
 
-fn sandbox() -> Sandbox {
+/// A sandbox with `base.json`, and `slow.json` whose water takes 10% longer.
+fn with_baselines() -> Sandbox {
     let sandbox = Sandbox::new();
     for (name, us) in [("base.json", 500), ("slow.json", 550)] {
         save(&sandbox, name, &with_water(us));
@@ -36,19 +37,28 @@ fn save(sandbox: &Sandbox, name: &str, baseline: &Value) {
     sandbox.write(name, baseline.to_string());
 }
 
-/// The exit code, stdout and stderr.
-fn run(sandbox: &Sandbox, args: &str) -> (i32, String, String) {
+struct Finished {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+fn run(sandbox: &Sandbox, args: &str) -> Finished {
     let output = sandbox.ergscope(args);
-    (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
+    Finished {
+        code: output.status.code().unwrap(),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 fn diff(sandbox: &Sandbox, args: &str) -> Value {
-    serde_json::from_str(&run(sandbox, &format!("diff --format json {args}")).1).unwrap()
+    serde_json::from_str(&run(sandbox, &format!("diff --format json {args}")).stdout).unwrap()
 }
 
 #[test]
 fn only_a_gate_that_was_asked_for_fails() {
-    let sandbox = sandbox();
+    let sandbox = with_baselines();
     let cases = [
         (
             "base.json slow.json",
@@ -62,9 +72,9 @@ fn only_a_gate_that_was_asked_for_fails() {
         ("base.json slow.json --budget Water=0.55ms", 0, "Within budget:"),
         ("slow.json slow.json --budget Water=549us", 1, "Water takes 550.0 µs of 549.0 µs."),
     ];
-    for (args, code, words) in cases {
-        let (exit, out, errors) = run(&sandbox, &format!("diff {args}"));
-        assert!(exit == code && out.contains(words), "{args}: {exit}\n{out}{errors}");
+    for (args, expected_code, words) in cases {
+        let Finished { code, stdout, stderr } = run(&sandbox, &format!("diff {args}"));
+        assert!(code == expected_code && stdout.contains(words), "{args}: {code}\n{stdout}{stderr}");
     }
     let none_left =
         sandbox.run(ERGSCOPE, &["diff", "base.json", "slow.json", "--budget", "(in no pass)=1ms"]);
@@ -73,12 +83,12 @@ fn only_a_gate_that_was_asked_for_fails() {
 
 #[test]
 fn a_side_may_be_files_a_folder_or_one_baseline_of_them() {
-    let sandbox = sandbox();
+    let sandbox = with_baselines();
     fs::create_dir(sandbox.path("runs")).unwrap();
     for (name, us) in [("a", 499), ("b", 500), ("c", 502), ("copy-of-c", 502)] {
         save(&sandbox, &format!("runs/{name}.json"), &with_water(us));
     }
-    assert!(run(&sandbox, "baseline runs -o all.json").2.contains("counts once"));
+    assert!(run(&sandbox, "baseline runs -o all.json").stderr.contains("counts once"));
     let expected = diff(&sandbox, "runs slow.json");
     assert_eq!((expected["base"].as_array().unwrap().len(), &expected["blamed_pass"]), (3, &json!(WATER)));
     assert_eq!(diff(&sandbox, "all.json slow.json"), expected);
@@ -104,7 +114,7 @@ fn a_baseline_stands_in_for_its_capture() {
 
 #[test]
 fn bad_input_is_an_error_that_says_why() {
-    let sandbox = sandbox();
+    let sandbox = with_baselines();
     let mut untimed = stored_baseline();
     water(&mut untimed)["gpu_time"] = Value::Null;
     let mut absurd = stored_baseline();
@@ -134,8 +144,8 @@ fn bad_input_is_an_error_that_says_why() {
         ("baseline base.json -o nowhere/out.json", "nowhere/out.json: No such file"),
     ];
     for (args, words) in cases {
-        let (exit, out, errors) = run(&sandbox, args);
-        assert!(exit == 2 && out.is_empty() && errors.contains(words), "{args}: {exit}\n{out}{errors}");
+        let Finished { code, stdout, stderr } = run(&sandbox, args);
+        assert!(code == 2 && stdout.is_empty() && stderr.contains(words), "{args}: {code}\n{stdout}{stderr}");
     }
     let ambiguous =
         sandbox.run(ERGSCOPE, &["diff", "base.json", "slow.json", "--budget", "Render pass 1=1ms"]);
@@ -151,12 +161,12 @@ fn names_stay_text() {
         baseline["profiles"][0]["about"]["devices"][0]["name"] = format!("<i>@all\n{file}").into();
         save(&sandbox, file, &baseline);
     }
-    let table = run(&sandbox, "diff base.json slow.json").1;
+    let table = run(&sandbox, "diff base.json slow.json").stdout;
     assert!(
         table.contains(r"Regression: <b>`|\u{1b}[2J\n# @all went") && !table.contains('\u{1b}'),
         "{table}"
     );
-    let markdown = run(&sandbox, "diff base.json slow.json --format markdown").1;
+    let markdown = run(&sandbox, "diff base.json slow.json --format markdown").stdout;
     assert!(markdown.starts_with("### Ergscope: regression\n\n<code>&#60;b&#62;&#96;&#124;"), "{markdown}");
     assert!(["<b>", "<i>", "@all", "\u{1b}"].iter().all(|raw| !markdown.contains(raw)), "{markdown}");
     assert!(markdown.lines().filter(|line| line.starts_with('|')).all(|row| row.matches('|').count() == 7));

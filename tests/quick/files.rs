@@ -7,26 +7,25 @@ use std::process::{Child, Stdio};
 use ergscope_harness::*;
 use serde_json::Value;
 
-/// Three frames of the demo scene on lavapipe, in format version 1.
+/// A sandbox with three frames of the demo scene on lavapipe, in format version 1.
 fn stored() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.copy_fixture("format-1.ergs", CAPTURE);
-    sandbox
+    Sandbox::with_capture("format-1.ergs")
 }
 
-/// Objects may gain fields, and nothing else may change.
+/// Requires that `found` is what an older version gave, but for new fields of objects.
 fn assert_holds(found: &Value, old: &Value, path: &str) {
     match old {
-        Value::Object(fields) => fields.iter().for_each(|(name, old)| {
-            assert_holds(
-                found.get(name).unwrap_or_else(|| panic!("{path} lacks {name}")),
-                old,
-                &format!("{path}.{name}"),
-            )
-        }),
+        Value::Object(fields) => {
+            for (name, old) in fields {
+                let field = found.get(name).unwrap_or_else(|| panic!("{path} lacks {name}"));
+                assert_holds(field, old, &format!("{path}.{name}"));
+            }
+        }
         Value::Array(items) => {
             assert_eq!(found.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items.iter().enumerate().for_each(|(position, old)| assert_holds(&found[position], old, path));
+            for (position, old) in items.iter().enumerate() {
+                assert_holds(&found[position], old, path);
+            }
         }
         _ => assert_eq!(found, old, "{path}"),
     }
@@ -142,22 +141,25 @@ fn filters_intersect_and_name_what_is_not_there() {
     }
 }
 
-struct Viewer(Child);
+/// A running `ergscope view`, which ends with the test.
+struct Viewer {
+    process: Child,
+}
 
 impl Drop for Viewer {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 
 #[test]
 fn the_viewer_answers_only_its_own_pages_on_loopback() {
     let sandbox = stored();
-    let mut viewer =
-        Viewer(sandbox.ergscope_command("view --port 0 --no-open").stdout(Stdio::piped()).spawn().unwrap());
+    let process = sandbox.ergscope_command("view --port 0 --no-open").stdout(Stdio::piped()).spawn().unwrap();
+    let mut viewer = Viewer { process };
     let mut url = String::new();
-    BufReader::new(viewer.0.stdout.take().unwrap()).read_line(&mut url).unwrap();
+    BufReader::new(viewer.process.stdout.take().unwrap()).read_line(&mut url).unwrap();
     let (address, id) = url.trim().strip_prefix("http://").unwrap().split_once("/c/").unwrap();
     assert!(address.starts_with("127.0.0.1:"));
     let get = |path: &str, headers: &str| {

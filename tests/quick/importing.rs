@@ -1,4 +1,4 @@
-//! Other tools' files through every command. The formats themselves are tested in `collector/import`.
+//! Other tools' files through every command. The formats themselves are tested in `crates/formats`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -6,7 +6,7 @@ use std::process::Stdio;
 use ergscope_harness::*;
 use serde_json::{Value, json};
 
-/// Twenty steps with one launch each, as PyTorch writes them.
+/// A generated trace of twenty steps with one launch each, in the form that PyTorch writes.
 fn trace(kernel_us: u64) -> String {
     let step = |n: u64| {
         let ts = 1000 * n;
@@ -38,7 +38,7 @@ fn report_takes_a_file_or_standard_input_and_sees_a_change() {
     let piped: Value = serde_json::from_slice(&succeeded(child.wait_with_output().unwrap()).stdout).unwrap();
     assert_eq!(piped, json_of(&sandbox, "report trace.json"));
     let beside: Vec<_> =
-        sandbox.folder.path().read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+        sandbox.folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     assert!(beside.iter().all(|name| name == "trace.json" || name == "cache"), "{beside:?}");
 }
 
@@ -57,7 +57,7 @@ fn the_cache_keeps_what_fits_its_limit_and_always_the_newest() {
         );
         let imports: Vec<_> = sandbox.path("cache/ergscope/imports").read_dir().unwrap().flatten().collect();
         assert!(
-            imports.len() == kept && imports.iter().any(|it| it.path().join(&name).exists()),
+            imports.len() == kept && imports.iter().any(|import| import.path().join(&name).exists()),
             "{imports:?}"
         );
     }

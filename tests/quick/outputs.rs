@@ -12,7 +12,8 @@ use ergscope_model::About;
 
 const TRACE: &str =
     r#"{"traceEvents":[{"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":7,"ts":1,"dur":5}]}"#;
-/// Each of these takes the output's name as its last word. A baseline's name must end in `.json`, and the others may.
+/// The commands that write a file. Each takes the output's name as its last word.
+/// A baseline's name must end in `.json`, and the others may.
 const WRITERS: [&str; 3] = ["import trace.json -o", "export a.ergs --to chrome -o", "baseline a.ergs -o"];
 
 fn with_inputs(sandbox: Sandbox) -> Sandbox {
@@ -38,7 +39,7 @@ fn assert_refused(sandbox: &Sandbox, line: &str, cause: &str) {
     assert!(files(sandbox) == before, "{line} changed a file");
 }
 
-/// Leaves `NAME.partial` as a killed command does.
+/// Leaves the folder `NAME.partial` behind, as a killed command does.
 fn interrupt(sandbox: &Sandbox, name: &str, imported_from: Option<&str>) {
     let about = About { imported_from: imported_from.map(Into::into), ..About::default() };
     drop(Writer::create(&sandbox.path(name), about).unwrap());

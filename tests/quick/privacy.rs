@@ -14,7 +14,7 @@ const COLLEAGUE: u32 = 65533;
 const TRACE: &str =
     r#"{"traceEvents":[{"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":7,"ts":1,"dur":5}]}"#;
 
-/// A folder that every user can enter, with a capture and a `TMPDIR`.
+/// A sandbox that every user can enter, with a capture and a `TMPDIR`.
 fn shared_sandbox() -> Result<Sandbox, String> {
     program("curl")?;
     let mut sandbox = Sandbox::new();
@@ -32,14 +32,15 @@ fn shared_sandbox() -> Result<Sandbox, String> {
 
 struct Server {
     child: Child,
-    /// As it was printed.
+    /// The URL that the server printed.
     url: String,
     origin: String,
 }
 
 impl Server {
     fn start(sandbox: &Sandbox, command: &mut Command) -> Self {
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(sandbox.path(name)).unwrap());
+        let stdout = File::create(sandbox.path("stdout")).unwrap();
+        let stderr = File::create(sandbox.path("stderr")).unwrap();
         let child = command.env_remove("SUDO_UID").stdout(stdout).stderr(stderr).spawn().unwrap();
         let printed = || fs::read_to_string(sandbox.path("stdout")).unwrap();
         wait_until("the URL is printed", || printed().contains('\n'));

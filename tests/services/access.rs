@@ -6,19 +6,19 @@ use crate::generated::{SECRET, capture};
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(
+crate::on_both_storages!(
     no_route_leaks,
     share_links_are_read_only_and_end,
     roles_build_on_each_other,
     the_last_admin_stays
 );
 
-/// One of everything, in the project `game`.
-struct Things {
+/// The ids of one item of each kind that a route can name, all in the project `game`.
+struct ProjectItems {
     ids: Vec<(&'static str, String)>,
 }
 
-impl Things {
+impl ProjectItems {
     fn make(team: &Team) -> Self {
         let about = json!({ "name": SECRET, "branch": SECRET, "commit": SECRET });
         let capture = team.upload(&capture(0, 2000), about);
@@ -57,6 +57,7 @@ impl Things {
         Self { ids }
     }
 
+    /// Ids of the same form that name nothing.
     fn missing(&self) -> Self {
         Self {
             ids: self
@@ -101,7 +102,7 @@ impl Things {
 }
 
 fn no_route_leaks(team: &Team) {
-    let things = Things::make(team);
+    let items = ProjectItems::make(team);
     let own = team.upload(&std::fs::read(fixture("format-1.ergs")).unwrap(), json!({ "project": "other" }));
     let link = string(&team.as_admin("POST", "shares", json!({ "captures": [own] }))["prefix"]);
     let neighbour = team.token("neighbour", json!({ "other": "admin" }));
@@ -129,20 +130,20 @@ fn no_route_leaks(team: &Team) {
             ("a link", "", &link),
             ("a neighbour", &neighbour, ""),
         ] {
-            let ask = |things: &Things| {
-                let (line, body) = things.request(method, route, &own);
-                answer(
+            let try_route = |items: &ProjectItems| {
+                let (line, body) = items.request(method, route, &own);
+                send(
                     team.request(token, &line.replacen(' ', &format!(" {prefix}"), 1))
                         .header("x-ergscope", "1")
                         .json(&body),
                 )
                 .unwrap()
             };
-            let real = ask(&things);
-            let made_up = ask(&things.missing());
+            let real = try_route(&items);
+            let made_up = try_route(&items.missing());
             let body = text(&real.bytes);
             assert!(
-                !body.contains(SECRET) && !body.contains("game") && !body.contains(things.id("capture")),
+                !body.contains(SECRET) && !body.contains("game") && !body.contains(items.id("capture")),
                 "{method} {route} tells {who}: {body}"
             );
             assert_eq!(
@@ -161,14 +162,14 @@ fn no_route_leaks(team: &Team) {
         }
         // The same requests do work for the admin, so the refusals above are not about their form.
         if method == "GET" {
-            let allowed = team.call(&team.admin, &things.request(method, route, &own).0, Value::Null);
+            let allowed = team.call(&team.admin, &items.request(method, route, &own).0, Value::Null);
             assert_eq!(allowed.status, 200, "{route}: {}", text(&allowed.bytes));
             shown_to_admin += usize::from(text(&allowed.bytes).contains(SECRET));
         }
     }
     assert!(shown_to_admin >= 15, "{shown_to_admin}");
     assert_eq!(snapshot(), before);
-    assert_eq!(team.get(&format!("captures/{}/comments", things.id("capture"))).as_array().unwrap().len(), 1);
+    assert_eq!(team.get(&format!("captures/{}/comments", items.id("capture"))).as_array().unwrap().len(), 1);
     let secrets = [team.admin.as_str(), &neighbour, link.trim_start_matches("s/").trim_end_matches('/')];
     for file in files_under(team.sandbox.folder.path()) {
         let stored = text(&std::fs::read(&file).unwrap_or_default());
@@ -182,7 +183,7 @@ fn share_links_are_read_only_and_end(team: &Team) {
     let share = team.as_admin("POST", "shares", json!({ "captures": [b, c] }));
     let guest = |share: &Value, line: &str| {
         let line = line.replacen(' ', &format!(" {}api/v1/", string(&share["prefix"])), 1);
-        answer(team.request("", &line).header("x-ergscope", "1").json(&json!({ "name": "x" }))).unwrap()
+        send(team.request("", &line).header("x-ergscope", "1").json(&json!({ "name": "x" }))).unwrap()
     };
     assert_eq!(guest(&share, "GET session").ok()["mode"], "shared");
     let compared = guest(&share, &format!("GET compare?base={b}&new={c}")).ok();
@@ -217,7 +218,7 @@ fn share_links_are_read_only_and_end(team: &Team) {
 fn roles_build_on_each_other(team: &Team) {
     let id = team.upload(&capture(0, 2000), json!({}));
     let tokens = ["read", "upload", "admin"].map(|role| team.token(role, json!({ "game": role })));
-    for (line, body, least) in [
+    for (line, body, min_rank) in [
         (format!("GET captures/{id}/totals"), json!({}), 0),
         (format!("PATCH captures/{id}"), json!({ "pinned": true }), 1),
         ("POST uploads".into(), json!({ "project": "game", "name": "a", "bytes": 1 }), 1),
@@ -231,7 +232,7 @@ fn roles_build_on_each_other(team: &Team) {
     ] {
         for (rank, token) in tokens.iter().enumerate() {
             let status = team.call(token, &line.replacen(' ', " api/v1/", 1), body.clone()).status;
-            assert_eq!(status, if rank >= least { 200 } else { 403 }, "{line} with role {rank}");
+            assert_eq!(status, if rank >= min_rank { 200 } else { 403 }, "{line} with role {rank}");
         }
     }
 }
@@ -266,11 +267,11 @@ fn a_proxys_own_bearer_token_neither_defeats_single_sign_on_nor_stands_for_the_c
     );
     let proxied =
         |token: &str, line: &str| team.request(token, line).header("x-user", "ada").json(&json!({}));
-    let user = |token: &str| answer(proxied(token, "GET api/v1/session")).unwrap().ok()["user"].clone();
+    let user = |token: &str| send(proxied(token, "GET api/v1/session")).unwrap().ok()["user"].clone();
     assert_eq!([user("the.proxys.jwt"), user(&team.admin)], ["ada", "admin"]);
     let change = || proxied("the.proxys.jwt", "PUT api/v1/projects/game");
-    assert_eq!(answer(change()).unwrap().status, 403);
-    answer(change().header("x-ergscope", "1")).unwrap().ok();
+    assert_eq!(send(change()).unwrap().status, 403);
+    send(change().header("x-ergscope", "1")).unwrap().ok();
     assert_eq!(team.call("guess", "PUT api/v1/projects/game", json!({})).status, 401);
 }
 
@@ -279,11 +280,9 @@ fn a_cookie_needs_the_csrf_header_and_dies_with_its_token() {
     let team = Team::single(&["--public-url", "https://perf.example/gpu"]);
     let token = team.as_admin("POST", "tokens", json!({ "name": "ada", "grants": { "game": "admin" } }));
     let sign_in = || team.request("", "POST api/v1/session").json(&json!({ "token": token["secret"] }));
-    assert_eq!(answer(sign_in()).unwrap().status, 403);
-    let set = answer(sign_in().header("x-ergscope", "1")).unwrap().headers["set-cookie"]
-        .to_str()
-        .unwrap()
-        .to_owned();
+    assert_eq!(send(sign_in()).unwrap().status, 403);
+    let set =
+        send(sign_in().header("x-ergscope", "1")).unwrap().headers["set-cookie"].to_str().unwrap().to_owned();
     assert!(
         ["Path=/gpu/", "HttpOnly", "SameSite=Lax", "Secure"].iter().all(|part| set.contains(part)),
         "{set}"
@@ -293,14 +292,14 @@ fn a_cookie_needs_the_csrf_header_and_dies_with_its_token() {
             .header("cookie", format!("a=b; {}", set.split(';').next().unwrap()))
             .json(&json!({}))
     };
-    assert_eq!(answer(browser("PUT api/v1/projects/game")).unwrap().status, 403);
-    answer(browser("PUT api/v1/projects/game").header("x-ergscope", "1")).unwrap().ok();
+    assert_eq!(send(browser("PUT api/v1/projects/game")).unwrap().status, 403);
+    send(browser("PUT api/v1/projects/game").header("x-ergscope", "1")).unwrap().ok();
     team.as_admin("DELETE", &format!("tokens/{}", string(&token["id"])), Value::Null);
-    assert_eq!(answer(browser("GET api/v1/library")).unwrap().status, 401);
+    assert_eq!(send(browser("GET api/v1/library")).unwrap().status, 401);
 
     // With the sub-path, and as from a proxy that has taken it off.
     for url in [team.url(), team.url().replace("/gpu/", "/")] {
-        let page = answer(team.request_at(&url, "", "GET dashboard")).unwrap();
+        let page = send(team.request_at(&url, "", "GET dashboard")).unwrap();
         assert!(text(&page.bytes).contains("<base href=\"/gpu/\""));
         assert!(page.headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
     }
@@ -317,7 +316,7 @@ fn only_a_trusted_proxy_names_the_user() {
             json!({ "name": "ada", "grants": { "game": "read" }, "single_sign_on": true }),
         );
         let library =
-            |user: &str| answer(team.request("", "GET api/v1/library").header("x-user", user)).unwrap();
+            |user: &str| send(team.request("", "GET api/v1/library").header("x-user", user)).unwrap();
         assert_eq!(library("ada").status, status);
         if status == 200 {
             assert_eq!(

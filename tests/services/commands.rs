@@ -161,7 +161,9 @@ fn a_newer_server_is_mentioned_once_in_three_days() {
     let requests = server.requests();
     assert!(
         requests.len() == 3
-            && requests.iter().all(|it| it.starts_with("GET /api/v1/version ") && !it.contains("secret"))
+            && requests
+                .iter()
+                .all(|request| request.starts_with("GET /api/v1/version ") && !request.contains("secret"))
     );
 }
 
@@ -171,11 +173,11 @@ fn stripping_a_kernel_keeps_its_sass_and_its_stalls() {
     team.sandbox.copy_fixture("h200/cuda-stalls.ergs", "a.ergs");
     let uploads = ["", " --strip-source"].map(|flag| succeeded(team.cli(&format!("upload a.ergs{flag}"))));
     assert!(text(&uploads[0].stderr).contains("source text and paths"));
-    let ask = |route: &str| {
-        uploads.each_ref().map(|it| team.get(&format!("captures/{}/{route}", last_segment(it))))
+    let from_both = |route: &str| {
+        uploads.each_ref().map(|upload| team.get(&format!("captures/{}/{route}", last_segment(upload))))
     };
-    let [whole, stripped] = ask("shaders/K:1");
-    let [heat, stripped_heat] = ask("shaders/K:1/heat");
+    let [whole, stripped] = from_both("shaders/K:1");
+    let [heat, stripped_heat] = from_both("shaders/K:1/heat");
     assert!(string(&whole["text"]).contains("next[node]") && stripped["form"] == "assembly");
     assert!(string(&stripped["text"]).contains("LDG") && !stripped.to_string().contains("known.cu"));
     assert_eq!(heat["disassembly"], stripped_heat["disassembly"]);

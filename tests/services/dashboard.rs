@@ -6,7 +6,7 @@ use crate::generated::capture;
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(a_slowdown_is_found_blamed_announced_once_and_acknowledged);
+crate::on_both_storages!(a_slowdown_is_found_blamed_announced_once_and_acknowledged);
 
 fn a_slowdown_is_found_blamed_announced_once_and_acknowledged(team: &Team) {
     let hook = Mock::start("");

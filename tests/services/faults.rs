@@ -10,7 +10,7 @@ use crate::generated::{self, capture, with_tables};
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(
+crate::on_both_storages!(
     fifty_kills_lose_nothing_and_show_nothing_half,
     identical_uploads_at_once_make_one_capture,
     hostile_files_are_refused
@@ -22,9 +22,10 @@ fn fifty_kills_lose_nothing_and_show_nothing_half(team: &Team) {
     let acknowledged = Mutex::new(vec![(team.upload(&first, json!({ "name": "0" })), 0)]);
     // The kills are spread over two uploads' time, so that they land in every part of one.
     let span = started.elapsed() * 2;
+    let seed = seed();
     for kill in 0..50u64 {
         let random = u64::from_le_bytes(
-            blake3::hash(format!("{kill}{started:?}").as_bytes()).as_bytes()[..8].try_into().unwrap(),
+            blake3::hash(format!("{seed} {kill}").as_bytes()).as_bytes()[..8].try_into().unwrap(),
         );
         let url = team.replicas.lock().unwrap().last().unwrap().url.clone();
         std::thread::scope(|scope| {
@@ -75,7 +76,7 @@ fn identical_uploads_at_once_make_one_capture(team: &Team) {
         let [a, b] = std::thread::scope(|scope| {
             [(); 2]
                 .map(|()| scope.spawn(|| team.try_upload(&file, json!({})).ok()))
-                .map(|it| it.join().unwrap())
+                .map(|thread| thread.join().unwrap())
         });
         assert!(a["capture"] == b["capture"] && a["duplicate"] != b["duplicate"], "{a} {b}");
     }
@@ -84,7 +85,7 @@ fn identical_uploads_at_once_make_one_capture(team: &Team) {
     let links = std::thread::scope(|scope| {
         [(); 2]
             .map(|()| scope.spawn(|| succeeded(team.cli("upload a.ergs --project game"))))
-            .map(|it| it.join().unwrap())
+            .map(|thread| thread.join().unwrap())
     });
     let [a, b] = links.map(|output| text(&output.stdout).rsplit_once("/c/").unwrap().1.to_owned());
     assert_eq!(a, b);
@@ -153,7 +154,7 @@ fn hostile_files_are_refused(team: &Team) {
     team.upload(&good, json!({}));
 }
 
-/// One long text in a dictionary, used by every row: small when unpacked, and huge when decoded.
+/// Every row uses one long text of a dictionary, so the file is small when unpacked and huge when decoded.
 #[test]
 fn a_file_that_exhausts_memory_ends_only_its_inspector() {
     let team = Team::single(&["--max-memory", "100"]);

@@ -4,10 +4,11 @@ use ergscope_capture::{Writer, schema};
 use ergscope_model::{About, DeviceInfo, ErgKind, PassKind, ProgramId, Stage, Timing, TrackKind};
 
 pub const FRAMES: u32 = 40;
-/// In every name of a generated capture, so that a leak can be searched for.
+/// This word is in every name of a generated capture, so that a leak can be searched for.
 pub const SECRET: &str = "classified";
 
-/// Two passes of one erg each. Shadows take 1 ms, and water `water_us`. Each `run` differs a little.
+/// A capture with two passes of one erg each.
+/// Shadows take 1 ms, and water `water_us`. Each `run` differs a little.
 pub fn capture(run: u64, water_us: u64) -> Vec<u8> {
     with_tables(run, water_us, |_| {})
 }

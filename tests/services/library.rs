@@ -6,7 +6,7 @@ use crate::generated::{self, capture};
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(
+crate::on_both_storages!(
     a_capture_comes_back_whole_and_goes_without_a_trace,
     search_is_literal,
     an_upload_resumes_where_it_stopped,
@@ -80,7 +80,7 @@ fn an_upload_resumes_where_it_stopped(team: &Team) {
     let about = json!({ "project": "game", "name": "a.ergs", "bytes": file.len(), "resume_key": "k" });
     let id = string(&team.as_admin("POST", "uploads", about.clone())["id"]);
     let put = |offset: usize, end: usize| {
-        answer(
+        send(
             team.request(&team.admin, &format!("PUT api/v1/uploads/{id}?offset={offset}"))
                 .body(file[offset..end].to_vec()),
         )
@@ -151,7 +151,7 @@ fn a_retry_with_other_labels_takes_over_the_interrupted_upload(team: &Team) {
     let mut about = json!({ "project": "game", "name": "a.ergs", "bytes": file.len(), "resume_key": "k", "branch": "mian" });
     let id = string(&team.as_admin("POST", "uploads", about.clone())["id"]);
     let first_chunk = team.request(&team.admin, &format!("PUT api/v1/uploads/{id}?offset=0"));
-    answer(first_chunk.body(file[..1000].to_vec())).unwrap().ok();
+    send(first_chunk.body(file[..1000].to_vec())).unwrap().ok();
 
     about["branch"] = "main".into();
     assert_eq!(team.as_admin("POST", "uploads", about.clone())["received"], 1000);
@@ -173,7 +173,7 @@ fn a_stalled_upload_holds_no_quota_and_must_fit_again_to_go_on() {
     succeeded(team.sandbox.run(&python, &["-c", ten_minutes_pass]));
     team.upload(&file, json!({}));
     let chunk = team.request(&team.admin, &format!("PUT api/v1/uploads/{}?offset=0", string(&stalled["id"])));
-    assert_eq!(answer(chunk.body(vec![0; 1000])).unwrap().status, 413);
+    assert_eq!(send(chunk.body(vec![0; 1000])).unwrap().status, 413);
 }
 
 fn a_file_is_attached_once(team: &Team) {

@@ -7,7 +7,7 @@ use crate::generated::{capture, with_tables};
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(
+crate::on_both_storages!(
     a_shared_verdict_does_not_depend_on_other_captures,
     a_link_ends_with_any_of_its_captures_and_with_its_token,
     a_stripped_copy_is_no_second_run,
@@ -67,7 +67,7 @@ fn the_links_of_a_single_sign_on_user_end_with_the_last_grant() {
     let grant = |name: &str| json!({ "name": name, "grants": { "game": "upload" }, "single_sign_on": true });
     let grants = ["ada", "*"].map(|name| team.as_admin("POST", "tokens", grant(name)));
     let request = team.request("", "POST api/v1/shares").header("x-user", "ada").header("x-ergscope", "1");
-    let link = answer(request.json(&json!({ "captures": [id] }))).unwrap().ok();
+    let link = send(request.json(&json!({ "captures": [id] }))).unwrap().ok();
     let status_after_revoking = |grant: Value| {
         team.as_admin("DELETE", &format!("tokens/{}", string(&grant["id"])), Value::Null);
         as_guest(&team, &link, &format!("captures/{id}")).status

@@ -6,7 +6,7 @@ use crate::generated::capture;
 use crate::team::*;
 use ergscope_harness::*;
 
-crate::on_both!(
+crate::on_both_storages!(
     retention_keeps_an_open_step_and_its_comparison,
     a_late_upload_moves_an_acknowledged_step,
     an_acknowledged_step_outlives_its_first_capture,

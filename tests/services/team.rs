@@ -14,7 +14,7 @@ use ergscope_harness::*;
 
 /// Makes a test for each kind of storage from a function that takes a [`Team`].
 #[macro_export]
-macro_rules! on_both {
+macro_rules! on_both_storages {
     ($($test:ident),+ $(,)?) => {
         mod sqlite {$(
             #[test]
@@ -43,15 +43,17 @@ impl Drop for Replica {
     }
 }
 
+/// A running team server: one process on SQLite, or several replicas on PostgreSQL and S3.
 pub struct Team {
     pub replicas: Mutex<Vec<Replica>>,
     pub sandbox: Sandbox,
+    /// The admin's token.
     pub admin: String,
-    /// The folder in the bucket, where there is one.
+    /// The folder in the bucket, if the objects are in S3.
     pub prefix: Option<String>,
     args: Vec<String>,
     http: Client,
-    turn: AtomicUsize,
+    next_replica: AtomicUsize,
 }
 
 pub struct Reply {
@@ -72,7 +74,7 @@ impl Reply {
     }
 }
 
-pub fn answer(request: RequestBuilder) -> reqwest::Result<Reply> {
+pub fn send(request: RequestBuilder) -> reqwest::Result<Reply> {
     let response = request.send()?;
     Ok(Reply {
         status: response.status().as_u16(),
@@ -96,7 +98,7 @@ impl Team {
         Ok(Self::start(sandbox, &[], 2, Some(prefix)))
     }
 
-    /// A new database and a new folder in the bucket, as variables of the bench.
+    /// A new database and a new folder in the bucket, as variables of the sandbox.
     pub fn shared_storage() -> Result<(Sandbox, String), String> {
         let service = |name| {
             std::env::var(name).map_err(|_| format!("PostgreSQL and S3 from scripts/with-services ({name})"))
@@ -139,7 +141,7 @@ impl Team {
             prefix,
             args,
             http,
-            turn: AtomicUsize::new(0),
+            next_replica: AtomicUsize::new(0),
         };
         for number in 0..replicas {
             let (replica, token) = team.launch(number, "127.0.0.1:0");
@@ -164,7 +166,7 @@ impl Team {
         (Replica { child, url: url.trim().to_owned() }, token)
     }
 
-    /// `kill -9`. The replica takes no more requests until [`Team::revive`].
+    /// Kills the last replica with SIGKILL. It takes no more requests until [`Team::revive`].
     pub fn kill_last(&self) -> String {
         self.replicas.lock().unwrap().pop().unwrap().url.clone()
     }
@@ -189,10 +191,10 @@ impl Team {
         std::fs::read_to_string(self.sandbox.path("log")).unwrap()
     }
 
-    /// The replicas take turns, as behind a load balancer.
+    /// The URL of each replica in turn, as a load balancer would choose them.
     pub fn url(&self) -> String {
         let replicas = self.replicas.lock().unwrap();
-        replicas[self.turn.fetch_add(1, Ordering::Relaxed) % replicas.len()].url.clone()
+        replicas[self.next_replica.fetch_add(1, Ordering::Relaxed) % replicas.len()].url.clone()
     }
 
     /// `line` is a method and a path, as in `GET api/v1/library`. An empty token is none.
@@ -207,7 +209,7 @@ impl Team {
     }
 
     pub fn call(&self, token: &str, line: &str, body: Value) -> Reply {
-        answer(self.request(token, line).json(&body)).unwrap()
+        send(self.request(token, line).json(&body)).unwrap()
     }
 
     pub fn get(&self, route: &str) -> Value {
@@ -222,7 +224,8 @@ impl Team {
         string(&self.as_admin("POST", "tokens", json!({ "name": name, "grants": grants }))["secret"])
     }
 
-    /// In three chunks, each to the server that `url` gives. Returns the first answer that is no success, or the last.
+    /// Uploads a file in three chunks, each to the server that `url` gives. Returns the first reply that is no
+    /// success, or else the last.
     pub fn upload_via(
         &self,
         url: impl Fn() -> String,
@@ -232,12 +235,12 @@ impl Team {
         about["bytes"] = file.len().into();
         about["name"] = about.get("name").cloned().unwrap_or("a.ergs".into());
         about["project"] = about.get("project").cloned().unwrap_or("game".into());
-        let mut last = answer(self.request_at(&url(), &self.admin, "POST api/v1/uploads").json(&about))?;
+        let mut last = send(self.request_at(&url(), &self.admin, "POST api/v1/uploads").json(&about))?;
         while last.status == 200 {
             let id = string(&last.json()["id"]);
             let received = number(&last.json()["received"]) as usize;
             if received == file.len() {
-                return answer(self.request_at(
+                return send(self.request_at(
                     &url(),
                     &self.admin,
                     &format!("POST api/v1/uploads/{id}/finish"),
@@ -245,7 +248,7 @@ impl Team {
             }
             let chunk =
                 file[received..file.len().min(received + file.len().div_ceil(3).min(8 << 20))].to_vec();
-            last = answer(
+            last = send(
                 self.request_at(&url(), &self.admin, &format!("PUT api/v1/uploads/{id}?offset={received}"))
                     .body(chunk),
             )?;
@@ -257,11 +260,12 @@ impl Team {
         self.upload_via(|| self.url(), file, about).unwrap()
     }
 
-    /// Returns the capture's id.
+    /// Uploads a file, requires success, and returns the capture's id.
     pub fn upload(&self, file: &[u8], about: Value) -> String {
         string(&self.try_upload(file, about).ok()["capture"])
     }
 
+    /// The names of the captures that the library lists for this query.
     pub fn names(&self, query: &str) -> Vec<String> {
         self.get(&format!("library?limit=1000&{query}"))["rows"]
             .as_array()
@@ -305,10 +309,10 @@ impl Team {
             .collect()
     }
 
-    /// The test bucket lets anyone read.
+    /// Reads from the bucket without signing the request, which the test bucket allows.
     pub fn bucket(&self, path: &str) -> Vec<u8> {
         let found =
-            answer(self.http.get(format!("{}/captures/{path}", std::env::var("TEST_S3").unwrap()))).unwrap();
+            send(self.http.get(format!("{}/captures/{path}", std::env::var("TEST_S3").unwrap()))).unwrap();
         assert_eq!(found.status, 200, "{}", text(&found.bytes));
         found.bytes
     }

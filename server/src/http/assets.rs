@@ -29,6 +29,9 @@ pub struct Assets {
     pub files: &'static [Asset],
     /// A hash of `files`. It is part of their URLs, so browsers may keep them for good.
     pub version: &'static str,
+    /// Reads a file afresh for each request, in the place of its embedded copy. A debug build reads `static/` this way,
+    /// so that an edit shows on the next reload.
+    pub read_source: fn(name: &str) -> Option<Vec<u8>>,
 }
 
 fn content_type(name: &str) -> &'static str {
@@ -61,6 +64,10 @@ impl Assets {
             Html(self.page.replace("{assets}", &format!("assets/{}", self.version)).replace("{base}", base))
         };
         let file = move |Path((version, name)): Path<(String, String)>, request: HeaderMap| async move {
+            if let Some(bytes) = (self.read_source)(&name) {
+                let headers = [(CONTENT_TYPE, content_type(&name)), (CACHE_CONTROL, "no-store")];
+                return Ok((headers, bytes).into_response());
+            }
             let file = self.files.iter().find(|file| file.name == name && version == self.version);
             let (encoding, bytes) = file
                 .and_then(|file| file.encodings.iter().find(|(encoding, _)| accepts(&request, encoding)))

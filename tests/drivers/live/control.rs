@@ -10,22 +10,22 @@ fn control_needs_the_token_and_our_own_page() {
     let sandbox = need!(Sandbox::lavapipe());
     let session = LiveSession::vulkan(&sandbox, "bound cpu");
     let capture = json!({ "capture": { "frames": 1 } });
-    let ask = || session.post("viewer/live", &capture);
+    let request = || session.post("viewer/live", &capture);
     for refused in [
         session.get("viewer/live"),
-        ask(),
-        ask().bearer_auth(""),
-        ask().bearer_auth("0".repeat(32)),
-        ask().bearer_auth(&session.token).header("origin", "http://example.invalid"),
-        ask().bearer_auth(&session.token).header("host", "example.invalid"),
+        request(),
+        request().bearer_auth(""),
+        request().bearer_auth("0".repeat(32)),
+        request().bearer_auth(&session.token).header("origin", "http://example.invalid"),
+        request().bearer_auth(&session.token).header("host", "example.invalid"),
         session.post("viewer/live/token", &json!({ "token": "" })),
     ] {
         assert_eq!(refused.send().unwrap().status(), 403);
     }
     assert!(session.base.starts_with("http://127.0.0.1:") && !sandbox.path(CAPTURE).exists());
     let first = session.token.clone();
-    let own = ask().bearer_auth(&session.token).header("origin", &session.base);
-    assert_eq!(own.send().unwrap().status(), 200);
+    let from_own_page = request().bearer_auth(&session.token).header("origin", &session.base);
+    assert_eq!(from_own_page.send().unwrap().status(), 200);
     session.end();
     assert_ne!(LiveSession::vulkan(&sandbox, "bound cpu").token, first);
 }
@@ -67,7 +67,7 @@ fn a_program_that_ends_leaves_its_capture_and_nothing_else() {
         session.post("viewer/live", &json!({ "capture": { "frames": 10_000 } })).bearer_auth(&session.token);
     assert!(request.timeout(std::time::Duration::from_millis(500)).send().is_err());
     wait_until("frames are captured", || {
-        session.status()["task"].as_str().is_some_and(|it| it.starts_with("Capturing"))
+        session.status()["task"].as_str().is_some_and(|task| task.starts_with("Capturing"))
     });
     assert!(session.request(json!("measure"))["error"].as_str().unwrap().contains("under way"));
     session.end();

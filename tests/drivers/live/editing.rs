@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::session::{LiveSession, edited, line_of};
 use ergscope_harness::*;
 
-fn in_effect(answer: Value) {
+fn assert_in_effect(answer: Value) {
     assert!(answer["is_in_effect"] == true, "{answer}");
 }
 
 /// Halves the loop, makes a mistake, and goes back.
 fn try_a_change(session: &LiveSession, draft: &Value, [whole, half]: [&str; 2], broken: &str) {
     let original = session.image();
-    in_effect(session.apply(draft, whole, half));
+    assert_in_effect(session.apply(draft, whole, half));
     let changed = session.image();
     let measured = session.request(json!("measure"));
     assert!(changed != original && measured["comparison"]["erg_time"]["after_ns"].is_u64(), "{measured}");
@@ -21,7 +21,7 @@ fn try_a_change(session: &LiveSession, draft: &Value, [whole, half]: [&str; 2], 
     assert_eq!(answer["errors"][0]["line"], line_of(draft, whole), "{answer}");
     assert!(session.image() == changed && session.status()["edited"][0]["hash"] == draft["hash"]);
 
-    in_effect(session.request(json!({ "revert": { "hash": draft["hash"] } })));
+    assert_in_effect(session.request(json!({ "revert": { "hash": draft["hash"] } })));
     assert!(session.image() == original && session.status()["edited"] == json!([]));
 }
 
@@ -82,7 +82,7 @@ fn libraries_chained_code_and_compute_take_edits() {
         } else {
             ("place(corner)", "place(0.5 * corner)")
         };
-        in_effect(session.apply(&draft, old, new));
+        assert_in_effect(session.apply(&draft, old, new));
         assert!(session.image() != original, "{args}");
         session.end();
     }
@@ -100,7 +100,7 @@ fn opengl_takes_source_and_follows_uniforms() {
         // The same picture from other code shows that the second program has every value of the first.
         let tinted = session.draft(&session.hash_of("tinted.frag"), "source");
         let original = session.image();
-        in_effect(session.apply(&tinted, "void main() {", "void main() { float unused;"));
+        assert_in_effect(session.apply(&tinted, "void main() {", "void main() { float unused;"));
         assert_eq!(session.image(), original);
         let answer = session.apply(
             &tinted,
@@ -142,9 +142,10 @@ fn swap_200_times(session: &LiveSession, form: &str) {
     let draft = session.draft(&session.hash_of("heavy.frag"), form);
     let original = session.image();
     let old = if form == "assembly" { "%int 65000" } else { "65000" };
-    (1..=200)
-        .for_each(|count| in_effect(session.apply(&draft, old, &old.replace("65000", &count.to_string()))));
-    in_effect(session.request(json!({ "revert": { "hash": draft["hash"] } })));
+    for count in 1..=200 {
+        assert_in_effect(session.apply(&draft, old, &old.replace("65000", &count.to_string())));
+    }
+    assert_in_effect(session.request(json!({ "revert": { "hash": draft["hash"] } })));
     assert!(session.image() == original);
 }
 
@@ -178,7 +179,7 @@ mod wall_clock {
         let session = LiveSession::start(&sandbox, "-- ./opengl bound 64 0 1000");
         let draft = session.draft(&session.hash_of("heavy.frag"), "source");
         let effect = |new| {
-            in_effect(session.apply(&draft, "min(iterations,", new));
+            assert_in_effect(session.apply(&draft, "min(iterations,", new));
             session.request(json!("measure"))["comparison"]["erg_time"].clone()
         };
 

@@ -6,14 +6,10 @@ use serde_json::{Value, json};
 use super::session::LiveSession;
 use ergscope_harness::*;
 
-/// Texture fetch is no bottleneck of its own in software, so `tests/gpu` has that one.
-const KNOWN: [&str; 3] = ["pixels", "geometry", "cpu"];
+/// What a workload can be bound by. In software it cannot be bound by textures, so `tests/gpu` checks that one.
+const BOTTLENECKS: [&str; 3] = ["pixels", "geometry", "cpu"];
 
-/// Geometry is named for what a scissor does not save, which takes more rounds to be sure of on two busy cores.
-fn all_for(bound: &str) -> &'static str {
-    if bound == "geometry" { "all --strict --rounds 40" } else { "all --strict" }
-}
-
+/// Runs an experiment with the number of rounds that users get, and returns its verdict.
 fn experiment(sandbox: &Sandbox, flag: &str, command: &str) -> Value {
     let line = format!("record -o {CAPTURE} --then-stop --experiment {flag} -- {command}");
     let output = succeeded(sandbox.ergscope(&line));
@@ -23,21 +19,22 @@ fn experiment(sandbox: &Sandbox, flag: &str, command: &str) -> Value {
     verdict
 }
 
-/// The changed, missed and strayed ergs in the frames of one change, which must all agree.
-fn ergs(sandbox: &Sandbox, change: &str) -> [u32; 3] {
+/// Counts the changed, missed and strayed ergs in a frame with this change. All such frames must agree.
+fn erg_counts(sandbox: &Sandbox, change: &str) -> [u32; 3] {
     let trials = Capture::open(&sandbox.path(CAPTURE)).unwrap().read_all::<schema::Trial>().unwrap();
-    let own = trials.iter().filter(|it| it.change.as_deref() == Some(change));
-    let mut counts: Vec<_> = own.map(|it| [it.changed_ergs, it.missed_ergs, it.strayed_ergs]).collect();
+    let of_change = trials.iter().filter(|trial| trial.change.as_deref() == Some(change));
+    let mut counts: Vec<_> =
+        of_change.map(|trial| [trial.changed_ergs, trial.missed_ergs, trial.strayed_ergs]).collect();
     counts.dedup();
     assert_eq!(counts.len(), 1, "{change}: {counts:?}");
     counts[0]
 }
 
-fn row(sandbox: &Sandbox, name: &str, change: &str) -> Value {
+fn experiment_row(sandbox: &Sandbox, name: &str, change: &str) -> Value {
     sandbox
         .rows("experiment")
         .into_iter()
-        .find(|it| it["name"] == name && it["experiment"] == change)
+        .find(|row| row["name"] == name && row["experiment"] == change)
         .unwrap()
 }
 
@@ -58,15 +55,16 @@ fn a_target_changes_its_own_ergs_alone() {
     let sandbox = need!(Sandbox::validating());
     // Both passes draw with one pipeline.
     let verdict = experiment(&sandbox, "scissor=Cheap", "ergscope-workloads bound pixels --frames 0");
-    assert_eq!((ergs(&sandbox, "scissor"), &verdict["target"]), ([2, 0, 0], &json!("pass:Cheap")));
-    let shaded = |pass| sandbox.rows("ergs").iter().filter(|it| it["pass"] == pass).count();
+    assert_eq!((erg_counts(&sandbox, "scissor"), &verdict["target"]), ([2, 0, 0], &json!("pass:Cheap")));
+    let shaded = |pass| sandbox.rows("ergs").iter().filter(|erg| erg["pass"] == pass).count();
     assert_eq!(2 * shaded("Main pass/Costly"), shaded("Main pass/Cheap"));
 
     let shaders = sandbox.rows("shaders");
-    let hash = &shaders.iter().find(|it| it["name"] == "heavy.frag").unwrap()["hash"].as_str().unwrap()[..8];
+    let hash =
+        &shaders.iter().find(|shader| shader["name"] == "heavy.frag").unwrap()["hash"].as_str().unwrap()[..8];
     experiment(&sandbox, &format!("pixel-shader={hash}"), "ergscope-workloads bound geometry --frames 0");
-    assert_eq!(ergs(&sandbox, "pixel-shader"), [2, 0, 0]);
-    assert_eq!(row(&sandbox, "Target", "pixel-shader")["rounds"], 10);
+    assert_eq!(erg_counts(&sandbox, "pixel-shader"), [2, 0, 0]);
+    assert_eq!(experiment_row(&sandbox, "Target", "pixel-shader")["rounds"], 10);
 }
 
 #[test]
@@ -97,13 +95,13 @@ fn an_experiment_that_cannot_run_says_why() {
     }
 }
 
-fn run_all(session: &LiveSession, target: &str) -> Vec<String> {
+/// Runs an experiment with every change. Returns the messages about ergs that could not be changed.
+fn run_all_changes(session: &LiveSession, target: &str) -> Vec<String> {
     let changes = ["skip", "scissor", "pixel-shader", "textures", "blending"];
     let answer =
         session.request(json!({ "experiment": { "changes": changes, "target": target, "rounds": 6 } }));
     assert_eq!(answer["saved"]["file"], CAPTURE, "{answer}");
-    let notices = session.sandbox.summary()["notices"].as_array().unwrap().clone();
-    notices.iter().filter(|it| it["code"] == "not_changed").map(|it| it["message"].to_string()).collect()
+    session.sandbox.notice_messages("not_changed")
 }
 
 #[test]
@@ -112,13 +110,13 @@ fn every_kind_of_pipeline_stays_valid_and_gets_its_image_back() {
     let cases = "msaa subpasses secondaries multiview suspended occlusion tessellation mesh chained libraries entries \
         handles threads boundary actions objects rays";
     for case in
-        cases.split(' ').map(|it| format!("case {it}")).chain(["bound textures".into(), "demo".into()])
+        cases.split(' ').map(|case| format!("case {case}")).chain(["bound textures".into(), "demo".into()])
     {
         let session = LiveSession::vulkan(&sandbox, &format!("{case} --size 32"));
         // Its indirect draws would have an experiment on the whole frame change nothing.
         let target = if case == "case actions" { "Main pass" } else { "frame" };
         let before = session.image();
-        let missed = run_all(&session, target);
+        let missed = run_all_changes(&session, target);
         // These two draw something else in each frame.
         assert!(["demo", "case handles"].contains(&&*case) || session.image() == before, "{case}");
         session.end();
@@ -131,7 +129,7 @@ fn opengl_sees_no_change_of_state_and_keeps_no_program() {
     let sandbox = need!(Sandbox::opengl());
     let session = LiveSession::opengl(&sandbox);
     let before = session.image();
-    assert_eq!((run_all(&session, "frame"), session.image()), (Vec::new(), before));
+    assert_eq!((run_all_changes(&session, "frame"), session.image()), (Vec::new(), before));
     let seen = printed_json(&session.end());
     assert_eq!([&seen["driver_errors"], &seen["last_error"], &seen["programs"]], [0, 0, 2]);
 }
@@ -142,34 +140,36 @@ mod wall_clock {
     #[test]
     fn vulkan_bottlenecks_are_named() {
         let sandbox = need!(Sandbox::validating());
-        for bound in KNOWN {
+        for bound in BOTTLENECKS {
             let verdict =
-                experiment(&sandbox, all_for(bound), &format!("ergscope-workloads bound {bound} --frames 0"));
+                experiment(&sandbox, "all --strict", &format!("ergscope-workloads bound {bound} --frames 0"));
             assert_eq!(verdict["bound"], bound, "{verdict}");
             assert!(
                 ["skip", "scissor", "pixel-shader", "blending"]
                     .iter()
-                    .all(|it| ergs(&sandbox, it) == [3, 0, 0])
+                    .all(|change| erg_counts(&sandbox, change) == [3, 0, 0])
             );
             assert_eq!(verdict["caveats"], json!(["2×2 textures: no erg had anything to change."]));
-            assert!(row(&sandbox, "GPU time", "textures")["change_percent"].is_null());
-            assert!(bound == "cpu" || row(&sandbox, "Main pass/Costly", "skip")["bound"] == bound);
+            assert!(experiment_row(&sandbox, "GPU time", "textures")["change_percent"].is_null());
+            assert!(bound == "cpu" || experiment_row(&sandbox, "Main pass/Costly", "skip")["bound"] == bound);
         }
     }
 
     #[test]
     fn opengl_bottlenecks_are_named() {
-        for (bound, variable) in KNOWN.map(|it| (it, "DESKTOP")).into_iter().chain([("pixels", "ES")]) {
+        for (bound, variable) in
+            BOTTLENECKS.map(|bound| (bound, "DESKTOP")).into_iter().chain([("pixels", "ES")])
+        {
             let mut sandbox = need!(Sandbox::opengl());
             sandbox.env.extend([("BOUND_BY", bound.into()), (variable, "1".into())]);
-            let verdict = experiment(&sandbox, all_for(bound), "./opengl bound 128 0 1000");
+            let verdict = experiment(&sandbox, "all --strict", "./opengl bound 128 0 1000");
             assert_eq!(verdict["bound"], bound, "{verdict}");
             assert!(
                 ["skip", "scissor", "pixel-shader", "blending"]
                     .iter()
-                    .all(|it| ergs(&sandbox, it) == [2, 0, 0])
+                    .all(|change| erg_counts(&sandbox, change) == [2, 0, 0])
             );
-            assert_eq!(ergs(&sandbox, "textures"), [1, 0, 0]);
+            assert_eq!(erg_counts(&sandbox, "textures"), [1, 0, 0]);
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::session::LiveSession;
 use crate::bands::check_bands;
 
-fn check(session: &LiveSession) {
+fn check_tested_pixels(session: &LiveSession) {
     for eighth in [2, 4, 7] {
         let x = 9 * eighth + 4;
         let answer = session.request(json!({ "snapshots": { "pixel": [x, 30] } }));
@@ -38,7 +38,7 @@ fn vulkan_draws_that_failed_a_test_or_were_discarded() {
                     "--snapshots -- ergscope-workloads case bands{flag} --size 72 --frames 0 --image image"
                 ),
             );
-            check(&session);
+            check_tested_pixels(&session);
             session.end();
         }
     }
@@ -55,7 +55,7 @@ fn vulkan_draws_that_failed_a_test_or_were_discarded() {
 fn opengl_draws_that_failed_a_test_or_were_discarded() {
     let sandbox = need!(Sandbox::opengl());
     let session = LiveSession::start(&sandbox, "--snapshots -- ./opengl bands 72 0");
-    check(&session);
+    check_tested_pixels(&session);
     let answer = session.request(json!({ "snapshots": { "pass": "Water" } }));
     assert!(answer["error"].as_str().unwrap().contains("nothing was drawn in a pass called"), "{answer}");
     let seen = printed_json(&session.end());

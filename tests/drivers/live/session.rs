@@ -28,12 +28,13 @@ impl<'a> LiveSession<'a> {
     pub fn start(sandbox: &'a Sandbox, args: &str) -> Self {
         #[expect(deprecated, reason = "as in the binary")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        ["image", "image.end", CAPTURE]
-            .into_iter()
-            .for_each(|file| drop(fs::remove_file(sandbox.path(file))));
+        for leftover in ["image", "image.end", CAPTURE] {
+            let _ = fs::remove_file(sandbox.path(leftover));
+        }
         let line = format!("record --live --port 0 --no-open -o {CAPTURE} {args}");
-        let [out, err] = ["stdout", "stderr"].map(|name| File::create(sandbox.path(name)).unwrap());
-        let child = sandbox.ergscope_command(&line).stdout(out).stderr(err).spawn().unwrap();
+        let stdout = File::create(sandbox.path("stdout")).unwrap();
+        let stderr = File::create(sandbox.path("stderr")).unwrap();
+        let child = sandbox.ergscope_command(&line).stdout(stdout).stderr(stderr).spawn().unwrap();
         let printed = || fs::read_to_string(sandbox.path("stdout")).unwrap();
         wait_until("the URL is printed", || printed().contains('\n'));
         let printed = printed();
@@ -56,7 +57,7 @@ impl<'a> LiveSession<'a> {
         self.get("viewer/live").bearer_auth(&self.token).send().unwrap().json().unwrap()
     }
 
-    /// The answer, or the failure.
+    /// Sends a command with the token, and returns the answer or the error.
     pub fn request(&self, request: Value) -> Value {
         self.post("viewer/live", &request).bearer_auth(&self.token).send().unwrap().json().unwrap()
     }
@@ -70,7 +71,7 @@ impl<'a> LiveSession<'a> {
         self.sandbox.read("image")
     }
 
-    /// By a new capture.
+    /// Takes a capture to find the hash of the shader whose name begins with `name`.
     pub fn hash_of(&self, name: &str) -> Value {
         let id = self.request(json!({ "capture": { "frames": 2 } }))["saved"]["id"].clone();
         let route = format!("v1/captures/{}/shaders?scope=all", id.as_str().unwrap());
@@ -79,25 +80,28 @@ impl<'a> LiveSession<'a> {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["name"].as_str().unwrap().starts_with(name));
+            .find(|shader| shader["name"].as_str().unwrap().starts_with(name));
         found.unwrap_or_else(|| panic!("no {name} in {shaders}"))["hash"].clone()
     }
 
+    /// Opens a shader in the editor, in this form.
     pub fn draft(&self, hash: &Value, form: &str) -> Value {
         let answer = self.request(json!({ "open": { "hash": hash, "form": form } }));
         assert!(answer["draft"].is_object(), "{answer}");
         answer["draft"].clone()
     }
 
+    /// Replaces `old` with `new` in the draft, and has the program run the result.
     pub fn apply(&self, draft: &Value, old: &str, new: &str) -> Value {
         self.request(json!({ "apply": edited(draft, old, new) }))
     }
 
-    /// Requires success and a silent validation layer.
+    /// Tells the program to end, and requires success and a silent validation layer.
     pub fn end(mut self) -> Output {
         self.sandbox.write("image.end", "");
         let status = self.child.wait().unwrap();
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.sandbox.read(name));
+        let stdout = self.sandbox.read("stdout");
+        let stderr = self.sandbox.read("stderr");
         let output = succeeded(Output { status, stdout, stderr });
         assert_eq!(validation_messages(&output), [""; 0]);
         output

@@ -47,7 +47,7 @@ mod wall_clock {
             let reported = record_case(&sandbox, "", "heavy_and_cheap 256 8 4800");
             assert!(sandbox.summary()["devices"][0]["api"].as_str().unwrap().starts_with(api));
             let shaders = sandbox.rows("shaders --frames 1..");
-            let pixel: Vec<_> = shaders.iter().filter(|it| it["stage"] == "PS").cloned().collect();
+            let pixel: Vec<_> = shaders.iter().filter(|shader| shader["stage"] == "PS").cloned().collect();
             assert_eq!(column(&pixel, "name"), ["heavy.frag", "cheap.frag"]);
             assert_eq!(column(&pixel, "ergs"), [7, 350]);
 
@@ -66,13 +66,14 @@ mod wall_clock {
         let sandbox = need!(Sandbox::opengl());
         let reported = record_case(&sandbox, "--timing pass", "ratio 256 8 600");
         let measured =
-            median(sandbox.rows("frames --frames 1..").iter().map(|it| number(&it["gpu_time_ns"])));
+            median(sandbox.rows("frames --frames 1..").iter().map(|frame| number(&frame["gpu_time_ns"])));
         let wall = median(reported["frame_wall_ns"].as_array().unwrap()[1..].iter().map(number));
         assert!((measured / wall - 1.0).abs() < 0.2, "{measured} ns against {wall} ns by the wall clock");
         assert!(sandbox.rows("ergs").iter().all(|erg| erg["gpu_time_ns"].is_null()));
         let passes = sandbox.rows("passes --frames 1..");
         assert_eq!(
-            passes.iter().max_by_key(|it| number(&it["gpu_time_ns"])).unwrap()["path"].as_str().unwrap()[..1],
+            passes.iter().max_by_key(|pass| number(&pass["gpu_time_ns"])).unwrap()["path"].as_str().unwrap()
+                [..1],
             *"c"
         );
     }

@@ -11,12 +11,12 @@ fn windowed() -> Result<Sandbox, String> {
     program("xvfb-run").map(|_| sandbox)
 }
 
-fn has_five_frames(sandbox: &Sandbox, what: &str) {
+fn assert_five_frames(sandbox: &Sandbox, what: &str) {
     let names = ["glClear", "glRectf", "glDrawArrays"].repeat(5);
     // A toolkit may clear its new window.
     assert!(
         column(&sandbox.rows("ergs"), "name")
-            .ends_with(&names.iter().map(|&it| it.into()).collect::<Vec<_>>())
+            .ends_with(&names.iter().map(|&name| name.into()).collect::<Vec<_>>())
     );
     assert_eq!(sandbox.summary()["frames_from"], "presents", "{what}");
     assert!(column(&sandbox.rows("frames"), "ergs").ends_with(&[3, 3, 3, 3].map(Value::from)), "{what}");
@@ -31,7 +31,7 @@ fn linked_loaded_and_through_toolkits() {
     {
         need!(sandbox.cc("loaders", "loaders/loaders.c", &format!("{flags} -lX11 -ldl")));
         assert_eq!(text(&sandbox.record("auto", &["xvfb-run", "-a", "./loaders"]).stdout), "error 0\n");
-        has_five_frames(&sandbox, flags);
+        assert_five_frames(&sandbox, flags);
     }
 }
 
@@ -41,7 +41,7 @@ fn a_plug_in_whose_libraries_are_its_own() {
     need!(sandbox.cc("host", "loaders/host.c", "-ldl"));
     need!(sandbox.cc("plug-in.so", "loaders/loaders.c", "-shared -fPIC -lGL -lX11"));
     sandbox.record("auto", &["xvfb-run", "-a", "./host", "./plug-in.so"]);
-    has_five_frames(&sandbox, "a plug-in");
+    assert_five_frames(&sandbox, "a plug-in");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn work_on_zink_is_counted_once_as_the_api_that_was_chosen() {
     let devices = record("auto");
     assert!(devices.len() == 1 && devices[0]["name"].as_str().unwrap().starts_with("zink"), "{devices:?}");
     assert!(sandbox.summary()["ergs"] == 15 && sandbox.summary()["frames"] == 5);
-    has_five_frames(&sandbox, "zink");
+    assert_five_frames(&sandbox, "zink");
 
     let devices = record("vulkan");
     assert!(devices.len() == 1 && devices[0]["api"].as_str().unwrap().starts_with("Vulkan"), "{devices:?}");

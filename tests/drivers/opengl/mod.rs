@@ -18,27 +18,27 @@ fn record_case(sandbox: &Sandbox, flags: &str, args: &str) -> Value {
     printed_json(&succeeded(sandbox.ergscope(&line)))
 }
 
-/// All but that of the timing mode.
+/// The code and the count of each notice, but for those that only describe the timing mode.
 fn problem_notices(sandbox: &Sandbox) -> Vec<(String, u64)> {
-    let is_own = |(code, _): &(String, u64)| !code.ends_with("_timing") && code != "unreliable_stamps";
-    sandbox.notices().into_iter().filter(is_own).collect()
+    let is_problem = |(code, _): &(String, u64)| !code.ends_with("_timing") && code != "unreliable_stamps";
+    sandbox.notices().into_iter().filter(is_problem).collect()
 }
 
-/// The ergs but for the clears.
 fn ergs_without_clears(sandbox: &Sandbox) -> Vec<Value> {
     sandbox.rows("ergs").into_iter().filter(|erg| erg["kind"] != "clear").collect()
 }
 
-/// For each of [`ergs_without_clears`], the name of its shader of a stage, or `-`.
+/// For each erg that is no clear, the name of its shader for this stage, or `-`.
 fn shaders_of_ergs(sandbox: &Sandbox, stage: &str) -> Vec<String> {
     let shaders = sandbox.rows("shaders");
     let name = |erg: &Value| {
         let id = erg["shaders"].as_array()?.iter().find(|id| id.as_str().unwrap().starts_with(stage))?;
-        Some(shaders.iter().find(|it| it["id"] == *id)?["name"].as_str()?.to_owned())
+        Some(shaders.iter().find(|shader| shader["id"] == *id)?["name"].as_str()?.to_owned())
     };
     ergs_without_clears(sandbox).iter().map(|erg| name(erg).unwrap_or("-".into())).collect()
 }
 
+/// Gives expected notices the type that [`problem_notices`] returns.
 fn counted(notices: &[(&str, u64)]) -> Vec<(String, u64)> {
     notices.iter().map(|&(code, count)| (code.to_owned(), count)).collect()
 }

@@ -5,7 +5,7 @@ use ergscope_harness::*;
 const EVERYWHERE: &str = "PAUSE_AT=between_draws,end_of_pass,between_passes,after_flush,before_swap";
 const AT_EVERY_DRAW: &str = "PAUSE_AT=every_draw SMALL_DRAWS=1";
 const PAUSE_NS: u64 = 20_000_000;
-/// What the pretended GPU takes for a frame's four heavy draws, and for its 500 small ones.
+/// The time that the simulated GPU takes for a frame's four heavy draws, and for its 500 small ones.
 const HEAVY_DRAWS_NS: u64 = 4_000_000;
 const SMALL_DRAWS_NS: u64 = 1_000_000;
 
@@ -33,7 +33,7 @@ fn intels_ergs_have_statistics_only_in_isolated_timing() {
 mod wall_clock {
     use super::*;
 
-    /// A busy machine only ever adds time.
+    /// The shortest time after the first frame. Other work on the machine can only add to a time.
     fn fastest(times_ns: &[u64]) -> u64 {
         times_ns[1..].iter().copied().min().unwrap()
     }

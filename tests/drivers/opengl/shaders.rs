@@ -26,7 +26,7 @@ fn relinked_separable_binary_and_spirv_programs() {
     let sandbox = need!(Sandbox::opengl());
     record_case(&sandbox, "", "programs");
     let mut expected = ["cheap", "cheap", "cheap", "heavy", "parts", "parts", "one", "two"]
-        .map(|it| format!("{it}.frag"))
+        .map(|name| format!("{name}.frag"))
         .to_vec();
     expected.push("-".into());
     assert_eq!(shaders_of_ergs(&sandbox, "PS"), expected);
@@ -38,7 +38,7 @@ fn relinked_separable_binary_and_spirv_programs() {
     }
     let programs = column(&sandbox.rows("programs"), "name");
     assert_eq!(
-        ["changing", "pipeline"].map(|name| programs.iter().filter(|it| **it == name).count()),
+        ["changing", "pipeline"].map(|name| programs.iter().filter(|program| **program == name).count()),
         [2, 2]
     );
 
@@ -61,8 +61,9 @@ fn each_dialect_has_estimates_on_its_own_lines() {
             source.text.starts_with(&format!("#version {name}")) && !source.text.contains("was_once_"),
             "{source:?}"
         );
-        let costliest = source.cycles.iter().max_by(|one, other| one.1.total_cmp(&other.1)).unwrap();
-        assert_eq!(costliest.0, 4, "{source:?}");
+        let (costliest_line, _) =
+            source.cycles.iter().max_by(|(_, one), (_, other)| one.total_cmp(other)).unwrap();
+        assert_eq!(*costliest_line, 4, "{source:?}");
     }
     assert!(shader_code(&sandbox, "110", Form::Source).code.text.contains('é'));
     let notice = sandbox.notice("not_compiled").unwrap();

@@ -1,21 +1,15 @@
 //! Snapshots of framebuffers, against known histories.
 
 use ergscope_harness::*;
-use serde_json::Value;
 
 use crate::bands::check_all_bands;
 
-/// Requires that the program sees what it sees without them.
+/// Records a case, and requires that the program sees what it sees when it runs alone.
 fn record(sandbox: &Sandbox, flags: &str, case: &str) {
     let seen = |output| {
-        Value::from_iter(
-            printed_json(&succeeded(output))
-                .as_object()
-                .unwrap()
-                .clone()
-                .into_iter()
-                .filter(|it| !it.0.ends_with("_ns")),
-        )
+        let mut report = printed_json(&succeeded(output));
+        report.as_object_mut().unwrap().retain(|field, _| !field.ends_with("_ns"));
+        report
     };
     let line = format!("record -o {CAPTURE} {flags} -- ./opengl {case} 72 4");
     assert_eq!(seen(sandbox.ergscope(&line)), seen(sandbox.run("./opengl", &[case, "72", "4"])), "{case}");
@@ -64,7 +58,7 @@ fn uploads_and_state_for_reading_do_not_falsify_them() {
     record(&sandbox, "--snapshots", "bands");
     check_all_bands(&sandbox, 4);
     let history = sandbox.rows("pixel --target 0 --pixel 71,0");
-    let upload = history.iter().find(|it| it["after"] == serde_json::json!([1.0, 1.0, 1.0, 1.0]));
+    let upload = history.iter().find(|change| change["after"] == serde_json::json!([1.0, 1.0, 1.0, 1.0]));
     assert_eq!(upload.unwrap()["cause"], "earlier", "{history:?}");
 }
 

@@ -8,7 +8,7 @@ use ergscope_harness::*;
 use super::*;
 
 fn words(values: &[Value]) -> String {
-    values.iter().map(|it| it.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    values.iter().map(|value| value.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -24,7 +24,10 @@ fn every_draw_dispatch_clear_and_copy_is_an_erg() {
         glGenerateTextureMipmap glCopyImageSubData glCopyTextureSubImage2D glBlitFramebuffer glReadPixels";
     assert_eq!(words(&column(&ergs, "name")), expected);
     let kinds = [("clear", 5), ("draw", 15), ("dispatch", 2), ("copy", 6)];
-    assert_eq!(column(&ergs, "kind"), kinds.iter().flat_map(|it| [it.0].repeat(it.1)).collect::<Vec<_>>());
+    assert_eq!(
+        column(&ergs, "kind"),
+        kinds.iter().flat_map(|&(kind, count)| [kind].repeat(count)).collect::<Vec<_>>()
+    );
     assert!(ergs.iter().all(|erg| number(&erg["gpu_time_ns"]) > 0));
     assert_eq!(ergs[0]["args"], json!({"buffers": "COLOR DEPTH"}));
     assert_eq!(
@@ -68,7 +71,10 @@ fn groups_and_framebuffers_are_passes() {
         assert_eq!(passes.len(), 7, "a group without an erg is no pass");
         assert!(passes.iter().all(|pass| pass["gpu_time_ns"].is_u64()));
         let game = passes.iter().find(|pass| pass["path"] == "Game").unwrap();
-        assert_eq!(game["gpu_time_ns"], frames.iter().map(|it| number(&it["gpu_time_ns"])).sum::<u64>());
+        assert_eq!(
+            game["gpu_time_ns"],
+            frames.iter().map(|frame| number(&frame["gpu_time_ns"])).sum::<u64>()
+        );
         assert_eq!(problem_notices(&sandbox), []);
     }
 }

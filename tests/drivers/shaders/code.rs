@@ -28,7 +28,11 @@ fn each_form_has_the_cost_of_its_lines_and_leads_to_the_assembly() {
         for (form, read) in [(Form::Source, "texture("), (Form::Glsl, "texture("), (Form::Hlsl, ".Sample(")] {
             let shader = shader_code(&sandbox, "a.frag", form);
             // The read, and the two words of the input.
-            assert_eq!([read, "sin("].map(|it| cycles_at(&shader, it)), [32.0 + 8.0, 9.0], "{flags} {form}");
+            assert_eq!(
+                [read, "sin("].map(|code| cycles_at(&shader, code)),
+                [32.0 + 8.0, 9.0],
+                "{flags} {form}"
+            );
             let line = shader.code.text.lines().nth(shader.code.from_assembly[sample] as usize - 1).unwrap();
             assert!(line.contains(read), "{flags} {form}: {line}");
         }
@@ -66,7 +70,7 @@ fn a_source_folder_gives_what_the_code_lacks() {
     assert!(output.status.code() == Some(2) && text(&output.stderr).contains("nowhere"));
 }
 
-/// With an instruction of an opcode that does not exist, before the last.
+/// Inserts an instruction with an opcode that does not exist, before the last instruction.
 fn with_unknown_opcode(spirv: &[u8]) -> Vec<u8> {
     let (most, last) = spirv.split_at(spirv.len() - 4);
     [most, &(1u32 << 16 | 0xfff0).to_le_bytes(), last].concat()
@@ -99,8 +103,11 @@ fn a_draw_with_a_broken_shader_keeps_its_time_and_is_not_split() {
     let ergs = sandbox.rows("ergs");
     std::fs::rename(sandbox.path(CAPTURE), sandbox.path("whole.ergs")).unwrap();
     let whole = Capture::open(&sandbox.path("whole.ergs")).unwrap();
-    let shader =
-        whole.read_all::<schema::Shader>().unwrap().into_iter().find(|it| it.name == "pixel_heavy.frag");
+    let shader = whole
+        .read_all::<schema::Shader>()
+        .unwrap()
+        .into_iter()
+        .find(|shader| shader.name == "pixel_heavy.frag");
     let mut modules = whole.read_all::<schema::ShaderCode>().unwrap();
     let code = &mut modules[shader.unwrap().code.unwrap() as usize].code;
     *code = with_unknown_opcode(code);

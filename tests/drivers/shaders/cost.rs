@@ -56,7 +56,7 @@ fn loops_are_counted_where_constants_decide_them() {
         let is_unknown = shader.code.notes.iter().any(|note| note.contains("count is not known"));
         assert_eq!((!is_unknown).then(|| cycles_at(&shader, "sin(x)") / 9.0), rounds, "{code}");
         let is_marked = |text: &str| {
-            let line = shader.code.text.lines().position(|it| it.contains(text)).unwrap();
+            let line = shader.code.text.lines().position(|line| line.contains(text)).unwrap();
             shader.code.unreliable_lines.contains(&(line as u32 + 1))
         };
         assert_eq!([is_marked("sin(x)"), is_marked("float x = uv.x")], [rounds.is_none(), false], "{code}");

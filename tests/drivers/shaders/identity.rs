@@ -59,7 +59,7 @@ fn the_listing_has_the_opcodes_of_spirv_dis_and_readable_operands() {
     for flags in ["-g", "-gVS"] {
         let sources = compile(&compiler, SOURCE, &[flags]).debug().files;
         assert!(
-            sources.iter().any(|it| it.name == "wave.frag" && it.text.as_deref() == Some(SOURCE)),
+            sources.iter().any(|file| file.name == "wave.frag" && file.text.as_deref() == Some(SOURCE)),
             "{flags}"
         );
     }

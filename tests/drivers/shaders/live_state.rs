@@ -48,7 +48,7 @@ fn only_what_is_written_before_and_read_after_counts() {
                 panic!("{body}")
             };
             assert_eq!(
-                (live.iter().map(|it| it.bytes).sum::<u32>(), *payload_bytes),
+                (live.iter().map(|value| value.bytes).sum::<u32>(), *payload_bytes),
                 (bytes, Some(24)),
                 "{file}: {body}: {live:?}"
             );
@@ -68,7 +68,7 @@ fn reordering_is_a_call_too() {
     succeeded(sandbox.run(&glslang, &["-V", "--target-env", "spirv1.4", "a.rgen", "-o", "a.spv"]));
     let found: Vec<_> = calls(&sandbox, "a.spv")
         .into_iter()
-        .map(|it| (it.kind, it.payload_bytes, it.live.unwrap().len()))
+        .map(|call| (call.kind, call.payload_bytes, call.live.unwrap().len()))
         .collect();
     assert_eq!(found, [("trace", Some(24), 1), ("reorder", None, 1), ("trace", Some(24), 0)]);
 }

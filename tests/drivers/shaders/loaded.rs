@@ -32,8 +32,9 @@ pub fn compile(sandbox: &Sandbox, file: &str, source: &str, flags: &str) {
 pub fn record_loaded(sandbox: &Sandbox, flags: &str) {
     let names = std::fs::read_dir(sandbox.folder.path())
         .unwrap()
-        .map(|it| it.unwrap().file_name().into_string().unwrap());
-    let loads: String = names.filter(|it| it.ends_with(".spv")).map(|it| format!(" --load {it}")).collect();
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let loads: String =
+        names.filter(|name| name.ends_with(".spv")).map(|name| format!(" --load {name}")).collect();
     let args = format!("record -o {CAPTURE} {flags} -- ergscope-workloads case occlusion --size 32{loads}");
     succeeded(sandbox.ergscope(&args));
 }

@@ -8,7 +8,7 @@ use super::loaded::shader_code;
 const HEAD: &str = "#version 450\nlayout(location = 0) in vec2 uv;\nlayout(location = 0) out vec4 color;\n";
 const RED: &str = "void main() { color = vec4(1, 0, 0, 1); }\n";
 
-/// Returns the image.
+/// Records a workload, and returns the image that it drew.
 fn record_image(sandbox: &Sandbox, flags: &str, args: &str) -> Vec<u8> {
     sandbox.record_validated(flags, &format!("{args} --size 32 --image out.ppm"));
     sandbox.read("out.ppm")
@@ -18,11 +18,12 @@ fn busiest_pixel_shader(sandbox: &Sandbox) -> Value {
     sandbox
         .rows("shaders")
         .into_iter()
-        .filter(|it| it["stage"] == "PS")
-        .max_by_key(|it| number(&it["ergs"]))
+        .filter(|shader| shader["stage"] == "PS")
+        .max_by_key(|shader| number(&shader["ergs"]))
         .unwrap()
 }
 
+/// Writes `text` to `file`, and returns the flag that puts it in the place of `shader`.
 fn replacement_flag(sandbox: &Sandbox, shader: &Value, file: &str, text: &str) -> String {
     sandbox.write(file, text);
     format!("--replace-shader {}={file}", &shader["hash"].as_str().unwrap()[..8])
@@ -38,7 +39,7 @@ fn in_modules_chained_stages_libraries_shader_objects_and_reused_buffers() {
         let flag = replacement_flag(&sandbox, &old, "red.frag", &format!("{HEAD}{RED}"));
         assert!(record_image(&sandbox, &format!("--strict {flag}"), &args) != before, "{case}");
         assert!(sandbox.notice("replaced").unwrap()["message"].as_str().unwrap().contains("red.frag"));
-        assert!(sandbox.rows("shaders").iter().all(|it| it["hash"] != old["hash"]), "{case}");
+        assert!(sandbox.rows("shaders").iter().all(|shader| shader["hash"] != old["hash"]), "{case}");
     }
 }
 

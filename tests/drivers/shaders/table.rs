@@ -20,7 +20,7 @@ fn a_draw_is_split_between_its_stages_and_the_shares_add_up() {
     ];
     for (draw, costly) in draws {
         let pair = ["vert", "frag"].map(|stage| named(&rows, &format!("{draw}.{stage}")));
-        let shares = pair.each_ref().map(|it| number(&it["gpu_time_ns"]));
+        let shares = pair.each_ref().map(|shader| number(&shader["gpu_time_ns"]));
         let whole = number(&pair[0]["erg_time_ns"]);
         assert_eq!(shares[0] + shares[1], whole, "{draw}");
         assert!(costly.is_none_or(|stage: usize| 10 * shares[stage] > 9 * whole), "{draw}: {shares:?}");
@@ -30,13 +30,15 @@ fn a_draw_is_split_between_its_stages_and_the_shares_add_up() {
                 (&json!("estimated"), &json!(costly.is_none()))
             );
         }
-        let program =
-            programs.iter().find(|it| it["shaders"] == json!([pair[0]["id"], pair[1]["id"]])).unwrap();
+        let program = programs
+            .iter()
+            .find(|program| program["shaders"] == json!([pair[0]["id"], pair[1]["id"]]))
+            .unwrap();
         assert_eq!(
             (number(&program["gpu_time_ns"]), &program["basis"]["gpu_time_ns"]),
             (whole, &json!("measured"))
         );
-        let sum: f64 = pair.iter().map(|it| it["cycles"].as_f64().unwrap()).sum();
+        let sum: f64 = pair.iter().map(|shader| shader["cycles"].as_f64().unwrap()).sum();
         assert!((program["cycles"].as_f64().unwrap() - sum).abs() < 0.01);
     }
 }
@@ -59,7 +61,10 @@ fn statistics_count_each_stage() {
     assert!((0.25..0.32).contains(&erg["overdraw"].as_f64().unwrap()), "{erg}");
     let rows = sandbox.rows("shaders --frames 1");
     assert_eq!(rows.len(), 5);
-    assert_eq!(rows.iter().map(|it| number(&it["gpu_time_ns"])).sum::<u64>(), number(&erg["gpu_time_ns"]));
+    assert_eq!(
+        rows.iter().map(|shader| number(&shader["gpu_time_ns"])).sum::<u64>(),
+        number(&erg["gpu_time_ns"])
+    );
 }
 
 #[test]
@@ -121,7 +126,7 @@ fn registers_and_local_memory_are_radvs() {
         );
     }
     assert_eq!(
-        ["spills.comp", "frugal.comp"].map(|it| number(&named(&rows, it)["local_memory_bytes"])),
+        ["spills.comp", "frugal.comp"].map(|name| number(&named(&rows, name)["local_memory_bytes"])),
         [2048, 0]
     );
     assert!(

@@ -4,20 +4,21 @@ use serde_json::{Value, json};
 
 use ergscope_harness::*;
 
-/// A frame has nine draws, three to a pass. This is the middle one in the second pass of frame 20.
-const LOSS: (&str, &str) = ("TEST_LAYER_LOSE_AT", "184");
+/// The draw at which the device is lost. A frame has nine, three to a pass, so this is the middle one in the second
+/// pass of frame 20.
+const LOST_DRAW: u32 = 184;
 
-fn crash(sandbox: &mut Sandbox, flags: &str) -> Value {
-    sandbox.env.push((LOSS.0, LOSS.1.into()));
+fn record_crash(sandbox: &mut Sandbox, flags: &str) -> Value {
+    sandbox.set_env("TEST_LAYER_LOSE_AT", LOST_DRAW);
     let output = sandbox.record_command(flags, "case fault --frames 30").output().unwrap();
     let crash = sandbox.summary()["crash"].clone();
     assert!(text(&output.stderr).contains(crash["conclusion"].as_str().unwrap()), "{}", text(&output.stderr));
     crash
 }
 
-fn ergs(crash: &Value, progress: &str) -> Vec<u64> {
+fn ergs_with_progress(crash: &Value, progress: &str) -> Vec<u64> {
     let all = crash["ergs"].as_array().unwrap().iter();
-    all.filter(|it| it["progress"] == progress).map(|it| number(&it["erg"])).collect()
+    all.filter(|erg| erg["progress"] == progress).map(|erg| number(&erg["erg"])).collect()
 }
 
 #[test]
@@ -28,14 +29,14 @@ fn the_report_names_the_erg_its_pass_and_what_lay_at_the_address() {
         ("TEST_LAYER_FAULT_IN=2", json!("buffer"), json!("Old particles"), true),
         ("TEST_LAYER_FAULT_IN=99", Value::Null, Value::Null, false),
     ] {
-        let mut sandbox = need!(Sandbox::lavapipe().and_then(|it| it.with_test_layer(setting)));
-        let crash = crash(&mut sandbox, "--crash-report");
+        let mut sandbox = need!(Sandbox::lavapipe().and_then(|sandbox| sandbox.with_test_layer(setting)));
+        let crash = record_crash(&mut sandbox, "--crash-report");
         assert_eq!(
             crash["conclusion"],
             "The device was lost while erg 184, vkCmdDraw in Later pass, was running."
         );
         assert_eq!(
-            [ergs(&crash, "finished"), ergs(&crash, "waiting")],
+            [ergs_with_progress(&crash, "finished"), ergs_with_progress(&crash, "waiting")],
             [vec![183], vec![185, 186, 187, 188]]
         );
         assert_eq!(crash["ergs"][1]["shader_names"], json!(["quad.vert", "cheap.frag"]));
@@ -60,10 +61,10 @@ fn within_a_render_pass_only_markers_tell_ergs_apart() {
         ("TEST_LAYER_MARKERS=1", "pass", vec![183, 184, 185]),
         ("TEST_LAYER_MARKERS=0", "erg", vec![183, 184, 185]),
     ] {
-        let mut sandbox = need!(Sandbox::lavapipe().and_then(|it| it.with_test_layer(setting)));
-        let crash = crash(&mut sandbox, &format!("--crash-report --timing {timing}"));
+        let mut sandbox = need!(Sandbox::lavapipe().and_then(|sandbox| sandbox.with_test_layer(setting)));
+        let crash = record_crash(&mut sandbox, &format!("--crash-report --timing {timing}"));
         assert!(
-            ergs(&crash, "running") == session && crash["description"].is_null(),
+            ergs_with_progress(&crash, "running") == session && crash["description"].is_null(),
             "{setting} {timing}: {crash}"
         );
     }
@@ -102,17 +103,12 @@ fn the_erg_is_named_in_secondaries_on_several_queues_and_with_a_swapchain() {
         ),
         ("TEST_LAYER_LOSE_AT=0 TEST_LAYER_MARKERS=1", format!("{xvfb} -a {vkcube} --c 9")),
     ] {
-        let sandbox = need!(Sandbox::lavapipe().and_then(|it| it.with_test_layer(settings)));
-        sandbox.run(
-            ERGSCOPE,
-            &Vec::from_iter(
-                format!("record -o {CAPTURE} --crash-report --timing erg -- {command}").split(' '),
-            ),
-        );
-        let draws: Vec<_> = sandbox.rows("ergs").into_iter().filter(|it| it["kind"] == "draw").collect();
+        let sandbox = need!(Sandbox::lavapipe().and_then(|sandbox| sandbox.with_test_layer(settings)));
+        sandbox.ergscope(&format!("record -o {CAPTURE} --crash-report --timing erg -- {command}"));
+        let draws: Vec<_> = sandbox.rows("ergs").into_iter().filter(|erg| erg["kind"] == "draw").collect();
         let crash = sandbox.summary()["crash"].clone();
         let lost = if command.contains("vkcube") { 0 } else { 13 };
-        assert_eq!(ergs(&crash, "running"), [number(&draws[lost]["id"])], "{command}: {crash}");
+        assert_eq!(ergs_with_progress(&crash, "running"), [number(&draws[lost]["id"])], "{command}: {crash}");
     }
 }
 
@@ -121,9 +117,10 @@ mod wall_clock {
 
     #[test]
     fn a_hang_is_reported_while_the_program_still_waits() {
-        let mut sandbox =
-            need!(Sandbox::lavapipe().and_then(|it| it.with_test_layer("TEST_LAYER_HANG_MS=30000")));
-        let crash = crash(&mut sandbox, "--on-crash --hang-after 2s --then-stop");
+        let mut sandbox = need!(
+            Sandbox::lavapipe().and_then(|sandbox| sandbox.with_test_layer("TEST_LAYER_HANG_MS=30000"))
+        );
+        let crash = record_crash(&mut sandbox, "--on-crash --hang-after 2s --then-stop");
         // Five whole frames come before it.
         assert_eq!(crash["conclusion"], "The GPU hung while erg 49, vkCmdDraw in Later pass, was running.");
         assert_eq!(sandbox.rows("frames")[0]["program_frame"], 15);

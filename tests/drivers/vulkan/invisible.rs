@@ -4,16 +4,17 @@ use ergscope_harness::*;
 
 use serde_json::Value;
 
-/// Runs it in every timing mode, and once with a probe that waits through the first frames.
+/// Records a workload in every timing mode, and once with a probe that never starts, and compares frames_per_round run with a
+/// bare one. Returns false if the driver lacks a feature that the workload needs.
 fn check(mut sandbox: Sandbox, workload: &str) -> bool {
     // The validation layer's own handles do not survive a deferred operation on lavapipe.
-    sandbox.env.extend(
-        workload.contains("--deferred").then(|| ("VK_KHRONOS_VALIDATION_UNIQUE_HANDLES", "false".into())),
-    );
+    if workload.contains("--deferred") {
+        sandbox.set_env("VK_KHRONOS_VALIDATION_UNIQUE_HANDLES", "false");
+    }
     let args = format!("{workload} --frames 4 --size 128 --image image.ppm");
-    let bare = succeeded(sandbox.run("ergscope-workloads", &args.split(' ').collect::<Vec<_>>()));
-    let known = printed_json(&bare);
-    if known.get("lacks").is_some() {
+    let bare = sandbox.run_workload(&args);
+    let expected = printed_json(&bare);
+    if expected.get("lacks").is_some() {
         return false;
     }
     let image = sandbox.read("image.ppm");
@@ -22,22 +23,23 @@ fn check(mut sandbox: Sandbox, workload: &str) -> bool {
         std::fs::remove_file(sandbox.path("image.ppm")).unwrap();
         let recorded = printed_json(&sandbox.record_validated(flags, &args));
         assert!(sandbox.read("image.ppm") == image, "{flags}: the image differs");
-        for own in ["samples_passed", "own_statistics", "own_timestamps", "generated_groups"] {
-            assert_eq!(recorded[own], known[own], "{flags}: {own}");
+        for query in ["samples_passed", "own_statistics", "own_timestamps", "generated_groups"] {
+            assert_eq!(recorded[query], expected[query], "{flags}: {query}");
         }
         if flags.contains("timing") {
-            check_capture(&sandbox, workload, &known);
+            check_capture(&sandbox, workload, &expected);
         }
     }
     true
 }
 
-fn check_capture(sandbox: &Sandbox, workload: &str, known: &Value) {
+fn check_capture(sandbox: &Sandbox, workload: &str, expected: &Value) {
     let summary = sandbox.summary();
-    let each = if summary["frames_from"] == "submits" { number(&known["submits_per_frame"]) } else { 1 };
-    let ergs = sandbox.rows(&format!("ergs --frames {each}..{}", 2 * each));
+    let frames_per_round =
+        if summary["frames_from"] == "submits" { number(&expected["submits_per_frame"]) } else { 1 };
+    let ergs = sandbox.rows(&format!("ergs --frames {frames_per_round}..{}", 2 * frames_per_round));
     for (field, counts) in [("kind", "ergs_per_frame"), ("name", "commands_per_frame")] {
-        for (value, count) in known[counts].as_object().unwrap() {
+        for (value, count) in expected[counts].as_object().unwrap() {
             let value = if value == "builds" { "build" } else { value };
             assert_eq!(
                 ergs.iter().filter(|erg| erg[field] == value).count() as u64,
@@ -139,17 +141,14 @@ fn vkcube() {
     let sandbox = need!(Sandbox::validating());
     let xvfb = need!(program("xvfb-run"));
     let vkcube = need!(program("vkcube"));
-    let bare = validation_messages(&succeeded(sandbox.run(&xvfb, &["-a", &vkcube, "--c", "20"])));
+    let bare = validation_message_ids(&succeeded(sandbox.run(&xvfb, &["-a", &vkcube, "--c", "20"])));
     for timing in TIMINGS {
-        assert_eq!(
-            validation_messages(&sandbox.record(timing, &[&xvfb, "-a", &vkcube, "--c", "20"])).len(),
-            bare.len(),
-            "{timing}"
-        );
+        let recorded = sandbox.record(timing, &[&xvfb, "-a", &vkcube, "--c", "20"]);
+        assert_eq!(validation_message_ids(&recorded), bare, "{timing}");
     }
 }
 
-/// Otherwise the tests above would check nothing of ours.
+/// If it stood above, the other tests would validate only the program's calls and none of the probe's.
 #[test]
 fn the_validation_layer_stands_beneath_ours() {
     let mut sandbox = need!(Sandbox::validating());

@@ -38,12 +38,12 @@ fn a_python_wgpu_program_records() {
     let mut shaders: Vec<_> = sandbox
         .rows("shaders --frames 0..")
         .iter()
-        .map(|it| format!("{} {}", it["stage"], it["ergs"]))
+        .map(|shader| format!("{} {}", shader["stage"], shader["ergs"]))
         .collect();
     shaders.sort();
     assert_eq!(shaders, [r#""CS" 5"#, r#""PS" 10"#, r#""VS" 10"#]);
     assert_eq!(sandbox.summary()["frames_from"], "submits");
-    let paths: Vec<_> = sandbox.rows("passes").iter().map(|it| it["path"].clone()).collect();
+    let paths: Vec<_> = sandbox.rows("passes").iter().map(|pass| pass["path"].clone()).collect();
     assert_eq!(paths, ["Counting", "Painting", "Painting/Render pass 1"]);
 }
 

@@ -7,7 +7,10 @@ fn frame_boundaries_end_frames_on_a_driver_without_them() {
     for sandbox in need!(Sandbox::on_both_lavapipes()) {
         assert_eq!(printed_json(&sandbox.record_validated("", "case boundary --frames 4"))["boundary"], true);
         assert_eq!(sandbox.summary()["frames_from"], "boundaries");
-        assert_eq!(sandbox.rows("frames").iter().map(|it| number(&it["ergs"])).collect::<Vec<_>>(), [9; 4]);
+        assert_eq!(
+            sandbox.rows("frames").iter().map(|frame| number(&frame["ergs"])).collect::<Vec<_>>(),
+            [9; 4]
+        );
     }
 }
 
@@ -34,9 +37,8 @@ fn barriers_lie_between_the_ergs_of_their_queue() {
         let start_ns = number(&erg["start_ns"]);
         let duration_ns = number(&erg["duration_ns"]);
         assert!(
-            spans
-                .iter()
-                .all(|it| it.start_ns + it.duration_ns <= start_ns || it.start_ns >= start_ns + duration_ns)
+            spans.iter().all(|span| span.start_ns + span.duration_ns <= start_ns
+                || span.start_ns >= start_ns + duration_ns)
         );
     }
 }
@@ -47,7 +49,7 @@ fn the_frame_with_a_compile_is_marked() {
     let stderr = text(&sandbox.record_validated("--timing pass", "demo --frames 24 --size 64").stderr);
     let frames = sandbox.rows("frames");
     let marked: Vec<_> =
-        frames.iter().filter(|it| it["compiles"] != 0).map(|it| number(&it["frame"])).collect();
+        frames.iter().filter(|frame| frame["compiles"] != 0).map(|frame| number(&frame["frame"])).collect();
     assert_eq!(marked, [0, 20]);
     assert!(stderr.contains("Shaders compiled in 1 frame"), "{stderr}");
 }
@@ -62,7 +64,7 @@ fn a_named_command_or_pass_ends_the_frames_of_a_program_that_does_not_present() 
     assert_eq!(sandbox.summary()["frames_from"], "named_work");
     let ergs = sandbox.rows("ergs");
     let last: Vec<_> =
-        ergs.chunk_by(|a, b| a["frame"] == b["frame"]).map(|it| &it[it.len() - 1]["name"]).collect();
+        ergs.chunk_by(|a, b| a["frame"] == b["frame"]).map(|frame| &frame[frame.len() - 1]["name"]).collect();
     assert_eq!(last, ["vkCmdCopyImageToBuffer"; 5]);
     assert!(sandbox.rows("passes --frames 1..").iter().all(|pass| pass["runs"] == 4));
 

@@ -4,15 +4,16 @@ use serde_json::{Value, json};
 
 use ergscope_harness::*;
 
+/// For each row, the values of the fields that `names` lists.
 fn fields(rows: &[Value], names: &str) -> Value {
     rows.iter().map(|row| Value::from_iter(names.split(' ').map(|name| row[name].clone()))).collect()
 }
 
 fn findings(sandbox: &Sandbox) -> Value {
     let mut rows = sandbox.rows("findings --frames 2");
-    // A busy machine can cause either.
+    // These two kinds depend on the load of the machine, and have nothing to do with rays.
     rows.retain(|row| row["kind"] != "waits_for_cpu" && row["kind"] != "gpu_hitch");
-    rows.sort_by_key(|it| it["kind"].to_string());
+    rows.sort_by_key(|finding| finding["kind"].to_string());
     fields(&rows, "kind subject")
 }
 
@@ -29,7 +30,7 @@ fn counts_flags_and_overlap_are_the_scenes() {
             "case girders --careless --frames 4 --size 32",
         );
         let mut rows = sandbox.rows("structures --frames 2");
-        rows.sort_by_key(|it| number(&it["id"]));
+        rows.sort_by_key(|structure| number(&structure["id"]));
         assert_eq!(
             fields(&rows, "name level primitives flags mode erg builds updates bounds"),
             json!([
@@ -59,9 +60,8 @@ fn counts_flags_and_overlap_are_the_scenes() {
             ])
         );
         assert_eq!(rows[1]["build_ns"], sandbox.rows("ergs --ergs 7")[0]["gpu_time_ns"]);
-        assert!(
-            rows.iter().all(|it| number(&it["bytes"]) > 0 && it["build_ns"].is_null() == (timing == "pass"))
-        );
+        assert!(rows.iter().all(|structure| number(&structure["bytes"]) > 0
+            && structure["build_ns"].is_null() == (timing == "pass")));
     }
     // The girder's box, of surface 73.5, holds 64 of 1.5.
     assert!((overlap(&sandbox) - 100.0 * 96.0 / 169.5).abs() < 1e-9);

@@ -4,11 +4,16 @@ use serde_json::Value;
 
 use ergscope_harness::*;
 
-/// `STAGE name ergs` for each shader, sorted.
+/// Records a workload, and returns a sorted line `STAGE NAME ERGS` for each of its shaders.
 fn shaders(sandbox: &Sandbox, args: &str) -> Vec<String> {
     sandbox.record_validated("", args);
-    let line = |it: &Value| {
-        format!("{} {} {}", it["stage"].as_str().unwrap(), it["name"].as_str().unwrap(), it["ergs"])
+    let line = |shader: &Value| {
+        format!(
+            "{} {} {}",
+            shader["stage"].as_str().unwrap(),
+            shader["name"].as_str().unwrap(),
+            shader["ergs"]
+        )
     };
     let mut lines: Vec<_> = sandbox.rows("shaders").iter().map(line).collect();
     lines.sort();
@@ -28,7 +33,8 @@ fn linked_libraries_share_their_shaders_and_are_no_programs() {
     for sandbox in need!(Sandbox::on_both_lavapipes()) {
         let expected = ["PS cheap.frag 2", "PS stripes.frag 7", "VS quad.vert 9"];
         assert_eq!(shaders(&sandbox, "case libraries --frames 1"), expected);
-        let mut programs: Vec<_> = sandbox.rows("programs").iter().map(|it| it["name"].to_string()).collect();
+        let mut programs: Vec<_> =
+            sandbox.rows("programs").iter().map(|program| program["name"].to_string()).collect();
         programs.sort();
         assert_eq!(programs, [r#""Fast cheap""#, r#""Fast stripes""#, r#""Optimised stripes""#]);
         assert!(sandbox.rows("ergs").iter().all(|erg| erg["shaders"][0].as_str().unwrap().starts_with("VS")));
@@ -50,7 +56,7 @@ fn shader_objects_are_billed_as_they_are_bound() {
     ];
     assert_eq!(shaders(&sandbox, "case objects --frames 1"), expected);
     let rows = sandbox.rows("shaders");
-    assert_eq!(rows.iter().find(|it| it["name"] == "Binary object").unwrap()["status"], "no_code");
+    assert_eq!(rows.iter().find(|shader| shader["name"] == "Binary object").unwrap()["status"], "no_code");
 }
 
 #[test]

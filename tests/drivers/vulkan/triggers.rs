@@ -5,10 +5,12 @@ use std::process::{Child, Stdio};
 
 use ergscope_harness::*;
 
-/// Checks that the capture and the program agree on them.
+/// The program's numbers of the frames that were kept. It checks that each holds the draw with that number.
 fn kept_frames(sandbox: &Sandbox) -> Vec<u64> {
-    let numbers: Vec<_> = sandbox.rows("frames").iter().map(|it| number(&it["program_frame"])).collect();
-    let drawn: Vec<_> = sandbox.rows("ergs").iter().map(|it| number(&it["args"]["first_instance"])).collect();
+    let numbers: Vec<_> =
+        sandbox.rows("frames").iter().map(|frame| number(&frame["program_frame"])).collect();
+    let drawn: Vec<_> =
+        sandbox.rows("ergs").iter().map(|erg| number(&erg["args"]["first_instance"])).collect();
     assert_eq!(numbers, drawn);
     assert!(sandbox.summary()["untimed_ergs"] == 0 && sandbox.notice("before_trigger").is_none());
     numbers
@@ -60,8 +62,11 @@ fn frames_of_a_window_count_presents() {
         &vkcube,
     ];
     succeeded(sandbox.run(ERGSCOPE, &args));
-    let frames: Vec<_> =
-        sandbox.rows("frames").iter().map(|it| (number(&it["program_frame"]), number(&it["ergs"]))).collect();
+    let frames: Vec<_> = sandbox
+        .rows("frames")
+        .iter()
+        .map(|frame| (number(&frame["program_frame"]), number(&frame["ergs"])))
+        .collect();
     assert_eq!(frames, [(20, 1), (21, 1), (22, 1), (23, 1), (24, 1)]);
     assert!(sandbox.summary()["frames_from"] == "presents" && sandbox.notice("cut_short").is_none());
 }
@@ -80,17 +85,17 @@ fn a_trigger_that_never_comes_is_explained() {
     );
 }
 
-/// Presses until the recording has ended, since a press before the program listens is lost.
+/// Presses a key until the recording has ended, because a press before the program listens is lost.
 fn press_until_done(mut recorder: Child, mut press: impl FnMut(&mut Child)) {
     wait_until("the recorder ends", || {
         std::thread::sleep(std::time::Duration::from_millis(300));
-        recorder
-            .try_wait()
-            .unwrap()
-            .map(|status| assert!(status.success()))
-            .ok_or_else(|| press(&mut recorder))
-            .is_ok()
+        let has_ended = recorder.try_wait().unwrap().is_some();
+        if !has_ended {
+            press(&mut recorder);
+        }
+        has_ended
     });
+    assert!(recorder.wait().unwrap().success());
 }
 
 const ON_KEY: &str = "--on-key --frames 0..7 --then-stop";
@@ -163,7 +168,8 @@ mod wall_clock {
             "case hitch --frames 80 --slow-frames 20,50,53 --slow-ms 1600",
         );
         assert_eq!(kept_frames(&sandbox), (15..26).chain(45..59).collect::<Vec<_>>());
-        let slow = sandbox.rows("frames").into_iter().filter(|it| number(&it["duration_ns"]) > 1_500_000_000);
-        assert_eq!(slow.map(|it| number(&it["program_frame"])).collect::<Vec<_>>(), [20, 50, 53]);
+        let slow =
+            sandbox.rows("frames").into_iter().filter(|frame| number(&frame["duration_ns"]) > 1_500_000_000);
+        assert_eq!(slow.map(|frame| number(&frame["program_frame"])).collect::<Vec<_>>(), [20, 50, 53]);
     }
 }

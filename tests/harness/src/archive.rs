@@ -24,7 +24,7 @@ fn rewritten(
     new.finish().unwrap().into_inner()
 }
 
-/// The capture with each entry passed through `change`, which may drop it.
+/// Passes each file of the capture through `change`, which may drop it.
 pub fn repacked(capture: &[u8], change: impl Fn(&str, Vec<u8>) -> Option<Vec<u8>>) -> Vec<u8> {
     rewritten(capture, CompressionMethod::Stored, |name, bytes| {
         change(&name, bytes).map(|bytes| (name, bytes))
@@ -37,6 +37,7 @@ pub fn renamed_entry(capture: &[u8], old: &str, new: &str) -> Vec<u8> {
     })
 }
 
+/// Lets `change` edit the manifest.
 pub fn with_manifest(capture: &[u8], change: impl Fn(&mut Value)) -> Vec<u8> {
     repacked(capture, |name, bytes| {
         let Some(mut manifest) = serde_json::from_slice(&bytes).ok().filter(|_| name == "manifest.json")
@@ -48,6 +49,7 @@ pub fn with_manifest(capture: &[u8], change: impl Fn(&mut Value)) -> Vec<u8> {
     })
 }
 
+/// Compresses the files, as a zip tool would. In a proper capture they are stored as they are.
 pub fn deflated(capture: &[u8]) -> Vec<u8> {
     rewritten(capture, CompressionMethod::Deflated, |name, bytes| Some((name, bytes)))
 }

@@ -1,5 +1,7 @@
 //! Sandboxes with a software driver: lavapipe for Vulkan, with or without validation, and llvmpipe for OpenGL.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 use std::process::Output;
 
 use crate::locate::{binaries, existing};
@@ -33,11 +35,16 @@ pub fn opengl_source(name: &str) -> String {
     repository("tests/workloads/opengl").join(name).display().to_string()
 }
 
+/// The folder for what is worth keeping from one test to the next.
+fn cache_folder() -> PathBuf {
+    binaries().with_file_name("tmp")
+}
+
 impl Sandbox {
     /// A sandbox whose driver keeps compiled shaders from one test to the next.
     fn with_shader_cache() -> Self {
         let mut sandbox = Self::new();
-        sandbox.set_env("MESA_SHADER_CACHE_DIR", binaries().with_file_name("tmp").join("shaders").display());
+        sandbox.set_env("MESA_SHADER_CACHE_DIR", cache_folder().join("shaders").display());
         sandbox
     }
 
@@ -109,14 +116,40 @@ impl Sandbox {
         sandbox.set_env("EGL_PLATFORM", "surfaceless");
         sandbox.set_env("SPIRV", "loaded.spv");
 
-        let files = repository("tests/workloads/opengl").read_dir().unwrap();
-        let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
-        let sources: Vec<_> = names.filter(|name| name.ends_with(".c")).collect();
-        sandbox.cc("opengl", &sources.join(" "), "-lOpenGL -lEGL -lpthread -ldl")?;
-
-        let glslang = program("glslangValidator")?;
-        succeeded(sandbox.run(&glslang, &["-G", &opengl_source("loaded.comp"), "-o", "loaded.spv"]));
+        let built = sandbox.build_opengl_workloads()?;
+        for name in ["opengl", "loaded.spv"] {
+            std::os::unix::fs::symlink(built.join(name), sandbox.path(name)).unwrap();
+        }
         Ok(sandbox)
+    }
+
+    /// Returns the folder with `opengl` and `loaded.spv`. They are built once for each state of their sources.
+    fn build_opengl_workloads(&self) -> Result<PathBuf, String> {
+        let entries = repository("tests/workloads/opengl").read_dir().unwrap().map(Result::unwrap);
+        let files = entries.filter(|entry| entry.path().is_file());
+        let mut names: Vec<_> = files.map(|file| file.file_name().into_string().unwrap()).collect();
+        names.sort();
+
+        let mut hasher = DefaultHasher::new();
+        for name in &names {
+            std::fs::read(opengl_source(name)).unwrap().hash(&mut hasher);
+        }
+        let folder = cache_folder().join(format!("opengl-{:x}", hasher.finish()));
+        if folder.exists() {
+            return Ok(folder);
+        }
+
+        std::fs::create_dir_all(cache_folder()).unwrap();
+        let draft = tempfile::tempdir_in(cache_folder()).unwrap();
+        let output = |name: &str| draft.path().join(name).display().to_string();
+        names.retain(|name| name.ends_with(".c"));
+        self.cc(&output("opengl"), &names.join(" "), "-lOpenGL -lEGL -lpthread -ldl")?;
+        let glslang = program("glslangValidator")?;
+        succeeded(self.run(&glslang, &["-G", &opengl_source("loaded.comp"), "-o", &output("loaded.spv")]));
+
+        // The rename fails if another test has finished the same build meanwhile.
+        assert!(std::fs::rename(draft.path(), &folder).is_ok() || folder.exists());
+        Ok(folder)
     }
 
     /// Compiles files of `tests/workloads/opengl`. The error names a header or a library that is missing.

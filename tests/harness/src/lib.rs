@@ -16,6 +16,6 @@ pub use drivers::{TIMINGS, opengl_source, validation_message_ids, validation_mes
 pub use json::{column, median, named, number, string};
 pub use locate::{fixture, program, programs, python, repository, samples, vulkan_manifest};
 pub use process::{printed_json, signal, succeeded, text, wait_until};
-pub use sandbox::{CAPTURE, ERGSCOPE, Sandbox};
+pub use sandbox::{CAPTURE, ERGSCOPE, Gate, Sandbox};
 pub use seed::{proptest_config, seed};
 pub use skip::skip;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// Whatever a test waits for takes a few seconds at most, so this much means that it will not happen.
-const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
+/// This only ends a wait for something that will never happen. No test relies on it to check a speed.
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub fn text(bytes: &[u8]) -> String {

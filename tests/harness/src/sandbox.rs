@@ -93,6 +93,12 @@ impl Sandbox {
         self.command(program, args).output().unwrap()
     }
 
+    /// Runs `ergscope-workloads ARGS` without recording it, and requires success.
+    #[track_caller]
+    pub fn run_workload(&self, args: &str) -> Output {
+        succeeded(self.run("ergscope-workloads", &Vec::from_iter(args.split_whitespace())))
+    }
+
     /// The command `ergscope LINE`. The line is split at spaces, and knows no quotes.
     pub fn ergscope_command(&self, line: &str) -> Command {
         self.command(ERGSCOPE, &Vec::from_iter(line.split_whitespace()))
@@ -170,20 +176,28 @@ impl Sandbox {
     }
 }
 
+/// The result of `diff --fail-over`.
+pub struct Gate {
+    /// The command's exit code.
+    pub code: i32,
+    /// The JSON that it printed, or else the text of its error.
+    pub comparison: Value,
+}
+
 /// Comparing captures.
 impl Sandbox {
-    /// Runs `diff --fail-over 5% ARGS`. Returns the exit code, and the comparison or else the error's text.
-    pub fn gate(&self, args: &str) -> (i32, Value) {
+    /// Runs `diff --fail-over 5% ARGS`.
+    pub fn gate(&self, args: &str) -> Gate {
         let output = self.ergscope(&format!("diff --fail-over 5% --format json {args}"));
         let comparison =
             serde_json::from_slice(&output.stdout).unwrap_or_else(|_| text(&output.stderr).into());
-        (output.status.code().unwrap(), comparison)
+        Gate { code: output.status.code().unwrap(), comparison }
     }
 
     /// Requires that the gate refuses to judge these captures, for a reason that contains `words`.
     #[track_caller]
     pub fn assert_gate_refuses(&self, args: &str, words: &str) {
-        let (code, comparison) = self.gate(&format!("{args} --allow-inconclusive"));
+        let Gate { code, comparison } = self.gate(&format!("{args} --allow-inconclusive"));
         assert_eq!((code, &comparison["verdict"]), (2, &"inconclusive".into()), "{args}");
         assert!(string(&comparison["obstacle"]).contains(words), "{args}: {}", comparison["obstacle"]);
     }

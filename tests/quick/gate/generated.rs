@@ -5,7 +5,7 @@ use ergscope_model::{About, DeviceInfo, ErgKind, PassKind, ProgramId, Stage, Tim
 
 use ergscope_harness::*;
 
-/// What a frame takes beyond its passes.
+/// The time that a frame takes beyond that of its passes.
 const CPU_NS: u64 = 500_000;
 
 /// One run of a pass. All of its draws use one shader, and take equally long.
@@ -26,7 +26,7 @@ pub fn unnamed(shader: &'static str, draws: u32, ms: f64) -> Pass {
     Pass { label: None, shader, draws, ms }
 }
 
-/// 10 ms.
+/// Three passes that take 10 ms together.
 pub fn usual_frame() -> Vec<Pass> {
     vec![labelled("Shadows", 8, 2.0), labelled("Scene", 20, 7.0), labelled("Post", 1, 1.0)]
 }
@@ -117,10 +117,12 @@ impl Tables {
 }
 
 impl Game {
-    /// `frame` gives the passes of the frame with that number.
+    /// Writes the capture `name`. `frame` gives the passes for each frame number.
     pub fn write(&self, sandbox: &Sandbox, name: &str, frame: impl Fn(u32) -> Vec<Pass>) {
         let mut tables = Tables::default();
-        (0..self.frames).for_each(|number| tables.add_frame(&frame(number), self.is_timed));
+        for number in 0..self.frames {
+            tables.add_frame(&frame(number), self.is_timed);
+        }
         let device = DeviceInfo {
             name: "Generated".into(),
             driver: "1.0".into(),
@@ -152,8 +154,8 @@ impl Game {
     }
 }
 
-/// A folder with `base.ergs` and `new.ergs`.
-pub fn builds(base: impl Fn(u32) -> Vec<Pass>, new: impl Fn(u32) -> Vec<Pass>) -> Sandbox {
+/// A sandbox with two generated runs, `base.ergs` and `new.ergs`.
+pub fn base_and_new(base: impl Fn(u32) -> Vec<Pass>, new: impl Fn(u32) -> Vec<Pass>) -> Sandbox {
     let sandbox = Sandbox::new();
     Game::default().write(&sandbox, "base.ergs", base);
     Game::default().write(&sandbox, "new.ergs", new);

@@ -9,6 +9,7 @@ mod slowdowns;
 use ergscope_harness::*;
 use serde_json::Value;
 
+/// All that `ergscope LINE` prints, on both streams.
 fn output_of(sandbox: &Sandbox, line: &str) -> String {
     let output = sandbox.ergscope(line);
     text(&output.stdout) + &text(&output.stderr)
@@ -22,17 +23,16 @@ fn pass<'a>(comparison: &'a Value, name: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("no pass {name} in {comparison:#}"))
 }
 
-/// A folder with real runs of the demo scene on an H200. `tests/fixtures/h200/README.md` has their flags.
+/// A sandbox with real runs of the demo scene on an H200. `tests/fixtures/h200/README.md` has their flags.
 fn with_h200_runs() -> Sandbox {
     let sandbox = Sandbox::new();
     for name in ["base", "rerun", "new-pass", "rare-pass", "bursts", "more-often"] {
-        let fixture = repository(&format!("tests/fixtures/h200/gate-{name}.ergs"));
-        std::fs::copy(fixture, sandbox.path(&format!("{name}.ergs"))).unwrap();
+        sandbox.copy_fixture(&format!("h200/gate-{name}.ergs"), &format!("{name}.ergs"));
     }
     sandbox
 }
 
-/// A folder with captures of outside programs, which are not the project's to keep.
+/// A sandbox with captures of outside programs, which are not the project's to keep.
 fn with_outside_runs(names: &[&str]) -> Result<Sandbox, String> {
     let samples = samples()?;
     let sandbox = Sandbox::new();

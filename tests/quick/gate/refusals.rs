@@ -41,7 +41,7 @@ fn a_different_program_is_no_improvement() {
     Game { program: "game-new", ..Game::default() }.write(&sandbox, "renamed.ergs", |_| usual_with_post(0.2));
     Game::default().write(&sandbox, "recompiled.ergs", |_| vec![unnamed("cube, recompiled", 1, 0.05)]);
     for args in ["base.ergs renamed.ergs", "namesake.ergs recompiled.ergs"] {
-        assert_eq!(sandbox.gate(args).1["verdict"], "improvement", "{args}");
+        assert_eq!(sandbox.gate(args).comparison["verdict"], "improvement", "{args}");
     }
 }
 
