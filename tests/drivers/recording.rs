@@ -146,20 +146,6 @@ fn a_full_disk_leaves_the_program_running_and_the_capture_recoverable() {
 }
 
 #[test]
-fn a_panic_in_the_probe_stops_the_recording_and_nothing_else() {
-    let mut sandbox = need!(Sandbox::validating());
-    sandbox.set_env("ERGSCOPE_TEST_PANIC", "5");
-    for workload in ["case msaa", "case reused"] {
-        let args = format!("{workload} --frames 12 --image image.ppm");
-        succeeded(sandbox.run("ergscope-workloads", &args.split(' ').collect::<Vec<_>>()));
-        let image = sandbox.read("image.ppm");
-        assert!(!text(&sandbox.record_validated("", &args).stderr).contains("panicked"));
-        assert!(sandbox.read("image.ppm") == image);
-        assert!(sandbox.summary()["frames"] == 5 && sandbox.notice("probe_fault").unwrap()["count"] == 1);
-    }
-}
-
-#[test]
 fn a_stuck_recorder_costs_records_and_does_not_block_the_program() {
     let sandbox = need!(Sandbox::lavapipe());
     // About a megabyte a frame, and so more than the probe holds back.

@@ -1,50 +1,20 @@
-//! The Vulkan layer.
+//! The Vulkan layer. Each folder uses only those above it in this list:
 //!
-//! `hooks` pass each call on and note it. While a command buffer is recorded, the `tracker` decides where
-//! timestamps go. At each submit, `submit` puts the layer's own command buffers (`kit`) around the program's.
-//! Once the GPU is done, `readback` and `resolve` turn the stamps into records.
+//! - `api` reads Vulkan's structures, and lists its commands.
+//! - `state` holds what the layer knows of the program's instances, devices and objects.
+//! - `timing` writes timestamps around ergs, and turns them into records once the GPU has run them.
+//! - `features` holds what a flag switches on, behind the interface in `timing::callbacks`.
+//! - `hooks` holds the functions that the program calls. Each passes its call on, and reports it to the others.
 //!
 //! Every hook trusts its arguments as a driver does: they are valid by the rules of Vulkan.
 
 #![allow(unsafe_code)]
 
-mod addresses;
-mod args;
-mod bindings;
-mod chain;
-mod command_buffer;
-mod commands;
-mod crash;
-mod device;
-mod enabling;
-mod entry;
-mod executables;
-mod ffi;
+mod api;
+mod features;
 mod hooks;
-mod instance;
-mod kit;
-mod memory;
-mod offers;
-mod on_host;
-mod passive;
-mod pipeline_cache;
-mod plan;
-mod policy;
-mod programs;
-mod readback;
-mod recorded;
-mod recording;
-mod replace;
-mod resets;
-mod resolve;
-mod slots;
-mod snapshots;
-mod split;
-mod statistics;
-mod steer;
-mod structures;
-mod submit;
-mod submit_info;
-mod tracker;
+mod state;
+mod timing;
 
+/// A hash map that the program's threads can share without one lock for all of it.
 type Map<K, V> = dashmap::DashMap<K, V, rustc_hash::FxBuildHasher>;

@@ -1,10 +1,48 @@
-//! Ergs that build and copy acceleration structures and micromaps.
+//! Acceleration structures, and the ergs that build and copy them and micromaps.
 
 use vulkanalia_sys as vk;
 
-use super::erg_hooks;
-use crate::ffi::slice;
-use crate::structures::{note_builds, note_copy};
+use super::macros::{UNKNOWN_HANDLE, destroy_hooks, erg_hooks};
+use crate::api::ffi::slice;
+use crate::state::events::{CommandEvent, ObjectEvent};
+use crate::timing::device::TimedDevice;
+
+pub unsafe extern "system" fn create_structure(
+    handle: vk::Device,
+    info: *const vk::AccelerationStructureCreateInfoKHR,
+    allocator: *const vk::AllocationCallbacks,
+    structure: *mut vk::AccelerationStructureKHR,
+) -> vk::Result {
+    // SAFETY: the device is live, the arguments go on unchanged, and on success `structure` is written.
+    unsafe {
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
+        let result = device
+            .next
+            .create_structure
+            .map_or(UNKNOWN_HANDLE, |next| next(handle, info, allocator, structure));
+        if result == vk::Result::SUCCESS {
+            device.features.notify(ObjectEvent::StructureCreated(*structure, &*info));
+        }
+        result
+    }
+}
+
+pub unsafe extern "system" fn get_structure_address(
+    handle: vk::Device,
+    info: *const vk::AccelerationStructureDeviceAddressInfoKHR,
+) -> u64 {
+    // SAFETY: the device is live, `info` is valid, and the arguments go on unchanged.
+    unsafe {
+        let Some(device) = TimedDevice::of(handle) else { return 0 };
+        let address = device.next.get_structure_address.map_or(0, |next| next(handle, info));
+        device.features.notify(ObjectEvent::StructureAddressQueried((*info).acceleration_structure, address));
+        address
+    }
+}
+
+destroy_hooks! {
+    destroy_structure(structure: vk::AccelerationStructureKHR);
+}
 
 erg_hooks! {
     "vkCmdBuildAccelerationStructuresKHR" Build
@@ -13,7 +51,7 @@ erg_hooks! {
         ranges: *const *const vk::AccelerationStructureBuildRangeInfoKHR,
     )
     { info_count }
-    first |recording| { note_builds(recording, slice(infos, info_count), slice(ranges, info_count)) }
+    reports { CommandEvent::BuildStructures { infos: slice(infos, info_count), ranges: slice(ranges, info_count) } }
 
     "vkCmdBuildAccelerationStructuresIndirectKHR" Build
     cmd_build_acceleration_structures_indirect(
@@ -24,7 +62,7 @@ erg_hooks! {
 
     "vkCmdCopyAccelerationStructureKHR" Copy
     cmd_copy_acceleration_structure(info: *const vk::CopyAccelerationStructureInfoKHR) { mode = (*info).mode }
-    first |recording| { note_copy(recording, &*info) }
+    reports { CommandEvent::CopyStructure(&*info) }
 
     "vkCmdCopyAccelerationStructureToMemoryKHR" Copy
     cmd_copy_acceleration_structure_to_memory(info: *const vk::CopyAccelerationStructureToMemoryInfoKHR) {}

@@ -2,8 +2,8 @@
 
 use vulkanalia_sys as vk;
 
-use super::command_hooks;
-use crate::recording::Recording;
+use super::macros::command_hooks;
+use crate::timing::recording::Recording;
 
 type Stages = vk::PipelineStageFlags;
 
@@ -54,9 +54,9 @@ command_hooks! {
         => |recording| recording.pin(1);
     cmd_end_conditional_rendering() => |recording| recording.pin(-1);
     cmd_begin_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| { recording.feed_back(true); recording.pin(1) };
+        => |recording| recording.begin_transform_feedback();
     cmd_end_transform_feedback(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64)
-        => |recording| { recording.feed_back(false); recording.pin(-1) };
+        => |recording| recording.end_transform_feedback();
 
     // A new piece would reset these two mappings, so they pin the rest of the pass.
     cmd_set_rendering_attachment_locations(info: *const vk::RenderingAttachmentLocationInfo)

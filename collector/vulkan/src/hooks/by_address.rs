@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 
-use super::{command_hooks, erg_hooks};
-use crate::args::Value;
-use crate::bindings as vk;
-use crate::ffi::slice;
+use super::macros::{command_hooks, erg_hooks};
+use crate::api::bindings as vk;
+use crate::api::ffi::slice;
+use crate::timing::arguments::Value;
 
 erg_hooks! {
     "vkCmdDrawIndirect2KHR" Draw(graphics, Draw)
@@ -93,7 +93,7 @@ command_hooks! {
     ) => |recording| recording.tracker.gap(&mut recording.writer);
     cmd_begin_conditional_rendering2(info: *const c_void) => |recording| recording.pin(1);
     cmd_begin_transform_feedback2(first: u32, count: u32, counters: *const c_void)
-        => |recording| { recording.feed_back(true); recording.pin(1) };
+        => |recording| recording.begin_transform_feedback();
     cmd_end_transform_feedback2(first: u32, count: u32, counters: *const c_void)
-        => |recording| { recording.feed_back(false); recording.pin(-1) };
+        => |recording| recording.end_transform_feedback();
 }

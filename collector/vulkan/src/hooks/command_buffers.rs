@@ -7,16 +7,18 @@ use ergscope_model::Timing;
 use ergscope_probe::{arming, guard};
 use vulkanalia_sys::{self as vk, Handle};
 
+use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
 use super::passes::{views, whole_reason};
-use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::{CommandBuffer, Hooked, to_run};
-use crate::crash::crumbs::{Cell, Trail};
-use crate::device::{CommandPool, Device};
-use crate::ffi::{find, slice};
-use crate::recording::{Recording, StampWriter};
-use crate::statistics::Counter;
-use crate::steer::Steer;
-use crate::tracker::{Inside, Tracker};
+use crate::api::ffi::{find, slice};
+use crate::state::objects::CommandPool;
+use crate::timing::callbacks::CommandBufferStart;
+use crate::timing::command_buffer::{CommandBuffer, Hooked, to_run};
+use crate::timing::device::TimedDevice;
+use crate::timing::recording::Recording;
+use crate::timing::stamps::StampWriter;
+use crate::timing::statistics::Counter;
+use crate::timing::submit::PROTECTED;
+use crate::timing::tracker::{Inside, Tracker};
 
 pub unsafe extern "system" fn create_command_pool(
     handle: vk::Device,
@@ -26,13 +28,13 @@ pub unsafe extern "system" fn create_command_pool(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and on success `pool` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let result = (device.next.create_command_pool)(handle, info, allocator, pool);
         if result == vk::Result::SUCCESS {
             guard(|| {
                 let protected = (*info).flags.contains(vk::CommandPoolCreateFlags::PROTECTED);
                 let untimed = device.untimed_family((*info).queue_family_index);
-                let untimed = untimed.or(protected.then_some(crate::submit::PROTECTED));
+                let untimed = untimed.or(protected.then_some(PROTECTED));
                 let reads_on_host = device.reads_on_host((*info).queue_family_index);
                 device
                     .objects
@@ -57,7 +59,7 @@ pub unsafe extern "system" fn allocate_command_buffers(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and on success `buffers` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let result = (device.next.allocate_command_buffers)(handle, info, buffers);
         if result == vk::Result::SUCCESS {
             guard(|| {
@@ -65,7 +67,8 @@ pub unsafe extern "system" fn allocate_command_buffers(
                 for &buffer in slice(buffers, (*info).command_buffer_count) {
                     pool.buffers.insert(buffer);
                     let state = CommandBuffer {
-                        device: Arc::clone(&device),
+                        timed_device: Arc::clone(&device),
+                        device: Arc::clone(&device.base),
                         secondary: (*info).level == vk::CommandBufferLevel::SECONDARY,
                         untimed: pool.untimed,
                         reads_on_host: pool.reads_on_host,
@@ -88,7 +91,7 @@ pub unsafe extern "system" fn free_command_buffers(
 ) {
     // SAFETY: the device is live, `buffers` holds `count` handles, and the arguments go on unchanged.
     unsafe {
-        let Some(device) = Device::of(handle) else { return };
+        let Some(device) = TimedDevice::of(handle) else { return };
         guard(|| {
             let Some(mut pool) = device.objects.pools.get_mut(&pool) else { return };
             CommandBuffer::forget(
@@ -108,16 +111,18 @@ pub unsafe extern "system" fn begin_command_buffer(
         let Some(hooked) = Hooked::of(handle) else { return UNKNOWN_HANDLE };
         if let Some(buffer) = hooked.buffer {
             guard(|| {
-                let ran_once =
-                    buffer.recorded.lock().take().is_some_and(|it| !it.has_run_again.load(Relaxed));
-                hooked.recording().map(|it| it.replace(start_recording(buffer, handle, &*info, ran_once)))
+                let last_recording = buffer.recorded.lock().take();
+                let ran_once = last_recording.is_some_and(|recorded| !recorded.has_run_again.load(Relaxed));
+                if let Some(recording) = hooked.recording() {
+                    *recording = Some(start_recording(buffer, handle, &*info, ran_once));
+                }
             });
         }
         (hooked.device.next.begin_command_buffer)(handle, info)
     }
 }
 
-/// `ran_once` is whether what the buffer held before was not reused.
+/// `ran_once` says whether the buffer was recorded before, and that recording ran at most once.
 ///
 /// # Safety
 /// `info` is valid for `buffer`.
@@ -128,24 +133,30 @@ unsafe fn start_recording(
     ran_once: bool,
 ) -> Recording {
     let device = &buffer.device;
-    let is = |flag| info.flags.contains(flag);
+    let has_flag = |flag| info.flags.contains(flag);
     // A second run would write its queries again without a reset.
-    let may_repeat = match is(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE) {
+    let may_repeat = match has_flag(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE) {
         true if buffer.secondary => Some("they are in a secondary command buffer for simultaneous use"),
         true if buffer.reads_on_host => {
             Some("they are in a command buffer for simultaneous use on a transfer queue")
         }
         _ => None,
     };
-    let continues = buffer.secondary && is(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-    // SAFETY: a secondary command buffer's begin info has valid inheritance info.
-    let views = if continues { unsafe { inherited_views(device, &*info.inheritance_info) } } else { 1 };
+
+    let continues = buffer.secondary && has_flag(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+    let views = if continues {
+        // SAFETY: a secondary command buffer's begin info has valid inheritance info.
+        unsafe { inherited_views(&buffer.timed_device, &*info.inheritance_info) }
+    } else {
+        1
+    };
     let inherited = continues.then(|| Inside {
         whole: whole_reason(device, Err("it runs secondary command buffers")),
         ..Inside::default()
     });
+
     // While the probe waits, only a buffer that may still run after the trigger gets stamps.
-    let is_reusable = !is(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+    let is_reusable = !has_flag(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
     let tracker = if arming::is_armed() || (is_reusable && device.habit.may_reuse() && !arming::is_stopped())
     {
         Tracker::new(device.policy.timing != Timing::Pass, buffer.untimed.or(may_repeat), inherited)
@@ -155,43 +166,47 @@ unsafe fn start_recording(
     // SAFETY: a secondary command buffer's begin info has valid inheritance info.
     let yields = buffer.secondary
         && unsafe { info.inheritance_info.as_ref() }.is_some_and(|it| !it.pipeline_statistics.is_empty());
+
+    let mut writer = StampWriter {
+        device: Arc::clone(device),
+        buffer: handle,
+        lease: Default::default(),
+        inside_pass: inherited.is_some(),
+        views,
+        split: None,
+        ergs: 0,
+        observers: Vec::new(),
+    };
+    let mut features = Vec::new();
+    if !tracker.is_passive() {
+        let start = CommandBufferStart {
+            is_reusable,
+            last_recording_ran_once: ran_once,
+            continues_pass: continues,
+            takes_stamps: tracker.takes_stamps(),
+        };
+        for feature in buffer.timed_device.features.iter() {
+            features.extend(Arc::clone(feature).begin_command_buffer(start, &mut writer));
+        }
+    }
     Recording {
-        counter: Counter { yields, ..Counter::default() },
-        steer: Steer::new(is_reusable && device.habit.has_reused()).filter(|_| !tracker.is_passive()),
-        builds: None,
-        taker: device.snapshots.as_ref().filter(|_| !tracker.is_passive()).and_then(|snapshots| {
-            snapshots.taker(is_reusable && !ran_once && device.habit.seems_to_reuse(), continues)
-        }),
-        usage: info.flags,
-        writer: StampWriter {
-            ergs: 0,
-            trail: tracker
-                .takes_stamps()
-                .then(|| Cell::take(device))
-                .flatten()
-                .map(|cell| Trail { cell, ergs_before: Vec::new() }),
-            device: Arc::clone(device),
-            buffer: handle,
-            lease: Default::default(),
-            inside_pass: inherited.is_some(),
-            views,
-            split: None,
-        },
         tracker,
+        writer,
+        counter: Counter { yields, ..Counter::default() },
         programs: Default::default(),
+        features,
         suspends: false,
+        usage: info.flags,
     }
 }
 
+/// Returns how many views the render pass has that a secondary command buffer continues.
+///
 /// # Safety
 /// `info` is valid.
-unsafe fn inherited_views(device: &Device, info: &vk::CommandBufferInheritanceInfo) -> u32 {
+unsafe fn inherited_views(device: &TimedDevice, info: &vk::CommandBufferInheritanceInfo) -> u32 {
     if !info.render_pass.is_null() {
-        return device
-            .objects
-            .render_passes
-            .get(&info.render_pass)
-            .map_or(u32::BITS, |pass| views(pass.view_mask));
+        return device.render_passes.get(&info.render_pass).map_or(u32::BITS, |pass| views(pass.view_mask));
     }
     // SAFETY: by the contract above.
     let rendering: Option<&vk::CommandBufferInheritanceRenderingInfo> =
@@ -204,19 +219,8 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
     let Some(hooked) = (unsafe { Hooked::of(handle) }) else { return UNKNOWN_HANDLE };
     guard(|| {
         let buffer = hooked.buffer?;
-        // SAFETY: this is the only use.
-        let Recording { tracker, mut writer, counter, usage, steer, builds, taker, .. } =
-            unsafe { hooked.recording() }?.take()?;
-        let mut recorded = tracker.finish(&mut writer);
-        recorded.lease = writer.lease;
-        recorded.counts = counter.counts;
-        recorded.ergs = writer.ergs;
-        recorded.trail = writer.trail;
-        recorded.builds = builds;
-        recorded.taken = taker.map(|it| Box::new(it.taken));
-        recorded.variants = steer.map(|it| it.used).unwrap_or_default();
-        recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+        // SAFETY: this is the only use of the recording.
+        let recorded = unsafe { hooked.recording() }?.take()?.finish();
         buffer.recorded.lock().replace(Arc::new(recorded))
     });
     // SAFETY: the command buffer is recording.

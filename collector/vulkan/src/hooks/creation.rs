@@ -1,32 +1,34 @@
 //! Creating and destroying instances and devices: joining the layer chain, and enabling what timing needs.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ergscope_model::{DeviceInfo, NoticeKind, Timing};
-use ergscope_probe::clock::GpuClock;
 use ergscope_probe::{guard, new_id, notice, send};
 use ergscope_protocol::record::Record;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use vulkanalia_sys::layer::{LayerDeviceCreateInfo, LayerFunction, LayerInstanceCreateInfo};
 use vulkanalia_sys::{self as vk, Handle};
 
-use super::UNKNOWN_HANDLE;
-use crate::command_buffer::CommandBuffer;
-use crate::commands::Next;
-use crate::device::Device;
-use crate::enabling::{Additions, with_extension};
-use crate::ffi::{chain, load, slice};
-use crate::instance::{Instance, Properties2};
-use crate::offers::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
-use crate::passive;
-use crate::policy::{INTEL, Policy};
-use crate::snapshots::Snapshots;
+use super::macros::UNKNOWN_HANDLE;
+use crate::api::commands::Next;
+use crate::api::ffi::{chain, load, slice};
+use crate::features;
+use crate::state::device::Device;
+use crate::state::device_setup::{Additions, with_extension};
+use crate::state::emulated::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
+use crate::state::instance::{Instance, Properties2};
+use crate::state::passive;
+use crate::state::policy::{INTEL, Policy};
+use crate::timing::callbacks::Features;
+use crate::timing::command_buffer::CommandBuffer;
+use crate::timing::device::TimedDevice;
 
-const DEBUG_UTILS: &CStr = c"VK_EXT_debug_utils";
 const PROPERTIES2: &CStr = c"VK_KHR_get_physical_device_properties2";
-/// The device is idle when it is destroyed, so this passes only if another device holds the stream up.
-const DESTROY_PATIENCE: Duration = Duration::from_secs(5);
+/// How long destroying a device or an instance waits for the last records. The device is idle by then, so this passes
+/// only if another device holds the stream up.
+const DESTROY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Finds one of the loader's own structures in a create info's chain. The loader lets layers change them.
 macro_rules! loader_info {
@@ -36,6 +38,21 @@ macro_rules! loader_info {
             .map(|(_, at): (_, *const c_void)| at.cast_mut().cast::<$type>())
             .find(|&info| (*info).function == LayerFunction::$function)
     };
+}
+
+/// Returns `names` together with each of `wanted` that they lack.
+///
+/// # Safety
+/// `names` are C strings.
+unsafe fn with_extensions(
+    mut names: Vec<*const c_char>,
+    wanted: impl Iterator<Item = &'static CStr>,
+) -> Vec<*const c_char> {
+    for extension in wanted {
+        // SAFETY: by the contract above.
+        (names, _) = unsafe { with_extension(names.as_ptr(), names.len() as u32, extension) };
+    }
+    names
 }
 
 pub unsafe extern "system" fn create_instance(
@@ -52,14 +69,10 @@ pub unsafe extern "system" fn create_instance(
         let get_proc_addr = (*layer).next_get_instance_proc_addr;
         let get = |name| get_proc_addr(vk::Instance::null(), name);
         let Some(next) = load!(get, PFN_vkCreateInstance, "vkCreateInstance") else { return UNKNOWN_HANDLE };
-        // Every loader has it, and drivers report their addresses through it.
-        let adds_debug_utils = crate::crash::HANG_AFTER.is_some();
-        let create = |info: &vk::InstanceCreateInfo| {
-            let (mut info, names) = (
-                *info,
-                with_extension(info.enabled_extension_names, info.enabled_extension_count, DEBUG_UTILS).0,
-            );
-            if adds_debug_utils {
+        let create = |names: Vec<*const c_char>| {
+            let names = with_extensions(names, features::instance_extensions());
+            let mut info = *info;
+            if !names.is_empty() {
                 info.enabled_extension_count = names.len() as u32;
                 info.enabled_extension_names = names.as_ptr();
             }
@@ -68,33 +81,23 @@ pub unsafe extern "system" fn create_instance(
         };
 
         let version = (*info).application_info.as_ref().map_or(0, |application| application.api_version);
+        let requested = slice((*info).enabled_extension_names, (*info).enabled_extension_count);
         let (result, properties2) = if version >= vk::make_version(1, 1, 0) {
-            (create(&*info), Properties2::Core)
+            (create(requested.to_vec()), Properties2::Core)
         } else {
-            let (names, added) =
-                with_extension((*info).enabled_extension_names, (*info).enabled_extension_count, PROPERTIES2);
-            // Snapshots need buffer device addresses, and those need this.
-            let names = match ergscope_probe::snapshots::budget_bytes() {
-                Some(_) => {
-                    with_extension(names.as_ptr(), names.len() as u32, c"VK_KHR_device_group_creation").0
+            let (names, added) = with_extension(requested.as_ptr(), requested.len() as u32, PROPERTIES2);
+            match create(with_extensions(names, features::vulkan_1_0_extensions())) {
+                vk::Result::ERROR_EXTENSION_NOT_PRESENT if added => {
+                    (create(requested.to_vec()), Properties2::Missing)
                 }
-                None => names,
-            };
-            let enabled_extension_count = names.len() as u32;
-            let enabled_extension_names = names.as_ptr();
-            match create(&vk::InstanceCreateInfo {
-                enabled_extension_count,
-                enabled_extension_names,
-                ..*info
-            }) {
-                vk::Result::ERROR_EXTENSION_NOT_PRESENT if added => (create(&*info), Properties2::Missing),
                 result => (result, Properties2::Extension),
             }
         };
+
         if result == vk::Result::SUCCESS {
             guard(|| {
                 let is_passive = passive::is_for_opengl(&*info);
-                Instance::register(*handle, get_proc_addr, properties2, is_passive, adds_debug_utils);
+                Instance::register(*handle, get_proc_addr, properties2, is_passive);
                 if !is_passive {
                     send(Record::Loaded);
                 }
@@ -112,7 +115,7 @@ pub unsafe extern "system" fn destroy_instance(
     unsafe {
         if let Some(instance) = Instance::unregister(handle) {
             if !instance.is_passive {
-                guard(|| ergscope_probe::flush(DESTROY_PATIENCE));
+                guard(|| ergscope_probe::flush(DESTROY_TIMEOUT));
             }
             (instance.destroy)(handle, allocator);
         }
@@ -148,16 +151,16 @@ pub unsafe extern "system" fn create_device(
 
         let policy = Policy::choose(ergscope_probe::config().timing, &adapter.properties);
         let mut extended = *info;
-        let mut additions = Additions::default();
-        additions.remove_offered(&adapter, &mut extended);
-        let resets_on_host = additions.host_reset(&adapter, policy.prefers_host(), &mut extended);
+        let mut setup = Additions::default();
+        setup.remove_offered(&adapter, &mut extended);
+        let resets_on_host = setup.host_reset(&adapter, policy.prefers_host(), &mut extended);
         let statistics = ergscope_probe::statistics_on(policy.timing, adapter.properties.vendor_id == INTEL)
-            .map(|allowed| allowed.and_then(|()| additions.statistics(&adapter, &mut extended)));
-        let captures = additions.executables(&adapter, &mut extended);
-        adapter.calibration.into_iter().for_each(|wanted| additions.extension(wanted, &mut extended));
-        let watch = crate::crash::HANG_AFTER.map(|_| additions.crash_report(&adapter, &mut extended));
-        let snapshots = ergscope_probe::snapshots::budget_bytes()
-            .map(|_| Snapshots::new(additions.addresses(&adapter, &mut extended)));
+            .map(|allowed| allowed.and_then(|()| setup.statistics(&adapter, &mut extended)));
+        let capture_flags = setup.executables(&adapter, &mut extended);
+        if let Some(calibration) = adapter.calibration {
+            setup.extension(calibration, &mut extended);
+        }
+        let factories = features::prepare_device(&mut setup, &adapter, &mut extended);
         let result = create(physical, &extended, allocator, handle);
         if result != vk::Result::SUCCESS {
             return result;
@@ -186,42 +189,32 @@ pub unsafe extern "system" fn create_device(
             LOADER_DEVICE_CREATE_INFO,
             LOADER_DATA_CALLBACK
         );
-        let device = Device {
+        let device = Arc::new(Device {
             id: new_id(),
             handle: *handle,
-            store: ergscope_probe::overrides::is_enabled()
-                .then(|| crate::steer::store::Store::new(*handle, &next)),
             next,
             get_proc_addr: layer.next_get_device_proc_addr,
             set_loader_data: callback.map(|callback| (*callback).payload.set_device_loader_data),
             policy,
             statistics,
-            captures,
+            capture_flags,
             resets_on_host,
             offered,
             objects: Default::default(),
-            watch,
-            snapshots,
             habit: Default::default(),
-            unread_weight: Default::default(),
-            reset_pools: Default::default(),
             free_chunks: Default::default(),
-            free_kits: Default::default(),
-            clock: Mutex::new(GpuClock::new(adapter.properties.limits.timestamp_period)),
             owned: Default::default(),
             alive: RwLock::new(true),
             adapter,
-        };
-        if let Some(watch) = device.watch.as_ref().filter(|_| device.adapter.has_binding_reports) {
-            *watch.listener.lock() =
-                crate::crash::bindings::Listener::start(&instance, &device.objects.addresses);
-        }
+        });
+        let features = factories.into_iter().map(|create| create(&instance, &device)).collect();
         guard(|| announce(&device));
-        device.register();
+        TimedDevice::register(device, Features(features));
         result
     }
 }
 
+/// Tells the recorder of a new device.
 fn announce(device: &Device) {
     let properties = &device.adapter.properties;
     let policy = device.policy;
@@ -248,10 +241,12 @@ fn announce(device: &Device) {
 pub unsafe extern "system" fn destroy_device(handle: vk::Device, allocator: *const vk::AllocationCallbacks) {
     // SAFETY: the device is null or live and idle, and the arguments go on unchanged.
     unsafe {
-        let Some(device) = Device::of(handle) else { return };
-        guard(|| ergscope_probe::flush(DESTROY_PATIENCE));
+        let Some(device) = TimedDevice::of(handle) else { return };
+        guard(|| ergscope_probe::flush(DESTROY_TIMEOUT));
         guard(|| {
-            device.objects.pools.iter().for_each(|pool| CommandBuffer::forget(pool.buffers.iter().copied()));
+            for pool in device.objects.pools.iter() {
+                CommandBuffer::forget(pool.buffers.iter().copied());
+            }
             device.retire();
         });
         (device.next.destroy_device)(handle, allocator);

@@ -2,8 +2,8 @@
 
 use vulkanalia_sys as vk;
 
-use super::erg_hooks;
-use crate::args::Value;
+use super::macros::erg_hooks;
+use crate::timing::arguments::Value;
 
 type Table = *const vk::StridedDeviceAddressRegionKHR;
 

@@ -6,18 +6,23 @@ use ergscope_probe::{arming, guard, send};
 use ergscope_protocol::record::{Marker, Record};
 use vulkanalia_sys::{self as vk, Handle};
 
-use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::device::Device;
-use crate::ffi::text;
-use crate::recording::Recording;
+use super::macros::{UNKNOWN_HANDLE, command_hooks};
+use crate::api::ffi::text;
+use crate::state::device::Device;
+use crate::state::events::{CommandEvent, ObjectEvent};
+use crate::state::objects::Object;
+use crate::timing::device::TimedDevice;
+use crate::timing::recording::Recording;
 
 fn begin(recording: &mut Recording, name: Arc<str>) {
-    recording.taker.iter_mut().for_each(|taker| taker.labels.push(Arc::clone(&name)));
+    // SAFETY: the command buffer is recording, and the event holds no pointer.
+    unsafe { recording.notify(CommandEvent::BeginLabel(&name)) };
     recording.tracker.begin(Marker::Label, Some(name));
 }
 
 fn end(recording: &mut Recording) {
-    recording.taker.iter_mut().for_each(|taker| drop(taker.labels.pop()));
+    // SAFETY: the command buffer is recording, and the event holds no pointer.
+    unsafe { recording.notify(CommandEvent::EndLabel) };
     recording.tracker.end(Marker::Label);
 }
 
@@ -50,7 +55,7 @@ pub unsafe extern "system" fn queue_begin_debug_utils_label(
 ) {
     // SAFETY: the queue is live, and the program's arguments go on unchanged.
     unsafe {
-        let Some(device) = Device::of(queue) else { return };
+        let Some(device) = TimedDevice::of(queue) else { return };
         guard(|| queue_label(&device, queue, Some(label_name(label))));
         if let Some(next) = device.next.queue_begin_debug_utils_label {
             next(queue, label);
@@ -61,7 +66,7 @@ pub unsafe extern "system" fn queue_begin_debug_utils_label(
 pub unsafe extern "system" fn queue_end_debug_utils_label(queue: vk::Queue) {
     // SAFETY: the queue is live.
     unsafe {
-        let Some(device) = Device::of(queue) else { return };
+        let Some(device) = TimedDevice::of(queue) else { return };
         guard(|| queue_label(&device, queue, None));
         if let Some(next) = device.next.queue_end_debug_utils_label {
             next(queue);
@@ -75,7 +80,7 @@ pub unsafe extern "system" fn set_debug_utils_object_name(
 ) -> vk::Result {
     // SAFETY: the device is live, `info` is valid, and the program's arguments go on unchanged.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         guard(|| name_object(&device, (*info).object_type, (*info).object_handle, text((*info).object_name)));
         device.next.set_debug_utils_object_name.map_or(vk::Result::SUCCESS, |next| next(handle, info))
     }
@@ -87,7 +92,7 @@ pub unsafe extern "system" fn debug_marker_set_object_name(
 ) -> vk::Result {
     // SAFETY: the device is live, `info` is valid, and the program's arguments go on unchanged.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         // The two enums agree on the objects of Vulkan 1.0.
         let kind = vk::ObjectType::from_raw((*info).object_type.as_raw());
         guard(|| name_object(&device, kind, (*info).object, text((*info).object_name)));
@@ -101,12 +106,15 @@ pub unsafe extern "system" fn debug_marker_set_object_tag(
 ) -> vk::Result {
     // SAFETY: the device is live, and the program's arguments go on unchanged.
     unsafe {
-        let next = Device::of(handle).and_then(|device| device.next.debug_marker_set_object_tag);
+        let next = TimedDevice::of(handle).and_then(|device| device.next.debug_marker_set_object_tag);
         next.map_or(vk::Result::SUCCESS, |next| next(handle, info))
     }
 }
 
-fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String) {
+fn name_object(device: &TimedDevice, kind: vk::ObjectType, handle: u64, name: String) {
+    // SAFETY: the program is naming an object of this device, so the device is live.
+    unsafe { device.features.notify(ObjectEvent::Named(Object { kind, handle }, &name)) };
+
     let objects = &device.objects;
     let object = match kind {
         vk::ObjectType::SHADER_MODULE => {
@@ -118,24 +126,13 @@ fn name_object(device: &Device, kind: vk::ObjectType, handle: u64, name: String)
         vk::ObjectType::PIPELINE => {
             objects.programs.pipelines.get(&Handle::from_raw(handle)).map(|pipeline| pipeline.id)
         }
-        vk::ObjectType::ACCELERATION_STRUCTURE_KHR => {
-            objects.structures.by_handle.get(&Handle::from_raw(handle)).map(|id| *id)
-        }
         vk::ObjectType::QUEUE => objects.queues.get(&Handle::from_raw(handle as usize)).map(|queue| queue.id),
         vk::ObjectType::BUFFER | vk::ObjectType::IMAGE | vk::ObjectType::RENDER_PASS => {
-            return objects.set_name(kind, handle, &name);
+            return objects.set_name(Object { kind, handle }, &name);
         }
         _ => None,
     };
     if let Some(object) = object.filter(|_| !name.is_empty()) {
         send(Record::Name { object, name });
     }
-}
-
-destroy_hooks! {
-    destroy_buffer(buffer: vk::Buffer) => |device| device.objects.free(buffer);
-    destroy_image(image: vk::Image) => |device| {
-        device.images().map(|it| it.images.remove(&image));
-        device.objects.free(image)
-    };
 }

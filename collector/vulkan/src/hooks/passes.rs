@@ -6,15 +6,17 @@ use ergscope_model::Timing;
 use ergscope_probe::guard;
 use vulkanalia_sys as vk;
 
-use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::command_buffer::Hooked;
-use crate::device::Device;
-use crate::recording::Recording;
-use crate::snapshots::images::{Images, Use, View, uses};
-use crate::split::{ClassicSplit, DynamicSplit, Piece, RenderPass, Split};
-use crate::tracker::Inside;
+use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::state::device::Device;
+use crate::state::events::{CommandEvent, ObjectEvent, PassInfo};
+use crate::timing::command_buffer::Hooked;
+use crate::timing::device::TimedDevice;
+use crate::timing::recording::Recording;
+use crate::timing::split::piece::Piece;
+use crate::timing::split::{ClassicSplit, DynamicSplit, RenderPass, Split};
+use crate::timing::tracker::Inside;
 
-/// Why a render pass takes no stamps inside. `splits` says whether isolated timing could split it.
+/// Returns why a render pass takes no stamps inside. `splits` says whether isolated timing could split the pass.
 pub(super) fn whole_reason(device: &Device, splits: Result<(), &'static str>) -> Option<&'static str> {
     match device.policy.timing {
         Timing::Isolated => splits.err(),
@@ -23,37 +25,42 @@ pub(super) fn whole_reason(device: &Device, splits: Result<(), &'static str>) ->
     }
 }
 
+/// Returns how many views a view mask stands for.
 pub(super) fn views(mask: u32) -> u32 {
     mask.count_ones().max(1)
 }
 
-struct Begin {
+/// What the two ways to begin a render pass have in common.
+struct PassStart<'a> {
+    info: PassInfo<'a>,
     name: Option<Arc<str>>,
     area: vk::Rect2D,
     view_mask: u32,
     secondaries: bool,
     resumes: bool,
     suspends: bool,
-    /// Empty unless it gets snapshots.
-    uses: Vec<Use<View>>,
 }
 
 /// Returns whether the first piece has been begun, in place of the program's command.
-fn begin(
+///
+/// # Safety
+/// The program is beginning this very pass, so the buffer is outside one and the attachments are live.
+unsafe fn begin(
     recording: &mut Recording,
-    pass: Begin,
+    pass: PassStart,
     split: impl FnOnce() -> Result<Split, &'static str>,
 ) -> bool {
-    let has_snapshots = images(recording).is_some();
+    let is_split_for_feature = recording.features.iter().any(|feature| feature.splits_passes());
     let Recording { tracker, writer, .. } = recording;
     let split = match writer.device.policy.timing {
         _ if pass.secondaries => Err("it runs secondary command buffers"),
         // All bound state is undefined at the start of such a pass, so a new piece would lose it.
         _ if pass.view_mask != 0 => Err("it renders several views at once"),
-        _ if has_snapshots => split(),
+        _ if is_split_for_feature => split(),
         Timing::Isolated if tracker.takes_stamps() => split(),
         _ => Err("it cannot be split"),
     };
+
     let inside = Inside {
         whole: whole_reason(&writer.device, split.as_ref().map(drop).map_err(|reason| *reason)),
         secondaries: pass.secondaries,
@@ -66,25 +73,31 @@ fn begin(
         tracker.enter_pass(writer, pass.name.clone(), inside);
     }
     tracker.set_area(u64::from(pass.area.extent.width) * u64::from(pass.area.extent.height));
+
     recording.suspends = pass.suspends;
     writer.inside_pass = true;
     writer.views = views(pass.view_mask);
-    let whole = split.as_ref().err().copied();
+    let unsplit_reason = split.as_ref().err().copied();
     writer.split = split.ok();
-    // SAFETY: the program is beginning this very pass, so the buffer is outside one and the attachments are live.
-    writer.split.iter().for_each(|split| unsafe { split.begin(&writer.device, writer.buffer, Piece::First) });
-    recording.begin_snapshots(pass.name, pass.area, pass.uses, whole);
-    whole.is_none()
+    // SAFETY: by the contract above.
+    unsafe {
+        if let Some(split) = &writer.split {
+            split.begin(&writer.device, writer.buffer, Piece::First);
+        }
+        recording.notify(CommandEvent::BeginRenderPass {
+            info: pass.info,
+            name: pass.name.as_ref(),
+            area: pass.area,
+            unsplit_reason,
+        });
+    }
+    unsplit_reason.is_none()
 }
 
-/// `None` unless the command buffer gets snapshots.
-fn images(recording: &Recording) -> Option<&Images> {
-    recording.taker.as_ref().filter(|it| it.taken.is_on).and(recording.writer.device.images())
-}
-
-/// The program's own command then ends the last piece.
+/// Comes before the program's command that ends a render pass. In a split pass, that command ends the last piece.
 fn end(recording: &mut Recording) {
-    recording.end_snapshots();
+    // SAFETY: the command buffer is recording, and the event holds no pointer.
+    unsafe { recording.notify(CommandEvent::EndRenderPass) };
     let Recording { tracker, writer, suspends, .. } = recording;
     tracker.leave_pass(writer, *suspends);
     writer.inside_pass = false;
@@ -99,6 +112,8 @@ fn end(recording: &mut Recording) {
     }
 }
 
+/// Returns what [`begin`] does.
+///
 /// # Safety
 /// `info` is valid.
 unsafe fn begin_classic(
@@ -106,23 +121,25 @@ unsafe fn begin_classic(
     info: &vk::RenderPassBeginInfo,
     contents: vk::SubpassContents,
 ) -> bool {
+    let Some(buffer) = hooked.buffer else { return false };
     let work = |recording: &mut Recording| {
-        let objects = &hooked.device.objects;
-        let known = objects.render_passes.get(&info.render_pass).map(|pass| *pass);
-        let pass = Begin {
-            name: objects.name(info.render_pass),
+        let device = &buffer.timed_device;
+        let render_pass = device.render_passes.get(&info.render_pass).map(|pass| *pass);
+        let pass = PassStart {
+            info: PassInfo::Classic(info),
+            name: device.objects.name(info.render_pass),
             area: info.render_area,
-            view_mask: known.map_or(u32::MAX, |pass| pass.view_mask),
+            view_mask: render_pass.map_or(u32::MAX, |pass| pass.view_mask),
             secondaries: contents != vk::SubpassContents::INLINE,
             resumes: false,
             suspends: false,
-            // SAFETY: by the contract above.
-            uses: images(recording).map(|it| unsafe { it.of_classic(info) }).unwrap_or_default(),
         };
-        begin(recording, pass, || {
-            // SAFETY: by the contract above.
-            unsafe { ClassicSplit::new(known.ok_or("it is unknown")?, info) }.map(Split::Classic)
-        })
+        // SAFETY: by the contract above.
+        unsafe {
+            begin(recording, pass, || {
+                ClassicSplit::new(render_pass.ok_or("it is unknown")?, info).map(Split::Classic)
+            })
+        }
     };
     // SAFETY: this is the only use of the recording.
     unsafe { hooked.track(work) == Some(true) }
@@ -160,8 +177,8 @@ pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, inf
     unsafe {
         let Some(hooked) = Hooked::of(buffer) else { return };
         let flags = (*info).flags;
-        let pass = |recording: &Recording| Begin {
-            uses: images(recording).map(|it| it.of_dynamic(&*info)).unwrap_or_default(),
+        let pass = PassStart {
+            info: PassInfo::Dynamic(&*info),
             name: None,
             area: (*info).render_area,
             view_mask: (*info).view_mask,
@@ -169,9 +186,8 @@ pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, inf
             resumes: flags.contains(vk::RenderingFlags::RESUMING),
             suspends: flags.contains(vk::RenderingFlags::SUSPENDING),
         };
-        let begun = hooked.track(|recording| {
-            begin(recording, pass(recording), || DynamicSplit::new(&*info).map(Split::Dynamic))
-        });
+        let begun = hooked
+            .track(|recording| begin(recording, pass, || DynamicSplit::new(&*info).map(Split::Dynamic)));
         if let Some(next) = hooked.device.next.cmd_begin_rendering.filter(|_| begun != Some(true)) {
             next(buffer, info);
         }
@@ -204,11 +220,15 @@ pub unsafe extern "system" fn create_render_pass(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and on success `pass` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let result = (device.next.create_render_pass)(handle, info, allocator, pass);
         if result == vk::Result::SUCCESS {
-            guard(|| device.objects.render_passes.insert(*pass, RenderPass::new(&device, &*info)));
-            guard(|| device.images().map(|it| it.passes.insert(*pass, uses!(*info))));
+            guard(|| {
+                device
+                    .render_passes
+                    .insert(*pass, RenderPass::new(&device, &*info, device.may_split_passes()))
+            });
+            device.features.notify(ObjectEvent::RenderPassCreated(*pass, &*info));
         }
         result
     }
@@ -222,12 +242,16 @@ pub unsafe extern "system" fn create_render_pass2(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and on success `pass` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let Some(create) = device.next.create_render_pass2 else { return UNKNOWN_HANDLE };
         let result = create(handle, info, allocator, pass);
         if result == vk::Result::SUCCESS {
-            guard(|| device.objects.render_passes.insert(*pass, RenderPass::new2(&device, create, &*info)));
-            guard(|| device.images().map(|it| it.passes.insert(*pass, uses!(*info))));
+            guard(|| {
+                device
+                    .render_passes
+                    .insert(*pass, RenderPass::new2(&device, create, &*info, device.may_split_passes()))
+            });
+            device.features.notify(ObjectEvent::RenderPass2Created(*pass, &*info));
         }
         result
     }
@@ -236,9 +260,8 @@ pub unsafe extern "system" fn create_render_pass2(
 destroy_hooks! {
     destroy_render_pass(pass: vk::RenderPass) => |device| {
         device.objects.forget_name(pass);
-        device.images().map(|it| it.passes.remove(&pass));
-        if let Some((_, pass)) = device.objects.render_passes.remove(&pass) {
-            pass.destroy(&device);
+        if let Some((_, pass)) = device.render_passes.remove(&pass) {
+            pass.destroy(device);
         }
     };
 }

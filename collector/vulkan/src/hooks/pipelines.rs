@@ -6,15 +6,15 @@ use ergscope_model::{NoticeKind, SpanKind};
 use ergscope_probe::{guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle, StructureType as Type};
 
-use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::chain::Copies;
-use crate::device::Device;
-use crate::executables;
-use crate::ffi::{find, slice};
-use crate::pipeline_cache::Creation;
-use crate::programs::{Deferred, Described};
-use crate::replace::Replaced;
-use crate::steer::recipe::{self, Recipe};
+use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::api::chain::Copies;
+use crate::api::ffi::{find, slice};
+use crate::state::device::Device;
+use crate::state::events::{CreateInfo, ObjectEvent};
+use crate::state::executables::{add_capture_flags, read_executables};
+use crate::state::pipeline_cache::Creation;
+use crate::state::programs::{Deferred, Described};
+use crate::timing::device::TimedDevice;
 
 /// A library of vertex input or fragment output has no shaders, and its `stages` pointer may be stale.
 ///
@@ -41,15 +41,170 @@ unsafe fn is_library(flags: vk::PipelineCreateFlags, next: *const c_void) -> boo
     })
 }
 
-/// Whether each pipeline is now either made or null.
+/// Whether each pipeline of a call with this result is now either created or null.
 fn compiled(result: vk::Result) -> bool {
     use vk::Result as R;
     matches!(result, R::SUCCESS | R::PIPELINE_COMPILE_REQUIRED | R::OPERATION_NOT_DEFERRED_KHR)
 }
 
-/// Declares the hook of a command that makes pipelines before it returns.
-macro_rules! create_pipelines {
-    ($name:literal $hook:ident($type:ty) => |$info:ident| $stages:expr, |$replaced:ident| $replace:expr, $as_graphics:expr) => {
+/// What the create infos of the kinds of pipeline have in common. The unsafe methods need a valid info.
+trait PipelineInfo: Copy {
+    fn flags_and_chain(&mut self) -> (&mut vk::PipelineCreateFlags, &mut *const c_void);
+
+    unsafe fn stages(&self) -> &[vk::PipelineShaderStageCreateInfo];
+
+    /// Returns the stages in the form in which features may change them.
+    unsafe fn stages_mut(&mut self) -> Option<CreateInfo<'_>>;
+
+    /// Returns the event that tells features of the new pipeline.
+    unsafe fn created(&self, pipeline: vk::Pipeline) -> Option<ObjectEvent<'_>>;
+}
+
+impl PipelineInfo for vk::GraphicsPipelineCreateInfo {
+    fn flags_and_chain(&mut self) -> (&mut vk::PipelineCreateFlags, &mut *const c_void) {
+        (&mut self.flags, &mut self.next)
+    }
+
+    unsafe fn stages(&self) -> &[vk::PipelineShaderStageCreateInfo] {
+        // SAFETY: the info is valid.
+        unsafe { if has_stages(self.next) { slice(self.stages, self.stage_count) } else { &[] } }
+    }
+
+    unsafe fn stages_mut(&mut self) -> Option<CreateInfo<'_>> {
+        // SAFETY: the info is valid.
+        unsafe { has_stages(self.next) }
+            .then_some(CreateInfo::ShaderStages { stages: &mut self.stages, count: self.stage_count })
+    }
+
+    unsafe fn created(&self, pipeline: vk::Pipeline) -> Option<ObjectEvent<'_>> {
+        // SAFETY: the info is valid.
+        Some(ObjectEvent::GraphicsPipelineCreated(pipeline, self, unsafe { self.stages() }))
+    }
+}
+
+impl PipelineInfo for vk::ComputePipelineCreateInfo {
+    fn flags_and_chain(&mut self) -> (&mut vk::PipelineCreateFlags, &mut *const c_void) {
+        (&mut self.flags, &mut self.next)
+    }
+
+    unsafe fn stages(&self) -> &[vk::PipelineShaderStageCreateInfo] {
+        std::slice::from_ref(&self.stage)
+    }
+
+    unsafe fn stages_mut(&mut self) -> Option<CreateInfo<'_>> {
+        Some(CreateInfo::ShaderStage(&mut self.stage))
+    }
+
+    unsafe fn created(&self, pipeline: vk::Pipeline) -> Option<ObjectEvent<'_>> {
+        Some(ObjectEvent::ComputePipelineCreated(pipeline, self))
+    }
+}
+
+impl PipelineInfo for vk::RayTracingPipelineCreateInfoNV {
+    fn flags_and_chain(&mut self) -> (&mut vk::PipelineCreateFlags, &mut *const c_void) {
+        (&mut self.flags, &mut self.next)
+    }
+
+    unsafe fn stages(&self) -> &[vk::PipelineShaderStageCreateInfo] {
+        // SAFETY: the info is valid.
+        unsafe { slice(self.stages, self.stage_count) }
+    }
+
+    unsafe fn stages_mut(&mut self) -> Option<CreateInfo<'_>> {
+        Some(CreateInfo::ShaderStages { stages: &mut self.stages, count: self.stage_count })
+    }
+
+    unsafe fn created(&self, _: vk::Pipeline) -> Option<ObjectEvent<'_>> {
+        None
+    }
+}
+
+/// Tells the recorder and the features of a pipeline. `can_query` says whether it has the device's capture flags.
+///
+/// # Safety
+/// The driver has just created `pipeline` from `info`.
+unsafe fn register_pipeline(
+    device: &TimedDevice,
+    pipeline: vk::Pipeline,
+    mut info: impl PipelineInfo,
+    can_query: bool,
+) {
+    let programs = &device.objects.programs;
+    let (&mut flags, &mut next) = info.flags_and_chain();
+    // SAFETY: by the contract above.
+    unsafe {
+        let libraries = find(next, Type::PIPELINE_LIBRARY_CREATE_INFO_KHR);
+        let is_library = is_library(flags, next);
+        let executables =
+            if can_query && !is_library { read_executables(device, pipeline) } else { Vec::new() };
+        let description = programs.describe(info.stages(), libraries, is_library);
+        if let Some(event) = info.created(pipeline) {
+            device.features.notify(event);
+        }
+        programs.add(pipeline, description, executables);
+    }
+}
+
+/// Passes on a command that creates its pipelines before it returns. `create` calls the next layer.
+///
+/// # Safety
+/// `infos` are valid, and `pipelines` has room for a handle for each.
+unsafe fn create_pipelines<T: PipelineInfo>(
+    name: &'static str,
+    device: &TimedDevice,
+    infos: &[T],
+    allocator: *const vk::AllocationCallbacks,
+    pipelines: *mut vk::Pipeline,
+    create: &dyn Fn(&[T]) -> vk::Result,
+) -> vk::Result {
+    let count = infos.len() as u32;
+    let mut infos = infos.to_vec();
+    let mut copies = Copies::default();
+    // SAFETY: by the contract above. Only flags and code change, and the infos do not outlive `copies`.
+    unsafe {
+        for info in &mut infos {
+            if let Some(stages) = info.stages_mut() {
+                device.features.before_create(stages, &mut copies);
+            }
+        }
+        let without_statistics = infos.clone();
+        let mut can_query = Vec::with_capacity(infos.len());
+        for info in &mut infos {
+            let (flags, next) = info.flags_and_chain();
+            can_query.push(guard(|| add_capture_flags(device, &mut copies, flags, next)) == Some(true));
+        }
+
+        // `--driver-code` adds a second flag, and then a compile is what the user asked for.
+        let spares_cache =
+            device.adapter.is_radv && device.capture_flags == vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+        let (result, has_statistics) = span(name, SpanKind::Compile, || {
+            if !spares_cache || infos.is_empty() {
+                return (create(&infos), true);
+            }
+            let creation =
+                Creation { device, allocator, pipelines, flags_and_chain: T::flags_and_chain, create };
+            creation.run(&without_statistics, &infos)
+        });
+        if !has_statistics {
+            infos = without_statistics;
+            can_query.fill(false);
+            guard(|| notice(NoticeKind::CachedPipelines, "", count.into()));
+        }
+
+        if compiled(result) {
+            for ((&info, &pipeline), can_query) in infos.iter().zip(slice(pipelines, count)).zip(can_query) {
+                if !pipeline.is_null() {
+                    guard(|| register_pipeline(device, pipeline, info, can_query));
+                }
+            }
+        }
+        result
+    }
+}
+
+/// Declares the hooks that call [`create_pipelines`].
+macro_rules! pipeline_hooks {
+    ($($name:literal $hook:ident($type:ty);)+) => {$(
         pub unsafe extern "system" fn $hook(
             handle: vk::Device,
             cache: vk::PipelineCache,
@@ -68,77 +223,29 @@ macro_rules! create_pipelines {
             ) -> vk::Result;
             // SAFETY: the device is live, only flags and code may change, and both arrays hold `count` items.
             unsafe {
-                let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
-                let Some(next) = crate::commands::Command::<Create>::get(&device.next.$hook) else {
+                let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
+                let Some(next) = crate::api::commands::CommandPointer::<Create>::get(&device.next.$hook) else {
                     return UNKNOWN_HANDLE;
                 };
-                let (mut infos, mut copies) = (slice(infos, count).to_vec(), Copies::default());
-                let mut $replaced = Replaced::default();
-                if ergscope_probe::edits::is_replacing() {
-                    guard(|| infos.iter_mut().for_each(|$info| $replace));
-                }
-                let keep = |it: &mut $type| {
-                    guard(|| executables::keep(&device, &mut copies, &mut it.flags, &mut it.next))
-                };
-                let own = infos.clone();
-                let mut kept: Vec<_> = infos.iter_mut().map(keep).collect();
-                let create =
-                    |infos: &[$type]| next(handle, cache, count, infos.as_ptr(), allocator, pipelines);
-                // `--driver-code` asks for a compile.
-                let spares_cache = device.adapter.is_radv
-                    && device.captures == vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
-                let (result, has_statistics) = span($name, SpanKind::Compile, || {
-                    if !spares_cache || infos.is_empty() {
-                        return (create(&infos), true);
-                    }
-                    let creation = Creation::<$type> {
-                        device: &device,
-                        allocator,
-                        pipelines,
-                        flags_and_chain: |info| (&mut info.flags, &mut info.next),
-                        create: &create,
-                    };
-                    creation.run(&own, &infos)
-                });
-                if !has_statistics {
-                    infos = own;
-                    kept.fill(Some(false));
-                    guard(|| notice(NoticeKind::CachedPipelines, "", count.into()));
-                }
-                let made = infos.iter().zip(slice(pipelines, count)).zip(kept).filter(|_| compiled(result));
-                for (($info, &pipeline), kept) in made.filter(|((_, pipeline), _)| !pipeline.is_null()) {
-                    guard(|| {
-                        let programs = &device.objects.programs;
-                        let libraries = find($info.next, Type::PIPELINE_LIBRARY_CREATE_INFO_KHR);
-                        let is_library = is_library($info.flags, $info.next);
-                        let told =
-                            (kept == Some(true) && !is_library).then(|| executables::read(&device, pipeline));
-                        let mut described = programs.describe($stages, libraries, is_library);
-                        described.recipe =
-                            $as_graphics.and_then(|whole| Recipe::new(&device, whole, $stages));
-                        programs.add(pipeline, described, told.unwrap_or_default());
-                    });
-                }
-                result
+                let create = |infos: &[$type]| next(handle, cache, count, infos.as_ptr(), allocator, pipelines);
+                create_pipelines($name, &device, slice(infos, count), allocator, pipelines, &create)
             }
         }
-    };
+    )+};
 }
 
-create_pipelines!("vkCreateGraphicsPipelines" create_graphics_pipelines(vk::GraphicsPipelineCreateInfo)
-    => |info| if has_stages(info.next) { slice(info.stages, info.stage_count) } else { &[] },
-    |replaced| if has_stages(info.next) { replaced.stages(&mut info.stages, info.stage_count) }, Some(*info));
-create_pipelines!("vkCreateComputePipelines" create_compute_pipelines(vk::ComputePipelineCreateInfo)
-    => |info| &[info.stage], |replaced| replaced.stage(&mut info.stage), Some(recipe::of_compute(info)));
-create_pipelines!("vkCreateRayTracingPipelinesNV" create_ray_tracing_pipelines_nv(vk::RayTracingPipelineCreateInfoNV)
-    => |info| slice(info.stages, info.stage_count), |replaced| replaced.stages(&mut info.stages, info.stage_count), None);
+pipeline_hooks! {
+    "vkCreateGraphicsPipelines" create_graphics_pipelines(vk::GraphicsPipelineCreateInfo);
+    "vkCreateComputePipelines" create_compute_pipelines(vk::ComputePipelineCreateInfo);
+    "vkCreateRayTracingPipelinesNV" create_ray_tracing_pipelines_nv(vk::RayTracingPipelineCreateInfoNV);
+}
 
 /// # Safety
 /// The driver has written the pipelines, and the program has not yet been told so.
-unsafe fn add_all(device: &Device, Deferred(described, pipelines): Deferred) {
+unsafe fn add_all(device: &Device, Deferred { descriptions, handles_address }: Deferred) {
     // SAFETY: by the contract above.
-    let pipelines = unsafe { slice(pipelines as *const vk::Pipeline, described.len() as u32) };
-    for (&pipeline, described) in pipelines.iter().zip(described) {
+    let pipelines = unsafe { slice(handles_address as *const vk::Pipeline, descriptions.len() as u32) };
+    for (&pipeline, described) in pipelines.iter().zip(descriptions) {
         device.objects.programs.add(pipeline, described, Vec::new());
     }
 }
@@ -155,7 +262,7 @@ pub unsafe extern "system" fn create_ray_tracing_pipelines(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and both arrays hold `count` items.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.create_ray_tracing_pipelines else { return UNKNOWN_HANDLE };
         let create = || next(handle, operation, cache, count, infos, allocator, pipelines);
         let result = span("vkCreateRayTracingPipelinesKHR", SpanKind::Compile, create);
@@ -168,7 +275,10 @@ pub unsafe extern "system" fn create_ray_tracing_pipelines(
                     is_library(it.flags, it.next),
                 )
             };
-            let all = || Deferred(slice(infos, count).iter().map(describe).collect(), pipelines as usize);
+            let all = || Deferred {
+                descriptions: slice(infos, count).iter().map(describe).collect(),
+                handles_address: pipelines as usize,
+            };
             if compiled(result) {
                 add_all(&device, all());
             } else if result == vk::Result::OPERATION_DEFERRED_KHR {
@@ -198,7 +308,7 @@ pub unsafe extern "system" fn deferred_operation_join(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and success means that the operation has ended.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.deferred_operation_join else { return UNKNOWN_HANDLE };
         let compiles = device.objects.programs.deferred.lock().contains_key(&operation);
         let kind = if compiles { SpanKind::Compile } else { SpanKind::Call };
@@ -216,7 +326,7 @@ pub unsafe extern "system" fn get_deferred_operation_result(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and the result is that of the operation.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.get_deferred_operation_result else { return UNKNOWN_HANDLE };
         let result = next(handle, operation);
         if result != vk::Result::NOT_READY {
@@ -228,6 +338,7 @@ pub unsafe extern "system" fn get_deferred_operation_result(
 
 destroy_hooks! {
     destroy_pipeline(pipeline: vk::Pipeline) => |device| device.objects.programs.pipelines.remove(&pipeline);
+    destroy_pipeline_layout(layout: vk::PipelineLayout);
     destroy_deferred_operation(operation: vk::DeferredOperationKHR)
         => |device| device.objects.programs.deferred.lock().remove(&operation);
 }
@@ -240,7 +351,6 @@ command_hooks! {
     };
     // Only the first group's shaders are known, and they must not be billed for another's work.
     cmd_bind_pipeline_shader_group(point: vk::PipelineBindPoint, pipeline: vk::Pipeline, group: u32) => |recording| {
-        let known = if group == 0 { pipeline } else { vk::Pipeline::null() };
-        recording.bind(point, known);
+        recording.bind(point, if group == 0 { pipeline } else { vk::Pipeline::null() });
     };
 }

@@ -3,9 +3,9 @@
 use ergscope_probe::guard;
 use vulkanalia_sys as vk;
 
-use super::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::device::Device;
-use crate::recording::Recording;
+use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
+use crate::timing::device::TimedDevice;
+use crate::timing::recording::Recording;
 
 pub unsafe extern "system" fn create_query_pool(
     handle: vk::Device,
@@ -15,7 +15,7 @@ pub unsafe extern "system" fn create_query_pool(
 ) -> vk::Result {
     // SAFETY: the device is live, the arguments go on unchanged, and on success `pool` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let result = (device.next.create_query_pool)(handle, info, allocator, pool);
         if result == vk::Result::SUCCESS && (*info).query_type == vk::QueryType::PIPELINE_STATISTICS {
             guard(|| device.objects.statistics_pools.insert(*pool, ()));

@@ -7,12 +7,15 @@ use ergscope_probe::{end_frame, guard, new_id, send, span};
 use ergscope_protocol::record::Record;
 use vulkanalia_sys as vk;
 
-use super::{UNKNOWN_HANDLE, destroy_hooks};
-use crate::chain::Copies;
-use crate::device::{Device, Queue};
-use crate::ffi::slice;
-use crate::submit::submit;
-use crate::submit_info::Chained;
+use super::macros::{UNKNOWN_HANDLE, destroy_hooks};
+use crate::api::chain::Copies;
+use crate::api::ffi::slice;
+use crate::state::device::Device;
+use crate::state::events::{CreateInfo, ObjectEvent};
+use crate::state::objects::Queue;
+use crate::timing::device::TimedDevice;
+use crate::timing::submit::submit;
+use crate::timing::submit_info::Chained;
 
 fn register(device: &Device, queue: vk::Queue, family: u32, number: u32) {
     device.objects.queues.entry(queue).or_insert_with(|| {
@@ -39,7 +42,7 @@ pub unsafe extern "system" fn get_device_queue(
 ) {
     // SAFETY: the device is live, the arguments go on unchanged, and `queue` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return };
+        let Some(device) = TimedDevice::of(handle) else { return };
         (device.next.get_device_queue)(handle, family, number, queue);
         guard(|| register(&device, *queue, family, number));
     }
@@ -52,7 +55,7 @@ pub unsafe extern "system" fn get_device_queue2(
 ) {
     // SAFETY: the device is live, the arguments go on unchanged, and `queue` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return };
+        let Some(device) = TimedDevice::of(handle) else { return };
         let Some(next) = device.next.get_device_queue2 else { return };
         next(handle, info, queue);
         guard(|| register(&device, *queue, (*info).queue_family_index, (*info).queue_index));
@@ -67,7 +70,7 @@ pub unsafe extern "system" fn queue_submit(
 ) -> vk::Result {
     // SAFETY: the queue is live, and `infos` holds `count` valid batches.
     unsafe {
-        let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let next = device.next.queue_submit;
         submit("vkQueueSubmit", device, queue, slice(infos, count), fence, next)
     }
@@ -81,7 +84,7 @@ pub unsafe extern "system" fn queue_submit2(
 ) -> vk::Result {
     // SAFETY: the queue is live, and `infos` holds `count` valid batches.
     unsafe {
-        let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.queue_submit2 else { return UNKNOWN_HANDLE };
         submit("vkQueueSubmit2", device, queue, slice(infos, count), fence, next)
     }
@@ -95,11 +98,15 @@ pub unsafe extern "system" fn queue_bind_sparse(
 ) -> vk::Result {
     // SAFETY: the queue is live, `infos` holds `count` valid batches, and they go on less a frame boundary.
     unsafe {
-        let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let mut infos = slice(infos, count).to_vec();
         let mut copies = Copies::default();
         for info in &mut infos {
-            guard(|| info.take_boundary(&device, &mut copies).then(|| end_frame(None)));
+            guard(|| {
+                if info.take_boundary(&device, &mut copies) {
+                    end_frame(None);
+                }
+            });
         }
         span("vkQueueBindSparse", SpanKind::Call, || {
             (device.next.queue_bind_sparse)(queue, count, infos.as_ptr(), fence)
@@ -110,7 +117,7 @@ pub unsafe extern "system" fn queue_bind_sparse(
 pub unsafe extern "system" fn queue_present(queue: vk::Queue, info: *const vk::PresentInfoKHR) -> vk::Result {
     // SAFETY: the queue is live, and `info` is valid and goes on less a frame boundary.
     unsafe {
-        let Some(device) = Device::of(queue) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.queue_present else { return UNKNOWN_HANDLE };
         let mut info = *info;
         let mut copies = Copies::default();
@@ -121,7 +128,7 @@ pub unsafe extern "system" fn queue_present(queue: vk::Queue, info: *const vk::P
             end_frame(Some(swapchain));
         });
         let result = span("vkQueuePresentKHR", SpanKind::Call, || next(queue, &info));
-        crate::crash::note(&device, result);
+        device.features.note_result(result);
         result
     }
 }
@@ -134,18 +141,17 @@ pub unsafe extern "system" fn create_swapchain(
 ) -> vk::Result {
     // SAFETY: the device is live, only the usage may grow, and on success `swapchain` is written.
     unsafe {
-        let Some(device) = Device::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         guard(ergscope_probe::expect_frames);
         let mut info = *info;
-        if device.snapshots.is_some() {
-            info.image_usage = super::opened(&device, info.image_usage);
-        }
+        let mut copies = Copies::default();
+        device.features.before_create(CreateInfo::Swapchain(&mut info), &mut copies);
         let result = device
             .next
             .create_swapchain
             .map_or(UNKNOWN_HANDLE, |next| next(handle, &info, allocator, swapchain));
         if result == vk::Result::SUCCESS {
-            guard(|| super::note_swapchain(&device, *swapchain, &info));
+            device.features.notify(ObjectEvent::SwapchainCreated(*swapchain, &info));
         }
         result
     }

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 
 use vulkanalia_sys as vk;
 
-use super::erg_hooks;
-use crate::ffi::slice;
+use super::macros::erg_hooks;
+use crate::api::ffi::slice;
 
 /// The extent of a copy that has one region.
 macro_rules! extent {

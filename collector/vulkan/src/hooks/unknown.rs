@@ -10,9 +10,9 @@ use ergscope_model::{ErgKind, NoticeKind};
 use ergscope_probe::{guard, notice};
 use vulkanalia_sys as vk;
 
-use crate::args::Action;
-use crate::command_buffer::Hooked;
-use crate::commands::is_unknown_action;
+use crate::api::commands::is_unknown_action;
+use crate::timing::arguments::Action;
+use crate::timing::command_buffer::Hooked;
 
 struct Command {
     name: CString,
@@ -72,7 +72,7 @@ unsafe fn run(slot: usize, buffer: vk::CommandBuffer, call: &dyn Fn(AnyCommand) 
     }
 }
 
-/// The hook for a command that the driver has and the layer does not know. `None` for any other.
+/// Returns the hook for a command that the driver has and the layer does not know, and `None` for any other.
 pub fn unknown_hook(name: &str) -> vk::PFN_vkVoidFunction {
     if !is_unknown_action(name) {
         return None;

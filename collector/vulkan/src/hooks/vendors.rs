@@ -2,7 +2,7 @@
 
 use vulkanalia_sys as vk;
 
-use super::erg_hooks;
+use super::macros::erg_hooks;
 
 erg_hooks! {
     "vkCmdDrawMeshTasksNV" Draw(graphics, Mesh)

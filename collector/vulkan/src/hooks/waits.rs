@@ -4,29 +4,19 @@ use std::ffi::c_void;
 
 use vulkanalia_sys as vk;
 
-use super::UNKNOWN_HANDLE;
-use crate::device::Device;
-
-pub const WATCHED_ONLY: [&str; 7] = [
-    "vkWaitForFences",
-    "vkGetFenceStatus",
-    "vkQueueWaitIdle",
-    "vkDeviceWaitIdle",
-    "vkWaitSemaphores",
-    "vkGetQueryPoolResults",
-    "vkAcquireNextImageKHR",
-];
+use super::macros::UNKNOWN_HANDLE;
+use crate::timing::device::TimedDevice;
 
 macro_rules! waits {
     ($($hook:ident($handle:ident: $kind:ty $(, $param:ident: $type:ty)*);)+) => {$(
         pub unsafe extern "system" fn $hook($handle: $kind $(, $param: $type)*) -> vk::Result {
             // SAFETY: the handle is live, and the arguments go on unchanged.
             unsafe {
-                let Some(device) = Device::of($handle) else { return UNKNOWN_HANDLE };
+                let Some(device) = TimedDevice::of($handle) else { return UNKNOWN_HANDLE };
                 let next: Option<unsafe extern "system" fn($kind $(, $type)*) -> vk::Result> =
-                    crate::commands::Command::get(&device.next.$hook);
+                    crate::api::commands::CommandPointer::get(&device.next.$hook);
                 let result = next.map_or(UNKNOWN_HANDLE, |next| next($handle $(, $param)*));
-                crate::crash::note(&device, result);
+                device.features.note_result(result);
                 result
             }
         }
@@ -34,17 +24,17 @@ macro_rules! waits {
 }
 
 waits! {
-    wait_for_fences(handle: vk::Device, count: u32, fences: *const vk::Fence, all: vk::Bool32, patience_ns: u64);
+    wait_for_fences(handle: vk::Device, count: u32, fences: *const vk::Fence, all: vk::Bool32, timeout_ns: u64);
     get_fence_status(handle: vk::Device, fence: vk::Fence);
     queue_wait_idle(queue: vk::Queue);
     device_wait_idle(handle: vk::Device);
-    wait_semaphores(handle: vk::Device, info: *const vk::SemaphoreWaitInfo, patience_ns: u64);
+    wait_semaphores(handle: vk::Device, info: *const vk::SemaphoreWaitInfo, timeout_ns: u64);
     get_query_pool_results(
         handle: vk::Device, pool: vk::QueryPool, first: u32, count: u32, size: usize, data: *mut c_void, stride: u64,
         flags: vk::QueryResultFlags
     );
     acquire_next_image(
-        handle: vk::Device, swapchain: vk::SwapchainKHR, patience_ns: u64, semaphore: vk::Semaphore, fence: vk::Fence,
+        handle: vk::Device, swapchain: vk::SwapchainKHR, timeout_ns: u64, semaphore: vk::Semaphore, fence: vk::Fence,
         index: *mut u32
     );
 }

@@ -1,0 +1,109 @@
+//! Copies of what builds read, in memory that the layer can read once they have run.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use vulkanalia_sys as vk;
+
+use super::buffers::BufferTail;
+use crate::state::device::Device;
+use crate::state::memory::HostBuffer;
+
+const MIN_BLOCK_BYTES: u64 = 1 << 18;
+/// The most staging memory that a device may have.
+const MAX_BYTES: u64 = 1 << 30;
+
+struct Block {
+    memory: HostBuffer,
+    bytes: u64,
+}
+
+/// A device's staging memory. A block is free again once its command buffer has been reset or freed, and its results read.
+#[derive(Default)]
+pub struct StagingPool {
+    free: Vec<Block>,
+    total_bytes: u64,
+}
+
+/// Where one copy will be.
+#[derive(Clone, Copy)]
+pub struct Staged {
+    block: HostBuffer,
+    offset: usize,
+    bytes: usize,
+}
+
+impl Staged {
+    /// # Safety
+    /// The device is live, and the copy has run.
+    pub unsafe fn read(self) -> Vec<u8> {
+        // SAFETY: by the contract above.
+        unsafe { std::slice::from_raw_parts(self.block.mapped.as_ptr().add(self.offset), self.bytes) }
+            .to_vec()
+    }
+}
+
+/// The blocks of one command buffer.
+pub struct Staging {
+    blocks: Vec<Block>,
+    /// How many bytes of the last block are taken.
+    used: u64,
+    pool: Arc<Mutex<StagingPool>>,
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        if !self.blocks.is_empty() {
+            self.pool.lock().free.append(&mut self.blocks);
+        }
+    }
+}
+
+impl Staging {
+    pub fn new(pool: Arc<Mutex<StagingPool>>) -> Self {
+        Self { blocks: Vec::new(), used: 0, pool }
+    }
+
+    /// Adds a block of at least `bytes`: the smallest free one that fits, or else a new one.
+    fn grow(&mut self, device: &Device, bytes: u64) -> Option<()> {
+        let bytes = bytes.checked_next_power_of_two()?.max(MIN_BLOCK_BYTES);
+        let StagingPool { free, total_bytes } = &mut *self.pool.lock();
+        let fitting = (0..free.len()).filter(|&at| free[at].bytes >= bytes).min_by_key(|&at| free[at].bytes);
+        let block = match fitting {
+            Some(at) => free.swap_remove(at),
+            None if *total_bytes + bytes > MAX_BYTES => return None,
+            None => {
+                let memory = HostBuffer::new(device, bytes).ok()?;
+                *total_bytes += bytes;
+                Block { memory, bytes }
+            }
+        };
+        self.blocks.push(block);
+        self.used = 0;
+        Some(())
+    }
+
+    /// Records a copy of up to `bytes` from `source`. The stride of the last item may reach past the end of its buffer.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside a render pass.
+    pub unsafe fn copy(
+        &mut self,
+        device: &Device,
+        buffer: vk::CommandBuffer,
+        source: BufferTail,
+        bytes: u64,
+    ) -> Result<Staged, &'static str> {
+        let size = bytes.clamp(1, source.bytes);
+        if self.blocks.last().is_none_or(|block| self.used + size > block.bytes) {
+            self.grow(device, size).ok_or("the copies of their input would pass 1 GiB")?;
+        }
+        let block = self.blocks[self.blocks.len() - 1].memory;
+        let dst_offset = self.used;
+        self.used += size;
+        let region = vk::BufferCopy { src_offset: source.offset, dst_offset, size };
+        // SAFETY: by the contract above. Both ranges lie in their buffers, and the layer has made inputs copyable.
+        unsafe { (device.next.cmd_copy_buffer)(buffer, source.buffer, block.buffer, 1, &region) };
+        Ok(Staged { block, offset: dst_offset as usize, bytes: size as usize })
+    }
+}

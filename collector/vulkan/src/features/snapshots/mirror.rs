@@ -1,0 +1,301 @@
+//! A target's copies on the GPU: as it is now, and as it was at its last snapshot.
+
+use std::ptr::null;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ergscope_model::targets::{MOST_TARGET_BYTES, TILE};
+use ergscope_model::texel::Texel;
+use ergscope_protocol::snapshots::Target;
+use vulkanalia_sys::{self as vk, Format, ImageAspectFlags as Aspect, ImageLayout as Layout};
+
+use super::differ::Job;
+use super::images::{Use, View, aspects};
+use crate::api::ffi::check;
+use crate::state::device::{Device, Owned};
+use crate::state::memory::{local_buffer, local_memory};
+
+const D24: Format = Format::X8_D24_UNORM_PACK32;
+/// The most memory that all of a device's mirrors may take.
+const MAX_BYTES: u64 = 2 << 30;
+
+pub struct Mirror {
+    pub target: Arc<Target>,
+    buffer: vk::Buffer,
+    address: u64,
+    /// The size of each of the two copies, which are padded to whole tiles.
+    bytes: u64,
+    pixel_bytes: u32,
+    /// The bits of each word that hold the pixel. The other bits of a copy are undefined.
+    mask: u32,
+    /// The image into which a multisampled target is resolved, since that cannot be copied.
+    resolved: Option<vk::Image>,
+    /// The epoch for which the mirror was last zeroed.
+    epoch: AtomicU64,
+}
+
+/// Returns the format of the pixels that a copy of this aspect holds.
+fn format(Use { view, aspect, .. }: &Use<View>) -> Format {
+    match view.format {
+        _ if *aspect == Aspect::STENCIL => Format::S8_UINT,
+        Format::D16_UNORM_S8_UINT => Format::D16_UNORM,
+        Format::D24_UNORM_S8_UINT => D24,
+        Format::D32_SFLOAT_S8_UINT => Format::D32_SFLOAT,
+        format => format,
+    }
+}
+
+/// Returns the name under which the user sees the target.
+pub fn target_name(device: &Device, Use { view, aspect, .. }: &Use<View>) -> String {
+    let unnamed = match *aspect {
+        _ if view.image.is_presented => "Swapchain image",
+        Aspect::COLOR => "Colour",
+        _ => "Depth",
+    };
+    let parts = [
+        Some(device.objects.name(view.handle).as_deref().unwrap_or(unnamed).to_owned()),
+        (*aspect == Aspect::STENCIL).then(|| "stencil".to_owned()),
+        (view.level > 0).then(|| format!("level {}", view.level)),
+        (view.layer > 0 || view.layers > 1).then(|| format!("layer {}", view.layer)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn resolve_image(
+    device: &Device,
+    format: Format,
+    [width, height]: [u32; 2],
+) -> Result<vk::Image, vk::Result> {
+    let info = vk::ImageCreateInfo {
+        image_type: vk::ImageType::_2D,
+        format,
+        extent: vk::Extent3D { width, height, depth: 1 },
+        mip_levels: 1,
+        array_layers: 1,
+        samples: vk::SampleCountFlags::_1,
+        usage: vk::ImageUsageFlags::TRANSFER_SRC
+            | vk::ImageUsageFlags::TRANSFER_DST
+            | vk::ImageUsageFlags::COLOR_ATTACHMENT,
+        ..Default::default()
+    };
+    let (mut image, mut needs) = Default::default();
+    // SAFETY: the device is live, and draws to a multisampled image of this format and size.
+    unsafe {
+        check((device.next.create_image)(device.handle, &info, null(), &mut image))?;
+        device.owned.lock().push(Owned::Image(image));
+        (device.next.get_image_memory_requirements)(device.handle, image, &mut needs);
+        check((device.next.bind_image_memory)(device.handle, image, local_memory(device, needs)?, 0))?;
+    }
+    Ok(image)
+}
+
+/// # Safety
+/// `buffer` is recording outside a render pass, and the range is in `old_layout`.
+unsafe fn transition(
+    device: &Device,
+    buffer: vk::CommandBuffer,
+    (image, subresource_range): (vk::Image, vk::ImageSubresourceRange),
+    [old_layout, new_layout]: [Layout; 2],
+) {
+    let barrier = vk::ImageMemoryBarrier {
+        src_access_mask: vk::AccessFlags::MEMORY_WRITE,
+        dst_access_mask: vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
+        old_layout,
+        new_layout,
+        src_queue_family_index: vk::QUEUE_FAMILY_IGNORED,
+        dst_queue_family_index: vk::QUEUE_FAMILY_IGNORED,
+        image,
+        subresource_range,
+        ..Default::default()
+    };
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
+    // SAFETY: by the contract above.
+    unsafe {
+        (device.next.cmd_pipeline_barrier)(
+            buffer,
+            all,
+            all,
+            Default::default(),
+            0,
+            null(),
+            0,
+            null(),
+            1,
+            &barrier,
+        )
+    };
+}
+
+impl Mirror {
+    /// Allocates a mirror, and adds its size to `all_bytes`, which the device's mirrors take. The error says why the target
+    /// can have none.
+    pub fn new(device: &Device, used: &Use<View>, all_bytes: &mut u64) -> Result<Self, String> {
+        let View { image, level, .. } = used.view;
+        let own_format = format(used);
+        let format = format!("{own_format:?}");
+        let texel = Texel::of(&format).ok_or_else(|| format!("its format {format} is not supported"))?;
+        let size = [image.extent.width, image.extent.height].map(|side| (side >> level).max(1));
+        let bytes = size.iter().map(|side| u64::from(side.next_multiple_of(TILE))).product::<u64>()
+            * texel.bytes as u64;
+        if !image.is_copyable {
+            return Err(
+                "it is transient, linear or has a usage of its own for stencil, and cannot be copied".into(),
+            );
+        }
+        if image.samples > 1 && used.aspect != Aspect::COLOR {
+            return Err("multisampled depth and stencil cannot be copied".into());
+        }
+        if image.samples > 1 && image.format != own_format {
+            return Err("it is multisampled, and seen in another format than its own".into());
+        }
+        if bytes > MOST_TARGET_BYTES || *all_bytes + 2 * bytes > MAX_BYTES {
+            return Err("its copies would take too much of the GPU's memory".into());
+        }
+
+        let no_memory = |_| "the GPU had no memory left for its copies";
+        let resolved = (image.samples > 1)
+            .then(|| resolve_image(device, own_format, size))
+            .transpose()
+            .map_err(no_memory)?;
+        let (buffer, address) = local_buffer(device, 2 * bytes).map_err(no_memory)?;
+        *all_bytes += 2 * bytes;
+        let target = Target {
+            id: ergscope_probe::new_id(),
+            name: target_name(device, used),
+            format,
+            own_format: None,
+            size,
+            samples: image.samples,
+            bottom_up: false,
+        };
+        let mask = if own_format == D24 { 0xff_ffff } else { u32::MAX };
+        Ok(Self {
+            target: target.into(),
+            buffer,
+            address,
+            bytes,
+            pixel_bytes: texel.bytes as u32,
+            mask,
+            resolved,
+            epoch: AtomicU64::new(0),
+        })
+    }
+
+    /// Zeroes the mirror, once in each epoch.
+    ///
+    /// # Safety
+    /// `buffer` is recording outside a render pass.
+    pub unsafe fn renew(&self, device: &Device, buffer: vk::CommandBuffer, epoch: u64) {
+        if self.epoch.swap(epoch, Relaxed) != epoch {
+            // SAFETY: by the contract above.
+            unsafe { (device.next.cmd_fill_buffer)(buffer, self.buffer, 0, 2 * self.bytes, 0) };
+        }
+    }
+
+    /// Copies the tiles that `area` touches, or all. Returns the job that compares them, and their columns and rows.
+    ///
+    /// # Safety
+    /// `buffer` is recording between two pieces of the render pass that has `used`.
+    pub unsafe fn copy(
+        &self,
+        device: &Device,
+        buffer: vk::CommandBuffer,
+        used: &Use<View>,
+        area: Option<vk::Rect2D>,
+    ) -> Option<(Job, [u32; 2])> {
+        let Use { view, aspect, layout, .. } = *used;
+        let size = self.target.size;
+        let next = &device.next;
+        let (start, extent) = area.map_or(([0; 2], size), |it| {
+            ([it.offset.x as u32, it.offset.y as u32], [it.extent.width, it.extent.height])
+        });
+        let first_tile = start.map(|px| px / TILE);
+        let [x, y] = first_tile.map(|tile| tile * TILE);
+        let [width, height] = [0, 1].map(|at| {
+            (start[at] + extent[at]).next_multiple_of(TILE).min(size[at]).saturating_sub([x, y][at])
+        });
+        if width == 0 || height == 0 {
+            return None;
+        }
+
+        let (z, layer) = if view.image.is_volume { (view.layer, 0) } else { (0, view.layer) };
+        let layers = |mip_level, base_array_layer| vk::ImageSubresourceLayers {
+            aspect_mask: aspect,
+            mip_level,
+            base_array_layer,
+            layer_count: 1,
+        };
+        let range = |aspect_mask, base_mip_level, base_array_layer| vk::ImageSubresourceRange {
+            aspect_mask,
+            base_mip_level,
+            level_count: 1,
+            base_array_layer,
+            layer_count: 1,
+        };
+        let single_aspect_layouts = [
+            Layout::DEPTH_ATTACHMENT_OPTIMAL,
+            Layout::DEPTH_READ_ONLY_OPTIMAL,
+            Layout::STENCIL_ATTACHMENT_OPTIMAL,
+            Layout::STENCIL_READ_ONLY_OPTIMAL,
+        ];
+        let moved_aspects = if used.has_separate_layouts || single_aspect_layouts.contains(&layout) {
+            aspect
+        } else {
+            aspects(view.format)
+        };
+        let attachment = (view.handle, range(moved_aspects, view.level, layer));
+        let source = if layout == Layout::GENERAL { layout } else { Layout::TRANSFER_SRC_OPTIMAL };
+        let columns = self.target.tiles()[0];
+        let mut region = vk::BufferImageCopy {
+            buffer_offset: u64::from(y * columns * TILE + x) * u64::from(self.pixel_bytes),
+            buffer_row_length: columns * TILE,
+            buffer_image_height: 0,
+            image_subresource: layers(view.level, layer),
+            image_offset: vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 },
+            image_extent: vk::Extent3D { width, height, depth: 1 },
+        };
+
+        // SAFETY: by the contract above. The region lies in the image and in the buffer's first half.
+        unsafe {
+            transition(device, buffer, attachment, [layout, source]);
+            let (from_image, from_layout) = self.resolved.map_or((view.handle, source), |image| {
+                let resolve = vk::ImageResolve {
+                    src_subresource: std::mem::replace(&mut region.image_subresource, layers(0, 0)),
+                    src_offset: region.image_offset,
+                    dst_subresource: layers(0, 0),
+                    dst_offset: region.image_offset,
+                    extent: region.image_extent,
+                };
+                let all = (image, range(aspect, 0, 0));
+                transition(device, buffer, all, [Layout::UNDEFINED, Layout::TRANSFER_DST_OPTIMAL]);
+                (next.cmd_resolve_image)(
+                    buffer,
+                    view.handle,
+                    source,
+                    image,
+                    Layout::TRANSFER_DST_OPTIMAL,
+                    1,
+                    &resolve,
+                );
+                transition(device, buffer, all, [Layout::TRANSFER_DST_OPTIMAL, Layout::TRANSFER_SRC_OPTIMAL]);
+                (image, Layout::TRANSFER_SRC_OPTIMAL)
+            });
+            (next.cmd_copy_image_to_buffer)(buffer, from_image, from_layout, self.buffer, 1, &region);
+            transition(device, buffer, attachment, [source, layout]);
+        }
+
+        let now = self.address;
+        let before = self.address + self.bytes;
+        let job = Job {
+            now,
+            before,
+            first_tile,
+            row_units: self.pixel_bytes,
+            columns,
+            mask: self.mask,
+            ..Job::default()
+        };
+        Some((job, [width, height].map(|side| side.div_ceil(TILE))))
+    }
+}

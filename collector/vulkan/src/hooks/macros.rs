@@ -1,0 +1,157 @@
+//! The macros that declare the hooks of each shape.
+
+/// What a hook returns for a handle that the layer has never seen, which a valid program cannot cause.
+pub const UNKNOWN_HANDLE: vulkanalia_sys::Result = vulkanalia_sys::Result::ERROR_INITIALIZATION_FAILED;
+
+/// Declares hooks that run `before` and then pass the command on unchanged.
+macro_rules! command_hooks {
+    ($($hook:ident($($param:ident: $type:ty),* $(,)?) => |$recording:ident| $before:expr;)+) => {$(
+        pub unsafe extern "system" fn $hook(buffer: vk::CommandBuffer, $($param: $type),*) {
+            // SAFETY: the command buffer is live, and the program's arguments go on unchanged.
+            unsafe {
+                let Some(hooked) = $crate::timing::command_buffer::Hooked::of(buffer) else { return };
+                hooked.track(|$recording| $before);
+                let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
+                    $crate::api::commands::CommandPointer::get(&hooked.device.next.$hook);
+                if let Some(next) = next {
+                    next(buffer, $($param),*);
+                }
+            }
+        }
+    )+};
+}
+
+/// Declares the hooks of ergs. Each entry has these parts, of which those in square brackets are optional:
+///
+/// ```text
+/// "vkCmdName" Kind[(bind_point[, StatisticsKind[ = mesh groups]])]
+/// hook(parameters)
+/// { arguments to keep }
+/// [reports { an event for the features }]
+/// ```
+///
+/// An argument without `= value` is the parameter of that name. The kind `Opaque` is for a command that runs
+/// work of its own choosing.
+macro_rules! erg_hooks {
+    (@kind Opaque) => { (ergscope_model::ErgKind::Other, true) };
+    (@kind $kind:ident) => { (ergscope_model::ErgKind::$kind, false) };
+    (@point graphics) => { vk::PipelineBindPoint::GRAPHICS };
+    (@point compute) => { vk::PipelineBindPoint::COMPUTE };
+    (@point rays) => { vk::PipelineBindPoint::RAY_TRACING_KHR };
+    (@value $key:ident) => { $key };
+    (@value $key:ident $value:expr) => { $value };
+    ($(
+        $name:literal $kind:ident$(($bound:ident $(, $work:ident $(= $groups:expr)?)?))? $hook:ident($($param:ident: $type:ty),* $(,)?)
+        { $($key:ident $(= $value:expr)?),* $(,)? } $(reports { $event:expr })?
+    )+) => {$(
+        pub unsafe extern "system" fn $hook(buffer: vk::CommandBuffer, $($param: $type),*) {
+            static ACTION: $crate::timing::arguments::Action = $crate::timing::arguments::Action {
+                name: $name,
+                kind: erg_hooks!(@kind $kind).0,
+                keys: &[$(stringify!($key)),*],
+                is_opaque: erg_hooks!(@kind $kind).1,
+            };
+            // SAFETY: the command buffer is live, the program's pointers are valid as the command requires,
+            // and its arguments go on unchanged.
+            unsafe {
+                let Some(hooked) = $crate::timing::command_buffer::Hooked::of(buffer) else { return };
+                let work = None$($(.or(Some($crate::state::queries::Work::$work)))?)?;
+                let bind_point: Option<vk::PipelineBindPoint> = None$(.or(Some(erg_hooks!(@point $bound))))?;
+                let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
+                    $crate::api::commands::CommandPointer::get(&hooked.device.next.$hook);
+                let mut recording = hooked.recording().and_then(Option::as_mut);
+
+                let mut change = $crate::timing::callbacks::ErgChange::default();
+                if let Some(recording) = recording.as_mut().filter(|recording| recording.has_features()) {
+                    $(recording.notify($event);)?
+                    let record = &move || {
+                        if let Some(next) = next {
+                            next(buffer, $($param),*);
+                        }
+                    };
+                    let erg = $crate::timing::callbacks::NextErg { action: &ACTION, bind_point, record, change };
+                    change = recording.notify_before_erg(erg);
+                }
+
+                let begun = ergscope_probe::guard(|| recording.as_mut()?.begin_erg(work)).flatten();
+                if let Some(next) = next.filter(|_| !change.is_skipped) {
+                    next(buffer, $($param),*);
+                }
+
+                let (Some(mut begun), Some(recording)) = (begun, recording) else { return };
+                ergscope_probe::guard(|| {
+                    begun.counted.mesh_groups = None$($($(.or($groups))?)?)?;
+                    let objects = &hooked.device.objects;
+                    $(recording.tracker.argument($crate::timing::arguments::Arg::value(erg_hooks!(@value $key $($value)?), objects));)*
+                    let bound = match bind_point {
+                        Some(point) => recording.programs.at(&objects.programs, point),
+                        None => None,
+                    };
+                    recording.end_erg(begun, (&ACTION, change.program.or(bound)));
+                    if recording.has_features() {
+                        recording.notify_after_erg();
+                    }
+                });
+            }
+        }
+    )+};
+}
+
+/// Declares hooks for `vkCreate…` of objects that only features follow. Each entry names the variant of `CreateInfo`
+/// through which features may change the info, and that of `ObjectEvent` which reports the object.
+macro_rules! create_hooks {
+    ($($hook:ident($info:ty) -> $object:ty: $variant:ident, $event:ident;)+) => {$(
+        pub unsafe extern "system" fn $hook(
+            handle: vk::Device,
+            info: *const $info,
+            allocator: *const vk::AllocationCallbacks,
+            object: *mut $object,
+        ) -> vk::Result {
+            use $crate::state::events::{CreateInfo, ObjectEvent};
+            // SAFETY: the device is live, features keep the info valid, and on success `object` is written.
+            unsafe {
+                let Some(device) = $crate::timing::device::TimedDevice::of(handle) else {
+                    return $crate::hooks::macros::UNKNOWN_HANDLE;
+                };
+                let mut info = *info;
+                let mut copies = $crate::api::chain::Copies::default();
+                device.features.before_create(CreateInfo::$variant(&mut info), &mut copies);
+                let result = (device.next.$hook)(handle, &info, allocator, object);
+                if result == vk::Result::SUCCESS {
+                    device.features.notify(ObjectEvent::$event(*object, &info));
+                }
+                result
+            }
+        }
+    )+};
+}
+
+/// Declares hooks for `vkDestroy…`. The features and then `forget` drop what they keep for the object, so that a
+/// reused handle starts afresh.
+macro_rules! destroy_hooks {
+    ($($hook:ident($object:ident: $type:ty) $(=> |$device:ident| $forget:expr)?;)+) => {$(
+        pub unsafe extern "system" fn $hook(handle: vk::Device, $object: $type, allocator: *const vk::AllocationCallbacks) {
+            // SAFETY: the device is live, nothing uses the object, and the arguments go on unchanged.
+            unsafe {
+                let Some(device) = $crate::timing::device::TimedDevice::of(handle) else { return };
+                let object = $crate::state::objects::Object::of($object);
+                device.features.notify($crate::state::events::ObjectEvent::Destroying(object));
+                $(
+                    let $device = &device;
+                    ergscope_probe::guard(|| $forget);
+                )?
+                let callbacks = allocator.as_ref();
+                if device.features.iter().any(|feature| feature.postpones_destruction(object, callbacks.copied())) {
+                    return;
+                }
+                let next: Option<unsafe extern "system" fn(vk::Device, $type, *const vk::AllocationCallbacks)> =
+                    $crate::api::commands::CommandPointer::get(&device.next.$hook);
+                if let Some(next) = next {
+                    next(handle, $object, allocator);
+                }
+            }
+        }
+    )+};
+}
+
+pub(super) use {command_hooks, create_hooks, destroy_hooks, erg_hooks};

@@ -1,0 +1,41 @@
+//! Guesses whether the program runs its command buffers more than once.
+//!
+//! Some programs never do, yet do not say so with `ONE_TIME_SUBMIT`.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+/// After this many first runs without a second one, the program probably reuses no command buffer.
+const RUNS_UNTIL_PROBABLE: u64 = 4;
+/// After this many, the layer takes that as certain.
+const RUNS_UNTIL_CERTAIN: u64 = 100;
+
+#[derive(Default)]
+pub struct Habit {
+    first_runs: AtomicU64,
+    reuses: AtomicBool,
+}
+
+impl Habit {
+    /// Counts a run of a command buffer that was not begun with `ONE_TIME_SUBMIT`.
+    pub fn note_run(&self, is_first: bool) {
+        if is_first {
+            self.first_runs.fetch_add(1, Relaxed);
+        } else {
+            self.reuses.store(true, Relaxed);
+        }
+    }
+
+    pub fn has_reused(&self) -> bool {
+        self.reuses.load(Relaxed)
+    }
+
+    /// Gives up sooner than [`Habit::may_reuse`], for decisions that would cost frames their times.
+    pub fn seems_to_reuse(&self) -> bool {
+        self.has_reused() || self.first_runs.load(Relaxed) < RUNS_UNTIL_PROBABLE
+    }
+
+    pub fn may_reuse(&self) -> bool {
+        self.has_reused() || self.first_runs.load(Relaxed) < RUNS_UNTIL_CERTAIN
+    }
+}

@@ -1,0 +1,48 @@
+//! How each piece of a split render pass loads and stores its attachments.
+
+use vulkanalia_sys as vk;
+
+/// Why a pass with an unknown extension is not split.
+pub const EXTENDED: &str = "it uses an extension that splitting does not support";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Piece {
+    First,
+    Middle,
+    Last,
+}
+
+#[derive(Clone, Copy)]
+pub enum Aspect {
+    ColourOrDepth,
+    Stencil,
+}
+
+impl Piece {
+    pub fn load_op(self, asked: vk::AttachmentLoadOp) -> vk::AttachmentLoadOp {
+        if self == Self::First { asked } else { vk::AttachmentLoadOp::LOAD }
+    }
+
+    /// A read-only attachment that the program does not store stays unwritten, as shaders may be sampling it.
+    pub fn store_op(
+        self,
+        asked: vk::AttachmentStoreOp,
+        layout: vk::ImageLayout,
+        aspect: Aspect,
+    ) -> vk::AttachmentStoreOp {
+        let read_only = match layout {
+            vk::ImageLayout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL => {
+                matches!(aspect, Aspect::ColourOrDepth)
+            }
+            vk::ImageLayout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL => matches!(aspect, Aspect::Stencil),
+            vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL
+            | vk::ImageLayout::DEPTH_READ_ONLY_OPTIMAL
+            | vk::ImageLayout::STENCIL_READ_ONLY_OPTIMAL
+            | vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL
+            | vk::ImageLayout::READ_ONLY_OPTIMAL => true,
+            _ => false,
+        };
+        let keeps = self == Self::Last || (read_only && asked == vk::AttachmentStoreOp::NONE);
+        if keeps { asked } else { vk::AttachmentStoreOp::STORE }
+    }
+}
