@@ -1,5 +1,8 @@
+// The report of a lost device.
+
 import { expect } from "@playwright/test";
-import { settled, test } from "./fixtures.js";
+import { test } from "./fixtures.js";
+import { settled } from "./page.js";
 
 test("a crash opens on its report, which joins the selection", async ({ page, crashed }) => {
   await page.goto(crashed.url);

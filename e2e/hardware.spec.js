@@ -2,18 +2,13 @@
 
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { copyFromH200, settled, start, test } from "./fixtures.js";
+import { copyFromH200, test } from "./fixtures.js";
+import { HEADLESS } from "./harness.js";
+import { open, selection, settled, TIMELINE_GUTTER_PX, timeline } from "./page.js";
 
-const selection = (page) => page.getByRole("region", { name: "Selection" });
 const stalls = (page) => page.getByRole("region", { name: "Stalls" });
 const bars = (page) => stalls(page).getByRole("button");
-const timeline = (page) => page.getByRole("img", { name: "Timeline" });
 const percent = (value) => `${value.toFixed(1)}%`;
-
-async function open(page, url) {
-  await page.goto(url);
-  await settled(page);
-}
 
 async function choose(page, tab) {
   await page.getByRole("tab", { name: tab, exact: true }).click();
@@ -30,7 +25,8 @@ test("stall bars show the report's numbers, and a click selects their ergs", asy
   await expect(page.getByRole("tooltip")).toContainText(`pointer_chase.compLong scoreboard ${percent(top.percent)}`);
 
   // The drawn segment lies in its row, and is as long as its share.
-  const [row, area] = [await chase.boundingBox(), await stalls(page).locator("svg").boundingBox()];
+  const row = await chase.boundingBox();
+  const area = await stalls(page).locator("svg").boundingBox();
   const drawn = await stalls(page).locator('rect[fill="#EE8866"]').nth(1).boundingBox();
   expect(drawn.y > row.y && drawn.y + drawn.height < row.y + row.height).toBe(true);
   expect(Math.abs((100 * drawn.width) / area.width - top.percent)).toBeLessThan(1);
@@ -39,7 +35,9 @@ test("stall bars show the report's numbers, and a click selects their ergs", asy
 
   await chase.click();
   await expect(selection(page)).toContainText(`${vulkanCounters.report(`ergs --shader ${top.shader}`).length} ergs`);
-  await expect(stalls(page).locator('[data-reason="long_scoreboard"]')).toContainText(`${percent(top.percent)}The warp waits`);
+  await expect(stalls(page).locator('[data-reason="long_scoreboard"]')).toContainText(
+    `${percent(top.percent)}The warp waits`,
+  );
 
   await choose(page, "Metrics");
   for (const name of ["sm_throughput", "dram_throughput", "shader_busy"]) {
@@ -52,7 +50,7 @@ test("stall bars show the report's numbers, and a click selects their ergs", asy
 test("it opens on a sampled frame, with stalls by pass, over time and as a track", async ({ page, vulkanCounters }) => {
   await open(page, vulkanCounters.url);
   const box = await timeline(page).boundingBox();
-  await timeline(page).hover({ position: { x: 116 + (box.width - 116) * 0.3, y: 178 } });
+  await timeline(page).hover({ position: { x: TIMELINE_GUTTER_PX + (box.width - TIMELINE_GUTTER_PX) * 0.3, y: 178 } });
   await expect(page.getByRole("tooltip")).toContainText(/StallsLong scoreboard 99\.\d%/);
 
   await choose(page, "Stalls");
@@ -61,7 +59,9 @@ test("it opens on a sampled frame, with stalls by pass, over time and as a track
   await choose(page, "By pass");
   await expect(page).toHaveURL(/panel=stalls&by=pass/);
   await page.reload();
-  await stalls(page).getByRole("button", { name: /^Pointer chase: Long scoreboard 99/ }).click();
+  await stalls(page)
+    .getByRole("button", { name: /^Pointer chase: Long scoreboard 99/ })
+    .click();
   await expect(selection(page)).toContainText("Pointer chase");
 });
 
@@ -87,40 +87,34 @@ test("a kernel's code has its stalls beside it, and its launch selects it", asyn
 });
 
 test("without samples, each panel says which flag records them", async ({ page, passTimed }) => {
-  for (const [panel, flag] of [["stalls", "--stalls"], ["metrics", "--counters"], ["findings", "--counters"]]) {
+  for (const [panel, flag] of [
+    ["stalls", "--stalls"],
+    ["metrics", "--counters"],
+    ["findings", "--counters"],
+  ]) {
     await open(page, `${passTimed.url}?scope=all&panel=${panel}`);
     await expect(page.getByRole("region", { name: "Tables" })).toContainText(flag);
   }
 });
 
-test("a comparison lists the counters of both sides", async ({ page, vulkanCounters, pytorchStep }) => {
-  const server = await start(["view", vulkanCounters.file, pytorchStep.file, "--port", "0", "--no-open"]);
-  try {
-    const [base, next] = [vulkanCounters, pytorchStep].map((capture) => capture.url.split("/").pop());
-    await page.goto(`${server.url}compare?base=${base}&new=${next}&list=counters`);
-    await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Not comparable");
-    const row = page.getByRole("table", { name: "Counters" }).getByRole("row", { name: /DRAM throughput/ });
-    await expect(row).toContainText(/Whole GPUDRAM throughput[\d.]+%[\d.]+%-[\d.]+ points/);
-    await page.goto("about:blank");
-  } finally {
-    await server.stop();
-  }
+test("a comparison lists the counters of both sides", async ({ page, serve, vulkanCounters, pytorchStep }) => {
+  const server = await serve(["view", vulkanCounters.file, pytorchStep.file, ...HEADLESS]);
+  const [base, next] = [vulkanCounters, pytorchStep].map((capture) => capture.url.split("/").pop());
+  await page.goto(`${server.url}compare?base=${base}&new=${next}&list=counters`);
+  await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Not comparable");
+  const row = page.getByRole("table", { name: "Counters" }).getByRole("row", { name: /DRAM throughput/ });
+  await expect(row).toContainText(/Whole GPUDRAM throughput[\d.]+%[\d.]+%-[\d.]+ points/);
 });
 
-test("a pass that is slower in some frames shows its mean, and takes the blame", async ({ page, folder }) => {
+test("a pass that is slower in some frames shows its mean, and takes the blame", async ({ page, serve, folder }) => {
   const names = ["gate-base", "gate-bursts"];
   const files = names.map((name) => join(folder, `${name}.ergs`));
   for (const [position, name] of names.entries()) copyFromH200(name, files[position]);
-  const server = await start(["view", ...files, "--port", "0", "--no-open"]);
-  try {
-    const [base, next] = await (await page.request.get(`${server.url}api/v1/captures`)).json();
-    await page.goto(`${server.url}compare?base=${base.id}&new=${next.id}`);
-    const verdict = page.getByRole("region", { name: "Verdict" });
-    await expect(verdict).toContainText(/Regression.*GPU time \(mean\).*Lighting\/SSAO\/Render pass 1/);
-    const row = page.getByRole("table", { name: "Passes" }).getByRole("row", { name: /SSAO/ });
-    await expect(row).toContainText(/SSAOmean.*slower/);
-    await page.goto("about:blank");
-  } finally {
-    await server.stop();
-  }
+  const server = await serve(["view", ...files, ...HEADLESS]);
+  const [base, next] = await (await page.request.get(`${server.url}api/v1/captures`)).json();
+  await page.goto(`${server.url}compare?base=${base.id}&new=${next.id}`);
+  const verdict = page.getByRole("region", { name: "Verdict" });
+  await expect(verdict).toContainText(/Regression.*GPU time \(mean\).*Lighting\/SSAO\/Render pass 1/);
+  const row = page.getByRole("table", { name: "Passes" }).getByRole("row", { name: /SSAO/ });
+  await expect(row).toContainText(/SSAOmean.*slower/);
 });

@@ -3,13 +3,15 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { settled, start, test as base } from "./fixtures.js";
+import { test as base } from "./fixtures.js";
+import { HEADLESS, start } from "./harness.js";
+import { open, settled } from "./page.js";
 
 const test = base.extend({
   viewer: async ({ demo, folder }, use) => {
     const cache = join(folder, "cache");
     mkdirSync(cache, { recursive: true });
-    const server = await start(["view", demo.file, "--port", "0", "--no-open"], { XDG_CACHE_HOME: cache });
+    const server = await start(["view", demo.file, ...HEADLESS], { XDG_CACHE_HOME: cache });
     await use(server.url);
     await server.stop();
   },
@@ -29,8 +31,7 @@ async function drop(page, files) {
 const kernel = (name, ts, dur) => ({ ph: "X", cat: "kernel", name, pid: 0, tid: 7, ts, dur });
 
 test("a dropped trace opens with its kernels as shaders", async ({ page, viewer }) => {
-  await page.goto(viewer);
-  await settled(page);
+  await open(page, viewer);
   const traceEvents = [kernel("gemm", 0, 300), kernel("relu", 400, 100), kernel("gemm", 600, 600)];
   await drop(page, { "train #1.json": JSON.stringify({ schemaVersion: 1, traceEvents }) });
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("train #1.json");
@@ -40,8 +41,7 @@ test("a dropped trace opens with its kernels as shaders", async ({ page, viewer 
 });
 
 test("the parts of one export open as one, whose layout is reconstructed", async ({ page, viewer }) => {
-  await page.goto(viewer);
-  await settled(page);
+  await open(page, viewer);
   await drop(page, {
     "D3DPERF_EVENTS.xls": "event_text\ttime_ms\nShadows\t2.5\n        Near\t1.5\n        Far\t1.0\n",
     "FRAME.xls": "GPU frame time\t4.5\n",
@@ -52,8 +52,7 @@ test("the parts of one export open as one, whose layout is reconstructed", async
 });
 
 test("a file that cannot be read says why, and the page stays", async ({ page, viewer, errors }) => {
-  await page.goto(viewer);
-  await settled(page);
+  await open(page, viewer);
   await drop(page, { "<b>.txt": "hello" });
   await expect(page.getByRole("alert")).toContainText("<b>.txt: this is not an Ergscope capture");
   await expect(page.getByRole("region", { name: "Selection" })).toBeVisible();

@@ -1,20 +1,28 @@
+// What lies inside a frame: its render targets, the history of a pixel, and ray-tracing structures.
+
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { ergscope, settled, start, test, workloads } from "./fixtures.js";
+import { test } from "./fixtures.js";
+import { HEADLESS, record, report, workloads } from "./harness.js";
+import { picture, settled } from "./page.js";
 
+/** The width and height of the bands' image. */
 const SIDE = 72;
 
 /** The red, green and blue of the picture that is shown. */
 function colourAt(page, x, y) {
-  return page.locator(".stage img").evaluate(async (image, [x, y]) => {
-    await image.decode();
-    const context = new OffscreenCanvas(1, 1).getContext("2d");
-    context.drawImage(image, -x, -y);
-    return [...context.getImageData(0, 0, 1, 1).data.slice(0, 3)];
-  }, [x, y]);
+  return page.locator(".stage img").evaluate(
+    async (image, [x, y]) => {
+      await image.decode();
+      const context = new OffscreenCanvas(1, 1).getContext("2d");
+      context.drawImage(image, -x, -y);
+      return [...context.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+    },
+    [x, y],
+  );
 }
 
-async function pick(page, x, y) {
+async function pickPixel(page, x, y) {
   const box = await page.locator(".stage img").boundingBox();
   await page.mouse.click(box.x + ((x + 0.5) * box.width) / SIDE, box.y + ((y + 0.5) * box.height) / SIDE);
 }
@@ -48,54 +56,59 @@ test("a target is shown after any erg, and a pixel selects the ergs that changed
   await page.locator(".stage").hover();
   await page.mouse.wheel(0, -100);
   await expect(page).toHaveURL(/zoom=/);
-  await pick(page, 22, 40);
+  await pickPixel(page, 22, 40);
   await expect(panel).toContainText("Pixel 22, 40");
   await expect(page).toHaveURL(/sel=e6,e8&/);
   await page.reload();
-  await expect(panel.getByRole("row").last()).toHaveText(/8 vkCmdDraw.*band.frag.*before2\s+4\s+6\s+1after5\s+2\s+3\s+1/);
+  await expect(panel.getByRole("row").last()).toHaveText(
+    /8 vkCmdDraw.*band.frag.*before2\s+4\s+6\s+1after5\s+2\s+3\s+1/,
+  );
   await page.getByRole("tab", { name: "Shaders" }).click();
   await expect(page.getByRole("row", { name: /band.frag/ })).toBeVisible();
 });
 
-test("a target that is drawn to later opens after its first erg", async ({ page, folder }) => {
+test("a target that is drawn to later opens after its first erg", async ({ page, serve, folder }) => {
   const file = join(folder, "targets.ergs");
-  ergscope(["record", "-o", file, "--snapshots", "--", workloads, "demo", "--size", "32", "--frames", "3"]);
-  const targets = JSON.parse(ergscope(["report", file, "--table", "targets", "--format", "json"]));
+  record(file, "--snapshots", "demo --size 32 --frames 3");
+  const targets = report(file, "targets");
   const early = targets[0];
   const late = targets.findLast((target) => target.first_erg > early.last_erg);
-  const server = await start(["view", file, "--port", "0", "--no-open"]);
-  try {
-    await page.goto(server.url);
-    const panel = page.getByRole("region", { name: "Targets" });
-    const choice = page.getByRole("combobox", { name: "Target" });
-    await expect(panel).toContainText("after erg");
-    await choice.selectOption(`${early.id}`);
-    await expect(panel).toContainText(`${early.name} after erg ${early.last_erg}`);
-    await page.getByRole("button", { name: "The erg before" }).click();
-    await expect(panel).not.toContainText(`after erg ${early.last_erg}`);
-    await choice.selectOption(`${late.id}`);
-    await expect(panel).toContainText(`${late.name} after erg ${late.first_erg}`);
-    if (process.env.PICTURES) await page.screenshot({ path: join(process.env.PICTURES, "targets-later.png") });
-  } finally {
-    await server.stop();
-  }
+  const server = await serve(["view", file, ...HEADLESS]);
+  await page.goto(server.url);
+  const panel = page.getByRole("region", { name: "Targets" });
+  const choice = page.getByRole("combobox", { name: "Target" });
+  await expect(panel).toContainText("after erg");
+  await choice.selectOption(`${early.id}`);
+  await expect(panel).toContainText(`${early.name} after erg ${early.last_erg}`);
+  await page.getByRole("button", { name: "The erg before" }).click();
+  await expect(panel).not.toContainText(`after erg ${early.last_erg}`);
+  await choice.selectOption(`${late.id}`);
+  await expect(panel).toContainText(`${late.name} after erg ${late.first_erg}`);
+  await picture(page, "targets-later");
 });
 
-test("a running program tells why draws do not show at a pixel", async ({ page, folder, errors }) => {
+test("a running program tells why draws do not show at a pixel", async ({ page, serve, folder }) => {
   const program = [workloads, "case", "bands", "--size", `${SIDE}`, "--frames", "0"];
-  const live = await start(["record", "-o", join(folder, "pixels.ergs"), "--live", "--snapshots", "--port", "0", "--no-open", "--", ...program]);
-  try {
-    await page.goto(live.url);
-    await page.getByRole("button", { name: "Snapshots" }).click();
-    await expect(page.getByRole("region", { name: "Targets" })).toContainText("Output after erg");
-    await pick(page, 22, 40);
-    await page.getByRole("button", { name: "Test this pixel" }).click();
-    await expect(page.locator(".plain .doubtful")).toHaveText(["Failed the depth test", "Discarded", "Failed the stencil test"]);
-    await page.goto("about:blank");
-    expect(errors).toEqual([]);
-  } finally {
-    await live.stop();
-  }
+  const live = await serve([
+    "record",
+    "-o",
+    join(folder, "pixels.ergs"),
+    "--live",
+    "--snapshots",
+    ...HEADLESS,
+    "--",
+    ...program,
+  ]);
+  await page.goto(live.url);
+  await page.getByRole("button", { name: "Snapshots" }).click();
+  await expect(page.getByRole("region", { name: "Targets" })).toContainText("Output after erg");
+  await pickPixel(page, 22, 40);
+  await page.getByRole("button", { name: "Test this pixel" }).click();
+  await expect(page.locator(".plain .doubtful")).toHaveText([
+    "Failed the depth test",
+    "Discarded",
+    "Failed the stencil test",
+  ]);
 });
 
 test("the boxes of a scene turn, and its tables join the selection", async ({ page, girders }) => {

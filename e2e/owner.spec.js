@@ -6,11 +6,16 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect } from "@playwright/test";
-import { binary, settled, test, workloads } from "./fixtures.js";
+import { test } from "./fixtures.js";
+import { binary, HEADLESS, workloads } from "./harness.js";
+import { open } from "./page.js";
 
 /** In a user namespace that maps nobody, all users look alike. `use` gets the URL that the server printed. */
 async function signedIn(page, folder, args, use) {
-  const child = spawn("unshare", ["--user", binary, ...args], { env: { ...process.env, TMPDIR: folder }, detached: true });
+  const child = spawn("unshare", ["--user", binary, ...args], {
+    env: { ...process.env, TMPDIR: folder },
+    detached: true,
+  });
   try {
     const [url] = await once(createInterface(child.stdout), "line");
     const messages = createInterface(child.stderr)[Symbol.asyncIterator]();
@@ -34,9 +39,8 @@ async function signedIn(page, folder, args, use) {
 const withoutRefusals = (errors) => errors.splice(0).filter((error) => !error.includes("status of 403"));
 
 test("after the sign-in link, the printed URL and saved links open", async ({ page, folder, pytorchStep, errors }) => {
-  await signedIn(page, folder, ["view", pytorchStep.file, "--port", "0", "--no-open"], async (url) => {
-    await page.goto(`${url}?v=1&scope=all`);
-    await settled(page);
+  await signedIn(page, folder, ["view", pytorchStep.file, ...HEADLESS], async (url) => {
+    await open(page, `${url}?v=1&scope=all`);
     await expect(page.getByRole("heading", { level: 1 })).toHaveText("pytorch-step.ergs");
   });
   expect(withoutRefusals(errors)).toEqual([]);
@@ -44,7 +48,7 @@ test("after the sign-in link, the printed URL and saved links open", async ({ pa
 
 test("the live page sends both the password and its token", async ({ page, folder, errors }) => {
   const program = [workloads, "bound", "cpu", "--frames", "0"];
-  const args = ["record", "-o", join(folder, "owner.ergs"), "--live", "--port", "0", "--no-open", "--", ...program];
+  const args = ["record", "-o", join(folder, "owner.ergs"), "--live", ...HEADLESS, "--", ...program];
   await signedIn(page, folder, args, async (url) => {
     // The list of captures has no token yet, and its own request is refused.
     await page.goto("about:blank");

@@ -7,11 +7,17 @@ const browsers = ["chromium", "chromium-browser", "google-chrome"].flatMap(onPat
 
 export default defineConfig({
   testDir: ".",
-  workers: 1,
+
   timeout: 120_000,
-  expect: { timeout: 45_000 },
+  expect: { timeout: 15_000 },
   forbidOnly: true,
   reporter: "list",
+  // scripts/test runs these one after the other, so that a test that compares with a clock has the machine to itself.
+  projects: [
+    { name: "parallel", grepInvert: /@wall-clock/ },
+    { name: "alone", grep: /@wall-clock/, workers: 1 },
+  ],
+  workers: 2,
   use: {
     viewport: { width: 1280, height: 720 },
     permissions: ["clipboard-read", "clipboard-write"],

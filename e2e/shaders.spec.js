@@ -1,21 +1,22 @@
+// The shader table and the code of a shader.
+
 import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { ergscope, settled, test } from "./fixtures.js";
+import { test } from "./fixtures.js";
+import { ergscope } from "./harness.js";
+import { open, selection } from "./page.js";
 
 const rows = (page) => page.locator(".shader-table .row");
 const row = (page, text) => rows(page).filter({ hasText: text });
 const cell = (line, column) => line.locator(`[data-column="${column}"]`);
-const selection = (page) => page.getByRole("region", { name: "Selection" });
 const region = (page, name) => page.getByRole("region", { name, exact: true });
 const lines = (page, name = "Code") => region(page, name).locator(".code-line");
 const form = (page) => page.getByLabel("Form of the code");
 
-async function open(page, url) {
-  await page.goto(url);
-  await settled(page);
-}
-
-test("GPA's worked case: PS:697 reads 40.8% and 6 ergs, and select all picks exactly those", async ({ page, workedCase }) => {
+test("GPA's worked case: PS:697 reads 40.8% and 6 ergs, and select all picks exactly those", async ({
+  page,
+  workedCase,
+}) => {
   await page.setViewportSize({ width: 1440, height: 1400 });
   await open(page, workedCase.url);
   await expect(page.getByRole("treeitem")).toHaveCount(40);
@@ -29,10 +30,13 @@ test("GPA's worked case: PS:697 reads 40.8% and 6 ergs, and select all picks exa
   await expect(cell(rows(page), "percent")).toHaveText(["40.8%", "59.2%"]);
   await expect(cell(rows(page), "ergs")).toHaveText(["6", "6"]);
 
-    await expect(page.getByRole("treeitem", { selected: true })).toHaveText([/^21/, /^23/, /^25/, /^27/, /^29/, /^32/]);
+  await expect(page.getByRole("treeitem", { selected: true })).toHaveText([/^21/, /^23/, /^25/, /^27/, /^29/, /^32/]);
 });
 
-test("the table lists unused shaders, filters, and unfolds programs that sum their shaders", async ({ page, workedCase }) => {
+test("the table lists unused shaders, filters, and unfolds programs that sum their shaders", async ({
+  page,
+  workedCase,
+}) => {
   await open(page, workedCase.url);
   await expect(rows(page)).toHaveCount(3);
   await page.getByLabel("Unused").check();
@@ -72,12 +76,18 @@ test("columns are defined and can be chosen, and a copy, the CSV and report agre
 
   await page.getByRole("button", { name: "Copy", exact: true }).click();
   await expect(page.getByText(`Copied ${reported.length} rows.`)).toBeVisible();
-  const [head, ...copied] = (await page.evaluate(() => navigator.clipboard.readText())).trimEnd().split("\n").map((line) => line.split("\t"));
+  const [head, ...copied] = (await page.evaluate(() => navigator.clipboard.readText()))
+    .trimEnd()
+    .split("\n")
+    .map((line) => line.split("\t"));
   const numbers = (name) => copied.map((cells) => Number(cells[head.indexOf(name)].replaceAll(",", "")));
-  expect(copied.map(([id]) => id)).toEqual(reported.map((it) => it.id));
-  expect(numbers("Avg Cycles ≈")).toEqual(reported.map((it) => it.avg_cycles));
+  expect(copied.map(([id]) => id)).toEqual(reported.map((shader) => shader.id));
+  expect(numbers("Avg Cycles ≈")).toEqual(reported.map((shader) => shader.avg_cycles));
 
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "CSV" }).click()]);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("link", { name: "CSV" }).click(),
+  ]);
   const csv = ergscope(["report", demo.file, "--table", "shaders", "--frames", "2", "--format", "csv"]);
   expect(readFileSync(await download.path(), "utf8")).toBe(csv);
 });

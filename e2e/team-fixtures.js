@@ -3,13 +3,12 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
-import { test as base, ergscope, start, watchErrors, workloads } from "./fixtures.js";
+import { test as base } from "./fixtures.js";
+import { ergscope, record, start } from "./harness.js";
+import { button, watchErrors } from "./page.js";
 
 export const GOOD_COMMITS = 6;
 export const commit = (number) => `c0ffee${number}`.padEnd(40, "a");
-
-export const button = (within, name) => within.getByRole("button", { name, exact: true });
-export const link = (within, name) => within.getByRole("link", { name, exact: true });
 
 export async function signIn(page, url, token) {
   await page.goto(url);
@@ -19,7 +18,7 @@ export async function signIn(page, url, token) {
 }
 
 /** Chromium logs each refused request. Takes those with this status out of `errors`, and expects some. */
-export function refused(errors, status) {
+export function expectRefusals(errors, status) {
   const expected = (error) => error.startsWith("Failed to load resource") && error.includes(status);
   const all = errors.splice(0);
   errors.push(...all.filter((error) => !expected(error)));
@@ -27,13 +26,14 @@ export function refused(errors, status) {
 }
 
 export const test = base.extend({
+  /** The captures of successive commits. After the good ones, the water shader is slower. */
   history: [
     async ({ folder }, use) => {
       const files = Array.from({ length: GOOD_COMMITS + 3 }, (_, number) => {
         const file = join(folder, `build-${number}.ergs`);
         // A software renderer on a busy machine varies severalfold between runs. The step must dwarf that.
-        const slower = number < GOOD_COMMITS ? [] : ["--slow-water", "100"];
-        ergscope(["record", "-o", file, "--", workloads, "demo", "--frames", "20", "--size", "192", ...slower]);
+        const slower = number < GOOD_COMMITS ? "" : " --slow-water 100";
+        record(file, "--timing auto", `demo --frames 20 --size 192${slower}`);
         return file;
       });
       await use(files);
@@ -62,7 +62,7 @@ export const test = base.extend({
   },
 
   /** Opens a browser that shares nothing with the test's own. Its errors fail the test too. */
-  another: async ({ browser }, use) => {
+  otherBrowser: async ({ browser }, use) => {
     const opened = [];
     await use(async () => {
       const page = await (await browser.newContext()).newPage();

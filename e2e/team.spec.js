@@ -1,18 +1,21 @@
+// The team server's pages: the library, sharing, comparisons, the dashboard and the settings.
+
 import { mkdtempSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect } from "@playwright/test";
-import { settled, start } from "./fixtures.js";
-import { button, commit, GOOD_COMMITS, link, refused, signIn, test } from "./team-fixtures.js";
+import { HEADLESS, WALL_CLOCK } from "./harness.js";
+import { button, link, selection, settled, timeline } from "./page.js";
+import { commit, expectRefusals, GOOD_COMMITS, signIn, test } from "./team-fixtures.js";
 
 const WATER = "Transparent/Render pass 1/Water";
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 const dialog = (page) => page.getByRole("dialog");
-const selection = (page) => page.getByRole("region", { name: "Selection" });
 const code = (page) => page.getByRole("region", { name: "Shader code" });
 const rows = (page, name) => page.getByRole("table", { name }).locator("tbody tr");
-const timelines = (page) => page.getByRole("img", { name: "Timeline" });
-const views = (page) => timelines(page).evaluateAll((all) => all.map((it) => it.dataset.view.split("..").map(Number)));
+
+const views = (page) =>
+  timeline(page).evaluateAll((all) => all.map((canvas) => canvas.dataset.view.split("..").map(Number)));
 
 async function selectWater(page) {
   await settled(page);
@@ -29,7 +32,12 @@ async function share(page) {
   return page.getByLabel("Share link").inputValue();
 }
 
-test("upload in the browser, share the view with an outsider, and revoke", async ({ page, team, another, demo }) => {
+test("upload in the browser, share the view with an outsider, and revoke", async ({
+  page,
+  team,
+  otherBrowser,
+  demo,
+}) => {
   await team.api("PUT", "projects/game", {});
   await signIn(page, team.url, await team.token("ada", "upload"));
   await expect(page.getByText("No captures yet")).toBeVisible();
@@ -43,7 +51,7 @@ test("upload in the browser, share the view with an outsider, and revoke", async
   await selectWater(page);
   const shared = await share(page);
 
-  const outsider = await another();
+  const outsider = await otherBrowser();
   await outsider.page.goto(shared);
   await settled(outsider.page);
   expect(await selection(outsider.page).innerText()).toBe(await selection(page).innerText());
@@ -58,92 +66,97 @@ test("upload in the browser, share the view with an outsider, and revoke", async
   await expect(page.getByLabel("Share link")).toHaveCount(0);
   await outsider.page.goto(shared);
   await expect(outsider.page.getByRole("status")).toContainText("expired or been revoked");
-  refused(outsider.errors, "404");
+  expectRefusals(outsider.errors, "404");
 });
 
-test("from the dashboard to the step, the pass, the shader and its code", async ({ page, team, another, history }) => {
-  await page.clock.install();
-  await team.api("PUT", "projects/game", { threshold_percent: 7 });
-  const links = history.slice(0, GOOD_COMMITS).map(team.upload);
-  await signIn(page, `${team.url}dashboard?project=game`, await team.token("ada", "upload"));
-  const points = page.getByRole("figure", { name: "Median per frame" }).getByRole("link");
-  await expect(points).toHaveCount(GOOD_COMMITS);
-  for (let number = GOOD_COMMITS; number < history.length; number++) team.upload(history[number], number);
-  await page.clock.fastForward(21_000);
-  await expect(points).toHaveCount(history.length);
-  await expect(page.getByRole("figure", { name: "Top shaders" })).toContainText("water.frag");
-  await button(page, "Transparent").click();
-  await expect(page.getByRole("figure", { name: /in Transparent/ })).toContainText("Render pass 1");
-  await points.first().click();
-  await expect(page).toHaveURL((url) => url.href.startsWith(links[0]));
-  await page.goBack();
-
-  const step = page.getByRole("region", { name: "Steps" }).getByRole("listitem").filter({ hasText: WATER });
-  await expect(step).toContainText(`First bad commit${commit(GOOD_COMMITS).slice(0, 8)}`);
-  await button(step, "Acknowledge").click();
-  await expect(step).toContainText("Acknowledged by ada");
-  const percent = await step.locator("strong").innerText();
-  await link(step, "Compare").click();
-  await expect(page.getByLabel("Threshold")).toHaveValue("7");
-  await expect(page.getByText(percent).first()).toBeVisible();
-  await expect(page.getByRole("heading", { level: 1 })).toContainText(/^build-5\.ergs.+ → build-6\.ergs./);
-  await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
-  await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
-  await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toBeInViewport();
-  await expect(rows(page, "Shaders")).toHaveCount(2);
-  await button(rows(page, "Shaders"), "water.frag").click();
-  await expect(code(page)).toContainText("water.frag");
-  await expect(code(page).locator(".code-line.added").first()).toBeVisible();
-  await page.getByRole("tab", { name: "Base" }).click();
-  await expect(code(page)).toContainText("float hash(");
-  await page.getByRole("tab", { name: "Ergs" }).click();
-  await expect(rows(page, "Ergs")).toHaveText([/Draw/]);
-
-  const outsider = await another();
-  await outsider.page.goto(await share(page));
-  await expect(rows(outsider.page, "Ergs")).toHaveText([/Draw/]);
-  await link(outsider.page, "Open in the capture").click();
-  await expect(selection(outsider.page)).toContainText("water.frag");
-});
-
-test("local captures compare, on timelines that move together", async ({ page, history }) => {
-  const [base, slow] = [history[0], history.at(-1)];
-  const server = await start(["view", base, slow, "--port", "0", "--no-open"]);
-  try {
-    await page.goto(server.url);
-    await link(page, basename(slow)).click();
-    await link(page, "Compare").click();
-    await page.getByLabel(`${basename(base)} as base`).check();
-    await link(page, "Compare").click();
-    await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Regression");
-    await expect(timelines(page)).toHaveCount(2);
-
-    const before = await views(page);
-    await timelines(page).last().hover();
-    for (const key of ["w", "w", "w"]) await page.keyboard.press(key);
-    const drag = { sourcePosition: { x: 400, y: 60 }, targetPosition: { x: 350, y: 60 } };
-    await timelines(page).last().dragTo(timelines(page).last(), drag);
-    await expect(page).toHaveURL(/from=[1-9]/);
-    const after = await views(page);
-    const [baseMove, newMove] = after.map(([from, to], side) => [from - before[side][0], to - from]);
-    expect(newMove).toEqual(baseMove);
-    expect(newMove[1]).toBeLessThan(0.6 * (before[1][1] - before[1][0]));
-
-    await button(rows(page, "Passes"), "Shadows").click();
-    await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toHaveCount(0);
-    await page.reload();
-    await expect.poll(() => views(page)).toEqual(after);
+test(
+  "from the dashboard to the step, the pass, the shader and its code",
+  WALL_CLOCK,
+  async ({ page, team, otherBrowser, history }) => {
+    await page.clock.install();
+    await team.api("PUT", "projects/game", { threshold_percent: 7 });
+    const links = history.slice(0, GOOD_COMMITS).map(team.upload);
+    await signIn(page, `${team.url}dashboard?project=game`, await team.token("ada", "upload"));
+    const points = page.getByRole("figure", { name: "Median per frame" }).getByRole("link");
+    await expect(points).toHaveCount(GOOD_COMMITS);
+    for (let number = GOOD_COMMITS; number < history.length; number++) team.upload(history[number], number);
+    await page.clock.fastForward(21_000);
+    await expect(points).toHaveCount(history.length);
+    await expect(page.getByRole("figure", { name: "Top shaders" })).toContainText("water.frag");
+    await button(page, "Transparent").click();
+    await expect(page.getByRole("figure", { name: /in Transparent/ })).toContainText("Render pass 1");
+    await points.first().click();
+    await expect(page).toHaveURL((url) => url.href.startsWith(links[0]));
     await page.goBack();
-    await expect(rows(page, "Shaders").first()).toContainText("water.frag");
-    await button(page, "Swap sides").click();
-    await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toContainText("faster");
-    await page.goto("about:blank");
-  } finally {
-    await server.stop();
-  }
+
+    const step = page.getByRole("region", { name: "Steps" }).getByRole("listitem").filter({ hasText: WATER });
+    await expect(step).toContainText(`First bad commit${commit(GOOD_COMMITS).slice(0, 8)}`);
+    await button(step, "Acknowledge").click();
+    await expect(step).toContainText("Acknowledged by ada");
+    const percent = await step.locator("strong").innerText();
+    await link(step, "Compare").click();
+    await expect(page.getByLabel("Threshold")).toHaveValue("7");
+    await expect(page.getByText(percent).first()).toBeVisible();
+    await expect(page.getByRole("heading", { level: 1 })).toContainText(/^build-5\.ergs.+ → build-6\.ergs./);
+    await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
+    await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
+    await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toBeInViewport();
+    await expect(rows(page, "Shaders")).toHaveCount(2);
+    await button(rows(page, "Shaders"), "water.frag").click();
+    await expect(code(page)).toContainText("water.frag");
+    await expect(code(page).locator(".code-line.added").first()).toBeVisible();
+    await page.getByRole("tab", { name: "Base" }).click();
+    await expect(code(page)).toContainText("float hash(");
+    await page.getByRole("tab", { name: "Ergs" }).click();
+    await expect(rows(page, "Ergs")).toHaveText([/Draw/]);
+
+    const outsider = await otherBrowser();
+    await outsider.page.goto(await share(page));
+    await expect(rows(outsider.page, "Ergs")).toHaveText([/Draw/]);
+    await link(outsider.page, "Open in the capture").click();
+    await expect(selection(outsider.page)).toContainText("water.frag");
+  },
+);
+
+test("local captures compare, on timelines that move together", WALL_CLOCK, async ({ page, serve, history }) => {
+  const base = history[0];
+  const slow = history.at(-1);
+  const server = await serve(["view", base, slow, ...HEADLESS]);
+  await page.goto(server.url);
+  await link(page, basename(slow)).click();
+  await link(page, "Compare").click();
+  await page.getByLabel(`${basename(base)} as base`).check();
+  await link(page, "Compare").click();
+  await expect(page.getByRole("region", { name: "Verdict" })).toContainText("Regression");
+  await expect(timeline(page)).toHaveCount(2);
+
+  const before = await views(page);
+  await timeline(page).last().hover();
+  for (const key of ["w", "w", "w"]) await page.keyboard.press(key);
+  const drag = { sourcePosition: { x: 400, y: 60 }, targetPosition: { x: 350, y: 60 } };
+  await timeline(page).last().dragTo(timeline(page).last(), drag);
+  await expect(page).toHaveURL(/from=[1-9]/);
+  const after = await views(page);
+  const [baseMove, newMove] = after.map(([from, to], side) => [from - before[side][0], to - from]);
+  expect(newMove).toEqual(baseMove);
+  expect(newMove[1]).toBeLessThan(0.6 * (before[1][1] - before[1][0]));
+
+  await button(rows(page, "Passes"), "Shadows").click();
+  await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toHaveCount(0);
+  await page.reload();
+  await expect.poll(() => views(page)).toEqual(after);
+  await page.goBack();
+  await expect(rows(page, "Shaders").first()).toContainText("water.frag");
+  await button(page, "Swap sides").click();
+  await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toContainText("faster");
 });
 
-test("a comment restores its view for a reader, who finds the attached file", async ({ page, team, another, demo }) => {
+test("a comment restores its view for a reader, who finds the attached file", async ({
+  page,
+  team,
+  otherBrowser,
+  demo,
+}) => {
   const url = team.upload(demo.file);
   await signIn(page, url, await team.token("ada", "upload"));
   await selectWater(page);
@@ -154,10 +167,12 @@ test("a comment restores its view for a reader, who finds the attached file", as
   await expect(dialog(page).getByRole("listitem")).toContainText(`was fast ${MARKUP}`);
   await button(dialog(page), "Close").click();
   await button(page, "Files").click();
-  await page.getByLabel("Attach files").setInputFiles({ name: "crash.dmp", mimeType: "text/plain", buffer: Buffer.from("core") });
+  await page
+    .getByLabel("Attach files")
+    .setInputFiles({ name: "crash.dmp", mimeType: "text/plain", buffer: Buffer.from("core") });
   await expect(link(page, "crash.dmp")).toBeVisible();
 
-  const { page: reader } = await another();
+  const { page: reader } = await otherBrowser();
   await signIn(reader, url, await team.token("bo", "read"));
   await settled(reader);
   await reader.getByRole("button", { name: "Comments" }).click();
@@ -198,7 +213,11 @@ test("the library pages, searches, renames, pins and deletes", async ({ page, te
   await page.keyboard.press("Enter");
   await expect(link(captures, MARKUP)).toBeVisible();
   const [download] = await Promise.all([page.waitForEvent("download"), link(captures, "Download").click()]);
-  expect(readFileSync(await download.path()).subarray(0, 2).toString()).toBe("PK");
+  expect(
+    readFileSync(await download.path())
+      .subarray(0, 2)
+      .toString(),
+  ).toBe("PK");
 
   await button(captures, "Delete").click();
   await button(dialog(page), "Delete").click();
@@ -233,10 +252,10 @@ test("a dropped file whose upload breaks off goes on where it stopped", async ({
   await expect(dialog(page)).toContainText("Uploaded");
   expect(offsets).toEqual([0, half, half]);
   await expect(rows(page, "Captures")).toContainText("dropped.ergs");
-  refused(errors, "ERR_FAILED");
+  expectRefusals(errors, "ERR_FAILED");
 });
 
-test("an admin sets a project's rules, and gives and takes a token", async ({ page, team, another }) => {
+test("an admin sets a project's rules, and gives and takes a token", async ({ page, team, otherBrowser }) => {
   await signIn(page, `${team.url}settings`, team.admin);
   await button(page, "New project").click();
   await dialog(page).getByLabel("Name").fill("game");
@@ -256,7 +275,7 @@ test("an admin sets a project's rules, and gives and takes a token", async ({ pa
   await button(page, "Create").click();
   const secret = await page.getByLabel("Secret").inputValue();
   await button(dialog(page), "Close").click();
-  const bo = await another();
+  const bo = await otherBrowser();
   await signIn(bo.page, team.url, secret);
   await expect(bo.page.getByRole("navigation").getByRole("link")).toHaveText(["Library", "Dashboard"]);
   await expect(bo.page.getByLabel("Upload")).toHaveCount(0);
@@ -270,42 +289,46 @@ test("an admin sets a project's rules, and gives and takes a token", async ({ pa
   await bo.page.getByLabel("Token").fill(secret);
   await button(bo.page, "Sign in").click();
   await expect(bo.page.getByRole("alert")).toContainText(/token/i);
-  refused(bo.errors, "401");
+  expectRefusals(bo.errors, "401");
 });
 
-test("the local viewer shares through the team's server, without shader code", async ({ page, team, another, demo }) => {
+test("the local viewer shares through the team's server, without shader code", async ({
+  page,
+  serve,
+  team,
+  otherBrowser,
+  demo,
+}) => {
   await page.goto(demo.url);
   await button(page, "Share").click();
   await expect(dialog(page)).toContainText("ERGSCOPE_SERVER");
 
   const env = { ERGSCOPE_SERVER: team.url, ERGSCOPE_TOKEN: team.admin };
-  const local = await start(["view", demo.file, "--port", "0", "--no-open"], env);
-  try {
-    await page.goto(local.url);
-    await selectWater(page);
-    await button(page, "Share").click();
-    await page.getByLabel("Leave out all shader code").check();
-    await button(page, "Upload and create link").click();
-    const shared = await page.getByLabel("Share link").inputValue();
-    expect(shared.startsWith(`${team.url}s/`)).toBe(true);
+  const local = await serve(["view", demo.file, ...HEADLESS], env);
+  await page.goto(local.url);
+  await selectWater(page);
+  await button(page, "Share").click();
+  await page.getByLabel("Leave out all shader code").check();
+  await button(page, "Upload and create link").click();
+  const shared = await page.getByLabel("Share link").inputValue();
+  expect(shared.startsWith(`${team.url}s/`)).toBe(true);
 
-    const { page: outsider } = await another();
-    await outsider.goto(shared);
-    await settled(outsider);
-    expect(await selection(outsider).innerText()).toBe(await selection(page).innerText());
-    await expect(code(page)).toContainText("float hash(");
-    await expect(code(outsider)).toContainText("water.frag");
-    await expect(code(outsider).locator(".code-line")).toHaveCount(0);
-  } finally {
-    await local.stop();
-  }
+  const { page: outsider } = await otherBrowser();
+  await outsider.goto(shared);
+  await settled(outsider);
+  expect(await selection(outsider).innerText()).toBe(await selection(page).innerText());
+  await expect(code(page)).toContainText("float hash(");
+  await expect(code(outsider)).toContainText("water.frag");
+  await expect(code(outsider).locator(".code-line")).toHaveCount(0);
 });
 
 test("a bad file in an upload holds up no other", async ({ page, team, demo, errors }) => {
   await team.api("PUT", "projects/game", {});
   await signIn(page, team.url, await team.token("ada", "upload"));
   const file = (name, buffer) => ({ name, mimeType: "application/octet-stream", buffer });
-  await page.getByLabel("Upload").setInputFiles([file("bad.ergs", Buffer.from("text")), file("good.ergs", readFileSync(demo.file))]);
+  await page
+    .getByLabel("Upload")
+    .setInputFiles([file("bad.ergs", Buffer.from("text")), file("good.ergs", readFileSync(demo.file))]);
   await dialog(page).getByLabel("Project").fill("game");
   await button(dialog(page), "Upload").click();
   await expect(dialog(page).getByRole("listitem").last()).toContainText("good.ergsUploaded");
@@ -316,7 +339,9 @@ test("a bad file in an upload holds up no other", async ({ page, team, demo, err
 test("the server imports another tool's file", async ({ page, team }) => {
   await team.api("PUT", "projects/game", {});
   await signIn(page, team.url, await team.token("ada", "upload"));
-  const buffer = Buffer.from("Application,ProcessID,SwapChainAddress,MsBetweenPresents\ngame.exe,4,0x1,16.5\ngame.exe,4,0x1,17.5\n");
+  const buffer = Buffer.from(
+    "Application,ProcessID,SwapChainAddress,MsBetweenPresents\ngame.exe,4,0x1,16.5\ngame.exe,4,0x1,17.5\n",
+  );
   await page.getByLabel("Upload").setInputFiles([{ name: "presents.csv", mimeType: "text/csv", buffer }]);
   await dialog(page).getByLabel("Project").fill("game");
   await button(dialog(page), "Upload").click();
@@ -325,32 +350,41 @@ test("the server imports another tool's file", async ({ page, team }) => {
   await expect(page.getByRole("region", { name: "Frames" })).toBeVisible();
 });
 
-test("a stale Settings page saves only what was edited, and asks before retention deletes", async ({ page, team, history }) => {
-  const settings = async () => (await team.api("GET", "projects"))[0].settings;
-  await team.api("PUT", "projects/game", { keep_captures: 1 });
-  await signIn(page, `${team.url}settings`, team.admin);
-  await expect(page.getByLabel("Captures per series")).toHaveValue("1");
-  const webhook = `${team.url}healthz`;
-  await team.api("PUT", "projects/game", { webhook });
-  history.slice(0, 3).forEach(team.upload);
+test(
+  "a stale Settings page saves only what was edited, and asks before retention deletes",
+  WALL_CLOCK,
+  async ({ page, team, history }) => {
+    const settings = async () => (await team.api("GET", "projects"))[0].settings;
+    await team.api("PUT", "projects/game", { keep_captures: 1 });
+    await signIn(page, `${team.url}settings`, team.admin);
+    await expect(page.getByLabel("Captures per series")).toHaveValue("1");
+    const webhook = `${team.url}healthz`;
+    await team.api("PUT", "projects/game", { webhook });
+    history.slice(0, 3).forEach(team.upload);
 
-  await page.getByLabel("Threshold in %").fill("8");
-  await button(page, "Save").click();
-  await expect(page.getByRole("status")).toHaveText("Saved.");
-  expect(await settings()).toMatchObject({ keep_captures: null, webhook, threshold_percent: 8 });
-  await expect(page.getByLabel("Webhook")).toHaveValue(webhook);
+    await page.getByLabel("Threshold in %").fill("8");
+    await button(page, "Save").click();
+    await expect(page.getByRole("status")).toHaveText("Saved.");
+    expect(await settings()).toMatchObject({ keep_captures: null, webhook, threshold_percent: 8 });
+    await expect(page.getByLabel("Webhook")).toHaveValue(webhook);
 
-  await page.getByLabel("Captures per series").fill("1");
-  await button(page, "Save").dblclick();
-  await expect(dialog(page)).toContainText("Delete 2 captures?");
-  await button(dialog(page), "Close").click();
-  expect((await settings()).keep_captures).toBe(null);
-  await button(page, "Save").click();
-  await button(dialog(page), "Save and delete").click();
-  await expect.poll(async () => (await team.api("GET", "library")).total).toBe(1);
-});
+    await page.getByLabel("Captures per series").fill("1");
+    await button(page, "Save").dblclick();
+    await expect(dialog(page)).toContainText("Delete 2 captures?");
+    await button(dialog(page), "Close").click();
+    expect((await settings()).keep_captures).toBe(null);
+    await button(page, "Save").click();
+    await button(dialog(page), "Save and delete").click();
+    await expect.poll(async () => (await team.api("GET", "library")).total).toBe(1);
+  },
+);
 
-test("a double click revokes nothing, and Settings lists the links that a token takes with it", async ({ page, team, demo, errors }) => {
+test("a double click revokes nothing, and Settings lists the links that a token takes with it", async ({
+  page,
+  team,
+  demo,
+  errors,
+}) => {
   const capture = team.upload(demo.file).split("/").at(-1);
   await team.api("POST", "shares", { captures: [capture] }, await team.token("ada", "upload"));
   await signIn(page, `${team.url}settings`, team.admin);
@@ -366,7 +400,7 @@ test("a double click revokes nothing, and Settings lists the links that a token 
   await button(page, "Revoke").click();
   await button(page, "Revoke for good?").click();
   await expect(page.getByRole("alert")).toContainText("the last admin");
-  refused(errors, "409");
+  expectRefusals(errors, "409");
 });
 
 test("labels are corrected, and a dashboard on a branch without captures leads on", async ({ page, team, demo }) => {
@@ -391,9 +425,9 @@ test("labels are corrected, and a dashboard on a branch without captures leads o
 
 test("an upload has a default project, and goes on after its dialog is closed", async ({ page, team, demo }) => {
   // The request that starts an upload is held back until the dialog is closed.
-  const closeWhileHeld = async (start) => {
+  const closeWhileHeld = async (begin) => {
     const held = new Promise((resolve) => page.route(/api\/v1\/uploads$/, resolve, { times: 1 }));
-    await start();
+    await begin();
     const route = await held;
     await button(dialog(page), "Close").click();
     await expect(page.getByRole("button", { name: /Uploading 0%/ })).toBeVisible();
@@ -411,7 +445,11 @@ test("an upload has a default project, and goes on after its dialog is closed", 
   await expect(page.getByRole("button", { name: "Files" })).toHaveText("Files1");
 });
 
-test("a comparison keeps its page at too high a threshold, and offers no Share across projects", async ({ page, team, demo }) => {
+test("a comparison keeps its page at too high a threshold, and offers no Share across projects", async ({
+  page,
+  team,
+  demo,
+}) => {
   const [base, other] = ["game", "other"].map((project) => team.upload(demo.file, 0, { project }).split("/").at(-1));
   await signIn(page, `${team.url}compare?base=${base}&new=${other}`, team.admin);
   await expect(link(page, "other")).toBeVisible();
@@ -423,16 +461,18 @@ test("a comparison keeps its page at too high a threshold, and offers no Share a
   await expect(page.getByRole("region", { name: "Verdict" })).toBeVisible();
 });
 
-test("a user whom the proxy signs in is offered no Sign out", async ({ page, folder }) => {
+test("a user whom the proxy signs in is offered no Sign out", async ({ page, serve, folder }) => {
   const proxy = ["--trusted-header", "X-User", "--trusted-proxy", "127.0.0.1"];
-  const server = await start(["serve", "--data", mkdtempSync(join(folder, "data-")), "--listen", "127.0.0.1:0", ...proxy]);
-  try {
-    await page.setExtraHTTPHeaders({ "x-user": "ada" });
-    await page.goto(server.url);
-    await expect(page.getByRole("banner")).toContainText("ada");
-    await expect(button(page, "Sign out")).toHaveCount(0);
-    await page.goto("about:blank");
-  } finally {
-    await server.stop();
-  }
+  const server = await serve([
+    "serve",
+    "--data",
+    mkdtempSync(join(folder, "data-")),
+    "--listen",
+    "127.0.0.1:0",
+    ...proxy,
+  ]);
+  await page.setExtraHTTPHeaders({ "x-user": "ada" });
+  await page.goto(server.url);
+  await expect(page.getByRole("banner")).toContainText("ada");
+  await expect(button(page, "Sign out")).toHaveCount(0);
 });

@@ -7,7 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from common import check, notices, report, skip, workload
+from device import need_vulkan, workload
+from harness import check, notices, report
 
 CASES = """msaa msaa2 msaa-dynamic subpasses secondaries multiview suspended occlusion statistics tessellation reused
     transfers labels actions mesh mesh-indirect rays generated chained libraries objects entries handles simultaneous
@@ -17,52 +18,54 @@ UNTIMED_IN_ERG_TIMING = {"case simultaneous": 4}
 
 
 def faults(name):
+    """Yields a line for each way in which recording changes this workload, or its capture is wrong."""
     args = f"{name} --frames 4 --image image.ppm"
-    known = workload(args)
-    if "lacks" in known:
-        print(f"SKIPPED {name}: the device lacks {known['lacks']}")
+    bare = workload(args)
+    if "lacks" in bare:
+        print(f"SKIPPED {name}: the device lacks {bare['lacks']}")
         return
     image = Path("image.ppm").read_bytes()
     for timing in ["erg --delay 1h", "pass", "isolated", "erg"]:
-        said = workload(args, "capture.ergs", f"--timing {timing}")
+        recorded = workload(args, "capture.ergs", f"--timing {timing}")
         if Path("image.ppm").read_bytes() != image:
             yield f"{timing}: the image differs"
-        for own in ["samples_passed", "own_statistics", "own_timestamps", "generated_groups"]:
-            if said.get(own) != known.get(own):
-                yield f"{timing}: {own} is {said[own]}, not {known[own]}"
+        for query in ["samples_passed", "own_statistics", "own_timestamps", "generated_groups"]:
+            if recorded.get(query) != bare.get(query):
+                yield f"{timing}: {query} is {recorded[query]}, not {bare[query]}"
         if "delay" in timing:
             continue
-        each = known["submits_per_frame"] if report("capture.ergs", "summary")["frames_from"] == "submits" else 1
-        ergs = report("capture.ergs", f"ergs --frames {each}..{2 * each}")
+        frames_are_submits = report("capture.ergs", "summary")["frames_from"] == "submits"
+        frames_per_round = bare["submits_per_frame"] if frames_are_submits else 1
+        ergs = report("capture.ergs", f"ergs --frames {frames_per_round}..{2 * frames_per_round}")
         counts = Counter(erg["name"] for erg in ergs)
-        if any(counts[command] != count for command, count in known["commands_per_frame"].items()):
-            yield f"{timing}: {counts} against {known['commands_per_frame']}"
+        if any(counts[command] != count for command, count in bare["commands_per_frame"].items()):
+            yield f"{timing}: {counts} against {bare['commands_per_frame']}"
         if any(erg["kind"] in ["draw", "dispatch", "rays"] and not erg["shaders"] for erg in ergs):
             yield f"{timing}: an erg has no shaders"
     if sum(erg["gpu_time_ns"] is None for erg in ergs) != UNTIMED_IN_ERG_TIMING.get(name, 0):
         yield f"untimed ergs: {notices('capture.ergs')}"
     if any(erg["gpu_time_ns"] and erg["gpu_time_ns"] > 1e9 for erg in ergs):
         yield "an erg took over a second"
-    facts = {key: said[key] for key in ["queues", "deferred", "boundary", "marker", "binary"] if key in said}
+    facts = {key: recorded[key] for key in ["queues", "deferred", "boundary", "marker", "binary"] if key in recorded}
     if facts:
         print(f"       {name}: {facts}, on {sorted({erg['queue'] for erg in ergs})}", flush=True)
 
 
-def attempt(name):
+def faults_in_a_new_folder(name):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         try:
             return list(faults(name))
-        except SystemExit as stop:
-            return [str(stop.code)[:1500]]
+        except AssertionError as failure:
+            return [str(failure)[:1500]]
         finally:
             os.chdir("/")
 
 
-if workload("case no-work")["software"]:
-    skip("no hardware Vulkan device")
-names = ["demo", "heavy-and-cheap", *(f"case {case}" for case in CASES + VARIANTS)]
-# Most of the time goes into starting the driver.
-with ProcessPoolExecutor(4, mp_context=get_context("fork")) as pool:
-    for name, found in zip(names, pool.map(attempt, names), strict=True):
-        check(not found, " ".join([name, *found]))
+def test_each_case_is_unchanged_and_counted():
+    need_vulkan()
+    names = ["demo", "heavy-and-cheap", *(f"case {case}" for case in CASES + VARIANTS)]
+    # Most of the time goes into starting the driver, so several cases run at once.
+    with ProcessPoolExecutor(4, mp_context=get_context("fork")) as pool:
+        for name, found in zip(names, pool.map(faults_in_a_new_folder, names), strict=True):
+            check(not found, " ".join([name, *found]))

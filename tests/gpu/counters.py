@@ -1,86 +1,124 @@
-"""Hardware counters under Vulkan: known answers, findings, and a minute of sampling."""
+"""Hardware counters under Vulkan: known answers, findings, and a minute of sampling.
+
+Only the tests of memory stalls need that counter, which some chips and versions of CUPTI lack.
+"""
 
 import subprocess
 import time
 from pathlib import Path
 
-from common import check, needs, needs_stall_counters, notices, record, report
+from device import doctor, need_from_doctor, need_stall_counters
+from harness import check, notices, record, report
 
-EXPECTED = {
+# The finding that each shader of the workload `limits` must get, but for the one that rests on memory stalls.
+FINDINGS = {
     "fma_loop.comp": "arithmetic",
-    "pointer_chase.comp": "memory_latency",
     "stream.comp": "dram_bandwidth",
     "divergent.comp": "divergence",
     "few_groups.comp": "under_launched",
 }
+# Each capture with its flags and its number of frames. The first has enough frames for every set of counters.
+ALL_SETS = ("vulkan-counters.ergs", "--counters", 520)
+SHORT_INTERVAL = ("bursts.ergs", "--stalls --one-counter-set --counter-interval 50", 100)
+MAX_MEMORY_MB = 500
 
 
-def known_answers(capture, frames):
-    ids = {row["name"]: row["id"] for row in report(capture, "shaders")}
-    chase, fma = (
-        {row["name"]: row["value"] for row in report(capture, f"counters --frames {frames} --shader {ids[name]}")}
-        for name in ["pointer_chase.comp", "fma_loop.comp"]
-    )
-    waits, idles, busy = chase["stall_long_scoreboard"], fma["stall_long_scoreboard"], fma["sm_throughput"]
-    text = f"pointer chase {waits:.1f}% long scoreboard; FMA loop {idles:.1f}%, at {busy:.1f}% SM throughput"
-    check(95 <= waits <= 100.5 and idles <= 2 and busy >= 95, f"{capture}, frames {frames}: {text}")
+def record_limits(capture, flags, frames):
+    need_from_doctor("NVIDIA", "CUPTI", "Counters")
+    record(capture, flags, "ergscope-workloads", "limits", f"--frames={frames}")
+    return capture
 
 
-def findings(capture):
-    found = report(capture, "findings")
-    for name, expected in EXPECTED.items():
-        kinds = [finding["kind"] for finding in found if finding["subject"].endswith(name)]
-        check(kinds == [expected], f"{name}: {kinds}")
+def counters_of(capture, frames, shader_name):
+    shader = next(row["id"] for row in report(capture, "shaders") if row["name"] == shader_name)
+    return {row["name"]: row["value"] for row in report(capture, f"counters --frames {frames} --shader {shader}")}
 
 
-def peak_mb(process):
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+def check_throughput(capture, frames):
+    throughput = counters_of(capture, frames, "fma_loop.comp")["sm_throughput"]
+    check(throughput >= 95, f"{capture}, frames {frames}: the FMA loop is at {throughput:.1f}% SM throughput")
+
+
+def check_memory_stalls(capture, frames):
+    chase = counters_of(capture, frames, "pointer_chase.comp")["stall_long_scoreboard"]
+    fma = counters_of(capture, frames, "fma_loop.comp")["stall_long_scoreboard"]
+    figures = f"pointer chase {chase:.1f}% long scoreboard; FMA loop {fma:.1f}%"
+    check(95 <= chase <= 100.5 and fma <= 2, f"{capture}, frames {frames}: {figures}")
+
+
+def check_finding(capture, shader_name, expected):
+    kinds = [finding["kind"] for finding in report(capture, "findings") if finding["subject"].endswith(shader_name)]
+    check(kinds == [expected], f"{shader_name}: {kinds}")
+
+
+def test_throughput_and_findings():
+    capture = record_limits(*ALL_SETS)
+    check_throughput(capture, "1..")
+    for shader_name, expected in FINDINGS.items():
+        check_finding(capture, shader_name, expected)
+    check_throughput(record_limits(*SHORT_INTERVAL), "1..")
+    print("With one set, counted as lost:", notices(record_limits("whole.ergs", "--counters --one-counter-set", 300)))
+
+
+def test_memory_stalls():
+    need_stall_counters()
+    capture = record_limits(*ALL_SETS)
+    check_memory_stalls(capture, "1..")
+    check_finding(capture, "pointer_chase.comp", "memory_latency")
+    check_memory_stalls(record_limits(*SHORT_INTERVAL), "1..")
+
+
+def peak_mb(process_id):
+    lines = Path(f"/proc/{process_id}/status").read_text().splitlines()
     return next((int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM")), 0)
 
 
-def sampler_of(recorder):
+def samplers_of(recorder_id):
+    """The ids of the recorder's children that run `ergscope sample`."""
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            is_child = process.joinpath("stat").read_text().rsplit(")", 1)[1].split()[1] == str(recorder)
-            if is_child and b"\0sample\0" in process.joinpath("cmdline").read_bytes():
-                return process.name
+            parent_id = process.joinpath("stat").read_text().rsplit(")", 1)[1].split()[1]
+            if parent_id == str(recorder_id) and b"\0sample\0" in process.joinpath("cmdline").read_bytes():
+                yield process.name
         except OSError:
             continue
-    return None
 
 
-def a_minute(frames):
-    """Memory is the recorder's peak plus the sampler's, or the recorder's alone once it builds the index."""
-    command = ["ergscope", "record", "-o", "minute.ergs", "--counters", "--", "ergscope-workloads", "limits"]
-    with subprocess.Popen([*command, f"--frames={frames}"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as it:
-        most_mb = 0
-        while it.poll() is None:
+def record_and_watch_memory(capture, frames):
+    """Returns the recorder's peak plus the sampler's in MB, or the recorder's alone once it builds the index."""
+    command = ["ergscope", "record", "-o", capture, "--counters", "--", "ergscope-workloads", "limits"]
+    command.append(f"--frames={frames}")
+    max_mb = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as recorder:
+        while recorder.poll() is None:
             try:
-                most_mb = max(most_mb, sum(peak_mb(each) for each in [it.pid, sampler_of(it.pid)] if each))
+                max_mb = max(max_mb, sum(map(peak_mb, [recorder.pid, *samplers_of(recorder.pid)])))
             except OSError:
                 continue
             time.sleep(0.02)
-    seconds = sum(row["duration_ns"] for row in report("minute.ergs", "frames")) / 1e9
-    size_mb = Path("minute.ergs").stat().st_size / 1e6
-    check(seconds >= 60 and most_mb < 500, f"{seconds:.0f} s of sampling: {most_mb:.0f} MB, a file of {size_mb:.1f} MB")
+    return max_mb
+
+
+def test_a_minute_of_sampling():
+    frame_ms = report(record_limits("pace.ergs", "--counters", 520), "summary")["frame_ms"]["median"]
+    frames = int(61_000 / frame_ms)
+    capture = "minute.ergs"
+    memory_mb = record_and_watch_memory(capture, frames)
+    seconds = sum(row["duration_ns"] for row in report(capture, "frames")) / 1e9
+    size_mb = Path(capture).stat().st_size / 1e6
+    figures = f"{seconds:.0f} s of sampling: {memory_mb:.0f} MB, a file of {size_mb:.1f} MB"
+    check(seconds >= 60 and memory_mb < MAX_MEMORY_MB, figures)
 
     # Counters of one set have the same samples.
-    rows = [row for row in report("minute.ergs", "counters") if "nvml" not in row["source"]]
+    rows = [row for row in report(capture, "counters") if "nvml" not in row["source"]]
     kept = sum(samples for samples, _ in {(row["samples"], row["sampled_ns"]) for row in rows})
-    losses = [notice for notice in notices("minute.ergs") if notice["code"] == "lost_samples"]
+    losses = [notice for notice in notices(capture) if notice["code"] == "lost_samples"]
     due = seconds / (rows[0]["sampled_ns"] / rows[0]["samples"] / 1e9)
-    text = f"{due:.0f} samples were due; {kept} are there; counted as lost: {losses}"
-    check(abs((kept + sum(loss["count"] for loss in losses)) / due - 1) < 0.02, text)
-    known_answers("minute.ergs", f"{frames - 600}..")
+    figures = f"{due:.0f} samples were due; {kept} are there; counted as lost: {losses}"
+    check(abs((kept + sum(loss["count"] for loss in losses)) / due - 1) < 0.02, figures)
 
-
-needs("NVIDIA", "CUPTI", "Counters")
-needs_stall_counters()
-record("vulkan-counters.ergs", "--counters", "ergscope-workloads", "limits", "--frames=520")
-known_answers("vulkan-counters.ergs", "1..")
-findings("vulkan-counters.ergs")
-record("bursts.ergs", "--stalls --one-counter-set --counter-interval 50", "ergscope-workloads", "limits", "--frames=100")
-known_answers("bursts.ergs", "1..")
-record("whole.ergs", "--counters --one-counter-set", "ergscope-workloads", "limits", "--frames=300")
-print("With one set, counted as lost:", notices("whole.ergs"))
-a_minute(int(61_000 / report("vulkan-counters.ergs", "summary")["frame_ms"]["median"]))
+    last_frames = f"{frames - 600}.."
+    check_throughput(capture, last_frames)
+    # Where the counter is missing, `test_memory_stalls` reports the skip.
+    if "long_scoreboard" in doctor():
+        check_memory_stalls(capture, last_frames)

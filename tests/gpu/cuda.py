@@ -1,11 +1,12 @@
 """The CUDA probe: every kind of work, and stall reasons beside Nsight Compute's."""
 
 import csv
-import shutil
 
-from common import SOURCES, check, needs, needs_stall_counters, notices, record, report, run, skip, stalls
+from device import CUDA_SOURCES, need_from_doctor, need_stall_counters, stalls
+from harness import check, need_programs, notices, record, report, run
 
 TOP_REASONS = {"pointer_chase": "long_scoreboard", "fma_chains": "not_selected", "one_warp_works": "barrier"}
+# The kind, name, pass and launching call of each erg in one step of `known features`.
 STEP = [
     ("clear", "Memset", "step/Upload", "cudaMemsetAsync"),
     ("copy", "Memcpy HtoD", "step/Upload", "cudaMemcpyAsync"),
@@ -16,7 +17,13 @@ STEP = [
 ]
 
 
-def features(flags):
+def build_program():
+    need_from_doctor("NVIDIA", "CUPTI")
+    need_programs("nvcc")
+    run("nvcc", "-arch=native", "-lineinfo", CUDA_SOURCES / "known.cu", "-o", "known")
+
+
+def check_features(flags):
     record("features.ergs", flags, "./known", "features")
     ergs = report("features.ergs", "ergs")
     seen = [(erg["kind"], erg["name"], erg["pass"], erg["args"]["launched_by"]) for erg in ergs]
@@ -27,11 +34,12 @@ def features(flags):
     check(holds, f"streams, ranges and graphs with {flags or 'no flags'}; notices {codes}")
 
 
-def nsight_compute():
+def stalls_by_nsight_compute():
     flags = "--clock-control none --section SourceCounters --csv --page raw"
     lines = run("ncu", *flags.split(), "./known", "stalls", "1").splitlines()
     _units, *rows = csv.DictReader(line for line in lines if line.startswith('"'))
-    prefix, shares = "smsp__pcsamp_warps_issue_stalled_", {}
+    prefix = "smsp__pcsamp_warps_issue_stalled_"
+    shares = {}
     for row in rows:
         names = [name for name in row if name.startswith(prefix) and not name.endswith("_not_issued")]
         counts = {name.removeprefix(prefix): float(row[name].replace(",", "")) for name in names}
@@ -40,26 +48,40 @@ def nsight_compute():
     return shares
 
 
-needs("NVIDIA", "CUPTI")
-if not (shutil.which("nvcc") and shutil.which("ncu")):
-    skip("it needs nvcc and ncu")
-run("nvcc", "-arch=native", "-lineinfo", SOURCES / "known.cu", "-o", "known")
-features("")
-features("--stalls")
-check("fma_chains" in stalls("features.ergs"), "a kernel in a graph has stalls")
+def stalls_by_warp_samples():
+    record("cuda-stalls.ergs", "--stalls", "./known", "stalls")
+    return stalls("cuda-stalls.ergs")
 
-record("cuda-stalls.ergs", "--stalls", "./known", "stalls")
-ours, theirs = stalls("cuda-stalls.ergs"), nsight_compute()
-for kernel, reason in TOP_REASONS.items():
-    apart = max(abs(ours[kernel].get(it, 0) - theirs[kernel].get(it, 0)) for it in ours[kernel] | theirs[kernel])
-    text = f"{reason} {ours[kernel][reason]:.1f}%, Nsight Compute {theirs[kernel][reason]:.1f}%"
-    holds = max(ours[kernel], key=ours[kernel].get) == reason and apart <= 5
-    check(holds, f"{kernel}: {text}; no reason differs by more than {apart:.1f} points")
 
-needs_stall_counters()
-record("cuda-counters.ergs", "--counters --one-counter-set", "./known", "stalls", "40")
-for kernel, shares in stalls("cuda-counters.ergs").items():
-    if kernel in TOP_REASONS:
-        by_counters, by_warps = shares["long_scoreboard"], ours[kernel].get("long_scoreboard", 0)
-        text = f"{kernel}: long scoreboard {by_counters:.1f}% by counters, {by_warps:.1f}% by warp samples"
-        check(abs(by_counters - by_warps) <= 5, text)
+def test_streams_ranges_and_graphs():
+    build_program()
+    check_features("")
+    check_features("--stalls")
+    check("fma_chains" in stalls("features.ergs"), "a kernel in a graph has stalls")
+
+
+def test_stalls_are_those_of_nsight_compute():
+    build_program()
+    need_programs("ncu")
+    all_ours = stalls_by_warp_samples()
+    all_theirs = stalls_by_nsight_compute()
+    for kernel, top_reason in TOP_REASONS.items():
+        ours = all_ours[kernel]
+        theirs = all_theirs[kernel]
+        apart = max(abs(ours.get(reason, 0) - theirs.get(reason, 0)) for reason in ours | theirs)
+        figures = f"{top_reason} {ours[top_reason]:.1f}%, Nsight Compute {theirs[top_reason]:.1f}%"
+        holds = max(ours, key=ours.get) == top_reason and apart <= 5
+        check(holds, f"{kernel}: {figures}; no reason differs by more than {apart:.1f} points")
+
+
+def test_counters_agree_with_warp_samples():
+    build_program()
+    need_stall_counters()
+    all_by_warps = stalls_by_warp_samples()
+    record("cuda-counters.ergs", "--counters --one-counter-set", "./known", "stalls", "40")
+    all_by_counters = stalls("cuda-counters.ergs")
+    for kernel in TOP_REASONS:
+        by_counters = all_by_counters[kernel]["long_scoreboard"]
+        by_warps = all_by_warps[kernel].get("long_scoreboard", 0)
+        figures = f"{kernel}: long scoreboard {by_counters:.1f}% by counters, {by_warps:.1f}% by warp samples"
+        check(abs(by_counters - by_warps) <= 5, figures)

@@ -2,18 +2,16 @@
 
 import importlib.util
 import json
-import os
-import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from common import SOURCES, check, needs, notices, report, run, skip
+from device import CUDA_SOURCES, need_from_doctor
+from harness import attempt, check, need, need_programs, notices, report, run
 
 CAPTURE = "losses.ergs"
-FRAMEWORKS = [sys.executable, str(SOURCES / "frameworks.py")]
+FRAMEWORKS = [sys.executable, str(CUDA_SOURCES / "frameworks.py")]
 
 
 class Recording(NamedTuple):
@@ -29,11 +27,11 @@ class Recording(NamedTuple):
 
 
 def record_strictly(*command, name="", **variables):
-    """Its kernels are those that have a time, and `name` in theirs."""
+    """Records with `--strict`. The result lists the kernels that have a time, and whose name contains `name`."""
     Path(CAPTURE).unlink(missing_ok=True)
-    command = ["ergscope", "record", "--strict", "-o", CAPTURE, "--", *command]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
-    kernels, lost = [], 0
+    done = attempt("ergscope", "record", "--strict", "-o", CAPTURE, "--", *command, **variables)
+    kernels = []
+    lost = 0
     if Path(CAPTURE).exists():
         ergs = report(CAPTURE, "ergs")
         kernels = [erg for erg in ergs if erg["kind"] == "kernel" and name in erg["name"] and erg["duration_ns"]]
@@ -46,7 +44,11 @@ def check_whole(what, recording, kernels, output):
     check(holds, f"{what}: {recording}")
 
 
-def driver_programs():
+def test_driver_programs():
+    need_from_doctor("NVIDIA", "CUPTI")
+    need_programs("nvcc")
+    run("nvcc", CUDA_SOURCES / "losses.c", "-o", "losses", "-cudart", "none", "-lcuda", "-lcupti", "-ldl")
+
     for waits, ending, status in [
         ("rarely", "_exit", 7),
         ("rarely", "SIGKILL", -signal.SIGKILL),
@@ -78,7 +80,9 @@ def driver_programs():
     check(holds and "own profiler" in recording.errors, f"a profiler that starts before CUDA: {recording}")
 
 
-def pytorch_programs():
+def test_pytorch_programs():
+    need_from_doctor("NVIDIA", "CUPTI")
+    need("PyTorch", importlib.util.find_spec("torch"))
     name = "CUDAFunctorOnSelf_add"
     for teardown in ["0", "1"]:
         recording = record_strictly(*FRAMEWORKS, "profiler", name=name, TEARDOWN_CUPTI=teardown)
@@ -87,13 +91,8 @@ def pytorch_programs():
         check_whole(f"PyTorch's {mode}", record_strictly(*FRAMEWORKS, mode, name=name), kernels, json.dumps(output))
 
 
-needs("NVIDIA", "CUPTI")
-if not shutil.which("nvcc"):
-    skip("it needs nvcc")
-run("nvcc", SOURCES / "losses.c", "-o", "losses", "-cudart", "none", "-lcuda", "-lcupti", "-ldl")
-driver_programs()
-if not all(map(importlib.util.find_spec, ["torch", "jax"])):
-    skip("the rest needs PyTorch and JAX")
-pytorch_programs()
-recording = record_strictly(*FRAMEWORKS, "jax", name="add", XLA_PYTHON_CLIENT_PREALLOCATE="false")
-check_whole("JAX's profiler", recording, 600, json.dumps([200, 100]))
+def test_jax_profiler():
+    need_from_doctor("NVIDIA", "CUPTI")
+    need("JAX", importlib.util.find_spec("jax"))
+    recording = record_strictly(*FRAMEWORKS, "jax", name="add", XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    check_whole("JAX's profiler", recording, 600, json.dumps([200, 100]))

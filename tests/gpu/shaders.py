@@ -1,14 +1,13 @@
 """The shader table: how it ranks shaders, splits a draw between stages, and counts registers and invocations."""
 
-import sys
-import traceback
 from statistics import correlation, median
 
-from common import check, needs, report, skip, workload
+from device import need_from_doctor, need_vulkan, workload
+from harness import check, need, report
 
 # Each draw of `stages`: the name of its two shaders, and the one that does the work.
 COSTLY = {"vertex_heavy": "vert", "pixel_heavy": "frag", "vertex_loop": "vert", "pixel_loop": "frag"}
-# Enough to reach the second set of counters.
+# This many frames reach the second set of counters.
 SAMPLED_FRAMES = 230
 
 
@@ -21,7 +20,8 @@ def ranks(values):
     return [sum(other < value for other in values) + values.count(value) / 2 for value in values]
 
 
-def ranking():
+def test_estimates_rank_shaders_as_their_times_do():
+    need_vulkan()
     workload("ranking --frames 20", "ranking.ergs")
     ergs = report("ranking.ergs", "ergs --frames 1..")
     rows = [row for row in shaders("ranking.ergs").values() if row["stage"] == "PS"]
@@ -31,9 +31,8 @@ def ranking():
         figures = f"avg_cycles {row['avg_cycles']}, instructions {row['instructions']}, registers {row['registers']}"
         print(f"  {row['name']:24} {row['draw_ns'] / 1e3:7.0f} us, {figures}")
     times = [row["draw_ns"] for row in rows]
-    cycles, plain = (
-        correlation(ranks([row[field] for row in rows]), ranks(times)) for field in ["avg_cycles", "instructions"]
-    )
+    cycles = correlation(ranks([row["avg_cycles"] for row in rows]), ranks(times))
+    plain = correlation(ranks([row["instructions"] for row in rows]), ranks(times))
     text = f"Spearman against time: avg_cycles {cycles:.3f}, instructions {plain:.3f}"
     check(len(rows) == 32 and cycles >= 0.8, f"{text} ({len(rows)} shaders, {max(times) / min(times):.0f}x apart)")
 
@@ -52,7 +51,8 @@ def describe(rows, draw, stage):
     return f"{row['name']} gets {share(rows, draw, stage):.1%} of {row['erg_time_ns'] / row['ergs'] / 1e6:.2f} ms ({basis})"
 
 
-def estimated_stages():
+def test_estimates_find_the_costly_stage():
+    need_vulkan()
     workload("stages", "stages.ergs")
     rows = shaders("stages.ergs")
     for draw, stage in COSTLY.items():
@@ -63,8 +63,9 @@ def estimated_stages():
     print(f"{describe(rows, 'specialised', 'frag')}, avg_cycles {rows['specialised.frag']['avg_cycles']}")
 
 
-def sampled_stages():
-    needs("NVIDIA", "CUPTI", "Counters")
+def test_counters_find_the_costly_stage():
+    need_vulkan()
+    need_from_doctor("NVIDIA", "CUPTI", "Counters")
     workload(f"stages --frames {SAMPLED_FRAMES}", "stages-counters.ergs", "--counters --timing isolated")
     frames = [shaders("stages-counters.ergs", frame) for frame in range(1, SAMPLED_FRAMES)]
     for draw, stage in COSTLY.items():
@@ -78,31 +79,34 @@ def sampled_stages():
         check(bool(shares) and median(shares) > 0.5, text)
 
 
-def registers():
+def test_registers_are_the_drivers():
+    need_vulkan()
     driver = workload("registers --ask-driver")["driver"]
-    if not driver:
-        skip("the driver has no statistics of its shaders")
+    need("statistics of shaders from this driver", driver)
     for name, statistics in driver.items():
         print(f"  {name}: {statistics}")
     workload("registers", "registers.ergs")
     rows = shaders("registers.ergs")
     for name, statistics in driver.items():
-        # NVIDIA's name, then AMD's in Mesa.
-        ours, theirs = rows[name]["registers"], statistics.get("Register Count", statistics.get("VGPRs"))
+        ours = rows[name]["registers"]
+        # NVIDIA's driver uses the first name, and Mesa's for AMD the second.
+        theirs = statistics.get("Register Count", statistics.get("VGPRs"))
         text = f"{name}: {ours} registers, and the driver says {theirs}; occupancy {rows[name]['occupancy_percent']}%"
         check(ours is not None and ours == theirs, text)
-    spills, frugal = (rows[name]["local_memory_bytes"] for name in ["spills.comp", "frugal.comp"])
+    spills = rows["spills.comp"]["local_memory_bytes"]
+    frugal = rows["frugal.comp"]["local_memory_bytes"]
     check((spills or 0) > 0 and frugal == 0, f"bytes of local memory: spills.comp {spills}, frugal.comp {frugal}")
 
 
-def own_statistics():
+def test_the_programs_own_statistics_are_unchanged():
+    need_vulkan()
     bare = workload("case statistics")["own_statistics"]
     for timing in ["pass", "erg", "isolated"]:
         recorded = workload("case statistics", f"statistics-{timing}.ergs", f"--timing {timing}")["own_statistics"]
         check(recorded == bare, f"own statistics with {timing} timing: {recorded}; bare: {bare}")
 
 
-def known_counts(case, exact, ranges):
+def check_counts(case, exact, ranges):
     """`ranges` has the counts that Vulkan lets a driver vary, with both ends included."""
     workload(f"case {case}", f"{case}.ergs")
     (erg,) = report(f"{case}.ergs", "ergs --frames 1")
@@ -114,36 +118,17 @@ def known_counts(case, exact, ranges):
 
 
 def pixels(covered):
-    """Helper invocations along the edges may count."""
+    """The range of pixel invocations for this many covered pixels. Helper invocations along the edges may count."""
     return covered, covered * 5 // 4
 
 
-def tessellation():
+def test_tessellation_counts():
+    need_vulkan()
     exact = {"vertices": 6, "primitives": 2, "vertex_invocations": 6, "patches": 2, "geometry_invocations": 12}
-    known_counts("tessellation", exact, {"domain_invocations": (14, 36), "pixel_invocations": pixels(128**2)})
+    check_counts("tessellation", exact, {"domain_invocations": (14, 36), "pixel_invocations": pixels(128**2)})
 
 
-def mesh():
-    if "lacks" in workload("case mesh"):
-        skip("the device has no mesh shaders")
-    known_counts("mesh", {"mesh_groups": 3}, {"pixel_invocations": pixels(9 * 64**2)})
-
-
-def attempt(part):
-    """A part that skips or breaks does not stop the others."""
-    try:
-        part()
-    except SystemExit as stop:
-        if stop.code:
-            check(False, f"{part.__name__}: {stop.code}")
-    except Exception:
-        check(False, f"{part.__name__}: {traceback.format_exc()}")
-    sys.stdout.flush()
-
-
-device = workload("case no-work")
-if device["software"]:
-    skip("no hardware Vulkan device")
-print(device["device"])
-for each in [ranking, estimated_stages, sampled_stages, registers, own_statistics, tessellation, mesh]:
-    attempt(each)
+def test_mesh_counts():
+    need_vulkan()
+    need("mesh shaders on this device", "lacks" not in workload("case mesh"))
+    check_counts("mesh", {"mesh_groups": 3}, {"pixel_invocations": pixels(9 * 64**2)})

@@ -1,32 +1,37 @@
-"""Makes the packages from the binary at hand, and uses each from elsewhere.
-
-Usage: target/venv/bin/python tests/programs/installing.py FOLDER_WITH_ERGSCOPE [-k NAME]
-"""
+"""Makes the packages from the binary at hand, and uses each from elsewhere."""
 
 import gzip
+import os
 import shutil
+from pathlib import Path
 
-from harness import HERE, Harness, X, main
-
-
-class Installing(Harness):
-    def test_each_package_records_and_documents_itself(self):
-        self.need_programs("dpkg-deb", "vkcube")
-        tarball, deb = self.output(HERE.parent.parent / "scripts/package", self.ergscope, "packages").split()
-        self.assertRegex(self.output("dpkg-deb", "--field", deb, "Depends"), r"libc6 \(>= .*libstdc\+\+6")
-        (self.folder / "usr").mkdir()
-        for unpack in (["tar", "-xf", tarball, "-C", "usr", "--strip-components=1"], ["dpkg-deb", "-x", deb, "."]):
-            self.output(*unpack)
-            self.ergscope, share = self.folder / "usr/bin/ergscope", self.folder / "usr/share"
-            self.record(*X, "vkcube", "--c", "5")
-            self.assertEqual(self.table("summary")["frames"], 5)
-            self.assertIn(b"snapshots", gzip.decompress((share / "man/man1/ergscope-record.1.gz").read_bytes()))
-            self.assertIn("spirv-cross", (share / "doc/ergscope/THIRD-PARTY.txt").read_text().lower())
-            complete = "COMP_WORDS=(ergscope re); COMP_CWORD=1; _ergscope ergscope re ergscope; echo ${COMPREPLY[@]}"
-            offered = self.output("bash", "-c", f". {share}/bash-completion/completions/ergscope; {complete}")
-            self.assertEqual(sorted(offered.split()), ["record", "recover", "replay", "report", "restore"])
-            shutil.rmtree(self.folder / "usr")
+from harness import CAPTURE, ROOT, XVFB, assert_equal, need_programs, record, report, run
 
 
-if __name__ == "__main__":
-    main(__doc__)
+def check_installation(prefix):
+    assert_equal(shutil.which("ergscope"), str(prefix / "bin/ergscope"))
+    record(CAPTURE, "", *XVFB, "vkcube", "--c", "5")
+    assert_equal(report(CAPTURE, "summary")["frames"], 5)
+
+    share = prefix / "share"
+    assert b"snapshots" in gzip.decompress((share / "man/man1/ergscope-record.1.gz").read_bytes())
+    assert "spirv-cross" in (share / "doc/ergscope/THIRD-PARTY.txt").read_text().lower()
+
+    complete = "COMP_WORDS=(ergscope re); COMP_CWORD=1; _ergscope ergscope re ergscope; echo ${COMPREPLY[@]}"
+    offered = run("bash", "-c", f". {share}/bash-completion/completions/ergscope; {complete}")
+    assert_equal(sorted(offered.split()), ["record", "recover", "replay", "report", "restore"])
+
+
+def test_each_package_records_and_documents_itself():
+    need_programs("dpkg-deb", "vkcube", "xvfb-run")
+    tarball, deb = run(ROOT / "scripts/package", shutil.which("ergscope"), "packages").split()
+    depends = run("dpkg-deb", "--field", deb, "Depends")
+    assert "libc6 (>= " in depends and "libstdc++6" in depends, depends
+
+    prefix = Path("usr").resolve()
+    os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
+    for unpack in (["tar", "-xf", tarball, "-C", "usr", "--strip-components=1"], ["dpkg-deb", "-x", deb, "."]):
+        prefix.mkdir()
+        run(*unpack)
+        check_installation(prefix)
+        shutil.rmtree(prefix)

@@ -1,8 +1,7 @@
-"""Runs the commands of the README and the manual, page by page, and follows their links.
+"""Runs the commands of the README and the manual, page by page, and follows their links."""
 
-Usage: target/venv/bin/python tests/programs/manual.py FOLDER_WITH_ERGSCOPE [-k NAME]
-"""
-
+import contextlib
+import functools
 import gzip
 import json
 import os
@@ -12,14 +11,31 @@ import signal
 import subprocess
 import sys
 import time
-import urllib.request
+from pathlib import Path
 
-from harness import HERE, Harness, X, main
+from harness import (
+    CAPTURE,
+    ROOT,
+    XVFB,
+    assert_equal,
+    fetch,
+    need_programs,
+    newer_lavapipe,
+    quick,
+    record,
+    report,
+    run,
+    serving,
+)
 
-ROOT = HERE.parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need what only a reader has, so only their flags are checked.
+README = ROOT / "README.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [README, *MANUAL]
+# The manual's examples use this as the start of a shader's hash.
+EXAMPLE_HASH = "3fa81c07"
+# A command with one of these needs what only a reader has, so only its flags are checked.
 NOT_RUN = ["./cuda-program", "%command%", "postgres://", "counters.csv"]
+# These scripts stand in for the programs that the manual names.
 GAME = """#!/bin/sh
 case $ERGSCOPE_PROBE in *'"overrides":true'* | *'"watch_key":true'*) frames=400 ;; *) frames=112 ;; esac
 case $ERGSCOPE_PROBE in *'"structures":true'*) scene="case girders" ;; *) scene=demo ;; esac
@@ -41,108 +57,121 @@ def commands(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings}
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-class Manual(Harness):
-    def test_links_lead_somewhere_and_every_page_is_listed(self):
-        for page in PAGES:
-            for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-                target = page.parent / file if file else page
-                self.assertTrue(target.exists() and (not anchor or anchor in anchors(target)), (page, file, anchor))
-        self.assertEqual([it.name for it in PAGES[1:] if f"(docs/{it.name})" not in PAGES[0].read_text()], [])
-
-    def test_every_help_has_an_example_and_every_synopsis_real_flags(self):
-        listed = self.output(self.ergscope, "--help").split("Commands:")[1].split("Options:")[0]
-        helps = {it: self.output(self.ergscope, "help", it) for it in re.findall(r"^  (\S+)", listed, re.MULTILINE)}
-        self.assertGreater(len(helps), 15)
-        self.assertEqual([it for it in helps if f"ergscope {it}" not in helps[it].partition("Example")[2]], ["help"])
-        for page in PAGES:
-            for name, rest in re.findall(r"^ergscope (\S+)((?:(?! -- ).)*)", page.read_text(), re.MULTILINE):
-                self.assertEqual([it for it in re.findall(r"--[\w-]+", rest) if it not in helps[name]], [], page)
-
-    def serving(self, command):
-        """Returns the process and the URL of a command that runs until it is stopped."""
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        process = subprocess.Popen(["bash", "-c", f"exec {command}"], cwd=self.folder, env=self.env, **pipes)
-        self.addCleanup(process.communicate)
-        self.addCleanup(process.terminate)
-        url = process.stdout.readline().strip()
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
-            self.assertIn("Ergscope", page.read().decode(), command)
-        return process, url
-
-    def press_key(self, command):
-        pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen(["bash", "-c", f"exec {command}"], cwd=self.folder, env=self.env, **pipes) as process:
-            process.stderr.readline()
-            time.sleep(1)
-            os.kill(process.pid, signal.SIGUSR1)
-            self.assertIn("Recorded", process.communicate()[1])
-
-    def run_line(self, line):
-        if line.startswith("scripts/"):
-            self.assertTrue(os.access(ROOT / line.split()[0], os.X_OK))
-        elif any(it in line for it in NOT_RUN):
-            self.output("bash", "-c", "ergscope " + re.split(r"ergscope ", line)[1].split(" -- ")[0] + " --help")
-        elif line.startswith("ergscope serve"):
-            self.serving(f"{line} --listen 127.0.0.1:0")[0].terminate()
-        elif line.startswith("ergscope view") or "--live" in line:
-            process, _ = self.serving(re.sub(r"^(ergscope \w+)", r"\1 --port 0 --no-open", line))
-            process.terminate()
-            process.wait()
-        elif "--on-key" in line:
-            self.press_key(line)
-        else:
-            # A software renderer's noise may pass for a regression or leave a doubt, and `doctor` misses a GPU.
-            line += " || [[ $? = [13] ]]" if "--fail-over" in line else " || [ $? = 1 ]" if "doctor" in line else ""
-            self.output(*X, "bash", "-ec", line)
-
-    def prepare(self, page, text):
-        """Makes what the page takes for granted, and returns what stands for its placeholders."""
-        for name, script in [("game", GAME), ("duckdb", DUCKDB), ("glmark2", GLMARK2)]:
-            (self.folder / name).write_text(script)
-            (self.folder / name).chmod(0o755)
-        self.env |= {"HOME": str(self.folder), "PATH": f"{self.folder}:{self.ergscope.parent}:{self.env['PATH']}"}
-        if "--structures" in text:
-            newer = ROOT / "target/lavapipe"
-            self.need("lavapipe with ray tracing", newer.exists())
-            self.env["VK_ICD_FILENAMES"] = str(next(newer.glob("share/vulkan/icd.d/lvp*")))
-            self.env["LD_LIBRARY_PATH"] = str(newer / "lib")
-        stand_ins = {"/var/lib/ergscope": "data", "20s": "1s", "-d game": "-d tables", "cd game": "cp -r tables/* ."}
-        if "3fa81c07" in text or "before.ergs" in text or (page.stem in ("format", "importing")):
-            self.output("ergscope", "record", "-o", "capture.ergs", "--", "ergscope-workloads", "demo", "--size", "48")
-            water = next(it for it in self.table("shaders") if it["name"] == "water.frag")
-            stand_ins["3fa81c07"] = water["hash"][:8]
-            shutil.copytree(ROOT / "tests/workloads/shaders/demo", self.folder, dirs_exist_ok=True)
-            for name in ["before", "after"] + ["game"] * (page.stem in ("format", "importing")):
-                shutil.copy(self.folder / "capture.ergs", self.folder / f"{name}.ergs")
-        if "login" in text or "upload" in text:
-            server, url = self.serving("ergscope serve --data team --listen 127.0.0.1:0")
-            self.env |= {"ERGSCOPE_SERVER": url, "ERGSCOPE_TOKEN": server.stdout.readline().split()[-1]}
-            stand_ins |= {"https://perf.example.com/": url, "http://127.0.0.1:3748/": url}
-        if page.stem == "crashes":
-            shutil.copy(ROOT / "tests/fixtures/release-0.1/crash.ergs", self.folder / "game.ergs")
-        event = {"name": "draw", "ph": "X", "ts": 0, "dur": 5, "pid": 1, "tid": 1}
-        (self.folder / "trace.json.gz").write_bytes(gzip.compress(json.dumps({"traceEvents": [event]}).encode()))
-        return stand_ins
+@quick
+def test_links_lead_somewhere_and_every_page_is_listed():
+    for page in [*PAGES, *ROOT.glob("CONTRIBUTING.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, file, anchor)
+    unlisted = [page.name for page in MANUAL if f"(docs/{page.name})" not in README.read_text()]
+    assert_equal(unlisted, [], "pages that the README does not link to")
 
 
-def test_of(page, lines):
-    def test(self):
-        stand_ins = self.prepare(page, "\n".join(lines))
+@quick
+def test_every_help_has_an_example_and_every_synopsis_real_flags():
+    listing = run("ergscope", "--help").split("Commands:")[1].split("Options:")[0]
+    helps = {name: run("ergscope", "help", name) for name in re.findall(r"^  (\S+)", listing, re.MULTILINE)}
+    assert len(helps) > 15
+    without_example = [name for name, text in helps.items() if f"ergscope {name}" not in text.partition("Example")[2]]
+    assert_equal(without_example, ["help"])
+
+    for page in PAGES:
+        for name, args in re.findall(r"^ergscope (\S+)((?:(?! -- ).)*)", page.read_text(), re.MULTILINE):
+            assert_equal([flag for flag in re.findall(r"--[\w-]+", args) if flag not in helps[name]], [], page)
+
+
+def check_serves_the_viewer(line):
+    with serving("bash", "-c", f"exec {line}") as server:
+        assert b"Ergscope" in fetch(server.url), line
+
+
+def check_records_on_a_key(line):
+    command = ["bash", "-c", f"exec {line}"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as recorder:
+        # The recorder prints a line once it listens. The program then gets a moment to start.
+        recorder.stderr.readline()
+        time.sleep(1)
+        recorder.send_signal(signal.SIGUSR1)
+        assert "Recorded" in recorder.communicate()[1]
+
+
+def run_line(line):
+    if line.startswith("scripts/"):
+        assert os.access(ROOT / line.split()[0], os.X_OK), line
+    elif any(word in line for word in NOT_RUN):
+        run("bash", "-c", "ergscope " + line.split("ergscope ")[1].split(" -- ")[0] + " --help")
+    elif line.startswith("ergscope serve"):
+        check_serves_the_viewer(f"{line} --listen 127.0.0.1:0")
+    elif line.startswith("ergscope view") or "--live" in line:
+        check_serves_the_viewer(re.sub(r"^(ergscope \w+)", r"\1 --port 0 --no-open", line))
+    elif "--on-key" in line:
+        check_records_on_a_key(line)
+    elif "--fail-over" in line:
+        # A software renderer's noise may pass for a regression, or leave a doubt.
+        run(*XVFB, "bash", "-ec", f"{line} || [[ $? = [13] ]]")
+    elif "doctor" in line:
+        # It misses a GPU.
+        run(*XVFB, "bash", "-ec", f"{line} || [ $? = 1 ]")
+    else:
+        run(*XVFB, "bash", "-ec", line)
+
+
+def install_programs():
+    for name, script in [("game", GAME), ("duckdb", DUCKDB), ("glmark2", GLMARK2)]:
+        Path(name).write_text(script)
+        Path(name).chmod(0o755)
+    os.environ |= {"HOME": os.getcwd(), "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
+
+
+def record_the_demo(copies):
+    """Records the demo under each name in `copies`, and returns the start of its water shader's hash."""
+    record(CAPTURE, "", "ergscope-workloads", "demo", "--size", "48")
+    shutil.copytree(ROOT / "tests/workloads/shaders/demo", ".", dirs_exist_ok=True)
+    for name in copies:
+        shutil.copy(CAPTURE, f"{name}.ergs")
+    water = next(shader for shader in report(CAPTURE, "shaders") if shader["name"] == "water.frag")
+    return water["hash"][:8]
+
+
+def prepare(page, text, servers):
+    """Makes what the page's commands take for granted, and returns what replaces each of their placeholders."""
+    install_programs()
+    replacements = {"/var/lib/ergscope": "data", "20s": "1s", "-d game": "-d tables", "cd game": "cp -r tables/* ."}
+    if "--structures" in text:
+        os.environ |= newer_lavapipe()
+
+    if page.stem in ("format", "importing"):
+        replacements[EXAMPLE_HASH] = record_the_demo(["before", "after", "game"])
+    elif EXAMPLE_HASH in text or "before.ergs" in text:
+        replacements[EXAMPLE_HASH] = record_the_demo(["before", "after"])
+    if page.stem == "crashes":
+        shutil.copy(ROOT / "tests/fixtures/release-0.1/crash.ergs", "game.ergs")
+
+    if "login" in text or "upload" in text:
+        server = servers.enter_context(serving("ergscope", "serve", "--data", "team", "--listen", "127.0.0.1:0"))
+        os.environ |= {"ERGSCOPE_SERVER": server.url, "ERGSCOPE_TOKEN": server.read_line().split()[-1]}
+        replacements |= {"https://perf.example.com/": server.url, "http://127.0.0.1:3748/": server.url}
+
+    event = {"name": "draw", "ph": "X", "ts": 0, "dur": 5, "pid": 1, "tid": 1}
+    Path("trace.json.gz").write_bytes(gzip.compress(json.dumps({"traceEvents": [event]}).encode()))
+    return replacements
+
+
+def run_page(page):
+    need_programs("xvfb-run")
+    lines = list(commands(page))
+    with contextlib.ExitStack() as servers:
+        replacements = prepare(page, "\n".join(lines), servers)
         for line in lines:
-            for placeholder, real in stand_ins.items():
-                line = line.replace(placeholder, real)
-            with self.subTest(line):
-                self.run_line(line)
-
-    return test
+            for placeholder, replacement in replacements.items():
+                line = line.replace(placeholder, replacement)
+            print("$", line)
+            run_line(line)
 
 
-for page in PAGES:
-    if lines := list(commands(page)):
-        setattr(Manual, f"test_the_commands_of_{page.stem}", test_of(page, lines))
-
-if __name__ == "__main__":
-    main(__doc__)
+# Each page with commands is a test of its own.
+for page_with_commands in (page for page in PAGES if any(commands(page))):
+    globals()[f"test_the_commands_of_{page_with_commands.stem}"] = functools.partial(run_page, page_with_commands)

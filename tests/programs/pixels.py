@@ -1,94 +1,83 @@
-"""Checks the histories of pixels against RenderDoc's, for the same frame of the same program on lavapipe.
-
-Usage: target/venv/bin/python tests/programs/pixels.py FOLDER_WITH_ERGSCOPE [-k NAME]
-"""
+"""Checks the histories of pixels against RenderDoc's, for the same frame of the same program on lavapipe."""
 
 import json
-import subprocess
-import urllib.request
+import os
+import shutil
 from pathlib import Path
 
-from harness import HERE, Harness, main
+from harness import CAPTURE, assert_equal, attempt, live_session, need, need_programs, record, report, run
 
-# RenderDoc listens on a port, so it gets a network of its own. Its module is for Debian's Python.
-ALONE = ["unshare", "--map-root-user", "--net"]
-PYTHON = "/usr/bin/python3"
+# RenderDoc listens on a port, so it gets a network of its own.
+PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net"]
+# RenderDoc's module is built for this interpreter.
+DEBIAN_PYTHON = "/usr/bin/python3"
 
 
-class Pixels(Harness):
-    def setUp(self):
-        super().setUp()
-        self.need_programs("renderdoccmd", "unshare")
-        probe = subprocess.run([*ALONE, PYTHON, "-c", "import renderdoc"], capture_output=True)
-        self.need("RenderDoc's Python module in a network namespace", probe.returncode == 0)
-        drivers = Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")
-        self.env |= {"VK_ICD_FILENAMES": ":".join(map(str, drivers)), "HOME": str(self.folder)}
-        self.workloads = self.ergscope.with_name("ergscope-workloads")
+def renderdoc_histories(args, pixels):
+    """RenderDoc's history of each pixel in each target of the workload's second frame."""
+    need_programs("renderdoccmd", "unshare")
+    has_module = attempt(*PRIVATE_NETWORK, DEBIAN_PYTHON, "-c", "import renderdoc").returncode == 0
+    need("RenderDoc's Python module in a network namespace", has_module)
+    drivers = Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")
+    os.environ |= {"VK_ICD_FILENAMES": ":".join(map(str, drivers)), "HOME": os.getcwd()}
 
-    def peer(self, args, pixels):
-        program = [self.workloads, *args, "--frames", "2"]
-        self.output(*ALONE, "renderdoccmd", "capture", "-w", "-c", self.folder / "peer", *program)
-        capture = next(self.folder.glob("peer*.rdc"))
-        return json.loads(self.output(*ALONE, PYTHON, HERE / "renderdoc_history.py", capture, *pixels))
+    workload = [shutil.which("ergscope-workloads"), *args, "--frames", "2"]
+    run(*PRIVATE_NETWORK, "renderdoccmd", "capture", "-w", "-c", Path("peer").resolve(), *workload)
+    capture = next(Path.cwd().glob("peer*.rdc"))
+    script = Path(__file__).with_name("renderdoc_history.py")
+    return json.loads(run(*PRIVATE_NETWORK, DEBIAN_PYTHON, script, capture, *pixels))
 
-    def report(self, *args):
-        return json.loads(self.output(self.ergscope, "report", "capture.ergs", "--format", "json", "--table", *args))
 
-    def assert_same(self, ours, theirs):
-        self.assertEqual([it["draw"] for it in ours], [it["draw"] for it in theirs])
-        for own, other in zip(ours, theirs):
-            # RenderDoc gives zeros for what is undefined.
-            for a, b in zip(own["after"] + (own["before"] or []), other["after"] + other["before"]):
-                self.assertAlmostEqual(a, b, delta=1e-6 * max(1, abs(a)), msg=f"{own} and {other}")
+def column(rows, field):
+    return [row[field] for row in rows]
 
-    def test_the_demo_has_the_same_changes(self):
-        args = ["demo", "--size", "96"]
-        pixels = [f"{x},{y}" for x in (14, 30, 47) for y in (28, 45)]
-        peer = self.peer(args, pixels)
-        self.output(self.ergscope, "record", "-o", "capture.ergs", "--snapshots", "--", self.workloads, *args)
-        draws = [it["id"] for it in self.report("ergs", "--frames", "1") if it["kind"] == "draw"]
-        targets = {it["name"]: str(it["id"]) for it in self.report("targets")}
-        compared = 0
-        for name, histories in peer.items():
-            for pixel, theirs in histories.items():
-                ours = self.report("pixel", "--target", targets[name], "--pixel", pixel)
-                ours = [it | {"draw": draws.index(it["erg"])} for it in ours if it["cause"] == "erg"]
-                defining = [it["draw"] for it in ours if it["before"] is None]
-                self.assert_same(ours, [it for it in theirs if it["before"] != it["after"] or it["draw"] in defining])
-                compared += len(ours)
-        print(f"{compared} changes in {len(peer)} targets", end=" ", flush=True)
-        self.assertGreaterEqual(compared, len(pixels) * 4)
 
-    def test_the_bands_fail_the_same_tests(self):
-        args = ["case", "bands", "--size", "72"]
-        peer = self.peer(args, [f"{9 * eighth + 4},30" for eighth in range(8)])
-        self.assertEqual(set(peer), {"Output", "Glow"})
-        live = [self.ergscope, "record", "--live", "--snapshots", "--port", "0", "--no-open", "--", self.workloads]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        with subprocess.Popen([*live, *args, "--frames", "0"], cwd=self.folder, env=self.env, **pipes) as running:
-            try:
-                self.compare_live(*running.stdout.readline().strip().split("/live#"), peer)
-            finally:
-                running.terminate()
+def assert_same_history(ours, theirs):
+    assert_equal(column(ours, "draw"), column(theirs, "draw"))
+    for our_change, their_change in zip(ours, theirs):
+        # Where the value before is undefined, ours is missing and RenderDoc's is zero.
+        our_channels = our_change["after"] + (our_change["before"] or [])
+        their_channels = their_change["after"] + their_change["before"]
+        for a, b in zip(our_channels, their_channels):
+            assert abs(a - b) <= 1e-6 * max(1, abs(a)), f"{our_change} and {their_change}"
 
-    def compare_live(self, base, token, peer):
-        def ask(route, body=None):
-            headers = {"Authorization": f"Bearer {token}", "x-ergscope": "1", "Content-Type": "application/json"}
-            request = urllib.request.Request(f"{base}/api/{route}", body and json.dumps(body).encode(), headers)
-            return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request))
 
-        outcomes = set()
-        for pixel in peer["Output"]:
+def test_the_demo_has_the_same_changes():
+    args = ["demo", "--size", "96"]
+    pixels = [f"{x},{y}" for x in (14, 30, 47) for y in (28, 45)]
+    renderdoc = renderdoc_histories(args, pixels)
+    record(CAPTURE, "--snapshots", "ergscope-workloads", *args)
+    draws = [erg["id"] for erg in report(CAPTURE, "ergs --frames 1") if erg["kind"] == "draw"]
+    targets = {target["name"]: target["id"] for target in report(CAPTURE, "targets")}
+
+    compared = 0
+    for name, histories in renderdoc.items():
+        for pixel, events in histories.items():
+            changes = report(CAPTURE, f"pixel --target {targets[name]} --pixel {pixel}")
+            ours = [change | {"draw": draws.index(change["erg"])} for change in changes if change["cause"] == "erg"]
+            first_writes = [change["draw"] for change in ours if change["before"] is None]
+            theirs = [event for event in events if event["before"] != event["after"] or event["draw"] in first_writes]
+            assert_same_history(ours, theirs)
+            compared += len(ours)
+    assert compared >= len(pixels) * 4, compared
+
+
+def test_the_bands_fail_the_same_tests():
+    args = ["case", "bands", "--size", "72"]
+    renderdoc = renderdoc_histories(args, [f"{9 * eighth + 4},30" for eighth in range(8)])
+    assert_equal(set(renderdoc), {"Output", "Glow"})
+
+    outcomes = set()
+    with live_session("--snapshots", "ergscope-workloads", *args, "--frames", "0", "--image", "image") as session:
+        for pixel in renderdoc["Output"]:
             x, y = map(int, pixel.split(","))
-            capture = ask("viewer/live", {"snapshots": {"pixel": [x, y]}})["saved"]["id"]
+            capture = session.request({"snapshots": {"pixel": [x, y]}})["saved"]["id"]
             for target, name in enumerate(["Output", "Glow"]):
-                shown = ask(f"v1/captures/{capture}/targets?scope=all&target={target}&x={x}&y={y}")["shown"]
-                ours = [it | {"draw": shown["ergs"].index(it["erg"])} for it in shown["history"] if it["outcome"]]
-                self.assert_same(ours, peer[name][pixel])
-                self.assertEqual([it["outcome"] for it in ours], [it["outcome"] for it in peer[name][pixel]], pixel)
-                outcomes |= {it["outcome"] for it in ours}
-        self.assertEqual(outcomes, {"passed", "discarded", "failed_depth", "failed_stencil"})
-
-
-if __name__ == "__main__":
-    main(__doc__)
+                shown = session.get(f"v1/captures/{capture}/targets?scope=all&target={target}&x={x}&y={y}")["shown"]
+                tested = [change for change in shown["history"] if change["outcome"]]
+                ours = [change | {"draw": shown["ergs"].index(change["erg"])} for change in tested]
+                theirs = renderdoc[name][pixel]
+                assert_same_history(ours, theirs)
+                assert_equal(column(ours, "outcome"), column(theirs, "outcome"), pixel)
+                outcomes.update(column(ours, "outcome"))
+    assert_equal(outcomes, {"passed", "discarded", "failed_depth", "failed_stencil"})

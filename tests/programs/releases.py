@@ -1,75 +1,69 @@
-"""Opens what each release stored, and expects the answers that it gave.
-
-Usage: target/venv/bin/python tests/programs/releases.py FOLDER_WITH_ERGSCOPE [-k NAME]
-"""
+"""Opens what each release stored, and expects the answers that it gave."""
 
 import json
+import os
 import shutil
-import subprocess
-import urllib.request
+from pathlib import Path
 
-from harness import HERE, Harness, main
+from harness import CAPTURE, ROOT, assert_equal, fetch, need_programs, quick, report, run, serving
 
-RELEASES = sorted(HERE.parent.glob("fixtures/release-*"))
-
-
-class Releases(Harness):
-    def each(self):
-        self.assertTrue(RELEASES)
-        temporary = self.folder
-        for release in RELEASES:
-            self.folder = shutil.copytree(release, temporary / release.name)
-            self.output("tar", "--no-same-owner", "-xf", "folders.tar.gz")
-            yield json.loads((self.folder / "known.json").read_text())
-
-    def assert_holds(self, found, old, path):
-        """Objects may gain fields, and nothing else may change."""
-        if isinstance(old, dict):
-            for name, value in old.items():
-                self.assertIn(name, found, path)
-                self.assert_holds(found[name], value, f"{path}.{name}")
-        elif isinstance(old, list):
-            self.assertEqual(len(found), len(old), path)
-            for own, value in zip(found, old):
-                self.assert_holds(own, value, path)
-        else:
-            self.assertEqual(found, old, path)
-
-    def report(self, file, table):
-        return json.loads(self.output(self.ergscope, "report", file, "--format", "json", "--table", *table.split()))
-
-    def test_captures_read_as_they_did(self):
-        for known in self.each():
-            for name, tables in known["reports"].items():
-                for table, rows in tables.items():
-                    self.assert_holds(self.report(f"{name}.ergs", table), rows, f"{name}: {table}")
-
-    def test_a_baseline_an_interrupted_recording_and_a_trace_can_be_used(self):
-        self.need_programs("gfxrecon-replay")
-        for known in self.each():
-            diff = json.loads(self.output(self.ergscope, "diff", "baseline.json", "vulkan.ergs", "--format", "json"))
-            self.assertEqual(diff["gpu_time"]["percent"], 0)
-            self.output(self.ergscope, "recover", "interrupted.ergs.partial")
-            self.assert_holds(self.report("interrupted.ergs", "passes"), known["reports"]["recovered"]["passes"], "")
-            self.output(self.ergscope, "replay", "replayable.ergs", "-o", "capture.ergs")
-            self.assertEqual(self.table("summary")["ergs"], known["reports"]["replayable"]["summary"]["ergs"])
-
-    def test_a_servers_folder_and_its_backup_answer_as_they_did(self):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        for known in self.each():
-            self.output(self.ergscope, "restore", "backup", "--data", "restored")
-            opener.addheaders = [("Authorization", f"Bearer {known['server']['token']}")]
-            for data in ["server", "restored"]:
-                serve = [self.ergscope, "serve", "--data", data, "--listen", "127.0.0.1:0"]
-                with subprocess.Popen(serve, cwd=self.folder, env=self.env, **pipes) as server:
-                    try:
-                        url = server.stdout.readline().strip()
-                        for route, answer in known["server"]["answers"].items():
-                            self.assert_holds(json.load(opener.open(f"{url}api/v1/{route}")), answer, route)
-                    finally:
-                        server.terminate()
+RELEASES = sorted(ROOT.glob("tests/fixtures/release-*"))
 
 
-if __name__ == "__main__":
-    main(__doc__)
+def each_release():
+    """Enters a copy of each release's files, and yields the answers that the release gave."""
+    assert RELEASES
+    scratch = Path.cwd()
+    for release in RELEASES:
+        os.chdir(shutil.copytree(release, scratch / release.name))
+        run("tar", "--no-same-owner", "-xf", "folders.tar.gz")
+        yield json.loads(Path("known.json").read_text())
+
+
+def assert_holds(found, old, path):
+    """Objects may gain fields, and nothing else may change."""
+    if isinstance(old, dict):
+        for name, old_field in old.items():
+            assert name in found, f"{path} lacks {name}"
+            assert_holds(found[name], old_field, f"{path}.{name}")
+    elif isinstance(old, list):
+        assert_equal(len(found), len(old), path)
+        for item, old_item in zip(found, old):
+            assert_holds(item, old_item, path)
+    else:
+        assert_equal(found, old, path)
+
+
+@quick
+def test_captures_read_as_they_did():
+    for answers in each_release():
+        for name, tables in answers["reports"].items():
+            for table, rows in tables.items():
+                assert_holds(report(f"{name}.ergs", table), rows, f"{name}: {table}")
+
+
+@quick
+def test_a_baseline_and_an_interrupted_recording_can_be_used():
+    for answers in each_release():
+        comparison = json.loads(run("ergscope", "diff", "baseline.json", "vulkan.ergs", "--format", "json"))
+        assert_equal(comparison["gpu_time"]["percent"], 0)
+        run("ergscope", "recover", "interrupted.ergs.partial")
+        assert_holds(report("interrupted.ergs", "passes"), answers["reports"]["recovered"]["passes"], "passes")
+
+
+def test_a_trace_can_be_replayed():
+    need_programs("gfxrecon-replay")
+    for answers in each_release():
+        run("ergscope", "replay", "replayable.ergs", "-o", CAPTURE)
+        assert_equal(report(CAPTURE, "summary")["ergs"], answers["reports"]["replayable"]["summary"]["ergs"])
+
+
+@quick
+def test_a_servers_folder_and_its_backup_answer_as_they_did():
+    for answers in each_release():
+        run("ergscope", "restore", "backup", "--data", "restored")
+        token = answers["server"]["token"]
+        for data in ["server", "restored"]:
+            with serving("ergscope", "serve", "--data", data, "--listen", "127.0.0.1:0") as server:
+                for route, old in answers["server"]["answers"].items():
+                    assert_holds(json.loads(fetch(f"{server.url}api/v1/{route}", token)), old, route)

@@ -36,7 +36,7 @@ def main(path, *pixels):
     all_draws = list(draws(replay.GetRootActions()))
     numbers = {action.eventId: number for number, action in enumerate(all_draws)}
     replay.SetFrameEvent(all_draws[-1].eventId, True)
-    names = {it.resourceId: it.name for it in replay.GetResources()}
+    names = {resource.resourceId: resource.name for resource in replay.GetResources()}
     targets = {target for action in all_draws for target in action.outputs if target != rd.ResourceId.Null()}
 
     def history(target, pixel):
@@ -44,13 +44,13 @@ def main(path, *pixels):
         events = replay.PixelHistory(target, x, y, rd.Subresource(0, 0, 0), rd.CompType.Typeless)
         return [
             {
-                "draw": numbers[it.eventId],
-                "outcome": outcome(it),
-                "before": it.preMod.col.floatValue,
-                "after": it.postMod.col.floatValue,
+                "draw": numbers[event.eventId],
+                "outcome": outcome(event),
+                "before": event.preMod.col.floatValue,
+                "after": event.postMod.col.floatValue,
             }
-            for it in events
-            if it.eventId in numbers and outcome(it)
+            for event in events
+            if event.eventId in numbers and outcome(event)
         ]
 
     print(json.dumps({names[target]: {pixel: history(target, pixel) for pixel in pixels} for target in targets}))

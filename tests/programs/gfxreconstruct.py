@@ -21,7 +21,8 @@ def calls(capture):
 
 def executed(capture):
     """How often each command ran. The capture lists a command once, however often its buffer is submitted."""
-    recorded, counts = defaultdict(Counter), Counter()
+    recorded = defaultdict(Counter)
+    counts = Counter()
     for name, args in calls(capture):
         if name == "vkBeginCommandBuffer":
             recorded[args["commandBuffer"]] = Counter()
