@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_api::shaders::{Column, ShaderFacts, Unit};
+use ergscope_api::shaders::{ShaderColumn, ShaderFacts, Unit};
 use ergscope_api::stalls::StallSource;
 use ergscope_model::counters::{STALL_PREFIX, title};
 use ergscope_model::units::{UNKNOWN, count, counted, percent};
@@ -58,17 +58,19 @@ pub fn sections(
     stalls: StallSource,
     why_no_stalls: String,
 ) -> Vec<Section> {
-    use Column::*;
     let row = |name: &str, definition: &str, cell: &dyn Fn(&ShaderFacts) -> Cell| Row {
         name: name.to_owned(),
         definition: definition.to_owned(),
         cells: all.iter().map(cell).collect(),
     };
-    let of_table = |columns: &[Column]| {
-        let row = |&it: &Column| {
-            row(heading(it).name, heading(it).definition, &|facts| shader_cell(it, &facts.row, frames))
+    let of_table = |names: &[&str]| {
+        let columns = names.iter().filter_map(|name| name.parse::<ShaderColumn>().ok());
+        let figure_row = |column: ShaderColumn| {
+            row(&heading(column), column.declaration().tooltip, &|facts| {
+                shader_cell(column, &facts.row, frames)
+            })
         };
-        columns.iter().map(row).collect()
+        columns.map(figure_row).collect()
     };
     let by_unit = |units: &[Unit], cell: &dyn Fn(&ShaderFacts, Unit) -> Cell| {
         units.iter().map(|&unit| row(unit_name(unit).0, unit_name(unit).1, &|it| cell(it, unit))).collect()
@@ -114,9 +116,13 @@ pub fn sections(
         cell(it.mix.get(&unit).map(|it| count(it.cycles.round() as u64)), "estimated")
     };
     vec![
-        section("In the selection", of_table(&[Time, Percent, Ergs, Invocations]), ""),
-        section("Cost", of_table(&[AvgCycles, Cycles, AluTexInstructions, AluTexCycles, Instructions]), ""),
-        section("Resources", of_table(&[Registers, LocalMemory, Occupancy]), ""),
+        section("In the selection", of_table(&["time", "percent", "ergs", "invocations"]), ""),
+        section(
+            "Cost",
+            of_table(&["avg_cycles", "cycles", "alu_tex_instructions", "alu_tex_cycles", "instructions"]),
+            "",
+        ),
+        section("Resources", of_table(&["registers", "local_memory", "occupancy"]), ""),
         section("Instruction mix", by_unit(Unit::ALL, &instructions), ""),
         section("Cycles by kind", by_unit(&Unit::ALL[..Unit::Free as usize], &cycles), ""),
         section("Driver statistics", statistics.collect(), "The driver gave none for these shaders."),

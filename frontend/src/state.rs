@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use ergscope_api::code::Form;
-use ergscope_api::shaders::{Column, Grouping, TableQuery};
+use ergscope_api::shaders::{Grouping, ShaderColumn, TableQuery};
 use ergscope_api::stalls::StallsBy;
 use ergscope_api::{List, Overview, PathSet, Scope, Selection};
 use ergscope_model::{ParseError, ProgramId, ShaderId, word_enum};
@@ -73,7 +73,7 @@ pub struct ViewState {
     pub table: TableQuery,
     pub grouping: Grouping,
     /// `None` shows the usual ones.
-    pub columns: Option<List<Column>>,
+    pub columns: Option<List<ShaderColumn>>,
     /// Whether the tables and the code have the whole page.
     pub is_enlarged: bool,
     /// Whether tables show the mean per frame, and not the total.
@@ -185,7 +185,7 @@ impl ViewState {
             ("panel", chosen(&self.panel)),
             ("by", chosen(&self.stalls_by)),
             ("counters", self.all_counters.then(|| "all".to_owned())),
-            ("sort", Some(sort).filter(|it| it != Column::default().word())),
+            ("sort", Some(sort).filter(|it| it != ShaderColumn::default().word())),
             ("q", filter.strip_prefix('=').filter(|text| !text.is_empty()).map(str::to_owned)),
             ("unused", flag(self.table.unused)),
             ("programs", self.grouping.by_program.then(|| self.grouping.toggled.to_string())),

@@ -1,9 +1,13 @@
 //! The values of hardware counters for a selection.
 
-use ergscope_model::{units, word_enum};
+use std::sync::LazyLock;
+
+use ergscope_model::{Basis, units, word_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::report::Bases;
+use crate::table::Output::Csv;
+use crate::table::ValueKind::*;
+use crate::table::{Bases, Table, field, words_to_values};
 
 /// Samples that cover less of a selection than this get a warning.
 pub const LEAST_COVERED_PERCENT: f64 = 50.0;
@@ -35,6 +39,19 @@ pub struct CounterRow {
     pub source: String,
     pub basis: Bases,
 }
+
+pub static COUNTERS: LazyLock<Table<CounterRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(CounterRow.name, "Counter", Text, "The counter's name, which is the same for every vendor"),
+        field!(CounterRow.value, "Value", Decimal, "Its value over the selection").basis(Basis::Sampled),
+        field!(CounterRow.unit, "Unit", Text, "The unit of the value"),
+        field!(CounterRow.samples, "Samples", Count, "How many samples lie wholly in the selection"),
+        field!(CounterRow.sampled_ns, "Sampled", Nanoseconds, "The time that those samples cover"),
+        field!(CounterRow.covered_percent, "Covered", Percent, "The sampled time over the selection's time"),
+        field!(CounterRow.out_of_range, "Out of range", Flag, "Whether the value is impossible"),
+        field!(CounterRow.source, "Source", Text, "The vendor's names for what was read").only_in(&[Csv]),
+    ])
+});
 
 /// How well samples could be given to the selected ergs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -102,6 +119,8 @@ word_enum! {
         No = "not_sampled",
     }
 }
+
+words_to_values!(Sampled);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -1,9 +1,15 @@
 //! The report of a lost or hung device: how far its work had come.
 
+use std::sync::LazyLock;
+
 use ergscope_model::ShaderId;
 use ergscope_model::crash::{Cause, Loss, Progress};
 use ergscope_model::units::counted;
 use serde::{Deserialize, Serialize};
+
+use crate::table::Output::Csv;
+use crate::table::ValueKind::*;
+use crate::table::{Table, field, words_to_values};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -16,6 +22,20 @@ pub struct Crumb {
     pub shaders: Vec<ShaderId>,
     pub shader_names: Vec<String>,
 }
+
+words_to_values!(Progress);
+
+pub static CRASH_ERGS: LazyLock<Table<Crumb>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(Crumb.erg, "Erg", Id, "Its number in the capture"),
+        field!(Crumb.progress, "Progress", Text, "Whether it had finished, was running or was waiting"),
+        field!(Crumb.name, "Command", Text, "Its command"),
+        field!(Crumb.pass, "Pass", Text, "The path of the innermost pass that holds it"),
+        field!(Crumb.shaders, "Shader ids", Text, "The ids of its shaders").only_in(&[Csv]),
+        field!(Crumb.shader_names, "Shaders", Text, "The names of its shaders"),
+        field!(Crumb.queue, "Queue", Text, "The queue that it was submitted to"),
+    ])
+});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

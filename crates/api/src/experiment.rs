@@ -1,11 +1,16 @@
 //! The results of an experiment: what each change saved.
 
+use std::sync::LazyLock;
+
+use ergscope_model::Basis::Measured;
 use ergscope_model::experiment::{Change, Target};
 use ergscope_model::units::{UNKNOWN, time};
 use ergscope_model::word_enum;
 use serde::{Deserialize, Serialize};
 
-use crate::report::Bases;
+use crate::table::Output::Csv;
+use crate::table::ValueKind::*;
+use crate::table::{Bases, Table, field, words_to_values};
 
 word_enum! {
     /// What takes more than half of the time.
@@ -40,6 +45,8 @@ word_enum! {
     }
 }
 
+words_to_values!(Bound, Change, Measure);
+
 /// What one change did to one time. A saving is negative.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -59,6 +66,28 @@ pub struct Effect {
     pub bound: Option<Bound>,
     pub basis: Bases,
 }
+
+pub static EFFECTS: LazyLock<Table<Effect>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(
+            Effect.name,
+            "Time",
+            Text,
+            "The time that was watched: of the frame, the GPU, the target or a pass"
+        ),
+        field!(Effect.measure, "Measure", Text, "The kind of that time").only_in(&[Csv]),
+        field!(Effect.experiment, "Experiment", Text, "The change that was made"),
+        field!(Effect.base_ns, "Without", Nanoseconds, "The time in a frame without a change")
+            .basis(Measured),
+        field!(Effect.change_ns, "Change", Nanoseconds, "The median change. A saving is negative.")
+            .basis(Measured),
+        field!(Effect.change_percent, "Change", Percent, "The change over the time without it"),
+        field!(Effect.low_ns, "95% from", Nanoseconds, "The low end of the change's 95% interval"),
+        field!(Effect.high_ns, "to", Nanoseconds, "The high end of the change's 95% interval"),
+        field!(Effect.rounds, "Rounds", Count, "How many rounds could be compared"),
+        field!(Effect.bound, "Bound by", Text, "The bottleneck that all the changes together imply"),
+    ])
+});
 
 impl Effect {
     /// Whether the interval leaves out zero.

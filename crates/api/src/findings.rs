@@ -1,10 +1,15 @@
 //! What limits a selection, in words, with the numbers that show it.
 
+use std::sync::LazyLock;
+
 use ergscope_model::units::{counted, percent};
 use ergscope_model::{Basis, ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
 
 use crate::Selection;
+use crate::table::Output::Csv;
+use crate::table::ValueKind::*;
+use crate::table::{Column, Table, Value, field, words_to_values};
 
 word_enum! {
     FindingKind, "a kind of finding" {
@@ -27,6 +32,8 @@ word_enum! {
         LiveState = "live_state",
     }
 }
+
+words_to_values!(FindingKind);
 
 impl FindingKind {
     pub const fn title(self) -> &'static str {
@@ -128,6 +135,33 @@ pub struct Finding {
     /// Selects its ergs.
     pub selection: Selection,
 }
+
+pub static FINDINGS: LazyLock<Table<Finding>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(Finding.kind, "Kind", Text, "The rule that fired").only_in(&[Csv]),
+        field!(Finding.title, "Finding", Text, "What limits the selection"),
+        field!(
+            Finding.time_ns,
+            "Time",
+            Nanoseconds,
+            "The time that it concerns, which is not the time to be saved"
+        ),
+        Column::new("evidence", "Evidence", Text, "The numbers that show it", |row: &Finding| {
+            Value::text(row.evidence.iter().map(Evidence::text).collect::<Vec<_>>().join(", "))
+        }),
+        field!(Finding.subject, "Where", Text, "The shader or the frame that it is about"),
+        field!(Finding.advice, "Advice", Text, "What to try").only_in(&[Csv]),
+        field!(Finding.shader, "Shader", Text, "The shader that it is about").only_in(&[Csv]),
+        Column::new("selection.scope", "Scope", Text, "The scope of its ergs", |row: &Finding| {
+            Value::text(&row.selection.scope)
+        })
+        .only_in(&[Csv]),
+        Column::new("selection.sel", "Terms", Text, "The terms that select its ergs", |row: &Finding| {
+            Value::text(&row.selection.terms)
+        })
+        .only_in(&[Csv]),
+    ])
+});
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -16,6 +16,7 @@ pub mod report;
 mod selection;
 pub mod shaders;
 pub mod stalls;
+pub mod table;
 pub mod targets;
 pub mod team;
 mod viewer;

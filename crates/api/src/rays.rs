@@ -1,23 +1,21 @@
 //! Ray tracing: acceleration structures, their instances, and the state that lives across trace calls.
 
+use std::sync::LazyLock;
+
+use ergscope_model::Basis::{Estimated, Measured, Sampled};
 use ergscope_model::ShaderId;
-use ergscope_model::rays::{Bounds, BuildMode, Level};
+use ergscope_model::rays::{self, BuildMode, Level};
 use ergscope_model::units::{counted, percent};
 use serde::{Deserialize, Serialize};
 
-use crate::report::Bases;
+use crate::table::Output::{Csv, Terminal, Viewer};
+use crate::table::ValueKind::*;
+use crate::table::{Bases, Column, Table, ToValue, Value, field, words_to_values};
 
 /// How many structures and instances a reply to the viewer lists.
 pub const MOST_SHOWN: usize = 5000;
 
-/// To a thousandth of the longest side, or finer.
-pub fn bounds_text(bounds: Option<Bounds>) -> String {
-    let Some([least, most]) = bounds else { return ergscope_model::units::UNKNOWN.to_owned() };
-    let longest = least.iter().zip(most).map(|(least, most)| most - least).fold(0.0, f32::max);
-    let decimals = (3.0 - longest.log10().floor()).clamp(0.0, 9.0) as usize;
-    let corner = |point: [f32; 3]| point.map(|it| format!("{it:.decimals$}")).join(", ");
-    format!("[{}] to [{}]", corner(least), corner(most))
-}
+words_to_values!(BuildMode, Level);
 
 /// A structure as its last build up to the end of the selection's scope left it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,7 +31,7 @@ pub struct StructureRow {
     pub geometries: u32,
     /// Triangles, boxes or instances.
     pub primitives: u64,
-    pub bounds: Option<Bounds>,
+    pub bounds: Option<rays::Bounds>,
     /// Null for a build in a frame that was left out.
     pub erg: Option<u32>,
     /// That erg's time, if it built nothing else.
@@ -48,6 +46,30 @@ pub struct StructureRow {
     pub basis: Bases,
 }
 
+pub static STRUCTURES: LazyLock<Table<StructureRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(StructureRow.id, "Id", Id, "Its number in the capture").only_in(&[Terminal, Csv]),
+        field!(StructureRow.name, "Structure", Text, "The program's name for it"),
+        field!(StructureRow.level, "Level", Text, "Whether it holds instances (top) or geometry (bottom)"),
+        field!(StructureRow.bytes, "Size", Bytes, "The room that the program gave it"),
+        field!(StructureRow.geometries, "Geometries", Count, "The geometries of its last build"),
+        field!(StructureRow.primitives, "Primitives", Count, "Its triangles, boxes or instances"),
+        field!(StructureRow.flags, "Flags", Text, "The flags of its last build"),
+        field!(StructureRow.mode, "Last made by", Text, "Whether it was last built, updated or copied"),
+        field!(StructureRow.erg, "Erg", Id, "The erg that last made it").only_in(&[Terminal, Csv]),
+        field!(StructureRow.build_ns, "Time", Nanoseconds, "That erg's time, if it built nothing else")
+            .basis(Measured),
+        field!(StructureRow.built_together, "Built together", Count, "How many structures that erg built")
+            .only_in(&[Csv]),
+        field!(StructureRow.builds, "Builds", Count, "Its builds in the whole capture"),
+        field!(StructureRow.updates, "Updates", Count, "Its updates in the whole capture"),
+        field!(StructureRow.overlap_percent, "Overlap", Percent, "How much its instances lie in each other")
+            .basis(Measured)
+            .only_in(&[Terminal, Csv]),
+        field!(StructureRow.bounds, "Bounds", Bounds, "The box around it").only_in(&[Csv]),
+    ])
+});
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct InstanceRow {
@@ -60,8 +82,22 @@ pub struct InstanceRow {
     /// Three rows of four. Null is no number.
     pub transform: [Option<f32>; 12],
     /// In the world, around the transformed box of its structure.
-    pub bounds: Option<Bounds>,
+    pub bounds: Option<rays::Bounds>,
 }
+
+pub static INSTANCES: LazyLock<Table<InstanceRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(InstanceRow.instance, "Instance", Id, "Its position in the top-level structure"),
+        field!(InstanceRow.structure, "Structure id", Id, "The number of the structure that it places")
+            .only_in(&[Terminal, Csv]),
+        field!(InstanceRow.name, "Structure", Text, "The name of the structure that it places"),
+        field!(InstanceRow.custom_index, "Custom index", Id, "The number that the program gave it"),
+        field!(InstanceRow.mask, "Mask", Id, "The bits that a ray must share with it"),
+        field!(InstanceRow.bounds, "Bounds", Bounds, "Its box in the world"),
+        field!(InstanceRow.transform, "Transform", Text, "Its matrix, in three rows of four")
+            .only_in(&[Csv, Viewer]),
+    ])
+});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -72,6 +108,15 @@ pub struct Overlap {
     pub area: f64,
     pub percent: f64,
 }
+
+pub static OVERLAPS: LazyLock<Table<Overlap>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(Overlap.instances, "Worst overlaps", Text, "The two instances that lie in each other"),
+        field!(Overlap.names, "Structures", Text, "The names of their structures").only_in(&[Terminal, Csv]),
+        field!(Overlap.area, "Shared surface", Decimal, "The surface of the box that both share"),
+        field!(Overlap.percent, "Of the smaller", Percent, "The shared surface over that of the smaller box"),
+    ])
+});
 
 /// One build of a top-level structure.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -118,6 +163,39 @@ pub struct TraceRow {
     pub basis: Bases,
 }
 
+pub static TRACES: LazyLock<Table<TraceRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(TraceRow.shader, "Shader", Text, "The shader that makes the call").only_in(&[Terminal, Csv]),
+        field!(TraceRow.name, "Name", Text, "That shader's name").only_in(&[Terminal, Csv]),
+        field!(TraceRow.call, "Call", Text, "Whether it traces a ray, runs a callable shader or reorders"),
+        field!(TraceRow.file, "File", Text, "The source file of the call").only_in(&[Csv]),
+        field!(TraceRow.line, "Line", Id, "The source line of the call").only_in(&[Terminal, Csv]),
+        field!(TraceRow.payload_bytes, "Payload", Bytes, "The payload or callable data, without padding"),
+        field!(
+            TraceRow.live_bytes,
+            "Live",
+            Bytes,
+            "Estimated: the state that is written before the call and read after it"
+        )
+        .basis(Estimated),
+        field!(TraceRow.reorders, "Reorders", Flag, "Whether the shader uses shader execution reordering"),
+        field!(
+            TraceRow.active_threads_per_warp,
+            "Active threads",
+            Decimal,
+            "Per warp, over its launches. It needs --counters on an NVIDIA GPU"
+        )
+        .basis(Sampled),
+        Column::new(
+            "live",
+            "Live values",
+            Phrases,
+            "The values of that state, the largest first",
+            |row: &TraceRow| Value::List(row.live.iter().map(|value| value.name.to_value()).collect()),
+        ),
+    ])
+});
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rays {
@@ -135,14 +213,14 @@ pub struct RaysQuery {
     pub structure: Option<u32>,
 }
 
-pub fn surface([least, most]: &Bounds) -> f64 {
+pub fn surface([least, most]: &rays::Bounds) -> f64 {
     let [x, y, z] = [0, 1, 2].map(|axis| f64::from(most[axis]) - f64::from(least[axis]));
     2.0 * (x * y + y * z + z * x)
 }
 
 impl InstanceRow {
     /// Its box, unless that is unknown or no ray can meet it.
-    pub fn visible_bounds(&self) -> Option<&Bounds> {
+    pub fn visible_bounds(&self) -> Option<&rays::Bounds> {
         self.bounds.as_ref().filter(|_| self.mask != 0)
     }
 }
@@ -164,22 +242,5 @@ impl Scene {
             counted(self.instance_count, "instance"),
             left_out.unwrap_or_default()
         )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::bounds_text;
-
-    #[test]
-    fn the_digits_of_bounds_follow_their_size() {
-        assert_eq!(
-            bounds_text(Some([[0.1; 3], [1.0, 2.0, 300.123]])),
-            "[0.1, 0.1, 0.1] to [1.0, 2.0, 300.1]"
-        );
-        assert_eq!(
-            bounds_text(Some([[0.0; 3], [0.5; 3]])),
-            "[0.0000, 0.0000, 0.0000] to [0.5000, 0.5000, 0.5000]"
-        );
     }
 }

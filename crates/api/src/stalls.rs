@@ -1,13 +1,17 @@
 //! The shares of stall reasons in a selection.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use ergscope_model::Basis::Sampled;
 use ergscope_model::{ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
 
 use crate::Term;
 use crate::counters::Coverage;
-use crate::report::Bases;
+use crate::table::Output::Csv;
+use crate::table::ValueKind::*;
+use crate::table::{Bases, Table, field, words_to_values};
 
 word_enum! {
     StallSource, "a source of stalls" {
@@ -17,6 +21,8 @@ word_enum! {
         Instructions = "instructions",
     }
 }
+
+words_to_values!(StallSource);
 
 impl StallSource {
     /// With fewer, a value is mostly chance.
@@ -40,6 +46,19 @@ pub struct StallRow {
     pub source: StallSource,
     pub basis: Bases,
 }
+
+pub static STALLS: LazyLock<Table<StallRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(StallRow.shader, "Shader", Text, "The shader that leads the sampled ergs"),
+        field!(StallRow.reason, "Reason", Text, "Why warps did not issue an instruction"),
+        field!(StallRow.percent, "Share", Percent, "The reason's share of the shader's warp-cycles")
+            .basis(Sampled),
+        field!(StallRow.samples, "Samples", Count, "How many samples the shader has"),
+        field!(StallRow.name, "Name", Text, "The shader's name"),
+        field!(StallRow.source, "Source", Text, "Whether counters or instructions were sampled")
+            .only_in(&[Csv]),
+    ])
+});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -1,8 +1,14 @@
 //! Render targets, as the ergs of one frame changed them, and the history of a pixel.
 
+use std::sync::LazyLock;
+
 use ergscope_model::targets::{Cause, Outcome};
 use ergscope_model::{ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
+
+use crate::table::Output::{Csv, Terminal, Viewer};
+use crate::table::ValueKind::*;
+use crate::table::{Table, field, words_to_values};
 
 word_enum! {
     #[derive(Default)]
@@ -39,6 +45,23 @@ pub struct TargetRow {
     pub bytes: u64,
 }
 
+pub static TARGETS: LazyLock<Table<TargetRow>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(TargetRow.id, "Id", Id, "Its number in the capture"),
+        field!(TargetRow.name, "Name", Text, "The program's name for it"),
+        field!(TargetRow.format, "Format", Text, "The format of its pixels"),
+        field!(TargetRow.channels, "Channels", Text, "A letter for each channel").only_in(&[]),
+        field!(TargetRow.width, "Width", Id, "Its width in pixels"),
+        field!(TargetRow.height, "Height", Id, "Its height in pixels"),
+        field!(TargetRow.samples, "Samples", Count, "The samples of each pixel"),
+        field!(TargetRow.bottom_up, "Bottom up", Flag, "Whether row 0 is the lowest").only_in(&[Csv]),
+        field!(TargetRow.ergs, "Ergs", Count, "How many ergs drew to it"),
+        field!(TargetRow.first_erg, "First", Id, "The first erg that drew to it"),
+        field!(TargetRow.last_erg, "Last", Id, "The last erg that drew to it"),
+        field!(TargetRow.bytes, "Bytes of tiles", Count, "The size of its changed tiles, before compression"),
+    ])
+});
+
 /// A number, or `NaN`, `inf` or `-inf` as text.
 pub type Number = serde_json::Value;
 
@@ -59,6 +82,31 @@ pub struct PixelEvent {
     /// Null unless this pixel was tested in the running program.
     pub outcome: Option<Outcome>,
 }
+
+words_to_values!(Cause, Outcome);
+
+/// The viewer puts the values and the outcome into the cell of `changed`.
+pub static PIXEL_HISTORY: LazyLock<Table<PixelEvent>> = LazyLock::new(|| {
+    Table::new(vec![
+        field!(PixelEvent.erg, "Erg", Id, "The erg that touched the pixel, with its shaders"),
+        field!(PixelEvent.cause, "Cause", Text, "Whether an erg, a clear or earlier work set it")
+            .only_in(&[Csv]),
+        field!(PixelEvent.name, "What", Text, "The erg's command, or words for another cause")
+            .only_in(&[Terminal, Csv]),
+        field!(PixelEvent.outcome, "Test", Text, "What the pixel test found").only_in(&[Terminal, Csv]),
+        field!(PixelEvent.changed, "Change", Flag, "Whether the pixel's value changed")
+            .only_in(&[Csv, Viewer]),
+        field!(PixelEvent.before, "Before", Channels, "The pixel's value before the erg")
+            .only_in(&[Terminal, Csv]),
+        field!(PixelEvent.after, "After", Channels, "The pixel's value after the erg")
+            .only_in(&[Terminal, Csv]),
+        field!(PixelEvent.pass, "Pass", Text, "The path of the innermost pass that holds the erg")
+            .only_in(&[Terminal, Csv]),
+        field!(PixelEvent.shaders, "Shader ids", Text, "The ids of the erg's shaders").only_in(&[Csv]),
+        field!(PixelEvent.shader_names, "Shaders", Text, "The names of the erg's shaders")
+            .only_in(&[Terminal, Csv]),
+    ])
+});
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -115,20 +163,4 @@ pub struct Targets {
     pub shown: Option<Shown>,
     /// What the snapshots lack.
     pub caveats: Vec<String>,
-}
-
-/// To seven digits, about those of a 32-bit float.
-pub fn short_number(value: f64) -> String {
-    let rounded = if value.fract() == 0.0 { value } else { format!("{value:.6e}").parse().unwrap_or(value) };
-    if rounded != 0.0 && !(1e-4..1e10).contains(&rounded.abs()) {
-        format!("{value:.6e}")
-    } else {
-        rounded.to_string()
-    }
-}
-
-pub fn short(values: &[Number]) -> String {
-    let one =
-        |it: &Number| it.as_f64().map_or_else(|| it.as_str().unwrap_or_default().to_owned(), short_number);
-    values.iter().map(one).collect::<Vec<_>>().join("  ")
 }

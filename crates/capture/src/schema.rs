@@ -75,6 +75,7 @@ impl Track {
 }
 
 table! {
+    #[derive(serde::Serialize, serde::Deserialize)]
     Erg in "ergs" {
         id: u32,
         track: u32,

@@ -8,7 +8,7 @@ use ergscope_api::shaders::{ShaderRow, TableQuery};
 use ergscope_api::{Scope, Selection};
 use ergscope_index::{ResolvedScope, SelectedErgs, steady_state};
 
-use crate::report::frame_times;
+use crate::summary::frame_times;
 use crate::{Analysis, Result};
 
 pub struct Headline {
@@ -37,7 +37,7 @@ impl Analysis {
             }
         };
         let usual = SelectedErgs::whole(index, usual);
-        let lines = self.lines(&usual, &TableQuery::default(), false)?;
+        let lines = self.all_lines(&usual, &TableQuery::default(), false)?;
         let shaders = || lines.iter().filter_map(|line| line.shader());
         // The little that could be split would name a winner by chance.
         let split_ns: u64 = shaders().filter_map(|shader| shader.figures.gpu_time_ns).sum();

@@ -3,16 +3,19 @@
 mod bars;
 mod code;
 mod crash;
+mod ergs;
 pub mod experiment;
 pub mod findings;
+mod frames;
 pub mod hardware;
 mod headline;
 mod overview;
 pub mod passes;
 mod rays;
-mod report;
 mod search;
 mod shaders;
+mod summary;
+mod tables;
 mod targets;
 mod tiles;
 mod totals;
@@ -27,13 +30,13 @@ use ergscope_index::Index;
 pub use ergscope_index::{Error, Progress, Result};
 use ergscope_shader::SourceDir;
 pub use headline::Headline;
-pub use shaders::{SHADER_FIELDS, csv_text};
+pub use tables::{RowWriter, TableOutput, TableRequest, export_writer};
 
 /// An open capture with its index.
 pub struct Analysis {
     capture: Capture,
     index: Index,
-    late: shaders::Late,
+    on_demand: shaders::OnDemandAnalyses,
     rays: rays::Kept,
     targets: targets::Kept,
     first_open: OnceLock<ergscope_api::PathSet>,
@@ -50,7 +53,7 @@ impl Analysis {
         let index = Index::open(&capture, progress)?;
         Ok(Self {
             first_open: OnceLock::new(),
-            late: shaders::Late::new(index.catalog.shaders.len()),
+            on_demand: shaders::OnDemandAnalyses::new(index.catalog.shaders.len()),
             rays: rays::Kept::default(),
             targets: targets::Kept::default(),
             source_dir: Arc::default(),

@@ -3,11 +3,13 @@
 //! A pass's time is built up from the ergs under it and from what its runs, and those of the passes in it,
 //! leave unexplained. Over whole frames that equals its own stamps, and it always adds up.
 
-use ergscope_api::report::PassRow;
+use ergscope_api::Selection;
+use ergscope_api::report::{PASSES, PassRow};
+use ergscope_api::table::Bases;
 use ergscope_index::{Index, KeyTotals, ResolvedScope, SelectedErgs, TimeSum, Work};
 use ergscope_model::PathId;
 
-use crate::report::measured;
+use crate::{Analysis, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct PathTotal {
@@ -115,7 +117,8 @@ pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
     let gpu_time_ns = total.gpu_time_ns();
     let erg_time_ns = total.all.ergs.measured_ns();
     let unattributed_ns = gpu_time_ns.map(|_| total.all.unattributed.ns);
-    PassRow {
+    let mut row = PassRow {
+        id: Some(path),
         path: index.path_text(path),
         name: entry.name.clone(),
         kind: entry.kind,
@@ -127,10 +130,32 @@ pub fn row(index: &Index, path: PathId, total: &PathTotal) -> PassRow {
         gpu_time_ns,
         erg_time_ns,
         unattributed_ns,
-        basis: measured([
-            ("gpu_time_ns", gpu_time_ns),
-            ("erg_time_ns", erg_time_ns),
-            ("unattributed_ns", unattributed_ns),
-        ]),
+        basis: Bases::new(),
+    };
+    row.basis = PASSES.bases(&row);
+    row
+}
+
+impl Analysis {
+    /// Each pass comes before the passes in it. With terms, a pass is listed whole if it holds a selected erg.
+    pub fn passes(&self, selection: &Selection) -> Result<Vec<PassRow>> {
+        let selected = SelectedErgs::new(&self.index, selection)?;
+        let totals = totals(&self.index, &selected.scope);
+        let selected_ergs = roll_up(&self.index, selected.by_path());
+        let mut rows = Vec::new();
+        let mut stack = vec![PathId::ROOT];
+        while let Some(path) = stack.pop() {
+            stack.extend(totals[path.index()].children.iter().rev());
+            if path != PathId::ROOT && (selection.terms.is_empty() || selected_ergs[path.index()] > 0) {
+                rows.push(row(&self.index, path, &totals[path.index()]));
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The ergs of the scope that lie in no pass.
+    pub(crate) fn ergs_outside_passes(&self, selection: &Selection) -> Result<TimeSum> {
+        let selected = SelectedErgs::new(&self.index, selection)?;
+        Ok(totals(&self.index, &selected.scope)[PathId::ROOT.index()].own.ergs)
     }
 }

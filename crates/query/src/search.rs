@@ -7,6 +7,8 @@ use ergscope_model::{CommandId, PathId, ProgramId};
 use crate::Analysis;
 
 const HITS_PER_KIND: usize = 12;
+/// A shorter word, such as "a" or "2", would be found in most hashes.
+pub(crate) const MIN_HASH_PREFIX: usize = 6;
 
 /// For each path, whether its names hold every part of every word. A path has all that its parent has, so this reads
 /// each name once, however deep it lies.
@@ -72,7 +74,8 @@ impl Analysis {
         );
 
         let by_hash = catalog.shaders.iter().filter(|it| {
-            last_word.len() >= 6 && it.hash.as_ref().is_some_and(|hash| hash.starts_with(last_word))
+            last_word.len() >= MIN_HASH_PREFIX
+                && it.hash.as_ref().is_some_and(|hash| hash.starts_with(last_word))
         });
         hits.extend(
             by_hash

@@ -102,8 +102,7 @@ impl Analysis {
         let stored = self.capture.read::<schema::Erg>(id.into()..u64::from(id) + 1)?.pop();
         Ok(stored.map(|stored| {
             let row = self.erg_row(stored);
-            let shader_names =
-                row.shaders.iter().map(|id| self.index.catalog.shaders[id.index()].name.clone()).collect();
+            let shader_names = self.shader_names(&row.shaders);
             ErgDetails { row, shader_names }
         }))
     }

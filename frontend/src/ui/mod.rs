@@ -8,6 +8,7 @@ mod code;
 mod compare;
 mod crash;
 mod dashboard;
+mod declared_table;
 mod details;
 mod dialogs;
 mod dropping;

@@ -36,12 +36,6 @@ pub fn heat_legend(least: String, most: String) -> AnyView {
     view! { <span class="heat-legend">{least}<span style:background=ramp></span>{most}</span> }.into_any()
 }
 
-/// A heading that starts with `#` stands over numbers.
-pub fn plain_table(headings: &[&'static str], rows: Vec<AnyView>) -> AnyView {
-    let heading = |text: &&'static str| view! { <th class:number=text.starts_with('#')>{text.trim_start_matches('#')}</th> };
-    view! { <table class="plain"><thead><tr>{headings.iter().map(heading).collect_view()}</tr></thead><tbody>{rows}</tbody></table> }.into_any()
-}
-
 /// A row of tabs. The arrow keys move between them.
 pub fn tabs<T: Copy + PartialEq + Send + Sync + 'static>(
     label: &'static str,

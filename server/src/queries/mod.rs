@@ -8,6 +8,7 @@ mod scheduler;
 mod selection;
 mod shaders;
 mod source;
+mod tables;
 
 pub use comparisons::{MAX_CAPTURES_PER_SIDE, check_threshold};
 pub use decompiler::Decompiler;
@@ -19,6 +20,7 @@ use crate::http::Routes;
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
     selection::add(routes);
     shaders::add(routes);
+    tables::add(routes);
     frame_contents::add(routes);
     charts::add(routes);
     comparisons::add(routes);

@@ -17,12 +17,14 @@ pub enum Priority {
     Table,
     /// The query looks at each of many ergs, and takes seconds.
     Background,
+    /// The query streams a table, and so lasts as long as its reader takes.
+    Export,
 }
 
 /// The slots for running queries, in the order of [`Priority`].
-static SLOTS: LazyLock<[Semaphore; 3]> = LazyLock::new(|| {
+static SLOTS: LazyLock<[Semaphore; 4]> = LazyLock::new(|| {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    [2 * cores, cores, cores.div_ceil(2)].map(Semaphore::new)
+    [2 * cores, cores, cores.div_ceil(2), cores].map(Semaphore::new)
 });
 
 /// Waits for a free slot of that priority, and runs `query` on a thread that may block.
@@ -36,7 +38,7 @@ pub async fn run<T: Send + 'static>(
         drop(slot);
         answer
     };
-    if !matches!(priority, Priority::Background) {
+    if matches!(priority, Priority::Chart | Priority::Table) {
         return blocking(run_in_slot).await;
     }
 

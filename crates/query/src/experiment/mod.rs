@@ -15,7 +15,6 @@ use ergscope_model::{NoticeKind, PathId, Stage};
 use judge::Subject;
 pub use series::Series;
 
-use crate::report::measured;
 use crate::{Analysis, Result, passes};
 
 const MOST_PASSES: usize = 300;
@@ -100,7 +99,7 @@ impl Gathered {
             let difference = series.difference(experiment);
             let change_ns = difference.as_ref().map(|it| it.median_ns);
             let (low_ns, high_ns) = difference.as_ref().and_then(|it| it.interval_ns).unzip();
-            Effect {
+            let mut effect = Effect {
                 experiment,
                 measure,
                 name: name.to_owned(),
@@ -113,8 +112,10 @@ impl Gathered {
                     .zip(base_ns.filter(|&ns| ns > 0))
                     .map(|(change, base)| 100.0 * change as f64 / base as f64),
                 bound,
-                basis: measured([("base_ns", base_ns.map(drop)), ("change_ns", change_ns.map(drop))]),
-            }
+                basis: Default::default(),
+            };
+            effect.basis = ergscope_api::experiment::EFFECTS.bases(&effect);
+            effect
         };
         self.changes().map(row).collect()
     }

@@ -10,13 +10,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ergscope_api::Selection;
-use ergscope_api::rays::{MOST_SHOWN, Rays, RaysQuery, Scene, StructureRow, TraceRow};
+use ergscope_api::rays::{MOST_SHOWN, Rays, RaysQuery, STRUCTURES, Scene, StructureRow, TraceRow};
 use ergscope_capture::schema;
 use ergscope_index::{SelectedErgs, optional_time};
 use ergscope_model::rays::{Bounds, BuildMode, Level, MOST_ROWS};
 use ergscope_model::{ErgKind, ShaderId};
 
-use crate::report::measured;
 use crate::{Analysis, Error, Result};
 
 /// How many top-level structures get their overlap in a table of structures.
@@ -112,7 +111,7 @@ impl Analysis {
                     as u32
             };
             let overlap_percent = placed.as_ref().and_then(|it| it.scene.overlap_percent);
-            Ok(StructureRow {
+            let mut structure = StructureRow {
                 id: build.structure,
                 name: history.name(build.structure),
                 level: build.level,
@@ -128,11 +127,10 @@ impl Analysis {
                 builds: count(BuildMode::Build),
                 updates: count(BuildMode::Update),
                 overlap_percent,
-                basis: measured([
-                    ("build_ns", build_ns.map(drop)),
-                    ("overlap_percent", overlap_percent.map(drop)),
-                ]),
-            })
+                basis: Default::default(),
+            };
+            structure.basis = STRUCTURES.bases(&structure);
+            Ok(structure)
         };
         rows.iter().enumerate().map(row).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ergscope_api::Selection;
-use ergscope_api::shaders::{ShaderFacts, TableLine};
+use ergscope_api::shaders::ShaderFacts;
 use ergscope_capture::schema;
 use ergscope_index::{SelectedErgs, ShaderEntry};
 use ergscope_model::ShaderId;
@@ -13,7 +13,7 @@ use ergscope_shader::cost::sass;
 use ergscope_shader::cost::spirv::Priced;
 
 use super::rows::Subject;
-use super::totals::Totals;
+use super::totals::ShaderTotals;
 use crate::hardware::by_shader;
 use crate::{Analysis, Result};
 
@@ -38,14 +38,13 @@ impl Analysis {
         let index = &self.index;
         let selected = SelectedErgs::new(&self.index, selection)?;
         let shaders = ids.iter().map(|&id| index.shader(id)).collect::<Result<Vec<_>>>()?;
-        self.catch_up(shaders.iter().copied(), true)?;
-        let totals = Totals::new(index, &selected);
+        self.analyse_all(shaders.iter().copied())?;
+        let totals = ShaderTotals::new(index, &selected);
         let sampled = index.has_counters_or_stalls().then(|| by_shader(index, &selected));
         let sampled: HashMap<_, _> = sampled.into_iter().flatten().collect();
         let mut all = Vec::new();
         for shader in shaders {
-            let draft = self.draft(&totals, Subject::Shader(shader, None));
-            let TableLine::Shader { row, .. } = self.line(draft, false) else { continue };
+            let row = self.shader_row(shader, self.row_figures(&totals, Subject::Shader(shader, None)));
             let opcodes = match self.code(shader.id)? {
                 Ok(Code::Spirv(module)) => {
                     Priced::new(&module, row.stage, &row.entry_point).map(|it| it.opcodes()).ok()

@@ -1,11 +1,11 @@
 //! The shader table of a selection.
 
-mod analyse;
-mod export;
+mod csv;
 mod facts;
+mod on_demand;
 mod rows;
+mod sort;
 mod table;
 mod totals;
 
-pub use analyse::Late;
-pub use export::{SHADER_FIELDS, csv_text};
+pub use on_demand::OnDemandAnalyses;

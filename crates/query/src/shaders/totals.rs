@@ -8,37 +8,37 @@ use ergscope_index::{
 use ergscope_model::{PathId, ProgramId, ShaderId};
 
 #[derive(Clone, Copy, Default)]
-pub struct Total {
+pub struct ShaderTotal {
     pub ergs: TimeSum,
     /// Its own part. Ergs that are not split count as untimed.
-    pub own: TimeSum,
+    pub own_share: TimeSum,
     /// The worst of the ergs that are split.
     pub split: TimeSplit,
     pub invocations: u64,
-    pub is_uncounted: bool,
+    pub has_uncounted_ergs: bool,
 }
 
-impl AddAssign for Total {
+impl AddAssign for ShaderTotal {
     fn add_assign(&mut self, other: Self) {
         self.ergs += other.ergs;
-        self.own += other.own;
+        self.own_share += other.own_share;
         self.split = self.split.max(other.split);
         self.invocations = self.invocations.saturating_add(other.invocations);
-        self.is_uncounted |= other.is_uncounted;
+        self.has_uncounted_ergs |= other.has_uncounted_ergs;
     }
 }
 
-pub struct Totals<'a> {
+pub struct ShaderTotals<'a> {
     index: &'a Index,
     /// All GPU time of the selection, which is the divisor of every share.
     pub selection: Work,
     /// A total for each shader of each program that a selected erg uses.
-    totals: Vec<Total>,
+    totals: Vec<ShaderTotal>,
     /// Where each program's begin, or `NO_ID`.
     programs: Vec<u32>,
 }
 
-impl<'a> Totals<'a> {
+impl<'a> ShaderTotals<'a> {
     pub fn new(index: &'a Index, selected: &SelectedErgs) -> Self {
         let mut selection = Work::default();
         let mut totals = Vec::new();
@@ -52,11 +52,11 @@ impl<'a> Totals<'a> {
             let shaders = index.shaders_of(class).len();
             if *first == NO_ID && shaders > 0 {
                 *first = totals.len() as u32;
-                totals.resize(totals.len() + shaders, Total::default());
+                totals.resize(totals.len() + shaders, ShaderTotal::default());
             }
             let (invocations, times_ns) = shares.split_at(shaders.min(shares.len()));
             for (position, total) in totals.iter_mut().skip(*first as usize).take(shaders).enumerate() {
-                let (own, split) = match class.split {
+                let (own_share, split) = match class.split {
                     TimeSplit::Whole => (ergs, TimeSplit::Whole),
                     split if class.timed && split != TimeSplit::Unknown => {
                         let rest_ns = || ergs.ns - times_ns.iter().sum::<u64>();
@@ -68,30 +68,36 @@ impl<'a> Totals<'a> {
                     _ => (TimeSum { ns: 0, count: ergs.count, untimed: ergs.count }, TimeSplit::Whole),
                 };
                 let invocations = invocations.get(position).copied().unwrap_or(0);
-                *total += Total { ergs, own, split, invocations, is_uncounted: !class.is_counted(position) };
+                *total += ShaderTotal {
+                    ergs,
+                    own_share,
+                    split,
+                    invocations,
+                    has_uncounted_ergs: !class.is_counted(position),
+                };
             }
         });
         selection.unattributed = crate::passes::unattributed(index, selected, &untimed_in);
         Self { index, selection, totals, programs }
     }
 
-    fn at(&self, program: ProgramId, position: impl FnOnce() -> Option<usize>) -> Total {
+    fn at(&self, program: ProgramId, position: impl FnOnce() -> Option<usize>) -> ShaderTotal {
         let total = optional_id(self.programs[program.index()])
             .and_then(|first| self.totals.get(first as usize + position()?));
         total.copied().unwrap_or_default()
     }
 
-    pub fn of_program(&self, program: ProgramId) -> Total {
+    pub fn of_program(&self, program: ProgramId) -> ShaderTotal {
         let ergs = self.at(program, || Some(0)).ergs;
-        Total { ergs, own: ergs, is_uncounted: true, ..Total::default() }
+        ShaderTotal { ergs, own_share: ergs, has_uncounted_ergs: true, ..ShaderTotal::default() }
     }
 
-    pub fn within(&self, program: ProgramId, shader: ShaderId) -> Total {
+    pub fn within(&self, program: ProgramId, shader: ShaderId) -> ShaderTotal {
         self.at(program, || self.index.catalog.programs[program.index()].shaders.binary_search(&shader).ok())
     }
 
-    pub fn of_shader(&self, shader: &ShaderEntry) -> Total {
-        let mut total = Total::default();
+    pub fn of_shader(&self, shader: &ShaderEntry) -> ShaderTotal {
+        let mut total = ShaderTotal::default();
         shader.programs.iter().for_each(|&program| total += self.within(program, shader.id));
         total
     }

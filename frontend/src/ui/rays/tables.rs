@@ -1,132 +1,145 @@
-//! The tables of structures, instances, overlaps and trace calls.
+//! The tables of structures, instances, overlaps and trace calls. Only the cells that are more than a value are here.
 
-use ergscope_api::rays::{InstanceRow, Overlap, Rays, Scene, StructureRow, TraceRow, bounds_text};
-use ergscope_model::units::{UNKNOWN, count, percent, time_or_unknown};
+use ergscope_api::rays::{
+    INSTANCES, InstanceRow, OVERLAPS, Overlap, Rays, STRUCTURES, Scene, StructureRow, TRACES, TraceRow,
+};
+use ergscope_api::table::{ToValue, ValueKind};
+use ergscope_model::units::count;
 use leptos::prelude::*;
 
 use crate::inside::RaysTab;
+use crate::ui::declared_table::{cells, number_cell, table, text_cell};
 use crate::ui::store::Store;
-use crate::ui::widgets::{byte_size, plain_table};
 
-const MOST_ROWS: usize = 500;
+const MAX_ROWS: usize = 500;
 
-fn number(text: String) -> AnyView {
-    view! { <td class="number">{text}</td> }.into_any()
+/// A scrolling table, with a remark if it has only the first of `row_count` rows.
+fn sheet(table: AnyView, row_count: u32, report_table: &str) -> AnyView {
+    let remark = (row_count as usize > MAX_ROWS).then(|| {
+        let all = count(row_count);
+        let text = format!(
+            "These are {MAX_ROWS} of {all}. `ergscope report --table {report_table}` lists them all."
+        );
+        view! { <p class="remark">{text}</p> }
+    });
+    view! { <div class="sheet" tabindex="0">{table}{remark}</div> }.into_any()
 }
 
-fn rest(all: u32, table: &str) -> Option<AnyView> {
-    let text =
-        format!("These are {MOST_ROWS} of {}. `ergscope report --table {table}` lists them all.", count(all));
-    (all as usize > MOST_ROWS).then(|| view! { <p class="remark">{text}</p> }.into_any())
+fn button_cell(title: &'static str, text: String, click: impl Fn() + 'static) -> AnyView {
+    view! { <td><button title=title on:click=move |_| click()>{text}</button></td> }.into_any()
+}
+
+fn show_boxes(store: Store, instances: [u32; 2]) {
+    store.state.update(|state| {
+        state.rays.tab = RaysTab::Scene;
+        state.rays.instances = Some(instances);
+    });
 }
 
 pub fn structures(store: Store, rays: Rays) -> AnyView {
-    let row = |it: StructureRow| {
-        let made = match it.erg {
-            Some(erg) => view! { <button title="Select it" on:click=move |_| store.select_erg(erg)>{format!("{} in erg {erg}", it.mode)}</button> }.into_any(),
-            None => format!("{} in a frame left out", it.mode).into_any(),
-        };
-        let time = match it.built_together {
-            0 | 1 => time_or_unknown(it.build_ns),
-            all => format!("with {} more", all - 1),
-        };
-        view! {
-            <tr title=bounds_text(it.bounds)>
-                <th scope="row">{it.name}</th>
-                <td>{it.level.word()}</td>
-                {[byte_size(it.bytes), count(it.geometries), count(it.primitives)].map(number)}
-                <td>{it.flags.join(", ").replace('_', " ")}</td>
-                <td>{made}</td>
-                {[time, count(it.builds), count(it.updates)].map(number)}
-            </tr>
-        }
-        .into_any()
-    };
-    let headings = [
-        "Structure",
-        "Level",
-        "#Size",
-        "#Geometries",
-        "#Primitives",
-        "Flags",
-        "Last made by",
-        "#Time",
-        "#Builds",
-        "#Updates",
-    ];
-    let table = plain_table(&headings, rays.structures.into_iter().take(MOST_ROWS).map(row).collect());
-    view! { <div class="sheet" tabindex="0">{table}{rest(rays.structure_count, "structures")}</div> }
-        .into_any()
+    let rows = rays.structures.iter().take(MAX_ROWS).map(|structure| structure_row(store, structure));
+    sheet(table(&STRUCTURES, rows.collect()), rays.structure_count, "structures")
 }
 
-fn show(store: Store, instances: [u32; 2]) {
-    store.state.update(|state| (state.rays.tab, state.rays.instances) = (RaysTab::Scene, Some(instances)));
+fn structure_row(store: Store, structure: &StructureRow) -> AnyView {
+    let mode = structure.mode;
+    let cells = cells(&STRUCTURES, structure, |column| {
+        Some(match column {
+            "name" => view! { <th scope="row">{structure.name.clone()}</th> }.into_any(),
+            "flags" => text_cell(structure.flags.join(", ").replace('_', " ")),
+            "mode" => match structure.erg {
+                Some(erg) => {
+                    button_cell("Select it", format!("{mode} in erg {erg}"), move || store.select_erg(erg))
+                }
+                None => text_cell(format!("{mode} in a frame left out")),
+            },
+            "build_ns" if structure.built_together > 1 => {
+                number_cell(format!("with {} more", structure.built_together - 1))
+            }
+            _ => return None,
+        })
+    });
+    let bounds = ValueKind::Bounds.format(&structure.bounds.to_value());
+    view! { <tr title=bounds>{cells}</tr> }.into_any()
 }
 
 pub fn instances(store: Store, scene: Scene) -> AnyView {
-    let row = |it: InstanceRow| {
-        let rows = it
-            .transform
-            .chunks(4)
-            .map(|row| format!("{:?}", Vec::from_iter(row.iter().map(|it| it.unwrap_or(f32::NAN)))));
-        view! {
-            <tr>
-                <td><button title="Show its box" on:click=move |_| show(store, [it.instance; 2])>{it.instance}</button></td>
-                <td>{it.name.unwrap_or("inactive or unknown".into())}</td>
-                {[it.custom_index.to_string(), format!("{:#04x}", it.mask)].map(number)}
-                <td>{bounds_text(it.bounds)}</td>
-                <td>{rows.collect::<Vec<_>>().join(" ")}</td>
-            </tr>
-        }
-        .into_any()
-    };
-    let headings = ["Instance", "Structure", "#Custom index", "#Mask", "Bounds", "Transform"];
-    let table = plain_table(&headings, scene.instances.into_iter().take(MOST_ROWS).map(row).collect());
-    view! { <div class="sheet" tabindex="0">{table}{rest(scene.instance_count, "instances")}</div> }
-        .into_any()
+    let rows = scene.instances.iter().take(MAX_ROWS).map(|instance| instance_row(store, instance));
+    sheet(table(&INSTANCES, rows.collect()), scene.instance_count, "instances")
+}
+
+fn instance_row(store: Store, instance: &InstanceRow) -> AnyView {
+    let position = instance.instance;
+    let cells = cells(&INSTANCES, instance, |column| {
+        Some(match column {
+            "instance" => {
+                button_cell("Show its box", position.to_string(), move || show_boxes(store, [position; 2]))
+            }
+            "name" if instance.name.is_none() => text_cell("inactive or unknown".into()),
+            "mask" => number_cell(format!("{:#04x}", instance.mask)),
+            "transform" => {
+                let matrix = instance.transform.map(|number| number.unwrap_or(f32::NAN));
+                text_cell(matrix.chunks(4).map(|row| format!("{row:?}")).collect::<Vec<_>>().join(" "))
+            }
+            _ => return None,
+        })
+    });
+    view! { <tr>{cells}</tr> }.into_any()
 }
 
 pub fn overlaps(store: Store, worst: Vec<Overlap>) -> Option<AnyView> {
     let chosen = store.slice(|state| state.rays.instances);
-    let row = |Overlap { instances, names: [first, second], area, percent: share }| {
-        let text = format!("{} {first} and {} {second}", instances[0], instances[1]);
-        view! {
-            <tr class:chosen=move || chosen.get() == Some(instances)>
-                <td><button title="Show their boxes" on:click=move |_| show(store, instances)>{text}</button></td>
-                {[if area < 0.1 { format!("{area:.1e}") } else { format!("{area:.1}") }, percent(Some(share))].map(number)}
-            </tr>
-        }
-        .into_any()
+    let row = |overlap: &Overlap| {
+        let Overlap { instances, ref names, area, .. } = *overlap;
+        let cells = cells(&OVERLAPS, overlap, |column| {
+            Some(match column {
+                "instances" => {
+                    let text = format!("{} {} and {} {}", instances[0], names[0], instances[1], names[1]);
+                    button_cell("Show their boxes", text, move || show_boxes(store, instances))
+                }
+                // One decimal would show a small surface as none.
+                "area" if area < 0.1 => number_cell(format!("{area:.1e}")),
+                _ => return None,
+            })
+        });
+        view! { <tr class:chosen=move || chosen.get() == Some(instances)>{cells}</tr> }.into_any()
     };
-    let headings = ["Worst overlaps", "#Shared surface", "#Of the smaller"];
-    (!worst.is_empty()).then(|| plain_table(&headings, worst.into_iter().map(row).collect()))
+    (!worst.is_empty()).then(|| table(&OVERLAPS, worst.iter().map(row).collect()))
 }
 
 pub fn calls(store: Store, traces: Vec<TraceRow>) -> AnyView {
-    let row = |it: TraceRow| {
-        let shader = it.shader;
-        let bytes =
-            |prefix: &str, it: Option<u32>| it.map_or(UNKNOWN.to_owned(), |it| format!("{prefix}{it} B"));
-        let place = it
-            .line
-            .map(|line| format!(", {}:{line}", it.file.as_deref().unwrap_or_default()))
-            .unwrap_or_default();
-        let values = it.live.iter().map(|it| view! { <span>{format!("{} {} B", it.name, it.bytes)}</span> });
-        let threads = it.active_threads_per_warp.map_or(UNKNOWN.to_owned(), |it| format!("∘ {it:.1}"));
-        view! {
-            <tr>
-                <td>
-                    <button title="Select its launches, and show its code" on:click=move |_| store.select_shader(shader)>{format!("{shader} {}", it.name)}</button>
-                    <div class="muted">{format!("{}{place}", it.call)}</div>
-                </td>
-                {[bytes("", it.payload_bytes), bytes("≈ ", it.live_bytes)].map(number)}
-                <td><div class="evidence">{values.collect_view()}</div></td>
-                <td>{if it.reorders { "yes" } else { "no" }}</td>
-                <td class="number" title="Per warp, over its launches. It needs --counters on an NVIDIA GPU">{threads}</td>
-            </tr>
+    let rows = traces.iter().map(|trace| trace_row(store, trace)).collect();
+    view! { <div class="sheet" tabindex="0">{table(&TRACES, rows)}</div> }.into_any()
+}
+
+fn trace_row(store: Store, trace: &TraceRow) -> AnyView {
+    let cells = cells(&TRACES, trace, |column| match column {
+        "call" => Some(call_cell(store, trace)),
+        "live" => {
+            let values = trace
+                .live
+                .iter()
+                .map(|value| view! { <span>{format!("{} {} B", value.name, value.bytes)}</span> });
+            Some(view! { <td><div class="evidence">{values.collect_view()}</div></td> }.into_any())
         }
-        .into_any()
+        _ => None,
+    });
+    view! { <tr>{cells}</tr> }.into_any()
+}
+
+fn call_cell(store: Store, trace: &TraceRow) -> AnyView {
+    let shader = trace.shader;
+    let call = match trace.line {
+        Some(line) => format!("{}, {}:{line}", trace.call, trace.file.as_deref().unwrap_or_default()),
+        None => trace.call.clone(),
     };
-    let headings = ["Call", "#Payload", "#Live", "Values", "Reorders", "#Threads"];
-    view! { <div class="sheet" tabindex="0">{plain_table(&headings, traces.into_iter().map(row).collect())}</div> }.into_any()
+    view! {
+        <td>
+            <button title="Select its launches, and show its code" on:click=move |_| store.select_shader(shader)>
+                {format!("{shader} {}", trace.name)}
+            </button>
+            <div class="muted">{call}</div>
+        </td>
+    }
+    .into_any()
 }

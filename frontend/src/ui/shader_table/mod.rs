@@ -4,7 +4,7 @@ mod toolbar;
 
 use std::time::Duration;
 
-use ergscope_api::shaders::{Column, Grouping, TableLine, TableQuery};
+use ergscope_api::shaders::{Grouping, ShaderColumn, TableLine, TableQuery};
 use ergscope_api::{Page, Term};
 use ergscope_model::{ProgramId, ShaderId};
 use leptos::html::Div;
@@ -30,7 +30,7 @@ struct Table {
     page: Remote<Page<TableLine>>,
     query: Memo<TableQuery>,
     grouping: Memo<Grouping>,
-    columns: Memo<Vec<Column>>,
+    columns: Memo<Vec<ShaderColumn>>,
     picks: Memo<Vec<ShaderId>>,
     divisor: Memo<Option<f64>>,
 }
@@ -129,7 +129,7 @@ impl Table {
         event.prevent_default();
     }
 
-    fn heading(self, column: Column) -> impl IntoView {
+    fn heading(self, column: ShaderColumn) -> impl IntoView {
         let direction = move || {
             let query = self.query.read();
             (query.sort == column).then_some(if query.reverse == is_number(column) {
@@ -144,27 +144,27 @@ impl Table {
         };
         view! {
             <span role="columnheader" data-column=column.word() class:number=is_number(column) aria-sort=direction>
-                <button title=heading(column).definition on:click=choose on:keydown=|event| if ["Enter", " "].contains(&&*event.key()) { event.stop_propagation() }>{heading(column).name}</button>
+                <button title=column.declaration().tooltip on:click=choose on:keydown=|event| if ["Enter", " "].contains(&&*event.key()) { event.stop_propagation() }>{heading(column)}</button>
             </span>
         }
     }
 
-    fn cell(self, line: &TableLine, column: Column) -> AnyView {
+    fn cell(self, line: &TableLine, column: ShaderColumn) -> AnyView {
         let Cell { text, basis, tooltip } = columns::cell(column, line, self.divisor.get());
         let subject = Subject::of(line);
         let (&TableLine::Shader { colour, .. } | &TableLine::Program { colour, .. }) = line;
         let stop = |event: MouseEvent| event.stop_propagation();
         let (class, content) = match (column, line.shader().map(|row| row.id)) {
-            (Column::Id, Some(id)) => ("shader-id", view! {
+            (ShaderColumn::ID, Some(id)) => ("shader-id", view! {
                 <input type="checkbox" tabindex="-1" aria-label=format!("Compare {id}") title="Compare it (Space)"
                     prop:checked=self.picks.read().contains(&id) on:change=move |_| self.pick(id) on:click=stop on:dblclick=stop />
                 {swatch(colour)}{text}
             }.into_any()),
-            (Column::Id, None) => ("shader-id", view! {
+            (ShaderColumn::ID, None) => ("shader-id", view! {
                 <span class="twisty" on:click=move |_| self.fold(subject) on:dblclick=stop></span>{swatch(colour)}{text}
             }.into_any()),
-            (Column::Name, _) => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
-            (Column::Percent, _) => ("number metered", view! { {meter(line.figures().percent_gpu, colour)}<span class=basis>{text}</span> }.into_any()),
+            (ShaderColumn::NAME, _) => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
+            (ShaderColumn::PERCENT_GPU, _) => ("number metered", view! { {meter(line.figures().percent_gpu, colour)}<span class=basis>{text}</span> }.into_any()),
             _ if is_number(column) => ("number", view! { <span class=basis>{text}</span> }.into_any()),
             _ => ("clip muted", text.into_any()),
         };
@@ -186,7 +186,7 @@ impl Table {
         let group = |line: &TableLine| (line.figures().ergs > 0, line.shader().map(|row| row.stage.leads()));
         let above = position.checked_sub(1).and_then(|above| row_at(self.page, above));
         let starts_group = !is_tree
-            && self.query.read().sort == Column::Stage
+            && self.query.read().sort == ShaderColumn::STAGE
             && above.is_some_and(|it| group(&it) != group(&line));
         let is_cursor = self.scroller.cursor.get() == Some(position);
         let click = move |event: MouseEvent| match gesture(&event) {
@@ -272,14 +272,14 @@ pub fn ShaderTable() -> impl IntoView {
         both.inspect(|(head, rows)| rows.set_scroll_left(head.scroll_left()));
     };
     let widths = move || {
-        let width = |&column: &Column| match heading(column).width_px {
-            px if column == Column::Name => format!("minmax({px}px, 1fr)"),
+        let width = |&column: &ShaderColumn| match column.declaration().width_px {
+            px if column == ShaderColumn::NAME => format!("minmax({px}px, 1fr)"),
             px => format!("{px}px"),
         };
         table.columns.read().iter().map(width).collect::<Vec<_>>().join(" ")
     };
     let least_px = move || {
-        format!("{}px", table.columns.read().iter().map(|&it| heading(it).width_px + 8).sum::<u32>() + 6)
+        format!("{}px", table.columns.read().iter().map(|&it| it.declaration().width_px + 8).sum::<u32>() + 6)
     };
     let empty = move || page.error.get().or_else(|| table.why_empty());
     view! {

@@ -1,6 +1,6 @@
 //! What filters the shader table, chooses its columns, and takes it elsewhere.
 
-use ergscope_api::shaders::{Column, Grouping, TableLine};
+use ergscope_api::shaders::{Grouping, ShaderColumn, TableLine};
 use ergscope_api::{List, Page};
 use ergscope_model::units::{count, counted};
 use leptos::prelude::*;
@@ -13,7 +13,7 @@ use crate::ui::forms::{button, copy, modal, switch};
 
 fn chooser(table: Table, close: impl Fn() + 'static) -> AnyView {
     let store = table.store;
-    let choice = move |&column: &Column| {
+    let choice = move |&column: &ShaderColumn| {
         let toggle = move |_| {
             let mut chosen = List(table.columns.get_untracked());
             chosen.toggle(column);
@@ -21,15 +21,15 @@ fn chooser(table: Table, close: impl Fn() + 'static) -> AnyView {
         };
         view! {
             <label>
-                <input type="checkbox" disabled={column == Column::Id} on:change=toggle
+                <input type="checkbox" disabled={column == ShaderColumn::ID} on:change=toggle
                     prop:checked=move || table.columns.read().contains(&column) />
-                <span>{heading(column).name}</span>
+                <span>{heading(column)}</span>
             </label>
-            <span class="muted">{heading(column).definition}</span>
+            <span class="muted">{column.declaration().tooltip}</span>
         }
     };
     let body = view! {
-        <div class="column-choices">{Column::ALL.iter().map(choice).collect_view()}</div>
+        <div class="column-choices">{ShaderColumn::all().iter().map(choice).collect_view()}</div>
         <div class="buttons">{button("The usual columns", move || store.state.write().columns = None)}</div>
     };
     modal("Columns", close, body)

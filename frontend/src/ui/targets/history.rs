@@ -1,57 +1,79 @@
 //! What the picture shows, and the ergs that changed the picked pixel.
 
 use ergscope_api::Term;
-use ergscope_api::targets::{PixelEvent, Show, Shown, TargetRow, short};
+use ergscope_api::table::{ToValue, ValueKind};
+use ergscope_api::targets::{PIXEL_HISTORY, PixelEvent, Show, Shown, TargetRow};
 use ergscope_model::targets::{Cause, Outcome};
 use ergscope_model::units::{UNKNOWN, count, counted};
 use leptos::prelude::*;
 
 use super::Panel;
+use crate::ui::declared_table;
 use crate::ui::live::{Live, pixel_test};
-use crate::ui::widgets::{heat_legend, plain_table};
+use crate::ui::widgets::heat_legend;
 
-fn row(panel: Panel, (target, shown): &(TargetRow, Shown), it: PixelEvent) -> AnyView {
-    let erg = it.erg;
-    let is_erg = it.cause == Cause::Erg;
-    let what = match is_erg {
-        true => view! { <button title=it.pass on:click=move |_| panel.select(vec![Term::erg(erg)], None)>{format!("{erg} {}", it.name)}</button> }.into_any(),
-        false => it.name.into_any(),
+fn row(panel: Panel, (target, shown): &(TargetRow, Shown), event: &PixelEvent) -> AnyView {
+    let cells = declared_table::cells(&PIXEL_HISTORY, event, |column| match column {
+        "erg" => Some(erg_cell(panel, event, shown.erg)),
+        "changed" => Some(view! { <td>{change(target, event)}</td> }.into_any()),
+        _ => None,
+    });
+    let is_shown = event.cause == Cause::Erg && event.erg == shown.erg;
+    view! { <tr class:chosen=is_shown>{cells}</tr> }.into_any()
+}
+
+/// The erg and its shaders, each as a button that selects it.
+fn erg_cell(panel: Panel, event: &PixelEvent, shown_erg: u32) -> AnyView {
+    let erg = event.erg;
+    let name = if event.cause == Cause::Erg {
+        let select = move |_| panel.select(vec![Term::erg(erg)], None);
+        view! { <button title=event.pass.clone() on:click=select>{format!("{erg} {}", event.name)}</button> }
+            .into_any()
+    } else {
+        event.name.clone().into_any()
     };
-    let after = shown.erg;
-    let shader = |(id, name)| view! { <button title="Select its ergs" on:click=move |_| panel.select(vec![Term::Shader(id)], Some(after))>{name}</button> };
-    let values = |label: &'static str, values: Option<Vec<_>>| {
-        let level = |at: usize| {
-            values.as_ref().and_then(|all: &Vec<serde_json::Value>| all.get(at)?.as_f64()).unwrap_or(0.0)
-                * 255.0
-        };
-        let colour =
-            (values.is_some() && target.channels.starts_with("RGB") && !target.format.contains("INT"))
-                .then(|| format!("rgb({} {} {})", level(0), level(1), level(2)));
-        let text = values.as_deref().map_or(UNKNOWN.to_owned(), short);
-        view! { <div class="values"><span class="muted">{label}</span>{colour.map(|it| view! { <span class="swatch" style:background=it></span> })}{text}</div> }
-    };
-    let fate = match it.outcome {
-        _ if it.changed || (it.before.is_none() && !is_erg) => None,
-        Some(Outcome::FailedDepth) => Some("Failed the depth test"),
-        Some(Outcome::FailedStencil) => Some("Failed the stencil test"),
-        Some(Outcome::Discarded) => Some("Discarded"),
-        Some(Outcome::Passed) => Some("Passed, and left this value as it was"),
-        None => Some("No change"),
-    };
-    let change = match fate {
-        Some(words) => {
-            view! { <span class:doubtful=it.outcome.is_some_and(|it| it != Outcome::Passed)>{words}</span> }
-                .into_any()
-        }
-        None => (is_erg.then(|| values("before", it.before)), values("after", it.after)).into_any(),
-    };
-    view! {
-        <tr class:chosen=is_erg && erg == shown.erg>
-            <td>{what}<div class="shaders">{it.shaders.into_iter().zip(it.shader_names).map(shader).collect_view()}</div></td>
-            <td>{change}</td>
-        </tr>
+    let shaders = event.shaders.iter().zip(&event.shader_names).map(|(&shader, name)| {
+        let select = move |_| panel.select(vec![Term::Shader(shader)], Some(shown_erg));
+        view! { <button title="Select its ergs" on:click=select>{name.clone()}</button> }
+    });
+    view! { <td>{name}<div class="shaders">{shaders.collect_view()}</div></td> }.into_any()
+}
+
+/// The pixel's values before and after an event, or why the event left the pixel alone.
+fn change(target: &TargetRow, event: &PixelEvent) -> AnyView {
+    let is_erg = event.cause == Cause::Erg;
+    if event.changed || (event.before.is_none() && !is_erg) {
+        let before = is_erg.then(|| pixel_value(target, "before", &event.before));
+        return (before, pixel_value(target, "after", &event.after)).into_any();
     }
-    .into_any()
+    let reason = match event.outcome {
+        Some(Outcome::FailedDepth) => "Failed the depth test",
+        Some(Outcome::FailedStencil) => "Failed the stencil test",
+        Some(Outcome::Discarded) => "Discarded",
+        Some(Outcome::Passed) => "Passed, and left this value as it was",
+        None => "No change",
+    };
+    let was_rejected = event.outcome.is_some_and(|outcome| outcome != Outcome::Passed);
+    view! { <span class:doubtful=was_rejected>{reason}</span> }.into_any()
+}
+
+/// The channels of a pixel, after a swatch if they are a colour.
+fn pixel_value(
+    target: &TargetRow,
+    label: &'static str,
+    channels: &Option<Vec<serde_json::Value>>,
+) -> AnyView {
+    let value = channels.to_value();
+    let is_colour = value.is_known() && target.channels.starts_with("RGB") && !target.format.contains("INT");
+    let swatch = is_colour.then(|| {
+        let level = |channel: usize| {
+            255.0 * value.items().get(channel).and_then(|number| number.as_number()).unwrap_or(0.0)
+        };
+        let colour = format!("rgb({} {} {})", level(0), level(1), level(2));
+        view! { <span class="swatch" style:background=colour></span> }
+    });
+    let text = if value.is_known() { ValueKind::Channels.format(&value) } else { UNKNOWN.to_owned() };
+    view! { <div class="values"><span class="muted">{label}</span>{swatch}{text}</div> }.into_any()
 }
 
 fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
@@ -68,7 +90,7 @@ fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
         (Some(pixel @ [x, y]), Some(events)) => view! {
             <h2>{format!("Pixel {x}, {y}")}{target.bottom_up.then_some(", from the lower left")}</h2>
             {(shown.is_tested && events.iter().all(|it| it.outcome.is_none())).then(|| view! { <p class="remark">"No draw that was tested covers it."</p> })}
-            {plain_table(&["Erg", "Value"], events.into_iter().map(|it| row(panel, both, it)).collect())}
+            {declared_table::table(&PIXEL_HISTORY, events.iter().map(|event| row(panel, both, event)).collect())}
             {(!shown.is_tested).then(|| pixel_test(panel.store, target.id, pixel))}
         }
         .into_any(),

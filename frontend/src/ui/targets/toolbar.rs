@@ -1,7 +1,8 @@
 //! Chooses the target, the erg, the channels and the range.
 
 use ergscope_api::Term;
-use ergscope_api::targets::{Show, short_number};
+use ergscope_api::table::seven_digits;
+use ergscope_api::targets::Show;
 use leptos::prelude::*;
 
 use super::Panel;
@@ -49,7 +50,7 @@ fn end(panel: Panel, label: &'static str, at: usize) -> AnyView {
     };
     view! {
         <input class="filter range" type="text" inputmode="decimal" aria-label=label title=label
-            prop:value=move || range().map(|it| short_number(it[at])).unwrap_or_default()
+            prop:value=move || range().map(|it| seven_digits(it[at])).unwrap_or_default()
             on:change:target=move |event| _ = set(event.target().value()) />
     }
     .into_any()
