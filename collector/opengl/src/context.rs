@@ -1,4 +1,4 @@
-//! What the probe keeps for a context, and how a hook gets at that of its thread.
+//! What the probe keeps for an OpenGL context, and how a hook gets at the context of its thread.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -6,106 +6,111 @@ use std::sync::Arc;
 use ergscope_model::{SpanKind, Timing};
 use ergscope_probe::{arming, guard};
 
-use crate::action::{Action, Runs, Target, Value, labelled};
-use crate::bindings::{Bindings, Bound};
-use crate::device::{Device, Track};
-use crate::framebuffers::Framebuffers;
+use crate::feature::{ErgChanges, Feature, UpcomingErg};
 use crate::gl;
-use crate::group::Group;
-use crate::lists::Compiling;
-use crate::meter::Meter;
-use crate::queries::Counters;
-use crate::readback::Readback;
-use crate::snapshots::{self, Taker};
-use crate::steer::{self, Steer};
-use crate::timeline::{Op, Timeline};
+use crate::state::bindings::{BoundProgram, ProgramBindings};
+use crate::state::command::{ArgValue, DrawTarget, ErgCommand, ShaderUse, with_labels};
+use crate::state::device::{Device, Track};
+use crate::state::display_list::OpenList;
+use crate::state::framebuffers::Framebuffers;
+use crate::state::share_group::ShareGroup;
+use crate::timing::queries::StatisticSet;
+use crate::timing::readback::Readback;
+use crate::timing::timeline::{Op, Timeline};
+use crate::timing::timer::BatchTimer;
 
-/// Bounds a batch of a program that never flushes.
-const MOST_OPS: usize = 16_384;
-const IN_LIST: &str = "they ran while a display list was being compiled";
-const OPEN_LIST: &str = "a display list has glBegin or glEnd without the other";
+/// A batch ends at this size, even in a program that never flushes.
+const MAX_OPS_PER_BATCH: usize = 16_384;
+// These are reasons for which the probe may make no call, in the words of the notice.
+const COMPILING_LIST: &str = "they ran while a display list was being compiled";
+const UNBALANCED_LIST: &str = "a display list has glBegin or glEnd without the other";
 
-// It has no destructor, which would run before the exit handlers that still need it.
+// The pointer has no destructor, which would run before the exit handlers that still need the context.
 thread_local!(static CURRENT: Cell<*mut Context> = const { Cell::new(std::ptr::null_mut()) });
 
-/// The thread's context, taken out of its place. A hook that the driver calls meanwhile finds none, and only passes on.
-pub struct Held(pub Option<Box<Context>>);
+/// The thread's context, taken out of its thread-local until this is dropped. A hook that the driver calls meanwhile
+/// finds no context, and only passes its call on.
+pub struct CurrentContext {
+    pub context: Option<Box<Context>>,
+}
 
-impl Held {
+impl CurrentContext {
     #[inline]
     pub fn take() -> Self {
         let context = CURRENT.replace(std::ptr::null_mut());
-        // SAFETY: it came from `Box::into_raw` below, and is no longer in its place.
-        Self((!context.is_null()).then(|| unsafe { Box::from_raw(context) }))
+        // SAFETY: the pointer came from `Box::into_raw` in `drop`, and the thread-local no longer holds it.
+        Self { context: (!context.is_null()).then(|| unsafe { Box::from_raw(context) }) }
     }
 
-    /// Between `glBegin` and `glEnd`, every other hooked call fails or is a part of that erg.
+    /// Runs `work` under the panic guard. It does not run between `glBegin` and `glEnd`, where every other hooked call
+    /// fails or is a part of that erg.
     #[inline]
     pub fn run<T>(&mut self, work: impl FnOnce(&mut Context) -> T) -> Option<T> {
-        let context = self.0.as_deref_mut().filter(|context| !context.is_between)?;
+        let context = self.context.as_deref_mut().filter(|context| !context.is_in_begin_end)?;
         guard(|| work(context))
     }
 }
 
-impl Drop for Held {
+impl Drop for CurrentContext {
     #[inline]
     fn drop(&mut self) {
-        if let Some(context) = self.0.take() {
+        if let Some(context) = self.context.take() {
             CURRENT.set(Box::into_raw(context));
         }
     }
 }
 
+/// Runs `work` on the thread's context, if there is one.
 #[inline]
-pub fn with<T>(work: impl FnOnce(&mut Context) -> T) -> Option<T> {
-    Held::take().run(work)
+pub fn with_context<T>(work: impl FnOnce(&mut Context) -> T) -> Option<T> {
+    CurrentContext::take().run(work)
 }
 
-/// Runs a call that sends the thread's work to the GPU. After one that `waits`, that work may be done.
+/// Runs a call that sends the thread's work to the GPU. After a call that `waits`, that work may be done.
 pub fn submit<T>(name: &'static str, waits: bool, call: impl FnOnce() -> T) -> T {
-    let mut held = Held::take();
+    let mut current = CurrentContext::take();
     if !matches!(name, "glFlush" | "glFinish") {
-        held.run(|context| context.timeline.flush_held_work());
+        current.run(|context| context.timeline.flush_held_work());
     }
-    let Some(submit) = held.run(Context::close) else { return call() };
+    let Some(submit) = current.run(Context::close_batch) else { return call() };
     let (result, span) = ergscope_probe::pending_span(name, SpanKind::Call, call);
     span.send_for_submit(submit);
-    held.run(|context| context.poll(usize::from(submit.is_some() && !waits)));
+    current.run(|context| context.poll(usize::from(submit.is_some() && !waits)));
     result
 }
 
 pub struct Context {
-    pub group: Arc<Group>,
-    pub bindings: Bindings,
+    pub group: Arc<ShareGroup>,
+    pub bindings: ProgramBindings,
     pub framebuffers: Framebuffers,
     pub timeline: Timeline,
     pub readback: Readback,
-    /// The viewport's pixels, if they are known.
-    pub area: Option<u64>,
-    pub compiling: Option<Compiling>,
-    pub is_between: bool,
-    steer: Option<Steer>,
-    taker: Option<Taker>,
+    /// The area of the viewport, or `None` if the driver must be asked for it.
+    pub viewport_pixels: Option<u64>,
+    pub open_list: Option<OpenList>,
+    /// Whether the program is between `glBegin` and `glEnd`.
+    pub is_in_begin_end: bool,
+    features: Vec<Box<dyn Feature>>,
     /// Whether an erg is being recorded.
     is_in_erg: bool,
-    /// Since the last batch, recorded or not.
+    /// Whether any erg has run since the last batch, recorded or not.
     has_work: bool,
+    /// The context gets its track with its first batch.
     track: Option<Track>,
 }
 
 impl Context {
-    pub fn new(device: Device, group: Arc<Group>, steer: Option<Steer>, taker: Option<Taker>) -> Self {
+    pub fn new(device: Device, group: Arc<ShareGroup>, features: Vec<Box<dyn Feature>>) -> Self {
         Self {
             group,
-            steer,
-            taker,
-            bindings: Bindings::default(),
+            features,
+            bindings: ProgramBindings::default(),
             framebuffers: Framebuffers::default(),
-            timeline: Timeline::new(Meter::new(device)),
+            timeline: Timeline::new(BatchTimer::new(device)),
             readback: Readback::new(),
-            area: None,
-            compiling: None,
-            is_between: false,
+            viewport_pixels: None,
+            open_list: None,
+            is_in_begin_end: false,
             is_in_erg: false,
             has_work: false,
             track: None,
@@ -113,119 +118,131 @@ impl Context {
     }
 
     pub fn device(&self) -> &Device {
-        &self.timeline.meter.device
+        &self.timeline.timer.device
     }
 
-    /// A list may hold the program's call instead of running it.
-    pub fn set_compiling(&mut self, compiling: Option<Compiling>) {
-        self.timeline.meter.muted = compiling.as_ref().map(|_| IN_LIST);
-        self.compiling = compiling;
+    /// Begins or ends a display list. While one is open, it would hold any call of the probe's.
+    pub fn set_open_list(&mut self, list: Option<OpenList>) {
+        self.timeline.timer.calls_forbidden = list.as_ref().map(|_| COMPILING_LIST);
+        self.open_list = list;
     }
 
-    /// Returns whether a call that sets state takes effect now.
+    /// Notes a call that sets state which the probe follows, and returns whether that call takes effect now.
     pub fn sets_state(&self) -> bool {
-        self.compiling
-            .as_ref()
-            .inspect(|_| self.group.has_stateful_lists.raise())
-            .is_none_or(|it| it.executes)
+        let Some(list) = &self.open_list else { return true };
+        self.group.has_stateful_lists.set();
+        list.executes
     }
 
-    /// [`Context::end_erg`] follows the program's `call`.
+    /// Begins an erg, and returns whether a feature leaves the program's `call` out. [`Context::end_erg`] must follow.
     #[inline]
-    pub fn begin_erg(&mut self, action: &'static Action, target: Target, values: &[Value], call: &dyn Fn()) {
-        if self.compiling.as_ref().is_some_and(|list| !list.executes) {
-            return;
+    pub fn begin_erg(
+        &mut self,
+        command: &'static ErgCommand,
+        target: DrawTarget,
+        values: &[ArgValue],
+        call: &dyn Fn(),
+    ) -> bool {
+        if self.open_list.as_ref().is_some_and(|list| !list.executes) {
+            return false;
         }
         self.has_work = true;
-        let is_stateful = action.runs == Runs::List && self.group.has_stateful_lists.is_raised();
-        if is_stateful {
+        let may_set_state = command.shader_use == ShaderUse::List && self.group.has_stateful_lists.is_set();
+        if may_set_state {
             self.bindings.forget_program();
-            self.area = None;
+            self.viewport_pixels = None;
         }
         if !arming::is_armed() {
-            return;
+            return false;
         }
-        // The context may then be between the two, where any call of the probe's would be an error.
-        let is_blind =
-            matches!(action.runs, Runs::List | Runs::Immediate) && self.group.has_open_lists.is_raised();
-        if is_blind {
-            self.timeline.meter.muted = Some(OPEN_LIST);
+
+        // After an unbalanced list, the context may be between `glBegin` and `glEnd`, where any call is an error.
+        let may_be_in_begin_end = matches!(command.shader_use, ShaderUse::List | ShaderUse::Immediate)
+            && self.group.has_unbalanced_lists.is_set();
+        if may_be_in_begin_end {
+            self.timeline.timer.calls_forbidden = Some(UNBALANCED_LIST);
         }
-        let device = &self.timeline.meter.device;
-        let (mut bound, counters) = match action.runs {
-            Runs::Nothing | Runs::Unknown => (Bound::default(), None),
-            _ if is_blind || is_stateful => {
-                (Bound { unknown: Some("a display list may set any program"), ..Bound::default() }, None)
-            }
-            Runs::Compute => (self.bindings.bound(device, &self.group, true), Some(Counters::DISPATCH)),
-            _ => {
-                let bound = self.bindings.bound(device, &self.group, false);
-                (bound, Some(Counters::draw(&bound)))
-            }
-        };
-        let wants_area =
-            device.statistics == Some(Ok(())) && counters.is_some_and(|it| it != Counters::DISPATCH);
-        let area = wants_area.then(|| {
-            *self.area.get_or_insert_with(|| {
-                let [_, _, width, height] = device.gl.integers(gl::VIEWPORT);
-                width as u64 * height as u64
-            })
-        });
+        let (mut bound, statistics) = self.shaders_of(command, may_be_in_begin_end || may_set_state);
+        let is_draw = statistics.is_some_and(|statistics| statistics != StatisticSet::DISPATCH);
+        let viewport_pixels =
+            (is_draw && self.device().statistics == Some(Ok(()))).then(|| self.viewport_area());
         let framebuffer = match target {
-            Target::Neither => None,
-            Target::Bound => Some(self.framebuffers.bound),
-            Target::Named(framebuffer) => Some(framebuffer),
+            DrawTarget::Neither => None,
+            DrawTarget::Bound => Some(self.framebuffers.bound),
+            DrawTarget::Named(framebuffer) => Some(framebuffer),
         };
-        self.timeline.enter(framebuffer, |it| self.framebuffers.name(it));
-        self.timeline.noted.values.extend(labelled(values, &self.group));
-        let Meter { device, muted, .. } = &self.timeline.meter;
-        let group = &self.group;
-        let position = self.timeline.noted.ergs;
-        let pixel = self.taker.as_mut().and_then(|taker| {
-            let erg = framebuffer.map(|framebuffer| snapshots::Erg {
-                gl: &device.gl,
-                group,
-                framebuffer,
-                position,
-                muted: *muted,
-            });
-            let name = framebuffer.map(|it| self.framebuffers.name(it));
-            taker.begin(erg, self.timeline.labels().iter().chain(&name).map(|it| &**it))
-        });
-        if let Some(steer) =
-            self.steer.as_mut().filter(|_| !matches!(action.runs, Runs::Nothing | Runs::Unknown))
-        {
-            let erg = steer::Erg {
-                gl: &device.gl,
-                group,
-                runs: action.runs,
-                program: (self.bindings.in_use(), bound.program),
-                place: self.timeline.place(),
-                is_listed: is_blind || action.runs == Runs::List || self.compiling.is_some(),
-            };
-            if let Some((pixel, taken)) = pixel.zip(self.taker.as_mut().and_then(|it| it.taken.as_mut())) {
-                match steer.test(&erg, device.has_fixed_function, pixel, call) {
-                    Ok(outcome) => taken.tests.push(ergscope_protocol::snapshots::PixelTest {
-                        erg: position,
-                        pixel,
-                        outcome,
-                    }),
-                    Err(why) => taken.missing.test(why),
-                }
-            }
-            steer.meet_command(action.name);
-            let mark = steer.begin(&erg);
-            self.timeline.noted.ops.extend(mark.map(|mark| Op::OverrideTag(Box::new(mark))));
-            bound.program = steer.variant().or(bound.program);
-        }
-        self.timeline.begin_erg(action, bound, counters, area);
+
+        self.timeline.enter_passes(framebuffer, |framebuffer| self.framebuffers.name(framebuffer));
+        self.timeline.batch.values.extend(with_labels(values, &self.group));
+        let is_skipped = !self.features.is_empty()
+            && self.run_features_before_erg(command, call, framebuffer, may_be_in_begin_end, &mut bound);
+        self.timeline.begin_erg(command, bound, statistics, viewport_pixels);
         self.is_in_erg = true;
+        is_skipped
     }
 
-    /// Whether an experiment leaves the current erg out.
+    /// Returns the shaders that a command runs, and the statistics that apply to them.
     #[inline]
-    pub fn skips_erg(&self) -> bool {
-        self.steer.as_ref().is_some_and(|steer| steer.is_skipped)
+    fn shaders_of(
+        &mut self,
+        command: &ErgCommand,
+        is_hidden_by_list: bool,
+    ) -> (BoundProgram, Option<StatisticSet>) {
+        let device = &self.timeline.timer.device;
+        match command.shader_use {
+            ShaderUse::Nothing | ShaderUse::Unknown => (BoundProgram::default(), None),
+            _ if is_hidden_by_list => (BoundProgram::unknown("a display list may set any program"), None),
+            ShaderUse::Compute => {
+                (self.bindings.bound(device, &self.group, true), Some(StatisticSet::DISPATCH))
+            }
+            ShaderUse::Graphics | ShaderUse::Immediate | ShaderUse::List => {
+                let bound = self.bindings.bound(device, &self.group, false);
+                (bound, Some(StatisticSet::for_draw(&bound)))
+            }
+        }
+    }
+
+    #[inline]
+    fn viewport_area(&mut self) -> u64 {
+        *self.viewport_pixels.get_or_insert_with(|| {
+            let [_, _, width, height] = self.timeline.timer.device.gl.integers(gl::VIEWPORT);
+            width as u64 * height as u64
+        })
+    }
+
+    /// Lets the features change the erg, and returns whether they leave it out.
+    #[inline(never)]
+    fn run_features_before_erg(
+        &mut self,
+        command: &'static ErgCommand,
+        call: &dyn Fn(),
+        framebuffer: Option<u32>,
+        may_be_in_begin_end: bool,
+        bound: &mut BoundProgram,
+    ) -> bool {
+        let erg = UpcomingErg {
+            device: &self.timeline.timer.device,
+            group: &self.group,
+            command,
+            call,
+            position: self.timeline.batch.ergs,
+            framebuffer: framebuffer.map(|framebuffer| (framebuffer, self.framebuffers.name(framebuffer))),
+            labels: self.timeline.labels(),
+            passes_key: self.timeline.passes_key(),
+            program_name: self.bindings.in_use(),
+            program: bound.program,
+            is_in_list: may_be_in_begin_end
+                || command.shader_use == ShaderUse::List
+                || self.open_list.is_some(),
+            calls_forbidden: self.timeline.timer.calls_forbidden,
+        };
+        let mut changes = ErgChanges::default();
+        for feature in &mut self.features {
+            feature.before_erg(&erg, &mut changes);
+        }
+        self.timeline.batch.ops.extend(changes.events.into_iter().map(Op::Event));
+        bound.program = changes.program.or(bound.program);
+        changes.is_skipped
     }
 
     #[inline]
@@ -234,29 +251,30 @@ impl Context {
             return;
         }
         self.timeline.end_erg();
-        self.steer.iter_mut().for_each(|steer| steer.end(&self.timeline.meter.device.gl));
-        self.taker.iter_mut().for_each(|taker| taker.end(&self.timeline.meter.device.gl, &self.group));
-        if self.timeline.meter.muted == Some(OPEN_LIST) {
-            self.timeline.meter.muted = self.compiling.as_ref().map(|_| IN_LIST);
-        } else if self.timeline.noted.ops.len() >= MOST_OPS {
+        for feature in self.features.iter_mut().rev() {
+            feature.after_erg(&self.timeline.timer.device, &self.group);
+        }
+        if self.timeline.timer.calls_forbidden == Some(UNBALANCED_LIST) {
+            self.timeline.timer.calls_forbidden = self.open_list.as_ref().map(|_| COMPILING_LIST);
+        } else if self.timeline.batch.ops.len() >= MAX_OPS_PER_BATCH {
             self.timeline.flush_held_work();
-            self.close();
+            self.close_batch();
             self.poll(1);
         }
     }
 
     fn send_batch(&mut self) -> Option<u64> {
         let number = std::mem::take(&mut self.has_work).then(arming::count_submit)?;
-        let mut noted = self.timeline.close()?;
-        noted.snapshots = self.taker.as_mut().and_then(|it| it.taken.take());
-        let meter = &mut self.timeline.meter;
-        let track = self.track.get_or_insert_with(|| Track::take(meter.device.id));
-        self.readback.add(meter, track.id, number, noted);
+        let mut batch = self.timeline.close()?;
+        batch.finishers.extend(self.features.iter_mut().filter_map(|feature| feature.end_batch()));
+        let timer = &mut self.timeline.timer;
+        let track = self.track.get_or_insert_with(|| Track::take(timer.device.id));
+        self.readback.add(timer, track.id, number, batch);
         Some(number)
     }
 
     /// Ends the batch. Returns the number of its submit, if one was recorded.
-    pub fn close(&mut self) -> Option<u64> {
+    pub fn close_batch(&mut self) -> Option<u64> {
         let submit = self.send_batch();
         if submit.is_some() && self.device().policy.timing == Timing::Isolated {
             self.device().gl.finish();
@@ -265,30 +283,33 @@ impl Context {
         submit
     }
 
+    /// Reads the batches that the GPU has finished, except for the newest `spared` ones.
     pub fn poll(&mut self, spared: usize) {
-        self.readback.poll(&mut self.timeline.meter, spared);
+        self.readback.poll(&mut self.timeline.timer, spared);
     }
 
+    /// Ends the batch, and waits for all results.
     pub fn drain(&mut self) {
-        self.close();
-        self.readback.drain(&mut self.timeline.meter);
+        self.close_batch();
+        self.readback.drain(&mut self.timeline.timer);
     }
 
     /// Ends the batch without a call to the driver, and gives up what has not been read.
     pub fn abandon(&mut self) {
-        let muted = self.timeline.meter.muted.replace("their context had ended");
+        let earlier_reason = self.timeline.timer.calls_forbidden.replace("their context had ended");
         self.send_batch();
         self.readback.abandon();
-        self.timeline.meter.muted = muted;
+        self.timeline.timer.calls_forbidden = earlier_reason;
     }
 
-    /// The program is about to use these names. Outside the core profile it may make them up.
+    /// Gives up the probe's queries if the program is about to use any of their names. Outside the core profile, a
+    /// program may make names up.
     pub fn yield_queries(&mut self, names: &[u32]) {
-        if names.iter().any(|&name| self.timeline.meter.pool.owns(name)) {
+        if names.iter().any(|&name| self.timeline.timer.pool.owns(name)) {
             self.drain();
             self.readback.abandon();
-            let meter = &mut self.timeline.meter;
-            meter.pool.delete_all(&meter.device.gl);
+            let timer = &mut self.timeline.timer;
+            timer.pool.delete_all(&timer.device.gl);
         }
     }
 }

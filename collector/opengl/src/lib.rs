@@ -1,38 +1,27 @@
 //! The OpenGL probe, which is preloaded.
 //!
-//! `symbols` puts the `hooks` between the program and the driver, however the program finds its functions. `window`
-//! follows GLX and EGL, and so knows each thread's `context`. A context's `timeline` notes ergs and passes, and its
-//! `meter` takes their stamps. Once the GPU is done, `readback` and `resolve` turn those into records.
-//! `pacer`, `idle` and `stopwatch` keep the time in which the GPU waits for the program out of them.
+//! Each module below uses only the ones after it:
+//! - `hooks` are the functions that the program calls, those of GLX and EGL among them.
+//! - `features` are the optional parts, such as snapshots.
+//! - `context` is what the probe keeps for one OpenGL context. It knows the features only by the trait in `feature`.
+//! - `timing` takes the timestamps around ergs, reads them, and turns them into records.
+//! - `state` follows the program's shaders, framebuffers and other objects.
+//! - `gl` makes the probe's own calls to the driver.
+//! - `interpose` puts a hook between the program and the driver, however the program finds its functions.
 //!
 //! The probe never calls `glGetError`, so it must make no call that could fail where the program's own would not.
 //! Every hook trusts its pointers as a driver does.
 
 #![allow(unsafe_code)]
 
-mod action;
-mod bindings;
 mod context;
-mod device;
-mod framebuffers;
+mod feature;
+mod features;
 mod gl;
-mod group;
 mod hooks;
-mod idle;
-mod lists;
-mod meter;
-mod pacer;
-mod queries;
-mod readback;
-mod replace;
-mod resolve;
-mod shaders;
-mod snapshots;
-mod steer;
-mod stopwatch;
-mod symbols;
-mod timeline;
-mod window;
+mod interpose;
+mod state;
+mod timing;
 
 /// By this name the Vulkan layer knows that OpenGL is recorded here.
 #[unsafe(no_mangle)]

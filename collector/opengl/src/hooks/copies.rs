@@ -1,10 +1,10 @@
 //! Ergs that run no shader of the program's: clears, blits and copies.
 
-use super::ergs;
-use crate::action::{Buffer, Enum, Image, Mask, Pointer, Texture};
+use super::erg::ergs;
+use crate::state::command::{Buffer, BufferMask, Enum, Image, Pointer, Texture};
 
 ergs! {
-    Clear, Nothing, Bound => glClear (buffers: Mask);
+    Clear, Nothing, Bound => glClear (buffers: BufferMask);
     Clear, Nothing, Bound => glClearBufferfi (buffer: Enum, index: i32, depth: f32, stencil: i32);
     Clear, Nothing, Bound => glClearBufferfv (buffer: Enum, index: i32, value: Pointer);
     Clear, Nothing, Bound => glClearBufferiv (buffer: Enum, index: i32, value: Pointer);
@@ -33,12 +33,12 @@ ergs! {
     );
 
     Copy, Nothing, Bound => glBlitFramebuffer | glBlitFramebufferEXT | glBlitFramebufferNV | glBlitFramebufferANGLE (
-        source_x0: i32, source_y0: i32, source_x1: i32, source_y1: i32, x0: i32, y0: i32, x1: i32, y1: i32, buffers: Mask,
+        source_x0: i32, source_y0: i32, source_x1: i32, source_y1: i32, x0: i32, y0: i32, x1: i32, y1: i32, buffers: BufferMask,
         filter: Enum,
     );
     Copy, Nothing, Named(framebuffer) => glBlitNamedFramebuffer (
         source: u32, framebuffer: u32, source_x0: i32, source_y0: i32, source_x1: i32, source_y1: i32, x0: i32, y0: i32,
-        x1: i32, y1: i32, buffers: Mask, filter: Enum,
+        x1: i32, y1: i32, buffers: BufferMask, filter: Enum,
     );
     Copy, Nothing, Bound => glCopyPixels (source_x: i32, source_y: i32, width: i32, height: i32, buffer: Enum);
     Copy, Nothing, Bound => glAccum (operation: Enum, value: f32);

@@ -1,7 +1,7 @@
 //! Ergs that run shaders: draws and dispatches.
 
-use super::ergs;
-use crate::action::{Enum, Mode, Pointer};
+use super::erg::ergs;
+use crate::state::command::{Enum, Mode, Pointer};
 
 ergs! {
     Draw, Graphics, Bound => glDrawArrays | glDrawArraysEXT (mode: Mode, first_vertex: i32, vertex_count: i32);

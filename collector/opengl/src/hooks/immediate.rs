@@ -2,61 +2,72 @@
 
 use ergscope_model::ErgKind;
 
-use crate::action::{Action, Arg, Mode, Runs, Target};
-use crate::context::{Held, with};
-use crate::lists::Compiling;
-use crate::symbols::hooks;
+use crate::context::{CurrentContext, with_context};
+use crate::gl;
+use crate::interpose::hooks;
+use crate::state::command::{Arg, DrawTarget, ErgCommand, Mode, ShaderUse};
+use crate::state::display_list::OpenList;
 
-/// The last mode that `glBegin` takes.
-const PATCHES: u32 = 0xE;
-
-static BEGIN: Action =
-    Action { name: "glBegin", kind: ErgKind::Draw, runs: Runs::Immediate, keys: &["mode"] };
+static BEGIN: ErgCommand =
+    ErgCommand { name: "glBegin", kind: ErgKind::Draw, shader_use: ShaderUse::Immediate, keys: &["mode"] };
 
 fn begin(mode: Mode, call: impl Fn()) {
-    let mut held = Held::take();
-    held.run(|context| {
-        context.compiling.iter_mut().for_each(|list| list.expect(&context.group, false, true));
-        context.begin_erg(&BEGIN, Target::Bound, &[mode.value()], &call);
-        if context.group.has_open_lists.is_raised() {
-            // The end may come from a list, unseen.
+    let mut current = CurrentContext::take();
+    current.run(|context| {
+        if let Some(list) = &mut context.open_list {
+            list.set_in_begin_end(&context.group, true);
+        }
+        context.begin_erg(&BEGIN, DrawTarget::Bound, &[mode.value()], &call);
+        if context.group.has_unbalanced_lists.is_set() {
+            // The `glEnd` may come from a display list, where no hook would see it.
             context.end_erg();
         } else {
-            context.is_between = true;
+            context.is_in_begin_end = true;
         }
     });
     call();
 }
 
 fn end(call: impl Fn()) {
-    let mut held = Held::take();
+    let mut current = CurrentContext::take();
     call();
-    held.0.iter_mut().for_each(|context| context.is_between = false);
-    held.run(|context| {
-        context.compiling.iter_mut().for_each(|list| list.expect(&context.group, true, false));
+    if let Some(context) = &mut current.context {
+        context.is_in_begin_end = false;
+    }
+    current.run(|context| {
+        if let Some(list) = &mut context.open_list {
+            list.set_in_begin_end(&context.group, false);
+        }
         context.end_erg();
     });
 }
 
-/// A list may end while its own `glBegin` is open.
 fn end_list() {
-    let mut held = Held::take();
-    held.0.iter_mut().for_each(|it| it.is_between &= it.compiling.as_ref().is_none_or(|list| list.executes));
-    held.run(|context| {
-        context.compiling.iter_mut().for_each(|list| list.expect(&context.group, false, false));
-        context.set_compiling(None);
+    let mut current = CurrentContext::take();
+    // A `glBegin` that was only compiled ends with its list.
+    if let Some(context) = &mut current.context
+        && context.open_list.as_ref().is_some_and(|list| !list.executes)
+    {
+        context.is_in_begin_end = false;
+    }
+    current.run(|context| {
+        if let Some(list) = &context.open_list {
+            list.close(&context.group);
+        }
+        context.set_open_list(None);
     });
 }
 
 hooks! {
-    glBegin(mode: Mode) = |call| if mode.0 <= PATCHES { begin(mode, call) } else { call() };
+    // The driver refuses any mode beyond the last, and then nothing begins.
+    glBegin(mode: Mode) = |call| if mode.0 <= gl::PATCHES { begin(mode, call) } else { call() };
     glEnd() = |call| end(call);
 
     glNewList(list: u32, mode: u32) = |call| {
         call();
-        with(|context| {
-            if context.compiling.is_none() && context.device().has_fixed_function {
-                context.set_compiling(Compiling::new(list, mode));
+        with_context(|context| {
+            if context.open_list.is_none() && context.device().has_fixed_function {
+                context.set_open_list(OpenList::new(list, mode));
             }
         });
     };

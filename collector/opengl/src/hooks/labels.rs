@@ -2,45 +2,52 @@
 
 use std::sync::Arc;
 
-use super::{Array, Text};
-use crate::context::with;
-use crate::group::Kind;
-use crate::symbols::hooks;
+use super::arguments::{Array, Text};
+use crate::context::with_context;
+use crate::gl;
+use crate::interpose::hooks;
+use crate::state::share_group::ObjectKind;
 
-/// `EXT_debug_label` has numbers of its own for some kinds.
+/// Sets or removes a label. `EXT_debug_label` has constants of its own for some kinds of object.
 fn label(kind: u32, object: u32, text: String) {
     let label = (!text.is_empty()).then(|| Arc::<str>::from(text));
-    with(|context| match kind {
-        0x82E0 | 0x9151 => context.group.set_label(Kind::Buffer, object, label),
-        0x1702 => context.group.set_label(Kind::Texture, object, label),
-        0x8D41 => context.group.set_label(Kind::Renderbuffer, object, label),
-        0x82E1 | 0x8B48 => context.group.shaders.lock().label_shader(object, label),
-        0x82E2 | 0x8B40 => context.group.shaders.lock().label_program(object, label),
-        0x82E4 | 0x8A4F => context.bindings.label_pipeline(object, label),
-        0x8D40 => context.framebuffers.label(object, label),
+    with_context(|context| match kind {
+        gl::BUFFER | gl::BUFFER_OBJECT_EXT => context.group.set_label(ObjectKind::Buffer, object, label),
+        gl::TEXTURE => context.group.set_label(ObjectKind::Texture, object, label),
+        gl::RENDERBUFFER => context.group.set_label(ObjectKind::Renderbuffer, object, label),
+        gl::SHADER | gl::SHADER_OBJECT_EXT => context.group.shaders.lock().label_shader(object, label),
+        gl::PROGRAM | gl::PROGRAM_OBJECT_EXT => context.group.shaders.lock().label_program(object, label),
+        gl::PROGRAM_PIPELINE | gl::PROGRAM_PIPELINE_OBJECT_EXT => {
+            context.bindings.label_pipeline(object, label)
+        }
+        gl::FRAMEBUFFER => context.framebuffers.label(object, label),
         _ => {}
     });
 }
 
-fn delete(kind: Kind, names: &[u32], call: impl Fn()) {
-    with(|context| names.iter().for_each(|&name| context.group.set_label(kind, name, None)));
+fn delete(kind: ObjectKind, names: &[u32], call: impl Fn()) {
+    with_context(|context| {
+        for &name in names {
+            context.group.set_label(kind, name, None);
+        }
+    });
     call();
 }
 
 hooks! {
     glObjectLabel | glObjectLabelKHR (kind: u32, object: u32, length: i32, text: Text) = |call| {
-        label(kind, object, text.of(length));
+        label(kind, object, text.read(length));
         call();
     };
     glLabelObjectEXT(kind: u32, object: u32, length: i32, text: Text) = |call| {
-        label(kind, object, text.of(if length == 0 { -1 } else { length }));
+        label(kind, object, text.read_ext(length));
         call();
     };
 
     glDeleteBuffers | glDeleteBuffersARB (count: i32, names: Array<u32>) =
-        |call| delete(Kind::Buffer, names.of(count), call);
+        |call| delete(ObjectKind::Buffer, names.slice(count), call);
     glDeleteTextures | glDeleteTexturesEXT (count: i32, names: Array<u32>) =
-        |call| delete(Kind::Texture, names.of(count), call);
+        |call| delete(ObjectKind::Texture, names.slice(count), call);
     glDeleteRenderbuffers | glDeleteRenderbuffersEXT | glDeleteRenderbuffersOES (count: i32, names: Array<u32>) =
-        |call| delete(Kind::Renderbuffer, names.of(count), call);
+        |call| delete(ObjectKind::Renderbuffer, names.slice(count), call);
 }

@@ -1,38 +1,43 @@
-//! What begins and ends passes: debug groups, and changes of framebuffer. Also the viewport, for overdraw.
+//! What begins and ends passes: debug groups, and changes of framebuffer. The viewport is followed here too, because
+//! overdraw needs its area.
 
-use super::{Array, Text};
-use crate::action::Pointer;
-use crate::context::with;
+use super::arguments::{Array, Text};
+use crate::context::with_context;
 use crate::gl::READ_FRAMEBUFFER;
-use crate::symbols::hooks;
+use crate::interpose::hooks;
+use crate::state::command::Pointer;
 
-/// The pass ends before the call, which may flush it.
+/// Binds a framebuffer. The old pass ends before the call, which may flush it.
 fn bind(target: u32, framebuffer: u32, call: impl Fn()) {
     if target != READ_FRAMEBUFFER {
-        with(|context| {
-            context.timeline.leave(|open| open != framebuffer);
+        with_context(|context| {
+            context.timeline.leave_framebuffer_if(|open| open != framebuffer);
             context.framebuffers.bound = framebuffer;
         });
     }
     call();
 }
 
+/// Changes an attachment of the bound framebuffer, which ends its pass.
 fn attach(target: u32, call: impl Fn()) {
     if target != READ_FRAMEBUFFER {
-        with(|context| context.timeline.leave(|open| open == context.framebuffers.bound));
+        with_context(|context| {
+            context.timeline.leave_framebuffer_if(|open| open == context.framebuffers.bound)
+        });
     }
     call();
 }
 
 fn attach_to(framebuffer: u32, call: impl Fn()) {
-    with(|context| context.timeline.leave(|open| open == framebuffer));
+    with_context(|context| context.timeline.leave_framebuffer_if(|open| open == framebuffer));
     call();
 }
 
-fn set_area(area: Option<u64>, call: impl Fn()) {
-    with(|context| {
+/// Changes the viewport. Without `viewport_pixels`, the driver is asked for the new one when that is needed.
+fn set_viewport(viewport_pixels: Option<u64>, call: impl Fn()) {
+    with_context(|context| {
         if context.sets_state() {
-            context.area = area;
+            context.viewport_pixels = viewport_pixels;
         }
     });
     call();
@@ -40,24 +45,24 @@ fn set_area(area: Option<u64>, call: impl Fn()) {
 
 hooks! {
     glPushDebugGroup | glPushDebugGroupKHR (source: u32, id: u32, length: i32, message: Text) = |call| {
-        with(|context| context.timeline.push(message.of(length).into()));
+        with_context(|context| context.timeline.push_label(message.read(length).into()));
         call();
     };
     glPushGroupMarkerEXT(length: i32, marker: Text) = |call| {
-        with(|context| context.timeline.push(marker.of(if length == 0 { -1 } else { length }).into()));
+        with_context(|context| context.timeline.push_label(marker.read_ext(length).into()));
         call();
     };
     glPopDebugGroup | glPopDebugGroupKHR | glPopGroupMarkerEXT () = |call| {
-        with(|context| context.timeline.pop());
+        with_context(|context| context.timeline.pop_label());
         call();
     };
 
     glBindFramebuffer | glBindFramebufferEXT | glBindFramebufferOES (target: u32, framebuffer: u32) =
         |call| bind(target, framebuffer, call);
     glDeleteFramebuffers | glDeleteFramebuffersEXT | glDeleteFramebuffersOES (count: i32, names: Array<u32>) = |call| {
-        with(|context| {
-            for &name in names.of(count).iter().filter(|&&name| name != 0) {
-                context.timeline.leave(|open| open == name);
+        with_context(|context| {
+            for &name in names.slice(count).iter().filter(|&&name| name != 0) {
+                context.timeline.leave_framebuffer_if(|open| open == name);
                 context.framebuffers.delete(name);
             }
         });
@@ -85,16 +90,16 @@ hooks! {
         (framebuffer: u32, attachment: u32, kind: u32, renderbuffer: u32) = |call| attach_to(framebuffer, call);
 
     glViewport(x: i32, y: i32, width: i32, height: i32) =
-        |call| set_area(u64::try_from(width).ok().zip(u64::try_from(height).ok()).map(|it| it.0 * it.1), call);
+        |call| set_viewport(u64::try_from(width).ok().zip(u64::try_from(height).ok()).map(|(width, height)| width * height), call);
     glViewportArrayv | glViewportArrayvNV | glViewportArrayvOES (first: u32, count: i32, values: Pointer) =
-        |call| set_area(None, call);
+        |call| set_viewport(None, call);
     glViewportIndexedf | glViewportIndexedfNV | glViewportIndexedfOES
-        (index: u32, x: f32, y: f32, width: f32, height: f32) = |call| set_area(None, call);
+        (index: u32, x: f32, y: f32, width: f32, height: f32) = |call| set_viewport(None, call);
     glViewportIndexedfv | glViewportIndexedfvNV | glViewportIndexedfvOES (index: u32, values: Pointer) =
-        |call| set_area(None, call);
+        |call| set_viewport(None, call);
     glPopAttrib() = |call| {
         // Lists that push and pop are common, and leave the viewport as it was.
-        with(|context| context.area = None);
+        with_context(|context| context.viewport_pixels = None);
         call();
     };
 }

@@ -2,22 +2,26 @@
 
 use ergscope_model::SpanKind;
 
-use super::{Array, Text};
-use crate::action::Pointer;
-use crate::context::{Held, with};
+use super::arguments::{Array, Text};
+use crate::context::{CurrentContext, with_context};
+use crate::features::replace;
 use crate::gl::{FRAGMENT_PROGRAM_ARB, Gl, VERTEX_PROGRAM_ARB};
-use crate::shaders::Shaders;
-use crate::symbols::hooks;
+use crate::interpose::hooks;
+use crate::state::command::Pointer;
+use crate::state::shaders::Shaders;
 
+/// Runs `work` on the shaders of the current context, if that can have any.
 fn change<T>(work: impl FnOnce(&mut Shaders, &Gl) -> T) -> Option<T> {
-    with(|it| it.device().has_programs.then(|| it.group.change(|shaders| work(shaders, &it.device().gl))))
-        .flatten()
+    with_context(|context| {
+        let device = context.device();
+        device.has_programs.then(|| context.group.change_shaders(|shaders| work(shaders, &device.gl)))
+    })?
 }
 
-/// A driver may do it by calls of its own, which are no business of the hooks.
+/// Records a compile as a span. The context is taken meanwhile, so that the hooks ignore the driver's own calls.
 fn compile<T>(name: &'static str, call: impl FnOnce() -> T) -> T {
-    let held = Held::take();
-    if held.0.is_some() { ergscope_probe::span(name, SpanKind::Compile, call) } else { call() }
+    let current = CurrentContext::take();
+    if current.context.is_some() { ergscope_probe::span(name, SpanKind::Compile, call) } else { call() }
 }
 
 fn create(call: impl Fn() -> u32) -> u32 {
@@ -35,41 +39,41 @@ hooks! {
     };
 
     glCompileShader | glCompileShaderARB (shader: u32) = |call| {
-        if change(|shaders, gl| shaders.replace(gl, shader)) != Some(true) {
-            change(|shaders, gl| shaders.compile(gl, shader));
+        if change(|shaders, gl| replace::compile(shaders, gl, shader)).flatten().is_none() {
+            change(|shaders, gl| shaders.before_compile(gl, shader));
             compile("glCompileShader", call);
         }
     };
     glCompileShaderIncludeARB(shader: u32, count: i32, paths: Pointer, lengths: Pointer) = |call| {
-        change(|shaders, gl| shaders.compile(gl, shader));
+        change(|shaders, gl| shaders.before_compile(gl, shader));
         compile("glCompileShaderIncludeARB", call);
     };
     glShaderBinary(count: i32, names: Array<u32>, format: u32, binary: Array<u8>, length: i32) = |call| {
-        change(|shaders, gl| shaders.load_binary(gl, names.of(count), format, binary.of(length)));
+        change(|shaders, gl| shaders.load_shader_binary(gl, names.slice(count), format, binary.slice(length)));
         call();
     };
     glSpecializeShader | glSpecializeShaderARB
         (shader: u32, entry_point: Text, count: u32, ids: Array<u32>, values: Array<u32>) = |call| {
         change(|shaders, _| {
-            let constants = ids.of(count).iter().zip(values.of(count)).map(|(&id, &value)| (id, value.into()));
-            shaders.specialise(shader, entry_point.of(-1), constants.collect());
+            let constants = ids.slice(count).iter().zip(values.slice(count)).map(|(&id, &value)| (id, value.into()));
+            shaders.specialise(shader, entry_point.read_to_zero(), constants.collect());
         });
         compile("glSpecializeShader", call);
     };
 
     glLinkProgram | glLinkProgramARB (program: u32) = |call| {
         let link = || {
-            change(|shaders, gl| shaders.link(gl, program));
+            change(|shaders, gl| shaders.before_link(gl, program));
             compile("glLinkProgram", call);
         };
         link();
-        if change(|shaders, gl| shaders.undo_replacements(gl, program)) == Some(true) {
+        if change(|shaders, gl| replace::undo_after_failed_link(shaders, gl, program)) == Some(true) {
             link();
         }
     };
     glCreateShaderProgramv | glCreateShaderProgramvEXT (kind: u32, count: i32, texts: Array<Text>) -> u32 = |call| {
-        let text: String = texts.of(count).iter().map(|text| text.of(-1)).collect();
-        let replaced = change(|_, gl| crate::replace::create_linked(gl, kind, &text)).flatten();
+        let text: String = texts.slice(count).iter().map(|text| text.read_to_zero()).collect();
+        let replaced = change(|_, gl| replace::create_linked(gl, kind, &text)).flatten();
         let is_replaced = replaced.is_some();
         let (program, text) = replaced.unwrap_or_else(|| (compile("glCreateShaderProgramv", call), text));
         if program != 0 {
@@ -78,37 +82,49 @@ hooks! {
         program
     };
     glProgramBinary | glProgramBinaryOES (program: u32, format: u32, binary: Array<u8>, length: i32) = |call| {
-        change(|shaders, gl| shaders.load_program(gl, program, binary.of(length)));
+        change(|shaders, gl| shaders.load_program_binary(gl, program, binary.slice(length)));
         compile("glProgramBinary", call);
     };
     glGetProgramBinary | glGetProgramBinaryOES
-        (program: u32, room: i32, length: Pointer, format: Pointer, binary: *mut u8) = |call| {
+        (program: u32, capacity: i32, length: Pointer, format: Pointer, binary: *mut u8) = |call| {
         call();
-        if let Some(room) = usize::try_from(room).ok().filter(|_| !binary.is_null()) {
-            // SAFETY: the program has given that much room.
-            change(|shaders, gl| shaders.save_program(gl, program, unsafe { std::slice::from_raw_parts_mut(binary, room) }));
+        if let Some(capacity) = usize::try_from(capacity).ok().filter(|_| !binary.is_null()) {
+            // SAFETY: the program has given a buffer of that capacity.
+            let buffer = unsafe { std::slice::from_raw_parts_mut(binary, capacity) };
+            change(|shaders, gl| shaders.save_program_binary(gl, program, buffer));
         }
     };
     glProgramStringARB(target: u32, format: u32, length: i32, text: Pointer) = |call| {
-        let position = [VERTEX_PROGRAM_ARB, FRAGMENT_PROGRAM_ARB].iter().position(|&it| it == target);
-        with(|context| position.map(|position| context.group.has_assembly[position].raise()));
+        with_context(|context| match target {
+            VERTEX_PROGRAM_ARB => context.group.has_vertex_assembly.set(),
+            FRAGMENT_PROGRAM_ARB => context.group.has_fragment_assembly.set(),
+            _ => {}
+        });
         compile("glProgramStringARB", call);
     };
 
     glUseProgram | glUseProgramObjectARB (program: u32) = |call| {
-        with(|context| context.sets_state().then(|| context.bindings.use_program(program)));
+        with_context(|context| {
+            if context.sets_state() {
+                context.bindings.use_program(program);
+            }
+        });
         call();
     };
     glBindProgramPipeline | glBindProgramPipelineEXT (pipeline: u32) = |call| {
-        with(|context| context.bindings.bind_pipeline(pipeline));
+        with_context(|context| context.bindings.bind_pipeline(pipeline));
         call();
     };
     glUseProgramStages | glUseProgramStagesEXT (pipeline: u32, stages: u32, program: u32) = |call| {
-        with(|context| context.bindings.use_stages(pipeline, stages, program));
+        with_context(|context| context.bindings.use_stages(pipeline, stages, program));
         call();
     };
     glDeleteProgramPipelines | glDeleteProgramPipelinesEXT (count: i32, names: Array<u32>) = |call| {
-        with(|context| names.of(count).iter().for_each(|&name| context.bindings.delete_pipeline(name)));
+        with_context(|context| {
+            for &name in names.slice(count) {
+                context.bindings.delete_pipeline(name);
+            }
+        });
         call();
     };
 }

@@ -1,15 +1,15 @@
 //! Keeps the probe's queries out of the way of the program's.
 
-use super::Array;
-use crate::context::with;
-use crate::gl::GPU_DISJOINT;
-use crate::symbols::hooks;
+use super::arguments::Array;
+use crate::context::with_context;
+use crate::gl::GPU_DISJOINT_EXT;
+use crate::interpose::hooks;
 
 fn begin(target: u32, name: u32, call: impl Fn()) {
-    with(|context| {
+    with_context(|context| {
         if context.sets_state() {
             context.yield_queries(&[name]);
-            context.timeline.meter.programs_own.set(target, true);
+            context.timeline.timer.program_statistics.set(target, true);
         }
     });
     call();
@@ -17,19 +17,24 @@ fn begin(target: u32, name: u32, call: impl Fn()) {
 
 fn end(target: u32, call: impl Fn()) {
     call();
-    with(|context| context.sets_state().then(|| context.timeline.meter.programs_own.set(target, false)));
+    with_context(|context| {
+        if context.sets_state() {
+            context.timeline.timer.program_statistics.set(target, false);
+        }
+    });
 }
 
-/// To read the disjoint flag clears it, so the program and the probe each hear of what the other has read.
+/// Reads a state. Reading the disjoint flag clears it, so the program and the probe each hear of what the other has
+/// read.
 fn get<T: Copy + PartialEq + From<bool>>(state: u32, values: *mut T, call: impl Fn()) {
     call();
-    if state == GPU_DISJOINT && !values.is_null() {
-        with(|context| {
+    if state == GPU_DISJOINT_EXT && !values.is_null() {
+        with_context(|context| {
             if context.device().reports_disjoint {
                 // SAFETY: the driver has just written it.
                 let value = unsafe { &mut *values };
-                let meter = &mut context.timeline.meter;
-                *value = context.readback.program_reads_disjoint(meter, *value != false.into()).into();
+                let timer = &mut context.timeline.timer;
+                *value = context.readback.program_reads_disjoint(timer, *value != false.into()).into();
             }
         });
     }
@@ -41,16 +46,16 @@ hooks! {
     glEndQuery | glEndQueryARB | glEndQueryEXT (target: u32) = |call| end(target, call);
     glEndQueryIndexed(target: u32, index: u32) = |call| end(target, call);
     glQueryCounter | glQueryCounterEXT (name: u32, target: u32) = |call| {
-        with(|context| context.yield_queries(&[name]));
+        with_context(|context| context.yield_queries(&[name]));
         call();
     };
     glDeleteQueries | glDeleteQueriesARB | glDeleteQueriesEXT (count: i32, names: Array<u32>) = |call| {
-        with(|context| context.yield_queries(names.of(count)));
+        with_context(|context| context.yield_queries(names.slice(count)));
         call();
     };
     glIsQuery | glIsQueryARB | glIsQueryEXT (name: u32) -> u8 = |call| {
         let answer = call();
-        if with(|context| context.timeline.meter.pool.owns(name)) == Some(true) { 0 } else { answer }
+        if with_context(|context| context.timeline.timer.pool.owns(name)) == Some(true) { 0 } else { answer }
     };
 
     glGetBooleanv(state: u32, values: *mut u8) = |call| get(state, values, call);

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::symbols::Hook;
+/// A parameter's size, and whether it goes in a floating-point register.
+type Parameter = (usize, bool);
 
 struct Command {
-    /// The size of each parameter, and whether it goes in a floating-point register.
-    parameters: Vec<(usize, bool)>,
+    parameters: Vec<Parameter>,
     alias: Option<String>,
 }
 
-fn parameter(node: roxmltree::Node) -> (usize, bool) {
-    let text: String = node.descendants().filter(|it| it.is_text()).filter_map(|it| it.text()).collect();
+fn parameter(node: roxmltree::Node) -> Parameter {
+    let text: String =
+        node.descendants().filter(|part| part.is_text()).filter_map(|part| part.text()).collect();
     match text.trim_start_matches("const ").split(' ').next().unwrap() {
         _ if text.contains('*') => (8, false),
         "GLfloat" | "GLclampf" => (4, true),
@@ -29,10 +30,10 @@ fn registry() -> BTreeMap<String, Command> {
     let mut commands = BTreeMap::new();
     for xml in [khronos_api::GL_XML, khronos_api::GLX_XML, khronos_api::EGL_XML] {
         let document = roxmltree::Document::parse(std::str::from_utf8(xml).unwrap()).unwrap();
-        for proto in document.descendants().filter(|it| it.has_tag_name("proto")) {
-            let name = proto.children().find(|it| it.has_tag_name("name")).unwrap().text().unwrap();
-            let parts = |tag| proto.next_siblings().filter(move |it| it.has_tag_name(tag));
-            let alias = parts("alias").next().map(|it| it.attribute("name").unwrap().to_owned());
+        for proto in document.descendants().filter(|element| element.has_tag_name("proto")) {
+            let name = proto.children().find(|child| child.has_tag_name("name")).unwrap().text().unwrap();
+            let parts = |tag| proto.next_siblings().filter(move |sibling| sibling.has_tag_name(tag));
+            let alias = parts("alias").next().map(|alias| alias.attribute("name").unwrap().to_owned());
             commands.insert(
                 name.to_owned(),
                 Command { parameters: parts("param").map(parameter).collect(), alias },
@@ -43,19 +44,19 @@ fn registry() -> BTreeMap<String, Command> {
 }
 
 fn hooked() -> BTreeSet<&'static str> {
-    Hook::all().map(|hook| hook.name().to_str().unwrap()).collect()
+    super::all().map(|hook| hook.name().to_str().unwrap()).collect()
 }
 
 #[test]
 fn hooks_have_the_parameters_of_their_commands() {
     let registry = registry();
     let mut newer = Vec::new();
-    for hook in Hook::all() {
+    for hook in super::all() {
         let name = hook.name().to_str().unwrap();
-        let own: Vec<_> =
+        let declared: Vec<_> =
             hook.sizes.iter().map(|&(size, name)| (size, matches!(name, "f32" | "f64"))).collect();
         match registry.get(name) {
-            Some(command) => assert_eq!(own, command.parameters, "{name}"),
+            Some(command) => assert_eq!(declared, command.parameters, "{name}"),
             None => newer.push(name),
         }
     }
@@ -69,14 +70,14 @@ fn every_alias_is_hooked() {
     let is_missed = |(name, command): &(String, Command)| {
         command.alias.as_deref().is_some_and(|alias| hooked.contains(alias) != hooked.contains(&**name))
     };
-    assert_eq!(registry().into_iter().filter(is_missed).map(|it| it.0).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(registry().into_iter().filter(is_missed).map(|(name, _)| name).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
 fn every_command_that_does_work_is_hooked() {
     let words =
         ["Draw", "Dispatch", "Clear", "Blit", "Copy", "Resolve", "glGenerate", "glCall", "glCover", "glRect"];
-    // State, the imaging subset, and extensions that no driver for Linux has.
+    // These only set state, or belong to the imaging subset or to extensions that no driver for Linux has.
     let others = [
         "DrawBuffer",
         "ClearColor",

@@ -1,7 +1,7 @@
 //! Commands of extensions that do GPU work which the probe cannot look into. Each is one erg, with a notice.
 
-use super::ergs;
-use crate::action::{Enum, Mode, Pointer, Texture};
+use super::erg::ergs;
+use crate::state::command::{Enum, Mode, Pointer, Texture};
 
 ergs! {
     Draw, Unknown, Bound => glDrawMeshTasksNV (first: u32, count: u32);

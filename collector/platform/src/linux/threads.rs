@@ -1,9 +1,10 @@
 //! The threads of the calling process.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::MaybeUninit;
 use std::path::Path;
+use std::sync::OnceLock;
 
 /// Returns the system's id of the calling thread.
 pub fn thread_id() -> u32 {
@@ -62,4 +63,27 @@ pub fn only_probe_threads_remain(probe_threads: &[&str]) -> bool {
     }
     let Ok(mut tasks) = std::fs::read_dir("/proc/self/task") else { return false };
     tasks.all(|task| task.is_ok_and(|task| is_ended_or_probe(&task.path())))
+}
+
+/// Runs `handler` when the calling thread ends, but not when the thread ends the whole process. Rust's destructors of
+/// thread-locals would run then too, before the exit handlers. All callers in one library must pass the same handler.
+pub fn at_thread_exit(handler: fn()) {
+    static HANDLER: OnceLock<fn()> = OnceLock::new();
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    unsafe extern "C" fn on_thread_exit(_: *mut c_void) {
+        if let Some(handler) = HANDLER.get() {
+            handler();
+        }
+    }
+
+    HANDLER.get_or_init(|| handler);
+    let key = KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is valid for writing, and a probe is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) } == 0).then_some(key)
+    });
+    if let Some(key) = *key {
+        // SAFETY: the key exists. The value is never read, and only has to be other than null.
+        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    }
 }

@@ -1,0 +1,45 @@
+//! Types for the arrays and strings that the program passes to a hook.
+
+use std::ffi::{CStr, c_char};
+
+/// An array that the program has passed.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Array<T>(*const T);
+
+impl<T> Array<T> {
+    /// Returns the first `count` elements, or none for a negative count, which the driver refuses.
+    pub fn slice<'a>(self, count: impl TryInto<usize>) -> &'a [T] {
+        let count = count.try_into().ok().filter(|_| !self.0.is_null());
+        // SAFETY: the program passes so many, and they last while the hook runs.
+        count.map_or(&[], |count| unsafe { std::slice::from_raw_parts(self.0, count) })
+    }
+}
+
+/// A string that the program has passed.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn as_c_str<'a>(self) -> &'a CStr {
+        // SAFETY: the program passes a C string, which lasts while the hook runs.
+        if self.0.is_null() { c"" } else { unsafe { CStr::from_ptr(self.0) } }
+    }
+
+    pub fn read_to_zero(self) -> String {
+        self.read(-1)
+    }
+
+    /// Reads a string of `EXT_debug_label` or `EXT_debug_marker`, which ends with a zero byte if `length` is zero.
+    pub fn read_ext(self, length: i32) -> String {
+        if length == 0 { self.read_to_zero() } else { self.read(length) }
+    }
+
+    /// Reads a string that ends with a zero byte if `length` is negative. Some programs count that byte in `length`.
+    pub fn read(self, length: i32) -> String {
+        let bytes =
+            if length < 0 { self.as_c_str().to_bytes() } else { Array(self.0.cast::<u8>()).slice(length) };
+        String::from_utf8_lossy(bytes).trim_end_matches('\0').to_owned()
+    }
+}
