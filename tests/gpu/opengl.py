@@ -60,7 +60,7 @@ def check_pauses(timing, **env):
         shown = ", ".join(f"{ms:.2f} ({usual_ms:.2f})" for ms, usual_ms in zip(paused, usual, strict=True))
         left_out = sum(notice["count"] for notice in notices("capture.ergs") if notice["code"] == "waited_for_cpu")
         what = f"a pause {place} with {timing} timing {env or ''}"
-        check(holds, f"{what}: median, slowest, first, second in ms (without row): {shown}; {left_out} ergs left out")
+        check(holds, f"{what}: median, slowest, first, second in ms (without the pause): {shown}; {left_out} ergs left out")
 
 
 def check_invisible(case):

@@ -144,6 +144,28 @@ fn filters_intersect_and_name_what_is_not_there() {
 /// A running `ergscope view`, which ends with the test.
 struct Viewer {
     process: Child,
+    address: String,
+    capture_id: String,
+}
+
+impl Viewer {
+    fn start(sandbox: &Sandbox) -> Self {
+        let mut command = sandbox.ergscope_command("view --port 0 --no-open");
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut url = String::new();
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut url).unwrap();
+        let (address, id) = url.trim().strip_prefix("http://").unwrap().split_once("/c/").unwrap();
+        Self { process, address: address.to_owned(), capture_id: id.to_owned() }
+    }
+
+    /// Sends a request with exactly these headers, and returns the whole reply.
+    fn get(&self, path: &str, headers: &str) -> String {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        write!(stream, "GET {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
+        let mut reply = Vec::new();
+        stream.read_to_end(&mut reply).unwrap();
+        text(&reply)
+    }
 }
 
 impl Drop for Viewer {
@@ -156,19 +178,10 @@ impl Drop for Viewer {
 #[test]
 fn the_viewer_answers_only_its_own_pages_on_loopback() {
     let sandbox = stored();
-    let process = sandbox.ergscope_command("view --port 0 --no-open").stdout(Stdio::piped()).spawn().unwrap();
-    let mut viewer = Viewer { process };
-    let mut url = String::new();
-    BufReader::new(viewer.process.stdout.take().unwrap()).read_line(&mut url).unwrap();
-    let (address, id) = url.trim().strip_prefix("http://").unwrap().split_once("/c/").unwrap();
+    let viewer = Viewer::start(&sandbox);
+    let Viewer { address, capture_id: id, .. } = &viewer;
     assert!(address.starts_with("127.0.0.1:"));
-    let get = |path: &str, headers: &str| {
-        let mut stream = TcpStream::connect(address).unwrap();
-        write!(stream, "GET {path} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
-        let mut reply = Vec::new();
-        stream.read_to_end(&mut reply).unwrap();
-        text(&reply)
-    };
+
     let api = format!("/api/v1/captures/{id}");
     let host = format!("Host: {address}");
     for (headers, status) in [
@@ -182,20 +195,43 @@ fn the_viewer_answers_only_its_own_pages_on_loopback() {
         (format!("{host}\r\nOrigin: null"), "403"),
     ] {
         for path in ["/", &api] {
-            assert_eq!(&get(path, &headers)[9..12], status, "{path} with {headers}");
+            assert_eq!(&viewer.get(path, &headers)[9..12], status, "{path} with {headers}");
         }
     }
-    assert!(get("/", &host).contains("content-security-policy: default-src 'none'"));
-    assert!(get(&format!("{api}/totals?sel=zz"), &host).contains("is not a selection term"));
+    assert!(viewer.get("/", &host).contains("content-security-policy: default-src 'none'"));
+    assert!(viewer.get(&format!("{api}/totals?sel=zz"), &host).contains("is not a selection term"));
     assert_eq!(
-        &get(&format!("/api/viewer/captures/{id}/tile?level=200&index=1&first_lane=0&lanes=1"), &host)[9..12],
+        &viewer.get(&format!("/api/viewer/captures/{id}/tile?level=200&index=1&first_lane=0&lanes=1"), &host)
+            [9..12],
         "404"
     );
 
-    let reply = get(&format!("{api}/shaders?scope=f1"), &host);
+    let reply = viewer.get(&format!("{api}/shaders?scope=f1"), &host);
     let served: Value = serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap();
     let times = |rows: &[Value]| {
         rows.iter().map(|row| (row["id"].clone(), row["erg_time_ns"].clone())).collect::<Vec<_>>()
     };
     assert_eq!(times(served["rows"].as_array().unwrap()), times(&sandbox.rows("shaders --frames 1")));
+}
+
+/// A browser must not keep it, or an edit would not show on the next reload.
+#[cfg(debug_assertions)]
+#[test]
+fn a_debug_build_serves_the_style_sheets_of_the_checkout() {
+    let sandbox = stored();
+    let viewer = Viewer::start(&sandbox);
+    let reply = viewer.get("/assets/any/style.css", &format!("Host: {}", viewer.address));
+    let (headers, body) = reply.split_once("\r\n\r\n").unwrap();
+    assert!(headers.contains("cache-control: no-store"), "{headers}");
+
+    let files = repository("static").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let sheets: Vec<_> = files.filter(|path| path.extension().is_some_and(|name| name == "css")).collect();
+    assert!(!sheets.is_empty());
+    for sheet in sheets {
+        assert!(
+            body.contains(&std::fs::read_to_string(&sheet).unwrap()),
+            "{} is not served",
+            sheet.display()
+        );
+    }
 }

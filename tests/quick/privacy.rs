@@ -106,9 +106,9 @@ fn another_user_can_neither_read_nor_publish_a_capture() {
         assert_eq!([status_for(ROOT, request), status_for(NOBODY, request)], [200, 403], "{request:?}");
     }
     let share = format!("{origin}/api/viewer/captures/{id}/share");
-    let drop = format!("{origin}/api/viewer/drops/1/trace.json");
+    let drop_url = format!("{origin}/api/viewer/drops/1/trace.json");
     assert_eq!(status_for(NOBODY, &[&share, "-H", "X-Ergscope: 1", "--json", "{}"]), 403);
-    assert_eq!(status_for(NOBODY, &[&drop, "-H", "X-Ergscope: 1", "-X", "PUT", "-d", TRACE]), 403);
+    assert_eq!(status_for(NOBODY, &[&drop_url, "-H", "X-Ergscope: 1", "-X", "PUT", "-d", TRACE]), 403);
     assert!(team_server.accept().is_err(), "the viewer called the team's server");
 }
 
@@ -171,8 +171,8 @@ fn another_user_cannot_read_the_cache_or_dropped_and_piped_files() {
     sandbox.write("trace.json", TRACE);
     let mut command = sandbox.ergscope_command("view trace.json - --port 0 --no-open");
     let server = Server::start(&sandbox, command.stdin(File::open(sandbox.path("trace.json")).unwrap()));
-    let drop = format!("{}/api/viewer/drops/1/dropped.json", server.origin);
-    assert_eq!(status_for(ROOT, &[&drop, "-H", "X-Ergscope: 1", "-X", "PUT", "-d", TRACE]), 200);
+    let drop_url = format!("{}/api/viewer/drops/1/dropped.json", server.origin);
+    assert_eq!(status_for(ROOT, &[&drop_url, "-H", "X-Ergscope: 1", "-X", "PUT", "-d", TRACE]), 200);
     let kept = readable_by(ROOT, &sandbox, "tmp");
     assert!(kept.contains("dropped.json") && kept.contains("standard input"), "{kept}");
     assert_eq!(readable_by(NOBODY, &sandbox, "tmp") + &readable_by(NOBODY, &sandbox, "cache"), "");
