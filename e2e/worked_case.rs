@@ -10,8 +10,12 @@ use anyhow::{Context, Result, ensure};
 use ergscope_capture::{Writer, schema};
 use ergscope_model::{About, ErgKind, ProgramId, Stage, Statistic, TrackKind};
 
-/// Each erg of PS:697, with its percentage of their time.
+/// The id of each erg of PS:697, with its percentage of their time.
 const WORKED: [(u32, u64); 6] = [(21, 5), (23, 30), (25, 10), (27, 20), (29, 12), (32, 23)];
+/// One percent of those ergs has these invocations, each of which takes a nanosecond.
+const VERTICES_PER_PERCENT: u64 = 1126;
+const PIXELS_PER_PERCENT: u64 = 776;
+const NS_PER_PERCENT: u64 = VERTICES_PER_PERCENT + PIXELS_PER_PERCENT;
 const ERGS: u32 = 40;
 const LONG_LINES: u32 = 50_000;
 const PIXEL: &str = "#version 450\nlayout(location = 0) out vec4 colour;\nvoid main() {\n";
@@ -50,7 +54,10 @@ fn shaders(writer: &mut Writer) -> Result<()> {
     writer.append(&(0..=697).map(shader).collect::<Vec<_>>())?;
     let folder = tempfile::tempdir()?;
     writer.append(
-        &(0..).zip(sources).map(|(id, it)| compile(folder.path(), id, it)).collect::<Result<Vec<_>>>()?,
+        &(0..)
+            .zip(sources)
+            .map(|(id, source)| compile(folder.path(), id, source))
+            .collect::<Result<Vec<_>>>()?,
     )?;
     for (id, name, pixel) in [(0, "Other", 694), (1, "Worked", 697), (2, "Long", 695)] {
         writer.append(&[schema::Program { id, name: Some(name.into()) }])?;
@@ -69,7 +76,7 @@ fn main() -> Result<()> {
         let worked = WORKED.iter().find(|(erg, _)| *erg == id).map(|(_, percent)| *percent);
         let size = worked.unwrap_or(3);
         let start_ns = Some(end_ns);
-        end_ns += 1902 * size;
+        end_ns += NS_PER_PERCENT * size;
         schema::Erg {
             id,
             track: 0,
@@ -78,12 +85,12 @@ fn main() -> Result<()> {
             pass: None,
             program: Some(ProgramId(worked.is_some().into())),
             start_ns,
-            duration_ns: Some(1902 * size),
-            gpu_time_ns: Some(1902 * size),
+            duration_ns: Some(NS_PER_PERCENT * size),
+            gpu_time_ns: Some(NS_PER_PERCENT * size),
             args: None,
             statistics: [
-                (Statistic::VertexInvocations, 1126 * size),
-                (Statistic::PixelInvocations, 776 * size),
+                (Statistic::VertexInvocations, VERTICES_PER_PERCENT * size),
+                (Statistic::PixelInvocations, PIXELS_PER_PERCENT * size),
             ]
             .into_iter()
             .collect(),

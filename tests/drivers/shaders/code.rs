@@ -116,7 +116,8 @@ fn a_draw_with_a_broken_shader_keeps_its_time_and_is_not_split() {
 
     assert_eq!(sandbox.rows("ergs"), ergs);
     for row in sandbox.rows("shaders --frames 1") {
-        let (name, old) = (row["name"].as_str().unwrap(), named(&before, row["name"].as_str().unwrap()));
+        let name = row["name"].as_str().unwrap();
+        let old = named(&before, name);
         if name.starts_with("pixel_heavy") {
             assert_eq!((&row["gpu_time_ns"], &row["unsplit_ergs"]), (&Value::Null, &json!(1)));
             assert_eq!(row["erg_time_ns"], old["erg_time_ns"]);
