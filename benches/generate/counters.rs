@@ -1,45 +1,43 @@
-//! Counters that wander, sampled from the start to the end.
+//! Generates counters that wander, sampled from the capture's start to its end.
 
-use ergscope_capture::{Result, Writer, schema};
+use ergscope_capture::builder::{NewCounter, NewSample, Reading};
+use ergscope_capture::{CaptureBuilder, Result, Writer};
 use fastrand::Rng;
 
-use crate::{PART_ROWS, Rows};
-
-const NAMES: [&str; 8] = [
-    "sm_throughput",
-    "occupancy",
-    "dram_throughput",
-    "l2_hit_rate",
-    "shader_busy",
-    "pixel_warp_share",
-    "stall_long_scoreboard",
-    "stall_short_scoreboard",
+/// Each counter's name, and the highest percentage that it reaches. The stalls together must stay below 100.
+const COUNTERS: [(&str, f32); 8] = [
+    ("sm_throughput", 100.0),
+    ("occupancy", 100.0),
+    ("dram_throughput", 100.0),
+    ("l2_hit_rate", 100.0),
+    ("shader_busy", 100.0),
+    ("pixel_warp_share", 100.0),
+    ("stall_long_scoreboard", 45.0),
+    ("stall_short_scoreboard", 45.0),
 ];
+/// The width of the range in which a level moves from one sample to the next.
+const STEP: f32 = 0.3;
 
-pub fn write(writer: &mut Writer, interval_ns: u64, end_ns: u64, random: &mut Rng) -> Result<()> {
-    let counter = |(id, name): (u32, &str)| {
-        let name = name.into();
-        let unit = "%".into();
-        let source = "generated".into();
-        schema::Counter { id, name, unit, source, device: Some(0), kind: None, process: None }
-    };
-    writer.append(&(0..).zip(NAMES).map(counter).collect::<Vec<_>>())?;
-    let mut samples = Rows::default();
-    let mut levels = [0.5f32; NAMES.len()];
+pub fn generate(
+    builder: &mut CaptureBuilder,
+    writer: &mut Writer,
+    interval_ns: u64,
+    end_ns: u64,
+    random: &mut Rng,
+) -> Result<()> {
+    let template = NewCounter { unit: "%", source: "generated", device: Some(0), ..NewCounter::default() };
+    let counters = COUNTERS
+        .map(|(name, max_percent)| (builder.add_counter(NewCounter { name, ..template }), max_percent));
+
+    let mut levels = [0.5f32; COUNTERS.len()];
     for start_ns in (0..end_ns).step_by(interval_ns as usize) {
-        for (counter, (level, name)) in (0..).zip(levels.iter_mut().zip(NAMES)) {
-            *level = (*level + (random.f32() - 0.5) * 0.3).clamp(0.0, 1.0);
-            let value = Some(*level * if name.starts_with("stall") { 45.0 } else { 100.0 });
-            samples.held.push(schema::CounterSample {
-                counter,
-                start_ns,
-                duration_ns: interval_ns,
-                value,
-                weight: None,
-                exact_value: None,
-            });
+        for (level, (counter, max_percent)) in levels.iter_mut().zip(counters) {
+            *level = (*level + (random.f32() - 0.5) * STEP).clamp(0.0, 1.0);
+            let reading = Reading::Single(*level * max_percent);
+            builder
+                .add_sample(counter, NewSample { start_ns, duration_ns: interval_ns, reading, weight: None });
         }
-        samples.write(writer, PART_ROWS)?;
+        builder.write_full_parts(Some(writer))?;
     }
-    samples.write(writer, 0)
+    Ok(())
 }

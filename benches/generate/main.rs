@@ -7,11 +7,8 @@ mod shaders;
 use std::path::PathBuf;
 
 use clap::Parser;
-use ergscope_capture::{Table, Writer, schema};
-use ergscope_model::{About, DeviceInfo, Timing, TrackKind};
-
-/// As many as the importers write at once.
-const PART_ROWS: usize = 64 * 1024;
+use ergscope_capture::{CaptureBuilder, Writer};
+use ergscope_model::{About, DeviceInfo, Timing};
 
 #[derive(Parser)]
 pub struct Shape {
@@ -23,7 +20,7 @@ pub struct Shape {
     frame_ergs: u32,
     #[arg(long, default_value_t = 20_000, value_parser = clap::value_parser!(u32).range(10..))]
     shaders: u32,
-    /// The first draws, and the others dispatch beside it
+    /// The first queue draws, and the others dispatch beside it
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     queues: u32,
     /// How deep the passes nest
@@ -32,55 +29,36 @@ pub struct Shape {
     /// The time between the work of two frames
     #[arg(long, default_value_t = 300_000)]
     idle_ns: u64,
-    /// 0 for no counters
+    /// The length of a counter's samples, or 0 for no counters
     #[arg(long, default_value_t = 400_000)]
     counter_interval_ns: u64,
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
 
-/// The rows of a table that have not been written yet.
-pub struct Rows<T> {
-    held: Vec<T>,
-    written: u32,
-}
-
-impl<T> Default for Rows<T> {
-    fn default() -> Self {
-        Self { held: Vec::new(), written: 0 }
-    }
-}
-
-impl<T: Table + Send + 'static> Rows<T> {
-    fn next_id(&self) -> u32 {
-        self.written + self.held.len() as u32
-    }
-
-    fn write(&mut self, writer: &mut Writer, least: usize) -> ergscope_capture::Result<()> {
-        if self.held.len() < least {
-            return Ok(());
-        }
-        self.written = self.next_id();
-        writer.append_later(std::mem::take(&mut self.held), drop)
-    }
-}
-
 fn main() -> anyhow::Result<()> {
     let shape = Shape::parse();
-    let name = "Generated GPU".into();
-    let driver = String::new();
-    let api = "Vulkan".into();
-    let devices = vec![DeviceInfo { name, driver, api, software: false, timing: Timing::Erg }];
-    let mut writer =
-        Writer::create(&shape.output, About { program: "generated".into(), devices, ..About::default() })?;
-    let queue = |id| schema::Track::new(id, TrackKind::Queue, format!("Queue {id}"), Some(0));
-    let thread = schema::Track::new(shape.queues, TrackKind::Thread, "Render".into(), None);
-    writer.append(&(0..shape.queues).map(queue).chain([thread]).collect::<Vec<_>>())?;
+    let device = DeviceInfo {
+        name: "Generated GPU".into(),
+        driver: String::new(),
+        api: "Vulkan".into(),
+        software: false,
+        timing: Timing::Erg,
+    };
+    let about = About { program: "generated".into(), devices: vec![device], ..About::default() };
+    let mut writer = Writer::create(&shape.output, about)?;
+    let mut builder = CaptureBuilder::new();
     let mut random = fastrand::Rng::with_seed(shape.seed);
-    let programs = shaders::write(&mut writer, shape.shaders, &mut random)?;
-    let end_ns = frames::write(&mut writer, &shape, &programs, random.fork())?;
+
+    let programs = shaders::generate(&mut builder, shape.shaders, &mut random)?;
+    // This frees the shaders' code before the ergs need the memory.
+    builder.flush(&mut writer)?;
+
+    let end_ns = frames::generate(&mut builder, &mut writer, &shape, programs, random.fork())?;
     if shape.counter_interval_ns > 0 {
-        counters::write(&mut writer, shape.counter_interval_ns, end_ns, &mut random)?;
+        counters::generate(&mut builder, &mut writer, shape.counter_interval_ns, end_ns, &mut random)?;
     }
+
+    builder.flush(&mut writer)?;
     Ok(writer.finish()?)
 }

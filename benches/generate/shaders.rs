@@ -1,9 +1,7 @@
-//! Shaders of 50 to 500 instructions, and the programs that they form.
-
-use std::ops::Range;
+//! Generates shaders of 50 to 500 instructions, and the programs that they form.
 
 use anyhow::Result;
-use ergscope_capture::{Writer, schema};
+use ergscope_capture::{CaptureBuilder, schema};
 use ergscope_model::{ProgramId, Stage};
 use fastrand::Rng;
 use rspirv::binary::Assemble;
@@ -12,12 +10,14 @@ use rspirv::spirv::{
     AddressingModel, Capability, ExecutionModel, FunctionControl, MemoryModel, StorageClass,
 };
 
+#[derive(Default)]
 pub struct Programs {
-    pub draws: Range<u32>,
-    pub dispatches: Range<u32>,
+    pub draws: Vec<ProgramId>,
+    pub dispatches: Vec<ProgramId>,
 }
 
-fn code(stage: Stage, random: &mut Rng) -> Result<Vec<u8>> {
+/// A SPIR-V module that multiplies and adds one value many times.
+fn random_spirv(stage: Stage, random: &mut Rng) -> Result<Vec<u8>> {
     let mut module = Builder::new();
     module.capability(Capability::Shader);
     module.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
@@ -50,36 +50,38 @@ fn code(stage: Stage, random: &mut Rng) -> Result<Vec<u8>> {
 }
 
 /// A tenth are vertex shaders and a tenth compute shaders. Half of all draws share the first vertex shader.
-pub fn write(writer: &mut Writer, count: u32, random: &mut Rng) -> Result<Programs> {
-    let vertex = count / 10;
-    let pixel = count - count / 10 * 2;
-    let mut shaders = Vec::new();
-    let mut codes = Vec::new();
-    let mut programs = Vec::new();
-    let mut links = Vec::new();
-    for id in 0..count {
-        let (stage, name) = match id.checked_sub(vertex) {
-            None => (Stage::Vertex, format!("mesh_{id}.vert")),
-            Some(nth) if nth < pixel => (Stage::Pixel, format!("material_{id}.frag")),
-            Some(_) => (Stage::Compute, format!("effect_{id}.comp")),
+pub fn generate(builder: &mut CaptureBuilder, count: u32, random: &mut Rng) -> Result<Programs> {
+    let vertex_shaders = count / 10;
+    let first_compute_shader = count - count / 10;
+    let mut programs = Programs::default();
+    for number in 0..count {
+        let (stage, name) = if number < vertex_shaders {
+            (Stage::Vertex, format!("mesh_{number}.vert"))
+        } else if number < first_compute_shader {
+            (Stage::Pixel, format!("material_{number}.frag"))
+        } else {
+            (Stage::Compute, format!("effect_{number}.comp"))
         };
-        let entry_point = "main".into();
         let hash = Some(format!("{:032x}", random.u128(..)));
-        let resources = Default::default();
-        shaders.push(schema::Shader { id, stage, name, entry_point, hash, code: Some(id), resources });
-        codes.push(schema::ShaderCode { id, language: schema::SPIRV.into(), code: code(stage, random)? });
-        if let Some(program) = id.checked_sub(vertex) {
-            programs.push(schema::Program { id: program, name: None });
-            let partner =
-                (stage == Stage::Pixel).then(|| if random.bool() { 0 } else { random.u32(..vertex) });
-            links.extend(
-                partner.into_iter().chain([id]).map(|it| schema::ProgramShader::new(ProgramId(program), it)),
-            );
+        let code = Some(builder.add_code(schema::SPIRV, random_spirv(stage, random)?));
+        let shader = builder.add_shader(schema::Shader {
+            hash,
+            code,
+            ..schema::Shader::new(stage, name, "main".into())
+        });
+        if stage == Stage::Vertex {
+            continue;
         }
+
+        let program = builder.add_program(None);
+        if stage == Stage::Pixel {
+            let vertex_shader = if random.bool() { 0 } else { random.u32(..vertex_shaders) };
+            builder.add_program_shader(schema::ProgramShader::new(program, vertex_shader));
+            programs.draws.push(program);
+        } else {
+            programs.dispatches.push(program);
+        }
+        builder.add_program_shader(schema::ProgramShader::new(program, shader.id()));
     }
-    codes.chunks(500).try_for_each(|part| writer.append(part))?;
-    writer.append(&shaders)?;
-    writer.append(&programs)?;
-    writer.append(&links)?;
-    Ok(Programs { draws: 0..pixel, dispatches: pixel..count - vertex })
+    Ok(programs)
 }

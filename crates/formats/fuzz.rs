@@ -7,20 +7,22 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use ergscope_formats::input::Head;
-use ergscope_formats::{Options, Progress, dry_run, formats, import};
+use ergscope_formats::import::formats;
+use ergscope_formats::import::input::Head;
+use ergscope_formats::{Options, Progress, dry_run, import};
 
 /// Stands between the files of one import.
 const BETWEEN: &[u8] = b"\n<next file>\n";
 
 /// The start of a format's name. Without it, the target is the shared input, with every format behind it.
 static TARGET: LazyLock<Option<String>> =
-    LazyLock::new(|| std::env::var("FUZZ_FORMAT").ok().filter(|it| it != "input"));
+    LazyLock::new(|| std::env::var("FUZZ_FORMAT").ok().filter(|name| name != "input"));
 
 fn is_wanted(bytes: &[u8]) -> bool {
     let Some(target) = &*TARGET else { return true };
-    let format = formats::ALL.iter().find(|it| it.name.replace(' ', "").to_lowercase().starts_with(target));
-    (format.expect("FUZZ_FORMAT names no format").recognises)(&Head { bytes: bytes.to_vec() })
+    let format =
+        formats::ALL.iter().find(|format| format.name.replace(' ', "").to_lowercase().starts_with(target));
+    (format.expect("FUZZ_FORMAT names no format").recognises)(&Head::new(bytes.to_vec()).expect("text"))
 }
 
 fn check(bytes: &[u8], always_writes: bool) {

@@ -114,8 +114,8 @@ impl Member for Statistics {
 
     fn read(_: &str, batch: &RecordBatch) -> Result<Vec<Self>, String> {
         let mut rows = vec![Self::default(); batch.num_rows()];
-        let has_values = |it: &&Statistic| {
-            batch.column_by_name(it.word()).is_some_and(|array| array.null_count() < array.len())
+        let has_values = |statistic: &&Statistic| {
+            batch.column_by_name(statistic.word()).is_some_and(|array| array.null_count() < array.len())
         };
         for &statistic in Statistic::ALL.iter().filter(has_values) {
             let counts = read_column(batch, statistic.word())?;
@@ -209,12 +209,12 @@ fn word<T: std::str::FromStr<Err = ergscope_model::ParseError>>(text: &str) -> R
 text!(String, String::as_str, |text| Ok(text.to_owned()));
 text!(Stage, |stage| stage.word(), word);
 text!(TrackKind, |kind| kind.word(), word);
-text!(ergscope_model::crash::Cause, |it| it.word(), word);
-text!(ergscope_model::crash::Progress, |it| it.word(), word);
-text!(ergscope_model::rays::BuildMode, |it| it.word(), word);
-text!(ergscope_model::targets::Cause, |it| it.word(), word);
-text!(ergscope_model::targets::Outcome, |it| it.word(), word);
-text!(ergscope_model::rays::Level, |it| it.word(), word);
+text!(ergscope_model::crash::Cause, |cause| cause.word(), word);
+text!(ergscope_model::crash::Progress, |progress| progress.word(), word);
+text!(ergscope_model::rays::BuildMode, |mode| mode.word(), word);
+text!(ergscope_model::targets::Cause, |cause| cause.word(), word);
+text!(ergscope_model::targets::Outcome, |outcome| outcome.word(), word);
+text!(ergscope_model::rays::Level, |level| level.word(), word);
 text!(CounterKind, |kind| kind.word(), word);
 // Kinds that a later version adds still count, under the most general word.
 text!(SpanKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(SpanKind::Call)));

@@ -8,7 +8,7 @@ mod column;
 pub mod destination;
 mod draft;
 mod error;
-mod gpu_time;
+pub mod gpu_time;
 mod listing;
 mod manifest;
 pub mod nvtx;

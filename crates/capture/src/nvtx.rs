@@ -45,6 +45,12 @@ pub fn usual_frame_name(name: &str) -> Option<&str> {
     USUAL_FRAME_NAMES.iter().any(|usual| usual.eq_ignore_ascii_case(stem)).then_some(stem)
 }
 
+/// Whether this is one of the threads on which PyTorch runs `backward()`. The main thread waits meanwhile, so launches
+/// on such a thread also lie in the main thread's ranges.
+pub fn is_autograd_thread(thread_name: &str) -> bool {
+    thread_name.starts_with("pt_autograd")
+}
+
 /// What the program called a range.
 #[derive(Debug, Clone)]
 pub struct RangeName {

@@ -128,7 +128,8 @@ impl Capture {
         prepare: impl Fn(&Batch) -> std::result::Result<B, String> + Send,
         mut visit: impl FnMut(B) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let all = move || self.decoded(T::NAME, 0..u64::MAX, (wanted, true), move |it| prepare(&Batch(it)));
+        let all =
+            move || self.decoded(T::NAME, 0..u64::MAX, (wanted, true), move |batch| prepare(&Batch(batch)));
         if self.rows::<T>() <= BATCH_ROWS as u64 {
             return all().try_for_each(|batch| visit(batch?));
         }
@@ -146,7 +147,7 @@ impl Capture {
             .get(T::NAME)
             .into_iter()
             .flatten()
-            .fold(0, |rows, it| it.rows.saturating_add(rows))
+            .fold(0, |rows, part| part.rows.saturating_add(rows))
     }
 
     /// `columns` are the names, and whether texts come as dictionaries.
@@ -172,13 +173,14 @@ impl Capture {
                 if let Some((part, left, batches)) = open.as_mut().filter(|(_, left, _)| *left > 0) {
                     let batch = batches.next().map(|batch| batch.map_err(|error| error.to_string()));
                     let batch = batch.unwrap_or_else(|| Err("it has fewer rows than it says".to_owned()));
-                    *left = batch.as_ref().map_or(0, |it| left.saturating_sub(it.num_rows() as u64));
+                    *left = batch.as_ref().map_or(0, |batch| left.saturating_sub(batch.num_rows() as u64));
                     return Some(batch.and_then(&convert).map_err(|what| damaged(part, what)));
                 }
                 let (part, within) = parts.next()?;
                 let rows = within.end - within.start;
                 let opened = self.entry(&part.file).and_then(|bytes| {
-                    batches(bytes.into(), part, within, columns).map_err(|it| damaged(part, it.to_string()))
+                    batches(bytes.into(), part, within, columns)
+                        .map_err(|error| damaged(part, error.to_string()))
                 });
                 match opened {
                     Ok(batches) => open = Some((part, rows, batches)),

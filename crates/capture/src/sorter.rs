@@ -132,7 +132,7 @@ mod tests {
     fn spilled_runs_merge_as_one_stable_sort() {
         let mut records: Vec<[u32; 2]> =
             (0..5000u32).map(|n| [n.wrapping_mul(2_654_435_761) % 97, n]).collect();
-        let mut sorter = Sorter { run_records: 1250, ..Sorter::new(|it: &[u32; 2]| it[0]) };
+        let mut sorter = Sorter { run_records: 1250, ..Sorter::new(|record: &[u32; 2]| record[0]) };
         records.iter().for_each(|record| sorter.push::<Scratch>(*record).unwrap());
         let mut merged = Vec::new();
         let collect = |record| {
@@ -140,7 +140,7 @@ mod tests {
             Ok::<_, Scratch>(())
         };
         sorter.drain(collect).unwrap();
-        records.sort_by_key(|it| it[0]);
+        records.sort_by_key(|record| record[0]);
         assert_eq!(merged, records);
     }
 }

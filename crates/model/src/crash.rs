@@ -59,7 +59,7 @@ impl Fault {
         let start = format!("{} at {}{within}", self.access, self.address);
         let Some(object) = &self.object else { return format!("{start}: in no known object") };
         let name = self.name.as_ref().map_or("without a name".to_owned(), |name| format!("\"{name}\""));
-        let [offset, bytes] = [self.offset_bytes, self.object_bytes].map(|it| count(it.unwrap_or(0)));
+        let [offset, bytes] = [self.offset_bytes, self.object_bytes].map(|value| count(value.unwrap_or(0)));
         let freed =
             self.freed_ns.map_or(String::new(), |ns| format!(", which was freed {} before", time(ns as f64)));
         format!("{start}: byte {offset} of {bytes} in the {} {name}{freed}", object.replace('_', " "))

@@ -72,7 +72,7 @@ impl Target {
 }
 
 pub fn is_hash(text: &str) -> bool {
-    (8..=32).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
+    (8..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl FromStr for Target {
@@ -147,9 +147,9 @@ mod tests {
         assert_eq!(parsed.changes, [Change::Skip, Change::Scissor]);
         assert!(parsed.target.holds("Frame/Lighting/a=b/Blur") && !parsed.target.holds("No Lighting/a=b"));
         let targets =
-            ["3FA81C07", "pass:3fa81c07", "pass:frame", "frame"].map(|it| it.parse::<Target>().unwrap());
+            ["3FA81C07", "pass:3fa81c07", "pass:frame", "frame"].map(|text| text.parse::<Target>().unwrap());
         assert_eq!(
-            targets.map(|it| it.to_string()),
+            targets.map(|target| target.to_string()),
             ["shader:3fa81c07", "pass:3fa81c07", "pass:frame", "frame"]
         );
         for wrong in ["", "fast", "all=", "all=shader:water"] {

@@ -21,8 +21,9 @@ impl Notice {
     /// The message, with the share of GPU time where that is known.
     pub fn text(&self) -> String {
         let share = self.percent_gpu_time.map(|share| percent(Some(share.into())));
-        share
-            .map_or(self.message.clone(), |it| format!("{} They cover up to {it} of GPU time.", self.message))
+        share.map_or(self.message.clone(), |share| {
+            format!("{} They cover up to {share} of GPU time.", self.message)
+        })
     }
 
     pub fn kind(&self) -> Option<NoticeKind> {

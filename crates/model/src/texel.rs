@@ -61,9 +61,12 @@ impl Texel {
         let widths = fields
             .split(char::is_alphabetic)
             .skip(1)
-            .map(|bits| bits.parse::<u32>().ok().filter(|it| (1..=32).contains(it)));
-        let mut fields: Vec<_> =
-            fields.chars().filter(|it| it.is_alphabetic()).zip(widths.collect::<Option<Vec<_>>>()?).collect();
+            .map(|bits| bits.parse::<u32>().ok().filter(|bits| (1..=32).contains(bits)));
+        let mut fields: Vec<_> = fields
+            .chars()
+            .filter(|letter| letter.is_alphabetic())
+            .zip(widths.collect::<Option<Vec<_>>>()?)
+            .collect();
         if is_packed {
             fields.reverse();
         }
@@ -73,15 +76,15 @@ impl Texel {
             channels.extend((letter != 'X').then_some(Channel { letter, shift, bits }));
             shift += bits;
         }
-        let fits = |it: &Channel| match numbers {
-            Sfloat => matches!(it.bits, 16 | 32),
-            Ufloat => matches!(it.bits, 10 | 11),
-            _ => it.bits > 1 || numbers != Snorm,
+        let fits = |channel: &Channel| match numbers {
+            Sfloat => matches!(channel.bits, 16 | 32),
+            Ufloat => matches!(channel.bits, 10 | 11),
+            _ => channel.bits > 1 || numbers != Snorm,
         };
-        let order = |it: &Channel| "RGBADS".find(it.letter);
+        let order = |channel: &Channel| "RGBADS".find(channel.letter);
         channels.sort_by_key(order);
-        let is_plain =
-            channels.iter().all(|it| fits(it) && order(it).is_some()) && (1..=4).contains(&channels.len());
+        let is_plain = channels.iter().all(|channel| fits(channel) && order(channel).is_some())
+            && (1..=4).contains(&channels.len());
         (is_plain && shift % 8 == 0 && shift <= 128).then_some(Self {
             channels,
             numbers,
@@ -90,7 +93,7 @@ impl Texel {
     }
 
     pub fn letters(&self) -> String {
-        self.channels.iter().map(|it| it.letter).collect()
+        self.channels.iter().map(|channel| channel.letter).collect()
     }
 
     /// Of the channels in turn, and zero beyond them. sRGB stays as it is stored.

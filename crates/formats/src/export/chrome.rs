@@ -31,8 +31,11 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
     let mut events = Events::new(out, capture.read_all()?, &capture.manifest().about.program);
     let programs = declare(capture, &mut events)?;
     let (names, spans) = sorted_spans(capture)?;
-    let launches =
-        spans.iter().filter(|it| it.ergs.0 < it.ergs.1).map(|it| (it.ergs.0, it.start_ns)).collect();
+    let launches = spans
+        .iter()
+        .filter(|span| span.ergs.0 < span.ergs.1)
+        .map(|span| (span.ergs.0, span.start_ns))
+        .collect();
     let ergs = Cursor::new(capture);
     let passes = Cursor::new(capture);
     let mut work =
@@ -100,8 +103,8 @@ fn declare(capture: &Capture, events: &mut Events) -> Result<Vec<String>> {
     // The flags of the recording may name folders.
     let about = Box::new(About { options: Default::default(), ..capture.manifest().about.clone() });
     let shaders = capture.read_all::<schema::Shader>()?;
-    let lacks_code =
-        shaders.iter().any(|it| it.code.is_some()) || !capture.read::<schema::Stall>(0..1)?.is_empty();
+    let lacks_code = shaders.iter().any(|shader| shader.code.is_some())
+        || !capture.read::<schema::Stall>(0..1)?.is_empty();
     events.declare(Row::Capture { version: VERSION, about, lacks_code })?;
     for notice in capture.read_all::<schema::Notice>()? {
         events.declare(Row::Notice(notice.into()))?;
@@ -129,7 +132,8 @@ fn declare(capture: &Capture, events: &mut Events) -> Result<Vec<String>> {
     let declare = |schema::Program { id, name }| {
         let ids = members.remove(&id).unwrap_or_default();
         let named = ids.iter().filter_map(|&id| shaders.get(id as usize));
-        let labels: Vec<_> = named.map(|it| format!("{}:{} {:.60}", it.stage, it.id, it.name)).collect();
+        let labels: Vec<_> =
+            named.map(|shader| format!("{}:{} {:.60}", shader.stage, shader.id, shader.name)).collect();
         events.declare(Row::Program { name, shaders: ids }).map(|()| json!(labels.join(", ")).to_string())
     };
     capture.read_all()?.into_iter().map(declare).collect()
@@ -171,7 +175,7 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
             Ok::<_, Error>(())
         },
     )?;
-    spans.sort_by_key(|it| (it.track, it.start_ns, Reverse(it.duration_ns)));
+    spans.sort_by_key(|span| (span.track, span.start_ns, Reverse(span.duration_ns)));
     Ok((names, spans))
 }
 
@@ -216,9 +220,9 @@ struct Work<'a> {
 impl Work<'_> {
     fn write_until(&mut self, end_erg: u32, end_pass: u32) -> Result<()> {
         loop {
-            let erg = self.ergs.next_if(|it| it.id < end_erg)?;
-            let is_due = |it: &mut schema::Pass| {
-                it.id < end_pass && erg.as_ref().is_none_or(|erg| it.first_erg <= erg.id)
+            let erg = self.ergs.next_if(|erg| erg.id < end_erg)?;
+            let is_due = |pass: &mut schema::Pass| {
+                pass.id < end_pass && erg.as_ref().is_none_or(|erg| pass.first_erg <= erg.id)
             };
             while let Some(schema::Pass { id, track, kind, name, parent, start_ns, duration_ns, .. }) =
                 self.passes.next_if(is_due)?
@@ -259,10 +263,11 @@ impl Work<'_> {
         let schema::Erg { id, track, kind, .. } = erg;
         let depth = self.slice(track, erg.pass, &erg.name, erg.start_ns.zip(erg.duration_ns), None)?;
         let mut more = format!(r#","cat":"{kind}","args":{{"erg":{id}"#);
-        if let Some(shaders) = erg.program.and_then(|it| self.programs.get(it.index())) {
+        if let Some(shaders) = erg.program.and_then(|program| self.programs.get(program.index())) {
             more.extend([r#","shaders":"#, shaders]);
         }
-        if let Some(args) = erg.args.as_deref().filter(|it| serde_json::from_str::<&RawValue>(it).is_ok()) {
+        if let Some(args) = erg.args.as_deref().filter(|args| serde_json::from_str::<&RawValue>(args).is_ok())
+        {
             more.extend([r#","args":"#, args]);
         }
         more.push('}');
@@ -270,7 +275,7 @@ impl Work<'_> {
         if self.launches.get(&id).is_some_and(|&launch_ns| Some(launch_ns) < erg.start_ns) {
             more += &flow("in", id);
         }
-        let program = erg.program.map(|it| it.0);
+        let program = erg.program.map(|program| program.0);
         let statistics = erg.statistics.known().collect();
         self.events.end(&more, Row::Erg { track, depth, kind, program, statistics })
     }

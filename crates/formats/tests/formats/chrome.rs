@@ -1,7 +1,8 @@
+//! Chrome trace JSON from each of its writers.
+
 use ergscope_capture::schema;
 use ergscope_formats::Options;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
 
@@ -27,45 +28,50 @@ pub const KINETO: &str = r#"{"schemaVersion":1,"host_name":"s3cret","traceName":
 {"ph":"M","name":"thread_name","pid":0,"tid":7,"args":{"name":"stream 7 "}}],
 "deviceProperties":[{"id":0,"name":"A100","warpSize":32,"maxThreadsPerMultiprocessor":2048}]}"#;
 
-/// `frame pass/name start+duration` for each.
-fn ergs(it: &Imported) -> Vec<String> {
-    let line = |it: ergscope_api::report::ErgRow| {
-        let frame = it.frame.map_or("-".into(), |it| it.to_string());
-        let pass = it.pass.unwrap_or_default();
-        format!("{frame} {pass}/{} {}+{}", it.name, it.start_ns.unwrap(), it.duration_ns.unwrap())
+/// Lists `frame pass/name start+duration` for each erg.
+fn ergs(imported: &Imported) -> Vec<String> {
+    let line = |erg: ergscope_api::report::ErgRow| {
+        let frame = erg.frame.map_or("-".into(), |number| number.to_string());
+        let pass = erg.pass.unwrap_or_default();
+        format!("{frame} {pass}/{} {}+{}", erg.name, erg.start_ns.unwrap(), erg.duration_ns.unwrap())
     };
-    it.ergs().into_iter().map(line).collect()
+    imported.ergs().into_iter().map(line).collect()
 }
 
-fn table<T: ergscope_capture::Table>(it: &Imported) -> Vec<T> {
-    it.analysis.capture().read_all().unwrap()
+fn table<T: ergscope_capture::Table>(imported: &Imported) -> Vec<T> {
+    imported.analysis.capture().read_all().unwrap()
 }
 
-fn spans(it: &Imported) -> Vec<String> {
-    let mut spans = table::<schema::Span>(it);
-    spans.sort_by_key(|it| it.start_ns);
-    spans.iter().map(|it| format!("{} {}+{}", it.name, it.start_ns / 1000, it.duration_ns / 1000)).collect()
+fn spans(imported: &Imported) -> Vec<String> {
+    let mut spans = table::<schema::Span>(imported);
+    spans.sort_by_key(|span| span.start_ns);
+    spans
+        .iter()
+        .map(|span| format!("{} {}+{}", span.name, span.start_ns / 1000, span.duration_ns / 1000))
+        .collect()
 }
 
-fn launches(it: &Imported) -> Vec<(String, u32)> {
-    let mut all: Vec<_> =
-        table::<schema::Span>(it).into_iter().filter_map(|it| Some((it.name, it.first_erg?))).collect();
-    all.sort_by_key(|it| it.1);
+fn launches(imported: &Imported) -> Vec<(String, u32)> {
+    let mut all: Vec<_> = table::<schema::Span>(imported)
+        .into_iter()
+        .filter_map(|span| Some((span.name, span.first_erg?)))
+        .collect();
+    all.sort_by_key(|(_, erg)| *erg);
     all
 }
 
-fn readings(it: &Imported) -> Vec<String> {
-    let counters = table::<schema::Counter>(it);
-    let line = |it: schema::CounterSample| {
+fn readings(imported: &Imported) -> Vec<String> {
+    let counters = table::<schema::Counter>(imported);
+    let line = |sample: schema::CounterSample| {
         format!(
             "{} {}+{} {}",
-            counters[it.counter as usize].name,
-            it.start_ns,
-            it.duration_ns,
-            it.value.unwrap()
+            counters[sample.counter as usize].name,
+            sample.start_ns,
+            sample.duration_ns,
+            sample.value.unwrap()
         )
     };
-    table(it).into_iter().map(line).collect()
+    table(imported).into_iter().map(line).collect()
 }
 
 fn slice(name: &str, cat: &str, tid: u32, ts: u64, dur: u64) -> String {
@@ -74,19 +80,19 @@ fn slice(name: &str, cat: &str, tid: u32, ts: u64, dur: u64) -> String {
 
 #[test]
 fn pytorch_work_lies_in_the_frame_of_its_launch() {
-    let it = import(KINETO);
-    assert_eq!(ergs(&it), ["0 forward/gemm<é> 120001+8500", "1 forward/Memcpy HtoD 129999+5000"]);
-    assert_eq!(it.passes(), ["forward 2 13500"]);
-    assert_eq!(launches(&it), [("cudaLaunchKernel".into(), 0), ("cudaMemcpyAsync".into(), 1)]);
-    let rows = it.ergs();
-    let summary = it.summary();
+    let imported = import(KINETO);
+    assert_eq!(ergs(&imported), ["0 forward/gemm<é> 120001+8500", "1 forward/Memcpy HtoD 129999+5000"]);
+    assert_eq!(imported.passes(), ["forward 2 13500"]);
+    assert_eq!(launches(&imported), [("cudaLaunchKernel".into(), 0), ("cudaMemcpyAsync".into(), 1)]);
+    let rows = imported.ergs();
+    let summary = imported.summary();
     assert_eq!(rows[0].queue, "GPU 0 / stream 7");
-    let args: Vec<_> = rows.iter().map(|it| it.args.as_ref().unwrap().to_string()).collect();
+    let args: Vec<_> = rows.iter().map(|erg| erg.args.as_ref().unwrap().to_string()).collect();
     assert_eq!(
         args,
         [r#"{"registers":64,"grid":[2,1,1],"estimated_occupancy_percent":3}"#, r#"{"bytes":64}"#]
     );
-    let resources = table::<schema::Shader>(&it)[0].resources;
+    let resources = table::<schema::Shader>(&imported)[0].resources;
     assert_eq!((resources.registers, resources.occupancy_percent), (Some(64), Some(50.0)));
     assert_eq!((&*summary.about.devices[0].name, &*summary.about.devices[0].api), ("A100", "CUDA"));
     assert_eq!(summary.notices, []);
@@ -94,10 +100,64 @@ fn pytorch_work_lies_in_the_frame_of_its_launch() {
 
 #[test]
 fn nothing_of_the_machine_is_kept() {
-    let it = import(KINETO);
-    let tables = (table::<schema::Erg>(&it), table::<schema::Span>(&it), table::<schema::Track>(&it));
-    let all = format!("{tables:?} {:?} {:?}", it.summary(), it.analysis.capture().manifest());
+    let imported = import(KINETO);
+    let tables = (
+        table::<schema::Erg>(&imported),
+        table::<schema::Span>(&imported),
+        table::<schema::Track>(&imported),
+        table::<schema::Process>(&imported),
+    );
+    let all = format!("{tables:?} {:?} {:?}", imported.summary(), imported.analysis.capture().manifest());
     assert!(!all.contains(MARKER) && all.contains("train.py(3): step"), "{all}");
+}
+
+#[test]
+fn threads_streams_and_frames_know_their_process() {
+    let facts = r#""distributedInfo":{"rank":3},"baseTimeNanoseconds":5,"schemaVersion""#;
+    let imported = import(KINETO.replace(r#""schemaVersion""#, facts));
+    let process = schema::Process {
+        id: 0,
+        program: Some("python".into()),
+        pid: Some(9),
+        rank: Some(3),
+        origin_clock_ns: Some(1_700_000_000_000_000_001),
+        origin_unix_ns: Some(1_700_000_000_000_000_006),
+    };
+    assert_eq!(table::<schema::Process>(&imported), [process]);
+
+    let tracks = table::<schema::Track>(&imported);
+    let owners: Vec<_> = tracks.iter().map(|track| (track.process, track.thread_id)).collect();
+    assert_eq!(owners[..2], [(Some(0), Some(9)), (Some(0), None)]);
+    assert!(table::<schema::Frame>(&imported).iter().all(|frame| frame.process == Some(0)));
+}
+
+#[test]
+fn a_launch_onto_two_streams_is_linked_to_both() {
+    let event = |category: &str, tid: u32, ts: u32, correlation: u32| {
+        let args = format!(r#""args":{{"correlation":{correlation}}}"#);
+        format!(r#"{{"ph":"X","cat":"{category}","name":"n","pid":1,"tid":{tid},"ts":{ts},"dur":1,{args}}},"#)
+    };
+    let events = [
+        event("cuda_runtime", 1, 0, 1),
+        event("kernel", 7, 2, 1),
+        event("kernel", 7, 4, 2),
+        event("kernel", 8, 2, 1),
+    ];
+    let imported = import(format!("[{}", events.concat()));
+    assert_eq!(launches(&imported), [("n".into(), 0)]);
+    assert_eq!(
+        table::<schema::SpanLink>(&imported),
+        [schema::SpanLink { span: 0, first_erg: 2, erg_count: 1 }]
+    );
+}
+
+#[test]
+fn slices_that_nest_too_deeply_lose_their_passes_and_keep_their_time() {
+    let slices: String = (0..1006).map(|depth| slice("s", "gpu", 1, depth, 3000 - 2 * depth)).collect();
+    let imported = import(format!("[{slices}"));
+    assert_eq!((table::<schema::Pass>(&imported).len(), imported.notice("1,000 deep")), (1000, Some(5)));
+    assert_eq!((imported.summary().ergs, imported.summary().gpu_time_ns), (1, Some(990_000)));
+    assert_eq!(imported.passes()[0], "s 1 3000000");
 }
 
 #[test]
@@ -108,9 +168,13 @@ fn ranks_join_on_their_base_times() {
             r#"{{"traceEvents":[{kernel}],"distributedInfo":{{"rank":{rank}}},"baseTimeNanoseconds":{base_ns}}}"#
         )
     };
-    let it = import_all(&[rank(0, 1000).as_bytes(), rank(1, 1500).as_bytes()], &Options::default()).unwrap();
-    assert_eq!(ergs(&it), ["- /k 0+1000", "- /k 500+1000"]);
-    assert_eq!((&*it.ergs()[1].queue, it.summary().gpu_time_ns), ("rank 1 / GPU 1 / queue 7", Some(2000)));
+    let imported =
+        import_all(&[rank(0, 1000).as_bytes(), rank(1, 1500).as_bytes()], &Options::default()).unwrap();
+    assert_eq!(ergs(&imported), ["- /k 0+1000", "- /k 500+1000"]);
+    assert_eq!(
+        (&*imported.ergs()[1].queue, imported.summary().gpu_time_ns),
+        ("rank 1 / GPU 1 / queue 7", Some(2000))
+    );
 }
 
 #[test]
@@ -120,14 +184,14 @@ fn counter_mode_gives_counters_and_no_ergs() {
             r#"{{"ph":"X","cat":"cuda_profiler_range","name":"k","ts":{ts},"dur":10,"args":{{"sm__inst.sum":21}}}},"#
         )
     };
-    let it = import(format!("[{}{}", range(0), range(9)));
-    assert_eq!(readings(&it), ["sm__inst.sum 0+9000 21", "sm__inst.sum 9000+10000 21"]);
-    assert_eq!((it.summary().ergs, it.notice("counter mode")), (0, Some(1)));
+    let imported = import(format!("[{}{}", range(0), range(9)));
+    assert_eq!(readings(&imported), ["sm__inst.sum 0+9000 21", "sm__inst.sum 9000+10000 21"]);
+    assert_eq!((imported.summary().ergs, imported.notice("counter mode")), (0, Some(1)));
 }
 
 #[test]
 fn rocprof_has_exact_times_and_flows() {
-    let it = import(
+    let imported = import(
         r#"{"traceEvents":[{}
         ,{"ph":"M","pid":6,"name":"process_name","args":{"name":"GPU0"}}
         ,{"ph":"X","name":"hipLaunchKernel","pid":"2","tid":"5","ts":"0","dur":"4","args":{"BeginNs":"7000100","EndNs":"7004200"}}
@@ -135,20 +199,20 @@ fn rocprof_has_exact_times_and_flows() {
         ,{"ph":"s","cat":"DataFlow","id":0,"pid":2,"tid":5,"ts":3},{"ph":"t","cat":"DataFlow","id":0,"pid":6,"tid":1,"ts":10}]}"#,
     );
     assert_eq!(
-        (ergs(&it), launches(&it)),
+        (ergs(&imported), launches(&imported)),
         (vec!["- /k 10800+2750".into()], vec![("hipLaunchKernel".into(), 0)])
     );
-    assert_eq!(table::<schema::Shader>(&it)[0].resources.registers, Some(24));
+    assert_eq!(table::<schema::Shader>(&imported)[0].resources.registers, Some(24));
     assert!(refusal(r#"{"rocprofiler-sdk-tool":[]}"#).contains("pftrace"));
 }
 
 #[test]
 fn wgpu_scopes_nest_in_spite_of_rounding() {
-    let it = import(
+    let imported = import(
         r#"{"traceEvents":[{"pid":1,"tid":1,"ts":10,"dur":10,"ph":"X","name":"all"},
         {"pid":1,"tid":1,"ts":10,"dur":5.1,"ph":"X","name":"a"},{"pid":1,"tid":1,"ts":15,"dur":5.2,"ph":"X","name":"b"}]}"#,
     );
-    assert_eq!(ergs(&it), ["- all/a 0+5100", "- all/b 5000+5200"]);
+    assert_eq!(ergs(&imported), ["- all/a 0+5100", "- all/b 5000+5200"]);
 }
 
 #[test]
@@ -163,16 +227,22 @@ fn tracks_are_a_gpus_by_name_category_or_option() {
             &Options { gpu_tracks: vec![part.into()], ..Options::default() },
         )
     };
-    for it in [
+    for imported in [
         import(named("GPU queue")),
         import(work.replace(r#""cat":"""#, r#""cat":"gpu""#)),
         with("render").unwrap(),
     ] {
-        assert_eq!((ergs(&it), it.notice("--gpu-tracks")), (vec!["- pass/draw 1000+2000".into()], None));
+        assert_eq!(
+            (ergs(&imported), imported.notice("--gpu-tracks")),
+            (vec!["- pass/draw 1000+2000".into()], None)
+        );
     }
     for name in ["Render", "GPU submit", "CrGpuMain"] {
-        let it = import(named(name));
-        assert_eq!((it.summary().ergs, spans(&it).len(), it.notice("--gpu-tracks")), (0, 2, Some(1)));
+        let imported = import(named(name));
+        assert_eq!(
+            (imported.summary().ergs, spans(&imported).len(), imported.notice("--gpu-tracks")),
+            (0, 2, Some(1))
+        );
     }
     let error = with("x").err().unwrap();
     assert_eq!(error, r#"0: --gpu-tracks "x" matches no track; its tracks include "pid 1 / Render""#);
@@ -180,15 +250,16 @@ fn tracks_are_a_gpus_by_name_category_or_option() {
 
 #[test]
 fn begins_and_ends_pair_by_time_and_id() {
-    let it = import(
+    let imported = import(
         r#"[{"ph":"E","ts":9},{"ph":"B","name":"outer","ts":0},{"ph":"B","name":"inner","ts":1},{"ph":"E","ts":3},
         {"ph":"b","name":"x","id":1,"ts":10},{"ph":"b","name":"x","id2":{"local":"2"},"ts":11},
         {"ph":"e","name":"x","id":"1","ts":12},{"ph":"e","name":"x","id2":{"local":"2"},"ts":15},
         {"ph":"S","name":"old","id":1,"ts":20},{"ph":"F","name":"old","id":1,"tid":3,"ts":26},
         {"ph":"i","name":"mark","ts":30},{"ph":"B","name":"open","ts":31},{"ph":"X","name":"no dur","ts":32},{"ph":"O"},"#,
     );
-    assert_eq!(spans(&it), ["outer 0+9", "inner 1+2", "x 10+2", "x 11+4", "old 20+6", "mark 30+0"]);
-    let notices = ["their end", "without a duration", "snapshots", "cut_off"].map(|part| it.notice(part));
+    assert_eq!(spans(&imported), ["outer 0+9", "inner 1+2", "x 10+2", "x 11+4", "old 20+6", "mark 30+0"]);
+    let notices =
+        ["their end", "without a duration", "snapshots", "cut_off"].map(|part| imported.notice(part));
     assert_eq!(notices, [Some(1), Some(1), Some(1), None]);
 }
 
@@ -210,8 +281,8 @@ fn an_end_closes_its_namesake_before_the_innermost() {
 
 #[test]
 fn escapes_are_read_in_keys_and_beside_half_a_surrogate_pair() {
-    let it = import(r#"[{"ph":"X","name":"\u00e9\"\ud83d","ts":0,"d\u0075r":2}]"#);
-    assert_eq!(spans(&it), ["é\"\u{fffd}\u{fffd}\u{fffd} 0+2"]);
+    let imported = import(r#"[{"ph":"X","name":"\u00e9\"\ud83d","ts":0,"d\u0075r":2}]"#);
+    assert_eq!(spans(&imported), ["é\"\u{fffd}\u{fffd}\u{fffd} 0+2"]);
 }
 
 #[test]
@@ -238,13 +309,13 @@ fn flows_link_launches() {
 
 #[test]
 fn counters_hold_until_their_next_value() {
-    let it = import(
+    let imported = import(
         r#"[{"ph":"C","name":"heap","ts":3,"args":{"used":"8"}},{"ph":"C","name":"heap","ts":0,"args":{"used":4,"free":1}},
         {"ph":"C","name":"heap","pid":2,"ts":0,"args":{"used":100}},{"ph":"i","name":"end","ts":4}]"#,
     );
     let expected =
         ["heap used 0+3000 4", "heap used 3000+1000 8", "heap free 0+4000 1", "heap used (pid 2) 0+4000 100"];
-    assert_eq!(readings(&it), expected);
+    assert_eq!(readings(&imported), expected);
 }
 
 #[test]
@@ -258,8 +329,12 @@ fn bad_files_are_refused_with_their_line() {
 #[test]
 fn a_file_cut_anywhere_gives_what_it_has() {
     for end in (KINETO.find("cuda_sync").unwrap()..KINETO.len()).step_by(41) {
-        let it = import(&KINETO.as_bytes()[..end]);
-        assert_eq!((it.summary().gpu_time_ns, it.notice("cut_off")), (Some(13500), Some(1)), "{end}");
+        let imported = import(&KINETO.as_bytes()[..end]);
+        assert_eq!(
+            (imported.summary().gpu_time_ns, imported.notice("cut_off")),
+            (Some(13500), Some(1)),
+            "{end}"
+        );
     }
 }
 
@@ -268,76 +343,89 @@ fn events_and_characters_may_straddle_the_window() {
     let name = "é€".repeat(300);
     let other = "\\\"é".repeat(200_000);
     let events: String = (0..400).map(|ts| slice(&name, "kernel", 1, ts, 1)).collect();
-    let it = import(format!(r#"{{"other":["{other}"],"traceEvents":[{events}]}}"#));
-    assert_eq!((it.summary().ergs, it.summary().shaders, &it.ergs()[0].name), (400, 1, &name));
+    let imported = import(format!(r#"{{"other":["{other}"],"traceEvents":[{events}]}}"#));
+    assert_eq!(
+        (imported.summary().ergs, imported.summary().shaders, &imported.ergs()[0].name),
+        (400, 1, &name)
+    );
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(ergscope_harness::proptest_config(24))]
 
     /// Whatever overlaps what, each kernel is one erg, and each GPU's time is the union of its work.
     #[test]
     fn no_kernel_is_lost_and_the_export_keeps_it(events in prop::collection::vec((0..3usize, 0..2u32, 0..60u64, 0..25u64), 1..40)) {
         let kinds = [("k", "kernel"), ("range", "gpu_user_annotation"), ("ProfilerStep#1", "user_annotation")];
         let json: String = events.iter().map(|&(kind, tid, ts, dur)| slice(kinds[kind].0, kinds[kind].1, tid, ts, dur)).collect();
-        let (it, kernels) = (import(format!("[{json}")), events.iter().filter(|it| it.0 == 0));
-        let busy: std::collections::HashSet<_> = kernels.clone().flat_map(|it| (it.2..it.2 + it.3).map(|us| (it.1, us))).collect();
-        prop_assert_eq!(it.summary().ergs as usize, kernels.count());
-        prop_assert_eq!(it.summary().gpu_time_ns.unwrap_or(0), busy.len() as u64 * 1000);
-        crate::export::round_trip(&it.analysis);
+        let imported = import(format!("[{json}"));
+        let kernels = events.iter().filter(|(kind, ..)| *kind == 0);
+        let busy: std::collections::HashSet<_> = kernels.clone().flat_map(|&(_, tid, ts, dur)| (ts..ts + dur).map(move |us| (tid, us))).collect();
+        prop_assert_eq!(imported.summary().ergs as usize, kernels.count());
+        prop_assert_eq!(imported.summary().gpu_time_ns.unwrap_or(0), busy.len() as u64 * 1000);
+        crate::export::round_trip(&imported.analysis);
     }
 }
 
 #[test]
 fn samples_match() {
-    let Some(samples) = Samples::find() else { return };
+    let samples = ergscope_harness::need!(Samples::find());
     let open = |name: &str| {
         let name = format!("chrome-trace/{name}");
-        let it = samples.import(&[&name]);
+        let imported = samples.import(&[&name]);
         let samples = &samples;
-        (it, move |key: &str| samples.expected(&name, key).clone())
+        (imported, move |key: &str| samples.expected(&name, key).clone())
     };
-    let top = |it: &Imported| {
+    let top = |imported: &Imported| {
         let mut sums = std::collections::HashMap::<String, u64>::new();
-        it.ergs().into_iter().for_each(|erg| *sums.entry(erg.name).or_default() += erg.duration_ns.unwrap());
-        sums.into_iter().max_by_key(|it| it.1).unwrap()
+        imported
+            .ergs()
+            .into_iter()
+            .for_each(|erg| *sums.entry(erg.name).or_default() += erg.duration_ns.unwrap());
+        sums.into_iter().max_by_key(|(_, ns)| *ns).unwrap()
     };
     for name in
         ["2021-v100-resnet50", "2023-a100-alexnet", "rocm62-mi250", "2026-h200-resnet18", "cupti-counters"]
     {
-        let (it, expected) = open(&format!("kineto-{name}.json.gz"));
-        assert_eq!(expected("gpu_work_items"), it.summary().ergs);
-        assert_eq!(expected("gpu_work_ns"), it.summary().duration_sum_ns.unwrap_or(0));
+        let (imported, expected) = open(&format!("kineto-{name}.json.gz"));
+        assert_eq!(expected("gpu_work_items"), imported.summary().ergs);
+        assert_eq!(expected("gpu_work_ns"), imported.summary().duration_sum_ns.unwrap_or(0));
         if name == "cupti-counters" {
             assert_eq!(
                 expected("counter_ranges"),
-                table::<schema::CounterSample>(&it).iter().filter(|it| it.counter == 0).count()
+                table::<schema::CounterSample>(&imported).iter().filter(|sample| sample.counter == 0).count()
             );
         } else if !name.starts_with("2026") {
-            assert_eq!(expected("kernels"), it.ergs().iter().filter(|it| !it.shaders.is_empty()).count());
-            assert_eq!((expected("top_name"), expected("top_ns")), (top(&it).0.into(), top(&it).1.into()));
+            assert_eq!(
+                expected("kernels"),
+                imported.ergs().iter().filter(|erg| !erg.shaders.is_empty()).count()
+            );
+            assert_eq!(
+                (expected("top_name"), expected("top_ns")),
+                (top(&imported).0.into(), top(&imported).1.into())
+            );
         }
-        assert_eq!(launches(&it).len(), it.summary().ergs as usize, "{name}");
-        crate::export::round_trip(&it.analysis);
+        assert_eq!(launches(&imported).len(), imported.summary().ergs as usize, "{name}");
+        crate::export::round_trip(&imported.analysis);
     }
-    let (it, expected) = open("rocprof-v1-kokkos.json");
-    assert_eq!(expected("gpu_work_items"), it.summary().ergs);
-    assert_eq!(expected("gpu_work_exact_ns"), it.summary().duration_sum_ns.unwrap());
-    assert_eq!(expected("top_name"), top(&it).0);
-    assert_eq!(launches(&it).len(), 42);
+    let (imported, expected) = open("rocprof-v1-kokkos.json");
+    assert_eq!(expected("gpu_work_items"), imported.summary().ergs);
+    assert_eq!(expected("gpu_work_exact_ns"), imported.summary().duration_sum_ns.unwrap());
+    assert_eq!(expected("top_name"), top(&imported).0);
+    assert_eq!(launches(&imported).len(), 42);
     assert!(
-        launches(&it)
+        launches(&imported)
             .iter()
-            .all(|it| ["Launch", "hipMem", "Synchronize"].iter().any(|part| it.0.contains(part))),
+            .all(|(name, _)| ["Launch", "hipMem", "Synchronize"].iter().any(|part| name.contains(part))),
         "{:?}",
-        launches(&it)
+        launches(&imported)
     );
 
-    let (it, expected) = open("wgpu-profiler-0.9.json");
-    let passes = table::<schema::Pass>(&it);
-    assert_eq!(expected("gpu_work_items"), it.ergs().len() + passes.len());
-    let passes_ns: u64 = passes.iter().filter_map(|it| it.duration_ns).sum();
-    assert_eq!(expected("gpu_work_ns"), it.summary().duration_sum_ns.unwrap() + passes_ns);
+    let (imported, expected) = open("wgpu-profiler-0.9.json");
+    let passes = table::<schema::Pass>(&imported);
+    assert_eq!(expected("gpu_work_items"), imported.ergs().len() + passes.len());
+    let passes_ns: u64 = passes.iter().filter_map(|pass| pass.duration_ns).sum();
+    assert_eq!(expected("gpu_work_ns"), imported.summary().duration_sum_ns.unwrap() + passes_ns);
     assert_eq!(
         (expected("top_name"), expected("top_ns")),
         (passes[0].name.clone().into(), passes[0].duration_ns.into())
@@ -346,11 +434,11 @@ fn samples_match() {
     for name in
         ["speedscope-unclosed-trailing-comma", "catapult-async-begin-end", "catapult-instance-counters"]
     {
-        let (it, expected) = open(&format!("{name}.json"));
-        let tracks = table::<schema::Track>(&it);
-        let mut spans = table::<schema::Span>(&it);
-        spans.retain(|it| !tracks[it.track as usize].name.ends_with("async"));
+        let (imported, expected) = open(&format!("{name}.json"));
+        let tracks = table::<schema::Track>(&imported);
+        let mut spans = table::<schema::Span>(&imported);
+        spans.retain(|span| !tracks[span.track as usize].name.ends_with("async"));
         assert_eq!(expected("slices"), spans.len());
-        assert_eq!(expected("slices_ns"), spans.iter().map(|it| it.duration_ns).sum::<u64>());
+        assert_eq!(expected("slices_ns"), spans.iter().map(|span| span.duration_ns).sum::<u64>());
     }
 }

@@ -1,11 +1,10 @@
 //! Imports files, and opens the result as the product does.
 
-#![allow(dead_code)]
-
 use std::path::{Path, PathBuf};
 
 use ergscope_api::Selection;
 use ergscope_api::report::{ErgRow, Summary};
+use ergscope_capture::{gpu_time, schema};
 use ergscope_formats::{Options, Progress};
 use ergscope_query::Analysis;
 use tempfile::TempDir;
@@ -30,19 +29,24 @@ impl Imported {
         rows
     }
 
-    /// `path ergs gpu_time_ns` for each.
+    /// Lists `path ergs gpu_time_ns` for each pass.
     pub fn passes(&self) -> Vec<String> {
         let rows = self.analysis.passes(&Selection::default()).unwrap();
         rows.iter()
-            .map(|it| {
-                format!("{} {} {}", it.path, it.ergs, it.gpu_time_ns.map_or("?".into(), |ns| ns.to_string()))
+            .map(|pass| {
+                format!(
+                    "{} {} {}",
+                    pass.path,
+                    pass.ergs,
+                    pass.gpu_time_ns.map_or("?".into(), |ns| ns.to_string())
+                )
             })
             .collect()
     }
 
-    /// Over the whole capture.
+    /// A counter's value over the whole capture.
     pub fn counter(&self, name: &str) -> Option<f64> {
-        self.analysis.counters(&Selection::default()).unwrap().rows.iter().find(|it| it.name == name)?.value
+        self.analysis.counters(&Selection::default()).unwrap().rows.iter().find(|row| row.name == name)?.value
     }
 
     /// The count of the notice whose code or message holds `part`.
@@ -50,18 +54,35 @@ impl Imported {
         self.summary()
             .notices
             .iter()
-            .find(|it| it.code == part || it.message.contains(part))
-            .map(|it| it.count)
+            .find(|notice| notice.code == part || notice.message.contains(part))
+            .map(|notice| notice.count)
     }
 }
 
-/// The error is its message.
+/// Imports files. An error is returned as its message.
 pub fn import_paths(paths: &[PathBuf], options: &Options) -> Result<Imported, String> {
     let folder = TempDir::new().unwrap();
     let capture = folder.path().join("imported.ergs");
     ergscope_formats::import(paths, &capture, options, &Progress::default())
         .map_err(|error| error.to_string())?;
-    Ok(Imported { analysis: Analysis::open(&capture).unwrap(), _folder: folder })
+    let analysis = Analysis::open(&capture).unwrap();
+    assert_rows_give_the_indexed_gpu_time(&analysis);
+    Ok(Imported { analysis, _folder: folder })
+}
+
+/// Live mode sums up rows that no index has seen, so the two ways to a frame's GPU time must agree on every kind of capture.
+fn assert_rows_give_the_indexed_gpu_time(analysis: &Analysis) {
+    let capture = analysis.capture();
+    let ergs = capture.read_all::<schema::Erg>().unwrap();
+    let passes = capture.read_all::<schema::Pass>().unwrap();
+    let from_rows = |frame: schema::Frame| {
+        let ergs = &ergs[frame.first_erg as usize..][..frame.erg_count as usize];
+        let passes = &passes[frame.first_pass as usize..][..frame.pass_count as usize];
+        gpu_time::total_ns(ergs, passes)
+    };
+    let from_rows: Vec<_> = capture.read_all().unwrap().into_iter().map(from_rows).collect();
+    let indexed = analysis.frames(&Selection::default()).unwrap();
+    assert_eq!(from_rows, Vec::from_iter(indexed.iter().map(|frame| frame.gpu_time_ns)));
 }
 
 /// The files are named `0`, `1` and so on, so that only their content tells their format.
@@ -88,27 +109,21 @@ pub fn refusal(content: impl AsRef<[u8]>) -> String {
 }
 
 /// Outside files, and `expected.json` beside them.
-pub struct Samples(PathBuf, serde_json::Value);
+pub struct Samples {
+    folder: PathBuf,
+    expected: serde_json::Value,
+}
 
 impl Samples {
-    /// Without them a test skips on a user's machine, and fails in CI.
-    pub fn find() -> Option<Self> {
-        let Some(folder) = std::env::var_os("ERGSCOPE_SAMPLES") else {
-            assert!(std::env::var_os("CI").is_none(), "CI lacks ERGSCOPE_SAMPLES");
-            let line = format!(
-                "SKIPPED {}: no ERGSCOPE_SAMPLES\n",
-                std::thread::current().name().unwrap_or_default()
-            );
-            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
-            return None;
-        };
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
+    /// The error names what is missing, for `need!`.
+    pub fn find() -> Result<Self, String> {
+        let folder = ergscope_harness::samples()?;
         let expected = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        Some(Self(folder, expected))
+        Ok(Self { folder, expected })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.folder.join(name)
     }
 
     pub fn import(&self, names: &[&str]) -> Imported {
@@ -117,6 +132,6 @@ impl Samples {
     }
 
     pub fn expected(&self, name: &str, key: &str) -> &serde_json::Value {
-        self.1[name][key].get("value").unwrap_or_else(|| panic!("{name} has no {key}"))
+        self.expected[name][key].get("value").unwrap_or_else(|| panic!("{name} has no {key}"))
     }
 }

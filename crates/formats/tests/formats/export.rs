@@ -1,3 +1,5 @@
+//! Exports, and what survives when they are imported again.
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -29,14 +31,14 @@ fn assert_nests(json: &str) {
     let events: Vec<Value> =
         lines.map(|line| serde_json::from_str(line.trim_end_matches(',')).unwrap()).collect();
     let mut threads = HashMap::<_, Vec<_>>::new();
-    for event in events.iter().filter(|it| it["ph"] == "X") {
+    for event in events.iter().filter(|event| event["ph"] == "X") {
         let [start, duration] =
             ["ts", "dur"].map(|key| (event[key].as_f64().unwrap() * 1000.0).round() as u64);
         threads.entry(&event["tid"]).or_default().push((start, start + duration));
     }
     for (tid, mut slices) in threads {
-        assert!(events.iter().any(|it| it["name"] == "thread_name" && it["tid"] == *tid));
-        slices.sort_by_key(|it| it.0);
+        assert!(events.iter().any(|event| event["name"] == "thread_name" && event["tid"] == *tid));
+        slices.sort_by_key(|(start, _)| *start);
         let mut ends = Vec::new();
         for (start, end) in slices {
             ends.retain(|open| *open > start);
@@ -60,19 +62,36 @@ fn content(analysis: &Analysis) -> Vec<String> {
     };
     analysis.ergs(&all, add).unwrap();
     let summary = analysis.summary(&all).unwrap();
-    let span = |it: schema::Span| {
-        (it.track, it.name, it.start_ns, it.duration_ns, it.first_erg.filter(|_| it.erg_count > Some(0)))
+    let span = |span: schema::Span| {
+        (
+            span.track,
+            span.name,
+            span.start_ns,
+            span.duration_ns,
+            span.first_erg.filter(|_| span.erg_count > Some(0)),
+        )
     };
     let mut spans = lines(capture.read_all().unwrap().into_iter().map(span));
     spans.sort();
     [
         lines(ergs),
         lines(capture.read_all::<schema::Pass>().unwrap()),
-        lines(capture.read_all::<schema::Shader>().unwrap().iter().map(|it| (it.stage, &it.name, &it.hash))),
+        lines(
+            capture
+                .read_all::<schema::Shader>()
+                .unwrap()
+                .iter()
+                .map(|shader| (shader.stage, &shader.name, &shader.hash)),
+        ),
         lines(analysis.frames(&all).unwrap()),
         lines(analysis.passes(&all).unwrap()),
         lines(
-            analysis.counters(&all).unwrap().rows.iter().map(|it| (&it.name, it.value.map(|it| it as f32))),
+            analysis
+                .counters(&all)
+                .unwrap()
+                .rows
+                .iter()
+                .map(|counter| (&counter.name, counter.value.map(|value| value as f32))),
         ),
         lines(summary.about.devices.clone()),
         lines([Summary { about: Default::default(), notices: Vec::new(), ..summary }]),
@@ -90,7 +109,7 @@ pub fn round_trip(analysis: &Analysis) {
     before.iter().zip(&after).for_each(|(before, after)| assert_eq!(before, after));
     assert_eq!(before.len(), after.len());
     let [before, after] =
-        [analysis, &again.analysis].map(|it| it.summary(&Selection::default()).unwrap().notices);
+        [analysis, &again.analysis].map(|side| side.summary(&Selection::default()).unwrap().notices);
     assert!(before.iter().all(|notice| after.contains(notice)), "{before:?} are not all in {after:?}");
 }
 
@@ -116,18 +135,18 @@ fn cuda_recordings_survive() {
 
 #[test]
 fn an_import_survives_with_its_flows() {
-    let it = import(KINETO);
-    round_trip(&it.analysis);
-    let json = to_chrome(it.analysis.capture());
+    let imported = import(KINETO);
+    round_trip(&imported.analysis);
+    let json = to_chrome(imported.analysis.capture());
     assert_eq!([json.matches("flow_in").count(), json.matches("flow_out").count()], [2, 2]);
 }
 
 #[test]
 fn untimed_ergs_survive() {
     let json = to_chrome(import(KINETO).analysis.capture());
-    let it = import(json.replace(r#","dur":8.500"#, ""));
-    assert_eq!((it.summary().ergs, it.summary().untimed_ergs), (2, 1));
-    round_trip(&it.analysis);
+    let imported = import(json.replace(r#","dur":8.500"#, ""));
+    assert_eq!((imported.summary().ergs, imported.summary().untimed_ergs), (2, 1));
+    round_trip(&imported.analysis);
 }
 
 #[test]
@@ -148,7 +167,7 @@ fn parquet_copies_the_parts_into_an_empty_folder() {
     let folder = TempDir::new().unwrap();
     let tables = folder.path().join("tables");
     export::parquet(&capture, &tables).unwrap();
-    for file in capture.manifest().parts().map(|it| it.1).chain(["manifest.json"]) {
+    for file in capture.manifest().parts().map(|(_, file)| file).chain(["manifest.json"]) {
         assert_eq!(std::fs::read(tables.join(file)).unwrap(), capture.entry(file).unwrap());
     }
     assert!(export::parquet(&capture, &tables).unwrap_err().to_string().contains("not empty"));
@@ -162,7 +181,7 @@ fn parquet_refuses_a_part_that_leads_out_of_the_folder() {
     let path = folder.path().join("odd.ergs");
     let mut archive = zip::ZipWriter::new(std::fs::File::create(&path).unwrap());
     let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
-    for file in capture.manifest().parts().map(|it| it.1).chain(["manifest.json"]) {
+    for file in capture.manifest().parts().map(|(_, file)| file).chain(["manifest.json"]) {
         let mut bytes = capture.entry(file).unwrap();
         if file == "manifest.json" {
             bytes = String::from_utf8(bytes).unwrap().replace("\"ergs/", "\"../").into();

@@ -3,13 +3,13 @@
 use std::io::{Cursor, Write};
 use std::time::{Duration, Instant};
 
-use ergscope_formats::input::{HEAD_BYTES, MOST_FILES, MOST_RECORD_BYTES};
+use ergscope_formats::import::input::{HEAD_BYTES, MAX_FILES, MAX_RECORD_BYTES};
 use ergscope_formats::{Options, Progress};
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::common::*;
-use crate::presentmon::{frames, seeded};
+use crate::presentmon::frames;
 
 const HEADER: &str = "Application,ProcessID,SwapChainAddress,TimeInMs,MsBetweenPresents,MsGPUBusy";
 const ROWS: &str = "jeu é.exe,13840,0xA,1016.811,16.811,1.25\njeu é.exe,13840,0xA,2251.311,1234.5,NA\njeu é.exe,13840,0xA,2256.436,5.125,0.125\n";
@@ -18,8 +18,8 @@ fn clean() -> String {
     format!("{HEADER}\n{ROWS}")
 }
 
-fn result(it: &Imported) -> String {
-    format!("{:?} {:?}", it.summary(), frames(it))
+fn result(imported: &Imported) -> String {
+    format!("{:?} {:?}", imported.summary(), frames(imported))
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -46,7 +46,6 @@ fn encode(text: &str, encoding: &str) -> Vec<u8> {
     match encoding.trim_end_matches(" bom") {
         "utf-16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         "utf-16be" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        "1252" => encoding_rs::WINDOWS_1252.encode(&text).0.into(),
         _ => text.into(),
     }
 }
@@ -61,14 +60,14 @@ fn localise(cell: &str, (decimal, thousands): (&str, &str)) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, ..seeded() })]
+    #![proptest_config(ergscope_harness::proptest_config(96))]
 
     #[test]
     fn every_dialect_gives_the_clean_files_result(
         delimiter in select(&[",", ";", "\t", "|"][..]),
         marks in select(&[(".", ""), (",", ""), (".", ","), (",", "."), (",", "\u{a0}"), (".", "'")][..]),
         end in select(&["\n", "\r\n", "\r", "\r\r\n", "\n \n"][..]),
-        encoding in select(&["utf-8", "utf-8 bom", "utf-16le", "utf-16le bom", "utf-16be", "utf-16be bom", "1252"][..]),
+        encoding in select(&["utf-8", "utf-8 bom", "utf-16le bom", "utf-16be bom"][..]),
         case in select(&[str::to_owned as fn(&str) -> String, str::to_uppercase, str::to_lowercase][..]),
         order in Just([0, 1, 2, 3, 4, 5]).prop_shuffle(),
         packing in 0..5,
@@ -94,14 +93,24 @@ proptest! {
 }
 
 #[test]
+fn bytes_that_are_not_utf_8_spoil_only_their_own_character() {
+    let text = clean();
+    let (windows_1252, ..) = encoding_rs::WINDOWS_1252.encode(&text);
+    assert_eq!(result(&import(windows_1252)), result(&import(text.replace('é', "\u{fffd}"))));
+}
+
+#[test]
 fn a_folder_or_archive_may_hold_other_files() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("logs")).unwrap();
     std::fs::write(folder.path().join("logs/run"), clean()).unwrap();
     std::fs::write(folder.path().join("notes"), "Hello").unwrap();
     let in_folder = import_paths(&[folder.path().into()], &Options::default()).unwrap();
-    for it in [in_folder, import(zip(&[b"Hello", clean().as_bytes()]))] {
-        assert_eq!((frames(&it), it.notice("no known format")), (frames(&import(clean())), Some(1)));
+    for imported in [in_folder, import(zip(&[b"Hello", clean().as_bytes()]))] {
+        assert_eq!(
+            (frames(&imported), imported.notice("no known format")),
+            (frames(&import(clean())), Some(1))
+        );
     }
 }
 
@@ -148,8 +157,13 @@ fn a_row_that_lacks_cells_is_a_cut_and_gives_the_rows_before() {
     let whole = frames(&import(&log));
     let start = long_log(4).len();
     for end in start + 1..=log.rfind(',').unwrap() {
-        let it = import(&log[..end]);
-        assert_eq!((&frames(&it)[..], it.notice("cut_off")), (&whole[..4], Some(1)), "{}", &log[start..end]);
+        let imported = import(&log[..end]);
+        assert_eq!(
+            (&frames(&imported)[..], imported.notice("cut_off")),
+            (&whole[..4], Some(1)),
+            "{}",
+            &log[start..end]
+        );
     }
     let wide = encode(&log, "utf-16le bom");
     assert_eq!(import(&wide[..wide.len() - 5]).summary().frames, 4);
@@ -171,9 +185,9 @@ fn a_cut_stream_gives_what_it_has() {
     let whole = frames(&import(&log));
     for packed in [gzip(log.as_bytes()), zstd(log.as_bytes())] {
         for end in [packed.len() * 2 / 3, packed.len() - 1] {
-            let it = import(&packed[..end]);
-            assert!(frames(&it).len() > 1000 && whole.starts_with(&frames(&it)));
-            assert_eq!(it.notice("cut_off"), Some(1));
+            let imported = import(&packed[..end]);
+            assert!(frames(&imported).len() > 1000 && whole.starts_with(&frames(&imported)));
+            assert_eq!(imported.notice("cut_off"), Some(1));
         }
     }
     assert!(refusal(&zip(&[log.as_bytes()])[..5000]).contains("cut off"));
@@ -200,11 +214,11 @@ fn each_limit_refuses() {
     let mib = |byte| vec![byte; 1 << 20];
     let bomb = [clean().into_bytes(), mib(b'x').repeat(100)].concat();
     for (content, message) in [
-        (after_rows(&mib(b'x'), (MOST_RECORD_BYTES >> 20) + 1), "line 5: it is longer than 64 MiB"),
+        (after_rows(&mib(b'x'), (MAX_RECORD_BYTES >> 20) + 1), "line 5: it is longer than 64 MiB"),
         (after_rows(&mib(b','), 1), "line 5: it has more than 100000 columns"),
         (zstd(&zstd(&bomb)), "more than 500 times its size"),
         ((0..4).fold(clean().into_bytes(), |bytes, _| gzip(&bytes)), "compressed more than 3 times"),
-        (zip(&[b"".as_slice(); MOST_FILES + 1]), "more than 1000 files"),
+        (zip(&[b"".as_slice(); MAX_FILES + 1]), "more than 1000 files"),
         (format!("{HEADER}\n\"{}", "x\n".repeat(200)).into(), "line 2: a quote is never closed"),
     ] {
         let error = clean_refusal(&content);

@@ -5,7 +5,6 @@ use ergscope_capture::schema;
 use ergscope_formats::Options;
 use ergscope_model::Statistic;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
 
@@ -31,12 +30,12 @@ fn details(launches: &[(&str, &[&str])]) -> String {
     csv([format!("{FRONT}|{LONG}")].into_iter().chain(rows))
 }
 
-fn durations(it: &Imported) -> Vec<Option<u64>> {
-    it.ergs().iter().map(|erg| erg.duration_ns).collect()
+fn durations(imported: &Imported) -> Vec<Option<u64>> {
+    imported.ergs().iter().map(|erg| erg.duration_ns).collect()
 }
 
-fn stalls(it: &Imported) -> Vec<String> {
-    let rows = it.analysis.stall_rows(&Selection::default()).unwrap().0;
+fn stalls(imported: &Imported) -> Vec<String> {
+    let rows = imported.analysis.stall_rows(&Selection::default()).unwrap().0;
     rows.iter().map(|row| format!("{} {} {:.1}", row.name, row.reason, row.percent)).collect()
 }
 
@@ -77,25 +76,28 @@ fn details_are_read_by_label_in_any_scale() {
     let second = ["S|Duration|ns|4,500", "S|Memory Throughput|%|50", "M|L2 Hit Rate|%|(!) n/a"];
     let text = details(&[("f<1, 2>(int)", &first), ("g", &second)])
         .replace("\"1\",\"7\"", "step, done\n\"1\",\"7\"");
-    let it = import(format!("==PROF== Connected (/SECRET/app)\nhello\n{text}"));
-    assert_eq!(durations(&it), [Some(1500), Some(4500)]);
-    assert_eq!(it.ergs()[0].statistics[&Statistic::ComputeInvocations], 384);
+    let imported = import(format!("==PROF== Connected (/SECRET/app)\nhello\n{text}"));
+    assert_eq!(durations(&imported), [Some(1500), Some(4500)]);
+    assert_eq!(imported.ergs()[0].statistics[&Statistic::ComputeInvocations], 384);
     let names = ["Memory Throughput", "M: Memory Throughput", "sm_clock", "l2_hit_rate"];
-    assert_eq!(names.map(|name| it.counter(name)), [Some(40.0), Some(2e9), Some(1250.0), None]);
-    let shaders = it.analysis.shaders(&Selection::default()).unwrap();
-    let resources = shaders.iter().find(|it| it.name == "f<1, 2>(int)").unwrap().figures.resources;
+    assert_eq!(names.map(|name| imported.counter(name)), [Some(40.0), Some(2e9), Some(1250.0), None]);
+    let shaders = imported.analysis.shaders(&Selection::default()).unwrap();
+    let resources = shaders.iter().find(|shader| shader.name == "f<1, 2>(int)").unwrap().figures.resources;
     assert_eq!((resources.registers, resources.occupancy_percent), (Some(64), Some(50.0)));
-    assert_eq!(["rules", "text", "no launch"].map(|part| it.notice(part)), [Some(1), Some(1), Some(3)]);
+    assert_eq!(["rules", "text", "no launch"].map(|part| imported.notice(part)), [Some(1), Some(1), Some(3)]);
 }
 
 #[test]
 fn the_compute_capability_does_not_decide_the_decimal_mark() {
-    let it = import(details(&[(
+    let imported = import(details(&[(
         "a",
         &["S|Duration|ns|292.928", "S|Grid Size||4.096", "S|DRAM Throughput|%|52,25"],
     )]));
-    assert_eq!(durations(&it), [Some(292_928)]);
-    assert_eq!((it.counter("Grid Size"), it.counter("dram_throughput")), (Some(4096.0), Some(52.25)));
+    assert_eq!(durations(&imported), [Some(292_928)]);
+    assert_eq!(
+        (imported.counter("Grid Size"), imported.counter("dram_throughput")),
+        (Some(4096.0), Some(52.25))
+    );
 }
 
 #[test]
@@ -109,33 +111,41 @@ fn stalls_are_shares_of_the_warp_cycles_of_all_launches() {
         ["a long_scoreboard 70.0", "a unexplained 30.0"]
     );
 
-    let it = import(details(&[("a", &["S|Duration|ns|100", "W|Stall Barrier|inst|8"])]));
-    assert_eq!((stalls(&it).len(), it.notice("neither all reasons")), (0, Some(1)));
+    let imported = import(details(&[("a", &["S|Duration|ns|100", "W|Stall Barrier|inst|8"])]));
+    assert_eq!((stalls(&imported).len(), imported.notice("neither all reasons")), (0, Some(1)));
 }
 
 #[test]
 fn pages_of_one_run_describe_each_launch_once() {
     let details =
         details(&[("a", &["S|Duration|us|1.50", "S|L2 Hit Rate|%|25"]), ("a", &["S|Duration|us|2.50"])]);
-    let it = import_all(&[source().as_bytes(), details.as_bytes(), raw().as_bytes()], &Options::default())
-        .unwrap();
-    assert_eq!(durations(&it), [Some(1500), Some(2500)]);
-    assert_eq!((it.counter("dram__bytes.sum"), it.counter("l2_hit_rate")), (Some(2.5e6), Some(25.0)));
-    assert_eq!(stalls(&it), ["a long_scoreboard 80.0", "a math_pipe_throttle 20.0"]);
-    let first = Selection::only(ergscope_api::Term::erg(0));
-    assert_eq!(it.analysis.stall_rows(&first).unwrap().0[0].percent, 75.0);
-
-    let shader = it.analysis.shaders(&Selection::default()).unwrap()[0].id;
-    let heat = it.analysis.heat(&Selection::default(), shader).unwrap();
+    let imported =
+        import_all(&[source().as_bytes(), details.as_bytes(), raw().as_bytes()], &Options::default())
+            .unwrap();
+    assert_eq!(durations(&imported), [Some(1500), Some(2500)]);
     assert_eq!(
-        heat.disassembly.iter().map(|it| (it.line, it.percent)).collect::<Vec<_>>(),
+        (imported.counter("dram__bytes.sum"), imported.counter("l2_hit_rate")),
+        (Some(2.5e6), Some(25.0))
+    );
+    assert_eq!(stalls(&imported), ["a long_scoreboard 80.0", "a math_pipe_throttle 20.0"]);
+    let first = Selection::only(ergscope_api::Term::erg(0));
+    assert_eq!(imported.analysis.stall_rows(&first).unwrap().0[0].percent, 75.0);
+
+    let shader = imported.analysis.shaders(&Selection::default()).unwrap()[0].id;
+    let heat = imported.analysis.heat(&Selection::default(), shader).unwrap();
+    assert_eq!(
+        heat.disassembly.iter().map(|row| (row.line, row.percent)).collect::<Vec<_>>(),
         [(1, 20.0), (2, 80.0)]
     );
-    let about = it.summary().about;
-    let capture = it.analysis.capture();
+    let about = imported.summary().about;
+    let capture = imported.analysis.capture();
     assert_eq!((about.program.as_str(), about.devices[0].name.as_str()), ("app", "Card"));
-    let all =
-        format!("{:?}{:?}{:?}", it.summary(), it.ergs(), capture.read_all::<schema::Counter>().unwrap());
+    let all = format!(
+        "{:?}{:?}{:?}",
+        imported.summary(),
+        imported.ergs(),
+        capture.read_all::<schema::Counter>().unwrap()
+    );
     assert!(!all.contains("SECRET") && !all.contains("device__"));
 
     let other = raw().replace("\"a\"", "\"b\"");
@@ -149,7 +159,7 @@ fn a_source_page_alone_has_launches_without_times() {
     assert_eq!(durations(&import(&source)), [None, None]);
     assert_eq!(durations(&import(&source[..source.len() - 9])), [None, None]);
     let header = "Line No|Source|Address|Source|# Samples|stall_wait";
-    let it = import(csv([
+    let imported = import(csv([
         "File Path|/SECRET/k.cu",
         "Function Name|k",
         header,
@@ -163,43 +173,47 @@ fn a_source_page_alone_has_launches_without_times() {
         "||0x10|MOV R1, R2|4|3",
         "||0x20|EXIT|0|0",
     ]));
-    assert_eq!((it.ergs().len(), stalls(&it)), (1, vec!["k wait 75.0".into(), "k unexplained 25.0".into()]));
-    let code = it.analysis.capture().read_all::<schema::ShaderCode>().unwrap().remove(0).code;
+    assert_eq!(
+        (imported.ergs().len(), stalls(&imported)),
+        (1, vec!["k wait 75.0".into(), "k unexplained 25.0".into()])
+    );
+    let code = imported.analysis.capture().read_all::<schema::ShaderCode>().unwrap().remove(0).code;
     let listing = ergscope_capture::Listing::parse(&code).unwrap();
-    let lines: Vec<_> = listing.instructions.iter().map(|it| (it.offset, it.line)).collect();
+    let lines: Vec<_> =
+        listing.instructions.iter().map(|instruction| (instruction.offset, instruction.line)).collect();
     assert_eq!((lines, listing.files[1].name.as_str()), (vec![(0, Some((0, 7))), (16, Some((1, 2)))], "k.h"));
 }
 
 #[test]
 fn a_summary_has_the_right_totals() {
-    let it = import(csv([
+    let imported = import(csv([
         "Process ID|Kernel Name|Invocations|Metric Name|Metric Unit|Minimum|Maximum|Average",
         "1|a|4|gpu__time_duration.sum|nsecond|9.00|12.00|10.25",
         "1|a|4|dram__bytes.sum|Kbyte|1.00|3.00|2.00",
     ]));
-    assert_eq!(durations(&it), [10, 11, 10, 10].map(Some));
-    assert_eq!((it.counter("dram__bytes.sum"), it.notice("only means")), (Some(8000.0), Some(1)));
+    assert_eq!(durations(&imported), [10, 11, 10, 10].map(Some));
+    assert_eq!((imported.counter("dram__bytes.sum"), imported.notice("only means")), (Some(8000.0), Some(1)));
 }
 
 #[test]
 fn nvtx_ranges_are_passes() {
     let range = |name| format!("  \"<default domain>:{name}:none:none:none:none:none:none\"");
-    let it = import(csv([
+    let imported = import(csv([
         "ID|thread Domain:Push/Pop_Range:PL_Type|Kernel Name|gpu__time_duration.sum".to_owned(),
         "|||ns".to_owned(),
         format!("0|55{}{}|a|10", range("step"), range("aten::mm")),
         format!("1|55{}|a|20", range("step")),
     ]));
-    assert_eq!(it.passes(), ["step 2 30", "step/aten::mm 1 10"]);
+    assert_eq!(imported.passes(), ["step 2 30", "step/aten::mm 1 10"]);
 }
 
 #[test]
 fn damage_is_named() {
-    let it = import(details(&[("a", &["S|DRAM Throughput|%|5"])]));
-    assert_eq!(it.ergs()[0].args.as_ref().unwrap()["metrics"]["dram_throughput (%)"], 5.0);
+    let imported = import(details(&[("a", &["S|DRAM Throughput|%|5"])]));
+    assert_eq!(imported.ergs()[0].args.as_ref().unwrap()["metrics"]["dram_throughput (%)"], 5.0);
     let raw = raw();
-    let it = import(&raw[..raw.len() - 30]);
-    assert_eq!((durations(&it), it.notice("cut_off")), (vec![Some(1500)], Some(1)));
+    let imported = import(&raw[..raw.len() - 30]);
+    assert_eq!((durations(&imported), imported.notice("cut_off")), (vec![Some(1500)], Some(1)));
     assert_eq!(
         refusal(details(&[("a", &["S|Duration|ns|soon"])])),
         "0: line 2: \"Metric Value\" is \"soon\", not a number"
@@ -210,48 +224,51 @@ fn damage_is_named() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ergscope_harness::proptest_config(24))]
 
     #[test]
     fn a_stall_is_summed_cycles_over_summed_cycles(launches in prop::collection::vec((1..9999u32, 0..100u32, 1..9999u32), 1..8)) {
         let header = format!("{FRONT}|gpu__time_duration.sum|smsp__warp_issue_stalled_wait_per_warp_active.pct|smsp__warps_active.sum");
         let rows = launches.iter().enumerate().map(|(id, (ns, percent, cycles))| format!("{}|{ns}|{percent}|{cycles}", front(id, "a")));
-        let it = import(csv([header, "||||||||ns|%|warp".to_owned()].into_iter().chain(rows)));
+        let imported = import(csv([header, "||||||||ns|%|warp".to_owned()].into_iter().chain(rows)));
         let (stalled, active) = launches.iter().fold((0, 0), |sums, (_, percent, cycles)| (sums.0 + percent * cycles, sums.1 + cycles));
-        prop_assert!((it.counter("stall_wait").unwrap() - f64::from(stalled) / f64::from(active)).abs() < 1e-4);
+        prop_assert!((imported.counter("stall_wait").unwrap() - f64::from(stalled) / f64::from(active)).abs() < 1e-4);
     }
 }
 
 #[test]
 fn samples_have_their_expected_values() {
-    let Some(samples) = Samples::find() else { return };
+    let samples = ergscope_harness::need!(Samples::find());
     for name in ["nsight-compute/saxpy.csv", "nsight-compute/gemm_tiled.csv"] {
-        let it = samples.import(&[name]);
+        let imported = samples.import(&[name]);
         let expected = |key| samples.expected(name, key).clone();
-        assert_eq!(expected("gpu_work_items"), it.summary().ergs);
-        assert_eq!(expected("gpu_work_ns"), it.summary().gpu_time_ns.unwrap());
-        assert_eq!(expected("top_name"), it.ergs()[0].name);
-        assert_eq!(expected("top_ns"), it.ergs()[0].duration_ns.unwrap());
-        assert_eq!(expected("metrics"), it.analysis.counters(&Selection::default()).unwrap().rows.len());
+        assert_eq!(expected("gpu_work_items"), imported.summary().ergs);
+        assert_eq!(expected("gpu_work_ns"), imported.summary().gpu_time_ns.unwrap());
+        assert_eq!(expected("top_name"), imported.ergs()[0].name);
+        assert_eq!(expected("top_ns"), imported.ergs()[0].duration_ns.unwrap());
+        assert_eq!(
+            expected("metrics"),
+            imported.analysis.counters(&Selection::default()).unwrap().rows.len()
+        );
     }
 
     let name = "nsight-compute/per-kernel-summary-timing.csv";
-    let it = samples.import(&[name]);
-    assert_eq!(*samples.expected(name, "launches"), it.summary().ergs);
-    assert_eq!(*samples.expected(name, "kernels"), it.summary().shaders);
-    let first_ns: u64 = durations(&it).iter().take(100).flatten().sum();
+    let imported = samples.import(&[name]);
+    assert_eq!(*samples.expected(name, "launches"), imported.summary().ergs);
+    assert_eq!(*samples.expected(name, "kernels"), imported.summary().shaders);
+    let first_ns: u64 = durations(&imported).iter().take(100).flatten().sum();
     assert_eq!(*samples.expected(name, "first_row_average"), first_ns as f64 / 100.0);
 
     let pages = ["raw-page.csv.gz", "details-stalls.csv", "source-page.csv.gz"]
-        .map(|it| format!("nsight-compute/h200-{it}"));
+        .map(|page| format!("nsight-compute/h200-{page}"));
     let [raw, details, source] = pages.each_ref().map(String::as_str);
     assert!(samples.import(&[raw]).counter("smsp__thread_inst_executed_per_inst_executed.ratio").is_some());
     for (names, tolerance) in
         [(&[raw][..], 0.05), (&[details], 0.5), (&[source], 2.0), (&[raw, details, source], 2.0)]
     {
-        let it = samples.import(names);
-        assert_eq!(*samples.expected(raw, "gpu_work_items"), it.summary().ergs);
-        let rows = it.analysis.stall_rows(&Selection::default()).unwrap().0;
+        let imported = samples.import(names);
+        assert_eq!(*samples.expected(raw, "gpu_work_items"), imported.summary().ergs);
+        let rows = imported.analysis.stall_rows(&Selection::default()).unwrap().0;
         for (kernel, top) in samples.expected(raw, "top_stall").as_object().unwrap() {
             let row = rows.iter().find(|row| row.name == *kernel).unwrap();
             assert_eq!(top[0], row.reason);

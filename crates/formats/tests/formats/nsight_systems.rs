@@ -1,10 +1,11 @@
+//! The SQLite export of Nsight Systems.
+
 use std::collections::HashMap;
 
 use ergscope_api::Selection;
 use ergscope_capture::schema;
 use ergscope_model::ErgKind;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
 
@@ -32,17 +33,17 @@ fn export(sql: &str) -> Vec<u8> {
     database(&format!("{TABLES} {sql}"))
 }
 
-fn ergs(it: &Imported) -> Vec<String> {
-    let mut ergs = it.ergs();
-    ergs.sort_by_key(|it| it.start_ns);
+fn ergs(imported: &Imported) -> Vec<String> {
+    let mut ergs = imported.ergs();
+    ergs.sort_by_key(|erg| erg.start_ns);
     ergs.iter()
-        .map(|it| format!("{} {} {:?} {:?}", it.name, it.duration_ns.unwrap(), it.frame, it.pass))
+        .map(|erg| format!("{} {} {:?} {:?}", erg.name, erg.duration_ns.unwrap(), erg.frame, erg.pass))
         .collect()
 }
 
 #[test]
 fn kernels_copies_memsets_and_graphs_are_ergs() {
-    let it = import(export(&format!(
+    let imported = import(export(&format!(
         "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end, globalPid, demangledName)
             VALUES (100, 130, {A}, 2), (200, 210, {A}, 3), (300, 290, {A}, 2);
         CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY AS SELECT 300 start, 305 end, 2 copyKind, 64 bytes, {A} globalPid;
@@ -53,14 +54,14 @@ fn kernels_copies_memsets_and_graphs_are_ergs() {
         CREATE TABLE OSRT_API AS SELECT 1 start UNION SELECT 2"
     )));
     let names = ["add 30", "add 10", "Memcpy DtoH 5", "Memset 2", "Graph 3 50"];
-    assert_eq!(ergs(&it), names.map(|it| format!("{it} None None")));
-    let rows = it.ergs();
+    assert_eq!(ergs(&imported), names.map(|name| format!("{name} None None")));
+    let rows = imported.ergs();
     assert_eq!([0, 1].map(|at| rows[at].program.as_deref()), [Some("add<float>()"), Some("add<half>()")]);
-    assert_eq!((rows[0].queue.as_str(), it.summary().shaders), ("GPU 2, stream 7", 1));
+    assert_eq!((rows[0].queue.as_str(), imported.summary().shaders), ("GPU 2, stream 7", 1));
     assert_eq!(rows[2].args, Some(serde_json::json!({ "bytes": 64 })));
-    assert_eq!(it.summary().about.devices[0].name, "Busy");
+    assert_eq!(imported.summary().about.devices[0].name, "Busy");
     assert_eq!(
-        ["before they start", "OSRT_API", "CUDA graph"].map(|part| it.notice(part)),
+        ["before they start", "OSRT_API", "CUDA graph"].map(|part| imported.notice(part)),
         [1, 2, 1].map(Some)
     );
 }
@@ -69,7 +70,7 @@ fn kernels_copies_memsets_and_graphs_are_ergs() {
 fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
     let autograd = A + 1;
     let other = A + 2;
-    let it = import(export(&format!(
+    let imported = import(export(&format!(
         "INSERT INTO StringIds VALUES (5, 'pt_autograd_0'), (6, 'registered');
         CREATE TABLE ThreadNames AS SELECT {autograd} globalTid, 5 nameId;
         INSERT INTO NVTX_EVENTS VALUES (100, 200, 59, 'step 1', NULL, {A}), (250, 400, 59, 'step 2', NULL, {A}),
@@ -81,7 +82,7 @@ fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
             (1040, 1045, {A}, 4), (1050, 1056, {A}, 5)"
     )));
     assert_eq!(
-        ergs(&it),
+        ergs(&imported),
         [
             "add 1 None None",
             r#"add 2 Some(0) Some("step/aten::add")"#,
@@ -91,29 +92,34 @@ fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
             r#"add 6 Some(1) Some("step")"#,
         ]
     );
-    let frames = it.analysis.frames(&Selection::default()).unwrap();
-    assert_eq!(frames.iter().map(|it| it.duration_ns).collect::<Vec<_>>(), [100, 200]);
-    let spans = it.analysis.capture().read_all::<schema::Span>().unwrap();
-    assert_eq!(spans.iter().filter(|it| it.name == "cudaLaunchKernel" && it.erg_count == Some(1)).count(), 6);
-    assert_eq!((spans.len(), it.notice("lack a start or an end")), (11, Some(1)));
+    let frames = imported.analysis.frames(&Selection::default()).unwrap();
+    assert_eq!(frames.iter().map(|frame| frame.duration_ns).collect::<Vec<_>>(), [100, 200]);
+    let spans = imported.analysis.capture().read_all::<schema::Span>().unwrap();
+    assert_eq!(
+        spans.iter().filter(|span| span.name == "cudaLaunchKernel" && span.erg_count == Some(1)).count(),
+        6
+    );
+    let processes = imported.analysis.capture().read_all::<schema::Process>().unwrap();
+    assert_eq!(Vec::from_iter(processes.iter().map(|process| process.pid)), [Some(10), Some(20)]);
+    assert_eq!((spans.len(), imported.notice("lack a start or an end")), (11, Some(1)));
 }
 
 #[test]
 fn workloads_nest_and_presents_end_frames() {
-    let it = import(export(&format!(
+    let imported = import(export(&format!(
         "INSERT INTO StringIds VALUES (5, 'vkQueueSubmit'), (6, 'vkQueuePresentKHR'), (7, 'Shadows');
         CREATE TABLE VULKAN_API (start, end, globalTid, correlationId, nameId);
         INSERT INTO VULKAN_API VALUES (0, 10, {A}, 1, 6), (20, 30, {A}, 2, 5), (90, 110, {A}, 3, 6);
         CREATE TABLE VULKAN_WORKLOAD (start, end, globalTid, correlationId, nameId, textId, contextId);
         INSERT INTO VULKAN_WORKLOAD VALUES (40, 80, {A}, 2, 5, NULL, 1), (50, 60, {A}, NULL, 5, 7, 1)"
     )));
-    assert_eq!(ergs(&it), [r#"Shadows 10 Some(0) Some("vkQueueSubmit")"#]);
-    assert_eq!((it.summary().frames, it.passes()), (1, vec!["vkQueueSubmit 1 40".to_owned()]));
+    assert_eq!(ergs(&imported), [r#"Shadows 10 Some(0) Some("vkQueueSubmit")"#]);
+    assert_eq!((imported.summary().frames, imported.passes()), (1, vec!["vkQueueSubmit 1 40".to_owned()]));
 }
 
 #[test]
 fn metrics_are_counters_of_the_gpu_that_worked() {
-    let it = import(export(
+    let imported = import(export(
         "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId) VALUES (0, 400, 1);
         CREATE TABLE TARGET_INFO_GPU_METRICS (typeId, metricId, metricName);
         INSERT INTO TARGET_INFO_GPU_METRICS VALUES (256, 1, 'GR Active [Throughput %]'),
@@ -124,23 +130,23 @@ fn metrics_are_counters_of_the_gpu_that_worked() {
             (0, 257, 2, 0), (200, 257, 2, 1500000000), (400, 257, 2, -1794967296), (0, 257, 3, 0), (400, 257, 3, 7)",
     ));
     assert_eq!(
-        ["gpu_busy", "sm_clock", "SMs Active"].map(|name| it.counter(name)),
+        ["gpu_busy", "sm_clock", "SMs Active"].map(|name| imported.counter(name)),
         [50.0, 2000.0, 7.0].map(Some)
     );
-    assert_eq!(it.notice("other GPUs than GPU 1"), Some(1));
+    assert_eq!(imported.notice("other GPUs than GPU 1"), Some(1));
 }
 
 #[test]
 fn the_environment_and_other_processes_stay_out() {
-    let it = import(export(&format!(
+    let imported = import(export(&format!(
         "{KERNELS} (0, 10, {A}, 1); {CALLS} (0, 1, {A}, 1); INSERT INTO StringIds VALUES (9, 'SECRET');
         CREATE TABLE PROCESSES AS SELECT {A} globalPid, 'SECRET' name;
         CREATE TABLE TARGET_INFO_SYSTEM_ENV AS SELECT 'Hostname' name, 'SECRET' value;
         CREATE TABLE META_DATA_CAPTURE AS SELECT 'PROCESS_0:COMMAND' name, 'SECRET' value;
         CREATE TABLE ThreadNames AS SELECT {B} globalTid, 9 nameId"
     )));
-    assert!(!format!("{:?}", it.summary()).contains("SECRET"));
-    assert!(!crate::perfetto::names(&it).contains("SECRET"));
+    assert!(!format!("{:?}", imported.summary()).contains("SECRET"));
+    assert!(!crate::perfetto::names(&imported).contains("SECRET"));
 }
 
 #[test]
@@ -160,9 +166,9 @@ fn a_cut_off_database_gives_only_true_rows() {
         INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end) SELECT i * 1000, i * 1000 + 7 FROM n",
     );
     for lost in [1, 4096, 10_000] {
-        let it = import(&whole[..whole.len() - lost]);
-        assert!((1000..2000).contains(&it.ergs().len()) && it.notice("cut_off").is_some());
-        assert!(it.ergs().iter().all(|it| it.duration_ns == Some(7) && it.name == "add"));
+        let imported = import(&whole[..whole.len() - lost]);
+        assert!((1000..2000).contains(&imported.ergs().len()) && imported.notice("cut_off").is_some());
+        assert!(imported.ergs().iter().all(|erg| erg.duration_ns == Some(7) && erg.name == "add"));
     }
     for at in (16..whole.len()).step_by(2503) {
         let mut damaged = whole.clone();
@@ -172,9 +178,7 @@ fn a_cut_off_database_gives_only_true_rows() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(ergscope_harness::proptest_config(24))]
 
     #[test]
     fn each_erg_lies_in_the_ranges_around_its_launch(
@@ -195,7 +199,7 @@ proptest! {
             );
         }
         let mut ergs = import(export(&sql)).ergs();
-        ergs.sort_by_key(|it| it.start_ns);
+        ergs.sort_by_key(|erg| erg.start_ns);
         prop_assert_eq!(ergs.len(), streams.len());
         for (at, erg) in (0..).zip(ergs) {
             let around = ranges.iter().filter(|(start, end)| (*start..*end).contains(&at));
@@ -207,25 +211,25 @@ proptest! {
 
 #[test]
 fn samples_match() {
-    let Some(samples) = Samples::find() else { return };
+    let samples = ergscope_harness::need!(Samples::find());
     for name in ["nsight-systems/h100_2gpu_1s.sqlite", "nsight-systems/mfu_2gpu_before.sqlite"] {
-        let it = samples.import(&[name]);
+        let imported = samples.import(&[name]);
         let expected = |key: &str| samples.expected(name, key).clone();
-        let ergs = it.ergs();
+        let ergs = imported.ergs();
         for (kind, key) in
             [(ErgKind::Kernel, "gpu_work"), (ErgKind::Copy, "memcpy"), (ErgKind::Clear, "memset")]
         {
-            let durations = ergs.iter().filter(|it| it.kind == kind).map(|it| it.duration_ns.unwrap());
+            let durations = ergs.iter().filter(|erg| erg.kind == kind).map(|erg| erg.duration_ns.unwrap());
             assert_eq!(expected(&format!("{key}_items")), durations.clone().count());
             assert_eq!(expected(&format!("{key}_ns")), durations.sum::<u64>());
         }
         let mut sums = HashMap::<&str, u64>::new();
-        for erg in ergs.iter().filter(|it| it.kind == ErgKind::Kernel) {
+        for erg in ergs.iter().filter(|erg| erg.kind == ErgKind::Kernel) {
             *sums.entry(&erg.name).or_default() += erg.duration_ns.unwrap();
         }
-        let (top_name, top_ns) = sums.into_iter().max_by_key(|it| it.1).unwrap();
+        let (top_name, top_ns) = sums.into_iter().max_by_key(|(_, ns)| *ns).unwrap();
         assert_eq!((expected("top_name"), expected("top_ns")), (top_name.into(), top_ns.into()));
-        let spans = it.analysis.capture().read_all::<schema::Span>().unwrap();
-        assert_eq!(expected("nvtx_rows"), spans.iter().filter(|it| !it.name.starts_with("cu")).count());
+        let spans = imported.analysis.capture().read_all::<schema::Span>().unwrap();
+        assert_eq!(expected("nvtx_rows"), spans.iter().filter(|span| !span.name.starts_with("cu")).count());
     }
 }

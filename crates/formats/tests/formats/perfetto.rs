@@ -1,9 +1,10 @@
+//! Perfetto's protobuf traces.
+
 use std::io::Write;
 
 use ergscope_capture::schema;
 use ergscope_formats::Options;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
 
@@ -54,29 +55,34 @@ fn event(sequence: u64, timestamp: u64, track: u64, kind: u64, name: &str) -> By
     packet(sequence, timestamp, &[message(11, &[int(9, kind), int(11, track), text(23, name)])])
 }
 
-fn ergs(it: &Imported) -> Vec<String> {
-    let mut ergs = it.ergs();
-    ergs.sort_by_key(|it| it.start_ns);
+fn ergs(imported: &Imported) -> Vec<String> {
+    let mut ergs = imported.ergs();
+    ergs.sort_by_key(|erg| erg.start_ns);
     ergs.iter()
-        .map(|it| format!("{}: {} {}+{}", it.queue, it.name, it.start_ns.unwrap(), it.duration_ns.unwrap()))
+        .map(|erg| {
+            format!("{}: {} {}+{}", erg.queue, erg.name, erg.start_ns.unwrap(), erg.duration_ns.unwrap())
+        })
         .collect()
 }
 
-fn spans(it: &Imported) -> Vec<String> {
-    let tracks = it.analysis.capture().read_all::<schema::Track>().unwrap();
-    let mut spans = it.analysis.capture().read_all::<schema::Span>().unwrap();
-    spans.sort_by_key(|it| it.start_ns);
+fn spans(imported: &Imported) -> Vec<String> {
+    let tracks = imported.analysis.capture().read_all::<schema::Track>().unwrap();
+    let mut spans = imported.analysis.capture().read_all::<schema::Span>().unwrap();
+    spans.sort_by_key(|span| span.start_ns);
     spans
         .iter()
-        .map(|it| {
-            format!("{}: {} {}+{}", tracks[it.track as usize].name, it.name, it.start_ns, it.duration_ns)
+        .map(|span| {
+            format!(
+                "{}: {} {}+{}",
+                tracks[span.track as usize].name, span.name, span.start_ns, span.duration_ns
+            )
         })
         .collect()
 }
 
 /// The text of the manifest and of every table that holds a file's words.
-pub fn names(it: &Imported) -> String {
-    let capture = it.analysis.capture();
+pub fn names(imported: &Imported) -> String {
+    let capture = imported.analysis.capture();
     let tracks = capture.read_all::<schema::Track>();
     let counters = capture.read_all::<schema::Counter>();
     let shaders = capture.read_all::<schema::Shader>();
@@ -85,10 +91,10 @@ pub fn names(it: &Imported) -> String {
         "{:?}",
         (
             capture.manifest(),
-            it.summary(),
-            it.ergs(),
-            it.passes(),
-            spans(it),
+            imported.summary(),
+            imported.ergs(),
+            imported.passes(),
+            spans(imported),
             tracks,
             counters,
             shaders,
@@ -133,20 +139,20 @@ fn one_sample_each() -> Imported {
 
 #[test]
 fn each_sequence_interns_for_itself() {
-    let it = two_sequences();
-    assert_eq!(ergs(&it), ["vertex: binning 0+10", "fragment: render 100+10", "other: blit 200+10"]);
+    let imported = two_sequences();
+    assert_eq!(ergs(&imported), ["vertex: binning 0+10", "fragment: render 100+10", "other: blit 200+10"]);
     assert_eq!(
-        (it.notice("does not define"), it.summary().about.devices[0].api.as_str()),
+        (imported.notice("does not define"), imported.summary().about.devices[0].api.as_str()),
         (Some(1), "Vulkan")
     );
 }
 
 #[test]
 fn kernels_are_shaders() {
-    let it = kernels();
-    assert_eq!(ergs(&it), ["Compute: sum() 0+50", "Compute: scale() 100+100", "Compute: sum() 300+50"]);
+    let imported = kernels();
+    assert_eq!(ergs(&imported), ["Compute: sum() 0+50", "Compute: scale() 100+100", "Compute: sum() 300+50"]);
     assert_eq!(
-        (it.summary().shaders, &it.ergs()[0].args),
+        (imported.summary().shaders, &imported.ergs()[0].args),
         (2, &Some(serde_json::json!({ "grid": [4, 2, 1] })))
     );
 }
@@ -158,12 +164,12 @@ fn listed_stages_nest_by_time() {
     let stage = |at_ns, id, duration_ns| {
         packet(2, at_ns, &[message(53, &[int(2, duration_ns), int(3, 0), int(4, id)])])
     };
-    let it = import(
+    let imported = import(
         [packet(1, 0, &[message(53, &[lists])]), stage(110, 1, 20), stage(100, 0, 50), stage(200, 5, 1)]
             .concat(),
     );
-    assert_eq!(ergs(&it), ["Ring: Binning 10+20", "Ring: Stage 5 100+1"]);
-    assert_eq!((it.passes(), it.notice("skipped")), (vec!["Surface 1 50".to_owned()], None));
+    assert_eq!(ergs(&imported), ["Ring: Binning 10+20", "Ring: Stage 5 100+1"]);
+    assert_eq!((imported.passes(), imported.notice("skipped")), (vec!["Surface 1 50".to_owned()], None));
 }
 
 #[test]
@@ -175,9 +181,9 @@ fn lost_state_is_not_guessed() {
         specifications(1, &["q", "b"], &[]),
         packet(1, 20, &[stage(1, 2, 5, &[])]),
     ];
-    let it = import(trace.concat());
-    assert_eq!(ergs(&it), ["q: a 0+5", "q: b 20+5"]);
-    assert_eq!([it.notice("depend on lost"), it.notice("lost packets")], [Some(1); 2]);
+    let imported = import(trace.concat());
+    assert_eq!(ergs(&imported), ["q: a 0+5", "q: b 20+5"]);
+    assert_eq!([imported.notice("depend on lost"), imported.notice("lost packets")], [Some(1); 2]);
 }
 
 #[test]
@@ -198,9 +204,9 @@ fn clocks_meet_through_snapshots() {
         on(64, 1),
         on(901, 5),
     ];
-    let it = import(trace.concat());
-    assert_eq!(ergs(&it), [0, 10, 1500, 4500, 10_010].map(|ns| format!("q: s {ns}+1")));
-    assert_eq!(it.notice("known clock"), Some(1));
+    let imported = import(trace.concat());
+    assert_eq!(ergs(&imported), [0, 10, 1500, 4500, 10_010].map(|ns| format!("q: s {ns}+1")));
+    assert_eq!(imported.notice("known clock"), Some(1));
 }
 
 #[test]
@@ -218,7 +224,7 @@ fn gpu_counters_tell_of_the_time_before() {
             packet(1, at_ns, &[message(52, &[reference.clone(), int(3, gpu), readings.concat()])])
         };
         let work = packet(2, 0, &[message(53, &[int(2, 400)])]);
-        let it = import(
+        let imported = import(
             [
                 descriptor,
                 work,
@@ -229,16 +235,19 @@ fn gpu_counters_tell_of_the_time_before() {
             ]
             .concat(),
         );
-        assert_eq!([it.counter("shader_busy"), it.counter("Shaded")], [Some(50.0), Some(80.0)]);
-        assert_eq!(it.counter("Level").map(f64::round), Some(15.0));
-        assert_eq!([it.notice("without a name"), it.notice("other GPUs")], [Some(3), Some(4)]);
+        assert_eq!([imported.counter("shader_busy"), imported.counter("Shaded")], [Some(50.0), Some(80.0)]);
+        assert_eq!(imported.counter("Level").map(f64::round), Some(15.0));
+        assert_eq!([imported.notice("without a name"), imported.notice("other GPUs")], [Some(3), Some(4)]);
     }
 }
 
 #[test]
 fn a_lone_sample_keeps_its_value() {
     let samples = one_sample_each().analysis.capture().read_all::<schema::CounterSample>().unwrap();
-    assert_eq!(samples.iter().map(|it| it.value.unwrap()).collect::<Vec<_>>(), [100.0, 200.0, 300.0, 400.0]);
+    assert_eq!(
+        samples.iter().map(|sample| sample.value.unwrap()).collect::<Vec<_>>(),
+        [100.0, 200.0, 300.0, 400.0]
+    );
 }
 
 #[test]
@@ -265,11 +274,11 @@ fn track_events_are_paired_by_time_and_gpu_tracks_hold_ergs() {
         counter(45),
     ];
     let options = Options { gpu_tracks: vec!["blit".into()], ..Options::default() };
-    let it = import_all(&[&trace.concat()], &options).unwrap();
-    assert_eq!(ergs(&it), ["GPU 0, Graphics: inner 10+20", "Blitter: copy 40+5"]);
-    assert_eq!(it.passes(), ["outer 1 20"]);
-    assert_eq!(spans(&it), ["GPU completion: wait 0+50", "GPU completion: tick 5+0"]);
-    assert_eq!((it.notice("lack their beginning"), it.counter("Heap")), (Some(1), Some(32.0)));
+    let imported = import_all(&[&trace.concat()], &options).unwrap();
+    assert_eq!(ergs(&imported), ["GPU 0, Graphics: inner 10+20", "Blitter: copy 40+5"]);
+    assert_eq!(imported.passes(), ["outer 1 20"]);
+    assert_eq!(spans(&imported), ["GPU completion: wait 0+50", "GPU completion: tick 5+0"]);
+    assert_eq!((imported.notice("lack their beginning"), imported.counter("Heap")), (Some(1), Some(32.0)));
 }
 
 #[test]
@@ -296,9 +305,12 @@ fn legacy_events_have_phases_and_times_of_their_own() {
         legacy(1, b'e', int(6, 9)),
         legacy(1, b's', vec![]),
     ];
-    let it = import(trace.concat());
-    assert_eq!(spans(&it), ["main: task 0+5000", "main: task 1000+2000", "Async events: task 2000+4000"]);
-    assert_eq!(it.notice("other than slices"), Some(1));
+    let imported = import(trace.concat());
+    assert_eq!(
+        spans(&imported),
+        ["main: task 0+5000", "main: task 1000+2000", "Async events: task 2000+4000"]
+    );
+    assert_eq!(imported.notice("other than slices"), Some(1));
 }
 
 #[test]
@@ -314,9 +326,9 @@ fn processes_and_annotations_stay_out() {
             &[message(11, &[int(9, 3), int(11, 1), text(23, "tick"), message(4, &[text(6, "SECRET")])])],
         ),
     ];
-    let it = import(trace.concat());
-    assert!(!names(&it).contains("SECRET"));
-    assert_eq!([it.notice("ftrace"), it.notice("packets other than")], [Some(1); 2]);
+    let imported = import(trace.concat());
+    assert!(!names(&imported).contains("SECRET"));
+    assert_eq!([imported.notice("ftrace"), imported.notice("packets other than")], [Some(1); 2]);
 }
 
 fn deflated(packets: &[u8]) -> Bytes {
@@ -337,9 +349,7 @@ fn text_and_bombs_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(ergscope_harness::proptest_config(24))]
 
     #[test]
     fn compression_changes_nothing_and_a_cut_loses_only_the_last_packet(
@@ -349,31 +359,31 @@ proptest! {
         let stages = (0..).zip(&durations).map(|(at, ns)| packet(1, at * 1000, &[stage(1, 2, *ns, &[])]));
         let packets: Vec<_> = [specifications(1, &["q", "s"], &[])].into_iter().chain(stages).collect();
         let expected: Vec<_> = (0..).zip(&durations).map(|(at, ns)| format!("q: s {}+{ns}", at * 1000)).collect();
-        let packed: Vec<_> = packets.chunks(cut).map(|it| deflated(&it.concat())).collect();
+        let packed: Vec<_> = packets.chunks(cut).map(|chunk| deflated(&chunk.concat())).collect();
         prop_assert_eq!(&ergs(&import(packed.concat())), &expected);
         let whole = packets.concat();
-        let it = import(&whole[..whole.len() - cut]);
-        prop_assert_eq!(ergs(&it), &expected[..expected.len() - 1]);
-        prop_assert!(it.notice("cut_off").is_some());
+        let imported = import(&whole[..whole.len() - cut]);
+        prop_assert_eq!(ergs(&imported), &expected[..expected.len() - 1]);
+        prop_assert!(imported.notice("cut_off").is_some());
     }
 }
 
 /// The samples are text, so traces of the same shape stand in for them.
 #[test]
 fn samples_match() {
-    let Some(samples) = Samples::find() else { return };
-    for (name, it) in [
+    let samples = ergscope_harness::need!(Samples::find());
+    for (name, imported) in [
         ("perfetto/gpu_render_stages_interned_spec.textproto", two_sequences()),
         ("perfetto/gpu_compute_kernel.textproto", kernels()),
         ("perfetto/gpu_counter_groups_custom.textproto", one_sample_each()),
     ] {
         assert!(refusal(std::fs::read(samples.path(name)).unwrap()).contains("text form"));
-        let ergs = it.ergs();
-        let capture = it.analysis.capture();
+        let ergs = imported.ergs();
+        let capture = imported.analysis.capture();
         for (key, value) in [
-            ("render_stage_events", ergs.len() + it.notice("does not define").unwrap_or(0) as usize),
+            ("render_stage_events", ergs.len() + imported.notice("does not define").unwrap_or(0) as usize),
             ("gpu_work_items", ergs.len()),
-            ("gpu_work_ns", ergs.iter().map(|it| it.duration_ns.unwrap() as usize).sum()),
+            ("gpu_work_ns", ergs.iter().map(|erg| erg.duration_ns.unwrap() as usize).sum()),
             ("counter_specs", capture.read_all::<schema::Counter>().unwrap().len()),
             ("counter_samples", capture.read_all::<schema::CounterSample>().unwrap().len()),
         ] {

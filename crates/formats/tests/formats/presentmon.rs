@@ -5,25 +5,20 @@ use ergscope_capture::{Capture, schema};
 use ergscope_formats::Options;
 use ergscope_model::CounterKind;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::common::*;
 
 const KEY: &str = "Application,ProcessID,SwapChainAddress";
 
-pub fn seeded() -> Config {
-    Config { cases: 32, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+/// The start, duration and GPU time of each frame.
+pub fn frames(imported: &Imported) -> Vec<(u64, u64, Option<u64>)> {
+    let rows = imported.analysis.frames(&Selection::default()).unwrap();
+    rows.iter().map(|frame| (frame.start_ns, frame.duration_ns, frame.gpu_time_ns)).collect()
 }
 
-/// The start, duration and GPU time of each.
-pub fn frames(it: &Imported) -> Vec<(u64, u64, Option<u64>)> {
-    let rows = it.analysis.frames(&Selection::default()).unwrap();
-    rows.iter().map(|it| (it.start_ns, it.duration_ns, it.gpu_time_ns)).collect()
-}
-
-fn frames_us(it: &Imported) -> Vec<(u64, u64, Option<u64>)> {
+fn frames_us(imported: &Imported) -> Vec<(u64, u64, Option<u64>)> {
     let us = |ns: u64| (ns + 500) / 1000;
-    frames(it).into_iter().map(|(start, length, gpu)| (us(start), us(length), gpu.map(us))).collect()
+    frames(imported).into_iter().map(|(start, length, gpu)| (us(start), us(length), gpu.map(us))).collect()
 }
 
 /// The capture's own tables.
@@ -45,21 +40,22 @@ impl Stored {
         std::fs::write(&source, content).unwrap();
         let options = Options { process: process.map(Into::into), ..Options::default() };
         ergscope_formats::import(&[source], &output, &options, &Default::default()).unwrap();
-        let it = Capture::open(&output).unwrap();
-        let tracks = it.read_all().unwrap();
-        let spans = it.read_all().unwrap();
-        let passes = it.read_all().unwrap();
-        let counters = it.read_all().unwrap();
-        let notices = it.read_all::<schema::Notice>().unwrap();
-        let text = format!("{tracks:?} {spans:?} {passes:?} {counters:?} {notices:?} {:?}", it.manifest());
-        Self { tracks, spans, passes, counters, samples: it.read_all().unwrap(), text }
+        let imported = Capture::open(&output).unwrap();
+        let tracks = imported.read_all().unwrap();
+        let spans = imported.read_all().unwrap();
+        let passes = imported.read_all().unwrap();
+        let counters = imported.read_all().unwrap();
+        let notices = imported.read_all::<schema::Notice>().unwrap();
+        let text =
+            format!("{tracks:?} {spans:?} {passes:?} {counters:?} {notices:?} {:?}", imported.manifest());
+        Self { tracks, spans, passes, counters, samples: imported.read_all().unwrap(), text }
     }
 
     /// The sum or mean of all its samples.
     pub fn counter(&self, name: &str) -> Option<f64> {
-        let counter = self.counters.iter().find(|it| it.name == name)?;
-        let samples = self.samples.iter().filter(|it| it.counter == counter.id);
-        let sum: f64 = samples.clone().map(|it| f64::from(it.value.unwrap())).sum();
+        let counter = self.counters.iter().find(|counter| counter.name == name)?;
+        let samples = self.samples.iter().filter(|sample| sample.counter == counter.id);
+        let sum: f64 = samples.clone().map(|sample| f64::from(sample.value.unwrap())).sum();
         Some(if counter.kind == Some(CounterKind::Total) { sum } else { sum / samples.count() as f64 })
     }
 }
@@ -81,12 +77,15 @@ fn version_1_ends_a_frame_at_its_present_and_writes_0_for_unknown() {
         "Runtime,Dropped,TimeInSeconds,msBetweenPresents,msUntilDisplayed,msUntilRenderStart,msGPUActive",
         &["DXGI,0,5.01,10,4,-2,3", "DXGI,1,5.03,20,0,0,0", "DXGI,0,5.06,5,8,1,2.5"],
     );
-    let it = import(&log);
+    let imported = import(&log);
     let stored = Stored::of(&log, None);
-    assert_eq!(frames_us(&it), [(0, 10_000, Some(3000)), (10_000, 20_000, None), (55_000, 5000, Some(2500))]);
-    assert_eq!((it.notice("dropped"), stored.counter("Dropped")), (Some(1), Some(1.0)));
+    assert_eq!(
+        frames_us(&imported),
+        [(0, 10_000, Some(3000)), (10_000, 20_000, None), (55_000, 5000, Some(2500))]
+    );
+    assert_eq!((imported.notice("dropped"), stored.counter("Dropped")), (Some(1), Some(1.0)));
     assert_eq!(stored.counter("MsUntilDisplayed"), Some(6.0));
-    let about = it.summary().about;
+    let about = imported.summary().about;
     assert_eq!((&*about.program, &*about.devices[0].api), ("game.exe", "DXGI"));
     let starts: Vec<_> = stored.passes.iter().map(|pass| pass.start_ns).collect();
     assert_eq!(starts, [Some(8_000_000), None, Some(61_000_000)]);
@@ -95,12 +94,15 @@ fn version_1_ends_a_frame_at_its_present_and_writes_0_for_unknown() {
 #[test]
 fn version_2_starts_a_frame_with_the_cpu() {
     let rows = ["Application,100,10,3,9", "AMD AFMF,110,20,NA,NA", "Application,130,5,0,9"];
-    let it = import(log("FrameType,CPUStartTime,FrameTime,GPUBusy,DisplayedTime", &rows));
-    assert_eq!(frames_us(&it), [(0, 10_000, Some(3000)), (10_000, 20_000, None), (30_000, 5000, Some(0))]);
-    assert_eq!((it.notice("dropped"), it.notice("generated")), (Some(1), Some(1)));
-    let it = import(log("CPUStartTime,CPUBusy,CPUWait,GPUBusy", &["0,4,1,0", "5,6,2,0"]));
-    assert_eq!(frames_us(&it), [(0, 5000, None), (5000, 8000, None)]);
-    assert_eq!(it.counter("Dropped"), None);
+    let imported = import(log("FrameType,CPUStartTime,FrameTime,GPUBusy,DisplayedTime", &rows));
+    assert_eq!(
+        frames_us(&imported),
+        [(0, 10_000, Some(3000)), (10_000, 20_000, None), (30_000, 5000, Some(0))]
+    );
+    assert_eq!((imported.notice("dropped"), imported.notice("generated")), (Some(1), Some(1)));
+    let imported = import(log("CPUStartTime,CPUBusy,CPUWait,GPUBusy", &["0,4,1,0", "5,6,2,0"]));
+    assert_eq!(frames_us(&imported), [(0, 5000, None), (5000, 8000, None)]);
+    assert_eq!(imported.counter("Dropped"), None);
 }
 
 #[test]
@@ -124,9 +126,13 @@ fn every_time_column_gives_the_same_timeline() {
         for column in columns.split(' ') {
             let length = if column.starts_with("CPU") { "FrameTime" } else { "MsBetweenPresents" };
             let rows = times.map(|time| format!("{time},10"));
-            let it = import(log(&format!("{column},{length}"), &rows.each_ref().map(String::as_str)));
-            assert_eq!(frames_us(&it), [0, 10_000, 60_000].map(|start| (start, 10_000, None)), "{column}");
-            assert_eq!(it.notice(rate.unwrap_or("MHz")).is_some(), rate.is_some(), "{column}");
+            let imported = import(log(&format!("{column},{length}"), &rows.each_ref().map(String::as_str)));
+            assert_eq!(
+                frames_us(&imported),
+                [0, 10_000, 60_000].map(|start| (start, 10_000, None)),
+                "{column}"
+            );
+            assert_eq!(imported.notice(rate.unwrap_or("MHz")).is_some(), rate.is_some(), "{column}");
         }
     }
 }
@@ -134,9 +140,10 @@ fn every_time_column_gives_the_same_timeline() {
 #[test]
 fn frames_without_usable_times_are_laid_end_to_end() {
     for (column, time) in [("Other", "1"), ("CPUStartQPC", "2.08E+12"), ("CPUStartDateTime", "59:59.9")] {
-        let it = import(log(&format!("{column},FrameTime"), &[&format!("{time},10"), &format!("{time},5")]));
-        assert_eq!(frames_us(&it), [(0, 10_000, None), (10_000, 5000, None)]);
-        assert!(it.summary().about.reconstructed);
+        let imported =
+            import(log(&format!("{column},FrameTime"), &[&format!("{time},10"), &format!("{time},5")]));
+        assert_eq!(frames_us(&imported), [(0, 10_000, None), (10_000, 5000, None)]);
+        assert!(imported.summary().about.reconstructed);
     }
 }
 
@@ -148,9 +155,9 @@ fn frames_follow_the_busiest_swap_chain_that_is_no_compositor() {
         [alone.clone(), rows("Game.exe,2,0xA", 2), rows("Game.exe,2,0x0B", 3), rows("chat.exe,3,0x0", 1)]
             .concat();
     assert_eq!((import(&alone).summary().frames, import(&alone).notice("swap chains")), (5, None));
-    let it = import(&all);
-    assert_eq!(it.summary().frames, 3);
-    assert!(it.notice("Of 4 swap chains, the frames are those of Game.exe (2) 0xB").is_some());
+    let imported = import(&all);
+    assert_eq!(imported.summary().frames, 3);
+    assert!(imported.notice("Of 4 swap chains, the frames are those of Game.exe (2) 0xB").is_some());
     let Stored { tracks, spans, .. } = Stored::of(&all, None);
     assert_eq!((tracks.len(), spans.len()), (5, 11));
     for (process, frames) in [("dwm", 5), ("GAME.EXE", 3), ("3", 1)] {
@@ -173,8 +180,8 @@ fn the_relatives_name_their_gpu_and_nothing_private() {
         assert_eq!((summary.frame_ms.mean, &*summary.about.devices[0].name), (Some(15.0), "Card"));
         assert!(!Stored::of(content, None).text.contains("SECRET"));
     }
-    let it = Stored::of(frameview, None);
-    assert_eq!((it.counter("sm_clock"), it.counter("GPU1Clk(MHz)")), (Some(1000.0), None));
+    let imported = Stored::of(frameview, None);
+    assert_eq!((imported.counter("sm_clock"), imported.counter("GPU1Clk(MHz)")), (Some(1000.0), None));
 }
 
 #[test]
@@ -182,22 +189,25 @@ fn capframex_runs_follow_each_other() {
     let run = r#"{"CaptureData":{"TimeInSeconds":[0,0.02],"MsBetweenPresents":[10,20],"GpuActive":[4,0],
         "Dropped":[false,1],"PcLatency":["NaN",30],"CpuActive":null}}"#;
     let json = format!(r#"{{"Runs":[{run},{run}]}}"#);
-    let it = import(&json);
+    let imported = import(&json);
     let first = [(0, 10_000, Some(4000)), (10_000, 20_000, None)];
     assert_eq!(
-        frames_us(&it),
+        frames_us(&imported),
         [first, first.map(|(start, length, gpu)| (start + 30_000, length, gpu))].concat()
     );
-    assert_eq!((it.notice("dropped"), Stored::of(&json, None).counter("PcLatency")), (Some(2), Some(30.0)));
+    assert_eq!(
+        (imported.notice("dropped"), Stored::of(&json, None).counter("PcLatency")),
+        (Some(2), Some(30.0))
+    );
     assert!(refusal(format!(r#"{{"Runs":[{run}"#)).contains("cut off"));
 }
 
 #[test]
 fn a_summary_points_to_its_log() {
     let summary = "TimeStamp,Application,Log Name,Avg FPS\nnow,game.exe,a_Log.csv,59.5\n";
-    let it = import(summary);
+    let imported = import(summary);
     assert_eq!(
-        (Stored::of(summary, None).counter("Avg FPS"), it.notice("open a_Log.csv")),
+        (Stored::of(summary, None).counter("Avg FPS"), imported.notice("open a_Log.csv")),
         (Some(59.5), Some(1))
     );
     assert!(
@@ -225,7 +235,7 @@ fn bad_rows_are_counted_or_refused() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(ergscope_harness::proptest_config(32))]
 
     #[test]
     fn frames_are_exactly_the_files_whatever_its_clock_says(
@@ -235,14 +245,14 @@ proptest! {
         let lines: Vec<_> = rows.iter().map(|(time, frame, gpu)| format!("{time},{},{}", ms(*frame), ms(*gpu))).collect();
         let lines: Vec<_> = lines.iter().map(String::as_str).collect();
         let frames = frames(&import(log("TimeInMs,MsBetweenPresents,MsGPUBusy", &lines)));
-        prop_assert!(frames.iter().map(|it| (it.1, it.2)).eq(rows.iter().map(|it| (it.1 * 100, Some(it.2 * 100)))));
+        prop_assert!(frames.iter().map(|&(_, duration_ns, gpu_ns)| (duration_ns, gpu_ns)).eq(rows.iter().map(|(_, length, busy)| (length * 100, Some(busy * 100)))));
         prop_assert!(frames.windows(2).all(|pair| pair[0].0 + pair[0].1 <= pair[1].0));
     }
 }
 
 #[test]
 fn the_samples_match() {
-    let Some(samples) = Samples::find() else { return };
+    let samples = ergscope_harness::need!(Samples::find());
     for (name, has_gpu, has_dropped) in [
         ("presentmon/test_case_0.csv", true, false),
         ("presentmon/test_case_0_v1.csv", true, true),
@@ -261,17 +271,17 @@ fn the_samples_match() {
         let content = std::fs::read(samples.path(name)).unwrap();
         // The expected values are of the busiest swap chain, even where that is the compositor.
         let main = samples.expected(name, "main_swap_chain");
-        let it = of_process(&content, main[1].as_str().unwrap()).unwrap();
-        let summary = it.summary();
+        let imported = of_process(&content, main[1].as_str().unwrap()).unwrap();
+        let summary = imported.summary();
         let stored = Stored::of(&content, main[1].as_str());
         check("rows", stored.spans.len() as f64);
         check("swap_chains", stored.tracks.len() as f64 - 1.0);
         assert_eq!(summary.about.program, main[0]);
-        assert_eq!(it.notice("overlap"), None, "{name}");
+        assert_eq!(imported.notice("overlap"), None, "{name}");
         check("frames", summary.frames.into());
         check("mean_frame_ms", summary.frame_ms.mean.unwrap());
         check("max_frame_ms", summary.frame_ms.max.unwrap());
-        let busy_ns: Vec<_> = frames(&it).iter().filter_map(|frame| frame.2).collect();
+        let busy_ns: Vec<_> = frames(&imported).iter().filter_map(|frame| frame.2).collect();
         assert_eq!(!busy_ns.is_empty(), has_gpu);
         if has_gpu {
             // Their mean counts the zeros of 1.x, which are unknown here.

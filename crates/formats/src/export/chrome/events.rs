@@ -132,7 +132,7 @@ impl<'a> Events<'a> {
     pub fn finish(mut self) -> Result<()> {
         for ((place, lane), tid) in std::mem::take(&mut self.tids) {
             let pid = self.pid(place);
-            let track = self.track(place).map_or("Frames", |it| &it.name);
+            let track = self.track(place).map_or("Frames", |track| &track.name);
             let what = match place {
                 Place::Untimed(_) => " (untimed)",
                 Place::Spans(_) if pid != CPU_PID => " (barriers and marks)",

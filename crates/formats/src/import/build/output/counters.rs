@@ -1,0 +1,75 @@
+//! Adds counters, their samples and stalls, and leaves out the samples that cannot be right.
+
+use ergscope_capture::builder::{CounterHandle, NewCounter, NewSample, Reading};
+use ergscope_capture::schema;
+use ergscope_model::CounterKind;
+use ergscope_model::counters::describe;
+
+use super::Output;
+use crate::Result;
+use crate::import::build::MAX_COUNTERS;
+
+impl Output {
+    /// Adds a counter of the GPU with the number `gpu`. `source` is the file's own name for it. Beyond
+    /// [`MAX_COUNTERS`], this counts a notice and returns `None`.
+    pub fn add_counter(
+        &mut self,
+        name: &str,
+        unit: &str,
+        source: &str,
+        kind: CounterKind,
+        gpu: u32,
+    ) -> Option<CounterHandle> {
+        if self.builder.counters().len() >= MAX_COUNTERS {
+            self.skip("counters beyond the first thousand", 1);
+            return None;
+        }
+        self.sampled_until_ns.push(0);
+        let counter = NewCounter { name, unit, source, kind: Some(kind), device: Some(gpu), process: None };
+        Some(self.builder.add_counter(counter))
+    }
+
+    /// Returns whether a reading is far beyond its counter's range, and counts it if so. A short draw can have a hit
+    /// rate of 100,000%, which would spoil every mean that it is in.
+    pub fn skip_if_impossible(&mut self, counter: CounterHandle, value: f64) -> bool {
+        let name = &self.builder.counters()[counter.id() as usize].name;
+        let max_value = describe(name).and_then(|description| description.most);
+        let is_impossible = max_value.is_some_and(|max_value| value > 2.0 * max_value);
+        if is_impossible {
+            self.skip("readings of more than twice what is possible", 1);
+        }
+        is_impossible
+    }
+
+    /// A counter's samples must come in order, and must not overlap. A mean is weighted by `weight`, or else by time.
+    pub fn add_sample(
+        &mut self,
+        counter: CounterHandle,
+        start_ns: u64,
+        duration_ns: u64,
+        value: f64,
+        weight: Option<f64>,
+    ) -> Result<()> {
+        let end_ns = start_ns.saturating_add(duration_ns);
+        self.before_row(end_ns)?;
+
+        let position = counter.id() as usize;
+        let weight = weight.map(|weight| weight as f32);
+        let has_bad_weight = weight.is_some_and(|weight| !weight.is_finite() || weight < 0.0);
+        if start_ns < self.sampled_until_ns[position] {
+            self.skip("counter samples that overlap the one before", 1);
+        } else if !(value as f32).is_finite() || has_bad_weight {
+            self.skip("counter samples that are out of range", 1);
+        } else {
+            self.sampled_until_ns[position] = end_ns;
+            let reading = Reading::Double(value);
+            self.builder.add_sample(counter, NewSample { start_ns, duration_ns, reading, weight });
+        }
+        Ok(())
+    }
+
+    pub fn add_stall(&mut self, stall: schema::Stall) -> Result<()> {
+        self.builder.add_stall(stall);
+        Ok(self.builder.write_full_parts(self.writer.as_mut())?)
+    }
+}

@@ -1,0 +1,348 @@
+//! Takes slices, frames and counter readings in any order and on any clock, and writes them in a capture's order.
+
+mod join;
+mod nest;
+mod readings;
+mod rows;
+mod tracks;
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Seek, Write};
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytemuck::Zeroable;
+use ergscope_capture::Sorter;
+use ergscope_capture::builder::{CounterHandle, truncate_name};
+use ergscope_model::{ErgKind, ProgramId};
+
+use self::nest::{Item, NO_LINK, NONE, Nest, role};
+use self::readings::Readings;
+use self::rows::RowWriter;
+use self::tracks::Track;
+pub use self::tracks::{ProcessInfo, TrackInfo};
+use super::{MAX_TIME_NS, MAX_TRACKS, Output};
+use crate::{Error, Result};
+
+const MAX_NAMES_BYTES: usize = 512 << 20;
+const NESTED_AT_ONCE: usize = 512;
+const MAX_ARGS_BYTES: usize = 64 << 10;
+/// About 250 years, so that no sum or difference of two times overflows.
+const LATEST_NS: i64 = i64::MAX / 8 * 7;
+
+/// What a slice is on a GPU's track. On a thread, all are spans.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It never has children, even if other ergs overlap it.
+    Erg(ErgKind),
+    /// A CPU range that has been laid over the ergs that it launched. Its time is theirs.
+    Range,
+    /// An erg of this kind if nothing lies within it, or else a pass.
+    ByNesting(ErgKind),
+    Span,
+}
+
+pub struct Slice<'a> {
+    pub track: u32,
+    pub role: Role,
+    pub name: &'a str,
+    pub start_ns: i64,
+    pub duration_ns: u64,
+    /// An erg's, as a JSON object.
+    pub args: Option<&'a str>,
+    pub program: Option<ProgramId>,
+    /// A launch on a thread and its ergs have the same. The ergs then belong to the frame of the launch.
+    pub link: Option<u64>,
+}
+
+impl<'a> Slice<'a> {
+    pub fn new(track: u32, role: Role, name: &'a str, start_ns: i64, duration_ns: u64) -> Self {
+        Self { track, role, name, start_ns, duration_ns, args: None, program: None, link: None }
+    }
+}
+
+/// For which time a counter's reading holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holds {
+    UntilNext,
+    SincePrevious,
+}
+
+pub struct Timeline {
+    tracks: Vec<Track>,
+    names: Vec<Rc<str>>,
+    by_name: foldhash::HashMap<Rc<str>, u32>,
+    names_bytes: usize,
+    args: BufWriter<File>,
+    args_bytes: u64,
+    items: join::ByTrack,
+    edges: join::Edges,
+    has_flows: bool,
+    has_links: bool,
+    slices: u64,
+    readings: Readings,
+    frames: Vec<Range<i64>>,
+    /// The process to which the frames belong, where the format knows it.
+    pub frame_process: Option<ProcessInfo>,
+    bounds_ns: Option<(i64, i64)>,
+    out_of_range: u64,
+}
+
+impl Timeline {
+    pub const STRAY_FLOWS: &str = "flow events that link no launch to GPU work";
+
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            tracks: Vec::new(),
+            names: Vec::new(),
+            by_name: Default::default(),
+            names_bytes: 0,
+            args: BufWriter::with_capacity(256 << 10, tempfile::tempfile().map_err(Error::Scratch)?),
+            args_bytes: 0,
+            items: join::by_track(),
+            edges: join::edges(),
+            has_flows: false,
+            has_links: false,
+            slices: 0,
+            readings: Readings::new(),
+            frames: Vec::new(),
+            frame_process: None,
+            bounds_ns: None,
+            out_of_range: 0,
+        })
+    }
+
+    /// A thread, until [`Timeline::describe`] says otherwise. A track without slices is left out.
+    pub fn track(&mut self, out: &Output) -> Result<u32> {
+        if self.tracks.len() >= MAX_TRACKS {
+            return Err(out.refuse(format!("it has more than {MAX_TRACKS} tracks")));
+        }
+        self.tracks.push(Track::default());
+        Ok(self.tracks.len() as u32 - 1)
+    }
+
+    /// Says what a track is, at any time before [`Timeline::finish`].
+    pub fn describe(&mut self, track: u32, info: TrackInfo) {
+        self.tracks[track as usize].info = info;
+    }
+
+    fn place(&mut self, start_ns: i64, duration_ns: u64) -> Option<Range<i64>> {
+        if duration_ns >= MAX_TIME_NS || !(-(MAX_TIME_NS as i64)..LATEST_NS).contains(&start_ns) {
+            self.out_of_range += 1;
+            return None;
+        }
+        let (first_ns, last_ns) = self.bounds_ns.unwrap_or((start_ns, start_ns));
+        let end_ns = start_ns + duration_ns as i64;
+        self.bounds_ns = Some((first_ns.min(start_ns), last_ns.max(end_ns)));
+        Some(start_ns..end_ns)
+    }
+
+    fn name(&mut self, out: &Output, name: &str) -> Result<u32> {
+        if let Some(known) = self.by_name.get(name) {
+            return Ok(*known);
+        }
+        self.names_bytes += name.len() + 64;
+        if self.names_bytes > MAX_NAMES_BYTES {
+            return Err(out.refuse("its different names take more than 512 MiB"));
+        }
+        let id = self.names.len() as u32;
+        let name = Rc::<str>::from(name);
+        self.names.push(Rc::clone(&name));
+        self.by_name.insert(name, id);
+        Ok(id)
+    }
+
+    fn item(&mut self, out: &mut Output, slice: Slice) -> Result<Option<Item>> {
+        let Some(ns) = self.place(slice.start_ns, slice.duration_ns) else { return Ok(None) };
+        let (role, kind) = match slice.role {
+            Role::Erg(kind) => (role::ERG, kind as u8),
+            Role::ByNesting(kind) => (role::BY_NESTING, kind as u8),
+            Role::Range => (role::RANGE, 0),
+            Role::Span => (role::SPAN, 0),
+        };
+        let mut args = slice.args.unwrap_or_default();
+        if args.len() > MAX_ARGS_BYTES {
+            out.skip("arguments longer than 64 KiB", 1);
+            args = "";
+        }
+        self.args.write_all(args.as_bytes()).map_err(Error::Scratch)?;
+        self.args_bytes += args.len() as u64;
+        self.slices += 1;
+        self.has_links |= slice.link.is_some();
+        Ok(Some(Item {
+            start_ns: ns.start,
+            end_ns: ns.end,
+            anchor_ns: ns.start,
+            link: slice.link.unwrap_or(NO_LINK),
+            order: self.slices,
+            args_at: self.args_bytes - args.len() as u64,
+            args_bytes: args.len() as u32,
+            name: self.name(out, truncate_name(slice.name))?,
+            track: slice.track,
+            program: slice.program.map_or(NONE, |program| program.0),
+            role,
+            kind,
+            ..Item::zeroed()
+        }))
+    }
+
+    /// Of two slices with the same times, the one that comes first is the parent.
+    pub fn slice(&mut self, out: &mut Output, slice: Slice) -> Result<()> {
+        let Some(item) = self.item(out, slice)? else { return Ok(()) };
+        self.tracks[item.track as usize].has_slices = true;
+        self.items.push(item)
+    }
+
+    /// The begin or end of a slice, without a duration. An end closes the last begin of its `stack` that has its
+    /// name. Without one it closes the very last, unless it is async and named. Only async slices of one stack can
+    /// be each other's children.
+    pub fn edge(
+        &mut self,
+        out: &mut Output,
+        slice: Slice,
+        stack: u64,
+        begins: bool,
+        is_async: bool,
+    ) -> Result<()> {
+        let is_named = !slice.name.is_empty();
+        let Some(item) = self.item(out, slice)? else { return Ok(()) };
+        self.edges.push(join::Edge::new(item, stack, begins, is_async && (begins || is_named)))
+    }
+
+    /// Gives `link` to the innermost slice at that time, or to the next one. Only a flow's start counts on a thread.
+    pub fn flow(
+        &mut self,
+        track: u32,
+        at_ns: i64,
+        link: u64,
+        is_start: bool,
+        is_of_next: bool,
+    ) -> Result<()> {
+        let role = if is_of_next { role::FLOW_TO_NEXT } else { role::FLOW };
+        // At its time, it must sort before the next slice, and after the one that it lies in.
+        let end_ns = if is_of_next { i64::MAX } else { i64::MIN };
+        self.has_flows = true;
+        self.items.push(Item {
+            start_ns: at_ns,
+            end_ns,
+            link,
+            track,
+            role,
+            kind: is_start.into(),
+            ..Item::zeroed()
+        })
+    }
+
+    /// One that starts within an earlier one is left out.
+    pub fn frame(&mut self, start_ns: i64, duration_ns: u64) {
+        let frame = self.place(start_ns, duration_ns);
+        self.frames.extend(frame);
+    }
+
+    /// `counter` comes from [`Output::add_counter`].
+    pub fn reading(&mut self, counter: CounterHandle, holds: Holds, at_ns: i64, value: f64) -> Result<()> {
+        let Some(ns) = self.place(at_ns, 0) else { return Ok(()) };
+        self.readings.push(counter, holds, ns.start..i64::MAX, value)
+    }
+
+    /// A reading that holds for a known time, or until the next if that comes sooner.
+    pub fn sample(
+        &mut self,
+        counter: CounterHandle,
+        start_ns: i64,
+        duration_ns: u64,
+        value: f64,
+    ) -> Result<()> {
+        let Some(ns) = self.place(start_ns, duration_ns) else { return Ok(()) };
+        self.readings.push(counter, Holds::UntilNext, ns, value)
+    }
+
+    /// Sorts, joins and nests all that has been added, and writes it to the capture.
+    pub fn finish(mut self, out: &mut Output) -> Result<()> {
+        let all_ns = self.checked_bounds(out)?;
+        self.remove_overlapping_frames(out);
+
+        join::pair(self.edges, out, |item| {
+            self.tracks[item.track as usize].has_slices = true;
+            self.items.push(item)
+        })?;
+        if self.has_flows {
+            self.items = join::bind_flows(self.items, &self.tracks, out)?;
+        }
+
+        let frame_process = self.frame_process.as_ref().filter(|_| !self.frames.is_empty());
+        let handles = tracks::add_to_capture(&self.tracks, frame_process, all_ns.start, out)?;
+        let args = reopen_args(self.args).map_err(Error::Scratch)?;
+        let mut rows = RowWriter::new(out, all_ns.start, handles, &self.names, args);
+        if self.has_links || self.has_flows {
+            self.items = join::anchor(self.items, &self.tracks, &mut rows)?;
+        }
+        nest_and_write(self.items, &self.tracks, &self.frames, &mut rows)?;
+        rows.finish(&self.frames)?;
+
+        self.readings.write(all_ns, out)
+    }
+
+    /// The time from the first event to the last, unless it is too long to be true.
+    fn checked_bounds(&self, out: &mut Output) -> Result<Range<i64>> {
+        out.skip("events whose times are out of range", self.out_of_range);
+        let (first_ns, last_ns) = self.bounds_ns.unwrap_or_default();
+        if (last_ns - first_ns) as u64 >= MAX_TIME_NS {
+            let first_us = first_ns / 1000;
+            let last_us = last_ns / 1000;
+            return Err(out.refuse(format!(
+                "its times span more than 100 days, from {first_us} to {last_us} µs; it may mix two clocks"
+            )));
+        }
+        Ok(first_ns..last_ns)
+    }
+
+    /// Sorts the frames, and removes those whose middle lies within an earlier one.
+    fn remove_overlapping_frames(&mut self, out: &mut Output) {
+        let count = self.frames.len();
+        self.frames.sort_by_key(|frame| (frame.start, Reverse(frame.end)));
+        self.frames.dedup_by(|next, kept| next.start + (next.end - next.start) / 2 < kept.end);
+        out.skip("frames that overlap an earlier one", (count - self.frames.len()) as u64);
+    }
+}
+
+/// Turns the temporary file of arguments around for reading.
+fn reopen_args(args: BufWriter<File>) -> io::Result<BufReader<File>> {
+    // Tracks alternate in a file, so one track's arguments lie in short runs.
+    const BUFFER_BYTES: usize = 2048;
+    let mut file = args.into_inner()?;
+    file.rewind()?;
+    Ok(BufReader::with_capacity(BUFFER_BYTES, file))
+}
+
+/// Writes the slices of threads as spans. Those of queues are nested, and then written frame by frame.
+fn nest_and_write(
+    items: join::ByTrack,
+    tracks: &[Track],
+    frames: &[Range<i64>],
+    rows: &mut RowWriter,
+) -> Result<()> {
+    let by_frame = || Sorter::new(|item: &Item| (item.bucket, item.order));
+    let nested = RefCell::new(by_frame());
+    let mut waiting = 0;
+    let mut nest = Nest::new(frames, |item| nested.borrow_mut().push(item));
+
+    items.drain(|item| {
+        if !tracks[item.track as usize].is_queue() || (item.role == role::SPAN && item.link == NO_LINK) {
+            return rows.write_span(&item);
+        }
+        // Without frames, nothing later can come before a slice that has ended.
+        if nest.close_before(&item)? == 0 && frames.is_empty() && waiting >= NESTED_AT_ONCE {
+            nested.replace(by_frame()).drain(|item| rows.write_nested(&[], item))?;
+            waiting = 0;
+        }
+        waiting += 1;
+        nest.take(item)
+    })?;
+    nest.finish()?;
+
+    rows.out.skip_too_deep_passes(nest.too_deep);
+    nested.replace(by_frame()).drain(|item| rows.write_nested(frames, item))
+}

@@ -1,0 +1,137 @@
+//! Joins what a file gives apart: begins with ends, flows with slices, and launches with ergs.
+
+use std::cmp::Reverse;
+
+use bytemuck::{Pod, Zeroable};
+use ergscope_capture::Sorter;
+use ergscope_capture::builder::MAX_PASS_DEPTH;
+
+use super::nest::{Item, NO_LINK, role};
+use super::rows::RowWriter;
+use super::{Timeline, Track};
+use crate::import::build::Output;
+use crate::{Error, Result};
+
+const MAX_OPEN: usize = 1_000_000;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Edge {
+    item: Item,
+    stack: u64,
+    begins: u32,
+    is_async: u32,
+}
+
+impl Edge {
+    pub fn new(item: Item, stack: u64, begins: bool, is_async: bool) -> Self {
+        Self { item, stack, begins: begins.into(), is_async: is_async.into() }
+    }
+}
+
+pub type Edges = Sorter<Edge, (u64, i64)>;
+
+pub fn edges() -> Edges {
+    Sorter::new(|edge| (edge.stack, edge.item.start_ns))
+}
+
+pub fn pair(edges: Edges, out: &mut Output, mut emit: impl FnMut(Item) -> Result<()>) -> Result<()> {
+    // Each with whether a slice has ended within it.
+    let mut open = Vec::<(Edge, bool)>::new();
+    let mut lone = 0;
+    edges.drain(|edge| {
+        if open.last().is_some_and(|(last, _)| last.stack != edge.stack) {
+            lone += std::mem::take(&mut open).len();
+        }
+        if edge.begins != 0 {
+            open.push((edge, false));
+            let too_many = || out.refuse("more than a million of its slices are open at once");
+            return if open.len() > MAX_OPEN { Err(too_many()) } else { Ok(()) };
+        }
+        let is_namesake = |&at: &usize| open[at].0.item.name == edge.item.name;
+        let innermost = open.len().checked_sub(1).filter(|_| edge.is_async == 0);
+        let Some(at) = (0..open.len()).rev().take(MAX_PASS_DEPTH).find(is_namesake).or(innermost) else {
+            lone += 1;
+            return Ok(());
+        };
+        let (Edge { mut item, is_async, .. }, has_children) = open.remove(at);
+        open[..at].last_mut().into_iter().for_each(|parent| parent.1 = true);
+        if is_async != 0 && item.role == role::BY_NESTING {
+            item.role = if has_children { role::PASS } else { role::ERG };
+        }
+        emit(Item { end_ns: edge.item.start_ns, ..item })
+    })?;
+    out.skip("slices that lack their begin or their end", (lone + open.len()) as u64);
+    Ok(())
+}
+
+pub type ByTrack = Sorter<Item, (u32, i64, Reverse<i64>, bool, u64)>;
+
+pub fn by_track() -> ByTrack {
+    Sorter::new(|item| (item.track, item.start_ns, Reverse(item.end_ns), item.role == role::ERG, item.order))
+}
+
+/// A slice keeps the first link that it gets.
+pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result<ByTrack> {
+    let mut bound = by_track();
+    let mut open = Vec::<Item>::new();
+    let mut waiting = None::<Item>;
+    let mut unbound = 0u64;
+    sorted.drain(|mut item| {
+        let is_full = open.len() >= MAX_OPEN;
+        while let Some(ended) =
+            open.pop_if(|slice| slice.track != item.track || slice.end_ns < item.start_ns || is_full)
+        {
+            bound.push::<Error>(ended)?;
+        }
+        let bind = |flow: Item, slice: Option<&mut Item>| {
+            let is_launch = !tracks[flow.track as usize].is_queue();
+            let fits = |slice: &&mut Item| {
+                slice.track == flow.track && slice.link == NO_LINK && is_launch == (flow.kind != 0)
+            };
+            slice.filter(fits).map(|slice| slice.link = flow.link).is_some()
+        };
+        unbound += u64::from(match item.role {
+            role::FLOW => !bind(item, open.last_mut()),
+            role::FLOW_TO_NEXT => waiting.replace(item).is_some(),
+            // An instant can neither launch nor be launched, and must not hide the slice around it.
+            role::SPAN if item.start_ns == item.end_ns => return bound.push::<Error>(item),
+            _ => {
+                let is_unbound = waiting.take().is_some_and(|flow| !bind(flow, Some(&mut item)));
+                open.push(item);
+                is_unbound
+            }
+        });
+        Ok(())
+    })?;
+    open.into_iter().try_for_each(|item| bound.push::<Error>(item))?;
+    out.skip(Timeline::STRAY_FLOWS, unbound + u64::from(waiting.is_some()));
+    Ok(bound)
+}
+
+/// Writes the plain spans, and gives each erg the time of its launch.
+pub fn anchor(items: ByTrack, tracks: &[Track], rows: &mut RowWriter) -> Result<ByTrack> {
+    let mut on_queues = by_track();
+    let mut linked = Sorter::new(|item: &Item| (item.link, item.role != role::SPAN, item.order));
+    items.drain(|mut item| {
+        if !tracks[item.track as usize].is_queue() {
+            item.role = role::SPAN;
+        }
+        match (item.link, item.role) {
+            (NO_LINK, role::SPAN) => rows.write_span(&item),
+            (NO_LINK, _) => on_queues.push(item),
+            _ => linked.push(item),
+        }
+    })?;
+    let mut launch = None::<Item>;
+    linked.drain(|item| {
+        if item.role == role::SPAN {
+            launch = Some(item);
+            return rows.linked.push::<Error>(item);
+        }
+        let anchor_ns =
+            launch.filter(|launch| launch.link == item.link).map_or(item.start_ns, |launch| launch.start_ns);
+        on_queues.push(Item { anchor_ns, ..item })
+    })?;
+    Ok(on_queues)
+}

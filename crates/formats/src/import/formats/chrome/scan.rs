@@ -1,0 +1,256 @@
+//! Walks the outer JSON of a trace through a window of text, and hands over one event at a time.
+
+use std::io::{BufRead, Read};
+
+use super::event::Event;
+use crate::import::input::{MAX_RECORD_BYTES, Source};
+use crate::{Error, Result};
+
+const WINDOW_BYTES: usize = 256 << 10;
+
+pub enum Part<'e, 'a> {
+    /// With its text.
+    Event(&'e mut Event<'a>, &'a str),
+    /// A key beside `traceEvents`, and its value unless that is huge.
+    Member(&'a str, Option<&'a str>),
+}
+
+pub enum Fault {
+    /// Of the part at hand, whose line is then added.
+    Bad(String),
+    CutOff,
+    Other(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl Fault {
+    /// A file that is cut off is read as far as it goes.
+    pub fn at(self, source: &Source, line: u64) -> Result<()> {
+        match self {
+            Self::CutOff => source.mark_cut_off(),
+            Self::Bad(cause) => return Err(source.error_at(line, cause)),
+            Self::Other(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+pub type Step<T = ()> = std::result::Result<T, Fault>;
+
+/// `visit` gets each part with its line.
+pub fn scan(source: &Source, mut visit: impl FnMut(Part, u64) -> Step) -> Result<()> {
+    let reader = Box::new(source.open_text()?);
+    let (text, at, counted, unread) = Default::default();
+    let mut window = Window { reader, text, at, counted, line: 1, unread };
+    window.file(&mut visit).or_else(|fault| fault.at(source, window.line()))
+}
+
+struct Window {
+    reader: Box<dyn BufRead>,
+    text: String,
+    at: usize,
+    /// A position in `text`, and its line.
+    counted: usize,
+    line: u64,
+    /// What may be half a character.
+    unread: Vec<u8>,
+}
+
+impl Window {
+    /// Of `at`.
+    #[inline]
+    fn line(&mut self) -> u64 {
+        let passed = std::mem::replace(&mut self.counted, self.at)..self.at;
+        self.line += memchr::memchr_iter(b'\n', &self.text.as_bytes()[passed]).count() as u64;
+        self.line
+    }
+
+    /// Drops what lies before `at`. False at the end of the file.
+    fn grow(&mut self) -> Step<bool> {
+        self.line = self.line();
+        self.counted = 0;
+        self.text.drain(..std::mem::take(&mut self.at));
+        if self.text.len() > MAX_RECORD_BYTES {
+            return Err(Fault::Bad(format!("an event is longer than {} MiB", MAX_RECORD_BYTES >> 20)));
+        }
+        let mut more = (&mut self.reader).take(WINDOW_BYTES.max(self.text.len()) as u64);
+        let count = more.read_to_end(&mut self.unread).map_err(|cause| Fault::Bad(cause.to_string()))?;
+        let last_start =
+            self.unread.iter().rev().take(3).position(|byte| *byte >= 0xc0).filter(|_| count > 0);
+        let whole = self.unread.len() - last_start.map_or(0, |back| back + 1);
+        self.text
+            .push_str(str::from_utf8(&self.unread[..whole]).map_err(|cause| Fault::Bad(cause.to_string()))?);
+        self.unread.drain(..whole);
+        Ok(count + whole > 0)
+    }
+
+    /// The next byte that is no space or comma: writers put commas before, after and not at all.
+    fn peek(&mut self) -> Step<Option<u8>> {
+        loop {
+            match self.text.as_bytes().get(self.at).copied() {
+                Some(0..=b' ' | b',') => self.at += 1,
+                Some(byte) => return Ok(Some(byte)),
+                None if self.grow()? => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    fn expect(&mut self, wanted: &[u8], what: &str) -> Step<u8> {
+        let byte = self.peek()?.ok_or(Fault::CutOff)?;
+        if wanted.contains(&byte) { Ok(byte) } else { Err(self.unexpected(what)) }
+    }
+
+    fn unexpected(&self, what: &str) -> Fault {
+        let found: String = self.text[self.at..].chars().take(20).take_while(|c| !c.is_control()).collect();
+        Fault::Bad(format!("expected {what}, not {found:?}"))
+    }
+
+    /// The length of the value at `at`, and whether its start is still there. A huge one may be passed over.
+    fn extent(&mut self, may_drop: bool) -> Step<(usize, bool)> {
+        let mut length = 0;
+        let mut is_whole = true;
+        let mut depth = 0u64;
+        let mut is_quoted = false;
+        let mut is_escaped = false;
+        loop {
+            for &byte in &self.text.as_bytes()[self.at + length..] {
+                match byte {
+                    _ if is_escaped => is_escaped = false,
+                    b'\\' if is_quoted => is_escaped = true,
+                    b'"' => is_quoted = !is_quoted,
+                    _ if is_quoted => {}
+                    b'{' | b'[' => depth += 1,
+                    0..=b' ' | b',' | b':' | b'}' | b']' if depth == 0 => return Ok((length, is_whole)),
+                    b'}' | b']' if depth == 1 => return Ok((length + 1, is_whole)),
+                    b'}' | b']' => depth -= 1,
+                    _ => {}
+                }
+                length += 1;
+            }
+            if may_drop && length > WINDOW_BYTES {
+                self.at += length;
+                length = 0;
+                is_whole = false;
+            }
+            if !self.grow()? {
+                return Err(Fault::CutOff);
+            }
+        }
+    }
+
+    fn file(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+        if self.expect(b"[{", "an array or an object")? == b'[' {
+            self.events(true, visit)?;
+        } else {
+            self.at += 1;
+            while self.expect(b"\"}", "a key")? == b'"' {
+                self.member(visit)?;
+            }
+            self.at += 1;
+        }
+        self.peek()?.map_or(Ok(()), |_| Err(self.unexpected("the end of the file")))
+    }
+
+    fn member(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+        let (length, _) = self.extent(false)?;
+        let key = self.text[self.at..][..length].trim_matches('"').to_owned();
+        self.at += length;
+        self.expect(b":", "a colon")?;
+        self.at += 1;
+        if key == "traceEvents" {
+            self.expect(b"[", "an array of events")?;
+            return self.events(false, visit);
+        }
+        self.peek()?;
+        let (length, is_whole) = self.extent(true)?;
+        let line = self.line();
+        visit(Part::Member(&key, is_whole.then(|| &self.text[self.at..][..length])), line)?;
+        self.at += length;
+        Ok(())
+    }
+
+    /// The format lets a bare array go without its end.
+    fn events(&mut self, is_bare: bool, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+        self.at += 1;
+        while !is_bare || self.peek()?.is_some() {
+            if self.expect(b"{]", "an event")? == b']' {
+                self.at += 1;
+                break;
+            }
+            let line = self.line();
+            let rest = &self.text[self.at..];
+            if let Some((mut event, length)) = Event::parse(rest) {
+                visit(Part::Event(&mut event, &rest[..length]), line)?;
+                self.at += length;
+            } else {
+                self.slow_event(visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One that goes on past the window, is cut off, or is not quite JSON.
+    fn slow_event(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+        let length = match self.extent(false) {
+            Err(Fault::CutOff) => self.text[self.at..].trim_end_matches(|c| c <= ' ').len(),
+            extent => extent?.0,
+        };
+        let text = mend(&self.text[self.at..][..length]);
+        match serde_json::from_str::<serde::de::IgnoredAny>(&text).map(|_| Event::parse(&text)) {
+            Ok(Some((mut event, _))) => visit(Part::Event(&mut event, &text), self.line())?,
+            Ok(None) => return Err(Fault::Bad("the event's values nest more than 200 deep".into())),
+            Err(error) if error.is_eof() => return Err(Fault::CutOff),
+            Err(error) => {
+                self.line += error.line().saturating_sub(1) as u64;
+                return Err(Fault::Bad(format!("the event is not JSON: {}", cause(&error))));
+            }
+        }
+        self.at += length;
+        Ok(())
+    }
+}
+
+/// Without its place, which counts from the event and not from the file.
+pub fn cause(error: &serde_json::Error) -> String {
+    error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
+}
+
+/// Repairs what `printf` and Python write: NaN and infinities, last commas, and names that are not escaped.
+fn mend(text: &str) -> String {
+    let mut mended = String::new();
+    let mut rest = text;
+    let mut is_quoted = false;
+    while let Some(next) = rest.chars().next() {
+        let after = &rest[next.len_utf8()..];
+        let word = || {
+            ["-Infinity", "Infinity", "NaN", "-nan", "nan", "-inf", "inf"]
+                .into_iter()
+                .find(|word| rest.starts_with(word))
+        };
+        let is_code = || {
+            after.get(..5).is_some_and(|escape| {
+                escape.starts_with('u') && u16::from_str_radix(&escape[1..], 16).is_ok()
+            })
+        };
+        let (length, new) = match (next, is_quoted) {
+            ('\\', true) if after.starts_with(['"', '\\', '/', 'b', 'f', 'n', 'r', 't']) || is_code() => {
+                (2, &rest[..2])
+            }
+            ('\\', true) => (1, r"\\"),
+            ('\0'..' ', true) => (1, " "),
+            (',', false) if after.trim_start().starts_with(['}', ']']) => (1, ""),
+            (_, false) if word().is_some() => (word().map_or(1, str::len), "null"),
+            _ => (next.len_utf8(), &rest[..next.len_utf8()]),
+        };
+        is_quoted ^= next == '"';
+        mended.push_str(new);
+        rest = &rest[length..];
+    }
+    mended
+}

@@ -1,0 +1,250 @@
+//! Puts each event of another tool's trace on the timeline.
+
+use ergscope_model::{CounterKind, ErgKind};
+
+use super::category::{Category, rocprof_category};
+use super::event::{Args, Event, ns, number, text, without_folders};
+use super::file::File;
+use super::json::Json;
+use super::scan::Step;
+use super::tracks::{Lane, Tracks};
+use super::work::write_args;
+use crate::import::build::{MAX_TIME_NS, Output, ProcessInfo, Role, Slice, Timeline};
+use crate::{Options, Result};
+
+pub struct Trace {
+    timeline: Timeline,
+    tracks: Tracks,
+    file: File,
+    earlier_has_frames: bool,
+    has_counter_ranges: bool,
+    json: String,
+}
+
+impl Trace {
+    pub fn new() -> Result<Self> {
+        let (tracks, file, earlier_has_frames, has_counter_ranges, json) = Default::default();
+        Ok(Self { timeline: Timeline::new()?, tracks, file, earlier_has_frames, has_counter_ranges, json })
+    }
+
+    pub fn begin_file(&mut self, base_ns: i64) {
+        self.earlier_has_frames |= self.file.has_frames;
+        self.file = File { number: self.file.number + 1, base_ns, ..File::default() };
+    }
+
+    pub fn member(&mut self, out: &mut Output, key: &str, value: Option<&str>) {
+        let is_empty =
+            value.is_some_and(|json| json == "null" || json.trim_matches(['[', ']', '"']).trim().is_empty());
+        match (key, value) {
+            ("systemTraceEvents", _) if !is_empty => out.skip("the system's trace", 1),
+            ("samples", _) if !is_empty => out.skip("the table of CPU stack samples", 1),
+            ("distributedInfo", Some(json)) => self.file.rank = number(Args::of(Json::of(json)).get("rank")),
+            ("baseTimeNanoseconds", Some(json)) => {
+                self.file.clock_zero_unix_ns = json.trim_matches('"').parse().ok()
+            }
+            (_, Some(json)) => self.file.work.member(key, json),
+            _ => {}
+        }
+    }
+
+    pub fn event(&mut self, out: &mut Output, event: &Event, json: &str) -> Step {
+        let phase = text(event.ph);
+        if self.file.is_wgpu != Some(false) {
+            // wgpu-profiler says nothing of itself, but writes just these keys, in this order.
+            let keys = ["pid", "tid", "ts", "dur", "ph", "name"];
+            let members = Args::of(Json::of(json));
+            self.file.is_wgpu = Some(phase == "X" && members.iter().map(|it| it.0).eq(keys));
+        }
+        match &*phase {
+            "M" => self.tracks.metadata(out, event),
+            "" if event.ts.is_none() && event.name.is_none() => {}
+            "X" | "B" | "E" | "b" | "e" | "n" | "S" | "T" | "p" | "F" | "i" | "I" | "R" | "C" | "s" | "t"
+            | "f" => {
+                match ns(event.ts, "ts")? {
+                    // A record that CUPTI did not complete.
+                    Some(0) if self.file.last_ns as u64 > MAX_TIME_NS / 100 && self.file.has_correlations => {
+                        out.skip("events without a time", 1)
+                    }
+                    Some(ts_ns) => self.timed(out, event, &phase, ts_ns)?,
+                    None => out.skip("events without a time", 1),
+                }
+            }
+            _ => out.skip("samples, snapshots and other events that are no slice, counter or flow", 1),
+        }
+        Ok(())
+    }
+
+    fn timed(&mut self, out: &mut Output, event: &Event, phase: &str, ts_ns: i64) -> Step {
+        self.file.last_ns = ts_ns;
+        let at_ns = ts_ns.saturating_add(self.file.base_ns);
+        match phase {
+            "C" => self.file.readings(&mut self.timeline, out, event, at_ns)?,
+            "s" | "t" | "f" => self.flow(out, event, phase, at_ns)?,
+            "X" => match ns(event.dur, "dur")?.and_then(|ns| u64::try_from(ns).ok()) {
+                Some(duration_ns) => self.slice(out, event, phase, at_ns, duration_ns)?,
+                None => out.skip("slices without a duration", 1),
+            },
+            _ => self.slice(out, event, phase, at_ns, 0)?,
+        }
+        Ok(())
+    }
+
+    fn slice(
+        &mut self,
+        out: &mut Output,
+        event: &Event,
+        phase: &str,
+        at_ns: i64,
+        duration_ns: u64,
+    ) -> Result<()> {
+        let cat = text(event.cat);
+        let name = text(event.name);
+        let pid = text(event.pid);
+        let tid = text(event.tid);
+        let mut category = Category::of(&cat);
+        let name = without_folders(&name, cat == "python_function");
+        let name = if name.is_empty() && !matches!(phase, "e" | "E") { "(unnamed)".into() } else { name };
+        let is_async = matches!(phase, "b" | "e" | "n" | "S" | "T" | "p" | "F");
+        let is_instant = !matches!(phase, "X" | "B" | "E" | "b" | "e" | "S" | "F");
+        let has_no_use = is_instant || matches!(category, Category::Host | Category::Aside);
+        let args = Args::of(event.args.filter(|_| !has_no_use));
+        let exact = if cat.is_empty() { self.file.exact(&args, at_ns) } else { None };
+        let (start_ns, duration_ns) = exact.unwrap_or((at_ns, duration_ns));
+        if exact.is_some() {
+            category = rocprof_category(self.tracks.process(&pid), &name);
+        }
+        if name.starts_with("ProfilerStep#") && phase == "X" {
+            if category == Category::Annotation || pid == "CUDA functions" {
+                return Ok(());
+            }
+            self.file.has_frames = true;
+            if !self.earlier_has_frames {
+                self.timeline.frame(start_ns, duration_ns);
+            }
+        }
+        let (lane, role) = match category {
+            Category::Work(kind) if !is_instant => (Lane::Work, Role::Erg(kind)),
+            Category::Annotation if !is_instant => (Lane::Work, Role::Range),
+            Category::Aside | Category::CounterRange => (Lane::Thread, Role::Span),
+            Category::Gpu if is_async => (Lane::GpuAsync, Role::ByNesting(ErgKind::Other)),
+            _ => (if is_async { Lane::Async } else { Lane::Thread }, Role::ByNesting(ErgKind::Other)),
+        };
+        let track = self.tracks.get(&mut self.timeline, out, &pid, &tid, lane)?;
+        let mut slice =
+            Slice::new(track, if is_instant { Role::Span } else { role }, &name, start_ns, duration_ns);
+        let about = &mut self.tracks.all[track as usize];
+        about.is_host |= event.tts.is_some() || matches!(category, Category::Host | Category::Launch);
+        match category {
+            _ if is_instant || matches!(phase, "E" | "e" | "F") => {}
+            Category::Work(kind) => {
+                slice.link = self.file.correlation(&args);
+                slice.args = write_args(&args, &mut self.json);
+                slice.program =
+                    (kind == ErgKind::Kernel).then(|| self.file.work.kernel(out, &name, &pid, &args));
+            }
+            Category::Launch => {
+                slice.link = self.file.correlation(&args);
+                if self.file.work.api.is_empty() {
+                    let api = [("hip", "HIP"), ("cu", "CUDA")].into_iter().find(|it| name.starts_with(it.0));
+                    self.file.work.api = api.map_or("", |it| it.1);
+                }
+            }
+            Category::CounterRange => {
+                self.has_counter_ranges = true;
+                for (name, value) in args.iter().filter(|(name, _)| name.contains("__")) {
+                    let kind = if name.ends_with(".sum") { CounterKind::Total } else { CounterKind::Mean };
+                    if let Some((counter, value)) =
+                        self.file.counter(out, &name, kind).zip(number(Some(value)))
+                    {
+                        self.timeline.sample(counter, start_ns, duration_ns, value)?;
+                    }
+                }
+            }
+            Category::Gpu | Category::Other => {
+                about.has_gpu_category |= category == Category::Gpu;
+                about.votes += if category == Category::Gpu { 1 } else { -1 };
+                slice.args = write_args(&args, &mut self.json);
+            }
+            Category::Annotation | Category::Host | Category::Aside => {}
+        }
+        if [event.flow_in, event.flow_out].iter().any(|flag| text(*flag) == "true") && event.bind_id.is_some()
+        {
+            slice.link = slice.link.or(Some(self.file.id(text(event.bind_id))));
+        }
+        let stack = match phase {
+            "B" | "E" => self.file.id((&pid, &tid)),
+            "b" | "e" => self.file.id_of(event, ""),
+            "S" | "F" => self.file.id_of(event, &name),
+            _ => return self.timeline.slice(out, slice),
+        };
+        self.timeline.edge(out, slice, stack, matches!(phase, "B" | "b" | "S"), is_async)
+    }
+
+    fn flow(&mut self, out: &mut Output, event: &Event, phase: &str, mut at_ns: i64) -> Result<()> {
+        match &*text(event.cat) {
+            // These repeat the correlations.
+            "ac2g" | "async" | "async_gpu" if self.file.has_correlations => return Ok(()),
+            "fwdbwd" | "forward_backward" => {
+                out.skip(Timeline::STRAY_FLOWS, 1);
+                return Ok(());
+            }
+            _ => {}
+        }
+        let pid = text(event.pid);
+        let tid = text(event.tid);
+        let is_start = phase == "s";
+        let track = match self.tracks.find(&pid, &tid, Lane::Work).filter(|_| !is_start) {
+            Some(track) => track,
+            None => self.tracks.get(&mut self.timeline, out, &pid, &tid, Lane::Thread)?,
+        };
+        let mut is_of_next = phase == "f" && text(event.bp) != "e";
+        if let Some((first_ns, least_ns)) = self.file.rocprof_ns {
+            // Cut to microseconds, a flow's end lies just before its work.
+            is_of_next = !is_start;
+            at_ns = at_ns.saturating_add(least_ns.saturating_sub(first_ns)).saturating_sub(if is_start {
+                0
+            } else {
+                1000
+            });
+        }
+        self.timeline.flow(track, at_ns, self.file.id_of(event, ""), is_start, is_of_next)
+    }
+
+    pub fn end_file(&mut self, out: &mut Output, is_joined: bool) {
+        let file = &self.file;
+        let is_wgpu = self.file.is_wgpu == Some(true);
+        file.work.finish(out, self.tracks.devices());
+        let prefix = file.rank.map_or(format!("file {}", file.number), |rank| format!("rank {rank}"));
+        let process = ProcessInfo {
+            namespace: file.number,
+            rank: file.rank.and_then(|rank| rank.try_into().ok()),
+            clock_offset_ns: file.base_ns,
+            clock_zero_unix_ns: file.clock_zero_unix_ns,
+            ..ProcessInfo::default()
+        };
+        let only_process = self.tracks.assign_processes(&process);
+        if file.has_frames && !self.earlier_has_frames {
+            self.timeline.frame_process = only_process;
+        }
+        self.tracks.end_file(if is_joined { &prefix } else { "" }, is_wgpu);
+        out.caveat(
+            "The file is laid out as wgpu-profiler writes it, so all of its slices count as GPU work",
+            is_wgpu.into(),
+        );
+    }
+
+    pub fn finish(mut self, out: &mut Output, options: &Options) -> Result<()> {
+        let has_gpu = self.tracks.describe(&mut self.timeline, out, options)?;
+        if self.has_counter_ranges {
+            let why = "In counter mode PyTorch times no kernels: the ranges that carry the counters are evenly spread, \
+                and their durations mean nothing";
+            out.caveat(why, 1);
+        } else if !has_gpu && !self.tracks.all.is_empty() {
+            out.caveat(
+                "No track is known to be a GPU's, so there are no ergs. Name such tracks with --gpu-tracks",
+                1,
+            );
+        }
+        self.timeline.finish(out)
+    }
+}

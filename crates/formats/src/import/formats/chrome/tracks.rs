@@ -1,0 +1,235 @@
+//! Names a trace's tracks, and decides which of them hold GPU work.
+
+use std::collections::{HashMap, HashSet};
+
+use super::event::{Args, Event, text, without_folders};
+use crate::import::build::{MAX_TRACKS, Output, ProcessInfo, Timeline, TrackInfo};
+use crate::{Options, Result};
+
+const MAX_NAME_CHARS: usize = 200;
+/// With these, a name that speaks of the GPU is of a thread that feeds it.
+const HOST_WORDS: [&str; 7] = ["cpu", "host", "process", "api", "submit", "worker", "watchdog"];
+
+/// What shares a pid and a tid, but does not nest with the rest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    Thread,
+    /// Kernels, copies and fills that a known tool has timed.
+    Work,
+    Async,
+    GpuAsync,
+}
+
+pub struct Track {
+    file: usize,
+    pid: String,
+    tid: String,
+    lane: Lane,
+    name: String,
+    is_gpu: bool,
+    process: Option<ProcessInfo>,
+    /// It has a slice that cannot be GPU work.
+    pub is_host: bool,
+    /// Its slices of a GPU's category, less those of others.
+    pub votes: i64,
+    pub has_gpu_category: bool,
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    /// By their ids in the timeline.
+    pub all: Vec<Track>,
+    file: usize,
+    by_key: HashMap<String, u32>,
+    key: String,
+    last: usize,
+    processes: HashMap<String, String>,
+    labels: HashMap<String, String>,
+    threads: HashMap<(String, String), String>,
+}
+
+fn has_word(text: &str, words: &[&str]) -> bool {
+    text.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| words.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
+}
+
+/// A process may be named by its command line, or after its host.
+fn plain(name: &str) -> String {
+    let name =
+        ["/device:", "/host:"].iter().find_map(|prefix| name.find(prefix)).map_or(name, |at| &name[at..]);
+    let name = name.split(" --").next().unwrap_or_default();
+    let name = match name.split(' ').next() {
+        Some(path) if path.starts_with(['/', '.']) && !path.contains(':') => without_folders(path, true),
+        _ => without_folders(name, false),
+    };
+    name.trim().chars().take(MAX_NAME_CHARS).collect()
+}
+
+impl Tracks {
+    pub fn find(&mut self, pid: &str, tid: &str, lane: Lane) -> Option<u32> {
+        let is_it = |track: &Track| {
+            track.tid == tid && track.pid == pid && track.lane == lane && track.file == self.file
+        };
+        if !self.all.get(self.last).is_some_and(is_it) {
+            self.key.clear();
+            self.key.extend([pid, "\0", tid]);
+            self.key.push((lane as u8).into());
+            self.last = *self.by_key.get(&self.key)? as usize;
+        }
+        Some(self.last as u32)
+    }
+
+    pub fn get(
+        &mut self,
+        timeline: &mut Timeline,
+        out: &Output,
+        pid: &str,
+        tid: &str,
+        lane: Lane,
+    ) -> Result<u32> {
+        if let Some(known) = self.find(pid, tid, lane) {
+            return Ok(known);
+        }
+        if self.key.len() > 4096 {
+            return Err(out.refuse("a pid or tid is longer than 4 KiB"));
+        }
+        let id = timeline.track(out)?;
+        let file = self.file;
+        let pid = pid.to_owned();
+        let tid = tid.to_owned();
+        self.by_key.insert(self.key.clone(), id);
+        self.all.push(Track {
+            file,
+            pid,
+            tid,
+            lane,
+            name: String::new(),
+            is_gpu: false,
+            process: None,
+            is_host: false,
+            votes: 0,
+            has_gpu_category: false,
+        });
+        Ok(id)
+    }
+
+    pub fn process(&self, pid: &str) -> &str {
+        self.processes.get(pid).map_or("", String::as_str)
+    }
+
+    pub fn metadata(&mut self, out: &mut Output, event: &Event) {
+        let args = Args::of(event.args);
+        let pid = text(event.pid).into_owned();
+        let name = plain(&text(args.get("name")));
+        let label = plain(&text(args.get("labels")));
+        if self.processes.len().max(self.labels.len()).max(self.threads.len()) > MAX_TRACKS {
+            return out.skip("names of further threads", 1);
+        }
+        match &*text(event.name) {
+            "process_name" => self.processes.insert(pid, name),
+            "thread_name" => self.threads.insert((pid, text(event.tid).into_owned()), name),
+            // Chrome's labels are the titles of its pages.
+            "process_labels"
+                if label.strip_prefix("GPU ").is_some_and(|number| number.parse::<u32>().is_ok()) =>
+            {
+                self.labels.insert(pid, label)
+            }
+            _ => None,
+        };
+    }
+
+    /// The pids of this file that hold kernels. PyTorch's are the numbers of its devices.
+    pub fn devices(&self) -> impl Iterator<Item = &str> {
+        self.all
+            .iter()
+            .filter(|track| track.file == self.file && track.lane == Lane::Work)
+            .map(|track| track.pid.as_str())
+    }
+
+    /// Gives the tracks of this file their processes. `template` has what they all share. Returns the file's process, if
+    /// it has just one.
+    ///
+    /// Writers also use pids to group the tracks of GPUs. So a pid counts only if it has a slice that ran on the CPU, and
+    /// the tracks of kernels have a known process only if there is just one.
+    pub fn assign_processes(&mut self, template: &ProcessInfo) -> Option<ProcessInfo> {
+        let mut processes = HashMap::new();
+        for track in self.all.iter().filter(|track| track.file == self.file && track.is_host) {
+            if let Ok(pid) = track.pid.parse() {
+                let program = self.processes.get(&track.pid).cloned();
+                processes
+                    .insert(track.pid.clone(), ProcessInfo { pid: Some(pid), program, ..template.clone() });
+            }
+        }
+
+        let only_process = processes.values().next().filter(|_| processes.len() == 1);
+        for track in self.all.iter_mut().filter(|track| track.file == self.file) {
+            let of_kernels = only_process.filter(|_| track.lane == Lane::Work);
+            track.process = processes.get(&track.pid).or(of_kernels).cloned();
+        }
+        only_process.cloned()
+    }
+
+    /// Names may come after the events, so only now is it known what a track is.
+    pub fn end_file(&mut self, prefix: &str, is_all_gpu: bool) {
+        // Chromium's "GPU" process and category are about the CPU's side.
+        let is_chromium = self.threads.values().any(|name| name.starts_with("Cr") && name.ends_with("Main"));
+        let devices: HashSet<_> = self.devices().map(str::to_owned).collect();
+        for track in self.all.iter_mut().filter(|track| track.file == self.file) {
+            let by_id = |word: &str, id: &str| match id.parse::<i128>() {
+                Ok(_) => format!("{word} {id}"),
+                Err(_) => plain(id),
+            };
+            let is_work = track.lane == Lane::Work;
+            let named = self.labels.get(&track.pid).or(self.processes.get(&track.pid));
+            let process =
+                named.cloned().unwrap_or_else(|| by_id(if is_work { "GPU" } else { "pid" }, &track.pid));
+            let thread = self.threads.get(&(track.pid.clone(), track.tid.clone())).cloned();
+            let thread = thread.unwrap_or_else(|| by_id(if is_work { "queue" } else { "tid" }, &track.tid));
+            let names = format!("{process} {thread}");
+            let by_name = match process.as_str() {
+                // rocprof's copies, and PyTorch before Kineto.
+                "COPY" | "CUDA functions" => true,
+                // TensorFlow and JAX repeat their streams' work on further tracks.
+                _ if process.starts_with("/device:GPU") => thread.starts_with("Stream"),
+                _ => has_word(&names, &["gpu"]) && !has_word(&names, &HOST_WORDS),
+            };
+            // What else lies in a process of kernels only annotates them.
+            let is_guessed =
+                (by_name || (track.has_gpu_category && track.votes >= 0)) && !devices.contains(&track.pid);
+            track.is_gpu = is_work || is_all_gpu || (is_guessed && !track.is_host && !is_chromium);
+            let lane = if matches!(track.lane, Lane::Async | Lane::GpuAsync) { "async" } else { "" };
+            let parts: Vec<_> =
+                [prefix, &process, &thread, lane].into_iter().filter(|part| !part.is_empty()).collect();
+            track.name = parts.join(" / ");
+        }
+        *self = Self { all: std::mem::take(&mut self.all), file: self.file + 1, ..Self::default() };
+    }
+
+    /// Returns whether any is a GPU's.
+    pub fn describe(&self, timeline: &mut Timeline, out: &Output, options: &Options) -> Result<bool> {
+        let wanted: Vec<_> = options.gpu_tracks.iter().map(|part| part.to_lowercase()).collect();
+        let matches = |track: &Track, part: &String| track.name.to_lowercase().contains(part);
+        if let Some(part) = wanted.iter().find(|part| !self.all.iter().any(|track| matches(track, part))) {
+            let names: Vec<_> = self.all.iter().take(12).map(|track| format!("{:?}", track.name)).collect();
+            let names = names.join(", ");
+            return Err(
+                out.refuse(format!("--gpu-tracks {part:?} matches no track; its tracks include {names}"))
+            );
+        }
+        let mut gpus = HashMap::new();
+        for (id, track) in (0..).zip(&self.all) {
+            let is_gpu = track.is_gpu || wanted.iter().any(|part| matches(track, part));
+            let next = gpus.len() as u32;
+            let is_async = matches!(track.lane, Lane::Async | Lane::GpuAsync);
+            let info = TrackInfo {
+                name: track.name.clone(),
+                gpu: is_gpu.then(|| *gpus.entry((track.file, &track.pid)).or_insert(next)),
+                process: track.process.clone(),
+                thread_id: track.tid.parse().ok().filter(|_| track.is_host && !is_async),
+                source: is_async.then_some("async"),
+            };
+            timeline.describe(id, info);
+        }
+        Ok(!gpus.is_empty())
+    }
+}

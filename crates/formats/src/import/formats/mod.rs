@@ -1,0 +1,58 @@
+//! One module for each tool's files.
+
+mod chrome;
+mod mangohud;
+mod nsight_compute;
+mod nsight_graphics;
+mod nsight_systems;
+mod nvidia_metrics;
+mod perfetto;
+mod presentmon;
+mod renderdoc;
+mod unreal_csv;
+mod unreal_log;
+
+use crate::import::build::Output;
+use crate::import::input::{Head, Source};
+use crate::{Options, Result};
+
+pub struct Format {
+    pub name: &'static str,
+    pub recognises: fn(&Head) -> bool,
+    /// Whether several files make one capture. Otherwise `read` gets exactly one.
+    pub joins: bool,
+    pub read: fn(&[Source], &Options, &mut Output) -> Result<()>,
+}
+
+/// In the order in which they are tried.
+pub const ALL: &[Format] = &[
+    nsight_systems::FORMAT,
+    chrome::FORMAT,
+    nsight_compute::FORMAT,
+    presentmon::FORMAT,
+    mangohud::FORMAT,
+    unreal_csv::FORMAT,
+    renderdoc::FORMAT,
+    nsight_graphics::FORMAT,
+    unreal_log::FORMAT,
+    perfetto::FORMAT,
+];
+
+/// The formats whose tools export one run as several files.
+pub(crate) const IN_PARTS: [&str; 2] = [renderdoc::FORMAT.name, nsight_graphics::FORMAT.name];
+
+pub(crate) fn of(head: &Head) -> Option<&'static Format> {
+    ALL.iter().find(|format| (format.recognises)(head))
+}
+
+/// What to say of a file that no format recognises.
+pub(crate) fn unknown(source: &Source, head: &Head) -> crate::Error {
+    let names: Vec<_> = ALL.iter().map(|format| format.name).collect();
+    match () {
+        () if source.was_cut_off() => source.error("it is cut off before its format shows"),
+        () if head.text.trim_ascii().is_empty() => source.error("it is empty"),
+        () => {
+            source.error(format!("this is not an Ergscope capture, and none of these: {}", names.join(", ")))
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Nsight Compute's CSV. Several pages of one run are joined by the ids of its launches.
+
+mod code;
+mod kernels;
+mod launches;
+mod values;
+
+use self::kernels::Kernels;
+use self::launches::{Launch, Page};
+use super::Format;
+use crate::import::build::Output;
+use crate::import::input::Source;
+use crate::{Options, Result};
+
+pub const FORMAT: Format = Format {
+    name: "Nsight Compute CSV",
+    recognises: |head| head.has_header(|header| launches::is_header(header) || code::is_header(header)),
+    joins: true,
+    read,
+};
+
+fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
+    let mut pages = Vec::new();
+    let mut code_pages = Vec::new();
+    for source in sources {
+        if source.head()?.has_header(launches::is_header) {
+            pages.push(Page::open(source)?);
+        } else {
+            code_pages.push(source);
+        }
+    }
+    if pages.iter().any(|page| !page.is_summary()) {
+        out.skip(
+            "summaries of launches that another file lists",
+            pages.iter().filter(|page| page.is_summary()).count() as u64,
+        );
+        pages.retain(|page| !page.is_summary());
+    } else if !pages.is_empty() {
+        out.caveat("A summary has only means. Totals are right, but the order of launches, and the time and counters of any one, are not known", 1);
+    }
+    // The raw page has more digits.
+    pages.sort_by_key(|page| !page.is_raw());
+
+    let mut kernels = Kernels::new(out, !code_pages.is_empty())?;
+    let mut next = pages.iter_mut().map(|page| page.read(out)).collect::<Result<Vec<_>>>()?;
+    let is_joined = pages.len() > 1;
+    while let Some(id) = next.iter().flatten().map(|launch| launch.id).min() {
+        let mut joined = None::<Launch>;
+        for (page, next) in pages.iter_mut().zip(&mut next) {
+            let Some(launch) = next.take_if(|launch| launch.id == id) else { continue };
+            *next = page.read(out)?;
+            if let Some(later) = next.as_ref().filter(|later| is_joined && later.id <= id) {
+                return Err(
+                    page.error(later, "files can be joined only if their IDs rise; import them apart")
+                );
+            }
+            if let Some(cause) = kernels.check(&launch) {
+                return Err(page.error(&launch, cause));
+            }
+            let Some(first) = &mut joined else {
+                joined = Some(launch);
+                continue;
+            };
+            if (&first.kernel, first.invocations) != (&launch.kernel, launch.invocations) {
+                let cause = format!(
+                    "launch {id} is {:.80?} in another file; import different runs apart",
+                    first.kernel
+                );
+                return Err(page.error(&launch, cause));
+            }
+            if first.process_id != launch.process_id {
+                out.caveat("The files are of different runs. Launches with one ID were joined, and each metric is from one file", 1);
+            }
+            if first.device_name.is_empty() {
+                first.device_name = launch.device_name;
+            }
+            first.metrics.join(launch.metrics);
+        }
+        joined.iter().try_for_each(|launch| kernels.add(out, launch))?;
+    }
+    kernels.finish(out, &code_pages)
+}

@@ -1,0 +1,73 @@
+//! Finds the header and the delimiter of a table.
+
+use super::Head;
+use super::splitter::Splitter;
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// How many lines may stand above the header.
+const MAX_LINES_ABOVE: usize = 2000;
+/// Of a header, and of all that stands above it. It keeps the search quick in a file that is no table.
+const MAX_HEADER_BYTES: usize = 1 << 20;
+pub const MAX_COLUMNS: usize = 100_000;
+
+/// The names of the columns.
+#[derive(Debug, Clone, Default)]
+pub struct Header(pub Vec<String>);
+
+impl Header {
+    pub fn of(cells: &[String]) -> Self {
+        Self(cells.iter().map(|cell| cell.trim().to_owned()).collect())
+    }
+
+    /// Letter case, spaces and underscores do not count.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        fn letters(name: &str) -> impl Iterator<Item = char> {
+            name.chars().filter(|c| !c.is_whitespace() && *c != '_').map(|c| c.to_ascii_lowercase())
+        }
+        self.0.iter().position(|column| letters(column).eq(letters(name)))
+    }
+
+    /// The first of `names` that is there.
+    pub fn any(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.find(name))
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        names.iter().all(|name| self.find(name).is_some())
+    }
+}
+
+/// Tries each line with each delimiter.
+pub struct Search {
+    splitters: [Splitter; DELIMITERS.len()],
+    lines: usize,
+    bytes: usize,
+}
+
+impl Search {
+    pub fn new() -> Self {
+        Self { splitters: DELIMITERS.map(Splitter::new), lines: 0, bytes: 0 }
+    }
+
+    /// Counts the line, and says whether the header may still be it or follow it.
+    pub fn reaches(&mut self, line: &str) -> bool {
+        self.lines += usize::from(!line.trim().is_empty());
+        self.bytes += line.len();
+        self.lines <= MAX_LINES_ABOVE + 1 && self.bytes <= MAX_HEADER_BYTES
+    }
+
+    pub fn header(&mut self, line: &str, is_header: &impl Fn(&Header) -> bool) -> Option<(Header, u8)> {
+        let has = |byte| line.as_bytes().contains(&byte);
+        let splitters = self.splitters.iter_mut().filter(|splitter| has(splitter.delimiter) && !has(0));
+        let headers = splitters.map(|splitter| (Header::of(&splitter.split(line).cells), splitter.delimiter));
+        headers.filter(|(header, _)| is_header(header)).max_by_key(|(header, _)| header.0.len())
+    }
+}
+
+impl Head {
+    pub fn has_header(&self, is_header: impl Fn(&Header) -> bool) -> bool {
+        let mut search = Search::new();
+        let try_line = |line: &str| search.reaches(line).then(|| search.header(line, &is_header));
+        self.lines().map_while(try_line).any(|header| header.is_some())
+    }
+}

@@ -1,0 +1,30 @@
+//! How every importer takes input: archives, compression, encodings, tables and numbers, and the limits on them.
+
+mod header;
+mod lines;
+mod number;
+mod source;
+mod splitter;
+mod table;
+mod unpack;
+
+pub use header::Header;
+pub use lines::Lines;
+pub use source::{Head, Progress, Source};
+pub use table::{Row, Table};
+
+/// Of one file, unpacked.
+pub const MAX_BYTES: u64 = 64 << 30;
+/// Of one line, row, event or packet.
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// How many times larger than its packed form a file may be, beyond its first `MAX_RECORD_BYTES`.
+pub const MAX_RATIO: u64 = 500;
+/// In a folder or an archive.
+pub const MAX_FILES: usize = 1000;
+/// A format must show within this.
+pub const HEAD_BYTES: u64 = 4 << 20;
+
+/// A path of any system without its folders, which must stay out of captures.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
+}

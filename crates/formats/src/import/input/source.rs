@@ -1,0 +1,207 @@
+//! The files that the user named, or that lie in their folders and archives. Each can be read more than once.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use ergscope_capture::{is_capture, is_partial_folder};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::unpack::{Counted, Limited, Reader, buffered, unpack};
+use super::{HEAD_BYTES, MAX_FILES};
+use crate::{Error, Result};
+
+const DEEPEST_FOLDER: usize = 3;
+
+/// How far the file that is being read has got, in bytes as it is stored.
+#[derive(Debug, Clone, Default)]
+pub struct Progress {
+    pub done: Arc<AtomicU64>,
+    pub total: Arc<AtomicU64>,
+}
+
+/// The start of a file, unpacked.
+pub struct Head {
+    pub bytes: Vec<u8>,
+    /// The same bytes, decoded as text.
+    pub text: String,
+}
+
+impl Head {
+    pub fn new(bytes: Vec<u8>) -> io::Result<Self> {
+        let mut text = String::new();
+        decode(&bytes[..]).read_to_string(&mut text)?;
+        Ok(Self { bytes, text })
+    }
+
+    /// The lines that are not empty.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.text.split(['\n', '\r']).filter(|line| !line.is_empty())
+    }
+}
+
+/// Turns bytes into UTF-8. They are UTF-8 unless a byte order mark says UTF-16, and what is invalid becomes U+FFFD.
+fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)
+}
+
+pub struct Source {
+    /// Without its folder.
+    pub name: String,
+    /// Whether it was found in a folder or an archive, and not named by the user.
+    pub is_member: bool,
+    path: PathBuf,
+    _copy: Option<TempPath>,
+    plain_copy: OnceLock<TempPath>,
+    is_cut_off: Arc<AtomicBool>,
+    progress: Progress,
+}
+
+fn copy(mut content: impl Read) -> io::Result<TempPath> {
+    let mut file = NamedTempFile::new()?;
+    io::copy(&mut content, &mut file)?;
+    Ok(file.into_temp_path())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+}
+
+impl Source {
+    fn new(
+        name: String,
+        path: PathBuf,
+        _copy: Option<TempPath>,
+        is_member: bool,
+        progress: &Progress,
+    ) -> Self {
+        let (plain_copy, is_cut_off) = Default::default();
+        Self { name, is_member, path, _copy, plain_copy, is_cut_off, progress: progress.clone() }
+    }
+
+    pub fn gather(paths: &[PathBuf], progress: &Progress) -> Result<Vec<Self>> {
+        let mut sources = Vec::new();
+        for path in paths {
+            Self::add(path, 0, progress, &mut sources)
+                .map_err(|cause| Error::new(path.display().to_string(), cause))?;
+        }
+        Ok(sources)
+    }
+
+    fn add(path: &Path, depth: usize, progress: &Progress, sources: &mut Vec<Self>) -> io::Result<()> {
+        let too_many = || io::Error::other(format!("it holds more than {MAX_FILES} files"));
+        if sources.len() >= MAX_FILES {
+            return Err(too_many());
+        }
+        let source = if path == Path::new("-") {
+            let copy = copy(io::stdin().lock().take(super::MAX_BYTES + 1))?;
+            Self::new("standard input".into(), copy.to_path_buf(), Some(copy), false, progress)
+        } else if path.is_dir() {
+            let mut paths: Vec<_> =
+                path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+            paths.retain(|path| path.is_file() || (path.is_dir() && depth < DEEPEST_FOLDER));
+            // An interrupted import may have left its work here.
+            paths.retain(|path| !is_partial_folder(path));
+            paths.sort();
+            return paths.iter().try_for_each(|path| Self::add(path, depth + 1, progress, sources));
+        } else if path.metadata()?.is_file() {
+            Self::new(file_name(path), path.to_owned(), None, depth > 0, progress)
+        } else {
+            // A pipe can be read only once.
+            let copy = copy(File::open(path)?.take(super::MAX_BYTES + 1))?;
+            Self::new(file_name(path), copy.to_path_buf(), Some(copy), false, progress)
+        };
+        let mut file = File::open(&source.path)?;
+        let mut magic = Vec::new();
+        (&mut file).take(4).read_to_end(&mut magic)?;
+        // A capture that lies in a folder is no archive of sources.
+        if magic != b"PK\x03\x04" || (depth > 0 && is_capture(path)) {
+            sources.push(source);
+            return Ok(());
+        }
+        let packed_bytes = Arc::new(AtomicU64::new(file.metadata()?.len()));
+        let damaged = |error| match error {
+            zip::result::ZipError::UnsupportedArchive(why) => {
+                io::Error::other(format!("unpack the archive first ({why})"))
+            }
+            error => io::Error::other(format!("the archive is cut off or damaged ({error})")),
+        };
+        let mut archive = zip::ZipArchive::new(file).map_err(damaged)?;
+        if sources.len() + archive.len() > MAX_FILES {
+            return Err(too_many());
+        }
+        let mut bytes = 0;
+        for position in 0..archive.len() {
+            let member = archive.by_index(position).map_err(damaged)?;
+            let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+            if member.is_file() && !name.starts_with("__MACOSX/") {
+                let is_cut_off = Arc::default();
+                let mut content =
+                    Limited { inner: member, packed_bytes: Arc::clone(&packed_bytes), bytes, is_cut_off };
+                let copy = copy(&mut content)?;
+                let name = name.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+                bytes = content.bytes;
+                let member = Self::new(name, copy.to_path_buf(), Some(copy), true, progress);
+                sources.push(Self { is_cut_off: content.is_cut_off, ..member });
+            }
+        }
+        Ok(())
+    }
+
+    fn unpack(&self) -> Result<(Reader, bool)> {
+        let open = || {
+            let file = File::open(&self.path)?;
+            self.progress.total.store(file.metadata()?.len(), Relaxed);
+            self.progress.done.store(0, Relaxed);
+            unpack(Counted(file, Arc::clone(&self.progress.done)), &self.is_cut_off)
+        };
+        open().map_err(|cause| self.error(cause))
+    }
+
+    /// Reads its bytes from the start, unpacked.
+    pub fn open(&self) -> Result<Reader> {
+        Ok(self.unpack()?.0)
+    }
+
+    /// Reads it from the start as UTF-8 text.
+    pub fn open_text(&self) -> Result<Reader> {
+        Ok(buffered(decode(self.open()?)))
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        let mut bytes = Vec::new();
+        self.open()?.take(HEAD_BYTES).read_to_end(&mut bytes).map_err(|cause| self.error(cause))?;
+        Head::new(bytes).map_err(|cause| self.error(cause))
+    }
+
+    /// A file that holds it unpacked, for a library that seeks.
+    pub fn plain_path(&self) -> Result<&Path> {
+        let (reader, is_packed) = self.unpack()?;
+        if !is_packed {
+            return Ok(&self.path);
+        }
+        let copy = copy(reader).map_err(|cause| self.error(cause))?;
+        Ok(self.plain_copy.get_or_init(|| copy))
+    }
+
+    /// The capture then gets a notice.
+    pub fn mark_cut_off(&self) {
+        self.is_cut_off.store(true, Relaxed);
+    }
+
+    pub fn was_cut_off(&self) -> bool {
+        self.is_cut_off.load(Relaxed)
+    }
+
+    pub fn error(&self, cause: impl ToString) -> Error {
+        Error::new(&self.name, cause)
+    }
+
+    /// `line` counts from 1.
+    pub fn error_at(&self, line: u64, cause: impl ToString) -> Error {
+        Error::new(format!("{}: line {line}", self.name), cause)
+    }
+}
