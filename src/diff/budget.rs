@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use ergscope_api::compare::{NO_PASS, Profile};
+use ergscope_stats::rounded_median;
 use serde::Serialize;
 
 const UNITS: [(&str, f64); 5] = [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9)];
@@ -15,8 +16,9 @@ pub struct Budget {
     limit_ns: u64,
 }
 
+/// How a pass did against its budget.
 #[derive(Serialize)]
-pub struct Spending {
+pub struct BudgetResult {
     pub pass: String,
     pub limit_ns: u64,
     /// The median of the captures' medians.
@@ -44,7 +46,7 @@ impl Budget {
     /// The pass with this path, or the only one whose path ends so.
     fn path<'a>(&'a self, profiles: &'a [Profile]) -> Result<&'a str> {
         let paths: BTreeSet<_> =
-            profiles.iter().flat_map(|it| &it.passes).map(|pass| pass.path.as_str()).collect();
+            profiles.iter().flat_map(|profile| &profile.passes).map(|pass| pass.path.as_str()).collect();
         let pass = self.pass.as_str();
         let ending = format!("/{}", self.pass);
         match paths.iter().filter(|path| path.ends_with(&ending)).collect::<Vec<_>>()[..] {
@@ -59,12 +61,12 @@ impl Budget {
         }
     }
 
-    pub fn check(&self, profiles: &[Profile]) -> Result<Spending> {
+    pub fn check(&self, profiles: &[Profile]) -> Result<BudgetResult> {
         let path = self.path(profiles)?;
         let time_in = |profile: &Profile| {
             let time_ns = match profile.passes.iter().find(|pass| pass.path == path) {
                 Some(pass) => pass.gpu_time.map(|time| time.median_ns),
-                // All of its ergs lie in passes.
+                // The profile has no row for the time outside passes, because all ergs lie in passes.
                 None => (path == NO_PASS && profile.frames > 0 && !profile.passes.is_empty()).then_some(0),
             };
             time_ns.with_context(|| {
@@ -75,12 +77,9 @@ impl Budget {
                 )
             })
         };
-        let mut times_ns = profiles.iter().map(time_in).collect::<Result<Vec<_>>>()?;
-        times_ns.sort_unstable();
-        let lower = times_ns[(times_ns.len() - 1) / 2];
-        let upper = times_ns[times_ns.len() / 2];
-        let median_ns = lower + (upper - lower).div_ceil(2);
-        Ok(Spending {
+        let times_ns = profiles.iter().map(time_in).collect::<Result<Vec<_>>>()?;
+        let median_ns = rounded_median(times_ns).context("--budget: the new side has no capture")?;
+        Ok(BudgetResult {
             pass: path.to_owned(),
             limit_ns: self.limit_ns,
             median_ns,

@@ -1,11 +1,13 @@
 //! `ergscope diff` and `ergscope baseline`.
 
 pub mod baseline;
+mod baseline_file;
 mod budget;
 mod inputs;
 mod markdown;
+mod outcome;
+mod sentences;
 mod table;
-mod words;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -13,10 +15,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use budget::{Budget, Spending};
-use ergscope_api::compare::{Comparison, Verdict};
+use budget::Budget;
+use ergscope_api::compare::Verdict;
 use ergscope_compare::{DEFAULT_THRESHOLD_PERCENT, compare, flaw};
-use serde::Serialize;
+use outcome::Outcome;
 
 use crate::terminal::say;
 
@@ -77,13 +79,6 @@ enum Format {
     Markdown,
 }
 
-#[derive(Serialize)]
-struct Outcome {
-    #[serde(flatten)]
-    comparison: Comparison,
-    budgets: Vec<Spending>,
-}
-
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
     let number = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
     number
@@ -92,11 +87,10 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 }
 
 /// Without a gate, any comparison that could be printed is a success.
-fn exit_code(args: &Args, Outcome { comparison, budgets }: &Outcome) -> u8 {
+fn exit_code(args: &Args, outcome: &Outcome) -> u8 {
+    let comparison = &outcome.comparison;
     let is_gate = args.fail_over.is_some();
-    if budgets.iter().any(|spending| spending.broken)
-        || (is_gate && comparison.verdict == Verdict::Regression)
-    {
+    if outcome.is_over_budget() || (is_gate && comparison.verdict == Verdict::Regression) {
         REGRESSION
     } else if is_gate && comparison.obstacle.is_some() {
         NOTHING_COMPARED
@@ -112,12 +106,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let frames = args.frames.clone().or_else(|| base.first()?.chosen_frames.clone());
     let new = inputs::read(args.second.iter().chain(&args.new), &frames, &args.sources)?;
     let history = inputs::read(&args.history, &frames, &args.sources)?;
+
     if let Some(flaw) = new.iter().find_map(flaw).filter(|_| !args.budget.is_empty()) {
         bail!("--budget: {flaw}");
     }
     let budgets = args.budget.iter().map(|budget| budget.check(&new)).collect::<Result<Vec<_>>>()?;
     let comparison = compare(&base, &new, &history, args.fail_over.unwrap_or(DEFAULT_THRESHOLD_PERCENT));
     let outcome = Outcome { comparison, budgets };
+
     let text = match args.format {
         Format::Table => table::render(&outcome),
         Format::Json => serde_json::to_string_pretty(&outcome)?,
@@ -128,6 +124,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         written => written.context("cannot write the comparison")?,
     }
+
     let code = exit_code(&args, &outcome);
     match (code, &outcome.comparison.obstacle) {
         (NOTHING_COMPARED, Some(obstacle)) => {

@@ -5,13 +5,15 @@ use std::collections::HashSet;
 use ergscope_api::Term;
 use ergscope_api::compare::{Change, Measure, Presence, Profile, Verdict};
 
-/// A part explains a change if it holds this share of it.
-const EXPLAINS: f64 = 0.6;
+/// A pass or shader explains a change if it holds this share of it.
+const MIN_EXPLAINING_SHARE: f64 = 0.6;
+/// A pass stands out from a frame that moved as a whole if its own percentage is this many times the frame's.
+const STANDS_OUT_FACTOR: f64 = 1.5;
 
-/// How much time it gained, or for an improvement lost. What is added or removed counts in full.
+/// How much time a row gained, or for an improvement lost. A row that is added or removed counts in full.
 pub fn moved_ns(change: &Change, direction: Verdict) -> f64 {
     // The slow frames are no sum of parts, and a pass that is new may seldom run. Means suit both.
-    let by_median = change.decided_by == Measure::Median && !one_sided(change);
+    let by_median = change.decided_by == Measure::Median && !is_one_sided(change);
     let times = change.mean.filter(|_| !by_median).unwrap_or(change.median());
     let gained_ns = match (change.presence, times.base_ns, times.new_ns) {
         (_, Some(base_ns), Some(new_ns)) => new_ns as f64 - base_ns as f64,
@@ -22,12 +24,12 @@ pub fn moved_ns(change: &Change, direction: Verdict) -> f64 {
     if direction == Verdict::Improvement { -gained_ns } else { gained_ns }
 }
 
-fn one_sided(change: &Change) -> bool {
+fn is_one_sided(change: &Change) -> bool {
     matches!(change.presence, Presence::Added | Presence::Removed)
 }
 
 /// The pass at this position, and the passes in it.
-fn family(passes: &[Change], position: usize) -> &[Change] {
+fn subtree(passes: &[Change], position: usize) -> &[Change] {
     let within = passes[position + 1..].iter().take_while(|pass| pass.depth > passes[position].depth).count();
     &passes[position..=position + within]
 }
@@ -39,19 +41,21 @@ pub fn pass(gpu_time: &Change, passes: &[Change], direction: Verdict) -> Option<
     // When everything moves alike, the largest pass is not at fault.
     let stands_out = |pass: &Change| {
         gpu_time.verdict != direction
-            || moved(pass) >= EXPLAINS * moved(gpu_time)
-            || size(pass) >= 1.5 * size(gpu_time)
+            || moved(pass) >= MIN_EXPLAINING_SHARE * moved(gpu_time)
+            || size(pass) >= STANDS_OUT_FACTOR * size(gpu_time)
     };
-    let suspects = (0..passes.len()).filter(|&it| passes[it].verdict == direction && stands_out(&passes[it]));
+    let suspects = (0..passes.len())
+        .filter(|&position| passes[position].verdict == direction && stands_out(&passes[position]));
+
     let (first, within, whole_ns) =
         match suspects.max_by(|&a, &b| moved(&passes[a]).total_cmp(&moved(&passes[b]))) {
-            Some(largest) => (largest, family(passes, largest), moved(&passes[largest])),
+            Some(largest) => (largest, subtree(passes, largest), moved(&passes[largest])),
             None if gpu_time.verdict == direction => (0, passes, moved(gpu_time)),
             None => return None,
         };
     let explaining = within.iter().enumerate().filter(|(_, pass)| {
-        (pass.verdict == direction || (one_sided(pass) && !pass.took_over_work))
-            && moved(pass) >= EXPLAINS * whole_ns
+        (pass.verdict == direction || (is_one_sided(pass) && !pass.took_over_work))
+            && moved(pass) >= MIN_EXPLAINING_SHARE * whole_ns
     });
     explaining.max_by_key(|(_, pass)| pass.depth).map(|(offset, _)| first + offset)
 }
@@ -70,26 +74,26 @@ pub fn shader<'a>(
     }
     let runs_there = |shader: &Change| {
         blamed.is_none_or(|position| {
-            family(passes, position).iter().any(|pass| shader.passes.contains(&pass.name))
+            subtree(passes, position).iter().any(|pass| shader.passes.contains(&pass.name))
         })
     };
-    let edited = |shader: &Change| shader.presence != Presence::Same;
+    let is_edited = |shader: &Change| shader.presence != Presence::Same;
     let suspects = shaders.iter().filter(|shader| {
-        (shader.verdict == Verdict::Regression || edited(shader))
-            && moved(shader) >= EXPLAINS * moved(whole)
+        (shader.verdict == Verdict::Regression || is_edited(shader))
+            && moved(shader) >= MIN_EXPLAINING_SHARE * moved(whole)
             && runs_there(shader)
     });
     // A draw's time counts for each of its stages, so the times alone cannot choose between them.
     let rank = |shader: &Change| {
-        (edited(shader), matches!(shader.new_term, Some(Term::Shader(id)) if id.stage.leads()))
+        (is_edited(shader), matches!(shader.new_term, Some(Term::Shader(id)) if id.stage.leads()))
     };
     suspects.max_by(|a, b| rank(a).cmp(&rank(b)).then(moved(a).total_cmp(&moved(b))))
 }
 
 /// The innermost passes with a time in which a new shader runs. They are suspects before any time is seen.
-pub fn edited<'a>(before: &Profile, after: &'a Profile) -> HashSet<&'a str> {
-    let known: HashSet<_> = before.shaders.iter().map(|shader| &shader.hash).collect();
-    let new = after.shaders.iter().filter(|shader| !known.contains(&shader.hash));
+pub fn edited_passes<'a>(before: &Profile, after: &'a Profile) -> HashSet<&'a str> {
+    let old_hashes: HashSet<_> = before.shaders.iter().map(|shader| &shader.hash).collect();
+    let new = after.shaders.iter().filter(|shader| !old_hashes.contains(&shader.hash));
     let timed_around = |id| {
         let position = after.passes.iter().position(|pass| pass.id == id)?;
         let mut depth = u32::MAX;

@@ -1,91 +1,69 @@
-//! Counters and stall shares in a profile, and how they differ between two sides.
+//! How counters and stall shares differ between two sides.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use ergscope_api::compare::{CounterChange, Profile, Readings};
-use ergscope_api::{Scope, Selection};
-use ergscope_index::{Index, SelectedErgs};
-use ergscope_model::ShaderId;
-use ergscope_model::counters::{COUNTERS, Group, STALL_PREFIX, describe, group};
-use ergscope_query::Result;
-use ergscope_query::findings::reading;
-use ergscope_query::hardware::{Gathered, by_shader, whole};
+use ergscope_model::counters::{Group, describe, group};
+use ergscope_stats::median;
 
-use super::rows::Row;
+use crate::rows::Row;
 
-const MOST_SHADERS: usize = 20;
-/// A shader's counter is listed once it has moved by this much of its range.
-const LEAST_POINTS: f64 = 2.0;
+/// A shader's counter is listed once it has moved by this many percent of its range.
+const MIN_MOVED_PERCENT: f64 = 2.0;
+/// A smaller value would be shown as zero.
+const MIN_SHOWN_VALUE: f64 = 0.05;
 
-/// Less would be shown as zero.
-const LEAST_SHOWN: f64 = 0.05;
+/// One counter's value in each run.
+#[derive(Default)]
+struct Values {
+    base: Vec<f64>,
+    new: Vec<f64>,
+}
 
-/// Of the whole scope, and of its costliest shaders.
-pub fn readings(index: &Index, scope: Scope) -> Result<(Readings, HashMap<ShaderId, Readings>)> {
-    let stalls =
-        ergscope_model::stalls::REASONS.iter().map(|reason| format!("{STALL_PREFIX}{}", reason.name));
-    let names: Vec<_> = COUNTERS.iter().map(|counter| counter.name.to_owned()).chain(stalls).collect();
-    if !index.has_counters_or_stalls() {
-        return Ok(Default::default());
+/// How far a counter moved, in percent of its range. It is negative if only one side has the counter.
+fn moved_percent(change: &CounterChange) -> f64 {
+    let range = describe(&change.name).and_then(|counter| counter.most).or(change.base);
+    match (change.delta, range) {
+        (Some(delta), Some(range)) if range > 0.0 => 100.0 * delta.abs() / range,
+        _ => -1.0,
     }
-    let read = |gathered: &Gathered, with_board: bool| {
-        let wanted = names.iter().filter(|name| with_board || group(name) != Group::Board);
-        wanted
-            .filter_map(|name| {
-                Some((name.clone(), (reading(index, gathered, name)? * 100.0).round() / 100.0))
-            })
-            .collect()
-    };
-    let selected = SelectedErgs::new(index, &Selection::of(scope))?;
-    let shaders = by_shader(index, &selected).into_iter().take(MOST_SHADERS);
-    Ok((
-        read(&whole(index, &selected).0, true),
-        shaders.map(|(id, gathered)| (id, read(&gathered, false))).collect(),
-    ))
 }
 
 /// Each side's value is the median of its runs. The largest moves come first, and the board's readings last.
 fn differences(shader: Option<&str>, runs: &[Option<&Readings>], base_runs: usize) -> Vec<CounterChange> {
-    let mut values: BTreeMap<&String, [Vec<f64>; 2]> = BTreeMap::new();
+    let mut by_name: BTreeMap<&String, Values> = BTreeMap::new();
     for (run, readings) in runs.iter().enumerate() {
         for (name, value) in readings.iter().copied().flatten() {
-            values.entry(name).or_default()[usize::from(run >= base_runs)].push(*value);
+            let values = by_name.entry(name).or_default();
+            let side = if run < base_runs { &mut values.base } else { &mut values.new };
+            side.push(*value);
         }
     }
-    let median = |mut values: Vec<f64>| {
-        values.sort_by(f64::total_cmp);
-        Some(values.get(values.len() / 2)?.midpoint(values[(values.len() - 1) / 2]))
-    };
-    let change = |(name, sides): (&String, [Vec<f64>; 2])| {
-        let [base, new] = sides.map(median);
-        let unit = describe(name).map_or("", |it| it.unit).to_owned();
+
+    let mut changes = Vec::new();
+    for (name, values) in by_name {
+        let base = median(values.base);
+        let new = median(values.new);
         let delta = base.zip(new).map(|(base, new)| new - base);
-        CounterChange { shader: shader.map(str::to_owned), name: name.clone(), unit, base, new, delta }
-    };
-    let mut changes: Vec<_> = values.into_iter().map(change).collect();
-    changes.retain(|it| it.delta.or(it.base).or(it.new).is_some_and(|value| value.abs() >= LEAST_SHOWN));
-    changes.sort_by(|a, b| points(b).total_cmp(&points(a)));
+        if delta.or(base).or(new).is_some_and(|value| value.abs() >= MIN_SHOWN_VALUE) {
+            let unit = describe(name).map_or("", |counter| counter.unit).to_owned();
+            let shader = shader.map(str::to_owned);
+            changes.push(CounterChange { shader, name: name.clone(), unit, base, new, delta });
+        }
+    }
+    changes.sort_by(|a, b| moved_percent(b).total_cmp(&moved_percent(a)));
     changes.sort_by_key(|change| group(&change.name) == Group::Board);
     changes
 }
 
-fn points(change: &CounterChange) -> f64 {
-    let range = describe(&change.name).and_then(|it| it.most).or(change.base).filter(|&range| range > 0.0);
-    change.delta.zip(range).map_or(-1.0, |(delta, range)| 100.0 * delta.abs() / range)
-}
-
-/// The whole GPU's counters, then those of each shader that moved. `profiles` holds both sides.
+/// The whole GPU's counters, and then each shader's counters that moved. `profiles` holds both sides.
 pub fn changes(profiles: &[&Profile], base_runs: usize, shaders: &[Row]) -> Vec<CounterChange> {
-    let overall: Vec<_> = profiles.iter().map(|profile| Some(&profile.counters)).collect();
-    let mut changes = differences(None, &overall, base_runs);
+    let whole_gpu: Vec<_> = profiles.iter().map(|profile| Some(&profile.counters)).collect();
+    let mut changes = differences(None, &whole_gpu, base_runs);
     for row in shaders {
-        let runs: Vec<_> =
-            row.cells[..profiles.len()].iter().map(|cell| Some(&cell.as_ref()?.shader?.counters)).collect();
-        changes.extend(
-            differences(Some(&row.name), &runs, base_runs)
-                .into_iter()
-                .filter(|it| points(it) >= LEAST_POINTS),
-        );
+        let runs: Vec<_> = (0..profiles.len()).map(|column| Some(&row.shader(column)?.counters)).collect();
+        let of_shader = differences(Some(&row.name), &runs, base_runs);
+        changes.extend(of_shader.into_iter().filter(|change| moved_percent(change) >= MIN_MOVED_PERCENT));
     }
     changes
 }

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use ergscope_api::compare::{NO_PASS, Profile, ShaderProfile};
 use ergscope_model::{FrameSource, Timing};
 
-use super::pairing;
-use super::rounds::RATE_TOLERANCE;
-use super::warnings::{Fact, difference};
+use crate::pairing;
+use crate::profile::RATE_TOLERANCE;
+use crate::warnings::{Fact, difference};
 
-/// The share of their shaders and labels that two runs of one program have in common. It takes more where the programs
-/// have different names. Under one name, that share of either's shader time is enough too.
+/// Two runs of one program have this share of their shaders and labels in common, or this share of either's shader
+/// time.
 const MIN_COMMON_UNDER_ONE_NAME: f64 = 0.2;
+/// Where the programs have different names, it takes this share of their shaders and labels.
 const MIN_COMMON_UNDER_TWO_NAMES: f64 = 0.5;
 /// A new compiler changes every shader without a name, but leaves the number of ergs and shaders within this factor.
 const MAX_FACTOR_OF_COUNTS: f64 = 1.25;
@@ -25,8 +26,8 @@ const UNLIKE_ROUNDS: &str = "The program does not present, and its submits come 
 const OLD_OPENGL_BASELINE: &str =
     "This OpenGL baseline of release 0.1 may hold time in which the GPU waited for the CPU. Record it again.";
 
-/// What changes the profiler's own cost, which is in the times.
-const METHODS: [(&str, Fact); 2] = [
+/// The facts that change the profiler's own cost, which is part of the times.
+const RECORDING_METHODS: [(&str, Fact); 2] = [
     ("timing modes", |profile| {
         let has_statistics = !profile.about.options.no_statistics;
         let modes = profile.about.devices.iter().map(|device| match device.timing {
@@ -67,7 +68,7 @@ fn has_shader(profile: &Profile, shader: &ShaderProfile) -> bool {
     profile
         .shaders
         .iter()
-        .any(|known| known.name == shader.name || (known.hash.is_some() && known.hash == shader.hash))
+        .any(|other| other.name == shader.name || (other.hash.is_some() && other.hash == shader.hash))
 }
 
 /// The share of the shaders' time that is spent in those which `other` has too.
@@ -77,8 +78,8 @@ fn common_time(profile: &Profile, other: &Profile) -> f64 {
     common_ns / profile.shaders.iter().map(time_ns).sum::<f64>().max(1.0)
 }
 
-/// The labels and shaders of `profile`, each with whether `other` has it too.
-fn marks<'a>(profile: &'a Profile, other: &'a Profile) -> impl Iterator<Item = bool> + 'a {
+/// For each label and each shader of `profile`, whether `other` has it too.
+fn shared_names<'a>(profile: &'a Profile, other: &'a Profile) -> impl Iterator<Item = bool> + 'a {
     let labels = |profile: &'a Profile| {
         let paths = profile.passes.iter().map(|pass| pass.path.rsplit('/').next().unwrap_or_default());
         paths.filter(|name| !pairing::is_generated(name) && ![NO_PASS, "Default framebuffer"].contains(name))
@@ -89,29 +90,33 @@ fn marks<'a>(profile: &'a Profile, other: &'a Profile) -> impl Iterator<Item = b
 }
 
 fn is_same_program(base: &Profile, new: &Profile) -> bool {
-    let [base_name, new_name] = [base, new].map(|profile| &profile.about.program);
+    let base_name = &base.about.program;
+    let new_name = &new.about.program;
     let names_agree = base_name == new_name || base_name.is_empty() || new_name.is_empty();
-    let [base_marks, new_marks] = [marks(base, new), marks(new, base)].map(Vec::from_iter);
-    if base_marks.is_empty() || new_marks.is_empty() {
+    let base_shared: Vec<_> = shared_names(base, new).collect();
+    let new_shared: Vec<_> = shared_names(new, base).collect();
+    if base_shared.is_empty() || new_shared.is_empty() {
         // A log of frame times has only its program's name. Where that is missing, the same tool must have made both.
         return (base_name == new_name && !base_name.is_empty())
             || (names_agree && base.about.imported_from == new.about.imported_from);
     }
-    let all = [base_marks, new_marks].concat();
+    let all = [base_shared, new_shared].concat();
     let common = all.iter().filter(|&&is_common| is_common).count() as f64 / all.len() as f64;
+    if !names_agree {
+        return common >= MIN_COMMON_UNDER_TWO_NAMES;
+    }
+    let common = common.max(common_time(base, new)).max(common_time(new, base));
+    common >= MIN_COMMON_UNDER_ONE_NAME || may_be_recompiled(base, new)
+}
+
+/// Whether a new compiler or one edit could have changed every shader, and left the amount of work as it was.
+fn may_be_recompiled(base: &Profile, new: &Profile) -> bool {
     let is_near = |a: f64, b: f64| a.max(b) <= MAX_FACTOR_OF_COUNTS * a.min(b);
     let is_unnamed = |shader: &ShaderProfile| shader.name.starts_with("shader ");
     let may_all_change = base.shaders.len() <= FEW_SHADERS || base.shaders.iter().all(is_unnamed);
-    let has_same_shape = may_all_change
+    may_all_change
         && is_near(base.shaders.len() as f64, new.shaders.len() as f64)
-        && base.ergs_per_frame.zip(new.ergs_per_frame).is_none_or(|(base, new)| is_near(base, new));
-    match names_agree {
-        true => {
-            common.max(common_time(base, new)).max(common_time(new, base)) >= MIN_COMMON_UNDER_ONE_NAME
-                || has_same_shape
-        }
-        false => common >= MIN_COMMON_UNDER_TWO_NAMES,
-    }
+        && base.ergs_per_frame.zip(new.ergs_per_frame).is_none_or(|(base, new)| is_near(base, new))
 }
 
 /// Where submits are frames, whether a frame is the same round of the program's loop on both sides.
@@ -119,7 +124,8 @@ fn have_the_same_rounds(base: &Profile, new: &Profile) -> bool {
     let rates = base.submit_rates.iter().filter_map(|(kind, rate)| Some((rate, new.submit_rates.get(kind)?)));
     let agreements: Vec<_> =
         rates.map(|(base, new)| (base - new).abs() <= RATE_TOLERANCE * base.max(*new)).collect();
-    let [base_length, new_length] = [base, new].map(|profile| profile.submits_per_frame.unwrap_or(1));
+    let base_length = base.submits_per_frame.unwrap_or(1);
+    let new_length = new.submits_per_frame.unwrap_or(1);
     let kinds = |profile: &Profile| profile.submit_rates.len().max(1);
     let both_count_submits =
         [base, new].iter().all(|profile| profile.about.frames_from == FrameSource::Submits);
@@ -138,6 +144,7 @@ fn may_hold_cpu_time(profile: &Profile) -> bool {
         && devices.any(|device| device.api.starts_with("OpenGL") && device.timing == Timing::Pass)
 }
 
+/// The first reason why the sides cannot be compared, if there is any.
 pub fn find(base: &[Profile], new: &[Profile]) -> Option<String> {
     let Some((first_base, first_new)) = base.first().zip(new.first()) else {
         return Some("A side has no capture.".to_owned());
@@ -171,7 +178,9 @@ pub fn find(base: &[Profile], new: &[Profile]) -> Option<String> {
         return Some(OLD_OPENGL_BASELINE.to_owned());
     }
     let are_recorded = base.iter().chain(new).all(|profile| profile.about.imported_from.is_none());
-    let method =
-        METHODS.iter().filter(|_| are_recorded).find_map(|&(what, fact)| difference(what, fact, base, new));
+    let method = RECORDING_METHODS
+        .iter()
+        .filter(|_| are_recorded)
+        .find_map(|&(what, fact)| difference(what, fact, base, new));
     method.map(|difference| format!("{difference} The profiler's own cost would pass for the program's."))
 }

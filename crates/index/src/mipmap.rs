@@ -1,38 +1,40 @@
-//! Summaries of blocks of 64, 64², … values, so that a question about a range reads few of them.
+//! Mipmaps: summaries of blocks of 64, 64², … values, so that a question about a range reads few of them.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-pub const FAN: usize = 64;
+/// Each block sums up this many values, or this many blocks of the level below.
+pub(crate) const BRANCHING: usize = 64;
 
+/// The summary of some neighbouring values.
 pub trait Block: Copy {
     fn join(self, other: Self) -> Self;
 }
 
-/// The pyramid over `len` values, lowest level first. The last block of a level may be short.
-pub fn build<B: Block>(len: usize, leaf: impl Fn(usize) -> B) -> Vec<B> {
-    let lowest = |first: usize| (first..len.min(first + FAN)).map(&leaf).reduce(B::join);
-    let mut blocks: Vec<B> = (0..len).step_by(FAN).filter_map(lowest).collect();
+/// Builds the mipmap over `len` values, lowest level first. The last block of a level may be short.
+pub(crate) fn build<B: Block>(len: usize, leaf: impl Fn(usize) -> B) -> Vec<B> {
+    let lowest = |first: usize| (first..len.min(first + BRANCHING)).map(&leaf).reduce(B::join);
+    let mut blocks: Vec<B> = (0..len).step_by(BRANCHING).filter_map(lowest).collect();
     let mut level = 0..blocks.len();
     while level.len() > 1 {
         let above =
-            blocks[level.clone()].chunks(FAN).filter_map(|chunk| chunk.iter().copied().reduce(B::join));
+            blocks[level.clone()].chunks(BRANCHING).filter_map(|chunk| chunk.iter().copied().reduce(B::join));
         blocks.extend(above.collect::<Vec<_>>());
         level = level.end..blocks.len();
     }
     blocks
 }
 
-/// The lowest first. The highest has one block.
-pub fn levels<B>(mut blocks: &[B], mut len: usize) -> impl Iterator<Item = &[B]> {
+/// Splits a mipmap into its levels, lowest first. The highest level has one block.
+pub(crate) fn levels<B>(mut blocks: &[B], mut len: usize) -> impl Iterator<Item = &[B]> {
     std::iter::from_fn(move || {
-        len = len.div_ceil(FAN);
+        len = len.div_ceil(BRANCHING);
         blocks.split_off(..len).filter(|level| !level.is_empty())
     })
 }
 
-/// It equals `range.map(leaf).reduce(join)`, for a `join` to which order does not matter.
+/// The summary of a range. It equals `range.map(leaf).reduce(join)`, for a `join` to which order does not matter.
 pub fn query<B: Block>(
     blocks: &[B],
     len: usize,
@@ -43,11 +45,11 @@ pub fn query<B: Block>(
     let mut level = None::<&[B]>;
     let mut total = None;
     loop {
-        let whole = range.start.div_ceil(FAN)..range.end / FAN;
+        let whole = range.start.div_ceil(BRANCHING)..range.end / BRANCHING;
         let ends = if whole.is_empty() {
             [range, 0..0]
         } else {
-            [range.start..whole.start * FAN, whole.end * FAN..range.end]
+            [range.start..whole.start * BRANCHING, whole.end * BRANCHING..range.end]
         };
         let ends = ends.into_iter().flatten().map(|at| level.map_or_else(|| leaf(at), |level| level[at]));
         total = total.into_iter().chain(ends).reduce(B::join);
@@ -59,6 +61,7 @@ pub fn query<B: Block>(
     }
 }
 
+/// The largest value of a block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Maximum {
@@ -80,11 +83,13 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(ergscope_harness::proptest_config(256))]
+
         #[test]
         fn equals_a_plain_scan(values in prop::collection::vec(0..5000u64, 0..10_000), a in 0..=100usize, b in 0..=100usize) {
             let range = values.len() * a.min(b) / 100..values.len() * a.max(b) / 100;
             let leaf = |at: usize| Maximum { value: values[at], position: at as u64 };
-            let plain = range.clone().rev().map(leaf).max_by_key(|it| it.value);
+            let plain = range.clone().rev().map(leaf).max_by_key(|block| block.value);
             prop_assert_eq!(query(&build(values.len(), leaf), values.len(), range, leaf), plain);
         }
     }

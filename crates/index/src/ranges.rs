@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// The ranges are not empty, and neither overlap nor touch.
+/// A set of ids. Its ranges are sorted and not empty, and neither overlap nor touch.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ranges(Vec<Range<u32>>);
 
@@ -28,7 +28,7 @@ impl From<Range<u32>> for Ranges {
 }
 
 impl Ranges {
-    /// `range` lies after all that is here.
+    /// Adds a range that lies after all the others.
     pub fn push(&mut self, range: Range<u32>) {
         match self.0.last_mut() {
             Some(last) if last.end == range.start => last.end = range.end,
@@ -48,6 +48,7 @@ impl Ranges {
         self.iter().map(|range| range.end - range.start).sum()
     }
 
+    /// The range from the first id to the end of the last.
     pub fn hull(&self) -> Option<Range<u32>> {
         Some(self.0.first()?.start..self.0.last()?.end)
     }
@@ -56,7 +57,7 @@ impl Ranges {
         self.0.get(self.0.partition_point(|range| range.end <= id)).is_some_and(|range| range.start <= id)
     }
 
-    /// The parts that lie in `window`.
+    /// The parts of the ranges that lie in `window`.
     pub fn within(&self, window: Range<u32>) -> impl Iterator<Item = Range<u32>> + '_ {
         let first = self.0.partition_point(|range| range.end <= window.start);
         let clipped =
@@ -75,7 +76,7 @@ impl Ranges {
     }
 }
 
-/// From the first start to the last end.
+/// The range from the earliest start to the latest end.
 pub fn hull<T: Ord>(ranges: impl Iterator<Item = Range<T>>) -> Option<Range<T>> {
     ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
 }

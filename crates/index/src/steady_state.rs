@@ -7,13 +7,14 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use ergscope_model::ProgramId;
+use ergscope_stats::median;
 
-use crate::Index;
+use crate::index::Index;
 use crate::layout::FrameRecord;
 use crate::ranges::Ranges;
-use crate::stats::median;
 
-/// After loading, pipelines compile and clocks rise for a fifth of the frames, and at most for this many.
+/// After loading, pipelines compile and clocks rise for one in this many of the frames, and at most for 300.
+const FRAMES_PER_SETTLING_FRAME: usize = 5;
 const MAX_SETTLING_FRAMES: usize = 300;
 /// How many frames are read to learn which programs a usual frame runs.
 const EXAMINED_FRAMES: usize = 15;
@@ -28,9 +29,7 @@ const OUTLIER_FACTOR: f64 = 3.0;
 const FRAMES_PER_OUTLIER: usize = 20;
 
 fn median_of(values: impl Iterator<Item = u64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable();
-    median(&values).unwrap_or(0.0)
+    median(values.map(|value| value as f64)).unwrap_or(0.0)
 }
 
 fn erg_count(frame: &FrameRecord) -> u64 {
@@ -73,10 +72,10 @@ fn count_loading_frames(index: &Index) -> usize {
     frames_by_program.retain(|_, count| 2 * *count > usual.len());
     let usual_ergs = median_of(usual.iter().copied().map(erg_count));
     let does_usual_work = |frame: &FrameRecord| {
-        let measured_ns =
+        let usual_programs =
             || programs_in(index, frame).into_iter().filter(|id| frames_by_program.contains_key(id));
         2.0 * erg_count(frame) as f64 >= usual_ergs
-            && measured_ns().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
+            && usual_programs().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
     };
     let earlier = &frames[..frames.len() - later.len()];
     let loading = earlier.iter().position(does_usual_work).unwrap_or(0);
@@ -87,7 +86,7 @@ fn count_loading_frames(index: &Index) -> usize {
 pub fn frames(index: &Index) -> Range<u32> {
     let count = index.frames().len();
     let loading = loading_frames(index);
-    let settling = (count - loading).div_ceil(5).min(MAX_SETTLING_FRAMES);
+    let settling = (count - loading).div_ceil(FRAMES_PER_SETTLING_FRAME).min(MAX_SETTLING_FRAMES);
     (loading + settling).min(count.saturating_sub(1)) as u32..count as u32
 }
 

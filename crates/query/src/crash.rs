@@ -49,7 +49,7 @@ impl Analysis {
             progress,
             name: stored.name,
             pass: (path != PathId::ROOT).then(|| index.path_text(path)),
-            queue: index.catalog.tracks[stored.track as usize].clone(),
+            queue: index.catalog.tracks[stored.track as usize].name.clone(),
             shader_names: shaders
                 .iter()
                 .map(|&id| Ok(index.shader(id)?.name.clone()))

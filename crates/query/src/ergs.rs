@@ -78,7 +78,7 @@ impl Analysis {
             gpu_time_ns: stored.gpu_time_ns,
             shaders: shaders.to_vec(),
             program: index.program(class).and_then(|program| program.name.clone()),
-            queue: index.catalog.tracks[stored.track as usize].clone(),
+            queue: index.catalog.tracks[stored.track as usize].name.clone(),
             counters: crate::hardware::sampled(index, id),
             args: stored.args.map(|json| serde_json::from_str(&json).unwrap_or(json.into())),
             statistics: statistics.collect(),

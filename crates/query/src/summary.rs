@@ -3,7 +3,7 @@
 use ergscope_api::Selection;
 use ergscope_api::report::{FrameTimes, SUMMARY, Summary};
 use ergscope_api::table::Bases;
-use ergscope_index::stats::median;
+use ergscope_stats::median;
 use ergscope_index::{Index, SelectedErgs, TimeSum, optional_time, steady_state};
 
 use crate::frames::selected_frames;
@@ -15,7 +15,7 @@ pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
     let ms = |ns: &u64| *ns as f64 / 1e6;
     FrameTimes {
         mean: (count > 0).then(|| ms(&durations_ns.iter().sum()) / count as f64),
-        median: median(&durations_ns).map(|ns| ns / 1e6),
+        median: median(durations_ns.iter().map(|&ns| ns as f64)).map(|ns| ns / 1e6),
         p99: (count * 99).div_ceil(100).checked_sub(1).map(|rank| ms(&durations_ns[rank])),
         max: durations_ns.last().map(ms),
     }

@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::cost::spirv::Priced;
 use crate::cost::{Cost, sass};
-use crate::spirv::Module;
-use crate::spirv::runs::Specialization;
+use crate::spirv::{Module, Specialization};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Analysed {
-    /// `Source` only where the code itself holds it.
+    /// The status is `Source` only where the code itself holds its source.
     pub status: Status,
-    /// The error says why there is none.
+    /// The error says why the shader has no cost.
     pub cost: std::result::Result<Cost, String>,
     pub debug_info: Vec<DebugInfo>,
+    /// The compiler's flag that would add the missing debug info.
     pub debug_flag: Option<String>,
     /// The first file that the debug info names.
     pub file: Option<String>,
@@ -28,7 +28,9 @@ pub struct Analysed {
 #[derive(Clone, Copy)]
 pub struct Weight {
     pub cycles: f64,
+    /// Whether every loop's count is known.
     pub is_certain: bool,
+    /// The invocations of a work group or of a patch.
     pub group_size: u64,
 }
 
@@ -36,12 +38,12 @@ impl Weight {
     pub fn of(priced: &Priced, stage: Stage, specialization: &Specialization) -> Self {
         let looped = catch_unwind(AssertUnwindSafe(|| priced.looped(specialization)));
         let (cycles, is_certain) =
-            looped.map_or((priced.cost.avg_cycles(), false), |it| (it.avg_cycles, it.is_certain));
-        Self { cycles, is_certain, group_size: priced.shape.group_size(stage) }
+            looped.map_or((priced.cost.avg_cycles(), false), |looped| (looped.avg_cycles, looped.is_certain));
+        Self { cycles, is_certain, group_size: priced.ir.group_size(stage) }
     }
 }
 
-/// By the generator's number in Khronos's registry.
+/// The flag that adds debug info, for the tool with this number in Khronos's registry of generators.
 fn debug_flag(generator: Option<u32>) -> &'static str {
     match generator {
         Some(8) => "glslang -g or -gVS",
@@ -87,7 +89,7 @@ impl Analysed {
     }
 
     pub fn of_sass(listing: &Listing) -> Self {
-        let has_lines = listing.instructions.iter().any(|it| it.line.is_some());
+        let has_lines = listing.instructions.iter().any(|instruction| instruction.line.is_some());
         let flag = if has_lines { "--source-dir" } else { "nvcc -lineinfo" };
         let cost = sass::cost(listing)
             .ok_or("There was no nvdisasm to read its code when it was recorded.".to_owned());

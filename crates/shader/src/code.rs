@@ -8,13 +8,13 @@ use crate::spirv::{self, Module};
 pub const NOT_COMPILED: &str =
     "This GLSL was not compiled to SPIR-V: no erg ran it, or the capture's notices say why.";
 
-/// The error says why a shader has no such text.
+/// The result of making some text of a shader. The error tells the user why there is none.
 pub type Shown<T> = std::result::Result<T, String>;
 
 pub enum Code {
     Spirv(Module),
     Sass(Listing),
-    /// It was not compiled to SPIR-V.
+    /// GLSL that was not compiled to SPIR-V.
     Glsl(String),
 }
 
@@ -35,6 +35,7 @@ impl Code {
         }
     }
 
+    /// Tells the user why a shader has no code at all.
     pub fn why_none(id: ShaderId) -> String {
         match id.stage {
             Stage::Kernel => "The capture holds no code for this kernel. Record with --stalls, or import Nsight Compute's source page.",
@@ -50,16 +51,17 @@ impl Code {
                 let debug = module.debug();
                 (debug.files, debug.lines)
             }
-            Self::Sass(listing) => {
-                (listing.files.clone(), listing.instructions.iter().map(|it| it.line).collect())
-            }
+            Self::Sass(listing) => (
+                listing.files.clone(),
+                listing.instructions.iter().map(|instruction| instruction.line).collect(),
+            ),
             Self::Glsl(text) => {
                 (vec![SourceFile { name: String::new(), text: Some(text.clone()) }], Vec::new())
             }
         }
     }
 
-    /// With the line of each instruction.
+    /// The assembly text, and the line in it of each instruction.
     pub fn assembly(&self) -> (String, Vec<u32>) {
         match self {
             Self::Spirv(module) => spirv::listing_lines(module),
@@ -69,7 +71,7 @@ impl Code {
     }
 }
 
-/// A line for each instruction.
+/// A line for each instruction. The source line is named wherever it changes.
 fn sass_text(listing: &Listing) -> String {
     let mut last_line = None;
     let lines = listing.instructions.iter().map(|instruction| {

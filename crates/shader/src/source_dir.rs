@@ -6,28 +6,28 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-const LARGEST_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct SourceDir {
-    /// By file name in lower case, since debug info from Windows may have any.
+    /// The paths by their file names in lower case, since debug info from Windows may have any case.
     files: HashMap<String, Vec<PathBuf>>,
 }
 
 impl SourceDir {
-    /// Hidden files and links are passed over.
+    /// Lists the folders. Hidden files and links are passed over.
     pub fn new(folders: &[PathBuf]) -> io::Result<Self> {
         let mut files: HashMap<_, Vec<_>> = HashMap::new();
         for folder in folders {
             let named =
                 |cause: io::Error| io::Error::new(cause.kind(), format!("{}: {cause}", folder.display()));
             let folder = folder.read_dir().and_then(|_| folder.canonicalize()).map_err(named)?;
-            let is_shown = |it: &walkdir::DirEntry| {
-                it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".")
+            let is_shown = |entry: &walkdir::DirEntry| {
+                entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
             };
             for entry in WalkDir::new(folder).into_iter().filter_entry(is_shown).flatten() {
                 let namesakes = files.entry(entry.file_name().to_string_lossy().to_lowercase()).or_default();
-                if entry.file_type().is_file() && !namesakes.iter().any(|it| it == entry.path()) {
+                if entry.file_type().is_file() && !namesakes.iter().any(|path| path == entry.path()) {
                     namesakes.push(entry.into_path());
                 }
             }
@@ -45,22 +45,24 @@ impl SourceDir {
     pub fn find(&self, name: &str) -> Option<&Path> {
         let name = Some(name).filter(|_| !self.files.is_empty())?.to_lowercase();
         let parts = || name.rsplit(['/', '\\']).filter(|part| !["", "."].contains(part));
-        let likeness = |path: &Path| {
+        let matching_components = |path: &Path| {
             path.iter()
                 .rev()
                 .zip(parts())
-                .take_while(|(own, part)| own.to_string_lossy().to_lowercase() == *part)
+                .take_while(|(component, part)| component.to_string_lossy().to_lowercase() == *part)
                 .count()
         };
         let namesakes = self.files.get(parts().next()?)?;
-        let most = namesakes.iter().map(|path| likeness(path)).max()?;
-        let mut best = namesakes.iter().filter(|path| likeness(path) == most);
+        let best_match = namesakes.iter().map(|path| matching_components(path)).max()?;
+        let mut best = namesakes.iter().filter(|path| matching_components(path) == best_match);
         best.next().filter(|_| best.next().is_none()).map(PathBuf::as_path)
     }
 
+    /// The text of the file that [`Self::find`] finds, unless it is too large or not text.
     pub fn read(&self, name: &str) -> Option<String> {
-        let path =
-            self.find(name).filter(|path| path.metadata().is_ok_and(|it| it.len() <= LARGEST_FILE_BYTES))?;
+        let path = self
+            .find(name)
+            .filter(|path| path.metadata().is_ok_and(|metadata| metadata.len() <= MAX_FILE_BYTES))?;
         let bytes = std::fs::read(path).ok().filter(|bytes| !bytes.contains(&0))?;
         Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
     }

@@ -5,42 +5,45 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const MAX_ERROR_CHARACTERS: usize = 300;
 
 /// The first of `names` in the first folder of the `PATH` that has one.
 pub fn find(names: &[&str]) -> Option<PathBuf> {
     let folders = std::env::var_os("PATH")?;
     let files =
-        std::env::split_paths(&folders).flat_map(|folder| names.iter().map(move |it| folder.join(it)));
+        std::env::split_paths(&folders).flat_map(|folder| names.iter().map(move |name| folder.join(name)));
     files.filter(|file| file.is_absolute()).find(|file| file.is_file())
 }
 
-/// `None` if it had to be ended.
+/// Waits for a tool to end. The result is `None` if it had to be killed.
 fn wait(child: &mut Child) -> io::Result<Option<ExitStatus>> {
     let start = Instant::now();
     while child.try_wait()?.is_none() {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             return child.kill().and_then(|()| child.wait()).map(|_| None);
         }
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(POLL_INTERVAL);
     }
     child.try_wait()
 }
 
 fn try_run(command: &mut Command) -> io::Result<Result<(), String>> {
     let mut log = tempfile::tempfile()?;
-    let mut said = Vec::new();
+    let mut output = Vec::new();
     let status =
         wait(&mut command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).spawn()?)?;
-    log.rewind().and_then(|()| log.read_to_end(&mut said))?;
+    log.rewind().and_then(|()| log.read_to_end(&mut output))?;
     Ok(match status {
-        None => Err(format!("it took more than {} s", PATIENCE.as_secs())),
+        None => Err(format!("it took more than {} s", TIMEOUT.as_secs())),
         Some(status) if status.success() => Ok(()),
-        Some(_) => Err(String::from_utf8_lossy(&said).into_owned()),
+        Some(_) => Err(String::from_utf8_lossy(&output).into_owned()),
     })
 }
 
-/// The error is all that it printed.
+/// Runs a tool. The error is all that the tool printed.
 pub fn run(command: &mut Command) -> Result<(), String> {
     try_run(command).map_err(|error| error.to_string())?
 }
@@ -52,5 +55,10 @@ pub fn first_error(log: &str) -> String {
         .find(|line| line.to_lowercase().contains("error"))
         .or(log.lines().next())
         .unwrap_or("nothing");
-    line.trim_start_matches("ERROR: ").trim_start_matches("error: ").trim().chars().take(300).collect()
+    line.trim_start_matches("ERROR: ")
+        .trim_start_matches("error: ")
+        .trim()
+        .chars()
+        .take(MAX_ERROR_CHARACTERS)
+        .collect()
 }

@@ -42,8 +42,9 @@ pub struct Profile {
     pub version: u32,
     pub name: String,
     pub about: About,
-    /// How many frames were left out at the start, and how many were used.
+    /// How many frames were left out at the start.
     pub warm_up_frames: u32,
+    /// How many frames were used.
     pub frames: u32,
     /// The end of the frames that those were taken from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,10 +52,10 @@ pub struct Profile {
     /// What `--frames` asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_frames: Option<Range<u32>>,
-    /// Where submits are frames, and several in turn count as one.
+    /// How many submits count as one frame, where the program does not present and takes several for a picture.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub submits_per_frame: Option<u32>,
-    /// There, how often each kind of submit comes in a frame.
+    /// How often each kind of submit comes in such a frame.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub submit_rates: BTreeMap<String, f64>,
     /// The share of the frames, at the end, in which the GPU had next to no work.
@@ -73,7 +74,7 @@ pub struct Profile {
     pub flaws: Vec<String>,
     /// Each pass comes before the passes in it.
     pub passes: Vec<PassProfile>,
-    /// The costliest first.
+    /// The costliest shader comes first.
     pub shaders: Vec<ShaderProfile>,
     #[serde(default, skip_serializing_if = "Readings::is_empty")]
     pub counters: Readings,
@@ -84,7 +85,7 @@ fn first_version() -> u32 {
 }
 
 impl Profile {
-    /// It rises when a profile gains something, so that a server can make its stored ones again.
+    /// The version rises when a profile gains something, so that a server can make its stored profiles again.
     pub const VERSION: u32 = 2;
 
     pub fn compared_frames(&self) -> Range<u32> {
@@ -107,12 +108,12 @@ pub struct PassProfile {
     pub gpu_time: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mean: Option<Bounded>,
-    /// For a pass that runs in one stretch of the frames, such as one scene of a benchmark: its mean in that stretch.
+    /// The mean over the one stretch of frames in which the pass runs, such as one scene of a benchmark.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mean_in_scene: Option<Bounded>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ergs_per_frame: Option<f64>,
-    /// Only a pass with a generated name has them.
+    /// Only a pass with a generated name has contents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub contents: Option<Contents>,
 }
@@ -136,7 +137,7 @@ pub struct ShaderProfile {
     pub erg_time: Option<Estimate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mean: Option<Bounded>,
-    /// The innermost passes in which it runs.
+    /// The innermost passes in which the shader runs.
     pub passes: Vec<PathId>,
     #[serde(default, skip_serializing_if = "Readings::is_empty")]
     pub counters: Readings,

@@ -211,7 +211,7 @@ fn a_long_capture_with_countless_passes_has_a_small_profile() {
     let profile = compare::profile(&capture((0..4300).map(frame), PRESENTS)).unwrap();
     assert_eq!((profile.frames, profile.passes.len()), (1000, 300));
     let mut timed: Vec<_> =
-        profile.passes.iter().filter(|it| it.gpu_time.is_some()).map(|it| &it.path).collect();
+        profile.passes.iter().filter(|pass| pass.gpu_time.is_some()).map(|pass| &pass.path).collect();
     timed.sort();
     assert_eq!(timed, ["Even", "Odd"]);
 }
@@ -243,7 +243,8 @@ fn work_in_no_pass_has_a_row_and_takes_its_blame() {
     let new = with(900_000);
     let comparison =
         compare::compare(&[compare::profile(&base).unwrap()], &[compare::profile(&new).unwrap()], &[], 5.0);
-    let rows: Vec<_> = comparison.passes.iter().map(|it| (&*it.name, median(it.new), it.verdict)).collect();
+    let rows: Vec<_> =
+        comparison.passes.iter().map(|row| (&*row.name, median(row.new), row.verdict)).collect();
     let outside = (NO_PASS, Some(900_000 + BARRIER_NS), Verdict::Regression);
     assert_eq!(rows, [("A", Some(500_000 + BARRIER_NS), Verdict::Unchanged), outside]);
     assert_eq!(comparison.blamed_pass.as_deref(), Some(NO_PASS));

@@ -88,9 +88,9 @@ impl Frame {
 }
 
 /// Repeatable noise.
-pub struct Dice(pub u64);
+pub struct NoiseSource(pub u64);
 
-impl Dice {
+impl NoiseSource {
     /// A factor around 1, nearly log-normal with this standard deviation.
     pub fn factor(&mut self, deviation: f64) -> f64 {
         let mut uniform = || {

@@ -3,14 +3,14 @@
 use ergscope_api::compare::{Bounded, Distribution, Measure, Profile};
 use ergscope_compare::steps;
 
-use crate::generated::{Dice, Frame, WATER, shader};
+use crate::generated::{Frame, NoiseSource, WATER, shader};
 
 /// Stretches of so many captures, with the water so many times as costly.
 fn series(stretches: &[(usize, f64)], deviation: f64) -> Vec<(String, Profile)> {
-    let mut dice = Dice(4);
+    let mut noise_source = NoiseSource(4);
     let runs = stretches
         .iter()
-        .flat_map(|&(count, cost)| dice.runs(&Frame::new().with(WATER, cost), count, deviation));
+        .flat_map(|&(count, cost)| noise_source.runs(&Frame::new().with(WATER, cost), count, deviation));
     runs.map(|profile| (String::new(), profile)).collect()
 }
 
@@ -23,7 +23,7 @@ fn steps_name_their_place_their_size_and_the_pass() {
     let found = steps(&series(&[(6, 1.0), (5, 1.1), (5, 3.0), (4, 1.0)], 0.0), 5.0);
     assert!(found.iter().all(|step| step.blamed_pass.as_deref() == Some(WATER)));
     let found: Vec<_> =
-        found.iter().map(|it| (it.at, it.metric.as_str(), it.before_ns, it.after_ns)).collect();
+        found.iter().map(|step| (step.at, step.metric.as_str(), step.before_ns, step.after_ns)).collect();
     let expected = [
         (6, WATER, 900_000, 990_000),
         (11, "GPU time", 10_090_000, 11_800_000),
@@ -67,7 +67,7 @@ fn frame_time_steps_without_a_pass() {
         profile.frame_time = Frame::new().scaled(|_| 3.0).profile().gpu_time;
     }
     let found: Vec<_> =
-        steps(&history, 5.0).into_iter().map(|it| (it.at, it.metric, it.blamed_pass)).collect();
+        steps(&history, 5.0).into_iter().map(|step| (step.at, step.metric, step.blamed_pass)).collect();
     assert_eq!(found, [(6, "Frame time".to_owned(), None)]);
 }
 
@@ -86,11 +86,12 @@ fn a_slowdown_in_some_frames_is_a_step_of_the_mean() {
 
 #[test]
 fn an_edited_shader_stands_out_on_a_busy_machine() {
-    let mut dice = Dice(5);
+    let mut noise_source = NoiseSource(5);
     let loads = [1.0, 2.1, 1.2, 2.4, 2.2, 1.0, 1.1, 2.3, 1.0, 1.6];
     let run = |(position, load): (usize, f64)| {
         let (cost, hash) = if position < 6 { (1.0, "a") } else { (3.0, "b") };
-        let mut profile = Frame::new().with(WATER, cost).scaled(|_| load * dice.factor(0.1)).in_software();
+        let mut profile =
+            Frame::new().with(WATER, cost).scaled(|_| load * noise_source.factor(0.1)).in_software();
         profile.shaders = vec![shader(0, "water.frag", hash, 900.0 * cost * load, 4)];
         (position.to_string(), profile)
     };

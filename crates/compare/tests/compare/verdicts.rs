@@ -5,7 +5,7 @@ use ergscope_api::compare::{Comparison, Presence, Profile, Verdict};
 use ergscope_compare::compare;
 use ergscope_model::{PathId, Timing};
 
-use crate::generated::{Dice, Frame, WATER, shader};
+use crate::generated::{Frame, NoiseSource, WATER, shader};
 
 fn pair(base: Profile, new: Profile) -> Comparison {
     compare(&[base], &[new], &[], 5.0)
@@ -62,9 +62,9 @@ fn a_new_pass_is_blamed_for_the_time_it_adds() {
 fn tiny_noisy_passes_raise_no_alarm_and_hide_no_regression() {
     let mut frame = Frame::new();
     frame.0.extend((0..60).map(|index| (format!("Tiny {index}"), 5.0)));
-    let mut dice = Dice(1);
+    let mut noise_source = NoiseSource(1);
     let mut run = |water: f64| {
-        let noise = |path: &str| dice.factor(if path.starts_with("Tiny") { 0.2 } else { 0.005 });
+        let noise = |path: &str| noise_source.factor(if path.starts_with("Tiny") { 0.2 } else { 0.005 });
         frame.clone().with(WATER, water).scaled(noise).profile()
     };
     for _ in 0..100 {
@@ -75,11 +75,13 @@ fn tiny_noisy_passes_raise_no_alarm_and_hide_no_regression() {
 
 #[test]
 fn noisy_runs_or_a_noisy_history_make_it_inconclusive() {
-    let mut dice = Dice(2);
+    let mut noise_source = NoiseSource(2);
     let usual = Frame::new();
     let slower = Frame::new().with(WATER, 1.1);
-    let by_runs = compare(&dice.runs(&usual, 3, 0.15), &dice.runs(&slower, 3, 0.15), &[], 5.0);
-    let by_history = compare(&[usual.profile()], &[slower.profile()], &dice.runs(&usual, 20, 0.15), 5.0);
+    let by_runs =
+        compare(&noise_source.runs(&usual, 3, 0.15), &noise_source.runs(&slower, 3, 0.15), &[], 5.0);
+    let by_history =
+        compare(&[usual.profile()], &[slower.profile()], &noise_source.runs(&usual, 20, 0.15), 5.0);
     for comparison in [by_runs, by_history] {
         assert_eq!((comparison.verdict, comparison.blamed_pass), (Verdict::Inconclusive, None));
         assert!(comparison.warnings[0].contains("too wide for a threshold of 5%"));
@@ -88,9 +90,12 @@ fn noisy_runs_or_a_noisy_history_make_it_inconclusive() {
 
 #[test]
 fn a_calm_history_sharpens_the_verdict_even_with_a_step_in_it() {
-    let mut dice = Dice(3);
-    let history =
-        [dice.runs(&Frame::new().with(WATER, 2.0), 10, 0.002), dice.runs(&Frame::new(), 10, 0.002)].concat();
+    let mut noise_source = NoiseSource(3);
+    let history = [
+        noise_source.runs(&Frame::new().with(WATER, 2.0), 10, 0.002),
+        noise_source.runs(&Frame::new(), 10, 0.002),
+    ]
+    .concat();
     let base = [Frame::new().profile()];
     let new = [Frame::new().with(WATER, 1.03).profile()];
     assert_eq!(compare(&base, &new, &[], 2.0).verdict, Verdict::Inconclusive);

@@ -9,17 +9,15 @@ use crate::layout::{Arrays, Catalog};
 /// The costliest shaders get different colours, and then the palette repeats.
 pub fn shaders(arrays: &Arrays, catalog: &mut Catalog) {
     let mut costs_ns: Vec<Option<u64>> = vec![None; catalog.shaders.len()];
-    let all = arrays
-        .erg_prefix_sums()
-        .totals(&(0..arrays.erg_count()).into(), |ids, sums| arrays.add_ergs(ids, sums));
+    let totals = arrays.group_totals(&(0..arrays.erg_count()).into());
     for group in arrays.groups() {
-        if let Some(lead_shader) = catalog.classes[group.class as usize]
-            .program
-            .and_then(|program| catalog.programs[program.index()].lead_shader())
+        let program = catalog.classes[group.class as usize].program;
+        if let Some(lead_shader) = program.and_then(|program| catalog.programs[program.index()].lead_shader())
         {
-            *costs_ns[lead_shader.index()].get_or_insert(0) += all.sums[group.first_sum as usize];
+            *costs_ns[lead_shader.index()].get_or_insert(0) += totals.sums[group.first_sum as usize];
         }
     }
+
     let mut leads: Vec<_> =
         catalog.shaders.iter_mut().zip(costs_ns).filter(|(_, cost)| cost.is_some()).collect();
     leads.sort_by_key(|(_, cost)| Reverse(*cost));
@@ -32,7 +30,10 @@ pub fn shaders(arrays: &Arrays, catalog: &mut Catalog) {
 pub fn paths(catalog: &mut Catalog) {
     let paths = &mut catalog.paths;
     let mut children = vec![0u32; paths.len()];
-    paths.iter().filter_map(|path| path.parent).for_each(|parent| children[parent.index()] += 1);
+    for parent in paths.iter().filter_map(|path| path.parent) {
+        children[parent.index()] += 1;
+    }
+
     let mut colours = (0..PALETTE_SIZE as u8).cycle();
     for id in 0..paths.len() {
         let Some(parent) = paths[id].parent else { continue };

@@ -1,4 +1,4 @@
-//! Reads the ergs, and sorts them into classes and cells.
+//! Reads the ergs, and sorts them into classes and groups.
 
 use bytemuck::Zeroable;
 use ergscope_api::LaneKind;
@@ -6,16 +6,21 @@ use ergscope_capture::{Batch, Texts, schema};
 use ergscope_model::{CommandId, ErgKind, PathId, ProgramId, Timing};
 use rustc_hash::FxHashMap;
 
-use super::lanes::Row;
+use super::builder::Builder;
+use super::error::{BuildResult, RowCheck, check_id, require};
+use super::lanes::LaneKey;
+use super::names::NameTable;
+use super::passes::enter_pass;
 use super::programs::Weights;
-use super::split::{COUNTED, Room, Splitter};
-use super::{Builder, Check, Names, Step, check_id, passes, require};
-use crate::erg::MARKED_SHARES;
-use crate::layout::*;
+use super::split::{INVOCATION_STATISTICS, Scratch, Splitter};
+use crate::layout::{
+    ERGS_PER_SHARE_OFFSET, ErgClass, ErgGroup, ErgRecord, NO_ID, NO_TIME, PassRecord, TimeSplit, optional_id,
+    optional_time,
+};
 
 pub fn columns() -> Vec<&'static str> {
-    let own = ["id", "track", "kind", "name", "pass", "program", "start_ns", "duration_ns", "gpu_time_ns"];
-    own.into_iter().chain(COUNTED.map(|statistic| statistic.word())).collect()
+    let plain = ["id", "track", "kind", "name", "pass", "program", "start_ns", "duration_ns", "gpu_time_ns"];
+    plain.into_iter().chain(INVOCATION_STATISTICS.map(|statistic| statistic.word())).collect()
 }
 
 struct Columns {
@@ -28,14 +33,15 @@ struct Columns {
     start_ns: Vec<u64>,
     duration_ns: Vec<u64>,
     gpu_time_ns: Vec<u64>,
-    divisions: Vec<Division>,
+    /// For each row, how its time was split.
+    layouts: Vec<ShareLayout>,
     /// The words of all rows' shares.
     shares: Vec<u32>,
 }
 
-/// How one erg is split, in the terms of [`ErgClass`] and [`ErgGroup`].
+/// How one erg's time is split and stored, in the terms of [`ErgClass`] and [`ErgGroup`].
 #[derive(Clone, Copy)]
-struct Division {
+struct ShareLayout {
     counted: u8,
     split: TimeSplit,
     shares: u32,
@@ -54,7 +60,7 @@ impl Columns {
             start_ns: batch.u64s("start_ns", true)?,
             duration_ns: batch.u64s("duration_ns", true)?,
             gpu_time_ns: batch.u64s("gpu_time_ns", true)?,
-            divisions: Vec::with_capacity(batch.rows()),
+            layouts: Vec::with_capacity(batch.rows()),
             shares: Vec::new(),
         })
     }
@@ -70,153 +76,197 @@ impl Columns {
         }
     }
 
+    /// Splits each erg's time between its shaders.
+    ///
     /// This needs no earlier row, so the thread that decodes does it. The rows have not been checked yet.
     fn split(mut self, batch: &Batch, splitter: &Splitter, sampled_tracks: &[bool]) -> Result<Self, String> {
-        let counts = COUNTED.iter().map(|it| batch.u64s(it.word(), true)).collect::<Result<Vec<_>, _>>()?;
-        let mut room = Room::default();
+        let statistics = INVOCATION_STATISTICS.iter().map(|statistic| batch.u64s(statistic.word(), true));
+        let statistics = statistics.collect::<Result<Vec<_>, _>>()?;
+        let mut scratch = Scratch::default();
         for (row, &program) in self.program.iter().enumerate() {
             let erg = self.erg(row, sampled_tracks);
-            let (counted, split, numbers) =
-                splitter.split(&mut room, program, &erg, |column| counts[column][row]);
-            let words = if numbers.iter().any(|&number| number > u32::MAX.into()) { 2 } else { 1 };
-            for &number in numbers {
+            let shares = splitter.split(&mut scratch, program, &erg, |column| statistics[column][row]);
+            let words = if shares.numbers.iter().any(|&number| number > u32::MAX.into()) { 2 } else { 1 };
+            for &number in shares.numbers {
                 self.shares.push(number as u32);
                 if words == 2 {
                     self.shares.push((number >> 32) as u32);
                 }
             }
-            self.divisions.push(Division { counted, split, shares: numbers.len() as u32, words });
+            let count = shares.numbers.len() as u32;
+            self.layouts.push(ShareLayout {
+                counted: shares.counted,
+                split: shares.split,
+                shares: count,
+                words,
+            });
         }
         Ok(self)
     }
+
+    #[inline]
+    fn class(&mut self, row: usize, commands: &mut NameTable) -> ErgClass {
+        let kind = self.kind.look_up(row, |word| word.parse().unwrap_or(ErgKind::Other) as u32);
+        ErgClass {
+            kind: ErgKind::ALL[kind as usize],
+            command: CommandId(self.name.look_up(row, |name| commands.number(name))),
+            program: optional_id(self.program[row]).map(ProgramId),
+            timed: self.gpu_time_ns[row] != NO_TIME,
+            counted: self.layouts[row].counted,
+            split: self.layouts[row].split,
+        }
+    }
 }
 
+/// Numbers the groups and the classes in the order of their first ergs.
 #[derive(Default)]
-struct Cells {
-    all: Vec<ErgGroup>,
+struct GroupTable {
+    groups: Vec<ErgGroup>,
+    /// The key is a group's path and class, packed so that it hashes quickly.
     numbers: FxHashMap<[u32; 4], u32>,
     classes: Vec<ErgClass>,
     class_numbers: FxHashMap<ErgClass, u32>,
-    sums: u32,
+    /// How many sums all groups have at a checkpoint.
+    sum_count: u32,
 }
 
-impl Cells {
+impl GroupTable {
     #[inline]
-    fn number(&mut self, path: PathId, class: ErgClass, shares: u32, words: u32) -> Check<u32> {
+    fn number(&mut self, path: PathId, class: ErgClass, layout: ShareLayout) -> RowCheck<u32> {
         let ErgClass { kind, command, program, timed, counted, split } = class;
-        let rest =
-            u32::from_le_bytes([kind as u8, counted, split as u8, u8::from(timed) | (words as u8) << 1]);
-        let key = [path.0, command.0, program.map_or(NO_ID, |it| it.0), rest];
-        if let Some(&measured_ns) = self.numbers.get(&key) {
-            return Ok(measured_ns);
+        let small_fields =
+            u32::from_le_bytes([kind as u8, counted, split as u8, u8::from(timed) | layout.words << 1]);
+        let key = [path.0, command.0, program.map_or(NO_ID, |program| program.0), small_fields];
+        if let Some(&number) = self.numbers.get(&key) {
+            return Ok(number);
         }
+
         let class = *self.class_numbers.entry(class).or_insert_with(|| {
             self.classes.push(class);
             self.classes.len() as u32 - 1
         });
-        let number = self.all.len() as u32;
-        self.all.push(ErgGroup {
+        let number = self.groups.len() as u32;
+        self.groups.push(ErgGroup {
             path: path.0,
             class,
-            first_sum: self.sums,
-            shares,
-            words,
+            first_sum: self.sum_count,
+            shares: layout.shares,
+            words: layout.words.into(),
             ..ErgGroup::zeroed()
         });
-        self.sums = self.sums.checked_add(1 + shares).ok_or("there are too many kinds of ergs")?;
+        self.sum_count =
+            self.sum_count.checked_add(1 + layout.shares).ok_or("there are too many kinds of ergs")?;
         self.numbers.insert(key, number);
         Ok(number)
     }
+
+    /// Counts each erg of a batch in its group, and puts the groups' numbers into `numbers`.
+    fn add_batch(
+        &mut self,
+        columns: &mut Columns,
+        placements: &[Placement],
+        commands: &mut NameTable,
+        numbers: &mut Vec<u32>,
+    ) -> RowCheck {
+        numbers.clear();
+        for (row, placement) in placements.iter().enumerate() {
+            let class = columns.class(row, commands);
+            numbers.push(self.number(placement.path, class, columns.layouts[row])?);
+        }
+        for (&number, placement) in numbers.iter().zip(placements) {
+            let group = &mut self.groups[number as usize];
+            group.lanes |= placement.lane_bit;
+            group.ergs += 1;
+        }
+        Ok(())
+    }
+}
+
+/// Where an erg lies among the passes and on the timeline.
+struct Placement {
+    path: PathId,
+    /// The bit is 0 for an erg that is not drawn.
+    lane_bit: u64,
 }
 
 impl Builder<'_> {
-    /// Checks an erg, and enters it in its pass and its lane. Returns it with its path and its lane's bit.
+    /// Checks an erg, and enters it in its pass and in its lane.
     #[inline]
     fn place_erg(
         &mut self,
         id: u32,
-        (it, row): (&Columns, usize),
+        columns: &Columns,
+        row: usize,
         passes: &mut [PassRecord],
-    ) -> Step<(ErgRecord, PathId, u64)> {
-        let erg = it.erg(row, &self.sampled_tracks);
-        let track = it.track[row];
-        let program = super::optional_id(it.program[row]);
-        check_id(id, it.id[row])?;
+    ) -> BuildResult<(ErgRecord, Placement)> {
+        let erg = columns.erg(row, &self.sampled_tracks);
+        let track = columns.track[row];
+        let program = optional_id(columns.program[row]);
+        check_id(id, columns.id[row])?;
         self.check_track(track)?;
-        require(
-            program.is_none_or(|it| (it as usize) < self.catalog.programs.len()),
-            "its program does not exist",
-        )?;
+        let program_exists = program.is_none_or(|program| (program as usize) < self.catalog.programs.len());
+        require(program_exists, "its program does not exist")?;
         self.count_time(optional_time(erg.gpu_time_ns).unwrap_or(0))?;
-        let around = passes::enter(passes, erg.pass, id.into()..u64::from(id) + 1, erg.gpu_time_ns)?;
-        let lane_row = Row { on_gpu: true, track: Some(track), kind: LaneKind::Ergs, depth: 0 };
-        let is_drawn = self.interval(erg.start_ns, erg.duration_ns)?;
-        let lane = if is_drawn { self.lanes.place(lane_row, id, erg.start_ns, erg.duration_ns)? } else { 0 };
-        Ok((
-            ErgRecord { start_ns: optional_time(erg.start_ns).unwrap_or(around.start_ns), ..erg },
-            around.path,
-            lane,
-        ))
+
+        let enclosing = enter_pass(passes, erg.pass, id.into()..u64::from(id) + 1, erg.gpu_time_ns)?;
+        let lane = LaneKey { on_gpu: true, track: Some(track), kind: LaneKind::Ergs, depth: 0 };
+        let is_timed = self.count_interval(erg.start_ns, erg.duration_ns)?;
+        let lane_bit = if is_timed { self.lanes.place(lane, id, erg.start_ns, erg.duration_ns)? } else { 0 };
+        let start_ns = optional_time(erg.start_ns).unwrap_or(enclosing.start_ns);
+        Ok((ErgRecord { start_ns, ..erg }, Placement { path: enclosing.path, lane_bit }))
     }
 
     /// Each step has a short loop of its own, in which the processor can wait for several cache misses at once.
-    pub(super) fn read_ergs(&mut self, passes: &mut [PassRecord], weights: &Weights) -> Step {
+    pub fn read_ergs(&mut self, passes: &mut [PassRecord], weights: &Weights) -> BuildResult {
         let tables = self.tables;
-        let space = self.space;
-        let hardware = self.space.view(&self.offsets)?;
-        let ran_alone =
-            tables.capture.manifest().about.devices.iter().all(|it| it.timing == Timing::Isolated);
-        let splitter = Splitter::new(&self.catalog, &hardware, weights, ran_alone);
-        let count = tables.count::<schema::Erg>()?;
+        let file = self.file;
+        let samples = file.view(&self.offsets)?;
+        let devices = &tables.capture.manifest().about.devices;
+        let ran_alone = devices.iter().all(|device| device.timing == Timing::Isolated);
+        let splitter = Splitter::new(&self.catalog, &samples, weights, ran_alone);
         let sampled_tracks = self.sampled_tracks.clone();
-        let mut stored = space.array(count);
-        let mut keys = space.array(count);
-        let mut share_marks = space.array(count.div_ceil(MARKED_SHARES));
-        let mut shares = space.array::<u32>(0);
-        let mut groups = Cells::default();
-        let mut commands = Names::default();
-        let mut long = Vec::new();
-        let mut places = Vec::new();
-        let mut numbers = Vec::new();
         let prepare = |batch: &Batch| Columns::of(batch)?.split(batch, &splitter, &sampled_tracks);
-        tables.batches::<schema::Erg, _>(&columns(), prepare, |ids, mut it| {
-            let mut words = shares.len() as u64;
-            for (row, id) in ids.enumerate() {
-                let placed = self.place_erg(id, (&it, row), passes);
-                let (erg, path, lane) =
-                    placed.map_err(|fault| fault.at::<schema::Erg>(tables.capture, id))?;
-                stored.push(erg.pack(id, &mut long))?;
-                places.push((path, lane));
-                if (id as usize).is_multiple_of(MARKED_SHARES) {
-                    share_marks.push(words)?;
-                }
-                words += u64::from(it.divisions[row].shares) * u64::from(it.divisions[row].words);
-            }
-            shares.extend(&it.shares)?;
 
-            numbers.clear();
-            for (row, (&(path, _), division)) in places.iter().zip(&it.divisions).enumerate() {
-                let Division { counted, split, shares, words } = *division;
-                let kind = it.kind.look_up(row, |word| word.parse().unwrap_or(ErgKind::Other) as u32);
-                let command = CommandId(it.name.look_up(row, |name| commands.number(name)));
-                let kind = ErgKind::ALL[kind as usize];
-                let timed = it.gpu_time_ns[row] != NO_TIME;
-                let program = super::optional_id(it.program[row]).map(ProgramId);
-                let class = ErgClass { kind, command, program, timed, counted, split };
-                numbers.push(groups.number(path, class, shares, words.into())?);
+        let count = tables.count::<schema::Erg>()?;
+        let mut stored = file.array(count);
+        let mut keys = file.array(count);
+        let mut share_offsets = file.array(count.div_ceil(ERGS_PER_SHARE_OFFSET));
+        let mut shares = file.array::<u32>(0);
+        let mut long_ergs = Vec::new();
+        let mut groups = GroupTable::default();
+        let mut commands = NameTable::default();
+        let mut placements = Vec::new();
+        let mut group_numbers = Vec::new();
+
+        tables.batches::<schema::Erg, _>(&columns(), prepare, |ids, mut columns| {
+            let mut share_offset = shares.len() as u64;
+            placements.clear();
+            for (row, id) in ids.enumerate() {
+                let placed = self.place_erg(id, &columns, row, passes);
+                let (erg, placement) = placed.map_err(|error| error.at::<schema::Erg>(tables.capture, id))?;
+                stored.push(erg.pack(id, &mut long_ergs))?;
+                placements.push(placement);
+                if (id as usize).is_multiple_of(ERGS_PER_SHARE_OFFSET) {
+                    share_offsets.push(share_offset)?;
+                }
+                let layout = columns.layouts[row];
+                share_offset += u64::from(layout.shares) * u64::from(layout.words);
             }
-            for (&number, (_, lane)) in numbers.iter().zip(places.drain(..)) {
-                let group = &mut groups.all[number as usize];
-                (group.lanes, group.ergs) = (group.lanes | lane, group.ergs + 1);
-            }
-            Ok(keys.extend(&numbers)?)
+            shares.extend(&columns.shares)?;
+            groups.add_batch(&mut columns, &placements, &mut commands, &mut group_numbers)?;
+            Ok(keys.extend(&group_numbers)?)
         })?;
+
+        // The shares may still grow, so they must end before any further array is given out.
         let offsets = &mut self.offsets;
-        (offsets.shares, offsets.share_marks) = (shares.finish()?, share_marks.finish()?);
-        (offsets.stored_ergs, offsets.long_ergs) = (stored.finish()?, space.put(&long)?);
-        (offsets.groups, offsets.erg_prefix_sums.keys) = (space.put(&groups.all)?, keys.finish()?);
-        offsets.erg_prefix_sums.key_count = groups.all.len();
-        offsets.erg_prefix_sums.sum_count = groups.sums as usize;
+        offsets.shares = shares.finish()?;
+        offsets.share_offsets = share_offsets.finish()?;
+        offsets.stored_ergs = stored.finish()?;
+        offsets.long_ergs = file.put(&long_ergs)?;
+        offsets.groups = file.put(&groups.groups)?;
+        offsets.erg_prefix_sums.keys = keys.finish()?;
+        offsets.erg_prefix_sums.key_count = groups.groups.len();
+        offsets.erg_prefix_sums.sum_count = groups.sum_count as usize;
         self.catalog.classes = groups.classes;
         self.catalog.commands = commands.all;
         Ok(())

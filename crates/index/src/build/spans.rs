@@ -1,19 +1,45 @@
-//! Reads calls and barriers, which come in any order.
+//! Reads the calls and the barriers, which come in any order, and the links from them to ergs.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use ergscope_api::LaneKind;
-use ergscope_capture::{Batch, Sorter, schema};
-use ergscope_model::SpanKind;
+use ergscope_capture::{Batch, Sorter, Texts, schema};
+use ergscope_model::{SpanKind, TrackKind};
 
-use super::lanes::Row;
-use super::{Builder, Fault, Names, Step};
-use crate::layout::*;
+use super::builder::Builder;
+use super::error::{BuildError, BuildResult, RowCheck, require};
+use super::lanes::LaneKey;
+use super::names::NameTable;
+use crate::layout::{SpanLinkRecord, SpanRecord, optional_id};
 
 pub const COLUMNS: [&str; 7] = ["track", "name", "start_ns", "duration_ns", "first_erg", "erg_count", "kind"];
 
-/// The calls that compiled shaders. Both lists are sorted.
+struct Columns {
+    track: Vec<u32>,
+    name: Texts,
+    kind: Texts,
+    start_ns: Vec<u64>,
+    duration_ns: Vec<u64>,
+    first_erg: Vec<u32>,
+    erg_count: Vec<u32>,
+}
+
+impl Columns {
+    fn of(batch: &Batch) -> Result<Self, String> {
+        Ok(Self {
+            name: batch.texts("name", false)?,
+            kind: batch.texts("kind", true)?,
+            start_ns: batch.u64s("start_ns", false)?,
+            duration_ns: batch.u64s("duration_ns", false)?,
+            track: batch.u32s("track", false)?,
+            first_erg: batch.u32s("first_erg", true)?,
+            erg_count: batch.u32s("erg_count", true)?,
+        })
+    }
+}
+
+/// The times of the calls that compiled shaders. Each list is sorted.
 #[derive(Default)]
 pub struct Compiles {
     starts_ns: Vec<u64>,
@@ -21,72 +47,95 @@ pub struct Compiles {
 }
 
 impl Compiles {
-    /// Those that began before the end, less those that had ended by the start.
+    /// How many calls overlap a time: those that began before its end, less those that had ended by its start.
     pub fn during(&self, ns: Range<u64>) -> u64 {
-        let begun = self.starts_ns.partition_point(|&it| it < ns.end);
-        begun.saturating_sub(self.ends_ns.partition_point(|&it| it <= ns.start)) as u64
+        let begun = self.starts_ns.partition_point(|&start_ns| start_ns < ns.end);
+        let ended = self.ends_ns.partition_point(|&end_ns| end_ns <= ns.start);
+        begun.saturating_sub(ended) as u64
     }
 }
 
 impl Builder<'_> {
-    pub(super) fn read_spans(&mut self) -> Step<Compiles> {
+    fn check_span(
+        &mut self,
+        id: u32,
+        columns: &mut Columns,
+        row: usize,
+        names: &mut NameTable,
+    ) -> RowCheck<SpanRecord> {
+        let track = columns.track[row];
+        let start_ns = columns.start_ns[row];
+        let duration_ns = columns.duration_ns[row];
+        let launched = optional_id(columns.first_erg[row]).zip(optional_id(columns.erg_count[row]));
+        let (first_erg, erg_count) = launched.unwrap_or_default();
+        self.check_ergs(first_erg, erg_count)?;
+        self.check_track(track)?;
+        self.count_interval(start_ns, duration_ns)?;
+
+        let kind = columns.kind.look_up(row, |word| word.parse().unwrap_or(SpanKind::Call) as u32);
+        Ok(SpanRecord {
+            id,
+            start_ns,
+            duration_ns,
+            name: columns.name.look_up(row, |name| names.number(name)),
+            track,
+            first_erg,
+            erg_count,
+            is_barrier: (kind == SpanKind::Barrier as u32).into(),
+            compiles: (kind == SpanKind::Compile as u32).into(),
+        })
+    }
+
+    /// A span is shown among the GPU's lanes if it is a barrier, or lies on a general track of the GPU.
+    fn lane_of_span(&self, span: &SpanRecord) -> LaneKey {
+        let track = &self.catalog.tracks[span.track as usize];
+        let is_barrier = span.is_barrier != 0;
+        LaneKey {
+            on_gpu: is_barrier || (track.source.is_some() && track.kind == TrackKind::Queue),
+            track: Some(span.track),
+            kind: if is_barrier { LaneKind::Barriers } else { LaneKind::Spans },
+            depth: 0,
+        }
+    }
+
+    pub fn read_spans(&mut self) -> BuildResult<Compiles> {
+        // Of spans that start together, the outer one comes first, and so gets the upper lane.
         let mut sorter = Sorter::new(|span: &SpanRecord| (span.start_ns, Reverse(span.duration_ns)));
+        let mut names = NameTable::default();
         let tables = self.tables;
-        let mut names = Names::default();
-        let columns = |it: &Batch| {
-            let texts = (it.texts("name", false)?, it.texts("kind", true)?);
-            let times = (it.u64s("start_ns", false)?, it.u64s("duration_ns", false)?);
-            Ok((
-                it.u32s("track", false)?,
-                texts,
-                times,
-                (it.u32s("first_erg", true)?, it.u32s("erg_count", true)?),
-            ))
-        };
-        tables.columns::<schema::Span, _>(
-            &COLUMNS,
-            columns,
-            |_, (tracks, texts, times, launched), row| {
-                let track = tracks[row];
-                let start_ns = times.0[row];
-                let duration_ns = times.1[row];
-                let (first_erg, erg_count) =
-                    optional_id(launched.0[row]).zip(optional_id(launched.1[row])).unwrap_or_default();
-                self.check_ergs(first_erg, erg_count)?;
-                self.check_track(track)?;
-                self.interval(start_ns, duration_ns)?;
-                let name = texts.0.look_up(row, |name| names.number(name));
-                let kind = texts.1.look_up(row, |word| word.parse().unwrap_or(SpanKind::Call) as u32);
-                let [is_barrier, compiles] =
-                    [SpanKind::Barrier, SpanKind::Compile].map(|it| (kind == it as u32).into());
-                sorter.push(SpanRecord {
-                    start_ns,
-                    duration_ns,
-                    name,
-                    track,
-                    first_erg,
-                    erg_count,
-                    is_barrier,
-                    compiles,
-                })
-            },
-        )?;
-        let mut stored = self.space.array(0);
+        tables.columns::<schema::Span, _>(&COLUMNS, Columns::of, |id, columns, row| {
+            sorter.push(self.check_span(id, columns, row, &mut names)?)
+        })?;
+        self.catalog.span_names = names.all;
+
+        let mut stored = self.file.array(0);
         let mut compiles = Compiles::default();
         sorter.drain(|span| {
-            let on_gpu = span.is_barrier != 0;
-            let kind = if on_gpu { LaneKind::Barriers } else { LaneKind::Spans };
-            let row = Row { on_gpu, track: Some(span.track), kind, depth: 0 };
-            self.lanes.place(row, stored.len() as u32, span.start_ns, span.duration_ns)?;
+            let lane = self.lane_of_span(&span);
+            self.lanes.place(lane, stored.len() as u32, span.start_ns, span.duration_ns)?;
             if span.compiles != 0 {
                 compiles.starts_ns.push(span.start_ns);
                 compiles.ends_ns.push(span.start_ns + span.duration_ns.max(1));
             }
-            stored.push(span).map_err(Fault::Io)
+            stored.push(span).map_err(BuildError::Io)
         })?;
         compiles.ends_ns.sort_unstable();
         self.offsets.spans = stored.finish()?;
-        self.catalog.span_names = names.all;
         Ok(compiles)
+    }
+
+    pub fn read_span_links(&mut self) -> BuildResult {
+        let span_count = self.tables.count::<schema::Span>()?;
+        let mut sorter = Sorter::new(|link: &SpanLinkRecord| link.span);
+        self.tables.rows(|_, schema::SpanLink { span, first_erg, erg_count }| {
+            require((span as usize) < span_count, "its span does not exist")?;
+            self.check_ergs(first_erg, erg_count)?;
+            sorter.push(SpanLinkRecord { span, first_erg, erg_count })
+        })?;
+
+        let mut stored = self.file.array(0);
+        sorter.drain(|link| stored.push(link).map_err(BuildError::Io))?;
+        self.offsets.span_links = stored.finish()?;
+        Ok(())
     }
 }

@@ -7,123 +7,176 @@ use bytemuck::{Pod, Zeroable};
 use ergscope_capture::{Batch, Sorter, schema};
 use ergscope_model::PassKind;
 
-use super::{Builder, Fault, Step, passes};
-use crate::layout::*;
+use super::builder::Builder;
+use super::error::{BuildError, BuildResult};
+use super::passes;
+use crate::layout::{ErgRecord, NO_ID, optional_time};
 
 const ERG_COLUMNS: [&str; 5] = ["program", "track", "start_ns", "duration_ns", "gpu_time_ns"];
 const PASS_COLUMNS: [&str; 4] = ["kind", "track", "start_ns", "duration_ns"];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Stretch {
+struct BusyTime {
     start_ns: u64,
     end_ns: u64,
     track: u64,
 }
 
 /// The times in which each sampled track was at work.
-struct Busy {
-    /// Work that touches a track's last stretch lengthens it, which leaves far fewer to sort.
+struct BusyTimes {
+    /// Each track's latest busy time. Work that touches it lengthens it, which leaves far fewer to sort.
     last: Vec<Option<Range<u64>>>,
-    sorter: Sorter<Stretch, u64>,
+    sorter: Sorter<BusyTime, u64>,
 }
 
-impl Busy {
+impl BusyTimes {
     #[inline]
-    fn add(&mut self, track: usize, ns: Range<u64>) -> Step {
+    fn add(&mut self, track: usize, ns: Range<u64>) -> BuildResult {
         match &mut self.last[track] {
             Some(last) if (last.start..=last.end).contains(&ns.start) => last.end = last.end.max(ns.end),
-            last => return last.replace(ns).map_or(Ok(()), |ended| self.keep(track, ended)),
+            last => return last.replace(ns).map_or(Ok(()), |ended| self.store(track, ended)),
         }
         Ok(())
     }
 
-    fn keep(&mut self, track: usize, ns: Range<u64>) -> Step {
-        self.sorter.push(Stretch { start_ns: ns.start, end_ns: ns.end, track: track as u64 })
+    fn store(&mut self, track: usize, ns: Range<u64>) -> BuildResult {
+        self.sorter.push(BusyTime { start_ns: ns.start, end_ns: ns.end, track: track as u64 })
     }
 
-    /// Visits the times that several tracks share, in order.
-    fn shared(mut self, mut take: impl FnMut([u64; 2]) -> Step) -> Step {
+    /// Visits the start and the end of each time in which several tracks are busy, in order.
+    fn overlaps(mut self, mut visit: impl FnMut([u64; 2]) -> BuildResult) -> BuildResult {
         for (track, last) in std::mem::take(&mut self.last).into_iter().enumerate() {
-            last.map_or(Ok(()), |ns| self.keep(track, ns))?;
+            if let Some(ns) = last {
+                self.store(track, ns)?;
+            }
         }
-        // The latest end so far with its track, and the latest end on any other track.
-        let mut latest = (0, u64::MAX);
-        let mut runner_up = 0;
+
+        let mut latest_end_ns = 0;
+        let mut latest_track = u64::MAX;
+        // The latest end on any other track than `latest_track`.
+        let mut other_end_ns = 0;
         let mut open = None::<[u64; 2]>;
-        self.sorter.drain(|Stretch { start_ns, end_ns, track }| {
-            let until_ns = end_ns.min(if latest.1 == track { runner_up } else { latest.0 });
+        self.sorter.drain(|BusyTime { start_ns, end_ns, track }| {
+            let until_ns = end_ns.min(if latest_track == track { other_end_ns } else { latest_end_ns });
             match &mut open {
                 _ if until_ns <= start_ns => {}
                 Some([_, end_ns]) if *end_ns >= start_ns => *end_ns = until_ns.max(*end_ns),
-                open => open.replace([start_ns, until_ns]).map_or(Ok(()), &mut take)?,
+                open => open.replace([start_ns, until_ns]).map_or(Ok(()), &mut visit)?,
             }
-            if latest.1 != track {
-                runner_up = runner_up.max(latest.0.min(end_ns));
+            if latest_track != track {
+                other_end_ns = other_end_ns.max(latest_end_ns.min(end_ns));
             }
-            latest = latest.max((end_ns, track));
-            Ok::<_, Fault>(())
+            if (end_ns, track) > (latest_end_ns, latest_track) {
+                latest_end_ns = end_ns;
+                latest_track = track;
+            }
+            Ok::<_, BuildError>(())
         })?;
-        open.map_or(Ok(()), take)
+        open.map_or(Ok(()), visit)
     }
 }
 
-/// Tracks, starts and durations.
-type Intervals = (Vec<u32>, Vec<u64>, Vec<u64>);
+#[derive(Default)]
+struct Intervals {
+    track: Vec<u32>,
+    start_ns: Vec<u64>,
+    duration_ns: Vec<u64>,
+}
 
-fn intervals(batch: &Batch) -> Result<Intervals, String> {
-    Ok((batch.u32s("track", false)?, batch.u64s("start_ns", true)?, batch.u64s("duration_ns", true)?))
+impl Intervals {
+    fn of(batch: &Batch) -> Result<Self, String> {
+        Ok(Self {
+            track: batch.u32s("track", false)?,
+            start_ns: batch.u64s("start_ns", true)?,
+            duration_ns: batch.u64s("duration_ns", true)?,
+        })
+    }
+}
+
+/// The columns that the survey reads.
+pub struct SurveyedColumns {
+    pub ergs: &'static [&'static str],
+    pub passes: &'static [&'static str],
 }
 
 impl Builder<'_> {
-    /// Of ergs and of passes.
-    pub(super) fn surveyed_columns(&self) -> (&'static [&'static str], &'static [&'static str]) {
-        let can_share = self.sampled_tracks.iter().filter(|&&is_sampled| is_sampled).count() > 1;
-        if can_share { (&ERG_COLUMNS, &PASS_COLUMNS) } else { (&ERG_COLUMNS[..1], &[]) }
+    /// Times matter to the survey only if the sampled GPU has several queues.
+    fn can_queues_overlap(&self) -> bool {
+        self.sampled_tracks.iter().filter(|&&is_sampled| is_sampled).count() > 1
+    }
+
+    fn is_sampled(&self, track: u32) -> bool {
+        self.sampled_tracks.get(track as usize) == Some(&true)
+    }
+
+    pub fn surveyed_columns(&self) -> SurveyedColumns {
+        if self.can_queues_overlap() {
+            SurveyedColumns { ergs: &ERG_COLUMNS, passes: &PASS_COLUMNS }
+        } else {
+            SurveyedColumns { ergs: &ERG_COLUMNS[..1], passes: &[] }
+        }
+    }
+
+    /// Adds the ergs' times to `busy`. Returns for each program whether any erg ran it.
+    fn survey_ergs(&self, busy: &mut BusyTimes) -> BuildResult<Vec<bool>> {
+        let needs_times = self.can_queues_overlap();
+        let prepare = |batch: &Batch| {
+            let intervals = if needs_times { Intervals::of(batch)? } else { Intervals::default() };
+            Ok((batch.u32s("program", true)?, intervals, batch.u64s("gpu_time_ns", true)?))
+        };
+        let mut has_run = vec![false; self.catalog.programs.len()];
+        self.tables.columns::<schema::Erg, _>(self.surveyed_columns().ergs, prepare, |_, columns, row| {
+            let (programs, intervals, gpu_times_ns) = columns;
+            if let Some(has_run) = has_run.get_mut(programs[row] as usize) {
+                *has_run = true;
+            }
+            if !needs_times || !self.is_sampled(intervals.track[row]) {
+                return Ok(());
+            }
+            let erg = ErgRecord {
+                start_ns: intervals.start_ns[row],
+                duration_ns: intervals.duration_ns[row],
+                gpu_time_ns: gpu_times_ns[row],
+                pass: NO_ID,
+                is_sampled: true,
+            };
+            erg.gpu_interval().map_or(Ok(()), |ns| busy.add(intervals.track[row] as usize, ns))
+        })?;
+        Ok(has_run)
+    }
+
+    /// A pass with timestamps of its own counts as work, because its ergs may have none.
+    fn survey_passes(&self, busy: &mut BusyTimes) -> BuildResult {
+        let prepare = |batch: &Batch| Ok((batch.texts("kind", false)?, Intervals::of(batch)?));
+        self.tables.columns::<schema::Pass, _>(&PASS_COLUMNS, prepare, |_, (kinds, intervals), row| {
+            let track = intervals.track[row];
+            if self.is_sampled(track)
+                && passes::kind(kinds, row) != PassKind::Range
+                && let Some(start_ns) = optional_time(intervals.start_ns[row])
+                && let Some(duration_ns) = optional_time(intervals.duration_ns[row])
+            {
+                busy.add(track as usize, start_ns..start_ns + duration_ns)?;
+            }
+            Ok(())
+        })
     }
 
     /// A wrong row is passed over here, and refused when its table is read whole.
-    pub(super) fn survey(&mut self) -> Step {
-        let tables = self.tables;
-        let (erg_columns, pass_columns) = self.surveyed_columns();
-        let sorter = Sorter::new(|stretch: &Stretch| stretch.start_ns);
-        let mut busy = Busy { last: vec![None; self.sampled_tracks.len()], sorter };
-        let is_sampled = |track: u32| self.sampled_tracks.get(track as usize) == Some(&true);
-        let mut has_run = vec![false; self.catalog.programs.len()];
-        let can_share = !pass_columns.is_empty();
-        let columns = |it: &Batch| {
-            let times = can_share.then(|| intervals(it)).transpose()?.unwrap_or_default();
-            Ok((it.u32s("program", true)?, times, it.u64s("gpu_time_ns", true)?))
-        };
-        tables.columns::<schema::Erg, _>(erg_columns, columns, |_, columns, row| {
-            let (programs, (tracks, starts_ns, durations_ns), gpu_times_ns) = columns;
-            has_run.get_mut(programs[row] as usize).into_iter().for_each(|has_run| *has_run = true);
-            let Some(&track) = tracks.get(row).filter(|&&track| is_sampled(track)) else { return Ok(()) };
-            let start_ns = starts_ns[row];
-            let duration_ns = durations_ns[row];
-            let gpu_time_ns = gpu_times_ns[row];
-            let erg = ErgRecord { start_ns, duration_ns, gpu_time_ns, pass: NO_ID, is_sampled: true };
-            erg.gpu_interval().map_or(Ok(()), |ns| busy.add(track as usize, ns))
-        })?;
-        // A pass with stamps of its own counts as work, because its ergs may have none.
-        if can_share {
-            let columns = |it: &Batch| Ok((it.texts("kind", false)?, intervals(it)?));
-            tables.columns::<schema::Pass, _>(pass_columns, columns, |_, columns, row| {
-                let (kinds, (tracks, starts_ns, durations_ns)) = columns;
-                let counts = is_sampled(tracks[row]) && passes::kind(kinds, row) != PassKind::Range;
-                let times =
-                    optional_time(starts_ns[row]).zip(optional_time(durations_ns[row])).filter(|_| counts);
-                times.map_or(Ok(()), |(start_ns, ns)| busy.add(tracks[row] as usize, start_ns..start_ns + ns))
-            })?;
+    pub fn survey(&mut self) -> BuildResult {
+        let sorter = Sorter::new(|busy: &BusyTime| busy.start_ns);
+        let mut busy = BusyTimes { last: vec![None; self.sampled_tracks.len()], sorter };
+        let has_run = self.survey_ergs(&mut busy)?;
+        if self.can_queues_overlap() {
+            self.survey_passes(&mut busy)?;
         }
-        self.catalog
-            .programs
-            .iter_mut()
-            .zip(has_run)
-            .for_each(|(program, has_run)| program.has_run = has_run);
-        let mut shared = self.space.array(0);
-        busy.shared(|ns| Ok(shared.push(ns)?))?;
-        self.offsets.queue_overlaps = shared.finish()?;
+        for (program, has_run) in self.catalog.programs.iter_mut().zip(has_run) {
+            program.has_run = has_run;
+        }
+
+        let mut overlaps = self.file.array(0);
+        busy.overlaps(|ns| Ok(overlaps.push(ns)?))?;
+        self.offsets.queue_overlaps = overlaps.finish()?;
         Ok(())
     }
 }

@@ -1,26 +1,30 @@
-//! The ergs and passes of a scope.
+//! Resolves a scope, such as some frames or a range of time, to the ids of its ergs and passes.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use ergscope_api::{Place, Scope};
 
+use crate::error::{Error, Result};
+use crate::index::Index;
 use crate::layout::FrameRecord;
 use crate::ranges::Ranges;
-use crate::{Error, Index, Result};
 
 /// A slice holds no more ergs and passes than this, unless they start at one time.
-const SLICE_ROWS: u32 = 4096;
+const MAX_SLICE_ROWS: u32 = 4096;
+
+/// The first slice is about a millisecond long. Later ones halve or double until they are nearly full.
+const FIRST_SLICE_NS: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
 pub struct ResolvedScope {
     pub ergs: Ranges,
     pub passes: Ranges,
-    /// Where the scope is made of whole frames.
+    /// The frames, where the scope is made of whole frames.
     pub frames: Option<Range<u32>>,
-    /// Where the scope is a range of time.
+    /// The time, where the scope is a range of time.
     pub time_range_ns: Option<Range<u64>>,
-    /// The frame that was last looked up. The next is mostly a little later.
+    /// The frame that was last looked up. The next lookup is mostly for a slightly later one.
     last_frame: Cell<usize>,
 }
 
@@ -37,8 +41,9 @@ impl ResolvedScope {
             },
             Scope::Frames(wanted) => {
                 let ids = wanted.start..wanted.end.min(frames.len() as u32);
-                let Some((first, last)) =
-                    frames.get(ids.start as usize..ids.end as usize).and_then(|it| it.first().zip(it.last()))
+                let Some((first, last)) = frames
+                    .get(ids.start as usize..ids.end as usize)
+                    .and_then(|frames| frames.first().zip(frames.last()))
                 else {
                     let count = ergscope_model::units::counted(frames.len() as u32, "frame");
                     return Err(Error::NotFound(format!(
@@ -74,14 +79,15 @@ impl ResolvedScope {
         }
     }
 
-    /// Cuts it into slices by start, each with the time before which its rows start. Work in order of time can then
-    /// be done on any number of ergs, by sorting a few at once. Rows without a start may be left out.
+    /// Divides the scope into slices by start time, each with the time before which its rows start. Work in order
+    /// of time can then be done on any number of ergs, by sorting a few at once. Rows without a start may be left
+    /// out.
     pub fn slices<'a>(&'a self, index: &'a Index) -> impl Iterator<Item = (Self, u64)> + 'a {
         let ergs = index.ergs_by_time();
         let passes = index.passes_by_time();
-        let fits = |it: &Self| it.ergs.count().saturating_add(it.passes.count()) <= SLICE_ROWS;
+        let fits = |scope: &Self| scope.ergs.count().saturating_add(scope.passes.count()) <= MAX_SLICE_ROWS;
         let mut left_ns = 0..index.catalog.end_ns + 1;
-        let mut step_ns = 1 << 20;
+        let mut step_ns = FIRST_SLICE_NS;
         std::iter::from_fn(move || {
             while !left_ns.is_empty() {
                 if fits(self) {
@@ -99,24 +105,30 @@ impl ResolvedScope {
                     continue;
                 }
                 left_ns.start = ns.end;
-                step_ns *= if slice.ergs.count() + slice.passes.count() < SLICE_ROWS / 3 { 2 } else { 1 };
+                if slice.ergs.count() + slice.passes.count() < MAX_SLICE_ROWS / 3 {
+                    step_ns *= 2;
+                }
                 return Some((slice, if left_ns.is_empty() { u64::MAX } else { ns.end }));
             }
             None
         })
     }
 
-    /// `rows` gives a frame's ergs or its passes.
+    /// The frame that holds an erg or a pass. `rows` gives a frame's ergs or its passes.
     fn frame_of(&self, index: &Index, row: u32, rows: impl Fn(&FrameRecord) -> Range<u32>) -> Place {
         let frames = index.frames();
         let is_before = |frame: &FrameRecord| rows(frame).end <= row;
         let mut from = self.last_frame.get();
         let mut to = self.last_frame.get() + 1;
         if from > 0 && !is_before(&frames[from - 1]) {
-            (from, to) = (0, from);
+            to = from;
+            from = 0;
         }
+        // The search gallops forwards from the frame that was found last.
         while frames.get(to - 1).is_some_and(is_before) {
-            (from, to) = (to, to + 4 * (to - from));
+            let width = to - from;
+            from = to;
+            to += 4 * width;
         }
         let frame = from + frames[from..to.min(frames.len())].partition_point(is_before);
         self.last_frame.set(frame);

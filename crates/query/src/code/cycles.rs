@@ -6,7 +6,7 @@ use ergscope_api::code::Text;
 use ergscope_index::{LinkedShader, ShaderEntry};
 use ergscope_shader::cost::sass;
 use ergscope_shader::cost::spirv::Priced;
-use ergscope_shader::spirv::runs::ASSUMED_ROUNDS;
+use ergscope_shader::spirv::ASSUMED_ROUNDS;
 
 use super::Code;
 

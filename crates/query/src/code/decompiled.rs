@@ -5,7 +5,7 @@
 use ergscope_api::code::{Form, Text};
 use ergscope_index::ShaderEntry;
 use ergscope_model::Stage;
-use ergscope_shader::spirv::shape::ids;
+use ergscope_shader::spirv::ids;
 use ergscope_shader::spirv::{Module, numbered};
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;

@@ -159,7 +159,7 @@ impl Gathered {
     pub(super) fn add_stall(&mut self, stall: &StallRecord, part: f64) {
         let reason = stall.reason as usize;
         self.stall_samples.resize(self.stall_samples.len().max(reason + 1), 0.0);
-        self.stall_samples[reason] += f64::from(stall.samples) * part;
+        self.stall_samples[reason] += stall.samples as f64 * part;
     }
 
     pub fn tally(&self, index: &Index, name: &str) -> SampleSum {

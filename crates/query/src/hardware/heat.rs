@@ -23,7 +23,7 @@ impl Analysis {
         for stall in
             of_ergs.chain(loose_stalls(index, &selected)).filter(|stall| stall.shader == shader.number)
         {
-            samples += u64::from(stall.samples);
+            samples += stall.samples;
             let Ok(position) = listing.instructions.binary_search_by_key(&stall.offset, |it| it.offset)
             else {
                 continue;

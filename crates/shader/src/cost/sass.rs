@@ -1,22 +1,27 @@
 //! The cost of NVIDIA's machine code, from the text of its instructions.
 
+use std::collections::BTreeMap;
+
 use ergscope_api::shaders::Unit;
 use ergscope_capture::Listing;
 
-use super::*;
+use super::cycles::*;
+use super::price::{Cost, Price};
 
 const REGISTERS: usize = 256;
 
-/// The opcode with its modifiers, such as `LDG.E.64`, and the operands.
+/// Splits an instruction into its opcode with the modifiers, such as `LDG.E.64`, and its operands. A predicate
+/// before it is dropped.
 fn split(text: &str) -> (&str, &str) {
     let unguarded = text.split_once(' ').filter(|_| text.starts_with('@')).map_or(text, |(_, rest)| rest);
     unguarded.split_once(' ').unwrap_or((unguarded, ""))
 }
 
+/// How many 32-bit words an instruction moves.
 fn words(opcode: &str) -> usize {
     opcode
         .split('.')
-        .find_map(|it| it.parse::<usize>().ok().filter(|bits| [64, 128].contains(bits)))
+        .find_map(|modifier| modifier.parse::<usize>().ok().filter(|bits| [64, 128].contains(bits)))
         .unwrap_or(32)
         / 32
 }
@@ -36,13 +41,13 @@ pub fn price(text: &str) -> Price {
         "MUFU" | "F2I" | "I2F" | "F2F" | "FRND" | "POPC" | "FLO" | "BREV" => {
             Price::of(Unit::Special, SPECIAL)
         }
-        "TEX" | "TLD" | "TLD4" | "SULD" => Price::of(Unit::Texture, SAMPLE).waiting(FAR_LATENCY),
-        "TXD" => Price::of(Unit::Texture, 2.0 * SAMPLE).waiting(FAR_LATENCY),
-        "LD" | "LDG" => memory.waiting(FAR_LATENCY),
-        "LDL" | "LDS" | "LDSM" | "LDC" | "SHFL" | "TXQ" => memory.waiting(NEAR_LATENCY),
+        "TEX" | "TLD" | "TLD4" | "SULD" => Price::of(Unit::Texture, SAMPLE).with_latency(FAR_LATENCY),
+        "TXD" => Price::of(Unit::Texture, 2.0 * SAMPLE).with_latency(FAR_LATENCY),
+        "LD" | "LDG" => memory.with_latency(FAR_LATENCY),
+        "LDL" | "LDS" | "LDSM" | "LDC" | "SHFL" | "TXQ" => memory.with_latency(NEAR_LATENCY),
         "ST" | "STG" | "STL" | "STS" | "STSM" | "LDGSTS" => memory,
-        "ATOM" | "ATOMG" => Price::of(Unit::Memory, ATOMIC).waiting(FAR_LATENCY),
-        "ATOMS" => Price::of(Unit::Memory, ATOMIC).waiting(NEAR_LATENCY),
+        "ATOM" | "ATOMG" => Price::of(Unit::Memory, ATOMIC).with_latency(FAR_LATENCY),
+        "ATOMS" => Price::of(Unit::Memory, ATOMIC).with_latency(NEAR_LATENCY),
         "RED" | "REDG" | "SUST" => Price::of(Unit::Memory, ATOMIC),
         "BAR" | "MEMBAR" => Price::of(Unit::Flow, BARRIER),
         "BRA" | "BRX" | "JMP" | "JMX" | "CALL" | "RET" | "EXIT" | "BSSY" | "BSYNC" | "BREAK" | "WARPSYNC" => {
@@ -55,23 +60,26 @@ pub fn price(text: &str) -> Price {
     }
 }
 
+/// How many instructions the listing has of each opcode.
 pub fn opcodes(listing: &Listing) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
-    for text in listing.instructions.iter().filter_map(|it| it.text.as_deref()) {
+    for text in listing.instructions.iter().filter_map(|instruction| instruction.text.as_deref()) {
         *counts.entry(split(text).0.split('.').next().unwrap_or_default().to_owned()).or_default() += 1;
     }
     counts
 }
 
+/// The numbers of the general registers that some operands name.
 fn registers(operands: &str) -> impl Iterator<Item = usize> {
-    let words = operands.split(|it: char| !it.is_ascii_alphanumeric());
+    let words = operands.split(|character: char| !character.is_ascii_alphanumeric());
     words.filter_map(|word| word.strip_prefix('R')?.parse().ok()).filter(|&number| number < REGISTERS)
 }
 
-/// `None` for a listing without text.
+/// The cost of running each instruction once. It is `None` for a listing without text.
 pub fn cost(listing: &Listing) -> Option<Cost> {
     let mut cost = Cost::default();
-    let mut ready = [0.0; REGISTERS];
+    // The cycle at which each register's value arrives, counting only the latency of reads.
+    let mut ready_at = [0.0; REGISTERS];
     for instruction in &listing.instructions {
         let text = instruction.text.as_deref()?;
         let price = price(text);
@@ -79,9 +87,9 @@ pub fn cost(listing: &Listing) -> Option<Cost> {
         // The result comes first, unless that is an address.
         let (written, read) =
             operands.split_once(',').filter(|(first, _)| !first.contains('[')).unwrap_or(("", operands));
-        let end = registers(read).map(|register| ready[register]).fold(0.0, f64::max) + price.latency;
+        let end = registers(read).map(|register| ready_at[register]).fold(0.0, f64::max) + price.latency;
         for first in registers(written) {
-            ready[first..(first + words(opcode)).min(REGISTERS)].fill(end);
+            ready_at[first..(first + words(opcode)).min(REGISTERS)].fill(end);
         }
         cost.add(price, 1.0);
         cost.latency = cost.latency.max(end);

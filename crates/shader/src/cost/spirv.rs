@@ -8,30 +8,35 @@ use rspirv::dr::Instruction;
 use rspirv::spirv::{Op, Word};
 use rustc_hash::FxHashMap;
 
-use super::prices::Pricer;
-use super::{Cost, Price};
-use crate::spirv::runs::{self, Specialization};
-use crate::spirv::shape::{Shape, ids};
-use crate::spirv::{Module, id};
+use super::price::{Cost, Price};
+use super::spirv_prices::Pricer;
+use crate::spirv::Module;
+use crate::spirv::interpreter::{self, Specialization};
+use crate::spirv::ir::ShaderIr;
+use crate::spirv::operands::{id, ids};
 
-/// Keeps the sums finite where each function calls the next several times.
-const MOST_CALLS: f64 = 1e9;
+/// This limit keeps the sums finite where each function calls the next several times.
+const MAX_CALL_PATHS: f64 = 1e9;
 
+/// An entry point with the price of each of its instructions.
 pub struct Priced<'a> {
-    pub shape: Shape<'a>,
-    /// Each instruction counts once for each way of calls that leads to it.
+    pub(crate) ir: ShaderIr<'a>,
+    /// The cost without loops. Each instruction counts once for each path of calls that leads to it.
     pub cost: Cost,
-    /// For each instruction of the module, its price and the number of those ways.
+    /// For each instruction of the module, its price and the number of paths of calls that lead to it.
     prices: Vec<Option<(Price, f64)>>,
 }
 
 /// An invocation with its loops run.
 pub struct Looped {
     pub avg_cycles: f64,
+    /// Whether every loop's count is known.
     pub is_certain: bool,
+    /// This is false if the shader ran too long to be counted.
     pub has_ended: bool,
-    /// For each instruction of the module.
+    /// The cycles that each instruction of the module takes in all.
     pub cycles: Vec<f64>,
+    /// Whether each instruction lies in a loop whose count is not known.
     pub is_guessed: Vec<bool>,
 }
 
@@ -43,79 +48,86 @@ impl<'a> Priced<'a> {
     }
 
     fn price(module: &'a Module, stage: Stage, entry_point: &str) -> Result<Self, String> {
-        let shape = Shape::new(module, stage, entry_point)?;
-        let mut pricer = Pricer::new(&shape);
-        let mut prices = vec![None; shape.code.len()];
+        let ir = ShaderIr::new(module, stage, entry_point)?;
+        let mut pricer = Pricer::new(&ir);
+        let mut prices = vec![None; ir.code.len()];
         let mut cost = Cost::default();
-        let mut calls = FxHashMap::from_iter([(shape.entry, 1.0)]);
-        for function in shape.callees_first.iter().rev() {
-            let ways = calls.get(function).map_or(0.0, |ways| MOST_CALLS.min(*ways));
-            for position in shape.functions[function].instructions.clone() {
-                let instruction = &shape.code[position];
+        let mut calls = FxHashMap::from_iter([(ir.entry, 1.0)]);
+        for function in ir.callees_first.iter().rev() {
+            let call_paths = calls.get(function).map_or(0.0, |call_paths| MAX_CALL_PATHS.min(*call_paths));
+            for position in ir.functions[function].instructions.clone() {
+                let instruction = &ir.code[position];
                 if instruction.class.opcode == Op::FunctionCall {
-                    *calls.entry(id(instruction, 0).unwrap_or(0)).or_default() += ways;
+                    *calls.entry(id(instruction, 0).unwrap_or(0)).or_default() += call_paths;
                 }
-                prices[position] =
-                    pricer.price(instruction).inspect(|&it| cost.add(it, ways)).map(|it| (it, ways));
+                if let Some(price) = pricer.price(instruction) {
+                    cost.add(price, call_paths);
+                    prices[position] = Some((price, call_paths));
+                }
             }
         }
+
+        // The entry point comes last, so the cost is left with its latency.
         let mut latencies = FxHashMap::default();
-        for function in &shape.callees_first {
-            let body = shape.functions[function].instructions.clone();
-            let priced = body.filter_map(|position| Some((&shape.code[position], prices[position]?.0)));
+        for function in &ir.callees_first {
+            let body = ir.functions[function].instructions.clone();
+            let priced = body.filter_map(|position| Some((&ir.code[position], prices[position]?.0)));
             cost.latency = latency(priced, &pricer, &latencies);
-            latencies.insert(*function, cost.latency.min(MOST_CALLS));
+            latencies.insert(*function, cost.latency.min(MAX_CALL_PATHS));
         }
-        Ok(Self { shape, cost, prices })
+        Ok(Self { ir, cost, prices })
     }
 
+    /// How many instructions the entry point has of each opcode.
     pub fn opcodes(&self) -> BTreeMap<String, u64> {
         let mut counts = BTreeMap::new();
-        for (instruction, price) in self.shape.code.iter().zip(&self.prices) {
-            if let Some((_, ways)) = price {
-                *counts.entry(format!("Op{}", instruction.class.opname)).or_default() += *ways as u64;
+        for (instruction, price) in self.ir.code.iter().zip(&self.prices) {
+            if let Some((_, call_paths)) = price {
+                *counts.entry(format!("Op{}", instruction.class.opname)).or_default() += *call_paths as u64;
             }
         }
         counts
     }
 
+    /// The cost with each loop run as often as the constants say.
     pub fn looped(&self, specialization: &Specialization) -> Looped {
-        let runs = runs::count(&self.shape, specialization);
+        let executed = interpreter::count(&self.ir, specialization);
         let mut cost = Cost::default();
-        let cycles = self.prices.iter().zip(runs.counts).map(|(price, count)| {
-            let (price, ways) = price.unwrap_or((Price::FREE, 0.0));
-            let times = if runs.has_ended { count.into() } else { ways.max(count.into()) };
+        let cycles = self.prices.iter().zip(executed.counts).map(|(price, count)| {
+            let (price, call_paths) = price.unwrap_or((Price::FREE, 0.0));
+            let times = if executed.has_ended { count.into() } else { call_paths.max(count.into()) };
             cost.add(price, times);
             price.cycles() * times
         });
         Looped {
             cycles: cycles.collect(),
-            is_guessed: runs.is_guessed,
+            is_guessed: executed.is_guessed,
             avg_cycles: cost.avg_cycles(),
-            is_certain: runs.is_certain,
-            has_ended: runs.has_ended,
+            is_certain: executed.is_certain,
+            has_ended: executed.has_ended,
         }
     }
 }
 
-/// Of the longest chain of reads in a function. Reads that do not need each other's results overlap.
+/// The latency of the longest chain of reads in a function. Reads that do not need each other's results overlap.
 fn latency<'a>(
     body: impl Iterator<Item = (&'a Instruction, Price)>,
     pricer: &Pricer,
     of_callees: &FxHashMap<Word, f64>,
 ) -> f64 {
-    let mut ready = FxHashMap::<Word, f64>::default();
+    let mut ready_at = FxHashMap::<Word, f64>::default();
     let mut longest = 0.0f64;
     for (instruction, price) in body {
         let opcode = instruction.class.opcode;
         let first = id(instruction, 0).unwrap_or(0);
         let overwrites = opcode == Op::Store && pricer.base(first) == first;
-        let inputs = ids(instruction).skip(overwrites.into()).flat_map(|it| [it, pricer.base(it)]);
-        let start = inputs.filter_map(|it| ready.get(&it)).copied().fold(0.0, f64::max);
+        let inputs =
+            ids(instruction).skip(overwrites.into()).flat_map(|operand| [operand, pricer.base(operand)]);
+        let start = inputs.filter_map(|input| ready_at.get(&input)).copied().fold(0.0, f64::max);
         let callee = of_callees.get(&first).filter(|_| opcode == Op::FunctionCall);
         let end = start + callee.copied().unwrap_or(price.latency);
         let stored = (opcode == Op::Store).then(|| pricer.base(first));
-        ready.extend(instruction.result_id.or(stored).map(|written| (written, end)));
+        ready_at.extend(instruction.result_id.or(stored).map(|written| (written, end)));
         longest = longest.max(end);
     }
     longest

@@ -9,14 +9,14 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex
 #[derive(PartialEq)]
 pub struct File {
     pub path: PathBuf,
-    /// Zero where the compiler gave none.
+    /// The file's size in bytes, or zero where the compiler gave none.
     pub size: u64,
 }
 
 #[derive(Default)]
-pub struct Table {
+pub struct LineTable {
     files: Vec<File>,
-    /// From each address on: a place in `files` and a line.
+    /// The position in `files` and the line that hold from each address on.
     rows: BTreeMap<u64, Option<(usize, u32)>>,
 }
 
@@ -25,7 +25,8 @@ fn address(section: SectionIndex, offset: u64) -> u64 {
     ((section.0 as u64) << 32).wrapping_add(offset)
 }
 
-impl Table {
+impl LineTable {
+    /// The file and the line of the instruction at an offset in a kernel's section.
     pub fn at(&self, section: SectionIndex, offset: u32) -> Option<(&File, u32)> {
         let (file, line) =
             (*self.rows.range(address(section, 0)..=address(section, offset.into())).next_back()?.1)?;
@@ -33,7 +34,8 @@ impl Table {
     }
 }
 
-pub fn read(elf: &object::File) -> Option<Table> {
+/// The bytes of the line table, with each relocation turned into an [`address`].
+fn relocated_bytes(elf: &object::File) -> Option<Vec<u8>> {
     let section = elf.section_by_name(".debug_line")?;
     let mut bytes = section.data().ok()?.to_vec();
     for (place, relocation) in section.relocations() {
@@ -45,11 +47,17 @@ pub fn read(elf: &object::File) -> Option<Table> {
             .wrapping_add_signed(relocation.addend());
         *field = address(symbol.section_index().unwrap_or(SectionIndex(0)), offset).to_le_bytes();
     }
+    Some(bytes)
+}
+
+/// The result is `None` if the binary has no line table that can be read.
+pub fn read(elf: &object::File) -> Option<LineTable> {
+    let bytes = relocated_bytes(elf)?;
     let text = |value: AttributeValue<gimli::EndianSlice<LittleEndian>>| match value {
         AttributeValue::String(text) => PathBuf::from(&*text.to_string_lossy()),
         _ => PathBuf::new(),
     };
-    let mut table = Table::default();
+    let mut table = LineTable::default();
     let mut start = 0;
     while let Ok(program) =
         DebugLine::new(&bytes, LittleEndian).program(DebugLineOffset(start), 8, None, None)
@@ -57,6 +65,7 @@ pub fn read(elf: &object::File) -> Option<Table> {
         let header = program.header();
         let first_file = table.files.len();
         start += header.unit_length() + usize::from(header.format().initial_length_size());
+        // Before DWARF 5, files count from 1.
         let first_number = u64::from(header.version() < 5);
         table.files.extend(header.file_names().iter().map(|file| File {
             path: file.directory(header).map(text).unwrap_or_default().join(text(file.path_name())),

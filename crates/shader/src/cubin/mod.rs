@@ -9,9 +9,10 @@ use ergscope_capture::{Instruction, Listing, SourceFile};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 const INSTRUCTION_BYTES: usize = 16;
-const LARGEST_SOURCE_BYTES: u64 = 4 << 20;
+const MAX_SOURCE_BYTES: u64 = 4 << 20;
 
-/// A listing for each symbol, and why they have no text if they have none. `None` if it is no ELF file.
+/// A listing for each symbol, and why the listings have no text if they have none. The result is `None` if `cubin`
+/// is no ELF file.
 pub fn list(
     cubin: &[u8],
     symbols: &[&str],
@@ -22,15 +23,18 @@ pub fn list(
     let numbers: Vec<_> = found.iter().flatten().map(|symbol| symbol.index().0).collect();
     let texts = sass::disassemble(cubin, &numbers, disassembler);
     let table = lines::read(&elf).unwrap_or_default();
+
     let listing = |symbol: &object::Symbol| {
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
         let text = texts.as_ref().ok().and_then(|texts| texts.get(section.name().ok()?));
         let mut used: Vec<&lines::File> = Vec::new();
         let instruction = |offset: u32| {
             let line = table.at(section.index(), offset).map(|(file, line)| {
-                let place = used.iter().position(|known| *known == file).unwrap_or(used.len());
-                used.extend((place == used.len()).then_some(file));
-                (place as u32, line)
+                let position = used.iter().position(|earlier| *earlier == file).unwrap_or(used.len());
+                if position == used.len() {
+                    used.push(file);
+                }
+                (position as u32, line)
             });
             Instruction { offset, text: text.and_then(|text| text.get(&offset).cloned()), line }
         };
@@ -44,10 +48,11 @@ pub fn list(
     Some((listings, texts.err()))
 }
 
-/// A file that has changed in size since the build is left out, because its lines would be wrong.
+/// Reads a source file. The text of a file that has changed in size since the build is left out, because its lines
+/// would be wrong.
 fn source(file: &lines::File) -> SourceFile {
-    let fits = |size: u64| size <= LARGEST_SOURCE_BYTES && [0, size].contains(&file.size);
-    let is_same = file.path.metadata().is_ok_and(|it| it.is_file() && fits(it.len()));
+    let fits = |size: u64| size <= MAX_SOURCE_BYTES && [0, size].contains(&file.size);
+    let is_same = file.path.metadata().is_ok_and(|metadata| metadata.is_file() && fits(metadata.len()));
     SourceFile {
         name: file.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         text: is_same.then(|| std::fs::read_to_string(&file.path).ok()).flatten(),
@@ -55,7 +60,7 @@ fn source(file: &lines::File) -> SourceFile {
 }
 
 #[cfg(test)]
-mod tests {
+mod with_tools {
     use std::process::Command;
 
     use super::*;
@@ -67,10 +72,8 @@ mod tests {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
         let tool =
             |name| ergscope_cupti::find_tool(name, Some(root.join("target/venv/bin/python").as_os_str()));
-        let Some((nvcc, nvdisasm)) = tool("nvcc").zip(tool("nvdisasm")) else {
-            assert!(std::env::var_os("CI").is_none(), "CI lacks nvcc or nvdisasm");
-            return eprintln!("SKIPPED listing a binary: no nvcc or nvdisasm");
-        };
+        let (nvcc, nvdisasm) =
+            ergscope_harness::need!(tool("nvcc").zip(tool("nvdisasm")).ok_or("nvcc and nvdisasm"));
         let folder = tempfile::tempdir().unwrap();
         let source = folder.path().join("known.cu");
         let cubin = folder.path().join("known.cubin");
@@ -80,12 +83,16 @@ mod tests {
             .args([&cubin, &source])
             .status();
         assert!(built.unwrap().success());
-        let theirs = Command::new(&nvdisasm).args(["-c", "-g"]).arg(&cubin).output().unwrap().stdout;
-        let theirs = String::from_utf8(theirs).unwrap();
+        let reference = Command::new(&nvdisasm).args(["-c", "-g"]).arg(&cubin).output().unwrap().stdout;
+        let reference = String::from_utf8(reference).unwrap();
         let mut line = 0;
         let mut expected = Vec::new();
-        for text in
-            theirs.split_once(&format!("\n{KERNEL}:")).unwrap().1.lines().take_while(|it| !it.contains("NOP"))
+        for text in reference
+            .split_once(&format!("\n{KERNEL}:"))
+            .unwrap()
+            .1
+            .lines()
+            .take_while(|listed| !listed.contains("NOP"))
         {
             line = text.split_once(", line ").map_or(line, |(_, number)| number.parse().unwrap());
             expected.extend(text.trim_start().starts_with("/*").then_some(Some((0, line))));
@@ -95,8 +102,11 @@ mod tests {
         let (listings, problem) = list(&bytes, &["missing", KERNEL], Some(&nvdisasm)).unwrap();
         let Listing { instructions, files } = &listings[1];
         assert_eq!((problem, &listings[0]), (None, &Listing::default()));
-        assert_eq!(instructions.iter().map(|it| it.line).collect::<Vec<_>>(), expected);
-        let load = instructions.iter().find(|it| it.text.as_ref().unwrap().starts_with("LDG")).unwrap();
+        assert_eq!(instructions.iter().map(|instruction| instruction.line).collect::<Vec<_>>(), expected);
+        let load = instructions
+            .iter()
+            .find(|instruction| instruction.text.as_ref().unwrap().starts_with("LDG"))
+            .unwrap();
         let text = files[0].text.as_ref().unwrap().lines().nth(load.line.unwrap().1 as usize - 1);
         assert_eq!((&*files[0].name, text.map(str::trim)), ("known.cu", Some("node = next[node];")));
 

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 /// For each section, its instructions by offset.
 type Texts = HashMap<String, HashMap<u32, String>>;
 
-/// `symbols` are the numbers of the kernels in the binary's symbol table.
+/// Disassembles some kernels. `symbols` are their numbers in the binary's symbol table.
 pub fn disassemble(cubin: &[u8], symbols: &[usize], tool: Option<&Path>) -> Result<Texts, String> {
     let tool = tool.ok_or("nvdisasm was not found; install it with `pip install nvidia-cuda-nvdisasm`")?;
     let run = || {
@@ -37,7 +37,7 @@ fn parse(listing: &str) -> Texts {
     for line in listing.lines().map(str::trim) {
         if let Some(rest) = line.strip_prefix(".section") {
             section = rest.trim_start().split(',').next().unwrap_or_default();
-        } else if let Some(label) = line.strip_suffix(':').filter(|it| it.starts_with(".L")) {
+        } else if let Some(label) = line.strip_suffix(':').filter(|name| name.starts_with(".L")) {
             pending.push(label);
         } else if let Some((offset, text)) = line.strip_prefix("/*").and_then(|rest| rest.split_once("*/"))
             && let Ok(offset) = u32::from_str_radix(offset, 16)

@@ -2,7 +2,7 @@
 
 pub mod minimal;
 mod modern;
-mod words;
+mod tokens;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use std::{fs, io};
 
 use ergscope_model::Stage;
 pub use modern::without_line_directives;
-pub use words::directive;
+pub use tokens::directive;
 
 use crate::{spirv, tool};
 
@@ -24,7 +24,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// As the cause in a notice.
+    /// Words for the cause, as a notice gives it.
     pub fn of(&self, shader: &str) -> String {
         match self {
             Self::NoCompiler => {
@@ -45,7 +45,7 @@ pub fn find() -> Option<PathBuf> {
     tool::find(&["glslangValidator", "glslang"])
 }
 
-/// As glslang's `-S` takes it.
+/// The stage's name as glslang's `-S` takes it.
 pub fn stage_word(stage: Stage) -> &'static str {
     match stage {
         Stage::Vertex => "vert",
@@ -67,7 +67,7 @@ pub fn stage_word(stage: Stage) -> &'static str {
 
 /// The hash of a shader that came as GLSL.
 pub fn hash(stage: Stage, text: &str) -> String {
-    spirv::raw_hash(words::essence(text).as_bytes(), stage, "main")
+    spirv::raw_hash(tokens::normalised(text).as_bytes(), stage, "main")
 }
 
 fn compile(
@@ -97,7 +97,7 @@ fn compile(
     code.ok_or_else(|| Failure::Refused("nothing, but its SPIR-V cannot be read".into()))
 }
 
-/// In the order of `shaders`. `extensions` are the driver's.
+/// Compiles shaders on all cores, and returns the results in the same order. `extensions` are the driver's.
 pub fn compile_all(shaders: &[(Stage, &str)], extensions: &HashSet<String>) -> Vec<Result<Vec<u8>, Failure>> {
     let Some(compiler) = shaders.first().and_then(|_| find()) else {
         return shaders.iter().map(|_| Err(Failure::NoCompiler)).collect();

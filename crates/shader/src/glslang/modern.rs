@@ -6,16 +6,17 @@ use std::collections::{BTreeSet, HashSet};
 
 use ergscope_model::Stage;
 
-use super::words::{directive, pieces, without_comments};
+use super::tokens::{directive, tokens, without_comments};
 
-/// It goes before a name that 4.60 reserves.
+/// This prefix goes before a name that 4.60 reserves.
 pub const PREFIX: &str = "was_once_";
-/// Older shaders may declare these themselves.
+/// Words that 4.60 reserves, but that older shaders may declare themselves.
 const NOW_RESERVED: &str = "texture sample patch buffer shared precise filter smooth flat layout coherent restrict readonly \
     writeonly common active partition resource inverse transpose determinant round trunc fma bitCount findMSB findLSB \
     packUnorm4x8 unpackUnorm4x8 packHalf2x16 unpackHalf2x16";
-/// A desktop driver defines them for an ES shader without listing them.
+/// A desktop driver defines these macros for an ES shader without listing them.
 const ES_MACROS: [&str; 2] = ["GL_ES", "GL_OES_standard_derivatives"];
+/// The starts of the names of types.
 const TYPES: [&str; 13] = [
     "void", "bool", "int", "uint", "float", "vec", "ivec", "uvec", "bvec", "mat", "sampler", "isampler",
     "usampler",
@@ -27,7 +28,7 @@ const LIGHT: &str = "uniform struct { vec4 ambient, diffuse, specular, position,
 
 /// The declaration of what was `gl_NAME`, with `@` for its name.
 fn declaration(stage: Stage, name: &str) -> Option<&'static str> {
-    let either = |in_vertex, later| if stage == Stage::Pixel { later } else { in_vertex };
+    let by_stage = |in_vertex, later| if stage == Stage::Pixel { later } else { in_vertex };
     Some(match name {
         "FragColor" => "out vec4 @;",
         "FragData" => "out vec4 @[8];",
@@ -37,8 +38,8 @@ fn declaration(stage: Stage, name: &str) -> Option<&'static str> {
         "FrontColor" | "BackColor" | "FrontSecondaryColor" | "BackSecondaryColor" | "ClipVertex" => {
             "out vec4 @;"
         }
-        "TexCoord" => either("out vec4 @[8];", "in vec4 @[8];"),
-        "FogFragCoord" => either("out float @;", "in float @;"),
+        "TexCoord" => by_stage("out vec4 @[8];", "in vec4 @[8];"),
+        "FogFragCoord" => by_stage("out float @;", "in float @;"),
         "NormalMatrix" => "uniform mat3 @;",
         "NormalScale" => "uniform float @;",
         "NumSamples" => "uniform int @;",
@@ -61,7 +62,8 @@ fn declaration(stage: Stage, name: &str) -> Option<&'static str> {
     })
 }
 
-/// `texture2DProjLod` is now `textureProjLod`, and `shadow2D` gave a vector.
+/// The new name of an old sampling function. `texture2DProjLod` is now `textureProjLod`, and `shadow2D` gave a
+/// vector.
 fn sampling(word: &str) -> Option<String> {
     let rest = word.strip_prefix("texture").or(word.strip_prefix("shadow"))?;
     let rest =
@@ -72,7 +74,7 @@ fn sampling(word: &str) -> Option<String> {
     matches!(rest, "" | "Proj" | "Lod" | "ProjLod" | "Grad" | "ProjGrad").then(|| format!("{family}{rest}"))
 }
 
-/// Lines then have the numbers that the viewer shows.
+/// Comments out each `#line`, so that lines have the numbers that the viewer shows.
 pub fn without_line_directives(text: &str) -> String {
     let line = |line| [if directive(line, "line").is_some() { "// " } else { "" }, line];
     text.split_inclusive('\n').flat_map(line).collect()
@@ -81,23 +83,25 @@ pub fn without_line_directives(text: &str) -> String {
 fn is_type(word: &str) -> bool {
     TYPES
         .iter()
-        .filter_map(|it| word.strip_prefix(it))
-        .any(|rest| !rest.starts_with(|it: char| it.is_lowercase() || it == '_'))
+        .filter_map(|prefix| word.strip_prefix(prefix))
+        .any(|rest| !rest.starts_with(|next: char| next.is_lowercase() || next == '_'))
 }
 
-/// `extensions` are the driver's. Its macros take the place of glslang's, so that the same branches are compiled.
+/// Rewrites a shader as 4.60 core. `extensions` are the driver's. Its macros take the place of glslang's, so that
+/// the same branches are compiled.
 pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String {
     let text = without_comments(text);
     let stated = text.lines().find_map(|line| directive(line, "version")).unwrap_or_default();
     let version = stated.split_whitespace().next().unwrap_or("110");
     let is_es = version == "100" || stated.split_whitespace().nth(1) == Some("es");
-    let words: Vec<_> = pieces(&text).filter(|piece| !piece.trim().is_empty()).collect();
+    let words: Vec<_> = tokens(&text).filter(|token| !token.trim().is_empty()).collect();
     let declared: HashSet<_> = words.windows(2).filter(|pair| is_type(pair[0])).map(|pair| pair[1]).collect();
 
     let mut prologue = BTreeSet::new();
+    // This gives a word's replacement, if it has one, and adds what the replacement needs to the prologue.
     let mut renamed = |word: &str, line: &str| {
-        let own = format!("{PREFIX}{word}");
-        let built_in = word.strip_prefix("gl_").and_then(|it| declaration(stage, it));
+        let prefixed = format!("{PREFIX}{word}");
+        let built_in = word.strip_prefix("gl_").and_then(|name| declaration(stage, name));
         let needs = match word {
             "attribute" => return Some("in".into()),
             "varying" => return Some(if stage == Stage::Pixel { "in" } else { "out" }.into()),
@@ -106,7 +110,7 @@ pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String
             "samplerExternalOES" => return Some("sampler2D".into()),
             "gl_FragDepthEXT" | "gl_InstanceIDARB" => return Some(word[..word.len() - 3].into()),
             _ if declared.contains(word)
-                && (built_in.is_some() || NOW_RESERVED.split(' ').any(|it| it == word)) =>
+                && (built_in.is_some() || NOW_RESERVED.split(' ').any(|reserved| reserved == word)) =>
             {
                 None
             }
@@ -123,19 +127,21 @@ pub fn rewrite(stage: Stage, text: &str, extensions: &HashSet<String>) -> String
             _ if built_in.is_some() => built_in,
             _ => return sampling(word),
         };
-        prologue.extend(needs.map(|needs| needs.replace('@', &own)));
-        Some(own)
+        prologue.extend(needs.map(|needs| needs.replace('@', &prefixed)));
+        Some(prefixed)
     };
+
     let mut body = String::new();
     for line in text.lines() {
         if directive(line, "extension").is_some() {
-            // One that is now core may be unknown by its old name, which is then only a warning.
+            // An extension that is now core may be unknown by its old name, which is then only a warning.
             body += &line.replace("require", "enable");
         } else if directive(line, "version").is_none() {
-            body.extend(pieces(line).map(|piece| renamed(piece, line).unwrap_or_else(|| piece.to_owned())));
+            body.extend(tokens(line).map(|token| renamed(token, line).unwrap_or_else(|| token.to_owned())));
         }
         body.push('\n');
     }
+
     for (kind, last) in [("", ""), ("Proj", ""), ("Lod", ", lod"), ("ProjLod", ", lod")] {
         prologue.insert(format!(
             "#define SHADOW_texture{kind}(image, at{last}) vec4(texture{kind}(image, at{last}))"

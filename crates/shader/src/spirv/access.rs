@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Dim, ExecutionMode, Op, StorageClass, Word};
 
-use super::{Module, id};
+use super::module::Module;
+use super::operands::id;
 
 /// The `Sampled` operand of an image type that can only be read.
 const READ_ONLY_IMAGE: Operand = Operand::LiteralBit32(1);
@@ -41,7 +42,7 @@ fn writes_through(instruction: &Instruction, pointers: &HashSet<Word>) -> bool {
     }
 }
 
-/// By stores, atomics, storage texel buffers or transform feedback.
+/// Whether the module writes buffers, by stores, atomics, storage texel buffers or transform feedback.
 pub fn writes_buffers(module: &Module) -> bool {
     let is_declared = |instruction: &Instruction| match instruction.class.opcode {
         Op::ExecutionMode => instruction.operands.contains(&Operand::ExecutionMode(ExecutionMode::Xfb)),
@@ -58,7 +59,7 @@ pub fn writes_buffers(module: &Module) -> bool {
         || bodies.any(|instruction| writes_through(instruction, &pointers))
 }
 
-/// Texel buffers are no images.
+/// Whether the module samples or reads images. Texel buffers are no images.
 pub fn reads_images(module: &Module) -> bool {
     let is_image = |instruction: &Instruction| {
         instruction.class.opcode == Op::TypeImage && !is_buffer_texels(instruction)

@@ -10,9 +10,10 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Op, Word};
 
-use super::{Module, id};
+use super::module::Module;
+use super::operands::id;
 
-/// `None` if the module has no such entry point.
+/// The hash of one entry point, or `None` if the module has no such entry point.
 pub fn shader_hash(module: &Module, stage: Stage, entry_point: &str) -> Option<String> {
     let entry = module.entry(stage, entry_point)?;
     let sets = module.strings(Op::ExtInstImport);
@@ -43,16 +44,21 @@ pub fn shader_hash(module: &Module, stage: Stage, entry_point: &str) -> Option<S
         }
     }
 
-    let mut walk = Walk::default();
-    walk.number(entry);
+    let mut renumbering = Renumbering::default();
+    renumbering.number(entry);
     let mut hasher = start(stage, entry_point);
     let mut next = 0;
-    while let Some(&reached) = walk.reached.get(next) {
+    while let Some(&reached) = renumbering.reached.get(next) {
         next += 1;
-        let body = bodies.get(&reached).into_iter().flatten().map(|instruction| walk.words(instruction));
+        let body =
+            bodies.get(&reached).into_iter().flatten().map(|instruction| renumbering.words(instruction));
         let body: Vec<_> = body.collect();
-        let mut decorated: Vec<_> =
-            decorations.get(&reached).into_iter().flatten().map(|it| walk.words(it)).collect();
+        let mut decorated: Vec<_> = decorations
+            .get(&reached)
+            .into_iter()
+            .flatten()
+            .map(|decoration| renumbering.words(decoration))
+            .collect();
         decorated.sort();
         for word in body.iter().chain(&decorated).flatten() {
             hasher.update(&word.to_le_bytes());
@@ -61,7 +67,7 @@ pub fn shader_hash(module: &Module, stage: Stage, entry_point: &str) -> Option<S
     Some(finish(&hasher))
 }
 
-/// For code that cannot be parsed. It changes with the debug info too.
+/// The hash of code that cannot be parsed. It changes with the debug info too.
 pub fn raw_hash(code: &[u8], stage: Stage, entry_point: &str) -> String {
     finish(start(stage, entry_point).update(code))
 }
@@ -76,13 +82,14 @@ fn finish(hasher: &blake3::Hasher) -> String {
     hasher.finalize().to_hex()[..32].to_owned()
 }
 
+/// Numbers ids in the order in which they are reached from the entry point.
 #[derive(Default)]
-struct Walk {
+struct Renumbering {
     numbers: HashMap<Word, Word>,
     reached: Vec<Word>,
 }
 
-impl Walk {
+impl Renumbering {
     fn number(&mut self, id: Word) -> Word {
         *self.numbers.entry(id).or_insert_with(|| {
             self.reached.push(id);
@@ -90,6 +97,7 @@ impl Walk {
         })
     }
 
+    /// An instruction's words, with its ids numbered afresh.
     fn words(&mut self, instruction: &Instruction) -> Vec<Word> {
         let mut renumbered = instruction.clone();
         let operands = renumbered.operands.iter_mut().filter_map(Operand::id_ref_any_mut);

@@ -1,15 +1,17 @@
 //! Whether one module can run in another's pipelines: with their layouts, their other stages and their device's features.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 
 use ergscope_model::Stage;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Capability, Decoration, Op, StorageClass, Word};
 
-use super::{Module, id};
+use super::module::Module;
+use super::operands::id;
 
-/// Every device has these.
-const BASIC: [Capability; 9] = [
+/// Every device has these capabilities.
+const BASIC_CAPABILITIES: [Capability; 9] = [
     Capability::Matrix,
     Capability::Shader,
     Capability::InputAttachment,
@@ -21,21 +23,21 @@ const BASIC: [Capability; 9] = [
     Capability::DerivativeControl,
 ];
 /// Types nest less deeply, but in a damaged module they may form a ring.
-const DEEPEST_TYPE: u32 = 32;
+const MAX_TYPE_DEPTH: u32 = 32;
 
 /// What lies at one place of the interface.
 #[derive(Debug, PartialEq)]
 struct Slot {
     kind: String,
-    /// The bytes of a block that it may reach, from and to.
-    bytes: (u64, u64),
-    /// How many descriptors. `u64::MAX` for an array without a length.
+    /// The bytes of a block that the shader may reach.
+    bytes: Range<u64>,
+    /// The number of descriptors, which is `u64::MAX` for an array without a length.
     count: u64,
 }
 
-struct Reader<'a> {
+struct InterfaceReader<'a> {
     by_id: HashMap<Word, &'a Instruction>,
-    /// By the target, or by a structure and its member.
+    /// The first operand of each decoration. The key is its target, the target's member if any, and its kind.
     decorations: HashMap<(Word, Option<u32>, Decoration), u32>,
 }
 
@@ -43,16 +45,18 @@ fn number(instruction: &Instruction, position: usize) -> Option<u32> {
     if let Operand::LiteralBit32(number) = instruction.operands.get(position)? { Some(*number) } else { None }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> InterfaceReader<'a> {
     fn new(module: &'a Module) -> Self {
-        let decoration = |it: &Instruction| {
-            let member = (it.class.opcode == Op::MemberDecorate).then(|| number(it, 1)).flatten();
+        let decoration = |instruction: &Instruction| {
+            let member =
+                (instruction.class.opcode == Op::MemberDecorate).then(|| number(instruction, 1)).flatten();
             let position = 1 + usize::from(member.is_some());
-            let Operand::Decoration(decoration) = it.operands.get(position)? else { return None };
-            Some(((id(it, 0)?, member, *decoration), number(it, position + 1).unwrap_or(0)))
+            let Operand::Decoration(decoration) = instruction.operands.get(position)? else { return None };
+            Some(((id(instruction, 0)?, member, *decoration), number(instruction, position + 1).unwrap_or(0)))
         };
         let all = module.instructions.iter();
-        let by_id = all.clone().filter_map(|it| Some((it.result_id?, it))).collect();
+        let by_id =
+            all.clone().filter_map(|instruction| Some((instruction.result_id?, instruction))).collect();
         Self { by_id, decorations: all.filter_map(decoration).collect() }
     }
 
@@ -69,8 +73,8 @@ impl<'a> Reader<'a> {
     }
 
     /// The same text for types that match across stages.
-    fn name(&self, of: &Instruction, depth: u32) -> Option<String> {
-        let inner = |position| self.name(self.operand(of, position)?, depth.checked_sub(1)?);
+    fn type_name(&self, of: &Instruction, depth: u32) -> Option<String> {
+        let inner = |position| self.type_name(self.operand(of, position)?, depth.checked_sub(1)?);
         Some(match of.class.opcode {
             Op::TypeFloat => format!("float{}", number(of, 0)?),
             Op::TypeInt => format!("{}int{}", if number(of, 1)? == 0 { "u" } else { "" }, number(of, 0)?),
@@ -82,18 +86,20 @@ impl<'a> Reader<'a> {
             Op::TypeSampledImage => format!("{} with a sampler", inner(0)?),
             Op::TypeImage => {
                 let Operand::Dim(shape) = of.operands.get(1)? else { return None };
-                let flags = [(3, 1, " array"), (4, 1, " with samples"), (5, 2, " for storage")];
-                let flags: String =
-                    flags.iter().filter(|it| number(of, it.0) == Some(it.1)).map(|it| it.2).collect();
+                let flag =
+                    |position, value, words| if number(of, position) == Some(value) { words } else { "" };
+                // The operands are those that SPIR-V calls Arrayed, MS and Sampled.
+                let flags =
+                    [flag(3, 1, " array"), flag(4, 1, " with samples"), flag(5, 2, " for storage")].concat();
                 format!("a {} {} image{flags}", inner(0)?, format!("{shape:?}").trim_start_matches("Dim"))
             }
             opcode => format!("{opcode:?}").trim_start_matches("Type").to_owned(),
         })
     }
 
-    /// An array without a length counts as empty.
+    /// The bytes that a type takes in a block. An array without a length counts as empty.
     fn size(&self, of: &Instruction, matrix_stride: Option<u32>, depth: u32) -> Option<u64> {
-        let own = of.result_id?;
+        let type_id = of.result_id?;
         let depth = depth.checked_sub(1)?;
         Some(match of.class.opcode {
             Op::TypeFloat | Op::TypeInt => u64::from(number(of, 0)? / 8),
@@ -102,78 +108,83 @@ impl<'a> Reader<'a> {
             }
             Op::TypeMatrix => u64::from(matrix_stride?) * u64::from(number(of, 1)?),
             Op::TypeArray => {
-                u64::from(self.decoration(own, None, Decoration::ArrayStride)?) * self.length(of).unwrap_or(1)
+                u64::from(self.decoration(type_id, None, Decoration::ArrayStride)?)
+                    * self.length(of).unwrap_or(1)
             }
             Op::TypeRuntimeArray => 0,
-            Op::TypeStruct => self.extent(of, depth)?.1,
+            Op::TypeStruct => self.extent(of, depth)?.end,
+            // What is left is a buffer's address.
             _ => 8,
         })
     }
 
-    fn extent(&self, block: &Instruction, depth: u32) -> Option<(u64, u64)> {
-        (0..block.operands.len()).try_fold((u64::MAX, 0), |(from, to), member| {
+    /// The bytes from a structure's first member to the end of its last.
+    fn extent(&self, block: &Instruction, depth: u32) -> Option<Range<u64>> {
+        let mut start = u64::MAX;
+        let mut end = 0;
+        for member in 0..block.operands.len() {
             let decoration = |decoration| self.decoration(block.result_id?, Some(member as u32), decoration);
             let offset = u64::from(decoration(Decoration::Offset)?);
             let size =
                 self.size(self.operand(block, member)?, decoration(Decoration::MatrixStride), depth)?;
-            Some((from.min(offset), to.max(offset.saturating_add(size))))
+            start = start.min(offset);
+            end = end.max(offset.saturating_add(size));
+        }
+        Some(start..end)
+    }
+
+    /// Words for where an input or an output lies. Built-ins have no location.
+    fn location(&self, variable: Word, pointee: &Instruction, class: StorageClass) -> Option<String> {
+        let decoration = |decoration| self.decoration(variable, None, decoration);
+        let of_first_member = self.decoration(pointee.result_id?, Some(0), Decoration::Location);
+        let location = decoration(Decoration::Location).or(of_first_member)?;
+        let direction = if class == StorageClass::Input { "input" } else { "output" };
+        Some(match decoration(Decoration::Component).or(decoration(Decoration::Index)) {
+            Some(component @ 1..) => format!("the {direction} at location {location}.{component}"),
+            _ => format!("the {direction} at location {location}"),
         })
     }
 
-    /// With its place. `None` for what no pipeline provides: built-ins, and memory of its own.
+    /// Words for a variable's place, and what lies there. The result is `None` for what no pipeline provides: built-ins,
+    /// and the shader's own memory.
     fn slot(&self, variable: &Instruction) -> Option<(String, Slot)> {
         let Operand::StorageClass(class) = variable.operands.first()? else { return None };
-        let mut held = self.operand(self.by_id.get(&variable.result_type?)?, 1)?;
-        let own = |decoration| self.decoration(variable.result_id?, None, decoration);
-        let mut slot = Slot { kind: self.name(held, DEEPEST_TYPE)?, bytes: (0, 0), count: 1 };
-        if matches!(held.class.opcode, Op::TypeArray | Op::TypeRuntimeArray) {
-            (slot.count, held) = (self.length(held).unwrap_or(u64::MAX), self.operand(held, 0)?);
+        let mut pointee = self.operand(self.by_id.get(&variable.result_type?)?, 1)?;
+        let mut slot = Slot { kind: self.type_name(pointee, MAX_TYPE_DEPTH)?, bytes: 0..0, count: 1 };
+        if matches!(pointee.class.opcode, Op::TypeArray | Op::TypeRuntimeArray) {
+            slot.count = self.length(pointee).unwrap_or(u64::MAX);
+            pointee = self.operand(pointee, 0)?;
         }
         if matches!(class, StorageClass::Input | StorageClass::Output) {
-            let location = own(Decoration::Location).or(self.decoration(
-                held.result_id?,
-                Some(0),
-                Decoration::Location,
-            ))?;
-            let part = own(Decoration::Component).or(own(Decoration::Index)).filter(|&part| part > 0);
-            let way = if *class == StorageClass::Input { "input" } else { "output" };
-            return Some((
-                format!(
-                    "the {way} at location {location}{}",
-                    part.map_or(String::new(), |it| format!(".{it}"))
-                ),
-                slot,
-            ));
+            return Some((self.location(variable.result_id?, pointee, *class)?, slot));
         }
-        let is_stored = self.decoration(held.result_id?, None, Decoration::BufferBlock).is_some();
+
+        let is_buffer_block = self.decoration(pointee.result_id?, None, Decoration::BufferBlock).is_some();
         slot.kind = match class {
             StorageClass::PushConstant => "push constants".into(),
-            StorageClass::Uniform if !is_stored => "a uniform buffer".into(),
+            StorageClass::Uniform if !is_buffer_block => "a uniform buffer".into(),
             StorageClass::Uniform | StorageClass::StorageBuffer => "a storage buffer".into(),
-            StorageClass::UniformConstant => self.name(held, DEEPEST_TYPE)?,
+            StorageClass::UniformConstant => self.type_name(pointee, MAX_TYPE_DEPTH)?,
             _ => return None,
         };
-        if held.class.opcode == Op::TypeStruct {
-            slot.bytes = self.extent(held, DEEPEST_TYPE).unwrap_or((0, u64::MAX));
+        if pointee.class.opcode == Op::TypeStruct {
+            slot.bytes = self.extent(pointee, MAX_TYPE_DEPTH).unwrap_or(0..u64::MAX);
         }
         if *class == StorageClass::PushConstant {
             return Some(("the block of push constants".into(), slot));
         }
-        slot.bytes.0 = 0;
-        Some((
-            format!(
-                "set {}, binding {}",
-                own(Decoration::DescriptorSet).unwrap_or(0),
-                own(Decoration::Binding)?
-            ),
-            slot,
-        ))
+
+        // A buffer is bound from its start, whichever members the shader declares.
+        slot.bytes.start = 0;
+        let set = self.decoration(variable.result_id?, None, Decoration::DescriptorSet).unwrap_or(0);
+        let binding = self.decoration(variable.result_id?, None, Decoration::Binding)?;
+        Some((format!("set {set}, binding {binding}"), slot))
     }
 }
 
 /// What the entry point lists, and the resources that its code reaches. A layout need not hold any others.
 fn slots(module: &Module, stage: Stage, entry_point: &str) -> Option<BTreeMap<String, Slot>> {
-    let reader = Reader::new(module);
+    let reader = InterfaceReader::new(module);
     let entry = module.entry(stage, entry_point)?;
     let mut uses = HashMap::<Word, Vec<Word>>::new();
     let mut function = None;
@@ -182,46 +193,56 @@ fn slots(module: &Module, stage: Stage, entry_point: &str) -> Option<BTreeMap<St
         match instruction.class.opcode {
             Op::EntryPoint if id(instruction, 1) == Some(entry) => {
                 let is_varying = |id: &Word| {
-                    let class = reader.by_id.get(id).and_then(|it| it.operands.first());
+                    let class = reader.by_id.get(id).and_then(|variable| variable.operands.first());
                     matches!(class, Some(Operand::StorageClass(StorageClass::Input | StorageClass::Output)))
                 };
                 uses.entry(entry).or_default().extend(ids.filter(is_varying));
             }
             Op::Function => function = instruction.result_id,
             Op::FunctionEnd => function = None,
-            _ => function
-                .into_iter()
-                .for_each(|function| uses.entry(function).or_default().extend(ids.clone())),
+            _ => {
+                if let Some(function) = function {
+                    uses.entry(function).or_default().extend(ids);
+                }
+            }
         }
     }
+
     let mut reached = HashSet::new();
     let mut waiting = vec![entry];
     while let Some(next) = waiting.pop() {
         waiting.extend(uses.remove(&next).into_iter().flatten().filter(|&used| reached.insert(used)));
     }
-    let variables = module.instructions.iter().filter(|it| it.class.opcode == Op::Variable);
+    let variables = module.instructions.iter().filter(|instruction| instruction.class.opcode == Op::Variable);
     Some(
         variables
-            .filter(|it| it.result_id.is_some_and(|id| reached.contains(&id)))
-            .filter_map(|it| reader.slot(it))
+            .filter(|variable| variable.result_id.is_some_and(|id| reached.contains(&id)))
+            .filter_map(|variable| reader.slot(variable))
             .collect(),
     )
 }
 
 fn capabilities(module: &Module) -> impl Iterator<Item = Capability> {
-    let declared = module.instructions.iter().filter(|it| it.class.opcode == Op::Capability);
-    declared.filter_map(|it| {
-        if let Some(Operand::Capability(it)) = it.operands.first() { Some(*it) } else { None }
+    let declared =
+        module.instructions.iter().filter(|instruction| instruction.class.opcode == Op::Capability);
+    declared.filter_map(|instruction| {
+        if let Some(Operand::Capability(instruction)) = instruction.operands.first() {
+            Some(*instruction)
+        } else {
+            None
+        }
     })
 }
 
-/// The error says what `new` needs that `old` did not, or lacks that `old` gave.
+/// Checks that `new` can stand in for `old`. The error says what `new` needs that `old` did not, or lacks that
+/// `old` gave.
 pub fn fits(old: &Module, new: &Module, stage: Stage, entry_point: &str) -> Result<(), String> {
-    if let Some(capability) =
-        capabilities(new).find(|it| !BASIC.contains(it) && !capabilities(old).any(|own| own == *it))
-    {
+    if let Some(capability) = capabilities(new).find(|capability| {
+        !BASIC_CAPABILITIES.contains(capability) && !capabilities(old).any(|declared| declared == *capability)
+    }) {
         return Err(format!("it needs the capability {capability:?}, which the original does not"));
     }
+
     let missing =
         || format!("it has no {} entry point named {entry_point}", stage.long_name().to_lowercase());
     let (old, new) =
@@ -230,15 +251,17 @@ pub fn fits(old: &Module, new: &Module, stage: Stage, entry_point: &str) -> Resu
     if let Some(place) = old.keys().find(|place| is_output(place) && !new.contains_key(*place)) {
         return Err(format!("it lacks {place}"));
     }
-    new.iter().try_for_each(|(place, own)| match old.get(place) {
+    new.iter().try_for_each(|(place, slot)| match old.get(place) {
         None => Err(format!("it uses {place}, which the original does not")),
-        Some(old) if old.kind != own.kind => {
-            Err(format!("{place} is {}, and in the original {}", own.kind, old.kind))
+        Some(old) if old.kind != slot.kind => {
+            Err(format!("{place} is {}, and in the original {}", slot.kind, old.kind))
         }
-        Some(old) if own.count > old.count => {
+        Some(old) if slot.count > old.count => {
             Err(format!("{place} has more descriptors than in the original"))
         }
-        Some(Slot { bytes: (from, to), .. }) if own.bytes.0 < *from || own.bytes.1 > *to => {
+        Some(Slot { bytes: Range { start: from, end: to }, .. })
+            if slot.bytes.start < *from || slot.bytes.end > *to =>
+        {
             Err(format!("{place} reaches beyond the original's bytes {from} to {to}"))
         }
         Some(_) => Ok(()),

@@ -7,21 +7,27 @@ use rspirv::binary::Disassemble;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op, Op, Word};
 
-use super::{Module, id, string};
+use super::module::Module;
+use super::operands::{id, string};
 
 /// Results are right-aligned to this column, so that the opcodes line up.
 const RESULT_WIDTH: usize = 12;
 /// Longer strings are source text, which has a view of its own.
-const STRING_CHARS: usize = 120;
+const MAX_STRING_BYTES: usize = 120;
+
+const MAX_NAME_CHARACTERS: usize = 40;
 
 pub fn listing(module: &Module) -> String {
     listing_lines(module).0
 }
 
-/// With the line of each instruction, counted from 1.
+/// The listing, and the line of each instruction in it, counted from 1.
 pub fn listing_lines(module: &Module) -> (String, Vec<u32>) {
     let mut printer = Printer { sets: module.strings(Op::ExtInstImport), ..Printer::default() };
-    module.instructions.iter().for_each(|instruction| printer.learn(instruction));
+    for instruction in &module.instructions {
+        printer.learn_name(instruction);
+    }
+
     let mut text = module.header.as_ref().map(|header| header.disassemble() + "\n").unwrap_or_default();
     let mut line = text.lines().count() as u32;
     let mut lines = Vec::new();
@@ -51,6 +57,8 @@ struct Printer<'a> {
     names: HashMap<Word, String>,
     /// How often each name was wanted. Numbering by that, and not by id, keeps diffs quiet.
     taken: HashMap<String, u32>,
+    /// The types whose constants are printed as floats. The next two fields hold those of halves and of signed
+    /// integers.
     floats: HashSet<Word>,
     halves: HashSet<Word>,
     signed: HashSet<Word>,
@@ -61,7 +69,8 @@ impl Printer<'_> {
         self.names.get(&id).cloned().unwrap_or_else(|| id.to_string())
     }
 
-    fn learn(&mut self, instruction: &Instruction) {
+    /// Names the id that an instruction declares or names, as `spirv-dis` would.
+    fn learn_name(&mut self, instruction: &Instruction) {
         let opcode = instruction.class.opcode;
         let Some(target) = (if opcode == Op::Name { id(instruction, 0) } else { instruction.result_id })
         else {
@@ -91,15 +100,26 @@ impl Printer<'_> {
             ),
             _ => return,
         };
+
         match opcode {
             Op::TypeFloat if operand(0) == "32" || operand(0) == "64" => self.floats.insert(target),
             Op::TypeFloat => self.halves.insert(target),
             Op::TypeInt if operand(1) != "0" => self.signed.insert(target),
             _ => false,
         };
-        let mut name: String =
-            name.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-        if name.starts_with(|c: char| !c.is_ascii_digit()) && !self.names.contains_key(&target) {
+        self.give_name(target, &name);
+    }
+
+    /// Gives an id a name that no other has, unless it has one already.
+    fn give_name(&mut self, target: Word, name: &str) {
+        let mut name: String = name
+            .chars()
+            .take(MAX_NAME_CHARACTERS)
+            .map(|character| if character.is_ascii_alphanumeric() { character } else { '_' })
+            .collect();
+        if name.starts_with(|character: char| !character.is_ascii_digit())
+            && !self.names.contains_key(&target)
+        {
             while let wanted @ 2.. =
                 *self.taken.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1)
             {
@@ -111,20 +131,24 @@ impl Printer<'_> {
 
     fn operand(&self, instruction: &Instruction, operand: &Operand) -> String {
         let is_constant = matches!(instruction.class.opcode, Op::Constant | Op::SpecConstant);
-        let is = |types: &HashSet<Word>| {
-            is_constant && instruction.result_type.is_some_and(|it| types.contains(&it))
+        let is_constant_of = |types: &HashSet<Word>| {
+            is_constant && instruction.result_type.is_some_and(|type_id| types.contains(&type_id))
         };
         let is_glsl = || id(instruction, 0).and_then(|set| self.sets.get(&set)) == Some(&"GLSL.std.450");
         match *operand {
-            Operand::LiteralBit32(bits) if is(&self.floats) => format!("{:?}", f32::from_bits(bits)),
-            Operand::LiteralBit64(bits) if is(&self.floats) => format!("{:?}", f64::from_bits(bits)),
-            Operand::LiteralBit32(bits) if is(&self.halves) => format!("{bits:#06x}"),
-            Operand::LiteralBit32(bits) if is(&self.signed) => bits.cast_signed().to_string(),
-            Operand::LiteralBit64(bits) if is(&self.signed) => bits.cast_signed().to_string(),
+            Operand::LiteralBit32(bits) if is_constant_of(&self.floats) => {
+                format!("{:?}", f32::from_bits(bits))
+            }
+            Operand::LiteralBit64(bits) if is_constant_of(&self.floats) => {
+                format!("{:?}", f64::from_bits(bits))
+            }
+            Operand::LiteralBit32(bits) if is_constant_of(&self.halves) => format!("{bits:#06x}"),
+            Operand::LiteralBit32(bits) if is_constant_of(&self.signed) => bits.cast_signed().to_string(),
+            Operand::LiteralBit64(bits) if is_constant_of(&self.signed) => bits.cast_signed().to_string(),
             Operand::LiteralExtInstInteger(op) if is_glsl() => {
                 GlslStd450Op::from_u32(op).map_or_else(|| op.to_string(), |op| format!("{op:?}"))
             }
-            Operand::LiteralString(ref text) if text.len() > STRING_CHARS => {
+            Operand::LiteralString(ref text) if text.len() > MAX_STRING_BYTES => {
                 format!("\"…\" ; {} bytes of text", text.len())
             }
             _ => {

@@ -7,21 +7,30 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Decoration, Dim, ExecutionMode, Op, StorageClass, Word};
 
-use super::{Module, id};
+use super::module::Module;
+use super::operands::id;
+use super::strip::with_names_alone;
 
-/// It brings coordinates within a texel of each other, and leaves the compiler no way to merge their fetches.
+/// Texture coordinates are scaled by this. That brings them within a texel of each other, and leaves the compiler
+/// no way to merge their fetches.
 pub const SHRINK: f32 = 1e-6;
 
+/// Adds ids and constants to a copy of a module.
 struct Rewriter<'a> {
     module: &'a Module,
     by_id: HashMap<Word, &'a Instruction>,
+    /// The next free id.
     bound: Word,
     constants: Vec<Instruction>,
 }
 
 impl<'a> Rewriter<'a> {
     fn new(module: &'a Module) -> Option<Self> {
-        let by_id = module.instructions.iter().filter_map(|it| Some((it.result_id?, it))).collect();
+        let by_id = module
+            .instructions
+            .iter()
+            .filter_map(|instruction| Some((instruction.result_id?, instruction)))
+            .collect();
         Some(Self { module, by_id, bound: module.header.as_ref()?.bound, constants: Vec::new() })
     }
 
@@ -37,22 +46,23 @@ impl<'a> Rewriter<'a> {
         if of.class.opcode == Op::TypeVector { self.operand(of, 0) } else { Some(of) }
     }
 
-    fn fresh(&mut self) -> Word {
+    fn new_id(&mut self) -> Word {
         self.bound += 1;
         self.bound - 1
     }
 
     fn constant(&mut self, opcode: Op, of: &Instruction, operands: Vec<Operand>) -> Word {
-        let result = self.fresh();
+        let result = self.new_id();
         self.constants.push(Instruction::new(opcode, of.result_id, Some(result), operands));
         result
     }
 
-    /// A scalar or a vector of 32-bit `kind`, with these bits in each part.
+    /// Adds a scalar or a vector constant with these bits in each component. `of` must be a type of 32-bit `kind`.
     fn splat(&mut self, of: &'a Instruction, kind: Op, bits: u32) -> Option<Word> {
         let scalar = self.scalar(of)?;
-        (scalar.class.opcode == kind && scalar.operands.first() == Some(&Operand::LiteralBit32(32)))
-            .then_some(())?;
+        if scalar.class.opcode != kind || scalar.operands.first() != Some(&Operand::LiteralBit32(32)) {
+            return None;
+        }
         let part = self.constant(Op::Constant, scalar, vec![Operand::LiteralBit32(bits)]);
         Some(match (of.class.opcode, of.operands.get(1)) {
             (Op::TypeVector, Some(&Operand::LiteralBit32(count @ ..=4))) => {
@@ -63,7 +73,8 @@ impl<'a> Rewriter<'a> {
     }
 
     fn finish(self, mut instructions: Vec<Instruction>) -> Option<Vec<u8>> {
-        let functions = instructions.iter().position(|it| it.class.opcode == Op::Function)?;
+        let functions =
+            instructions.iter().position(|instruction| instruction.class.opcode == Op::Function)?;
         instructions.splice(functions..functions, self.constants);
         let mut header = self.module.header.clone()?;
         header.bound = self.bound;
@@ -71,43 +82,57 @@ impl<'a> Rewriter<'a> {
         Some(words.flat_map(u32::to_le_bytes).collect())
     }
 
-    /// Puts what moves a fetch of floats to one of 2×2 texels into `out`, and returns its new coordinate. Buffers and
-    /// integers are left alone, because loops may run until they find a value in them.
+    /// Appends to `out` the instructions that move a fetch of floats to one of 2×2 texels, and returns the new
+    /// coordinate. Buffers and integers are left alone, because loops may run until they find a value in them.
     fn shrink(&mut self, fetch: &Instruction, out: &mut Vec<Instruction>) -> Option<Word> {
         let name = fetch.class.opname;
         let is_sample =
             name.starts_with("ImageSample") || name.ends_with("Gather") && !name.contains("Sparse");
-        (is_sample || fetch.class.opcode == Op::ImageFetch).then_some(())?;
+        if !is_sample && fetch.class.opcode != Op::ImageFetch {
+            return None;
+        }
         let image = self.type_of(self.operand(fetch, 0)?)?;
         let coordinate = self.operand(fetch, 1)?;
         let is_float = self.scalar(self.type_of(fetch)?)?.class.opcode == Op::TypeFloat;
-        (is_float && !image.operands.contains(&Operand::Dim(Dim::DimBuffer))).then_some(())?;
+        if !is_float || image.operands.contains(&Operand::Dim(Dim::DimBuffer)) {
+            return None;
+        }
+
         let of = self.type_of(coordinate)?;
         let steps = if is_sample {
-            let [scale, middle] = [SHRINK, 0.5].map(|it| self.splat(of, Op::TypeFloat, it.to_bits()));
-            vec![(Op::FMul, scale?), (Op::FAdd, middle?)]
+            let scale = self.splat(of, Op::TypeFloat, SHRINK.to_bits())?;
+            let middle = self.splat(of, Op::TypeFloat, 0.5f32.to_bits())?;
+            vec![(Op::FMul, scale), (Op::FAdd, middle)]
         } else {
             vec![(Op::BitwiseAnd, self.splat(of, Op::TypeInt, 1)?)]
         };
-        Some(steps.into_iter().fold(coordinate.result_id?, |value, (opcode, by)| {
-            let result = self.fresh();
-            out.push(Instruction::new(
-                opcode,
-                of.result_id,
-                Some(result),
-                [value, by].map(Operand::IdRef).into(),
-            ));
-            result
-        }))
+        let mut value = coordinate.result_id?;
+        for (opcode, constant) in steps {
+            let result = self.new_id();
+            let operands = vec![Operand::IdRef(value), Operand::IdRef(constant)];
+            out.push(Instruction::new(opcode, of.result_id, Some(result), operands));
+            value = result;
+        }
+        Some(value)
+    }
+
+    /// An instruction that stores grey in an output variable, or zero if the output holds no floats.
+    fn store_grey(&mut self, variable: &Instruction) -> Option<Instruction> {
+        let output_type = self.operand(self.type_of(variable)?, 1)?;
+        let grey = self.splat(output_type, Op::TypeFloat, 0.5f32.to_bits());
+        let value = grey.unwrap_or_else(|| self.constant(Op::ConstantNull, output_type, Vec::new()));
+        let operands = vec![Operand::IdRef(variable.result_id?), Operand::IdRef(value)];
+        Some(Instruction::new(Op::Store, None, None, operands))
     }
 }
 
-fn bare(code: &[u8]) -> Option<Module> {
-    Module::parse(&super::with_names_alone(&Module::parse(code).ok()?)).ok()
+fn parse_without_lines(code: &[u8]) -> Option<Module> {
+    Module::parse(&with_names_alone(&Module::parse(code).ok()?)).ok()
 }
 
+/// A copy whose texture fetches all read the same 2×2 texels.
 pub fn textures(code: &[u8]) -> Option<Vec<u8>> {
-    let module = bare(code)?;
+    let module = parse_without_lines(code)?;
     let mut rewriter = Rewriter::new(&module)?;
     let mut out = Vec::new();
     for mut instruction in module.instructions.iter().cloned() {
@@ -119,21 +144,23 @@ pub fn textures(code: &[u8]) -> Option<Vec<u8>> {
     (out.len() > module.instructions.len()).then(|| rewriter.finish(out))?
 }
 
-/// The entry point writes grey to each of its colours, and nothing else.
+/// A copy whose entry point writes grey to each of its colours, and does nothing else.
 pub fn pixel_shader(code: &[u8], entry_point: &str) -> Option<Vec<u8>> {
-    let module = bare(code)?;
+    let module = parse_without_lines(code)?;
     let mut rewriter = Rewriter::new(&module)?;
     let old = module.entry(Stage::Pixel, entry_point)?;
-    let is_built_in =
-        |it: &&Instruction| it.operands.get(1) == Some(&Operand::Decoration(Decoration::BuiltIn));
+    let is_built_in = |instruction: &&Instruction| {
+        instruction.operands.get(1) == Some(&Operand::Decoration(Decoration::BuiltIn))
+    };
     let built_in: HashSet<_> =
-        module.instructions.iter().filter(is_built_in).filter_map(|it| id(it, 0)).collect();
-    let new = rewriter.fresh();
+        module.instructions.iter().filter(is_built_in).filter_map(|decoration| id(decoration, 0)).collect();
+    let new = rewriter.new_id();
     let function = *rewriter.by_id.get(&old)?;
     let mut body = vec![
         Instruction::new(Op::Function, function.result_type, Some(new), function.operands.clone()),
-        Instruction::new(Op::Label, None, Some(rewriter.fresh()), Vec::new()),
+        Instruction::new(Op::Label, None, Some(rewriter.new_id()), Vec::new()),
     ];
+
     let mut out = Vec::new();
     for mut instruction in module.instructions.iter().cloned() {
         match instruction.class.opcode {
@@ -146,23 +173,14 @@ pub fn pixel_shader(code: &[u8], entry_point: &str) -> Option<Vec<u8>> {
                         if built_in.contains(&variable.result_id?) {
                             continue;
                         }
-                        let held = rewriter.operand(rewriter.type_of(variable)?, 1)?;
-                        let grey = rewriter.splat(held, Op::TypeFloat, 0.5f32.to_bits());
-                        let value =
-                            grey.unwrap_or_else(|| rewriter.constant(Op::ConstantNull, held, Vec::new()));
-                        body.push(Instruction::new(
-                            Op::Store,
-                            None,
-                            None,
-                            vec![listed.clone(), Operand::IdRef(value)],
-                        ));
+                        body.push(rewriter.store_grey(variable)?);
                     }
                     instruction.operands.push(listed);
                 }
             }
             Op::ExecutionMode | Op::ExecutionModeId if id(&instruction, 0) == Some(old) => {
                 let Some(Operand::ExecutionMode(mode)) = instruction.operands.get(1) else { continue };
-                // The others promise things of a body that is gone.
+                // The other modes promise things of a body that is gone.
                 if !matches!(
                     mode,
                     ExecutionMode::OriginUpperLeft
@@ -178,8 +196,9 @@ pub fn pixel_shader(code: &[u8], entry_point: &str) -> Option<Vec<u8>> {
         out.push(instruction);
     }
     out.extend(
-        body.into_iter()
-            .chain([Op::Return, Op::FunctionEnd].map(|it| Instruction::new(it, None, None, Vec::new()))),
+        body.into_iter().chain(
+            [Op::Return, Op::FunctionEnd].map(|opcode| Instruction::new(opcode, None, None, Vec::new())),
+        ),
     );
     rewriter.finish(out)
 }

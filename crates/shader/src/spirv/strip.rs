@@ -4,9 +4,10 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::Op;
 
-use super::{Module, id};
+use super::module::Module;
+use super::operands::id;
 
-/// With their positions. Names stay.
+/// The instructions that are no source text or line info, with their positions. Names stay.
 fn without_lines(module: &Module) -> impl Iterator<Item = (u32, &Instruction)> {
     let mut debug_sets = module.strings(Op::ExtInstImport);
     debug_sets.retain(|_, name| name.starts_with("NonSemantic.") || name.contains("DebugInfo"));
@@ -22,33 +23,34 @@ fn without_lines(module: &Module) -> impl Iterator<Item = (u32, &Instruction)> {
     (0..).zip(&module.instructions).filter(move |(_, instruction)| !is_debug(instruction))
 }
 
-/// Without source text, file names and variable names. `None` for code that cannot be parsed, of which nothing
-/// can be said to be safe to pass on.
+/// A copy without source text, file names and variable names. The result is `None` for code that cannot be parsed,
+/// of which nothing can be said to be safe to pass on.
 pub fn without_source(code: &[u8]) -> Option<Vec<u8>> {
     let module = Module::parse(code).ok()?;
     let is_name =
         |opcode| matches!(opcode, Op::Name | Op::MemberName | Op::DecorateString | Op::MemberDecorateString);
-    let kept =
-        without_lines(&module).filter(|(_, it)| !is_name(it.class.opcode)).flat_map(|(_, it)| it.assemble());
+    let kept = without_lines(&module)
+        .filter(|(_, instruction)| !is_name(instruction.class.opcode))
+        .flat_map(|(_, instruction)| instruction.assemble());
     Some(module.header.as_ref()?.assemble().into_iter().chain(kept).flat_map(u32::to_le_bytes).collect())
 }
 
-/// Without source text and lines.
+/// A copy without source text and lines.
 pub fn with_names_alone(module: &Module) -> Vec<u8> {
-    let kept = without_lines(module).flat_map(|(_, it)| it.assemble());
+    let kept = without_lines(module).flat_map(|(_, instruction)| instruction.assemble());
     module.header.iter().flat_map(Assemble::assemble).chain(kept).flat_map(u32::to_le_bytes).collect()
 }
 
-/// glslang's code with `text` as its one source file, which has no name.
+/// A copy of glslang's code with `text` as its one source file, which has no name.
 pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
     /// An instruction has 65,535 words at most.
     const PIECE_CHARACTERS: usize = 60_000;
     let module = Module::parse(code).ok()?;
-    let characters = Vec::from_iter(text.chars().filter(|&it| it != '\0'));
+    let characters = Vec::from_iter(text.chars().filter(|&character| character != '\0'));
     let mut words = module.header.as_ref()?.assemble();
     for mut instruction in module.instructions {
         let mut pieces =
-            characters.chunks(PIECE_CHARACTERS).map(|it| Operand::LiteralString(it.iter().collect()));
+            characters.chunks(PIECE_CHARACTERS).map(|piece| Operand::LiteralString(piece.iter().collect()));
         let mut continued = Vec::new();
         match instruction.class.opcode {
             Op::SourceContinued | Op::ModuleProcessed => continue,
@@ -56,8 +58,9 @@ pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
             Op::Source => {
                 instruction.operands.truncate(3);
                 instruction.operands.extend(pieces.next());
-                continued
-                    .extend(pieces.map(|it| Instruction::new(Op::SourceContinued, None, None, vec![it])));
+                continued.extend(
+                    pieces.map(|piece| Instruction::new(Op::SourceContinued, None, None, vec![piece])),
+                );
             }
             _ => {}
         }
@@ -66,7 +69,8 @@ pub fn with_source(code: &[u8], text: &str) -> Option<Vec<u8>> {
     Some(words.into_iter().flat_map(u32::to_le_bytes).collect())
 }
 
-/// Each instruction of a block gets its position in the module, counted from 1, as its source line.
+/// A copy in which each instruction of a block has its position in the module, counted from 1, as its source line.
+/// A decompiler then says which instruction each of its lines came from.
 pub fn numbered(module: &Module) -> Vec<u8> {
     let Some(mut header) = module.header.clone() else { return Vec::new() };
     let file = header.bound;

@@ -1,15 +1,16 @@
 //! An entry point with every call inlined: a node for each instruction, and where each value is written and read.
 
 use rspirv::dr::Instruction;
-use rspirv::spirv::{Op, StorageClass, Word};
+use rspirv::spirv::{GlslStd450Op, Op, StorageClass, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::class;
-use crate::spirv::id;
-use crate::spirv::shape::{Shape, ids, literal, targets};
+use crate::spirv::ir::ShaderIr;
+use crate::spirv::operands::{branch_targets, id, ids, literal, storage_class};
 
-const MOST_NODES: usize = 500_000;
+pub const REORDER: &str = "reorder";
+const MAX_NODES: usize = 500_000;
 
+/// A position in the flow's lists of predecessors and successors.
 pub type Node = usize;
 
 /// A variable, or the result of an instruction, in one call of its function.
@@ -18,7 +19,7 @@ pub struct Value {
     pub id: Word,
     pub reads: Vec<Node>,
     pub writes: Vec<Node>,
-    /// Where nothing of its old content is left.
+    /// The nodes at which nothing of the value's old content is left.
     pub replaced: FxHashSet<Node>,
 }
 
@@ -27,57 +28,76 @@ pub struct Value {
 enum Meaning {
     Result(usize),
     Variable(usize),
-    /// A pointer to a part of one.
-    Part(usize),
+    /// A pointer to a part of a variable.
+    Member(usize),
 }
 
 type Meanings = FxHashMap<Word, Meaning>;
 
 #[derive(Default)]
 pub struct Flow {
-    pub before: Vec<Vec<Node>>,
-    pub after: Vec<Vec<Node>>,
+    pub predecessors: Vec<Vec<Node>>,
+    pub successors: Vec<Vec<Node>>,
     pub values: Vec<Value>,
-    /// With the position of the instruction.
-    pub calls: Vec<(Node, usize)>,
+    pub calls: Vec<CallSite>,
 }
 
-/// Whether it loads what can be loaded again after a trace call.
-fn loads_input(shape: &Shape, instruction: &Instruction) -> bool {
+/// A trace call, in one call of its function.
+pub struct CallSite {
+    pub node: Node,
+    /// The position of the instruction in the module.
+    pub position: usize,
+}
+
+/// The kind of call that an instruction makes. It goes by name, so that each vendor's and each extension's form counts.
+pub fn call_kind(instruction: &Instruction) -> Option<&'static str> {
+    let has = |parts: &[&str]| parts.iter().any(|part| instruction.class.opname.contains(part));
+    if has(&["TraceRay", "TraceNV", "TraceMotion", "TraceReorder", "ExecuteShader"]) {
+        Some("trace")
+    } else if has(&["ExecuteCallable"]) {
+        Some("callable")
+    } else {
+        has(&["ReorderThread"]).then_some(REORDER)
+    }
+}
+
+/// Whether an instruction loads what can be loaded again after a trace call.
+fn loads_input(ir: &ShaderIr, instruction: &Instruction) -> bool {
     use StorageClass::*;
-    let from = id(instruction, 0).and_then(|pointer| shape.type_definition(pointer)).and_then(class);
+    let from = id(instruction, 0).and_then(|pointer| ir.type_definition(pointer)).and_then(storage_class);
     instruction.class.opcode == Op::Load
         && matches!(from, Some(Input | Uniform | UniformConstant | PushConstant | ShaderRecordBufferKHR))
 }
 
 impl Flow {
-    /// `None` if it is too large.
-    pub fn of(shape: &Shape) -> Option<Self> {
+    /// The result is `None` if the shader is too large.
+    pub fn of(ir: &ShaderIr) -> Option<Self> {
         let mut flow = Self::default();
         let mut globals = Meanings::default();
         let start = flow.node(None)?;
-        for variable in shape
-            .code
-            .iter()
-            .filter(|it| it.class.opcode == Op::Variable && class(it) == Some(StorageClass::Private))
-        {
+        for variable in ir.code.iter().filter(|instruction| {
+            instruction.class.opcode == Op::Variable
+                && storage_class(instruction) == Some(StorageClass::Private)
+        }) {
             flow.declare(variable, start, &mut globals);
         }
-        flow.inline(shape, shape.entry, (&[], None), &globals, start)?;
+        flow.inline(ir, ir.entry, (&[], None), &globals, start)?;
         Some(flow)
     }
 
-    fn node(&mut self, before: Option<Node>) -> Option<Node> {
-        let node = Some(self.before.len()).filter(|&count| count < MOST_NODES)?;
-        self.before.push(Vec::new());
-        self.after.push(Vec::new());
-        before.into_iter().for_each(|before| self.join(before, node));
+    fn node(&mut self, previous: Option<Node>) -> Option<Node> {
+        let node = Some(self.predecessors.len()).filter(|&count| count < MAX_NODES)?;
+        self.predecessors.push(Vec::new());
+        self.successors.push(Vec::new());
+        if let Some(previous) = previous {
+            self.join(previous, node);
+        }
         Some(node)
     }
 
     fn join(&mut self, from: Node, to: Node) {
-        self.before[to].push(from);
-        self.after[from].push(to);
+        self.predecessors[to].push(from);
+        self.successors[from].push(to);
     }
 
     fn value(&mut self, id: Word) -> usize {
@@ -85,36 +105,48 @@ impl Flow {
         self.values.len() - 1
     }
 
-    fn declare(&mut self, variable: &Instruction, node: Node, known: &mut Meanings) -> Option<()> {
+    fn declare(&mut self, variable: &Instruction, node: Node, meanings: &mut Meanings) -> Option<()> {
         let value = self.value(variable.result_id?);
         self.values[value].replaced.insert(node);
         self.values[value].writes.extend(id(variable, 1).map(|_| node));
-        known.insert(variable.result_id?, Meaning::Variable(value));
+        meanings.insert(variable.result_id?, Meaning::Variable(value));
         Some(())
     }
 
     fn read(&mut self, meaning: Option<&Meaning>, node: Node) {
-        if let Some(&(Meaning::Result(value) | Meaning::Variable(value) | Meaning::Part(value))) = meaning {
+        if let Some(&(Meaning::Result(value) | Meaning::Variable(value) | Meaning::Member(value))) = meaning {
             self.values[value].reads.push(node);
         }
     }
 
-    fn write(&mut self, meaning: Option<&Meaning>, node: Node) {
-        if let Some(own @ &(Meaning::Result(value) | Meaning::Variable(value) | Meaning::Part(value))) =
-            meaning
-        {
-            self.values[value].writes.push(node);
-            self.values[value].replaced.extend((!matches!(own, Meaning::Part(_))).then_some(node));
+    fn read_all(&mut self, operands: impl Iterator<Item = Word>, meanings: &Meanings, node: Node) {
+        for operand in operands {
+            self.read(meanings.get(&operand), node);
         }
     }
 
-    /// Any instruction but a call, a return, a phi and a variable.
-    fn plain(&mut self, shape: &Shape, instruction: &Instruction, node: Node, known: &mut Meanings) {
+    fn write(&mut self, meaning: Option<&Meaning>, node: Node) {
+        if let Some(kind @ &(Meaning::Result(value) | Meaning::Variable(value) | Meaning::Member(value))) =
+            meaning
+        {
+            self.values[value].writes.push(node);
+            self.values[value].replaced.extend((!matches!(kind, Meaning::Member(_))).then_some(node));
+        }
+    }
+
+    /// Adds the reads and the writes of any instruction but a call, a return, a phi and a variable.
+    fn add_instruction(
+        &mut self,
+        ir: &ShaderIr,
+        instruction: &Instruction,
+        node: Node,
+        meanings: &mut Meanings,
+    ) {
         use Op::*;
-        let first = id(instruction, 0).and_then(|it| known.get(&it)).copied();
+        let first = id(instruction, 0).and_then(|operand| meanings.get(&operand)).copied();
         match (instruction.class.opcode, first) {
             (Store | CopyMemory, first) => {
-                ids(instruction).skip(1).for_each(|it| self.read(known.get(&it), node));
+                self.read_all(ids(instruction).skip(1), meanings, node);
                 // A result as the target is an address in a buffer.
                 if matches!(first, Some(Meaning::Result(_))) {
                     self.read(first.as_ref(), node)
@@ -124,50 +156,57 @@ impl Flow {
             }
             (
                 AccessChain | InBoundsAccessChain | CopyObject,
-                Some(Meaning::Variable(value) | Meaning::Part(value)),
+                Some(Meaning::Variable(value) | Meaning::Member(value)),
             ) => {
-                ids(instruction).skip(1).for_each(|it| self.read(known.get(&it), node));
-                known.extend(instruction.result_id.map(|it| (it, Meaning::Part(value))));
+                self.read_all(ids(instruction).skip(1), meanings, node);
+                meanings.extend(instruction.result_id.map(|result| (result, Meaning::Member(value))));
             }
             (ExtInst, _)
                 if id(instruction, 0)
-                    .and_then(|it| shape.sets.get(&it))
+                    .and_then(|set| ir.instruction_sets.get(&set))
                     .is_some_and(|set| set.starts_with("NonSemantic")) => {}
             (opcode, _) => {
                 // GLSL's modf and frexp write through their last operand.
-                let is_out = opcode == ExtInst && matches!(literal(instruction, 1), Some(35 | 51));
+                let is_out = opcode == ExtInst
+                    && matches!(
+                        literal(instruction, 1).and_then(GlslStd450Op::from_u32),
+                        Some(GlslStd450Op::Modf | GlslStd450Op::Frexp)
+                    );
                 let out = ids(instruction).last().filter(|_| is_out);
-                ids(instruction).filter(|&it| Some(it) != out).for_each(|it| self.read(known.get(&it), node));
-                self.write(out.and_then(|it| known.get(&it)), node);
-                if !loads_input(shape, instruction) {
-                    self.result(instruction, node, known);
+                self.read_all(ids(instruction).filter(|&operand| Some(operand) != out), meanings, node);
+                self.write(out.and_then(|operand| meanings.get(&operand)), node);
+                if !loads_input(ir, instruction) {
+                    self.result(instruction, node, meanings);
                 }
             }
         }
     }
 
-    fn result(&mut self, instruction: &Instruction, node: Node, known: &mut Meanings) -> Option<()> {
+    fn result(&mut self, instruction: &Instruction, node: Node, meanings: &mut Meanings) -> Option<()> {
         let meaning = Meaning::Result(self.value(instruction.result_type.and(instruction.result_id)?));
         self.write(Some(&meaning), node);
-        known.insert(instruction.result_id?, meaning);
+        meanings.insert(instruction.result_id?, meaning);
         Some(())
     }
 
-    /// Returns the node at which the caller goes on.
+    /// Adds one call of a function, which follows the node `from`. Returns the node at which the caller goes on.
     fn inline(
         &mut self,
-        shape: &Shape,
+        ir: &ShaderIr,
         function: Word,
         (arguments, result): (&[Option<Meaning>], Option<Meaning>),
         globals: &Meanings,
         from: Node,
     ) -> Option<Node> {
-        let function = shape.functions.get(&function)?;
-        let mut known = globals.clone();
-        let parameters = shape.code[function.instructions.clone()]
+        let function = ir.functions.get(&function)?;
+        let mut meanings = globals.clone();
+        let parameters = ir.code[function.instructions.clone()]
             .iter()
-            .filter(|it| it.class.opcode == Op::FunctionParameter);
-        known.extend(parameters.zip(arguments).filter_map(|(parameter, it)| parameter.result_id.zip(*it)));
+            .filter(|instruction| instruction.class.opcode == Op::FunctionParameter);
+        meanings.extend(
+            parameters.zip(arguments).filter_map(|(parameter, argument)| parameter.result_id.zip(*argument)),
+        );
+
         let starts = function.blocks.iter().map(|_| self.node(None)).collect::<Option<Vec<_>>>()?;
         let exit = self.node(None)?;
         let mut ends = FxHashMap::default();
@@ -175,42 +214,44 @@ impl Flow {
         self.join(from, *starts.first()?);
         for (block, mut node) in function.blocks.iter().zip(starts.iter().copied()) {
             for position in block.instructions.clone() {
-                let instruction = &shape.code[position];
+                let instruction = &ir.code[position];
                 node = self.node(Some(node))?;
-                self.calls.extend(super::kind(instruction).map(|_| (node, position)));
+                self.calls.extend(call_kind(instruction).map(|_| CallSite { node, position }));
                 match instruction.class.opcode {
-                    Op::Variable => drop(self.declare(instruction, node, &mut known)),
-                    Op::Phi => phis.extend(self.result(instruction, node, &mut known).map(|()| instruction)),
+                    Op::Variable => drop(self.declare(instruction, node, &mut meanings)),
+                    Op::Phi => {
+                        phis.extend(self.result(instruction, node, &mut meanings).map(|()| instruction))
+                    }
                     Op::FunctionCall => {
-                        let arguments: Vec<_> =
-                            ids(instruction).skip(1).map(|it| known.get(&it).copied()).collect();
+                        let arguments: Vec<_> = ids(instruction)
+                            .skip(1)
+                            .map(|argument| meanings.get(&argument).copied())
+                            .collect();
                         let result = Meaning::Result(self.value(instruction.result_id?));
-                        known.insert(instruction.result_id?, result);
-                        node = self.inline(
-                            shape,
-                            id(instruction, 0)?,
-                            (&arguments, Some(result)),
-                            globals,
-                            node,
-                        )?;
+                        meanings.insert(instruction.result_id?, result);
+                        node =
+                            self.inline(ir, id(instruction, 0)?, (&arguments, Some(result)), globals, node)?;
                     }
                     Op::Return | Op::ReturnValue => {
-                        self.read(id(instruction, 0).and_then(|it| known.get(&it)), node);
+                        self.read(id(instruction, 0).and_then(|operand| meanings.get(&operand)), node);
                         self.write(result.as_ref(), node);
                         self.join(node, exit);
                     }
-                    _ => self.plain(shape, instruction, node, &mut known),
+                    _ => self.add_instruction(ir, instruction, node, &mut meanings),
                 }
             }
             ends.insert(block.label, node);
-            for target in targets(&shape.code[block.instructions.end - 1]) {
-                self.join(node, starts[*function.places.get(&target)?]);
+            for target in branch_targets(&ir.code[block.instructions.end - 1]) {
+                self.join(node, starts[*function.block_positions.get(&target)?]);
             }
         }
+
         // A phi reads each value at the end of the block that it comes from.
         for pair in phis.into_iter().flat_map(|phi| phi.operands.as_chunks::<2>().0) {
-            let [value, block] = pair.each_ref().map(|it| it.id_ref_any().unwrap_or(0));
-            ends.get(&block).into_iter().for_each(|&end| self.read(known.get(&value), end));
+            let [value, block] = pair.each_ref().map(|operand| operand.id_ref_any().unwrap_or(0));
+            if let Some(&end) = ends.get(&block) {
+                self.read(meanings.get(&value), end);
+            }
         }
         Some(exit)
     }

@@ -1,0 +1,9 @@
+//! Comparing captures: what is kept of each, what changed between them, and the words for that.
+
+mod profile;
+mod results;
+mod words;
+
+pub use profile::*;
+pub use results::*;
+pub use words::{pass_names, path_inside};

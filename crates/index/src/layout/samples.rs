@@ -1,0 +1,122 @@
+//! A counter's samples as the index holds them, and their sums.
+
+use std::ops::{AddAssign, Range};
+
+use bytemuck::{Pod, Zeroable};
+
+/// A running sum is stored for one in this many samples.
+pub const SAMPLES_PER_SUM: usize = 64;
+
+/// One sample, which starts where the record before it ends. A time without samples has a record too: a gap.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SampleRecord {
+    pub end_ns: u64,
+    pub value: f64,
+    /// The weight is negative for a gap.
+    pub weight: f64,
+}
+
+impl SampleRecord {
+    pub fn gap(end_ns: u64) -> Self {
+        Self { end_ns, value: 0.0, weight: -1.0 }
+    }
+}
+
+/// The sums from which the weighted mean of some samples follows.
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct SampleSum {
+    /// The sum of each value times its weight.
+    pub weighted: f64,
+    weight: f64,
+    /// How much time the samples cover.
+    pub ns: u64,
+    pub count: u64,
+}
+
+impl SampleSum {
+    /// Sums up the samples at these positions, one by one. The first of `samples` must be a gap.
+    pub fn of(samples: &[SampleRecord], positions: Range<usize>) -> Self {
+        let mut sum = Self::default();
+        for position in positions.filter(|&position| samples[position].weight >= 0.0) {
+            let SampleRecord { end_ns, value, weight } = samples[position];
+            let ns = end_ns - samples[position - 1].end_ns;
+            sum += Self { weighted: value * weight, weight, ns, count: 1 };
+        }
+        sum
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        let weighted = self.weighted - other.weighted;
+        let weight = self.weight - other.weight;
+        Self { weighted, weight, ns: self.ns - other.ns, count: self.count - other.count }
+    }
+
+    /// The weighted mean.
+    pub fn value(self) -> Option<f64> {
+        (self.weight > 0.0).then(|| self.weighted / self.weight)
+    }
+}
+
+impl AddAssign for SampleSum {
+    fn add_assign(&mut self, other: Self) {
+        self.weighted += other.weighted;
+        self.weight += other.weight;
+        self.ns += other.ns;
+        self.count += other.count;
+    }
+}
+
+/// The samples of one counter. Each starts where the one before it ends, and the first is a gap.
+pub struct CounterSeries<'a> {
+    samples: &'a [SampleRecord],
+    sums: &'a [SampleSum],
+}
+
+impl<'a> CounterSeries<'a> {
+    pub(super) fn new(samples: &'a [SampleRecord], sums: &'a [SampleSum]) -> Self {
+        Self { samples, sums }
+    }
+
+    pub fn end_ns(&self, position: usize) -> u64 {
+        self.samples[position].end_ns
+    }
+
+    fn ended_before(&self, ns: u64) -> usize {
+        self.samples.partition_point(|sample| sample.end_ns < ns)
+    }
+
+    /// The positions of the samples that lie wholly in a time.
+    pub fn wholly_in(&self, ns: &Range<u64>) -> Range<usize> {
+        self.ended_before(ns.start) + 1..self.ended_before(ns.end.saturating_add(1))
+    }
+
+    /// The positions of the samples that lie at least partly in a time.
+    pub fn overlapping(&self, ns: &Range<u64>) -> Range<usize> {
+        self.ended_before(ns.start.saturating_add(1))..self.samples.len().min(self.ended_before(ns.end) + 1)
+    }
+
+    /// How much of a time has samples.
+    pub fn covered_ns(&self, ns: &Range<u64>) -> u64 {
+        let sampled = self.overlapping(ns).filter(|&at| self.samples[at].weight >= 0.0);
+        sampled
+            .map(|at| {
+                self.samples[at].end_ns.min(ns.end).saturating_sub(self.samples[at - 1].end_ns.max(ns.start))
+            })
+            .sum()
+    }
+
+    /// Sums up the samples at these positions through the running sums. It equals [`SampleSum::of`].
+    pub fn sum(&self, positions: Range<usize>) -> SampleSum {
+        let first = positions.start.div_ceil(SAMPLES_PER_SUM);
+        let last = positions.end / SAMPLES_PER_SUM;
+        if first >= last {
+            return SampleSum::of(self.samples, positions);
+        }
+        let mut sum = self.sums[last].minus(self.sums[first]);
+        sum += SampleSum::of(self.samples, positions.start..first * SAMPLES_PER_SUM);
+        sum += SampleSum::of(self.samples, last * SAMPLES_PER_SUM..positions.end);
+        sum
+    }
+}
