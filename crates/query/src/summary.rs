@@ -3,8 +3,8 @@
 use ergscope_api::Selection;
 use ergscope_api::report::{FrameTimes, SUMMARY, Summary};
 use ergscope_api::table::Bases;
-use ergscope_stats::median;
 use ergscope_index::{Index, SelectedErgs, TimeSum, optional_time, steady_state};
+use ergscope_stats::median;
 
 use crate::frames::selected_frames;
 use crate::{Analysis, Result, passes};
