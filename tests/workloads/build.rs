@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 const STAGES: [&str; 6] = [".vert", ".tesc", ".tese", ".geom", ".frag", ".comp"];
-/// These need SPIR-V 1.4.
+/// The stages that need SPIR-V 1.4.
 const NEW_STAGES: [&str; 7] = [".task", ".mesh", ".rgen", ".rmiss", ".rchit", ".rahit", ".rcall"];
 
 fn main() -> Result<()> {
@@ -50,8 +50,9 @@ fn write_ranking(folder: &Path) -> Result<()> {
         let mut source =
             format!("#version 450\n{blocks}\nvoid main() {{\n    vec4 v = vec4(uv, 1.0 - uv.yx * uv);\n");
         for (index, block) in (1..).zip(calls) {
-            // Points that spread evenly over the unit square.
-            let [x, y] = [0.754_878, 0.569_840].map(|step| (f64::from(index) * step).fract());
+            // These steps spread the points evenly over the unit square.
+            let x = (f64::from(index) * 0.754_878).fract();
+            let y = (f64::from(index) * 0.569_840).fract();
             writeln!(source, "    v = {block}(v, vec2({x:.4}, {y:.4}));")?;
         }
         source += "    color = vec4(v.rgb, 0.05 + 0.1 * v.a);\n}\n";

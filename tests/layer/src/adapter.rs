@@ -8,22 +8,31 @@ use vulkanalia_sys::{self as vk, QueueFlags};
 use crate::creation::Instance;
 use crate::settings::SETTINGS;
 
-/// What each pretended family lacks of the driver's, and its count of queues.
-const FAMILIES: [(QueueFlags, u32); 3] = [
-    (QueueFlags::empty(), 2),
-    (QueueFlags::GRAPHICS, 1),
-    (QueueFlags::GRAPHICS.union(QueueFlags::COMPUTE), 1),
+/// A queue family that the layer pretends.
+struct PretendedFamily {
+    /// The abilities of the driver's family that this one lacks.
+    lacks: QueueFlags,
+    queue_count: u32,
+}
+
+const FAMILIES: [PretendedFamily; 3] = [
+    PretendedFamily { lacks: QueueFlags::empty(), queue_count: 2 },
+    PretendedFamily { lacks: QueueFlags::GRAPHICS, queue_count: 1 },
+    PretendedFamily { lacks: QueueFlags::GRAPHICS.union(QueueFlags::COMPUTE), queue_count: 1 },
 ];
 
-/// Answers either call of Vulkan's two-call pattern.
-unsafe fn answer<T>(have: usize, count: *mut u32, items: *mut T, mut fill: impl FnMut(usize, &mut T)) {
+/// Answers either call of Vulkan's two-call pattern, for a list of `available` items.
+unsafe fn answer<T>(available: usize, count: *mut u32, items: *mut T, mut fill: impl FnMut(usize, &mut T)) {
     // SAFETY: `count` is writable, and `items` is null or has room for that many.
     unsafe {
         if items.is_null() {
-            return *count = have as u32;
+            *count = available as u32;
+            return;
         }
-        *count = (*count).min(have as u32);
-        (0..*count as usize).for_each(|number| fill(number, &mut *items.add(number)));
+        *count = (*count).min(available as u32);
+        for number in 0..*count as usize {
+            fill(number, &mut *items.add(number));
+        }
     }
 }
 
@@ -32,10 +41,10 @@ fn family_count() -> usize {
 }
 
 fn pretend(number: usize, family: &mut vk::QueueFamilyProperties) {
-    let (lacks, count) = FAMILIES[number];
+    let PretendedFamily { lacks, queue_count } = FAMILIES[number];
     if SETTINGS.queues {
         family.queue_flags -= lacks;
-        family.queue_count = count;
+        family.queue_count = queue_count;
     }
     let untimed = SETTINGS.untimed_transfers && lacks.contains(QueueFlags::COMPUTE);
     family.timestamp_valid_bits = if untimed { 0 } else { SETTINGS.bits };
@@ -102,15 +111,15 @@ pub unsafe extern "system" fn extensions(
     // SAFETY: the arguments are valid, and `all` has room for as many as the driver counted.
     unsafe {
         let next = Instance::of(physical).next.extensions;
-        let mut have = 0;
-        if !layer.is_null() || next(physical, layer, &mut have, null_mut()) != vk::Result::SUCCESS {
+        let mut available = 0;
+        if !layer.is_null() || next(physical, layer, &mut available, null_mut()) != vk::Result::SUCCESS {
             return next(physical, layer, count, items);
         }
-        let mut all = vec![vk::ExtensionProperties::default(); have as usize];
-        let result = next(physical, layer, &mut have, all.as_mut_ptr());
-        all.retain(|it| {
+        let mut all = vec![vk::ExtensionProperties::default(); available as usize];
+        let result = next(physical, layer, &mut available, all.as_mut_ptr());
+        all.retain(|extension| {
             !SETTINGS.hides_calibration
-                || !it.extension_name.as_cstr().to_bytes().ends_with(b"_calibrated_timestamps")
+                || !extension.extension_name.as_cstr().to_bytes().ends_with(b"_calibrated_timestamps")
         });
         let named = |name| vk::ExtensionProperties {
             extension_name: vk::StringArray::from_bytes(name),

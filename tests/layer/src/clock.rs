@@ -3,18 +3,22 @@
 use crate::settings::Settings;
 
 pub struct Clock {
-    /// A reading of both clocks.
+    /// The real clock and the pretended one, as both read at one moment.
     real_ns: i128,
     ticks: i128,
     drift_ppm: i128,
+    /// The valid bits of a timestamp.
     mask: u64,
 }
 
 impl Clock {
     pub fn new(settings: &Settings, now_ns: u64) -> Self {
         let now_ns = i128::from(now_ns);
-        let (real_ns, ticks) =
-            settings.wrap_ms.map_or((now_ns, now_ns), |ms| (now_ns + i128::from(ms) * 1_000_000, 0));
+        // A counter that is to wrap reads zero at that moment.
+        let (real_ns, ticks) = match settings.wrap_ms {
+            Some(wrap_ms) => (now_ns + i128::from(wrap_ms) * 1_000_000, 0),
+            None => (now_ns, now_ns),
+        };
         Self { real_ns, ticks, drift_ppm: settings.drift_ppm.into(), mask: u64::MAX >> (64 - settings.bits) }
     }
 

@@ -16,9 +16,9 @@ macro_rules! erase {
     };
 }
 
-/// For a command that the bindings lack.
+/// Erases the type of a hook whose command the bindings lack, so that its signature cannot be checked.
 fn erase_unchecked(function: *const ()) -> vk::PFN_vkVoidFunction {
-    // SAFETY: it is the address of a function, and the caller casts it back to its type.
+    // SAFETY: `function` is the address of a function, and the caller casts it back to its type.
     unsafe { transmute::<*const (), vk::PFN_vkVoidFunction>(function) }
 }
 
@@ -116,7 +116,7 @@ fn device_hook(name: &str) -> vk::PFN_vkVoidFunction {
     }
 }
 
-/// Those that the driver lacks.
+/// Returns the hook of a command that the driver lacks and the layer pretends.
 fn pretended(name: &str) -> vk::PFN_vkVoidFunction {
     match name {
         "vkGetDeviceFaultInfoEXT" => erase!(faults::report, PFN_vkGetDeviceFaultInfoEXT),
@@ -152,10 +152,10 @@ unsafe extern "system" fn get_device_proc_addr(
     // SAFETY: the device is live, and `name` is a C string.
     unsafe {
         let text = CStr::from_ptr(name).to_str().ok()?;
-        let of_driver = || {
+        let hooked = || {
             (Device::of(handle).get_proc_addr)(handle, name).and_then(|next| device_hook(text).or(Some(next)))
         };
-        pretended(text).or_else(of_driver)
+        pretended(text).or_else(hooked)
     }
 }
 

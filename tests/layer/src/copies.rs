@@ -5,24 +5,27 @@ use std::collections::{HashMap, HashSet};
 use vulkanalia_sys::{self as vk, Handle};
 
 /// A memory object, and an offset in it in bytes.
-pub type Place = (vk::DeviceMemory, u64);
+pub type MemoryLocation = (vk::DeviceMemory, u64);
 
+/// The copies of timestamps on one device.
 #[derive(Default)]
-pub struct Copies {
+pub struct TimestampCopies {
     pub timestamp_pools: HashSet<vk::QueryPool>,
-    pub bound: HashMap<vk::Buffer, Place>,
-    /// The address that offset 0 has, or would have.
+    /// Where each buffer's memory begins.
+    pub bound: HashMap<vk::Buffer, MemoryLocation>,
+    /// The address that offset 0 of each mapped memory object has, or would have.
     pub mapped: HashMap<vk::DeviceMemory, usize>,
-    pub recorded: HashMap<vk::CommandBuffer, Vec<Place>>,
+    /// Where each command buffer copies timestamps to.
+    pub recorded: HashMap<vk::CommandBuffer, Vec<MemoryLocation>>,
     /// Submits are numbered from 1, and finish in that order.
     submitted: u64,
     finished: u64,
     fences: HashMap<vk::Fence, u64>,
     /// The last submit to write each stamp that has not been changed yet.
-    unchanged: HashMap<Place, u64>,
+    unchanged: HashMap<MemoryLocation, u64>,
 }
 
-impl Copies {
+impl TimestampCopies {
     pub fn submit(&mut self, buffers: impl Iterator<Item = vk::CommandBuffer>, fence: vk::Fence) {
         self.submitted += 1;
         let places = buffers.filter_map(|buffer| self.recorded.get(&buffer)).flatten();
@@ -42,10 +45,10 @@ impl Copies {
 
     pub fn free(&mut self, memory: vk::DeviceMemory) {
         self.mapped.remove(&memory);
-        self.unchanged.retain(|place, _| place.0 != memory);
+        self.unchanged.retain(|(in_memory, _), _| *in_memory != memory);
     }
 
-    /// The addresses of the stamps that the host can now read.
+    /// Returns the addresses of the stamps that the host can now read, each only once.
     pub fn take_readable(&mut self) -> Vec<usize> {
         let readable = self
             .unchanged
@@ -62,8 +65,9 @@ mod tests {
     fn a_stamp_is_changed_once_after_its_last_copy() {
         let buffer = vk::CommandBuffer::from_raw(1);
         let memory = vk::DeviceMemory::from_raw(2);
-        let [first, second] = [3, 4].map(vk::Fence::from_raw);
-        let mut copies = Copies::default();
+        let first = vk::Fence::from_raw(3);
+        let second = vk::Fence::from_raw(4);
+        let mut copies = TimestampCopies::default();
         copies.mapped.insert(memory, 1000);
         copies.recorded.insert(buffer, vec![(memory, 8)]);
         copies.submit([buffer].into_iter(), first);

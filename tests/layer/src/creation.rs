@@ -10,7 +10,7 @@ use vulkanalia_sys::{self as vk, DispatchableHandle, Handle};
 
 use crate::clock::{Clock, now_ns};
 use crate::commands::{DeviceCommands, InstanceCommands};
-use crate::copies::Copies;
+use crate::copies::TimestampCopies;
 use crate::queues::Queues;
 use crate::settings::SETTINGS;
 
@@ -27,7 +27,7 @@ pub struct Device {
     pub next: DeviceCommands,
     pub queues: Queues,
     pub clock: Clock,
-    pub copies: Mutex<Copies>,
+    pub copies: Mutex<TimestampCopies>,
 }
 
 impl Instance {
@@ -89,7 +89,9 @@ pub unsafe extern "system" fn destroy_instance(
     // SAFETY: the loader passes no null instance on, and the arguments are unchanged.
     unsafe {
         let instance = INSTANCES.lock().remove(&handle.dispatch_key());
-        instance.inspect(|instance| (instance.next.destroy_instance)(handle, allocator));
+        if let Some(instance) = instance {
+            (instance.next.destroy_instance)(handle, allocator);
+        }
     }
 }
 
@@ -103,11 +105,12 @@ pub unsafe extern "system" fn create_device(
     unsafe {
         let link = take_link!((*info).next, LayerDeviceCreateInfo, LOADER_DEVICE_CREATE_INFO);
         let get_proc_addr = (*link).next_get_device_proc_addr;
-        let only = vk::DeviceQueueCreateInfo { queue_count: 1, queue_priorities: &1.0, ..Default::default() };
+        let only_queue =
+            vk::DeviceQueueCreateInfo { queue_count: 1, queue_priorities: &1.0, ..Default::default() };
         let mut info = *info;
         if SETTINGS.queues {
             info.queue_create_info_count = 1;
-            info.queue_create_infos = &only;
+            info.queue_create_infos = &only_queue;
         }
         if SETTINGS.fault_in.is_some() {
             crate::faults::hide_features(info.next.cast_mut().cast());
@@ -128,6 +131,8 @@ pub unsafe extern "system" fn destroy_device(handle: vk::Device, allocator: *con
     // SAFETY: the loader passes no null device on, and the arguments are unchanged.
     unsafe {
         let device = DEVICES.lock().remove(&handle.dispatch_key());
-        device.inspect(|device| (device.next.destroy_device)(handle, allocator));
+        if let Some(device) = device {
+            (device.next.destroy_device)(handle, allocator);
+        }
     }
 }

@@ -9,54 +9,71 @@ use vulkanalia_sys::{self as vk, Handle};
 use crate::creation::{Device, Instance};
 use crate::settings::SETTINGS;
 
+/// How far into its object the reported fault lies, in bytes.
 const FAULT_OFFSET: u64 = 100;
+/// Images get made-up addresses this far apart, and are all said to have this size.
+const IMAGE_SPACING_BYTES: u64 = 1 << 20;
+const IMAGE_BYTES: u64 = 4096;
 
 struct State {
+    /// How many draws have been recorded.
     draws: u32,
-    doomed: Option<vk::CommandBuffer>,
-    struck_at: Option<Instant>,
-    /// Of images as they are bound, and of buffers as they are asked for.
+    /// The command buffer that holds the chosen draw.
+    faulting_buffer: Option<vk::CommandBuffer>,
+    /// When the device was lost, or began to hang.
+    failed_at: Option<Instant>,
+    /// The addresses of images in the order of their binding, and of buffers in the order of the program's queries.
     addresses: Vec<u64>,
-    /// The callback that wants addresses, and its data.
+    /// The callback that takes reports of addresses, and its user data.
     listener: Option<(vk::PFN_vkDebugUtilsMessengerCallbackEXT, usize)>,
 }
 
-static STATE: Mutex<State> =
-    Mutex::new(State { draws: 0, doomed: None, struck_at: None, addresses: Vec::new(), listener: None });
+static STATE: Mutex<State> = Mutex::new(State {
+    draws: 0,
+    faulting_buffer: None,
+    failed_at: None,
+    addresses: Vec::new(),
+    listener: None,
+});
 
+/// Lists the extensions that the layer adds to the driver's.
 pub fn extensions() -> impl Iterator<Item = &'static [u8]> {
     let reports =
         SETTINGS.fault_in.map(|_| [&b"VK_EXT_device_fault"[..], b"VK_EXT_device_address_binding_report"]);
     reports.into_iter().flatten().chain(SETTINGS.markers.then_some(&b"VK_AMD_buffer_marker"[..]))
 }
 
-/// What a wait of up to `patience_ns` returns, once the device has been struck.
-pub fn outcome(patience_ns: u64) -> Option<vk::Result> {
-    let left = Duration::from_millis(SETTINGS.hang_ms).saturating_sub(STATE.lock().struck_at?.elapsed());
-    let patience = Duration::from_nanos(patience_ns);
-    std::thread::sleep(left.min(patience));
-    Some(if patience < left { vk::Result::TIMEOUT } else { vk::Result::ERROR_DEVICE_LOST })
+/// Waits as a failed device would, and returns the result of that wait. Returns `None` while the device works.
+pub fn failed_wait(timeout_ns: u64) -> Option<vk::Result> {
+    let left = Duration::from_millis(SETTINGS.hang_ms).saturating_sub(STATE.lock().failed_at?.elapsed());
+    let timeout = Duration::from_nanos(timeout_ns);
+    std::thread::sleep(left.min(timeout));
+    Some(if timeout < left { vk::Result::TIMEOUT } else { vk::Result::ERROR_DEVICE_LOST })
 }
 
-/// Takes the place of a submit that has the doomed command buffer, and of all later ones.
+/// Takes the place of the submit that has the faulting command buffer, and of all later ones. Returns `None` for earlier ones.
 ///
 /// # Safety
-/// `buffers` are those of a valid submit, and it is this thread's turn on `queue`.
-pub unsafe fn strike(device: &Device, queue: vk::Queue, buffers: &[vk::CommandBuffer]) -> Option<vk::Result> {
+/// `buffers` are those of a valid submit, and this thread holds the lock on `queue`.
+pub unsafe fn submit_or_fail(
+    device: &Device,
+    queue: vk::Queue,
+    buffers: &[vk::CommandBuffer],
+) -> Option<vk::Result> {
     let mut state = STATE.lock();
-    if state.struck_at.is_none() {
-        let last = buffers.iter().position(|&it| Some(it) == state.doomed)?;
+    if state.failed_at.is_none() {
+        let last = buffers.iter().position(|&buffer| Some(buffer) == state.faulting_buffer)?;
         let info = vk::SubmitInfo {
             command_buffer_count: last as u32 + 1,
             command_buffers: buffers.as_ptr(),
             ..Default::default()
         };
         // SAFETY: by the contract above.
-        let results = unsafe {
-            [(device.next.submit)(queue, 1, &info, vk::Fence::null()), (device.next.queue_wait_idle)(queue)]
-        };
-        assert_eq!(results, [vk::Result::SUCCESS; 2]);
-        state.struck_at = Some(Instant::now());
+        let submitted = unsafe { (device.next.submit)(queue, 1, &info, vk::Fence::null()) };
+        // SAFETY: by the contract above.
+        let waited = unsafe { (device.next.queue_wait_idle)(queue) };
+        assert_eq!([submitted, waited], [vk::Result::SUCCESS; 2]);
+        state.failed_at = Some(Instant::now());
     }
     Some(vk::Result::SUCCESS)
 }
@@ -70,18 +87,24 @@ pub unsafe extern "system" fn draw(
 ) {
     if let Some(chosen) = SETTINGS.lose_at {
         let mut state = STATE.lock();
-        state.doomed = state.doomed.or((state.draws == chosen).then_some(buffer));
+        state.faulting_buffer = state.faulting_buffer.or((state.draws == chosen).then_some(buffer));
         state.draws += 1;
     }
     // SAFETY: the arguments go on unchanged.
     unsafe { (Device::of(buffer).next.draw)(buffer, vertices, instances, first, first_instance) }
 }
 
-/// Those that are to run. A doomed secondary command buffer is the last, and dooms its primary.
-pub fn executed(primary: vk::CommandBuffer, secondaries: &[vk::CommandBuffer]) -> &[vk::CommandBuffer] {
-    let doomed = &mut STATE.lock().doomed;
-    let last = secondaries.iter().position(|&it| Some(it) == *doomed).inspect(|_| *doomed = Some(primary));
-    last.map_or(secondaries, |last| &secondaries[..=last])
+/// Returns the secondaries that are to run. A faulting one is the last of them, and makes its primary the faulting buffer.
+pub fn secondaries_to_run(
+    primary: vk::CommandBuffer,
+    secondaries: &[vk::CommandBuffer],
+) -> &[vk::CommandBuffer] {
+    let faulting_buffer = &mut STATE.lock().faulting_buffer;
+    let Some(last) = secondaries.iter().position(|&secondary| Some(secondary) == *faulting_buffer) else {
+        return secondaries;
+    };
+    *faulting_buffer = Some(primary);
+    &secondaries[..=last]
 }
 
 pub unsafe extern "system" fn fill(
@@ -91,7 +114,7 @@ pub unsafe extern "system" fn fill(
     bytes: u64,
     value: u32,
 ) {
-    if STATE.lock().doomed != Some(buffer) {
+    if STATE.lock().faulting_buffer != Some(buffer) {
         // SAFETY: the arguments go on unchanged.
         unsafe { (Device::of(buffer).next.fill)(buffer, target, offset, bytes, value) }
     }
@@ -141,12 +164,12 @@ pub unsafe extern "system" fn bind_image(
 ) -> vk::Result {
     let (base_address, listener) = {
         let mut state = STATE.lock();
-        let address = (state.addresses.len() as u64 + 1) << 20;
+        let address = (state.addresses.len() as u64 + 1) * IMAGE_SPACING_BYTES;
         state.addresses.push(address);
         (address, state.listener)
     };
     let mut binding =
-        vk::DeviceAddressBindingCallbackDataEXT { base_address, size: 4096, ..Default::default() };
+        vk::DeviceAddressBindingCallbackDataEXT { base_address, size: IMAGE_BYTES, ..Default::default() };
     let object = vk::DebugUtilsObjectNameInfoEXT {
         object_type: vk::ObjectType::IMAGE,
         object_handle: image.as_raw(),
@@ -161,9 +184,9 @@ pub unsafe extern "system" fn bind_image(
     };
     // SAFETY: the profiler's messenger lives as long as the device, and the arguments go on unchanged.
     unsafe {
-        if let Some((Some(hear), own)) = listener {
+        if let Some((Some(callback), user_data)) = listener {
             let kind = vk::DebugUtilsMessageTypeFlagsEXT::DEVICE_ADDRESS_BINDING;
-            hear(vk::DebugUtilsMessageSeverityFlagsEXT::INFO, kind, &data, own as *mut c_void);
+            callback(vk::DebugUtilsMessageSeverityFlagsEXT::INFO, kind, &data, user_data as *mut c_void);
         }
         (Device::of(handle).next.bind_image)(handle, image, memory, offset)
     }
@@ -197,14 +220,13 @@ pub unsafe extern "system" fn wait_for_fences(
     count: u32,
     fences: *const vk::Fence,
     all: vk::Bool32,
-    patience_ns: u64,
+    timeout_ns: u64,
 ) -> vk::Result {
     // SAFETY: the arguments go on unchanged.
-    let wait =
-        |patience_ns| unsafe { crate::stamps::wait_for_fences(handle, count, fences, all, patience_ns) };
-    // What was submitted before the blow still ends.
+    let wait = |timeout_ns| unsafe { crate::stamps::wait_for_fences(handle, count, fences, all, timeout_ns) };
+    // What was submitted before the fault still ends.
     let has_ended = SETTINGS.lose_at.is_some() && wait(0) == vk::Result::SUCCESS;
-    if has_ended { vk::Result::SUCCESS } else { outcome(patience_ns).unwrap_or_else(|| wait(patience_ns)) }
+    if has_ended { vk::Result::SUCCESS } else { failed_wait(timeout_ns).unwrap_or_else(|| wait(timeout_ns)) }
 }
 
 /// Keeps the pretended features from the driver.

@@ -8,15 +8,19 @@ use vulkanalia_sys::{self as vk, Handle};
 use crate::creation::Device;
 use crate::settings::SETTINGS;
 
-/// Those that are alive, and how many have been made.
-type Counts = (BTreeSet<u64>, u32);
+struct Counts {
+    alive: BTreeSet<u64>,
+    /// How many pipelines have been created in all.
+    created: u32,
+}
 
+/// Changes the counts, and writes them to their file if the test has named one.
 fn count(change: impl FnOnce(&mut Counts)) {
-    static COUNTS: Mutex<Counts> = Mutex::new((BTreeSet::new(), 0));
+    static COUNTS: Mutex<Counts> = Mutex::new(Counts { alive: BTreeSet::new(), created: 0 });
     if let Some(file) = &SETTINGS.pipelines_file {
         let mut counts = COUNTS.lock();
         change(&mut counts);
-        std::fs::write(file, format!("{} of {}", counts.0.len(), counts.1))
+        std::fs::write(file, format!("{} of {}", counts.alive.len(), counts.created))
             .expect("TEST_LAYER_PIPELINES can be written");
     }
 }
@@ -33,8 +37,8 @@ pub unsafe extern "system" fn create_pipelines(
     unsafe {
         let result =
             (Device::of(handle).next.create_pipelines)(handle, cache, length, infos, allocator, pipelines);
-        for made in crate::slice(pipelines, length).iter().filter(|it| !it.is_null()) {
-            count(|(alive, all)| *all += u32::from(alive.insert(made.as_raw())));
+        for made in crate::slice(pipelines, length).iter().filter(|pipeline| !pipeline.is_null()) {
+            count(|counts| counts.created += u32::from(counts.alive.insert(made.as_raw())));
         }
         result
     }
@@ -45,7 +49,7 @@ pub unsafe extern "system" fn destroy_pipeline(
     pipeline: vk::Pipeline,
     allocator: *const vk::AllocationCallbacks,
 ) {
-    count(|(alive, _)| _ = alive.remove(&pipeline.as_raw()));
+    count(|counts| _ = counts.alive.remove(&pipeline.as_raw()));
     // SAFETY: the device is live, and the arguments go on unchanged.
     unsafe { (Device::of(handle).next.destroy_pipeline)(handle, pipeline, allocator) }
 }

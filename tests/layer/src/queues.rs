@@ -1,4 +1,4 @@
-//! Pretended queues, which take turns on the driver's only one.
+//! Pretended queues, which share the driver's only one under a lock.
 
 use std::sync::atomic::AtomicUsize;
 
@@ -12,8 +12,8 @@ use crate::slice;
 
 pub struct Queues {
     real: Mutex<vk::Queue>,
-    /// By family and number. Each is a whole dispatchable object: a pointer to the loader's table, which
-    /// the loader writes again whenever the queue is asked for.
+    /// The queues by family and number. Each is a whole dispatchable object: a pointer to the loader's table, which
+    /// the loader writes again whenever the program gets the queue.
     pretended: [[AtomicUsize; 2]; 3],
 }
 
@@ -34,13 +34,13 @@ impl Queues {
         }
     }
 
-    fn turn(&self) -> MutexGuard<'_, vk::Queue> {
+    fn lock_real(&self) -> MutexGuard<'_, vk::Queue> {
         self.real.lock()
     }
 
     fn handle(&self, family: u32, number: u32) -> vk::Queue {
         let pretended = &self.pretended[family as usize][number as usize];
-        if SETTINGS.queues { vk::Queue::from_raw(pretended.as_ptr() as usize) } else { *self.turn() }
+        if SETTINGS.queues { vk::Queue::from_raw(pretended.as_ptr() as usize) } else { *self.lock_real() }
     }
 }
 
@@ -78,13 +78,15 @@ pub unsafe extern "system" fn submit(
     infos: *const vk::SubmitInfo,
     fence: vk::Fence,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid, and it is this thread's turn.
+    // SAFETY: the arguments are valid, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(queue);
-        let buffers =
-            slice(infos, count).iter().flat_map(|it| slice(it.command_buffers, it.command_buffer_count));
-        let real = device.queues.turn();
-        if let Some(result) = crate::faults::strike(&device, *real, &Vec::from_iter(buffers.clone().copied()))
+        let buffers = slice(infos, count)
+            .iter()
+            .flat_map(|info| slice(info.command_buffers, info.command_buffer_count));
+        let real = device.queues.lock_real();
+        if let Some(result) =
+            crate::faults::submit_or_fail(&device, *real, &Vec::from_iter(buffers.clone().copied()))
         {
             return result;
         }
@@ -99,13 +101,13 @@ pub unsafe extern "system" fn submit2(
     infos: *const vk::SubmitInfo2,
     fence: vk::Fence,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid, and it is this thread's turn.
+    // SAFETY: the arguments are valid, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(queue);
         let entries = slice(infos, count)
             .iter()
-            .flat_map(|it| slice(it.command_buffer_infos, it.command_buffer_info_count));
-        let real = device.queues.turn();
+            .flat_map(|info| slice(info.command_buffer_infos, info.command_buffer_info_count));
+        let real = device.queues.lock_real();
         device.copies.lock().submit(entries.map(|entry| entry.command_buffer), fence);
         (device.next.submit2)(*real, count, infos, fence)
     }
@@ -117,22 +119,22 @@ pub unsafe extern "system" fn bind_sparse(
     infos: *const vk::BindSparseInfo,
     fence: vk::Fence,
 ) -> vk::Result {
-    // SAFETY: the arguments are valid, and it is this thread's turn.
+    // SAFETY: the arguments are valid, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(queue);
-        (device.next.bind_sparse)(*device.queues.turn(), count, infos, fence)
+        (device.next.bind_sparse)(*device.queues.lock_real(), count, infos, fence)
     }
 }
 
 pub unsafe extern "system" fn present(queue: vk::Queue, info: *const vk::PresentInfoKHR) -> vk::Result {
-    // SAFETY: the arguments are valid, and it is this thread's turn.
+    // SAFETY: the arguments are valid, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(queue);
-        let lost = crate::faults::outcome(u64::MAX);
+        let lost = crate::faults::failed_wait(u64::MAX);
         // A lost device signals no semaphores, but must still give its images back.
         let wait_semaphore_count = if lost.is_some() { 0 } else { (*info).wait_semaphore_count };
         let result = (device.next.present)(
-            *device.queues.turn(),
+            *device.queues.lock_real(),
             &vk::PresentInfoKHR { wait_semaphore_count, ..*info },
         );
         lost.unwrap_or(result)
@@ -140,19 +142,19 @@ pub unsafe extern "system" fn present(queue: vk::Queue, info: *const vk::Present
 }
 
 fn wait_idle(device: &Device, wait: impl FnOnce(vk::Queue) -> vk::Result) -> vk::Result {
-    if let Some(result) = crate::faults::outcome(u64::MAX) {
+    if let Some(result) = crate::faults::failed_wait(u64::MAX) {
         return result;
     }
-    let real = device.queues.turn();
+    let real = device.queues.lock_real();
     let result = wait(*real);
     let mut copies = device.copies.lock();
     copies.idle();
-    device.patch(&mut copies);
+    device.convert_stamps(&mut copies);
     result
 }
 
 pub unsafe extern "system" fn queue_wait_idle(queue: vk::Queue) -> vk::Result {
-    // SAFETY: the queue is live, and it is this thread's turn.
+    // SAFETY: the queue is live, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(queue);
         wait_idle(&device, |real| (device.next.queue_wait_idle)(real))
@@ -160,7 +162,7 @@ pub unsafe extern "system" fn queue_wait_idle(queue: vk::Queue) -> vk::Result {
 }
 
 pub unsafe extern "system" fn device_wait_idle(handle: vk::Device) -> vk::Result {
-    // SAFETY: the device is live, and it is this thread's turn.
+    // SAFETY: the device is live, and this thread holds the lock on the driver's queue.
     unsafe {
         let device = Device::of(handle);
         wait_idle(&device, |_| (device.next.device_wait_idle)(handle))

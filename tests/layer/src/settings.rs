@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+/// Each field stands for one variable, which the README describes.
 pub struct Settings {
     pub queues: bool,
     pub untimed_transfers: bool,

@@ -4,13 +4,14 @@ use std::ffi::c_void;
 
 use vulkanalia_sys::{self as vk, QueryResultFlags as Flags};
 
-use crate::copies::Copies;
+use crate::copies::TimestampCopies;
 use crate::creation::Device;
 use crate::slice;
 
 impl Device {
-    /// The lock on `copies` keeps another thread that saw the same fence from reading too early.
-    pub fn patch(&self, copies: &mut Copies) {
+    /// Moves the stamps that have become readable to the pretended clock. The lock on `copies` keeps another thread that
+    /// saw the same fence from reading them too early.
+    pub fn convert_stamps(&self, copies: &mut TimestampCopies) {
         for stamp in copies.take_readable().into_iter().map(|address| address as *mut u64) {
             // SAFETY: the memory is mapped, 64-bit results are aligned, and the GPU has finished writing this one.
             unsafe { *stamp = self.clock.ticks(*stamp) };
@@ -18,7 +19,7 @@ impl Device {
     }
 }
 
-/// A hook that calls the driver, and then takes note of what happened.
+/// Declares hooks that call the driver, and then take note of what happened.
 macro_rules! after {
     ($($name:ident($handle:ident: $kind:ty $(, $arg:ident: $type:ty)*) $(-> $out:ty)?
         => |$device:pat_param, $result:pat_param| $note:block)+) => {$(
@@ -88,19 +89,21 @@ after! {
             // Lavapipe's memory is all mapped, whatever range was asked for.
             let mut copies = device.copies.lock();
             copies.mapped.insert(memory, (*data as usize).wrapping_sub(offset as usize));
-            device.patch(&mut copies);
+            device.convert_stamps(&mut copies);
         }
     }
     fence_status(handle: vk::Device, fence: vk::Fence) -> vk::Result => |device, result| {
         if result == vk::Result::SUCCESS {
             let mut copies = device.copies.lock();
             copies.signalled(fence);
-            device.patch(&mut copies);
+            device.convert_stamps(&mut copies);
         }
     }
     wait_for_fences(handle: vk::Device, count: u32, fences: *const vk::Fence, all: vk::Bool32, timeout: u64)
     -> vk::Result => |_, _| {
-        slice(fences, count).iter().for_each(|&fence| _ = fence_status(handle, fence));
+        for &fence in slice(fences, count) {
+            _ = fence_status(handle, fence);
+        }
     }
 }
 
@@ -145,8 +148,18 @@ pub unsafe extern "system" fn get_results(
             return next(handle, pool, first, count, size, data, stride, flags);
         }
         let mut pairs = vec![[0u64; 2]; count as usize];
-        let whole = flags | Flags::_64 | Flags::WITH_AVAILABILITY;
-        let result = next(handle, pool, first, count, 16 * pairs.len(), pairs.as_mut_ptr().cast(), 16, whole);
+        let full_flags = flags | Flags::_64 | Flags::WITH_AVAILABILITY;
+        let pair_bytes = size_of::<[u64; 2]>();
+        let result = next(
+            handle,
+            pool,
+            first,
+            count,
+            pair_bytes * pairs.len(),
+            pairs.as_mut_ptr().cast(),
+            pair_bytes as u64,
+            full_flags,
+        );
         for (number, [real_ns, available]) in pairs.into_iter().enumerate() {
             let at = data.byte_add(number * stride as usize);
             let write = |word, value: u64| match flags.contains(Flags::_64) {
@@ -172,11 +185,11 @@ pub unsafe extern "system" fn execute_commands(
     // SAFETY: the arguments are valid, and go on unchanged or cut short.
     unsafe {
         let device = Device::of(buffer);
-        let secondaries = crate::faults::executed(buffer, slice(secondaries, count));
+        let secondaries = crate::faults::secondaries_to_run(buffer, slice(secondaries, count));
         (device.next.execute_commands)(buffer, secondaries.len() as u32, secondaries.as_ptr());
         let recorded = &mut device.copies.lock().recorded;
         let places: Vec<_> =
-            secondaries.iter().filter_map(|it| recorded.get(it)).flatten().copied().collect();
+            secondaries.iter().filter_map(|secondary| recorded.get(secondary)).flatten().copied().collect();
         recorded.entry(buffer).or_default().extend(places);
     }
 }

@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use vulkanalia::vk::{self, ImageLayout as Layout};
 
-use crate::gpu::{Attachment, Binding, Commands, Gpu, Graphics, RGBA8, Subpass};
+use crate::gpu::{Attachment, Binding, Commands, Gpu, GraphicsDescription, RGBA8, Subpass};
 use crate::known_cost::check_work;
 use crate::quad::{Quad, draw_tiles, shaded_by};
 use crate::runner::Program;
+
+/// How long recording each frame takes where the CPU is the bottleneck.
+const CPU_FRAME_TIME: Duration = Duration::from_millis(15);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Bottleneck {
@@ -37,8 +40,12 @@ pub fn program(gpu: &Gpu, size: u32, bottleneck: Bottleneck) -> Result<Program> 
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;
     let pipeline = |name, graphics| gpu.graphics_pipeline(name, &pass.target(0), graphics);
     let heavy = pipeline("Heavy", shaded_by("heavy.frag"))?;
-    let grid = pipeline("Grid", Graphics { vertex: "vertex_loop.vert", ..shaded_by("vertex_loop.frag") })?;
-    let scattered = pipeline("Scattered", Graphics { set: Some(set), ..shaded_by("scattered.frag") })?;
+    let grid = pipeline(
+        "Grid",
+        GraphicsDescription { vertex: "vertex_loop.vert", ..shaded_by("vertex_loop.frag") },
+    )?;
+    let scattered =
+        pipeline("Scattered", GraphicsDescription { set: Some(set), ..shaded_by("scattered.frag") })?;
 
     let costly = move |commands: &mut Commands| match bottleneck {
         Bottleneck::Pixels | Bottleneck::Cpu => {
@@ -62,7 +69,7 @@ pub fn program(gpu: &Gpu, size: u32, bottleneck: Bottleneck) -> Result<Program> 
     };
     let mut program = Program::single(output, move |commands| {
         let start = Instant::now();
-        while bottleneck == Bottleneck::Cpu && start.elapsed() < Duration::from_millis(15) {
+        while bottleneck == Bottleneck::Cpu && start.elapsed() < CPU_FRAME_TIME {
             std::hint::spin_loop();
         }
         commands.pass(&pass, |commands| {

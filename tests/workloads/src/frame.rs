@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use vulkanalia::prelude::v1_3::*;
 
-use crate::gpu::{Batch, Commands, Ergs, Gpu, Recorded, Submit};
+use crate::gpu::{Batch, Commands, ErgCounts, Gpu, Recorded, Submit};
 
 type AfterSubmit = Box<dyn FnOnce(&Gpu) -> Result<()>>;
 
 pub struct Frame<'a> {
     pub gpu: &'a Gpu,
     pub index: u32,
-    pub ergs: Ergs,
+    pub ergs: ErgCounts,
     pub submits: u32,
     pub is_last: bool,
     /// Whether the report may take its counts from this frame.
@@ -32,7 +32,7 @@ impl<'a> Frame<'a> {
         Self {
             gpu,
             index,
-            ergs: Ergs::NONE,
+            ergs: ErgCounts::NONE,
             submits: 0,
             is_last,
             is_steady: true,
@@ -59,7 +59,7 @@ impl<'a> Frame<'a> {
         self.counted_secondary(inside, vk::QueryPipelineStatisticFlags::empty(), record)
     }
 
-    /// A secondary that may run while a query of these statistics is active.
+    /// Records a secondary command buffer that may run while a query of these statistics is active.
     pub fn counted_secondary(
         &mut self,
         inside: Option<vk::RenderPass>,
@@ -105,7 +105,9 @@ impl<'a> Frame<'a> {
         self.unsubmitted.extend(last);
         let start = Instant::now();
         self.submit(fence)?;
-        self.after_submit.take().map_or(Ok(()), |after_submit| after_submit(self.gpu))?;
+        if let Some(after_submit) = self.after_submit.take() {
+            after_submit(self.gpu)?;
+        }
         self.gpu.wait(fence)?;
         let wall = start.elapsed();
         self.gpu.free(&mem::take(&mut self.to_free));

@@ -8,9 +8,9 @@ use crate::gpu::{Attachment, Commands, Gpu, RGBA8, Rendering, Subpass};
 use crate::quad::{Quad, shaded_by};
 use crate::runner::Program;
 
-/// The bound in `heavy.frag`. Lavapipe silently ends a shader's loops after 65,535 iterations.
+/// The limit of the loop in `heavy.frag`. Lavapipe silently ends a shader's loops after 65,535 iterations.
 const MAX_ITERATIONS: u64 = 65_000;
-/// Keeps one draw short of a driver's watchdog, whatever the flags say.
+/// This limit keeps one draw short of a driver's watchdog, whatever the flags say.
 const MAX_PIXEL_ITERATIONS: u64 = 1 << 34;
 
 pub fn heavy_and_cheap(
@@ -36,7 +36,7 @@ pub fn heavy_and_cheap(
         }
         commands.bind(cheap);
         for tile in indices.map(|index| Quad::tile(index, 50)) {
-            // Shrunk, because pixels are most of what a cheap draw costs on a software device.
+            // The tiles are shrunk, because pixels are most of what a cheap draw costs on a software device.
             let center_ndc = tile.center_ndc.map(|ndc| ndc / 4.0);
             Quad { center_ndc, half_size_ndc: tile.half_size_ndc / 4.0, ..tile }.draw(commands);
         }
@@ -69,11 +69,12 @@ pub fn ratio(gpu: &Gpu, size: u32, iterations: Option<u32>) -> Result<Program> {
     }))
 }
 
+/// Refuses a draw that could hang the device. The costliest draw runs `largest_units` times the `iterations`.
 pub fn check_work(size: u32, iterations: u32, largest_units: u64) -> Result<()> {
-    let most = MAX_ITERATIONS.min(MAX_PIXEL_ITERATIONS / u64::from(size).pow(2)) / largest_units;
+    let limit = MAX_ITERATIONS.min(MAX_PIXEL_ITERATIONS / u64::from(size).pow(2)) / largest_units;
     ensure!(
-        u64::from(iterations) <= most,
-        "{iterations} iterations at size {size} could hang the device: pass --iterations {most} or less"
+        u64::from(iterations) <= limit,
+        "{iterations} iterations at size {size} could hang the device: pass --iterations {limit} or less"
     );
     Ok(())
 }

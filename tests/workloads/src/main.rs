@@ -4,7 +4,7 @@
 mod bench;
 mod bottleneck;
 mod cases;
-mod death;
+mod crash;
 mod demo;
 mod frame;
 mod gpu;
@@ -26,8 +26,8 @@ use serde_json::{Value, json};
 
 use crate::bench::Bench;
 use crate::cases::{Case, Options};
-use crate::death::Death;
-use crate::gpu::{Extra, Gpu, Lacks, Needs};
+use crate::crash::CrashOptions;
+use crate::gpu::{Capability, Gpu, MissingCapability, Needs};
 use crate::runner::Run;
 
 #[derive(Parser)]
@@ -51,7 +51,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE")]
     load: Vec<PathBuf>,
     #[command(flatten)]
-    death: Death,
+    crash: CrashOptions,
 }
 
 #[derive(Subcommand)]
@@ -117,22 +117,24 @@ fn parse_cost(text: &str) -> Result<f32, &'static str> {
 }
 
 fn main() -> Result<()> {
-    let report =
-        run(Cli::parse()).or_else(|error| error.downcast().map(|Lacks(what)| json!({ "lacks": what })))?;
+    let report = run(Cli::parse())
+        .or_else(|error| error.downcast().map(|MissingCapability(what)| json!({ "lacks": what })))?;
     println!("{report}");
     Ok(())
 }
 
 fn run(cli: Cli) -> Result<Value> {
     let needs = match cli.workload {
-        Workload::Registers { ask_driver: true, .. } => Needs::any(&[Extra::DriverStatistics]),
+        Workload::Registers { ask_driver: true, .. } => Needs::any(&[Capability::DriverStatistics]),
         Workload::Bench(bench) => bench.needs(),
         Workload::Case { name, .. } => name.needs(),
         _ => Needs::default(),
     };
     let gpu = Gpu::new(needs, cli.features2)?;
-    let frames = |default| Run::new(cli.frames.unwrap_or(default), cli.image.as_deref(), cli.death);
-    cli.load.iter().try_for_each(|file| gpu.load_shader(file))?;
+    let frames = |default| Run::new(cli.frames.unwrap_or(default), cli.image.as_deref(), cli.crash);
+    for file in &cli.load {
+        gpu.load_shader(file)?;
+    }
     let mut driver = None;
     let size = |default| cli.size.unwrap_or(default);
     let (program, default_frames) = match cli.workload {

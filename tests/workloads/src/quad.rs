@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::gpu::{Blend, Commands, Graphics};
+use crate::gpu::{Blend, Commands, GraphicsDescription};
 
 /// The push constants of `quad.glsl`.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Quad {
 }
 
 impl Quad {
-    /// Cell `index` of a grid with `count` cells, grown and turned to overlap its neighbours.
+    /// Returns cell `index` of a grid with `count` cells, grown and turned to overlap its neighbours.
     pub fn tile(index: u32, count: u32) -> Self {
         let columns = (count as f32).sqrt().ceil() as u32;
         let cell_ndc = 1.8 / columns as f32;
@@ -32,7 +32,7 @@ impl Quad {
         }
     }
 
-    /// Covers the image, in the colour of tile `index`.
+    /// Returns a quad that covers the image, in the colour of tile `index`.
     pub fn full_screen(index: u32) -> Self {
         Self { center_ndc: [0.0; 2], half_size_ndc: 1.0, angle_rad: 0.0, ..Self::tile(index, 1) }
     }
@@ -54,9 +54,16 @@ impl Quad {
 }
 
 pub fn draw_tiles(commands: &mut Commands, indices: Range<u32>, count: u32) {
-    indices.for_each(|index| Quad::tile(index, count).draw(commands));
+    for index in indices {
+        Quad::tile(index, count).draw(commands);
+    }
 }
 
-pub fn shaded_by(fragment: &str) -> Graphics<'_> {
-    Graphics { vertex: "quad.vert", fragment: Some(fragment), blend: Blend::Alpha, ..Graphics::default() }
+pub fn shaded_by(fragment: &str) -> GraphicsDescription<'_> {
+    GraphicsDescription {
+        vertex: "quad.vert",
+        fragment: Some(fragment),
+        blend: Blend::Alpha,
+        ..GraphicsDescription::default()
+    }
 }

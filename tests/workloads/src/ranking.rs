@@ -3,11 +3,11 @@
 use anyhow::Result;
 use vulkanalia::vk::{self, ImageLayout as Layout};
 
-use crate::gpu::{Attachment, Binding, Gpu, Graphics, RGBA8, Subpass, shader_files};
+use crate::gpu::{Attachment, Binding, Gpu, GraphicsDescription, RGBA8, Subpass, shader_files};
 use crate::quad::shaded_by;
 use crate::runner::Program;
 
-/// `IMAGE_SIZE` in `blocks.glsl`.
+/// This must match `IMAGE_SIZE` in `blocks.glsl`.
 const TEXTURE_SIZE: u32 = 256;
 /// Each row adds up to 1, so that values stay in range.
 const MATRIX: [[f32; 4]; 4] =
@@ -21,7 +21,7 @@ pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;
     let pipelines = shader_files().filter_map(|file| {
         let name = file.strip_prefix("rank_")?.strip_suffix(".frag")?;
-        let graphics = Graphics { vertex: "full_screen.vert", set: Some(set), ..shaded_by(file) };
+        let graphics = GraphicsDescription { vertex: "full_screen.vert", set: Some(set), ..shaded_by(file) };
         Some(gpu.graphics_pipeline(name, &pass.target(0), graphics))
     });
     let pipelines = pipelines.collect::<Result<Vec<_>>>()?;
@@ -43,11 +43,12 @@ pub fn program(gpu: &Gpu, size: u32) -> Result<Program> {
     Ok(program)
 }
 
-/// Smooth waves with some grain, as in a photograph.
+/// Generates smooth waves with some grain, as in a photograph.
 fn texels() -> Vec<u8> {
     let byte = |index: u32| {
-        let [channel, x, y] =
-            [index % 4, index / 4 % TEXTURE_SIZE, index / 4 / TEXTURE_SIZE].map(|part| part as f32);
+        let channel = (index % 4) as f32;
+        let x = (index / 4 % TEXTURE_SIZE) as f32;
+        let y = (index / 4 / TEXTURE_SIZE) as f32;
         let wave = (0.05 * x + 2.0 * channel).sin() * (0.03 * y * (channel + 1.0)).cos();
         (120.0 + 100.0 * wave) as u8 + (index.wrapping_mul(0x9e37_79b9) >> 28) as u8
     };

@@ -11,7 +11,7 @@ pub struct ReadBack<'a> {
     path: &'a Path,
     image: Image,
     buffer: Buffer,
-    /// Runs last in a frame that is saved.
+    /// These commands run last in a frame that is saved.
     pub commands: Recorded,
 }
 
@@ -26,12 +26,12 @@ impl<'a> ReadBack<'a> {
         Ok(Self { path, image, buffer, commands })
     }
 
-    /// Layers come out one below the other.
+    /// Writes the image as binary PPM. Layers come out one below the other.
     pub fn save(&self, gpu: &Gpu) -> Result<()> {
         let Image { size, layers, .. } = self.image;
         let mut ppm = format!("P6\n{size} {}\n255\n", size * layers).into_bytes();
         ppm.extend(gpu.read(self.buffer)?.chunks_exact(4).flat_map(|rgba| &rgba[..3]));
-        // A reader never sees half of it.
+        // The file is renamed into place, so that a reader never sees half of it.
         let next = self.path.with_extension("next");
         std::fs::write(&next, ppm)
             .and_then(|()| std::fs::rename(next, self.path))

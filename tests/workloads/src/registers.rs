@@ -26,7 +26,7 @@ impl Pipelines {
         })
     }
 
-    /// The driver's statistics, by shader file.
+    /// Returns the driver's statistics, by shader file.
     pub fn ask_driver(self, gpu: &Gpu) -> Result<Value> {
         let mut by_file = Map::new();
         for (pipeline, file) in [

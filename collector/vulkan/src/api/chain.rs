@@ -8,16 +8,16 @@ use super::ffi::chain;
 
 /// No structure that extends a create info is larger. The size of one that is newer than the layer is not known,
 /// so this much is copied.
-const LARGEST_WORDS: usize = 128;
+const MAX_STRUCTURE_WORDS: usize = 128;
 
 /// Owns what a changed create info or submit info points to. The info is valid for as long as this lives.
 #[derive(Default)]
-pub struct Copies {
+pub struct InfoCopies {
     structures: Vec<Box<[u64]>>,
     arrays: Vec<Box<dyn std::any::Any>>,
 }
 
-impl Copies {
+impl InfoCopies {
     /// Keeps `items` alive, and returns their address.
     pub fn keep<T: 'static>(&mut self, items: Vec<T>) -> *const T {
         let address = items.as_ptr();
@@ -74,7 +74,7 @@ impl Copies {
         let mut change = Some(change);
         let mut following = None::<*mut vk::BaseOutStructure>;
         for &(_, original) in links.iter().rev() {
-            let mut bytes = [0; LARGEST_WORDS * 8];
+            let mut bytes = [0; MAX_STRUCTURE_WORDS * size_of::<u64>()];
             if ergscope_platform::read_memory(original as usize, &mut bytes)?
                 < size_of::<vk::BaseOutStructure>()
             {
@@ -115,9 +115,9 @@ mod tests {
             subgroup_broadcast_dynamic_id: 1,
             ..Default::default()
         };
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         let mut head = (&raw const first).cast();
-        let enable = |it: &mut vk::PhysicalDeviceFeatures2| it.features.wide_lines = 1;
+        let enable = |core: &mut vk::PhysicalDeviceFeatures2| core.features.wide_lines = 1;
         // SAFETY: the chain is valid, and the types fit.
         unsafe {
             assert!(

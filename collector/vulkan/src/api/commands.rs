@@ -17,14 +17,14 @@ macro_rules! next_layer {
         optional_calls { $($extra:ident: $extra_type:ident = $($extra_name:literal)|+,)+ }
     ) => {
         /// The commands of the next layer, or of the driver.
-        pub struct Next {
+        pub struct NextLayer {
             $(pub $core: vk::$core_type,)+
             $(pub $hook: Option<vk::$hook_type>,)+
             $(pub $call: vk::$call_type,)+
             $(pub $extra: Option<vk::$extra_type>,)+
         }
 
-        impl Next {
+        impl NextLayer {
             /// `None` if a command of Vulkan 1.0 is missing.
             pub fn load(get: impl Fn(*const c_char) -> vk::PFN_vkVoidFunction) -> Option<Self> {
                 Some(Self {
@@ -59,7 +59,7 @@ const NO_WORK: [&str; 11] = [
 ];
 
 /// Whether `name` records into a command buffer, may do work on the GPU, and has no hook of its own.
-pub fn is_unknown_action(name: &str) -> bool {
+pub fn is_unknown_work(name: &str) -> bool {
     name.starts_with("vkCmd") && !is_known(name) && !NO_WORK.iter().any(|start| name.starts_with(start))
 }
 
@@ -378,7 +378,7 @@ mod tests {
     use std::path::Path;
     use std::process::Command;
 
-    use super::is_unknown_action;
+    use super::is_unknown_work;
 
     /// Vulkan SC has no layers of this kind.
     const UNSUPPORTED: &[&str] = &["vkCmdRefreshObjectsKHR"];
@@ -392,8 +392,11 @@ mod tests {
             .output()
             .unwrap();
         let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-        let bindings =
-            metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "vulkanalia-sys");
+        let bindings = metadata["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == "vulkanalia-sys");
         let manifest = Path::new(bindings.unwrap()["manifest_path"].as_str().unwrap());
         let source = std::fs::read_to_string(manifest.with_file_name("src/commands.rs")).unwrap();
         let names = source.lines().filter_map(|line| line.strip_prefix("pub type PFN_")?.split(' ').next());
@@ -404,7 +407,7 @@ mod tests {
     fn every_command_is_hooked_or_listed() {
         let mut names = commands_of_the_bindings();
         assert!(names.len() > 280 && names.iter().any(|name| name == "vkCmdDrawIndirectCountAMD"));
-        names.retain(|name| is_unknown_action(name) && !UNSUPPORTED.contains(&name.as_str()));
+        names.retain(|name| is_unknown_work(name) && !UNSUPPORTED.contains(&name.as_str()));
         assert_eq!(names, [""; 0]);
     }
 }

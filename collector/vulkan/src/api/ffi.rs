@@ -42,6 +42,8 @@ pub unsafe fn chain<'a>(
         .map(|(header, at)| (header.s_type, at))
 }
 
+/// Finds the structure `s_type` in a `pNext` chain.
+///
 /// # Safety
 /// As for [`chain`], and `T` is the structure that `s_type` stands for.
 pub unsafe fn find<'a, T>(next: *const c_void, s_type: vk::StructureType) -> Option<&'a T> {
@@ -49,8 +51,8 @@ pub unsafe fn find<'a, T>(next: *const c_void, s_type: vk::StructureType) -> Opt
     unsafe { chain(next).find(|(found, _)| *found == s_type).map(|(_, at)| &*at.cast()) }
 }
 
-/// The loader's dispatch table, which a device shares with its queues and command buffers, and an instance
-/// with its physical devices.
+/// Returns the address of the loader's dispatch table, which a device shares with its queues and command buffers, and
+/// an instance with its physical devices.
 ///
 /// # Safety
 /// `handle` is null or a live dispatchable handle.
@@ -78,7 +80,7 @@ pub fn check(result: vk::Result) -> Result<(), vk::Result> {
     if result == vk::Result::SUCCESS { Ok(()) } else { Err(result) }
 }
 
-/// Looks a command up under its first name that is there, as the type of the field that takes it.
+/// Looks a command up under the first of its names that the next layer has, and casts it to `$type`.
 macro_rules! load {
     ($get:expr, $type:ident, $($name:literal),+) => {
         None$(.or_else(|| $get(concat!($name, "\0").as_ptr().cast())))+.map(#[allow(unused_unsafe)] |function| {

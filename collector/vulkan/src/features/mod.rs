@@ -15,7 +15,7 @@ use registration::{FeatureFactory, Registration};
 use vulkanalia_sys as vk;
 
 use crate::state::adapter::Adapter;
-use crate::state::device_setup::Additions;
+use crate::state::device_setup::DeviceSetup;
 
 /// Features are called in this order. Snapshots come after overrides, because their pixel test builds on those.
 const ALL: [Registration; 5] = [
@@ -51,7 +51,7 @@ pub fn vulkan_1_0_extensions() -> impl Iterator<Item = &'static CStr> {
 /// # Safety
 /// `info` is valid for `adapter`, and must then not outlive `setup`.
 pub unsafe fn prepare_device(
-    setup: &mut Additions,
+    setup: &mut DeviceSetup,
     adapter: &Adapter,
     info: &mut vk::DeviceCreateInfo,
 ) -> Vec<FeatureFactory> {

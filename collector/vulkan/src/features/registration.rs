@@ -8,7 +8,7 @@ use vulkanalia_sys as vk;
 
 use crate::state::adapter::Adapter;
 use crate::state::device::Device;
-use crate::state::device_setup::Additions;
+use crate::state::device_setup::DeviceSetup;
 use crate::state::instance::Instance;
 use crate::timing::callbacks::Feature;
 
@@ -23,5 +23,5 @@ pub struct Registration {
     /// Further instance extensions, which Vulkan 1.1 has built in.
     pub vulkan_1_0_extensions: &'static [&'static CStr],
     /// Enables device extensions. The create info must be valid for the adapter, and must not outlive the setup.
-    pub prepare_device: unsafe fn(&mut Additions, &Adapter, &mut vk::DeviceCreateInfo) -> FeatureFactory,
+    pub prepare_device: unsafe fn(&mut DeviceSetup, &Adapter, &mut vk::DeviceCreateInfo) -> FeatureFactory,
 }

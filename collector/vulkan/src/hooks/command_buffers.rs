@@ -8,17 +8,17 @@ use ergscope_probe::{arming, guard};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use super::passes::{views, whole_reason};
+use super::passes::{unstamped_reason, views};
 use crate::api::ffi::{find, slice};
 use crate::state::objects::CommandPool;
 use crate::timing::callbacks::CommandBufferStart;
-use crate::timing::command_buffer::{CommandBuffer, Hooked, to_run};
+use crate::timing::command_buffer::{CommandBuffer, HookedBuffer, recorded_for_run};
 use crate::timing::device::TimedDevice;
 use crate::timing::recording::Recording;
 use crate::timing::stamps::StampWriter;
-use crate::timing::statistics::Counter;
+use crate::timing::statistics::StatisticsRecorder;
 use crate::timing::submit::PROTECTED;
-use crate::timing::tracker::{Inside, Tracker};
+use crate::timing::tracker::{PassState, Tracker};
 
 pub unsafe extern "system" fn create_command_pool(
     handle: vk::Device,
@@ -108,7 +108,7 @@ pub unsafe extern "system" fn begin_command_buffer(
 ) -> vk::Result {
     // SAFETY: the command buffer is live, `info` is valid, and the arguments go on unchanged.
     unsafe {
-        let Some(hooked) = Hooked::of(handle) else { return UNKNOWN_HANDLE };
+        let Some(hooked) = HookedBuffer::of(handle) else { return UNKNOWN_HANDLE };
         if let Some(buffer) = hooked.buffer {
             guard(|| {
                 let last_recording = buffer.recorded.lock().take();
@@ -150,22 +150,23 @@ unsafe fn start_recording(
     } else {
         1
     };
-    let inherited = continues.then(|| Inside {
-        whole: whole_reason(device, Err("it runs secondary command buffers")),
-        ..Inside::default()
+    let inherited = continues.then(|| PassState {
+        unstamped_reason: unstamped_reason(device, Err("it runs secondary command buffers")),
+        ..PassState::default()
     });
 
     // While the probe waits, only a buffer that may still run after the trigger gets stamps.
     let is_reusable = !has_flag(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-    let tracker = if arming::is_armed() || (is_reusable && device.habit.may_reuse() && !arming::is_stopped())
+    let tracker = if arming::is_armed() || (is_reusable && device.reuse.may_reuse() && !arming::is_stopped())
     {
         Tracker::new(device.policy.timing != Timing::Pass, buffer.untimed.or(may_repeat), inherited)
     } else {
         Tracker::passive(inherited)
     };
     // SAFETY: a secondary command buffer's begin info has valid inheritance info.
-    let yields = buffer.secondary
-        && unsafe { info.inheritance_info.as_ref() }.is_some_and(|it| !it.pipeline_statistics.is_empty());
+    let has_program_query = buffer.secondary
+        && unsafe { info.inheritance_info.as_ref() }
+            .is_some_and(|inherited| !inherited.pipeline_statistics.is_empty());
 
     let mut writer = StampWriter {
         device: Arc::clone(device),
@@ -192,7 +193,7 @@ unsafe fn start_recording(
     Recording {
         tracker,
         writer,
-        counter: Counter { yields, ..Counter::default() },
+        statistics: StatisticsRecorder { has_program_query, ..StatisticsRecorder::default() },
         programs: Default::default(),
         features,
         suspends: false,
@@ -216,7 +217,7 @@ unsafe fn inherited_views(device: &TimedDevice, info: &vk::CommandBufferInherita
 
 pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> vk::Result {
     // SAFETY: the command buffer is live.
-    let Some(hooked) = (unsafe { Hooked::of(handle) }) else { return UNKNOWN_HANDLE };
+    let Some(hooked) = (unsafe { HookedBuffer::of(handle) }) else { return UNKNOWN_HANDLE };
     guard(|| {
         let buffer = hooked.buffer?;
         // SAFETY: this is the only use of the recording.
@@ -229,8 +230,8 @@ pub unsafe extern "system" fn end_command_buffer(handle: vk::CommandBuffer) -> v
 
 command_hooks! {
     cmd_execute_commands(count: u32, buffers: *const vk::CommandBuffer) => |recording| {
-        let secondaries: Vec<_> = slice(buffers, count).iter().copied().map(to_run).collect();
-        let ergs: u32 = secondaries.iter().map(|it| it.ergs).sum();
+        let secondaries: Vec<_> = slice(buffers, count).iter().copied().map(recorded_for_run).collect();
+        let ergs: u32 = secondaries.iter().map(|secondary| secondary.ergs).sum();
         recording.tracker.execute(&mut recording.writer, secondaries);
         recording.writer.ergs += ergs;
     };

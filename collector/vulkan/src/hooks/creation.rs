@@ -12,15 +12,15 @@ use vulkanalia_sys::layer::{LayerDeviceCreateInfo, LayerFunction, LayerInstanceC
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::macros::UNKNOWN_HANDLE;
-use crate::api::commands::Next;
+use crate::api::commands::NextLayer;
 use crate::api::ffi::{chain, load, slice};
 use crate::features;
 use crate::state::device::Device;
-use crate::state::device_setup::{Additions, with_extension};
-use crate::state::emulated::{DEBUG_MARKER, FRAME_BOUNDARY, Offered};
+use crate::state::device_setup::{DeviceSetup, with_extension};
+use crate::state::emulated::{DEBUG_MARKER, EmulatedExtensions, FRAME_BOUNDARY};
 use crate::state::instance::{Instance, Properties2};
 use crate::state::passive;
-use crate::state::policy::{INTEL, Policy};
+use crate::state::policy::{INTEL, TimingPolicy};
 use crate::timing::callbacks::Features;
 use crate::timing::command_buffer::CommandBuffer;
 use crate::timing::device::TimedDevice;
@@ -149,16 +149,16 @@ pub unsafe extern "system" fn create_device(
         }
         let Some(adapter) = guard(|| instance.adapter(physical)) else { return UNKNOWN_HANDLE };
 
-        let policy = Policy::choose(ergscope_probe::config().timing, &adapter.properties);
+        let policy = TimingPolicy::choose(ergscope_probe::config().timing, &adapter.properties);
         let mut extended = *info;
-        let mut setup = Additions::default();
-        setup.remove_offered(&adapter, &mut extended);
-        let resets_on_host = setup.host_reset(&adapter, policy.prefers_host(), &mut extended);
+        let mut setup = DeviceSetup::default();
+        setup.remove_emulated(&adapter, &mut extended);
+        let resets_on_host = setup.enable_host_reset(&adapter, policy.prefers_host(), &mut extended);
         let statistics = ergscope_probe::statistics_on(policy.timing, adapter.properties.vendor_id == INTEL)
-            .map(|allowed| allowed.and_then(|()| setup.statistics(&adapter, &mut extended)));
-        let capture_flags = setup.executables(&adapter, &mut extended);
+            .map(|allowed| allowed.and_then(|()| setup.enable_statistics(&adapter, &mut extended)));
+        let capture_flags = setup.enable_executables(&adapter, &mut extended);
         if let Some(calibration) = adapter.calibration {
-            setup.extension(calibration, &mut extended);
+            setup.enable_extension(calibration, &mut extended);
         }
         let factories = features::prepare_device(&mut setup, &adapter, &mut extended);
         let result = create(physical, &extended, allocator, handle);
@@ -166,29 +166,31 @@ pub unsafe extern "system" fn create_device(
             return result;
         }
 
-        let asked = slice((*info).enabled_extension_names, (*info).enabled_extension_count);
-        let enables = |wanted| asked.iter().any(|&name| CStr::from_ptr(name) == wanted);
-        let offered = Offered {
-            frame_boundary: adapter.offered.frame_boundary && enables(FRAME_BOUNDARY),
-            debug_marker: adapter.offered.debug_marker && enables(DEBUG_MARKER),
+        let requested = slice((*info).enabled_extension_names, (*info).enabled_extension_count);
+        let enables = |wanted| requested.iter().any(|&name| CStr::from_ptr(name) == wanted);
+        let emulated = EmulatedExtensions {
+            frame_boundary: adapter.emulated.frame_boundary && enables(FRAME_BOUNDARY),
+            debug_marker: adapter.emulated.debug_marker && enables(DEBUG_MARKER),
         };
         if enables(FRAME_BOUNDARY) {
             guard(ergscope_probe::expect_frames);
         }
+
         // Debug utils is an instance extension, so older loaders find its commands through the instance alone.
         let get = |name| {
             let text = CStr::from_ptr(name).to_string_lossy();
             (layer.next_get_device_proc_addr)(*handle, name)
                 .or_else(|| text.contains("DebugUtils").then(|| from_instance(name))?)
-                .filter(|_| !adapter.offered.has_command(&text))
+                .filter(|_| !adapter.emulated.has_command(&text))
         };
-        let Some(next) = Next::load(get) else { return UNKNOWN_HANDLE };
+        let Some(next) = NextLayer::load(get) else { return UNKNOWN_HANDLE };
         let callback = loader_info!(
             (*info).next,
             LayerDeviceCreateInfo,
             LOADER_DEVICE_CREATE_INFO,
             LOADER_DATA_CALLBACK
         );
+
         let device = Arc::new(Device {
             id: new_id(),
             handle: *handle,
@@ -199,9 +201,9 @@ pub unsafe extern "system" fn create_device(
             statistics,
             capture_flags,
             resets_on_host,
-            offered,
+            emulated,
             objects: Default::default(),
-            habit: Default::default(),
+            reuse: Default::default(),
             free_chunks: Default::default(),
             owned: Default::default(),
             alive: RwLock::new(true),

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use vulkanalia_sys as vk;
 
 use super::macros::UNKNOWN_HANDLE;
-use crate::state::emulated::Offered;
+use crate::state::emulated::EmulatedExtensions;
 use crate::state::instance::Instance;
 
 pub unsafe extern "system" fn enumerate_device_extension_properties(
@@ -21,7 +21,7 @@ pub unsafe extern "system" fn enumerate_device_extension_properties(
             return (instance.extensions)(physical, layer, count, properties);
         }
         let mut all = instance.extensions_of(physical);
-        all.extend(Offered::missing_from(&all).extensions().map(|(name, spec_version)| {
+        all.extend(EmulatedExtensions::missing_from(&all).extensions().map(|(name, spec_version)| {
             vk::ExtensionProperties { extension_name: vk::StringArray::from_cstr(name), spec_version }
         }));
         let given = if properties.is_null() { all.len() } else { all.len().min(*count as usize) };
@@ -50,7 +50,9 @@ pub unsafe extern "system" fn get_physical_device_features2(
             link = (&raw mut structure.next).cast();
         }
         let boundary = (*link).cast::<Boundary>();
-        if boundary.is_null() || !Offered::missing_from(&instance.extensions_of(physical)).frame_boundary {
+        if boundary.is_null()
+            || !EmulatedExtensions::missing_from(&instance.extensions_of(physical)).frame_boundary
+        {
             return next(physical, features);
         }
 

@@ -13,7 +13,7 @@ use crate::state::instance::Instance;
 use crate::state::passive;
 use crate::timing::device::TimedDevice;
 
-/// The layer's one export. Its manifest names it.
+/// The layer's only export, which its manifest names.
 ///
 /// # Safety
 /// Only the Vulkan loader calls this.
@@ -80,7 +80,7 @@ unsafe extern "system" fn get_device_proc_addr(
         // SAFETY: the program's arguments go on unchanged.
         return unsafe { passive::next_of(handle)?(handle, name) };
     };
-    if device.offered.has_command(text) {
+    if device.emulated.has_command(text) {
         return device_hook(text);
     }
     // SAFETY: the program's arguments go on unchanged.

@@ -43,6 +43,7 @@ unsafe fn label_name(label: *const vk::DebugUtilsLabelEXT) -> Arc<str> {
     unsafe { label.as_ref().map(|label| text(label.label_name)) }.unwrap_or_default().into()
 }
 
+/// Begins a label on a queue, or without a name ends the innermost one.
 fn queue_label(device: &Device, queue: vk::Queue, name: Option<Arc<str>>) {
     if let Some(queue) = device.objects.queues.get(&queue).filter(|_| !arming::is_stopped()) {
         send(Record::QueueLabel { queue: queue.id, name });
@@ -121,7 +122,7 @@ fn name_object(device: &TimedDevice, kind: vk::ObjectType, handle: u64, name: St
             objects.programs.modules.get(&Handle::from_raw(handle)).map(|id| *id)
         }
         vk::ObjectType::SHADER_EXT => {
-            objects.programs.shaders.get(&Handle::from_raw(handle)).map(|it| it.module)
+            objects.programs.shaders.get(&Handle::from_raw(handle)).map(|shader| shader.module)
         }
         vk::ObjectType::PIPELINE => {
             objects.programs.pipelines.get(&Handle::from_raw(handle)).map(|pipeline| pipeline.id)

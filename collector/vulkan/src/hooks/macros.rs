@@ -9,7 +9,7 @@ macro_rules! command_hooks {
         pub unsafe extern "system" fn $hook(buffer: vk::CommandBuffer, $($param: $type),*) {
             // SAFETY: the command buffer is live, and the program's arguments go on unchanged.
             unsafe {
-                let Some(hooked) = $crate::timing::command_buffer::Hooked::of(buffer) else { return };
+                let Some(hooked) = $crate::timing::command_buffer::HookedBuffer::of(buffer) else { return };
                 hooked.track(|$recording| $before);
                 let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
                     $crate::api::commands::CommandPointer::get(&hooked.device.next.$hook);
@@ -45,7 +45,7 @@ macro_rules! erg_hooks {
         { $($key:ident $(= $value:expr)?),* $(,)? } $(reports { $event:expr })?
     )+) => {$(
         pub unsafe extern "system" fn $hook(buffer: vk::CommandBuffer, $($param: $type),*) {
-            static ACTION: $crate::timing::arguments::Action = $crate::timing::arguments::Action {
+            static COMMAND: $crate::timing::arguments::ErgCommand = $crate::timing::arguments::ErgCommand {
                 name: $name,
                 kind: erg_hooks!(@kind $kind).0,
                 keys: &[$(stringify!($key)),*],
@@ -54,8 +54,8 @@ macro_rules! erg_hooks {
             // SAFETY: the command buffer is live, the program's pointers are valid as the command requires,
             // and its arguments go on unchanged.
             unsafe {
-                let Some(hooked) = $crate::timing::command_buffer::Hooked::of(buffer) else { return };
-                let work = None$($(.or(Some($crate::state::queries::Work::$work)))?)?;
+                let Some(hooked) = $crate::timing::command_buffer::HookedBuffer::of(buffer) else { return };
+                let work = None$($(.or(Some($crate::state::queries::StatisticsKind::$work)))?)?;
                 let bind_point: Option<vk::PipelineBindPoint> = None$(.or(Some(erg_hooks!(@point $bound))))?;
                 let next: Option<unsafe extern "system" fn(vk::CommandBuffer, $($type),*)> =
                     $crate::api::commands::CommandPointer::get(&hooked.device.next.$hook);
@@ -69,7 +69,7 @@ macro_rules! erg_hooks {
                             next(buffer, $($param),*);
                         }
                     };
-                    let erg = $crate::timing::callbacks::NextErg { action: &ACTION, bind_point, record, change };
+                    let erg = $crate::timing::callbacks::NextErg { command: &COMMAND, bind_point, record, change };
                     change = recording.notify_before_erg(erg);
                 }
 
@@ -80,14 +80,14 @@ macro_rules! erg_hooks {
 
                 let (Some(mut begun), Some(recording)) = (begun, recording) else { return };
                 ergscope_probe::guard(|| {
-                    begun.counted.mesh_groups = None$($($(.or($groups))?)?)?;
+                    begun.statistics_query.mesh_groups = None$($($(.or($groups))?)?)?;
                     let objects = &hooked.device.objects;
                     $(recording.tracker.argument($crate::timing::arguments::Arg::value(erg_hooks!(@value $key $($value)?), objects));)*
                     let bound = match bind_point {
                         Some(point) => recording.programs.at(&objects.programs, point),
                         None => None,
                     };
-                    recording.end_erg(begun, (&ACTION, change.program.or(bound)));
+                    recording.end_erg(begun, (&COMMAND, change.program.or(bound)));
                     if recording.has_features() {
                         recording.notify_after_erg();
                     }
@@ -114,7 +114,7 @@ macro_rules! create_hooks {
                     return $crate::hooks::macros::UNKNOWN_HANDLE;
                 };
                 let mut info = *info;
-                let mut copies = $crate::api::chain::Copies::default();
+                let mut copies = $crate::api::chain::InfoCopies::default();
                 device.features.before_create(CreateInfo::$variant(&mut info), &mut copies);
                 let result = (device.next.$hook)(handle, &info, allocator, object);
                 if result == vk::Result::SUCCESS {

@@ -9,15 +9,15 @@ use vulkanalia_sys as vk;
 use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
 use crate::state::device::Device;
 use crate::state::events::{CommandEvent, ObjectEvent, PassInfo};
-use crate::timing::command_buffer::Hooked;
+use crate::timing::command_buffer::HookedBuffer;
 use crate::timing::device::TimedDevice;
 use crate::timing::recording::Recording;
 use crate::timing::split::piece::Piece;
 use crate::timing::split::{ClassicSplit, DynamicSplit, RenderPass, Split};
-use crate::timing::tracker::Inside;
+use crate::timing::tracker::PassState;
 
 /// Returns why a render pass takes no stamps inside. `splits` says whether isolated timing could split the pass.
-pub(super) fn whole_reason(device: &Device, splits: Result<(), &'static str>) -> Option<&'static str> {
+pub(super) fn unstamped_reason(device: &Device, splits: Result<(), &'static str>) -> Option<&'static str> {
     match device.policy.timing {
         Timing::Isolated => splits.err(),
         Timing::Pass if device.policy.defers_draws => Some("the device defers its draws"),
@@ -61,8 +61,11 @@ unsafe fn begin(
         _ => Err("it cannot be split"),
     };
 
-    let inside = Inside {
-        whole: whole_reason(&writer.device, split.as_ref().map(drop).map_err(|reason| *reason)),
+    let inside = PassState {
+        unstamped_reason: unstamped_reason(
+            &writer.device,
+            split.as_ref().map(drop).map_err(|reason| *reason),
+        ),
         secondaries: pass.secondaries,
         split: split.is_ok(),
         pins: 0,
@@ -112,12 +115,12 @@ fn end(recording: &mut Recording) {
     }
 }
 
-/// Returns what [`begin`] does.
+/// Starts a render pass of either classic command. Returns whether the layer has begun its first piece instead.
 ///
 /// # Safety
 /// `info` is valid.
 unsafe fn begin_classic(
-    hooked: &Hooked,
+    hooked: &HookedBuffer,
     info: &vk::RenderPassBeginInfo,
     contents: vk::SubpassContents,
 ) -> bool {
@@ -152,7 +155,9 @@ pub unsafe extern "system" fn cmd_begin_render_pass(
 ) {
     // SAFETY: the command buffer is live, `info` is valid, and the arguments go on unchanged.
     unsafe {
-        if let Some(hooked) = Hooked::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, contents)) {
+        if let Some(hooked) =
+            HookedBuffer::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, contents))
+        {
             (hooked.device.next.cmd_begin_render_pass)(buffer, info, contents);
         }
     }
@@ -165,7 +170,8 @@ pub unsafe extern "system" fn cmd_begin_render_pass2(
 ) {
     // SAFETY: the command buffer is live, both infos are valid, and the arguments go on unchanged.
     unsafe {
-        let hooked = Hooked::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, (*subpass).contents));
+        let hooked =
+            HookedBuffer::of(buffer).filter(|hooked| !begin_classic(hooked, &*info, (*subpass).contents));
         if let Some(next) = hooked.and_then(|hooked| hooked.device.next.cmd_begin_render_pass2) {
             next(buffer, info, subpass);
         }
@@ -175,7 +181,7 @@ pub unsafe extern "system" fn cmd_begin_render_pass2(
 pub unsafe extern "system" fn cmd_begin_rendering(buffer: vk::CommandBuffer, info: *const vk::RenderingInfo) {
     // SAFETY: the command buffer is live, `info` is valid, and the arguments go on unchanged.
     unsafe {
-        let Some(hooked) = Hooked::of(buffer) else { return };
+        let Some(hooked) = HookedBuffer::of(buffer) else { return };
         let flags = (*info).flags;
         let pass = PassStart {
             info: PassInfo::Dynamic(&*info),

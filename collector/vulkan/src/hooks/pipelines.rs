@@ -7,13 +7,13 @@ use ergscope_probe::{guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle, StructureType as Type};
 
 use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::{find, slice};
 use crate::state::device::Device;
 use crate::state::events::{CreateInfo, ObjectEvent};
 use crate::state::executables::{add_capture_flags, read_executables};
-use crate::state::pipeline_cache::Creation;
-use crate::state::programs::{Deferred, Described};
+use crate::state::pipeline_cache::PipelineCreation;
+use crate::state::programs::{DeferredPipelines, PipelineDescription};
 use crate::timing::device::TimedDevice;
 
 /// A library of vertex input or fragment output has no shaders, and its `stages` pointer may be stale.
@@ -36,8 +36,8 @@ unsafe fn is_library(flags: vk::PipelineCreateFlags, next: *const c_void) -> boo
     // SAFETY: by the contract above.
     let wider: Option<&vk::PipelineCreateFlags2CreateInfo> =
         unsafe { find(next, Type::PIPELINE_CREATE_FLAGS_2_CREATE_INFO) };
-    wider.map_or(flags.contains(vk::PipelineCreateFlags::LIBRARY_KHR), |it| {
-        it.flags.contains(vk::PipelineCreateFlags2::LIBRARY_KHR)
+    wider.map_or(flags.contains(vk::PipelineCreateFlags::LIBRARY_KHR), |wider| {
+        wider.flags.contains(vk::PipelineCreateFlags2::LIBRARY_KHR)
     })
 }
 
@@ -159,7 +159,7 @@ unsafe fn create_pipelines<T: PipelineInfo>(
 ) -> vk::Result {
     let count = infos.len() as u32;
     let mut infos = infos.to_vec();
-    let mut copies = Copies::default();
+    let mut copies = InfoCopies::default();
     // SAFETY: by the contract above. Only flags and code change, and the infos do not outlive `copies`.
     unsafe {
         for info in &mut infos {
@@ -181,8 +181,13 @@ unsafe fn create_pipelines<T: PipelineInfo>(
             if !spares_cache || infos.is_empty() {
                 return (create(&infos), true);
             }
-            let creation =
-                Creation { device, allocator, pipelines, flags_and_chain: T::flags_and_chain, create };
+            let creation = PipelineCreation {
+                device,
+                allocator,
+                pipelines,
+                flags_and_chain: T::flags_and_chain,
+                create,
+            };
             creation.run(&without_statistics, &infos)
         });
         if !has_statistics {
@@ -242,11 +247,11 @@ pipeline_hooks! {
 
 /// # Safety
 /// The driver has written the pipelines, and the program has not yet been told so.
-unsafe fn add_all(device: &Device, Deferred { descriptions, handles_address }: Deferred) {
+unsafe fn add_all(device: &Device, DeferredPipelines { descriptions, handles_address }: DeferredPipelines) {
     // SAFETY: by the contract above.
     let pipelines = unsafe { slice(handles_address as *const vk::Pipeline, descriptions.len() as u32) };
-    for (&pipeline, described) in pipelines.iter().zip(descriptions) {
-        device.objects.programs.add(pipeline, described, Vec::new());
+    for (&pipeline, description) in pipelines.iter().zip(descriptions) {
+        device.objects.programs.add(pipeline, description, Vec::new());
     }
 }
 
@@ -268,14 +273,14 @@ pub unsafe extern "system" fn create_ray_tracing_pipelines(
         let result = span("vkCreateRayTracingPipelinesKHR", SpanKind::Compile, create);
         guard(|| {
             let programs = &device.objects.programs;
-            let describe = |it: &vk::RayTracingPipelineCreateInfoKHR| -> Described {
+            let describe = |info: &vk::RayTracingPipelineCreateInfoKHR| -> PipelineDescription {
                 programs.describe(
-                    slice(it.stages, it.stage_count),
-                    it.library_info.as_ref(),
-                    is_library(it.flags, it.next),
+                    slice(info.stages, info.stage_count),
+                    info.library_info.as_ref(),
+                    is_library(info.flags, info.next),
                 )
             };
-            let all = || Deferred {
+            let all = || DeferredPipelines {
                 descriptions: slice(infos, count).iter().map(describe).collect(),
                 handles_address: pipelines as usize,
             };

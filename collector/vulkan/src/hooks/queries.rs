@@ -28,9 +28,10 @@ destroy_hooks! {
     destroy_query_pool(pool: vk::QueryPool) => |device| device.objects.statistics_pools.remove(&pool);
 }
 
+/// Notes that the program begins or ends a query of its own.
 fn query(recording: &mut Recording, pool: vk::QueryPool, begins: bool) {
     if recording.writer.device.objects.statistics_pools.contains_key(&pool) {
-        recording.counter.yields = begins;
+        recording.statistics.has_program_query = begins;
     }
     recording.pin(if begins { 1 } else { -1 });
 }

@@ -8,7 +8,7 @@ use ergscope_protocol::record::Record;
 use vulkanalia_sys as vk;
 
 use super::macros::{UNKNOWN_HANDLE, destroy_hooks};
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::slice;
 use crate::state::device::Device;
 use crate::state::events::{CreateInfo, ObjectEvent};
@@ -100,7 +100,7 @@ pub unsafe extern "system" fn queue_bind_sparse(
     unsafe {
         let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let mut infos = slice(infos, count).to_vec();
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         for info in &mut infos {
             guard(|| {
                 if info.take_boundary(&device, &mut copies) {
@@ -120,7 +120,7 @@ pub unsafe extern "system" fn queue_present(queue: vk::Queue, info: *const vk::P
         let Some(device) = TimedDevice::of(queue) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.queue_present else { return UNKNOWN_HANDLE };
         let mut info = *info;
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         guard(|| {
             info.take_boundary(&device, &mut copies);
             let first = slice(info.swapchains, info.swapchain_count).first().copied().unwrap_or_default();
@@ -144,7 +144,7 @@ pub unsafe extern "system" fn create_swapchain(
         let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         guard(ergscope_probe::expect_frames);
         let mut info = *info;
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         device.features.before_create(CreateInfo::Swapchain(&mut info), &mut copies);
         let result = device
             .next

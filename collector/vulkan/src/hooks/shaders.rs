@@ -8,7 +8,7 @@ use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::macros::{UNKNOWN_HANDLE, command_hooks, destroy_hooks};
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::slice;
 use crate::state::device::Device;
 use crate::state::events::{CommandEvent, CreateInfo, ObjectEvent};
@@ -25,7 +25,7 @@ pub unsafe extern "system" fn create_shader_module(
     unsafe {
         let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let mut info = *info;
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         device.features.before_create(CreateInfo::ShaderModule(&mut info), &mut copies);
         let result = (device.next.create_shader_module)(handle, &info, allocator, module);
         if result == vk::Result::SUCCESS {
@@ -94,7 +94,7 @@ pub unsafe extern "system" fn create_shaders(
         let Some(device) = TimedDevice::of(handle) else { return UNKNOWN_HANDLE };
         let Some(next) = device.next.create_shaders else { return UNKNOWN_HANDLE };
         let mut infos = slice(infos, count).to_vec();
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         for info in &mut infos {
             device.features.before_create(CreateInfo::ShaderObject(info), &mut copies);
         }

@@ -15,17 +15,17 @@ use super::command_buffers::{
 };
 use super::draws::cmd_draw;
 use super::queues::{get_device_queue, queue_submit};
-use crate::api::commands::Next;
+use crate::api::commands::NextLayer;
 use crate::api::ffi::{erase, slice};
 use crate::state::adapter::Adapter;
 use crate::state::device::Device;
-use crate::state::emulated::Offered;
+use crate::state::emulated::EmulatedExtensions;
 use crate::state::objects::Objects;
-use crate::state::policy::Policy;
+use crate::state::policy::TimingPolicy;
 use crate::state::queries::FreeChunks;
-use crate::state::reuse::Habit;
+use crate::state::reuse::ReuseHeuristic;
 use crate::timing::callbacks::{
-    Around, CommandBufferStart, CommandContext, CommandFeature, Feature, Features, NextErg,
+    CommandBufferStart, CommandContext, CommandFeature, Feature, Features, NextErg, RunBuffers,
 };
 use crate::timing::device::TimedDevice;
 use crate::timing::feature_data::FeatureData;
@@ -119,17 +119,17 @@ fn stand_in_device() -> Device {
     Device {
         id: new_id(),
         handle: dispatchable(),
-        next: Next::load(stand_in_command).unwrap(),
+        next: NextLayer::load(stand_in_command).unwrap(),
         get_proc_addr: no_command,
         set_loader_data: Some(set_loader_data),
-        policy: Policy::choose(Timing::Pass, &adapter.properties),
+        policy: TimingPolicy::choose(Timing::Pass, &adapter.properties),
         adapter,
         statistics: None,
         capture_flags: vk::PipelineCreateFlags::empty(),
         resets_on_host: true,
-        offered: Offered::default(),
+        emulated: EmulatedExtensions::default(),
         objects: Objects::default(),
-        habit: Habit::default(),
+        reuse: ReuseHeuristic::default(),
         free_chunks: FreeChunks::default(),
         owned: Mutex::default(),
         alive: RwLock::new(true),
@@ -153,7 +153,7 @@ impl Feature for Panicking {
         Some(Box::new(Self))
     }
 
-    unsafe fn surround_run(&self, _: &mut Run, _: Around) -> Result<(), vk::Result> {
+    unsafe fn surround_run(&self, _: &mut Run, _: RunBuffers) -> Result<(), vk::Result> {
         count_and_panic()
     }
 }

@@ -10,13 +10,14 @@ use ergscope_model::{ErgKind, NoticeKind};
 use ergscope_probe::{guard, notice};
 use vulkanalia_sys as vk;
 
-use crate::api::commands::is_unknown_action;
-use crate::timing::arguments::Action;
-use crate::timing::command_buffer::Hooked;
+use crate::api::commands::is_unknown_work;
+use crate::timing::arguments::ErgCommand;
+use crate::timing::command_buffer::HookedBuffer;
 
-struct Command {
+/// A command that has been given one of the [`HOOKS`].
+struct UnknownCommand {
     name: CString,
-    action: Action,
+    command: ErgCommand,
 }
 
 macro_rules! any_command {
@@ -44,21 +45,21 @@ macro_rules! hooks {
 /// Each unknown command that the driver has takes one of these.
 const HOOKS: [AnyCommand; 32] =
     hooks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
-static COMMANDS: [OnceLock<Command>; HOOKS.len()] = [const { OnceLock::new() }; HOOKS.len()];
+static COMMANDS: [OnceLock<UnknownCommand>; HOOKS.len()] = [const { OnceLock::new() }; HOOKS.len()];
 
 /// # Safety
 /// `buffer` is live and recording, and `call` passes the program's arguments to the command in `slot`.
 unsafe fn run(slot: usize, buffer: vk::CommandBuffer, call: &dyn Fn(AnyCommand) -> usize) -> usize {
     // SAFETY: by the contract above, and because the next layer's function takes what the program has passed.
     unsafe {
-        let Some((command, hooked)) = COMMANDS[slot].get().zip(Hooked::of(buffer)) else { return 0 };
-        let Some(next) = (hooked.device.get_proc_addr)(hooked.device.handle, command.name.as_ptr()) else {
+        let Some((unknown, hooked)) = COMMANDS[slot].get().zip(HookedBuffer::of(buffer)) else { return 0 };
+        let Some(next) = (hooked.device.get_proc_addr)(hooked.device.handle, unknown.name.as_ptr()) else {
             return 0;
         };
         let next = std::mem::transmute::<unsafe extern "system" fn(), AnyCommand>(next);
-        // What such a pair encloses may have to stay in one piece of a render pass.
+        // What a pair of such commands encloses may have to stay in one piece of a render pass.
         for (start, pins) in [("vkCmdBegin", 1), ("vkCmdEnd", -1)] {
-            if command.action.name.starts_with(start) {
+            if unknown.command.name.starts_with(start) {
                 hooked.track(|recording| recording.pin(pins));
                 return call(next);
             }
@@ -66,7 +67,7 @@ unsafe fn run(slot: usize, buffer: vk::CommandBuffer, call: &dyn Fn(AnyCommand) 
         let begun = hooked.track(|recording| recording.begin_erg(None)).flatten();
         let result = call(next);
         if let Some(begun) = begun {
-            hooked.track(|recording| recording.end_erg(begun, (&command.action, None)));
+            hooked.track(|recording| recording.end_erg(begun, (&unknown.command, None)));
         }
         result
     }
@@ -74,14 +75,19 @@ unsafe fn run(slot: usize, buffer: vk::CommandBuffer, call: &dyn Fn(AnyCommand) 
 
 /// Returns the hook for a command that the driver has and the layer does not know, and `None` for any other.
 pub fn unknown_hook(name: &str) -> vk::PFN_vkVoidFunction {
-    if !is_unknown_action(name) {
+    if !is_unknown_work(name) {
         return None;
     }
-    let command = || Command {
+    let command = || UnknownCommand {
         name: CString::new(name).unwrap_or_default(),
-        action: Action { name: name.to_owned().leak(), kind: ErgKind::Other, keys: &[], is_opaque: true },
+        command: ErgCommand {
+            name: name.to_owned().leak(),
+            kind: ErgKind::Other,
+            keys: &[],
+            is_opaque: true,
+        },
     };
-    let Some(slot) = COMMANDS.iter().position(|slot| slot.get_or_init(command).action.name == name) else {
+    let Some(slot) = COMMANDS.iter().position(|slot| slot.get_or_init(command).command.name == name) else {
         let detail =
             format!("{name} is not recorded. If the program calls it, its time goes to the next erg");
         guard(|| notice(NoticeKind::SourceLimit, &detail, 1));

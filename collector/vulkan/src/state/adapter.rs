@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use ergscope_model::driver::RegisterFile;
 use vulkanalia_sys as vk;
 
-use super::emulated::Offered;
+use super::emulated::EmulatedExtensions;
 
 #[cfg_attr(test, derive(Default))]
 pub struct Adapter {
@@ -23,7 +23,7 @@ pub struct Adapter {
     pub is_vulkan_1_1: bool,
     pub has_statistics: bool,
     pub is_radv: bool,
-    pub offered: Offered,
+    pub emulated: EmulatedExtensions,
     pub register_file: Option<RegisterFile>,
 }
 
@@ -40,6 +40,6 @@ impl Adapter {
     /// Whether the family's queues can reset and copy queries.
     pub fn resets_queries(&self, family: u32) -> bool {
         let able = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
-        self.families.get(family as usize).is_some_and(|it| it.queue_flags.intersects(able))
+        self.families.get(family as usize).is_some_and(|family| family.queue_flags.intersects(able))
     }
 }

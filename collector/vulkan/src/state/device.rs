@@ -5,41 +5,41 @@ use parking_lot::{Mutex, RwLock};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::adapter::Adapter;
-use super::emulated::Offered;
+use super::emulated::EmulatedExtensions;
 use super::objects::Objects;
-use super::policy::Policy;
+use super::policy::TimingPolicy;
 use super::queries::FreeChunks;
-use super::reuse::Habit;
-use crate::api::commands::Next;
+use super::reuse::ReuseHeuristic;
+use crate::api::commands::NextLayer;
 use crate::api::ffi::check;
 
 pub struct Device {
     pub id: ObjectId,
     pub handle: vk::Device,
-    pub next: Next,
+    pub next: NextLayer,
     pub get_proc_addr: vk::PFN_vkGetDeviceProcAddr,
     pub set_loader_data: Option<vk::layer::PFN_vkSetDeviceLoaderData>,
     pub adapter: Adapter,
-    pub policy: Policy,
+    pub policy: TimingPolicy,
     /// Whether ergs get pipeline statistics, or why they cannot. This is `None` where none are wanted.
     pub statistics: Option<Result<(), &'static str>>,
     /// The flags that make pipelines keep their statistics and code. They are empty if the driver cannot report those.
     pub capture_flags: vk::PipelineCreateFlags,
     /// Whether `VK_EXT_host_query_reset` is enabled.
     pub resets_on_host: bool,
-    /// The extensions that the layer answers for, because the driver lacks them.
-    pub offered: Offered,
+    /// The extensions that the program has enabled and the layer emulates, because the driver lacks them.
+    pub emulated: EmulatedExtensions,
     pub objects: Objects,
-    pub habit: Habit,
+    pub reuse: ReuseHeuristic,
     pub free_chunks: FreeChunks,
     /// The objects that the layer has created. They are reused until the device is destroyed.
-    pub owned: Mutex<Vec<Owned>>,
+    pub owned: Mutex<Vec<OwnedObject>>,
     /// The probe's thread holds this lock while it calls the driver, so that the device cannot be destroyed meanwhile.
     pub alive: RwLock<bool>,
 }
 
 /// An object that the layer has created, and must destroy before the device.
-pub enum Owned {
+pub enum OwnedObject {
     QueryPool(vk::QueryPool),
     CommandPool(vk::CommandPool),
     Fence(vk::Fence),
@@ -63,26 +63,28 @@ impl Device {
         unsafe {
             for owned in self.owned.lock().drain(..) {
                 match owned {
-                    Owned::QueryPool(pool) => (next.destroy_query_pool)(device, pool, null),
-                    Owned::CommandPool(pool) => (next.destroy_command_pool)(device, pool, null),
-                    Owned::Fence(fence) => (next.destroy_fence)(device, fence, null),
-                    Owned::Buffer(buffer) => (next.destroy_buffer)(device, buffer, null),
-                    Owned::Image(image) => (next.destroy_image)(device, image, null),
-                    Owned::Layout(layout) => (next.destroy_pipeline_layout)(device, layout, null),
-                    Owned::Pipeline(pipeline) => (next.destroy_pipeline)(device, pipeline, null),
-                    Owned::Memory(memory) => (next.free_memory)(device, memory, null),
+                    OwnedObject::QueryPool(pool) => (next.destroy_query_pool)(device, pool, null),
+                    OwnedObject::CommandPool(pool) => (next.destroy_command_pool)(device, pool, null),
+                    OwnedObject::Fence(fence) => (next.destroy_fence)(device, fence, null),
+                    OwnedObject::Buffer(buffer) => (next.destroy_buffer)(device, buffer, null),
+                    OwnedObject::Image(image) => (next.destroy_image)(device, image, null),
+                    OwnedObject::Layout(layout) => (next.destroy_pipeline_layout)(device, layout, null),
+                    OwnedObject::Pipeline(pipeline) => (next.destroy_pipeline)(device, pipeline, null),
+                    OwnedObject::Memory(memory) => (next.free_memory)(device, memory, null),
                 }
             }
         }
     }
 
-    /// Why a queue family takes no timestamps from the layer.
+    /// Returns why a queue family takes no timestamps from the layer.
     pub fn untimed_family(&self, family: u32) -> Option<&'static str> {
         let plain = vk::QueueFlags::TRANSFER | vk::QueueFlags::SPARSE_BINDING | vk::QueueFlags::PROTECTED;
-        match self.adapter.families.get(family as usize).filter(|it| it.timestamp_valid_bits > 0) {
+        match self.adapter.families.get(family as usize).filter(|family| family.timestamp_valid_bits > 0) {
             None => Some("their queue has no timestamps"),
             Some(_) if !self.reads_on_host(family) => None,
-            Some(it) if !plain.contains(it.queue_flags) => Some("they ran on a video or other special queue"),
+            Some(family) if !plain.contains(family.queue_flags) => {
+                Some("they ran on a video or other special queue")
+            }
             Some(_) if !self.resets_on_host => {
                 Some("they ran on a transfer queue without VK_EXT_host_query_reset")
             }
@@ -95,7 +97,8 @@ impl Device {
         !self.adapter.resets_queries(family)
     }
 
-    pub fn own_command_pool(
+    /// Creates a command pool of the layer's own.
+    pub fn create_command_pool(
         &self,
         family: u32,
         flags: vk::CommandPoolCreateFlags,
@@ -104,13 +107,15 @@ impl Device {
         let mut pool = vk::CommandPool::null();
         // SAFETY: the device is live, because the program is submitting on it.
         check(unsafe { (self.next.create_command_pool)(self.handle, &info, std::ptr::null(), &mut pool) })?;
-        self.owned.lock().push(Owned::CommandPool(pool));
+        self.owned.lock().push(OwnedObject::CommandPool(pool));
         Ok(pool)
     }
 
+    /// Allocates a command buffer of the layer's own.
+    ///
     /// # Safety
     /// No other thread uses `command_pool`.
-    pub unsafe fn own_command_buffer(
+    pub unsafe fn allocate_command_buffer(
         &self,
         command_pool: vk::CommandPool,
     ) -> Result<vk::CommandBuffer, vk::Result> {
@@ -137,6 +142,8 @@ impl Device {
         unsafe { self.barrier(buffer, (all, vk::AccessFlags::MEMORY_WRITE), (all, access)) }
     }
 
+    /// Records a memory barrier between two pairs of a stage and its accesses.
+    ///
     /// # Safety
     /// `buffer` is recording, outside a render pass.
     pub unsafe fn barrier(

@@ -1,12 +1,12 @@
 //! Adds the extensions and features that the layer needs to those that the program asked for, and takes out
-//! those that it answers for itself.
+//! those that the layer emulates.
 
 use std::ffi::{CStr, c_char};
 
 use vulkanalia_sys::{self as vk, StructureType as Type};
 
 use super::adapter::Adapter;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::slice;
 
 const HOST_RESET: &CStr = c"VK_EXT_host_query_reset";
@@ -36,17 +36,17 @@ pub unsafe fn with_extension(
 ///
 /// Each method needs a valid `info`, which must not outlive this.
 #[derive(Default)]
-pub struct Additions {
+pub struct DeviceSetup {
     names: Vec<*const c_char>,
-    pub copies: Copies,
+    pub copies: InfoCopies,
     features: Box<vk::PhysicalDeviceFeatures>,
-    /// Structures of features that the program had not chained.
+    /// The structures of features that the program had not chained.
     chained: Vec<Box<dyn std::any::Any>>,
     host_reset: Box<vk::PhysicalDeviceHostQueryResetFeatures>,
 }
 
-impl Additions {
-    pub unsafe fn extension(&mut self, wanted: &'static CStr, info: &mut vk::DeviceCreateInfo) {
+impl DeviceSetup {
+    pub unsafe fn enable_extension(&mut self, wanted: &'static CStr, info: &mut vk::DeviceCreateInfo) {
         // SAFETY: `info` is valid.
         self.names =
             unsafe { with_extension(info.enabled_extension_names, info.enabled_extension_count, wanted) }.0;
@@ -54,13 +54,14 @@ impl Additions {
         info.enabled_extension_names = self.names.as_ptr();
     }
 
-    pub unsafe fn remove_offered(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) {
+    pub unsafe fn remove_emulated(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) {
         // SAFETY: `info` is valid.
         unsafe {
-            let is_offered = |name| adapter.offered.extensions().any(|(it, _)| it == CStr::from_ptr(name));
-            let asked = slice(info.enabled_extension_names, info.enabled_extension_count);
-            self.names = asked.iter().copied().filter(|&name| !is_offered(name)).collect();
-            if adapter.offered.frame_boundary {
+            let is_emulated =
+                |name| adapter.emulated.extensions().any(|(emulated, _)| emulated == CStr::from_ptr(name));
+            let requested = slice(info.enabled_extension_names, info.enabled_extension_count);
+            self.names = requested.iter().copied().filter(|&name| !is_emulated(name)).collect();
+            if adapter.emulated.frame_boundary {
                 // A driver skips a structure that it does not know, so a failure does no harm.
                 let _ = self.copies.remove(&mut info.next, Type::PHYSICAL_DEVICE_FRAME_BOUNDARY_FEATURES_EXT);
             }
@@ -70,7 +71,7 @@ impl Additions {
     }
 
     /// Enables host query resets if they are `wanted`, or if the program has a transfer queue. Returns whether they are enabled.
-    pub unsafe fn host_reset(
+    pub unsafe fn enable_host_reset(
         &mut self,
         adapter: &Adapter,
         wanted: bool,
@@ -80,28 +81,30 @@ impl Additions {
         unsafe {
             let queues = slice(info.queue_create_infos, info.queue_create_info_count);
             if !adapter.can_enable(HOST_RESET)
-                || (!wanted && queues.iter().all(|it| adapter.resets_queries(it.queue_family_index)))
+                || (!wanted && queues.iter().all(|queue| adapter.resets_queries(queue.queue_family_index)))
             {
                 return false;
             }
-            let in_core = |it: &mut vk::PhysicalDeviceVulkan12Features| it.host_query_reset = vk::TRUE;
-            let alone = |it: &mut vk::PhysicalDeviceHostQueryResetFeatures| it.host_query_reset = vk::TRUE;
+            let in_core = |core: &mut vk::PhysicalDeviceVulkan12Features| core.host_query_reset = vk::TRUE;
+            let alone =
+                |reset: &mut vk::PhysicalDeviceHostQueryResetFeatures| reset.host_query_reset = vk::TRUE;
             let edited = [
                 self.copies.edit(&mut info.next, Type::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, in_core),
                 self.copies.edit(&mut info.next, self.host_reset.s_type, alone),
             ];
-            let [Ok(first), Ok(second)] = edited else { return false };
-            if !first && !second {
+            let [Ok(is_in_core), Ok(is_chained)] = edited else { return false };
+            if !is_in_core && !is_chained {
                 alone(&mut self.host_reset);
                 self.host_reset.next = info.next.cast_mut();
                 info.next = (&raw const *self.host_reset).cast();
             }
-            self.extension(HOST_RESET, info);
+            self.enable_extension(HOST_RESET, info);
         }
         true
     }
 
-    pub unsafe fn statistics(
+    /// Enables pipeline statistics. The error says why ergs can have none.
+    pub unsafe fn enable_statistics(
         &mut self,
         adapter: &Adapter,
         info: &mut vk::DeviceCreateInfo,
@@ -109,7 +112,8 @@ impl Additions {
         if !adapter.has_statistics {
             return Err("the device has none");
         }
-        let enable = |it: &mut vk::PhysicalDeviceFeatures2| it.features.pipeline_statistics_query = vk::TRUE;
+        let enable =
+            |core: &mut vk::PhysicalDeviceFeatures2| core.features.pipeline_statistics_query = vk::TRUE;
         // SAFETY: `info` is valid.
         unsafe {
             let edited = self.copies.edit(&mut info.next, Type::PHYSICAL_DEVICE_FEATURES_2, enable);
@@ -124,15 +128,15 @@ impl Additions {
 
     /// Enables an extension, and the feature that every device with the extension supports. `T` is the extension's
     /// structure of features. Returns whether that succeeded.
-    pub unsafe fn feature<T: Default + 'static>(
+    pub unsafe fn enable_feature<T: Default + 'static>(
         &mut self,
         extension: &'static CStr,
         info: &mut vk::DeviceCreateInfo,
         enable: fn(&mut T),
     ) -> bool {
-        let mut own = Box::<T>::default();
-        enable(&mut own);
-        let header = (&raw mut *own).cast::<vk::BaseInStructure>();
+        let mut features = Box::<T>::default();
+        enable(&mut features);
+        let header = (&raw mut *features).cast::<vk::BaseInStructure>();
         // SAFETY: `info` is valid, and `T` begins as every structure of a chain does.
         unsafe {
             match self.copies.edit(&mut info.next, (*header).s_type, enable) {
@@ -140,14 +144,14 @@ impl Additions {
                 Ok(false) => (*header).next = std::mem::replace(&mut info.next, header.cast()).cast(),
                 Err(_) => return false,
             }
-            self.chained.push(own);
-            self.extension(extension, info);
+            self.chained.push(features);
+            self.enable_extension(extension, info);
         }
         true
     }
 
     /// Returns whether a pipeline's creation can be told to fail where it would compile.
-    unsafe fn cache_control(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> bool {
+    unsafe fn enable_cache_control(&mut self, adapter: &Adapter, info: &mut vk::DeviceCreateInfo) -> bool {
         let in_core = |features: &mut vk::PhysicalDeviceVulkan13Features| {
             features.pipeline_creation_cache_control = vk::TRUE
         };
@@ -159,12 +163,12 @@ impl Additions {
             && unsafe {
                 let edited =
                     self.copies.edit(&mut info.next, Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, in_core);
-                edited.is_ok_and(|is_in_core| is_in_core || self.feature(CACHE_CONTROL, info, alone))
+                edited.is_ok_and(|is_in_core| is_in_core || self.enable_feature(CACHE_CONTROL, info, alone))
             }
     }
 
     /// Enables the driver's reports on pipelines. Returns the flags that make a pipeline keep what the layer will query.
-    pub unsafe fn executables(
+    pub unsafe fn enable_executables(
         &mut self,
         adapter: &Adapter,
         info: &mut vk::DeviceCreateInfo,
@@ -175,15 +179,12 @@ impl Additions {
             return Flags::empty();
         }
         // SAFETY: `info` is valid. `pipeline_cache` says why RADV needs this.
-        if adapter.is_radv && !wants_code && !unsafe { self.cache_control(adapter, info) } {
+        if adapter.is_radv && !wants_code && !unsafe { self.enable_cache_control(adapter, info) } {
             return Flags::empty();
         }
+        let enable = |features: &mut ExecutableFeatures| features.pipeline_executable_info = vk::TRUE;
         // SAFETY: `info` is valid.
-        if !unsafe {
-            self.feature(EXECUTABLES, info, |it: &mut ExecutableFeatures| {
-                it.pipeline_executable_info = vk::TRUE
-            })
-        } {
+        if !unsafe { self.enable_feature(EXECUTABLES, info, enable) } {
             return Flags::empty();
         }
         let mut flags = Flags::CAPTURE_STATISTICS_KHR;

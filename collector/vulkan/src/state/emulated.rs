@@ -1,4 +1,4 @@
-//! The extensions that the layer answers for itself where the driver lacks them, so that programs tell it more.
+//! The extensions that the layer emulates where the driver lacks them, so that programs mark their frames and passes.
 
 use std::ffi::CStr;
 
@@ -9,12 +9,12 @@ pub const DEBUG_MARKER: &CStr = c"VK_EXT_debug_marker";
 
 /// The extensions that the layer emulates. Their commands and structures must not reach the driver.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Offered {
+pub struct EmulatedExtensions {
     pub frame_boundary: bool,
     pub debug_marker: bool,
 }
 
-impl Offered {
+impl EmulatedExtensions {
     pub fn missing_from(supported: &[vk::ExtensionProperties]) -> Self {
         let lacks = |name| supported.iter().all(|extension| extension.extension_name.as_cstr() != name);
         Self { frame_boundary: lacks(FRAME_BOUNDARY), debug_marker: lacks(DEBUG_MARKER) }

@@ -8,7 +8,7 @@ use vulkanalia_sys::{self as vk, PipelineCreateFlags as Flags, StructureType as 
 
 use super::device::Device;
 use super::programs::stages_in;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::{chain, enumerate};
 
 /// Adds the device's capture flags to a create info's. Returns whether [`read_executables`] may then query the pipeline,
@@ -18,12 +18,13 @@ use crate::api::ffi::{chain, enumerate};
 /// `next` is a valid chain, which must then not outlive `copies`.
 pub unsafe fn add_capture_flags(
     device: &Device,
-    copies: &mut Copies,
+    copies: &mut InfoCopies,
     flags: &mut Flags,
     next: &mut *const c_void,
 ) -> bool {
     // SAFETY: by the contract above.
-    let is_from_binaries = unsafe { chain(*next) }.any(|(it, _)| it == Type::PIPELINE_BINARY_INFO_KHR);
+    let is_from_binaries =
+        unsafe { chain(*next) }.any(|(s_type, _)| s_type == Type::PIPELINE_BINARY_INFO_KHR);
     // SAFETY: by the contract above.
     !device.capture_flags.is_empty()
         && !is_from_binaries
@@ -36,7 +37,7 @@ pub unsafe fn add_capture_flags(
 /// As for [`add_capture_flags`].
 pub unsafe fn add_flags(
     added: Flags,
-    copies: &mut Copies,
+    copies: &mut InfoCopies,
     flags: &mut Flags,
     next: &mut *const c_void,
 ) -> bool {
@@ -70,28 +71,34 @@ pub unsafe fn read_executables(device: &Device, pipeline: vk::Pipeline) -> Vec<E
             stages: stages_in(properties.stages).collect(),
             warp_size: properties.subgroup_size,
             register_file: device.adapter.register_file,
-            statistics: statistics.iter().filter_map(statistic).collect(),
+            statistics: statistics.iter().filter_map(driver_statistic).collect(),
             texts,
         }
     };
     (0..).zip(listed).map(executable).collect()
 }
 
-fn statistic(it: &vk::PipelineExecutableStatisticKHR) -> Option<DriverStatistic> {
+fn driver_statistic(statistic: &vk::PipelineExecutableStatisticKHR) -> Option<DriverStatistic> {
     use vk::PipelineExecutableStatisticFormatKHR as Format;
     // SAFETY: the format names the member that the driver wrote.
     let value = unsafe {
-        match it.format {
-            Format::BOOL32 => (it.value.b32 != vk::FALSE).to_string(),
-            Format::INT64 => it.value.i64.to_string(),
-            Format::UINT64 => it.value.u64.to_string(),
-            Format::FLOAT64 => it.value.f64.to_string(),
+        match statistic.format {
+            Format::BOOL32 => (statistic.value.b32 != vk::FALSE).to_string(),
+            Format::INT64 => statistic.value.i64.to_string(),
+            Format::UINT64 => statistic.value.u64.to_string(),
+            Format::FLOAT64 => statistic.value.f64.to_string(),
             _ => return None,
         }
     };
-    Some(DriverStatistic { name: it.name.to_string(), description: it.description.to_string(), value })
+    Some(DriverStatistic {
+        name: statistic.name.to_string(),
+        description: statistic.description.to_string(),
+        value,
+    })
 }
 
+/// Returns the name and the text of each form in which the driver shows an executable's code.
+///
 /// # Safety
 /// `info` names an executable of a live pipeline that has the device's capture flags.
 unsafe fn texts(device: &Device, info: &vk::PipelineExecutableInfoKHR) -> Vec<(String, String)> {

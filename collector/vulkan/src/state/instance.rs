@@ -7,7 +7,7 @@ use ergscope_model::driver::RegisterFile;
 use vulkanalia_sys as vk;
 
 use super::adapter::Adapter;
-use super::emulated::Offered;
+use super::emulated::EmulatedExtensions;
 use crate::Map;
 use crate::api::ffi::{dispatch_key, enumerate, load};
 
@@ -128,7 +128,7 @@ impl Instance {
         enumerate(|count, items| unsafe { _ = (self.extensions)(physical, std::ptr::null(), count, items) })
     }
 
-    /// Fills the structure `extra`, through the chain of `vkGetPhysicalDeviceProperties2`.
+    /// Queries a structure of properties through the chain of `vkGetPhysicalDeviceProperties2`.
     ///
     /// # Safety
     /// `physical` belongs to this instance, and supports `T`, which extends its properties.
@@ -187,7 +187,8 @@ impl Instance {
     pub unsafe fn adapter(&self, physical: vk::PhysicalDevice) -> Adapter {
         // SAFETY: plain queries of a live physical device, into values of the types that they fill.
         unsafe {
-            let (mut properties, mut memory) = Default::default();
+            let mut properties = vk::PhysicalDeviceProperties::default();
+            let mut memory = vk::PhysicalDeviceMemoryProperties::default();
             (self.properties)(physical, &mut properties);
             (self.memory)(physical, &mut memory);
             let families = enumerate(|count, items| (self.families)(physical, count, items));
@@ -200,7 +201,7 @@ impl Instance {
                 families,
                 memory,
                 calibration: None,
-                offered: Offered::missing_from(&extensions),
+                emulated: EmulatedExtensions::missing_from(&extensions),
                 extensions,
                 has_properties2: self.properties2.is_some(),
                 is_vulkan_1_1: self.is_vulkan_1_1 && device_is_1_1,

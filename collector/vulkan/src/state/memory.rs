@@ -6,12 +6,15 @@ use std::ptr::{NonNull, null};
 
 use vulkanalia_sys::{self as vk, BufferUsageFlags as Usage, MemoryPropertyFlags as Kind};
 
-use super::device::{Device, Owned};
+use super::device::{Device, OwnedObject};
 use crate::api::ffi::check;
 
 const MAPPED: Kind = Kind::HOST_VISIBLE.union(Kind::HOST_COHERENT);
+/// The kinds of memory for what the host reads, best first.
 const READABLE: [Kind; 2] = [MAPPED.union(Kind::HOST_CACHED), MAPPED];
+/// The kinds of memory for what only the GPU uses, best first.
 const LOCAL: [Kind; 2] = [Kind::DEVICE_LOCAL, Kind::empty()];
+/// The usage of a buffer that shaders reach by its address.
 const ADDRESSED: Usage = Usage::TRANSFER_SRC
     .union(Usage::TRANSFER_DST)
     .union(Usage::STORAGE_BUFFER)
@@ -36,23 +39,28 @@ fn allocate(
     kinds: [Kind; 2],
     is_addressed: bool,
 ) -> Result<vk::DeviceMemory, vk::Result> {
-    let all = &device.adapter.memory;
-    let with = |kind| {
-        let fits = |&number: &u32| all.memory_types[number as usize].property_flags.contains(kind);
-        (0..all.memory_type_count).filter(|number| needs.memory_type_bits & (1 << number) != 0).find(fits)
+    let available = &device.adapter.memory;
+    let first_type_of = |kind| {
+        let fits = |&number: &u32| available.memory_types[number as usize].property_flags.contains(kind);
+        (0..available.memory_type_count)
+            .filter(|number| needs.memory_type_bits & (1 << number) != 0)
+            .find(fits)
     };
     let flags =
         vk::MemoryAllocateFlagsInfo { flags: vk::MemoryAllocateFlags::DEVICE_ADDRESS, ..Default::default() };
     let info = vk::MemoryAllocateInfo {
         next: if is_addressed { (&raw const flags).cast() } else { null() },
         allocation_size: needs.size,
-        memory_type_index: kinds.into_iter().find_map(with).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?,
+        memory_type_index: kinds
+            .into_iter()
+            .find_map(first_type_of)
+            .ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?,
         ..Default::default()
     };
     let mut memory = Default::default();
     // SAFETY: the device is live, and has this type of memory.
     check(unsafe { (device.next.allocate_memory)(device.handle, &info, null(), &mut memory) })?;
-    device.owned.lock().push(Owned::Memory(memory));
+    device.owned.lock().push(OwnedObject::Memory(memory));
     Ok(memory)
 }
 
@@ -65,7 +73,8 @@ fn create(
 ) -> Result<(vk::Buffer, vk::DeviceMemory, u64), vk::Result> {
     let next = &device.next;
     let handle = device.handle;
-    let (mut buffer, mut needs) = Default::default();
+    let mut buffer = vk::Buffer::default();
+    let mut needs = vk::MemoryRequirements::default();
     // SAFETY: the device is live, and has addresses if one is asked for.
     unsafe {
         check((next.create_buffer)(
@@ -74,7 +83,7 @@ fn create(
             null(),
             &mut buffer,
         ))?;
-        device.owned.lock().push(Owned::Buffer(buffer));
+        device.owned.lock().push(OwnedObject::Buffer(buffer));
         (next.get_buffer_memory_requirements)(handle, buffer, &mut needs);
         let memory = allocate(device, needs, kinds, usage == ADDRESSED)?;
         check((next.bind_buffer_memory)(handle, buffer, memory, 0))?;
@@ -99,24 +108,22 @@ pub fn local_memory(device: &Device, needs: vk::MemoryRequirements) -> Result<vk
 impl HostBuffer {
     /// Creates a buffer that commands can copy to.
     pub fn new(device: &Device, size: u64) -> Result<Self, vk::Result> {
-        Self::with(device, size, Usage::TRANSFER_DST).map(|(buffer, _)| buffer)
+        Self::with_usage(device, size, Usage::TRANSFER_DST).map(|(buffer, _)| buffer)
     }
 
     /// Creates a buffer that shaders can use too, and returns it with its address.
     pub fn addressed(device: &Device, size: u64) -> Result<(Self, u64), vk::Result> {
-        Self::with(device, size, ADDRESSED)
+        Self::with_usage(device, size, ADDRESSED)
     }
 
-    fn with(device: &Device, size: u64, usage: Usage) -> Result<(Self, u64), vk::Result> {
+    fn with_usage(device: &Device, size: u64, usage: Usage) -> Result<(Self, u64), vk::Result> {
         let (buffer, memory, address) = create(device, size, usage, READABLE)?;
         let mut mapped = std::ptr::null_mut();
         // SAFETY: the device is live, and the host can map this memory.
         check(unsafe {
             (device.next.map_memory)(device.handle, memory, 0, size, Default::default(), &mut mapped)
         })?;
-        Ok((
-            Self { buffer, mapped: NonNull::new(mapped.cast()).ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)? },
-            address,
-        ))
+        let mapped = NonNull::new(mapped.cast()).ok_or(vk::Result::ERROR_MEMORY_MAP_FAILED)?;
+        Ok((Self { buffer, mapped }, address))
     }
 }

@@ -28,12 +28,13 @@ impl Object {
     }
 }
 
-/// The program's objects, by handle. Each entry goes with its object, because drivers reuse handles.
+/// The program's objects, by handle. An entry is removed when its object is destroyed, because drivers reuse handles.
 #[derive(Default)]
 pub struct Objects {
     pub queues: Map<vk::Queue, Arc<Queue>>,
     pub pools: Map<vk::CommandPool, CommandPool>,
     pub programs: Programs,
+    /// The program's query pools for pipeline statistics.
     pub statistics_pools: Map<vk::QueryPool, ()>,
     pub swapchains: Map<vk::SwapchainKHR, ObjectId>,
     names: Map<Object, Arc<str>>,

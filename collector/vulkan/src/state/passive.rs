@@ -20,8 +20,8 @@ pub unsafe fn is_for_opengl(info: &vk::InstanceCreateInfo) -> bool {
     let engine = unsafe {
         info.application_info
             .as_ref()
-            .filter(|it| !it.engine_name.is_null())
-            .map(|it| CStr::from_ptr(it.engine_name))
+            .filter(|application| !application.engine_name.is_null())
+            .map(|application| CStr::from_ptr(application.engine_name))
     };
     engine == Some(c"mesa zink") && ergscope_probe::is_opengl_probe_loaded()
 }

@@ -9,11 +9,11 @@ use vulkanalia_sys::{self as vk, Handle, PipelineCreateFlags as Flags};
 
 use super::device::Device;
 use super::executables::add_flags;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::slice;
 
 /// A call that creates pipelines from create infos of type `T`.
-pub struct Creation<'a, T> {
+pub struct PipelineCreation<'a, T> {
     pub device: &'a Device,
     pub allocator: *const vk::AllocationCallbacks,
     /// The program's array, which takes a pipeline for each create info.
@@ -22,17 +22,18 @@ pub struct Creation<'a, T> {
     pub create: &'a dyn Fn(&[T]) -> vk::Result,
 }
 
+/// How many of a call's pipelines the driver's cache holds.
 enum Cached {
     All,
     Some,
     None,
 }
 
-impl<T: Copy> Creation<'_, T> {
+impl<T: Copy> PipelineCreation<'_, T> {
     /// Creates the pipelines if none of them must be compiled, and otherwise leaves none.
     unsafe fn create_if_cached(&self, infos: &[T]) -> Cached {
         let mut infos = infos.to_vec();
-        let mut copies = Copies::default();
+        let mut copies = InfoCopies::default();
         // SAFETY: the create infos are valid and outlive the call, and the array has room for their pipelines.
         unsafe {
             for info in &mut infos {
@@ -56,20 +57,20 @@ impl<T: Copy> Creation<'_, T> {
         }
     }
 
-    /// Creates the pipelines from the program's `own` infos, or from the same `with_statistics`. Returns the driver's result,
-    /// and whether they have statistics.
+    /// Creates the pipelines from the program's `original` infos, or from the same `with_statistics`. Returns the driver's
+    /// result, and whether the pipelines have statistics.
     ///
     /// # Safety
     /// Both lists of infos are valid, and the device has `pipelineCreationCacheControl`.
-    pub unsafe fn run(&self, own: &[T], with_statistics: &[T]) -> (vk::Result, bool) {
+    pub unsafe fn run(&self, original: &[T], with_statistics: &[T]) -> (vk::Result, bool) {
         // SAFETY: by the contract above.
         unsafe {
             if let Cached::All = self.create_if_cached(with_statistics) {
                 return (vk::Result::SUCCESS, true);
             }
-            match self.create_if_cached(own) {
+            match self.create_if_cached(original) {
                 Cached::All => (vk::Result::SUCCESS, false),
-                Cached::Some => ((self.create)(own), false),
+                Cached::Some => ((self.create)(original), false),
                 Cached::None => ((self.create)(with_statistics), true),
             }
         }

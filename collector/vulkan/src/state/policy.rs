@@ -3,17 +3,18 @@
 use ergscope_model::Timing;
 use vulkanalia_sys as vk;
 
+/// The vendor ids of Intel, and of Mesa's drivers for devices without a PCI id.
 pub const INTEL: u32 = 0x8086;
 const MESA: u32 = 0x10005;
-/// Arm, Imagination, Qualcomm, Broadcom and Apple (by its PCI id, and by the id of Mesa's driver).
+/// The makers of tiled GPUs: Arm, Imagination, Qualcomm, Broadcom and Apple (by its PCI id, and by that of Mesa's driver).
 const TILER_VENDORS: [u32; 6] = [0x13B5, 0x1010, 0x5143, 0x14E4, 0x106B, MESA];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Policy {
+pub struct TimingPolicy {
     /// The timing mode in use, which is never `Auto`.
     pub timing: Timing,
-    /// Lavapipe (seen in 22.3) takes a timestamp when its rasteriser next gets to it, even outside a
-    /// render pass. Only a barrier on both sides ties the stamp to its place.
+    /// Whether the device is a software renderer. Lavapipe (seen in 22.3) takes a timestamp when its rasteriser next gets
+    /// to it, even outside a render pass. Only a barrier on both sides ties the stamp to its place.
     pub software: bool,
     /// Software renderers and tiled GPUs run a pass tile by tile, so a stamp inside it means nothing.
     pub defers_draws: bool,
@@ -22,7 +23,7 @@ pub struct Policy {
     pub may_count_dispatches: bool,
 }
 
-impl Policy {
+impl TimingPolicy {
     pub fn choose(requested: Timing, properties: &vk::PhysicalDeviceProperties) -> Self {
         let software = properties.device_type == vk::PhysicalDeviceType::CPU;
         let tiled = !software && TILER_VENDORS.contains(&properties.vendor_id);
@@ -49,7 +50,7 @@ mod tests {
     #[test]
     fn auto_follows_the_kind_of_device() {
         let pick = |requested, device_type, vendor_id| {
-            Policy::choose(
+            TimingPolicy::choose(
                 requested,
                 &vk::PhysicalDeviceProperties { device_type, vendor_id, ..Default::default() },
             )

@@ -42,7 +42,7 @@ pub struct Programs {
     pub shaders: Map<vk::ShaderEXT, Arc<ProgramStage>>,
     /// The program for each set of shader objects that has been used, by their modules.
     combined: Map<Vec<ObjectId>, ObjectId>,
-    pub deferred: Mutex<FxHashMap<vk::DeferredOperationKHR, Deferred>>,
+    pub deferred: Mutex<FxHashMap<vk::DeferredOperationKHR, DeferredPipelines>>,
 }
 
 pub struct Pipeline {
@@ -51,26 +51,29 @@ pub struct Pipeline {
 }
 
 /// What the layer knows of a pipeline before the driver has returned its handle.
-pub struct Described {
+pub struct PipelineDescription {
     stages: Vec<ProgramStage>,
     is_library: bool,
 }
 
 /// The pipelines that a deferred operation will create.
-pub struct Deferred {
-    pub descriptions: Vec<Described>,
+pub struct DeferredPipelines {
+    pub descriptions: Vec<PipelineDescription>,
     /// The address of the program's array that receives their handles.
     pub handles_address: usize,
 }
 
+/// Returns the id and the bits of each specialisation constant.
+///
 /// # Safety
 /// `info` is null or valid.
 unsafe fn constants(info: *const vk::SpecializationInfo) -> Vec<(u32, u64)> {
     // SAFETY: by the contract above.
-    let (entries, data) = unsafe {
-        let Some(info) = info.as_ref() else { return Vec::new() };
-        (slice(info.map_entries, info.map_entry_count), slice(info.data.cast::<u8>(), info.data_size as u32))
-    };
+    let Some(info) = (unsafe { info.as_ref() }) else { return Vec::new() };
+    // SAFETY: by the contract above.
+    let entries = unsafe { slice(info.map_entries, info.map_entry_count) };
+    // SAFETY: by the contract above.
+    let data = unsafe { slice(info.data.cast::<u8>(), info.data_size as u32) };
     let constant = |entry: &vk::SpecializationMapEntry| {
         let mut bits = [0; 8];
         bits.get_mut(..entry.size)?.copy_from_slice(data.get(entry.offset as usize..)?.get(..entry.size)?);
@@ -79,6 +82,7 @@ unsafe fn constants(info: *const vk::SpecializationInfo) -> Vec<(u32, u64)> {
     entries.iter().filter_map(constant).collect()
 }
 
+/// Tells the recorder of a shader's code, or of what the program gave in its place. Returns the shader's id.
 fn send_code(bytes: &[u8], is_spirv: bool) -> ObjectId {
     let id = new_id();
     let bytes = bytes.to_vec();
@@ -110,24 +114,26 @@ pub unsafe fn shader_object(info: &vk::ShaderCreateInfoEXT) -> Option<ProgramSta
 }
 
 impl Programs {
+    /// Returns the id of a stage's code. The stage may name a module, hold the code itself, or give its identifier.
+    ///
     /// # Safety
     /// `info` is valid.
     unsafe fn module(&self, info: &vk::PipelineShaderStageCreateInfo) -> ObjectId {
-        if let Some(known) = self.modules.get(&info.module) {
-            return *known;
+        if let Some(id) = self.modules.get(&info.module) {
+            return *id;
         }
         // SAFETY: by the contract above.
         unsafe {
             let code = find(info.next, Type::SHADER_MODULE_CREATE_INFO);
             let identifier: Option<&vk::PipelineShaderStageModuleIdentifierCreateInfoEXT> =
                 find(info.next, Type::PIPELINE_SHADER_STAGE_MODULE_IDENTIFIER_CREATE_INFO_EXT);
-            let key = identifier.map_or(&[][..], |it| slice(it.identifier, it.identifier_size));
+            let key = identifier.map_or(&[][..], |info| slice(info.identifier, info.identifier_size));
             let object =
-                code.map(|code| send_module(code)).or_else(|| self.identified.get(key).map(|it| *it));
+                code.map(|code| send_module(code)).or_else(|| self.identified.get(key).map(|module| *module));
             let object = object.unwrap_or_else(|| send_code(key, false));
             let named: Option<&vk::DebugUtilsObjectNameInfoEXT> =
                 find(info.next, Type::DEBUG_UTILS_OBJECT_NAME_INFO_EXT);
-            if let Some(name) = named.map(|it| text(it.object_name)).filter(|name| !name.is_empty()) {
+            if let Some(name) = named.map(|named| text(named.object_name)).filter(|name| !name.is_empty()) {
                 send(Record::Name { object, name });
             }
             object
@@ -141,10 +147,10 @@ impl Programs {
         stages: &[vk::PipelineShaderStageCreateInfo],
         libraries: Option<&vk::PipelineLibraryCreateInfoKHR>,
         is_library: bool,
-    ) -> Described {
+    ) -> PipelineDescription {
         // SAFETY: by the contract above, the names, chains and arrays are valid.
         let mut stages: Vec<_> = unsafe {
-            let own = stages.iter().filter_map(|info| {
+            let direct = stages.iter().filter_map(|info| {
                 Some(ProgramStage {
                     stage: stages_in(info.stage).next()?,
                     module: self.module(info),
@@ -155,17 +161,17 @@ impl Programs {
             let libraries = libraries.map_or(&[][..], |linked| slice(linked.libraries, linked.library_count));
             let linked =
                 libraries.iter().filter_map(|library| Some(self.pipelines.get(library)?.stages.clone()));
-            own.chain(linked.flatten()).collect()
+            direct.chain(linked.flatten()).collect()
         };
-        stages.sort_by_key(|it| it.stage);
-        Described { stages, is_library }
+        stages.sort_by_key(|stage| stage.stage);
+        PipelineDescription { stages, is_library }
     }
 
     /// Registers a pipeline. A library is not announced as a program: it only hands its shaders on to what links it.
     pub fn add(
         &self,
         pipeline: vk::Pipeline,
-        Described { stages, is_library }: Described,
+        PipelineDescription { stages, is_library }: PipelineDescription,
         executables: Vec<Executable>,
     ) {
         if pipeline.is_null() {
@@ -178,10 +184,11 @@ impl Programs {
         self.pipelines.insert(pipeline, Pipeline { id, stages });
     }
 
+    /// Returns the program that a set of shader objects forms. The recorder hears of each set once.
     fn combine<'a>(&self, shaders: impl Iterator<Item = &'a Arc<ProgramStage>> + Clone) -> ObjectId {
-        *self.combined.entry(shaders.clone().map(|it| it.module).collect()).or_insert_with(|| {
+        *self.combined.entry(shaders.clone().map(|shader| shader.module).collect()).or_insert_with(|| {
             let id = new_id();
-            let stages = shaders.map(|it| ProgramStage::clone(it)).collect();
+            let stages = shaders.map(|shader| ProgramStage::clone(shader)).collect();
             send(Record::Program { id, stages, executables: Vec::new() });
             id
         })
@@ -200,8 +207,8 @@ pub struct BoundPrograms {
     objects: [Option<Arc<ProgramStage>>; Stage::Compute as usize],
 }
 
-fn is_plain(it: &ProgramStage) -> bool {
-    matches!(it.stage, Stage::Vertex | Stage::Pixel)
+fn is_plain(shader: &ProgramStage) -> bool {
+    matches!(shader.stage, Stage::Vertex | Stage::Pixel)
 }
 
 impl BoundPrograms {
@@ -211,13 +218,13 @@ impl BoundPrograms {
         point: vk::PipelineBindPoint,
         pipeline: vk::Pipeline,
     ) {
-        let known = programs.pipelines.get(&pipeline);
-        let program = known.as_ref().map(|pipeline| pipeline.id);
+        let pipeline = programs.pipelines.get(&pipeline);
+        let program = pipeline.as_ref().map(|pipeline| pipeline.id);
         match point {
             vk::PipelineBindPoint::GRAPHICS => {
                 self.graphics = program;
                 self.objects = Default::default();
-                self.is_plain = known.is_some_and(|it| it.stages.iter().all(is_plain));
+                self.is_plain = pipeline.is_some_and(|pipeline| pipeline.stages.iter().all(is_plain));
             }
             vk::PipelineBindPoint::COMPUTE => self.compute = program,
             vk::PipelineBindPoint::RAY_TRACING_KHR => self.rays = program,
@@ -226,13 +233,13 @@ impl BoundPrograms {
     }
 
     pub fn bind_shader(&mut self, programs: &Programs, stage: Stage, shader: vk::ShaderEXT) {
-        let shader = programs.shaders.get(&shader).map(|it| Arc::clone(&it));
+        let shader = programs.shaders.get(&shader).map(|shader| Arc::clone(&shader));
         if stage == Stage::Compute {
             self.compute = shader.is_some().then(|| programs.combine(shader.iter()));
         } else if let Some(bound) = self.objects.get_mut(stage as usize) {
             *bound = shader;
             self.graphics = None;
-            self.is_plain = self.objects.iter().flatten().all(|it| is_plain(it));
+            self.is_plain = self.objects.iter().flatten().all(|shader| is_plain(shader));
         }
     }
 

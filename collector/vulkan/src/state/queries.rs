@@ -8,7 +8,7 @@ use vulkanalia_sys::{self as vk, QueryPipelineStatisticFlags as Flags};
 
 /// The kind of erg that a statistics query is for. Each kind allows other counters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Work {
+pub enum StatisticsKind {
     /// Each counter takes time, so a draw with only vertex and pixel shaders has fewer.
     PlainDraw,
     Draw,
@@ -16,7 +16,7 @@ pub enum Work {
     Dispatch,
 }
 
-impl Work {
+impl StatisticsKind {
     pub const ALL: [Self; 4] = [Self::PlainDraw, Self::Draw, Self::Mesh, Self::Dispatch];
 
     /// Lists the counters in the order of their bits, which is the order of the results.
@@ -51,7 +51,7 @@ impl Work {
 pub enum QueryKind {
     #[default]
     Stamp,
-    Statistics(Work),
+    Statistics(StatisticsKind),
     Occlusion,
 }
 
@@ -73,7 +73,7 @@ impl QueryKind {
 
 /// Consecutive queries of one pool.
 #[derive(Clone, Copy)]
-pub struct Queries {
+pub struct QueryRange {
     pub kind: QueryKind,
     pub pool: vk::QueryPool,
     pub first: u32,
@@ -81,4 +81,4 @@ pub struct Queries {
 }
 
 /// The chunks of queries that no command buffer is using, for each kind of query.
-pub type FreeChunks = Arc<[Mutex<Vec<Queries>>; 2 + Work::ALL.len()]>;
+pub type FreeChunks = Arc<[Mutex<Vec<QueryRange>>; 2 + StatisticsKind::ALL.len()]>;

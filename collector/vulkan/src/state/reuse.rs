@@ -11,12 +11,12 @@ const RUNS_UNTIL_PROBABLE: u64 = 4;
 const RUNS_UNTIL_CERTAIN: u64 = 100;
 
 #[derive(Default)]
-pub struct Habit {
+pub struct ReuseHeuristic {
     first_runs: AtomicU64,
     reuses: AtomicBool,
 }
 
-impl Habit {
+impl ReuseHeuristic {
     /// Counts a run of a command buffer that was not begun with `ONE_TIME_SUBMIT`.
     pub fn note_run(&self, is_first: bool) {
         if is_first {
@@ -30,7 +30,7 @@ impl Habit {
         self.reuses.load(Relaxed)
     }
 
-    /// Gives up sooner than [`Habit::may_reuse`], for decisions that would cost frames their times.
+    /// Gives up sooner than [`ReuseHeuristic::may_reuse`], for decisions that would cost frames their times.
     pub fn seems_to_reuse(&self) -> bool {
         self.has_reused() || self.first_runs.load(Relaxed) < RUNS_UNTIL_PROBABLE
     }

@@ -10,7 +10,7 @@ use vulkanalia_sys::{self as vk, Handle};
 use crate::state::objects::Objects;
 
 /// A Vulkan command that is recorded as an erg.
-pub struct Action {
+pub struct ErgCommand {
     pub name: &'static str,
     pub kind: ErgKind,
     /// The names of the arguments that are kept, in the order of their values.
@@ -36,7 +36,7 @@ pub enum Value {
 /// The arguments of a command buffer's ergs, one after the other. Most are small counts, which take one word.
 #[derive(Default)]
 pub struct Values {
-    /// [`Values::OTHER`] stands for the next of `others`.
+    /// One word for each argument. [`Values::OTHER`] stands for the next of `others`.
     words: Vec<u32>,
     others: Vec<Value>,
 }
@@ -143,7 +143,9 @@ mod tests {
             Value::Float(f32::NAN),
             u32::MAX.value(&objects),
         ];
-        all.into_iter().for_each(|value| values.push(value));
+        for value in all {
+            values.push(value);
+        }
         let json = to_json(&["image", "n", "buffer", "depth", "all"], values.iter(), &mut String::new());
         assert_eq!(&*json, r#"{"image":"a \"name\"\n","n":3,"buffer":"0x7","depth":null,"all":4294967295}"#);
     }

@@ -12,13 +12,13 @@ use ergscope_probe::guard;
 use ergscope_protocol::record::{Batch, ObjectId, Record};
 use vulkanalia_sys as vk;
 
-use super::arguments::Action;
+use super::arguments::ErgCommand;
 use super::feature_data::FeatureData;
 use super::runs::Run;
 use super::stamps::StampWriter;
-use super::statistics::Counts;
+use super::statistics::CountingQueries;
 use super::tracker::Tracker;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::state::events::{CommandEvent, CreateInfo, ObjectEvent};
 use crate::state::objects::Object;
 use crate::state::programs::BoundPrograms;
@@ -27,7 +27,7 @@ use crate::state::programs::BoundPrograms;
 #[allow(unused_variables)]
 pub trait Feature: Send + Sync {
     /// May change a create info. What the changed info points to goes in `copies`.
-    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut Copies) {}
+    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut InfoCopies) {}
 
     unsafe fn on_object(&self, event: ObjectEvent) {}
 
@@ -54,7 +54,7 @@ pub trait Feature: Send + Sync {
     fn before_submit(&self, queue: ObjectId, run: &mut Run) {}
 
     /// May record commands for a timed run. Those in `before` precede its first timestamp, and those in `after` its last.
-    unsafe fn surround_run(&self, run: &mut Run, buffers: Around) -> Result<(), vk::Result> {
+    unsafe fn surround_run(&self, run: &mut Run, buffers: RunBuffers) -> Result<(), vk::Result> {
         Ok(())
     }
 
@@ -119,7 +119,7 @@ pub struct CommandBufferStart {
 
 /// The layer's command buffers that run right before and right after one run.
 #[derive(Clone, Copy)]
-pub struct Around {
+pub struct RunBuffers {
     pub before: vk::CommandBuffer,
     pub after: vk::CommandBuffer,
 }
@@ -128,7 +128,7 @@ pub struct Around {
 pub struct CommandContext<'a> {
     pub tracker: &'a mut Tracker,
     pub writer: &'a mut StampWriter,
-    pub counts: &'a mut Counts,
+    pub counts: &'a mut CountingQueries,
     pub programs: &'a mut BoundPrograms,
     /// The features that are called before this one. A feature may build on those.
     pub earlier: &'a mut [Box<dyn CommandFeature>],
@@ -141,7 +141,7 @@ pub fn find_feature<T: CommandFeature>(features: &mut [Box<dyn CommandFeature>])
 
 /// An erg whose command is about to be recorded.
 pub struct NextErg<'a> {
-    pub action: &'static Action,
+    pub command: &'static ErgCommand,
     /// This is `None` for an erg that runs none of the program's shaders.
     pub bind_point: Option<vk::PipelineBindPoint>,
     /// Records the erg's command one more time.
@@ -169,7 +169,7 @@ impl Features {
 
     /// # Safety
     /// The device is live, and `info` is valid and does not outlive `copies`.
-    pub unsafe fn before_create(&self, mut info: CreateInfo, copies: &mut Copies) {
+    pub unsafe fn before_create(&self, mut info: CreateInfo, copies: &mut InfoCopies) {
         for feature in self.iter() {
             // SAFETY: by the contract above.
             guard(|| unsafe { feature.before_create(&mut info, copies) });

@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use vulkanalia_sys as vk;
 
 use super::device::TimedDevice;
-use super::recorded::Recorded;
+use super::recorded::RecordedCommands;
 use super::recording::Recording;
 use crate::Map;
 use crate::state::device::Device;
 
 static BUFFERS: LazyLock<Map<vk::CommandBuffer, Box<CommandBuffer>>> = LazyLock::new(Map::default);
-/// Rises whenever a handle may come to mean another command buffer.
+/// This count rises whenever a handle may come to mean another command buffer.
 static FREED: AtomicU64 = AtomicU64::new(0);
 
 pub struct CommandBuffer {
@@ -26,17 +26,17 @@ pub struct CommandBuffer {
     /// Why the command buffer takes no timestamps.
     pub untimed: Option<&'static str>,
     pub reads_on_host: bool,
-    pub recording: Unshared,
+    pub recording: RecordingCell,
     /// What the command buffer held when it was last ended.
-    pub recorded: Mutex<Option<Arc<Recorded>>>,
+    pub recorded: Mutex<Option<Arc<RecordedCommands>>>,
 }
 
 /// The recording in progress. It has no lock, because that would be a third of a draw's cost.
 #[derive(Default)]
-pub struct Unshared(UnsafeCell<Option<Recording>>);
+pub struct RecordingCell(UnsafeCell<Option<Recording>>);
 
-// SAFETY: only [`Hooked`] reaches it, and Vulkan lets one thread at a time record a command buffer.
-unsafe impl Sync for Unshared {}
+// SAFETY: only [`HookedBuffer`] reaches the recording, and Vulkan lets one thread at a time record a command buffer.
+unsafe impl Sync for RecordingCell {}
 
 impl CommandBuffer {
     pub fn register(self, handle: vk::CommandBuffer) {
@@ -53,15 +53,16 @@ impl CommandBuffer {
     }
 }
 
-/// A hooked command's way to its device and to the state of its command buffer.
-pub struct Hooked<'a> {
+/// The device and the state of the command buffer that a hooked command records into.
+pub struct HookedBuffer<'a> {
     pub device: &'a Device,
+    /// This is `None` for a command buffer that the layer did not see allocated.
     pub buffer: Option<&'a CommandBuffer>,
 }
 
-impl Hooked<'_> {
-    /// A thread mostly records one buffer at a time. It remembers that one, and so writes to no memory that
-    /// other threads share: no lock of a map, and no reference count.
+impl HookedBuffer<'_> {
+    /// Looks a command buffer up. A thread mostly records one buffer at a time, so it remembers the last one. It then
+    /// writes to no memory that other threads share: no lock of a map, and no reference count.
     ///
     /// # Safety
     /// `handle` is a live command buffer, which is this thread's alone while the result is used.
@@ -105,7 +106,7 @@ impl Hooked<'_> {
     /// Runs the layer's part of a command, under the panic guard.
     ///
     /// # Safety
-    /// As for [`Hooked::recording`].
+    /// As for [`HookedBuffer::recording`].
     #[inline]
     pub unsafe fn track<T>(&self, work: impl FnOnce(&mut Recording) -> T) -> Option<T> {
         // SAFETY: by the contract above.
@@ -114,19 +115,19 @@ impl Hooked<'_> {
 }
 
 /// Counts a run of the command buffer, and returns what it held when it was last ended.
-pub fn to_run(handle: vk::CommandBuffer) -> Arc<Recorded> {
-    let known = BUFFERS.get(&handle).and_then(|buffer| {
+pub fn recorded_for_run(handle: vk::CommandBuffer) -> Arc<RecordedCommands> {
+    let recorded = BUFFERS.get(&handle).and_then(|buffer| {
         let recorded = buffer.recorded.lock().clone()?;
         if recorded.is_reusable {
             let has_run = recorded.has_run.swap(true, Ordering::Relaxed);
             recorded.has_run_again.store(has_run, Ordering::Relaxed);
-            buffer.device.habit.note_run(!has_run);
+            buffer.device.reuse.note_run(!has_run);
         }
         Some(recorded)
     });
     // An unknown buffer may hold anything, so the layer puts nothing after it but the end of the batch.
-    known.unwrap_or_else(|| {
-        let mut unknown = Recorded::default();
+    recorded.unwrap_or_else(|| {
+        let mut unknown = RecordedCommands::default();
         unknown.has_work = true;
         unknown.ends_suspended = true;
         Arc::new(unknown)

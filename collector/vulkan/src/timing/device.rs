@@ -19,7 +19,7 @@ use crate::state::events::ObjectEvent;
 
 static DEVICES: LazyLock<Map<usize, Arc<TimedDevice>>> = LazyLock::new(Map::default);
 
-/// It dereferences to its [`Device`], which is all that most code needs.
+/// A device as hooks see it. It dereferences to its [`Device`], which is all that most code needs.
 pub struct TimedDevice {
     pub base: Arc<Device>,
     pub features: Features,

@@ -6,27 +6,27 @@ use vulkanalia_sys as vk;
 
 use crate::api::ffi::check;
 use crate::state::device::Device;
-use crate::state::queries::Queries;
+use crate::state::queries::QueryRange;
 
 /// Timestamps that the host is to read, for one run of a command buffer.
 ///
 /// Whoever comes first reads them: the probe's thread, or the next submit of the command buffer.
 #[derive(Clone)]
-pub struct Reading(Arc<SharedReading>);
+pub struct HostReading(Arc<SharedReading>);
 
 struct SharedReading {
-    queries: Vec<Queries>,
+    queries: Vec<QueryRange>,
     ticks: OnceLock<Option<Vec<u64>>>,
 }
 
-impl Reading {
+impl HostReading {
     /// Returns the ticks without waiting, or `None` if a timestamp is missing.
     ///
     /// # Safety
     /// The device is live, and the run has ended.
     pub unsafe fn read(&self, device: &Device) -> Option<&[u64]> {
         let SharedReading { queries, ticks } = &*self.0;
-        let read = |&Queries { pool, first, count, .. }: &Queries| {
+        let read = |&QueryRange { pool, first, count, .. }: &QueryRange| {
             let mut ticks = vec![0u64; count as usize];
             let bytes = size_of_val(&ticks[..]);
             let at = ticks.as_mut_ptr();
@@ -54,12 +54,12 @@ impl Reading {
 ///
 /// # Safety
 /// The device is live and resets queries on the host, and nothing uses `reserved`.
-pub unsafe fn reset_on_host(device: &Device, reserved: &[Queries], written: &[Queries]) -> Reading {
+pub unsafe fn reset_on_host(device: &Device, reserved: &[QueryRange], written: &[QueryRange]) -> HostReading {
     if let Some(reset) = device.next.reset_query_pool {
         for range in reserved {
             // SAFETY: by the contract above.
             unsafe { reset(device.handle, range.pool, range.first, range.count) };
         }
     }
-    Reading(Arc::new(SharedReading { queries: written.to_vec(), ticks: OnceLock::new() }))
+    HostReading(Arc::new(SharedReading { queries: written.to_vec(), ticks: OnceLock::new() }))
 }

@@ -11,11 +11,13 @@ use super::callbacks::Features;
 use super::device::TimedDevice;
 use super::resolve::{Times, resolve_batch};
 use super::runs::Run;
-use super::submit_resources::Kit;
+use super::submit_resources::SubmitResources;
 use crate::api::ffi::check;
 use crate::state::device::Device;
 use crate::state::objects::Queue;
 
+/// Relates the GPU's clock to the host's, if the device can do that.
+///
 /// # Safety
 /// The device is live.
 unsafe fn calibrate(device: &Device, clock: &mut GpuClock) {
@@ -46,25 +48,25 @@ pub fn weight_of<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
 }
 
 /// A submit that the GPU may still be running.
-pub struct Pending {
+pub struct PendingSubmit {
     pub number: u64,
     pub at_ns: u64,
     pub runs: Vec<Run>,
     pub weight: usize,
     /// The error says why the submit is not timed.
-    pub kit: Result<Kit, &'static str>,
+    pub resources: Result<SubmitResources, &'static str>,
 }
 
-impl Pending {
+impl PendingSubmit {
     /// Lets features wait for the submit first. Returns the records that are to come before the submit's.
     fn await_in_features(&mut self, features: &Features) -> Vec<Record> {
         let mut records = Vec::new();
         for feature in features.iter() {
-            if let Ok(kit) = &self.kit
-                && let Err(reason) = feature.await_submit(kit.fence, &mut self.runs, &mut records)
+            if let Ok(resources) = &self.resources
+                && let Err(reason) = feature.await_submit(resources.fence, &mut self.runs, &mut records)
             {
                 // A GPU that hangs may still come to write its queries, so they must never be lent again.
-                std::mem::forget(std::mem::replace(&mut self.kit, Err(reason)));
+                std::mem::forget(std::mem::replace(&mut self.resources, Err(reason)));
             }
         }
         records
@@ -74,20 +76,21 @@ impl Pending {
     pub fn read(mut self, device: &TimedDevice, queue: &Queue) -> Vec<Record> {
         let mut records = self.await_in_features(&device.features);
         let count = self.runs.iter().map(Run::word_count).sum();
-        let mut results =
-            self.kit.and_then(|kit| kit.read_results(device, &device.free_submit_resources, count));
+        let mut results = self
+            .resources
+            .and_then(|resources| resources.read_results(device, &device.free_submit_resources, count));
         let seen_ns = ergscope_platform::now_ns();
         let mut rest = results.as_deref_mut().map_err(|reason| *reason);
         let family = device.adapter.families.get(queue.family as usize);
         let valid_bits = family.map_or(u64::BITS, |family| family.timestamp_valid_bits);
 
         let mut clock = device.clock.lock();
-        if let Some(_alive) =
-            Some(device.alive.read()).filter(|alive| **alive && !ergscope_probe::is_exiting())
-        {
+        let alive = device.alive.read();
+        if *alive && !ergscope_probe::is_exiting() {
             // SAFETY: `alive` is held.
             unsafe { calibrate(device, &mut clock) };
         }
+        drop(alive);
 
         let mut batches = Vec::new();
         for run in &self.runs {
@@ -116,7 +119,7 @@ impl Pending {
             }
             drop(alive);
             batches.push(batch);
-            run.arrive();
+            run.mark_finished();
         }
 
         records.push(Record::Submit { queue: queue.id, number: self.number, at_ns: self.at_ns, batches });

@@ -7,21 +7,22 @@ use ergscope_protocol::record::{Event, Marker, ObjectId};
 use parking_lot::Mutex;
 
 use super::Loss;
-use super::arguments::{Action, Values, to_json};
+use super::arguments::{ErgCommand, Values, to_json};
 use super::feature_data::FeatureData;
-use super::host_queries::{Reading, reset_on_host};
-use super::lease::{Lease, Slot};
-use super::resets::Reset;
-use super::statistics::{Counted, Counts};
+use super::host_queries::{HostReading, reset_on_host};
+use super::lease::{QueryLease, QuerySlot};
+use super::resets::ResetCommands;
+use super::statistics::{CountingQueries, ErgStatistics};
 use crate::state::device::Device;
-use crate::state::queries::{Queries, Work};
+use crate::state::queries::{QueryRange, StatisticsKind};
 
+/// An erg as it was recorded. It gets its times anew each time that its command buffer runs.
 #[derive(Clone, Copy)]
 pub struct Erg {
-    pub action: &'static Action,
+    pub command: &'static ErgCommand,
     pub program: Option<ObjectId>,
     pub stamps: ErgStamps,
-    pub counted: Counted,
+    pub statistics_query: ErgStatistics,
 }
 
 /// One step of a command buffer, as the layer has noted it.
@@ -30,35 +31,37 @@ pub struct Erg {
 pub enum Op {
     /// The compact form of an erg that has lost nothing. [`NONE`] stands for a field that does not apply.
     Erg {
-        action: &'static Action,
+        command: &'static ErgCommand,
         program: u32,
         start: u32,
         end: u32,
-        work: Work,
+        work: StatisticsKind,
         query: u32,
     },
     /// An erg that does not fit the compact form.
     OtherErg(Box<Erg>),
-    /// Stands for the next of [`Recorded::feature_events`].
+    /// Stands for the next of [`RecordedCommands::feature_events`].
     FeatureEvent,
+    /// A row of `count` barriers, of which the first is the command `name`.
     Barriers {
         name: &'static &'static str,
         count: u32,
-        start: Slot,
-        end: Option<Slot>,
+        start: QuerySlot,
+        end: Option<QuerySlot>,
     },
     /// Sets how many pixels the render area has from here on.
     Area(u64),
+    /// The start of a label or a render pass, with its timestamp if it has one.
     Begin {
         marker: Marker,
         name: Option<Arc<str>>,
-        at: Option<Slot>,
+        at: Option<QuerySlot>,
     },
     End {
         marker: Marker,
-        at: Option<Slot>,
+        at: Option<QuerySlot>,
     },
-    /// Runs the next of [`Recorded::secondaries`].
+    /// Runs the next of [`RecordedCommands::secondaries`].
     Execute,
 }
 
@@ -74,11 +77,12 @@ impl Op {
                 ErgStamps::NotWanted => (NONE, NONE),
                 ErgStamps::Lost(_) => return None,
             };
-            let (work, Slot(query)) = erg.counted.query.unwrap_or(Ok((Work::Draw, Slot(NONE)))).ok()?;
+            let (work, QuerySlot(query)) =
+                erg.statistics_query.query.unwrap_or(Ok((StatisticsKind::Draw, QuerySlot(NONE)))).ok()?;
             let program =
                 erg.program.map_or(Some(NONE), |id| id.0.try_into().ok().filter(|id| *id != NONE))?;
-            erg.counted.mesh_groups.is_none().then_some(Self::Erg {
-                action: erg.action,
+            erg.statistics_query.mesh_groups.is_none().then_some(Self::Erg {
+                command: erg.command,
                 program,
                 start,
                 end,
@@ -91,16 +95,16 @@ impl Op {
 
     pub fn erg(&self) -> Option<Erg> {
         match *self {
-            Self::Erg { action, program, start, end, work, query } => Some(Erg {
-                action,
+            Self::Erg { command, program, start, end, work, query } => Some(Erg {
+                command,
                 program: (program != NONE).then_some(ObjectId(program.into())),
                 stamps: if start == NONE {
                     ErgStamps::NotWanted
                 } else {
-                    ErgStamps::Between(Slot(start), Slot(end))
+                    ErgStamps::Between(QuerySlot(start), QuerySlot(end))
                 },
-                counted: Counted {
-                    query: (query != NONE).then_some(Ok((work, Slot(query)))),
+                statistics_query: ErgStatistics {
+                    query: (query != NONE).then_some(Ok((work, QuerySlot(query)))),
                     mesh_groups: None,
                 },
             }),
@@ -110,9 +114,10 @@ impl Op {
     }
 }
 
+/// The timestamps around an erg, or why it has none.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ErgStamps {
-    Between(Slot, Slot),
+    Between(QuerySlot, QuerySlot),
     NotWanted,
     Lost(Loss),
 }
@@ -120,19 +125,19 @@ pub enum ErgStamps {
 /// The lists that grow with each command. They are reused, because fresh memory would cost the program a page
 /// fault every few draws.
 #[derive(Default)]
-pub struct Lists {
+pub struct OpLists {
     pub ops: Vec<Op>,
     pub values: Values,
 }
 
-static SPARE_LISTS: Mutex<Vec<Lists>> = Mutex::new(Vec::new());
+static SPARE_LISTS: Mutex<Vec<OpLists>> = Mutex::new(Vec::new());
 const MAX_SPARE_LISTS: usize = 64;
 /// A list is not reused if it has this many times the room that its last recording needed.
 const MAX_EXCESS_CAPACITY: usize = 64;
 /// A shorter recording is taken to have needed this many ops.
 const MIN_NEEDED_OPS: usize = 64;
 
-impl Lists {
+impl OpLists {
     pub fn spare() -> Self {
         SPARE_LISTS.lock().pop().unwrap_or_default()
     }
@@ -148,19 +153,21 @@ pub struct InFlight {
 /// A finished command buffer. Submits hold on to it, because the program may record over it before the
 /// results have been read.
 #[derive(Default)]
-pub struct Recorded {
-    pub lists: Lists,
-    pub secondaries: Vec<Arc<Recorded>>,
+pub struct RecordedCommands {
+    pub lists: OpLists,
+    pub secondaries: Vec<Arc<RecordedCommands>>,
     /// The events that features have put between the ergs.
     pub feature_events: Vec<Event>,
     pub feature_data: FeatureData,
     /// How many ergs it has, including those of its secondaries.
     pub ergs: u32,
-    pub lease: Lease,
-    pub counts: Counts,
+    pub lease: QueryLease,
+    pub counts: CountingQueries,
     /// How many ergs were not noted, because they were recorded while the probe waited for a trigger.
-    pub unseen: u64,
+    pub skipped_ergs: u64,
+    /// Whether it holds anything but labels and state.
     pub has_work: bool,
+    /// Whether its first work resumes a render pass that an earlier command buffer has suspended.
     pub starts_resumed: bool,
     pub ends_suspended: bool,
     /// Whether the program may run the command buffer again without recording it again.
@@ -169,16 +176,16 @@ pub struct Recorded {
     pub has_run_again: AtomicBool,
     pub is_simultaneous: bool,
     pub in_flight: Mutex<InFlight>,
-    /// Set once two queues may have written its queries at the same time.
+    /// Whether two queues may have written its queries at the same time.
     pub collided: AtomicBool,
     /// The commands that reset its queries before a run that is not timed.
-    pub reset: OnceLock<Option<Reset>>,
+    pub reset: OnceLock<Option<ResetCommands>>,
     /// The timestamps of its latest run, if the host is to read them.
-    pub unread: Mutex<Option<Reading>>,
+    pub unread: Mutex<Option<HostReading>>,
     pub args: OnceLock<Vec<Arc<str>>>,
 }
 
-impl Recorded {
+impl RecordedCommands {
     /// Visits the command buffer and then its secondaries, which is the order in which their results are laid out.
     pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
@@ -187,8 +194,8 @@ impl Recorded {
         }
     }
 
-    /// Like [`Recorded::visit`], and also passes the position of each one's first erg. That of `self` is `first`.
-    pub fn visit_placed(&self, mut first: u32, visit: &mut impl FnMut(&Self, u32)) {
+    /// Like [`RecordedCommands::visit`], and also passes the position of each one's first erg. That of `self` is `first`.
+    pub fn visit_with_first_erg(&self, mut first: u32, visit: &mut impl FnMut(&Self, u32)) {
         visit(self, first);
         if self.secondaries.is_empty() {
             return;
@@ -198,7 +205,7 @@ impl Recorded {
             first += match op {
                 Op::Execute => {
                     let Some(secondary) = secondaries.next() else { continue };
-                    secondary.visit_placed(first, visit);
+                    secondary.visit_with_first_erg(first, visit);
                     secondary.ergs
                 }
                 Op::Erg { .. } | Op::OtherErg(_) => 1,
@@ -207,9 +214,9 @@ impl Recorded {
         }
     }
 
-    /// The queries that must be reset before each run, without those of its secondaries.
-    pub fn reserved(&self) -> impl Iterator<Item = Queries> {
-        std::iter::once(&self.lease).chain(&self.counts.0).flat_map(Lease::reserved)
+    /// Lists the queries that must be reset before each run, without those of the secondaries.
+    pub fn reserved(&self) -> impl Iterator<Item = QueryRange> {
+        std::iter::once(&self.lease).chain(&self.counts.0).flat_map(QueryLease::reserved)
     }
 
     /// Reads the timestamps of the last run, if the host is to read them and has not yet. Call this before any reset.
@@ -227,8 +234,8 @@ impl Recorded {
     /// Resets the timestamps on the host for the next run, and returns the means to read them.
     ///
     /// # Safety
-    /// As for [`reset_on_host`] and [`Recorded::save_last_run`].
-    pub unsafe fn renew_on_host(&self, device: &Device) -> Reading {
+    /// As for [`reset_on_host`] and [`RecordedCommands::save_last_run`].
+    pub unsafe fn renew_on_host(&self, device: &Device) -> HostReading {
         // SAFETY: by the contract above.
         let reading = unsafe {
             self.save_last_run(device);
@@ -243,12 +250,12 @@ impl Recorded {
             let mut values = self.lists.values.iter();
             let mut scratch = String::new();
             let ergs = self.lists.ops.iter().filter_map(Op::erg);
-            ergs.map(|erg| to_json(erg.action.keys, &mut values, &mut scratch)).collect()
+            ergs.map(|erg| to_json(erg.command.keys, &mut values, &mut scratch)).collect()
         })
     }
 }
 
-impl Drop for Recorded {
+impl Drop for RecordedCommands {
     fn drop(&mut self) {
         let mut lists = std::mem::take(&mut self.lists);
         // A list that a much longer recording has left behind would hold its memory for ever.

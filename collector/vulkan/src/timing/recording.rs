@@ -5,21 +5,21 @@ use ergscope_protocol::record::ObjectId;
 use vulkanalia_sys as vk;
 
 use super::Loss;
-use super::arguments::Action;
+use super::arguments::ErgCommand;
 use super::callbacks::{CommandContext, CommandFeature, ErgChange, NextErg};
-use super::lease::Slot;
-use super::recorded::Recorded;
+use super::lease::QuerySlot;
+use super::recorded::RecordedCommands;
 use super::stamps::StampWriter;
-use super::statistics::{Counted, Counter};
+use super::statistics::{ErgStatistics, StatisticsRecorder};
 use super::tracker::Tracker;
 use crate::state::events::CommandEvent;
 use crate::state::programs::BoundPrograms;
-use crate::state::queries::Work;
+use crate::state::queries::StatisticsKind;
 
 pub struct Recording {
     pub tracker: Tracker,
     pub writer: StampWriter,
-    pub counter: Counter,
+    pub statistics: StatisticsRecorder,
     pub programs: BoundPrograms,
     pub features: Vec<Box<dyn CommandFeature>>,
     /// Whether the current render pass ends by being suspended.
@@ -28,9 +28,9 @@ pub struct Recording {
 }
 
 /// What the layer has recorded before an erg's command.
-pub struct Begun {
-    start: Option<Result<Slot, Loss>>,
-    pub counted: Counted,
+pub struct StartedErg {
+    start: Option<Result<QuerySlot, Loss>>,
+    pub statistics_query: ErgStatistics,
     /// Whether the erg's timestamps lie within its statistics query.
     is_stamped_within: bool,
 }
@@ -39,11 +39,11 @@ impl Recording {
     /// Calls each feature in order, each under its own panic guard.
     #[inline(never)]
     fn call_features(&mut self, mut call: impl FnMut(&mut dyn CommandFeature, &mut CommandContext)) {
-        let Self { tracker, writer, counter, programs, features, .. } = self;
+        let Self { tracker, writer, statistics, programs, features, .. } = self;
         for position in 0..features.len() {
             let (earlier, rest) = features.split_at_mut(position);
             let mut context =
-                CommandContext { tracker, writer, counts: &mut counter.counts, programs, earlier };
+                CommandContext { tracker, writer, counts: &mut statistics.counts, programs, earlier };
             guard(|| call(&mut *rest[0], &mut context));
         }
     }
@@ -87,7 +87,7 @@ impl Recording {
         unsafe { self.notify(CommandEvent::BindPipeline(point, pipeline)) };
     }
 
-    /// See [`Tracker::pin`].
+    /// Comes before a command that begins (+1) or ends (-1) a scope within which a render pass cannot be split.
     pub fn pin(&mut self, change: i32) {
         self.tracker.pin(&mut self.writer, change);
         // SAFETY: the event holds no pointer, and the command buffer is recording.
@@ -111,11 +111,11 @@ impl Recording {
     }
 
     /// Writes the last timestamp, and returns what the command buffer holds.
-    pub fn finish(self) -> Recorded {
-        let Self { tracker, mut writer, counter, features, usage, .. } = self;
+    pub fn finish(self) -> RecordedCommands {
+        let Self { tracker, mut writer, statistics, features, usage, .. } = self;
         let mut recorded = tracker.finish(&mut writer);
         recorded.lease = writer.lease;
-        recorded.counts = counter.counts;
+        recorded.counts = statistics.counts;
         recorded.ergs = writer.ergs;
         recorded.is_reusable = !usage.contains(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         recorded.is_simultaneous = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
@@ -133,25 +133,31 @@ impl Recording {
     /// # Safety
     /// The erg's command follows, and then [`Recording::end_erg`].
     #[inline(always)]
-    pub unsafe fn begin_erg(&mut self, work: Option<Work>) -> Option<Begun> {
-        let Self { tracker, writer, counter, programs, .. } = self;
+    pub unsafe fn begin_erg(&mut self, work: Option<StatisticsKind>) -> Option<StartedErg> {
+        let Self { tracker, writer, statistics, programs, .. } = self;
         if tracker.is_passive() {
             tracker.skip_erg();
             return None;
         }
         let mut start = tracker.before_erg(writer);
-        let work = work.map(|it| if it == Work::Draw && programs.is_plain { Work::PlainDraw } else { it });
+        let work = work.map(|work| {
+            if work == StatisticsKind::Draw && programs.is_plain { StatisticsKind::PlainDraw } else { work }
+        });
         let timed = work.filter(|_| matches!(start, Some(Ok(_))));
         // SAFETY: a timestamp was allowed here, and by the contract above.
         let query = timed
-            .and_then(|work| unsafe { counter.begin(&writer.device, writer.buffer, work, writer.views) });
+            .and_then(|work| unsafe { statistics.begin(&writer.device, writer.buffer, work, writer.views) });
         // A query costs more than a small erg, so the erg's stamps go inside it. A stamp that cuts a render
         // pass cannot, because a query must end in the pass in which it began.
         let is_stamped_within = matches!(query, Some(Ok(_))) && writer.split.is_none();
         if is_stamped_within {
             start = tracker.before_erg(writer);
         }
-        Some(Begun { start, counted: Counted { query, mesh_groups: None }, is_stamped_within })
+        Some(StartedErg {
+            start,
+            statistics_query: ErgStatistics { query, mesh_groups: None },
+            is_stamped_within,
+        })
     }
 
     /// # Safety
@@ -159,21 +165,21 @@ impl Recording {
     #[inline(always)]
     pub unsafe fn end_erg(
         &mut self,
-        Begun { start, counted, is_stamped_within }: Begun,
-        call: (&'static Action, Option<ObjectId>),
+        StartedErg { start, statistics_query, is_stamped_within }: StartedErg,
+        call: (&'static ErgCommand, Option<ObjectId>),
     ) {
-        let Self { tracker, writer, counter, .. } = self;
+        let Self { tracker, writer, statistics, .. } = self;
         let end_query = |writer: &StampWriter| {
-            if let Some(Ok((work, _))) = counted.query {
+            if let Some(Ok((work, _))) = statistics_query.query {
                 // SAFETY: by the contract above.
-                unsafe { counter.end(&writer.device, writer.buffer, work) };
+                unsafe { statistics.end(&writer.device, writer.buffer, work) };
             }
         };
         if !is_stamped_within {
             end_query(writer);
         }
         writer.ergs += 1;
-        tracker.after_erg(writer, start, call, counted);
+        tracker.after_erg(writer, start, call, statistics_query);
         if is_stamped_within {
             end_query(writer);
         }

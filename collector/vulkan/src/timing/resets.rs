@@ -11,7 +11,7 @@ use vulkanalia_sys as vk;
 
 use crate::api::ffi::check;
 use crate::state::device::Device;
-use crate::state::queries::Queries;
+use crate::state::queries::QueryRange;
 
 /// The pool of each queue family, by the family's index.
 pub type ResetPools = Arc<Mutex<HashMap<u32, ResetPool>>>;
@@ -23,15 +23,15 @@ pub struct ResetPool {
 
 /// A command buffer that resets the queries of one of the program's. It runs before that in the same batch, so it is
 /// free once the program's may be recorded again.
-pub struct Reset {
+pub struct ResetCommands {
     pub buffer: vk::CommandBuffer,
     family: u32,
-    home: ResetPools,
+    free_list: ResetPools,
 }
 
-impl Drop for Reset {
+impl Drop for ResetCommands {
     fn drop(&mut self) {
-        self.home.lock().entry(self.family).and_modify(|pool| pool.free.push(self.buffer));
+        self.free_list.lock().entry(self.family).and_modify(|pool| pool.free.push(self.buffer));
     }
 }
 
@@ -39,22 +39,23 @@ impl Drop for Reset {
 /// The device is live, and the queues of `family` can reset queries.
 pub unsafe fn record_resets(
     device: &Device,
-    home: &ResetPools,
+    free_list: &ResetPools,
     family: u32,
-    queries: impl Iterator<Item = Queries>,
-) -> Result<Reset, vk::Result> {
-    let mut pools = home.lock();
+    queries: impl Iterator<Item = QueryRange>,
+) -> Result<ResetCommands, vk::Result> {
+    let mut pools = free_list.lock();
     let ResetPool { pool, free } = match pools.entry(family) {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => {
-            let pool = device.own_command_pool(family, vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)?;
+            let pool =
+                device.create_command_pool(family, vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)?;
             entry.insert(ResetPool { pool, free: Vec::new() })
         }
     };
     let flags = vk::CommandBufferUsageFlags::SIMULTANEOUS_USE;
     // SAFETY: the lock makes the pool this thread's alone, and a free buffer is not pending.
     unsafe {
-        let buffer = free.pop().map_or_else(|| device.own_command_buffer(*pool), Ok)?;
+        let buffer = free.pop().map_or_else(|| device.allocate_command_buffer(*pool), Ok)?;
         check((device.next.begin_command_buffer)(
             buffer,
             &vk::CommandBufferBeginInfo { flags, ..Default::default() },
@@ -63,6 +64,6 @@ pub unsafe fn record_resets(
             (device.next.cmd_reset_query_pool)(buffer, range.pool, range.first, range.count);
         }
         check((device.next.end_command_buffer)(buffer))?;
-        Ok(Reset { buffer, family, home: Arc::clone(home) })
+        Ok(ResetCommands { buffer, family, free_list: Arc::clone(free_list) })
     }
 }

@@ -6,11 +6,11 @@ use ergscope_model::{NoticeKind, Statistic, Statistics};
 use ergscope_protocol::record::{Batch, Call, ErgLoss, Event, LossTally};
 
 use super::Loss;
-use super::lease::Slot;
-use super::recorded::{Erg, ErgStamps, Op, Recorded};
+use super::lease::QuerySlot;
+use super::recorded::{Erg, ErgStamps, Op, RecordedCommands};
 use super::runs::Run;
-use super::statistics::Counted;
-use crate::state::queries::Work;
+use super::statistics::ErgStatistics;
+use crate::state::queries::StatisticsKind;
 
 /// How many ergs lack something for each reason, and how much time lies between the stamps around them.
 #[derive(Default)]
@@ -22,7 +22,8 @@ struct Losses {
 
 impl Losses {
     fn count(&mut self, loss: Loss, ergs: u64) {
-        self.all.entry(loss).or_default().0 += ergs;
+        let (count, _) = self.all.entry(loss).or_default();
+        *count += ergs;
     }
 
     /// Counts ergs that ran since the last stamp, so that the time until the next stamp is added to their loss.
@@ -33,10 +34,12 @@ impl Losses {
         }
     }
 
+    /// Adds the time since the last stamp to the losses in between. Returns `at_ns`.
     fn stamp(&mut self, at_ns: Option<u64>) -> Option<u64> {
         let between_ns = at_ns?.saturating_sub(self.last_stamp_ns?);
         for loss in self.since_last_stamp.drain(..) {
-            *self.all.entry(loss).or_default().1.get_or_insert(0) += between_ns;
+            let (_, covers_ns) = self.all.entry(loss).or_default();
+            *covers_ns.get_or_insert(0) += between_ns;
         }
         self.last_stamp_ns = at_ns;
         at_ns
@@ -51,30 +54,29 @@ pub struct Times<'a> {
     pub end_ns: u64,
     /// The timestamps of the command buffers, in the order of [`Run::visit`].
     pub stamps_ns: &'a [u64],
+    /// The results of the statistics and occlusion queries, in the same order.
     pub counts: &'a [u64],
 }
 
 /// Builds the batch of one run. An error in `times` says why the run has none.
 pub fn resolve_batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch {
-    let (start_ns, end_ns) = times.as_ref().map_or((None, None), |times| {
-        (times.starts_after_waits.then_some(times.start_ns), Some(times.end_ns))
-    });
-    let mut walk = Walk {
+    let timed = times.as_ref().ok();
+    let start_ns = timed.filter(|times| times.starts_after_waits).map(|times| times.start_ns);
+    let end_ns = timed.map(|times| times.end_ns);
+    let mut builder = EventBuilder {
         events: Vec::new(),
         stamps_ns: &[],
         counts: &[],
         area: None,
         untimed: None,
         idle_ns: start_ns,
-        losses: Losses {
-            last_stamp_ns: times.as_ref().ok().map(|times| times.start_ns),
-            ..Losses::default()
-        },
+        losses: Losses { last_stamp_ns: timed.map(|times| times.start_ns), ..Losses::default() },
     };
+
     let untimed = match times {
         Ok(times) => {
-            walk.stamps_ns = times.stamps_ns;
-            walk.counts = times.counts;
+            builder.stamps_ns = times.stamps_ns;
+            builder.counts = times.counts;
             run.repeats
                 .then_some("their command buffer ran twice where its timestamps could not be read between")
         }
@@ -82,52 +84,56 @@ pub fn resolve_batch(run: &Run, times: Result<Times<'_>, &'static str>) -> Batch
     };
     for recorded in &run.recorded {
         let collided = recorded.collided.load(Ordering::Relaxed);
-        walk.untimed = untimed.or(collided.then_some("their command buffer ran on two queues at once"));
-        walk.descend(recorded);
+        builder.untimed = untimed.or(collided.then_some("their command buffer ran on two queues at once"));
+        builder.add_buffer(recorded);
     }
-    walk.losses.stamp(end_ns);
-    let losses = ErgLoss::list(walk.losses.all);
-    Batch { start_ns, end_ns, events: walk.events, losses, ..Batch::default() }
+    builder.losses.stamp(end_ns);
+    let losses = ErgLoss::list(builder.losses.all);
+    Batch { start_ns, end_ns, events: builder.events, losses, ..Batch::default() }
 }
 
 /// Turns the ops of a run into events. The slices hold the results that have not been used yet.
-struct Walk<'a> {
+struct EventBuilder<'a> {
     events: Vec<Event>,
     stamps_ns: &'a [u64],
     counts: &'a [u64],
+    /// How many pixels the current render area has.
     area: Option<u64>,
+    /// Why the current command buffer has no times in this run.
     untimed: Option<&'static str>,
-    /// The run's start, until the first work. Labels without stamps of their own take it.
+    /// This is the run's start until the first work. Labels without stamps of their own take this time.
     idle_ns: Option<u64>,
     losses: Losses,
 }
 
-impl Walk<'_> {
+impl EventBuilder<'_> {
     fn statistics(
         &mut self,
-        recorded: &Recorded,
+        recorded: &RecordedCommands,
         counts: &[u64],
-        counted: Counted,
+        statistics_query: ErgStatistics,
     ) -> Option<Box<Statistics>> {
-        let query = counted.query.filter(|_| self.untimed.is_none())?;
+        let query = statistics_query.query.filter(|_| self.untimed.is_none())?;
         let (work, slot) = query.map_err(|loss| self.losses.count(loss, 1)).ok()?;
         let mut statistics = recorded.counts.read(counts, work, slot)?;
-        statistics.set(Statistic::MeshGroups, counted.mesh_groups);
-        statistics.set(Statistic::TargetPixels, self.area.filter(|_| work != Work::Dispatch));
+        statistics.set(Statistic::MeshGroups, statistics_query.mesh_groups);
+        statistics.set(Statistic::TargetPixels, self.area.filter(|_| work != StatisticsKind::Dispatch));
         Some(Box::new(statistics))
     }
 
-    fn descend(&mut self, recorded: &Recorded) {
+    /// Adds the events of a command buffer and of its secondaries.
+    fn add_buffer(&mut self, recorded: &RecordedCommands) {
         let counts = self.counts.split_off(..recorded.counts.words()).unwrap_or_default();
-        let own = self.stamps_ns.split_off(..recorded.lease.words()).unwrap_or_default();
-        let own = if self.untimed.is_none() { own } else { &[] };
-        let time = |slot: Slot| own.get(slot.0 as usize).copied();
+        let stamps_ns = self.stamps_ns.split_off(..recorded.lease.words()).unwrap_or_default();
+        let stamps_ns = if self.untimed.is_none() { stamps_ns } else { &[] };
+        let time = |slot: QuerySlot| stamps_ns.get(slot.0 as usize).copied();
         if recorded.has_work {
             self.idle_ns = None;
         }
-        if recorded.unseen > 0 {
-            self.losses.cover((NoticeKind::BeforeTrigger, ""), recorded.unseen);
+        if recorded.skipped_ergs > 0 {
+            self.losses.cover((NoticeKind::BeforeTrigger, ""), recorded.skipped_ergs);
         }
+
         let mut args = recorded.args().iter().cloned();
         let mut secondaries = recorded.secondaries.iter();
         let mut feature_events = recorded.feature_events.iter();
@@ -148,27 +154,27 @@ impl Walk<'_> {
                     Event::Barriers { name: (*name).into(), count, start_ns, end_ns }
                 }
                 Op::Erg { .. } | Op::OtherErg(_) => {
-                    let Some(Erg { action, program, stamps, counted }) = op.erg() else { continue };
+                    let Some(Erg { command, program, stamps, statistics_query }) = op.erg() else { continue };
                     let (start_ns, end_ns, loss) = match stamps {
                         ErgStamps::Between(start, end) => {
                             (time(start), time(end), self.untimed.map(|reason| (NoticeKind::Untimed, reason)))
                         }
                         ErgStamps::Lost(loss) => (None, None, Some(loss)),
                         ErgStamps::NotWanted => {
-                            (None, None, self.untimed.map(|it| (NoticeKind::Untimed, it)))
+                            (None, None, self.untimed.map(|reason| (NoticeKind::Untimed, reason)))
                         }
                     };
                     self.losses.stamp(start_ns);
-                    let opaque = action.is_opaque.then_some((NoticeKind::Unsupported, action.name));
+                    let opaque = command.is_opaque.then_some((NoticeKind::Unsupported, command.name));
                     for loss in loss.into_iter().chain(opaque) {
                         self.losses.cover(loss, 1);
                     }
                     self.losses.stamp(end_ns);
                     let args = args.next().unwrap_or_default();
                     Event::Erg {
-                        call: Call { kind: action.kind, name: action.name.into(), program, args },
+                        call: Call { kind: command.kind, name: command.name.into(), program, args },
                         start_end_ns: start_ns.zip(end_ns),
-                        statistics: self.statistics(recorded, counts, counted),
+                        statistics: self.statistics(recorded, counts, statistics_query),
                     }
                 }
                 Op::FeatureEvent => {
@@ -181,7 +187,7 @@ impl Walk<'_> {
                 }
                 Op::Execute => {
                     if let Some(secondary) = secondaries.next() {
-                        self.descend(secondary);
+                        self.add_buffer(secondary);
                     }
                     continue;
                 }
@@ -240,7 +246,7 @@ mod tests {
     fn a_loss_covers_the_time_between_the_stamps_around_it() {
         let batch = timed(&["{ d q d d Q d ]"], &[10, 11, 20, 55, 60, 61]);
         assert_eq!(
-            batch.losses.iter().map(|it| (it.ergs, it.covers_ns)).collect::<Vec<_>>(),
+            batch.losses.iter().map(|loss| (loss.ergs, loss.covers_ns)).collect::<Vec<_>>(),
             [(2, Some(35))]
         );
     }

@@ -8,13 +8,13 @@ use std::sync::atomic::Ordering;
 use ergscope_protocol::record::ObjectId;
 
 use super::feature_data::FeatureData;
-use super::recorded::{InFlight, Recorded};
+use super::recorded::{InFlight, RecordedCommands};
 
 /// Neighbouring command buffers of one batch, which are timed together.
 pub struct Run {
     /// The positions of the command buffers in the batch.
     pub buffers: Range<usize>,
-    pub recorded: Vec<Arc<Recorded>>,
+    pub recorded: Vec<Arc<RecordedCommands>>,
     /// Whether a command buffer appears twice in the run, and so overwrites its own timestamps.
     pub repeats: bool,
     /// Whether the run's first timestamp comes after the batch's semaphore waits.
@@ -24,17 +24,17 @@ pub struct Run {
 
 impl Run {
     /// Visits every primary and secondary command buffer, in the order in which their timestamps are copied out.
-    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a Recorded)) {
+    pub fn visit<'a>(&'a self, visit: &mut impl FnMut(&'a RecordedCommands)) {
         for recorded in &self.recorded {
             recorded.visit(visit);
         }
     }
 
     /// Like [`Run::visit`], and also passes the position in the run of each command buffer's first erg.
-    pub fn visit_placed(&self, visit: &mut impl FnMut(&Recorded, u32)) {
+    pub fn visit_with_first_erg(&self, visit: &mut impl FnMut(&RecordedCommands, u32)) {
         let mut first = 0;
         for recorded in &self.recorded {
-            recorded.visit_placed(first, visit);
+            recorded.visit_with_first_erg(first, visit);
             first += recorded.ergs;
         }
     }
@@ -53,7 +53,8 @@ impl Run {
         count
     }
 
-    pub fn depart(&self, queue: ObjectId) {
+    /// Notes that the run has been submitted to `queue`. A command buffer that another queue is still running has collided.
+    pub fn mark_submitted(&self, queue: ObjectId) {
         for recorded in &self.recorded {
             let mut in_flight = recorded.in_flight.lock();
             if in_flight.runs > 0 && in_flight.queue != Some(queue) {
@@ -63,16 +64,17 @@ impl Run {
         }
     }
 
-    pub fn arrive(&self) {
+    /// Notes that the run has ended, or was never begun.
+    pub fn mark_finished(&self) {
         for recorded in &self.recorded {
             recorded.in_flight.lock().runs -= 1;
         }
     }
 }
 
-/// A new run starts where a command buffer repeats, and at one that holds labels alone, which then take the
-/// run's own first stamp. `can_cut` is false where the batch's list of command buffers cannot be changed.
-pub fn split_into_runs(batch: Vec<Arc<Recorded>>, can_cut: bool) -> Vec<Run> {
+/// Cuts a batch into runs. A new run starts where a command buffer repeats, and at one that holds labels alone, which then
+/// take the run's own first stamp. `can_cut` is false where the batch's list of command buffers cannot be changed.
+pub fn split_into_runs(batch: Vec<Arc<RecordedCommands>>, can_cut: bool) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     let mut seen = HashSet::new();
     let mut suspended = false;
@@ -109,11 +111,11 @@ mod tests {
     use super::*;
     use crate::timing::tracker::tests::record;
 
-    fn buffer(script: &str) -> Arc<Recorded> {
+    fn buffer(script: &str) -> Arc<RecordedCommands> {
         Arc::new(record(true, script).1)
     }
 
-    fn cuts(batch: &[&Arc<Recorded>], can_cut: bool) -> Vec<(Range<usize>, bool)> {
+    fn cuts(batch: &[&Arc<RecordedCommands>], can_cut: bool) -> Vec<(Range<usize>, bool)> {
         let batch = batch.iter().copied().cloned().collect();
         split_into_runs(batch, can_cut).into_iter().map(|run| (run.buffers, run.repeats)).collect()
     }
@@ -138,10 +140,10 @@ mod tests {
     fn two_queues_at_once_collide() {
         let shared = buffer("d");
         let run = split_into_runs(vec![Arc::clone(&shared)], true).remove(0);
-        run.depart(ObjectId(1));
-        run.depart(ObjectId(1));
+        run.mark_submitted(ObjectId(1));
+        run.mark_submitted(ObjectId(1));
         assert!(!shared.collided.load(Ordering::Relaxed));
-        run.depart(ObjectId(2));
+        run.mark_submitted(ObjectId(2));
         assert!(shared.collided.load(Ordering::Relaxed));
     }
 }

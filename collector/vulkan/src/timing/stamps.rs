@@ -5,7 +5,7 @@ use std::sync::Arc;
 use vulkanalia_sys as vk;
 
 use super::feature_data::FeatureData;
-use super::lease::{Lease, Slot};
+use super::lease::{QueryLease, QuerySlot};
 use super::split::Split;
 use super::split::piece::Piece;
 use super::tracker::Stamper;
@@ -32,7 +32,7 @@ pub trait StampObserver: Send {
 pub struct StampWriter {
     pub device: Arc<Device>,
     pub buffer: vk::CommandBuffer,
-    pub lease: Lease,
+    pub lease: QueryLease,
     pub inside_pass: bool,
     /// The most views that a subpass of the current render pass has. Outside a pass it is 1.
     pub views: u32,
@@ -44,7 +44,7 @@ pub struct StampWriter {
 }
 
 impl Stamper for StampWriter {
-    fn stamp(&mut self) -> Option<Slot> {
+    fn stamp(&mut self) -> Option<QuerySlot> {
         let device = &*self.device;
         let buffer = self.buffer;
         // SAFETY: the buffer is recording, and the tracker asks for a stamp only where one is allowed.

@@ -8,18 +8,19 @@ use ergscope_platform::now_ns;
 use ergscope_probe::{arming, defer, end_frame, guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle};
 
-use super::callbacks::Around;
-use super::command_buffer::to_run;
+use super::callbacks::RunBuffers;
+use super::command_buffer::recorded_for_run;
 use super::device::TimedDevice;
-use super::readback::{Pending, weight_of};
-use super::recorded::Recorded;
+use super::readback::{PendingSubmit, weight_of};
+use super::recorded::RecordedCommands;
 use super::resets::record_resets;
 use super::runs::{Run, split_into_runs};
 use super::submit_info::SubmitInfo;
-use super::submit_resources::Kit;
-use crate::api::chain::Copies;
+use super::submit_resources::SubmitResources;
+use crate::api::chain::InfoCopies;
 use crate::state::objects::Queue;
 
+/// Why the ergs of a protected pool or submit are not timed.
 pub const PROTECTED: &str = "they are protected";
 /// Beyond this weight of unread submits, further submits are dropped and counted, so that memory stays bounded.
 const MAX_UNREAD_WEIGHT: usize = 4 << 20;
@@ -69,7 +70,11 @@ unsafe fn surround<I: SubmitInfo>(
 ///
 /// # Safety
 /// The program is submitting `recorded` to a queue of `family`, which can reset queries.
-unsafe fn reset_buffer(device: &TimedDevice, family: u32, recorded: &Recorded) -> Option<vk::CommandBuffer> {
+unsafe fn reset_buffer(
+    device: &TimedDevice,
+    family: u32,
+    recorded: &RecordedCommands,
+) -> Option<vk::CommandBuffer> {
     if recorded.lease.words() == 0 {
         return None;
     }
@@ -119,7 +124,7 @@ unsafe fn with_stamps<I: SubmitInfo>(
     queue: &Queue,
     infos: &[I],
     planned: &mut [Vec<Run>],
-) -> Result<(Kit, Batches<I>), &'static str> {
+) -> Result<(SubmitResources, Batches<I>), &'static str> {
     if let Some(reason) = device.untimed_family(queue.family) {
         return Err(reason);
     }
@@ -129,11 +134,16 @@ unsafe fn with_stamps<I: SubmitInfo>(
             return Err(PROTECTED);
         }
         let mut runs: Vec<_> = planned.iter_mut().flatten().collect();
-        let prepared =
-            Kit::prepare(device, &device.features, &device.free_submit_resources, queue.family, &mut runs);
-        let (kit, buffers) = prepared.map_err(|_| "the device had no memory left for timestamps")?;
-        let mut buffers = buffers.into_iter().map(|Around { before, after }| (vec![before], Some(after)));
-        Ok((kit, surround(infos, planned, |_| buffers.next().unwrap_or_default())))
+        let prepared = SubmitResources::prepare(
+            device,
+            &device.features,
+            &device.free_submit_resources,
+            queue.family,
+            &mut runs,
+        );
+        let (resources, buffers) = prepared.map_err(|_| "the device had no memory left for timestamps")?;
+        let mut buffers = buffers.into_iter().map(|RunBuffers { before, after }| (vec![before], Some(after)));
+        Ok((resources, surround(infos, planned, |_| buffers.next().unwrap_or_default())))
     }
 }
 
@@ -146,11 +156,14 @@ unsafe fn instrument<I: SubmitInfo>(
     device: &TimedDevice,
     queue: &Queue,
     infos: &[I],
-) -> Option<(Batches<I>, Option<Pending>)> {
+) -> Option<(Batches<I>, Option<PendingSubmit>)> {
     // SAFETY: by the contract above.
     unsafe {
         let plan = |info: &I| {
-            split_into_runs(info.entries().iter().map(I::buffer).map(to_run).collect(), !info.is_fixed())
+            split_into_runs(
+                info.entries().iter().map(I::buffer).map(recorded_for_run).collect(),
+                !info.is_fixed(),
+            )
         };
         let mut planned: Vec<Vec<Run>> = infos.iter().map(plan).collect();
         if planned.iter().all(Vec::is_empty) {
@@ -179,20 +192,20 @@ unsafe fn instrument<I: SubmitInfo>(
             }
             Some(with_stamps(device, queue, infos, &mut planned))
         });
-        let (kit, batches) = match stamped.flatten() {
+        let (resources, batches) = match stamped.flatten() {
             None => return Some((with_resets(device, queue, infos, &planned), None)),
-            Some(Ok((kit, batches))) => (Ok(kit), batches),
+            Some(Ok((resources, batches))) => (Ok(resources), batches),
             Some(Err(reason)) => (Err(reason), with_resets(device, queue, infos, &planned)),
         };
         let weight = weight_of(planned.iter().flatten());
         let at_ns = now_ns();
         let runs = planned.into_iter().flatten().collect();
-        Some((batches, Some(Pending { number, at_ns, runs, weight, kit })))
+        Some((batches, Some(PendingSubmit { number, at_ns, runs, weight, resources })))
     }
 }
 
 /// Has the probe's thread read a submit back once the GPU is done with it.
-fn defer_readback(device: Arc<TimedDevice>, queue: Arc<Queue>, pending: Pending) {
+fn defer_readback(device: Arc<TimedDevice>, queue: Arc<Queue>, pending: PendingSubmit) {
     let weight = pending.weight;
     device.unread_weight.fetch_add(weight, Relaxed);
     let read = move || {
@@ -218,7 +231,7 @@ pub unsafe fn submit<I: SubmitInfo>(
     // SAFETY: the program's batches go on with nothing but command buffers added, and it holds the queue.
     let call = |infos: &[I], fence| unsafe { next(handle, infos.len() as u32, infos.as_ptr(), fence) };
     let mut infos = infos.to_vec();
-    let mut copies = Copies::default();
+    let mut copies = InfoCopies::default();
     let mut ends_frame = false;
     let queue = device.objects.queues.get(&handle).map(|queue| Arc::clone(&queue));
     // SAFETY: by the contract above.
@@ -232,30 +245,33 @@ pub unsafe fn submit<I: SubmitInfo>(
     if let Some(batches) = &batches {
         infos = batches.iter().map(|(info, entries)| info.with_entries(entries)).collect();
     }
+
     let result = match queue.zip(pending.flatten()) {
         None => span(name, SpanKind::Call, || call(&infos, fence)),
         Some((queue, mut pending)) => {
-            let own_fence = pending.kit.as_ref().map_or(vk::Fence::null(), |kit| kit.fence);
+            let layer_fence =
+                pending.resources.as_ref().map_or(vk::Fence::null(), |resources| resources.fence);
             for run in &pending.runs {
-                run.depart(queue.id);
+                run.mark_submitted(queue.id);
             }
             let (result, span) = ergscope_probe::pending_span(name, SpanKind::Call, || {
-                call(&infos, if fence.is_null() { own_fence } else { fence })
+                call(&infos, if fence.is_null() { layer_fence } else { fence })
             });
             if result != vk::Result::SUCCESS {
                 for run in &pending.runs {
-                    run.arrive();
+                    run.mark_finished();
                 }
                 device.features.note_result(result);
                 return result;
             }
 
             // The program may reset its fence at any time, so the layer needs one of its own.
-            let fenced = if fence.is_null() || own_fence.is_null() { result } else { call(&[], own_fence) };
+            let fenced =
+                if fence.is_null() || layer_fence.is_null() { result } else { call(&[], layer_fence) };
             let is_awaited = fenced == vk::Result::ERROR_DEVICE_LOST
                 && device.features.iter().any(|feature| feature.awaits_lost_submits());
             if fenced != vk::Result::SUCCESS && !is_awaited {
-                pending.kit = Err("the device was lost");
+                pending.resources = Err("the device was lost");
             }
 
             let number = pending.number;
@@ -264,6 +280,7 @@ pub unsafe fn submit<I: SubmitInfo>(
             result
         }
     };
+
     device.features.note_result(result);
     if ends_frame {
         guard(|| end_frame(None));

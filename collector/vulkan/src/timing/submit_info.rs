@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use vulkanalia_sys as vk;
 
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::{find, slice};
 use crate::state::device::Device;
 
@@ -16,12 +16,12 @@ pub trait Chained: Copy {
     ///
     /// # Safety
     /// `self` is valid, and must then not outlive `copies`.
-    unsafe fn take_boundary(&mut self, device: &Device, copies: &mut Copies) -> bool {
+    unsafe fn take_boundary(&mut self, device: &Device, copies: &mut InfoCopies) -> bool {
         let s_type = vk::StructureType::FRAME_BOUNDARY_EXT;
         // SAFETY: by the contract above.
         unsafe {
             let Some(boundary) = find::<vk::FrameBoundaryEXT>(*self.next(), s_type) else { return false };
-            if device.offered.frame_boundary {
+            if device.emulated.frame_boundary {
                 let _ = copies.remove(self.next(), s_type);
             }
             boundary.flags.contains(vk::FrameBoundaryFlagsEXT::FRAME_END)

@@ -5,45 +5,46 @@ use std::ptr::{NonNull, null};
 use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, Handle};
 
-use super::callbacks::{Around, Features};
-use super::host_queries::{Reading, reset_on_host};
-use super::lease::Lease;
+use super::callbacks::{Features, RunBuffers};
+use super::host_queries::{HostReading, reset_on_host};
+use super::lease::QueryLease;
 use super::runs::Run;
 use crate::api::ffi::check;
-use crate::state::device::{Device, Owned};
+use crate::state::device::{Device, OwnedObject};
 use crate::state::memory::HostBuffer;
-use crate::state::queries::Queries;
+use crate::state::queries::QueryRange;
 
 const WORD_BYTES: u64 = 8;
 /// The smallest buffer for results. Buffers are never freed, so a small one would soon be wasted.
 const MIN_RESULT_WORDS: usize = 512;
-/// How long the probe's thread waits for a fence before it looks whether the device is going.
+/// How long the probe's thread waits for a fence before it checks whether the device is being destroyed.
 const WAIT_SLICE_NS: u64 = 20_000_000;
 
 /// The resources whose submits have been read back.
-pub type FreeSubmitResources = Mutex<Vec<Kit>>;
+pub type FreeSubmitResources = Mutex<Vec<SubmitResources>>;
 
 /// What one submit needs until its results have been read. They are then reused.
-pub struct Kit {
+pub struct SubmitResources {
     family: u32,
     pool: vk::CommandPool,
     buffers: Vec<vk::CommandBuffer>,
     pub fence: vk::Fence,
-    results: Option<Results>,
+    results: Option<ResultBuffer>,
     /// The first and last stamp of each run.
-    ends: Vec<[Lease; 2]>,
+    ends: Vec<[QueryLease; 2]>,
     /// If the host reads the queries, this holds all of them, in the order of the results.
-    readings: Vec<Reading>,
+    readings: Vec<HostReading>,
 }
 
-struct Results {
+/// Mapped memory into which the GPU copies the results of a submit's queries.
+struct ResultBuffer {
     buffer: vk::Buffer,
     mapped: NonNull<u64>,
     words: usize,
 }
 
 // SAFETY: the buffer has one owner at a time, and mapped memory may be read from any thread.
-unsafe impl Send for Results {}
+unsafe impl Send for ResultBuffer {}
 
 /// Whether the host is to reset and read the queries. A command buffer for simultaneous use rules that out, because it
 /// may run again before the host has read them.
@@ -66,14 +67,14 @@ unsafe fn copy_results(
     device: &Device,
     after: vk::CommandBuffer,
     run: &Run,
-    ends: [Queries; 2],
+    ends: [QueryRange; 2],
     results: vk::Buffer,
     offset: &mut u64,
 ) {
     let mut written = vec![ends[0]];
     run.visit(&mut |recorded| written.extend(recorded.lease.written()));
     written.push(ends[1]);
-    run.visit(&mut |recorded| written.extend(recorded.counts.0.iter().flat_map(Lease::written)));
+    run.visit(&mut |recorded| written.extend(recorded.counts.0.iter().flat_map(QueryLease::written)));
 
     let copy_flags = vk::QueryResultFlags::_64 | vk::QueryResultFlags::WAIT;
     let copied = (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::TRANSFER_WRITE);
@@ -81,7 +82,7 @@ unsafe fn copy_results(
     unsafe {
         // The fence has ordered this after the last copy to `results`, but validation does not always see that.
         device.barrier(after, copied, copied);
-        for Queries { kind, pool, first, count } in written {
+        for QueryRange { kind, pool, first, count } in written {
             let stride = kind.words() as u64 * WORD_BYTES;
             (device.next.cmd_copy_query_pool_results)(
                 after, pool, first, count, results, *offset, stride, copy_flags,
@@ -92,7 +93,7 @@ unsafe fn copy_results(
     }
 }
 
-impl Kit {
+impl SubmitResources {
     /// Takes free resources, or creates some, and records a pair of command buffers for each of `runs`.
     ///
     /// # Safety
@@ -100,24 +101,26 @@ impl Kit {
     pub unsafe fn prepare(
         device: &Device,
         features: &Features,
-        home: &FreeSubmitResources,
+        free_list: &FreeSubmitResources,
         family: u32,
         runs: &mut [&mut Run],
-    ) -> Result<(Self, Vec<Around>), vk::Result> {
+    ) -> Result<(Self, Vec<RunBuffers>), vk::Result> {
         let free = {
-            let mut free = home.lock();
-            free.iter().rposition(|kit| kit.family == family).map(|position| free.swap_remove(position))
+            let mut free = free_list.lock();
+            free.iter()
+                .rposition(|resources| resources.family == family)
+                .map(|position| free.swap_remove(position))
         };
         // SAFETY: the fence of free resources has signalled, so the GPU is done with them.
         unsafe {
-            let mut kit = match free {
-                Some(kit) => kit,
+            let mut resources = match free {
+                Some(resources) => resources,
                 None => Self::create(device, family)?,
             };
-            match kit.record(device, features, runs) {
-                Ok(around) => Ok((kit, around)),
+            match resources.record(device, features, runs) {
+                Ok(around) => Ok((resources, around)),
                 Err(error) => {
-                    kit.release(home);
+                    resources.release(free_list);
                     Err(error)
                 }
             }
@@ -125,19 +128,19 @@ impl Kit {
     }
 
     /// Returns the resources for reuse. The GPU must be done with them.
-    fn release(mut self, home: &FreeSubmitResources) {
+    fn release(mut self, free_list: &FreeSubmitResources) {
         self.ends.clear();
         self.readings.clear();
-        home.lock().push(self);
+        free_list.lock().push(self);
     }
 
     unsafe fn create(device: &Device, family: u32) -> Result<Self, vk::Result> {
-        let pool = device.own_command_pool(family, vk::CommandPoolCreateFlags::TRANSIENT)?;
+        let pool = device.create_command_pool(family, vk::CommandPoolCreateFlags::TRANSIENT)?;
         let mut fence = vk::Fence::null();
         // SAFETY: the device is live.
         unsafe {
             check((device.next.create_fence)(device.handle, &Default::default(), null(), &mut fence))?;
-            device.owned.lock().push(Owned::Fence(fence));
+            device.owned.lock().push(OwnedObject::Fence(fence));
         }
         Ok(Self {
             family,
@@ -159,7 +162,7 @@ impl Kit {
         device: &Device,
         before: vk::CommandBuffer,
         run: &Run,
-        ends: [Queries; 2],
+        ends: [QueryRange; 2],
         on_host: bool,
     ) {
         // SAFETY: by the contract above. `on_host` is true only where the host can reset queries.
@@ -186,7 +189,7 @@ impl Kit {
         device: &Device,
         features: &Features,
         runs: &mut [&mut Run],
-    ) -> Result<Vec<Around>, vk::Result> {
+    ) -> Result<Vec<RunBuffers>, vk::Result> {
         let next = &device.next;
         let wait = device.policy.waits_before_stamp();
         let begin = vk::CommandBufferBeginInfo {
@@ -199,7 +202,7 @@ impl Kit {
             check((next.reset_fences)(device.handle, 1, &self.fence))?;
             check((next.reset_command_pool)(device.handle, self.pool, vk::CommandPoolResetFlags::empty()))?;
             while self.buffers.len() < 2 * runs.len() {
-                self.buffers.push(device.own_command_buffer(self.pool)?);
+                self.buffers.push(device.allocate_command_buffer(self.pool)?);
             }
             let words = runs.iter().map(|run| run.word_count()).sum();
             let on_host = reads_on_host(device, self.family, runs);
@@ -210,15 +213,15 @@ impl Kit {
             for (position, run) in runs.iter_mut().enumerate() {
                 let before = self.buffers[2 * position];
                 let after = self.buffers[2 * position + 1];
-                let mut first = Lease::default();
-                let mut last = Lease::default();
+                let mut first = QueryLease::default();
+                let mut last = QueryLease::default();
                 let ends = [first.reserve(device, 1)?, last.reserve(device, 1)?];
 
                 check((next.begin_command_buffer)(before, &begin))?;
                 self.reset_queries(device, before, run, ends, on_host);
                 check((next.begin_command_buffer)(after, &begin))?;
                 for feature in features.iter() {
-                    feature.surround_run(run, Around { before, after })?;
+                    feature.surround_run(run, RunBuffers { before, after })?;
                 }
                 first.write(device, before, 1, wait)?;
                 check((next.end_command_buffer)(before))?;
@@ -232,7 +235,7 @@ impl Kit {
                 }
                 check((next.end_command_buffer)(after))?;
                 self.ends.push([first, last]);
-                recorded_buffers.push(Around { before, after });
+                recorded_buffers.push(RunBuffers { before, after });
             }
             Ok(recorded_buffers)
         }
@@ -245,7 +248,7 @@ impl Kit {
         let words = words.next_power_of_two().max(MIN_RESULT_WORDS);
         let HostBuffer { buffer, mapped } = HostBuffer::new(device, words as u64 * WORD_BYTES)?;
         let mapped = mapped.cast();
-        self.results = Some(Results { buffer, mapped, words });
+        self.results = Some(ResultBuffer { buffer, mapped, words });
         Ok(buffer)
     }
 
@@ -253,7 +256,7 @@ impl Kit {
     pub fn read_results(
         self,
         device: &Device,
-        home: &FreeSubmitResources,
+        free_list: &FreeSubmitResources,
         count: usize,
     ) -> Result<Vec<u64>, &'static str> {
         loop {
@@ -271,15 +274,15 @@ impl Kit {
             }
             let ticks = if !self.readings.is_empty() {
                 // SAFETY: `alive` is held, and the submit has ended.
-                let each = self.readings.iter().map(|reading| unsafe { reading.read(device) });
-                each.collect::<Option<Vec<_>>>().map(|each| each.concat())
+                let parts = self.readings.iter().map(|reading| unsafe { reading.read(device) });
+                parts.collect::<Option<Vec<_>>>().map(|parts| parts.concat())
             } else {
                 self.results.as_ref().filter(|results| results.words >= count).map(|results| {
                     // SAFETY: the memory is mapped, coherent and that long, and the GPU has finished writing it.
                     unsafe { std::slice::from_raw_parts(results.mapped.as_ptr(), count) }.to_vec()
                 })
             };
-            self.release(home);
+            self.release(free_list);
             return ticks.ok_or("their timestamps could not be read");
         }
     }

@@ -9,48 +9,50 @@ use ergscope_model::NoticeKind;
 use ergscope_protocol::record::{Event, Marker, ObjectId};
 
 use super::Loss;
-use super::arguments::{Action, Value};
-use super::lease::Slot;
-use super::recorded::{Erg, ErgStamps, Lists, Op, Recorded};
-use super::statistics::Counted;
+use super::arguments::{ErgCommand, Value};
+use super::lease::QuerySlot;
+use super::recorded::{Erg, ErgStamps, Op, OpLists, RecordedCommands};
+use super::statistics::ErgStatistics;
 
 pub trait Stamper {
     /// Writes a timestamp. Returns `None` if the device has no query left.
-    fn stamp(&mut self) -> Option<Slot>;
+    fn stamp(&mut self) -> Option<QuerySlot>;
 }
 
 /// The state of the render pass that is being recorded.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Inside {
+pub struct PassState {
     /// Why the whole render pass takes no stamps.
-    pub whole: Option<&'static str>,
+    pub unstamped_reason: Option<&'static str>,
     /// Whether this subpass takes nothing but secondary command buffers.
     pub secondaries: bool,
     /// Whether a stamp ends and resumes the render pass.
     pub split: bool,
-    /// How many queries and the like have begun inside, and forbid a split until they end.
+    /// How many queries and other scopes have begun inside the pass. They forbid a split until they end.
     pub pins: u32,
 }
 
+/// Where the next command stands in relation to render passes.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 enum Place {
     #[default]
     Outside,
-    Inside(Inside),
+    Inside(PassState),
     Suspended,
 }
 
 #[derive(Default)]
 pub struct Tracker {
-    recorded: Recorded,
+    recorded: RecordedCommands,
+    /// Whether each erg gets stamps. Otherwise only passes and labels do.
     per_erg: bool,
+    /// Why the whole command buffer takes no stamps.
     untimed: Option<&'static str>,
     place: Place,
-    /// The last stamp, while no work has followed it.
-    fresh: Option<Slot>,
-    /// Boundaries that wait for a stamp. It is written before the next work, because only then is it known
-    /// whether that work resumes a suspended render pass, before which no stamp may stand.
-    /// They are given by their positions among the ops.
+    /// The last stamp, for as long as no work has followed it.
+    fresh: Option<QuerySlot>,
+    /// The positions of the ops of boundaries that wait for a stamp. The stamp is written before the next work, because only
+    /// then is it known whether that work resumes a suspended render pass, before which no stamp may stand.
     waiting: Vec<usize>,
     /// The position of the op of the barriers that no work has followed. The next stamp ends them.
     barriers: Option<usize>,
@@ -59,15 +61,15 @@ pub struct Tracker {
 
 impl Tracker {
     /// `inherited` is the render pass that a secondary command buffer continues.
-    pub fn new(per_erg: bool, untimed: Option<&'static str>, inherited: Option<Inside>) -> Self {
+    pub fn new(per_erg: bool, untimed: Option<&'static str>, inherited: Option<PassState>) -> Self {
         let place = inherited.map_or(Place::Outside, Place::Inside);
         let mut tracker = Self { per_erg, untimed, place, ..Self::default() };
-        tracker.recorded.lists = Lists::spare();
+        tracker.recorded.lists = OpLists::spare();
         tracker
     }
 
     /// Creates the tracker for a probe that waits for a trigger. It writes no stamp, and notes only what a submit must know.
-    pub fn passive(inherited: Option<Inside>) -> Self {
+    pub fn passive(inherited: Option<PassState>) -> Self {
         let place = inherited.map_or(Place::Outside, Place::Inside);
         Self { is_passive: true, untimed: Some("the probe was waiting"), place, ..Self::default() }
     }
@@ -78,7 +80,7 @@ impl Tracker {
 
     /// Takes the place of [`Tracker::before_erg`] and [`Tracker::after_erg`] in a passive tracker.
     pub fn skip_erg(&mut self) {
-        self.recorded.unseen += 1;
+        self.recorded.skipped_ergs += 1;
         self.recorded.has_work = true;
     }
 
@@ -107,7 +109,7 @@ impl Tracker {
 
     /// Comes before work that is no erg. Its time goes to the pass, not to the next erg.
     pub fn gap(&mut self, stamper: &mut impl Stamper) {
-        self.settle(stamper);
+        self.stamp_waiting(stamper);
         self.work();
     }
 
@@ -117,9 +119,10 @@ impl Tracker {
         let open = self.barriers.filter(|_| self.waiting.is_empty());
         if let Some(Op::Barriers { count, .. }) = open.map(|position| &mut self.recorded.lists.ops[position])
         {
-            return *count += 1;
+            *count += 1;
+            return;
         }
-        self.settle(stamper);
+        self.stamp_waiting(stamper);
         let start = if self.per_erg { self.stamp(stamper).ok() } else { self.fresh };
         self.work();
         self.barriers = start.map(|_| self.recorded.lists.ops.len());
@@ -128,8 +131,8 @@ impl Tracker {
 
     /// Comes before an erg's command. Hand the result to [`Tracker::after_erg`].
     #[inline(always)]
-    pub fn before_erg(&mut self, stamper: &mut impl Stamper) -> Option<Result<Slot, Loss>> {
-        self.settle(stamper);
+    pub fn before_erg(&mut self, stamper: &mut impl Stamper) -> Option<Result<QuerySlot, Loss>> {
+        self.stamp_waiting(stamper);
         let start = self.per_erg.then(|| self.stamp(stamper));
         self.work();
         start
@@ -139,16 +142,16 @@ impl Tracker {
     pub fn after_erg(
         &mut self,
         stamper: &mut impl Stamper,
-        start: Option<Result<Slot, Loss>>,
-        (action, program): (&'static Action, Option<ObjectId>),
-        counted: Counted,
+        start: Option<Result<QuerySlot, Loss>>,
+        (command, program): (&'static ErgCommand, Option<ObjectId>),
+        statistics_query: ErgStatistics,
     ) {
         let stamps = match start.map(|start| Ok((start?, self.stamp(stamper)?))) {
             None => ErgStamps::NotWanted,
             Some(Ok((start, end))) => ErgStamps::Between(start, end),
             Some(Err(loss)) => ErgStamps::Lost(loss),
         };
-        self.recorded.lists.ops.push(Op::of(Erg { action, program, stamps, counted }));
+        self.recorded.lists.ops.push(Op::of(Erg { command, program, stamps, statistics_query }));
     }
 
     /// Adds the next argument of the current erg.
@@ -174,13 +177,13 @@ impl Tracker {
     }
 
     /// Comes before the command that begins a render pass.
-    pub fn enter_pass(&mut self, stamper: &mut impl Stamper, name: Option<Arc<str>>, inside: Inside) {
+    pub fn enter_pass(&mut self, stamper: &mut impl Stamper, name: Option<Arc<str>>, inside: PassState) {
         self.begin(Marker::RenderPass, name);
         self.gap(stamper);
         self.place = Place::Inside(inside);
     }
 
-    pub fn resume_pass(&mut self, inside: Inside) {
+    pub fn resume_pass(&mut self, inside: PassState) {
         self.recorded.starts_resumed |= !self.recorded.has_work;
         self.work();
         self.place = Place::Inside(inside);
@@ -216,12 +219,12 @@ impl Tracker {
     pub fn close_pass(&mut self, stamper: &mut impl Stamper, reason: &'static str) {
         self.gap(stamper);
         if let Place::Inside(inside) = &mut self.place {
-            inside.whole = Some(reason);
+            inside.unstamped_reason = Some(reason);
         }
     }
 
     /// Comes before the command that runs `secondaries`.
-    pub fn execute(&mut self, stamper: &mut impl Stamper, secondaries: Vec<Arc<Recorded>>) {
+    pub fn execute(&mut self, stamper: &mut impl Stamper, secondaries: Vec<Arc<RecordedCommands>>) {
         if secondaries.iter().find(|secondary| secondary.has_work).is_some_and(|first| first.starts_resumed) {
             self.recorded.starts_resumed |= !self.recorded.has_work;
             self.place = Place::Suspended;
@@ -236,15 +239,17 @@ impl Tracker {
         }
     }
 
-    /// A buffer of labels alone gets no stamp, since it may come to lie between suspended and resumed rendering.
-    pub fn finish(mut self, stamper: &mut impl Stamper) -> Recorded {
+    /// Ends the recording. A buffer of labels alone gets no stamp, since it may come to lie between suspended and resumed
+    /// rendering.
+    pub fn finish(mut self, stamper: &mut impl Stamper) -> RecordedCommands {
         if self.recorded.has_work || self.is_inside() {
-            self.settle(stamper);
+            self.stamp_waiting(stamper);
         }
         self.recorded.ends_suspended = self.place == Place::Suspended;
         self.recorded
     }
 
+    /// Notes that work follows, which ends the use of the last stamp.
     fn work(&mut self) {
         self.fresh = None;
         self.barriers = None;
@@ -253,7 +258,7 @@ impl Tracker {
 
     /// Writes the stamp that earlier boundaries and barriers are waiting for, if there are any.
     #[inline(always)]
-    fn settle(&mut self, stamper: &mut impl Stamper) {
+    fn stamp_waiting(&mut self, stamper: &mut impl Stamper) {
         if !self.waiting.is_empty() || (self.per_erg && self.barriers.is_some()) {
             self.stamp_boundaries(stamper);
         }
@@ -268,8 +273,9 @@ impl Tracker {
         }
     }
 
+    /// Returns a stamp for this point: the last one if no work has followed it, and otherwise a new one.
     #[inline(always)]
-    fn stamp(&mut self, stamper: &mut impl Stamper) -> Result<Slot, Loss> {
+    fn stamp(&mut self, stamper: &mut impl Stamper) -> Result<QuerySlot, Loss> {
         if let Some(slot) = self.fresh {
             return Ok(slot);
         }
@@ -288,18 +294,18 @@ impl Tracker {
     /// Returns why no stamp may be written here.
     #[inline(always)]
     fn obstacle(&self) -> Option<Loss> {
-        let whole = match self.place {
+        let unstamped_reason = match self.place {
             Place::Outside => None,
             Place::Suspended => Some("it was suspended"),
-            Place::Inside(Inside { whole: Some(reason), .. }) => Some(reason),
-            Place::Inside(Inside { secondaries: true, .. }) => Some("it runs secondary command buffers"),
-            Place::Inside(Inside { split: true, pins: 1.., .. }) => {
+            Place::Inside(PassState { unstamped_reason: Some(reason), .. }) => Some(reason),
+            Place::Inside(PassState { secondaries: true, .. }) => Some("it runs secondary command buffers"),
+            Place::Inside(PassState { split: true, pins: 1.., .. }) => {
                 Some("a query, transform feedback or other state that a split would break was active")
             }
             Place::Inside(_) => None,
         };
         let untimed = self.untimed.map(|reason| (NoticeKind::Untimed, reason));
-        untimed.or(whole.map(|reason| (NoticeKind::TimedWhole, reason)))
+        untimed.or(unstamped_reason.map(|reason| (NoticeKind::TimedWhole, reason)))
     }
 }
 
@@ -308,23 +314,27 @@ pub mod tests {
     use ergscope_model::ErgKind;
 
     use super::*;
-    use crate::timing::lease::Lease;
+    use crate::timing::lease::QueryLease;
 
     /// Records a script such as `( d b d )`, and returns it with a `|` where each stamp was written.
     ///
     /// `d` draw, `b` barrier, `( )` label, `[ ]` render pass, `{` a split one, `> <` suspend and resume,
     /// `q Q` begin and end a query.
-    pub fn record(per_erg: bool, script: &str) -> (String, Recorded) {
-        struct Log(Vec<String>, u32);
+    pub fn record(per_erg: bool, script: &str) -> (String, RecordedCommands) {
+        #[derive(Default)]
+        struct Log {
+            words: Vec<String>,
+            stamps: u32,
+        }
         impl Stamper for Log {
-            fn stamp(&mut self) -> Option<Slot> {
-                self.0.push("|".into());
-                self.1 += 1;
-                Some(Slot(self.1 - 1))
+            fn stamp(&mut self) -> Option<QuerySlot> {
+                self.words.push("|".into());
+                self.stamps += 1;
+                Some(QuerySlot(self.stamps - 1))
             }
         }
         let mut tracker = Tracker::new(per_erg, None, None);
-        let mut log = Log(Vec::new(), 0);
+        let mut log = Log::default();
         for command in script.split(' ') {
             let mut start = None;
             match command {
@@ -332,25 +342,27 @@ pub mod tests {
                 "b" => tracker.barrier(&mut log, &"barrier"),
                 "(" => tracker.begin(Marker::Label, Some("label".into())),
                 ")" => tracker.end(Marker::Label),
-                "[" | "{" => {
-                    tracker.enter_pass(&mut log, None, Inside { split: command == "{", ..Inside::default() })
-                }
+                "[" | "{" => tracker.enter_pass(
+                    &mut log,
+                    None,
+                    PassState { split: command == "{", ..PassState::default() },
+                ),
                 "]" | ">" => tracker.leave_pass(&mut log, command == ">"),
-                "<" => tracker.resume_pass(Inside::default()),
+                "<" => tracker.resume_pass(PassState::default()),
                 "q" => tracker.pin(&mut log, 1),
                 "Q" => tracker.pin(&mut log, -1),
                 _ => panic!("unknown command {command}"),
             }
-            log.0.push(command.into());
+            log.words.push(command.into());
             if command == "d" {
-                const DRAW: Action =
-                    Action { name: "draw", kind: ErgKind::Draw, keys: &[], is_opaque: false };
-                tracker.after_erg(&mut log, start, (&DRAW, None), Counted::default());
+                const DRAW: ErgCommand =
+                    ErgCommand { name: "draw", kind: ErgKind::Draw, keys: &[], is_opaque: false };
+                tracker.after_erg(&mut log, start, (&DRAW, None), ErgStatistics::default());
             }
         }
         let mut recorded = tracker.finish(&mut log);
-        recorded.lease = Lease::pretend(log.1);
-        (log.0.join(" "), recorded)
+        recorded.lease = QueryLease::pretend(log.stamps);
+        (log.words.join(" "), recorded)
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Measures a run's speed and memory, in room that does not grow with its length.
+//! Measures a run's speed and memory, in space that does not grow with the run's length.
 
 use std::time::Instant;
 
@@ -8,14 +8,14 @@ use serde_json::Value;
 const RSS_SAMPLES: u64 = 10;
 const MAX_RECORD_SAMPLES: u32 = 1024;
 
-pub struct Measures {
+pub struct Measurements {
     frames: u32,
     warm_since: Instant,
     record_ns_per_draw: Vec<f64>,
     rss_kb: Vec<u64>,
 }
 
-impl Measures {
+impl Measurements {
     pub fn new(frames: u32) -> Self {
         Self { frames, warm_since: Instant::now(), record_ns_per_draw: Vec::new(), rss_kb: Vec::new() }
     }

@@ -10,14 +10,14 @@ use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
 use serde_json::Value;
 
-use self::measures::Measures;
-use self::share::{Share, Work};
-use crate::gpu::{Batch, Ergs, Extra, Gpu, Needs, RGBA8};
+use self::measures::Measurements;
+use self::share::{BenchPasses, ThreadShare};
+use crate::gpu::{Batch, Capability, ErgCounts, Gpu, Needs, RGBA8};
 use crate::known_cost::check_work;
 use crate::read_back::ReadBack;
 use crate::runner::{Run, report};
 
-/// Keeps a frame short of a driver's watchdog, even if its draws run one after another.
+/// This limit keeps a frame short of a driver's watchdog, even if its draws run one after another.
 const MAX_DRAW_ITERATIONS: u64 = 1 << 26;
 
 #[derive(Args, Clone, Copy)]
@@ -47,10 +47,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn needs(self) -> Needs {
-        Needs::all(if self.own_statistics { &[Extra::StatisticsQueries] } else { &[] })
+        Needs::all(if self.own_statistics { &[Capability::StatisticsQueries] } else { &[] })
     }
 
-    pub fn run(self, gpu: &Gpu, size: u32, Run { frames, image, death }: Run) -> Result<Value> {
+    pub fn run(self, gpu: &Gpu, size: u32, Run { frames, image, crash }: Run) -> Result<Value> {
         let Self { draws, threads, iterations, in_flight, .. } = self;
         // Tiles overlap, and cover the image less than twice.
         check_work(size, iterations, 2)?;
@@ -60,33 +60,37 @@ impl Bench {
         );
         ensure!(threads <= draws, "{threads} threads cannot share {draws} draws: pass fewer threads");
         let output = gpu.image("Output", RGBA8, size)?;
-        let work = Work::new(gpu, output, self)?;
+        let work = BenchPasses::new(gpu, output, self)?;
         let read_back = image.map(|path| ReadBack::new(gpu, output, path)).transpose()?;
         let fences = (0..in_flight).map(|_| gpu.fence()).collect::<Result<Vec<_>>>()?;
         let mut buffers = vec![Vec::new(); fences.len()];
         let slot_of = |index: u32| (index % in_flight) as usize;
-        let finish = |index| gpu.wait(fences[slot_of(index)]).map(|()| death.after_frame(index));
+        let finish = |index| gpu.wait(fences[slot_of(index)]).map(|()| crash.after_frame(index));
 
         let measures = thread::scope(|scope| -> Result<_> {
             let mut workers = Vec::new();
             for thread in 0..threads {
-                let mut share = Share::new(gpu, &work, thread)?;
-                let (ask, slots) = sync_channel(1);
-                let (answer, answers) = sync_channel(1);
-                scope.spawn(move || slots.iter().try_for_each(|slot| answer.send(share.record(slot)).ok()));
-                workers.push((ask, answers));
+                let mut share = ThreadShare::new(gpu, &work, thread)?;
+                let (request, slots) = sync_channel(1);
+                let (reply, replies) = sync_channel(1);
+                scope.spawn(move || slots.iter().try_for_each(|slot| reply.send(share.record(slot)).ok()));
+                workers.push((request, replies));
             }
-            let mut measures = Measures::new(frames);
+            let mut measures = Measurements::new(frames);
             for index in 0..frames {
-                index.checked_sub(in_flight).map_or(Ok(()), finish)?;
+                if let Some(oldest) = index.checked_sub(in_flight) {
+                    finish(oldest)?;
+                }
                 measures.begin_frame(index)?;
                 let slot = slot_of(index);
                 if self.rerecord || index < in_flight {
-                    workers.iter().try_for_each(|(ask, _)| ask.send(slot))?;
+                    for (request, _) in &workers {
+                        request.send(slot)?;
+                    }
                     buffers[slot].clear();
                     let mut cpu_ns = 0;
-                    for (_, answers) in &workers {
-                        let (recorded, share_ns) = answers.recv()??;
+                    for (_, replies) in &workers {
+                        let (recorded, share_ns) = replies.recv()??;
                         buffers[slot].push(recorded);
                         cpu_ns += share_ns;
                     }
@@ -100,11 +104,17 @@ impl Bench {
             Ok(measures.finish())
         })?;
 
-        read_back.map_or(Ok(()), |read_back| read_back.save(gpu))?;
-        let mut ergs = Ergs::NONE;
-        buffers[0][..threads as usize].iter().for_each(|recorded| ergs += recorded.ergs);
+        if let Some(read_back) = read_back {
+            read_back.save(gpu)?;
+        }
+        let mut ergs = ErgCounts::NONE;
+        for recorded in &buffers[0][..threads as usize] {
+            ergs += recorded.ergs;
+        }
         let mut report = report(gpu, &[], ergs, 1);
-        measures.into_iter().for_each(|(name, value)| report[name] = value);
+        for (name, value) in measures {
+            report[name] = value;
+        }
         Ok(report)
     }
 }

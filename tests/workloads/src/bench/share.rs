@@ -15,15 +15,15 @@ const COUNTED: Counted = Counted::INPUT_ASSEMBLY_VERTICES
     .union(Counted::CLIPPING_PRIMITIVES)
     .union(Counted::FRAGMENT_SHADER_INVOCATIONS);
 
-/// What all threads draw with.
-pub struct Work {
+/// The passes and the pipeline that all threads draw with.
+pub struct BenchPasses {
     bench: Bench,
     clearing: Pass,
     loading: Pass,
     tiles: Pipeline,
 }
 
-impl Work {
+impl BenchPasses {
     pub fn new(gpu: &Gpu, output: Image, bench: Bench) -> Result<Self> {
         let pass = |attachment: Attachment| gpu.pass("Main pass", &[attachment.output()], &[Subpass::COLOR]);
         let clearing = pass(Attachment::cleared(output))?;
@@ -34,26 +34,27 @@ impl Work {
     }
 }
 
-pub struct Share<'a> {
+/// One thread's share of the draws, with its command buffers.
+pub struct ThreadShare<'a> {
     gpu: &'a Gpu,
-    work: &'a Work,
+    work: &'a BenchPasses,
     pass: &'a Pass,
-    /// Worked out beforehand, so that the draw loop holds nothing but Vulkan calls.
+    /// The push constants of each draw. They are worked out beforehand, so that the draw loop holds nothing but Vulkan calls.
     constants: Vec<[f32; 10]>,
-    slots: Vec<Slot>,
+    slots: Vec<FrameSlot>,
 }
 
-/// What belongs to one frame in flight.
+/// The command buffer and the queries of one frame in flight.
 #[derive(Clone, Copy)]
-struct Slot {
+struct FrameSlot {
     pool: Pool,
     recorded: Option<Recorded>,
     timestamps: Option<(vk::QueryPool, Buffer)>,
     statistics: Option<(vk::QueryPool, Buffer)>,
 }
 
-impl<'a> Share<'a> {
-    pub fn new(gpu: &'a Gpu, work: &'a Work, thread: u32) -> Result<Self> {
+impl<'a> ThreadShare<'a> {
+    pub fn new(gpu: &'a Gpu, work: &'a BenchPasses, thread: u32) -> Result<Self> {
         let Bench { draws, threads, iterations, own_timestamps, own_statistics, in_flight, .. } = work.bench;
         let indices = draws * thread / threads..draws * (thread + 1) / threads;
         let count = indices.len() as u32;
@@ -64,7 +65,7 @@ impl<'a> Share<'a> {
             let timestamps = || with_results(gpu.timestamp_queries(count), 1);
             let statistics =
                 || with_results(gpu.statistics_queries(COUNTED, count), COUNTED.bits().count_ones());
-            Ok(Slot {
+            Ok(FrameSlot {
                 pool: gpu.new_pool(gpu.queue, vk::CommandPoolCreateFlags::empty())?,
                 recorded: None,
                 timestamps: (own_timestamps || own_statistics).then(timestamps).transpose()?,
@@ -82,14 +83,16 @@ impl<'a> Share<'a> {
         })
     }
 
-    /// Also gives the CPU time of the draw loop, in nanoseconds.
+    /// Records the draws for one frame in flight. Also returns the CPU time of the draw loop, in nanoseconds.
     pub fn record(&mut self, slot_index: usize) -> Result<(Recorded, u64)> {
         let slot = self.slots[slot_index];
         let count = self.constants.len() as u32;
         let queries = || [slot.timestamps, slot.statistics].into_iter().flatten();
         let mut cpu_ns = 0;
         let record = |commands: &mut Commands| {
-            queries().for_each(|(pool, _)| commands.reset_queries(pool, count));
+            for (pool, _) in queries() {
+                commands.reset_queries(pool, count);
+            }
             commands.label("Bench", |commands| {
                 commands.pass(self.pass, |commands| {
                     commands.bind(self.work.tiles);
@@ -98,7 +101,9 @@ impl<'a> Share<'a> {
                     cpu_ns = thread_cpu_ns() - start_ns;
                 });
             });
-            queries().for_each(|(pool, results)| commands.copy_queries(pool, count, results));
+            for (pool, results) in queries() {
+                commands.copy_queries(pool, count, results);
+            }
         };
         let mut usage = vk::CommandBufferUsageFlags::empty();
         usage.set(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, self.work.bench.rerecord);
@@ -110,7 +115,7 @@ impl<'a> Share<'a> {
         Ok((recorded, cpu_ns))
     }
 
-    fn draw(&self, commands: &mut Commands, slot: &Slot) {
+    fn draw(&self, commands: &mut Commands, slot: &FrameSlot) {
         for (index, constants) in (0..).zip(&self.constants) {
             commands.push(constants);
             match slot.statistics {

@@ -7,16 +7,27 @@ use anyhow::Result;
 use vulkanalia::vk::{self, CompareOp, ImageLayout as Layout, StencilOp};
 
 use super::pattern;
-use crate::gpu::{Attachment, Blend, DEPTH_STENCIL, Depth, Gpu, Graphics, Image, RGBA8, RGBA16F, Subpass};
+use crate::gpu::{
+    Attachment, Blend, DEPTH_STENCIL, Depth, Gpu, GraphicsDescription, Image, RGBA8, RGBA16F, Subpass,
+};
 use crate::runner::Program;
 
-/// The name, the colour, the left and right edge, the depth, and the end of the hole.
-const BANDS: [(&str, [f32; 4], [f32; 4]); 5] = [
-    ("Floor", [0.25, 0.5, 0.75, 1.0], [0.0, 6.0, 0.5, 0.0]),
-    ("Wall", [0.0, 1.0, 0.0, 1.0], [2.0, 8.0, 0.75, 0.0]),
-    ("Glass", [1.0, 0.0, 0.0, 0.5], [1.0, 4.0, 0.25, 0.0]),
-    ("Fence", [1.0, 1.0, 0.0, 1.0], [0.0, 5.0, 0.125, 3.0]),
-    ("Sky", [0.0, 0.0, 1.0, 1.0], [0.0, 8.0, 0.0625, 0.0]),
+struct Band {
+    name: &'static str,
+    color: [f32; 4],
+    /// The left edge, the right edge and the end of the hole are in eighths of the width.
+    left: f32,
+    right: f32,
+    hole: f32,
+    depth: f32,
+}
+
+const BANDS: [Band; 5] = [
+    Band { name: "Floor", color: [0.25, 0.5, 0.75, 1.0], left: 0.0, right: 6.0, hole: 0.0, depth: 0.5 },
+    Band { name: "Wall", color: [0.0, 1.0, 0.0, 1.0], left: 2.0, right: 8.0, hole: 0.0, depth: 0.75 },
+    Band { name: "Glass", color: [1.0, 0.0, 0.0, 0.5], left: 1.0, right: 4.0, hole: 0.0, depth: 0.25 },
+    Band { name: "Fence", color: [1.0, 1.0, 0.0, 1.0], left: 0.0, right: 5.0, hole: 3.0, depth: 0.125 },
+    Band { name: "Sky", color: [0.0, 0.0, 1.0, 1.0], left: 0.0, right: 8.0, hole: 0.0, depth: 0.0625 },
 ];
 
 pub fn program(gpu: &Gpu, output: Image, has_dynamic_tests: bool) -> Result<Program> {
@@ -39,7 +50,7 @@ pub fn program(gpu: &Gpu, output: Image, has_dynamic_tests: bool) -> Result<Prog
             ..Default::default()
         })
     };
-    let state = move |name| Graphics {
+    let state = move |name| GraphicsDescription {
         vertex: "band.vert",
         fragment: Some("band.frag"),
         blend: Blend::Alpha,
@@ -50,11 +61,11 @@ pub fn program(gpu: &Gpu, output: Image, has_dynamic_tests: bool) -> Result<Prog
             _ => None,
         },
         has_dynamic_tests,
-        ..Graphics::default()
+        ..GraphicsDescription::default()
     };
     let pipelines = BANDS
         .iter()
-        .map(|it| gpu.graphics_pipeline(it.0, &pass.target(0), state(it.0)))
+        .map(|band| gpu.graphics_pipeline(band.name, &pass.target(0), state(band.name)))
         .collect::<Result<Vec<_>>>()?;
     let later = image("Pattern", RGBA8)?;
     let (compute, set) = pattern(gpu, later)?;
@@ -63,7 +74,9 @@ pub fn program(gpu: &Gpu, output: Image, has_dynamic_tests: bool) -> Result<Prog
         commands.discard(later, Layout::GENERAL);
         commands.bind_with(compute, set);
         commands.pass(&pass, |commands| {
-            for ((name, color, [left, right, depth, hole]), &pipeline) in BANDS.into_iter().zip(&pipelines) {
+            for (Band { name, color, left, right, hole, depth }, &pipeline) in
+                BANDS.into_iter().zip(&pipelines)
+            {
                 commands.label(name, |commands| {
                     commands.bind(pipeline);
                     commands.set_tests(&state(name));

@@ -62,7 +62,7 @@ pub fn reused(gpu: &Gpu, output: Image) -> Result<Program> {
         commands.pass(&pass, |commands| {
             commands.bind(tiles);
             for index in 0..4 {
-                // Faint, and never cleared, so that the image shows how many times the buffer ran.
+                // The tiles are faint and never cleared, so that the image shows how many times the buffer ran.
                 let mut tile = Quad::tile(index, 4);
                 tile.color[3] = 0.1;
                 tile.draw(commands);

@@ -18,6 +18,7 @@ const OP_NAME: u32 = 5;
 const OP_ENTRY_POINT: u32 = 15;
 const OP_EXECUTION_MODE: u32 = 16;
 const OP_FUNCTION_CALL: u32 = 57;
+/// The execution models of the two stages.
 const VERTEX: u32 = 0;
 const FRAGMENT: u32 = 4;
 const ORIGIN_UPPER_LEFT: u32 = 7;
@@ -50,25 +51,27 @@ fn with_entry_points(code: &[u32]) -> Option<Vec<u32>> {
         instructions.push(rest.split_off(..(first >> 16) as usize)?);
     }
     let id = |name: &[u8]| {
-        let named =
-            instructions.iter().find(|words| words[0] & 0xffff == OP_NAME && words[2..] == literal(name));
+        let named = instructions.iter().find(|words| opcode(words) == OP_NAME && words[2..] == literal(name));
         named.map(|words| words[1])
     };
     // The compiler ends a function's name with its list of parameters.
     let function = |name: &CStr| id(&[name.to_bytes(), b"("].concat());
-    let at = instructions.iter().position(|words| words[0] & 0xffff == OP_ENTRY_POINT)?;
-    let of_pixels = [id(b"uv")?, id(b"color")?];
+    let at = instructions.iter().position(|words| opcode(words) == OP_ENTRY_POINT)?;
+    let pixel_interface = [id(b"uv")?, id(b"color")?];
     let interface = &instructions[at][3 + literal(b"main").len()..];
-    let of_vertices: Vec<_> = interface.iter().copied().filter(|id| !of_pixels.contains(id)).collect();
+    let vertex_interface: Vec<_> =
+        interface.iter().copied().filter(|id| !pixel_interface.contains(id)).collect();
 
     let mut edited = [&code[..HEADER_WORDS], &instructions[..at].concat()].concat();
     let mut emit = |opcode: u32, operands: &[u32]| {
         edited.push((operands.len() as u32 + 1) << 16 | opcode);
         edited.extend(operands);
     };
-    for (model, name, interface) in
-        [(VERTEX, CORNER, &*of_vertices), (FRAGMENT, FLAT, &of_pixels), (FRAGMENT, RINGS, &of_pixels)]
-    {
+    for (model, name, interface) in [
+        (VERTEX, CORNER, &*vertex_interface),
+        (FRAGMENT, FLAT, &pixel_interface),
+        (FRAGMENT, RINGS, &pixel_interface),
+    ] {
         emit(OP_ENTRY_POINT, &[&[model, function(name)?], &*literal(name.to_bytes()), interface].concat());
     }
     for name in [FLAT, RINGS] {
@@ -76,12 +79,17 @@ fn with_entry_points(code: &[u32]) -> Option<Vec<u32>> {
     }
     // Nothing may call an entry point.
     let entries = [function(CORNER)?, function(FLAT)?, function(RINGS)?];
-    let is_call = |words: &[u32]| words[0] & 0xffff == OP_FUNCTION_CALL && entries.contains(&words[3]);
+    let is_call = |words: &[u32]| opcode(words) == OP_FUNCTION_CALL && entries.contains(&words[3]);
     edited.extend(instructions[at + 1..].iter().filter(|words| !is_call(words)).copied().flatten());
     Some(edited)
 }
 
-/// Text as SPIR-V packs it, with at least one nul at the end.
+/// The low half of an instruction's first word is its opcode, and the high half is its length.
+fn opcode(instruction: &[u32]) -> u32 {
+    instruction[0] & 0xffff
+}
+
+/// Packs text as SPIR-V does, with at least one nul at the end.
 fn literal(text: &[u8]) -> Vec<u32> {
     let padded = [text, &[0; 4]].concat();
     padded.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()

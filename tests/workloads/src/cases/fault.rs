@@ -15,7 +15,10 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     gpu.upload("Old particles", &[0; 256], Usage::STORAGE_BUFFER)?;
     gpu.destroy_since(mark);
     Ok(Program::new(output, move |frame| {
-        frame.record(|commands| (0..2).for_each(|row| rows.draw(commands, tiles, row)))?;
+        frame.record(|commands| {
+            rows.draw(commands, tiles, 0);
+            rows.draw(commands, tiles, 1);
+        })?;
         frame.record(|commands| rows.draw(commands, tiles, 2))?;
         Ok(())
     }))

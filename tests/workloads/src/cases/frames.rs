@@ -7,7 +7,7 @@ use anyhow::Result;
 use vulkanalia::vk::{CommandBufferUsageFlags as Usage, FrameBoundaryFlagsEXT as Boundary};
 
 use super::{Options, Rows, tile_pass};
-use crate::gpu::{Attachment, Batch, Extra, Gpu, Image, Submit};
+use crate::gpu::{Attachment, Batch, Capability, Gpu, Image, Submit};
 use crate::quad::Quad;
 use crate::runner::Program;
 
@@ -30,7 +30,9 @@ pub fn hitch(gpu: &Gpu, output: Image, options: Options) -> Result<Program> {
             frame.add(prerecorded);
         } else {
             ahead.push_back(record(frame.gpu, Usage::ONE_TIME_SUBMIT, frame.index + options.ahead)?);
-            ahead.drain(..1).for_each(|due| frame.add_and_free(due));
+            if let Some(due) = ahead.pop_front() {
+                frame.add_and_free(due);
+            }
         }
         let slow_ms = if options.slow_frames.contains(&frame.index) { options.slow_ms } else { 0 };
         std::thread::sleep(Duration::from_millis(options.frame_ms.saturating_add(slow_ms)));
@@ -41,7 +43,7 @@ pub fn hitch(gpu: &Gpu, output: Image, options: Options) -> Result<Program> {
 pub fn boundary(gpu: &Gpu, output: Image, submit2: bool) -> Result<Program> {
     let rows = Rows::new(gpu, output)?;
     let tiles = rows.tiles(gpu)?;
-    let is_marked = gpu.has(Extra::FrameBoundary);
+    let is_marked = gpu.has(Capability::FrameBoundary);
     let how = if submit2 { Submit::Version2 } else { Submit::Plain };
     let program = Program::new(output, move |frame| {
         for (row, flags) in (0..).zip([Some(Boundary::empty()), None, Some(Boundary::FRAME_END)]) {

@@ -4,10 +4,11 @@ use anyhow::Result;
 use vulkanalia::vk::{BufferUsageFlags as Usage, ImageLayout as Layout};
 
 use super::pattern;
-use crate::gpu::{Binding, Extra, Gpu, Image};
+use crate::gpu::{Binding, Capability, Gpu, Image};
 use crate::runner::Program;
 
-pub const REQUIRED: &[Extra] = &[Extra::GeneratedCommands, Extra::Maintenance5, Extra::Addresses];
+pub const REQUIRED: &[Capability] =
+    &[Capability::GeneratedCommands, Capability::Maintenance5, Capability::Addresses];
 
 pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let (pattern, pattern_set) = pattern(gpu, output)?;

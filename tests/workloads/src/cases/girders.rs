@@ -7,12 +7,12 @@ use anyhow::Result;
 use vulkanalia::vk::{BuildAccelerationStructureFlagsKHR as Flags, ImageLayout as Layout};
 
 use super::Options;
-use crate::gpu::{Binding, Gpu, Image, Placing};
+use crate::gpu::{Binding, Gpu, Image, StructureInstance};
 use crate::runner::Program;
 
 const PIECES: u32 = 7;
 
-/// Only the two faces that the rays do not cross head on, so that they go through the whole scene.
+/// Returns only the two faces of a cube that the rays do not cross head on, so that the rays go through the whole scene.
 fn cube() -> Vec<[f32; 3]> {
     let face = |x| [[x, 0.0, 0.0], [x, 0.5, 0.0], [x, 0.0, 0.5], [x, 0.5, 0.5], [x, 0.0, 0.5], [x, 0.5, 0.0]];
     [face(0.0), face(0.5)].concat()
@@ -28,19 +28,19 @@ pub fn program(gpu: &Gpu, output: Image, options: Options) -> Result<Program> {
     let cube = gpu.triangle_structure("Cube", &cube(), Flags::PREFER_FAST_TRACE | Flags::ALLOW_COMPACTION)?;
     let (name, pieces, places) = if options.split { ("Piece", 1, PIECES) } else { ("Girder", PIECES, 1) };
     let girder = gpu.triangle_structure(name, &girder(pieces), flags)?;
-    let cubes = (0..64u8).map(|at| Placing {
+    let cubes = (0..64u8).map(|at| StructureInstance {
         of: cube,
         offset: [at % 4, at / 4 % 4, at / 16].map(f32::from),
         mask: 0xff,
     });
-    let girders = (0..places * options.girders).map(|at| Placing {
+    let girders = (0..places * options.girders).map(|at| StructureInstance {
         of: girder,
         offset: [(at % places) as f32 / 2.0; 3],
         mask: 1,
     });
-    let hidden = Placing { of: cube, offset: [0.25; 3], mask: 0 };
-    let placings: Vec<_> = cubes.chain(girders).chain([hidden]).collect();
-    let scene = gpu.instance_structure("Scene", &placings, Flags::ALLOW_UPDATE)?;
+    let hidden = StructureInstance { of: cube, offset: [0.25; 3], mask: 0 };
+    let placed_instances: Vec<_> = cubes.chain(girders).chain([hidden]).collect();
+    let scene = gpu.instance_structure("Scene", &placed_instances, Flags::ALLOW_UPDATE)?;
     let set = gpu.descriptor_set(&[Binding::StorageImage(output), Binding::Scene(scene)])?;
     let camera = if options.careless { "laden.rgen" } else { "lean.rgen" };
     let rays = gpu.ray_pipeline(

@@ -4,7 +4,7 @@ use anyhow::Result;
 use vulkanalia::vk::ImageLayout as Layout;
 
 use super::TILES;
-use crate::gpu::{Attachment, Extra, Gpu, Image, Submit, Subpass};
+use crate::gpu::{Attachment, Capability, Gpu, Image, Submit, Subpass};
 use crate::quad::{draw_tiles, shaded_by};
 use crate::runner::Program;
 
@@ -64,5 +64,5 @@ pub fn marker(gpu: &Gpu, output: Image) -> Result<Program> {
             draw_tiles(commands, 8..TILES, TILES);
         });
     });
-    Ok(program.reporting("marker", gpu.has(Extra::DebugMarker)))
+    Ok(program.reporting("marker", gpu.has(Capability::DebugMarker)))
 }

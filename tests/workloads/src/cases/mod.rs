@@ -18,8 +18,8 @@ mod passes;
 mod pipelines;
 mod queues;
 mod rays;
+mod shader_sources;
 mod statistics;
-mod supply;
 mod timestamps;
 mod transfers;
 
@@ -29,13 +29,13 @@ use vulkanalia::vk::ImageLayout as Layout;
 
 pub use self::options::Options;
 use crate::gpu::{
-    Attachment, Binding, Commands, Depth, Extra, Gpu, Graphics, Image, Needs, Pass, Pipeline, RGBA8, Set,
-    Subpass, Target,
+    Attachment, Binding, Capability, Commands, Depth, DescriptorSet, Gpu, GraphicsDescription, Image, Needs,
+    Pass, Pipeline, RGBA8, Subpass, Target,
 };
 use crate::quad::{draw_tiles, shaded_by};
 use crate::runner::Program;
 
-/// A grid of three by three.
+/// Most cases draw a grid of three by three tiles.
 const TILES: u32 = 9;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -125,24 +125,25 @@ pub enum Case {
 impl Case {
     pub fn needs(self) -> Needs {
         match self {
-            Self::Statistics => {
-                Needs { required: &[Extra::StatisticsQueries], optional: &[Extra::InheritedQueries] }
-            }
-            Self::Tessellation => Needs::all(&[Extra::TessellationAndGeometry]),
-            Self::Mesh => Needs::all(&[Extra::MeshShaders]),
-            Self::Boundary => Needs::any(&[Extra::FrameBoundary]),
-            Self::Marker => Needs::any(&[Extra::DebugMarker]),
-            Self::Chained => Needs::any(&[Extra::Maintenance5, Extra::Libraries]),
-            Self::Libraries => Needs::all(&[Extra::Libraries]),
-            Self::Objects => Needs::all(&[Extra::ShaderObjects]),
+            Self::Statistics => Needs {
+                required: &[Capability::StatisticsQueries],
+                optional: &[Capability::InheritedQueries],
+            },
+            Self::Tessellation => Needs::all(&[Capability::TessellationAndGeometry]),
+            Self::Mesh => Needs::all(&[Capability::MeshShaders]),
+            Self::Boundary => Needs::any(&[Capability::FrameBoundary]),
+            Self::Marker => Needs::any(&[Capability::DebugMarker]),
+            Self::Chained => Needs::any(&[Capability::Maintenance5, Capability::Libraries]),
+            Self::Libraries => Needs::all(&[Capability::Libraries]),
+            Self::Objects => Needs::all(&[Capability::ShaderObjects]),
             Self::Actions => Needs::any(actions::OPTIONAL),
-            Self::MeshIndirect => Needs::all(&[Extra::MeshShaders, Extra::IndirectCount]),
+            Self::MeshIndirect => Needs::all(&[Capability::MeshShaders, Capability::IndirectCount]),
             Self::Rays | Self::Girders => Needs::all(rays::REQUIRED),
-            Self::WaitBeforeSignal => Needs::all(&[Extra::Timelines]),
-            Self::Queues => Needs::all(&[Extra::MoreQueues]),
-            Self::Timestamps => Needs::all(&[Extra::HostQueryReset]),
+            Self::WaitBeforeSignal => Needs::all(&[Capability::Timelines]),
+            Self::Queues => Needs::all(&[Capability::MoreQueues]),
+            Self::Timestamps => Needs::all(&[Capability::HostQueryReset]),
             Self::Generated => Needs::all(generated::REQUIRED),
-            Self::Fault => Needs::all(&[Extra::Addresses]),
+            Self::Fault => Needs::all(&[Capability::Addresses]),
             _ => Needs::default(),
         }
     }
@@ -169,9 +170,9 @@ impl Case {
             Self::Hitch => frames::hitch(gpu, output()?, options),
             Self::Boundary => frames::boundary(gpu, output()?, options.submit2),
             Self::Marker => labels::marker(gpu, output()?),
-            Self::Chained => supply::chained(gpu, output()?),
-            Self::Libraries => supply::libraries(gpu, output()?),
-            Self::Objects => supply::objects(gpu, output()?),
+            Self::Chained => shader_sources::chained(gpu, output()?),
+            Self::Libraries => shader_sources::libraries(gpu, output()?),
+            Self::Objects => shader_sources::objects(gpu, output()?),
             Self::Entries => entries::program(gpu, output()?),
             Self::Handles => handles::program(gpu, output()?),
             Self::Actions => actions::program(gpu, output()?),
@@ -195,7 +196,7 @@ impl Case {
     }
 }
 
-/// A pass with one attachment, and a pipeline that draws tiles in it.
+/// Creates a pass with one attachment, and a pipeline that draws tiles in it.
 fn tile_pass(gpu: &Gpu, attachment: Attachment) -> Result<(Pass, Pipeline)> {
     let pass = gpu.pass("Main pass", &[attachment.output()], &[Subpass::COLOR])?;
     let pipeline = gpu.graphics_pipeline("Tiles", &pass.target(0), shaded_by("cheap.frag"))?;
@@ -231,12 +232,16 @@ impl Rows {
     }
 }
 
-/// A compute pipeline that fills the image, and its descriptor set.
-fn pattern(gpu: &Gpu, image: Image) -> Result<(Pipeline, Set)> {
+/// Creates a compute pipeline that fills the image, and its descriptor set.
+fn pattern(gpu: &Gpu, image: Image) -> Result<(Pipeline, DescriptorSet)> {
     let set = gpu.descriptor_set(&[Binding::StorageImage(image)])?;
     Ok((gpu.compute_pipeline("Pattern", "pattern.comp", set)?, set))
 }
 
 fn depth_tested_tiles(gpu: &Gpu, target: &Target) -> Result<Pipeline> {
-    gpu.graphics_pipeline("Tiles", target, Graphics { depth: Depth::TestAndWrite, ..shaded_by("cheap.frag") })
+    gpu.graphics_pipeline(
+        "Tiles",
+        target,
+        GraphicsDescription { depth: Depth::TestAndWrite, ..shaded_by("cheap.frag") },
+    )
 }

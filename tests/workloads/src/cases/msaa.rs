@@ -8,7 +8,8 @@ use crate::gpu::{Attachment, DEPTH, Gpu, Image, RGBA8, Rendering, Submit, Subpas
 use crate::quad::draw_tiles;
 use crate::runner::Program;
 
-/// Colour, depth and resolve. Only the last is stored, so a layer that splits the pass must store the others.
+/// Creates the colour, depth and resolve attachments. Only the last is stored, so a layer that splits the pass must store
+/// the others.
 fn attachments(gpu: &Gpu, output: Image) -> Result<[Attachment; 3]> {
     let multisampled = |name, format| gpu.image_with(name, format, output.size, 1, vk::SampleCountFlags::_4);
     Ok([

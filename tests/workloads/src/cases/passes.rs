@@ -4,7 +4,7 @@ use anyhow::Result;
 use vulkanalia::vk;
 
 use super::{TILES, tile_pass};
-use crate::gpu::{Attachment, Binding, Blend, Gpu, Graphics, Image, RGBA8, Subpass};
+use crate::gpu::{Attachment, Binding, Blend, Gpu, GraphicsDescription, Image, RGBA8, Subpass};
 use crate::quad::{Quad, draw_tiles, shaded_by};
 use crate::runner::Program;
 
@@ -17,7 +17,7 @@ pub fn subpasses(gpu: &Gpu, output: Image) -> Result<Program> {
     )?;
     let tiles = gpu.graphics_pipeline("Tiles", &pass.target(0), shaded_by("cheap.frag"))?;
     let input = gpu.descriptor_set(&[Binding::Input(intermediate)])?;
-    let invert = Graphics { set: Some(input), blend: Blend::Off, ..shaded_by("input.frag") };
+    let invert = GraphicsDescription { set: Some(input), blend: Blend::Off, ..shaded_by("input.frag") };
     let invert = gpu.graphics_pipeline("Invert", &pass.target(1), invert)?;
     let overlay = gpu.graphics_pipeline("Overlay", &pass.target(1), shaded_by("cheap.frag"))?;
     Ok(Program::single(output, move |commands| {
@@ -36,7 +36,7 @@ pub fn subpasses(gpu: &Gpu, output: Image) -> Result<Program> {
 pub fn multiview(gpu: &Gpu, size: u32) -> Result<Program> {
     let output = gpu.image_with("Output", RGBA8, size, 2, vk::SampleCountFlags::_1)?;
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;
-    let graphics = Graphics { vertex: "multiview.vert", ..shaded_by("cheap.frag") };
+    let graphics = GraphicsDescription { vertex: "multiview.vert", ..shaded_by("cheap.frag") };
     let tiles = gpu.graphics_pipeline("Tiles", &pass.target(0), graphics)?;
     Ok(Program::single(output, move |commands| {
         commands.pass(&pass, |commands| {

@@ -4,15 +4,21 @@ use anyhow::Result;
 use vulkanalia::vk;
 
 use super::{TILES, tile_pass};
-use crate::gpu::{Attachment, Commands, Gpu, Graphics, Image, Subpass, word_bytes};
+use crate::gpu::{Attachment, Commands, Gpu, GraphicsDescription, Image, Subpass, word_bytes};
 use crate::quad::{Quad, draw_tiles, shaded_by};
 use crate::runner::Program;
 
 pub fn tessellation(gpu: &Gpu, output: Image) -> Result<Program> {
     let between = &["patches.tesc", "patches.tese", "patches.geom"];
-    one_pipeline(gpu, output, "Patches", Graphics { between, ..shaded_by("cheap.frag") }, |commands| {
-        Quad { half_size_ndc: 0.5, ..Quad::full_screen(0) }.draw(commands);
-    })
+    one_pipeline(
+        gpu,
+        output,
+        "Patches",
+        GraphicsDescription { between, ..shaded_by("cheap.frag") },
+        |commands| {
+            Quad { half_size_ndc: 0.5, ..Quad::full_screen(0) }.draw(commands);
+        },
+    )
 }
 
 pub fn mesh(gpu: &Gpu, output: Image) -> Result<Program> {
@@ -35,8 +41,8 @@ pub fn mesh_indirect(gpu: &Gpu, output: Image) -> Result<Program> {
     })
 }
 
-fn mesh_tiles() -> Graphics<'static> {
-    Graphics { vertex: "tiles.task", between: &["tiles.mesh"], ..shaded_by("cheap.frag") }
+fn mesh_tiles() -> GraphicsDescription<'static> {
+    GraphicsDescription { vertex: "tiles.task", between: &["tiles.mesh"], ..shaded_by("cheap.frag") }
 }
 
 pub fn unbound(gpu: &Gpu, output: Image) -> Result<Program> {
@@ -55,7 +61,7 @@ fn one_pipeline(
     gpu: &Gpu,
     output: Image,
     name: &str,
-    graphics: Graphics,
+    graphics: GraphicsDescription,
     draw: impl Fn(&mut Commands) + 'static,
 ) -> Result<Program> {
     let pass = gpu.pass("Main pass", &[Attachment::cleared(output).output()], &[Subpass::COLOR])?;

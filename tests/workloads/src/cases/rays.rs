@@ -5,10 +5,11 @@ use vulkanalia::vk::{
     BufferUsageFlags as Usage, BuildAccelerationStructureFlagsKHR as Flags, ImageLayout as Layout,
 };
 
-use crate::gpu::{Binding, Extra, Gpu, Image, Placing, word_bytes};
+use crate::gpu::{Binding, Capability, Gpu, Image, StructureInstance, word_bytes};
 use crate::runner::Program;
 
-pub const REQUIRED: &[Extra] = &[Extra::RayPipelines, Extra::AccelerationStructures, Extra::Addresses];
+pub const REQUIRED: &[Capability] =
+    &[Capability::RayPipelines, Capability::AccelerationStructures, Capability::Addresses];
 const SHADERS: [&str; 5] =
     ["camera.rgen", "background.rmiss", "surface.rchit", "hole.rahit", "brighten.rcall"];
 const CORNERS: [[f32; 3]; 3] = [[0.1, -0.8, 0.0], [0.8, 0.7, 0.0], [-0.8, 0.6, 0.0]];
@@ -18,7 +19,7 @@ pub fn program(gpu: &Gpu, output: Image, defer: bool) -> Result<Program> {
     let clone = gpu.triangle_structure("Cloned triangle", &CORNERS, Flags::empty())?;
     let scene = gpu.instance_structure(
         "Scene",
-        &[Placing { of: clone, offset: [0.0; 3], mask: 0xff }],
+        &[StructureInstance { of: clone, offset: [0.0; 3], mask: 0xff }],
         Flags::empty(),
     )?;
     let set = gpu.descriptor_set(&[Binding::StorageImage(output), Binding::Scene(scene)])?;

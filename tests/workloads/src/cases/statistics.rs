@@ -4,7 +4,7 @@ use anyhow::Result;
 use vulkanalia::vk::{self, ImageLayout as Layout, QueryPipelineStatisticFlags as Counted};
 
 use super::{TILES, tile_pass};
-use crate::gpu::{Attachment, Extra, Gpu, Image, Subpass};
+use crate::gpu::{Attachment, Capability, Gpu, Image, Subpass};
 use crate::quad::{Quad, draw_tiles};
 use crate::runner::Program;
 
@@ -12,7 +12,7 @@ const COUNTED: Counted = Counted::INPUT_ASSEMBLY_VERTICES
     .union(Counted::INPUT_ASSEMBLY_PRIMITIVES)
     .union(Counted::VERTEX_SHADER_INVOCATIONS)
     .union(Counted::FRAGMENT_SHADER_INVOCATIONS);
-/// In the order of their bits, which is the order of the results.
+/// The names of the counters, in the order of their bits, which is the order of the results.
 const NAMES: [&str; 4] = ["vertices", "primitives", "vertex_invocations", "pixel_invocations"];
 
 pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
@@ -21,7 +21,8 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     // A subpass that executes secondaries takes no other command, so they get a pass and a query of their own.
     let loaded = Attachment::loaded(output, Layout::TRANSFER_SRC_OPTIMAL).output();
     let second_pass = gpu.pass("Second pass", &[loaded], &[Subpass::COLOR])?;
-    let around = gpu.has(Extra::InheritedQueries).then(|| gpu.statistics_queries(COUNTED, 1)).transpose()?;
+    let around =
+        gpu.has(Capability::InheritedQueries).then(|| gpu.statistics_queries(COUNTED, 1)).transpose()?;
 
     let mut program = Program::new(output, move |frame| {
         let secondary = around.map(|_| {

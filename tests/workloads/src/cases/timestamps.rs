@@ -14,15 +14,15 @@ use crate::runner::Program;
 
 const STAMPS: usize = 4;
 
-/// What the frames so far have shown.
+/// What the timestamps of the frames so far have shown.
 #[derive(Clone, Copy)]
-struct Seen {
+struct TimestampChecks {
     available: bool,
     ordered: bool,
     latest: u64,
 }
 
-impl Seen {
+impl TimestampChecks {
     fn and_next_frame(self, gpu: &Gpu, pool: vk::QueryPool) -> Result<Self> {
         Ok(match gpu.timestamps::<STAMPS>(pool)? {
             // A stamp that an earlier frame left behind is out of order too.
@@ -39,7 +39,7 @@ impl Seen {
 pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let (pass, tiles) = tile_pass(gpu, Attachment::cleared(output))?;
     let pool = gpu.timestamp_queries(STAMPS as u32)?;
-    let seen = Rc::new(Cell::new(Seen { available: true, ordered: true, latest: 0 }));
+    let seen = Rc::new(Cell::new(TimestampChecks { available: true, ordered: true, latest: 0 }));
     let seen_at_end = Rc::clone(&seen);
     let mut program = Program::new(output, move |frame| {
         if frame.index > 0 {
@@ -66,7 +66,7 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
         })
     });
     program.add_to_report = Box::new(move |gpu, report| {
-        let Seen { available, ordered, .. } = seen_at_end.get().and_next_frame(gpu, pool)?;
+        let TimestampChecks { available, ordered, .. } = seen_at_end.get().and_next_frame(gpu, pool)?;
         report["own_timestamps"] = json!({ "available": available, "ordered": ordered });
         Ok(())
     });

@@ -17,7 +17,7 @@ pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let swatch = gpu.image("Swatch", RGBA8, SWATCH_SIZE)?;
     let texels = gpu.buffer("Texels", ROW_BYTES * u64::from(SWATCH_SIZE), vk::BufferUsageFlags::empty())?;
     let depth = gpu.image("Depth", DEPTH, output.size)?;
-    // A draw's arguments, then a dispatch's.
+    // The buffer holds a draw's arguments, and then a dispatch's.
     let staging =
         gpu.host_buffer("Staging", &word_bytes(&[6, 1, 0, 0, output.groups(), output.groups(), 1]))?;
     let arguments =

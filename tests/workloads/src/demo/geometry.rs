@@ -4,12 +4,13 @@ use anyhow::Result;
 use vulkanalia::vk::ImageLayout as Layout;
 
 use super::scene::{Object, Scene};
-use super::{FROM_CAMERA, Shared, draw_objects, mesh_shaded_by};
+use super::{FROM_CAMERA, FrameResources, draw_objects, mesh_shaded_by};
 use crate::gpu::{
-    Attachment, Binding, Commands, Depth, Gpu, Graphics, Pass, Pipeline, Rendering, Set, Subpass,
+    Attachment, Binding, Commands, Depth, DescriptorSet, Gpu, GraphicsDescription, Pass, Pipeline, Rendering,
+    Subpass,
 };
 
-/// `CASCADE_RADII` in `frame.glsl`.
+/// These must match `CASCADE_RADII` in `frame.glsl`.
 const CASCADE_RADII: [f32; 3] = [6.0, 13.0, 27.0];
 /// How far outside a cascade an object can stand and still shade it.
 const SHADOW_REACH: f32 = 5.0;
@@ -52,14 +53,14 @@ const MATERIALS: [Material; 5] = [
 pub struct Geometry {
     cascades: [Rendering; 3],
     g_buffer: Pass,
-    set: Set,
-    /// One for each material.
+    set: DescriptorSet,
+    /// Both lists hold a pipeline for each material.
     shadow_pipelines: Vec<Pipeline>,
     g_buffer_pipelines: Vec<Pipeline>,
 }
 
 impl Geometry {
-    pub fn new(gpu: &Gpu, shared: &Shared) -> Result<Self> {
+    pub fn new(gpu: &Gpu, shared: &FrameResources) -> Result<Self> {
         let sampled = |image| Attachment::cleared(image).stored(Layout::SHADER_READ_ONLY_OPTIMAL);
         let cascades =
             shared.cascades.map(|image| Rendering { depth: Some(sampled(image)), ..Rendering::default() });
@@ -72,9 +73,10 @@ impl Geometry {
         let mut shadow_pipelines = Vec::new();
         let mut g_buffer_pipelines = Vec::new();
         for Material { name, vertex, fragment, .. } in MATERIALS {
-            let graphics = Graphics { vertex, depth: Depth::TestAndWrite, ..mesh_shaded_by(fragment, set) };
+            let graphics =
+                GraphicsDescription { vertex, depth: Depth::TestAndWrite, ..mesh_shaded_by(fragment, set) };
             g_buffer_pipelines.push(gpu.graphics_pipeline(name, &g_buffer.target(0), graphics)?);
-            let depth_only = Graphics { fragment: None, ..graphics };
+            let depth_only = GraphicsDescription { fragment: None, ..graphics };
             shadow_pipelines.push(gpu.graphics_pipeline(
                 &format!("{name} shadow"),
                 &cascades[0].target(),

@@ -4,25 +4,25 @@ use anyhow::Result;
 use vulkanalia::vk::ImageLayout as Layout;
 
 use super::scene::Scene;
-use super::{FROM_CAMERA, Shared, draw_objects, mesh_shaded_by};
+use super::{FROM_CAMERA, FrameResources, draw_objects, mesh_shaded_by};
 use crate::gpu::{
-    Attachment, Binding, Blend, Commands, Depth, Gpu, Graphics, Image, Pass, Pipeline, RGBA8, Rendering, Set,
-    Subpass,
+    Attachment, Binding, Blend, Commands, Depth, DescriptorSet, Gpu, GraphicsDescription, Image, Pass,
+    Pipeline, RGBA8, Rendering, Subpass,
 };
 
 pub struct Lighting {
     hdr: Image,
-    /// Occlusion, then its blur.
-    ssao_steps: Vec<(Rendering, Pipeline, Set)>,
+    /// The step that computes occlusion, and then the one that blurs it.
+    ssao_steps: Vec<(Rendering, Pipeline, DescriptorSet)>,
     pass: Pass,
-    set: Set,
+    set: DescriptorSet,
     sun: Pipeline,
     point_light: Pipeline,
     sky: Pipeline,
 }
 
 impl Lighting {
-    pub fn new(gpu: &Gpu, shared: &Shared) -> Result<Self> {
+    pub fn new(gpu: &Gpu, shared: &FrameResources) -> Result<Self> {
         let uniforms = Binding::Uniforms(shared.uniforms);
         let mut ssao_steps = Vec::new();
         let mut occlusion = shared.normal;
@@ -52,12 +52,12 @@ impl Lighting {
             hdr: shared.hdr,
             ssao_steps,
             set,
-            sun: pipeline("Sun", Graphics { blend: Blend::Add, ..full_screen("sun.frag", set) })?,
+            sun: pipeline("Sun", GraphicsDescription { blend: Blend::Add, ..full_screen("sun.frag", set) })?,
             point_light: pipeline(
                 "Point light",
-                Graphics { blend: Blend::Add, ..mesh_shaded_by("point_light.frag", set) },
+                GraphicsDescription { blend: Blend::Add, ..mesh_shaded_by("point_light.frag", set) },
             )?,
-            sky: pipeline("Sky", Graphics { depth: Depth::Test, ..full_screen("sky.frag", set) })?,
+            sky: pipeline("Sky", GraphicsDescription { depth: Depth::Test, ..full_screen("sky.frag", set) })?,
             pass,
         })
     }
@@ -91,11 +91,16 @@ impl Lighting {
     }
 }
 
-fn full_screen(fragment: &str, set: Set) -> Graphics<'_> {
-    Graphics { vertex: "full_screen.vert", fragment: Some(fragment), set: Some(set), ..Graphics::default() }
+fn full_screen(fragment: &str, set: DescriptorSet) -> GraphicsDescription<'_> {
+    GraphicsDescription {
+        vertex: "full_screen.vert",
+        fragment: Some(fragment),
+        set: Some(set),
+        ..GraphicsDescription::default()
+    }
 }
 
-fn draw_full_screen(commands: &mut Commands, pipeline: Pipeline, set: Set) {
+fn draw_full_screen(commands: &mut Commands, pipeline: Pipeline, set: DescriptorSet) {
     commands.bind_with(pipeline, set);
     commands.draw(0..3, 0..1);
 }

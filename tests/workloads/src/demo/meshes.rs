@@ -11,19 +11,19 @@ const ROOF: Vec3 = [0.6, 0.16, 0.09];
 
 #[derive(Clone)]
 pub struct Mesh {
-    /// Of indices if `indexed`, else of vertices.
+    /// The mesh's indices if it is `indexed`, and otherwise its vertices.
     pub range: Range<u32>,
     pub indexed: bool,
 }
 
 #[derive(Default)]
 pub struct Meshes {
-    /// Position, normal and colour, each padded to four floats.
+    /// Each vertex has a position, a normal and a colour, each padded to four floats.
     pub vertices: Vec<[f32; 12]>,
     pub indices: Vec<u32>,
 }
 
-/// A plateau for the village, with hills behind it and the sea all round.
+/// Shapes the island: a plateau for the village, with hills behind it and the sea all round.
 pub fn ground_height(x: f32, z: f32) -> f32 {
     let step = |from: f32, to: f32, value: f32| {
         let t = ((value - from) / (to - from)).clamp(0.0, 1.0);
@@ -150,7 +150,9 @@ impl Meshes {
                 let normal =
                     normalize(cross(subtract(corners[2], corners[0]), subtract(corners[3], corners[1])));
                 let first = self.vertices.len() as u32;
-                corners.into_iter().for_each(|corner| self.vertex(corner, normal, color));
+                for corner in corners {
+                    self.vertex(corner, normal, color);
+                }
                 // A face that meets the axis is one triangle.
                 for (radius, triangle) in [(low.0, [0, 1, 2]), (high.0, [0, 2, 3])] {
                     if radius > 1e-4 {

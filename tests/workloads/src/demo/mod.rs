@@ -20,7 +20,8 @@ use self::scene::{Object, Scene};
 pub use self::slowdowns::Slowdowns;
 use self::transparent::Transparent;
 use crate::gpu::{
-    Buffer, Commands, DEPTH, Gpu, Graphics, Image, RGBA8, RGBA16F, Recorded, Set, float_bytes, word_bytes,
+    Buffer, Commands, DEPTH, DescriptorSet, Gpu, GraphicsDescription, Image, RGBA8, RGBA16F, Recorded,
+    float_bytes, word_bytes,
 };
 use crate::runner::Program;
 
@@ -28,19 +29,19 @@ const LATE_PIPELINE_FRAME: u32 = 20;
 /// The push constant of `vertex.glsl` that picks the camera, not a shadow cascade.
 const FROM_CAMERA: [f32; 1] = [0.0];
 
-/// What the stages of a frame hand to each other.
-struct Shared {
+/// The resources that the stages of a frame hand to each other.
+struct FrameResources {
     uniforms: Buffer,
     cascades: [Image; 3],
-    /// Alpha is how much the surface glows.
+    /// Its alpha channel says how much the surface glows.
     albedo: Image,
-    /// Alpha is the distance along the view axis, or 0 for the sky.
+    /// Its alpha channel holds the distance along the view axis, or 0 for the sky.
     normal: Image,
     depth: Image,
     hdr: Image,
 }
 
-impl Shared {
+impl FrameResources {
     fn new(gpu: &Gpu, size: u32) -> Result<Self> {
         let cascade = |index| gpu.image(&format!("Shadow cascade {index}"), DEPTH, size);
         Ok(Self {
@@ -62,7 +63,7 @@ pub fn program(gpu: &Gpu, size: u32, slowdowns: Slowdowns) -> Result<Program> {
     let scene = Scene::new();
     let ([vertices, instances, indices], set_up) = upload(gpu, &scene)?;
     let output = gpu.image("Output", RGBA8, size)?;
-    let shared = Shared::new(gpu, size)?;
+    let shared = FrameResources::new(gpu, size)?;
     let geometry = Geometry::new(gpu, &shared)?;
     let lighting = Lighting::new(gpu, &shared)?;
     let mut transparent = Transparent::new(gpu, &shared)?;
@@ -95,7 +96,7 @@ pub fn program(gpu: &Gpu, size: u32, slowdowns: Slowdowns) -> Result<Program> {
     Ok(program)
 }
 
-/// The vertex, instance and index buffers, and the commands that fill them.
+/// Returns the vertex, instance and index buffers, and the commands that fill them.
 fn upload(gpu: &Gpu, scene: &Scene) -> Result<([Buffer; 3], Recorded)> {
     let mut copies = Vec::new();
     let mut stage = |name, bytes: Vec<u8>, usage| -> Result<Buffer> {
@@ -113,21 +114,23 @@ fn upload(gpu: &Gpu, scene: &Scene) -> Result<([Buffer; 3], Recorded)> {
         stage("Indices", word_bytes(&scene.meshes.indices), vk::BufferUsageFlags::INDEX_BUFFER)?,
     ];
     let set_up = gpu.record(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT, None, |commands| {
-        copies.into_iter().for_each(|(from, to)| commands.copy_buffer(from, to));
+        for (from, to) in copies {
+            commands.copy_buffer(from, to);
+        }
     })?;
     Ok((buffers, set_up))
 }
 
-/// A pipeline that reads the vertex and instance buffers.
-fn mesh_shaded_by(fragment: &str, set: Set) -> Graphics<'_> {
+/// Describes a pipeline that reads the vertex and instance buffers.
+fn mesh_shaded_by(fragment: &str, set: DescriptorSet) -> GraphicsDescription<'_> {
     let cull = vk::CullModeFlags::BACK;
-    Graphics {
+    GraphicsDescription {
         vertex: "mesh.vert",
         fragment: Some(fragment),
         set: Some(set),
         cull,
         attributes: [3, 2],
-        ..Graphics::default()
+        ..GraphicsDescription::default()
     }
 }
 

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use vulkanalia::vk::{self, ImageLayout as Layout};
 
-use crate::gpu::{Binding, Buffer, Commands, Gpu, Image, Pipeline, RGBA8, RGBA16F, Set};
+use crate::gpu::{Binding, Buffer, Commands, DescriptorSet, Gpu, Image, Pipeline, RGBA8, RGBA16F};
 
 const BLOOM_LEVELS: usize = 4;
 
 /// One dispatch that writes one image.
 struct Step {
     pipeline: Pipeline,
-    set: Set,
+    set: DescriptorSet,
     target: Image,
 }
 
@@ -30,7 +30,7 @@ impl Step {
 
 pub struct Post {
     luminance_sum: Buffer,
-    /// Also sums the luminance that sets the exposure.
+    /// This step also sums the luminance that sets the exposure.
     threshold: Step,
     downsample: Vec<Step>,
     upsample: Vec<Step>,
@@ -85,7 +85,11 @@ impl Post {
         commands.label("Bloom", |commands| {
             commands.label("Threshold", |commands| self.threshold.record(commands, sampled));
             for (name, steps) in [("Downsample", &self.downsample), ("Upsample", &self.upsample)] {
-                commands.label(name, |commands| steps.iter().for_each(|step| step.record(commands, sampled)));
+                commands.label(name, |commands| {
+                    for step in steps {
+                        step.record(commands, sampled);
+                    }
+                });
             }
         });
         commands.label("Tone map", |commands| self.tone_map.record(commands, sampled));

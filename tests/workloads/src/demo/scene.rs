@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::meshes::{Mesh, Meshes, ground_height};
 use super::vector::Vec3;
 
-/// Position and angle, then tint and scale.
+/// An instance's position and angle, and then its tint and scale.
 type Instance = [f32; 8];
 
-/// What one draw shows.
+/// The instances of a mesh that one draw shows.
 pub struct Object {
     pub mesh: Mesh,
     pub instances: Range<u32>,
-    /// How near the village square it comes, which decides the cascades that it is drawn into.
+    /// How near the village square the object comes, which decides the cascades that it is drawn into.
     pub nearest_radius: f32,
 }
 
@@ -161,7 +161,7 @@ impl Scene {
         Object { mesh: mesh.clone(), instances: first..self.instances.len() as u32, nearest_radius }
     }
 
-    /// A fixed sequence, so that every run builds the same scene.
+    /// Draws from a linear congruential generator with a fixed seed, so that every run builds the same scene.
     fn random(&mut self, range: Range<f32>) -> f32 {
         self.random_state = self.random_state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         range.start + (range.end - range.start) * (self.random_state >> 8) as f32 / (1 << 24) as f32

@@ -23,7 +23,7 @@ pub struct Slowdowns {
 pub struct ExtraPass {
     pub name: String,
     period: u32,
-    /// How many times it covers its target.
+    /// How many times the pass covers its target.
     pub layers: u32,
 }
 

@@ -6,24 +6,25 @@ use anyhow::Result;
 use vulkanalia::vk::ImageLayout as Layout;
 
 use super::scene::Scene;
-use super::{FROM_CAMERA, Shared, draw_objects, mesh_shaded_by};
+use super::{FROM_CAMERA, FrameResources, draw_objects, mesh_shaded_by};
 use crate::gpu::{
-    Attachment, Binding, Blend, Commands, Depth, Gpu, Graphics, Image, Pipeline, RGBA16F, Rendering, Set,
+    Attachment, Binding, Blend, Commands, Depth, DescriptorSet, Gpu, GraphicsDescription, Image, Pipeline,
+    RGBA16F, Rendering,
 };
 
 pub struct Transparent {
     hdr: Image,
     refraction: Image,
     rendering: Rendering,
-    set: Set,
+    set: DescriptorSet,
     water: Pipeline,
-    /// Plain glass until the force field is compiled, so that every frame has the same number of ergs.
+    /// The dome is plain glass until the force field is compiled, so that every frame has the same number of ergs.
     dome: Pipeline,
     smoke: Pipeline,
 }
 
 impl Transparent {
-    pub fn new(gpu: &Gpu, shared: &Shared) -> Result<Self> {
+    pub fn new(gpu: &Gpu, shared: &FrameResources) -> Result<Self> {
         let refraction = gpu.image("Refraction", RGBA16F, shared.hdr.size)?;
         let color = Attachment::loaded(shared.hdr, Layout::TRANSFER_SRC_OPTIMAL)
             .stored(Layout::SHADER_READ_ONLY_OPTIMAL);
@@ -36,7 +37,8 @@ impl Transparent {
         ];
         let set = gpu.descriptor_set(&bindings)?;
         let pipeline = |name, graphics| gpu.graphics_pipeline(name, &rendering.target(), graphics);
-        let smoke = Graphics { vertex: "smoke.vert", attributes: [0, 0], ..blended("smoke.frag", set) };
+        let smoke =
+            GraphicsDescription { vertex: "smoke.vert", attributes: [0, 0], ..blended("smoke.frag", set) };
         Ok(Self {
             hdr: shared.hdr,
             refraction,
@@ -51,7 +53,8 @@ impl Transparent {
     pub fn compile_force_field(&mut self, gpu: &Gpu) -> Result<()> {
         // A constant that is new on every run, and changes no pixel, gets the hitch past the driver's disk cache.
         let salt = SystemTime::now().duration_since(UNIX_EPOCH)?.subsec_micros() as f32;
-        let graphics = Graphics { constant: Some(salt.to_bits()), ..blended("force_field.frag", self.set) };
+        let graphics =
+            GraphicsDescription { constant: Some(salt.to_bits()), ..blended("force_field.frag", self.set) };
         self.dome = gpu.graphics_pipeline("Force field", &self.rendering.target(), graphics)?;
         Ok(())
     }
@@ -81,6 +84,6 @@ impl Transparent {
     }
 }
 
-fn blended(fragment: &str, set: Set) -> Graphics<'_> {
-    Graphics { blend: Blend::Alpha, depth: Depth::Test, ..mesh_shaded_by(fragment, set) }
+fn blended(fragment: &str, set: DescriptorSet) -> GraphicsDescription<'_> {
+    GraphicsDescription { blend: Blend::Alpha, depth: Depth::Test, ..mesh_shaded_by(fragment, set) }
 }

@@ -6,11 +6,11 @@ use vulkanalia::vk::BufferUsageFlags as Usage;
 
 use super::Gpu;
 
-/// The most that Vulkan lets a device ask of scratch memory, shader tables and the inputs of a build.
+/// The strictest alignment that Vulkan lets a device ask of scratch memory, shader tables and the inputs of a build.
 const ALIGNMENT: u64 = 256;
 
 impl Gpu {
-    /// The aligned address of a copy of `contents`.
+    /// Copies `contents` to the device, and returns the aligned address of the copy.
     pub fn upload(&self, name: &str, contents: &[u8], usage: Usage) -> Result<vk::DeviceAddress> {
         let room = vec![0; contents.len() + ALIGNMENT as usize];
         let buffer = self.host_buffer_for(name, &room, usage | Usage::SHADER_DEVICE_ADDRESS)?;

@@ -3,7 +3,7 @@
 use vulkanalia::prelude::v1_3::*;
 use vulkanalia::vk::ExtDebugUtilsExtensionInstanceCommands;
 
-use super::{Buffer, Ergs, Gpu, Image, Pipeline, Recorded, Set};
+use super::{Buffer, DescriptorSet, ErgCounts, Gpu, Image, Pipeline, Recorded};
 
 pub(super) const ANY_ACCESS: vk::AccessFlags =
     vk::AccessFlags::MEMORY_READ.union(vk::AccessFlags::MEMORY_WRITE);
@@ -13,7 +13,7 @@ pub(super) const ANY_STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::ALL
 pub struct Commands<'a> {
     pub(super) gpu: &'a Gpu,
     pub(super) raw: vk::CommandBuffer,
-    pub(super) ergs: Ergs,
+    pub(super) ergs: ErgCounts,
 }
 
 impl Commands<'_> {
@@ -21,12 +21,12 @@ impl Commands<'_> {
         record!(self, cmd_bind_pipeline(pipeline.bind_point, pipeline.raw));
     }
 
-    pub fn bind_with(&mut self, pipeline: Pipeline, set: Set) {
+    pub fn bind_with(&mut self, pipeline: Pipeline, set: DescriptorSet) {
         self.bind(pipeline);
         record!(self, cmd_bind_descriptor_sets(pipeline.bind_point, set.layout, 0, &[set.raw], &[]));
     }
 
-    pub fn set_tests(&mut self, graphics: &super::Graphics) {
+    pub fn set_tests(&mut self, graphics: &super::GraphicsDescription) {
         if graphics.has_dynamic_tests {
             record!(self, cmd_set_depth_test_enable(graphics.depth != super::Depth::Off));
             record!(self, cmd_set_depth_write_enable(graphics.depth == super::Depth::TestAndWrite));
@@ -55,7 +55,9 @@ impl Commands<'_> {
     pub fn execute(&mut self, secondaries: &[Recorded]) {
         let raw: Vec<_> = secondaries.iter().map(|secondary| secondary.raw).collect();
         record!(self, cmd_execute_commands(&raw));
-        secondaries.iter().for_each(|secondary| self.ergs += secondary.ergs);
+        for secondary in secondaries {
+            self.ergs += secondary.ergs;
+        }
     }
 
     /// Orders everything before against everything after.
@@ -67,7 +69,7 @@ impl Commands<'_> {
         self.pipeline_barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ, &[]);
     }
 
-    /// A full barrier that also changes the image's layout.
+    /// Records a full barrier that also changes the image's layout.
     pub fn transition(&mut self, image: Image, from: vk::ImageLayout, to: vk::ImageLayout) {
         let barrier = vk::ImageMemoryBarrier::builder()
             .src_access_mask(ANY_ACCESS)
@@ -81,7 +83,7 @@ impl Commands<'_> {
         self.pipeline_barrier(ANY_STAGE, ANY_ACCESS, &[barrier.build()]);
     }
 
-    /// A transition that throws the image's contents away.
+    /// Records a transition that throws the image's contents away.
     pub fn discard(&mut self, image: Image, to: vk::ImageLayout) {
         self.transition(image, vk::ImageLayout::UNDEFINED, to);
     }

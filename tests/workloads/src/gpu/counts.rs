@@ -29,9 +29,9 @@ commands! {
 
 /// How many times each command runs.
 #[derive(Clone, Copy)]
-pub struct Ergs([u32; COMMANDS.len()]);
+pub struct ErgCounts([u32; COMMANDS.len()]);
 
-impl Ergs {
+impl ErgCounts {
     pub const NONE: Self = Self([0; COMMANDS.len()]);
 
     pub(super) fn count(&mut self, command: Command) {
@@ -42,7 +42,7 @@ impl Ergs {
         self.executed().map(|((name, _), count)| (name, count)).collect()
     }
 
-    /// The four common kinds are there even when they are zero.
+    /// Counts the ergs by kind. The four common kinds are listed even when they are zero.
     pub fn by_kind(&self) -> Value {
         let mut kinds = json!({ "draw": 0, "dispatch": 0, "clear": 0, "copy": 0 });
         for ((_, kind), count) in self.executed() {
@@ -56,8 +56,10 @@ impl Ergs {
     }
 }
 
-impl AddAssign for Ergs {
+impl AddAssign for ErgCounts {
     fn add_assign(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+        for (count, more) in self.0.iter_mut().zip(other.0) {
+            *count += more;
+        }
     }
 }

@@ -10,6 +10,7 @@ const FIRST_TEXTURE: u32 = 4;
 pub(super) const PUSH_RANGES: &[vk::PushConstantRange] =
     &[vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::ALL, offset: 0, size: 64 }];
 
+/// One descriptor. Each kind has a fixed binding number, which the shaders rely on.
 #[derive(Clone, Copy)]
 pub enum Binding {
     /// Binding 0.
@@ -28,7 +29,7 @@ pub enum Binding {
 
 /// A descriptor set. A pipeline built for one also accepts any other with the same kinds of bindings.
 #[derive(Clone, Copy)]
-pub struct Set {
+pub struct DescriptorSet {
     pub(super) raw: vk::DescriptorSet,
     pub(super) set_layout: vk::DescriptorSetLayout,
     pub(super) layout: vk::PipelineLayout,
@@ -36,7 +37,7 @@ pub struct Set {
 
 impl Gpu {
     /// Each set has a layout of its own, because lavapipe 22.3 crashes on a binding that was never written.
-    pub fn descriptor_set(&self, bindings: &[Binding]) -> Result<Set> {
+    pub fn descriptor_set(&self, bindings: &[Binding]) -> Result<DescriptorSet> {
         let slots = slots(bindings);
         let info = vk::DescriptorSetLayoutCreateInfo::builder().bindings(&slots);
         let layouts = [create!(self, create_descriptor_set_layout, destroy_descriptor_set_layout, &info)];
@@ -52,11 +53,11 @@ impl Gpu {
         for (slot, &binding) in slots.iter().zip(bindings) {
             self.write(raw, slot, binding)?;
         }
-        Ok(Set { raw, set_layout: layouts[0], layout: self.pipeline_layout(&layouts)? })
+        Ok(DescriptorSet { raw, set_layout: layouts[0], layout: self.pipeline_layout(&layouts)? })
     }
 
     /// Stands for a set with one `StorageImage`, to build pipelines before there is an image. It cannot be bound.
-    pub fn storage_image_layout(&self) -> Result<Set> {
+    pub fn storage_image_layout(&self) -> Result<DescriptorSet> {
         let slots = [vk::DescriptorSetLayoutBinding::builder()
             .binding(STORAGE_IMAGE)
             .descriptor_type(vk::DescriptorType::STORAGE_IMAGE)
@@ -64,7 +65,7 @@ impl Gpu {
             .stage_flags(vk::ShaderStageFlags::COMPUTE)];
         let info = vk::DescriptorSetLayoutCreateInfo::builder().bindings(&slots);
         let layouts = [create!(self, create_descriptor_set_layout, destroy_descriptor_set_layout, &info)];
-        Ok(Set {
+        Ok(DescriptorSet {
             raw: vk::DescriptorSet::null(),
             set_layout: layouts[0],
             layout: self.pipeline_layout(&layouts)?,

@@ -9,8 +9,8 @@ use vulkanalia::loader::{LIBRARY, LibloadingLoader};
 use vulkanalia::prelude::v1_3::*;
 use vulkanalia::vk::ExtDebugUtilsExtensionInstanceCommands;
 
-use super::families::Plan;
-use super::{Extra, Needs, Pool, Queue, Queues, features};
+use super::families::QueuePlan;
+use super::{Capability, Needs, Pool, Queue, Queues, features};
 
 const VULKAN_1_3: u32 = vk::make_version(1, 3, 0);
 
@@ -19,11 +19,11 @@ type Destructor = Box<dyn FnOnce(&Device) + Send>;
 pub struct Gpu {
     pub name: String,
     pub software: bool,
-    extras: Vec<Extra>,
+    capabilities: Vec<Capability>,
     pub(super) memory: vk::PhysicalDeviceMemoryProperties,
     pub queue: Queue,
     pub more_queues: Queues,
-    /// Where there are several, they share every buffer and image.
+    /// The queue families in use. Where there are several, they share every buffer and image.
     pub(super) families: Vec<u32>,
     /// RADV 22.3's null device takes no submits, and crashes in `vkDeviceWaitIdle`.
     pub(super) has_submitted: AtomicBool,
@@ -45,19 +45,20 @@ impl Gpu {
                 .with_context(|| format!("cannot load {LIBRARY}: install the package libvulkan1"))?;
             Entry::new(loader).map_err(|error| anyhow!("{LIBRARY} is not a Vulkan loader: {error}"))?
         };
-        let instance = create_instance(&entry, needs.optional.contains(&Extra::DebugMarker))?;
+        let instance = create_instance(&entry, needs.optional.contains(&Capability::DebugMarker))?;
         let (physical, properties, family) = choose_device(&instance)?;
         let name = properties.device_name.to_string();
         // SAFETY: the physical device came from this instance.
         let memory = unsafe { instance.get_physical_device_memory_properties(physical) };
-        let extras = features::choose(&instance, physical, needs)?;
-        let plan = Plan::new(&instance, physical, family, extras.contains(&Extra::MoreQueues));
-        let device = features::create_device(&instance, physical, &plan, &extras, features2)?;
+        let capabilities = features::choose(&instance, physical, needs)?;
+        let plan =
+            QueuePlan::new(&instance, physical, family, capabilities.contains(&Capability::MoreQueues));
+        let device = features::create_device(&instance, physical, &plan, &capabilities, features2)?;
         let (queue, more_queues) = plan.fetch(&device);
         let mut gpu = Self {
             name,
             software: properties.device_type == vk::PhysicalDeviceType::CPU,
-            extras,
+            capabilities,
             memory,
             queue,
             more_queues,
@@ -76,8 +77,8 @@ impl Gpu {
         Ok(gpu)
     }
 
-    pub fn has(&self, extra: Extra) -> bool {
-        self.extras.contains(&extra)
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
     }
 
     pub(super) fn properties<T>(&self) -> T
@@ -91,14 +92,16 @@ impl Gpu {
         properties
     }
 
-    /// How many objects are alive, to pass to `destroy_since`.
+    /// Returns how many objects are alive, to pass to `destroy_since`.
     pub fn mark(&self) -> usize {
         self.destructors.lock().len()
     }
 
     /// Destroys every object made since the mark. The device must have finished with them.
     pub fn destroy_since(&self, mark: usize) {
-        self.destructors.lock().drain(mark..).rev().for_each(|destructor| destructor(&self.device));
+        for destructor in self.destructors.lock().drain(mark..).rev() {
+            destructor(&self.device);
+        }
     }
 
     pub(super) fn on_drop(&self, destructor: impl FnOnce(&Device) + Send + 'static) {
@@ -153,12 +156,9 @@ fn choose_device(instance: &Instance) -> Result<(vk::PhysicalDevice, vk::Physica
     let devices = unsafe { instance.enumerate_physical_devices() }.context("cannot list Vulkan devices")?;
     let usable = devices.into_iter().filter_map(|physical| {
         // SAFETY: the physical device came from this instance.
-        let (properties, families) = unsafe {
-            (
-                instance.get_physical_device_properties(physical),
-                instance.get_physical_device_queue_family_properties(physical),
-            )
-        };
+        let properties = unsafe { instance.get_physical_device_properties(physical) };
+        // SAFETY: as above.
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
         let needed = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         let family = families.iter().position(|family| family.queue_flags.contains(needed))?;
         // RenderDoc 1.24 says 1.2 for any device.

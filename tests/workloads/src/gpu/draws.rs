@@ -6,11 +6,16 @@ use vulkanalia::vk::{
     ExtMultiDrawExtensionDeviceCommands, ExtTransformFeedbackExtensionDeviceCommands,
 };
 
-use super::{Buffer, Commands, Extra, Gpu};
+use super::{Buffer, Capability, Commands, Gpu};
+
+/// The sizes of the arguments of one indirect draw of each kind.
+pub(super) const DRAW_BYTES: u32 = size_of::<vk::DrawIndirectCommand>() as u32;
+const INDEXED_DRAW_BYTES: u32 = size_of::<vk::DrawIndexedIndirectCommand>() as u32;
+const MESH_DRAW_BYTES: u32 = size_of::<vk::DrawMeshTasksIndirectCommandEXT>() as u32;
 
 impl Gpu {
     pub fn draws_from_feedback(&self) -> bool {
-        self.has(Extra::TransformFeedback)
+        self.has(Capability::TransformFeedback)
             && self.properties::<vk::PhysicalDeviceTransformFeedbackPropertiesEXT>().transform_feedback_draw
                 == vk::TRUE
     }
@@ -22,34 +27,38 @@ impl Commands<'_> {
     }
 
     pub fn draw_indexed_indirect(&mut self, arguments: Buffer) {
-        erg!(self, DrawIndexedIndirect, cmd_draw_indexed_indirect(arguments.raw, 0, 1, 20));
+        erg!(self, DrawIndexedIndirect, cmd_draw_indexed_indirect(arguments.raw, 0, 1, INDEXED_DRAW_BYTES));
     }
 
     pub fn draw_indirect_count(&mut self, arguments: Buffer, count: Buffer) {
-        erg!(self, DrawIndirectCount, cmd_draw_indirect_count(arguments.raw, 0, count.raw, 0, 2, 16));
+        erg!(self, DrawIndirectCount, cmd_draw_indirect_count(arguments.raw, 0, count.raw, 0, 2, DRAW_BYTES));
     }
 
     pub fn draw_indexed_indirect_count(&mut self, arguments: Buffer, count: Buffer) {
         erg!(
             self,
             DrawIndexedIndirectCount,
-            cmd_draw_indexed_indirect_count(arguments.raw, 0, count.raw, 0, 2, 20)
+            cmd_draw_indexed_indirect_count(arguments.raw, 0, count.raw, 0, 2, INDEXED_DRAW_BYTES)
         );
     }
 
     pub fn draw_mesh_tasks_indirect(&mut self, arguments: Buffer) {
-        erg!(self, DrawMeshTasksIndirectEXT, cmd_draw_mesh_tasks_indirect_ext(arguments.raw, 0, 1, 12));
+        erg!(
+            self,
+            DrawMeshTasksIndirectEXT,
+            cmd_draw_mesh_tasks_indirect_ext(arguments.raw, 0, 1, MESH_DRAW_BYTES)
+        );
     }
 
     pub fn draw_mesh_tasks_indirect_count(&mut self, arguments: Buffer, count: Buffer) {
         erg!(
             self,
             DrawMeshTasksIndirectCountEXT,
-            cmd_draw_mesh_tasks_indirect_count_ext(arguments.raw, 0, count.raw, 0, 2, 12)
+            cmd_draw_mesh_tasks_indirect_count_ext(arguments.raw, 0, count.raw, 0, 2, MESH_DRAW_BYTES)
         );
     }
 
-    /// A triangle for each draw.
+    /// Draws a quad as two draws of one triangle each.
     pub fn draw_multi(&mut self) {
         let draws = [0, 3].map(|first_vertex| vk::MultiDrawInfoEXT { first_vertex, vertex_count: 3 });
         erg!(self, DrawMultiEXT, cmd_draw_multi_ext(&draws, 1, 0, 8));
@@ -65,7 +74,7 @@ impl Commands<'_> {
     }
 
     /// Captures vertices from the start of the buffer, and leaves their size in `counter`.
-    pub fn feed_back(&mut self, vertices: Buffer, counter: Buffer, record: impl FnOnce(&mut Self)) {
+    pub fn capture_vertices(&mut self, vertices: Buffer, counter: Buffer, record: impl FnOnce(&mut Self)) {
         record!(
             self,
             cmd_bind_transform_feedback_buffers_ext(0, &[vertices.raw], &[0], &[vertices.size_bytes])

@@ -42,7 +42,7 @@ impl Commands<'_> {
     }
 
     pub fn draw_indirect(&mut self, arguments: Buffer, offset: u64) {
-        erg!(self, DrawIndirect, cmd_draw_indirect(arguments.raw, offset, 1, 16));
+        erg!(self, DrawIndirect, cmd_draw_indirect(arguments.raw, offset, 1, super::draws::DRAW_BYTES));
     }
 
     pub fn draw_mesh_tasks(&mut self, groups: u32) {

@@ -7,12 +7,12 @@ use serde_json::Value;
 use vulkanalia::prelude::v1_3::*;
 
 use super::pipeline::stage_of;
-use super::{Extra, Gpu, Pipeline};
+use super::{Capability, Gpu, Pipeline};
 
 impl Gpu {
-    /// The statistics of one of a pipeline's shaders by their names, if the driver gives any.
+    /// Returns the statistics of one of a pipeline's shaders by their names, if the driver gives any.
     pub fn driver_statistics(&self, pipeline: Pipeline, file: &str) -> Result<Option<Value>> {
-        if !self.has(Extra::DriverStatistics) {
+        if !self.has(Capability::DriverStatistics) {
             return Ok(None);
         }
         let commands = self.device.commands();
@@ -38,7 +38,7 @@ impl Gpu {
     }
 }
 
-/// Vulkanalia's own wrappers leave each item's `sType` and `pNext` uninitialised.
+/// Runs Vulkan's two-call pattern. Vulkanalia's own wrappers leave each item's `sType` and `pNext` uninitialised.
 fn list<T: Clone + Default>(call: impl Fn(&mut u32, *mut T) -> vk::Result) -> Result<Vec<T>> {
     let mut count = 0;
     let counted = call(&mut count, ptr::null_mut());

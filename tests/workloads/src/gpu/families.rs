@@ -5,7 +5,7 @@ use vulkanalia::vk::QueueFlags;
 
 use super::Queue;
 
-/// Queues besides the main one. Each is the main one where the device has no other for that role.
+/// The queues besides the main one. Each is the main one where the device has no other for that role.
 #[derive(Clone, Copy)]
 pub struct Queues {
     pub graphics: Queue,
@@ -14,12 +14,12 @@ pub struct Queues {
 }
 
 /// The family and the index of the main queue, and then of each of the `Queues`.
-pub(super) struct Plan {
+pub(super) struct QueuePlan {
     places: [(u32, u32); 4],
     more: bool,
 }
 
-impl Plan {
+impl QueuePlan {
     pub fn new(instance: &Instance, physical: vk::PhysicalDevice, family: u32, more: bool) -> Self {
         // SAFETY: the physical device came from this instance.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };

@@ -4,18 +4,24 @@ use std::ptr::{from_ref, null};
 
 use anyhow::Result;
 use vulkanalia::prelude::v1_3::*;
-use vulkanalia::vk::{GraphicsPipelineLibraryFlagsEXT as Part, PipelineCreateFlags as Flags};
+use vulkanalia::vk::{GraphicsPipelineLibraryFlagsEXT as LibraryPart, PipelineCreateFlags as Flags};
 
 use super::pipeline::{main_of, module_info};
-use super::{Gpu, Graphics, Pipeline, Target, spirv};
+use super::{Gpu, GraphicsDescription, Pipeline, Target, spirv};
 
 impl Gpu {
-    /// One part of the pipeline that `graphics` describes. Its module, if any, is destroyed at once.
-    /// The library cannot be: Vulkan wants it to live as long as the pipelines that link it.
-    pub fn library(&self, name: &str, part: Part, target: &Target, graphics: Graphics) -> Result<Pipeline> {
+    /// Creates one part of the pipeline that `graphics` describes. Its module, if any, is destroyed at once.
+    /// The library is not, because Vulkan wants it to live as long as the pipelines that link it.
+    pub fn library(
+        &self,
+        name: &str,
+        part: LibraryPart,
+        target: &Target,
+        graphics: GraphicsDescription,
+    ) -> Result<Pipeline> {
         let file = match part {
-            Part::PRE_RASTERIZATION_SHADERS => Some(graphics.vertex),
-            Part::FRAGMENT_SHADER => graphics.fragment,
+            LibraryPart::PRE_RASTERIZATION_SHADERS => Some(graphics.vertex),
+            LibraryPart::FRAGMENT_SHADER => graphics.fragment,
             _ => None,
         };
         let mut stages = Vec::new();
@@ -54,25 +60,25 @@ impl Gpu {
 }
 
 /// Leaves null where Vulkan ignores a pointer, so that a layer that follows it is found out.
-fn keep_only(part: Part, info: &mut vk::GraphicsPipelineCreateInfo) {
-    if part != Part::VERTEX_INPUT_INTERFACE {
+fn keep_only(part: LibraryPart, info: &mut vk::GraphicsPipelineCreateInfo) {
+    if part != LibraryPart::VERTEX_INPUT_INTERFACE {
         info.vertex_input_state = null();
         info.input_assembly_state = null();
     }
-    if part != Part::PRE_RASTERIZATION_SHADERS {
+    if part != LibraryPart::PRE_RASTERIZATION_SHADERS {
         info.viewport_state = null();
         info.rasterization_state = null();
         info.dynamic_state = null();
     }
-    if part != Part::FRAGMENT_SHADER {
+    if part != LibraryPart::FRAGMENT_SHADER {
         info.depth_stencil_state = null();
     }
-    if part != Part::FRAGMENT_OUTPUT_INTERFACE {
+    if part != LibraryPart::FRAGMENT_OUTPUT_INTERFACE {
         // `next` holds the attachments' formats.
         info.color_blend_state = null();
         info.next = null();
     }
-    if !part.intersects(Part::FRAGMENT_SHADER | Part::FRAGMENT_OUTPUT_INTERFACE) {
+    if !part.intersects(LibraryPart::FRAGMENT_SHADER | LibraryPart::FRAGMENT_OUTPUT_INTERFACE) {
         info.multisample_state = null();
     }
     if info.stage_count == 0 {

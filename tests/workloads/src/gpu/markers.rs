@@ -6,11 +6,11 @@ use anyhow::Result;
 use vulkanalia::prelude::v1_3::*;
 use vulkanalia::vk::ExtDebugMarkerExtensionDeviceCommands;
 
-use super::{Commands, Extra, Gpu, Pipeline};
+use super::{Capability, Commands, Gpu, Pipeline};
 
 impl Gpu {
     pub fn mark_pipeline(&self, pipeline: Pipeline, name: &CStr) -> Result<()> {
-        if self.has(Extra::DebugMarker) {
+        if self.has(Capability::DebugMarker) {
             let info = vk::DebugMarkerObjectNameInfoEXT::builder()
                 .object_type(vk::DebugReportObjectTypeEXT::PIPELINE)
                 .object(pipeline.raw.as_raw())
@@ -24,7 +24,7 @@ impl Gpu {
 
 impl Commands<'_> {
     pub fn marker(&mut self, name: &CStr, record: impl FnOnce(&mut Self)) {
-        if !self.gpu.has(Extra::DebugMarker) {
+        if !self.gpu.has(Capability::DebugMarker) {
             return record(self);
         }
         record!(self, cmd_debug_marker_begin_ext(&marker_info(name)));
@@ -33,7 +33,7 @@ impl Commands<'_> {
     }
 
     pub fn insert_marker(&mut self, name: &CStr) {
-        if self.gpu.has(Extra::DebugMarker) {
+        if self.gpu.has(Capability::DebugMarker) {
             record!(self, cmd_debug_marker_insert_ext(&marker_info(name)));
         }
     }

@@ -31,6 +31,7 @@ macro_rules! erg {
 }
 
 mod addresses;
+mod capabilities;
 mod commands;
 mod copies;
 mod counts;
@@ -40,7 +41,6 @@ mod draws;
 mod ergs;
 mod events;
 mod executables;
-mod extras;
 mod families;
 mod features;
 mod generated;
@@ -57,20 +57,20 @@ mod queue;
 mod rays;
 mod rendering;
 mod resources;
+mod shader_sources;
 mod structures;
-mod supply;
 
+pub use capabilities::Capability;
 pub use commands::Commands;
-pub use counts::Ergs;
-pub use descriptors::{Binding, Set};
+pub use counts::ErgCounts;
+pub use descriptors::{Binding, DescriptorSet};
 pub use device::Gpu;
-pub use extras::Extra;
 pub use families::Queues;
-pub use features::{Lacks, Needs};
+pub use features::{MissingCapability, Needs};
 pub use pass::{Attachment, Pass, Subpass};
-pub use pipeline::{Blend, Depth, Graphics, Pipeline, Target, shader_files, spirv};
+pub use pipeline::{Blend, Depth, GraphicsDescription, Pipeline, Target, shader_files, spirv};
 pub use pool::{Pool, Recorded};
 pub use queue::{Batch, Queue, Submit};
 pub use rendering::Rendering;
 pub use resources::{Buffer, DEPTH, DEPTH_STENCIL, Image, RGBA8, RGBA16F, float_bytes, word_bytes};
-pub use structures::{Placing, Structure};
+pub use structures::{Structure, StructureInstance};

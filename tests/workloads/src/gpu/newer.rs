@@ -6,7 +6,7 @@ use vulkanalia::prelude::v1_3::*;
 
 use super::{Commands, Gpu};
 
-/// `VkDrawIndirect2InfoKHR`
+/// The layout of `VkDrawIndirect2InfoKHR`.
 #[repr(C)]
 struct DrawIndirect2Info {
     header: vk::BaseInStructure,

@@ -6,7 +6,7 @@ use vulkanalia::vk::{ExtShaderObjectExtensionDeviceCommands, ShaderStageFlags as
 
 use super::descriptors::PUSH_RANGES;
 use super::pipeline::stage_of;
-use super::{Commands, Gpu, Image, Set, spirv};
+use super::{Commands, DescriptorSet, Gpu, Image, spirv};
 
 #[derive(Clone, Copy)]
 pub struct Shader {
@@ -19,7 +19,7 @@ impl Gpu {
     pub fn shader_objects<const N: usize>(
         &self,
         shaders: [(&str, &str); N],
-        set: Option<Set>,
+        set: Option<DescriptorSet>,
     ) -> Result<[Shader; N]> {
         let code = shaders.iter().map(|(_, file)| spirv(file)).collect::<Result<Vec<_>>>()?;
         let layout = set.map(|set| set.set_layout);
@@ -36,7 +36,9 @@ impl Gpu {
         let (raw, _) = unsafe { self.device.create_shaders_ext(&infos, None) }
             .context("cannot create shader objects")?;
         let created = std::array::from_fn(|index| Shader { raw: raw[index], stage: infos[index].stage });
-        created.iter().zip(shaders).try_for_each(|(&shader, (name, _))| self.adopt_shader(name, shader))?;
+        for (&shader, (name, _)) in created.iter().zip(shaders) {
+            self.adopt_shader(name, shader)?;
+        }
         Ok(created)
     }
 
@@ -83,7 +85,7 @@ impl Commands<'_> {
         record!(self, cmd_bind_shaders_ext(&stages, &raw));
     }
 
-    pub fn bind_compute_shader(&mut self, shader: Shader, set: Set) {
+    pub fn bind_compute_shader(&mut self, shader: Shader, set: DescriptorSet) {
         self.bind_shaders(&[shader]);
         record!(
             self,

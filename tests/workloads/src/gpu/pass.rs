@@ -16,7 +16,7 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Cleared at the start, and thrown away at the end unless `stored` follows.
+    /// Describes an attachment that is cleared at the start, and thrown away at the end unless `stored` follows.
     pub fn cleared(image: Image) -> Self {
         Self {
             image,
@@ -39,13 +39,13 @@ impl Attachment {
         Self { store: vk::AttachmentStoreOp::STORE, after, ..self }
     }
 
-    /// Stored in the layout that a program leaves its output in.
+    /// Stores the attachment in the layout that a program leaves its output in.
     pub fn output(self) -> Self {
         self.stored(vk::ImageLayout::TRANSFER_SRC_OPTIMAL)
     }
 }
 
-/// Indices into a pass's attachments.
+/// A subpass, given by indices into its pass's attachments.
 #[derive(Clone, Copy, Default)]
 pub struct Subpass {
     pub colors: &'static [u32],

@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail};
 use vulkanalia::bytecode::Bytecode;
 use vulkanalia::prelude::v1_3::*;
 
-use super::{Extra, Gpu, Set};
+use super::{Capability, DescriptorSet, Gpu};
 
 const SHADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shaders.rs"));
 
+/// The first [`ALWAYS_DYNAMIC`] of these are dynamic in every pipeline, and the rest with `has_dynamic_tests`.
 const DYNAMIC: [vk::DynamicState; 6] = [
     vk::DynamicState::VIEWPORT,
     vk::DynamicState::SCISSOR,
@@ -18,6 +19,9 @@ const DYNAMIC: [vk::DynamicState; 6] = [
     vk::DynamicState::STENCIL_TEST_ENABLE,
     vk::DynamicState::STENCIL_WRITE_MASK,
 ];
+const ALWAYS_DYNAMIC: usize = 2;
+/// Every vertex attribute is a `vec4`.
+const ATTRIBUTE_BYTES: u32 = 16;
 
 pub(super) type Stage<'a> = vk::PipelineShaderStageCreateInfoBuilder<'a>;
 
@@ -36,7 +40,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// Dynamic rendering to one image.
+    /// Describes dynamic rendering to one image.
     pub fn color(format: vk::Format) -> Self {
         Self {
             pass: None,
@@ -63,14 +67,15 @@ pub enum Depth {
     TestAndWrite,
 }
 
+/// The shader files and the fixed state of a graphics pipeline.
 #[derive(Clone, Copy, Default)]
-pub struct Graphics<'a> {
-    /// Or a task shader.
+pub struct GraphicsDescription<'a> {
+    /// The first stage, which is a vertex shader or a task shader.
     pub vertex: &'a str,
     /// The stages after that one and before the fragment shader. Patches have three vertices.
     pub between: &'a [&'a str],
     pub fragment: Option<&'a str>,
-    pub set: Option<Set>,
+    pub set: Option<DescriptorSet>,
     pub blend: Blend,
     pub depth: Depth,
     pub stencil: Option<vk::StencilOpState>,
@@ -84,12 +89,12 @@ pub struct Graphics<'a> {
 }
 
 impl Gpu {
-    pub fn compute_pipeline(&self, name: &str, shader: &str, set: Set) -> Result<Pipeline> {
+    pub fn compute_pipeline(&self, name: &str, shader: &str, set: DescriptorSet) -> Result<Pipeline> {
         self.create_compute(name, self.stage(shader)?, set, self.pipeline_flags())
     }
 
-    /// A compute pipeline that also takes `dispatch_from`.
-    pub fn offset_compute_pipeline(&self, name: &str, shader: &str, set: Set) -> Result<Pipeline> {
+    /// Creates a compute pipeline that also takes `dispatch_from`.
+    pub fn offset_compute_pipeline(&self, name: &str, shader: &str, set: DescriptorSet) -> Result<Pipeline> {
         self.create_compute(name, self.stage(shader)?, set, vk::PipelineCreateFlags::DISPATCH_BASE)
     }
 
@@ -97,7 +102,7 @@ impl Gpu {
         &self,
         name: &str,
         stage: Stage,
-        set: Set,
+        set: DescriptorSet,
         flags: vk::PipelineCreateFlags,
     ) -> Result<Pipeline> {
         let info = vk::ComputePipelineCreateInfo::builder().flags(flags).stage(stage).layout(set.layout);
@@ -107,7 +112,12 @@ impl Gpu {
         self.adopt(name, created, vk::PipelineBindPoint::COMPUTE)
     }
 
-    pub fn graphics_pipeline(&self, name: &str, target: &Target, graphics: Graphics) -> Result<Pipeline> {
+    pub fn graphics_pipeline(
+        &self,
+        name: &str,
+        target: &Target,
+        graphics: GraphicsDescription,
+    ) -> Result<Pipeline> {
         let constant = graphics.constant.unwrap_or_default().to_ne_bytes();
         let entries = [vk::SpecializationMapEntry { constant_id: 0, offset: 0, size: constant.len() }];
         let specialization = vk::SpecializationInfo::builder().map_entries(&entries).data(&constant);
@@ -131,7 +141,7 @@ impl Gpu {
         &self,
         name: &str,
         target: &Target,
-        graphics: Graphics,
+        graphics: GraphicsDescription,
         stages: &[Stage],
         edit: impl FnOnce(&mut vk::GraphicsPipelineCreateInfo),
     ) -> Result<Pipeline> {
@@ -162,8 +172,9 @@ impl Gpu {
             .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
         let blends = vec![blend_state(graphics.blend); target.colors.len()];
         let blend = vk::PipelineColorBlendStateCreateInfo::builder().attachments(&blends);
-        let dynamic = vk::PipelineDynamicStateCreateInfo::builder()
-            .dynamic_states(&DYNAMIC[..if graphics.has_dynamic_tests { DYNAMIC.len() } else { 2 }]);
+        let dynamic = vk::PipelineDynamicStateCreateInfo::builder().dynamic_states(
+            &DYNAMIC[..if graphics.has_dynamic_tests { DYNAMIC.len() } else { ALWAYS_DYNAMIC }],
+        );
         let mut formats = vk::PipelineRenderingCreateInfo::builder()
             .color_attachment_formats(&target.colors)
             .depth_attachment_format(target.depth);
@@ -211,7 +222,7 @@ impl Gpu {
         self.set_name(module, &path.file_name().unwrap_or_default().to_string_lossy())
     }
 
-    /// A module that no other pipeline shares.
+    /// Creates a module that no other pipeline shares.
     pub fn new_module(&self, name: &str, code: &[u32]) -> Result<vk::ShaderModule> {
         let module = create!(self, create_shader_module, destroy_shader_module, &module_info(code));
         self.set_name(module, name)?;
@@ -220,7 +231,7 @@ impl Gpu {
 
     fn pipeline_flags(&self) -> vk::PipelineCreateFlags {
         let mut flags = vk::PipelineCreateFlags::empty();
-        flags.set(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR, self.has(Extra::DriverStatistics));
+        flags.set(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR, self.has(Capability::DriverStatistics));
         flags
     }
 
@@ -242,7 +253,7 @@ impl Gpu {
     }
 
     fn module(&self, file: &str, name: &str, constant: Option<f32>) -> Result<vk::ShaderModule> {
-        if let Some(&(_, module)) = self.shader_modules.lock().iter().find(|(known, _)| known == file) {
+        if let Some(&(_, module)) = self.shader_modules.lock().iter().find(|(loaded, _)| loaded == file) {
             return Ok(module);
         }
         let mut code = spirv(file)?;
@@ -262,7 +273,7 @@ pub fn shader_files() -> impl Iterator<Item = &'static str> {
 pub fn spirv(file: &str) -> Result<Vec<u32>> {
     let (_, bytes) = SHADERS
         .iter()
-        .find(|(known, _)| *known == file)
+        .find(|(name, _)| *name == file)
         .with_context(|| format!("no shader is called {file}"))?;
     Ok(Bytecode::new(bytes)?.code().to_vec())
 }
@@ -271,7 +282,7 @@ pub(super) fn module_info(code: &[u32]) -> vk::ShaderModuleCreateInfoBuilder<'_>
     vk::ShaderModuleCreateInfo::builder().code(code).code_size(size_of_val(code))
 }
 
-/// A shader's stage, still without its code.
+/// Describes a shader's stage, still without its code.
 pub(super) fn main_of<'a>(file: &str) -> Result<Stage<'a>> {
     Ok(vk::PipelineShaderStageCreateInfo::builder().stage(stage_of(file)?).name(b"main\0"))
 }
@@ -295,7 +306,7 @@ pub(super) fn stage_of(file: &str) -> Result<vk::ShaderStageFlags> {
     })
 }
 
-/// The value of the first 32-bit `OpSpecConstant`.
+/// Returns the value of the first 32-bit `OpSpecConstant`.
 fn constant_in(code: &mut [u32]) -> Option<&mut u32> {
     const HEADER_WORDS: usize = 5;
     const SPEC_CONSTANT: u32 = 4 << 16 | 50;
@@ -314,14 +325,18 @@ fn vertex_input(
     for (binding, input_rate) in [(0, vk::VertexInputRate::VERTEX), (1, vk::VertexInputRate::INSTANCE)] {
         let count = counts[binding as usize];
         if count > 0 {
-            bindings.push(vk::VertexInputBindingDescription { binding, stride: 16 * count, input_rate });
+            bindings.push(vk::VertexInputBindingDescription {
+                binding,
+                stride: ATTRIBUTE_BYTES * count,
+                input_rate,
+            });
         }
         for index in 0..count {
             attributes.push(vk::VertexInputAttributeDescription {
                 location: attributes.len() as u32,
                 binding,
                 format: vk::Format::R32G32B32A32_SFLOAT,
-                offset: 16 * index,
+                offset: ATTRIBUTE_BYTES * index,
             });
         }
     }

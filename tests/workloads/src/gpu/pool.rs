@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use vulkanalia::prelude::v1_3::*;
 
-use super::{Commands, Ergs, Gpu, Queue};
+use super::{Commands, ErgCounts, Gpu, Queue};
 
 #[derive(Clone, Copy, Default)]
 pub struct Pool(vk::CommandPool);
@@ -13,7 +13,7 @@ pub struct Pool(vk::CommandPool);
 pub struct Recorded {
     pub(super) raw: vk::CommandBuffer,
     pool: Pool,
-    pub ergs: Ergs,
+    pub ergs: ErgCounts,
 }
 
 impl Gpu {
@@ -62,7 +62,7 @@ impl Gpu {
         self.refill(old, record)
     }
 
-    /// The same for one buffer of a pool that allows it.
+    /// Resets one finished primary of a pool that allows that, and records it for one submit.
     pub fn reset_and_record(&self, old: Recorded, record: impl FnOnce(&mut Commands)) -> Result<Recorded> {
         // SAFETY: one thread uses the pool, and the buffer is not pending.
         unsafe { self.device.reset_command_buffer(old.raw, vk::CommandBufferResetFlags::empty()) }?;
@@ -86,10 +86,10 @@ impl Gpu {
         raw: vk::CommandBuffer,
         begin: &vk::CommandBufferBeginInfo,
         record: impl FnOnce(&mut Commands),
-    ) -> Result<Ergs> {
+    ) -> Result<ErgCounts> {
         // SAFETY: one thread uses the pool, and the buffer is new or reset.
         unsafe { self.device.begin_command_buffer(raw, begin) }?;
-        let mut commands = Commands { gpu: self, raw, ergs: Ergs::NONE };
+        let mut commands = Commands { gpu: self, raw, ergs: ErgCounts::NONE };
         record(&mut commands);
         // SAFETY: the buffer is recording.
         unsafe { self.device.end_command_buffer(raw) }?;

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result};
 use vulkanalia::prelude::v1_3::*;
 
-use super::{Buffer, Commands, Extra, Gpu};
+use super::{Buffer, Capability, Commands, Gpu};
 
 impl Gpu {
-    /// A pool with one occlusion query.
+    /// Creates a pool with one occlusion query.
     pub fn occlusion_query(&self) -> Result<vk::QueryPool> {
         let info = vk::QueryPoolCreateInfo::builder().query_type(vk::QueryType::OCCLUSION).query_count(1);
         Ok(create!(self, create_query_pool, destroy_query_pool, &info))
@@ -34,12 +34,12 @@ impl Gpu {
         unsafe { self.device.reset_query_pool(pool, 0, count) };
     }
 
-    /// The first `N` timestamps, if all of them are available.
+    /// Returns the first `N` timestamps, if all of them are available.
     pub fn timestamps<const N: usize>(&self, pool: vk::QueryPool) -> Result<Option<[u64; N]>> {
         self.fetch(pool, N as u32)
     }
 
-    /// The `N` values of a pool's one query.
+    /// Returns the `N` values of a pool's only query.
     pub fn query_results<const N: usize>(&self, pool: vk::QueryPool) -> Result<[u64; N]> {
         self.fetch(pool, 1)?.context("the query has no result, though its frame has finished")
     }
@@ -85,7 +85,7 @@ impl Commands<'_> {
 
     pub fn count_samples(&mut self, pool: vk::QueryPool, record: impl FnOnce(&mut Self)) {
         let mut flags = vk::QueryControlFlags::empty();
-        flags.set(vk::QueryControlFlags::PRECISE, self.gpu.has(Extra::PreciseOcclusion));
+        flags.set(vk::QueryControlFlags::PRECISE, self.gpu.has(Capability::PreciseOcclusion));
         self.query(pool, 0, flags, record);
     }
 

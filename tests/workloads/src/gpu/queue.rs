@@ -11,7 +11,7 @@ use vulkanalia::vk::ExtDebugUtilsExtensionInstanceCommands;
 use super::commands::ANY_STAGE;
 use super::{Gpu, Recorded};
 
-/// Long enough for a software device on a busy machine; a deadlock still ends in an error.
+/// This is long enough for a software device on a busy machine, and a deadlock still ends in an error.
 const TIMEOUT_S: u64 = 120;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,11 +35,11 @@ pub enum Submit {
 #[derive(Clone, Copy, Default)]
 pub struct Batch {
     pub how: Submit,
-    /// The main queue, if none.
+    /// Without a queue, the submit goes to the main one.
     pub queue: Option<Queue>,
     /// Semaphores are for `vkQueueSubmit` only.
     pub wait: Option<vk::Semaphore>,
-    /// Makes `wait` a timeline.
+    /// With a value, `wait` is a timeline semaphore.
     pub wait_value: Option<u64>,
     pub signal: Option<vk::Semaphore>,
     /// The flags and the frame's id for `VK_EXT_frame_boundary`.
@@ -113,7 +113,7 @@ impl Gpu {
         Ok(())
     }
 
-    /// Also resets the fence.
+    /// Waits for the fence, and resets it.
     pub fn wait(&self, fence: vk::Fence) -> Result<()> {
         // SAFETY: the fence belongs to this device.
         let waited = unsafe { self.device.wait_for_fences(&[fence], true, TIMEOUT_S * 1_000_000_000) }?;

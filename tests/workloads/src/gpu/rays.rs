@@ -9,7 +9,7 @@ use vulkanalia::vk::{
     RayTracingShaderGroupTypeKHR as Group, SHADER_UNUSED_KHR as UNUSED,
 };
 
-use super::{Commands, Gpu, Pipeline, Set};
+use super::{Commands, DescriptorSet, Gpu, Pipeline};
 
 /// Vulkan fixes the size of a group's handle, and no device may align a table more strictly than this stride.
 const HANDLE_BYTES: usize = 32;
@@ -20,13 +20,19 @@ pub struct Rays {
     pub pipeline: Pipeline,
     /// Whether the driver took the offer to defer.
     pub was_deferred: bool,
-    /// Ray generation, miss, hit and callable.
+    /// The regions of the shader table: ray generation, miss, hit and callable.
     regions: [vk::StridedDeviceAddressRegionKHR; 4],
 }
 
 impl Gpu {
     /// The files are the ray-generation, miss, closest-hit, any-hit and callable shaders.
-    pub fn ray_pipeline(&self, name: &str, files: [&str; 5], set: Set, defer: bool) -> Result<Rays> {
+    pub fn ray_pipeline(
+        &self,
+        name: &str,
+        files: [&str; 5],
+        set: DescriptorSet,
+        defer: bool,
+    ) -> Result<Rays> {
         let stages = files.iter().map(|file| self.stage(file)).collect::<Result<Vec<_>>>()?;
         let group = |type_, general, [closest, any]: [u32; 2]| {
             vk::RayTracingShaderGroupCreateInfoKHR::builder()

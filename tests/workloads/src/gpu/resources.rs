@@ -3,13 +3,13 @@
 use anyhow::{Context, Result};
 use vulkanalia::prelude::v1_3::*;
 
-use super::{Extra, Gpu};
+use super::{Capability, Gpu};
 
 // Vulkan requires these formats to support every use made of them here.
 pub const RGBA8: vk::Format = vk::Format::R8G8B8A8_UNORM;
 pub const RGBA16F: vk::Format = vk::Format::R16G16B16A16_SFLOAT;
 pub const DEPTH: vk::Format = vk::Format::D16_UNORM;
-/// It is not required, but every desktop driver has it.
+/// Vulkan does not require this format, but every desktop driver has it.
 pub const DEPTH_STENCIL: vk::Format = vk::Format::D32_SFLOAT_S8_UINT;
 
 #[derive(Clone, Copy)]
@@ -99,12 +99,12 @@ pub fn word_bytes(words: &[u32]) -> Vec<u8> {
 }
 
 impl Gpu {
-    /// A buffer in device memory that can also be copied to and from.
+    /// Creates a buffer in device memory that can also be copied to and from.
     pub fn buffer(&self, name: &str, size_bytes: u64, usage: vk::BufferUsageFlags) -> Result<Buffer> {
         self.buffer_in(vk::MemoryPropertyFlags::DEVICE_LOCAL, name, size_bytes, usage)
     }
 
-    /// A buffer for copies between the host and the device.
+    /// Creates a buffer for copies between the host and the device.
     pub fn host_buffer(&self, name: &str, contents: &[u8]) -> Result<Buffer> {
         self.host_buffer_for(name, contents, vk::BufferUsageFlags::empty())
     }
@@ -145,7 +145,7 @@ impl Gpu {
             usage |= Usage::SAMPLED;
             usage.set(Usage::STORAGE | Usage::INPUT_ATTACHMENT, format != DEPTH);
         }
-        // So that a layer that wants to copy from it must see to that.
+        // This image cannot be copied from, so a layer that wants to do that must add the usage itself.
         if format == DEPTH_STENCIL {
             usage = Usage::DEPTH_STENCIL_ATTACHMENT;
         }
@@ -223,7 +223,7 @@ impl Gpu {
             .with_context(|| format!("{} has no suitable {wanted:?} memory", self.name))?;
         let mut info = vk::MemoryAllocateInfo::builder().allocation_size(needs.size).memory_type_index(index);
         let mut flags = vk::MemoryAllocateFlagsInfo::builder().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        if self.has(Extra::Addresses) {
+        if self.has(Capability::Addresses) {
             info = info.push_next(&mut flags);
         }
         Ok(create!(self, allocate_memory, free_memory, &info))

@@ -22,9 +22,9 @@ pub struct Structure {
     scratch: vk::DeviceAddress,
 }
 
-/// One instance. `offset` moves it.
+/// One instance of a bottom-level structure, moved by `offset`.
 #[derive(Clone, Copy)]
-pub struct Placing {
+pub struct StructureInstance {
     pub of: Structure,
     pub offset: [f32; 3],
     pub mask: u32,
@@ -47,16 +47,22 @@ impl Gpu {
     }
 
     /// Each instance has its position as its custom index, and the first hit group.
-    pub fn instance_structure(&self, name: &str, placings: &[Placing], flags: Flags) -> Result<Structure> {
-        let instance = |(index, Placing { of, offset: [x, y, z], mask }): (u32, Placing)| {
-            let info =
-                vk::AccelerationStructureDeviceAddressInfoKHR::builder().acceleration_structure(of.raw);
-            // SAFETY: the structure's buffer is bound, and was made to have an address.
-            let reference = unsafe { self.device.get_acceleration_structure_device_address_khr(&info) };
-            let transform = float_bytes(&[1.0, 0.0, 0.0, x, 0.0, 1.0, 0.0, y, 0.0, 0.0, 1.0, z]);
-            [transform, word_bytes(&[mask << 24 | index, 0]), reference.to_ne_bytes().to_vec()].concat()
-        };
-        let bytes: Vec<_> = (0..).zip(placings.iter().copied()).flat_map(instance).collect();
+    pub fn instance_structure(
+        &self,
+        name: &str,
+        placed_instances: &[StructureInstance],
+        flags: Flags,
+    ) -> Result<Structure> {
+        let instance =
+            |(index, StructureInstance { of, offset: [x, y, z], mask }): (u32, StructureInstance)| {
+                let info =
+                    vk::AccelerationStructureDeviceAddressInfoKHR::builder().acceleration_structure(of.raw);
+                // SAFETY: the structure's buffer is bound, and was made to have an address.
+                let reference = unsafe { self.device.get_acceleration_structure_device_address_khr(&info) };
+                let transform = float_bytes(&[1.0, 0.0, 0.0, x, 0.0, 1.0, 0.0, y, 0.0, 0.0, 1.0, z]);
+                [transform, word_bytes(&[mask << 24 | index, 0]), reference.to_ne_bytes().to_vec()].concat()
+            };
+        let bytes: Vec<_> = (0..).zip(placed_instances.iter().copied()).flat_map(instance).collect();
         let device_address = self.upload("Instances", &bytes, BUILD_INPUT)?;
         let instances = vk::AccelerationStructureGeometryInstancesDataKHR::builder()
             .data(vk::DeviceOrHostAddressConstKHR { device_address })
@@ -64,7 +70,7 @@ impl Gpu {
         let geometry = vk::AccelerationStructureGeometryKHR::builder()
             .geometry_type(vk::GeometryTypeKHR::INSTANCES)
             .geometry(vk::AccelerationStructureGeometryDataKHR { instances });
-        self.structure(name, (Level::TOP_LEVEL, flags), geometry.build(), placings.len() as u32)
+        self.structure(name, (Level::TOP_LEVEL, flags), geometry.build(), placed_instances.len() as u32)
     }
 
     fn structure(

@@ -44,14 +44,15 @@ impl Addresses {
 
     pub fn bind(&mut self, object: Object, range: Range<u64>) {
         let ranges = self.live.entry(object).or_default();
-        ranges.retain(|known| known.start != range.start);
+        ranges.retain(|earlier| earlier.start != range.start);
         ranges.push(range);
     }
 
     /// Frees the object's range that begins at `start`, or all of its ranges.
     pub fn free(&mut self, object: Object, start: Option<u64>, name: Option<Arc<str>>) {
         let ranges = self.live.remove(&object).into_iter().flatten();
-        let (gone, kept): (Vec<_>, _) = ranges.partition(|it| start.is_none_or(|start| it.start == start));
+        let (gone, kept): (Vec<_>, _) =
+            ranges.partition(|range| start.is_none_or(|start| range.start == start));
         if !kept.is_empty() {
             self.live.insert(object, kept);
         }
@@ -130,7 +131,9 @@ mod tests {
         let found = |address, precision_bytes| {
             let all = addresses
                 .holders(Fault { precision_bytes, ..Fault::default() }, address, |_| Some("new".into()));
-            all.into_iter().map(|it| (it.name, it.offset_bytes, it.freed_ns.is_some())).collect::<Vec<_>>()
+            all.into_iter()
+                .map(|fault| (fault.name, fault.offset_bytes, fault.freed_ns.is_some()))
+                .collect::<Vec<_>>()
         };
         assert_eq!(
             found(5001, 1),

@@ -1,4 +1,4 @@
-//! Hears from the driver where it puts each object, through `VK_EXT_device_address_binding_report`.
+//! Receives the driver's reports on where it puts each object, through `VK_EXT_device_address_binding_report`.
 
 use std::ffi::c_void;
 use std::ptr::null;
@@ -16,6 +16,7 @@ pub struct Listener {
     instance: vk::Instance,
     messenger: vk::DebugUtilsMessengerEXT,
     destroy: vk::PFN_vkDestroyDebugUtilsMessengerEXT,
+    /// The messenger's callback writes to these, so they must outlive it.
     _addresses: Arc<Mutex<Addresses>>,
 }
 

@@ -9,7 +9,7 @@ use vulkanalia_sys::{self as vk, PipelineStageFlags as Stage};
 use crate::state::device::Device;
 use crate::state::memory::HostBuffer;
 use crate::timing::feature_data::FeatureData;
-use crate::timing::recorded::Recorded;
+use crate::timing::recorded::RecordedCommands;
 use crate::timing::runs::Run;
 use crate::timing::stamps::StampObserver;
 
@@ -118,13 +118,13 @@ impl ProgressCell {
 }
 
 /// The breadcrumbs of one command buffer. Each writes one more than the number of ergs before it.
-pub struct Trail {
+pub struct Breadcrumbs {
     pub cell: ProgressCell,
     /// How many ergs come before each breadcrumb.
     ergs_before: Vec<u32>,
 }
 
-impl Trail {
+impl Breadcrumbs {
     pub fn new(cell: ProgressCell) -> Self {
         Self { cell, ergs_before: Vec::new() }
     }
@@ -137,7 +137,7 @@ impl Trail {
     }
 }
 
-impl StampObserver for Trail {
+impl StampObserver for Breadcrumbs {
     unsafe fn before_stamp(
         &mut self,
         device: &Device,
@@ -158,7 +158,7 @@ impl StampObserver for Trail {
 }
 
 /// Marks the running `ergs` of one command buffer as finished or waiting, where its cell shows that.
-fn judge(ergs_before: &[u32], CellValue { begun, ended }: CellValue, ergs: &mut [Progress]) {
+fn refine_progress(ergs_before: &[u32], CellValue { begun, ended }: CellValue, ergs: &mut [Progress]) {
     let unreached = ergs_before.iter().find(|&&before| before >= begun.max(ended)).copied();
     for (position, erg) in (0..).zip(ergs).filter(|(_, erg)| **erg == Progress::Running) {
         if position + 1 < ended {
@@ -180,21 +180,21 @@ pub unsafe fn erg_progress(run: &Run, run_cell: &ProgressCell) -> Vec<Progress> 
         CellValue { begun: 0, ended: 0 } => Progress::Waiting,
         _ => Progress::Running,
     };
-    let mut all = vec![whole; run.recorded.iter().map(|it| it.ergs as usize).sum()];
-    run.visit_placed(&mut |recorded: &Recorded, first| {
-        if let Some(trail) = recorded.feature_data.get::<Trail>()
+    let mut all = vec![whole; run.recorded.iter().map(|recorded| recorded.ergs as usize).sum()];
+    run.visit_with_first_erg(&mut |recorded: &RecordedCommands, first| {
+        if let Some(breadcrumbs) = recorded.feature_data.get::<Breadcrumbs>()
             && let Some(ergs) = all.get_mut(first as usize..(first + recorded.ergs) as usize)
         {
             // SAFETY: by the contract above.
-            judge(&trail.ergs_before, unsafe { trail.cell.read() }, ergs);
+            refine_progress(&breadcrumbs.ergs_before, unsafe { breadcrumbs.cell.read() }, ergs);
         }
     });
 
     // A command buffer without breadcrumbs takes what its neighbours show.
-    let finished = all.iter().rposition(|it| *it == Progress::Finished).map_or(0, |last| last + 1);
+    let finished = all.iter().rposition(|erg| *erg == Progress::Finished).map_or(0, |last| last + 1);
     let waiting = all[finished..]
         .iter()
-        .position(|it| *it == Progress::Waiting)
+        .position(|erg| *erg == Progress::Waiting)
         .map_or(all.len(), |first| finished + first);
     all[..finished].fill(Progress::Finished);
     all[waiting..].fill(Progress::Waiting);
@@ -209,8 +209,8 @@ mod tests {
     fn ergs_between_the_last_crumb_passed_and_the_first_not_reached_may_be_running() {
         let judged = |ergs_before: &[u32], [begun, ended]: [u32; 2]| {
             let mut ergs = [Progress::Running; 4];
-            judge(ergs_before, CellValue { begun, ended }, &mut ergs);
-            ergs.map(|it| &it.word()[..1]).concat()
+            refine_progress(ergs_before, CellValue { begun, ended }, &mut ergs);
+            ergs.map(|erg| &erg.word()[..1]).concat()
         };
         assert_eq!(judged(&[0, 1, 2, 3, 4], [3, 3]), "ffrw");
         assert_eq!(judged(&[0, 1, 2, 3, 4], [3, 2]), "frrw");

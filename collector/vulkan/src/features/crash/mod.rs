@@ -18,14 +18,14 @@ use vulkanalia_sys::{self as vk, ObjectType};
 
 use self::addresses::Addresses;
 use self::binding_reports::Listener;
-use self::breadcrumbs::{CellPool, CellValue, ProgressCell, RUN_BEGUN, RUN_ENDED, Trail, erg_progress};
+use self::breadcrumbs::{Breadcrumbs, CellPool, CellValue, ProgressCell, RUN_BEGUN, RUN_ENDED, erg_progress};
 use crate::api::ffi::check;
 use crate::features::registration::{FeatureFactory, Registration};
 use crate::state::adapter::Adapter;
 use crate::state::device::Device;
-use crate::state::device_setup::Additions;
+use crate::state::device_setup::DeviceSetup;
 use crate::state::events::ObjectEvent;
-use crate::timing::callbacks::{Around, CommandBufferStart, CommandFeature, Feature};
+use crate::timing::callbacks::{CommandBufferStart, CommandFeature, Feature, RunBuffers};
 use crate::timing::runs::Run;
 use crate::timing::stamps::StampWriter;
 
@@ -48,9 +48,9 @@ pub const REGISTRATION: Registration = Registration {
     prepare_device,
 };
 
-pub const MARKERS: &CStr = c"VK_AMD_buffer_marker";
-pub const FAULTS: &CStr = c"VK_EXT_device_fault";
-pub const BINDING_REPORTS: &CStr = c"VK_EXT_device_address_binding_report";
+const MARKERS: &CStr = c"VK_AMD_buffer_marker";
+const FAULTS: &CStr = c"VK_EXT_device_fault";
+const BINDING_REPORTS: &CStr = c"VK_EXT_device_address_binding_report";
 
 /// A program that hears of the loss may abort at once, so it waits up to this long for the report to be sent.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -63,24 +63,25 @@ const LOSS_POLL_INTERVAL: Duration = Duration::from_millis(5);
 const WAIT_SLICE_NS: u64 = 20_000_000;
 
 unsafe fn prepare_device(
-    setup: &mut Additions,
+    setup: &mut DeviceSetup,
     adapter: &Adapter,
     info: &mut vk::DeviceCreateInfo,
 ) -> FeatureFactory {
     let has_markers = adapter.has_extension(MARKERS);
     let has_binding_reports = adapter.can_enable(BINDING_REPORTS);
-    let faults = |it: &mut vk::PhysicalDeviceFaultFeaturesEXT| it.device_fault = vk::TRUE;
-    let reports =
-        |it: &mut vk::PhysicalDeviceAddressBindingReportFeaturesEXT| it.report_address_binding = vk::TRUE;
+    let faults = |features: &mut vk::PhysicalDeviceFaultFeaturesEXT| features.device_fault = vk::TRUE;
+    let reports = |features: &mut vk::PhysicalDeviceAddressBindingReportFeaturesEXT| {
+        features.report_address_binding = vk::TRUE
+    };
     // SAFETY: by the contract of `Registration::prepare_device`.
     let has_faults = unsafe {
         if has_markers {
-            setup.extension(MARKERS, info);
+            setup.enable_extension(MARKERS, info);
         }
         if has_binding_reports {
-            setup.feature(BINDING_REPORTS, info, reports);
+            setup.enable_feature(BINDING_REPORTS, info, reports);
         }
-        adapter.can_enable(FAULTS) && setup.feature(FAULTS, info, faults)
+        adapter.can_enable(FAULTS) && setup.enable_feature(FAULTS, info, faults)
     };
 
     Box::new(move |instance, device| {
@@ -92,7 +93,7 @@ unsafe fn prepare_device(
             None
         };
         let marker = device.next.cmd_write_buffer_marker.filter(|_| has_markers);
-        Arc::new(Watch {
+        Arc::new(CrashWatcher {
             device: Arc::clone(device),
             has_faults,
             addresses,
@@ -105,7 +106,7 @@ unsafe fn prepare_device(
     })
 }
 
-struct Watch {
+struct CrashWatcher {
     device: Arc<Device>,
     /// Whether `VK_EXT_device_fault` is enabled.
     has_faults: bool,
@@ -137,11 +138,11 @@ impl Observation {
         let mut observation = Self::default();
         for run in runs {
             run.visit(&mut |recorded| {
-                let Some(trail) = recorded.feature_data.get::<Trail>() else { return };
+                let Some(breadcrumbs) = recorded.feature_data.get::<Breadcrumbs>() else { return };
                 // SAFETY: by the contract above.
-                let value = unsafe { trail.cell.read() };
+                let value = unsafe { breadcrumbs.cell.read() };
                 // The next run of a reusable command buffer may have begun already.
-                observation.lacks_breadcrumbs |= !recorded.is_reusable && !trail.ends_with(value);
+                observation.lacks_breadcrumbs |= !recorded.is_reusable && !breadcrumbs.ends_with(value);
                 observation.command_buffers.push(value);
             });
         }
@@ -155,7 +156,7 @@ impl Observation {
         !self.lacks_breadcrumbs && self.runs.iter().all(|run| run.ended == RUN_ENDED)
     }
 
-    // Work that waits for a semaphore has not begun, and is no hang.
+    /// Work that waits for a semaphore has not begun, and so is neither running nor hung.
     fn is_running(&self) -> bool {
         self.runs.iter().any(|run| run.begun > 0 && run.ended != RUN_ENDED)
     }
@@ -184,10 +185,10 @@ unsafe fn query_fault(device: &Device) -> Option<(String, Vec<vk::DeviceFaultAdd
             return None;
         }
         addresses.truncate(counts.address_info_count as usize);
-        let line = |it: &vk::DeviceFaultVendorInfoEXT| {
+        let line = |code: &vk::DeviceFaultVendorInfoEXT| {
             format!(
                 "\n{} (code {:#x}, data {:#x})",
-                it.description, it.vendor_fault_code, it.vendor_fault_data
+                code.description, code.vendor_fault_code, code.vendor_fault_data
             )
         };
         let lines: String = codes.iter().take(counts.vendor_info_count as usize).map(line).collect();
@@ -195,7 +196,7 @@ unsafe fn query_fault(device: &Device) -> Option<(String, Vec<vk::DeviceFaultAdd
     }
 }
 
-impl Watch {
+impl CrashWatcher {
     /// Builds the crash report, on the probe's thread. Only the first call after a crash returns one.
     fn report(&self) -> Option<Record> {
         let device = &*self.device;
@@ -214,15 +215,15 @@ impl Watch {
         let faults = reported
             .iter()
             .flatten()
-            .filter(|it| it.address_type != vk::DeviceFaultAddressTypeEXT::NONE)
-            .flat_map(|it| {
+            .filter(|reported| reported.address_type != vk::DeviceFaultAddressTypeEXT::NONE)
+            .flat_map(|reported| {
                 let fault = Fault {
-                    access: format!("{:?}", it.address_type).to_lowercase(),
-                    address: format!("{:#x}", it.reported_address),
-                    precision_bytes: it.address_precision,
+                    access: format!("{:?}", reported.address_type).to_lowercase(),
+                    address: format!("{:#x}", reported.reported_address),
+                    precision_bytes: reported.address_precision,
                     ..Fault::default()
                 };
-                addresses.holders(fault, it.reported_address, |object| device.objects.name_of(object))
+                addresses.holders(fault, reported.reported_address, |object| device.objects.name_of(object))
             });
         Some(Record::Crash(Loss {
             cause,
@@ -283,7 +284,7 @@ impl Watch {
     }
 }
 
-impl Feature for Watch {
+impl Feature for CrashWatcher {
     unsafe fn on_object(&self, event: ObjectEvent) {
         match event {
             ObjectEvent::BufferCreated(buffer, info) => self.addresses.lock().add_buffer(buffer, info.size),
@@ -313,20 +314,24 @@ impl Feature for Watch {
         if start.takes_stamps
             && let Some(cell) = self.cells.take(&self.device)
         {
-            writer.observers.push(Box::new(Trail::new(cell)));
+            writer.observers.push(Box::new(Breadcrumbs::new(cell)));
         }
         None
     }
 
-    unsafe fn surround_run(&self, run: &mut Run, Around { before, .. }: Around) -> Result<(), vk::Result> {
+    unsafe fn surround_run(
+        &self,
+        run: &mut Run,
+        RunBuffers { before, .. }: RunBuffers,
+    ) -> Result<(), vk::Result> {
         let device = &*self.device;
         let cell = self.cells.take(device).ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         // SAFETY: no command uses a free cell, and `before` is recording outside a render pass.
         unsafe {
             cell.clear();
             run.visit(&mut |recorded| {
-                if let Some(trail) = recorded.feature_data.get::<Trail>() {
-                    trail.cell.write(device, before, 0);
+                if let Some(breadcrumbs) = recorded.feature_data.get::<Breadcrumbs>() {
+                    breadcrumbs.cell.write(device, before, 0);
                 }
             });
             cell.write(device, before, RUN_BEGUN);

@@ -60,10 +60,10 @@ impl Arena {
     /// Copies one structure of a chain. Returns null for a structure that is left out.
     fn structure(&mut self, s_type: Type, from: *const c_void) -> *mut vk::BaseOutStructure {
         macro_rules! copy {
-            ($($s_type:ident: $type:ident $({ $($array:ident[$count:expr]),+ } of $it:ident)?,)+) => {
+            ($($s_type:ident: $type:ident $({ $($array:ident[$count:expr]),+ } of $info:ident)?,)+) => {
                 match s_type {
                     $(Type::$s_type => self.whole::<vk::$type>(from, |_arena, _copy| {
-                        $(let $it = *_copy; $(_arena.array(&mut _copy.$array, $count);)+)?
+                        $(let $info = *_copy; $(_arena.array(&mut _copy.$array, $count);)+)?
                     }),)+
                     // These tell the program something, or stand for the code.
                     Type::PIPELINE_CREATION_FEEDBACK_CREATE_INFO
@@ -80,18 +80,18 @@ impl Arena {
         }
         copy! {
             PIPELINE_VERTEX_INPUT_STATE_CREATE_INFO: PipelineVertexInputStateCreateInfo {
-                vertex_binding_descriptions[it.vertex_binding_description_count],
-                vertex_attribute_descriptions[it.vertex_attribute_description_count]
-            } of it,
+                vertex_binding_descriptions[info.vertex_binding_description_count],
+                vertex_attribute_descriptions[info.vertex_attribute_description_count]
+            } of info,
             PIPELINE_VERTEX_INPUT_DIVISOR_STATE_CREATE_INFO: PipelineVertexInputDivisorStateCreateInfo {
-                vertex_binding_divisors[it.vertex_binding_divisor_count]
-            } of it,
+                vertex_binding_divisors[info.vertex_binding_divisor_count]
+            } of info,
             PIPELINE_INPUT_ASSEMBLY_STATE_CREATE_INFO: PipelineInputAssemblyStateCreateInfo,
             PIPELINE_TESSELLATION_STATE_CREATE_INFO: PipelineTessellationStateCreateInfo,
             PIPELINE_TESSELLATION_DOMAIN_ORIGIN_STATE_CREATE_INFO: PipelineTessellationDomainOriginStateCreateInfo,
             PIPELINE_VIEWPORT_STATE_CREATE_INFO: PipelineViewportStateCreateInfo {
-                viewports[it.viewport_count], scissors[it.scissor_count]
-            } of it,
+                viewports[info.viewport_count], scissors[info.scissor_count]
+            } of info,
             PIPELINE_VIEWPORT_DEPTH_CLIP_CONTROL_CREATE_INFO_EXT: PipelineViewportDepthClipControlCreateInfoEXT,
             PIPELINE_RASTERIZATION_STATE_CREATE_INFO: PipelineRasterizationStateCreateInfo,
             PIPELINE_RASTERIZATION_CONSERVATIVE_STATE_CREATE_INFO_EXT: PipelineRasterizationConservativeStateCreateInfoEXT,
@@ -103,28 +103,28 @@ impl Arena {
             PIPELINE_RASTERIZATION_STATE_STREAM_CREATE_INFO_EXT: PipelineRasterizationStateStreamCreateInfoEXT,
             DEPTH_BIAS_REPRESENTATION_INFO_EXT: DepthBiasRepresentationInfoEXT,
             PIPELINE_MULTISAMPLE_STATE_CREATE_INFO: PipelineMultisampleStateCreateInfo {
-                sample_mask[it.rasterization_samples.bits().div_ceil(32).max(1)]
-            } of it,
+                sample_mask[info.rasterization_samples.bits().div_ceil(32).max(1)]
+            } of info,
             PIPELINE_DEPTH_STENCIL_STATE_CREATE_INFO: PipelineDepthStencilStateCreateInfo,
-            PIPELINE_COLOR_BLEND_STATE_CREATE_INFO: PipelineColorBlendStateCreateInfo { attachments[it.attachment_count] } of it,
+            PIPELINE_COLOR_BLEND_STATE_CREATE_INFO: PipelineColorBlendStateCreateInfo { attachments[info.attachment_count] } of info,
             PIPELINE_COLOR_BLEND_ADVANCED_STATE_CREATE_INFO_EXT: PipelineColorBlendAdvancedStateCreateInfoEXT,
             PIPELINE_COLOR_WRITE_CREATE_INFO_EXT: PipelineColorWriteCreateInfoEXT {
-                color_write_enables[it.attachment_count]
-            } of it,
-            PIPELINE_DYNAMIC_STATE_CREATE_INFO: PipelineDynamicStateCreateInfo { dynamic_states[it.dynamic_state_count] } of it,
+                color_write_enables[info.attachment_count]
+            } of info,
+            PIPELINE_DYNAMIC_STATE_CREATE_INFO: PipelineDynamicStateCreateInfo { dynamic_states[info.dynamic_state_count] } of info,
             PIPELINE_RENDERING_CREATE_INFO: PipelineRenderingCreateInfo {
-                color_attachment_formats[it.color_attachment_count]
-            } of it,
+                color_attachment_formats[info.color_attachment_count]
+            } of info,
             RENDERING_ATTACHMENT_LOCATION_INFO: RenderingAttachmentLocationInfo {
-                color_attachment_locations[it.color_attachment_count]
-            } of it,
+                color_attachment_locations[info.color_attachment_count]
+            } of info,
             RENDERING_INPUT_ATTACHMENT_INDEX_INFO: RenderingInputAttachmentIndexInfo {
-                color_attachment_input_indices[it.color_attachment_count],
+                color_attachment_input_indices[info.color_attachment_count],
                 depth_input_attachment_index[1],
                 stencil_input_attachment_index[1]
-            } of it,
+            } of info,
             GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT: GraphicsPipelineLibraryCreateInfoEXT,
-            PIPELINE_LIBRARY_CREATE_INFO_KHR: PipelineLibraryCreateInfoKHR { libraries[it.library_count] } of it,
+            PIPELINE_LIBRARY_CREATE_INFO_KHR: PipelineLibraryCreateInfoKHR { libraries[info.library_count] } of info,
             PIPELINE_CREATE_FLAGS_2_CREATE_INFO: PipelineCreateFlags2CreateInfo,
             PIPELINE_ROBUSTNESS_CREATE_INFO: PipelineRobustnessCreateInfo,
             PIPELINE_FRAGMENT_SHADING_RATE_STATE_CREATE_INFO_KHR: PipelineFragmentShadingRateStateCreateInfoKHR,
@@ -158,6 +158,7 @@ impl Arena {
         }
     }
 
+    /// Copies one of a pipeline's states, with its chain. A pointer to anything but an `s_type` becomes null.
     fn state<T>(&mut self, state: &mut *const T, s_type: Type) {
         let is_real = self.header(state.cast()).is_some_and(|header| header.s_type == s_type);
         let mut copy = if is_real { state.cast() } else { std::ptr::null() };
@@ -190,13 +191,14 @@ impl Arena {
         info.name = std::ptr::null();
         info.module = vk::ShaderModule::default();
         self.chain(&mut info.next);
-        let constants = self.whole::<vk::SpecializationInfo>(info.specialization_info.cast(), |arena, it| {
-            arena.array(&mut it.map_entries, it.map_entry_count);
-            it.data = arena.read(it.data.cast::<u8>(), it.data_size as u32).cast();
-            if it.data.is_null() && it.data_size > 0 {
-                arena.unknown = Some(Type::PIPELINE_SHADER_STAGE_CREATE_INFO);
-            }
-        });
+        let constants =
+            self.whole::<vk::SpecializationInfo>(info.specialization_info.cast(), |arena, constants| {
+                arena.array(&mut constants.map_entries, constants.map_entry_count);
+                constants.data = arena.read(constants.data.cast::<u8>(), constants.data_size as u32).cast();
+                if constants.data.is_null() && constants.data_size > 0 {
+                    arena.unknown = Some(Type::PIPELINE_SHADER_STAGE_CREATE_INFO);
+                }
+            });
         info.specialization_info = constants.cast();
         info
     }

@@ -19,12 +19,17 @@ pub fn one_pixel(scissor: vk::Rect2D) -> vk::Rect2D {
 
 /// Shrinks a scissor to the given pixel, or to nothing if the pixel lies outside it.
 pub fn narrow_to_pixel(scissor: vk::Rect2D, [x, y]: [u32; 2]) -> vk::Rect2D {
-    let holds = |px: u32, start: i32, length: u32| px.checked_sub(start as u32).is_some_and(|it| it < length);
-    let side = u32::from(
-        holds(x, scissor.offset.x, scissor.extent.width) && holds(y, scissor.offset.y, scissor.extent.height),
-    );
-    let offset = if side == 1 { vk::Offset2D { x: x as i32, y: y as i32 } } else { scissor.offset };
-    vk::Rect2D { offset, extent: vk::Extent2D { width: side, height: side } }
+    let holds =
+        |px: u32, start: i32, length: u32| px.checked_sub(start as u32).is_some_and(|offset| offset < length);
+    let vk::Rect2D { offset, extent } = scissor;
+    if holds(x, offset.x, extent.width) && holds(y, offset.y, extent.height) {
+        vk::Rect2D {
+            offset: vk::Offset2D { x: x as i32, y: y as i32 },
+            extent: vk::Extent2D { width: 1, height: 1 },
+        }
+    } else {
+        vk::Rect2D { offset, extent: vk::Extent2D { width: 0, height: 0 } }
+    }
 }
 
 /// # Safety

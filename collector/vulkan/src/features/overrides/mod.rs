@@ -17,8 +17,8 @@ use ergscope_probe::overrides::ActivePlan;
 use vulkanalia_sys as vk;
 
 use self::recipe::{Recipe, Recipes, as_graphics_info};
-use self::recorder::Steer;
-use self::store::Store;
+use self::recorder::PipelineOverrides;
+use self::store::ObjectStore;
 use crate::api::ffi::slice;
 use crate::features::registration::Registration;
 use crate::state::events::ObjectEvent;
@@ -38,12 +38,12 @@ pub const REGISTRATION: Registration = Registration {
     instance_extensions: &[],
     vulkan_1_0_extensions: &[],
     prepare_device: |_, _, _| {
-        Box::new(|_, device| Arc::new(Overrides { store: Store::new(device), recipes: Arc::default() }))
+        Box::new(|_, device| Arc::new(Overrides { store: ObjectStore::new(device), recipes: Arc::default() }))
     },
 };
 
 struct Overrides {
-    store: Arc<Store>,
+    store: Arc<ObjectStore>,
     recipes: Arc<Recipes>,
 }
 
@@ -100,7 +100,11 @@ impl Feature for Overrides {
         start: CommandBufferStart,
         writer: &mut StampWriter,
     ) -> Option<Box<dyn CommandFeature>> {
-        let may_be_reused = start.is_reusable && writer.device.habit.has_reused();
-        Some(Box::new(Steer::new(ActivePlan::current()?, Arc::clone(&self.recipes), may_be_reused)))
+        let may_be_reused = start.is_reusable && writer.device.reuse.has_reused();
+        Some(Box::new(PipelineOverrides::new(
+            ActivePlan::current()?,
+            Arc::clone(&self.recipes),
+            may_be_reused,
+        )))
     }
 }

@@ -9,12 +9,12 @@ use vulkanalia_sys::{self as vk, DynamicState as Dynamic, PipelineBindPoint as P
 use super::dynamic_state::{STENCIL_FACES, set_scissors};
 use super::fixed_state::{TestStep, narrow_to_pixel};
 use super::recipe::{Recipe, TestPipelines, Variant, VariantBuilder, VariantSpec};
-use super::recorder::{NO_RECIPE, Steer};
+use super::recorder::{NO_RECIPE, PipelineOverrides};
 use crate::state::device::Device;
-use crate::timing::lease::{Lease, Slot};
+use crate::timing::lease::{QueryLease, QuerySlot};
 use crate::timing::stamps::StampWriter;
 
-impl Steer {
+impl PipelineOverrides {
     /// Sets the dynamic state for one step of the test. Without a step, it puts back what the program had set.
     ///
     /// # Safety
@@ -116,11 +116,11 @@ impl Steer {
     pub unsafe fn test_pixel(
         &mut self,
         writer: &StampWriter,
-        lease: &mut Lease,
+        lease: &mut QueryLease,
         pixel: [u32; 2],
         area: vk::Rect2D,
         draw: &dyn Fn(),
-    ) -> Result<Option<Slot>, String> {
+    ) -> Result<Option<QuerySlot>, String> {
         if narrow_to_pixel(area, pixel).extent.width == 0 {
             return Ok(None);
         }

@@ -14,7 +14,7 @@ use vulkanalia_sys::{self as vk, DynamicState as Dynamic, Handle, StructureType 
 
 use super::deep_copy::Arena;
 use super::fixed_state::{TestStep, apply_change, apply_test_step};
-use super::store::{Held, Store};
+use super::store::{HeldObject, ObjectStore};
 use crate::Map;
 use crate::api::ffi::{chain, check, find, slice, spirv_words, text};
 use crate::state::device::Device;
@@ -44,7 +44,7 @@ pub struct TestPipelines {
 /// A pipeline of the layer's own, and the libraries that it was linked from.
 pub struct Variant {
     pub handle: vk::Pipeline,
-    _held: Vec<Held>,
+    _held: Vec<HeldObject>,
 }
 
 /// All that is needed to create one of the program's pipelines again.
@@ -62,13 +62,13 @@ pub struct Recipe {
     pub dynamic: Vec<Dynamic>,
     pub variants: Mutex<VariantCache<Variant>>,
     pub test_pipelines: Mutex<Option<TestPipelines>>,
-    store: Arc<Store>,
+    store: Arc<ObjectStore>,
     _arena: Arena,
-    _layout: Held,
-    _render_pass: Held,
+    _layout: HeldObject,
+    _render_pass: HeldObject,
 }
 
-// SAFETY: its pointers lead into its own arena, which never changes.
+// SAFETY: a recipe's pointers lead into its own arena, which never changes.
 unsafe impl Send for Recipe {}
 // SAFETY: as above.
 unsafe impl Sync for Recipe {}
@@ -83,9 +83,11 @@ pub fn as_graphics_info(info: &vk::ComputePipelineCreateInfo) -> vk::GraphicsPip
     }
 }
 
+/// Returns the code of a stage, or `None` if the program gave only its identifier.
+///
 /// # Safety
 /// `stage` is valid.
-unsafe fn source(store: &Store, stage: &vk::PipelineShaderStageCreateInfo) -> Option<ShaderSource> {
+unsafe fn source(store: &ObjectStore, stage: &vk::PipelineShaderStageCreateInfo) -> Option<ShaderSource> {
     // SAFETY: by the contract above.
     unsafe {
         let chained: Option<&vk::ShaderModuleCreateInfo> = find(stage.next, Type::SHADER_MODULE_CREATE_INFO);
@@ -107,7 +109,7 @@ impl Recipe {
     /// # Safety
     /// The driver has just accepted `info` with these `stages`.
     pub unsafe fn new(
-        store: &Arc<Store>,
+        store: &Arc<ObjectStore>,
         recipes: &Recipes,
         info: vk::GraphicsPipelineCreateInfo,
         stages: &[vk::PipelineShaderStageCreateInfo],
@@ -166,10 +168,10 @@ impl Recipe {
     fn blends(&self) -> bool {
         // SAFETY: the copy is whole.
         let targets = unsafe {
-            self.info.color_blend_state.as_ref().map(|it| slice(it.attachments, it.attachment_count))
+            self.info.color_blend_state.as_ref().map(|state| slice(state.attachments, state.attachment_count))
         };
-        targets.unwrap_or_default().iter().any(|it| it.blend_enable != vk::FALSE)
-            || self.libraries.iter().any(|it| it.blends())
+        targets.unwrap_or_default().iter().any(|target| target.blend_enable != vk::FALSE)
+            || self.libraries.iter().any(|library| library.blends())
     }
 
     /// Returns a deep copy of the create info with `change`, and with flags that let the driver compile it.
@@ -233,13 +235,16 @@ impl Recipe {
         &self,
         device: &Device,
         spec: VariantSpec,
-        held: &mut Vec<Held>,
+        held: &mut Vec<HeldObject>,
     ) -> Result<vk::Pipeline, vk::Result> {
         let mut arena = Arena::default();
         let info = self.changed_info(&mut arena, spec.change);
         let mut stages = self.stages.clone();
-        let names: Vec<_> =
-            self.sources.iter().map(|it| CString::new(&*it.entry_point).unwrap_or_default()).collect();
+        let names: Vec<_> = self
+            .sources
+            .iter()
+            .map(|source| CString::new(&*source.entry_point).unwrap_or_default())
+            .collect();
 
         // SAFETY: the driver has taken these infos before, what they name is held, and new code has been validated.
         let pipeline = unsafe {

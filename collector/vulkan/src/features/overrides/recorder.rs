@@ -65,7 +65,7 @@ impl PassPath {
 }
 
 /// The overrides of one command buffer.
-pub struct Steer {
+pub struct PipelineOverrides {
     pub(super) active: ActivePlan,
     recipes: Arc<Recipes>,
     /// Whether the program may run the command buffer again and again. An experiment's change would then stay for good.
@@ -82,7 +82,7 @@ pub struct Steer {
     pub(super) used: Vec<SharedVariant<Variant>>,
 }
 
-impl Steer {
+impl PipelineOverrides {
     pub(super) fn new(active: ActivePlan, recipes: Arc<Recipes>, may_be_reused: bool) -> Self {
         Self {
             active,
@@ -172,7 +172,7 @@ impl Steer {
     /// `None` if the program's own pipeline runs.
     ///
     /// # Safety
-    /// As for [`Steer::prepare`].
+    /// As for [`PipelineOverrides::prepare`].
     unsafe fn bind_variant(
         &mut self,
         writer: &StampWriter,
@@ -222,10 +222,10 @@ impl Steer {
         let writer = &*context.writer;
         let program = context.programs.at(&writer.device.objects.programs, point);
         let (mut tag, change) = self.active.tag_erg(program, self.passes.after(context.tracker.ops()));
-        let mut change = change.filter(|it| match point {
+        let mut change = change.filter(|change| match point {
             Point::GRAPHICS => true,
-            Point::COMPUTE => matches!(it, Change::Skip | Change::Textures),
-            _ => *it == Change::Skip,
+            Point::COMPUTE => matches!(change, Change::Skip | Change::Textures),
+            _ => *change == Change::Skip,
         });
         if self.may_be_reused {
             tag.trial = None;
@@ -247,7 +247,7 @@ impl Steer {
     }
 }
 
-impl CommandFeature for Steer {
+impl CommandFeature for PipelineOverrides {
     unsafe fn on_command(&mut self, context: &mut CommandContext, event: CommandEvent) {
         match event {
             CommandEvent::BindPipeline(point, pipeline) => self.bind_pipeline(point, pipeline),
@@ -266,7 +266,7 @@ impl CommandFeature for Steer {
     unsafe fn before_erg(&mut self, context: &mut CommandContext, erg: &mut NextErg) {
         let Some(point) = erg.bind_point else { return };
         // An experiment may have spoilt the arguments of an indirect command.
-        let must_skip = must_skip_command(erg.action.name) && !self.may_be_reused;
+        let must_skip = must_skip_command(erg.command.name) && !self.may_be_reused;
         // SAFETY: the erg's command follows.
         let (tag, change) = unsafe { self.prepare(context, point) };
         erg.change.is_skipped |= change.is_skipped || must_skip;

@@ -6,7 +6,7 @@ use ergscope_probe::edits;
 use ergscope_protocol::edits::ShaderRequest;
 use vulkanalia_sys as vk;
 
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::{find, slice, spirv_words};
 use crate::features::registration::Registration;
 use crate::state::events::CreateInfo;
@@ -22,7 +22,7 @@ pub const REGISTRATION: Registration = Registration {
 
 struct ShaderReplacement;
 
-/// SPIR-V that lives in a [`Copies`].
+/// SPIR-V that lives in a [`InfoCopies`].
 struct Code {
     words: *const u32,
     bytes: usize,
@@ -32,7 +32,7 @@ struct Code {
 ///
 /// # Safety
 /// `code` holds `bytes` bytes.
-unsafe fn replacement(code: *const u8, bytes: usize, copies: &mut Copies) -> Option<Code> {
+unsafe fn replacement(code: *const u8, bytes: usize, copies: &mut InfoCopies) -> Option<Code> {
     // SAFETY: by the contract above.
     let original = unsafe { slice(code, bytes as u32) };
     let edit = edits::find_replacement(|| ShaderRequest::Spirv(original.to_vec()))?;
@@ -46,7 +46,7 @@ unsafe fn replacement(code: *const u8, bytes: usize, copies: &mut Copies) -> Opt
 ///
 /// # Safety
 /// `stage` is valid, and must then not outlive `copies`.
-unsafe fn replace_in_stage(stage: &mut vk::PipelineShaderStageCreateInfo, copies: &mut Copies) {
+unsafe fn replace_in_stage(stage: &mut vk::PipelineShaderStageCreateInfo, copies: &mut InfoCopies) {
     let s_type = vk::StructureType::SHADER_MODULE_CREATE_INFO;
     // SAFETY: by the contract above, and the type is that of `s_type`.
     unsafe {
@@ -60,7 +60,7 @@ unsafe fn replace_in_stage(stage: &mut vk::PipelineShaderStageCreateInfo, copies
 }
 
 impl Feature for ShaderReplacement {
-    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut Copies) {
+    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut InfoCopies) {
         // SAFETY: the create info is valid, and does not outlive `copies`.
         unsafe {
             match info {

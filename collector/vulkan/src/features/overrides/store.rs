@@ -13,7 +13,7 @@ use crate::state::objects::Object;
 
 #[derive(Default)]
 struct Hold {
-    /// How many [`Held`] refer to the object.
+    /// How many [`HeldObject`] refer to the object.
     count: u32,
     /// The allocator of each time that the program has destroyed the object. Equal objects may share a handle.
     postponed: Vec<Option<vk::AllocationCallbacks>>,
@@ -22,7 +22,7 @@ struct Hold {
 // SAFETY: the callbacks are only called within a command of the program's that could itself free an object.
 unsafe impl Send for Hold {}
 
-pub struct Store {
+pub struct ObjectStore {
     device: Arc<Device>,
     holds: Mutex<FxHashMap<Object, Hold>>,
     /// Each distinct code is kept once, because many pipelines may come with the same.
@@ -30,13 +30,13 @@ pub struct Store {
     pub modules: Map<vk::ShaderModule, Arc<[u8]>>,
 }
 
-/// The object is not destroyed before this is dropped.
-pub struct Held {
-    store: Arc<Store>,
+/// Keeps an object from being destroyed until this is dropped.
+pub struct HeldObject {
+    store: Arc<ObjectStore>,
     object: Object,
 }
 
-impl Drop for Held {
+impl Drop for HeldObject {
     fn drop(&mut self) {
         let mut holds = self.store.holds.lock();
         let Some(hold) = holds.get_mut(&self.object) else { return };
@@ -49,7 +49,7 @@ impl Drop for Held {
     }
 }
 
-impl Store {
+impl ObjectStore {
     pub fn new(device: &Arc<Device>) -> Arc<Self> {
         Arc::new(Self {
             device: Arc::clone(device),
@@ -67,13 +67,13 @@ impl Store {
     }
 
     /// Keeps the program's pipeline layout or render pass from being destroyed.
-    pub fn hold(self: &Arc<Self>, object: Object) -> Held {
+    pub fn hold(self: &Arc<Self>, object: Object) -> HeldObject {
         self.holds.lock().entry(object).or_default().count += 1;
-        Held { store: Arc::clone(self), object }
+        HeldObject { store: Arc::clone(self), object }
     }
 
     /// Takes over a pipeline that the layer has created. Dropping the result destroys the pipeline.
-    pub fn adopt(self: &Arc<Self>, pipeline: vk::Pipeline) -> Held {
+    pub fn adopt(self: &Arc<Self>, pipeline: vk::Pipeline) -> HeldObject {
         let held = self.hold(Object::of(pipeline));
         self.holds.lock().entry(held.object).or_default().postponed.push(None);
         held

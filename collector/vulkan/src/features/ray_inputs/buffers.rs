@@ -7,7 +7,7 @@ use vulkanalia_sys::{
     self as vk, BufferUsageFlags as Usage, BufferUsageFlags2 as Usage2, Handle, StructureType as Type,
 };
 
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::find;
 
 /// Buffers may share memory, so this many that start before an address are searched for it.
@@ -17,7 +17,7 @@ const MAX_CANDIDATES: usize = 64;
 ///
 /// # Safety
 /// `info` is valid, and must not outlive `copies`.
-pub unsafe fn make_input_copyable(info: &mut vk::BufferCreateInfo, copies: &mut Copies) {
+pub unsafe fn make_input_copyable(info: &mut vk::BufferCreateInfo, copies: &mut InfoCopies) {
     // SAFETY: by the contract above.
     unsafe {
         match find::<vk::BufferUsageFlags2CreateInfo>(info.next, Type::BUFFER_USAGE_FLAGS_2_CREATE_INFO) {

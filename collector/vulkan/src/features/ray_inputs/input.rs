@@ -161,7 +161,8 @@ impl Input {
 impl Input<Vec<u8>> {
     /// Returns the corners of the active primitives, or `None` if one lies outside the input.
     pub fn points(&self) -> Option<Vec<Point>> {
-        let is_active = |corners: &&[Point]| corners.as_flattened().iter().all(|it| it.is_finite());
+        let is_active =
+            |corners: &&[Point]| corners.as_flattened().iter().all(|coordinate| coordinate.is_finite());
         match self {
             Self::Triangles { vertices, format, stride, first, corners, indices, transform } => {
                 let corner = |at: usize| {
@@ -185,10 +186,9 @@ impl Input<Vec<u8>> {
             Self::Boxes { boxes, stride, count } => {
                 let corners = |at: usize| {
                     let ends = floats::<6>(boxes.get(at * stride..)?)?;
-                    Some(
-                        [0, 1, 2, 3, 4, 5, 6, 7]
-                            .map(|corner| [0, 1, 2].map(|axis| ends[axis + 3 * (corner >> axis & 1)])),
-                    )
+                    // Each bit of a corner's number chooses the low or the high end of one axis.
+                    let corner = |number: usize| [0, 1, 2].map(|axis| ends[axis + 3 * (number >> axis & 1)]);
+                    Some(std::array::from_fn::<Point, 8, _>(corner))
                 };
                 let all = (0..*count).map(corners).collect::<Option<Vec<_>>>()?.concat();
                 Some(all.chunks(8).filter(is_active).flatten().copied().collect())
@@ -197,6 +197,7 @@ impl Input<Vec<u8>> {
         }
     }
 
+    /// Returns the instances of a top-level structure. `at_address` finds the structure that each refers to.
     pub fn instances(&self, at_address: impl Fn(u64) -> Option<ObjectId>) -> Vec<Instance> {
         let Self::Instances(bytes) = self else { return Vec::new() };
         let instance = |bytes: &[u8; INSTANCE_BYTES]| {

@@ -20,7 +20,7 @@ use self::buffers::{InputBuffers, make_input_copyable};
 use self::input::Input;
 use self::staging::{Staging, StagingPool};
 use crate::Map;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::slice;
 use crate::features::registration::Registration;
 use crate::state::events::{CommandEvent, CreateInfo, ObjectEvent};
@@ -68,6 +68,7 @@ struct Builds {
     staging: Staging,
 }
 
+/// Names the flags that are set, with spaces between.
 fn flag_words(flags: vk::BuildAccelerationStructureFlagsKHR) -> String {
     let words = ["allow_update", "allow_compaction", "prefer_fast_trace", "prefer_fast_build", "low_memory"];
     let word =
@@ -194,13 +195,13 @@ impl RayInputs {
         let points = inputs.iter().map(Input::points).collect::<Option<Vec<_>>>();
         let points = points.ok_or("an index of theirs lies beyond maxVertex or its buffer")?.concat();
         // What lies between the vertices, or beside those in use, may change without any effect.
-        let bits: Vec<_> = points.as_flattened().iter().map(|it| it.to_bits()).collect();
+        let bits: Vec<_> = points.as_flattened().iter().map(|coordinate| coordinate.to_bits()).collect();
         Ok((BuildInput::Geometry(Extent::of(&points)), hash(bits)))
     }
 }
 
 impl Feature for RayInputs {
-    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut Copies) {
+    unsafe fn before_create(&self, info: &mut CreateInfo, copies: &mut InfoCopies) {
         if let CreateInfo::Buffer(buffer) = info {
             // SAFETY: the create info is valid, and does not outlive `copies`.
             unsafe { make_input_copyable(buffer, copies) };
@@ -251,7 +252,7 @@ impl Feature for RayInputs {
 
     unsafe fn read_back(&self, run: &Run, counts: Option<&[u64]>, batch: &mut Batch) {
         let has_run = counts.is_some();
-        run.visit_placed(&mut |recorded, first_erg| {
+        run.visit_with_first_erg(&mut |recorded, first_erg| {
             let Some(builds) = recorded.feature_data.get::<Builds>() else { return };
             for RecordedBuild { erg, build, inputs } in &builds.recorded {
                 let mut build = build.clone();

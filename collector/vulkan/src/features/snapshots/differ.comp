@@ -13,7 +13,7 @@ layout(buffer_reference, std430) buffer Control {
     // Zero while the command buffer runs in another frame.
     uint run;
     uint used;
-    // The rest is `Job` in differ.rs.
+    // The rest is `CompareJob` in differ.rs.
     uvec2 log, now, before, first_tile;
     uint capacity, number, row_units, columns, mask;
 };

@@ -11,23 +11,23 @@ use parking_lot::Mutex;
 use vulkanalia_sys::{self as vk, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
 
 use crate::api::ffi::{check, spirv_words};
-use crate::state::device::{Device, Owned};
+use crate::state::device::{Device, OwnedObject};
 use crate::state::memory::{HostBuffer, local_buffer};
 
 const CODE: &[u8] = include_bytes!("differ.spv");
 /// The log is counted in units of this size. A row of a tile has as many units as a pixel has bytes.
 pub const UNIT_BYTES: usize = 16;
-/// Before the entries, the log has the run that is being logged, and then where each of the last runs ended.
+/// The size of the log's head, which holds the run that is being logged, and then where each of the last runs ended.
 const HEAD_WORDS: u32 = 4096;
 const FIRST_UNIT: u32 = HEAD_WORDS / 4;
-/// Where the control buffer holds how many units of the log are used, and where it holds the [`Job`].
+/// Where the control buffer holds how many units of the log are used, and where it holds the [`CompareJob`].
 const USED_OFFSET: u64 = 4;
 const JOB_OFFSET: u64 = 8;
 
 /// One comparison, laid out as the shader's `Control` block expects it.
 #[repr(C)]
 #[derive(Default)]
-pub struct Job {
+pub struct CompareJob {
     pub log: u64,
     pub now: u64,
     pub before: u64,
@@ -42,13 +42,13 @@ pub struct Job {
 
 /// One run of command buffers in the frame with snapshots.
 #[derive(Clone, Copy)]
-pub struct Logged {
+pub struct LoggedRun {
     pub epoch: u64,
     /// The number of the run, which is never zero.
     run: u32,
 }
 
-impl Logged {
+impl LoggedRun {
     pub fn new(epoch: u64) -> Self {
         static RUNS: AtomicU32 = AtomicU32::new(1);
         Self { epoch, run: RUNS.fetch_add(1, Relaxed) }
@@ -62,7 +62,7 @@ impl Logged {
 
 /// What the log holds for one run.
 #[derive(Default)]
-pub struct Entries {
+pub struct LogEntries {
     /// The index and the pixels of each changed tile, by the number of its snapshot.
     pub tiles: HashMap<u32, Vec<(u32, Vec<u8>)>>,
     /// Whether the log ran out of room. The last snapshot may then be cut short.
@@ -87,6 +87,8 @@ pub struct Differ {
     read: Mutex<ReadPosition>,
 }
 
+/// Creates the pipeline of `differ.comp`, which gets the address of its control buffer as two constants.
+///
 /// # Safety
 /// The device is live, and has buffer device addresses.
 unsafe fn pipeline(device: &Device, control_address: u64) -> Result<vk::Pipeline, vk::Result> {
@@ -108,7 +110,7 @@ unsafe fn pipeline(device: &Device, control_address: u64) -> Result<vk::Pipeline
     // SAFETY: by the contract above, and the infos point to what is on this stack.
     unsafe {
         check((next.create_pipeline_layout)(handle, &Default::default(), null(), &mut layout))?;
-        device.owned.lock().push(Owned::Layout(layout));
+        device.owned.lock().push(OwnedObject::Layout(layout));
         let info =
             vk::ShaderModuleCreateInfo { code_size: CODE.len(), code: code.as_ptr(), ..Default::default() };
         check((next.create_shader_module)(handle, &info, null(), &mut module))?;
@@ -127,7 +129,7 @@ unsafe fn pipeline(device: &Device, control_address: u64) -> Result<vk::Pipeline
         (next.destroy_shader_module)(handle, module, null());
         made?;
     }
-    device.owned.lock().push(Owned::Pipeline(pipeline));
+    device.owned.lock().push(OwnedObject::Pipeline(pipeline));
     Ok(pipeline)
 }
 
@@ -138,7 +140,7 @@ impl Differ {
         let capacity = FIRST_UNIT + (budget / UNIT_BYTES as u64) as u32;
         let (log, log_address) =
             HostBuffer::addressed(device, (u64::from(capacity) + 1) * UNIT_BYTES as u64)?;
-        let (control, control_address) = local_buffer(device, JOB_OFFSET + size_of::<Job>() as u64)?;
+        let (control, control_address) = local_buffer(device, JOB_OFFSET + size_of::<CompareJob>() as u64)?;
         // SAFETY: by the contract above, and the log is mapped and not yet in use.
         let pipeline = unsafe {
             log.mapped.write_bytes(0, 4 * HEAD_WORDS as usize);
@@ -174,11 +176,11 @@ impl Differ {
         &self,
         device: &Device,
         buffer: vk::CommandBuffer,
-        job: Job,
+        job: CompareJob,
         [columns, rows]: [u32; 2],
     ) {
         let next = &device.next;
-        let job = Job { log: self.log_address, capacity: self.capacity, ..job };
+        let job = CompareJob { log: self.log_address, capacity: self.capacity, ..job };
         // SAFETY: by the contract above.
         unsafe {
             Self::copy_word(device, buffer, (self.log.buffer, 0), (self.control, 0));
@@ -186,7 +188,7 @@ impl Differ {
                 buffer,
                 self.control,
                 JOB_OFFSET,
-                size_of::<Job>() as u64,
+                size_of::<CompareJob>() as u64,
                 (&raw const job).cast(),
             );
             device.drain(buffer);
@@ -200,7 +202,7 @@ impl Differ {
     ///
     /// # Safety
     /// `buffer` is recording, and runs right before the run.
-    pub unsafe fn open(&self, device: &Device, buffer: vk::CommandBuffer, logged: Logged) {
+    pub unsafe fn open(&self, device: &Device, buffer: vk::CommandBuffer, logged: LoggedRun) {
         // SAFETY: by the contract above.
         unsafe {
             if std::mem::replace(&mut *self.written.lock(), logged.epoch) != logged.epoch {
@@ -214,7 +216,7 @@ impl Differ {
     ///
     /// # Safety
     /// `buffer` is recording, and runs right after the run.
-    pub unsafe fn close(&self, device: &Device, buffer: vk::CommandBuffer, logged: Logged) {
+    pub unsafe fn close(&self, device: &Device, buffer: vk::CommandBuffer, logged: LoggedRun) {
         // SAFETY: by the contract above.
         unsafe {
             device.drain(buffer);
@@ -234,16 +236,18 @@ impl Differ {
         }
     }
 
+    /// Reads the tiles that one run has logged.
+    ///
     /// # Safety
     /// The device is live, and has finished the run. Runs are read in order.
-    pub unsafe fn entries(&self, logged: Logged) -> Entries {
+    pub unsafe fn entries(&self, logged: LoggedRun) -> LogEntries {
         // SAFETY: by the contract above, and no place that is asked for lies beyond the capacity.
         let words =
             |unit: u32| unsafe { self.log.mapped.cast::<[u32; 4]>().add(unit as usize).read_volatile() };
         let end = words(logged.end_word() / 4)[logged.end_word() as usize % 4];
         let mut read = self.read.lock();
         let mut unit = if read.epoch == logged.epoch { read.unit } else { FIRST_UNIT };
-        let mut entries = Entries { is_full: end > self.capacity, ..Entries::default() };
+        let mut entries = LogEntries { is_full: end > self.capacity, ..LogEntries::default() };
         while unit < end.min(self.capacity) {
             let [run, number, tile, count] = words(unit);
             if run == 0 || count >= self.capacity - unit {

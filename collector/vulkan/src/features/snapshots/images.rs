@@ -9,7 +9,7 @@ use vulkanalia_sys::{
 };
 
 use crate::Map;
-use crate::api::chain::Copies;
+use crate::api::chain::InfoCopies;
 use crate::api::ffi::{chain, find, slice};
 use crate::state::device::Device;
 use crate::state::events::{CreateInfo, ObjectEvent, PassInfo};
@@ -40,7 +40,7 @@ pub struct View {
 
 /// How a render pass uses one aspect of an attachment. `V` stands for the attachment.
 #[derive(Clone, Copy)]
-pub struct Use<V> {
+pub struct AttachmentUse<V> {
     pub view: V,
     pub aspect: Aspect,
     /// For a colour attachment, its position among those of the subpass.
@@ -51,7 +51,7 @@ pub struct Use<V> {
     pub has_separate_layouts: bool,
 }
 
-impl<V> Use<V> {
+impl<V> AttachmentUse<V> {
     /// Returns what explains the attachment's contents at the start of the pass.
     pub fn cause(&self) -> Cause {
         match self.load {
@@ -61,9 +61,9 @@ impl<V> Use<V> {
         }
     }
 
-    fn with_view<W>(self, view: W) -> Use<W> {
+    fn with_view<W>(self, view: W) -> AttachmentUse<W> {
         let Self { aspect, slot, layout, load, has_separate_layouts, .. } = self;
-        Use { view, aspect, slot, layout, load, has_separate_layouts }
+        AttachmentUse { view, aspect, slot, layout, load, has_separate_layouts }
     }
 }
 
@@ -95,7 +95,7 @@ macro_rules! first_subpass_uses {
                         } else {
                             attachment.load_op
                         };
-                        uses.push(Use {
+                        uses.push(AttachmentUse {
                             view: reference.attachment,
                             aspect,
                             slot,
@@ -117,7 +117,9 @@ macro_rules! first_subpass_uses {
 /// a source, and stays as it is where the program may count on lazy memory for it.
 fn copyable_usage(device: &Device, usage: Usage) -> Usage {
     let memory = &device.adapter.memory;
-    let is_lazy = |it: &vk::MemoryType| it.property_flags.contains(vk::MemoryPropertyFlags::LAZILY_ALLOCATED);
+    let is_lazy = |memory_type: &vk::MemoryType| {
+        memory_type.property_flags.contains(vk::MemoryPropertyFlags::LAZILY_ALLOCATED)
+    };
     let stays = usage.contains(Usage::TRANSIENT_ATTACHMENT)
         && memory.memory_types[..memory.memory_type_count as usize].iter().any(is_lazy);
     if usage.intersects(DRAWN_TO) && !stays {
@@ -142,7 +144,7 @@ pub struct Images {
     swapchains: Map<vk::SwapchainKHR, Image>,
     views: Map<vk::ImageView, View>,
     framebuffers: Map<vk::Framebuffer, Vec<vk::ImageView>>,
-    passes: Map<vk::RenderPass, Vec<Use<u32>>>,
+    passes: Map<vk::RenderPass, Vec<AttachmentUse<u32>>>,
 }
 
 impl Images {
@@ -151,14 +153,14 @@ impl Images {
     }
 
     fn view(&self, view: vk::ImageView) -> Option<View> {
-        self.views.get(&view).map(|it| *it)
+        self.views.get(&view).map(|view| *view)
     }
 
     /// Changes a create info so that the layer may copy from the attachments that it describes.
     ///
     /// # Safety
     /// `info` is valid, and must then not outlive `copies`.
-    pub unsafe fn make_copyable(&self, device: &Device, info: &mut CreateInfo, copies: &mut Copies) {
+    pub unsafe fn make_copyable(&self, device: &Device, info: &mut CreateInfo, copies: &mut InfoCopies) {
         // SAFETY: by the contract above, and each type is that of its `s_type`.
         unsafe {
             match info {
@@ -294,7 +296,7 @@ impl Images {
     ///
     /// # Safety
     /// `info` is valid.
-    pub unsafe fn attachments_of(&self, info: PassInfo) -> Vec<Use<View>> {
+    pub unsafe fn attachments_of(&self, info: PassInfo) -> Vec<AttachmentUse<View>> {
         // SAFETY: by the contract above.
         unsafe {
             match info {
@@ -306,19 +308,23 @@ impl Images {
 
     /// # Safety
     /// `info` is valid.
-    unsafe fn of_classic(&self, info: &vk::RenderPassBeginInfo) -> Vec<Use<View>> {
+    unsafe fn of_classic(&self, info: &vk::RenderPassBeginInfo) -> Vec<AttachmentUse<View>> {
         // SAFETY: by the contract above.
         let imageless = unsafe {
             find::<vk::RenderPassAttachmentBeginInfo>(
                 info.next,
                 vk::StructureType::RENDER_PASS_ATTACHMENT_BEGIN_INFO,
             )
-            .map(|it| slice(it.attachments, it.attachment_count).to_vec())
+            .map(|imageless| slice(imageless.attachments, imageless.attachment_count).to_vec())
         };
-        let views =
-            self.framebuffers.get(&info.framebuffer).map(|it| it.clone()).or(imageless).unwrap_or_default();
-        let uses = self.passes.get(&info.render_pass).map(|it| it.clone()).unwrap_or_default();
-        let resolve = |used: Use<u32>| {
+        let views = self
+            .framebuffers
+            .get(&info.framebuffer)
+            .map(|views| views.clone())
+            .or(imageless)
+            .unwrap_or_default();
+        let uses = self.passes.get(&info.render_pass).map(|uses| uses.clone()).unwrap_or_default();
+        let resolve = |used: AttachmentUse<u32>| {
             let view = views.get(used.view as usize)?;
             Some(used.with_view(self.view(*view)?))
         };
@@ -327,7 +333,7 @@ impl Images {
 
     /// # Safety
     /// `info` is valid.
-    unsafe fn of_dynamic(&self, info: &vk::RenderingInfo) -> Vec<Use<View>> {
+    unsafe fn of_dynamic(&self, info: &vk::RenderingInfo) -> Vec<AttachmentUse<View>> {
         // SAFETY: by the contract above.
         let colours = unsafe { slice(info.color_attachments, info.color_attachment_count) };
         // SAFETY: by the contract above.
@@ -339,16 +345,16 @@ impl Images {
             .is_some_and(|(a, b)| a.image_view == b.image_view && a.image_layout != b.image_layout);
         let all = colours
             .iter()
-            .map(|it| (it, Aspect::COLOR))
+            .map(|colour| (colour, Aspect::COLOR))
             .chain(depth.zip(Some(Aspect::DEPTH)))
             .chain(stencil.zip(Some(Aspect::STENCIL)));
-        let used = |(slot, (it, aspect)): (_, (&vk::RenderingAttachmentInfo, _))| {
-            Some(Use {
-                view: self.view(it.image_view)?,
+        let used = |(slot, (attachment, aspect)): (_, (&vk::RenderingAttachmentInfo, _))| {
+            Some(AttachmentUse {
+                view: self.view(attachment.image_view)?,
                 aspect,
                 slot,
-                layout: it.image_layout,
-                load: it.load_op,
+                layout: attachment.image_layout,
+                load: attachment.load_op,
                 has_separate_layouts,
             })
         };

@@ -10,13 +10,15 @@ use ergscope_model::texel::Texel;
 use ergscope_protocol::snapshots::Target;
 use vulkanalia_sys::{self as vk, Format, ImageAspectFlags as Aspect, ImageLayout as Layout};
 
-use super::differ::Job;
-use super::images::{Use, View, aspects};
+use super::differ::CompareJob;
+use super::images::{AttachmentUse, View, aspects};
 use crate::api::ffi::check;
-use crate::state::device::{Device, Owned};
+use crate::state::device::{Device, OwnedObject};
 use crate::state::memory::{local_buffer, local_memory};
 
 const D24: Format = Format::X8_D24_UNORM_PACK32;
+/// The bits of a word that hold a depth of this format.
+const D24_MASK: u32 = 0xff_ffff;
 /// The most memory that all of a device's mirrors may take.
 const MAX_BYTES: u64 = 2 << 30;
 
@@ -36,7 +38,7 @@ pub struct Mirror {
 }
 
 /// Returns the format of the pixels that a copy of this aspect holds.
-fn format(Use { view, aspect, .. }: &Use<View>) -> Format {
+fn format(AttachmentUse { view, aspect, .. }: &AttachmentUse<View>) -> Format {
     match view.format {
         _ if *aspect == Aspect::STENCIL => Format::S8_UINT,
         Format::D16_UNORM_S8_UINT => Format::D16_UNORM,
@@ -47,7 +49,7 @@ fn format(Use { view, aspect, .. }: &Use<View>) -> Format {
 }
 
 /// Returns the name under which the user sees the target.
-pub fn target_name(device: &Device, Use { view, aspect, .. }: &Use<View>) -> String {
+pub fn target_name(device: &Device, AttachmentUse { view, aspect, .. }: &AttachmentUse<View>) -> String {
     let unnamed = match *aspect {
         _ if view.image.is_presented => "Swapchain image",
         Aspect::COLOR => "Colour",
@@ -62,7 +64,8 @@ pub fn target_name(device: &Device, Use { view, aspect, .. }: &Use<View>) -> Str
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn resolve_image(
+/// Creates the image into which a multisampled target is resolved.
+fn create_resolve_image(
     device: &Device,
     format: Format,
     [width, height]: [u32; 2],
@@ -79,11 +82,12 @@ fn resolve_image(
             | vk::ImageUsageFlags::COLOR_ATTACHMENT,
         ..Default::default()
     };
-    let (mut image, mut needs) = Default::default();
+    let mut image = vk::Image::default();
+    let mut needs = vk::MemoryRequirements::default();
     // SAFETY: the device is live, and draws to a multisampled image of this format and size.
     unsafe {
         check((device.next.create_image)(device.handle, &info, null(), &mut image))?;
-        device.owned.lock().push(Owned::Image(image));
+        device.owned.lock().push(OwnedObject::Image(image));
         (device.next.get_image_memory_requirements)(device.handle, image, &mut needs);
         check((device.next.bind_image_memory)(device.handle, image, local_memory(device, needs)?, 0))?;
     }
@@ -127,13 +131,28 @@ unsafe fn transition(
     };
 }
 
+/// Returns the aspects that a change of the attachment's layout must name.
+fn transition_aspects(used: &AttachmentUse<View>) -> Aspect {
+    let single_aspect_layouts = [
+        Layout::DEPTH_ATTACHMENT_OPTIMAL,
+        Layout::DEPTH_READ_ONLY_OPTIMAL,
+        Layout::STENCIL_ATTACHMENT_OPTIMAL,
+        Layout::STENCIL_READ_ONLY_OPTIMAL,
+    ];
+    if used.has_separate_layouts || single_aspect_layouts.contains(&used.layout) {
+        used.aspect
+    } else {
+        aspects(used.view.format)
+    }
+}
+
 impl Mirror {
     /// Allocates a mirror, and adds its size to `all_bytes`, which the device's mirrors take. The error says why the target
     /// can have none.
-    pub fn new(device: &Device, used: &Use<View>, all_bytes: &mut u64) -> Result<Self, String> {
+    pub fn new(device: &Device, used: &AttachmentUse<View>, all_bytes: &mut u64) -> Result<Self, String> {
         let View { image, level, .. } = used.view;
-        let own_format = format(used);
-        let format = format!("{own_format:?}");
+        let copy_format = format(used);
+        let format = format!("{copy_format:?}");
         let texel = Texel::of(&format).ok_or_else(|| format!("its format {format} is not supported"))?;
         let size = [image.extent.width, image.extent.height].map(|side| (side >> level).max(1));
         let bytes = size.iter().map(|side| u64::from(side.next_multiple_of(TILE))).product::<u64>()
@@ -146,7 +165,7 @@ impl Mirror {
         if image.samples > 1 && used.aspect != Aspect::COLOR {
             return Err("multisampled depth and stencil cannot be copied".into());
         }
-        if image.samples > 1 && image.format != own_format {
+        if image.samples > 1 && image.format != copy_format {
             return Err("it is multisampled, and seen in another format than its own".into());
         }
         if bytes > MOST_TARGET_BYTES || *all_bytes + 2 * bytes > MAX_BYTES {
@@ -155,7 +174,7 @@ impl Mirror {
 
         let no_memory = |_| "the GPU had no memory left for its copies";
         let resolved = (image.samples > 1)
-            .then(|| resolve_image(device, own_format, size))
+            .then(|| create_resolve_image(device, copy_format, size))
             .transpose()
             .map_err(no_memory)?;
         let (buffer, address) = local_buffer(device, 2 * bytes).map_err(no_memory)?;
@@ -169,7 +188,7 @@ impl Mirror {
             samples: image.samples,
             bottom_up: false,
         };
-        let mask = if own_format == D24 { 0xff_ffff } else { u32::MAX };
+        let mask = if copy_format == D24 { D24_MASK } else { u32::MAX };
         Ok(Self {
             target: target.into(),
             buffer,
@@ -193,7 +212,8 @@ impl Mirror {
         }
     }
 
-    /// Copies the tiles that `area` touches, or all. Returns the job that compares them, and their columns and rows.
+    /// Copies the tiles that `area` touches, or without an area all tiles. Returns the job that compares them, and how many
+    /// columns and rows they form.
     ///
     /// # Safety
     /// `buffer` is recording between two pieces of the render pass that has `used`.
@@ -201,20 +221,19 @@ impl Mirror {
         &self,
         device: &Device,
         buffer: vk::CommandBuffer,
-        used: &Use<View>,
+        used: &AttachmentUse<View>,
         area: Option<vk::Rect2D>,
-    ) -> Option<(Job, [u32; 2])> {
-        let Use { view, aspect, layout, .. } = *used;
+    ) -> Option<(CompareJob, [u32; 2])> {
+        let AttachmentUse { view, aspect, layout, .. } = *used;
         let size = self.target.size;
         let next = &device.next;
-        let (start, extent) = area.map_or(([0; 2], size), |it| {
-            ([it.offset.x as u32, it.offset.y as u32], [it.extent.width, it.extent.height])
+        let (start, extent) = area.map_or(([0; 2], size), |area| {
+            ([area.offset.x as u32, area.offset.y as u32], [area.extent.width, area.extent.height])
         });
         let first_tile = start.map(|px| px / TILE);
         let [x, y] = first_tile.map(|tile| tile * TILE);
-        let [width, height] = [0, 1].map(|at| {
-            (start[at] + extent[at]).next_multiple_of(TILE).min(size[at]).saturating_sub([x, y][at])
-        });
+        let width = (start[0] + extent[0]).next_multiple_of(TILE).min(size[0]).saturating_sub(x);
+        let height = (start[1] + extent[1]).next_multiple_of(TILE).min(size[1]).saturating_sub(y);
         if width == 0 || height == 0 {
             return None;
         }
@@ -233,18 +252,7 @@ impl Mirror {
             base_array_layer,
             layer_count: 1,
         };
-        let single_aspect_layouts = [
-            Layout::DEPTH_ATTACHMENT_OPTIMAL,
-            Layout::DEPTH_READ_ONLY_OPTIMAL,
-            Layout::STENCIL_ATTACHMENT_OPTIMAL,
-            Layout::STENCIL_READ_ONLY_OPTIMAL,
-        ];
-        let moved_aspects = if used.has_separate_layouts || single_aspect_layouts.contains(&layout) {
-            aspect
-        } else {
-            aspects(view.format)
-        };
-        let attachment = (view.handle, range(moved_aspects, view.level, layer));
+        let attachment = (view.handle, range(transition_aspects(used), view.level, layer));
         let source = if layout == Layout::GENERAL { layout } else { Layout::TRANSFER_SRC_OPTIMAL };
         let columns = self.target.tiles()[0];
         let mut region = vk::BufferImageCopy {
@@ -287,14 +295,14 @@ impl Mirror {
 
         let now = self.address;
         let before = self.address + self.bytes;
-        let job = Job {
+        let job = CompareJob {
             now,
             before,
             first_tile,
             row_units: self.pixel_bytes,
             columns,
             mask: self.mask,
-            ..Job::default()
+            ..CompareJob::default()
         };
         Some((job, [width, height].map(|side| side.div_ceil(TILE))))
     }

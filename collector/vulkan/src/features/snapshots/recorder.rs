@@ -9,15 +9,15 @@ use ergscope_model::{ErgKind, Stage, Timing};
 use ergscope_protocol::snapshots::MissingSnapshots;
 use vulkanalia_sys as vk;
 
-use super::differ::{Job, UNIT_BYTES};
-use super::images::{Use, View};
+use super::differ::{CompareJob, UNIT_BYTES};
+use super::images::{AttachmentUse, View};
 use super::mirror::Mirror;
 use super::resources::SnapshotResources;
-use crate::features::overrides::recorder::Steer;
+use crate::features::overrides::recorder::PipelineOverrides;
 use crate::state::events::CommandEvent;
 use crate::timing::callbacks::{CommandContext, CommandFeature, NextErg, find_feature};
 use crate::timing::feature_data::FeatureData;
-use crate::timing::lease::Slot;
+use crate::timing::lease::QuerySlot;
 use crate::timing::split::piece::Piece;
 use crate::timing::stamps::StampWriter;
 
@@ -28,7 +28,7 @@ const PINNED: &str = "a query, conditional rendering or transform feedback of th
 const UNDEFINED_COLOUR: [f32; 4] = [0.83, 0.07, 0.79, 0.31];
 
 /// A snapshot whose commands have been recorded.
-pub struct Noted {
+pub struct PlannedSnapshot {
     /// The position of its erg in the command buffer.
     pub erg: u32,
     pub mirror: Arc<Mirror>,
@@ -41,12 +41,12 @@ pub struct Noted {
 pub struct PlannedTest {
     pub erg: u32,
     pub pixel: [u32; 2],
-    pub first_query: Slot,
+    pub first_query: QuerySlot,
 }
 
 /// The snapshots that one command buffer takes each time it runs.
 #[derive(Default)]
-pub struct Taken {
+pub struct RecordedSnapshots {
     /// Whether the command buffer was recorded for the frame with snapshots.
     pub is_on: bool,
     /// Whether snapshots slow the command buffer, so that its times mean nothing.
@@ -54,7 +54,7 @@ pub struct Taken {
     pub begun_in_frame: u64,
     /// The pixel at which its draws are tested.
     pub pixel: Option<[u32; 2]>,
-    pub snapshots: Vec<Noted>,
+    pub snapshots: Vec<PlannedSnapshot>,
     pub tests: Vec<PlannedTest>,
     pub missing: MissingSnapshots,
 }
@@ -64,7 +64,7 @@ pub struct Taken {
 struct Pass {
     name: Option<Arc<str>>,
     area: vk::Rect2D,
-    uses: Vec<Use<View>>,
+    uses: Vec<AttachmentUse<View>>,
     /// Why the pass does not run in pieces.
     unsplit_reason: Option<&'static str>,
     has_ergs: bool,
@@ -88,7 +88,7 @@ impl Pass {
         for used in self
             .uses
             .iter()
-            .filter(|it| it.cause() == Cause::Undefined && it.aspect == vk::ImageAspectFlags::COLOR)
+            .filter(|used| used.cause() == Cause::Undefined && used.aspect == vk::ImageAspectFlags::COLOR)
         {
             let clear =
                 vk::ClearAttachment { aspect_mask: used.aspect, color_attachment: used.slot, clear_value };
@@ -105,10 +105,10 @@ pub enum Compute {
     Object(vk::ShaderEXT),
 }
 
-pub struct Taker {
+pub struct SnapshotRecorder {
     resources: Arc<SnapshotResources>,
     request: Arc<Wish>,
-    taken: Taken,
+    recorded_snapshots: RecordedSnapshots,
     labels: Vec<Arc<str>>,
     compute: Option<Compute>,
     /// How many queries and other scopes of the program are active, within which a pass cannot be split.
@@ -117,24 +117,33 @@ pub struct Taker {
     copied_bytes: u64,
 }
 
-impl Taker {
+impl SnapshotRecorder {
     pub fn new(
         resources: Arc<SnapshotResources>,
         request: Arc<Wish>,
         is_on: bool,
         continues_pass: bool,
     ) -> Self {
-        let taken = Taken {
+        let recorded_snapshots = RecordedSnapshots {
             is_on,
             begun_in_frame: ergscope_probe::arming::frame(),
             pixel: request.pixel,
-            ..Taken::default()
+            ..RecordedSnapshots::default()
         };
         let pass = continues_pass.then(|| Pass {
             unsplit_reason: Some("they are in a secondary command buffer"),
             ..Pass::default()
         });
-        Self { resources, request, taken, labels: Vec::new(), compute: None, pins: 0, pass, copied_bytes: 0 }
+        Self {
+            resources,
+            request,
+            recorded_snapshots,
+            labels: Vec::new(),
+            compute: None,
+            pins: 0,
+            pass,
+            copied_bytes: 0,
+        }
     }
 
     /// Returns `None` outside the passes that the user asked for. Within them, an error says why no snapshot can be taken here.
@@ -146,7 +155,7 @@ impl Taker {
             return None;
         }
         let obstacle = match pass.unsplit_reason {
-            _ if !self.taken.is_on => {
+            _ if !self.recorded_snapshots.is_on => {
                 Some("their command buffer was recorded too long before its frame".into())
             }
             Some(why) if why.starts_with("they") => Some(why.into()),
@@ -164,7 +173,7 @@ impl Taker {
     /// `cause`, the snapshots show what was there before that erg.
     ///
     /// # Safety
-    /// [`Taker::can_take`] has agreed.
+    /// [`SnapshotRecorder::can_take`] has agreed.
     unsafe fn record_copies(&mut self, writer: &StampWriter, erg: u32, cause: Option<Cause>) {
         static NUMBERS: AtomicU32 = AtomicU32::new(0);
         let device = &*writer.device;
@@ -172,7 +181,7 @@ impl Taker {
         let Some(split) = &writer.split else { return };
         let Some(pass) = &mut self.pass else { return };
         let Ok(differ) = self.resources.differ() else { return };
-        self.taken.is_disturbed = true;
+        self.recorded_snapshots.is_disturbed = true;
         pass.is_up_to_date = true;
 
         // SAFETY: the buffer is recording a piece of this pass, and nothing is active that a split would break.
@@ -180,16 +189,18 @@ impl Taker {
             split.end(device, buffer);
             device.drain(buffer);
             for used in &pass.uses {
-                let Some(mirror) = self.resources.mirror(used, &mut self.taken.missing) else { continue };
+                let Some(mirror) = self.resources.mirror(used, &mut self.recorded_snapshots.missing) else {
+                    continue;
+                };
                 let Some((job, tiles)) = mirror.copy(device, buffer, used, cause.map(|_| pass.area)) else {
                     continue;
                 };
                 self.copied_bytes +=
                     u64::from(tiles[0] * tiles[1]) * u64::from(TILE * job.row_units) * UNIT_BYTES as u64;
                 let number = NUMBERS.fetch_add(1, Relaxed);
-                differ.compare(device, buffer, Job { number, ..job }, tiles);
+                differ.compare(device, buffer, CompareJob { number, ..job }, tiles);
                 let cause = cause.unwrap_or(if pass.has_ergs { Cause::Earlier } else { used.cause() });
-                self.taken.snapshots.push(Noted { erg, mirror, cause, number });
+                self.recorded_snapshots.snapshots.push(PlannedSnapshot { erg, mirror, cause, number });
             }
             match (self.compute, device.next.cmd_bind_shaders) {
                 (Some(Compute::Pipeline(pipeline)), _) => {
@@ -205,11 +216,11 @@ impl Taker {
     }
 
     /// # Safety
-    /// As for [`Taker::record_copies`].
+    /// As for [`SnapshotRecorder::record_copies`].
     unsafe fn take(&mut self, context: &mut CommandContext, erg: u32, cause: Option<Cause>) {
         // SAFETY: by the contract above.
         unsafe { self.record_copies(context.writer, erg, cause) };
-        if let Some(overrides) = find_feature::<Steer>(context.earlier) {
+        if let Some(overrides) = find_feature::<PipelineOverrides>(context.earlier) {
             overrides.note_compute_rebound();
         }
     }
@@ -217,7 +228,7 @@ impl Taker {
     /// # Safety
     /// The first piece of `pass` has just begun, unless the pass has no pieces.
     unsafe fn begin_pass(&mut self, context: &mut CommandContext, pass: Pass) {
-        self.taken.is_disturbed |=
+        self.recorded_snapshots.is_disturbed |=
             pass.unsplit_reason.is_none() && context.writer.device.policy.timing != Timing::Isolated;
         self.pass = Some(pass);
         if self.can_take() == Some(Ok(()))
@@ -232,22 +243,24 @@ impl Taker {
     }
 
     /// # Safety
-    /// `draw` is about to be recorded within `area`, and [`Taker::can_take`] has agreed.
+    /// `draw` is about to be recorded within `area`, and [`SnapshotRecorder::can_take`] has agreed.
     unsafe fn test_draw(&mut self, context: &mut CommandContext, area: vk::Rect2D, draw: &dyn Fn()) {
         let Some(pixel) = self.request.pixel else { return };
-        let Some(overrides) = find_feature::<Steer>(context.earlier) else { return };
+        let Some(overrides) = find_feature::<PipelineOverrides>(context.earlier) else { return };
         // SAFETY: by the contract above, no query or transform feedback is active.
         match unsafe { overrides.test_pixel(context.writer, context.counts.occlusion(), pixel, area, draw) } {
-            Ok(Some(first_query)) => {
-                self.taken.tests.push(PlannedTest { erg: context.writer.ergs, pixel, first_query })
-            }
+            Ok(Some(first_query)) => self.recorded_snapshots.tests.push(PlannedTest {
+                erg: context.writer.ergs,
+                pixel,
+                first_query,
+            }),
             Ok(None) => {}
-            Err(why) => self.taken.missing.test(&why),
+            Err(why) => self.recorded_snapshots.missing.test(&why),
         }
     }
 }
 
-impl CommandFeature for Taker {
+impl CommandFeature for SnapshotRecorder {
     unsafe fn on_command(&mut self, context: &mut CommandContext, event: CommandEvent) {
         match event {
             CommandEvent::BindPipeline(vk::PipelineBindPoint::COMPUTE, pipeline) => {
@@ -258,7 +271,7 @@ impl CommandFeature for Taker {
             CommandEvent::EndLabel => drop(self.labels.pop()),
             CommandEvent::Pin(change) => self.pins = self.pins.saturating_add_signed(change),
             CommandEvent::BeginRenderPass { info, name, area, unsplit_reason } => {
-                let uses = if self.taken.is_on {
+                let uses = if self.recorded_snapshots.is_on {
                     // SAFETY: the event's info is valid.
                     unsafe { self.resources.images.attachments_of(info) }
                 } else {
@@ -282,13 +295,13 @@ impl CommandFeature for Taker {
     }
 
     fn splits_passes(&self) -> bool {
-        self.taken.is_on
+        self.recorded_snapshots.is_on
     }
 
     unsafe fn before_erg(&mut self, context: &mut CommandContext, erg: &mut NextErg) {
         match self.can_take() {
             None => return,
-            Some(Err(why)) => return self.taken.missing.erg(&why),
+            Some(Err(why)) => return self.recorded_snapshots.missing.erg(&why),
             Some(Ok(())) => {}
         }
         let Some(Pass { is_up_to_date, area, .. }) = self.pass else { return };
@@ -297,7 +310,7 @@ impl CommandFeature for Taker {
             if !is_up_to_date {
                 self.take(context, context.writer.ergs, None);
             }
-            if erg.action.kind == ErgKind::Draw {
+            if erg.command.kind == ErgKind::Draw {
                 self.test_draw(context, area, erg.record);
             }
         }
@@ -315,6 +328,6 @@ impl CommandFeature for Taker {
     }
 
     fn finish(self: Box<Self>, data: &mut FeatureData) {
-        data.insert(self.taken);
+        data.insert(self.recorded_snapshots);
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use vulkanalia_sys as vk;
 
 use super::differ::Differ;
-use super::images::{Images, Use, View};
+use super::images::{AttachmentUse, Images, View};
 use super::mirror::{Mirror, target_name};
 use crate::state::device::Device;
 
@@ -68,7 +68,7 @@ impl SnapshotResources {
     }
 
     /// Returns the mirror of an attachment. If it can have none, the reason is added to `missing`.
-    pub fn mirror(&self, used: &Use<View>, missing: &mut MissingSnapshots) -> Option<Arc<Mirror>> {
+    pub fn mirror(&self, used: &AttachmentUse<View>, missing: &mut MissingSnapshots) -> Option<Arc<Mirror>> {
         let View { image, level, layer, format, .. } = used.view;
         let key = TargetKey { image: image.id, level, layer, aspect: used.aspect, format };
         let Mirrors { by_target, total_bytes } = &mut *self.mirrors.lock();

@@ -25,7 +25,9 @@ pub struct RenderPass {
 /// Creates one piece from `VkRenderPassCreateInfo` or `VkRenderPassCreateInfo2`, whose fields match by name.
 macro_rules! create_piece {
     ($device:expr, $create:expr, $info:expr, $subpass:expr, $piece:expr) => {{
-        let (info, piece, mut subpass) = ($info, $piece, *$subpass);
+        let info = $info;
+        let piece = $piece;
+        let mut subpass = *$subpass;
         let mut attachments = slice(info.attachments, info.attachment_count).to_vec();
         for (number, attachment) in (0..).zip(&mut attachments) {
             let reference = references!(subpass).find(|reference| reference.attachment == number);
@@ -53,6 +55,7 @@ macro_rules! create_piece {
     }};
 }
 
+/// Lists the references to attachments in either form of a subpass's description.
 macro_rules! references {
     ($subpass:expr) => {
         slice($subpass.color_attachments, $subpass.color_attachment_count)
@@ -73,7 +76,7 @@ impl RenderPass {
                 find(info.next, vk::StructureType::RENDER_PASS_MULTIVIEW_CREATE_INFO);
             let masks = views.map_or(&[][..], |views| slice(views.view_masks, views.subpass_count));
             let plain = chain(info.next).count() == usize::from(views.is_some());
-            let pieces = only(slice(info.subpasses, info.subpass_count), plain).and_then(|subpass| {
+            let pieces = only_subpass(slice(info.subpasses, info.subpass_count), plain).and_then(|subpass| {
                 create_pieces(device, may_split, |piece| {
                     create_piece!(device, device.next.create_render_pass, info, subpass, piece)
                 })
@@ -100,7 +103,7 @@ impl RenderPass {
                 && subpasses.iter().all(|subpass| {
                     subpass.next.is_null() && references!(subpass).all(|reference| reference.next.is_null())
                 });
-            let pieces = only(subpasses, plain).and_then(|subpass| {
+            let pieces = only_subpass(subpasses, plain).and_then(|subpass| {
                 create_pieces(device, may_split, |piece| create_piece!(device, create, info, subpass, piece))
             });
             Self { view_mask: subpasses.iter().fold(0, |all, subpass| all | subpass.view_mask), pieces }
@@ -117,7 +120,8 @@ impl RenderPass {
     }
 }
 
-fn only<T>(subpasses: &[T], plain: bool) -> Result<&T, &'static str> {
+/// Returns the one subpass of a render pass that can be split. `plain` says whether the pass uses no extension.
+fn only_subpass<T>(subpasses: &[T], plain: bool) -> Result<&T, &'static str> {
     match subpasses {
         [subpass] if plain => Ok(subpass),
         [_] => Err(EXTENDED),
@@ -135,9 +139,9 @@ fn create_pieces(
     }
     match PIECES.map(create) {
         [Ok(first), Ok(middle), Ok(last)] => Ok([first, middle, last]),
-        some => {
-            for pass in some.into_iter().flatten() {
-                // SAFETY: it was just created, and is used nowhere.
+        results => {
+            for pass in results.into_iter().flatten() {
+                // SAFETY: the piece was just created, and is used nowhere.
                 unsafe { (device.next.destroy_render_pass)(device.handle, pass, null()) };
             }
             Err("the driver refused to create its pieces")
@@ -145,6 +149,7 @@ fn create_pieces(
     }
 }
 
+/// All that is needed to begin each piece of a render pass that the program has begun.
 pub struct ClassicSplit {
     pieces: [vk::RenderPass; 3],
     framebuffer: vk::Framebuffer,

@@ -19,14 +19,14 @@ pub enum Aspect {
 }
 
 impl Piece {
-    pub fn load_op(self, asked: vk::AttachmentLoadOp) -> vk::AttachmentLoadOp {
-        if self == Self::First { asked } else { vk::AttachmentLoadOp::LOAD }
+    pub fn load_op(self, requested: vk::AttachmentLoadOp) -> vk::AttachmentLoadOp {
+        if self == Self::First { requested } else { vk::AttachmentLoadOp::LOAD }
     }
 
     /// A read-only attachment that the program does not store stays unwritten, as shaders may be sampling it.
     pub fn store_op(
         self,
-        asked: vk::AttachmentStoreOp,
+        requested: vk::AttachmentStoreOp,
         layout: vk::ImageLayout,
         aspect: Aspect,
     ) -> vk::AttachmentStoreOp {
@@ -42,7 +42,7 @@ impl Piece {
             | vk::ImageLayout::READ_ONLY_OPTIMAL => true,
             _ => false,
         };
-        let keeps = self == Self::Last || (read_only && asked == vk::AttachmentStoreOp::NONE);
-        if keeps { asked } else { vk::AttachmentStoreOp::STORE }
+        let keeps = self == Self::Last || (read_only && requested == vk::AttachmentStoreOp::NONE);
+        if keeps { requested } else { vk::AttachmentStoreOp::STORE }
     }
 }

@@ -5,7 +5,8 @@ use vulkanalia::vk::{BufferUsageFlags as Usage, ImageLayout as Layout};
 
 use crate::cases::tile_pass;
 use crate::gpu::{
-    Attachment, Buffer, Commands, Extra, Gpu, Graphics, Image, Pass, Pipeline, Subpass, word_bytes,
+    Attachment, Buffer, Capability, Commands, Gpu, GraphicsDescription, Image, Pass, Pipeline, Subpass,
+    word_bytes,
 };
 use crate::quad::{Quad, shaded_by};
 
@@ -41,18 +42,18 @@ impl Draws {
             Box::new(move |commands| commands.draw_indirect(whole, 0)),
             Box::new(move |commands| commands.draw_indexed_indirect(whole)),
         ];
-        if gpu.has(Extra::IndirectCount) {
+        if gpu.has(Capability::IndirectCount) {
             let count = arguments("Count", &[2])?;
             let halves = arguments("Halves", &[3, 1, 0, 0, 3, 1, 3, 0])?;
             let indexed = arguments("Indexed halves", &[3, 1, 0, 0, 0, 3, 1, 3, 0, 0])?;
             draws.push(Box::new(move |commands| commands.draw_indirect_count(halves, count)));
             draws.push(Box::new(move |commands| commands.draw_indexed_indirect_count(indexed, count)));
         }
-        if gpu.has(Extra::MultiDraw) {
+        if gpu.has(Capability::MultiDraw) {
             draws.push(Box::new(|commands| commands.draw_multi()));
             draws.push(Box::new(|commands| commands.draw_multi_indexed()));
         }
-        if gpu.has(Extra::ConditionalRendering) {
+        if gpu.has(Capability::ConditionalRendering) {
             let predicate = words("Predicate", &[1], Usage::CONDITIONAL_RENDERING_EXT)?;
             draws.push(Box::new(move |commands| {
                 commands.if_nonzero(predicate, |commands| commands.draw(0..6, 0..1))
@@ -75,7 +76,7 @@ impl Draws {
             }
             if let Some(Feedback { pipeline, vertices, counter, .. }) = self.feedback {
                 commands.bind(pipeline);
-                commands.feed_back(vertices, counter, |commands| Quad::tile(9, TILES).draw(commands));
+                commands.capture_vertices(vertices, counter, |commands| Quad::tile(9, TILES).draw(commands));
             }
         });
         if let Some(Feedback { second_pass, counter, .. }) = &self.feedback {
@@ -93,7 +94,7 @@ impl Feedback {
     fn new(gpu: &Gpu, output: Image) -> Result<Self> {
         let loaded = Attachment::loaded(output, Layout::TRANSFER_SRC_OPTIMAL).output();
         let second_pass = gpu.pass("Second pass", &[loaded], &[Subpass::COLOR])?;
-        let graphics = Graphics { vertex: "feedback.vert", ..shaded_by("cheap.frag") };
+        let graphics = GraphicsDescription { vertex: "feedback.vert", ..shaded_by("cheap.frag") };
         let counter_usage = Usage::TRANSFORM_FEEDBACK_COUNTER_BUFFER_EXT | Usage::INDIRECT_BUFFER;
         Ok(Self {
             pipeline: gpu.graphics_pipeline("Feedback", &second_pass.target(0), graphics)?,

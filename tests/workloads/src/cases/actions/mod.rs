@@ -9,11 +9,15 @@ use vulkanalia::vk::{BufferUsageFlags as Usage, ImageLayout as Layout};
 use self::copies::Copies;
 use self::draws::Draws;
 use super::pattern;
-use crate::gpu::{Extra, Gpu, Image, word_bytes};
+use crate::gpu::{Capability, Gpu, Image, word_bytes};
 use crate::runner::Program;
 
-pub const OPTIONAL: &[Extra] =
-    &[Extra::IndirectCount, Extra::MultiDraw, Extra::TransformFeedback, Extra::ConditionalRendering];
+pub const OPTIONAL: &[Capability] = &[
+    Capability::IndirectCount,
+    Capability::MultiDraw,
+    Capability::TransformFeedback,
+    Capability::ConditionalRendering,
+];
 
 pub fn program(gpu: &Gpu, output: Image) -> Result<Program> {
     let (pattern, set) = pattern(gpu, output)?;

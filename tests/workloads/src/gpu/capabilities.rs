@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use vulkanalia::vk;
 
-/// What a program uses beyond what all of them do.
+/// An optional ability of a device, which only some programs use.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extra {
+pub enum Capability {
     PreciseOcclusion,
     StatisticsQueries,
     InheritedQueries,
@@ -32,7 +32,7 @@ pub enum Extra {
     GeneratedCommands,
 }
 
-impl Extra {
+impl Capability {
     pub(super) fn extensions(self) -> &'static [vk::Extension] {
         match self {
             Self::MeshShaders => &[vk::EXT_MESH_SHADER_EXTENSION],
@@ -59,7 +59,7 @@ impl Extra {
 
 /// Every structure of features, to ask a device with or to create one with.
 #[derive(Default)]
-pub(super) struct Chain {
+pub(super) struct FeatureChain {
     pub core: vk::PhysicalDeviceFeatures2,
     pub v1_1: vk::PhysicalDeviceVulkan11Features,
     pub v1_2: vk::PhysicalDeviceVulkan12Features,
@@ -78,48 +78,48 @@ pub(super) struct Chain {
     generated: vk::PhysicalDeviceDeviceGeneratedCommandsFeaturesEXT,
 }
 
-impl Chain {
-    /// The bits that an extra needs, each with its path in this structure.
-    pub fn bits(&mut self, extra: Extra) -> Vec<(&'static str, &mut vk::Bool32)> {
+impl FeatureChain {
+    /// Returns the bits that a capability needs, each with its path in this structure.
+    pub fn bits(&mut self, capability: Capability) -> Vec<(&'static str, &mut vk::Bool32)> {
         macro_rules! bits {
             ($($($field:ident).+),+) => { vec![$((stringify!($($field).+), &mut self.$($field).+)),+] };
         }
-        match extra {
-            Extra::PreciseOcclusion => bits![core.features.occlusion_query_precise],
-            Extra::StatisticsQueries => bits![core.features.pipeline_statistics_query],
-            Extra::InheritedQueries => bits![core.features.inherited_queries],
-            Extra::TessellationAndGeometry => {
+        match capability {
+            Capability::PreciseOcclusion => bits![core.features.occlusion_query_precise],
+            Capability::StatisticsQueries => bits![core.features.pipeline_statistics_query],
+            Capability::InheritedQueries => bits![core.features.inherited_queries],
+            Capability::TessellationAndGeometry => {
                 bits![core.features.tessellation_shader, core.features.geometry_shader]
             }
-            Extra::MeshShaders => bits![mesh.task_shader, mesh.mesh_shader],
-            Extra::DriverStatistics => bits![executables.pipeline_executable_info],
-            Extra::FrameBoundary => bits![boundary.frame_boundary],
-            Extra::DebugMarker => Vec::new(),
-            Extra::Maintenance5 => bits![maintenance5.maintenance5],
-            Extra::Libraries => bits![libraries.graphics_pipeline_library],
-            Extra::ShaderObjects => bits![objects.shader_object],
-            Extra::IndirectCount => bits![v1_2.draw_indirect_count, core.features.multi_draw_indirect],
-            Extra::MultiDraw => bits![multi_draw.multi_draw],
-            Extra::TransformFeedback => bits![feedback.transform_feedback],
-            Extra::ConditionalRendering => bits![conditional.conditional_rendering],
-            Extra::Addresses => bits![v1_2.buffer_device_address],
-            Extra::AccelerationStructures => bits![structures.acceleration_structure],
-            Extra::RayPipelines => {
+            Capability::MeshShaders => bits![mesh.task_shader, mesh.mesh_shader],
+            Capability::DriverStatistics => bits![executables.pipeline_executable_info],
+            Capability::FrameBoundary => bits![boundary.frame_boundary],
+            Capability::DebugMarker => Vec::new(),
+            Capability::Maintenance5 => bits![maintenance5.maintenance5],
+            Capability::Libraries => bits![libraries.graphics_pipeline_library],
+            Capability::ShaderObjects => bits![objects.shader_object],
+            Capability::IndirectCount => bits![v1_2.draw_indirect_count, core.features.multi_draw_indirect],
+            Capability::MultiDraw => bits![multi_draw.multi_draw],
+            Capability::TransformFeedback => bits![feedback.transform_feedback],
+            Capability::ConditionalRendering => bits![conditional.conditional_rendering],
+            Capability::Addresses => bits![v1_2.buffer_device_address],
+            Capability::AccelerationStructures => bits![structures.acceleration_structure],
+            Capability::RayPipelines => {
                 bits![rays.ray_tracing_pipeline, rays.ray_tracing_pipeline_trace_rays_indirect]
             }
-            Extra::Timelines => bits![v1_2.timeline_semaphore],
-            Extra::HostQueryReset => bits![v1_2.host_query_reset],
-            Extra::MoreQueues => Vec::new(),
-            Extra::GeneratedCommands => bits![generated.device_generated_commands],
+            Capability::Timelines => bits![v1_2.timeline_semaphore],
+            Capability::HostQueryReset => bits![v1_2.host_query_reset],
+            Capability::MoreQueues => Vec::new(),
+            Capability::GeneratedCommands => bits![generated.device_generated_commands],
         }
     }
 
-    /// Chains the structures of these extras, from back to front. The result lasts until `self` moves.
-    pub fn link(&mut self, extras: &[Extra], core_in_the_middle: bool) -> *mut c_void {
+    /// Chains the structures of these capabilities, from back to front. The result lasts until `self` moves.
+    pub fn link(&mut self, capabilities: &[Capability], core_in_the_middle: bool) -> *mut c_void {
         let mut next = std::ptr::null_mut();
         macro_rules! link {
             ($field:ident $(if $extra:ident)?) => {
-                if true $(&& extras.contains(&Extra::$extra))? {
+                if true $(&& capabilities.contains(&Capability::$extra))? {
                     self.$field.next = next;
                     next = (&raw mut self.$field).cast();
                 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use vulkanalia::prelude::v1_3::*;
 
 use super::pipeline::{main_of, module_info};
-use super::{Gpu, Graphics, Pipeline, Set, Target, spirv};
+use super::{DescriptorSet, Gpu, GraphicsDescription, Pipeline, Target, spirv};
 
 impl Gpu {
     /// The code is chained on each stage, and there are no modules. Only the fragment shader gets a name.
@@ -14,7 +14,7 @@ impl Gpu {
         &self,
         name: &str,
         target: &Target,
-        graphics: Graphics,
+        graphics: GraphicsDescription,
         fragment_name: &CStr,
     ) -> Result<Pipeline> {
         let files = [graphics.vertex, graphics.fragment.unwrap_or_default()];
@@ -31,7 +31,7 @@ impl Gpu {
         self.create_graphics(name, target, graphics, &stages, |_| ())
     }
 
-    pub fn chained_compute(&self, name: &str, file: &str, set: Set) -> Result<Pipeline> {
+    pub fn chained_compute(&self, name: &str, file: &str, set: DescriptorSet) -> Result<Pipeline> {
         let code = spirv(file)?;
         let mut module = module_info(&code);
         self.create_compute(
@@ -47,7 +47,7 @@ impl Gpu {
         &self,
         name: &str,
         target: &Target,
-        graphics: Graphics,
+        graphics: GraphicsDescription,
         [vertex, fragment]: [(vk::ShaderModule, &CStr); 2],
     ) -> Result<Pipeline> {
         let stages = [(vk::ShaderStageFlags::VERTEX, vertex), (vk::ShaderStageFlags::FRAGMENT, fragment)];

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 
+/// How long the process lives on after the chosen frame, so that a probe can send that frame's records.
+const DELAY: Duration = Duration::from_millis(300);
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Signal {
     Kill,
@@ -13,7 +16,7 @@ enum Signal {
 }
 
 #[derive(Args, Clone, Copy)]
-pub struct Death {
+pub struct CrashOptions {
     /// Die 300 ms after this frame, counted from 0, has finished
     #[arg(long, global = true, value_name = "N")]
     die_at: Option<u32>,
@@ -22,12 +25,12 @@ pub struct Death {
     die_with: Signal,
 }
 
-impl Death {
+impl CrashOptions {
     pub fn after_frame(self, index: u32) {
         if self.die_at != Some(index) {
             return;
         }
-        std::thread::sleep(Duration::from_millis(300));
+        std::thread::sleep(DELAY);
         match self.die_with {
             // SAFETY: raising a signal touches no memory.
             Signal::Kill => _ = unsafe { libc::raise(libc::SIGKILL) },

@@ -1,16 +1,16 @@
 //! Ways to supply shaders other than a module for each stage of a whole pipeline.
 
 use anyhow::{Result, bail};
-use vulkanalia::vk::{GraphicsPipelineLibraryFlagsEXT as Part, ImageLayout as Layout};
+use vulkanalia::vk::{GraphicsPipelineLibraryFlagsEXT as LibraryPart, ImageLayout as Layout};
 
 use super::TILES;
-use crate::gpu::{Attachment, Binding, Extra, Gpu, Image, Lacks, Rendering};
+use crate::gpu::{Attachment, Binding, Capability, Gpu, Image, MissingCapability, Rendering};
 use crate::quad::{draw_tiles, shaded_by};
 use crate::runner::Program;
 
 pub fn chained(gpu: &Gpu, output: Image) -> Result<Program> {
-    if !gpu.has(Extra::Maintenance5) && !gpu.has(Extra::Libraries) {
-        bail!(Lacks("VK_KHR_maintenance5".to_owned()));
+    if !gpu.has(Capability::Maintenance5) && !gpu.has(Capability::Libraries) {
+        bail!(MissingCapability("VK_KHR_maintenance5".to_owned()));
     }
     let rendering = Rendering::color(Attachment::loaded(output, Layout::GENERAL).output());
     let tiles =
@@ -31,11 +31,11 @@ pub fn chained(gpu: &Gpu, output: Image) -> Result<Program> {
 pub fn libraries(gpu: &Gpu, output: Image) -> Result<Program> {
     let rendering = Rendering::color(Attachment::cleared(output).output());
     let library = |name, part, fragment| gpu.library(name, part, &rendering.target(), shaded_by(fragment));
-    let input = library("Input part", Part::VERTEX_INPUT_INTERFACE, "")?;
-    let vertex = library("Vertex part", Part::PRE_RASTERIZATION_SHADERS, "")?;
-    let cheap = library("Cheap part", Part::FRAGMENT_SHADER, "cheap.frag")?;
-    let stripes = library("Stripes part", Part::FRAGMENT_SHADER, "stripes.frag")?;
-    let blend = library("Output part", Part::FRAGMENT_OUTPUT_INTERFACE, "")?;
+    let input = library("Input part", LibraryPart::VERTEX_INPUT_INTERFACE, "")?;
+    let vertex = library("Vertex part", LibraryPart::PRE_RASTERIZATION_SHADERS, "")?;
+    let cheap = library("Cheap part", LibraryPart::FRAGMENT_SHADER, "cheap.frag")?;
+    let stripes = library("Stripes part", LibraryPart::FRAGMENT_SHADER, "stripes.frag")?;
+    let blend = library("Output part", LibraryPart::FRAGMENT_OUTPUT_INTERFACE, "")?;
     let link = |name, fragment, optimise| gpu.link(name, [input, fragment, vertex, blend], optimise);
     let draws = [
         (link("Fast cheap", cheap, false)?, 0..2),
