@@ -10,7 +10,7 @@ pub struct Constant {
 }
 
 pub struct Field {
-    /// Empty for a field that only takes up room.
+    /// The field's name in C, which is empty for a field that only takes up room.
     pub c_name: &'static str,
     pub offset: usize,
     pub size: usize,
@@ -18,7 +18,7 @@ pub struct Field {
 }
 
 pub struct Struct {
-    /// Without the number by which CUPTI tells the revisions of an activity record apart.
+    /// The struct's name in C, without the number by which CUPTI tells the revisions of an activity record apart.
     pub c_name: &'static str,
     pub size: usize,
     pub align: usize,

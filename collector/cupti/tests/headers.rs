@@ -10,10 +10,7 @@ use std::process::{Command, Stdio};
 
 use ergscope_cupti::declare::{Constant, Struct};
 use ergscope_cupti::sys::{V12_6, activity, callbacks, nvtx, pc_sampling, pm_sampling, result};
-
-fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
+use ergscope_harness::{need, repository};
 
 fn find(folder: &str, pattern: &str) -> Option<PathBuf> {
     let folder = glob::Pattern::escape(repository(folder).to_str()?);
@@ -134,29 +131,30 @@ fn assertions(version: u32, include: &Path) -> String {
     all.source
 }
 
-#[test]
-fn every_declaration_agrees_with_the_headers_of_each_version() {
-    let packages = std::fs::read_to_string(repository("tests/python/cupti.txt")).unwrap();
-    let mut errors = String::new();
-    for (_, release) in packages.lines().map(|line| line.split_once("==").unwrap()) {
-        let library = find("target/cupti", &format!("{release}/nvidia/*/lib/libcupti.so.*"));
-        // CUPTI's headers include those of CUDA, for a few handle types.
-        let cuda = find("target/venv", "lib/python3*/site-packages/nvidia/cu13/include");
-        let Some((library, cuda)) = library.zip(cuda) else {
-            assert!(std::env::var_os("CI").is_none(), "CUPTI {release} is missing; run scripts/setup --test");
-            return eprintln!("SKIPPED headers: CUPTI {release} is missing");
-        };
-        let version = ergscope_cupti::version_of(&library).unwrap();
+mod with_tools {
+    use super::*;
 
-        let include = library.ancestors().nth(2).unwrap().join("include");
-        let mut compiler = Command::new("c++");
-        compiler.args(["-fsyntax-only", "-w", "-xc++", "-"]).arg("-I").arg(&include).arg("-I").arg(cuda);
-        let mut compiler = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        compiler.stdin.take().unwrap().write_all(assertions(version, &include).as_bytes()).unwrap();
-        let output = compiler.wait_with_output().unwrap();
-        if !output.status.success() {
-            errors += &format!("CUPTI {release}:\n{}", String::from_utf8_lossy(&output.stderr));
+    #[test]
+    fn every_declaration_agrees_with_the_headers_of_each_version() {
+        let packages = std::fs::read_to_string(repository("tests/python/cupti.txt")).unwrap();
+        let mut errors = String::new();
+        for (_, release) in packages.lines().map(|line| line.split_once("==").unwrap()) {
+            let library = find("target/cupti", &format!("{release}/nvidia/*/lib/libcupti.so.*"));
+            // CUPTI's headers include those of CUDA, for a few handle types.
+            let cuda = find("target/venv", "lib/python3*/site-packages/nvidia/cu13/include");
+            let (library, cuda) = need!(library.zip(cuda).ok_or(format!("CUPTI {release}")));
+            let version = ergscope_cupti::version_of(&library).unwrap();
+
+            let include = library.ancestors().nth(2).unwrap().join("include");
+            let mut compiler = Command::new("c++");
+            compiler.args(["-fsyntax-only", "-w", "-xc++", "-"]).arg("-I").arg(&include).arg("-I").arg(cuda);
+            let mut compiler = compiler.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+            compiler.stdin.take().unwrap().write_all(assertions(version, &include).as_bytes()).unwrap();
+            let output = compiler.wait_with_output().unwrap();
+            if !output.status.success() {
+                errors += &format!("CUPTI {release}:\n{}", String::from_utf8_lossy(&output.stderr));
+            }
         }
+        assert!(errors.is_empty(), "{errors}");
     }
-    assert!(errors.is_empty(), "{errors}");
 }

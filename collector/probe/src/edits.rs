@@ -1,6 +1,7 @@
 //! Asks the recorder whether the user has replaced a shader. Hashing, compiling and checking all happen there.
 //!
-//! The program waits for the answer, as it would for a compiler. Without `--replace-shader` or an experiment, nothing is asked.
+//! The program waits for the answer, as it would for a compiler. Without `--replace-shader` or an experiment, nothing
+//! is asked.
 
 use std::io::Write;
 use std::time::Duration;

@@ -26,7 +26,7 @@ pub fn pending_span<T>(name: &'static str, kind: SpanKind, call: impl FnOnce() -
 pub struct PendingSpan {
     name: &'static str,
     kind: SpanKind,
-    /// `None` if the call was not timed.
+    /// When the call started and ended, or `None` if it was not timed.
     start_end_ns: Option<(u64, u64)>,
     submit: Option<u64>,
 }

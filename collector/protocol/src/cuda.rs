@@ -99,7 +99,7 @@ pub struct Call {
 pub struct Work {
     pub correlation: u32,
     pub stream: Stream,
-    /// `None` for work that had not run when CUPTI was forced to hand it over.
+    /// When the work ran, or `None` if it had not run when CUPTI was forced to hand it over.
     pub start_end_ns: Option<(u64, u64)>,
     pub kind: WorkKind,
 }

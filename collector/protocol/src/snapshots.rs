@@ -53,7 +53,7 @@ pub struct PixelTest {
     /// The position of the draw among the ergs of its batch.
     pub erg: u32,
     pub pixel: [u32; 2],
-    /// `None` if the draw does not cover the pixel.
+    /// What became of the draw at the pixel, or `None` if the draw does not cover it.
     pub outcome: Option<Outcome>,
 }
 

@@ -23,7 +23,7 @@ use ergscope_protocol::cuda::{Activity, Stall};
 use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
-use crate::hooks::driver;
+use crate::state::subscription;
 use crate::timing::decode::Decoder;
 
 /// For how many instructions a buffer has room.
@@ -60,7 +60,7 @@ pub fn start(cupti: Cupti, sampler_lock: PathBuf) -> Result<()> {
     let _ = SETTINGS.set((cupti, sampler_lock));
     [CONTEXT_CREATED, CONTEXT_ENDING, MODULE_LOADED]
         .into_iter()
-        .try_for_each(|event| driver::enable(cupti, RESOURCES, event))
+        .try_for_each(|event| subscription::enable(cupti, RESOURCES, event))
 }
 
 pub fn finish() {

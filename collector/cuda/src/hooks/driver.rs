@@ -1,19 +1,17 @@
-//! Hooks the driver's functions that launch work or wait for it.
-//!
-//! CUPTI allows one subscription to callbacks. It serves the probe, and the program's own profiler through `sharing`.
+//! Hooks the driver's functions that launch work or wait for it, through CUPTI's callbacks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use ergscope_cupti::sys::activity::DRIVER;
-use ergscope_cupti::sys::callbacks::{CALL_EXIT, CallSite, Callback, DRIVER_CALLS, RESOURCES};
-use ergscope_cupti::{Cupti, Result, call};
+use ergscope_cupti::sys::callbacks::{CALL_EXIT, CallSite, DRIVER_CALLS, RESOURCES};
+use ergscope_cupti::{Cupti, Result};
 use ergscope_probe::{arming, guard};
-use parking_lot::Mutex;
 
 use crate::features::{sharing, stalls};
-use crate::state::{launch_lock, launches};
+use crate::hooks::exit;
+use crate::state::{launch_lock, launches, subscription};
 use crate::timing::{activity, flusher};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,55 +51,20 @@ impl FunctionRole {
     }
 }
 
-/// CUPTI's handle of the probe's subscription.
-static HANDLE: OnceLock<usize> = OnceLock::new();
 /// The role of each hooked function, by CUPTI's number for it.
 static ROLES: OnceLock<HashMap<u32, FunctionRole>> = OnceLock::new();
-/// The domain and the number of each event that the probe has enabled.
-static EVENTS: LazyLock<Mutex<HashSet<(u32, u32)>>> = LazyLock::new(Mutex::default);
 
 /// Subscribes to callbacks. That fails if the program's own profiler subscribed before CUDA started.
 pub fn start(cupti: Cupti) -> Result<()> {
-    let mut handle = 0usize;
-    // SAFETY: the types are those of `cupti_callbacks.h`, and the callback lives as long as the process.
-    unsafe { call!(cupti, cuptiSubscribe(&raw mut handle => *mut usize, callback => Callback, 0 => usize)) }?;
-    let _ = HANDLE.set(handle);
+    subscription::start(cupti, callback)?;
     let roles =
         activity::functions(cupti, DRIVER).map(|(number, name)| (number, FunctionRole::from_name(&name)));
     let roles = ROLES.get_or_init(|| roles.filter(|(_, role)| *role != FunctionRole::default()).collect());
     for &number in roles.keys() {
         // A CUPTI that is newer than the driver names functions that it cannot hook.
-        let _ = enable(cupti, DRIVER_CALLS, number);
+        let _ = subscription::enable(cupti, DRIVER_CALLS, number);
     }
     Ok(())
-}
-
-pub fn handle() -> Option<usize> {
-    HANDLE.get().copied()
-}
-
-pub fn is_subscribed() -> bool {
-    HANDLE.get().is_some()
-}
-
-pub fn enable(cupti: Cupti, domain: u32, event: u32) -> Result<()> {
-    let handle = handle().unwrap_or_default();
-    EVENTS.lock().insert((domain, event));
-    // SAFETY: the types are those of `cupti_callbacks.h`.
-    unsafe { call!(cupti, cuptiEnableCallback(1 => u32, handle => usize, domain => u32, event => u32)) }
-}
-
-/// Whether the probe relies on an event, so that the program's profiler must not disable it.
-pub fn is_needed(domain: u32, event: u32) -> bool {
-    EVENTS.lock().contains(&(domain, event))
-}
-
-/// Enables the probe's events again, after the program's profiler has disabled whole domains.
-pub fn restore(cupti: Cupti) {
-    let events = EVENTS.lock().clone();
-    for (domain, event) in events {
-        let _ = enable(cupti, domain, event);
-    }
 }
 
 unsafe extern "C" fn callback(_: *mut c_void, domain: u32, event: u32, data: *const c_void) {
@@ -141,7 +104,10 @@ unsafe fn on_call(function: u32, call: &CallSite) {
         unsafe { stalls::after_launch(call) };
         launch_lock::after_launch();
     }
-    if has_succeeded && role.waits {
+    if has_succeeded && role.waits && !flusher::is_all_delivered() {
         flusher::after_wait();
+        if !flusher::is_all_delivered() {
+            exit::flush_on_termination();
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! What the hooks note on the program's threads, for the thread that flushes.
+//! What the program's threads and the thread that flushes both need to know.
 
 pub mod launch_lock;
 pub mod launches;
+pub mod subscription;

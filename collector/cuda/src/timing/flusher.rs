@@ -17,8 +17,8 @@ use ergscope_protocol::cuda::Activity;
 use parking_lot::Mutex;
 
 use crate::features::sharing;
-use crate::hooks::{driver, exit, nvtx};
-use crate::state::{launch_lock, launches};
+use crate::hooks::nvtx;
+use crate::state::{launch_lock, launches, subscription};
 use crate::timing::buffers;
 use crate::timing::decode::Decoder;
 use crate::timing::watermark::Watermark;
@@ -76,7 +76,7 @@ impl Progress {
         }
         let complete_before_ns = self.watermark.advance(launches::first_unreported());
         if let Some(at_ns) = complete_before_ns
-            && driver::is_subscribed()
+            && subscription::is_subscribed()
         {
             output.push(Activity::CompleteBefore { at_ns });
         }
@@ -116,7 +116,7 @@ fn serve(cupti: Cupti) {
             progress.report(&mut decoder.output);
         });
         // Without callbacks no launch is counted, so only the last flush can tell that nothing is missing.
-        if is_last || driver::is_subscribed() {
+        if is_last || subscription::is_subscribed() {
             ergscope_probe::flush(SEND_TIMEOUT);
         }
         if follows_wait {
@@ -174,18 +174,16 @@ pub fn finish(timeout: Duration) {
     request_and_wait(timeout, |_| false);
 }
 
-/// Call this on the program's thread, when it has waited for work.
+/// Whether the work of every launch so far has reached the recorder.
+pub fn is_all_delivered() -> bool {
+    DELIVERED.load(SeqCst) == launches::count()
+}
+
+/// Call this on the program's thread, when it has waited for work that has not been delivered yet.
 pub fn after_wait() {
-    let is_delivered = || DELIVERED.load(SeqCst) == launches::count();
-    if is_delivered() {
-        return;
-    }
     // While a trigger waits, and after the recording, the work is not wanted and the program need not wait for it.
     if !arming::awaits_command() && !arming::is_stopped() {
         flush_within_budget();
-    }
-    if !is_delivered() {
-        exit::flush_on_termination();
     }
 }
 

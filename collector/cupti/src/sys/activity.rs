@@ -168,7 +168,7 @@ structs! {
 pub struct Timestamps {
     pub kinds: &'static [u32],
     pub c_struct: &'static str,
-    /// The name and the offset of each.
+    /// The name and the offset of each field that holds a time.
     pub fields: &'static [(&'static str, usize)],
     /// The records of older versions end before these fields.
     pub since: u32,

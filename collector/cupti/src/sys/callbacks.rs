@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::{V13_0, V13_2};
 
-/// It takes the subscriber's own pointer, a domain, an event in that domain, and the event's data.
+/// A callback takes the subscriber's user data, a domain, an event in that domain, and the event's data.
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
 constants! {
@@ -19,7 +19,7 @@ constants! {
     CALL_EXIT: u32 = 1, "CUPTI_API_EXIT";
 }
 
-/// Above the number of every function of the driver and of the runtime.
+/// This is above the number of every function of the driver and of the runtime.
 pub const MAX_FUNCTIONS: u32 = 2000;
 
 structs! {

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 /// NVTX passes this to the tool's `InitializeInjectionNvtx2`.
 pub type GetExportTable = unsafe extern "C" fn(u32) -> *const Callbacks;
-/// For a module, it gives a table and its length. Each entry points at the address of one of NVTX's functions.
+/// Gives a module's table and its length. Each entry points at the address of one of NVTX's functions.
 pub type GetFunctionTable = unsafe extern "C" fn(u32, *mut *const *mut usize, *mut u32) -> c_int;
 
 constants! {

@@ -16,7 +16,7 @@ pub fn run_erg(command: &'static ErgCommand, target: DrawTarget, values: &[ArgVa
 /// Declares hooks that are ergs, each as `ERG_KIND, SHADER_USE, DRAW_TARGET => NAME | ALIASES (PARAMETERS);`. The
 /// capture has the first name for all aliases, and the parameters' names as the keys of the arguments.
 macro_rules! ergs {
-    ($($kind:ident, $runs:ident, $target:expr => $name:ident $(| $alias:ident)* ($($arg:ident: $type:ty),* $(,)?);)+) => {
+    ($($kind:ident, $shader_use:ident, $target:expr => $name:ident $(| $alias:ident)* ($($arg:ident: $type:ty),* $(,)?);)+) => {
         $crate::interpose::hooks! {$(
             $name $(| $alias)* ($($arg: $type),*) = |call| {
                 #[allow(unused_imports)]
@@ -24,7 +24,7 @@ macro_rules! ergs {
                 static COMMAND: ErgCommand = ErgCommand {
                     name: stringify!($name),
                     kind: ergscope_model::ErgKind::$kind,
-                    shader_use: ShaderUse::$runs,
+                    shader_use: ShaderUse::$shader_use,
                     keys: &[$(stringify!($arg)),*],
                 };
                 $crate::hooks::erg::run_erg(&COMMAND, $target, &[$($arg.value()),*], &call)

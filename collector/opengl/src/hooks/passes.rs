@@ -43,6 +43,11 @@ fn set_viewport(viewport_pixels: Option<u64>, call: impl Fn()) {
     call();
 }
 
+/// The driver refuses a negative size.
+fn area(width: i32, height: i32) -> Option<u64> {
+    Some(u64::try_from(width).ok()? * u64::try_from(height).ok()?)
+}
+
 hooks! {
     glPushDebugGroup | glPushDebugGroupKHR (source: u32, id: u32, length: i32, message: Text) = |call| {
         with_context(|context| context.timeline.push_label(message.read(length).into()));
@@ -90,7 +95,7 @@ hooks! {
         (framebuffer: u32, attachment: u32, kind: u32, renderbuffer: u32) = |call| attach_to(framebuffer, call);
 
     glViewport(x: i32, y: i32, width: i32, height: i32) =
-        |call| set_viewport(u64::try_from(width).ok().zip(u64::try_from(height).ok()).map(|(width, height)| width * height), call);
+        |call| set_viewport(area(width, height), call);
     glViewportArrayv | glViewportArrayvNV | glViewportArrayvOES (first: u32, count: i32, values: Pointer) =
         |call| set_viewport(None, call);
     glViewportIndexedf | glViewportIndexedfNV | glViewportIndexedfOES

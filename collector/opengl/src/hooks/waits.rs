@@ -27,7 +27,12 @@ fn read(command: &'static ErgCommand, values: &[ArgValue], call: impl Fn()) {
 
 macro_rules! read {
     ($name:literal, $call:ident, $($arg:ident),+) => {{
-        static COMMAND: ErgCommand = ErgCommand { name: $name, kind: ErgKind::Copy, shader_use: ShaderUse::Nothing, keys: &[$(stringify!($arg)),+] };
+        static COMMAND: ErgCommand = ErgCommand {
+            name: $name,
+            kind: ErgKind::Copy,
+            shader_use: ShaderUse::Nothing,
+            keys: &[$(stringify!($arg)),+],
+        };
         read(&COMMAND, &[$($arg.value()),+], $call)
     }};
 }
@@ -37,7 +42,8 @@ hooks! {
     glFinish() = |call| submit("glFinish", true, call);
     glClientWaitSync | glClientWaitSyncAPPLE (sync: Pointer, flags: u32, timeout_ns: u64) -> u32 = |call| {
         // The fence may be an old one, so the work of this batch is not known to be done afterwards.
-        if timeout_ns > 0 || flags & SYNC_FLUSH_COMMANDS_BIT != 0 { submit("glClientWaitSync", false, call) } else { call() }
+        let flushes = timeout_ns > 0 || flags & SYNC_FLUSH_COMMANDS_BIT != 0;
+        if flushes { submit("glClientWaitSync", false, call) } else { call() }
     };
     glFrameTerminatorGREMEDY() = |call| end_frame("glFrameTerminatorGREMEDY", None, call);
 

@@ -51,7 +51,6 @@ impl Hook {
         CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default()
     }
 
-    /// It allocates nothing.
     pub fn is_named(&self, name: &CStr) -> bool {
         self.name.as_bytes() == name.to_bytes_with_nul()
     }

@@ -101,7 +101,8 @@ impl Device {
         };
         let id = announce_device(info, || {
             warn_of_weak_timing(policy.timing, is_software, is_tiled, stamp_bits);
-            // Only NVIDIA's counters need the UUID. Mesa 22.3 has the extension before ES 3.2 too, and then refuses the call.
+            // Only NVIDIA's counters need the UUID. Mesa 22.3 has the extension before ES 3.2 too, and then refuses
+            // the call.
             (is_nvidia && has("GL_EXT_memory_object")).then(|| gl.uuid())
         });
 

@@ -35,7 +35,8 @@ impl CpuLog {
         self.flushes.get(position).map_or(self.closed_ns, |flush| flush.at_ns)
     }
 
-    /// Whether `stamp`, which ran at `at_ns`, reached the GPU together with the next one. The GPU then went on without a wait.
+    /// Whether `stamp`, which ran at `at_ns`, reached the GPU together with the next one. The GPU then went on
+    /// without a wait.
     pub fn came_with_next(&self, stamp: StampIndex, at_ns: u64) -> bool {
         let flushed_ns = self.flushed_ns(stamp);
         flushed_ns <= at_ns && flushed_ns == self.flushed_ns(stamp + 1)
@@ -46,8 +47,8 @@ impl CpuLog {
         (0..).zip(stamps_ns).any(|(stamp, at_ns)| at_ns + MAX_DOUBT_NS < self.flushed_ns(stamp))
     }
 
-    /// Whether much of `gpu_ns`, which ends with the stamp `end`, may be a wait. That is so if the program paused in it while
-    /// the stamp had not been flushed, and the stamp ran only after the pause.
+    /// Whether much of `gpu_ns`, which ends with the stamp `end`, may be a wait. That is so if the program paused in
+    /// it while the stamp had not been flushed, and the stamp ran only after the pause.
     pub fn is_in_doubt(&self, gpu_ns: Range<u64>, end: StampIndex) -> bool {
         let until_ns = self.flushed_ns(end).min(gpu_ns.end + MAX_NOTING_NS);
         let first = self.pauses_ns.partition_point(|pause| pause.end <= gpu_ns.start);

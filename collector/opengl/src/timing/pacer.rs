@@ -1,9 +1,9 @@
 //! Decides when the probe flushes, so that the GPU never waits for the program between two stamps of one erg or pass.
 //!
-//! Drivers hold work back until the program flushes, and then the GPU runs it in one go. That needs nothing of the probe. But
-//! a driver may also start on its own in the middle of a pass, as when its buffer is full. The stamp at the pass's end then
-//! stays behind, however long the program takes to flush. From when that has been seen, the probe sends the work off itself:
-//! in short slices, and before each point at which the program is known to pause.
+//! Drivers hold work back until the program flushes, and then the GPU runs it in one go. That needs nothing of the
+//! probe. But a driver may also start on its own in the middle of a pass, as when its buffer is full. The stamp at
+//! the pass's end then stays behind, however long the program takes to flush. From when that has been seen, the probe
+//! sends the work off itself: in short slices, and before each point at which the program is known to pause.
 
 use std::collections::hash_map::Entry;
 

@@ -19,8 +19,8 @@ pub use kinds::shared_kinds;
 pub use records::{hand_over_if_full, queue_copies};
 pub use subscriber::forward_callback;
 
-use crate::hooks::driver;
 use crate::interpose::{self, Hook};
+use crate::state::subscription;
 
 /// Redirects the program's calls of CUPTI to the hooks in this folder.
 pub fn start(cupti: Cupti) {
@@ -41,7 +41,7 @@ pub fn start(cupti: Cupti) {
         ("cuptiSetThreadIdType", set_thread_id_type as _),
         ("cuptiFinalize", finalize as _),
     ];
-    if driver::is_subscribed() {
+    if subscription::is_subscribed() {
         replacements.extend([
             ("cuptiSubscribe", subscriber::subscribe as *const ()),
             ("cuptiSubscribe_v2", subscriber::subscribe_v2 as _),

@@ -12,7 +12,7 @@ use ergscope_cupti::{Cupti, Result, call};
 use parking_lot::RwLock;
 
 use super::run_hook;
-use crate::hooks::driver;
+use crate::state::subscription;
 
 /// What the profiler has switched on or off. A narrower setting overrides a wider one that came before it.
 struct Subscriber {
@@ -66,7 +66,7 @@ pub extern "C" fn subscribe(handle: Option<&mut usize>, callback: Option<Callbac
         domains: BTreeMap::new(),
         events: BTreeMap::new(),
     });
-    *handle = driver::handle().unwrap_or_default();
+    *handle = subscription::handle().unwrap_or_default();
     SUCCESS
 }
 
@@ -96,14 +96,14 @@ pub extern "C" fn unsubscribe(_handle: usize) -> u32 {
 
 pub fn reset(cupti: Cupti) {
     let had_subscriber = SUBSCRIBER.write().take().is_some();
-    if let Some(handle) = driver::handle().filter(|_| had_subscriber) {
+    if let Some(handle) = subscription::handle().filter(|_| had_subscriber) {
         let _ = set_all_domains(cupti, 0, handle);
     }
 }
 
 pub extern "C" fn enable_event(is_on: u32, handle: usize, domain: u32, event: u32) -> u32 {
     run_hook(|cupti| {
-        if !driver::is_needed(domain, event) {
+        if !subscription::is_needed(domain, event) {
             // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
             unsafe {
                 call!(cupti, cuptiEnableCallback(is_on => u32, handle => usize, domain => u32, event => u32))
@@ -118,7 +118,7 @@ pub extern "C" fn enable_domain(is_on: u32, handle: usize, domain: u32) -> u32 {
     run_hook(|cupti| {
         // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
         unsafe { call!(cupti, cuptiEnableDomain(is_on => u32, handle => usize, domain => u32)) }?;
-        driver::restore(cupti);
+        subscription::restore(cupti);
         change(|subscriber| {
             subscriber.events.retain(|(other, _), _| *other != domain);
             subscriber.domains.insert(domain, is_on != 0);
@@ -130,7 +130,7 @@ pub extern "C" fn enable_domain(is_on: u32, handle: usize, domain: u32) -> u32 {
 fn set_all_domains(cupti: Cupti, is_on: u32, handle: usize) -> Result<()> {
     // SAFETY: the types are those of `cupti_callbacks.h`, and CUPTI checks the handle.
     unsafe { call!(cupti, cuptiEnableAllDomains(is_on => u32, handle => usize)) }?;
-    driver::restore(cupti);
+    subscription::restore(cupti);
     change(|subscriber| {
         subscriber.events.clear();
         subscriber.domains.clear();

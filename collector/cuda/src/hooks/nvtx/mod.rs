@@ -49,7 +49,7 @@ thread_local! {
     static PUSHED: ManuallyDrop<RefCell<Vec<PushedRange>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
-/// From now on, ranges wait for the next flush.
+/// Makes ranges wait for the next flush from now on, instead of being sent at once.
 pub fn cuda_has_started() {
     watch_forks();
     HAS_CUDA.store(true, Relaxed);

@@ -191,7 +191,8 @@ fn watch_exit() {
         // A forked child shares the driver's connection with its parent.
         if RECORDED_PID.get() == Some(&std::process::id()) {
             with_context(|context| {
-                // Such a stamp is a `glFinish`, which may show the front buffer in a window that is gone.
+                // In this mode the last stamp is a `glFinish`, which may show the front buffer in a window that is
+                // gone.
                 let stamps_by_finishing =
                     context.device().policy == TimingPolicy { timing: Timing::Pass, stamps_on_cpu: true };
                 let is_risky = stamps_by_finishing
