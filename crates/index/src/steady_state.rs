@@ -103,8 +103,8 @@ pub fn without_outliers(index: &Index, ids: Range<u32>) -> Ranges {
     undisturbed().filter(|id| outliers.binary_search(id).is_err()).map(|id| id..id + 1).collect()
 }
 
-/// For a capture without frames: the first erg after the warm-up, which lasts while the first half of the ergs still
-/// brings new kinds of work.
+/// The first erg after the warm-up, in a capture without frames. The warm-up lasts while the first half of the ergs
+/// still brings new kinds of work.
 pub fn first_erg(index: &Index) -> u32 {
     let first_half = Ranges::from(0..index.erg_count() / 2);
     let first_rows = index.erg_prefix_sums().first_rows(&first_half).into_iter();

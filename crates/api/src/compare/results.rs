@@ -86,7 +86,7 @@ pub struct Change {
     /// The term that selects the row's work in the first capture of each side.
     pub base_term: Option<Term>,
     pub new_term: Option<Term>,
-    /// For a shader, the paths of the innermost passes in which it runs.
+    /// The paths of the innermost passes in which a shader runs. Other rows have none.
     pub passes: Vec<String>,
 }
 

@@ -9,7 +9,7 @@ pub const MIN_FRAMES_FOR_NOISE: usize = 5;
 const SLOW_SHARE: f64 = 0.1;
 /// It takes this many frames to have two slow ones.
 const MIN_FRAMES_FOR_SLOW: usize = 20;
-/// A series is cut into stretches of this share of its length, to see whether its differences average out.
+/// A series is divided into this many stretches, to see whether its differences average out.
 const STRETCHES: usize = 4;
 /// A pass belongs to one scene if it runs in this share of a stretch of frames, and that stretch is less than this
 /// share of the capture.

@@ -141,20 +141,21 @@ fn add_rows<'a>(
 ) {
     let mut taken: HashSet<String> = siblings
         .iter()
-        .filter_map(|paired| Some(paired.passes.get(naming_column)?.as_ref()?.0.to_owned()))
+        .filter_map(|paired| paired.passes.get(naming_column).copied().flatten())
+        .map(|(name, _)| name.to_owned())
         .collect();
     for paired in siblings {
         let named = paired.passes.get(naming_column).copied().flatten();
-        let Some((profile_name, pass)) = named.or(paired.passes.iter().flatten().next().copied()) else {
+        let Some((own_name, pass)) = named.or(paired.passes.iter().flatten().next().copied()) else {
             continue;
         };
-        let mut name = profile_name.to_owned();
+        let mut name = own_name.to_owned();
         // The number of a pass that was removed may now belong to another.
         while named.is_none() && !taken.insert(name.clone()) {
             name += " (old)";
         }
         let path = match parent {
-            Some(parent) if profile_name != pass.path => format!("{}/{name}", parent.name),
+            Some(parent) if own_name != pass.path => format!("{}/{name}", parent.name),
             _ => name,
         };
         let cell = |pass: &'a PassProfile| Cell {

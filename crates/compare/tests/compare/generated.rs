@@ -30,7 +30,7 @@ pub fn shader(id: u32, name: &str, hash: &str, us: f64, pass: u32) -> ShaderProf
 }
 
 impl Frame {
-    /// 10 ms, with the water as pass 4.
+    /// A frame of 10 ms, with the water as pass 4.
     pub fn new() -> Self {
         let named = [("Shadows", 3000.0), ("Scene", 3000.0), ("Scene/Transparent", 100.0), (WATER, 900.0)];
         let post = (0..10).map(|index| (format!("Post {index}"), 300.0));
@@ -38,7 +38,9 @@ impl Frame {
     }
 
     pub fn scaled(mut self, mut factor: impl FnMut(&str) -> f64) -> Self {
-        self.0.iter_mut().for_each(|(path, us)| *us *= factor(path));
+        for (path, us) in &mut self.0 {
+            *us *= factor(path);
+        }
         self
     }
 

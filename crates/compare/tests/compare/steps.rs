@@ -56,7 +56,9 @@ fn later_captures_move_no_step() {
 #[test]
 fn a_stray_run_does_not_blame_the_commit_before() {
     let mut history = series(&[(8, 1.0), (7, 2.0)], 0.01);
-    (0..).zip(&mut history).for_each(|(position, (commit, _))| *commit = format!("commit {}", position / 3));
+    for (position, (commit, _)) in history.iter_mut().enumerate() {
+        *commit = format!("commit {}", position / 3);
+    }
     assert_eq!(positions(&history), [9]);
 }
 

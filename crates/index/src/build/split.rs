@@ -35,8 +35,7 @@ struct StageInfo {
     /// The position of the stage's statistic in [`INVOCATION_STATISTICS`], and how many invocations each of its
     /// counts stands for.
     counted: Option<(u8, u64)>,
-    /// The cycles of an invocation, and whether they can be relied on.
-    weight: Option<(f64, bool)>,
+    weight: Option<Weight>,
 }
 
 impl StageInfo {
@@ -60,11 +59,7 @@ impl StageInfo {
             .iter()
             .position(|&listed| Some(listed) == statistic)
             .map(|column| column as u8);
-        Self {
-            stage,
-            counted: column.zip(group_size),
-            weight: weight.map(|weight| (weight.cycles, weight.is_certain)),
-        }
+        Self { stage, counted: column.zip(group_size), weight: weight.copied() }
     }
 }
 
@@ -84,8 +79,10 @@ fn split_by_estimate(
             Some(0) => 0.0,
             _ if is_alone => 1.0,
             _ => {
-                let (cycles, is_certain) = stage_info.weight?;
-                split = if is_certain { split } else { TimeSplit::Unreliable };
+                let Weight { cycles, is_certain, .. } = stage_info.weight?;
+                if !is_certain {
+                    split = TimeSplit::Unreliable;
+                }
                 count? as f64 * cycles
             }
         });
@@ -177,15 +174,32 @@ impl<'a> Splitter<'a> {
         let enough = StallSource::Counters.enough_samples();
         let ns =
             erg.gpu_interval().filter(|ns| erg.is_sampled && (ns.end - ns.start) / enough >= *shortest_ns)?;
-        let queue_overlaps =
+        let next_overlap =
             self.queue_overlaps.get(self.queue_overlaps.partition_point(|[_, end_ns]| *end_ns <= ns.start));
-        let is_alone = queue_overlaps.is_none_or(|[start_ns, _]| *start_ns >= ns.end);
+        let is_alone = next_overlap.is_none_or(|[start_ns, _]| *start_ns >= ns.end);
         let sum = series.sum(series.wholly_in(&ns));
         // Samples of one end alone would miss the stage that fills the other.
         let is_enough = sum.count >= enough && 2 * sum.ns >= ns.end - ns.start;
         sum.value()
             .filter(|value| is_alone && is_enough && (0.0..MAX_PIXEL_PERCENT).contains(value))
             .map(|percent| percent.min(100.0))
+    }
+
+    /// Puts each stage's cost into the scratch, from the counters or from the estimate, whichever is the better.
+    #[inline]
+    fn choose_costs(&self, scratch: &mut Scratch, stages: &[StageInfo], erg: &ErgRecord) -> TimeSplit {
+        let invocations = &scratch.invocations;
+        let sampled =
+            self.pixel_percent(erg).and_then(|percent| split_by_warps(stages, invocations, percent));
+        match (sampled, split_by_estimate(stages, invocations, &mut scratch.costs)) {
+            // The next draw's vertex warps start during this one. They took 59% of a full-screen quad.
+            (Some(_), Some(TimeSplit::Estimated)) if !self.ran_alone => TimeSplit::Estimated,
+            (Some((split, costs)), _) => {
+                scratch.costs = costs;
+                if self.ran_alone { split } else { TimeSplit::Unreliable }
+            }
+            (None, estimated) => estimated.unwrap_or(TimeSplit::Unknown),
+        }
     }
 
     /// Splits one erg's time. `count` gives the erg's value of the statistic at a position of
@@ -209,22 +223,7 @@ impl<'a> Splitter<'a> {
             Some(count.saturating_mul(each))
         }));
 
-        let mut split = TimeSplit::Whole;
-        if stages.len() > 1 {
-            let sampled = self
-                .pixel_percent(erg)
-                .and_then(|percent| split_by_warps(stages, &scratch.invocations, percent));
-            split = match (sampled, split_by_estimate(stages, &scratch.invocations, &mut scratch.costs)) {
-                // The next draw's vertex warps start during this one. They took 59% of a full-screen quad.
-                (Some(_), Some(TimeSplit::Estimated)) if !self.ran_alone => TimeSplit::Estimated,
-                (Some((split, costs)), _) => {
-                    scratch.costs = costs;
-                    if self.ran_alone { split } else { TimeSplit::Unreliable }
-                }
-                (None, estimated) => estimated.unwrap_or(TimeSplit::Unknown),
-            };
-        }
-
+        let split = if stages.len() > 1 { self.choose_costs(scratch, stages, erg) } else { TimeSplit::Whole };
         let is_split = !matches!(split, TimeSplit::Whole | TimeSplit::Unknown);
         scratch.numbers.clear();
         if is_split || counted != 0 {

@@ -19,7 +19,7 @@ const SAMPLED: u64 = 1 << 59;
 /// An erg's times, unpacked. A time that was not measured is `NO_TIME`.
 #[derive(Debug, Clone, Copy)]
 pub struct ErgRecord {
-    /// For an erg without a duration, the start of the innermost pass that has one.
+    /// An erg without a duration has the start of the innermost pass that has one.
     pub start_ns: u64,
     pub duration_ns: u64,
     pub gpu_time_ns: u64,

@@ -60,7 +60,7 @@ impl ResolvedScope {
             }
             Scope::Time(ns) => Self {
                 ergs: index.ergs_by_time().starting_in(ns, u64::MAX),
-                // Where in a run its unattributed time lies is not known, so one that the range cuts is left out.
+                // Where in a run its unattributed time lies is not known, so a run that ends later is left out.
                 passes: index.passes_by_time().starting_in(ns, ns.end),
                 frames: None,
                 time_range_ns: Some(ns.start.min(index.catalog.end_ns)..ns.end.min(index.catalog.end_ns)),
