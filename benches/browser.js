@@ -11,8 +11,8 @@ const SETTLE_MS = 1500;
 
 function findChromium() {
   const folders = (process.env.PATH ?? "").split(path.delimiter);
-  const paths = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((it) => path.join(it, name)));
-  return process.env.CHROMIUM ?? paths.find((it) => fs.existsSync(it));
+  const paths = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => folders.map((folder) => path.join(folder, name)));
+  return process.env.CHROMIUM ?? paths.find((file) => fs.existsSync(file));
 }
 
 /** A field of /proc/PID/status, as a number. Memory is in KiB. */
@@ -47,9 +47,9 @@ function browserMib(profile) {
     }
   };
   const parents = new Map(pids.map((pid) => [pid, String(status(pid, "PPid"))]));
-  const below = (pid) => pids.filter((it) => parents.get(it) === pid).reduce((kib, it) => kib + below(it), status(pid, "VmRSS"));
+  const treeKib = (pid) => pids.filter((child) => parents.get(child) === pid).reduce((kib, child) => kib + treeKib(child), status(pid, "VmRSS"));
   const root = pids.find((pid) => parents.get(pid) === String(process.pid) && isOfBrowser(pid));
-  return root ? below(root) / 1024 : 0;
+  return root ? treeKib(root) / 1024 : 0;
 }
 
 /** Runs `work` on a blank page, and adds to its result the browser's peak memory above that of the blank page. */

@@ -1,4 +1,4 @@
-// Starts `ergscope view`, asks it questions, and opens its links.
+// Starts `ergscope view`, times its replies, and opens its links.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -16,11 +16,12 @@ export function run(name, args, env = {}) {
 export async function withServer(files, work, env = {}) {
   const args = ["view", "--port", "0", "--no-open", ...files];
   const child = spawn(binary("ergscope"), args, { env: { ...process.env, ...env } });
-  const [ended, said] = [once(child, "exit"), []];
-  child.stderr.on("data", (text) => said.push(text));
+  const ended = once(child, "exit");
+  const stderr = [];
+  child.stderr.on("data", (text) => stderr.push(text));
   const stop = watchPeak(() => status(child.pid, "RssAnon") / 1024, 100);
   try {
-    const failed = ended.then(() => assert.fail(`the server ended: ${said.join("")}`));
+    const failed = ended.then(() => assert.fail(`the server ended: ${stderr.join("")}`));
     failed.catch(() => {});
     const [link] = await Promise.race([once(createInterface(child.stdout), "line"), failed]);
     const result = await work(link);
@@ -32,8 +33,8 @@ export async function withServer(files, work, env = {}) {
   }
 }
 
-/** The milliseconds until the whole reply has come, and the reply. */
-export async function ask(link, route) {
+/** Fetches a route. Returns the reply, and the milliseconds until all of it had come. */
+export async function timedGet(link, route) {
   const start = performance.now();
   const reply = await fetch(new URL(route, link));
   const bytes = Buffer.from(await reply.arrayBuffer());
@@ -43,10 +44,10 @@ export async function ask(link, route) {
 }
 
 export async function overviews(link) {
-  return (await ask(link, "/api/v1/captures")).json();
+  return (await timedGet(link, "/api/v1/captures")).json();
 }
 
-/** From the navigation to the first complete timeline. The bytes are those of all panels. */
+/** Times a link from the navigation to the first complete timeline. The bytes are those of all panels. */
 export async function openLink(page, link) {
   await page.goto(link, { waitUntil: "commit" });
   const drawn = await page.evaluate(() =>
@@ -60,7 +61,7 @@ export async function openLink(page, link) {
     }),
   );
   await page.waitForLoadState("networkidle");
-  const sizes = await page.evaluate(() => performance.getEntries().map((it) => it.transferSize ?? 0));
+  const sizes = await page.evaluate(() => performance.getEntries().map((entry) => entry.transferSize ?? 0));
   return { ...drawn, bytes: sizes.reduce((a, b) => a + b) };
 }
 
@@ -74,7 +75,8 @@ export function panAndZoom(page) {
     const step = (wheel) =>
       new Promise((resolve) => {
         requestAnimationFrame(() => {
-          const [start, channel] = [performance.now(), new MessageChannel()];
+          const start = performance.now();
+          const channel = new MessageChannel();
           const at = { clientX: left + width * 0.6, clientY: top + 60, bubbles: true, cancelable: true };
           canvas.dispatchEvent(new WheelEvent("wheel", { ...at, ...wheel }));
           // This message is handled when the browser has rendered the frame.
@@ -89,6 +91,6 @@ export function panAndZoom(page) {
         for (let pans = 0; pans < 10; pans++) await step({ deltaX: round % 2 ? 25 : -25 });
       }
     }
-    return { workMs: frames.map((it) => it.ms), gapsMs: frames.slice(1).map((it, at) => it.start - frames[at].start) };
+    return { workMs: frames.map((frame) => frame.ms), gapsMs: frames.slice(1).map((frame, at) => frame.start - frames[at].start) };
   });
 }

@@ -12,7 +12,10 @@ import sys
 from collections.abc import Iterator
 
 TRACKS = 8
-PASSES, DRAWS, SHADERS = 100, 1400, 500  # 2,000 names in all
+# These are the numbers of different names, 2,000 in all.
+PASSES = 100
+DRAWS = 1400
+SHADERS = 500
 PASSES_PER_FRAME = 10
 
 
@@ -25,10 +28,12 @@ def event(track: int, name: str, start_ns: int, end_ns: int, args: str) -> str:
 def events(rng: random.Random) -> Iterator[str]:
     """Yield events without end: one pass on each track in turn, parents first."""
     clock = [0] * TRACKS
-    for turn in itertools.count():
-        track, frame = turn % TRACKS, turn // (TRACKS * PASSES_PER_FRAME)
+    for pass_number in itertools.count():
+        track = pass_number % TRACKS
+        frame = pass_number // (TRACKS * PASSES_PER_FRAME)
         start = clock[track] + rng.randint(500, 5000)
-        now, children = start + 100, []
+        now = start + 100
+        children = []
         for _ in range(rng.randint(4, 20)):
             draw = rng.randrange(DRAWS)
             shader = draw % SHADERS

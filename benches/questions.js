@@ -1,8 +1,8 @@
 // The questions that readers ask. Each is new to the server, which keeps no answers anyway.
 import { setTimeout as sleep } from "node:timers/promises";
-import { ask } from "./ergscope.js";
+import { timedGet } from "./ergscope.js";
 
-/** Seeded, so that every run asks the same. */
+/** Makes a function that picks a whole number below its argument. It is seeded, so that every run asks the same. */
 export function chooser(seed) {
   let state = seed;
   return (below) => {
@@ -40,19 +40,21 @@ export function anyTile(capture, choose) {
 
 export async function timeEach(link, count, route) {
   const times = [];
-  while (times.length < count) times.push((await ask(link, route())).ms);
+  while (times.length < count) times.push((await timedGet(link, route())).ms);
   return times;
 }
 
 /** Each reader asks for four tiles about twice a second, and for a shader table every tenth time. */
 export async function readers(link, captures, count, seconds) {
-  const [tilesMs, until] = [[], performance.now() + seconds * 1000];
+  const tilesMs = [];
+  const until = performance.now() + seconds * 1000;
   const read = async (_, reader) => {
-    const [choose, capture] = [chooser(1 + reader * 7919), captures[reader % captures.length]];
+    const choose = chooser(1 + reader * 7919);
+    const capture = captures[reader % captures.length];
     const kinds = Object.values(selections(capture, choose));
     for (await sleep(reader * 10); performance.now() < until; await sleep(choose(1000))) {
       tilesMs.push(...(await timeEach(link, 4, () => anyTile(capture, choose))));
-      if (choose(10) === 0) await ask(link, `/api/v1/captures/${capture.id}/shaders?${kinds[choose(kinds.length)]()}`);
+      if (choose(10) === 0) await timedGet(link, `/api/v1/captures/${capture.id}/shaders?${kinds[choose(kinds.length)]()}`);
     }
   };
   await Promise.all(Array.from({ length: count }, read));

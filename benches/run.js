@@ -5,7 +5,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { inFreshBrowser } from "./browser.js";
-import { ask, openLink, overviews, panAndZoom, run, withServer } from "./ergscope.js";
+import { openLink, overviews, panAndZoom, run, timedGet, withServer } from "./ergscope.js";
 import { openInPerfetto } from "./perfetto.js";
 import { anyTile, chooser, readers, selections, timeEach } from "./questions.js";
 
@@ -21,7 +21,7 @@ const SHAPES = {
 };
 
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
-const median = (runs, key) => quantile(runs.map((it) => it[key]), 0.5);
+const median = (runs, key) => quantile(runs.map((result) => result[key]), 0.5);
 const show = (value, digits = 0) => value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 
@@ -79,12 +79,15 @@ async function peer() {
       });
     });
     const report = (table) => JSON.parse(run("ergscope", ["report", trace, "--table", table, "--format", "json"], env));
-    const [{ ergs }, runs] = [report("summary"), report("passes").reduce((sum, pass) => sum + pass.runs, 0)];
+    const { ergs } = report("summary");
+    const runs = report("passes").reduce((sum, pass) => sum + pass.runs, 0);
     assert(ergs > 0 && runs > 0 && ergs + runs === events, `${ergs} ergs and ${runs} passes must be all ${events} events`);
     const { ours } = await withServer([trace], async (link) => ({ ours: await openings(link) }), env);
 
-    const [theirMs, linkMs, rawMs] = [theirs, ours, imports].map((it) => median(it, "ms"));
-    const sizes = [median(ours, "bytes") / 1000, median(theirs, "mib"), median(ours, "mib")].map((it) => show(it));
+    const theirMs = median(theirs, "ms");
+    const linkMs = median(ours, "ms");
+    const rawMs = median(imports, "ms");
+    const sizes = [median(ours, "bytes") / 1000, median(theirs, "mib"), median(ours, "mib")].map((value) => show(value));
     row(show(events), show(theirMs), show(linkMs), show(theirMs / linkMs, 1), show(rawMs), show(theirMs / rawMs, 1), ...sizes);
   }
 }
@@ -95,17 +98,17 @@ async function sizes() {
     const file = generated(`--ergs ${ergs}`);
     const { built, runs } = await indexed(file, async (link) => ({ runs: await openings(link) }));
     assert.equal(built.capture.ergs, ergs);
-    const sum = "import sys, zipfile; print(sum(it.file_size for it in zipfile.ZipFile(sys.argv[1]).filelist if it.filename.startswith('shader_code/')))";
+    const sum = "import sys, zipfile; print(sum(entry.file_size for entry in zipfile.ZipFile(sys.argv[1]).filelist if entry.filename.startswith('shader_code/')))";
     const codeBytes = Number(execFileSync("python3", ["-c", sum, file]));
     const perErg = [fs.statSync(file).size - codeBytes, fs.statSync(`${file}.index`).size].map((bytes) => show(bytes / ergs, 1));
-    const opening = [median(runs, "ms"), median(runs, "bytes") / 1000, median(runs, "mib")].map((it) => show(it));
+    const opening = [median(runs, "ms"), median(runs, "bytes") / 1000, median(runs, "mib")].map((value) => show(value));
     row(show(ergs), ...perErg, show(built.ms / 1000, 1), show(ergs / built.ms / 1000, 1), show(built.serverMib), ...opening);
   }
 }
 
 async function moves(link) {
   const { workMs, gapsMs } = await inFreshBrowser((page) => openLink(page, link).then(() => panAndZoom(page)));
-  const share = (times, most) => `${show((100 * times.filter((ms) => ms <= most).length) / times.length, 1)}%`;
+  const share = (times, limitMs) => `${show((100 * times.filter((ms) => ms <= limitMs).length) / times.length, 1)}%`;
   return [show(workMs.length), share(workMs, 16), show(quantile(workMs, 0.95), 1), share(gapsMs, 25)];
 }
 
@@ -114,7 +117,8 @@ async function questions() {
   await withServer([file], overviews);
   dropFromMemory(file);
   await withServer([file], async (link) => {
-    const [[capture], choose] = [await overviews(link), chooser(1)];
+    const [capture] = await overviews(link);
+    const choose = chooser(1);
     const time = async (name, count, route) => {
       const times = await timeEach(link, count, route);
       row(name, ...[0.5, 0.99, 1].map((share) => show(quantile(times, share), 1)));
@@ -151,7 +155,7 @@ async function load() {
     const quiet = await readers(link, captures, 50, 15);
     let isOver = false;
     const heavy = (async () => {
-      while (!isOver) await ask(link, `/api/v1/captures/${captures[0].id}/stalls`);
+      while (!isOver) await timedGet(link, `/api/v1/captures/${captures[0].id}/stalls`);
     })();
     const busy = await readers(link, captures, 50, 15);
     isOver = true;
@@ -168,9 +172,11 @@ async function shapes() {
   table("Shape", "Ergs", "Indexing, s", "Indexing, MiB", "Link to drawn, ms", "Tile p99, ms", "Worst shader table, ms");
   for (const [name, flags] of Object.entries(SHAPES)) {
     const { built, cells } = await indexed(generated(flags), async (link, capture) => {
-      const [choose, photo] = [chooser(1), path.join(WORK, `${name.replace(/\W+/g, "-")}.png`)];
+      const choose = chooser(1);
+      const photo = path.join(WORK, `${name.replace(/\W+/g, "-")}.png`);
       const { ms } = await inFreshBrowser((page) => openLink(page, link).finally(() => page.screenshot({ path: photo })));
-      const [tiles, kinds] = [await timeEach(link, 500, () => anyTile(capture, choose)), Object.values(selections(capture, choose))];
+      const tiles = await timeEach(link, 500, () => anyTile(capture, choose));
+      const kinds = Object.values(selections(capture, choose));
       const tables = await timeEach(link, 35, () => `/api/v1/captures/${capture.id}/shaders?${kinds[choose(kinds.length)]()}`);
       return { cells: [show(ms), show(quantile(tiles, 0.99), 1), show(quantile(tables, 1))] };
     });

@@ -1,4 +1,4 @@
-//! Some rows of a table as plain columns, for readers of more rows than are worth making structs of.
+//! Rows of a table as plain columns, for readers of so many rows that making a struct of each would be too slow.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
@@ -6,25 +6,26 @@ use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 
 use crate::column::{Member, wrong_type};
 
-/// Null reads as the largest value of a column's type. So does a nullable column that the file lacks.
+/// A run of rows. Null reads as the largest value of a column's type, and so does a nullable column that the file
+/// lacks.
 pub struct Batch(pub(crate) RecordBatch);
 
 /// A column of text, with each different text once.
 pub struct Texts {
     keys: Vec<u32>,
     values: StringArray,
-    /// What [`Texts::look_up`] has made of each value.
-    known: Vec<u32>,
+    /// The number that [`Texts::look_up`] has made of each value, or `u32::MAX` if it has not been asked yet.
+    numbers: Vec<u32>,
 }
 
 impl Texts {
     /// Calls `make` once for each different text, however many rows have it. A null is the empty text.
     pub fn look_up(&mut self, row: usize, make: impl FnOnce(&str) -> u32) -> u32 {
         let key = (self.keys[row] as usize).min(self.values.len());
-        if self.known[key] == u32::MAX {
-            self.known[key] = make(if key < self.values.len() { self.values.value(key) } else { "" });
+        if self.numbers[key] == u32::MAX {
+            self.numbers[key] = make(if key < self.values.len() { self.values.value(key) } else { "" });
         }
-        self.known[key]
+        self.numbers[key]
     }
 }
 
@@ -45,13 +46,14 @@ impl Batch {
         &self,
         name: &str,
         nullable: bool,
-        (most, null): (u64, T),
+        max: u64,
+        null: T,
         convert: impl Fn(i64) -> T,
     ) -> Result<Vec<T>, String> {
         let Some(array) = self.column(name, nullable)? else { return Ok(vec![null; self.rows()]) };
         let array = array.as_primitive_opt::<Int64Type>();
         let array = array.ok_or_else(|| format!("column {name} {}", wrong_type(&self.0[name], "Int64")))?;
-        let is_wrong = |value: &i64| value.cast_unsigned() > most;
+        let is_wrong = |value: &i64| value.cast_unsigned() > max;
         // The slots of nulls hold anything, so a quick look at all of them only raises a suspicion.
         if array.values().iter().fold(false, |any, value| any | is_wrong(value))
             && let Some(value) = array.iter().flatten().find(is_wrong)
@@ -60,17 +62,19 @@ impl Batch {
         }
         let mut values: Vec<T> = array.values().iter().map(|&value| convert(value)).collect();
         if let Some(nulls) = array.nulls() {
-            (!nulls.inner()).set_indices().for_each(|row| values[row] = null);
+            for row in (!nulls.inner()).set_indices() {
+                values[row] = null;
+            }
         }
         Ok(values)
     }
 
     pub fn u32s(&self, name: &str, nullable: bool) -> Result<Vec<u32>, String> {
-        self.integers(name, nullable, (u64::from(u32::MAX - 1), u32::MAX), |value| value as u32)
+        self.integers(name, nullable, u64::from(u32::MAX - 1), u32::MAX, |value| value as u32)
     }
 
     pub fn u64s(&self, name: &str, nullable: bool) -> Result<Vec<u64>, String> {
-        self.integers(name, nullable, (i64::MAX as u64, u64::MAX), i64::cast_unsigned)
+        self.integers(name, nullable, i64::MAX as u64, u64::MAX, i64::cast_unsigned)
     }
 
     pub fn floats(&self, name: &str) -> Result<Vec<Option<f32>>, String> {
@@ -91,6 +95,6 @@ impl Batch {
                 (keys.collect(), array.values().as_string_opt::<i32>().ok_or_else(wrong)?.clone())
             }
         };
-        Ok(Texts { keys, known: vec![u32::MAX; values.len() + 1], values })
+        Ok(Texts { keys, numbers: vec![u32::MAX; values.len() + 1], values })
     }
 }

@@ -119,7 +119,9 @@ impl Member for Statistics {
         };
         for &statistic in Statistic::ALL.iter().filter(has_values) {
             let counts = read_column(batch, statistic.word())?;
-            rows.iter_mut().zip(counts).for_each(|(row, count)| row.set(statistic, count));
+            for (row, count) in rows.iter_mut().zip(counts) {
+                row.set(statistic, count);
+            }
         }
         Ok(rows)
     }
@@ -187,6 +189,7 @@ integer!(u32, |&value| i64::from(value), u32::try_from);
 integer!(u64, |&value| i64::try_from(value).unwrap_or(i64::MAX), u64::try_from);
 integer!(ProgramId, |id| i64::from(id.0), |value| u32::try_from(value).map(ProgramId));
 
+/// Stores a type as a string.
 macro_rules! text {
     ($type:ty, $to_str:expr, $from_str:expr) => {
         impl Value for $type {

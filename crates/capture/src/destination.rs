@@ -19,7 +19,7 @@ const MAX_INPUT_DEPTH: usize = 8;
 /// A kind of file that a command writes.
 #[derive(Clone, Copy)]
 pub struct FileKind {
-    /// It completes the sentence "this file is not …".
+    /// The kind's name, which completes the sentence "this file is not …".
     pub name: &'static str,
     pub recognises: fn(&Path) -> bool,
 }
@@ -48,7 +48,7 @@ enum Target {
 }
 
 impl Destination {
-    /// `inputs` are the files and folders that the command reads.
+    /// Checks `path` against the rule. `inputs` are the files and folders that the command reads.
     pub fn new(path: &Path, kind: FileKind, inputs: &[PathBuf]) -> Result<Self> {
         spare_inputs(path, inputs)?;
         let destination = Self { path: path.to_owned(), kind, target: Target::of(path).at(path)? };
@@ -59,7 +59,8 @@ impl Destination {
         Ok(destination)
     }
 
-    /// For a command that reads its output again, or that deletes its input.
+    /// The regular file that will be written. A command that reads its output again, or that deletes its input, cannot
+    /// use a stream.
     pub(crate) fn file(&self) -> Result<&Path> {
         match &self.target {
             Target::File(file) => Ok(file),
@@ -86,6 +87,7 @@ impl Destination {
         }
     }
 
+    /// Writes a draft beside the file, and renames it once it is whole.
     pub(crate) fn replace<E: From<Error>>(
         &self,
         fill: impl FnOnce(&File) -> std::result::Result<(), E>,

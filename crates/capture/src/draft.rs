@@ -42,7 +42,8 @@ pub(crate) fn create(path: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
-/// Only root can give a file away, and some file systems have no modes. A failure leaves the file more private.
+/// Gives the draft the old file's owner, group and mode, as far as possible: only root can give a file away, and some
+/// file systems have no modes. A failure leaves the draft more private.
 #[cfg(unix)]
 fn copy_access(old: &Metadata, new: &File) {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};

@@ -60,12 +60,13 @@ impl Error {
         Self { path: path.to_owned(), cause: cause.into() }
     }
 
-    /// For tables that can be decoded, but contradict each other.
+    /// Makes the error for tables that can be decoded, but contradict each other.
     pub fn damaged(path: &Path, what: impl Into<String>) -> Self {
         Self::new(path, Cause::Damaged(what.into()))
     }
 }
 
+/// Adds the path of a file to an error that concerns it.
 pub(crate) trait AtPath<T> {
     fn at(self, path: &Path) -> Result<T>;
 }

@@ -1,6 +1,7 @@
 //! The capture file: an uncompressed ZIP of `manifest.json` and tables of Parquet parts.
 //!
-//! `docs/format.md` describes it column by column.
+//! [`CaptureBuilder`] makes the rows, [`Writer`] stores them, and [`Capture`] reads them back. `docs/format.md`
+//! describes the tables column by column.
 
 mod batch;
 pub mod builder;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
-    /// By offset.
+    /// The instructions, in order of their offsets.
     pub instructions: Vec<Instruction>,
     pub files: Vec<SourceFile>,
 }
@@ -12,17 +12,17 @@ pub struct Listing {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instruction {
     pub offset: u32,
-    /// `None` where no disassembler was at hand.
+    /// The instruction as text, or `None` where no disassembler was at hand.
     pub text: Option<String>,
-    /// A position in `files`, and a line that counts from 1.
+    /// Its source: a position in `files`, and a line that counts from 1.
     pub line: Option<(u32, u32)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceFile {
-    /// Without its folder.
+    /// The file's name, without its folder.
     pub name: String,
-    /// `None` where the file was not on the machine that recorded.
+    /// The file's content, or `None` where it was not on the machine that recorded.
     pub text: Option<String>,
 }
 
@@ -37,7 +37,9 @@ impl Listing {
 
     pub fn without_source(mut self) -> Self {
         self.files.clear();
-        self.instructions.iter_mut().for_each(|instruction| instruction.line = None);
+        for instruction in &mut self.instructions {
+            instruction.line = None;
+        }
         self
     }
 }

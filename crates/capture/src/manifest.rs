@@ -17,17 +17,18 @@ pub struct Manifest {
     format: String,
     pub format_version: u64,
     pub writer: String,
-    /// BLAKE3 of the tables, in hex. Empty until the capture is packed.
+    /// The BLAKE3 hash of the tables, in hexadecimal. It is empty until the capture is packed.
     pub hash: String,
-    /// False if the recording did not finish, and `recover` packed it.
+    /// This is false if the recording did not finish, and `recover` packed it.
     pub complete: bool,
     #[serde(flatten)]
     pub about: About,
-    pub(crate) tables: BTreeMap<String, Vec<Part>>,
+    pub(crate) tables: BTreeMap<String, Vec<PartFile>>,
 }
 
+/// One Parquet file of a table. A table is its parts, in order.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct PartFile {
     pub file: String,
     pub rows: u64,
 }

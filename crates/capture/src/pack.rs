@@ -11,7 +11,7 @@ use crate::error::AtPath;
 use crate::partial::PartialFolder;
 use crate::{Destination, Error, Manifest, Result, manifest};
 
-/// The folder goes only once the capture is whole on disk under its final name.
+/// Packs the capture, and removes the folder only once the capture is whole on disk under its final name.
 pub(crate) fn pack(partial: PartialFolder, manifest: Manifest, destination: &Destination) -> Result<()> {
     let folder = &partial.path;
     let mut parts = manifest.tables.values().flatten();
@@ -38,6 +38,7 @@ fn write_archive(folder: &Path, mut manifest: Manifest, file: &File) -> io::Resu
     packer.finish(&manifest.to_json()?)
 }
 
+/// Adds a part to the manifest's hash, as `docs/format.md` describes.
 pub(crate) fn hash_part(hash: &mut blake3::Hasher, table: &str, bytes: &[u8]) {
     hash.update(table.as_bytes()).update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
 }

@@ -19,7 +19,7 @@ pub(crate) struct PartialFolder {
 }
 
 impl PartialFolder {
-    /// Takes the place of what an interrupted import left behind, but never of a recording.
+    /// Creates the folder. It takes the place of what an interrupted import left behind, but never of a recording.
     pub fn create(output: &Path) -> Result<Self> {
         let mut name = output.as_os_str().to_owned();
         name.push(format!(".{EXTENSION}"));
@@ -43,7 +43,7 @@ impl PartialFolder {
         }
     }
 
-    /// The tables go first. If this is interrupted too, the manifest still tells what the folder was.
+    /// Removes the folder, its tables first. If this is interrupted too, the manifest still tells what the folder was.
     pub fn remove(self) -> Result<()> {
         for entry in fs::read_dir(&self.path).at(&self.path)?.flatten() {
             if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) {
@@ -59,7 +59,8 @@ pub fn is_partial_folder(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION) && path.join(LOCK_FILE).is_file()
 }
 
-/// An import can be run again, and a folder without a first manifest holds nothing yet.
+/// Whether a folder may be removed unasked. An import can be run again, and a folder without a first manifest holds
+/// nothing yet.
 fn is_disposable(folder: &Path) -> bool {
     if folder.is_symlink() {
         return false;

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 #[cfg(unix)]
 const OWNER_ONLY: u32 = 0o700;
 
-/// A new folder in `TMPDIR`, which is removed when the value is dropped.
+/// Makes a new folder in `TMPDIR`, which is removed when the value is dropped.
 pub fn temp_folder() -> io::Result<TempDir> {
     temp_folder_in(&std::env::temp_dir(), "ergscope-")
 }

@@ -17,22 +17,34 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use crate::error::{AtPath, Cause};
-use crate::manifest::{self, Part};
+use crate::manifest::{self, PartFile};
 use crate::{Batch, Error, FileKind, Manifest, Result, Table};
 
 const BATCH_ROWS: usize = 8192;
+/// How many batches the decoding thread may be ahead of the one that uses them.
 const BATCHES_AHEAD: usize = 32;
+/// An entry's stated size is trusted this far, when memory is reserved for it.
+const MAX_RESERVED_BYTES: u64 = 64 << 20;
 
 pub const CAPTURE_FILE: FileKind = FileKind { name: "a capture", recognises: is_or_was_capture };
 
 /// Whether the file begins as a capture does. It may still be damaged.
 pub fn is_capture(path: &Path) -> bool {
+    const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+    // A ZIP archive begins with the header of its first entry, which has the length of the name and then the name.
+    const NAME_LENGTH_AT: usize = 26;
     const NAME_AT: usize = 30;
+    const MAX_HEADER_BYTES: u64 = 256;
+
     let mut start = Vec::new();
-    let _ = path.is_file().then(|| File::open(path)?.take(256).read_to_end(&mut start));
-    let first_name = || start.get(NAME_AT..)?.get(..u16::from_le_bytes([start[26], start[27]]).into());
-    start.starts_with(b"PK\x03\x04")
-        && first_name().is_none_or(|name| name.ends_with(b".parquet") || name == b"manifest.json")
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(MAX_HEADER_BYTES).read_to_end(&mut start));
+    }
+    let first_name = start.get(NAME_AT..).and_then(|rest| {
+        rest.get(..u16::from_le_bytes([start[NAME_LENGTH_AT], start[NAME_LENGTH_AT + 1]]).into())
+    });
+    start.starts_with(ZIP_MAGIC)
+        && first_name.is_none_or(|name| name.ends_with(b".parquet") || name == b"manifest.json")
 }
 
 /// Any ZIP archive of Parquet files begins as a capture does, so the manifest decides wherever it can be read.
@@ -44,6 +56,33 @@ fn is_or_was_capture(path: &Path) -> bool {
     }
 }
 
+/// The columns that are read.
+#[derive(Clone, Copy)]
+struct Projection<'a> {
+    columns: &'a [&'a str],
+    /// Whether texts are read as dictionaries, which hold each different text once.
+    has_dictionaries: bool,
+}
+
+/// A part that is being read.
+struct OpenPart<'a> {
+    part: &'a PartFile,
+    rows_left: u64,
+    batches: ParquetRecordBatchReader,
+}
+
+impl OpenPart<'_> {
+    /// After an error, no rows are left.
+    fn next_batch(&mut self) -> std::result::Result<RecordBatch, String> {
+        let rows_left = std::mem::take(&mut self.rows_left);
+        let batch = self.batches.next().ok_or("it has fewer rows than it says")?;
+        let batch = batch.map_err(|error| error.to_string())?;
+        self.rows_left = rows_left.saturating_sub(batch.num_rows() as u64);
+        Ok(batch)
+    }
+}
+
+/// An open capture file.
 pub struct Capture {
     path: PathBuf,
     manifest: Manifest,
@@ -78,7 +117,8 @@ impl Capture {
         &self.manifest
     }
 
-    /// Changes with the manifest and with any part, even one that was swapped without a new hash.
+    /// A hash that changes with the manifest and with any part, even one that was swapped without a new hash in the
+    /// manifest.
     pub fn fingerprint(&self) -> [u8; 32] {
         self.fingerprint
     }
@@ -115,7 +155,8 @@ impl Capture {
         mut visit: impl FnMut(T) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let wanted: Vec<_> = T::columns().into_iter().filter(|column| !skip.contains(column)).collect();
-        for rows in self.decoded(T::NAME, positions, (&wanted, false), |batch| T::from_batch(&batch)) {
+        let projection = Projection { columns: &wanted, has_dictionaries: false };
+        for rows in self.decoded(T::NAME, positions, projection, |batch| T::from_batch(&batch)) {
             rows?.into_iter().try_for_each(&mut visit)?;
         }
         Ok(())
@@ -128,8 +169,8 @@ impl Capture {
         prepare: impl Fn(&Batch) -> std::result::Result<B, String> + Send,
         mut visit: impl FnMut(B) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let all =
-            move || self.decoded(T::NAME, 0..u64::MAX, (wanted, true), move |batch| prepare(&Batch(batch)));
+        let projection = Projection { columns: wanted, has_dictionaries: true };
+        let all = move || self.decoded(T::NAME, 0..u64::MAX, projection, move |batch| prepare(&Batch(batch)));
         if self.rows::<T>() <= BATCH_ROWS as u64 {
             return all().try_for_each(|batch| visit(batch?));
         }
@@ -140,7 +181,7 @@ impl Capture {
         })
     }
 
-    /// As the manifest says. Reading the table checks it.
+    /// The number of a table's rows, as the manifest gives it. Reading the table checks it.
     pub fn rows<T: Table>(&self) -> u64 {
         self.manifest
             .tables
@@ -150,12 +191,12 @@ impl Capture {
             .fold(0, |rows, part| part.rows.saturating_add(rows))
     }
 
-    /// `columns` are the names, and whether texts come as dictionaries.
+    /// Decodes the rows at `positions` batch by batch, and passes each batch through `convert`.
     fn decoded<'a, B: 'a>(
         &'a self,
         table: &str,
         positions: Range<u64>,
-        columns: (&'a [&str], bool),
+        projection: Projection<'a>,
         convert: impl Fn(RecordBatch) -> std::result::Result<B, String> + 'a,
     ) -> impl Iterator<Item = Result<B>> + 'a {
         let mut first = 0u64;
@@ -166,24 +207,25 @@ impl Capture {
             (!within.is_empty()).then_some((part, within))
         });
         let damaged =
-            |part: &Part, what: String| Error::damaged(&self.path, format!("{}: {what}", part.file));
-        let mut open = None::<(&Part, u64, ParquetRecordBatchReader)>;
+            |part: &PartFile, what: String| Error::damaged(&self.path, format!("{}: {what}", part.file));
+
+        let mut open = None::<OpenPart>;
         std::iter::from_fn(move || {
             loop {
-                if let Some((part, left, batches)) = open.as_mut().filter(|(_, left, _)| *left > 0) {
-                    let batch = batches.next().map(|batch| batch.map_err(|error| error.to_string()));
-                    let batch = batch.unwrap_or_else(|| Err("it has fewer rows than it says".to_owned()));
-                    *left = batch.as_ref().map_or(0, |batch| left.saturating_sub(batch.num_rows() as u64));
-                    return Some(batch.and_then(&convert).map_err(|what| damaged(part, what)));
+                if let Some(open) = open.as_mut().filter(|open| open.rows_left > 0) {
+                    return Some(
+                        open.next_batch().and_then(&convert).map_err(|what| damaged(open.part, what)),
+                    );
                 }
+
                 let (part, within) = parts.next()?;
-                let rows = within.end - within.start;
+                let rows_left = within.end - within.start;
                 let opened = self.entry(&part.file).and_then(|bytes| {
-                    batches(bytes.into(), part, within, columns)
+                    batches(bytes.into(), part, within, projection)
                         .map_err(|error| damaged(part, error.to_string()))
                 });
                 match opened {
-                    Ok(batches) => open = Some((part, rows, batches)),
+                    Ok(batches) => open = Some(OpenPart { part, rows_left, batches }),
                     Err(error) => return Some(Err(error)),
                 }
             }
@@ -191,11 +233,12 @@ impl Capture {
     }
 }
 
+/// Opens a part for reading the rows `within` it.
 fn batches(
     bytes: Bytes,
-    part: &Part,
+    part: &PartFile,
     within: Range<u64>,
-    (wanted, has_dictionaries): (&[&str], bool),
+    Projection { columns: wanted, has_dictionaries }: Projection,
 ) -> parquet::errors::Result<ParquetRecordBatchReader> {
     // Without the writer's Arrow hints, a part that pandas or DuckDB rewrote has the same types as ours.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
@@ -242,16 +285,17 @@ fn open_archive(path: &Path) -> std::result::Result<ZipArchive<File>, Cause> {
     })
 }
 
-/// Reading an entry to its end also checks its CRC.
-const PACKED: &str = "its entries are compressed or encrypted; pack captures with `zip -0`";
+/// The reason for refusing an archive whose entries are not plainly stored.
+const COMPRESSED_ENTRIES: &str = "its entries are compressed or encrypted; pack captures with `zip -0`";
 
+/// Reads an entry to its end, which also checks its CRC.
 fn read_entry(archive: &mut ZipArchive<File>, name: &str) -> std::result::Result<Vec<u8>, Cause> {
     let mut entry = archive.by_name(name).map_err(|error| unreadable(name, error))?;
     // The importers give the library a decompressor, but a capture's size must bound what it holds.
     if entry.compression() != zip::CompressionMethod::Stored {
-        return Err(Cause::Foreign(PACKED));
+        return Err(Cause::Foreign(COMPRESSED_ENTRIES));
     }
-    let mut bytes = Vec::with_capacity(entry.size().min(64 << 20) as usize);
+    let mut bytes = Vec::with_capacity(entry.size().min(MAX_RESERVED_BYTES) as usize);
     entry.read_to_end(&mut bytes).map_err(|error| unreadable(name, error.into()))?;
     Ok(bytes)
 }
@@ -260,7 +304,7 @@ fn unreadable(name: &str, error: ZipError) -> Cause {
     match error {
         ZipError::FileNotFound => Cause::Damaged(format!("{name} is missing")),
         ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
-            Cause::Foreign(PACKED)
+            Cause::Foreign(COMPRESSED_ENTRIES)
         }
         ZipError::Io(error) => Cause::Damaged(format!("{name}: {error}")),
         error => Cause::Damaged(format!("{name}: {error}")),

@@ -10,7 +10,7 @@ use crate::column::table;
 
 /// The column that names an erg, a pass, a span, a program or a shader.
 pub(crate) const NAME_COLUMN: &str = "name";
-/// Importers cut longer names.
+/// The builder cuts longer names.
 pub const MAX_NAME_BYTES: usize = 16 << 10;
 
 table! {
@@ -23,9 +23,9 @@ table! {
         erg_count: u32,
         first_pass: u32,
         pass_count: u32,
-        /// As the program counts it. Null stands for `id`.
+        /// The frame's number as the program counts it. Null stands for `id`.
         program_frame: Option<u64>,
-        /// Whether snapshots slowed it.
+        /// Whether snapshots slowed the frame.
         disturbed: Option<bool>,
         /// The process that ended the frame.
         process: Option<u32>,
@@ -81,13 +81,13 @@ table! {
         track: u32,
         kind: ErgKind,
         name: String,
-        /// The innermost pass.
+        /// The innermost pass around the erg.
         pass: Option<u32>,
         program: Option<ProgramId>,
         start_ns: Option<u64>,
         duration_ns: Option<u64>,
         gpu_time_ns: Option<u64>,
-        /// A JSON object.
+        /// The erg's arguments, as a JSON object.
         args: Option<String>,
         statistics: Statistics,
     }
@@ -135,6 +135,7 @@ table! {
 }
 
 table! {
+    /// A pipeline: the shaders that run together.
     Program in "programs" {
         id: u32,
         name: Option<String>,
@@ -142,6 +143,7 @@ table! {
 }
 
 table! {
+    /// One shader of a program, as the driver compiled it for that program.
     ProgramShader in "program_shaders" {
         program: ProgramId,
         shader: u32,
@@ -155,7 +157,7 @@ table! {
 }
 
 impl ProgramShader {
-    /// Of which the driver has said nothing.
+    /// Links a shader to a program, with nothing that the driver has said of it.
     pub fn new(program: ProgramId, shader: u32) -> Self {
         let resources = Resources::default();
         Self { program, shader, specialization: None, resources, driver_statistics: None, driver_code: None }
@@ -170,7 +172,7 @@ table! {
         entry_point: String,
         hash: Option<String>,
         code: Option<u32>,
-        /// The worst in any of its programs.
+        /// The worst resources that the shader has in any of its programs.
         resources: Resources,
     }
 }
@@ -194,7 +196,7 @@ table! {
 table! {
     /// Text that was found in a `--source-dir`.
     Source in "sources" {
-        /// As the debug info has it, or else a shader's name.
+        /// The file's name as the debug info has it, or else a shader's name.
         name: String,
         text: String,
     }
@@ -203,7 +205,7 @@ table! {
 table! {
     /// The pieces of another tool's file, which can run the same frames again.
     Replay in "replay" {
-        /// `gfxreconstruct` or `apitrace`.
+        /// The tool that wrote the file: `gfxreconstruct` or `apitrace`.
         tool: String,
         bytes: Vec<u8>,
     }
@@ -214,17 +216,20 @@ table! {
     Trial in "trials" {
         frame: u32,
         round: u32,
-        /// Null for none.
+        /// The change that the frame ran with, or null for none.
         change: Option<String>,
         changed_ergs: u32,
-        /// Those of the target that could not be changed, and those outside it that were.
+        /// The ergs of the target that could not be changed.
         missed_ergs: u32,
+        /// The ergs outside the target that were changed.
         strayed_ergs: u32,
-        /// Those of the target that run shaders and are no draws.
+        /// The ergs of the target that run shaders and are not draws.
         compute_ergs: u32,
-        /// The time of a target other than the frame, and that of its draws and of its `compute_ergs`.
+        /// The target's GPU time, unless the target is the frame.
         target_ns: Option<u64>,
+        /// The GPU time of the target's draws.
         draw_ns: Option<u64>,
+        /// The GPU time of its `compute_ergs`.
         compute_ns: Option<u64>,
     }
 }
@@ -244,7 +249,7 @@ table! {
 }
 
 table! {
-    /// In the order in which they were taken.
+    /// A target's content at one erg. The rows are in the order in which the snapshots were taken.
     Snapshot in "snapshots" {
         target: u32,
         erg: u32,
@@ -254,7 +259,7 @@ table! {
 }
 
 table! {
-    /// One that differs from the target's snapshot before, or in the first from zeros.
+    /// A tile that differs from the target's snapshot before. A target starts as zeros.
     Tile in "snapshot_tiles" {
         snapshot: u32,
         /// Tiles count along the rows.
@@ -269,12 +274,13 @@ table! {
         erg: u32,
         x: u32,
         y: u32,
-        /// Null if it does not cover the pixel.
+        /// How far the draw got, or null if it does not cover the pixel.
         outcome: Option<targets::Outcome>,
     }
 }
 
 table! {
+    /// An acceleration structure for ray tracing.
     Structure in "structures" {
         id: u32,
         name: Option<String>,
@@ -286,41 +292,42 @@ table! {
 table! {
     /// What one erg made of one acceleration structure.
     Build in "builds" {
-        /// Null for one in a frame that a trigger left out.
+        /// The erg that built it, or null if that lay in a frame that a trigger left out.
         erg: Option<u32>,
         /// That erg, or else the first that was recorded after it.
         since_erg: u32,
         structure: u32,
         level: Level,
         mode: BuildMode,
-        /// Words with spaces between.
+        /// The build's flags, as words with spaces between.
         flags: String,
         geometries: u32,
         primitives: u64,
-        /// Equal for equal input.
+        /// A hash that is equal for builds with equal input.
         input_hash: Option<String>,
-        /// JSON: the least corner and the greatest.
+        /// The lowest and the highest corner of its bounds, as JSON.
         bounds: Option<String>,
-        /// JSON: the three edges of a box that is turned to fit.
+        /// The three edges of a box that is turned to fit, as JSON.
         edges: Option<String>,
-        /// Its `primitives` rows in `instances`. Builds with the same instances share them.
+        /// The first of its `primitives` rows in `instances`. Builds with the same instances share those rows.
         first_instance: Option<u32>,
     }
 }
 
 table! {
+    /// One placement of a bottom-level structure in a top-level one.
     Instance in "instances" {
         /// The row in `builds` of the structure that it places. Null for an inactive or unknown one.
         build: Option<u32>,
         custom_index: u32,
         mask: u32,
-        /// JSON: three rows of four, in one array.
+        /// Three rows of four numbers, in one JSON array.
         transform: String,
     }
 }
 
 table! {
-    /// It has one row at most.
+    /// A lost or hung device. The table has one row at most.
     Crash in "crashes" {
         cause: Cause,
         breadcrumbs: String,
@@ -362,7 +369,7 @@ table! {
         counter: u32,
         start_ns: u64,
         duration_ns: u64,
-        /// Null for a ratio whose denominator was zero.
+        /// The reading, or null for a ratio whose denominator was zero.
         value: Option<f32>,
         /// A ratio's denominator. Null stands for the duration.
         weight: Option<f32>,
@@ -383,9 +390,9 @@ table! {
     /// How often a warp was found waiting at an instruction, for one reason.
     Stall in "stalls" {
         shader: u32,
-        /// Null where the samples may be of any erg of the shader.
+        /// The erg that was sampled, or null where the samples may be of any erg of the shader.
         erg: Option<u32>,
-        /// In bytes from the start of the shader's machine code.
+        /// The instruction, in bytes from the start of the shader's machine code.
         offset: Option<u32>,
         reason: String,
         samples: u32,
@@ -393,6 +400,7 @@ table! {
 }
 
 table! {
+    /// A counted fact about what the capture lacks or distorts.
     Notice in "notices" {
         code: String,
         message: String,
@@ -424,7 +432,7 @@ table! {
         committed_unix_s: Option<u64>,
         device: String,
         timing: String,
-        /// A JSON object.
+        /// The capture's tags, as a JSON object.
         tags: String,
         uploaded_unix_s: u64,
     }

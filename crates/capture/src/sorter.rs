@@ -10,17 +10,19 @@ use std::thread::JoinHandle;
 
 use bytemuck::Pod;
 
+/// The memory of one run. Two runs exist at a time.
 const RUN_BYTES: usize = 16 << 20;
+/// How many records of each run are read at once while the runs are merged.
 const READ_RECORDS: u64 = 512;
 
 /// The temporary file failed.
 #[derive(Debug)]
 pub struct Scratch(pub io::Error);
 
-/// Records in memory.
+/// As many records as are sorted in memory at once.
 struct Run<T, K> {
     records: Vec<T>,
-    /// The key and position of each. Sorting these moves fewer bytes than sorting the records.
+    /// The key and the position of each record. Sorting these moves fewer bytes than sorting the records.
     order: Vec<(K, u32)>,
 }
 
@@ -29,7 +31,7 @@ impl<T: Pod, K: Ord> Run<T, K> {
         Self { records: Vec::new(), order: Vec::new() }
     }
 
-    /// Returns the file, and itself for another use.
+    /// Sorts the records and appends them to the file. Returns the file, and the emptied run for another use.
     fn write(mut self, mut file: File) -> io::Result<(File, Self)> {
         self.order.sort();
         let mut sorted = Vec::new();
@@ -46,14 +48,14 @@ impl<T: Pod, K: Ord> Run<T, K> {
 
 type Writing<T, K> = JoinHandle<io::Result<(File, Run<T, K>)>>;
 
-/// Records with equal keys keep their order.
+/// An external merge sort. Records with equal keys keep their order.
 pub struct Sorter<T, K> {
     key: fn(&T) -> K,
     held: Run<T, K>,
     run_records: usize,
     /// The run before `held`, which another thread sorts meanwhile.
     writing: Option<Writing<T, K>>,
-    /// Positions in the file, in records.
+    /// Where each written run lies in the file, counted in records.
     runs: Vec<Range<u64>>,
 }
 
@@ -71,6 +73,7 @@ impl<T: Pod + Send, K: Ord + Send + 'static> Sorter<T, K> {
         if records.len() < self.run_records { Ok(()) } else { Ok(self.spill().map_err(Scratch)?) }
     }
 
+    /// Waits for the run that is being written, and takes back the file.
     fn wait(&mut self) -> io::Result<(File, Run<T, K>)> {
         match self.writing.take() {
             Some(writing) => writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
@@ -87,15 +90,18 @@ impl<T: Pod + Send, K: Ord + Send + 'static> Sorter<T, K> {
         Ok(())
     }
 
+    /// Passes all records to `take`, in order.
     pub fn drain<E: From<Scratch>>(mut self, mut take: impl FnMut(T) -> Result<(), E>) -> Result<(), E> {
         if self.runs.is_empty() {
             self.held.order.sort();
             return self.held.order.iter().try_for_each(|(_, at)| take(self.held.records[*at as usize]));
         }
-        let mut file = self.spill().and_then(|()| self.wait()).map_err(Scratch)?.0;
+
+        self.spill().map_err(Scratch)?;
+        let (mut file, _) = self.wait().map_err(Scratch)?;
         let Self { key, held, mut runs, .. } = self;
         drop(held);
-        // Each holds the next records of a run, the first one last.
+        // Each buffer holds the next records of a run, in reverse order.
         let mut buffers = vec![Vec::<T>::new(); runs.len()];
         let mut next_key = |run: usize, buffer: &mut Vec<T>| -> io::Result<_> {
             if buffer.is_empty() {
@@ -108,12 +114,13 @@ impl<T: Pod + Send, K: Ord + Send + 'static> Sorter<T, K> {
             }
             Ok(buffer.last().map(|record| Reverse((key(record), run))))
         };
+
         let mut heads = BinaryHeap::new();
         for (run, buffer) in buffers.iter_mut().enumerate() {
             heads.extend(next_key(run, buffer).map_err(Scratch)?);
         }
         while let Some(mut head) = heads.peek_mut() {
-            let run = head.0.1;
+            let Reverse((_, run)) = *head;
             buffers[run].pop().map_or(Ok(()), &mut take)?;
             match next_key(run, &mut buffers[run]).map_err(Scratch)? {
                 Some(next) => *head = next,
@@ -133,7 +140,9 @@ mod tests {
         let mut records: Vec<[u32; 2]> =
             (0..5000u32).map(|n| [n.wrapping_mul(2_654_435_761) % 97, n]).collect();
         let mut sorter = Sorter { run_records: 1250, ..Sorter::new(|record: &[u32; 2]| record[0]) };
-        records.iter().for_each(|record| sorter.push::<Scratch>(*record).unwrap());
+        for record in &records {
+            sorter.push::<Scratch>(*record).unwrap();
+        }
         let mut merged = Vec::new();
         let collect = |record| {
             merged.push(record);

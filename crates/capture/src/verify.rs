@@ -14,7 +14,7 @@ const MAX_TABLES: usize = 100;
 /// Real captures unpack to about ten times their size, and take several bytes a row.
 const MAX_GROWTH: u64 = 200;
 pub(crate) const MAX_ROWS_PER_BYTE: u64 = 20;
-/// A capture of any size may hold this much.
+/// A capture of any size may hold this many bytes and rows.
 const FREE_BYTES: u64 = 64 << 20;
 const FREE_ROWS: u64 = 1 << 20;
 
@@ -80,7 +80,7 @@ impl Capture {
         self.decode::<schema::ShaderCode>()
     }
 
-    /// `check` gets the name and the bytes of each part.
+    /// Checks the names and the hash, and passes the name and the bytes of each part to `check`.
     fn check_parts(&self, mut check: impl FnMut(&str, &Bytes) -> Result<()>) -> Result<()> {
         self.check_names()?;
         let mut hash = blake3::Hasher::new();
@@ -103,8 +103,8 @@ impl Capture {
     }
 }
 
-/// The names of template kernels are long and nearly alike, so they compress a thousandfold. Each row may have one,
-/// because the rows have a limit of their own.
+/// The bytes of a column that count towards the limit. The names of template kernels are long and nearly alike, so they
+/// compress a thousandfold. Each row may have one for free, because the rows have a limit of their own.
 fn counted_bytes(column: &ColumnChunkMetaData, rows: u64) -> u64 {
     let is_name = column.column_descr().name() == NAME_COLUMN;
     let free_bytes = if is_name { rows.saturating_mul(MAX_NAME_BYTES as u64) } else { 0 };

@@ -15,26 +15,27 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
 use crate::error::AtPath;
-use crate::manifest::{self, Part};
+use crate::manifest::{self, PartFile};
 use crate::partial::{NEXT_MANIFEST, PartialFolder};
 use crate::verify::MAX_ROWS_PER_BYTE;
 use crate::{CAPTURE_FILE, Capture, Destination, Manifest, Result, Table, pack, schema};
 
-const MOST_PARTS_AT_ONCE: usize = 2;
+/// How many parts other threads may encode at once. Each holds its rows in memory.
+const MAX_BACKGROUND_PARTS: usize = 2;
 /// Beyond this, Parquet stores each row's name again. Its default of 1 MiB holds only 256 long kernel names.
 const MAX_NAME_DICTIONARY_BYTES: usize = 64 << 20;
 
-/// The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts only, so
-/// whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
+/// Writes one capture. The folder's own manifest is rewritten at each [`Writer::checkpoint`]. It lists whole parts
+/// only, so whatever stops the writer, [`crate::recover`] finds tables that agree with each other.
 pub struct Writer {
     destination: Destination,
     folder: PartialFolder,
     manifest: Manifest,
     next_part: HashMap<&'static str, u32>,
     /// Parts that the manifest on disk still lists.
-    replaced: Vec<Part>,
-    /// False for a copy of a recovered capture.
-    whole: bool,
+    replaced: Vec<PartFile>,
+    /// This is false for a copy of a recovered capture.
+    is_complete: bool,
     /// The parts that other threads are writing.
     writing: VecDeque<JoinHandle<Result<()>>>,
 }
@@ -50,7 +51,7 @@ impl Writer {
             manifest: Manifest::new(about),
             next_part: HashMap::new(),
             replaced: Vec::new(),
-            whole: true,
+            is_complete: true,
             writing: VecDeque::new(),
         };
         writer.checkpoint()?;
@@ -67,11 +68,11 @@ impl Writer {
             for (number, part) in parts.iter().enumerate() {
                 let file = format!("{table}/copy-{number:06}.parquet");
                 fs::write(writer.folder.path.join(&file), source.entry(&part.file)?).at(output)?;
-                copies.push(Part { file, rows: part.rows });
+                copies.push(PartFile { file, rows: part.rows });
             }
             writer.manifest.tables.insert(table.clone(), copies);
         }
-        writer.whole = source.manifest().complete;
+        writer.is_complete = source.manifest().complete;
         Ok(writer)
     }
 
@@ -84,13 +85,14 @@ impl Writer {
         if rows.is_empty() { Ok(()) } else { self.write_part(rows) }
     }
 
-    /// As [`Writer::append`], on another thread. A later call returns its error. `spent` then gets the rows.
+    /// Does as [`Writer::append`] on another thread, and then hands the rows to `spent`. A later call returns any
+    /// error.
     pub fn append_later<T: Table + Send + 'static>(
         &mut self,
         rows: Vec<T>,
         spent: impl FnOnce(Vec<T>) + Send + 'static,
     ) -> Result<()> {
-        self.catch_up(MOST_PARTS_AT_ONCE - 1)?;
+        self.wait_for_parts(MAX_BACKGROUND_PARTS - 1)?;
         if !rows.is_empty() {
             let path = self.add_part::<T>(rows.len())?;
             self.writing.push_back(std::thread::spawn(move || {
@@ -103,7 +105,7 @@ impl Writer {
     }
 
     /// Waits until no more than `left` parts are being written.
-    fn catch_up(&mut self, left: usize) -> Result<()> {
+    fn wait_for_parts(&mut self, left: usize) -> Result<()> {
         let ended: Vec<_> =
             self.writing.drain(..self.writing.len().saturating_sub(left)).map(JoinHandle::join).collect();
         ended.into_iter().try_for_each(|ended| ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -117,7 +119,7 @@ impl Writer {
 
     /// Marks what has been written as a capture that could be packed.
     pub fn checkpoint(&mut self) -> Result<()> {
-        self.catch_up(0)?;
+        self.wait_for_parts(0)?;
         let path = self.folder.path.join(manifest::FILE_NAME);
         let next = self.folder.path.join(NEXT_MANIFEST);
         self.manifest.to_json().and_then(|json| write_synced(&next, &json)).at(&next)?;
@@ -129,6 +131,7 @@ impl Writer {
         Ok(())
     }
 
+    /// Packs the parts into the capture file, and removes the folder.
     pub fn finish(mut self) -> Result<()> {
         self.ensure::<schema::Frame>()?;
         self.ensure::<schema::Process>()?;
@@ -157,14 +160,14 @@ impl Writer {
         self.ensure::<schema::CounterSample>()?;
         self.ensure::<schema::Stall>()?;
         self.ensure::<schema::Notice>()?;
-        self.manifest.complete = self.whole;
+        self.manifest.complete = self.is_complete;
         self.checkpoint()?;
         pack::pack(self.folder, self.manifest, &self.destination)
     }
 
     /// Removes what has been written, and leaves any older capture of that name alone.
     pub fn discard(mut self) -> Result<()> {
-        let _ = self.catch_up(0);
+        let _ = self.wait_for_parts(0);
         self.folder.remove()
     }
 
@@ -180,14 +183,23 @@ impl Writer {
         *number += 1;
         let path = self.folder.path.join(&file);
         fs::create_dir_all(self.folder.path.join(T::NAME)).at(&path)?;
-        self.manifest.tables.entry(T::NAME.to_owned()).or_default().push(Part { file, rows: rows as u64 });
+        self.manifest
+            .tables
+            .entry(T::NAME.to_owned())
+            .or_default()
+            .push(PartFile { file, rows: rows as u64 });
         Ok(path)
     }
 
     fn write_part<T: Table>(&mut self, rows: &[T]) -> Result<()> {
         let path = self.add_part::<T>(rows.len())?;
         let written = encode(rows).and_then(|bytes| write_synced(&path, &bytes)).at(&path);
-        written.inspect_err(|_| drop(self.manifest.tables.get_mut(T::NAME).and_then(Vec::pop)))
+        if written.is_err()
+            && let Some(parts) = self.manifest.tables.get_mut(T::NAME)
+        {
+            parts.pop();
+        }
+        written
     }
 }
 
@@ -197,7 +209,7 @@ fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
-/// The rows as one Parquet file.
+/// Encodes the rows as one Parquet file.
 pub fn encode<T: Table>(rows: &[T]) -> io::Result<Vec<u8>> {
     encode_batch(T::to_batch(rows))
 }
@@ -222,6 +234,7 @@ fn encode_batch(batch: std::result::Result<RecordBatch, ArrowError>) -> io::Resu
             .set_column_dictionary_enabled(column.into(), false)
             .set_column_encoding(column.into(), Encoding::BYTE_STREAM_SPLIT);
     }
+
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
     writer.write(&batch)?;
     writer.flush()?;

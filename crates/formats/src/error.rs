@@ -4,7 +4,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// `place` is the file, with the line where that is known.
+    /// Something is wrong with a file. `place` is its name, with the line where that is known.
     #[error("{place}: {cause}")]
     Source { place: String, cause: String },
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! What was recorded, on what and how.
+//! The description of a capture: what was recorded, on which devices, and how.
 
 use std::collections::BTreeMap;
 
@@ -16,9 +16,9 @@ pub struct About {
     /// The devices that did work.
     pub devices: Vec<DeviceInfo>,
     pub frames_from: FrameSource,
-    /// The format that it was imported from.
+    /// The format that the capture was imported from.
     pub imported_from: Option<String>,
-    /// Whether its source had no start times, so that its work was laid end to end.
+    /// Whether the imported file had no start times, so that its work was laid end to end.
     pub reconstructed: bool,
     /// The flags that `record` was given.
     #[cfg_attr(feature = "schema", schemars(with = "BTreeMap<String, String>"))]
@@ -33,7 +33,7 @@ pub struct DeviceInfo {
     pub driver: String,
     pub api: String,
     pub software: bool,
-    /// The mode in effect, never `auto`.
+    /// The timing mode that was in effect, which is never `auto`.
     pub timing: Timing,
 }
 
@@ -43,13 +43,13 @@ word_enum! {
     FrameSource, "a source of frames" {
         #[default]
         Presents = "presents",
-        /// The program's own marks, and its presents.
+        /// The program's own frame boundaries end frames, and so do its presents.
         Boundaries = "boundaries",
         Submits = "submits",
-        /// The submits that hold what `--frame-end` names.
+        /// The submits that hold what `--frame-end` names end frames.
         NamedWork = "named_work",
         Ranges = "ranges",
-        /// As an imported file lists them.
+        /// The frames are those that an imported file lists.
         File = "file",
     }
 }

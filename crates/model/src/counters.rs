@@ -32,13 +32,14 @@ impl Group {
     }
 }
 
+/// What the viewer and the reports say about a counter.
 #[derive(Debug, Clone, Copy)]
 pub struct Description {
     pub name: &'static str,
     pub title: &'static str,
     pub group: Group,
     pub unit: &'static str,
-    /// The most that a right reading can be.
+    /// The highest value that a correct reading can have.
     pub most: Option<f64>,
     pub meaning: &'static str,
 }
@@ -63,7 +64,7 @@ const fn board(
 
 use Group::{Caches, Launch, Shaders, SpeedOfLight};
 
-/// In the order in which they are shown.
+/// The counters that Ergscope knows, in the order in which they are shown.
 #[rustfmt::skip]
 pub const COUNTERS: &[Description] = &[
     percent(SpeedOfLight, "sm_throughput", "SM throughput", "The busiest part of the shader units, against its peak."),
@@ -98,6 +99,7 @@ pub const COUNTERS: &[Description] = &[
     board("memory_used", "Memory used", "MiB", "Video memory in use by all programs."),
 ];
 
+/// Describes a known counter, or the counter of a known stall reason.
 pub fn describe(name: &str) -> Option<Description> {
     match name.strip_prefix(STALL_PREFIX).and_then(stalls::describe) {
         Some(reason) => Some(percent(Group::Stalls, reason.name, reason.title, reason.meaning)),

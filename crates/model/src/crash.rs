@@ -24,7 +24,7 @@ impl Cause {
 word_enum! {
     Progress, "an erg's progress" {
         Finished = "finished",
-        /// It had begun, or may have.
+        /// The erg had begun, or may have.
         Running = "running",
         Waiting = "waiting",
     }
@@ -34,18 +34,18 @@ word_enum! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Fault {
-    /// Vulkan's word, such as `read_invalid`.
+    /// The kind of access in Vulkan's words, such as `read_invalid`.
     pub access: String,
-    /// In hex.
+    /// The address, in hexadecimal.
     pub address: String,
     /// The fault lies within the aligned block of this size.
     pub precision_bytes: u64,
-    /// `buffer`, `image`, `device_memory` or the like. Null where none is known.
+    /// The kind of object, such as `buffer`, `image` or `device_memory`. Null where none is known.
     pub object: Option<String>,
     pub name: Option<String>,
     pub offset_bytes: Option<u64>,
     pub object_bytes: Option<u64>,
-    /// How long before the report it was freed. Null while it lives.
+    /// How long before the report the object was freed. Null if it was still alive.
     pub freed_ns: Option<u64>,
 }
 
@@ -59,24 +59,26 @@ impl Fault {
         let start = format!("{} at {}{within}", self.access, self.address);
         let Some(object) = &self.object else { return format!("{start}: in no known object") };
         let name = self.name.as_ref().map_or("without a name".to_owned(), |name| format!("\"{name}\""));
-        let [offset, bytes] = [self.offset_bytes, self.object_bytes].map(|value| count(value.unwrap_or(0)));
+        let offset = count(self.offset_bytes.unwrap_or(0));
+        let bytes = count(self.object_bytes.unwrap_or(0));
         let freed =
             self.freed_ns.map_or(String::new(), |ns| format!(", which was freed {} before", time(ns as f64)));
         format!("{start}: byte {offset} of {bytes} in the {} {name}{freed}", object.replace('_', " "))
     }
 }
 
-/// What the probe knows, apart from the ergs.
+/// What the probe knows about a crash, apart from the progress of the ergs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Loss {
     pub cause: Cause,
-    /// `buffer_markers` or `fills`.
+    /// How the progress of ergs was marked: `buffer_markers` or `fills`.
     pub breadcrumbs: String,
     /// The driver's own words. Null where it has no `VK_EXT_device_fault`, and after a hang.
     pub description: Option<String>,
-    /// How many had a known address.
+    /// How many buffers had a known address.
     pub known_buffers: u32,
+    /// How many images had a known address.
     pub known_images: u32,
     pub faults: Vec<Fault>,
 }

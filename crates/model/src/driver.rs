@@ -13,7 +13,7 @@ pub struct Resources {
 }
 
 impl Resources {
-    /// The worse of each.
+    /// Combines two sets of resources, keeping the worse value of each field.
     pub fn worst(self, other: Self) -> Self {
         let occupancies = self.occupancy_percent.into_iter().chain(other.occupancy_percent);
         Self {
@@ -27,7 +27,7 @@ impl Resources {
 /// The registers that the warps of one scheduler share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RegisterFile {
-    /// Of 32 bits each.
+    /// The number of 32-bit registers.
     pub registers: u32,
     pub warp_slots: u32,
     /// A thread's registers are rounded up to a multiple of this.
@@ -40,6 +40,7 @@ impl RegisterFile {
         Self { registers: 16_384, warp_slots: warps_per_sm / 4, granularity: 8 }
     }
 
+    /// The share of the warp slots that a shader with so many registers for each thread can fill.
     pub fn occupancy_percent(self, registers: u32, warp_size: u32) -> Option<f32> {
         let taken = registers.max(1).checked_next_multiple_of(self.granularity)?.checked_mul(warp_size)?;
         let warps = self.registers.checked_div(taken)?.min(self.warp_slots);
@@ -52,7 +53,7 @@ impl RegisterFile {
 pub struct DriverStatistic {
     pub name: String,
     pub description: String,
-    /// As the driver gave it.
+    /// The value, as the text that the driver gave.
     pub value: String,
 }
 

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ParseError, Stage, serde_as_text, word_enum};
 
-/// The frames of one turn, with one change or with none.
+/// The number of frames in a turn: a stretch that runs with one change, or with none.
 pub const TURN_FRAMES: u64 = 6;
 /// The first frames of a turn are left out: they compile, and wait for the GPU to end those of the turn before.
 pub const SETTLING_FRAMES: u64 = 3;
 pub const USUAL_ROUNDS: u32 = 10;
-/// Fewer have no 95% interval that holds for any noise.
+/// Fewer rounds give no 95% interval that holds for any noise.
 pub const FEWEST_ROUNDS: u32 = 6;
 pub const MOST_ROUNDS: u32 = 200;
 
@@ -37,7 +37,8 @@ impl Change {
         }
     }
 
-    /// Whether it changes the code of such a shader. A vertex shader's textures would move the geometry.
+    /// Whether this change rewrites the code of a shader of that stage. A vertex shader's textures are left alone,
+    /// because changing them would move the geometry.
     pub const fn rewrites(self, stage: Stage) -> bool {
         matches!(
             (self, stage),
@@ -46,20 +47,21 @@ impl Change {
     }
 }
 
+/// The work to which an experiment applies its changes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Target {
     #[default]
     Frame,
-    /// A path, or any run of its names.
+    /// A pass, by its path or by any run of the names in its path.
     Pass(String),
-    /// The start of a hash.
+    /// A shader, by the start of its hash.
     Shader(String),
 }
 
 impl Target {
     /// Whether a pass with this path is the target or lies in it.
     pub fn holds(&self, path: &str) -> bool {
-        matches!(self, Self::Pass(own) if format!("/{path}/").contains(&format!("/{own}/")))
+        matches!(self, Self::Pass(target) if format!("/{path}/").contains(&format!("/{target}/")))
     }
 
     pub fn words(&self) -> String {
@@ -71,6 +73,7 @@ impl Target {
     }
 }
 
+/// Whether the text can be the start of a shader's hash.
 pub fn is_hash(text: &str) -> bool {
     (8..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
@@ -109,14 +112,14 @@ serde_as_text!(Target);
 pub struct Experiment {
     pub changes: Vec<Change>,
     pub target: Target,
-    /// Each has a turn without a change, and one with each.
+    /// Each round has a turn without a change, and a turn with each change.
     pub rounds: u32,
 }
 
 impl FromStr for Experiment {
     type Err = ParseError;
 
-    /// From `NAME[,NAME][=TARGET]`.
+    /// Parses `NAME[,NAME][=TARGET]`.
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let (names, target) = text.split_once('=').unwrap_or((text, "frame"));
         let mut changes = match names {

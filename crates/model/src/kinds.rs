@@ -54,7 +54,7 @@ word_enum! {
     /// What `record` records.
     #[derive(Default)]
     Api, "an API" {
-        /// Each that the program itself calls.
+        /// Every API that the program itself calls is recorded.
         #[default]
         Auto = "auto",
         Vulkan = "vulkan",
@@ -103,7 +103,7 @@ word_enum! {
         Call = "call",
         /// A call that compiles shaders.
         Compile = "compile",
-        /// On a queue.
+        /// A barrier, which lies on a queue's track.
         Barrier = "barrier",
     }
 }

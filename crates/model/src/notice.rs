@@ -12,7 +12,8 @@ pub struct Notice {
     pub code: String,
     pub message: String,
     pub count: u64,
-    /// For work that was not timed in full: the time between the stamps around it, as a share of all submits'.
+    /// For work that was not timed in full, this is the time between the timestamps around it, as a share of the time
+    /// of all submits.
     #[serde(default)]
     pub percent_gpu_time: Option<f32>,
 }
@@ -89,7 +90,7 @@ word_enum! {
 }
 
 impl NoticeKind {
-    /// `detail` names the cause, for the kinds that have several.
+    /// Makes a notice of this kind. `detail` names the cause, for the kinds that have several.
     pub fn notice(self, detail: &str, count: u64) -> Notice {
         Notice { code: self.word().to_owned(), message: self.message(detail), count, percent_gpu_time: None }
     }

@@ -18,8 +18,8 @@ word_enum! {
     }
 }
 
-/// Of builds, and of instances, in one capture.
+/// A capture holds at most this many builds, and this many instances.
 pub const MOST_ROWS: u32 = 1_000_000;
 
-/// The least corner and the greatest.
+/// A box, as its lowest corner and its highest.
 pub type Bounds = [[f32; 3]; 2];

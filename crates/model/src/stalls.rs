@@ -20,7 +20,8 @@ const fn reason(
     Reason { name, title, meaning, advice }
 }
 
-/// In the order in which they are stacked: memory, waits for others, arithmetic, instruction fetch, the rest.
+/// The stall reasons, in the order in which they are stacked: memory, waits for other warps, arithmetic, instruction
+/// fetch, and the rest.
 #[rustfmt::skip]
 pub const REASONS: &[Reason] = &[
     reason("long_scoreboard", "Long scoreboard", "The warp waits for a load from global, local or texture memory.",

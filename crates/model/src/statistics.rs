@@ -22,7 +22,7 @@ word_enum! {
 }
 
 impl Statistic {
-    /// The stage without which it says nothing.
+    /// The stage that a program must have for this statistic to mean anything.
     pub const fn needs(self) -> Option<Stage> {
         match self {
             Self::Patches | Self::DomainInvocations => Some(Stage::Domain),
@@ -32,6 +32,7 @@ impl Statistic {
     }
 }
 
+/// The pipeline statistics of one erg. Each may be unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statistics([Option<u64>; Statistic::ALL.len()]);
 
@@ -44,6 +45,7 @@ impl Statistics {
         self.0[statistic as usize] = count;
     }
 
+    /// The statistics that have a count.
     pub fn known(&self) -> impl Iterator<Item = (Statistic, u64)> {
         Statistic::ALL.iter().filter_map(|&statistic| Some((statistic, self.get(statistic)?)))
     }
@@ -58,7 +60,9 @@ impl Statistics {
 impl FromIterator<(Statistic, u64)> for Statistics {
     fn from_iter<I: IntoIterator<Item = (Statistic, u64)>>(counts: I) -> Self {
         let mut all = Self::default();
-        counts.into_iter().for_each(|(statistic, count)| all.set(statistic, Some(count)));
+        for (statistic, count) in counts {
+            all.set(statistic, Some(count));
+        }
         all
     }
 }

@@ -6,16 +6,16 @@ use crate::word_enum;
 
 /// The side of a tile, in pixels.
 pub const TILE: u32 = 16;
-/// The most that the budget of tiles may be.
+/// The largest memory budget for tiles that a user may ask for.
 pub const MOST_BUDGET_MIB: u32 = 1024;
-/// For the pixels of one target.
+/// The largest size that the pixels of one target may have.
 pub const MOST_TARGET_BYTES: u64 = 512 << 20;
 
 word_enum! {
-    /// What came before a snapshot.
+    /// What gave a target the content that a snapshot shows.
     Cause, "a cause of a snapshot" {
         Erg = "erg",
-        /// The next three come before their erg.
+        /// This cause and the next two describe the content before the snapshot's erg.
         Clear = "clear",
         Undefined = "undefined",
         Earlier = "earlier",
@@ -36,14 +36,14 @@ word_enum! {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Wish {
-    /// A label, a render pass's or a framebuffer's name, or a path of them.
+    /// The pass to keep to: a label, the name of a render pass or a framebuffer, or a path of those.
     pub pass: Option<String>,
-    /// Where each draw is tested for why it does not show.
+    /// The pixel at which each draw is tested, to find out why it does not show.
     pub pixel: Option<[u32; 2]>,
 }
 
 impl Wish {
-    /// `open` are the names around an erg, from the outside in.
+    /// Whether an erg gets a snapshot. `open` are the names of the passes around it, outermost first.
     pub fn takes<'a>(&self, open: impl Iterator<Item = &'a str>) -> bool {
         let path = || open.fold("/".to_owned(), |path, name| format!("{path}{name}/"));
         self.pass.as_ref().is_none_or(|pass| path().contains(&format!("/{pass}/")))

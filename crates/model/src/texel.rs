@@ -1,5 +1,6 @@
 //! How the bytes of a pixel hold its channels. A format has its Vulkan name, whatever the API.
 
+/// How the bits of a channel stand for a number, in Vulkan's words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Numbers {
     Unorm,
@@ -20,13 +21,13 @@ struct Channel {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Texel {
-    /// In the order R, G, B, A.
+    /// The channels, in the order R, G, B, A.
     channels: Vec<Channel>,
     pub numbers: Numbers,
     pub bytes: usize,
 }
 
-/// A float with five bits of exponent and no sign.
+/// Decodes a float that has five bits of exponent and no sign.
 fn small_float(bits: u32, fraction_bits: u32) -> f64 {
     let fraction = f64::from(bits & ((1 << fraction_bits) - 1)) / f64::from(1 << fraction_bits);
     match bits >> fraction_bits & 31 {
@@ -37,15 +38,18 @@ fn small_float(bits: u32, fraction_bits: u32) -> f64 {
     }
 }
 
+/// Decodes a 16-bit float.
 pub fn half(bits: u16) -> f64 {
     small_float(bits.into(), 10) * if bits >> 15 == 1 { -1.0 } else { 1.0 }
 }
 
 impl Texel {
-    /// `None` for what has no plain channels: compressed, planar, scaled, 64-bit or with a shared exponent.
+    /// Parses a format's name. Returns `None` for a format without plain channels: one that is compressed, planar,
+    /// scaled, 64-bit, or has a shared exponent.
     pub fn of(format: &str) -> Option<Self> {
         use Numbers::*;
-        let (format, is_packed) = format.split_once("_PACK").map_or((format, false), |it| (it.0, true));
+        let (format, is_packed) =
+            format.split_once("_PACK").map_or((format, false), |(unpacked, _)| (unpacked, true));
         let (fields, numbers) = format.rsplit_once('_')?;
         let words = [
             ("UNORM", Unorm),
@@ -56,7 +60,8 @@ impl Texel {
             ("UFLOAT", Ufloat),
             ("SFLOAT", Sfloat),
         ];
-        let numbers = words.into_iter().find(|it| it.0 == numbers)?.1;
+        let (_, numbers) = words.into_iter().find(|(word, _)| *word == numbers)?;
+
         let fields = fields.replace('_', "");
         let widths = fields
             .split(char::is_alphabetic)
@@ -70,12 +75,14 @@ impl Texel {
         if is_packed {
             fields.reverse();
         }
+
         let mut channels = Vec::new();
         let mut shift = 0;
         for (letter, bits) in fields {
             channels.extend((letter != 'X').then_some(Channel { letter, shift, bits }));
             shift += bits;
         }
+
         let fits = |channel: &Channel| match numbers {
             Sfloat => matches!(channel.bits, 16 | 32),
             Ufloat => matches!(channel.bits, 10 | 11),
@@ -96,18 +103,18 @@ impl Texel {
         self.channels.iter().map(|channel| channel.letter).collect()
     }
 
-    /// Of the channels in turn, and zero beyond them. sRGB stays as it is stored.
+    /// Decodes a pixel into the values of its channels, with zeros beyond the last. sRGB stays as it is stored.
     pub fn values(&self, bytes: &[u8]) -> [f64; 4] {
         let mut word = [0; 16];
         let mut values = [0.0; 4];
         word[..self.bytes].copy_from_slice(&bytes[..self.bytes]);
         for (value, &Channel { shift, bits, .. }) in values.iter_mut().zip(&self.channels) {
-            let most = u32::MAX >> (32 - bits);
-            let raw = (u128::from_le_bytes(word) >> shift) as u32 & most;
+            let max_raw = u32::MAX >> (32 - bits);
+            let raw = (u128::from_le_bytes(word) >> shift) as u32 & max_raw;
             let signed = f64::from((raw << (32 - bits)).cast_signed() >> (32 - bits));
             *value = match self.numbers {
-                Numbers::Unorm | Numbers::Srgb => f64::from(raw) / f64::from(most),
-                Numbers::Snorm => (signed / f64::from(most >> 1)).max(-1.0),
+                Numbers::Unorm | Numbers::Srgb => f64::from(raw) / f64::from(max_raw),
+                Numbers::Snorm => (signed / f64::from(max_raw >> 1)).max(-1.0),
                 Numbers::Uint => raw.into(),
                 Numbers::Sint => signed,
                 Numbers::Ufloat => small_float(raw, bits - 5),

@@ -48,7 +48,7 @@ pub fn significant(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
-/// `1 erg`, `2,048 ergs`.
+/// A count with its noun, such as `1 erg` or `2,048 ergs`.
 pub fn counted(value: impl Into<u64>, noun: &str) -> String {
     let value = value.into();
     let ending = match (value, noun.ends_with('s')) {
@@ -68,13 +68,13 @@ pub fn share(part: Option<u64>, whole: Option<u64>) -> Option<f64> {
     Some(100.0 * part? as f64 / whole.filter(|&whole| whole > 0)? as f64)
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+/// Makes a cell safe for a spreadsheet, which runs one that starts like a formula unless an apostrophe comes first.
 pub fn inert(cell: String) -> String {
     let runs = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     if runs { format!("'{cell}") } else { cell }
 }
 
-/// With its sign. Intervals from few frames can be absurdly wide.
+/// A change in percent, with its sign. It is capped, because intervals from few frames can be absurdly wide.
 pub fn change_percent(value: f64) -> String {
     match value {
         ..999.95 => format!("{value:+.1}%"),

@@ -26,20 +26,21 @@ pub const CHROME_FILE: FileKind = FileKind {
     recognises: |path| starts_with_marker(path, r#""name":"ergscope","ergscope":"#),
 };
 
-/// The Perfetto UI opens it, and an import gives the same ergs. Shader code and stall samples are left out.
+/// Writes the trace. The Perfetto UI opens it, and an import gives the same ergs. Shader code and stall samples are
+/// left out.
 pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
     let mut events = Events::new(out, capture.read_all()?, &capture.manifest().about.program);
     let programs = declare(capture, &mut events)?;
     let (names, spans) = sorted_spans(capture)?;
     let launches = spans
         .iter()
-        .filter(|span| span.ergs.0 < span.ergs.1)
-        .map(|span| (span.ergs.0, span.start_ns))
+        .filter(|span| !span.ergs.is_empty())
+        .map(|span| (span.ergs.start, span.start_ns))
         .collect();
     let ergs = Cursor::new(capture);
     let passes = Cursor::new(capture);
     let mut work =
-        Work { capture, events, programs, launches, ergs, passes, open: Vec::new(), last_start_ns: 0 };
+        WorkWriter { capture, events, programs, launches, ergs, passes, open: Vec::new(), last_start_ns: 0 };
     capture.scan(ALL, &[], |frame: schema::Frame| {
         if frame.id == 0 {
             work.write_until(frame.first_erg, frame.first_pass)?;
@@ -57,6 +58,12 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
     work.write_until(u32::MAX, u32::MAX)?;
 
     let mut events = work.events;
+    write_spans(spans, &names, &mut events)?;
+    write_samples(capture, &mut events)?;
+    events.finish()
+}
+
+fn write_spans(spans: Vec<Span>, names: &[String], events: &mut Events) -> Result<()> {
     for Span { track, name, start_ns, duration_ns, kind, ergs } in spans {
         events.slice(
             Place::Spans(track),
@@ -65,9 +72,13 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
             Some(0),
             |_| true,
         )?;
-        let flow = if ergs.0 < ergs.1 { flow("out", ergs.0) } else { String::new() };
-        events.end(&flow, Row::Span { track, kind, ergs })?;
+        let flow = if ergs.is_empty() { String::new() } else { flow("out", ergs.start) };
+        events.end(&flow, Row::Span { track, kind, ergs: (ergs.start, ergs.end) })?;
     }
+    Ok(())
+}
+
+fn write_samples(capture: &Capture, events: &mut Events) -> Result<()> {
     let counters = capture.read_all::<schema::Counter>()?;
     capture.scan(ALL, &[], |sample: schema::CounterSample| {
         let Some((counter, value)) = counters.get(sample.counter as usize).zip(reading(&sample)) else {
@@ -79,10 +90,10 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
             value,
             Row::Sample(sample.counter, sample.duration_ns, sample.weight),
         )
-    })?;
-    events.finish()
+    })
 }
 
+/// A sample's value, with no more digits than are true.
 fn reading(sample: &schema::CounterSample) -> Option<f64> {
     match (sample.exact_value, sample.value?) {
         (Some(exact), _) => Some(exact),
@@ -93,7 +104,7 @@ fn reading(sample: &schema::CounterSample) -> Option<f64> {
     }
 }
 
-/// From a launch to its first erg.
+/// The members that make an event the start (`out`) or the end (`in`) of the flow from a launch to its first erg.
 fn flow(direction: &str, erg: u32) -> String {
     format!(r#","bind_id":"{:#x}","flow_{direction}":true"#, u64::from(erg) + 1)
 }
@@ -145,10 +156,11 @@ struct Span {
     start_ns: u64,
     duration_ns: u64,
     kind: SpanKind,
-    ergs: (u32, u32),
+    /// The ergs that it launched.
+    ergs: std::ops::Range<u32>,
 }
 
-/// Spans are stored in no order, and lanes need one. Also returns their names.
+/// Reads the spans and their different names, and sorts the spans, because lanes are filled in order of time.
 fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
     let mut names = Vec::new();
     let mut ids = HashMap::new();
@@ -161,9 +173,8 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
                 names.push(name.clone());
                 names.len() as u32 - 1
             });
-            let ergs = first_erg
-                .zip(erg_count)
-                .map_or((0, 0), |(first, count)| (first, first.saturating_add(count)));
+            let ergs =
+                first_erg.zip(erg_count).map_or(0..0, |(first, count)| first..first.saturating_add(count));
             spans.push(Span {
                 track,
                 name,
@@ -182,9 +193,9 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
 /// Reads a table a chunk at a time, so that two can be walked side by side.
 struct Cursor<'a, T> {
     capture: &'a Capture,
-    /// The next one last.
+    /// The rows of the current chunk, in reverse order.
     rows: Vec<T>,
-    /// `None` once all are read.
+    /// The position of the next chunk, or `None` once all have been read.
     position: Option<u64>,
 }
 
@@ -204,7 +215,7 @@ impl<'a, T: Table> Cursor<'a, T> {
 }
 
 /// Writes each pass before its ergs.
-struct Work<'a> {
+struct WorkWriter<'a> {
     capture: &'a Capture,
     events: Events<'a>,
     programs: Vec<String>,
@@ -212,12 +223,14 @@ struct Work<'a> {
     launches: HashMap<u32, u64>,
     ergs: Cursor<'a, schema::Erg>,
     passes: Cursor<'a, schema::Pass>,
+    /// The ids of the passes around the last event.
     open: Vec<u32>,
-    /// Where work without times is marked.
+    /// The start of the last timed work, at which work without times is marked.
     last_start_ns: u64,
 }
 
-impl Work<'_> {
+impl WorkWriter<'_> {
+    /// Writes the ergs and passes whose ids lie below these.
     fn write_until(&mut self, end_erg: u32, end_pass: u32) -> Result<()> {
         loop {
             let erg = self.ergs.next_if(|erg| erg.id < end_erg)?;
@@ -236,7 +249,7 @@ impl Work<'_> {
         }
     }
 
-    /// Returns its depth.
+    /// Begins the event of a pass or an erg, and returns how many passes lie around it.
     fn slice(
         &mut self,
         track: u32,

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 pub const VERSION: u32 = 1;
 
-/// Ids are positions among the rows of a kind. `depth` counts the passes around it.
+/// The row that an event stands for. Ids are positions among the rows of a kind, and `depth` counts the passes around a
+/// pass or an erg.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Row {
-    /// The first event.
+    /// This is always the first event.
     Capture {
         version: u32,
         about: Box<About>,
@@ -54,15 +55,15 @@ pub enum Row {
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         statistics: BTreeMap<Statistic, u64>,
     },
-    /// The work before it is in no frame.
+    /// The work before this event lies in no frame.
     FramesBegin,
-    /// It follows its work.
+    /// A frame's event follows those of its work.
     Frame,
     Span {
         track: u32,
         kind: SpanKind,
         ergs: (u32, u32),
     },
-    /// Its counter, duration and weight.
+    /// A counter's sample: the counter, the duration and the weight.
     Sample(u32, u64, Option<f32>),
 }

@@ -17,13 +17,13 @@ use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    /// Parts of the names of further tracks that hold GPU work.
+    /// A track whose name holds one of these texts is taken for a GPU's.
     pub gpu_tracks: Vec<String>,
     /// The name or id of the process whose presents are the frames.
     pub process: Option<String>,
 }
 
-/// Whether these are parts of one export, which mean more together than apart.
+/// Whether these files are parts of one export, which mean more together than apart.
 pub fn belong_together(paths: &[PathBuf]) -> bool {
     let format = |source: &Source| Some(formats::of(&source.head().ok()?)?.name);
     let are_files = paths.len() > 1 && paths.iter().all(|path| path.is_file() && !is_capture(path));
@@ -43,10 +43,18 @@ pub fn dry_run(paths: &[PathBuf], options: &Options) -> Result<()> {
     run(paths, None, options, &Progress::default())
 }
 
-fn run(paths: &[PathBuf], output: Option<&Path>, options: &Options, progress: &Progress) -> Result<()> {
+/// The files of one import, sorted by whether their format is known.
+struct Recognised {
+    format: &'static formats::Format,
+    sources: Vec<Source>,
+    /// How many members of folders and archives have no known format.
+    unknown_count: usize,
+}
+
+fn recognise(paths: &[PathBuf], progress: &Progress) -> Result<Recognised> {
     let mut format = None::<&formats::Format>;
     let mut sources = Vec::new();
-    let mut strangers = Vec::new();
+    let mut unknown_files = Vec::new();
     for source in Source::gather(paths, progress)? {
         let head = source.head()?;
         match (formats::of(&head), format) {
@@ -59,13 +67,14 @@ fn run(paths: &[PathBuf], output: Option<&Path>, options: &Options, progress: &P
                 format = Some(found);
                 sources.push(source);
             }
-            (None, _) if source.is_member => strangers.push(source),
+            (None, _) if source.is_member => unknown_files.push(source),
             (None, _) => return Err(formats::unknown(&source, &head)),
         }
     }
+
     let Some(format) = format else {
         let name = paths.first().map_or(String::new(), |path| path.display().to_string());
-        return Err(match strangers.as_slice() {
+        return Err(match unknown_files.as_slice() {
             [only] => formats::unknown(only, &only.head()?),
             _ => Error::new(name, "it holds no file of a format that Ergscope reads"),
         });
@@ -73,9 +82,17 @@ fn run(paths: &[PathBuf], output: Option<&Path>, options: &Options, progress: &P
     if let Some(second) = sources.get(1).filter(|_| !format.joins) {
         return Err(second.error(format!("two files of {} cannot be joined; import them apart", format.name)));
     }
+    Ok(Recognised { format, sources, unknown_count: unknown_files.len() })
+}
+
+fn run(paths: &[PathBuf], output: Option<&Path>, options: &Options, progress: &Progress) -> Result<()> {
+    let Recognised { format, sources, unknown_count } = recognise(paths, progress)?;
     let mut out = Output::create(output, format.name, &sources[0].name)?;
-    out.skip("files of no known format", strangers.len() as u64);
+    out.skip("files of no known format", unknown_count as u64);
+
     let read = (format.read)(&sources, options, &mut out);
-    sources.iter().filter(|source| source.was_cut_off()).for_each(|source| out.mark_cut_off(&source.name));
+    for source in sources.iter().filter(|source| source.was_cut_off()) {
+        out.mark_cut_off(&source.name);
+    }
     out.finish(read)
 }

@@ -19,7 +19,7 @@ const FIRST_GPU_PID: u64 = 4;
 /// Viewers take a tid that equals a pid for that process's main thread.
 const FIRST_TID: usize = 1000;
 
-/// With its track.
+/// A group of the trace's threads. Each but `Frames` belongs to the track with that id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Place {
     Frames,
@@ -41,8 +41,10 @@ pub struct Events<'a> {
     tracks: Vec<schema::Track>,
     program: &'a str,
     lanes: HashMap<Place, Lanes>,
+    /// The thread id of each lane of each place.
     tids: BTreeMap<(Place, usize), usize>,
     pids: BTreeSet<u64>,
+    /// What is written before the next event.
     separator: &'static str,
 }
 
@@ -52,14 +54,13 @@ fn failed(cause: impl ToString) -> Error {
 
 impl<'a> Events<'a> {
     pub fn new(out: &'a mut dyn Write, tracks: Vec<schema::Track>, program: &'a str) -> Self {
-        let (lanes, tids, pids) = Default::default();
         Self {
             out: BufWriter::new(out),
             tracks,
             program,
-            lanes,
-            tids,
-            pids,
+            lanes: HashMap::new(),
+            tids: BTreeMap::new(),
+            pids: BTreeSet::new(),
             separator: "{\"traceEvents\":[\n",
         }
     }
@@ -70,13 +71,14 @@ impl<'a> Events<'a> {
         serde_json::to_writer(&mut self.out, name).map_err(failed)
     }
 
-    /// `more` is further members, each after a comma.
+    /// Ends an event. `more` is further members of its object, each after a comma.
     pub fn end(&mut self, more: &str, row: Row) -> Result<()> {
         write!(self.out, r#"{more},"ergscope":"#).map_err(failed)?;
         serde_json::to_writer(&mut self.out, &row).map_err(failed)?;
         self.out.write_all(b"}").map_err(failed)
     }
 
+    /// Writes an event that only an import reads.
     pub fn declare(&mut self, row: Row) -> Result<()> {
         self.begin('M', "ergscope", FRAMES_PID)?;
         self.end("", row)

@@ -2,7 +2,7 @@
 
 use ergscope_model::ErgKind;
 
-/// In small letters. The first that fits stands.
+/// The words that tell a call's kind, in small letters. The first row that fits decides.
 const WORDS: [(&[&str], ErgKind); 6] = [
     (&["tracerays", "dispatchrays"], ErgKind::Rays),
     (&["buildacceleration", "buildraytracing"], ErgKind::Build),
@@ -12,7 +12,7 @@ const WORDS: [(&[&str], ErgKind); 6] = [
     (&["copy", "blit", "resolve", "updatebuffer", "updatesubresource", "generatemip"], ErgKind::Copy),
 ];
 
-/// `has` says whether the call's name has a word.
+/// Finds the kind of a call. `has` says whether the call's name holds a word.
 pub fn kind_of_call(has: impl Fn(&str) -> bool) -> Option<ErgKind> {
     WORDS.iter().find(|(words, _)| words.iter().any(|word| has(word))).map(|(_, kind)| *kind)
 }

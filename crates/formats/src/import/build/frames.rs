@@ -8,18 +8,20 @@ use ergscope_model::PassKind;
 use crate::Result;
 use crate::import::build::Output;
 
-/// The rounding of a file's times moves a frame by less.
+/// A frame that is moved by more than this is counted. The rounding of a file's times moves it by less.
 const NOTABLE_SHIFT_NS: u64 = 1_000_000;
 
 /// Keeps intervals in order and apart, and their lengths as they are.
 #[derive(Default)]
 pub struct Lane {
+    /// The end of the last interval.
     pub end_ns: u64,
+    /// How many intervals had to be moved notably.
     shifted: u64,
 }
 
 impl Lane {
-    /// Without a start, it follows the one before.
+    /// Places the next interval. Without a start, it follows the one before.
     pub fn place(&mut self, start_ns: Option<u64>, duration_ns: u64) -> Range<u64> {
         let wanted_ns = start_ns.unwrap_or(self.end_ns);
         let start_ns = wanted_ns.max(self.end_ns);
@@ -36,6 +38,7 @@ impl Lane {
     }
 }
 
+/// Writes each frame with one pass, which stands for the time that the GPU was busy.
 pub struct Frames {
     queue: TrackHandle,
     gpu: Lane,

@@ -7,6 +7,7 @@ mod calls;
 pub mod frames;
 mod outline;
 mod output;
+pub mod scratch;
 pub mod sensors;
 mod timeline;
 

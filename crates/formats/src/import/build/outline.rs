@@ -12,6 +12,7 @@ use crate::Result;
 const ROUNDING_PARTS: u64 = 1000;
 
 pub struct Outline {
+    /// The queue that work is added to.
     track: TrackHandle,
     queues: HashMap<String, TrackHandle>,
     /// Where the work of the queues that were left has ended.
@@ -19,7 +20,7 @@ pub struct Outline {
     /// Where the next work starts.
     pub now_ns: u64,
     frame_start_ns: u64,
-    /// Each pass's start, and its duration where the file gives one.
+    /// The start of each open pass, and its duration where the file gives one.
     open: Vec<(u64, Option<u64>)>,
 }
 
@@ -34,7 +35,10 @@ impl Outline {
     /// Goes back to the frame's start, on a queue that has no work in this frame yet.
     pub fn switch(&mut self, out: &mut Output, queue: &str, gpu: u32) -> Result<()> {
         self.close_to(out, 0)?;
-        self.track = self.queues.get(queue).map_or_else(|| out.add_queue(queue, gpu), |known| Ok(*known))?;
+        self.track = match self.queues.get(queue) {
+            Some(track) => *track,
+            None => out.add_queue(queue, gpu)?,
+        };
         self.queues.insert(queue.to_owned(), self.track);
         self.others_end_ns = self.others_end_ns.max(self.now_ns);
         self.now_ns = self.frame_start_ns;
@@ -45,7 +49,7 @@ impl Outline {
         self.open.len()
     }
 
-    /// A `Range` needs no duration: it lasts as long as what is in it.
+    /// Opens a pass. Without a duration, it lasts as long as what is in it.
     pub fn open(
         &mut self,
         out: &mut Output,
@@ -73,7 +77,8 @@ impl Outline {
         Ok(())
     }
 
-    /// Returns its id and its start. A counter sample with that start and the erg's duration belongs to it.
+    /// Adds an erg, and returns its id and its start. A counter sample with that start and the erg's duration belongs
+    /// to it.
     pub fn erg(&mut self, out: &mut Output, erg: Erg) -> Result<(u32, u64)> {
         let start_ns = self.now_ns;
         let duration_ns = erg.duration_ns.unwrap_or(0);
@@ -82,7 +87,8 @@ impl Outline {
         Ok((id, start_ns))
     }
 
-    /// Without a duration, the frame lasts as long as its work. The next starts when both have ended.
+    /// Ends a frame. Without a duration, it lasts as long as its work. The next starts when both it and its work have
+    /// ended.
     pub fn end_frame(&mut self, out: &mut Output, duration_ns: Option<u64>) -> Result<()> {
         self.close_to(out, 0)?;
         self.now_ns = self.now_ns.max(self.others_end_ns);

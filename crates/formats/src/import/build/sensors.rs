@@ -9,6 +9,7 @@ use crate::Result;
 use crate::import::build::Output;
 use crate::import::input::{Header, Row, Table};
 
+/// A column that becomes a counter.
 pub struct Sensor {
     column: &'static str,
     name: &'static str,
@@ -18,20 +19,22 @@ pub struct Sensor {
 }
 
 impl Sensor {
-    /// The tools write 0 for what they did not read, so 0 is unknown.
+    /// A sensor for which 0 means unknown, because the tools write 0 for what they did not read.
     pub const fn new(column: &'static str, unit: &'static str) -> Self {
         Self { column, name: column, unit, scale: 1.0, can_be_zero: false }
     }
 
-    /// 0 is a reading, unless the column holds nothing else.
+    /// A sensor for which 0 is a reading, unless the column holds nothing else.
     pub const fn or_zero(column: &'static str, unit: &'static str) -> Self {
         Self { can_be_zero: true, ..Self::new(column, unit) }
     }
 
+    /// Gives the counter another name than the column's.
     pub const fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
     }
 
+    /// Multiplies each reading, to convert its unit.
     pub const fn times(self, scale: f64) -> Self {
         Self { scale, ..self }
     }
@@ -40,8 +43,9 @@ impl Sensor {
 struct Column {
     sensor: &'static Sensor,
     position: usize,
+    /// Whether any row has a value other than 0.
     was_read: bool,
-    /// Made with its first sample.
+    /// The counter, which is added with its first sample.
     counter: Option<CounterHandle>,
 }
 
@@ -55,7 +59,7 @@ impl Sensors {
         Self(sensors.iter().filter_map(column).collect())
     }
 
-    /// Every row goes through this before any is sampled.
+    /// Notes which sensors were read at all. Every row goes through this before any is sampled.
     pub fn survey(&mut self, table: &Table, row: &Row) -> Result<()> {
         for column in self.0.iter_mut().filter(|column| !column.was_read) {
             column.was_read = table.number(row, column.position)?.is_some_and(|value| value != 0.0);
@@ -63,7 +67,7 @@ impl Sensors {
         Ok(())
     }
 
-    /// Rows weigh the same, as in the tools' own summaries.
+    /// Adds a row's samples. All rows weigh the same, as in the tools' own summaries.
     pub fn sample(&mut self, table: &Table, row: &Row, ns: &Range<u64>, out: &mut Output) -> Result<()> {
         for Column { sensor, position, counter, .. } in self.0.iter_mut().filter(|column| column.was_read) {
             let value = table.number(row, *position)?.filter(|value| sensor.can_be_zero || *value != 0.0);

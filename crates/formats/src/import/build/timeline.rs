@@ -27,6 +27,9 @@ use super::{MAX_TIME_NS, MAX_TRACKS, Output};
 use crate::{Error, Result};
 
 const MAX_NAMES_BYTES: usize = 512 << 20;
+/// The memory that a name takes beside its text, roughly.
+const BYTES_PER_NAME: usize = 64;
+/// In a trace without frames, nested slices are written once this many are waiting.
 const NESTED_AT_ONCE: usize = 512;
 const MAX_ARGS_BYTES: usize = 64 << 10;
 /// About 250 years, so that no sum or difference of two times overflows.
@@ -35,7 +38,7 @@ const LATEST_NS: i64 = i64::MAX / 8 * 7;
 /// What a slice is on a GPU's track. On a thread, all are spans.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// It never has children, even if other ergs overlap it.
+    /// An erg of this kind. It never has children, even if other ergs overlap it.
     Erg(ErgKind),
     /// A CPU range that has been laid over the ergs that it launched. Its time is theirs.
     Range,
@@ -44,16 +47,17 @@ pub enum Role {
     Span,
 }
 
+/// A named stretch of time on a track.
 pub struct Slice<'a> {
     pub track: u32,
     pub role: Role,
     pub name: &'a str,
     pub start_ns: i64,
     pub duration_ns: u64,
-    /// An erg's, as a JSON object.
+    /// An erg's arguments, as a JSON object.
     pub args: Option<&'a str>,
     pub program: Option<ProgramId>,
-    /// A launch on a thread and its ergs have the same. The ergs then belong to the frame of the launch.
+    /// A launch on a thread and its ergs have the same link. The ergs then belong to the frame of the launch.
     pub link: Option<u64>,
 }
 
@@ -70,23 +74,29 @@ pub enum Holds {
     SincePrevious,
 }
 
+/// Collects a trace's events in temporary files, so that memory does not grow with them.
 pub struct Timeline {
     tracks: Vec<Track>,
+    /// Each different name once. An item holds a position in this list.
     names: Vec<Rc<str>>,
     by_name: foldhash::HashMap<Rc<str>, u32>,
     names_bytes: usize,
+    /// The arguments of all slices, one after another.
     args: BufWriter<File>,
     args_bytes: u64,
     items: join::ByTrack,
     edges: join::Edges,
     has_flows: bool,
     has_links: bool,
+    /// How many slices have been added.
     slices: u64,
     readings: Readings,
     frames: Vec<Range<i64>>,
     /// The process to which the frames belong, where the format knows it.
     pub frame_process: Option<ProcessInfo>,
+    /// The first start and the last end of any event.
     bounds_ns: Option<(i64, i64)>,
+    /// How many events were left out for their times.
     out_of_range: u64,
 }
 
@@ -114,7 +124,8 @@ impl Timeline {
         })
     }
 
-    /// A thread, until [`Timeline::describe`] says otherwise. A track without slices is left out.
+    /// Adds a track, which is a thread until [`Timeline::describe`] says otherwise. A track without slices is left out
+    /// of the capture.
     pub fn track(&mut self, out: &Output) -> Result<u32> {
         if self.tracks.len() >= MAX_TRACKS {
             return Err(out.refuse(format!("it has more than {MAX_TRACKS} tracks")));
@@ -128,7 +139,9 @@ impl Timeline {
         self.tracks[track as usize].info = info;
     }
 
-    fn place(&mut self, start_ns: i64, duration_ns: u64) -> Option<Range<i64>> {
+    /// Returns an event's start and end, and widens the bounds to them. Counts the event instead if they cannot be
+    /// true.
+    fn check_times(&mut self, start_ns: i64, duration_ns: u64) -> Option<Range<i64>> {
         if duration_ns >= MAX_TIME_NS || !(-(MAX_TIME_NS as i64)..LATEST_NS).contains(&start_ns) {
             self.out_of_range += 1;
             return None;
@@ -139,11 +152,12 @@ impl Timeline {
         Some(start_ns..end_ns)
     }
 
+    /// Finds or adds a name, and returns its position.
     fn name(&mut self, out: &Output, name: &str) -> Result<u32> {
         if let Some(known) = self.by_name.get(name) {
             return Ok(*known);
         }
-        self.names_bytes += name.len() + 64;
+        self.names_bytes += name.len() + BYTES_PER_NAME;
         if self.names_bytes > MAX_NAMES_BYTES {
             return Err(out.refuse("its different names take more than 512 MiB"));
         }
@@ -154,8 +168,9 @@ impl Timeline {
         Ok(id)
     }
 
+    /// Packs a slice into the record that is sorted.
     fn item(&mut self, out: &mut Output, slice: Slice) -> Result<Option<Item>> {
-        let Some(ns) = self.place(slice.start_ns, slice.duration_ns) else { return Ok(None) };
+        let Some(ns) = self.check_times(slice.start_ns, slice.duration_ns) else { return Ok(None) };
         let (role, kind) = match slice.role {
             Role::Erg(kind) => (role::ERG, kind as u8),
             Role::ByNesting(kind) => (role::BY_NESTING, kind as u8),
@@ -188,16 +203,16 @@ impl Timeline {
         }))
     }
 
-    /// Of two slices with the same times, the one that comes first is the parent.
+    /// Adds a slice. Of two with the same times, the one that comes first is the parent.
     pub fn slice(&mut self, out: &mut Output, slice: Slice) -> Result<()> {
         let Some(item) = self.item(out, slice)? else { return Ok(()) };
         self.tracks[item.track as usize].has_slices = true;
         self.items.push(item)
     }
 
-    /// The begin or end of a slice, without a duration. An end closes the last begin of its `stack` that has its
-    /// name. Without one it closes the very last, unless it is async and named. Only async slices of one stack can
-    /// be each other's children.
+    /// Adds the begin or the end of a slice, without a duration. An end closes the last begin of its `stack` that has
+    /// its name. Without one it closes the very last, unless it is async and named. Async slices can be each other's
+    /// children only within one stack.
     pub fn edge(
         &mut self,
         out: &mut Output,
@@ -235,19 +250,19 @@ impl Timeline {
         })
     }
 
-    /// One that starts within an earlier one is left out.
+    /// Adds a frame. One that starts within an earlier frame is left out.
     pub fn frame(&mut self, start_ns: i64, duration_ns: u64) {
-        let frame = self.place(start_ns, duration_ns);
+        let frame = self.check_times(start_ns, duration_ns);
         self.frames.extend(frame);
     }
 
-    /// `counter` comes from [`Output::add_counter`].
+    /// Adds a reading of a counter, which lasts from or until that counter's neighbouring reading.
     pub fn reading(&mut self, counter: CounterHandle, holds: Holds, at_ns: i64, value: f64) -> Result<()> {
-        let Some(ns) = self.place(at_ns, 0) else { return Ok(()) };
+        let Some(ns) = self.check_times(at_ns, 0) else { return Ok(()) };
         self.readings.push(counter, holds, ns.start..i64::MAX, value)
     }
 
-    /// A reading that holds for a known time, or until the next if that comes sooner.
+    /// Adds a reading that holds for a known time, or until the next if that comes sooner.
     pub fn sample(
         &mut self,
         counter: CounterHandle,
@@ -255,7 +270,7 @@ impl Timeline {
         duration_ns: u64,
         value: f64,
     ) -> Result<()> {
-        let Some(ns) = self.place(start_ns, duration_ns) else { return Ok(()) };
+        let Some(ns) = self.check_times(start_ns, duration_ns) else { return Ok(()) };
         self.readings.push(counter, Holds::UntilNext, ns, value)
     }
 

@@ -27,10 +27,10 @@ const SENSORS: &[Sensor] = &[
     Sensor::or_zero("swap_used", "GiB"),
     Sensor::new("process_rss", "GiB"),
 ];
-/// The first versions wrote these without a header.
+/// The first versions wrote these columns without a header.
 const FIRST_COLUMNS: [&str; 4] = ["fps", "cpu_load", "gpu_load", "elapsed"];
-/// The timer's shortest interval is 1 ms.
-const SHORTEST_STEP_NS: f64 = 900_000.0;
+/// Rows of the timer come no faster than this, because its shortest interval is 1 ms.
+const MIN_STEP_NS: f64 = 900_000.0;
 
 fn is_system(header: &Header) -> bool {
     header.has(&["os", "cpu", "gpu", "ram", "kernel", "driver"])
@@ -84,7 +84,8 @@ struct Columns {
 }
 
 impl Columns {
-    /// Old versions wrote µs and new ones ms. The rate beside it tells which.
+    /// Reads a row's frame time. Old versions wrote µs and new ones ms, and the rate beside it tells which. `unit_ns`
+    /// keeps the unit for rows without a rate.
     fn frame_ns(&self, table: &Table, row: &Row, unit_ns: &mut f64) -> Result<Option<u64>> {
         let fps = table.number(row, self.fps)?.filter(|fps| *fps > 0.0);
         if self.frametime.is_none() {
@@ -98,12 +99,16 @@ impl Columns {
     }
 }
 
-/// The rows that have a time: the first with its frame's length, and the frames of the others.
+/// What a first reading of the log says about its column `elapsed`.
 #[derive(Default)]
 struct Survey {
+    /// The time of the first row that has one, and the length of its frame.
     first: Option<(f64, u64)>,
+    /// The time from that row to the last, in the log's unit.
     span: f64,
+    /// The number of the later rows.
     steps: f64,
+    /// The sum of their frame times.
     frames_ns: f64,
 }
 
@@ -111,8 +116,12 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
     let Some(source) = choose_log(sources, is_summary, out)? else { return Ok(()) };
     add_device(source, out)?;
     let mut table = open(source)?;
-    let [fps, frametime, elapsed] = ["fps", "frametime", "elapsed"].map(|name| table.header.find(name));
-    let columns = Columns { fps, frametime, elapsed };
+    let header = &table.header;
+    let columns = Columns {
+        fps: header.find("fps"),
+        frametime: header.find("frametime"),
+        elapsed: header.find("elapsed"),
+    };
     let mut sensors = Sensors::find(SENSORS, &table.header);
     let mut survey = Survey::default();
     let mut frame_unit_ns = 1e6;
@@ -133,9 +142,10 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
             (None, _) => {}
         }
     }
+
     let Survey { first, span, steps, frames_ns } = survey;
     // Old versions counted µs. Taken for ns, their rows would come faster than both the frames and the timer.
-    let unit_ns = if span < frames_ns / 2.0 && span < steps * SHORTEST_STEP_NS { 1e3 } else { 1.0 };
+    let unit_ns = if span < frames_ns / 2.0 && span < steps * MIN_STEP_NS { 1e3 } else { 1.0 };
     if first.is_none() {
         out.mark_reconstructed();
     } else if (span * unit_ns - frames_ns).abs() > frames_ns / 10.0 {

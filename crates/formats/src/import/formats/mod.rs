@@ -16,15 +16,17 @@ use crate::import::build::Output;
 use crate::import::input::{Head, Source};
 use crate::{Options, Result};
 
+/// What an importer must provide. To add one, write its module and list its `FORMAT` in [`ALL`].
 pub struct Format {
     pub name: &'static str,
+    /// Whether a file that begins so has this format.
     pub recognises: fn(&Head) -> bool,
     /// Whether several files make one capture. Otherwise `read` gets exactly one.
     pub joins: bool,
     pub read: fn(&[Source], &Options, &mut Output) -> Result<()>,
 }
 
-/// In the order in which they are tried.
+/// All formats, in the order in which they are tried.
 pub const ALL: &[Format] = &[
     nsight_systems::FORMAT,
     chrome::FORMAT,
@@ -45,14 +47,14 @@ pub(crate) fn of(head: &Head) -> Option<&'static Format> {
     ALL.iter().find(|format| (format.recognises)(head))
 }
 
-/// What to say of a file that no format recognises.
+/// Makes the error for a file that no format recognises.
 pub(crate) fn unknown(source: &Source, head: &Head) -> crate::Error {
     let names: Vec<_> = ALL.iter().map(|format| format.name).collect();
-    match () {
-        () if source.was_cut_off() => source.error("it is cut off before its format shows"),
-        () if head.text.trim_ascii().is_empty() => source.error("it is empty"),
-        () => {
-            source.error(format!("this is not an Ergscope capture, and none of these: {}", names.join(", ")))
-        }
+    if source.was_cut_off() {
+        source.error("it is cut off before its format shows")
+    } else if head.text.trim_ascii().is_empty() {
+        source.error("it is empty")
+    } else {
+        source.error(format!("this is not an Ergscope capture, and none of these: {}", names.join(", ")))
     }
 }

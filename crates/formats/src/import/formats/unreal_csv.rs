@@ -21,7 +21,8 @@ const THREADS: [(&str, &str); 3] = [
     ("RenderThreadTime", "Render thread"),
     ("RHIThreadTime", "RHI thread"),
 ];
-/// A name that ends in a slash stands for all the columns of that category.
+/// The columns that become counters, with their units and kinds. A name that ends in a slash stands for all the columns
+/// of that category.
 const COUNTERS: &[(&str, &str, CounterKind)] = &[
     ("GPUTime", "ms", Mean),
     ("GPU/Unaccounted", "ms", Mean),
@@ -48,8 +49,9 @@ fn is_header(header: &Header) -> bool {
         || (header.has(&["EVENTS"]) && (header.has(&["FrameTime"]) || has_categories()))
 }
 
-fn within<'a>(category: &str, name: &'a str) -> Option<&'a str> {
-    name.split_at_checked(category.len()).filter(|it| it.0.eq_ignore_ascii_case(category)).map(|it| it.1)
+fn strip_category<'a>(category: &str, name: &'a str) -> Option<&'a str> {
+    let (start, rest) = name.split_at_checked(category.len())?;
+    start.eq_ignore_ascii_case(category).then_some(rest)
 }
 
 fn is_header_again(table: &Table, row: &Row) -> bool {
@@ -61,6 +63,7 @@ fn is_header_again(table: &Table, row: &Row) -> bool {
         .is_some_and(|column| row.text(column).eq_ignore_ascii_case(&table.header.0[column]))
 }
 
+/// Whether this is the row of `[key],value` pairs that ends a profile.
 fn is_metadata(row: &Row) -> bool {
     let key = row.text(0).strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     key.is_some_and(|key| {
@@ -83,7 +86,8 @@ fn describe(row: &Row, out: &mut Output) {
     }
 }
 
-/// Columns are appended while the game runs, and only the header at the end names them all.
+/// Reads the whole file for its last header. Columns are appended while the game runs, and only the header at the end
+/// names them all.
 fn last_header(source: &Source, out: &mut Output) -> Result<Header> {
     let mut table = Table::open(source, is_header)?;
     while let Some(row) = table.read()? {
@@ -106,7 +110,7 @@ fn last_header(source: &Source, out: &mut Output) -> Result<Header> {
 struct Columns {
     frame: usize,
     events: Option<usize>,
-    /// The frame's GPU time, then what stands in for it.
+    /// The column of the frame's GPU time, and the one that stands in for it.
     totals: [Option<usize>; 2],
     remainder: Option<usize>,
     passes: Vec<(usize, String)>,
@@ -117,12 +121,15 @@ struct Columns {
 impl Columns {
     fn new(header: &Header, out: &mut Output) -> Result<Self> {
         let frame = header.find("FrameTime").ok_or_else(|| out.refuse("it has no column \"FrameTime\""))?;
-        let [events, gpu_time, total, remainder] =
-            ["EVENTS", "GPUTime", "GPU/Total", "GPU/Unaccounted"].map(|name| header.find(name));
+        let events = header.find("EVENTS");
+        let gpu_time = header.find("GPUTime");
+        let total = header.find("GPU/Total");
+        let remainder = header.find("GPU/Unaccounted");
+
         let named = || header.0.iter().enumerate();
         let passes: Vec<_> = named()
             .filter(|(column, _)| ![total, remainder].contains(&Some(*column)))
-            .filter_map(|(column, name)| Some((column, within("GPU/", name)?.to_owned())))
+            .filter_map(|(column, name)| Some((column, strip_category("GPU/", name)?.to_owned())))
             .take(MAX_PASSES)
             .collect();
         let mut threads = Vec::new();
@@ -134,13 +141,17 @@ impl Columns {
         }
         for &(wanted, unit, kind) in COUNTERS {
             let fits = |name: &str| {
-                within(wanted, name).is_some_and(|rest| rest.is_empty() != wanted.ends_with('/'))
+                strip_category(wanted, name).is_some_and(|rest| rest.is_empty() != wanted.ends_with('/'))
             };
-            for (column, name) in named().filter(|it| fits(it.1)).take(MAX_COUNTERS - counters.len()) {
-                let own = if wanted.ends_with('/') { name } else { wanted };
-                counters.extend(out.add_counter(own, unit, own, kind, 0).map(|counter| (column, counter)));
+            for (column, name) in named().filter(|(_, name)| fits(name)).take(MAX_COUNTERS - counters.len()) {
+                let counter_name = if wanted.ends_with('/') { name } else { wanted };
+                counters.extend(
+                    out.add_counter(counter_name, unit, counter_name, kind, 0)
+                        .map(|counter| (column, counter)),
+                );
             }
         }
+
         let used = 1 + events.iter().chain(&total).count() + passes.len() + threads.len() + counters.len();
         let all = named().filter(|(_, name)| !name.is_empty()).count();
         out.skip("columns of other statistics, such as CPU timers", all.saturating_sub(used) as u64);
@@ -152,7 +163,7 @@ impl Columns {
     }
 }
 
-/// Unreal writes negative numbers for "none".
+/// Reads a number. Unreal writes negative numbers for "none".
 fn value(table: &Table, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
     Ok(table.number(row, column)?.filter(|value| *value >= 0.0))
 }
@@ -162,6 +173,7 @@ fn time_ns(table: &Table, row: &Row, column: impl Into<Option<usize>>) -> Result
     value(table, row, column)?.map_or(Ok(None), |_| table.duration_ns(row, column, MS))
 }
 
+/// Writes a frame's GPU time as a submit, with its passes in it.
 fn gpu_work(
     table: &Table,
     row: &Row,
@@ -174,7 +186,7 @@ fn gpu_work(
         passes.extend(time_ns(table, row, *column)?.map(|ns| (name, ns)));
     }
     let sum_ns =
-        passes.iter().map(|it| it.1).sum::<u64>() + time_ns(table, row, columns.remainder)?.unwrap_or(0);
+        passes.iter().map(|(_, ns)| ns).sum::<u64>() + time_ns(table, row, columns.remainder)?.unwrap_or(0);
     let [gpu_time_ns, total_ns] = columns.totals.map(|column| time_ns(table, row, column));
     // A frame that the GPU did not time has zeros throughout.
     let Some(ns) = [gpu_time_ns?, total_ns?, Some(sum_ns)].into_iter().flatten().find(|ns| *ns > 0) else {
@@ -188,7 +200,7 @@ fn gpu_work(
     outline.close_to(out, 0)
 }
 
-/// Without its time stamp. A console command loses its arguments, which may be addresses or paths.
+/// An event's name without its timestamp. A console command loses its arguments, which may be addresses or paths.
 fn event_name(event: &str) -> String {
     let name = event.split("##").next().unwrap_or_default().trim();
     match name.split_once("Cmd:") {
@@ -219,6 +231,7 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
         };
         width =
             width.max(row.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1));
+
         let start_ns = outline.now_ns;
         gpu_work(&table, &row, &columns, &mut outline, out)?;
         // A frame's counters are those within its GPU work.

@@ -1,4 +1,4 @@
-//! A text file, line by line.
+//! Reads a text file line by line, and counts the lines for errors.
 
 use std::io::BufRead;
 
@@ -10,7 +10,7 @@ pub struct Lines<'a> {
     source: &'a Source,
     reader: Reader,
     bytes: Vec<u8>,
-    /// Of the last line, from 1.
+    /// The number of the last line that was read, counted from 1.
     pub number: u64,
     /// Whether the file ended within the last line, which may then be cut off.
     pub is_unended: bool,
@@ -21,12 +21,12 @@ impl<'a> Lines<'a> {
         Ok(Self { source, reader: source.open_text()?, bytes: Vec::new(), number: 0, is_unended: false })
     }
 
-    /// The line that has been read. The reader gives only UTF-8, so nothing is replaced here.
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes).into_owned()
+    /// The line that has been read. The reader gives only UTF-8, so this does not fail.
+    fn text(&self) -> Result<String> {
+        Ok(str::from_utf8(&self.bytes).map_err(|cause| self.source.error_at(self.number, cause))?.to_owned())
     }
 
-    /// Without its end, which is LF, CRLF or CR.
+    /// Reads the next line without its end, which is LF, CRLF or CR.
     pub fn read(&mut self) -> Result<Option<String>> {
         self.bytes.clear();
         self.number += 1;
@@ -35,7 +35,7 @@ impl<'a> Lines<'a> {
             let buffer = self.reader.fill_buf().map_err(failed)?;
             if buffer.is_empty() {
                 self.is_unended |= !self.bytes.is_empty();
-                return Ok((!self.bytes.is_empty()).then(|| self.text()));
+                return (!self.bytes.is_empty()).then(|| self.text()).transpose();
             }
             let end = memchr::memchr2(b'\n', b'\r', buffer).map(|at| (at, buffer[at]));
             let length = end.map_or(buffer.len(), |(at, _)| at);
@@ -50,7 +50,7 @@ impl<'a> Lines<'a> {
                 if end == b'\r' && self.reader.fill_buf().map_err(failed)?.first() == Some(&b'\n') {
                     self.reader.consume(1);
                 }
-                return Ok(Some(self.text()));
+                return self.text().map(Some);
             }
         }
     }

@@ -13,15 +13,15 @@ pub use lines::Lines;
 pub use source::{Head, Progress, Source};
 pub use table::{Row, Table};
 
-/// Of one file, unpacked.
+/// The largest size of one file, unpacked.
 pub const MAX_BYTES: u64 = 64 << 30;
-/// Of one line, row, event or packet.
+/// The largest size of one line, row, event or packet.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 /// How many times larger than its packed form a file may be, beyond its first `MAX_RECORD_BYTES`.
 pub const MAX_RATIO: u64 = 500;
-/// In a folder or an archive.
+/// The limit on the files in a folder or an archive.
 pub const MAX_FILES: usize = 1000;
-/// A format must show within this.
+/// A file's format must show within this many bytes.
 pub const HEAD_BYTES: u64 = 4 << 20;
 
 /// A path of any system without its folders, which must stay out of captures.

@@ -14,7 +14,7 @@ use super::unpack::{Counted, Limited, Reader, buffered, unpack};
 use super::{HEAD_BYTES, MAX_FILES};
 use crate::{Error, Result};
 
-const DEEPEST_FOLDER: usize = 3;
+const MAX_FOLDER_DEPTH: usize = 3;
 
 /// How far the file that is being read has got, in bytes as it is stored.
 #[derive(Debug, Clone, Default)]
@@ -48,13 +48,16 @@ fn decode(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)
 }
 
+/// One file to import.
 pub struct Source {
-    /// Without its folder.
+    /// The file's name, without its folder.
     pub name: String,
     /// Whether it was found in a folder or an archive, and not named by the user.
     pub is_member: bool,
     path: PathBuf,
+    /// Keeps alive the temporary file that `path` names, for a pipe or the member of an archive.
     _copy: Option<TempPath>,
+    /// The unpacked copy that [`Source::plain_path`] has made.
     plain_copy: OnceLock<TempPath>,
     is_cut_off: Arc<AtomicBool>,
     progress: Progress,
@@ -70,6 +73,10 @@ fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
+fn too_many_files() -> io::Error {
+    io::Error::other(format!("it holds more than {MAX_FILES} files"))
+}
+
 impl Source {
     fn new(
         name: String,
@@ -78,10 +85,12 @@ impl Source {
         is_member: bool,
         progress: &Progress,
     ) -> Self {
-        let (plain_copy, is_cut_off) = Default::default();
+        let plain_copy = OnceLock::new();
+        let is_cut_off = Arc::default();
         Self { name, is_member, path, _copy, plain_copy, is_cut_off, progress: progress.clone() }
     }
 
+    /// Lists the files that the paths stand for.
     pub fn gather(paths: &[PathBuf], progress: &Progress) -> Result<Vec<Self>> {
         let mut sources = Vec::new();
         for path in paths {
@@ -92,9 +101,8 @@ impl Source {
     }
 
     fn add(path: &Path, depth: usize, progress: &Progress, sources: &mut Vec<Self>) -> io::Result<()> {
-        let too_many = || io::Error::other(format!("it holds more than {MAX_FILES} files"));
         if sources.len() >= MAX_FILES {
-            return Err(too_many());
+            return Err(too_many_files());
         }
         let source = if path == Path::new("-") {
             let copy = copy(io::stdin().lock().take(super::MAX_BYTES + 1))?;
@@ -102,7 +110,7 @@ impl Source {
         } else if path.is_dir() {
             let mut paths: Vec<_> =
                 path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-            paths.retain(|path| path.is_file() || (path.is_dir() && depth < DEEPEST_FOLDER));
+            paths.retain(|path| path.is_file() || (path.is_dir() && depth < MAX_FOLDER_DEPTH));
             // An interrupted import may have left its work here.
             paths.retain(|path| !is_partial_folder(path));
             paths.sort();
@@ -114,6 +122,7 @@ impl Source {
             let copy = copy(File::open(path)?.take(super::MAX_BYTES + 1))?;
             Self::new(file_name(path), copy.to_path_buf(), Some(copy), false, progress)
         };
+
         let mut file = File::open(&source.path)?;
         let mut magic = Vec::new();
         (&mut file).take(4).read_to_end(&mut magic)?;
@@ -122,6 +131,11 @@ impl Source {
             sources.push(source);
             return Ok(());
         }
+        Self::add_zip_members(file, progress, sources)
+    }
+
+    /// Copies each file of an archive to a temporary file of its own.
+    fn add_zip_members(file: File, progress: &Progress, sources: &mut Vec<Self>) -> io::Result<()> {
         let packed_bytes = Arc::new(AtomicU64::new(file.metadata()?.len()));
         let damaged = |error| match error {
             zip::result::ZipError::UnsupportedArchive(why) => {
@@ -131,7 +145,7 @@ impl Source {
         };
         let mut archive = zip::ZipArchive::new(file).map_err(damaged)?;
         if sources.len() + archive.len() > MAX_FILES {
-            return Err(too_many());
+            return Err(too_many_files());
         }
         let mut bytes = 0;
         for position in 0..archive.len() {
@@ -177,7 +191,7 @@ impl Source {
         Head::new(bytes).map_err(|cause| self.error(cause))
     }
 
-    /// A file that holds it unpacked, for a library that seeks.
+    /// The path of a file that holds this source unpacked, for a library that seeks.
     pub fn plain_path(&self) -> Result<&Path> {
         let (reader, is_packed) = self.unpack()?;
         if !is_packed {
@@ -187,7 +201,7 @@ impl Source {
         Ok(self.plain_copy.get_or_init(|| copy))
     }
 
-    /// The capture then gets a notice.
+    /// Notes that the file ends too early, so that the capture gets a notice.
     pub fn mark_cut_off(&self) {
         self.is_cut_off.store(true, Relaxed);
     }
@@ -200,7 +214,7 @@ impl Source {
         Error::new(&self.name, cause)
     }
 
-    /// `line` counts from 1.
+    /// Makes an error that names a line, counted from 1.
     pub fn error_at(&self, line: u64, cause: impl ToString) -> Error {
         Error::new(format!("{}: line {line}", self.name), cause)
     }

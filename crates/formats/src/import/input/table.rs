@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::header::{Header, MAX_COLUMNS, Search};
+use super::header::{Header, HeaderSearch, MAX_COLUMNS};
 use super::number::{self, Mark, Reading};
 use super::splitter::{Record, Splitter};
 use super::{Lines, MAX_RECORD_BYTES, Source};
@@ -21,19 +21,19 @@ fn is_too_wide(line: &str, delimiter: u8) -> bool {
 
 pub struct Row {
     pub line: u64,
-    /// With the spaces around them.
+    /// The cells, with the spaces around them.
     pub cells: Vec<String>,
 }
 
 impl Row {
-    /// Trimmed. A column that the table or this row lacks is empty.
+    /// A cell's text, trimmed. A column that the table or this row lacks is empty.
     pub fn text(&self, column: impl Into<Option<usize>>) -> &str {
         column.into().and_then(|column| self.cells.get(column)).map_or("", |cell| cell.trim())
     }
 }
 
 pub struct Table<'a> {
-    /// Replace it where a file has a new header further down.
+    /// The names of the columns. A format replaces them where a file has a new header further down.
     pub header: Header,
     pub header_line: u64,
     /// The lines above the header that are not blank.
@@ -41,17 +41,19 @@ pub struct Table<'a> {
     source: &'a Source,
     lines: Lines<'a>,
     splitter: Splitter,
+    /// The number of cells in the row before.
     last_width: usize,
+    /// The file's decimal mark, which is looked for when an ambiguous number first needs it.
     mark: OnceCell<Option<Mark>>,
 }
 
 impl<'a> Table<'a> {
-    /// The header is the first line that `is_header` accepts.
+    /// Opens a table. Its header is the first line that `is_header` accepts.
     pub fn open(source: &'a Source, is_header: impl Fn(&Header) -> bool) -> Result<Self> {
         let mut lines = Lines::new(source)?;
         let mut above = Vec::new();
-        let mut search = Search::new();
-        while let Some(line) = lines.read()?.filter(|line| search.reaches(line)) {
+        let mut search = HeaderSearch::new();
+        while let Some(line) = lines.read()?.filter(|line| search.may_go_on(line)) {
             if let Some((header, delimiter)) = search.header(&line, &is_header) {
                 let header_line = lines.number;
                 let last_width = header.0.len();
@@ -133,16 +135,16 @@ impl<'a> Table<'a> {
         Err(self.error(row, format!("it has {cells} cells, but the header has {columns}; put quotes around cells that hold {delimiter:?}")))
     }
 
-    /// `None` for a missing value. Anything else that is no number is an error.
+    /// Reads a cell as a number, or as `None` for a missing value. Anything else is an error.
     pub fn number(&self, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
         let column = column.into();
         let cell = row.text(column);
         let refuse = |why: &str| self.refuse(row, column, why);
         match number::read(cell) {
             Reading::Missing => Ok(None),
-            Reading::Sure(value, _) => Ok(Some(value)),
-            Reading::NoNumber => Err(refuse("not a number")),
-            Reading::Either(with_point, with_comma) => match self.mark()? {
+            Reading::Certain(value, _) => Ok(Some(value)),
+            Reading::NotANumber => Err(refuse("not a number")),
+            Reading::Ambiguous(with_point, with_comma) => match self.mark()? {
                 Some(Mark::Point) => Ok(Some(with_point)),
                 Some(Mark::Comma) => Ok(Some(with_comma)),
                 // The tools themselves write a point, and never a semicolon.
@@ -154,7 +156,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// A cell that holds a length of time.
+    /// Reads a cell that holds a length of time.
     pub fn duration_ns(
         &self,
         row: &Row,
@@ -171,9 +173,9 @@ impl<'a> Table<'a> {
         self.error(row, format!("{name:.80?} is {:.80?}, {why}", row.text(column)))
     }
 
-    /// Whether [`Table::number`] takes it for a number or a missing one.
+    /// Whether [`Table::number`] takes the cell for a number or for a missing value.
     pub fn is_numeric(cell: &str) -> bool {
-        number::read(cell.trim()) != Reading::NoNumber
+        number::read(cell.trim()) != Reading::NotANumber
     }
 
     /// The decimal mark that most of the file's unambiguous numbers have.
@@ -183,18 +185,20 @@ impl<'a> Table<'a> {
         }
         let mut lines = Lines::new(self.source)?;
         let mut splitter = Splitter::new(self.splitter.delimiter);
-        let mut proofs = [0, 0];
-        while let Some(line) = lines.read()?.filter(|_| proofs[0] + proofs[1] < ENOUGH_PROOFS) {
+        let mut points = 0;
+        let mut commas = 0;
+        while let Some(line) = lines.read()?.filter(|_| points + commas < ENOUGH_PROOFS) {
             if lines.number < self.header_line || is_too_wide(&line, splitter.delimiter) {
                 continue;
             }
             for cell in splitter.split(&line).cells {
-                if let Reading::Sure(_, Some(mark)) = number::read(cell.trim()) {
-                    proofs[mark as usize] += 1;
+                match number::read(cell.trim()) {
+                    Reading::Certain(_, Some(Mark::Point)) => points += 1,
+                    Reading::Certain(_, Some(Mark::Comma)) => commas += 1,
+                    _ => {}
                 }
             }
         }
-        let [points, commas] = proofs;
         Ok(*self.mark.get_or_init(|| {
             (points != commas).then_some(if points > commas { Mark::Point } else { Mark::Comma })
         }))

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::{MAX_BYTES, MAX_RATIO, MAX_RECORD_BYTES};
 
 const BUFFER_BYTES: usize = 256 << 10;
+/// How many times over a file may be compressed.
 const MAX_LAYERS: usize = 3;
 
 pub type Reader = BufReader<Box<dyn Read>>;
@@ -15,7 +16,7 @@ pub fn buffered(reader: impl Read + 'static) -> Reader {
     BufReader::with_capacity(BUFFER_BYTES, Box::new(reader))
 }
 
-/// Adds what passes to a count.
+/// A reader that adds the bytes that pass through it to a count.
 pub struct Counted<R>(pub R, pub Arc<AtomicU64>);
 
 impl<R: Read> Read for Counted<R> {
@@ -24,10 +25,12 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// Refuses too much, and takes a stream that breaks off as ended.
+/// A reader that refuses too many bytes, and takes a stream that breaks off as ended.
 pub struct Limited<R> {
     pub inner: R,
+    /// How many bytes of the packed file have been read.
     pub packed_bytes: Arc<AtomicU64>,
+    /// How many bytes have come out.
     pub bytes: u64,
     pub is_cut_off: Arc<AtomicBool>,
 }

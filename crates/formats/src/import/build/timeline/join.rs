@@ -12,8 +12,10 @@ use super::{Timeline, Track};
 use crate::import::build::Output;
 use crate::{Error, Result};
 
+/// The limit on slices that are open at once, which are held in memory.
 const MAX_OPEN: usize = 1_000_000;
 
+/// The begin or the end of a slice.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Edge {
@@ -29,49 +31,60 @@ impl Edge {
     }
 }
 
+struct OpenEdge {
+    begin: Edge,
+    /// Whether a slice has ended within it.
+    has_children: bool,
+}
+
 pub type Edges = Sorter<Edge, (u64, i64)>;
 
 pub fn edges() -> Edges {
     Sorter::new(|edge| (edge.stack, edge.item.start_ns))
 }
 
+/// Pairs begins with ends, and passes the whole slices to `emit`.
 pub fn pair(edges: Edges, out: &mut Output, mut emit: impl FnMut(Item) -> Result<()>) -> Result<()> {
-    // Each with whether a slice has ended within it.
-    let mut open = Vec::<(Edge, bool)>::new();
-    let mut lone = 0;
+    // These are the begins that have no end yet.
+    let mut open = Vec::<OpenEdge>::new();
+    let mut unpaired = 0;
     edges.drain(|edge| {
-        if open.last().is_some_and(|(last, _)| last.stack != edge.stack) {
-            lone += std::mem::take(&mut open).len();
+        if open.last().is_some_and(|last| last.begin.stack != edge.stack) {
+            unpaired += std::mem::take(&mut open).len();
         }
         if edge.begins != 0 {
-            open.push((edge, false));
+            open.push(OpenEdge { begin: edge, has_children: false });
             let too_many = || out.refuse("more than a million of its slices are open at once");
             return if open.len() > MAX_OPEN { Err(too_many()) } else { Ok(()) };
         }
-        let is_namesake = |&at: &usize| open[at].0.item.name == edge.item.name;
+
+        let is_namesake = |&at: &usize| open[at].begin.item.name == edge.item.name;
         let innermost = open.len().checked_sub(1).filter(|_| edge.is_async == 0);
         let Some(at) = (0..open.len()).rev().take(MAX_PASS_DEPTH).find(is_namesake).or(innermost) else {
-            lone += 1;
+            unpaired += 1;
             return Ok(());
         };
-        let (Edge { mut item, is_async, .. }, has_children) = open.remove(at);
-        open[..at].last_mut().into_iter().for_each(|parent| parent.1 = true);
+        let OpenEdge { begin: Edge { mut item, is_async, .. }, has_children } = open.remove(at);
+        if let Some(parent) = open[..at].last_mut() {
+            parent.has_children = true;
+        }
         if is_async != 0 && item.role == role::BY_NESTING {
             item.role = if has_children { role::PASS } else { role::ERG };
         }
         emit(Item { end_ns: edge.item.start_ns, ..item })
     })?;
-    out.skip("slices that lack their begin or their end", (lone + open.len()) as u64);
+    out.skip("slices that lack their begin or their end", (unpaired + open.len()) as u64);
     Ok(())
 }
 
+/// Sorts by track and start, with parents before their children.
 pub type ByTrack = Sorter<Item, (u32, i64, Reverse<i64>, bool, u64)>;
 
 pub fn by_track() -> ByTrack {
     Sorter::new(|item| (item.track, item.start_ns, Reverse(item.end_ns), item.role == role::ERG, item.order))
 }
 
-/// A slice keeps the first link that it gets.
+/// Gives the link of each flow to the slice that it points at. A slice keeps the first link that it gets.
 pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result<ByTrack> {
     let mut bound = by_track();
     let mut open = Vec::<Item>::new();
@@ -89,7 +102,9 @@ pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result
             let fits = |slice: &&mut Item| {
                 slice.track == flow.track && slice.link == NO_LINK && is_launch == (flow.kind != 0)
             };
-            slice.filter(fits).map(|slice| slice.link = flow.link).is_some()
+            let Some(slice) = slice.filter(fits) else { return false };
+            slice.link = flow.link;
+            true
         };
         unbound += u64::from(match item.role {
             role::FLOW => !bind(item, open.last_mut()),
@@ -123,6 +138,7 @@ pub fn anchor(items: ByTrack, tracks: &[Track], rows: &mut RowWriter) -> Result<
             _ => linked.push(item),
         }
     })?;
+
     let mut launch = None::<Item>;
     linked.drain(|item| {
         if item.role == role::SPAN {

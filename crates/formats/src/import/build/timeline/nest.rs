@@ -14,17 +14,19 @@ const ROUNDING_NS: i64 = 1000;
 pub const NO_LINK: u64 = u64::MAX;
 pub const NONE: u32 = u32::MAX;
 
+/// The values of [`Item::role`]. They are plain numbers, because an item is written to a file as it is.
 pub mod role {
     pub const ERG: u8 = 0;
     pub const PASS: u8 = 1;
     pub const RANGE: u8 = 2;
     pub const BY_NESTING: u8 = 3;
     pub const SPAN: u8 = 4;
-    /// No slices, but points of a flow. Their `kind` is 1 at its start.
+    /// This and the next are points of a flow, not slices. Their `kind` is 1 at the flow's start.
     pub const FLOW: u8 = 5;
     pub const FLOW_TO_NEXT: u8 = 6;
 }
 
+/// A slice as it is sorted.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Item {
@@ -33,25 +35,27 @@ pub struct Item {
     /// The time that decides its frame: that of its launch, or else its start.
     pub anchor_ns: i64,
     pub link: u64,
-    /// As it came, then with parents before their children. Once it is an erg, its id.
+    /// A number to sort by: first the order in which slices came, and then one with parents before their children. Once
+    /// the slice has been written as an erg, this is the erg's id.
     pub order: u64,
+    /// Where its arguments lie in the timeline's file of them.
     pub args_at: u64,
     pub args_bytes: u32,
     pub name: u32,
     pub track: u32,
     pub program: u32,
-    /// 0 before the first frame, and N + 1 in frame N.
+    /// Its frame: 0 before the first frame, and N + 1 in frame N.
     pub bucket: u32,
     pub depth: u16,
     pub role: u8,
-    /// A position in `ErgKind::ALL`.
+    /// An erg's kind, as a position in `ErgKind::ALL`.
     pub kind: u8,
 }
 
-struct Open {
+struct OpenSlice {
     item: Item,
     has_children: bool,
-    /// False for a range that waits for its first erg.
+    /// Whether its frame is known. That of a range is known only with its first erg.
     has_bucket: bool,
 }
 
@@ -59,7 +63,7 @@ pub struct Nest<'a, F> {
     frames: &'a [Range<i64>],
     emit: F,
     track: u32,
-    open: Vec<Open>,
+    open: Vec<OpenSlice>,
     bucket: u32,
     order: u64,
     /// How many passes were left out because they lay too deep.
@@ -71,7 +75,7 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
         Self { frames, emit, track: NONE, open: Vec::new(), bucket: 0, order: 0, too_deep: 0 }
     }
 
-    /// Work between two frames goes to the later one.
+    /// The bucket of work at this time. Work between two frames goes to the later one.
     fn bucket_at(&self, ns: i64) -> u32 {
         let has_begun = self.frames.first().is_some_and(|first| first.start <= ns);
         if has_begun { 1 + self.frames.partition_point(|frame| frame.end <= ns) as u32 } else { 0 }
@@ -92,7 +96,8 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
         Ok(self.open.len())
     }
 
-    /// Takes them by track, then start, then the longest first, each after [`Nest::close_before`].
+    /// Takes the next slice, after [`Nest::close_before`]. They must come by track, then by start, and then the longest
+    /// first.
     pub fn take(&mut self, mut item: Item) -> Result<()> {
         // The innermost slice has turned out to be a pass. The builder would give it no row, so it is not kept open.
         if self.open.len() > MAX_PASS_DEPTH {
@@ -114,15 +119,16 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
         if item.role == role::ERG {
             return (self.emit)(item);
         }
-        self.open.push(Open { item, has_children: false, has_bucket });
+        self.open.push(OpenSlice { item, has_children: false, has_bucket });
         Ok(())
     }
 
+    /// Moves on to a bucket. If it is a later one, the open passes are cut at `at_ns`, and go on in it.
     fn enter(&mut self, bucket: u32, at_ns: i64) -> Result<()> {
         let is_later = bucket > self.bucket;
         let cut_ns =
             self.open.iter().find(|slice| !slice.has_bucket).map_or(at_ns, |range| range.item.start_ns);
-        for Open { item, has_bucket, .. } in &mut self.open {
+        for OpenSlice { item, has_bucket, .. } in &mut self.open {
             if is_later {
                 if *has_bucket {
                     let cut_ns = cut_ns.clamp(item.start_ns, item.end_ns);
@@ -141,7 +147,7 @@ impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(Open { mut item, has_children, has_bucket }) = self.open.pop() else { return Ok(()) };
+        let Some(OpenSlice { mut item, has_children, has_bucket }) = self.open.pop() else { return Ok(()) };
         if item.role == role::BY_NESTING {
             item.role = if has_children { role::PASS } else { role::ERG };
         }

@@ -14,10 +14,11 @@ use crate::import::build::Output;
 #[repr(C)]
 struct Reading {
     at_ns: i64,
-    /// It holds no longer than this.
+    /// The reading holds no longer than until this time.
     until_ns: i64,
     value: f64,
     counter: u32,
+    /// 1 if the reading tells of the time since the one before, and 0 if it holds until the next.
     looks_back: u32,
 }
 

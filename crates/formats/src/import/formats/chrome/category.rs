@@ -2,16 +2,20 @@
 
 use ergscope_model::ErgKind;
 
-/// PyTorch names its categories in either case, by its year.
+/// What a slice's category says that it is. PyTorch writes its categories in either case, depending on its version.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Category {
     Work(ErgKind),
+    /// A CPU range that has been laid over the GPU work that it launched.
     Annotation,
+    /// A slice that only carries the values of counters.
     CounterRange,
     Launch,
+    /// Something that ran on the CPU, and launched nothing.
     Host,
-    /// It may lie on a GPU's track, but is no work.
+    /// Something that may lie on a GPU's track, but is no work.
     Aside,
+    /// GPU work of an unknown kind.
     Gpu,
     Other,
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::CString;
 
 use super::json::{Json, members};
-use super::scan::{Fault, Step};
+use super::scan::{ScanError, ScanResult};
 
 /// Writers disagree on which fields are numbers and which are text, so each is read only when it is needed.
 pub type Field<'a> = Option<Json<'a>>;
@@ -32,7 +32,7 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// The one with which `json` begins, and its length.
+    /// Parses the event with which `json` begins, and returns it with its length.
     pub fn parse(json: &'a str) -> Option<(Self, usize)> {
         let mut event = Self::default();
         let length = members(json, |key, value| {
@@ -70,7 +70,7 @@ impl<'a> Event<'a> {
         ]
     }
 
-    /// Whether the key is known.
+    /// Sets the field with this key, and returns whether there is one.
     #[inline]
     fn set(&mut self, key: &str, value: Json<'a>) -> bool {
         let field = match key {
@@ -118,31 +118,35 @@ pub fn number<T: std::str::FromStr>(field: Field) -> Option<T> {
     text(field).parse().ok()
 }
 
-/// Of microseconds. A double would lose the nanoseconds of a time since 1970.
-pub fn ns(field: Field, key: &str) -> Step<Option<i64>> {
+/// Reads a field of microseconds as nanoseconds. Going through a double would lose the nanoseconds of a time since
+/// 1970.
+pub fn ns(field: Field, key: &str) -> ScanResult<Option<i64>> {
     let text = text(field);
-    let bad =
-        || Fault::Bad(format!("\"{key}\" is {:?}, not a number", text.chars().take(40).collect::<String>()));
-    if text.is_empty() { Ok(None) } else { thousandfold(text.trim()).map(Some).ok_or_else(bad) }
+    let bad = || {
+        ScanError::Bad(format!("\"{key}\" is {:?}, not a number", text.chars().take(40).collect::<String>()))
+    };
+    if text.is_empty() { Ok(None) } else { microseconds_to_ns(text.trim()).map(Some).ok_or_else(bad) }
 }
 
-/// Rounds to the nearest, and saturates.
-fn thousandfold(text: &str) -> Option<i64> {
+/// Multiplies a decimal number by 1,000. It rounds to the nearest, and saturates.
+fn microseconds_to_ns(text: &str) -> Option<i64> {
+    // Most times have exactly three decimals, and are short enough not to overflow.
     if let Some((whole, [b'.', fraction @ ..])) =
-        text.as_bytes().split_last_chunk::<4>().filter(|it| it.0.len() < 16)
+        text.as_bytes().split_last_chunk::<4>().filter(|(whole, _)| whole.len() < 16)
     {
         let push = |value: i64, byte: &u8| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0'));
         if let Some(ns) = whole.iter().chain(fraction).try_fold(0, push) {
             return Some(ns);
         }
     }
+
     let (digits, exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
         Some(at) => (&text[..at], text[at + 1..].parse::<i16>().ok()?),
         None => (text, 0),
     };
     let (sign, digits) = digits.strip_prefix('-').map_or((1, digits), |digits| (-1, digits));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    // How many digits are still to come before the point of the result.
+    // `left` is how many digits are still to come before the point of the result.
     let mut value = 0i64;
     let mut left = whole.len() as i64 + i64::from(exponent) + 3;
     for byte in whole.bytes().chain(fraction.bytes()) {
@@ -172,7 +176,9 @@ impl<'a> Args<'a> {
     }
 
     pub fn get(&self, key: &str) -> Field<'a> {
-        self.0.iter().find(|it| it.0.get().len() == key.len() + 2 && text(Some(it.0)) == key).map(|it| it.1)
+        // The length, with its two quotes, rules out most keys before they are decoded.
+        let is_wanted = |name: Json| name.get().len() == key.len() + 2 && text(Some(name)) == key;
+        self.0.iter().find(|(name, _)| is_wanted(*name)).map(|(_, value)| *value)
     }
 }
 
@@ -204,7 +210,7 @@ mod tests {
             ("1,5", None),
             ("-", None),
         ] {
-            assert_eq!(super::thousandfold(text), ns, "{text}");
+            assert_eq!(super::microseconds_to_ns(text), ns, "{text}");
         }
     }
 }

@@ -7,38 +7,43 @@ use ergscope_capture::builder::CounterHandle;
 use ergscope_model::CounterKind;
 
 use super::event::{Args, Event, number, text, without_folders};
-use super::work::Work;
+use super::work::DeviceFacts;
 use crate::Result;
 use crate::import::build::{Holds, MAX_COUNTERS, Output, Timeline};
 
 #[derive(Default)]
-pub struct File {
+pub struct TraceFile {
+    /// The file's position among those that are joined, from 1.
     pub number: u64,
+    /// What is added to the file's times, to bring joined files onto one clock.
     pub base_ns: i64,
     pub rank: Option<u64>,
     /// The time since 1970 from which the file says that its timestamps count.
     pub clock_zero_unix_ns: Option<i64>,
-    pub work: Work,
+    pub work: DeviceFacts,
     pub counters: HashMap<String, Option<CounterHandle>>,
     /// The process that first had a counter of each name.
     pub counter_pids: HashMap<CounterHandle, String>,
+    /// The timestamp of the last event.
     pub last_ns: i64,
     pub has_correlations: bool,
     pub has_frames: bool,
-    /// Unknown before the first event.
+    /// Whether the file is laid out as wgpu-profiler writes it. This is unknown before the first event.
     pub is_wgpu: Option<bool>,
-    /// How far rocprof's exact clock is ahead of `ts`: at the first slice, and at the least, which is the truth.
+    /// How far rocprof's exact clock is ahead of `ts`: at the first slice, and at the least over all slices, which is
+    /// the true offset.
     pub rocprof_ns: Option<(i64, i64)>,
 }
 
-impl File {
+impl TraceFile {
+    /// Makes an id that differs between files.
     pub fn id(&self, of: impl Hash) -> u64 {
         let mut hasher = DefaultHasher::new();
         (self.number, of).hash(&mut hasher);
         hasher.finish() >> 1
     }
 
-    /// Of an async slice or a flow. Writers count an async `id` for each process, unless they call it global.
+    /// The id of an async slice or a flow. Writers count an async `id` for each process, unless they call it global.
     pub fn id_of(&self, event: &Event, name: &str) -> u64 {
         let id2 = Args::of(event.id2);
         let is_flow = matches!(&*text(event.ph), "s" | "t" | "f");
@@ -47,14 +52,15 @@ impl File {
         self.id(([event.cat, event.scope, id, event.pid.filter(|_| is_local)].map(text), name))
     }
 
-    /// Kept in order, which makes them quick to sort.
+    /// The link between a launch and its work. Links keep the order of their ids, which makes them quick to sort.
     pub fn correlation(&mut self, args: &Args) -> Option<u64> {
         let id = number::<u64>(args.get("correlation")).filter(|id| (1..1 << 52).contains(id))?;
         self.has_correlations = true;
         Some(self.number << 52 | id)
     }
 
-    /// rocprof cuts `ts` and `dur` to microseconds, and has the exact times among its arguments.
+    /// The exact start and duration of a slice. rocprof cuts `ts` and `dur` to microseconds, and has the exact times
+    /// among its arguments.
     pub fn exact(&mut self, args: &Args, ts_ns: i64) -> Option<(i64, u64)> {
         let begin_ns = number::<i64>(args.get("BeginNs"))?;
         let end_ns = number::<i64>(args.get("EndNs"))?;
@@ -65,6 +71,7 @@ impl File {
         Some((begin_ns.checked_sub(*first_ns)?, duration_ns))
     }
 
+    /// Finds or adds a counter.
     pub fn counter(&mut self, out: &mut Output, name: &str, kind: CounterKind) -> Option<CounterHandle> {
         if let Some(known) = self.counters.get(name) {
             return *known;
@@ -78,6 +85,7 @@ impl File {
         id
     }
 
+    /// Adds the readings of a counter event, which has one for each of its series.
     pub fn readings(
         &mut self,
         timeline: &mut Timeline,

@@ -3,7 +3,10 @@
 //! Most of an import's time goes here. `serde_json` would decode each key, and read each raw value twice.
 //! `jiter` 0.21 did the same job at 0.6 to 1.0 GB/s, where this runs at 1.5 to 1.7 GB/s.
 
-const DEEPEST: u32 = 200;
+use std::ops::Range;
+
+/// Deeper values are refused, because each level takes a call on the stack.
+const MAX_DEPTH: u32 = 200;
 
 /// The text of one well-formed value.
 #[derive(Clone, Copy)]
@@ -19,7 +22,7 @@ impl<'a> Json<'a> {
         self.0
     }
 
-    /// `text` must be what it was borrowed from.
+    /// Where this value stands in `text`, which must be what it was borrowed from.
     #[inline]
     pub fn place_in(self, text: &str) -> Place {
         Place { start: (self.0.as_ptr().addr() - text.as_ptr().addr()) as u32, len: self.0.len() as u32 }
@@ -45,15 +48,13 @@ impl Place {
 /// malformed or unfinished.
 #[inline]
 pub fn members<'a>(text: &'a str, mut visit: impl FnMut(Json<'a>, Json<'a>)) -> Option<usize> {
-    object(text.as_bytes(), 0, 0, |[key, key_end, value, end]| {
-        visit(Json(&text[key..key_end]), Json(&text[value..end]))
-    })
+    object(text.as_bytes(), 0, 0, |key, value| visit(Json(&text[key]), Json(&text[value])))
 }
 
 // Each of these takes the position at which something begins, and returns the one after its end.
 
 #[inline]
-fn space(bytes: &[u8], mut at: usize) -> usize {
+fn skip_space(bytes: &[u8], mut at: usize) -> usize {
     while matches!(bytes.get(at), Some(b' ' | b'\n' | b'\r' | b'\t')) {
         at += 1;
     }
@@ -61,7 +62,7 @@ fn space(bytes: &[u8], mut at: usize) -> usize {
 }
 
 #[inline]
-fn mark(bytes: &[u8], at: usize, wanted: u8) -> Option<usize> {
+fn punctuation(bytes: &[u8], at: usize, wanted: u8) -> Option<usize> {
     (*bytes.get(at)? == wanted).then_some(at + 1)
 }
 
@@ -73,9 +74,9 @@ fn digits(bytes: &[u8], at: usize) -> Option<usize> {
 
 #[inline]
 fn number(bytes: &[u8], at: usize) -> Option<usize> {
-    let at = mark(bytes, at, b'-').unwrap_or(at);
-    let mut at = mark(bytes, at, b'0').or_else(|| digits(bytes, at))?;
-    if let Some(fraction) = mark(bytes, at, b'.') {
+    let at = punctuation(bytes, at, b'-').unwrap_or(at);
+    let mut at = punctuation(bytes, at, b'0').or_else(|| digits(bytes, at))?;
+    if let Some(fraction) = punctuation(bytes, at, b'.') {
         at = digits(bytes, fraction)?;
     }
     if matches!(bytes.get(at), Some(b'e' | b'E')) {
@@ -86,7 +87,7 @@ fn number(bytes: &[u8], at: usize) -> Option<usize> {
 
 #[inline]
 fn string(bytes: &[u8], at: usize) -> Option<usize> {
-    let mut at = mark(bytes, at, b'"')?;
+    let mut at = punctuation(bytes, at, b'"')?;
     loop {
         at += bytes.get(at..)?.iter().position(|&byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
         at += match bytes[at..] {
@@ -98,7 +99,7 @@ fn string(bytes: &[u8], at: usize) -> Option<usize> {
     }
 }
 
-/// `item` reads what stands between the commas.
+/// Reads an array or an object. `item` reads what stands between the commas.
 #[inline]
 fn list(
     bytes: &[u8],
@@ -106,25 +107,30 @@ fn list(
     [open, close]: [u8; 2],
     mut item: impl FnMut(usize) -> Option<usize>,
 ) -> Option<usize> {
-    let mut at = space(bytes, mark(bytes, at, open)?);
-    if let Some(end) = mark(bytes, at, close) {
+    let mut at = skip_space(bytes, punctuation(bytes, at, open)?);
+    if let Some(end) = punctuation(bytes, at, close) {
         return Some(end);
     }
     loop {
-        at = space(bytes, item(at)?);
-        match mark(bytes, at, b',') {
-            Some(next) => at = space(bytes, next),
-            None => return mark(bytes, at, close),
+        at = skip_space(bytes, item(at)?);
+        match punctuation(bytes, at, b',') {
+            Some(next) => at = skip_space(bytes, next),
+            None => return punctuation(bytes, at, close),
         }
     }
 }
 
 #[inline]
-fn object(bytes: &[u8], at: usize, depth: u32, mut visit: impl FnMut([usize; 4])) -> Option<usize> {
+fn object(
+    bytes: &[u8],
+    at: usize,
+    depth: u32,
+    mut visit: impl FnMut(Range<usize>, Range<usize>),
+) -> Option<usize> {
     list(bytes, at, *b"{}", |key| {
         let key_end = string(bytes, key)?;
-        let start = space(bytes, mark(bytes, space(bytes, key_end), b':')?);
-        value(bytes, start, depth).inspect(|&end| visit([key, key_end, start, end]))
+        let start = skip_space(bytes, punctuation(bytes, skip_space(bytes, key_end), b':')?);
+        value(bytes, start, depth).inspect(|&end| visit(key..key_end, start..end))
     })
 }
 
@@ -133,14 +139,14 @@ fn value(bytes: &[u8], at: usize, depth: u32) -> Option<usize> {
     match bytes.get(at)? {
         b'"' => string(bytes, at),
         b'-' | b'0'..=b'9' => number(bytes, at),
-        _ => other(bytes, at, depth + 1),
+        _ => compound_or_literal(bytes, at, depth + 1),
     }
 }
 
-fn other(bytes: &[u8], at: usize, depth: u32) -> Option<usize> {
+fn compound_or_literal(bytes: &[u8], at: usize, depth: u32) -> Option<usize> {
     match bytes[at] {
-        _ if depth > DEEPEST => None,
-        b'{' => object(bytes, at, depth, |_| ()),
+        _ if depth > MAX_DEPTH => None,
+        b'{' => object(bytes, at, depth, |_, _| ()),
         b'[' => list(bytes, at, *b"[]", |at| value(bytes, at, depth)),
         _ => ["true", "false", "null"]
             .iter()

@@ -5,15 +5,15 @@ mod category;
 mod event;
 mod file;
 mod json;
-mod own;
+mod own_export;
 mod scan;
 mod trace;
 mod tracks;
 mod work;
 
 use self::ahead::scan_ahead;
-use self::own::Own;
-use self::scan::{Fault, Part, scan};
+use self::own_export::ExportReader;
+use self::scan::{Element, ScanError, scan};
 use self::trace::Trace;
 use super::Format;
 use crate::import::build::Output;
@@ -38,11 +38,11 @@ fn recognises(head: &Head) -> bool {
     }
 }
 
-/// What a file's times count from. It may stand after the events.
+/// Scans a file for the time that its timestamps count from, which may stand after the events.
 fn base_ns(source: &Source) -> Result<i64> {
     let mut base_ns = 0;
-    scan(source, |part, _| {
-        if let Part::Member("baseTimeNanoseconds", Some(value)) = part {
+    scan(source, |element, _| {
+        if let Element::Member("baseTimeNanoseconds", Some(value)) = element {
             base_ns = value.trim_matches('"').parse().unwrap_or(0);
         }
         Ok(())
@@ -55,31 +55,31 @@ fn read(sources: &[Source], options: &Options, out: &mut Output) -> Result<()> {
     let is_joined = sources.len() > 1;
     for source in sources {
         trace.begin_file(if is_joined { base_ns(source)? } else { 0 });
-        let mut own = None::<Own>;
+        let mut export = None::<ExportReader>;
         let mut is_first = true;
-        scan_ahead(source, |part| match part {
-            Part::Member(ROCPROF_V3, _) => Err(Fault::Bad(
+        scan_ahead(source, |element| match element {
+            Element::Member(ROCPROF_V3, _) => Err(ScanError::Bad(
                 "it is rocprofv3's own JSON, which is no Chrome trace; use --output-format pftrace".into(),
             )),
-            Part::Member(key, value) => {
+            Element::Member(key, value) => {
                 trace.member(out, key, value);
                 Ok(())
             }
-            Part::Event(event, text) => {
+            Element::Event(event, text) => {
                 if std::mem::take(&mut is_first) && event.ergscope.is_some() {
-                    own = Some(Own::default());
+                    export = Some(ExportReader::default());
                 }
-                match &mut own {
+                match &mut export {
                     Some(_) if is_joined => {
-                        Err(Fault::Bad("an Ergscope export cannot be joined with other files".into()))
+                        Err(ScanError::Bad("an Ergscope export cannot be joined with other files".into()))
                     }
-                    Some(own) => own.event(out, event),
+                    Some(export) => export.event(out, event),
                     None => trace.event(out, event, text),
                 }
             }
         })?;
-        if let Some(own) = own {
-            return own.finish(out);
+        if let Some(export) = export {
+            return export.finish(out);
         }
         trace.end_file(out, is_joined);
     }

@@ -8,28 +8,29 @@ use crate::{Error, Result};
 
 const WINDOW_BYTES: usize = 256 << 10;
 
-pub enum Part<'e, 'a> {
-    /// With its text.
+/// What the scanner hands over.
+pub enum Element<'e, 'a> {
+    /// An event, with its text.
     Event(&'e mut Event<'a>, &'a str),
     /// A key beside `traceEvents`, and its value unless that is huge.
     Member(&'a str, Option<&'a str>),
 }
 
-pub enum Fault {
-    /// Of the part at hand, whose line is then added.
+pub enum ScanError {
+    /// Something is wrong with the element at hand. Its line is added later.
     Bad(String),
     CutOff,
     Other(Error),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for ScanError {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
-impl Fault {
-    /// A file that is cut off is read as far as it goes.
+impl ScanError {
+    /// Turns this into the import's result. A file that is cut off is read as far as it goes.
     pub fn at(self, source: &Source, line: u64) -> Result<()> {
         match self {
             Self::CutOff => source.mark_cut_off(),
@@ -40,29 +41,30 @@ impl Fault {
     }
 }
 
-pub type Step<T = ()> = std::result::Result<T, Fault>;
+pub type ScanResult<T = ()> = std::result::Result<T, ScanError>;
 
-/// `visit` gets each part with its line.
-pub fn scan(source: &Source, mut visit: impl FnMut(Part, u64) -> Step) -> Result<()> {
+/// Passes each element to `visit`, with its line.
+pub fn scan(source: &Source, mut visit: impl FnMut(Element, u64) -> ScanResult) -> Result<()> {
     let reader = Box::new(source.open_text()?);
-    let (text, at, counted, unread) = Default::default();
-    let mut window = Window { reader, text, at, counted, line: 1, unread };
-    window.file(&mut visit).or_else(|fault| fault.at(source, window.line()))
+    let mut window = Window { reader, text: String::new(), at: 0, counted: 0, line: 1, unread: Vec::new() };
+    window.file(&mut visit).or_else(|error| error.at(source, window.line()))
 }
 
+/// The stretch of the file's text that is in memory.
 struct Window {
     reader: Box<dyn BufRead>,
     text: String,
+    /// The position in `text` that has been reached.
     at: usize,
-    /// A position in `text`, and its line.
+    /// The position in `text` up to which lines have been counted, and the line there.
     counted: usize,
     line: u64,
-    /// What may be half a character.
+    /// The last bytes that were read, which may be half a character.
     unread: Vec<u8>,
 }
 
 impl Window {
-    /// Of `at`.
+    /// The line on which `at` lies.
     #[inline]
     fn line(&mut self) -> u64 {
         let passed = std::mem::replace(&mut self.counted, self.at)..self.at;
@@ -70,27 +72,29 @@ impl Window {
         self.line
     }
 
-    /// Drops what lies before `at`. False at the end of the file.
-    fn grow(&mut self) -> Step<bool> {
+    /// Drops what lies before `at`, and reads more. Returns false at the end of the file.
+    fn grow(&mut self) -> ScanResult<bool> {
         self.line = self.line();
         self.counted = 0;
         self.text.drain(..std::mem::take(&mut self.at));
         if self.text.len() > MAX_RECORD_BYTES {
-            return Err(Fault::Bad(format!("an event is longer than {} MiB", MAX_RECORD_BYTES >> 20)));
+            return Err(ScanError::Bad(format!("an event is longer than {} MiB", MAX_RECORD_BYTES >> 20)));
         }
         let mut more = (&mut self.reader).take(WINDOW_BYTES.max(self.text.len()) as u64);
-        let count = more.read_to_end(&mut self.unread).map_err(|cause| Fault::Bad(cause.to_string()))?;
+        let count = more.read_to_end(&mut self.unread).map_err(|cause| ScanError::Bad(cause.to_string()))?;
+        // A character has up to four bytes, and the first of several is 0xc0 or more.
         let last_start =
             self.unread.iter().rev().take(3).position(|byte| *byte >= 0xc0).filter(|_| count > 0);
         let whole = self.unread.len() - last_start.map_or(0, |back| back + 1);
-        self.text
-            .push_str(str::from_utf8(&self.unread[..whole]).map_err(|cause| Fault::Bad(cause.to_string()))?);
+        self.text.push_str(
+            str::from_utf8(&self.unread[..whole]).map_err(|cause| ScanError::Bad(cause.to_string()))?,
+        );
         self.unread.drain(..whole);
         Ok(count + whole > 0)
     }
 
     /// The next byte that is no space or comma: writers put commas before, after and not at all.
-    fn peek(&mut self) -> Step<Option<u8>> {
+    fn peek(&mut self) -> ScanResult<Option<u8>> {
         loop {
             match self.text.as_bytes().get(self.at).copied() {
                 Some(0..=b' ' | b',') => self.at += 1,
@@ -101,18 +105,18 @@ impl Window {
         }
     }
 
-    fn expect(&mut self, wanted: &[u8], what: &str) -> Step<u8> {
-        let byte = self.peek()?.ok_or(Fault::CutOff)?;
+    fn expect(&mut self, wanted: &[u8], what: &str) -> ScanResult<u8> {
+        let byte = self.peek()?.ok_or(ScanError::CutOff)?;
         if wanted.contains(&byte) { Ok(byte) } else { Err(self.unexpected(what)) }
     }
 
-    fn unexpected(&self, what: &str) -> Fault {
+    fn unexpected(&self, what: &str) -> ScanError {
         let found: String = self.text[self.at..].chars().take(20).take_while(|c| !c.is_control()).collect();
-        Fault::Bad(format!("expected {what}, not {found:?}"))
+        ScanError::Bad(format!("expected {what}, not {found:?}"))
     }
 
     /// The length of the value at `at`, and whether its start is still there. A huge one may be passed over.
-    fn extent(&mut self, may_drop: bool) -> Step<(usize, bool)> {
+    fn extent(&mut self, may_drop: bool) -> ScanResult<(usize, bool)> {
         let mut length = 0;
         let mut is_whole = true;
         let mut depth = 0u64;
@@ -139,12 +143,12 @@ impl Window {
                 is_whole = false;
             }
             if !self.grow()? {
-                return Err(Fault::CutOff);
+                return Err(ScanError::CutOff);
             }
         }
     }
 
-    fn file(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+    fn file(&mut self, visit: &mut impl FnMut(Element, u64) -> ScanResult) -> ScanResult {
         if self.expect(b"[{", "an array or an object")? == b'[' {
             self.events(true, visit)?;
         } else {
@@ -157,7 +161,7 @@ impl Window {
         self.peek()?.map_or(Ok(()), |_| Err(self.unexpected("the end of the file")))
     }
 
-    fn member(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+    fn member(&mut self, visit: &mut impl FnMut(Element, u64) -> ScanResult) -> ScanResult {
         let (length, _) = self.extent(false)?;
         let key = self.text[self.at..][..length].trim_matches('"').to_owned();
         self.at += length;
@@ -170,13 +174,13 @@ impl Window {
         self.peek()?;
         let (length, is_whole) = self.extent(true)?;
         let line = self.line();
-        visit(Part::Member(&key, is_whole.then(|| &self.text[self.at..][..length])), line)?;
+        visit(Element::Member(&key, is_whole.then(|| &self.text[self.at..][..length])), line)?;
         self.at += length;
         Ok(())
     }
 
-    /// The format lets a bare array go without its end.
-    fn events(&mut self, is_bare: bool, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+    /// Reads an array of events. The format lets a bare array go without its end.
+    fn events(&mut self, is_bare: bool, visit: &mut impl FnMut(Element, u64) -> ScanResult) -> ScanResult {
         self.at += 1;
         while !is_bare || self.peek()?.is_some() {
             if self.expect(b"{]", "an event")? == b']' {
@@ -186,7 +190,7 @@ impl Window {
             let line = self.line();
             let rest = &self.text[self.at..];
             if let Some((mut event, length)) = Event::parse(rest) {
-                visit(Part::Event(&mut event, &rest[..length]), line)?;
+                visit(Element::Event(&mut event, &rest[..length]), line)?;
                 self.at += length;
             } else {
                 self.slow_event(visit)?;
@@ -195,20 +199,20 @@ impl Window {
         Ok(())
     }
 
-    /// One that goes on past the window, is cut off, or is not quite JSON.
-    fn slow_event(&mut self, visit: &mut impl FnMut(Part, u64) -> Step) -> Step {
+    /// Reads an event that goes on past the window, is cut off, or is not quite JSON.
+    fn slow_event(&mut self, visit: &mut impl FnMut(Element, u64) -> ScanResult) -> ScanResult {
         let length = match self.extent(false) {
-            Err(Fault::CutOff) => self.text[self.at..].trim_end_matches(|c| c <= ' ').len(),
+            Err(ScanError::CutOff) => self.text[self.at..].trim_end_matches(|c| c <= ' ').len(),
             extent => extent?.0,
         };
-        let text = mend(&self.text[self.at..][..length]);
+        let text = repair(&self.text[self.at..][..length]);
         match serde_json::from_str::<serde::de::IgnoredAny>(&text).map(|_| Event::parse(&text)) {
-            Ok(Some((mut event, _))) => visit(Part::Event(&mut event, &text), self.line())?,
-            Ok(None) => return Err(Fault::Bad("the event's values nest more than 200 deep".into())),
-            Err(error) if error.is_eof() => return Err(Fault::CutOff),
+            Ok(Some((mut event, _))) => visit(Element::Event(&mut event, &text), self.line())?,
+            Ok(None) => return Err(ScanError::Bad("the event's values nest more than 200 deep".into())),
+            Err(error) if error.is_eof() => return Err(ScanError::CutOff),
             Err(error) => {
                 self.line += error.line().saturating_sub(1) as u64;
-                return Err(Fault::Bad(format!("the event is not JSON: {}", cause(&error))));
+                return Err(ScanError::Bad(format!("the event is not JSON: {}", cause(&error))));
             }
         }
         self.at += length;
@@ -216,14 +220,14 @@ impl Window {
     }
 }
 
-/// Without its place, which counts from the event and not from the file.
+/// The message of an error without its position, which counts from the event and not from the file.
 pub fn cause(error: &serde_json::Error) -> String {
     error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
 }
 
 /// Repairs what `printf` and Python write: NaN and infinities, last commas, and names that are not escaped.
-fn mend(text: &str) -> String {
-    let mut mended = String::new();
+fn repair(text: &str) -> String {
+    let mut repaired = String::new();
     let mut rest = text;
     let mut is_quoted = false;
     while let Some(next) = rest.chars().next() {
@@ -249,8 +253,8 @@ fn mend(text: &str) -> String {
             _ => (next.len_utf8(), &rest[..next.len_utf8()]),
         };
         is_quoted ^= next == '"';
-        mended.push_str(new);
+        repaired.push_str(new);
         rest = &rest[length..];
     }
-    mended
+    repaired
 }

@@ -4,9 +4,9 @@ use ergscope_model::{CounterKind, ErgKind};
 
 use super::category::{Category, rocprof_category};
 use super::event::{Args, Event, ns, number, text, without_folders};
-use super::file::File;
+use super::file::TraceFile;
 use super::json::Json;
-use super::scan::Step;
+use super::scan::ScanResult;
 use super::tracks::{Lane, Tracks};
 use super::work::write_args;
 use crate::import::build::{MAX_TIME_NS, Output, ProcessInfo, Role, Slice, Timeline};
@@ -15,23 +15,32 @@ use crate::{Options, Result};
 pub struct Trace {
     timeline: Timeline,
     tracks: Tracks,
-    file: File,
+    file: TraceFile,
+    /// Whether an earlier file had frames. Only those of the first such file count.
     earlier_has_frames: bool,
     has_counter_ranges: bool,
+    /// A buffer for the arguments of one erg.
     json: String,
 }
 
 impl Trace {
     pub fn new() -> Result<Self> {
-        let (tracks, file, earlier_has_frames, has_counter_ranges, json) = Default::default();
-        Ok(Self { timeline: Timeline::new()?, tracks, file, earlier_has_frames, has_counter_ranges, json })
+        Ok(Self {
+            timeline: Timeline::new()?,
+            tracks: Tracks::default(),
+            file: TraceFile::default(),
+            earlier_has_frames: false,
+            has_counter_ranges: false,
+            json: String::new(),
+        })
     }
 
     pub fn begin_file(&mut self, base_ns: i64) {
         self.earlier_has_frames |= self.file.has_frames;
-        self.file = File { number: self.file.number + 1, base_ns, ..File::default() };
+        self.file = TraceFile { number: self.file.number + 1, base_ns, ..TraceFile::default() };
     }
 
+    /// Takes a key that stands beside the events.
     pub fn member(&mut self, out: &mut Output, key: &str, value: Option<&str>) {
         let is_empty =
             value.is_some_and(|json| json == "null" || json.trim_matches(['[', ']', '"']).trim().is_empty());
@@ -47,13 +56,13 @@ impl Trace {
         }
     }
 
-    pub fn event(&mut self, out: &mut Output, event: &Event, json: &str) -> Step {
+    pub fn event(&mut self, out: &mut Output, event: &Event, json: &str) -> ScanResult {
         let phase = text(event.ph);
         if self.file.is_wgpu != Some(false) {
             // wgpu-profiler says nothing of itself, but writes just these keys, in this order.
             let keys = ["pid", "tid", "ts", "dur", "ph", "name"];
             let members = Args::of(Json::of(json));
-            self.file.is_wgpu = Some(phase == "X" && members.iter().map(|it| it.0).eq(keys));
+            self.file.is_wgpu = Some(phase == "X" && members.iter().map(|(key, _)| key).eq(keys));
         }
         match &*phase {
             "M" => self.tracks.metadata(out, event),
@@ -61,7 +70,7 @@ impl Trace {
             "X" | "B" | "E" | "b" | "e" | "n" | "S" | "T" | "p" | "F" | "i" | "I" | "R" | "C" | "s" | "t"
             | "f" => {
                 match ns(event.ts, "ts")? {
-                    // A record that CUPTI did not complete.
+                    // A time of 0 among far later ones marks a record that CUPTI did not complete.
                     Some(0) if self.file.last_ns as u64 > MAX_TIME_NS / 100 && self.file.has_correlations => {
                         out.skip("events without a time", 1)
                     }
@@ -74,7 +83,8 @@ impl Trace {
         Ok(())
     }
 
-    fn timed(&mut self, out: &mut Output, event: &Event, phase: &str, ts_ns: i64) -> Step {
+    /// Takes an event that has a timestamp.
+    fn timed(&mut self, out: &mut Output, event: &Event, phase: &str, ts_ns: i64) -> ScanResult {
         self.file.last_ns = ts_ns;
         let at_ns = ts_ns.saturating_add(self.file.base_ns);
         match phase {
@@ -89,6 +99,8 @@ impl Trace {
         Ok(())
     }
 
+    /// Takes a slice, an instant, or the begin or end of a slice. The trace format's phases are `X` for a whole slice,
+    /// `B` and `E` for one on a thread, `b`, `e`, `S` and `F` for async ones, and the others for instants.
     fn slice(
         &mut self,
         out: &mut Output,
@@ -106,13 +118,14 @@ impl Trace {
         let name = if name.is_empty() && !matches!(phase, "e" | "E") { "(unnamed)".into() } else { name };
         let is_async = matches!(phase, "b" | "e" | "n" | "S" | "T" | "p" | "F");
         let is_instant = !matches!(phase, "X" | "B" | "E" | "b" | "e" | "S" | "F");
-        let has_no_use = is_instant || matches!(category, Category::Host | Category::Aside);
-        let args = Args::of(event.args.filter(|_| !has_no_use));
+        let has_no_use_for_args = is_instant || matches!(category, Category::Host | Category::Aside);
+        let args = Args::of(event.args.filter(|_| !has_no_use_for_args));
         let exact = if cat.is_empty() { self.file.exact(&args, at_ns) } else { None };
         let (start_ns, duration_ns) = exact.unwrap_or((at_ns, duration_ns));
         if exact.is_some() {
             category = rocprof_category(self.tracks.process(&pid), &name);
         }
+
         if name.starts_with("ProfilerStep#") && phase == "X" {
             if category == Category::Annotation || pid == "CUDA functions" {
                 return Ok(());
@@ -122,6 +135,7 @@ impl Trace {
                 self.timeline.frame(start_ns, duration_ns);
             }
         }
+
         let (lane, role) = match category {
             Category::Work(kind) if !is_instant => (Lane::Work, Role::Erg(kind)),
             Category::Annotation if !is_instant => (Lane::Work, Role::Range),
@@ -132,8 +146,8 @@ impl Trace {
         let track = self.tracks.get(&mut self.timeline, out, &pid, &tid, lane)?;
         let mut slice =
             Slice::new(track, if is_instant { Role::Span } else { role }, &name, start_ns, duration_ns);
-        let about = &mut self.tracks.all[track as usize];
-        about.is_host |= event.tts.is_some() || matches!(category, Category::Host | Category::Launch);
+        let facts = &mut self.tracks.all[track as usize];
+        facts.is_host |= event.tts.is_some() || matches!(category, Category::Host | Category::Launch);
         match category {
             _ if is_instant || matches!(phase, "E" | "e" | "F") => {}
             Category::Work(kind) => {
@@ -145,24 +159,16 @@ impl Trace {
             Category::Launch => {
                 slice.link = self.file.correlation(&args);
                 if self.file.work.api.is_empty() {
-                    let api = [("hip", "HIP"), ("cu", "CUDA")].into_iter().find(|it| name.starts_with(it.0));
-                    self.file.work.api = api.map_or("", |it| it.1);
+                    let api = [("hip", "HIP"), ("cu", "CUDA")]
+                        .into_iter()
+                        .find(|(prefix, _)| name.starts_with(prefix));
+                    self.file.work.api = api.map_or("", |(_, api)| api);
                 }
             }
-            Category::CounterRange => {
-                self.has_counter_ranges = true;
-                for (name, value) in args.iter().filter(|(name, _)| name.contains("__")) {
-                    let kind = if name.ends_with(".sum") { CounterKind::Total } else { CounterKind::Mean };
-                    if let Some((counter, value)) =
-                        self.file.counter(out, &name, kind).zip(number(Some(value)))
-                    {
-                        self.timeline.sample(counter, start_ns, duration_ns, value)?;
-                    }
-                }
-            }
+            Category::CounterRange => self.counter_range(out, &args, start_ns, duration_ns)?,
             Category::Gpu | Category::Other => {
-                about.has_gpu_category |= category == Category::Gpu;
-                about.votes += if category == Category::Gpu { 1 } else { -1 };
+                facts.has_gpu_category |= category == Category::Gpu;
+                facts.votes += if category == Category::Gpu { 1 } else { -1 };
                 slice.args = write_args(&args, &mut self.json);
             }
             Category::Annotation | Category::Host | Category::Aside => {}
@@ -171,15 +177,29 @@ impl Trace {
         {
             slice.link = slice.link.or(Some(self.file.id(text(event.bind_id))));
         }
-        let stack = match phase {
-            "B" | "E" => self.file.id((&pid, &tid)),
-            "b" | "e" => self.file.id_of(event, ""),
-            "S" | "F" => self.file.id_of(event, &name),
-            _ => return self.timeline.slice(out, slice),
-        };
-        self.timeline.edge(out, slice, stack, matches!(phase, "B" | "b" | "S"), is_async)
+
+        add_slice_or_edge(&mut self.timeline, &self.file, out, event, phase, slice)
     }
 
+    /// Takes the values of counters that PyTorch puts among a range's arguments.
+    fn counter_range(
+        &mut self,
+        out: &mut Output,
+        args: &Args,
+        start_ns: i64,
+        duration_ns: u64,
+    ) -> Result<()> {
+        self.has_counter_ranges = true;
+        for (name, value) in args.iter().filter(|(name, _)| name.contains("__")) {
+            let kind = if name.ends_with(".sum") { CounterKind::Total } else { CounterKind::Mean };
+            if let Some((counter, value)) = self.file.counter(out, &name, kind).zip(number(Some(value))) {
+                self.timeline.sample(counter, start_ns, duration_ns, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one point of a flow, which links a launch to its work.
     fn flow(&mut self, out: &mut Output, event: &Event, phase: &str, mut at_ns: i64) -> Result<()> {
         match &*text(event.cat) {
             // These repeat the correlations.
@@ -201,11 +221,8 @@ impl Trace {
         if let Some((first_ns, least_ns)) = self.file.rocprof_ns {
             // Cut to microseconds, a flow's end lies just before its work.
             is_of_next = !is_start;
-            at_ns = at_ns.saturating_add(least_ns.saturating_sub(first_ns)).saturating_sub(if is_start {
-                0
-            } else {
-                1000
-            });
+            let slack_ns = if is_start { 0 } else { 1000 };
+            at_ns = at_ns.saturating_add(least_ns.saturating_sub(first_ns)).saturating_sub(slack_ns);
         }
         self.timeline.flow(track, at_ns, self.file.id_of(event, ""), is_start, is_of_next)
     }
@@ -247,4 +264,24 @@ impl Trace {
         }
         self.timeline.finish(out)
     }
+}
+
+/// Adds a whole slice, or else a begin or an end, with the stack in which it is paired.
+fn add_slice_or_edge(
+    timeline: &mut Timeline,
+    file: &TraceFile,
+    out: &mut Output,
+    event: &Event,
+    phase: &str,
+    slice: Slice,
+) -> Result<()> {
+    let stack = match phase {
+        "B" | "E" => file.id((text(event.pid), text(event.tid))),
+        "b" | "e" => file.id_of(event, ""),
+        "S" | "F" => file.id_of(event, slice.name),
+        _ => return timeline.slice(out, slice),
+    };
+    let begins = matches!(phase, "B" | "b" | "S");
+    let is_async = !matches!(phase, "B" | "E");
+    timeline.edge(out, slice, stack, begins, is_async)
 }

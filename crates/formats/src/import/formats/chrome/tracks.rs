@@ -10,7 +10,7 @@ const MAX_NAME_CHARS: usize = 200;
 /// With these, a name that speaks of the GPU is of a thread that feeds it.
 const HOST_WORDS: [&str; 7] = ["cpu", "host", "process", "api", "submit", "worker", "watchdog"];
 
-/// What shares a pid and a tid, but does not nest with the rest.
+/// A group of slices that shares a pid and a tid with others, but does not nest with them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
     Thread,
@@ -28,21 +28,24 @@ pub struct Track {
     name: String,
     is_gpu: bool,
     process: Option<ProcessInfo>,
-    /// It has a slice that cannot be GPU work.
+    /// Whether the track has a slice that cannot be GPU work.
     pub is_host: bool,
-    /// Its slices of a GPU's category, less those of others.
+    /// The number of its slices that have a GPU's category, less the number of those that have another.
     pub votes: i64,
     pub has_gpu_category: bool,
 }
 
 #[derive(Default)]
 pub struct Tracks {
-    /// By their ids in the timeline.
+    /// The tracks, by their ids in the timeline.
     pub all: Vec<Track>,
     file: usize,
     by_key: HashMap<String, u32>,
+    /// A buffer for the key that is being looked up.
     key: String,
+    /// The track that was found last, which the next event most likely has too.
     last: usize,
+    /// The names of processes, by their pids.
     processes: HashMap<String, String>,
     labels: HashMap<String, String>,
     threads: HashMap<(String, String), String>,
@@ -53,8 +56,8 @@ fn has_word(text: &str, words: &[&str]) -> bool {
         .any(|word| words.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
 }
 
-/// A process may be named by its command line, or after its host.
-fn plain(name: &str) -> String {
+/// Strips a name of what is private: a process may be named by its command line, or after its host.
+fn sanitise(name: &str) -> String {
     let name =
         ["/device:", "/host:"].iter().find_map(|prefix| name.find(prefix)).map_or(name, |at| &name[at..]);
     let name = name.split(" --").next().unwrap_or_default();
@@ -67,10 +70,10 @@ fn plain(name: &str) -> String {
 
 impl Tracks {
     pub fn find(&mut self, pid: &str, tid: &str, lane: Lane) -> Option<u32> {
-        let is_it = |track: &Track| {
+        let is_wanted = |track: &Track| {
             track.tid == tid && track.pid == pid && track.lane == lane && track.file == self.file
         };
-        if !self.all.get(self.last).is_some_and(is_it) {
+        if !self.all.get(self.last).is_some_and(is_wanted) {
             self.key.clear();
             self.key.extend([pid, "\0", tid]);
             self.key.push((lane as u8).into());
@@ -79,6 +82,7 @@ impl Tracks {
         Some(self.last as u32)
     }
 
+    /// Finds or adds a track.
     pub fn get(
         &mut self,
         timeline: &mut Timeline,
@@ -120,8 +124,8 @@ impl Tracks {
     pub fn metadata(&mut self, out: &mut Output, event: &Event) {
         let args = Args::of(event.args);
         let pid = text(event.pid).into_owned();
-        let name = plain(&text(args.get("name")));
-        let label = plain(&text(args.get("labels")));
+        let name = sanitise(&text(args.get("name")));
+        let label = sanitise(&text(args.get("labels")));
         if self.processes.len().max(self.labels.len()).max(self.threads.len()) > MAX_TRACKS {
             return out.skip("names of further threads", 1);
         }
@@ -169,7 +173,8 @@ impl Tracks {
         only_process.cloned()
     }
 
-    /// Names may come after the events, so only now is it known what a track is.
+    /// Names this file's tracks, and guesses which are a GPU's. Names may come after the events, so this must wait for
+    /// the file's end.
     pub fn end_file(&mut self, prefix: &str, is_all_gpu: bool) {
         // Chromium's "GPU" process and category are about the CPU's side.
         let is_chromium = self.threads.values().any(|name| name.starts_with("Cr") && name.ends_with("Main"));
@@ -177,7 +182,7 @@ impl Tracks {
         for track in self.all.iter_mut().filter(|track| track.file == self.file) {
             let by_id = |word: &str, id: &str| match id.parse::<i128>() {
                 Ok(_) => format!("{word} {id}"),
-                Err(_) => plain(id),
+                Err(_) => sanitise(id),
             };
             let is_work = track.lane == Lane::Work;
             let named = self.labels.get(&track.pid).or(self.processes.get(&track.pid));
@@ -205,7 +210,7 @@ impl Tracks {
         *self = Self { all: std::mem::take(&mut self.all), file: self.file + 1, ..Self::default() };
     }
 
-    /// Returns whether any is a GPU's.
+    /// Describes all tracks to the timeline, and returns whether any is a GPU's.
     pub fn describe(&self, timeline: &mut Timeline, out: &Output, options: &Options) -> Result<bool> {
         let wanted: Vec<_> = options.gpu_tracks.iter().map(|part| part.to_lowercase()).collect();
         let matches = |track: &Track, part: &String| track.name.to_lowercase().contains(part);

@@ -11,7 +11,7 @@ use super::event::{Args, number, text};
 use super::json::Json;
 use crate::import::build::Output;
 
-/// The file's keys, and ours for them.
+/// The file's keys of arguments, and Ergscope's for them.
 const RENAMED: [(&str, &str); 12] = [
     ("registers per thread", "registers"),
     ("shared memory", "shared_bytes"),
@@ -26,7 +26,7 @@ const RENAMED: [(&str, &str); 12] = [
     ("vgpr", "registers"),
     ("arch_vgpr", "registers"),
 ];
-/// Ids, and what the erg's track and times say already.
+/// The arguments that are left out: ids, and what the erg's track and times say already.
 const DROPPED: [&str; 20] = [
     "pid",
     "tid",
@@ -50,11 +50,12 @@ const DROPPED: [&str; 20] = [
     "CompleteNs",
 ];
 
-/// Numbers and lists of them alone are kept: text may hold anything about the machine.
+/// Writes an erg's arguments into `json`. Only numbers and lists of them are kept, because text may hold anything about
+/// the machine.
 pub fn write_args<'a>(args: &Args, json: &'a mut String) -> Option<&'a str> {
     json.clear();
     for (key, value) in args.iter().filter(|(key, _)| !DROPPED.contains(&&**key)) {
-        let renamed = RENAMED.iter().find(|it| it.0 == key).map(|it| it.1);
+        let renamed = RENAMED.iter().find(|(theirs, _)| *theirs == key).map(|(_, ours)| *ours);
         let key = renamed.unwrap_or(&key);
         // rocprof quotes its numbers.
         let quoted =
@@ -80,27 +81,27 @@ struct Kernel {
     program: ProgramId,
     shader: ShaderHandle,
     registers: Option<u32>,
-    /// Where it used the most.
+    /// The device on which the kernel used the most registers.
     pid: String,
 }
 
 struct Device {
     name: String,
-    /// Known for those with warps of 32.
+    /// The register file, which is known for devices with warps of 32.
     registers: Option<RegisterFile>,
 }
 
-/// Of one file.
+/// What one file says of its devices and its kernels.
 #[derive(Default)]
-pub struct Work {
+pub struct DeviceFacts {
     kernels: HashMap<String, Kernel>,
-    /// By their ids.
+    /// The devices, by their ids.
     devices: HashMap<String, Device>,
     cuda_version: Option<u32>,
     pub api: &'static str,
 }
 
-impl Work {
+impl DeviceFacts {
     pub fn member(&mut self, key: &str, value: &str) {
         match key {
             "deviceProperties" | "computeProperties" => {
@@ -132,7 +133,7 @@ impl Work {
         program
     }
 
-    /// `pids` are those that did work.
+    /// Adds the devices and the kernels' occupancy to the capture. `pids` are the devices that did work.
     pub fn finish<'a>(&self, out: &mut Output, pids: impl Iterator<Item = &'a str>) {
         let api = match self.cuda_version {
             Some(version) if self.api == "CUDA" => format!("CUDA {}.{}", version / 1000, version % 1000 / 10),

@@ -33,7 +33,7 @@ enum Title {
     File,
 }
 
-/// A row of a key and a value, above a header.
+/// Recognises a row of a key and a value, which stands above a header.
 fn title(cells: &[String]) -> Option<(Title, &str)> {
     let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
     let (Some(key), Some(value), None) = (filled.next(), filled.next(), filled.next()) else { return None };
@@ -46,28 +46,28 @@ fn title(cells: &[String]) -> Option<(Title, &str)> {
 }
 
 #[derive(PartialEq)]
-struct Sampled {
+struct SampledInstruction {
     text: String,
     line: Option<(u32, u32)>,
     samples: Vec<(String, u32)>,
 }
 
-/// One launch.
+/// The instructions of one launch.
 #[derive(Default)]
 pub struct Block {
     pub kernel: String,
-    by_address: BTreeMap<u64, Sampled>,
+    by_address: BTreeMap<u64, SampledInstruction>,
     paths: Vec<String>,
 }
 
 impl Block {
-    fn by_offset(&self) -> impl Iterator<Item = (Option<u32>, &Sampled)> {
+    fn by_offset(&self) -> impl Iterator<Item = (Option<u32>, &SampledInstruction)> {
         let first = self.by_address.keys().next().copied().unwrap_or(0);
         self.by_address.iter().map(move |(address, sampled)| (u32::try_from(address - first).ok(), sampled))
     }
 
     pub fn listing(&self) -> Listing {
-        let instruction = |(offset, sampled): (Option<u32>, &Sampled)| {
+        let instruction = |(offset, sampled): (Option<u32>, &SampledInstruction)| {
             Some(Instruction { offset: offset?, text: Some(sampled.text.clone()), line: sampled.line })
         };
         let file = |path: &String| SourceFile { name: file_name(path).to_owned(), text: None };
@@ -75,7 +75,7 @@ impl Block {
         Listing { instructions, files: self.paths.iter().map(file).collect() }
     }
 
-    /// Offset, reason and count.
+    /// Lists each count of samples, with its instruction's offset and its stall reason.
     pub fn samples(&self) -> impl Iterator<Item = (Option<u32>, &str, u32)> {
         self.by_offset().flat_map(|(offset, sampled)| {
             sampled.samples.iter().map(move |(reason, count)| (offset, reason.as_str(), *count))
@@ -88,6 +88,7 @@ struct Columns {
     address: Option<usize>,
     text: Option<usize>,
     line: Option<usize>,
+    /// The column with the samples of all reasons together.
     all: Option<usize>,
     reasons: Vec<(usize, String)>,
 }
@@ -123,8 +124,8 @@ impl Columns {
     }
 }
 
-/// Returns how many blocks it left out because they were copies of the one before, as some versions print them,
-/// and how many stray lines.
+/// Passes each launch's block to `visit`. Returns how many blocks it left out because they were copies of the one
+/// before, as some versions print them, and how many stray lines there were.
 pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Result<(u64, u64)> {
     let mut table = Table::open(source, |header| is_header(header) || title(&header.0).is_some())?;
     let mut last = Block::default();
@@ -140,13 +141,14 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
         copies += u64::from(is_copy);
         if is_copy { Ok(()) } else { visit(&last) }
     };
+
     let named = |kernel: &str| Block { kernel: kernel.to_owned(), ..Block::default() };
     let mut block = named("Unnamed kernel");
     let mut columns = Columns::default();
     let mut has_kernel_titles = false;
     let mut path = None::<String>;
     let mut line = None;
-    let mut strays = 0;
+    let mut stray_lines = 0;
     let mut first = Some(Row { line: table.header_line, cells: table.header.0.clone() });
     while let Some(row) = if first.is_some() { first.take() } else { table.read()? } {
         let address = row.text(columns.address).to_ascii_lowercase();
@@ -169,7 +171,7 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
             let line = block.paths.len().checked_sub(1).map(|file| file as u32).zip(line);
             let text = row.text(columns.text).chars().take(MAX_TEXT_CHARS).collect();
             // An inlined instruction is listed under each of its files.
-            block.by_address.entry(address).or_insert(Sampled {
+            block.by_address.entry(address).or_insert(SampledInstruction {
                 text,
                 line,
                 samples: columns.samples(&table, &row)?,
@@ -189,9 +191,9 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
         } else if address.starts_with("0x") {
             return Err(table.error(&row, format!("{address:.80?} is not the address of an instruction")));
         } else if address != "..." && !row.text(0).starts_with("==") {
-            strays += 1;
+            stray_lines += 1;
         }
     }
     end(block)?;
-    Ok((copies, strays))
+    Ok((copies, stray_lines))
 }

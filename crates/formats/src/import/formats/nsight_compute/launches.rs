@@ -9,7 +9,9 @@ use crate::import::formats::nvidia_metrics::{DURATION, Metrics, base_unit, key};
 use crate::import::input::{Header, Row, Source, Table};
 use crate::{Error, Result};
 
-pub const STRAYS: &str = "lines among the rows that belong to no launch";
+pub const STRAY_LINES: &str = "lines among the rows that belong to no launch";
+/// Repeated labels are looked for among this many of a launch's metrics.
+const MAX_LABELS: usize = 10_000;
 const ATTRIBUTE: &str = "device__attribute_";
 /// The columns that are no metrics. Those of NVTX are found by `column_with`.
 #[rustfmt::skip]
@@ -25,11 +27,11 @@ pub fn is_header(header: &Header) -> bool {
         && (header.has(&["Process ID"]) || has_metrics())
 }
 
-/// In a summary, all launches of one kernel with one grid.
+/// One launch, or in a summary all launches of one kernel with one grid.
 #[derive(Default)]
 pub struct Launch {
     pub line: u64,
-    /// In a summary, its position.
+    /// The launch's id, or in a summary its position.
     pub id: u64,
     pub kernel: String,
     pub process_id: String,
@@ -43,7 +45,7 @@ pub struct Launch {
     /// The cell with the NVTX ranges around it.
     pub ranges: String,
     pub invocations: Option<f64>,
-    /// The shortest and the longest in a summary.
+    /// The shortest and the longest duration, in a summary.
     pub extremes_ns: Option<(f64, f64)>,
     pub metrics: Metrics,
 }
@@ -52,13 +54,31 @@ pub struct Launch {
 struct Columns {
     id: Option<usize>,
     invocations: Option<usize>,
-    /// Process, kernel, grid, block, device and NVTX ranges. With the id, they tell launches apart.
-    identity: [Option<usize>; 6],
+    /// The columns that, with the id, tell launches apart.
+    identity: IdentityColumns,
     start_stop: Option<usize>,
-    /// Section, item, name, unit and value, in a page with a row for each metric.
-    long: [Option<usize>; 5],
-    /// The metrics in a page with a column for each.
+    /// The columns of a page that has a row for each metric.
+    long: MetricColumns,
+    /// The metrics of a page that has a column for each.
     wide: Vec<usize>,
+}
+
+struct IdentityColumns {
+    process: Option<usize>,
+    kernel: Option<usize>,
+    grid: Option<usize>,
+    block: Option<usize>,
+    device: Option<usize>,
+    /// The NVTX ranges around the launch.
+    ranges: Option<usize>,
+}
+
+struct MetricColumns {
+    section: Option<usize>,
+    item: Option<usize>,
+    name: Option<usize>,
+    unit: Option<usize>,
+    value: Option<usize>,
 }
 
 impl Columns {
@@ -66,19 +86,31 @@ impl Columns {
         let column_with = |part| header.0.iter().position(|name| name.to_lowercase().contains(part));
         let ranges = column_with("push/pop");
         let start_stop = column_with("start/stop");
-        let [process, kernel, grid, block, device] =
-            ["Process ID", "Kernel Name", "Grid Size", "Block Size", "Device"].map(|name| header.find(name));
-        let [section, item, name, unit] =
-            ["Section Name", "Body Item Label", "Metric Name", "Metric Unit"].map(|name| header.find(name));
+        let identity = IdentityColumns {
+            process: header.find("Process ID"),
+            kernel: header.find("Kernel Name"),
+            grid: header.find("Grid Size"),
+            block: header.find("Block Size"),
+            device: header.find("Device"),
+            ranges,
+        };
+        let long = MetricColumns {
+            section: header.find("Section Name"),
+            item: header.find("Body Item Label"),
+            name: header.find("Metric Name"),
+            unit: header.find("Metric Unit"),
+            value: header.any(&["Metric Value", "Average"]),
+        };
+
         let others = [DESCRIPTIVE.map(|name| header.find(name)).as_slice(), &[ranges, start_stop]].concat();
         let is_metric = |column: &usize| !others.contains(&Some(*column)) && !header.0[*column].is_empty();
         Self {
             id: header.find("ID"),
             invocations: header.find("Invocations"),
-            identity: [process, kernel, grid, block, device, ranges],
+            identity,
             start_stop,
-            long: [section, item, name, unit, header.any(&["Metric Value", "Average"])],
-            wide: (0..header.0.len()).filter(|_| name.is_none()).filter(is_metric).collect(),
+            wide: (0..header.0.len()).filter(|_| long.name.is_none()).filter(is_metric).collect(),
+            long,
         }
     }
 }
@@ -88,7 +120,7 @@ pub struct Page<'a> {
     table: Table<'a>,
     values: Values,
     columns: Columns,
-    /// The second row of a raw page.
+    /// The row of units, which is the second row of a raw page.
     units: Option<Row>,
     /// The first row of the next launch.
     ahead: Option<Row>,
@@ -102,9 +134,7 @@ impl<'a> Page<'a> {
         let table = Table::open(source, is_header)?;
         let columns = Columns::of(&table.header);
         let values = Values::of(Table::open(source, is_header)?)?;
-        if let [_, _, Some(_), unit, value] = columns.long
-            && unit.and(value).is_none()
-        {
+        if columns.long.name.is_some() && columns.long.unit.and(columns.long.value).is_none() {
             return Err(source.error_at(table.header_line, "\"Metric Unit\" or \"Metric Value\" is missing"));
         }
         Ok(Self { source, table, values, columns, units: None, ahead: None, seen: None, count: 0 })
@@ -115,7 +145,7 @@ impl<'a> Page<'a> {
     }
 
     pub fn is_raw(&self) -> bool {
-        self.columns.long[2].is_none()
+        self.columns.long.name.is_none()
     }
 
     pub fn error(&self, launch: &Launch, cause: impl ToString) -> Error {
@@ -127,8 +157,8 @@ impl<'a> Page<'a> {
         let mut is_new_table = false;
         while let Some(row) = self.table.read()? {
             let number = row.text(self.columns.id.or(self.columns.invocations));
-            let kernel = row.text(self.columns.identity[1]);
-            let last = self.columns.long[2].unwrap_or(0);
+            let kernel = row.text(self.columns.identity.kernel);
+            let last = self.columns.long.name.unwrap_or(0);
             let is_number = number.starts_with(|c: char| c.is_ascii_digit()) && Table::is_numeric(number);
             if is_number && !kernel.is_empty() && !Table::is_numeric(kernel) && row.cells.len() > last {
                 return Ok(Some((row, is_new_table)));
@@ -145,17 +175,18 @@ impl<'a> Page<'a> {
                     return Err(self.table.error(&row, "a summary and single launches share this file"));
                 }
             } else if self.is_raw() && self.seen.is_none() && number.is_empty() && kernel.is_empty() {
-                out.skip(STRAYS, self.units.replace(row).is_some().into());
+                out.skip(STRAY_LINES, self.units.replace(row).is_some().into());
             } else if !row.text(0).starts_with("==") {
-                out.skip(STRAYS, 1);
+                out.skip(STRAY_LINES, 1);
             }
         }
         Ok(None)
     }
 
     fn identity(&self, row: &Row) -> Vec<String> {
-        let columns = self.columns.identity.iter().chain([&self.columns.id]);
-        columns.map(|column| row.text(*column).to_owned()).collect()
+        let IdentityColumns { process, kernel, grid, block, device, ranges } = self.columns.identity;
+        let columns = [process, kernel, grid, block, device, ranges, self.columns.id];
+        columns.into_iter().map(|column| row.text(column).to_owned()).collect()
     }
 
     pub fn read(&mut self, out: &mut Output) -> Result<Option<Launch>> {
@@ -188,11 +219,11 @@ impl<'a> Page<'a> {
         Ok(Some(launch))
     }
 
+    /// Starts a launch from its first row.
     fn describe(&mut self, row: &Row, out: &mut Output) -> Result<Launch> {
-        let [process_id, kernel, grid, block, device, ranges] =
-            self.columns.identity.map(|column| row.text(column).to_owned());
-        let [program, stream, capability] =
-            ["Process Name", "Stream", "CC"].map(|name| row.text(self.table.header.find(name)).to_owned());
+        let text = |column: Option<usize>| row.text(column).to_owned();
+        let identity = &self.columns.identity;
+        let process_id = text(identity.process);
         let id = self.values.number(&self.table, row, self.columns.id)?.map_or(self.count, |id| id as u64);
         let (low, high) = match self.seen.take().filter(|(process, _)| *process == process_id) {
             Some((_, ids)) if ids.contains(&id) && !self.is_raw() => {
@@ -203,15 +234,30 @@ impl<'a> Page<'a> {
             Some((_, ids)) => ids.into_inner(),
             None => (id, id),
         };
-        (self.seen, self.count) = (Some((process_id.clone(), low.min(id)..=high.max(id))), self.count + 1);
+        self.seen = Some((process_id.clone(), low.min(id)..=high.max(id)));
+        self.count += 1;
+
         out.skip("NVTX start/stop ranges", row.text(self.columns.start_stop).contains(':').into());
         let invocations = self.columns.invocations.filter(|_| self.is_summary());
-        let line = row.line;
-        let invocations = self.values.number(&self.table, row, invocations)?;
-        let launch = Launch { line, id, kernel, process_id, program, invocations, ..Launch::default() };
-        Ok(Launch { grid, block, stream, device, capability, ranges, ..launch })
+        let header = &self.table.header;
+        Ok(Launch {
+            line: row.line,
+            id,
+            kernel: text(identity.kernel),
+            process_id,
+            program: text(header.find("Process Name")),
+            grid: text(identity.grid),
+            block: text(identity.block),
+            stream: text(header.find("Stream")),
+            device: text(identity.device),
+            capability: text(header.find("CC")),
+            ranges: text(identity.ranges),
+            invocations: self.values.number(&self.table, row, invocations)?,
+            ..Launch::default()
+        })
     }
 
+    /// Adds the metric of one row to a launch. `labels` are those that the launch has had.
     fn add_row(
         &self,
         launch: &mut Launch,
@@ -219,26 +265,35 @@ impl<'a> Page<'a> {
         labels: &mut HashSet<String>,
         out: &mut Output,
     ) -> Result<()> {
-        let [section, item, name, unit, _] = self.columns.long.map(|column| row.text(column));
-        let Some(column) = self.columns.long[4].filter(|_| !name.is_empty()) else {
+        let section = row.text(self.columns.long.section);
+        let item = row.text(self.columns.long.item);
+        let name = row.text(self.columns.long.name);
+        let unit = row.text(self.columns.long.unit);
+        let Some(column) = self.columns.long.value.filter(|_| !name.is_empty()) else {
             out.skip("the advice of Nsight Compute's rules", 1);
             return Ok(());
         };
         // A label means something only in its place: "Memory Throughput" is a share in one, and a rate in another.
         let key = key(name, unit);
-        let name = match () {
-            () if key.contains("__") => name.to_owned(),
-            () if !item.is_empty() => format!("{item}: {name}"),
-            () if labels.len() < 10_000 && !labels.insert(key.clone()) => format!("{section}: {name}"),
-            () => name.to_owned(),
+        let name = if key.contains("__") {
+            name.to_owned()
+        } else if !item.is_empty() {
+            format!("{item}: {name}")
+        } else if labels.len() < MAX_LABELS && !labels.insert(key.clone()) {
+            format!("{section}: {name}")
+        } else {
+            name.to_owned()
         };
+
         if self.is_summary()
             && (key == DURATION || (key.starts_with("gpu__time_") && launch.extremes_ns.is_none()))
         {
-            let [least, most] = ["Minimum", "Maximum"]
-                .map(|name| self.values.number(&self.table, row, self.table.header.find(name)));
-            let factor = base_unit(unit).1;
-            launch.extremes_ns = least?.zip(most?).map(|(least, most)| (least * factor, most * factor));
+            let number = |name| self.values.number(&self.table, row, self.table.header.find(name));
+            let shortest = number("Minimum");
+            let longest = number("Maximum");
+            let (_, factor) = base_unit(unit);
+            launch.extremes_ns =
+                shortest?.zip(longest?).map(|(shortest, longest)| (shortest * factor, longest * factor));
         }
         self.add(launch, (&name, unit), row, column, out)
     }

@@ -42,6 +42,12 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
     pages.sort_by_key(|page| !page.is_raw());
 
     let mut kernels = Kernels::new(out, !code_pages.is_empty())?;
+    add_joined_launches(&mut pages, &mut kernels, out)?;
+    kernels.finish(out, &code_pages)
+}
+
+/// Walks all pages side by side, and joins what they say of each launch.
+fn add_joined_launches(pages: &mut [Page], kernels: &mut Kernels, out: &mut Output) -> Result<()> {
     let mut next = pages.iter_mut().map(|page| page.read(out)).collect::<Result<Vec<_>>>()?;
     let is_joined = pages.len() > 1;
     while let Some(id) = next.iter().flatten().map(|launch| launch.id).min() {
@@ -76,7 +82,9 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
             }
             first.metrics.join(launch.metrics);
         }
-        joined.iter().try_for_each(|launch| kernels.add(out, launch))?;
+        if let Some(launch) = &joined {
+            kernels.add(out, launch)?;
+        }
     }
-    kernels.finish(out, &code_pages)
+    Ok(())
 }

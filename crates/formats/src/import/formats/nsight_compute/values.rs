@@ -6,19 +6,20 @@ use crate::import::input::{Row, Table};
 
 const ROWS_LOOKED_AT: usize = 2000;
 
-/// Values follow the user's locale, but the "CC" in each row always has a point, and would outvote them.
+/// Reads values, with a decimal mark that is found from them alone. They follow the user's locale, but the "CC" in each
+/// row always has a point, and would outvote them.
 pub struct Values {
     decimal_mark: Option<char>,
 }
 
-/// Without the sign of a failed metric before it, and the values of its instances after it.
+/// A cell without the sign of a failed metric before its value, and without the values of its instances after it.
 fn bare(cell: &str) -> &str {
     let cell = cell.trim_start_matches("(!)").trim_start();
     let value = cell.split_once(" (").map_or(cell, |(value, _)| value);
     if value.eq_ignore_ascii_case("no data") { "" } else { value }
 }
 
-/// The one mark in such as `1,234`.
+/// The one mark in a number such as `1,234`, where it may stand before decimals or between thousands.
 fn doubtful_mark(cell: &str) -> Option<char> {
     let (whole, rest) = cell.trim_start_matches('-').split_once(['.', ','])?;
     let is_digits = whole.bytes().chain(rest.bytes()).all(|byte| byte.is_ascii_digit());

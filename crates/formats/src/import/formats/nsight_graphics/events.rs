@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::Part;
+use super::ExportFile;
 use crate::Result;
 use crate::import::build::Output;
 use crate::import::formats::unreal_log::without_frame_number;
@@ -14,10 +14,11 @@ use crate::import::input::{Header, Lines, Source};
 const MAX_BYTES: usize = 256 << 20;
 
 pub struct Range {
-    /// Among the table's rows, from 0.
+    /// Its position among the table's rows, from 0.
     pub row: usize,
     pub depth: usize,
     pub name: String,
+    /// Its time in each frame.
     pub times_ns: Vec<Option<u64>>,
 }
 
@@ -34,6 +35,7 @@ pub struct Events {
     /// The first outermost range of each name whose times vary. Names often count the frames, so digits are left out.
     originals: HashMap<String, usize>,
     is_repeating: bool,
+    /// The memory that `ranges` takes.
     bytes: usize,
 }
 
@@ -43,7 +45,7 @@ fn indent(text: &str) -> usize {
 
 impl Events {
     pub fn read(source: &Source, out: &mut Output) -> Result<Self> {
-        let mut table = Part::Events.open(source)?;
+        let mut table = ExportFile::Events.open(source)?;
         let mut lines = Lines::new(source)?;
         let label = table.header.find("event_text").unwrap_or_default();
         let is_time = |column: &usize| Header::of(&table.header.0[*column..=*column]).has(&["time_ms"]);
@@ -91,7 +93,8 @@ impl Events {
         Ok(events)
     }
 
-    /// A program may call a range "Total" too, so the row must also hold the sum of each column.
+    /// Whether the last row is a spreadsheet's sum. A program may call a range "Total" too, so the row must also hold
+    /// the sum of each column.
     fn ends_with_sum_row(&self) -> bool {
         let Some((last, above)) = self.ranges.split_last() else { return false };
         let is_sum = |frame: usize| {
@@ -107,7 +110,8 @@ impl Events {
         size_of::<Range>() + range.name.len() + self.frames * size_of::<Option<u64>>()
     }
 
-    /// Looks at the outermost range at `first`, which has just ended, and all within it.
+    /// Drops the outermost range at `first`, which has just ended, and all within it, if they repeat a later frame's
+    /// work.
     fn drop_if_repeated(&mut self, first: usize, out: &mut Output) {
         let Some(range) = self.ranges.get(first).filter(|_| self.frames > 1) else { return };
         let stem = range.name.replace(|c: char| c.is_ascii_digit(), "");

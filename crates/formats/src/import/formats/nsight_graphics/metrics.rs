@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::events::Events;
-use super::{Part, check_frames, names};
+use super::{ExportFile, check_frames, names};
 use crate::Result;
 use crate::import::build::Output;
 use crate::import::formats::unreal_log::without_frame_number;
 use crate::import::input::Source;
 use ergscope_capture::builder::CounterHandle;
 
-/// Of each of the two tables.
+/// The limits on the metrics and the values that are kept, for each of the two tables.
 const MAX_METRICS: usize = 500;
 const MAX_VALUES: usize = 8 << 20;
 const TOO_MANY: &str = "the less known metrics of a large export";
@@ -44,9 +44,9 @@ fn choose(
 }
 
 impl Metrics {
-    /// Paths are not unique, so rows belong to ranges by their position.
+    /// Reads the metrics of the leaf ranges. Paths are not unique, so rows belong to ranges by their position.
     pub fn of_ergs(source: &Source, events: &Events, out: &mut Output) -> Result<Self> {
-        let mut table = Part::Regimes.open(source)?;
+        let mut table = ExportFile::Regimes.open(source)?;
         let mut next = table.read()?;
         if next.is_none() || events.ranges.is_empty() {
             out.skip(
@@ -60,7 +60,9 @@ impl Metrics {
         let label = header.find("flattened_event_name").unwrap_or_default();
         let mut metrics = Vec::new();
         let mut columns = HashMap::<&str, Vec<usize>>::new();
-        for (column, name) in header.0.iter().enumerate().filter(|it| it.0 != label && !it.1.is_empty()) {
+        for (column, name) in
+            header.0.iter().enumerate().filter(|(column, name)| *column != label && !name.is_empty())
+        {
             if !name.contains(['.', '_']) {
                 out.skip(STRAY, 1);
                 continue;
@@ -73,7 +75,7 @@ impl Metrics {
         let leaves = (0..events.ranges.len()).filter(|&position| events.is_leaf(position)).count();
         let chosen = choose(&metrics, leaves * frames, "", out);
         let mut series: Vec<_> =
-            chosen.iter().map(|it| (it.1, Vec::with_capacity(leaves * frames))).collect();
+            chosen.iter().map(|(_, counter)| (*counter, Vec::with_capacity(leaves * frames))).collect();
 
         let mut rows_read = 1;
         for (position, range) in events.ranges.iter().enumerate() {
@@ -86,7 +88,8 @@ impl Metrics {
                 break;
             };
             // A name may lose its quotes in one table and not in the other.
-            let [path, name] = [row.text(label), &range.name].map(|text| text.replace('"', ""));
+            let path = row.text(label).replace('"', "");
+            let name = range.name.replace('"', "");
             let last = without_frame_number(path.rsplit('/').next().unwrap_or_default().trim());
             if !path.ends_with(&name) && last != name {
                 let cause = format!("it is {path:.80?}, but the event in that row is {name:.80?}");
@@ -106,7 +109,7 @@ impl Metrics {
     }
 
     pub fn of_frames(source: &Source, frames: usize, suffix: &str, out: &mut Output) -> Result<Self> {
-        let (mut table, first) = Part::FrameMetrics.open_bare(source)?;
+        let (mut table, first) = ExportFile::FrameMetrics.open_bare(source)?;
         check_frames(source, first.cells.len() - 1, frames)?;
         let mut next = Some(first);
         let mut metrics = Vec::<String>::new();
@@ -135,7 +138,7 @@ impl Metrics {
         self.series.is_empty()
     }
 
-    /// A sample of each counter, which covers exactly the work that it is of.
+    /// Adds a sample of each counter, which covers exactly the work that was measured.
     pub fn write(
         &self,
         position: usize,

@@ -15,19 +15,29 @@ use crate::import::build::{Erg, MS, Outline, Output, kind_of_call};
 use crate::import::input::{Head, Header, Lines, Row, Source, Table};
 use crate::{Options, Result};
 
-pub const FORMAT: Format =
-    Format { name: "Nsight Graphics export", recognises: |head| Part::of(head).is_some(), joins: true, read };
+pub const FORMAT: Format = Format {
+    name: "Nsight Graphics export",
+    recognises: |head| ExportFile::of(head).is_some(),
+    joins: true,
+    read,
+};
 
+/// The files of an export.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Part {
+enum ExportFile {
+    /// `D3DPERF_EVENTS.xls` has the times of ranges.
     Events,
+    /// `GPUTRACE_REGIMES.xls` has the metrics of ranges.
     Regimes,
+    /// `FRAME.xls` has the times of frames.
     Frames,
+    /// `GPUTRACE_FRAME.xls` has the metrics of whole frames.
     FrameMetrics,
+    /// `REPRO_INFO.xls` describes the device and the program.
     Setup,
 }
 
-impl Part {
+impl ExportFile {
     fn of(head: &Head) -> Option<Self> {
         // Most files are of other formats, and splitting their lines is slow.
         let words = ["event", "frame time", "__"];
@@ -38,7 +48,7 @@ impl Part {
             return Some(Self::Setup);
         }
         let tables = [Self::Events, Self::Regimes, Self::Frames, Self::FrameMetrics];
-        tables.into_iter().find(|part| may_fit && head.has_header(|header| part.starts_with(header)))
+        tables.into_iter().find(|file| may_fit && head.has_header(|header| file.starts_with(header)))
     }
 
     fn starts_with(self, header: &Header) -> bool {
@@ -57,7 +67,7 @@ impl Part {
         Table::open(source, |header| self.starts_with(header))
     }
 
-    /// Of a table without a header. Also gives its first row.
+    /// Opens a table that has no header, and also returns its first row.
     fn open_bare(self, source: &Source) -> Result<(Table<'_>, Row)> {
         let mut table = self.open(source)?;
         let mut first = Row { line: table.header_line, cells: std::mem::take(&mut table.header.0) };
@@ -66,14 +76,13 @@ impl Part {
     }
 }
 
-/// The values have bare quotes, so this is no table.
+/// The value in this line of the setup, if it has that key. Values have bare quotes, so the file cannot be read as a
+/// table.
 fn setting<'a>(line: &'a str, key: &str) -> Option<&'a str> {
     const DELIMITERS: [char; 4] = ['\t', ';', ',', '|'];
     let bare = |text: &'a str| text.trim_matches(|c| c == '"' || c == ' ' || DELIMITERS.contains(&c));
-    line.split_once(DELIMITERS)
-        .filter(|it| bare(it.0).eq_ignore_ascii_case(key))
-        .and_then(|it| it.1.split('\t').next())
-        .map(bare)
+    let (name, rest) = line.split_once(DELIMITERS)?;
+    rest.split('\t').next().filter(|_| bare(name).eq_ignore_ascii_case(key)).map(bare)
 }
 
 fn describe(source: &Source, timing: Timing, out: &mut Output) -> Result<()> {
@@ -93,7 +102,7 @@ fn describe(source: &Source, timing: Timing, out: &mut Output) -> Result<()> {
 }
 
 fn frame_times(source: &Source) -> Result<Vec<Option<u64>>> {
-    let (table, row) = Part::Frames.open_bare(source)?;
+    let (table, row) = ExportFile::Frames.open_bare(source)?;
     (1..row.cells.len()).map(|column| table.duration_ns(&row, column, MS)).collect()
 }
 
@@ -104,24 +113,25 @@ fn check_frames(source: &Source, found: usize, frames: usize) -> Result<()> {
     if found == frames { Ok(()) } else { Err(source.error(cause)) }
 }
 
-/// With "Time Every Action", the leaves are named after their calls.
+/// The kind of a leaf range. With "Time Every Action", the leaves are named after their calls.
 fn kind(name: &str) -> ErgKind {
     let call = name.rsplit("::").next().unwrap_or(name).trim_start_matches("vkCmd").to_lowercase();
     kind_of_call(|word| call.starts_with(word)).unwrap_or(ErgKind::Other)
 }
 
 fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
-    let mut parts = HashMap::new();
+    let mut files = HashMap::new();
     for source in sources {
-        if let Some(first) = Part::of(&source.head()?).and_then(|part| parts.insert(part, source)) {
+        if let Some(first) = ExportFile::of(&source.head()?).and_then(|file| files.insert(file, source)) {
             return Err(
                 source.error(format!("it is the same table as {}; import each export apart", first.name))
             );
         }
     }
-    let part = |part| parts.get(&part).copied();
-    let events = part(Part::Events).map(|source| Events::read(source, out)).transpose()?.unwrap_or_default();
-    let times_ns = part(Part::Frames).map(frame_times).transpose()?.unwrap_or_default();
+    let file = |file| files.get(&file).copied();
+    let events =
+        file(ExportFile::Events).map(|source| Events::read(source, out)).transpose()?.unwrap_or_default();
+    let times_ns = file(ExportFile::Frames).map(frame_times).transpose()?.unwrap_or_default();
     let has_ranges = !events.ranges.is_empty();
     let frames = if has_ranges { events.frames } else { times_ns.len() };
     if frames == 0 {
@@ -130,27 +140,40 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
              (the times of ranges) or FRAME.xls (those of frames)",
         ));
     }
-    if let Some(source) = part(Part::Frames) {
+    if let Some(source) = file(ExportFile::Frames) {
         check_frames(source, times_ns.len(), frames)?;
         out.caveat(
             "A frame's GPU time is Nsight's GPU frame time, which includes the time that the GPU was idle",
             1,
         );
     }
-    if let Some(source) = part(Part::Setup) {
+    if let Some(source) = file(ExportFile::Setup) {
         describe(source, if has_ranges { Timing::Erg } else { Timing::Pass }, out)?;
     }
-    let of_ergs = part(Part::Regimes)
+    let of_ergs = file(ExportFile::Regimes)
         .map(|source| Metrics::of_ergs(source, &events, out))
         .transpose()?
         .unwrap_or_default();
     let suffix = if of_ergs.is_empty() { "" } else { " (whole frame)" };
-    let of_frames = part(Part::FrameMetrics).map(|source| Metrics::of_frames(source, frames, suffix, out));
+    let of_frames =
+        file(ExportFile::FrameMetrics).map(|source| Metrics::of_frames(source, frames, suffix, out));
     let of_frames = of_frames.transpose()?.unwrap_or_default();
     if !(of_ergs.is_empty() && of_frames.is_empty()) {
         out.caveat("Over several ranges or frames, hit rates and other ratios are weighted by time", 1);
     }
 
+    write_frames(frames, &events, &times_ns, &of_ergs, &of_frames, out)
+}
+
+/// Lays out the same tree of ranges in each frame, with that frame's times and metrics.
+fn write_frames(
+    frames: usize,
+    events: &Events,
+    times_ns: &[Option<u64>],
+    of_ergs: &Metrics,
+    of_frames: &Metrics,
+    out: &mut Output,
+) -> Result<()> {
     let mut outline = Outline::new(out, "GPU")?;
     for frame in 0..frames {
         let start_ns = outline.now_ns;
@@ -172,7 +195,7 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
             }
         }
         outline.close_to(out, 0)?;
-        if frame_ns.is_none() && !has_ranges {
+        if frame_ns.is_none() && events.ranges.is_empty() {
             out.skip("frames without a time", 1);
             continue;
         }

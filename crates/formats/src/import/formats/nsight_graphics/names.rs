@@ -7,7 +7,7 @@ use crate::import::formats::nvidia_metrics::is_count;
 /// What a name in the table means when it has no suffix.
 const OF_PEAK: &str = ".avg.pct_of_peak_sustained_elapsed";
 
-/// The most useful first.
+/// NVIDIA's metrics with Ergscope's names for them, the most useful first.
 const KNOWN: &[(&str, &str)] = &[
     ("sm__throughput", "sm_throughput"),
     ("gr__cycles_active", "gpu_busy"),
@@ -40,7 +40,8 @@ pub fn is_metric(name: &str) -> bool {
     is_plain && (has_unit || name.starts_with("GPUTrace."))
 }
 
-/// A metric may have its unit and group before it, as in `FE_A.TriageSCG.gr__cycles_active`.
+/// A metric's position in [`KNOWN`]. It may have its unit and group before it, as in
+/// `FE_A.TriageSCG.gr__cycles_active`.
 fn position(metric: &str) -> Option<usize> {
     let metric = metric.to_ascii_lowercase();
     let (before, _) = metric.split_once("__")?;
@@ -48,12 +49,12 @@ fn position(metric: &str) -> Option<usize> {
     KNOWN.iter().position(|(name, _)| *name == bare.strip_suffix(OF_PEAK).unwrap_or(bare))
 }
 
-/// Our counters come first, then the other shares of a peak.
+/// A key that sorts Ergscope's own counters first, and then the other shares of a peak.
 pub fn rank(metric: &str) -> usize {
     position(metric).unwrap_or(KNOWN.len() + usize::from(!metric.ends_with(OF_PEAK)))
 }
 
-/// Our name for it, its unit and its kind.
+/// Returns Ergscope's name for a metric, its unit and its kind.
 pub fn describe(metric: &str) -> (Option<&'static str>, &'static str, CounterKind) {
     let known = position(metric).map(|position| KNOWN[position].1);
     let suffix = metric.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();

@@ -20,7 +20,7 @@ use crate::import::input::Source;
 
 const MAX_VALUE_BYTES: i32 = 1 << 20;
 const MAX_CACHED_BYTES: usize = 32 << 20;
-/// Of SQLite's machine. Reading a sound file takes about one for each of its bytes.
+/// The limit on the steps of SQLite's virtual machine. Reading a sound file takes about one for each of its bytes.
 const MAX_STEPS_PER_BYTE: u64 = 50;
 const STEPS_PER_CHECK: u64 = 1000;
 
@@ -35,7 +35,7 @@ pub struct Database<'a> {
     strings_bytes: Cell<usize>,
 }
 
-/// A column that the table lacks reads as empty.
+/// One row of a table. A column that the table lacks reads as empty.
 pub struct Row<'a> {
     columns: &'a [&'a str],
     row: &'a rusqlite::Row<'a>,
@@ -65,6 +65,7 @@ fn whole_pages(path: &Path, source: &Source) -> io::Result<(u64, Option<TempPath
     let mut header = [0; 32];
     let bytes = file.metadata()?.len();
     file.read_exact(&mut header)?;
+    // SQLite's header has the size of a page at byte 16, and the number of pages at byte 28.
     let page_bytes = match u16::from_be_bytes([header[16], header[17]]) {
         0 | 1 => 1 << 16,
         size => u64::from(size),
@@ -103,7 +104,8 @@ fn connect(path: &Path, bytes: u64) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-/// Without views, virtual tables and computed columns, which would run the file's own SQL.
+/// Lists the tables and their columns. It leaves out views, virtual tables and computed columns, which would run the
+/// file's own SQL.
 fn tables(connection: &Connection) -> rusqlite::Result<BTreeMap<String, Vec<String>>> {
     let mut names = Vec::<String>::new();
     let mut tables = BTreeMap::new();
@@ -140,20 +142,19 @@ impl<'a> Database<'a> {
                 }
             });
         }
-        let (damaged, strings, strings_bytes) = Default::default();
         Ok(Self {
             source,
             connection,
             _whole_pages: copy,
             unread: tables.into(),
-            damaged,
-            strings,
-            strings_bytes,
+            damaged: RefCell::default(),
+            strings: RefCell::default(),
+            strings_bytes: Cell::new(0),
         })
     }
 
-    /// Damage ends only that table.
-    fn survive<T>(&self, table: &str, result: rusqlite::Result<T>) -> Result<Option<T>> {
+    /// Notes a failed query as damage, which ends only the reading of that table.
+    fn tolerate_damage<T>(&self, table: &str, result: rusqlite::Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => Ok(Some(value)),
             Err(rusqlite::Error::QueryReturnedNoRows) => Ok(None),
@@ -167,22 +168,22 @@ impl<'a> Database<'a> {
         }
     }
 
-    /// Once for each table. `columns` are parted by spaces.
+    /// Visits the rows of a table, which can be done once for each. `columns` are separated by spaces.
     pub fn scan(&self, table: &str, columns: &str, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         let Some(present) = self.unread.borrow_mut().remove(table) else { return Ok(()) };
         let columns: Vec<_> =
             columns.split(' ').filter(|column| present.iter().any(|name| name == column)).collect();
         let list: String = columns.iter().map(|column| format!("[{column}], ")).collect();
         let query = self.connection.prepare(&format!("SELECT {list} NULL FROM {table} NOT INDEXED"));
-        let Some(mut query) = self.survive(table, query)? else { return Ok(()) };
+        let Some(mut query) = self.tolerate_damage(table, query)? else { return Ok(()) };
         let mut rows = query.raw_query();
-        while let Some(row) = self.survive(table, rows.next())?.flatten() {
+        while let Some(row) = self.tolerate_damage(table, rows.next())?.flatten() {
             visit(&Row { columns: &columns, row })?;
         }
         Ok(())
     }
 
-    /// Looked up one by one, because the same table holds command lines and paths.
+    /// Looks up a string by its id. They are read one by one, because the same table holds command lines and paths.
     pub fn string(&self, id: Option<i64>) -> Result<Option<Rc<str>>> {
         let Some(id) = id else { return Ok(None) };
         let mut strings = self.strings.borrow_mut();
@@ -193,8 +194,9 @@ impl<'a> Database<'a> {
             Ok(row.get_ref(0)?.as_bytes().ok().map(|bytes| String::from_utf8_lossy(bytes).into()))
         };
         let query = self.connection.prepare_cached("SELECT value FROM StringIds WHERE id = ?");
-        let found: Option<Rc<str>> =
-            self.survive("StringIds", query.and_then(|mut query| query.query_row([id], text)))?.flatten();
+        let found: Option<Rc<str>> = self
+            .tolerate_damage("StringIds", query.and_then(|mut query| query.query_row([id], text)))?
+            .flatten();
         if self.strings_bytes.get() > MAX_CACHED_BYTES {
             strings.clear();
             self.strings_bytes.set(0);
@@ -212,7 +214,8 @@ impl<'a> Database<'a> {
             if columns.iter().any(|column| ["start", "timestamp", "rawTimestamp"].contains(&column.as_str()))
             {
                 let query = format!("SELECT count(*) FROM \"{}\"", table.replace('"', "\"\""));
-                let count = self.survive(&table, self.connection.query_row(&query, [], |row| row.get(0)))?;
+                let count =
+                    self.tolerate_damage(&table, self.connection.query_row(&query, [], |row| row.get(0)))?;
                 if let Some(count @ 1u64..) = count {
                     events = events.saturating_add(count);
                     names.push(table);

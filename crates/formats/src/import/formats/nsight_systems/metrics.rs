@@ -8,21 +8,22 @@ use super::database::{Database, Row};
 use crate::Result;
 use crate::import::build::{Holds, MAX_TRACKS, Output, Timeline};
 
-/// "SMs Active" is not `shader_busy`: it divides by all cycles, the idle ones too.
-const SAME: [(&str, &str); 5] = [
+/// NVIDIA's metrics with Ergscope's names for them. "SMs Active" is not `shader_busy`: it divides by all cycles, the
+/// idle ones too.
+const KNOWN_METRICS: [(&str, &str); 5] = [
     ("GR Active [Throughput %]", "gpu_busy"),
     ("Compute Warps in Flight [Throughput %]", "occupancy_compute"),
     ("Pixel Warps in Flight [Throughput %]", "occupancy_pixel"),
     ("Vertex/Tess/Geometry Warps in Flight [Throughput %]", "occupancy_vertex"),
     ("GPC Clock Frequency [MHz]", "sm_clock"),
 ];
-const COUNTS: [&str; 3] = ["Requests", "Workloads", "Cycles Active"];
+const COUNT_UNITS: [&str; 3] = ["Requests", "Workloads", "Cycles Active"];
 
 fn our_name(metric: &str) -> Option<&'static str> {
-    SAME.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(metric)).map(|(_, ours)| *ours)
+    KNOWN_METRICS.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(metric)).map(|(_, ours)| *ours)
 }
 
-/// The GPU's number is the lowest byte of the type.
+/// A metric's GPU and its id. The GPU's number is the lowest byte of the type.
 fn key(row: &Row) -> (u32, Option<i64>) {
     ((row.int("typeId").unwrap_or(0) & 0xff) as u32, row.int("metricId"))
 }
@@ -36,7 +37,7 @@ fn megahertz(value: f64) -> f64 {
     }
 }
 
-/// A capture has the counters of one GPU: the first of those that worked.
+/// Reads the metrics of one GPU: the first of those that worked.
 pub fn read(
     database: &Database,
     working: &BTreeSet<u32>,
@@ -61,7 +62,7 @@ pub fn read(
     for (key, metric) in metrics {
         let (title, unit) =
             metric.strip_suffix(']').and_then(|rest| rest.rsplit_once(" [")).unwrap_or((metric, ""));
-        let kind = if COUNTS.contains(&unit) { CounterKind::Total } else { CounterKind::Mean };
+        let kind = if COUNT_UNITS.contains(&unit) { CounterKind::Total } else { CounterKind::Mean };
         let (name, shown_unit) = match our_name(metric).and_then(counters::describe) {
             Some(ours) => (ours.name, ours.unit),
             None if unit == "Throughput %" => (title, "%"),

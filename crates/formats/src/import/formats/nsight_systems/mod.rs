@@ -15,7 +15,7 @@ use database::Database;
 const SQLITE: &[u8] = b"SQLite format 3\0";
 const REPORT: &[u8] = b"NVIDIA Tegra Profiler Report";
 
-/// It joins only so that a folder may hold a report beside its export.
+/// This format takes several files only so that a folder may hold a report beside its export.
 pub const FORMAT: Format = Format {
     name: "Nsight Systems SQLite",
     recognises,

@@ -7,40 +7,35 @@ use std::ops::Range;
 
 use ergscope_capture::builder::MAX_PASS_DEPTH;
 use ergscope_capture::nvtx;
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, Row};
 
 use super::ids::{process_info, process_of};
+use crate::Result;
+use crate::import::build::scratch::{self, failed};
 use crate::import::build::{Output, Role, Slice, Timeline};
-use crate::{Error, Result};
 
 pub struct Ranges {
     scratch: Connection,
+    /// Whether there are no ranges, so that calls and ergs need not be stored.
     is_empty: bool,
 }
 
-fn failed(error: rusqlite::Error) -> Error {
-    Error::Scratch(std::io::Error::other(error))
+/// The pass of a range over one run of its ergs.
+struct Piece {
+    track: u32,
+    range_id: i64,
+    ns: Range<i64>,
 }
 
 impl Ranges {
     pub fn new() -> Result<Self> {
-        let scratch = Connection::open("").map_err(failed)?;
-        let tables = "PRAGMA journal_mode = OFF; BEGIN;
+        let tables = "
             CREATE TABLE ranges (thread, start, end, name);
             CREATE TABLE frames (process, start, end, name);
             CREATE TABLE calls (thread, start, link);
             CREATE TABLE ergs (track, start, end, link);
             CREATE TABLE launches (link INTEGER PRIMARY KEY, ranges);";
-        scratch.execute_batch(tables).map_err(failed)?;
-        Ok(Self { scratch, is_empty: true })
-    }
-
-    fn run(&self, sql: &str, values: impl Params) -> Result<()> {
-        self.scratch
-            .prepare_cached(sql)
-            .and_then(|mut statement| statement.execute(values))
-            .map(drop)
-            .map_err(failed)
+        Ok(Self { scratch: scratch::create(tables)?, is_empty: true })
     }
 
     fn each<T>(&self, sql: &str, mut visit: impl FnMut(T) -> Result<()>) -> Result<()>
@@ -59,23 +54,32 @@ impl Ranges {
         self.is_empty = false;
         let frame = nvtx::usual_frame_name(name);
         if let Some(frame) = frame {
-            self.run(
+            scratch::execute(
+                &self.scratch,
                 "INSERT INTO frames VALUES (?, ?, ?, ?)",
                 (process_of(thread), ns.start, ns.end, frame),
             )?;
         }
-        self.run("INSERT INTO ranges VALUES (?, ?, ?, ?)", (thread, ns.start, ns.end, frame.unwrap_or(name)))
+        scratch::execute(
+            &self.scratch,
+            "INSERT INTO ranges VALUES (?, ?, ?, ?)",
+            (thread, ns.start, ns.end, frame.unwrap_or(name)),
+        )
     }
 
     pub fn present(&self, thread: i64, end_ns: i64) -> Result<()> {
-        self.run("INSERT INTO frames VALUES (?1, ?2, ?2, NULL)", (process_of(thread), end_ns))
+        scratch::execute(
+            &self.scratch,
+            "INSERT INTO frames VALUES (?1, ?2, ?2, NULL)",
+            (process_of(thread), end_ns),
+        )
     }
 
     pub fn call(&self, thread: i64, start_ns: i64, link: u64) -> Result<()> {
         if self.is_empty {
             Ok(())
         } else {
-            self.run("INSERT INTO calls VALUES (?, ?, ?)", (thread, start_ns, link))
+            scratch::execute(&self.scratch, "INSERT INTO calls VALUES (?, ?, ?)", (thread, start_ns, link))
         }
     }
 
@@ -83,15 +87,20 @@ impl Ranges {
         if self.is_empty {
             Ok(())
         } else {
-            self.run("INSERT INTO ergs VALUES (?, ?, ?, ?)", (track, ns.start, ns.end, link))
+            scratch::execute(
+                &self.scratch,
+                "INSERT INTO ergs VALUES (?, ?, ?, ?)",
+                (track, ns.start, ns.end, link),
+            )
         }
     }
 
-    /// A launch on a thread that `hosts` has also lies in the ranges of the thread that it gives.
+    /// Adds the frames and the passes to the timeline. A launch on a thread that is a key of `hosts` also lies in the
+    /// ranges of the thread that is its value.
     pub fn finish(self, hosts: &HashMap<i64, i64>, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
         self.frames(timeline)?;
         self.find_launches(hosts, out)?;
-        self.lay(timeline, out)
+        self.add_passes(timeline, out)
     }
 
     /// A frame ends with each range of the first such name in the first such process, or else with each present.
@@ -114,6 +123,7 @@ impl Ranges {
         })
     }
 
+    /// Stores the ids of the ranges around each launch.
     fn find_launches(&self, hosts: &HashMap<i64, i64>, out: &mut Output) -> Result<()> {
         let mut open = HashMap::<i64, Vec<(i64, i64)>>::new();
         let sql = "SELECT start, 0, end, rowid, thread FROM ranges
@@ -136,16 +146,16 @@ impl Ranges {
                 .filter_map(|thread| open.get(thread))
                 .flatten();
             let ids: Vec<_> =
-                around.filter(|(_, end_ns)| *end_ns > now_ns).flat_map(|it| it.0.to_le_bytes()).collect();
-            self.run("INSERT OR IGNORE INTO launches VALUES (?, ?)", (id, ids))
+                around.filter(|(_, end_ns)| *end_ns > now_ns).flat_map(|(id, _)| id.to_le_bytes()).collect();
+            scratch::execute(&self.scratch, "INSERT OR IGNORE INTO launches VALUES (?, ?)", (id, ids))
         })
     }
 
     /// A pass holds neighbouring ergs of one stream, so a range has a piece for each run of its ergs.
-    fn lay(&self, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
+    fn add_passes(&self, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
         let mut name_of = self.scratch.prepare("SELECT name FROM ranges WHERE rowid = ?").map_err(failed)?;
-        let mut close = |pieces: Vec<(u32, i64, Range<i64>)>| {
-            pieces.into_iter().try_for_each(|(track, id, ns)| {
+        let mut close = |pieces: Vec<Piece>| {
+            pieces.into_iter().try_for_each(|Piece { track, range_id: id, ns }| {
                 let name: String = name_of.query_row([id], |row| row.get(0)).map_err(failed)?;
                 // A range of no length could not hold its erg.
                 timeline.slice(
@@ -154,16 +164,21 @@ impl Ranges {
                 )
             })
         };
-        let mut open = Vec::<(u32, i64, Range<i64>)>::new();
+        let mut open = Vec::<Piece>::new();
         let sql = "SELECT track, start, end, ranges FROM ergs LEFT JOIN launches USING (link) ORDER BY 1, 2, 3 DESC";
         self.each(sql, |(track, start_ns, end_ns, ids): (u32, i64, i64, Option<Vec<u8>>)| {
             let ids = ids.unwrap_or_default();
             let ids = ids.chunks_exact(8).map(|bytes| i64::from_le(bytemuck::pod_read_unaligned(bytes)));
-            let kept =
-                open.iter().zip(ids.clone()).take_while(|(it, id)| (it.0, it.1) == (track, *id)).count();
+            let kept = open
+                .iter()
+                .zip(ids.clone())
+                .take_while(|(piece, id)| piece.track == track && piece.range_id == *id)
+                .count();
             close(open.split_off(kept))?;
-            open.iter_mut().for_each(|(.., ns)| ns.end = ns.end.max(end_ns));
-            open.extend(ids.skip(kept).map(|id| (track, id, start_ns..end_ns)));
+            for piece in &mut open {
+                piece.ns.end = piece.ns.end.max(end_ns);
+            }
+            open.extend(ids.skip(kept).map(|range_id| Piece { track, range_id, ns: start_ns..end_ns }));
             Ok(())
         })?;
         close(open)

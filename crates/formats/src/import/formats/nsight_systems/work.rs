@@ -14,8 +14,10 @@ use super::ranges::Ranges;
 use crate::Result;
 use crate::import::build::{MAX_TRACKS, Output, Role, Slice, Timeline, TrackInfo};
 
+/// An API is a position in [`APIS`].
 const CUDA: usize = 0;
 const APIS: [&str; 4] = ["CUDA", "Vulkan", "Direct3D 12", "OpenGL"];
+/// The tables of calls on the CPU, with the API whose work they launch.
 const CALLS: [(&str, Option<usize>); 6] = [
     ("CUPTI_ACTIVITY_KIND_RUNTIME", Some(CUDA)),
     ("CUPTI_ACTIVITY_KIND_DRIVER", Some(CUDA)),
@@ -35,6 +37,7 @@ const STREAM_WORK: [(&str, ErgKind); 4] = [
 const STREAM_COLUMNS: &str = "start end deviceId streamId correlationId globalPid shortName demangledName \
     gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory \
     localMemoryPerThread bytes value copyKind graphId";
+/// The arguments of an erg, and the columns that hold them.
 const ARGS: [(&str, &str); 6] = [
     ("registers", "registersPerThread"),
     ("static_shared_bytes", "staticSharedMemory"),
@@ -43,15 +46,26 @@ const ARGS: [(&str, &str); 6] = [
     ("bytes", "bytes"),
     ("value", "value"),
 ];
+/// The directions of a copy, by CUPTI's number for them.
 #[rustfmt::skip]
 const DIRECTIONS: [&str; 14] = [
     "unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
     "unified HtoD", "unified DtoH", "unified DtoD",
 ];
+/// The values of `eventType` for an instant.
 const NVTX_MARKS: [i64; 2] = [34, 65];
 const NVTX_THREAD_NAME: i64 = 39;
-/// Names of categories, domains and the like.
+/// The values of `eventType` for rows that only name categories, domains and the like.
 const NVTX_NO_EVENTS: [i64; 10] = [33, 64, 72, 73, 74, 75, 76, 97, 98, 99];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct QueueKey {
+    process: i64,
+    api: usize,
+    gpu: u32,
+    /// The id of the stream or the context.
+    id: i64,
+}
 
 struct Reader<'a> {
     database: &'a Database<'a>,
@@ -60,16 +74,25 @@ struct Reader<'a> {
     ranges: Ranges,
     threads: HashMap<i64, u32>,
     thread_names: HashMap<i64, String>,
-    /// By process, API, GPU and the stream or context.
-    queues: HashMap<(i64, usize, u32, i64), u32>,
+    /// The track of each queue.
+    queues: HashMap<QueueKey, u32>,
+    /// A small number for each process, which fits into a link.
     processes: HashMap<i64, u64>,
 }
 
-/// Returns the GPUs that worked.
+/// Adds all work, calls and ranges to the timeline. Returns the GPUs that worked.
 pub fn read(database: &Database, timeline: &mut Timeline, out: &mut Output) -> Result<BTreeSet<u32>> {
-    let (threads, thread_names, queues, processes) = Default::default();
-    let mut reader =
-        Reader { database, timeline, out, ranges: Ranges::new()?, threads, thread_names, queues, processes };
+    let mut reader = Reader {
+        database,
+        timeline,
+        out,
+        ranges: Ranges::new()?,
+        threads: HashMap::new(),
+        thread_names: HashMap::new(),
+        queues: HashMap::new(),
+        processes: HashMap::new(),
+    };
+
     // Each process numbers the GPUs that it may use from 0.
     let mut gpus = HashMap::new();
     database.scan("TARGET_INFO_CUDA_DEVICE", "pid cudaId gpuId", |row| {
@@ -122,18 +145,22 @@ impl Reader<'_> {
         if let Some(track) = self.threads.get(&id) {
             return Ok(*track);
         }
-        self.timeline.track(self.out).inspect(|track| _ = self.threads.insert(id, *track))
+        let track = self.timeline.track(self.out)?;
+        self.threads.insert(id, track);
+        Ok(track)
     }
 
     fn queue(&mut self, global_id: i64, api: usize, gpu: i64, id: i64) -> Result<u32> {
-        let key = (process_of(global_id), api, u32::try_from(gpu).unwrap_or(0), id);
+        let key = QueueKey { process: process_of(global_id), api, gpu: u32::try_from(gpu).unwrap_or(0), id };
         if let Some(track) = self.queues.get(&key) {
             return Ok(*track);
         }
-        self.timeline.track(self.out).inspect(|track| _ = self.queues.insert(key, *track))
+        let track = self.timeline.track(self.out)?;
+        self.queues.insert(key, track);
+        Ok(track)
     }
 
-    /// Each process and API counts its calls for itself.
+    /// The link between a call and its work. Each process and API counts its calls for itself.
     fn link(&mut self, row: &Row, global_id: i64, api: usize) -> Option<u64> {
         let call = u32::try_from(row.int("correlationId")?).ok().filter(|id| *id != 0)?;
         let next = self.processes.len() as u64;
@@ -176,11 +203,16 @@ impl Reader<'_> {
         let track = self.thread(thread)?;
         let link = api.and_then(|api| self.link(row, thread, api));
         if api == Some(CUDA) {
-            // As in `cudaLaunchKernel_v7000`.
+            // A name may end in a version, as in `cudaLaunchKernel_v7000`.
             let is_version =
                 |suffix: &str| suffix.len() >= 4 && suffix.bytes().all(|byte| byte.is_ascii_digit());
-            name = name.rsplit_once("_v").filter(|it| is_version(it.1)).map_or(name, |it| it.0);
-            link.map_or(Ok(()), |link| self.ranges.call(thread, ns.start, link))?;
+            name = name
+                .rsplit_once("_v")
+                .filter(|(_, suffix)| is_version(suffix))
+                .map_or(name, |(stem, _)| stem);
+            if let Some(link) = link {
+                self.ranges.call(thread, ns.start, link)?;
+            }
         } else if PRESENTS.iter().any(|present| name.ends_with(present)) {
             self.ranges.present(thread, ns.end)?;
         }
@@ -189,8 +221,9 @@ impl Reader<'_> {
 
     fn stream_work(&mut self, row: &Row, kind: ErgKind, gpus: &HashMap<(i64, i64), i64>) -> Result<()> {
         let Some(ns) = self.times(row) else { return Ok(()) };
-        let [process, device, stream] =
-            ["globalPid", "deviceId", "streamId"].map(|column| row.int(column).unwrap_or(0));
+        let process = row.int("globalPid").unwrap_or(0);
+        let device = row.int("deviceId").unwrap_or(0);
+        let stream = row.int("streamId").unwrap_or(0);
         let gpu = gpus.get(&(process_of(process) & ID_MASK, device)).copied().unwrap_or(device);
         let track = self.queue(process, CUDA, gpu, stream)?;
         let link = self.link(row, process, CUDA);
@@ -252,7 +285,7 @@ impl Reader<'_> {
     }
 
     fn describe_queues(&mut self) -> Result<BTreeSet<u32>> {
-        let devices: BTreeSet<_> = self.queues.keys().map(|&(_, api, gpu, _)| (gpu, api)).collect();
+        let devices: BTreeSet<_> = self.queues.keys().map(|key| (key.gpu, key.api)).collect();
         let working: BTreeSet<_> = devices.iter().map(|(gpu, _)| *gpu).collect();
         let mut names = HashMap::new();
         self.database.scan("TARGET_INFO_GPU", "id name", |row| {
@@ -268,8 +301,8 @@ impl Reader<'_> {
                 Timing::Erg,
             );
         }
-        let is_shared = self.queues.keys().map(|key| key.0).collect::<BTreeSet<_>>().len() > 1;
-        for (&(process, api, gpu, id), &track) in &self.queues {
+        let is_shared = self.queues.keys().map(|key| key.process).collect::<BTreeSet<_>>().len() > 1;
+        for (&QueueKey { process, api, gpu, id }, &track) in &self.queues {
             let queue =
                 if api == CUDA { format!("stream {id}") } else { format!("{} queue {id}", APIS[api]) };
             let suffix = if is_shared { format!(", process {}", process & ID_MASK) } else { String::new() };
@@ -284,7 +317,8 @@ impl Reader<'_> {
         Ok(working)
     }
 
-    /// PyTorch runs `backward()` on threads of its own while the main thread waits. Returns that for each of them.
+    /// Names the threads. Returns the main thread of each autograd thread, because its ranges hold that thread's
+    /// launches too.
     fn describe_threads(&mut self) -> Result<HashMap<i64, i64>> {
         self.database.scan("ThreadNames", "globalTid nameId", |row| {
             // It lists the threads of the whole machine.

@@ -11,7 +11,7 @@ use ergscope_model::counters::{STALL_PREFIX, describe};
 use serde_json::{Map, Value, json};
 
 pub use self::names::{DURATION, REGISTERS, base_unit, is_count, key};
-use self::names::{OURS, Weights};
+use self::names::{KNOWN_COUNTERS, Weights};
 pub use self::stalls::{SAMPLED, reason};
 use crate::Result;
 use crate::import::build::Output;
@@ -20,13 +20,13 @@ const MAX_METRICS: usize = 50_000;
 const MAX_ARGS: usize = 200;
 
 struct Metric {
-    /// As the file has it.
+    /// The metric's name as the file has it.
     name: String,
     unit: String,
     value: f64,
 }
 
-/// By [`key`], in base units.
+/// The metrics of one erg by their [`key`], in base units.
 #[derive(Default)]
 pub struct Metrics(BTreeMap<String, Metric>);
 
@@ -41,7 +41,7 @@ struct Reading<'a> {
 }
 
 impl Metrics {
-    /// The first value of a metric stands.
+    /// Adds a metric. Its first value stands.
     pub fn add(&mut self, out: &mut Output, name: &str, unit: &str, value: f64) {
         if self.0.len() >= MAX_METRICS {
             return out.skip("metrics beyond the first 50,000 of an erg", 1);
@@ -74,12 +74,12 @@ impl Metrics {
         times.find(|metric| metric.unit == "ns").map(|metric| metric.value)
     }
 
-    /// The most useful first.
+    /// The metrics as readings of counters, the most useful first.
     fn readings(&self) -> Vec<Reading<'_>> {
         let mut readings = Vec::<Reading>::new();
         let mut used = Vec::new();
         let kind = CounterKind::Mean;
-        for &(name, keys, weights) in OURS {
+        for &(name, keys, weights) in KNOWN_COUNTERS {
             let found = keys.iter().find_map(|key| self.0.get_key_value(*key));
             let (Some((key, metric)), Some(ours)) = (found, describe(name)) else { continue };
             let is_clock = ours.unit == "MHz";
@@ -106,6 +106,7 @@ impl Metrics {
             }));
             used.push(share.key);
         }
+
         used.sort_unstable();
         let mut others: Vec<_> =
             self.0.iter().filter(|(key, _)| used.binary_search(&key.as_str()).is_err()).collect();
@@ -138,8 +139,10 @@ impl Metrics {
 
 struct Counter {
     id: Option<CounterHandle>,
-    /// The first erg chooses it, so that all weights are of one kind.
+    /// The metrics whose product is a sample's weight. The first erg chooses them, so that all weights are of one kind.
     product: Option<&'static [&'static str]>,
+    /// The sum of the known weights, and below it the time that they cover. Their ratio weighs a sample whose weight is
+    /// unknown.
     weight_sum: f64,
     weighted_ns: f64,
 }
@@ -151,8 +154,24 @@ pub struct Counters {
     has_warned: bool,
 }
 
+/// Counts the caveats that an erg's stall metrics call for.
+fn report_stall_limits(metrics: &Metrics, readings: &[Reading], out: &mut Output) {
+    let stalls = || readings.iter().filter(|reading| reading.name.starts_with(STALL_PREFIX));
+    if stalls().map(|stall| stall.value).sum::<f64>() > 105.0 {
+        out.caveat("The stalls of some ergs add up to over 105%, because their reasons were counted in different replays", 1);
+    }
+    let has_raw_stalls =
+        || metrics.0.iter().any(|(key, metric)| key.contains("_stalled_") && metric.value > 0.0);
+    if stalls().next().is_none() && has_raw_stalls() {
+        out.caveat(
+            "Stall metrics keep their own names where the file has neither all reasons nor their total",
+            1,
+        );
+    }
+}
+
 impl Counters {
-    /// The metrics are the mean of `ergs` ergs, which fill that time together.
+    /// Adds a sample of each metric. The metrics are the mean of `ergs` ergs, which fill that time together.
     pub fn write(
         &mut self,
         out: &mut Output,
@@ -163,19 +182,9 @@ impl Counters {
         let readings = metrics.readings();
         let ergs = f64::from(ergs);
         let ns = duration_ns as f64;
-        let stalls = || readings.iter().filter(|reading| reading.name.starts_with(STALL_PREFIX));
-        if stalls().map(|stall| stall.value).sum::<f64>() > 105.0 {
-            out.caveat("The stalls of some ergs add up to over 105%, because their reasons were counted in different replays", 1);
-        }
-        if stalls().next().is_none()
-            && metrics.0.iter().any(|(key, metric)| key.contains("_stalled_") && metric.value > 0.0)
-        {
-            out.caveat(
-                "Stall metrics keep their own names where the file has neither all reasons nor their total",
-                1,
-            );
-        }
-        let selected = stalls().find(|stall| stall.name == "stall_selected" && stall.value > 0.0);
+        report_stall_limits(metrics, &readings, out);
+
+        let selected = readings.iter().find(|stall| stall.name == "stall_selected" && stall.value > 0.0);
         let factor = |key: &&str| match *key {
             stalls::CYCLES_PER_INSTRUCTION => selected.map(|selected| 100.0 / selected.value),
             DURATION => Some(ns / ergs),
@@ -183,6 +192,7 @@ impl Counters {
         };
         let product_of =
             |keys: &[&str]| keys.iter().map(factor).product::<Option<f64>>().map(|product| product * ergs);
+
         for Reading { name, source, unit, kind, value, weights } in &readings {
             let identity = (name.clone(), (*unit).to_owned());
             let known = &mut self.by_name_and_unit;
@@ -205,8 +215,8 @@ impl Counters {
             }
             let exact = counter.product.and_then(product_of);
             if let Some(weight) = exact {
-                (counter.weight_sum, counter.weighted_ns) =
-                    (counter.weight_sum + weight, counter.weighted_ns + ns);
+                counter.weight_sum += weight;
+                counter.weighted_ns += ns;
             } else if self.has_samples && !std::mem::replace(&mut self.has_warned, true) {
                 out.caveat("Over several ergs, a ratio is weighted by their durations unless the count behind it is known", 1);
             }

@@ -8,7 +8,7 @@ pub const OCCUPANCY: &str = "sm__warps_active.avg.pct_of_peak_sustained_active";
 pub const ACTIVE_CYCLES: &str = "sm__cycles_active.avg";
 pub const WARP_LATENCY: &str = "smsp__average_warp_latency_per_inst_issued.ratio";
 
-/// What a ratio is of. Each choice is a product of metrics, and the first that a file has is taken.
+/// The denominator of a ratio. Each choice is a product of metrics, and the first that a file has is taken.
 pub type Weights = &'static [&'static [&'static str]];
 
 const TIME: Weights = &[&[DURATION]];
@@ -16,9 +16,9 @@ const L1_SECTORS: Weights = &[&["l1tex__t_sectors.sum"], &["sm_b.triagecompute.l
 const L2_SECTORS: Weights = &[&["lts__t_sectors.sum"]];
 const INSTRUCTIONS: Weights = &[&["smsp__inst_executed.sum"], &["sm__inst_executed.sum"]];
 
-/// One of our counters, the metrics that it can be, and its weights.
+/// Ergscope's counters, each with the metrics that it can be read from, and its weights.
 #[rustfmt::skip]
-pub const OURS: &[(&str, &[&str], Weights)] = &[
+pub const KNOWN_COUNTERS: &[(&str, &[&str], Weights)] = &[
     ("sm_throughput", &["sm__throughput.avg.pct_of_peak_sustained_elapsed"], TIME),
     ("dram_throughput", &["gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed", "dram__throughput.avg.pct_of_peak_sustained_elapsed"], TIME),
     ("l1_throughput", &["l1tex__throughput.avg.pct_of_peak_sustained_elapsed"], TIME),
@@ -109,7 +109,8 @@ pub fn base_unit(unit: &str) -> (String, f64) {
     }
 }
 
-/// By the last part of a metric's name. A bare `avg` is a count too: that of the mean hardware unit.
+/// Whether a metric is a count, by the last part of its name. A bare `avg` is a count too: that of the mean hardware
+/// unit.
 pub fn is_count(suffix: &str) -> bool {
     ["sum", "avg", "min", "max"].contains(&suffix)
 }
@@ -129,9 +130,9 @@ pub fn kind(key: &str, unit: &str) -> CounterKind {
     if is_total { CounterKind::Total } else { CounterKind::Mean }
 }
 
-/// The lowest are the most useful. A full set has more metrics than a capture takes.
+/// A key that sorts the most useful metrics first. A full set has more metrics than a capture takes.
 pub fn rank(key: &str) -> u8 {
-    // Constants, and other forms of a metric.
+    // These are constants, and other forms of a metric.
     let is_minor =
         [".peak_sustained", "profiler__", ".sum.pct_", "tempmetric"].iter().any(|part| key.contains(part));
     u8::from(is_minor) + 2 * u8::from(key.contains(".min") || key.contains(".max"))

@@ -6,10 +6,10 @@ use super::Metrics;
 use super::names::{ACTIVE_CYCLES, DURATION, OCCUPANCY, WARP_LATENCY, Weights};
 
 pub const SAMPLED: &str = "smsp__pcsamp_warps_issue_stalled_";
-/// No file has this. A warp is `selected` for one cycle of each instruction, so it follows from that share.
+/// A metric that no file has. A warp is `selected` for one cycle of each instruction, so it follows from that share.
 pub const CYCLES_PER_INSTRUCTION: &str = "warp-cycles per instruction";
 
-/// Each is in proportion to the active warp-cycles, the last only roughly.
+/// The weights of a stall's share. Each is in proportion to the active warp-cycles, the last only roughly.
 pub const WARP_CYCLES: Weights = &[
     &["smsp__warps_active.sum"],
     &["sm__warps_active.sum"],
@@ -24,25 +24,26 @@ pub const WARP_CYCLES: Weights = &[
 ];
 
 /// What all reasons of a family add up to.
-enum Whole {
+enum Total {
     Is(f64),
     Metric(&'static str, f64),
 }
 
-/// What stands before and after the reason. The best family comes first.
+/// The families of stall metrics: what stands before and after the reason, and their total. The best family comes
+/// first.
 #[rustfmt::skip]
-const FAMILIES: [(&str, &str, Whole); 8] = [
-    ("smsp__warp_issue_stalled_", "_per_warp_active.pct", Whole::Is(100.0)),
-    ("smsp__warp_issue_stalled_", "_per_warp_active.ratio", Whole::Is(1.0)),
-    ("smsp__average_warps_issue_stalled_", "_per_issue_active.ratio", Whole::Metric(WARP_LATENCY, 1.0)),
-    ("smsp__average_warps_issue_stalled_", "_per_issue_active.pct", Whole::Metric(WARP_LATENCY, 100.0)),
-    ("smsp__average_warp_latency_issue_stalled_", ".ratio", Whole::Metric("smsp__average_warp_latency.ratio", 1.0)),
-    ("smsp__warps_issue_stalled_", ".sum", Whole::Metric("smsp__warps_active.sum", 1.0)),
-    ("smsp__warps_issue_stalled_", ".avg", Whole::Metric("smsp__warps_active.avg", 1.0)),
-    (SAMPLED, "", Whole::Metric("smsp__pcsamp_sample_count", 1.0)),
+const FAMILIES: [(&str, &str, Total); 8] = [
+    ("smsp__warp_issue_stalled_", "_per_warp_active.pct", Total::Is(100.0)),
+    ("smsp__warp_issue_stalled_", "_per_warp_active.ratio", Total::Is(1.0)),
+    ("smsp__average_warps_issue_stalled_", "_per_issue_active.ratio", Total::Metric(WARP_LATENCY, 1.0)),
+    ("smsp__average_warps_issue_stalled_", "_per_issue_active.pct", Total::Metric(WARP_LATENCY, 100.0)),
+    ("smsp__average_warp_latency_issue_stalled_", ".ratio", Total::Metric("smsp__average_warp_latency.ratio", 1.0)),
+    ("smsp__warps_issue_stalled_", ".sum", Total::Metric("smsp__warps_active.sum", 1.0)),
+    ("smsp__warps_issue_stalled_", ".avg", Total::Metric("smsp__warps_active.avg", 1.0)),
+    (SAMPLED, "", Total::Metric("smsp__pcsamp_sample_count", 1.0)),
 ];
 
-/// Our name for it. `None` for what is a part of another reason, and would count twice.
+/// Ergscope's name for a stall reason. Returns `None` for a part of another reason, which would count twice.
 pub fn reason(name: &str) -> Option<&str> {
     let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     Some(match name {
@@ -66,13 +67,13 @@ pub fn reason(name: &str) -> Option<&str> {
 pub struct Share<'a> {
     pub key: &'a str,
     pub reason: &'a str,
-    /// `None` where no warp was active.
+    /// The share, or `None` where no warp was active.
     pub percent: Option<f64>,
 }
 
-/// Of the family with the most reasons. Empty if the whole is not known.
+/// The shares of the family with the most reasons. There are none if its total is not known.
 pub fn shares(metrics: &Metrics) -> Vec<Share<'_>> {
-    let families = FAMILIES.iter().filter_map(|(before, after, whole)| {
+    let families = FAMILIES.iter().filter_map(|(before, after, total)| {
         let named = metrics.0.iter().filter_map(|(key, metric)| {
             Some((key.as_str(), reason(key.strip_prefix(before)?.strip_suffix(after)?)?, metric.value))
         });
@@ -81,19 +82,19 @@ pub fn shares(metrics: &Metrics) -> Vec<Share<'_>> {
         // Only some chips have these two.
         let mut needed = REASONS.iter().filter(|reason| !["gmma", "imc_miss"].contains(&reason.name));
         let has_all = needed.all(|wanted| parts.iter().any(|(_, reason, _)| *reason == wanted.name));
-        let whole = match whole {
-            Whole::Is(_) if has_all && sum == 0.0 => 0.0,
-            Whole::Is(whole) => *whole,
+        let total = match total {
+            Total::Is(_) if has_all && sum == 0.0 => 0.0,
+            Total::Is(total) => *total,
             // The whole is counted in another replay than its parts, so their own sum is the better one.
-            Whole::Metric(key, factor) => match metrics.get(key).map(|whole| whole * factor) {
-                Some(whole) if !has_all || sum < 0.95 * whole => whole.max(sum),
+            Total::Metric(key, factor) => match metrics.get(key).map(|total| total * factor) {
+                Some(total) if !has_all || sum < 0.95 * total => total.max(sum),
                 _ => has_all.then_some(sum)?,
             },
         };
         let share = |(key, reason, value): (_, _, f64)| Share {
             key,
             reason,
-            percent: (whole > 0.0).then(|| value * (100.0 / whole)),
+            percent: (total > 0.0).then(|| value * (100.0 / total)),
         };
         Some((has_all, parts.into_iter().map(share).collect::<Vec<_>>()))
     });

@@ -9,9 +9,10 @@ const BOOTTIME: u32 = 6;
 const MAX_HOPS: usize = 8;
 const MAX_SNAPSHOTS: usize = 256;
 
-/// Its id, and the sequence if it is a sequence's own.
+/// A clock's id, and the sequence if the clock belongs to one.
 type ClockKey = (u32, Option<u32>);
 
+/// A time on some clock.
 #[derive(Clone, Copy)]
 pub struct Stamp(ClockKey, i64);
 
@@ -24,22 +25,23 @@ impl Stamp {
 #[derive(Default)]
 struct Clock {
     unit_ns: u64,
-    /// For a clock whose times are differences.
+    /// The last time, for a clock whose times are differences.
     last_ns: Option<i64>,
     /// A clock that is nearer to the timeline's.
     parent: Option<ClockKey>,
-    /// Its time and the parent's, in order.
+    /// Pairs of this clock's time and its parent's, in order.
     snapshots: VecDeque<(i64, i64)>,
 }
 
 pub struct Clocks {
     clocks: HashMap<ClockKey, Clock>,
-    /// Of packets that name none.
+    /// The clock of packets that name none.
     primary: u32,
-    /// Fixed by the first event.
+    /// The clock onto which all times are brought. The first event fixes it.
     timeline: Option<ClockKey>,
 }
 
+/// Perfetto keeps the ids from 64 to 127 for the clocks of a sequence.
 fn key(id: u32, sequence: u32) -> ClockKey {
     (id, (64..128).contains(&id).then_some(sequence))
 }
@@ -57,10 +59,12 @@ impl Clocks {
         self.clocks.len() * MAX_SNAPSHOTS * 16
     }
 
+    /// The clock, its parent, and so on.
     fn lineage(&self, clock: ClockKey) -> impl Iterator<Item = ClockKey> {
         std::iter::successors(Some(clock), |clock| self.clocks.get(clock)?.parent).take(MAX_HOPS)
     }
 
+    /// How many conversions lead from this clock to the timeline's.
     fn hops(&self, clock: ClockKey) -> usize {
         let goal = self.timeline.unwrap_or((self.primary, None));
         self.lineage(clock).position(|ancestor| ancestor == goal).unwrap_or(MAX_HOPS)
@@ -85,7 +89,7 @@ impl Clocks {
             }
             // A GPU's clock starts again after sleep, and its earlier snapshots then mislead.
             if clock.parent.replace(parent) != Some(parent)
-                || clock.snapshots.back().is_some_and(|it| it.0 > ns)
+                || clock.snapshots.back().is_some_and(|(last_ns, _)| *last_ns > ns)
             {
                 clock.snapshots.clear();
             } else if clock.snapshots.len() >= MAX_SNAPSHOTS {
@@ -108,10 +112,10 @@ impl Clocks {
         Some(Stamp(key, ns))
     }
 
-    /// `None` if no snapshot ties its clock to the timeline's.
+    /// Converts a time to the timeline's clock. Returns `None` if no snapshot ties the two clocks together.
     pub fn ns(&mut self, Stamp(mut key, mut ns): Stamp) -> Option<i64> {
         if self.timeline.is_none() {
-            let root = self.lineage(key).find(|it| it.0 == self.primary).or(self.lineage(key).last());
+            let root = self.lineage(key).find(|(id, _)| *id == self.primary).or(self.lineage(key).last());
             self.timeline = root;
         }
         for _ in 0..MAX_HOPS {
@@ -119,9 +123,10 @@ impl Clocks {
                 return Some(ns);
             }
             let Clock { parent, snapshots, .. } = self.clocks.get(&key)?;
-            let (own_ns, parent_ns) =
-                snapshots.get(snapshots.partition_point(|it| it.0 <= ns).saturating_sub(1))?;
-            (key, ns) = ((*parent)?, ns.checked_sub(*own_ns)?.checked_add(*parent_ns)?);
+            let (own_ns, parent_ns) = snapshots
+                .get(snapshots.partition_point(|(clock_ns, _)| *clock_ns <= ns).saturating_sub(1))?;
+            key = (*parent)?;
+            ns = ns.checked_sub(*own_ns)?.checked_add(*parent_ns)?;
         }
         None
     }

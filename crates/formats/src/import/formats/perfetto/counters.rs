@@ -11,6 +11,7 @@ use crate::Result;
 use crate::import::build::{Holds, MAX_COUNTERS, Output, Timeline};
 
 const SHADERS_BUSY: &[u8] = b"% Shaders Busy";
+/// The value of `direction` for a reading that holds until the next.
 const FORWARDS: u32 = 2;
 #[rustfmt::skip]
 const UNITS: [&str; 41] = [
@@ -18,15 +19,16 @@ const UNITS: [&str; 41] = [
     "THz", "PHz", "ns", "µs", "ms", "s", "min", "h", "vertices", "pixels", "triangles", "mW", "W", "kW", "J", "V", "A",
     "°C", "°F", "K", "%", "primitives", "fragments", "instructions",
 ];
-/// Bytes are not among them: they can be traffic, or memory in use.
+/// The units of counts. Bytes are not among them, because they can be traffic or memory in use.
 const COUNTS: [&str; 7] = ["vertices", "pixels", "triangles", "primitives", "fragments", "instructions", "J"];
 
 #[derive(Default)]
 pub struct Counters {
+    /// The memory that `specs` takes, roughly.
     pub bytes: usize,
-    /// Those that are not interned hold for all sequences. By id, then GPU.
+    /// The descriptions that are not interned, and so hold for all sequences. They are sorted by id, and then by GPU.
     specs: BTreeMap<(u32, u32), CounterSpec>,
-    /// A capture has the counters of one GPU.
+    /// The GPU whose counters are read, which is the first that has samples.
     gpu: Option<u32>,
     by_name: HashMap<Text, CounterHandle>,
 }
@@ -44,10 +46,12 @@ fn add(spec: &CounterSpec, gpu: u32, out: &mut Output) -> Option<CounterHandle> 
     let is_ratio =
         !below.is_empty() || ["/", " per ", "avg", "average", "%"].iter().any(|word| words.contains(word));
     let is_count = COUNTS.contains(&above.as_str()) && !is_ratio && spec.direction != FORWARDS;
-    let unit = match () {
-        () if above.is_empty() && source.contains('%') => "%".to_owned(),
-        () if below.is_empty() => above,
-        () => format!("{above}/{below}"),
+    let unit = if above.is_empty() && source.contains('%') {
+        "%".to_owned()
+    } else if below.is_empty() {
+        above
+    } else {
+        format!("{above}/{below}")
     };
     let name = if spec.name.eq_ignore_ascii_case(SHADERS_BUSY) { "shader_busy" } else { &source };
     out.add_counter(name, &unit, &source, if is_count { CounterKind::Total } else { CounterKind::Mean }, gpu)
@@ -73,7 +77,7 @@ impl Counters {
             return Ok(());
         }
         let interned = event.descriptor_iid.map(|iid| sequence.counters.get(&iid));
-        let gpu = interned.flatten().and_then(|it| it.0).unwrap_or(event.gpu);
+        let gpu = interned.flatten().and_then(|(gpu, _)| *gpu).unwrap_or(event.gpu);
         let first_gpu = *self.gpu.get_or_insert(gpu);
         if gpu != first_gpu {
             out.skip(
@@ -87,7 +91,7 @@ impl Counters {
             None => self
                 .specs
                 .get(&(id, gpu))
-                .or_else(|| self.specs.range((id, 0)..=(id, u32::MAX)).next().map(|it| it.1)),
+                .or_else(|| self.specs.range((id, 0)..=(id, u32::MAX)).next().map(|(_, spec)| spec)),
         };
         let known = event.readings.iter().filter_map(|reading| {
             Some((

@@ -9,20 +9,24 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use ergscope_model::{CounterKind, ErgKind};
 use rusqlite::Connection;
 
-use super::proto::{TrackEvent, text};
+use super::proto::{Legacy, Thread, TrackEvent, text};
 use super::sequence::Sequence;
 use super::tracks::{Lane, Tracks};
+use crate::import::build::scratch::{self, failed};
 use crate::import::build::{Holds, Output, Role, Slice, Timeline};
-use crate::{Error, Options, Result};
+use crate::{Options, Result};
 
+/// These four are the values of a track event's `type`.
 const BEGIN: u32 = 1;
 const END: u32 = 2;
 const INSTANT: u32 = 3;
 const COUNTER: u32 = 4;
-/// Ours, for a legacy event that has its duration.
+/// This kind is not Perfetto's. It marks a legacy event that has its duration.
 const COMPLETE: u32 = 100;
 const MAX_OPEN_SLICES: usize = 1_000_000;
+/// The kinds of lane, by the number that stands for each in the database.
 const LANES: [fn(u64) -> Lane; 3] = [Lane::Track, Lane::Thread, Lane::Async];
+/// The units of a counter track, by Perfetto's number for them.
 const UNITS: [&str; 4] = ["", "ns", "", "B"];
 
 pub struct Events {
@@ -30,26 +34,12 @@ pub struct Events {
     scratch: Connection,
 }
 
-fn failed(error: rusqlite::Error) -> Error {
-    Error::Scratch(std::io::Error::other(error))
-}
-
 impl Events {
     pub fn new() -> Result<Self> {
-        let scratch = Connection::open("").map_err(failed)?;
-        let tables = "PRAGMA journal_mode = OFF; BEGIN;
+        let tables = "
             CREATE TABLE events (lanes, lane, ns, kind, name, duration);
             CREATE TABLE readings (track, ns, value);";
-        scratch.execute_batch(tables).map_err(failed)?;
-        Ok(Self { tracks: Tracks::default(), scratch })
-    }
-
-    fn run(&self, sql: &str, values: impl rusqlite::Params) -> Result<()> {
-        self.scratch
-            .prepare_cached(sql)
-            .and_then(|mut statement| statement.execute(values))
-            .map(drop)
-            .map_err(failed)
+        Ok(Self { tracks: Tracks::default(), scratch: scratch::create(tables)? })
     }
 
     pub fn take(
@@ -81,36 +71,44 @@ impl Events {
         };
         let interned = event.name_iid.or(legacy.name_iid).and_then(|iid| sequence.names.get(&iid));
         let name = event.name.as_ref().or(interned).map_or("Unnamed".into(), |name| text(name));
-        let thread = sequence.thread.as_ref();
-        let lane =
-            match (legacy.unscoped_id.or(legacy.local_id).or(legacy.global_id), legacy.tid, uuid, thread) {
-                (Some(id), ..) if b"bneSF".contains(&phase) => {
-                    let mut hash = DefaultHasher::new();
-                    (id, &name).hash(&mut hash);
-                    Lane::Async(hash.finish())
-                }
-                (_, Some(tid), ..) => {
-                    let own_pid = match uuid.map(|uuid| self.tracks.lane(uuid)) {
-                        Some(Lane::Thread(id)) => (id >> 32) as i32,
-                        _ => thread.map_or(0, |thread| thread.pid),
-                    };
-                    Lane::thread(legacy.pid.unwrap_or(own_pid), tid.into())
-                }
-                (.., None, Some(thread)) => Lane::thread(thread.pid, thread.tid),
-                _ => self.tracks.lane(uuid.unwrap_or(0)),
-            };
+
+        let lane = self.lane_of(&legacy, &name, uuid, sequence.thread.as_ref());
         let (lanes, id) = match lane {
             Lane::Track(uuid) => (0, uuid),
             Lane::Thread(id) => (1, id),
             Lane::Async(id) => (2, id),
         };
-        self.run(
+        scratch::execute(
+            &self.scratch,
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
             (lanes, id as i64, at_ns, kind, &*name, duration_ns.unwrap_or(0)),
         )
     }
 
-    /// Any event can carry readings of further counters.
+    /// The lane in which an event is paired. A legacy event may name its own id or thread, in place of a track.
+    fn lane_of(&self, legacy: &Legacy, name: &str, uuid: Option<u64>, thread: Option<&Thread>) -> Lane {
+        let is_async = u8::try_from(legacy.phase).is_ok_and(|phase| b"bneSF".contains(&phase));
+        if is_async && let Some(id) = legacy.unscoped_id.or(legacy.local_id).or(legacy.global_id) {
+            let mut hash = DefaultHasher::new();
+            (id, name).hash(&mut hash);
+            return Lane::Async(hash.finish());
+        }
+
+        if let Some(tid) = legacy.tid {
+            let default_pid = match uuid.map(|uuid| self.tracks.lane(uuid)) {
+                Some(Lane::Thread(id)) => (id >> 32) as i32,
+                _ => thread.map_or(0, |thread| thread.pid),
+            };
+            return Lane::thread(legacy.pid.unwrap_or(default_pid), tid.into());
+        }
+
+        match (uuid, thread) {
+            (None, Some(thread)) => Lane::thread(thread.pid, thread.tid),
+            _ => self.tracks.lane(uuid.unwrap_or(0)),
+        }
+    }
+
+    /// Stores the counter readings of an event. Any event can carry readings of further counters.
     fn take_readings(
         &self,
         event: &TrackEvent,
@@ -120,16 +118,18 @@ impl Events {
         out: &mut Output,
     ) -> Result<()> {
         let (int_tracks, double_tracks) = match &sequence.defaults.events {
-            Some(it) => (&it.int_tracks[..], &it.double_tracks[..]),
+            Some(defaults) => (&defaults.int_tracks[..], &defaults.double_tracks[..]),
             None => Default::default(),
         };
         let int_tracks = if event.int_tracks.is_empty() { int_tracks } else { &event.int_tracks };
         let double_tracks = if event.double_tracks.is_empty() { double_tracks } else { &event.double_tracks };
-        let own =
+        let reading =
             (event.kind == COUNTER).then_some((uuid, event.double.or(event.int.map(|value| value as f64))));
         let ints = int_tracks.iter().zip(event.ints.iter().map(|value| *value as f64));
         let further = ints.chain(double_tracks.iter().zip(event.doubles.iter().copied()));
-        for (uuid, value) in own.into_iter().chain(further.map(|(uuid, value)| (Some(*uuid), Some(value)))) {
+        for (uuid, value) in
+            reading.into_iter().chain(further.map(|(uuid, value)| (Some(*uuid), Some(value))))
+        {
             match (uuid, uuid.and_then(|uuid| self.tracks.counter(uuid)), value) {
                 (_, Some(counter), _) if counter.builtin != 0 => out.skip("readings of threads' CPU time", 1),
                 (Some(uuid), Some(counter), Some(mut value)) => {
@@ -137,7 +137,11 @@ impl Events {
                     if counter.is_incremental {
                         value = *sequence.sums.entry(uuid).and_modify(|sum| *sum += value).or_insert(value);
                     }
-                    self.run("INSERT INTO readings VALUES (?, ?, ?)", (uuid as i64, at_ns, value))?;
+                    scratch::execute(
+                        &self.scratch,
+                        "INSERT INTO readings VALUES (?, ?, ?)",
+                        (uuid as i64, at_ns, value),
+                    )?;
                 }
                 _ => out.skip("counter samples without a name, a value or a time on a known clock", 1),
             }
@@ -160,7 +164,9 @@ impl Events {
             let (lanes, id, ns, kind, name, duration_ns): (usize, i64, i64, u32, String, u64) =
                 row.map_err(failed)?;
             let lane = LANES[lanes](id as u64);
-            stack.take_if(|stack| stack.lane != lane).map_or(Ok(()), |stack| stack.finish(timeline, out))?;
+            if let Some(ended) = stack.take_if(|stack| stack.lane != lane) {
+                ended.finish(timeline, out)?;
+            }
             let stack = match &mut stack {
                 Some(stack) => stack,
                 None => {
@@ -173,7 +179,7 @@ impl Events {
                 BEGIN if stack.open.len() >= MAX_OPEN_SLICES => {
                     return Err(out.refuse("more than a million of its slices are open at once"));
                 }
-                BEGIN => stack.open.push(Open { name, start_ns: ns, first: VecDeque::new() }),
+                BEGIN => stack.open.push(OpenSlice { name, start_ns: ns, same_start: VecDeque::new() }),
                 END => stack.end(ns, timeline, out)?,
                 INSTANT => timeline.slice(out, Slice::new(stack.track, Role::Span, &name, ns, 0))?,
                 _ => timeline.slice(out, Slice::new(stack.track, stack.role, &name, ns, duration_ns))?,
@@ -215,19 +221,20 @@ impl Events {
     }
 }
 
-struct Open {
+struct OpenSlice {
     name: String,
     start_ns: i64,
     /// The names and ends of the slices in it that began with it. They wait, since they may also end with it, and
     /// the timeline takes the first of two equal slices for the parent.
-    first: VecDeque<(String, i64)>,
+    same_start: VecDeque<(String, i64)>,
 }
 
+/// The open slices of one lane.
 struct Stack {
     lane: Lane,
     track: u32,
     role: Role,
-    open: Vec<Open>,
+    open: Vec<OpenSlice>,
 }
 
 impl Stack {
@@ -244,19 +251,19 @@ impl Stack {
     }
 
     fn end(&mut self, end_ns: i64, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
-        let Some(Open { name, start_ns, first: mut ended }) = self.open.pop() else {
+        let Some(OpenSlice { name, start_ns, same_start: mut ended }) = self.open.pop() else {
             out.skip("slices that lack their beginning or their end", 1);
             return Ok(());
         };
         ended.push_front((name, end_ns));
         if let Some(parent) = self.open.last_mut().filter(|parent| parent.start_ns == start_ns) {
-            std::mem::swap(&mut parent.first, &mut ended);
+            std::mem::swap(&mut parent.same_start, &mut ended);
         }
         self.write(start_ns, &ended, timeline, out)
     }
 
     fn finish(self, timeline: &mut Timeline, out: &mut Output) -> Result<()> {
         out.skip("slices that lack their beginning or their end", self.open.len() as u64);
-        self.open.iter().try_for_each(|slice| self.write(slice.start_ns, &slice.first, timeline, out))
+        self.open.iter().try_for_each(|slice| self.write(slice.start_ns, &slice.same_start, timeline, out))
     }
 }

@@ -28,7 +28,7 @@ pub const FORMAT: Format = Format {
 
 const STATE_CLEARED: u32 = 1;
 const NEEDS_STATE: u32 = 2;
-/// Of the names, descriptors and clocks that later packets may refer to.
+/// The limit on the names, descriptors and clocks that later packets may refer to.
 const MAX_STATE_BYTES: usize = 256 << 20;
 
 fn is_text_form(head: &Head) -> bool {
@@ -55,11 +55,16 @@ fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
              `protoc --encode=perfetto.protos.Trace perfetto_trace.proto < TEXT > BINARY` makes of it",
         ));
     }
-    let (sequences, sequences_bytes, machine, stages, counters) = Default::default();
-    let timeline = Timeline::new()?;
-    let clocks = Clocks::new();
-    let events = events::Events::new()?;
-    let mut trace = Trace { timeline, clocks, sequences, sequences_bytes, machine, stages, counters, events };
+    let mut trace = Trace {
+        timeline: Timeline::new()?,
+        clocks: Clocks::new(),
+        sequences: HashMap::new(),
+        sequences_bytes: 0,
+        machine: None,
+        stages: stages::Stages::default(),
+        counters: counters::Counters::default(),
+        events: events::Events::new()?,
+    };
     packets::each(source, out, &mut |packet, bytes, out| trace.take(packet, bytes, out))?;
     trace.stages.finish(&mut trace.timeline, out);
     let gpu = trace.counters.finish(out);
@@ -67,7 +72,7 @@ fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
     trace.timeline.finish(out)
 }
 
-/// Before packets had times, events had their own.
+/// The time in an event itself, from the versions in which packets had none.
 fn own_stamp(event: &TrackEvent, sequence: &mut Sequence) -> Option<Stamp> {
     let us = match event.delta_us {
         None => event.absolute_us?,
@@ -81,6 +86,7 @@ fn own_stamp(event: &TrackEvent, sequence: &mut Sequence) -> Option<Stamp> {
 }
 
 impl Trace {
+    /// Updates the state of the packet's sequence, and passes its content on. `bytes` is the packet's size.
     fn take(&mut self, mut packet: Packet, bytes: usize, out: &mut Output) -> Result<()> {
         if *self.machine.get_or_insert(packet.machine) != packet.machine {
             out.skip("packets from other machines than the first", 1);
@@ -107,6 +113,7 @@ impl Trace {
             out.skip("packets that depend on lost ones", 1);
             return Ok(());
         }
+
         let mut is_used = packet.interned.is_some() || packet.defaults.is_some() || packet.thread.is_some();
         if is_used || packet.render_stage.as_ref().is_some_and(|stage| stage.lists.is_some()) {
             sequence.bytes += bytes;

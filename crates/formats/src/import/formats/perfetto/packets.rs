@@ -9,7 +9,7 @@ use crate::Result;
 use crate::import::build::Output;
 use crate::import::input::{MAX_BYTES, MAX_RATIO, MAX_RECORD_BYTES, Source};
 
-/// Field 1, with a length.
+/// The tag with which each packet begins: field 1, with a length.
 const PACKET: u8 = 0x0a;
 /// A decoded packet can be fifty times as large. Only heap dumps and the like come near this.
 const MAX_DECODED_BYTES: usize = 4 << 20;
@@ -21,6 +21,7 @@ enum Next {
     Damage,
 }
 
+/// Reads the next packet's bytes into `packet`.
 fn next(reader: &mut impl Read, packet: &mut Vec<u8>) -> io::Result<Next> {
     let mut byte = || {
         let mut byte = [0];
@@ -31,6 +32,8 @@ fn next(reader: &mut impl Read, packet: &mut Vec<u8>) -> io::Result<Next> {
         Some(PACKET) => {}
         Some(_) => return Ok(Next::Damage),
     }
+
+    // The length is a varint, with seven bits in each of up to five bytes.
     let mut length = 0;
     for shift in (0..35).step_by(7) {
         let Some(byte) = byte()? else { return Ok(Next::CutOff) };
@@ -46,7 +49,8 @@ fn next(reader: &mut impl Read, packet: &mut Vec<u8>) -> io::Result<Next> {
     Ok(Next::Damage)
 }
 
-/// Text that begins with a newline can pass for a packet, so some byte must be one that text lacks.
+/// Whether a file begins with packets. Text that begins with a newline can pass for one, so some byte must be one that
+/// text lacks.
 pub fn is_trace(head: &[u8]) -> bool {
     let mut rest = head;
     let mut bytes = Vec::new();
@@ -75,7 +79,7 @@ struct Splitter<'a> {
     unpacked_bytes: u64,
 }
 
-/// `visit` also gets the packet's size.
+/// Passes each packet to `visit`, with its size.
 pub fn each<'a>(source: &'a Source, out: &mut Output, visit: Visit<'a>) -> Result<()> {
     Splitter { source, visit, packed_bytes: 0, unpacked_bytes: 0 }.split(&mut source.open()?, false, out)
 }

@@ -13,19 +13,19 @@ pub type CounterSpecs = HashMap<u32, CounterSpec>;
 pub struct Sequence {
     /// Whether no packet has been lost since the state was cleared.
     pub is_whole: bool,
-    /// Of the packets that it was built from.
+    /// The size of the packets that this state was built from.
     pub bytes: usize,
     pub defaults: Defaults,
     pub names: HashMap<u64, Text>,
     pub contexts: HashMap<u64, Context>,
     pub specifications: HashMap<u64, Specification>,
     pub kernels: HashMap<u64, Kernel>,
-    /// With their GPU.
+    /// The interned descriptions of counters, with their GPU.
     pub counters: HashMap<u64, (Option<u32>, CounterSpecs)>,
     pub stage_lists: Option<Rc<StageLists>>,
-    /// Of events that name no track. Its reference is the time of the last event.
+    /// The thread of events that name no track. Its reference is the time of the last event.
     pub thread: Option<Thread>,
-    /// Of the counter tracks whose values are differences.
+    /// The running sums of the counter tracks whose values are differences.
     pub sums: HashMap<u64, f64>,
 }
 

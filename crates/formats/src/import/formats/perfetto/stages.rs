@@ -13,11 +13,12 @@ use crate::Result;
 use crate::import::build::{Output, ProcessInfo, Role, Slice, Timeline, TrackInfo};
 
 const APIS: [&str; 6] = ["", "OpenGL", "Vulkan", "OpenCL", "CUDA", "HIP"];
+/// The category of a stage that does compute work.
 const COMPUTE: u32 = 2;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Queue {
-    /// Two writers can give one id to different queues.
+    /// A queue's id and its name, because two writers can give one id to different queues.
     Interned(u64, Text),
     /// A position in the list that older drivers give, which may come later.
     Listed(i32),
@@ -26,9 +27,10 @@ enum Queue {
 #[derive(Default)]
 pub struct Stages {
     pub gpus: Vec<Named>,
-    /// The latest of any sequence.
+    /// The latest lists of queues and stages, from any sequence.
     lists: Rc<StageLists>,
-    /// By GPU and process too: work that interrupts another process's does not lie in it.
+    /// The track of each queue. It depends on the GPU and the process too, because work that interrupts another
+    /// process's does not lie in it.
     tracks: HashMap<(u32, Option<i32>, Queue), u32>,
     apis: BTreeSet<(u32, &'static str)>,
 }
@@ -50,7 +52,7 @@ fn args(event: &RenderStage) -> Option<String> {
 }
 
 impl Stages {
-    /// Returns whether it had any.
+    /// Takes the lists of queues and stages from an event, and returns whether it had any.
     pub fn take_lists(&mut self, event: &mut RenderStage, sequence: &mut Sequence) -> bool {
         let Some(lists) = event.lists.take() else { return false };
         if lists != StageLists::default() {
@@ -109,7 +111,8 @@ impl Stages {
             _ => Role::ByNesting(ErgKind::Other),
         };
         let kernel = kernel.or(own_name.filter(|_| event.launch.is_some()));
-        let program = kernel.map(|name| out.kernel(&text(name), Resources::default()).0);
+        let program =
+            kernel.map(|name| out.kernel(&text(name), Resources::default())).map(|(program, _)| program);
         let args = args(event);
         timeline.slice(
             out,
@@ -118,8 +121,8 @@ impl Stages {
     }
 
     pub fn finish(self, timeline: &mut Timeline, out: &mut Output) {
-        let gpus: BTreeSet<_> = self.tracks.keys().map(|key| key.0).collect();
-        let processes: BTreeSet<_> = self.tracks.keys().filter_map(|key| key.1).collect();
+        let gpus: BTreeSet<_> = self.tracks.keys().map(|(gpu, ..)| *gpu).collect();
+        let processes: BTreeSet<_> = self.tracks.keys().filter_map(|(_, pid, _)| *pid).collect();
         for ((gpu, process, queue), track) in &self.tracks {
             let mut name = match queue {
                 Queue::Interned(_, name) => text(name).into_owned(),

@@ -8,7 +8,7 @@ use crate::{Options, Result};
 
 const MAX_ANCESTORS: usize = 16;
 
-/// What events are paired within.
+/// The scope within which begins and ends are paired.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Lane {
     Track(u64),
@@ -25,18 +25,26 @@ impl Lane {
 
 #[derive(Default)]
 pub struct Tracks {
+    /// The memory that the descriptors and names take, roughly.
     pub bytes: usize,
-    described: HashMap<u64, (Track, usize)>,
+    described: HashMap<u64, Described>,
     thread_names: HashMap<Lane, Text>,
-    /// By name, and by the lane or its parent.
+    /// The timeline's tracks, by their name and by the lane or its parent.
     made: HashMap<(String, Option<Lane>), u32>,
+}
+
+/// A track's descriptor, and the memory that is counted for it.
+struct Described {
+    track: Track,
+    bytes: usize,
 }
 
 fn own_name(track: &Track) -> Option<&Text> {
     track.name.as_ref().or(track.static_name.as_ref()).or(track.atrace_name.as_ref())
 }
 
-/// Many threads have "GPU" in their names because they feed it, so a thread's name must say no more than a queue's.
+/// Whether a name is that of a GPU's track. Many threads have "GPU" in their names because they feed it, so a thread's
+/// name must say no more than a queue's.
 fn names_gpu(name: &str, is_thread: bool) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
     let is_plain =
@@ -54,32 +62,33 @@ impl Tracks {
 
     pub fn describe(&mut self, mut track: Track, bytes: usize) {
         // A later descriptor need not repeat the name.
-        let known = self.described.get(&track.uuid).and_then(|entry| own_name(&entry.0));
+        let known = self.described.get(&track.uuid).and_then(|entry| own_name(&entry.track));
         track.name = own_name(&track).or(known).cloned();
         if let Some(thread) = &track.thread {
             self.name_thread(&Thread { name: thread.name.clone().or(track.name.clone()), ..*thread });
         }
         let bytes = bytes + track.name.as_ref().map_or(0, Vec::len) + size_of::<Track>();
         self.bytes += bytes;
-        self.bytes -= self.described.insert(track.uuid, (track, bytes)).map_or(0, |entry| entry.1);
+        self.bytes -=
+            self.described.insert(track.uuid, Described { track, bytes }).map_or(0, |entry| entry.bytes);
     }
 
-    /// One thread can have several descriptors.
+    /// The lane of a track. One thread can have several descriptors, which share a lane.
     pub fn lane(&self, uuid: u64) -> Lane {
-        let thread = self.described.get(&uuid).and_then(|entry| entry.0.thread.as_ref());
+        let thread = self.described.get(&uuid).and_then(|entry| entry.track.thread.as_ref());
         thread.map_or(Lane::Track(uuid), |descriptor| Lane::thread(descriptor.pid, descriptor.tid))
     }
 
     pub fn counter(&self, uuid: u64) -> Option<&TrackCounter> {
-        self.described.get(&uuid)?.0.counter.as_ref()
+        self.described.get(&uuid)?.track.counter.as_ref()
     }
 
-    /// With those of its parents, up to their thread or process.
+    /// A track's name with those of its parents, up to their thread or process.
     pub fn name(&self, uuid: u64) -> String {
-        let find = |uuid: u64| self.described.get(&uuid).map(|entry| &entry.0);
+        let find = |uuid: u64| self.described.get(&uuid).map(|entry| &entry.track);
         let lineage = std::iter::successors(find(uuid), |track| find(track.parent?)).take(MAX_ANCESTORS);
-        let own = lineage.take_while(|track| track.process.is_none() && track.thread.is_none());
-        let mut names: Vec<_> = own
+        let ancestors = lineage.take_while(|track| track.process.is_none() && track.thread.is_none());
+        let mut names: Vec<_> = ancestors
             .filter_map(|track| track.name.as_ref())
             .map(|name| text(name.get(..1024).unwrap_or(name)))
             .collect();
@@ -91,7 +100,7 @@ impl Tracks {
         }
     }
 
-    /// The timeline's track, and whether it is a GPU's.
+    /// Finds or adds the timeline's track for a lane, and also returns whether it is a GPU's.
     pub fn make(
         &mut self,
         lane: Lane,
@@ -113,7 +122,7 @@ impl Tracks {
         // Chrome makes a track for each async slice. As in Perfetto, siblings of one name share a row.
         let owner = match lane {
             Lane::Track(uuid) if !is_gpu => {
-                self.described.get(&uuid).and_then(|entry| entry.0.parent).map(Lane::Track)
+                self.described.get(&uuid).and_then(|entry| entry.track.parent).map(Lane::Track)
             }
             Lane::Async(_) => None,
             _ => Some(lane),

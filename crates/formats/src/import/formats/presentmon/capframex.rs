@@ -6,13 +6,13 @@ use ergscope_model::{CounterKind, Timing};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::chains::Key;
+use super::chains::ChainKey;
 use crate::import::build::frames::{Frames, Lane, report_dropped};
 use crate::import::build::{Output, to_ns};
 use crate::import::input::{Head, Source};
 use crate::{Options, Result};
 
-/// Hours of frames.
+/// The limit on the file's size, which is enough for hours of frames.
 const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(Deserialize)]
@@ -54,7 +54,7 @@ struct Data {
 
 type Column = Option<Vec<Cell>>;
 
-/// NaN for what is no number, such as `"NaN"` and `null`.
+/// A number, or NaN for what is none, such as `"NaN"` and `null`.
 #[derive(Deserialize)]
 #[serde(from = "Box<RawValue>")]
 struct Cell(f64);
@@ -74,28 +74,33 @@ pub fn recognises(head: &Head) -> bool {
     head.text.as_bytes().trim_ascii_start().starts_with(b"{") && has("\"Runs\"") && has("\"CaptureData\"")
 }
 
-pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
+fn parse(source: &Source) -> Result<Session> {
     let mut json = BufReader::new(source.open_text()?.take(MAX_BYTES));
-    let Session { info, runs } =
-        serde_json::from_reader(&mut json).map_err(|cause| match json.get_ref().limit() {
-            0 => source.error(format!("it is larger than {} MiB", MAX_BYTES >> 20)),
-            _ if cause.is_eof() => {
-                source.error(format!("it is cut off, and stores frames by column ({cause})"))
-            }
-            _ => source.error(cause),
-        })?;
+    serde_json::from_reader(&mut json).map_err(|cause| match json.get_ref().limit() {
+        0 => source.error(format!("it is larger than {} MiB", MAX_BYTES >> 20)),
+        _ if cause.is_eof() => source.error(format!("it is cut off, and stores frames by column ({cause})")),
+        _ => source.error(cause),
+    })
+}
+
+pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
+    let Session { info, runs } = parse(source)?;
     let info = info.unwrap_or_default();
-    let [program, gpu, driver, api] =
-        [info.process_name, info.gpu, info.driver, info.api_info].map(Option::unwrap_or_default);
-    out.set_program(&program);
-    out.add_device(&gpu, &driver, &api, Timing::Pass);
-    let key = Key { application: out.about().program.clone(), ..Key::default() };
+    out.set_program(&info.process_name.unwrap_or_default());
+    out.add_device(
+        &info.gpu.unwrap_or_default(),
+        &info.driver.unwrap_or_default(),
+        &info.api_info.unwrap_or_default(),
+        Timing::Pass,
+    );
+    let key = ChainKey { application: out.about().program.clone(), ..ChainKey::default() };
     if let Some(process) = options.process.as_ref().filter(|process| !key.is(process)) {
         return Err(source.error(format!("it has no process {process:?}; it has {}", key.application)));
     }
     if runs.len() > 1 {
         out.caveat(&format!("Its {} runs are laid one after the other", runs.len()), 1);
     }
+
     let track = out.add_thread(&key.application)?;
     let mut frames = Frames::new(out)?;
     let mut lane = Lane::default();
@@ -133,9 +138,9 @@ pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> 
             for (counter, (name, unit, kind, value)) in counters.iter_mut().zip(readings) {
                 let Some(value) = value else { continue };
                 *counter = counter.or_else(|| out.add_counter(name, unit, name, kind, 0));
-                counter.map_or(Ok(()), |counter| {
-                    out.add_sample(counter, ns.start, frame_ns, value, Some(1.0))
-                })?;
+                if let Some(counter) = *counter {
+                    out.add_sample(counter, ns.start, frame_ns, value, Some(1.0))?;
+                }
             }
         }
     }

@@ -8,19 +8,20 @@ use super::clock::Stamp;
 const COMPOSITORS: [&str; 5] = ["dwm", "csrss", "vrcompositor", "ovrserver_x64", "gamescope"];
 const MAX_CHOICES_NAMED: usize = 20;
 
+/// What tells one swap chain from another.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct ChainKey {
     pub application: String,
     pub process: String,
     pub address: String,
 }
 
-impl Key {
+impl ChainKey {
     pub fn title(&self) -> String {
         format!("{} ({}) {}", self.application, self.process, self.address)
     }
 
-    /// By its id, or by its name in any case, with or without `.exe`.
+    /// Whether this is the process with that id, or with that name in any case, with or without `.exe`.
     pub fn is(&self, process: &str) -> bool {
         let stem = |name: &str| name.trim().to_lowercase().trim_end_matches(".exe").to_owned();
         self.process == process.trim() || stem(&self.application) == stem(process)
@@ -29,7 +30,7 @@ impl Key {
 
 #[derive(Default)]
 pub struct Chain {
-    pub key: Key,
+    pub key: ChainKey,
     pub presents: u64,
     pub earliest: Option<Stamp>,
     pub last: Option<Stamp>,
@@ -37,7 +38,8 @@ pub struct Chain {
     pub lane: Lane,
 }
 
-/// The busiest that `process` names, or else that is no compositor. Of equals, the first.
+/// Chooses the busiest swap chain that `process` names, or else the busiest that is no compositor's. Of equals, it
+/// takes the first.
 pub fn choose(chains: &[Chain], process: Option<&str>) -> Result<usize, String> {
     let mut ranked: Vec<_> = chains.iter().enumerate().collect();
     ranked.sort_by_cached_key(|(_, chain)| {

@@ -6,11 +6,12 @@ use crate::import::input::{Header, Row, Table};
 
 const SECOND: f64 = 1e9;
 const MILLISECOND: f64 = 1e6;
-/// Of the performance counter on most machines.
+/// The length of a tick of the performance counter on most machines.
 const USUAL_TICK_NS: f64 = 100.0;
+/// The unit is measured on this many steps at most.
 const MAX_STEPS: usize = 10_000;
 
-/// With the unit in ns that each should have. Ticks have none.
+/// The names of time columns, with the unit in ns that each should have. Ticks have none.
 type Columns = &'static [(&'static str, Option<f64>)];
 const PRESENTS: Columns = &[
     ("TimeInSeconds", Some(SECOND)),
@@ -44,11 +45,13 @@ pub struct Clock {
     unit_ns: Option<f64>,
     /// The unit that each step from one row of a swap chain to the next implies.
     steps: Vec<f64>,
+    /// The time in the file's unit that others are counted from, to keep their digits.
     origin: f64,
+    /// The capture's start, counted from `origin`.
     origin_ns: f64,
 }
 
-/// Seconds since 2000, of `2024-3-9 7:05:01.123456789`.
+/// Converts a date such as `2024-3-9 7:05:01.123456789` to seconds since 2000.
 fn date_time(text: &str) -> Option<f64> {
     let (minute, seconds) = text.rsplit_once(':')?;
     let parts = minute.split(['-', ' ', 'T', ':']).map(|part| part.parse::<u16>().ok().map(i64::from));
@@ -118,7 +121,7 @@ impl Clock {
         self.origin_ns = firsts.iter().filter_map(|first| self.start_ns(*first)).fold(0.0, f64::min);
     }
 
-    /// Of the frame, from the capture's start.
+    /// The start of a row's frame, from the capture's start.
     pub fn start_ns(&self, Stamp { time, frame_ns }: Stamp) -> Option<f64> {
         let before_ns = if self.ends_frame { frame_ns as f64 } else { 0.0 };
         Some(((time - self.origin) * self.unit_ns?).round() - before_ns - self.origin_ns)

@@ -1,6 +1,6 @@
 //! What the columns of each generation of PresentMon say about one present.
 
-use super::chains::Key;
+use super::chains::ChainKey;
 use crate::Result;
 use crate::import::build::MS;
 use crate::import::build::sensors::Sensor;
@@ -65,7 +65,9 @@ pub const SENSORS: &[Sensor] = &[
 ];
 
 pub struct Columns {
-    key: [Option<usize>; 3],
+    application: Option<usize>,
+    process: Option<usize>,
+    address: Option<usize>,
     pub between_presents: Option<usize>,
     between_starts: Option<usize>,
     cpu_busy: Option<usize>,
@@ -83,7 +85,9 @@ pub struct Columns {
 impl Columns {
     pub fn find(header: &Header) -> Self {
         Self {
-            key: ["Application", "ProcessID", "SwapChainAddress"].map(|name| header.find(name)),
+            application: header.find("Application"),
+            process: header.find("ProcessID"),
+            address: header.find("SwapChainAddress"),
             between_presents: header.find("MsBetweenPresents"),
             between_starts: header.any(&["FrameTime", "CPUFrameTime", "MsBetweenAppStart"]),
             cpu_busy: header.any(&["MsCPUBusy", "CPUBusy"]),
@@ -103,14 +107,14 @@ impl Columns {
     }
 
     pub fn is_header(&self, row: &Row) -> bool {
-        row.text(self.key[1]).eq_ignore_ascii_case("ProcessID")
+        row.text(self.process).eq_ignore_ascii_case("ProcessID")
     }
 
-    pub fn key(&self, table: &Table, row: &Row) -> Result<Key> {
-        let [application, process, address] = self.key;
+    pub fn key(&self, table: &Table, row: &Row) -> Result<ChainKey> {
+        let Self { application, process, address, .. } = *self;
         let name = file_name(row.text(application));
         let address = format!("{:.32}", row.text(address)).to_uppercase();
-        Ok(Key {
+        Ok(ChainKey {
             application: format!("{name:.200}"),
             process: table.number(row, process)?.map_or("?".into(), |id| id.to_string()),
             address: format!("0x{:0>1}", address.trim_start_matches(['0', 'X'])),
@@ -120,8 +124,8 @@ impl Columns {
     pub fn frame_ns(&self, table: &Table, row: &Row) -> Result<Option<u64>> {
         let ns = |column| table.duration_ns(row, column, MS);
         match self.between_presents.or(self.between_starts) {
-            // Such as a row of totals from a spreadsheet.
-            _ if row.text(self.key[2]).is_empty() => Ok(None),
+            // A row without a swap chain may be one of totals from a spreadsheet.
+            _ if row.text(self.address).is_empty() => Ok(None),
             None => Ok(ns(self.cpu_busy)?.zip(ns(self.cpu_wait)?).map(|(busy, wait)| busy + wait)),
             column => ns(column),
         }
@@ -143,7 +147,7 @@ impl Columns {
         Ok(delay_ms.map(|ms| (ms * MS).round()))
     }
 
-    /// `None` if the log did not follow frames to the display.
+    /// Whether a frame was dropped, or `None` if the log did not follow frames to the display.
     pub fn is_dropped(&self, table: &Table, row: &Row) -> Result<Option<bool>> {
         Ok(match row.text(self.dropped).to_lowercase().as_str() {
             "true" | "error" => Some(true),
@@ -157,7 +161,7 @@ impl Columns {
     }
 
     pub fn is_generated(&self, row: &Row) -> bool {
-        let own = ["", "NA", "Application", "Unknown", "Unspecified", "NotSet", "Repeated"];
-        !own.iter().any(|word| row.text(self.frame_type).eq_ignore_ascii_case(word))
+        let ordinary = ["", "NA", "Application", "Unknown", "Unspecified", "NotSet", "Repeated"];
+        !ordinary.iter().any(|word| row.text(self.frame_type).eq_ignore_ascii_case(word))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ergscope_capture::builder::{NewProcess, NewTrack, TrackHandle};
 use ergscope_model::{CounterKind, Timing};
 
-use super::chains::{Chain, Key, choose};
+use super::chains::{Chain, ChainKey, choose};
 use super::clock::{Clock, Stamp};
 use super::columns::{Columns, SENSORS};
 use super::is_log;
@@ -20,9 +20,10 @@ struct Log {
     clock: Clock,
     sensors: Sensors,
     chains: Vec<Chain>,
-    by_key: HashMap<Key, usize>,
+    by_key: HashMap<ChainKey, usize>,
     /// The GPU and its driver, which OCAT names in the first row alone.
-    device: [String; 2],
+    gpu: String,
+    driver: String,
 }
 
 pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> {
@@ -37,7 +38,8 @@ pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> 
         columns,
         chains: Vec::new(),
         by_key: HashMap::new(),
-        device: Default::default(),
+        gpu: String::new(),
+        driver: String::new(),
     };
     log.survey(&mut table, out)?;
     if log.chains.is_empty() {
@@ -58,7 +60,7 @@ pub fn read(source: &Source, options: &Options, out: &mut Output) -> Result<()> 
     log.write(Table::open(source, is_log)?, chosen, out)
 }
 
-/// From a column, or from one of CapFrameX's `//name=value` lines.
+/// Reads a fact about the machine from a column, or from one of CapFrameX's `//name=value` lines.
 fn fact(table: &Table, row: Option<&Row>, name: &str) -> String {
     let above = table.above.iter().find_map(|line| {
         let (key, value) =
@@ -73,6 +75,7 @@ fn fact(table: &Table, row: Option<&Row>, name: &str) -> String {
 }
 
 impl Log {
+    /// The first reading of the log, which finds its swap chains, its clock's unit and the sensors that were read.
     fn survey(&mut self, table: &mut Table, out: &mut Output) -> Result<()> {
         while let Some(row) = table.read()? {
             if self.columns.is_header(&row) {
@@ -86,8 +89,9 @@ impl Log {
             }
             let width = table.check_width(&row);
             if self.chains.is_empty() {
-                self.device =
-                    ["GPU", "Driver Package"].map(|name| fact(table, width.is_ok().then_some(&row), name));
+                let row = width.is_ok().then_some(&row);
+                self.gpu = fact(table, row, "GPU");
+                self.driver = fact(table, row, "Driver Package");
             }
             // OCAT ends its first row with free text, and with more cells for each further GPU.
             if !self.chains.is_empty() || !table.header.has(&["Motherboard"]) {
@@ -138,11 +142,13 @@ impl Log {
         Ok(tracks)
     }
 
+    /// The second reading of the log, which writes a span for each present, and a frame for each of the `chosen` swap
+    /// chain.
     fn write(mut self, mut table: Table, chosen: usize, out: &mut Output) -> Result<()> {
         let tracks = self.add_tracks(chosen, out)?;
         let mut frames = Frames::new(out)?;
         let mut has_device = false;
-        let mut drops = None;
+        let mut dropped_counter = None;
         let mut dropped = 0;
         let mut generated = 0;
         while let Some(row) = table.read()? {
@@ -162,10 +168,11 @@ impl Log {
             if position != chosen {
                 continue;
             }
+
             if !std::mem::replace(&mut has_device, true) {
                 let api = Some(row.text(table.header.any(&["PresentRuntime", "Runtime"])))
                     .filter(|api| *api != "Other");
-                out.add_device(&self.device[0], &self.device[1], api.unwrap_or_default(), Timing::Pass);
+                out.add_device(&self.gpu, &self.driver, api.unwrap_or_default(), Timing::Pass);
             }
             let busy_ns = self.columns.gpu_busy_ns(&table, &row)?.filter(|_| chain.has_gpu_times);
             let delay_ns = self.columns.gpu_delay_ns(&table, &row, self.clock.ends_frame)?;
@@ -180,11 +187,11 @@ impl Log {
             generated += u64::from(self.columns.is_generated(&row));
             if let Some(is_dropped) = is_dropped {
                 dropped += u64::from(is_dropped);
-                drops =
-                    drops.or_else(|| out.add_counter("Dropped", "frames", "Dropped", CounterKind::Total, 0));
-                drops.map_or(Ok(()), |drops| {
-                    out.add_sample(drops, ns.start, frame_ns, u8::from(is_dropped).into(), None)
-                })?;
+                dropped_counter = dropped_counter
+                    .or_else(|| out.add_counter("Dropped", "frames", "Dropped", CounterKind::Total, 0));
+                if let Some(counter) = dropped_counter {
+                    out.add_sample(counter, ns.start, frame_ns, u8::from(is_dropped).into(), None)?;
+                }
             }
         }
         report_dropped(out, dropped);

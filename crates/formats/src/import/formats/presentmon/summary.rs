@@ -16,7 +16,7 @@ const KEPT: &[(&str, &str)] = &[
 const NOMINAL_NS: u64 = 1_000_000_000;
 const MAX_LOGS_NAMED: usize = 10;
 
-/// The one log among `sources`. Where there is only a summary, that is read instead.
+/// Returns the one log among `sources`. Where there is only a summary, that is read instead, and there is no log.
 pub fn choose_log<'a>(
     sources: &'a [Source],
     is_summary: fn(&Header) -> bool,
@@ -25,7 +25,11 @@ pub fn choose_log<'a>(
     let mut logs = Vec::new();
     let mut summaries = Vec::new();
     for source in sources {
-        if source.head()?.has_header(is_summary) { &mut summaries } else { &mut logs }.push(source);
+        if source.head()?.has_header(is_summary) {
+            summaries.push(source);
+        } else {
+            logs.push(source);
+        }
     }
     match (logs.as_slice(), summaries.as_slice()) {
         ([log], _) => {

@@ -34,7 +34,7 @@ pub fn is_header(header: &Header) -> bool {
         && !events::is_header(header)
 }
 
-/// `GPU Duration (ms)`.
+/// Splits a column's title, such as `GPU Duration (ms)`, into its name and its unit.
 pub fn name_and_unit(column: &str) -> (&str, &str) {
     let parts = column.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
     let parts = parts.filter(|(_, unit)| {
@@ -67,7 +67,7 @@ pub struct CounterFile {
 }
 
 impl Column {
-    /// In the column's unit. Older versions write the unit after each value.
+    /// Reads a row's value, in the column's unit. Older versions write the unit after each value.
     fn value(&mut self, table: &Table, row: &mut Row, out: &mut Output) -> Result<Option<f64>> {
         let parts = row.text(self.position).rsplit_once(' ');
         let parts =
@@ -101,8 +101,10 @@ impl CounterFile {
         let column = |(position, title): (usize, &String)| {
             let (name, unit) = name_and_unit(title);
             let lower = name.to_lowercase();
-            let statistic =
-                STATISTICS.iter().find(|(names, _)| names.contains(&lower.as_str())).map(|it| it.1);
+            let statistic = STATISTICS
+                .iter()
+                .find(|(names, _)| names.contains(&lower.as_str()))
+                .map(|(_, statistic)| *statistic);
             let name = name.to_owned();
             let unit = unit.to_owned();
             let is_duration = lower.starts_with("gpu duration");
@@ -115,6 +117,7 @@ impl CounterFile {
             })
         };
         let mut columns: Vec<_> = table.header.0.iter().enumerate().filter_map(column).collect();
+
         let mut places = BTreeMap::new();
         let mut values = BufWriter::new(tempfile::tempfile().map_err(Error::Scratch)?);
         while let Some(mut row) = table.read()? {
@@ -152,7 +155,7 @@ impl CounterFile {
         self.places.contains_key(&eid)
     }
 
-    /// What `into` has already stands.
+    /// Adds an action's values to `into`. What that has already stands.
     pub fn take(&mut self, eid: u32, into: &mut Measured, out: &mut Output) -> Result<()> {
         let Some(place) = self.places.remove(&eid) else { return Ok(()) };
         let mut values = vec![0f64; self.columns.len()];
@@ -163,7 +166,9 @@ impl CounterFile {
             match column.statistic {
                 // A query that failed gives -1, or that as an unsigned number.
                 Some(_) if !(0.0..1e15).contains(&value) => out.skip("statistics that are out of range", 1),
-                Some(it) => into.statistics.set(it, into.statistics.get(it).or(Some(value as u64))),
+                Some(statistic) => {
+                    into.statistics.set(statistic, into.statistics.get(statistic).or(Some(value as u64)))
+                }
                 None if column.is_duration => {
                     into.duration_ns.get_or_insert(value * base_unit(&column.unit).1);
                 }

@@ -14,7 +14,7 @@ pub fn is_header(header: &Header) -> bool {
 }
 
 pub struct Event {
-    /// Older versions give a marker none.
+    /// The event's id. Older versions give a marker none.
     pub eid: Option<u32>,
     pub depth: usize,
     pub name: String,
@@ -24,7 +24,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// Without its class and its arguments, in small letters.
+    /// The name of the call without its class and its arguments, in small letters.
     pub fn call(&self) -> String {
         let call = self.name.split('(').next().unwrap_or_default();
         call.rsplit(':').next().unwrap_or_default().trim().to_lowercase()
@@ -47,7 +47,7 @@ impl Event {
 
 pub struct Events<'a> {
     source: &'a Source,
-    /// For its header, and its reading of numbers.
+    /// The file as a table, which serves for its header and for reading numbers.
     table: Table<'a>,
     lines: Lines<'a>,
     /// The column of durations, and their unit.
@@ -74,7 +74,7 @@ impl<'a> Events<'a> {
         Ok(Self { source, width: table.header.0.len(), table, lines, durations })
     }
 
-    /// `Ok(None)` if it is no event.
+    /// Parses a line. Returns `Ok(None)` if it is no event.
     fn parse(&self, line: &str) -> Result<Option<Event>> {
         let Some((eid, rest)) = line.split_once('|') else { return Ok(None) };
         let mut cells: Vec<_> = rest.rsplitn(self.width - 1, '|').chain([eid]).map(str::to_owned).collect();

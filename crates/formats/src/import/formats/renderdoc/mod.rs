@@ -26,8 +26,8 @@ pub const FORMAT: Format = Format {
 /// A marker or a render pass. It becomes a pass with its first action.
 struct Scope {
     name: String,
-    /// It ends before an event that is less deep.
-    least_depth: usize,
+    /// The scope ends before an event that is less deep than this.
+    min_depth: usize,
     is_render_pass: bool,
 }
 
@@ -40,9 +40,11 @@ struct Frame {
     markers: HashSet<u32>,
     api: Option<&'static str>,
     sum_ns: Option<u64>,
-    /// How many actions both kinds of file have, the list alone, and the counters alone.
+    /// How many actions both the list and the counters have.
     joined: u64,
+    /// How many actions the list alone has.
     uncounted: u64,
+    /// How many actions the counters alone have.
     unlisted: u64,
 }
 
@@ -61,12 +63,13 @@ impl Frame {
         let duration_ns = given_ns.and_then(|ns| to_ns(ns, 1.0));
         out.skip("durations that are out of range", (given_ns.is_some() && duration_ns.is_none()).into());
         let ran = |statistic| statistics.get(statistic) > Some(0);
-        let kind = event.and_then(Event::kind).unwrap_or(match () {
-            () if event.is_some() => ErgKind::Other,
-            () if ran(Statistic::ComputeInvocations) => ErgKind::Dispatch,
-            () if ran(Statistic::VertexInvocations) || ran(Statistic::Vertices) => ErgKind::Draw,
-            () => ErgKind::Other,
-        });
+        let kind = match event {
+            Some(event) => event.kind().unwrap_or(ErgKind::Other),
+            None if ran(Statistic::ComputeInvocations) => ErgKind::Dispatch,
+            None if ran(Statistic::VertexInvocations) || ran(Statistic::Vertices) => ErgKind::Draw,
+            None => ErgKind::Other,
+        };
+
         let name = event.map_or(eid.to_string(), |event| event.name.clone());
         let mut args = json!({ "eid": eid });
         if duration_ns.is_none() {
@@ -101,14 +104,14 @@ impl Frame {
     }
 
     fn event(&mut self, out: &mut Output, event: &Event, has_children: bool) -> Result<()> {
-        while self.scopes.pop_if(|scope| scope.least_depth > event.depth).is_some() {}
+        while self.scopes.pop_if(|scope| scope.min_depth > event.depth).is_some() {}
         self.outline.close_to(out, self.scopes.len())?;
         let counted = event.eid.filter(|eid| self.files.iter().any(|file| file.has(*eid)));
         if has_children {
             self.markers.extend(counted);
             self.scopes.push(Scope {
                 name: event.name.clone(),
-                least_depth: event.depth + 1,
+                min_depth: event.depth + 1,
                 is_render_pass: false,
             });
             return Ok(());
@@ -118,7 +121,12 @@ impl Frame {
             return Ok(());
         };
         self.catch_up(out, eid.into())?;
-        *(if counted.is_some() { &mut self.joined } else { &mut self.uncounted }) += 1;
+        if counted.is_some() {
+            self.joined += 1;
+        } else {
+            self.uncounted += 1;
+        }
+
         // A render pass's draws are listed beside its first and last calls, not within them.
         let call = event.call();
         let begins = call.contains("beginrender");
@@ -127,7 +135,7 @@ impl Frame {
             self.outline.close_to(out, self.scopes.len())?;
             self.scopes.push(Scope {
                 name: "Render pass".into(),
-                least_depth: event.depth,
+                min_depth: event.depth,
                 is_render_pass: true,
             });
         }
@@ -137,7 +145,7 @@ impl Frame {
         if let Some(scope) =
             self.scopes.iter_mut().rfind(|scope| scope.is_render_pass && call.contains("endrender"))
         {
-            scope.least_depth = usize::MAX;
+            scope.min_depth = usize::MAX;
         }
         self.api = self.api.or_else(|| event.api());
         self.erg(out, eid, Some(event))

@@ -5,7 +5,12 @@ use regex_lite::Regex;
 use crate::import::build::to_ns;
 
 pub const BORDERS: [char; 3] = ['┃', '│', '|'];
+/// The spaces of one level.
 const INDENT: usize = 3;
+
+/// A list prints milliseconds with two decimals, and a table with three.
+const LIST_STEP_NS: u64 = 10_000;
+pub const TABLE_STEP_NS: u64 = 1000;
 
 fn without_stamps(mut line: &str) -> &str {
     while let Some((_, rest)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
@@ -21,7 +26,7 @@ pub fn is_logged(line: &str) -> bool {
     })
 }
 
-/// Without what the logger put before it. Also says whether that was the category of dumps.
+/// A line without what the logger put before it. Also returns whether that was the category of dumps.
 pub fn message(line: &str) -> (&str, bool) {
     let Some((_, rest)) = line.split_once("LogRHI:") else { return (without_stamps(line), false) };
     let verbosity = ["Display:", "Warning:"].iter().find_map(|level| rest.trim_start().strip_prefix(level));
@@ -33,7 +38,7 @@ pub fn asks_for_dump(message: &str) -> bool {
         || message.ends_with("Profiling the next GPU frame")
 }
 
-/// `None` for a time that cannot be true.
+/// Parses a time in milliseconds. Returns `None` for one that cannot be true.
 pub fn time_ns(ms: &str) -> Result<Option<u64>, String> {
     let number = ms.trim().parse().map_err(|_| format!("{ms:.80?} is not a time in ms"))?;
     Ok(to_ns(number, 1e6))
@@ -41,6 +46,7 @@ pub fn time_ns(ms: &str) -> Result<Option<u64>, String> {
 
 /// What stands above a queue's events.
 pub struct Heading {
+    /// Whether it heads the list of engines up to 5.5.
     pub is_old: bool,
     pub frame: Option<u64>,
     pub queue: String,
@@ -104,7 +110,8 @@ impl Patterns {
         Ok(Self { item: Regex::new(item)?, counts: Regex::new(counts)? })
     }
 
-    /// `12.5% 1.25ms   Name 2 draws 4 prims 12 verts`. The percentage is padded by less than a level.
+    /// Parses a line of the list, such as `12.5% 1.25ms   Name 2 draws 4 prims 12 verts`. The percentage is padded by
+    /// less than a level.
     pub fn item(&self, message: &str) -> Result<Option<Event>, String> {
         let Some(found) = self.item.captures(message) else { return Ok(None) };
         let rest = message[found[0].len()..].trim();
@@ -116,11 +123,12 @@ impl Patterns {
         let counts = Counts { draws, dispatches, primitives, vertices, groups };
         let level = found[1].len() / INDENT;
         let ns = time_ns(&found[2])?;
-        Ok(Some(Event { level, name, ns, step_ns: 10_000, counts, is_parent: false }))
+        Ok(Some(Event { level, name, ns, step_ns: LIST_STEP_NS, counts, is_parent: false }))
     }
 }
 
-/// Exclusive cells, inclusive cells and a name. Settings hide either group, and all of a group but its time.
+/// Parses a row of the table: exclusive cells, inclusive cells and a name. Settings hide either group, and all of a
+/// group but its time.
 pub fn table_row(message: &str) -> Result<Option<Event>, String> {
     let inner = message.trim().strip_prefix(BORDERS).and_then(|rest| rest.strip_suffix(BORDERS));
     let mut rest = inner.unwrap_or_default();
@@ -142,7 +150,7 @@ pub fn table_row(message: &str) -> Result<Option<Event>, String> {
         level: (rest.len() - rest.trim_start_matches(' ').len()) / INDENT,
         name: rest.trim().to_owned(),
         ns,
-        step_ns: 1000,
+        step_ns: TABLE_STEP_NS,
         counts: Counts { draws, dispatches, primitives, vertices, groups: None },
         is_parent: groups.pop().is_some_and(|(exclusive_ns, _)| exclusive_ns < ns),
     }))

@@ -16,7 +16,7 @@ use crate::{Options, Result};
 
 pub const FORMAT: Format = Format { name: "Unreal ProfileGPU log", recognises, joins: false, read };
 
-/// The dump itself may lie far beyond the head.
+/// Any Unreal log is accepted, because the dump itself may lie far beyond the head.
 fn recognises(head: &Head) -> bool {
     let is_sure =
         |line: &str| line.starts_with("Log file open, ") || Heading::of(line::message(line).0).is_some();
@@ -26,7 +26,7 @@ fn recognises(head: &Head) -> bool {
 #[derive(Default)]
 struct Frames {
     outline: Option<Outline>,
-    /// The rest is of the frame that is being read.
+    /// The number of the frame that is being read. The fields below belong to that frame too.
     number: Option<u64>,
     queues: HashSet<String>,
     duration_ns: Option<u64>,
@@ -57,7 +57,8 @@ impl Frames {
             return Ok(());
         }
         let outline = self.outline.take().map_or_else(|| Outline::new(out, &tree.heading.queue), Ok)?;
-        (self.has_work, self.duration_ns) = (true, self.duration_ns.max(tree.frame_ns));
+        self.has_work = true;
+        self.duration_ns = self.duration_ns.max(tree.frame_ns);
         tree.write(self.outline.insert(outline), out)
     }
 

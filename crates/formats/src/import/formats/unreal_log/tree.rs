@@ -11,7 +11,7 @@ const MAX_BYTES: usize = 256 << 20;
 const FRAME: &str = "Frame";
 const ROOT: &str = "<root>";
 
-/// With the number, no two captures would have a pass in common.
+/// Turns `Frame 12` into `Frame`. With the number, no two captures would have a pass in common.
 pub fn without_frame_number(name: &str) -> &str {
     let (word, number) = name.split_once(' ').unwrap_or((name, ""));
     if word.eq_ignore_ascii_case(FRAME) && number.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -35,6 +35,7 @@ pub struct Tree {
     /// Whether a closing line is still to come.
     pub lacks_end: bool,
     pub frame_ns: Option<u64>,
+    /// Whether the times leave out those of the children.
     is_exclusive: bool,
     events: Vec<Event>,
     bytes: usize,
@@ -58,7 +59,7 @@ impl Tree {
         self.events.is_empty()
     }
 
-    /// A line that is no part of a dump is passed over.
+    /// Takes the next line of a dump. One that is no part of it is passed over.
     pub fn take(
         &mut self,
         message: &str,
@@ -102,7 +103,7 @@ impl Tree {
         }
         // In a table, an empty name hides its level.
         if let Some(last) =
-            self.events.last_mut().filter(|last| last.name.is_empty() && last.step_ns < 10_000)
+            self.events.last_mut().filter(|last| last.name.is_empty() && last.step_ns == line::TABLE_STEP_NS)
         {
             last.level = event.level.saturating_sub(last.is_parent.into());
         }
@@ -137,7 +138,9 @@ impl Tree {
         let mut open = Vec::<(usize, usize)>::new();
         for (position, event) in self.events.iter_mut().enumerate() {
             open.truncate(open.partition_point(|(level, _)| *level < event.level));
-            open.last().into_iter().for_each(|&(_, parent)| children[parent].push(position));
+            if let Some(&(_, parent)) = open.last() {
+                children[parent].push(position);
+            }
             open.push((event.level, position));
             event.level = open.len() - 1;
         }
@@ -148,7 +151,8 @@ impl Tree {
         positions.iter().filter_map(|&position| self.events[position].ns).fold(0, u64::saturating_add)
     }
 
-    /// Rounded times may add up to more than their parent's, which would inflate every pass around them.
+    /// Shortens the children until they fit into their parent, and returns whether it did. Rounded times may add up to
+    /// more than their parent's, which would inflate every pass around them.
     fn fit(&mut self, parent: usize, children: &[usize]) -> bool {
         let Event { ns: Some(parent_ns), step_ns, .. } = self.events[parent] else { return false };
         let mut excess_ns = self.sum_ns(children).saturating_sub(parent_ns);
