@@ -85,9 +85,9 @@ void bands(void) {
     }
     GLint alignment;
     glGetIntegerv(GL_PACK_ALIGNMENT, &alignment);
-    see("alignment", alignment);
-    see("image", first_image);
-    see("other_images", other_images);
+    report("alignment", alignment);
+    report("image", first_image);
+    report("other_images", other_images);
 }
 
 // Clears a target of each format, which is named by its label, to red.

@@ -23,7 +23,7 @@ static const char SCATTERED[] = "in vec2 uv;\n"
                                 "        place = fract(textureLod(noise, place, 0.0).xy * 61.3 + uv * 917.1 + place.yx);\n"
                                 "    color = vec4(place, 0.5, 0.5);\n"
                                 "}\n";
-/** It has each kind of state that a second program must follow. */
+/** This shader has each kind of state that a second program must follow. */
 static const char TINTED[] = "in vec2 uv;\n"
                              "out vec4 color;\n"
                              "uniform sampler2D noise;\n"
@@ -50,7 +50,7 @@ static void make_noise(int width) {
 }
 
 static GLuint make_tinted(void) {
-    GLuint tinted = shaded_by("tinted.frag", TINTED), buffer;
+    GLuint tinted = pixel_program("tinted.frag", TINTED), buffer;
     glUniform2f(0, 0.8f, 0.8f);
     glUniform1i(glGetUniformLocation(tinted, "noise"), 3);
     glUniformMatrix3x2fv(glGetUniformLocation(tinted, "turn"), 1, 0, (float[]){0.1f, 0.2f, 0.3f, 0.1f, 0.5f, 0.6f});
@@ -75,10 +75,10 @@ void bound(void) {
         costly = program("grid", shader(GL_VERTEX_SHADER, "grid.vert", GRID), shader(GL_FRAGMENT_SHADER, "cheap.frag", CHEAP));
         glUniform1i(glGetUniformLocation(costly, "rounds"), 4 * iterations);
     } else if (by == 't') {
-        costly = shaded_by("scattered.frag", SCATTERED);
+        costly = pixel_program("scattered.frag", SCATTERED);
         glUniform1i(glGetUniformLocation(costly, "noise"), 3);
     } else {
-        costly = shaded_by("heavy.frag", HEAVY);
+        costly = pixel_program("heavy.frag", HEAVY);
         glUniform1i(1, by == 'c' ? 1 : iterations);
     }
     glScissor(1, 2, 3, 4);
@@ -110,16 +110,16 @@ void bound(void) {
     int programs = 0;
     for (GLuint name = 1; name < 5000; name++)
         programs += glIsProgram(name);
-    see("programs", programs);
-    see_image();
+    report("programs", programs);
+    report_image();
 }
 
 /** One picture takes three frames: a costly draw, two cheap ones, and a clear. Two contexts take turns. */
 void uneven(void) {
     start(CORE, 1);
-    GLuint costly = shaded_by("heavy.frag", HEAVY), array;
+    GLuint costly = pixel_program("heavy.frag", HEAVY), array;
     glUniform1i(1, iterations);
-    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    GLuint cheap = pixel_program("cheap.frag", CHEAP);
     EGLContext both[] = {context, shared_context()};
     eglMakeCurrent(display, surface, surface, both[1]);
     glGenVertexArrays(1, &array);
@@ -161,7 +161,7 @@ static GLuint make_feeder(const char *fed_by, GLuint buffer) {
         glNamedFramebufferRenderbuffer(target, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, storage);
         glBindFramebuffer(GL_FRAMEBUFFER, target);
         glBindBuffer(GL_PIXEL_PACK_BUFFER, buffer);
-        return shaded_by("feeder.frag", COUNTS_BY_PIXELS);
+        return pixel_program("feeder.frag", COUNTS_BY_PIXELS);
     }
     glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, buffer);
     return program("feeder", shader(GL_COMPUTE_SHADER, "feeder.comp", COUNTS_BY_COMPUTE), 0);
@@ -181,7 +181,7 @@ void indirect(void) {
     glNamedBufferData(copied, sizeof rubbish, rubbish, GL_DYNAMIC_COPY);
     glBindBuffer(GL_DRAW_INDIRECT_BUFFER, copied);
     glGenQueries(1, &query);
-    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    GLuint cheap = pixel_program("cheap.frag", CHEAP);
     GLuint feeder = make_feeder(fed_by, written);
     glGetIntegerv(GL_FRAMEBUFFER_BINDING, &feeder_target);
     int draws = strcmp(fed_by, "late") != 0;
@@ -224,6 +224,6 @@ void indirect(void) {
         usleep(2000);
         end_frame();
     }
-    see("has_drawn", draws);
-    see("spoilt_draws", spoilt_draws);
+    report("has_drawn", draws);
+    report("spoilt_draws", spoilt_draws);
 }

@@ -17,33 +17,33 @@ enum Profile { CORE, COMPATIBILITY, ES };
 extern EGLDisplay display;
 extern EGLContext context;
 extern EGLSurface surface;
-/** From the command line. */
+/** These come from the command line. */
 extern int size, frames, iterations;
 
-/** With `has_surface`, it draws to a pbuffer. */
+/** Creates a context and makes it current. With `has_surface`, it draws to a pbuffer. */
 void start(enum Profile profile, int has_surface);
 EGLContext shared_context(void);
 /** Adds a number to what the run prints. */
-void see(const char *name, long long value);
+void report(const char *name, long long value);
 uint32_t image_hash(void);
-void see_image(void);
+void report_image(void);
 /** Waits for the GPU and swaps. */
 void end_frame(void);
 
-/** It makes a triangle that covers `place.xy` times the viewport. */
+/** A vertex shader whose triangle covers `place.xy` times the viewport. */
 extern const char VERTEX[];
 extern const char CHEAP[];
 extern const char HEAVY[];
 extern const char COMPUTE[];
 GLuint shader(GLenum type, const char *label, const char *text);
 GLuint program(const char *label, GLuint first, GLuint second);
-/** Of VERTEX and a pixel shader. It is left in use. */
-GLuint shaded_by(const char *label, const char *text);
+/** Links VERTEX with a pixel shader, and leaves the program in use. */
+GLuint pixel_program(const char *label, const char *text);
 GLuint framebuffer(const char *label, GLuint *texture);
 void draw(void);
 long long now_ns(void);
-/** Puts `own` in the place of one of Mesa's functions, beneath any profiler, and returns Mesa's. */
-void *replace_in_driver(const char *name, void *own);
+/** Puts `replacement` in the place of one of Mesa's functions, beneath any profiler, and returns Mesa's. */
+void *replace_in_driver(const char *name, void *replacement);
 /** If the environment asks for it, a pretended GPU takes over. Each `draw` then takes it 1 ms, and any other 2 µs. */
 void pretend_driver(void);
 

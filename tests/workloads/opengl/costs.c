@@ -10,7 +10,7 @@ static void draw_cheap(GLuint cheap, int count) {
 
 void heavy_and_cheap(void) {
     start(getenv("ES") ? ES : CORE, 1);
-    GLuint cheap = shaded_by("cheap.frag", CHEAP), heavy = shaded_by("heavy.frag", HEAVY);
+    GLuint cheap = pixel_program("cheap.frag", CHEAP), heavy = pixel_program("heavy.frag", HEAVY);
     glUniform1i(1, iterations);
     for (int frame = 0; frame < frames; frame++) {
         draw_cheap(cheap, 25);
@@ -23,7 +23,7 @@ void heavy_and_cheap(void) {
 
 void ratio(void) {
     start(getenv("ES") ? ES : CORE, 1);
-    shaded_by("heavy.frag", HEAVY);
+    pixel_program("heavy.frag", HEAVY);
     for (int frame = 0; frame < frames; frame++) {
         for (int at = 0; at < 4; at++) {
             glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATION, 0, 1, &"abcd"[at]);
@@ -38,7 +38,7 @@ void ratio(void) {
 /** `iterations` tiny draws in each frame. */
 void many(void) {
     start(CORE, 1);
-    GLuint cheap = shaded_by("cheap.frag", CHEAP);
+    GLuint cheap = pixel_program("cheap.frag", CHEAP);
     for (int frame = 0; frame < frames; frame++) {
         draw_cheap(cheap, iterations);
         end_frame();

@@ -50,7 +50,7 @@ void legacy(void) {
 
     EXTENSION(PFNGLMULTIMODEDRAWARRAYSIBMPROC, "glMultiModeDrawArraysIBM")
         ((GLenum[]){GL_TRIANGLES}, (GLint[]){0}, (GLsizei[]){3}, 1, sizeof(GLenum));
-    see_image();
+    report_image();
     end_frame();
 }
 
@@ -71,7 +71,7 @@ void open_lists(void) {
     corners();
     glCallList(2);
     glRectf(0, 0, 1, 1);
-    see_image();
+    report_image();
     end_frame();
 }
 

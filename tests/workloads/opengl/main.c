@@ -10,7 +10,7 @@ int size = 64, frames = 3, iterations = 100;
 
 static EGLConfig config;
 static enum Profile chosen;
-static char seen[4096], walls[1 << 16];
+static char reported[4096], frame_walls[1 << 16];
 static long long driver_errors, frame_start_ns;
 
 const char VERTEX[] = "out vec2 uv;\n"
@@ -51,12 +51,12 @@ static void on_message(GLenum source, GLenum type, GLuint id, GLenum severity, G
 
 static EGLContext create(EGLContext shared) {
     EGLint profile = chosen == CORE ? EGL_CONTEXT_OPENGL_CORE_PROFILE_BIT : EGL_CONTEXT_OPENGL_COMPATIBILITY_PROFILE_BIT;
-    EGLint wishes[] = {EGL_CONTEXT_MAJOR_VERSION, chosen == ES ? 2 : 4, EGL_CONTEXT_MINOR_VERSION, chosen == ES ? 0 : 5,
-                       EGL_CONTEXT_OPENGL_DEBUG, !getenv("NO_DEBUG"), chosen == ES ? EGL_NONE : EGL_CONTEXT_OPENGL_PROFILE_MASK,
-                       profile, EGL_NONE};
-    EGLContext made = eglCreateContext(display, config, shared, wishes);
-    REQUIRE(made);
-    return made;
+    EGLint attributes[] = {EGL_CONTEXT_MAJOR_VERSION, chosen == ES ? 2 : 4, EGL_CONTEXT_MINOR_VERSION, chosen == ES ? 0 : 5,
+                           EGL_CONTEXT_OPENGL_DEBUG, !getenv("NO_DEBUG"),
+                           chosen == ES ? EGL_NONE : EGL_CONTEXT_OPENGL_PROFILE_MASK, profile, EGL_NONE};
+    EGLContext created = eglCreateContext(display, config, shared, attributes);
+    REQUIRE(created);
+    return created;
 }
 
 EGLContext shared_context(void) { return create(context); }
@@ -68,8 +68,8 @@ void start(enum Profile profile, int has_surface) {
         EXTENSION(PFNEGLQUERYDEVICESEXTPROC, "eglQueryDevicesEXT")(1, &device, &count);
     display = count ? eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, NULL) : eglGetDisplay(EGL_DEFAULT_DISPLAY);
     REQUIRE(eglInitialize(display, NULL, NULL) && eglBindAPI(profile == ES ? EGL_OPENGL_ES_API : EGL_OPENGL_API));
-    EGLint wishes[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT, EGL_RED_SIZE, 8, EGL_NONE};
-    REQUIRE(eglChooseConfig(display, wishes, &config, 1, &count) && count);
+    EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT, EGL_RED_SIZE, 8, EGL_NONE};
+    REQUIRE(eglChooseConfig(display, wanted, &config, 1, &count) && count);
     chosen = profile;
     context = create(NULL);
     if (has_surface)
@@ -90,8 +90,8 @@ void start(enum Profile profile, int has_surface) {
     frame_start_ns = now_ns();
 }
 
-void see(const char *name, long long value) {
-    snprintf(seen + strlen(seen), sizeof seen - strlen(seen), ", \"%s\": %lld", name, value);
+void report(const char *name, long long value) {
+    snprintf(reported + strlen(reported), sizeof reported - strlen(reported), ", \"%s\": %lld", name, value);
 }
 
 uint32_t image_hash(void) {
@@ -104,55 +104,55 @@ uint32_t image_hash(void) {
     return hash;
 }
 
-void see_image(void) { see("image", image_hash()); }
+void report_image(void) { report("image", image_hash()); }
 
 void end_frame(void) {
     glFinish();
-    if (strlen(walls) < sizeof walls - 32)
-        sprintf(walls + strlen(walls), "%s%lld", *walls ? ", " : "", now_ns() - frame_start_ns);
+    if (strlen(frame_walls) < sizeof frame_walls - 32)
+        sprintf(frame_walls + strlen(frame_walls), "%s%lld", *frame_walls ? ", " : "", now_ns() - frame_start_ns);
     eglSwapBuffers(display, surface);
     frame_start_ns = now_ns();
 }
 
 GLuint shader(GLenum type, const char *label, const char *text) {
     const char *version = chosen == ES ? "#version 320 es\nprecision highp float; precision highp int;\n" : "#version 450\n";
-    GLuint made = glCreateShader(type);
-    glShaderSource(made, 2, (const char *[]){strstr(text, "#version") ? "" : version, text}, NULL);
-    glCompileShader(made);
+    GLuint created = glCreateShader(type);
+    glShaderSource(created, 2, (const char *[]){strstr(text, "#version") ? "" : version, text}, NULL);
+    glCompileShader(created);
     if (label)
-        glObjectLabel(GL_SHADER, made, -1, label);
-    return made;
+        glObjectLabel(GL_SHADER, created, -1, label);
+    return created;
 }
 
 GLuint program(const char *label, GLuint first, GLuint second) {
-    GLuint made = glCreateProgram();
+    GLuint created = glCreateProgram();
     GLint has_linked;
-    glAttachShader(made, first);
+    glAttachShader(created, first);
     if (second)
-        glAttachShader(made, second);
-    glObjectLabel(GL_PROGRAM, made, -1, label);
-    glLinkProgram(made);
-    glGetProgramiv(made, GL_LINK_STATUS, &has_linked);
+        glAttachShader(created, second);
+    glObjectLabel(GL_PROGRAM, created, -1, label);
+    glLinkProgram(created);
+    glGetProgramiv(created, GL_LINK_STATUS, &has_linked);
     REQUIRE(has_linked);
-    glUseProgram(made);
-    return made;
+    glUseProgram(created);
+    return created;
 }
 
-GLuint shaded_by(const char *label, const char *text) {
+GLuint pixel_program(const char *label, const char *text) {
     return program(label, shader(GL_VERTEX_SHADER, "quad.vert", VERTEX), shader(GL_FRAGMENT_SHADER, label, text));
 }
 
 GLuint framebuffer(const char *label, GLuint *texture) {
-    GLuint made;
+    GLuint created;
     glGenTextures(1, texture);
     glBindTexture(GL_TEXTURE_2D, *texture);
     glTexStorage2D(GL_TEXTURE_2D, 2, GL_RGBA8, size, size);
-    glGenFramebuffers(1, &made);
-    glBindFramebuffer(GL_FRAMEBUFFER, made);
+    glGenFramebuffers(1, &created);
+    glBindFramebuffer(GL_FRAMEBUFFER, created);
     glFramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, *texture, 0);
     if (label)
-        glObjectLabel(GL_FRAMEBUFFER, made, -1, label);
-    return made;
+        glObjectLabel(GL_FRAMEBUFFER, created, -1, label);
+    return created;
 }
 
 void draw(void) { glDrawArrays(GL_TRIANGLES, 0, 3); }
@@ -172,8 +172,8 @@ int main(int count, char **args) {
     for (size_t at = 0; at < sizeof cases / sizeof *cases; at++) {
         if (strcmp(cases[at].name, args[1]) == 0) {
             cases[at].run();
-            see("last_error", eglGetCurrentContext() ? glGetError() : 0);
-            printf("%s, \"driver_errors\": %lld, \"frame_wall_ns\": [%s]}\n", seen, driver_errors, walls);
+            report("last_error", eglGetCurrentContext() ? glGetError() : 0);
+            printf("%s, \"driver_errors\": %lld, \"frame_wall_ns\": [%s]}\n", reported, driver_errors, frame_walls);
             return 0;
         }
     }

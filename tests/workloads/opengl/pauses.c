@@ -25,9 +25,9 @@ static void pause_at(const char *place, int frame) {
 void pauses(void) {
     start(CORE, 1);
     pretend_driver();
-    GLuint cheap = shaded_by("cheap.frag", CHEAP), texture;
+    GLuint cheap = pixel_program("cheap.frag", CHEAP), texture;
     glUniform2f(0, 0.97f, 0.97f);
-    GLuint heavy = shaded_by("heavy.frag", HEAVY);
+    GLuint heavy = pixel_program("heavy.frag", HEAVY);
     glUniform1i(1, iterations);
     GLuint framebuffers[] = {framebuffer("A", &texture), framebuffer("B", &texture)};
     for (int frame = 0; frame < frames; frame++) {

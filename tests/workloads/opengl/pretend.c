@@ -6,22 +6,22 @@
 
 enum { HEAVY_DRAW_NS = 1000000, SMALL_DRAW_NS = 2000, MAX_QUERIES = 1 << 16, MAX_HELD = 1 << 12 };
 
-void *replace_in_driver(const char *name, void *own) {
+void *replace_in_driver(const char *name, void *replacement) {
     void *(*find)(const char *) = dlsym(dlopen("libglapi.so.0", RTLD_LAZY | RTLD_NOLOAD), "_glapi_get_proc_address");
     void **table = *(void ***)dlsym(dlopen("libGLdispatch.so.0", RTLD_LAZY | RTLD_NOLOAD), "_glapi_tls_Current");
     REQUIRE(find);
-    void *drivers = find(name);
-    for (int slot = 0; *table != drivers; slot++, table++)
+    void *original = find(name);
+    for (int slot = 0; *table != original; slot++, table++)
         REQUIRE(slot < 3000);
-    *table = own;
-    return drivers;
+    *table = replacement;
+    return original;
 }
 
 /** The commands that the GPU does not have yet. Each is a timestamp's query, or else a draw. */
 static struct { GLuint query; int cost_ns; } held[MAX_HELD];
 static int held_count, held_limit;
 static long long busy_until_ns, stamps_ns[MAX_QUERIES];
-static const GLubyte *(*drivers_string)(GLenum);
+static const GLubyte *(*original_get_string)(GLenum);
 
 static void flush(void) {
     long long start_ns = now_ns();
@@ -55,7 +55,7 @@ static void get_availability(GLuint query, GLenum name, GLuint *is_available) {
 }
 
 static const GLubyte *get_string(GLenum name) {
-    return name == GL_RENDERER ? (const GLubyte *)getenv("PRETEND_GPU") : drivers_string(name);
+    return name == GL_RENDERER ? (const GLubyte *)getenv("PRETEND_GPU") : original_get_string(name);
 }
 
 /** PRETEND_GPU is the renderer's name. Its driver starts on its own once it holds PRETEND_HOLDS commands. */
@@ -63,7 +63,7 @@ void pretend_driver(void) {
     if (!getenv("PRETEND_GPU"))
         return;
     held_limit = getenv("PRETEND_HOLDS") ? atoi(getenv("PRETEND_HOLDS")) : MAX_HELD;
-    drivers_string = replace_in_driver("glGetString", get_string);
+    original_get_string = replace_in_driver("glGetString", get_string);
     replace_in_driver("glDrawArrays", draw_arrays);
     replace_in_driver("glQueryCounter", stamp);
     replace_in_driver("glGetQueryObjectuiv", get_availability);

@@ -15,7 +15,7 @@ static long long state(GLenum name) {
 
 void queries(void) {
     start(COMPATIBILITY, 1);
-    shaded_by("cheap.frag", CHEAP);
+    pixel_program("cheap.frag", CHEAP);
     GLuint buffer, words[4] = {1, 2, 3, 4};
     GLint active;
     glCreateBuffers(1, &buffer);
@@ -28,20 +28,20 @@ void queries(void) {
         draw();
         end_frame();
     }
-    see("query_buffer", state(GL_QUERY_BUFFER_BINDING) == buffer);
+    report("query_buffer", state(GL_QUERY_BUFFER_BINDING) == buffer);
     glBindBuffer(GL_QUERY_BUFFER, 0);
     glGetNamedBufferSubData(buffer, 0, sizeof words, words);
-    see("words", words[0] + words[1] + words[2] + words[3]);
-    see("error", glGetError());
+    report("words", words[0] + words[1] + words[2] + words[3]);
+    report("error", glGetError());
     glGetQueryiv(GL_FRAGMENT_SHADER_INVOCATIONS, GL_CURRENT_QUERY, &active);
-    see("active", active);
+    report("active", active);
 
     // The compatibility profile takes names that were never generated.
     draw();
     int queries = 0;
     for (GLuint name = 1; name <= 200; name++)
         queries += glIsQuery(name);
-    see("queries", queries);
+    report("queries", queries);
     glBeginQuery(GL_TIME_ELAPSED, 16);
     glBeginQuery(GL_SAMPLES_PASSED, 32);
     draw();
@@ -50,9 +50,9 @@ void queries(void) {
     glEndQuery(GL_VERTICES_SUBMITTED);
     glEndQuery(GL_SAMPLES_PASSED);
     glEndQuery(GL_TIME_ELAPSED);
-    see("samples", result(32));
-    see("vertices", result(48));
-    see("has_time", result(16) > 0);
+    report("samples", result(32));
+    report("vertices", result(48));
+    report("has_time", result(16) > 0);
     draw();
     end_frame();
     for (GLuint name = 1; name <= 200; name++)
@@ -62,11 +62,11 @@ void queries(void) {
 }
 
 enum { GPU_DISJOINT = 0x8FBB };
-static void (*drivers_get)(GLenum, GLint *);
+static void (*original_get)(GLenum, GLint *);
 static int is_disjoint;
 
 static void get(GLenum name, GLint *value) {
-    drivers_get(name, value);
+    original_get(name, value);
     if (name == GPU_DISJOINT) {
         *value = is_disjoint;
         is_disjoint = 0;
@@ -76,18 +76,18 @@ static void get(GLenum name, GLint *value) {
 /** No driver can be made to report disjoint timers, so this stands in for Mesa's `glGetIntegerv` in libglvnd's table. */
 void disjoint(void) {
     start(ES, 1);
-    drivers_get = replace_in_driver("glGetIntegerv", get);
+    original_get = replace_in_driver("glGetIntegerv", get);
 
-    shaded_by("cheap.frag", CHEAP);
+    pixel_program("cheap.frag", CHEAP);
     for (int frame = 0; frame < 6; frame++) {
         draw();
         // The probe is the first to ask in frame 1, and the program in frame 3.
         is_disjoint |= frame == 1 || frame == 3;
         if (frame == 3)
-            see("second", state(GPU_DISJOINT));
+            report("second", state(GPU_DISJOINT));
         end_frame();
         if (frame == 1)
-            see("first", state(GPU_DISJOINT));
+            report("first", state(GPU_DISJOINT));
     }
-    see("third", state(GPU_DISJOINT));
+    report("third", state(GPU_DISJOINT));
 }

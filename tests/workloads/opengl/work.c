@@ -3,12 +3,12 @@
 #include <pthread.h>
 
 static GLuint buffer(GLenum target, const char *label, const void *data, int bytes) {
-    GLuint made;
-    glGenBuffers(1, &made);
-    glBindBuffer(target, made);
+    GLuint created;
+    glGenBuffers(1, &created);
+    glBindBuffer(target, created);
     glBufferData(target, bytes, data, GL_STATIC_DRAW);
-    glObjectLabel(GL_BUFFER, made, -1, label);
-    return made;
+    glObjectLabel(GL_BUFFER, created, -1, label);
+    return created;
 }
 
 void actions(void) {
@@ -30,7 +30,7 @@ void actions(void) {
     glClearTexImage(texture, 0, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
     glClearNamedBufferData(numbers, GL_R32UI, GL_RED_INTEGER, I, NULL);
 
-    shaded_by("cheap.frag", CHEAP);
+    pixel_program("cheap.frag", CHEAP);
     glDrawArrays(T, 0, 3);
     glDrawArraysInstanced(T, 0, 3, 2);
     EXTENSION(PFNGLDRAWARRAYSINSTANCEDPROC, "glDrawArraysInstancedARB")(T, 0, 3, 3);
@@ -61,7 +61,7 @@ void actions(void) {
     glBindBuffer(GL_PIXEL_PACK_BUFFER, numbers);
     glReadPixels(0, 0, 2, 2, GL_RGBA, GL_UNSIGNED_BYTE, NULL);
     glBindBuffer(GL_PIXEL_PACK_BUFFER, 0);
-    see_image();
+    report_image();
     end_frame();
 }
 
@@ -70,7 +70,7 @@ static void push(const char *name) { glPushDebugGroup(GL_DEBUG_SOURCE_APPLICATIO
 void passes(void) {
     start(CORE, 1);
     GLuint textures[2], shadows = framebuffer("Shadow map", &textures[0]), plain = framebuffer(NULL, &textures[1]);
-    shaded_by("cheap.frag", CHEAP);
+    pixel_program("cheap.frag", CHEAP);
     push("Game");
     glBindFramebuffer(GL_FRAMEBUFFER, 0);
     glClear(GL_COLOR_BUFFER_BIT);
@@ -95,24 +95,24 @@ void passes(void) {
         draw();
         end_frame();
     }
-    see_image();
+    report_image();
 }
 
 static GLuint load_spirv(const char *label) {
     char code[4096];
     FILE *file = fopen(getenv("SPIRV"), "rb");
     REQUIRE(file);
-    GLuint made = glCreateShader(GL_COMPUTE_SHADER);
-    glShaderBinary(1, &made, GL_SHADER_BINARY_FORMAT_SPIR_V, code, fread(code, 1, sizeof code, file));
-    EXTENSION(PFNGLSPECIALIZESHADERPROC, "glSpecializeShaderARB")(made, "main", 1, (GLuint[]){3}, (GLuint[]){7});
-    glObjectLabel(GL_SHADER, made, -1, label);
-    return made;
+    GLuint created = glCreateShader(GL_COMPUTE_SHADER);
+    glShaderBinary(1, &created, GL_SHADER_BINARY_FORMAT_SPIR_V, code, fread(code, 1, sizeof code, file));
+    EXTENSION(PFNGLSPECIALIZESHADERPROC, "glSpecializeShaderARB")(created, "main", 1, (GLuint[]){3}, (GLuint[]){7});
+    glObjectLabel(GL_SHADER, created, -1, label);
+    return created;
 }
 
 static GLuint separable(GLenum type, const char *label, const char *text) {
-    GLuint made = glCreateShaderProgramv(type, 2, (const char *[]){"#version 450\n", text});
-    glObjectLabel(GL_PROGRAM, made, -1, label);
-    return made;
+    GLuint created = glCreateShaderProgramv(type, 2, (const char *[]){"#version 450\n", text});
+    glObjectLabel(GL_PROGRAM, created, -1, label);
+    return created;
 }
 
 /** The binary is kept in the file `binary`, as an engine's cache would be. */
@@ -160,7 +160,7 @@ void programs(void) {
     glDeleteProgram(parts);
     draw(); // parts.frag
     glUseProgram(changing);
-    see("refused", glGetError());
+    report("refused", glGetError());
     draw(); // parts.frag
 
     char text[512];
@@ -179,7 +179,7 @@ void programs(void) {
     glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, buffer(GL_SHADER_STORAGE_BUFFER, "numbers", (GLuint[8]){0}, 32));
     program("spirv", load_spirv("loaded.comp"), 0);
     glDispatchCompute(1, 1, 1);
-    see_image();
+    report_image();
     end_frame();
 }
 
@@ -210,7 +210,7 @@ static void *work(void *own) {
 
 void threads(void) {
     start(CORE, 1);
-    shared_program = shaded_by("cheap.frag", CHEAP);
+    shared_program = pixel_program("cheap.frag", CHEAP);
     // The context has its track before a worker can end and leave it one.
     draw();
     end_frame();
@@ -224,8 +224,8 @@ void threads(void) {
     for (int at = 0; at < 3; at++)
         pthread_join(workers[at], NULL);
     // A call that fails leaves the context current, and its error to be read.
-    see("made_current", eglMakeCurrent(display, surface, surface, (EGLContext)&workers));
-    see("egl_error", eglGetError());
+    report("made_current", eglMakeCurrent(display, surface, surface, (EGLContext)&workers));
+    report("egl_error", eglGetError());
     draw();
     eglSwapBuffers(display, surface);
     eglMakeCurrent(display, NULL, NULL, NULL);
@@ -233,12 +233,12 @@ void threads(void) {
     eglTerminate(display);
 }
 
-/** It never swaps, and ends with work that nothing has flushed. */
+/** A program that never swaps, and ends with work that nothing has flushed. */
 void surfaceless(void) {
     start(ES, 0);
     GLuint texture;
     framebuffer(NULL, &texture);
-    shaded_by("cheap.frag", CHEAP);
+    pixel_program("cheap.frag", CHEAP);
     for (int frame = 0; frame < frames; frame++) {
         draw();
         draw();

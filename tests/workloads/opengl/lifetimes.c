@@ -16,7 +16,7 @@ static void quit(void) {
     eglTerminate(display);
 }
 
-/** It asks for nothing beyond ES 2.0. */
+/** A program that asks for nothing beyond ES 2.0. */
 void old_es(void) {
     start(ES, 1);
     clear_frames();
@@ -24,10 +24,10 @@ void old_es(void) {
 
 static pthread_barrier_t loaded;
 
-static void *load(void *own) {
+static void *load(void *loader_context) {
     GLuint texture;
     eglBindAPI(EGL_OPENGL_API);
-    eglMakeCurrent(display, NULL, NULL, own);
+    eglMakeCurrent(display, NULL, NULL, loader_context);
     framebuffer(NULL, &texture);
     glGenerateMipmap(GL_TEXTURE_2D);
     glFlush();
