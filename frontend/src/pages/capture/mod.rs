@@ -1,0 +1,7 @@
+//! The page of one capture: its top bar, its keys, and the layout of its panels.
+
+pub mod dialogs;
+pub mod header;
+pub mod keys;
+pub mod search;
+pub mod view;

@@ -1,0 +1,86 @@
+//! The search box. Choosing a hit selects it.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::{SearchHit, SearchQuery};
+use leptos::html::Input;
+use leptos::prelude::*;
+use web_sys::KeyboardEvent;
+
+use crate::browser::fetch::{Remote, encode};
+use crate::state::selecting::{Gesture, Target};
+use crate::state::store::Store;
+
+pub const SEARCH_ID: &str = "search";
+
+#[component]
+pub fn Search() -> impl IntoView {
+    let store = Store::get();
+    let input = NodeRef::<Input>::new();
+    let text = RwSignal::new(String::new());
+    let cursor = RwSignal::new(0);
+    let entered = RwSignal::new(false);
+    let hits = Remote::<Vec<SearchHit>>::new(move || {
+        let q = Some(text.get()).filter(|text| !text.trim().is_empty())?;
+        Some(store.api(&format!("search?{}", encode(&SearchQuery { q }))))
+    });
+    let close = move || {
+        text.set(String::new());
+        entered.set(false);
+        input.get_untracked().inspect(|input| drop(input.blur()));
+    };
+    let choose = move |position: usize| {
+        let Some(hit) = untrack(|| hits.map(|hits| hits.get(position).cloned())).flatten() else { return };
+        hit.scope.into_iter().for_each(|scope| store.set_scope(scope, true));
+        hit.term.into_iter().for_each(|term| store.click(Target::in_scope(term), Gesture::Replace));
+        close();
+    };
+    // Enter may come before the hits of the last letter do.
+    Effect::new(move || {
+        if entered.get() && !hits.busy.get() {
+            entered.set(false);
+            choose(cursor.get_untracked());
+        }
+    });
+    let key = move |event: KeyboardEvent| {
+        let count = untrack(|| hits.map(Vec::len)).unwrap_or(0).max(1);
+        match event.key().as_str() {
+            "ArrowDown" => cursor.update(|at| *at = (*at + 1) % count),
+            "ArrowUp" => cursor.update(|at| *at = (*at + count - 1) % count),
+            "Enter" => entered.set(true),
+            "Escape" => close(),
+            _ => return,
+        }
+        event.prevent_default();
+        if let Some(hit) = document().get_element_by_id(&format!("hit-{}", cursor.get_untracked())) {
+            hit.scroll_into_view_with_bool(false);
+        }
+    };
+    let option = move |(position, hit): (usize, SearchHit)| {
+        view! {
+            <div role="option" id=format!("hit-{position}") aria-selected=move || (cursor.get() == position).to_string()
+                on:pointerdown=move |_| choose(position)>
+                <span class="muted">{hit.kind}</span><span class="clip">{hit.name}</span>
+            </div>
+        }
+    };
+    let nothing = move || {
+        hits.error.get().or_else(|| hits.map(Vec::is_empty)?.then(|| "Nothing has that name.".to_owned()))
+    };
+    let is_open = move || !text.read().trim().is_empty();
+    view! {
+        <div class="search">
+            <input id=SEARCH_ID node_ref=input type="text" role="combobox" autocomplete="off" spellcheck="false"
+                aria-label="Search" aria-controls="hits" aria-expanded=move || is_open().to_string()
+                aria-activedescendant=move || is_open().then(|| format!("hit-{}", cursor.get()))
+                placeholder="Search shaders, passes, ergs" prop:value=text
+                on:input:target=move |event| { text.set(event.target().value()); cursor.set(0) }
+                on:keydown=key on:blur=move |_| text.set(String::new()) />
+            <kbd aria-hidden="true">"/"</kbd>
+            <div id="hits" class="hits" role="listbox" aria-label="Hits" hidden=move || !is_open() on:mousedown=|event| event.prevent_default()>
+                {move || hits.value.get().into_iter().flatten().enumerate().map(option).collect_view()}
+                {move || nothing().map(|text| view! { <p class="muted">{text}</p> })}
+            </div>
+        </div>
+    }
+}

@@ -1,0 +1,72 @@
+//! The chosen shader's code on one side, or how it differs between them.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::Term;
+use ergscope_api::code::DiffQuery;
+use ergscope_api::compare::Presence;
+use leptos::prelude::*;
+
+use super::changes::shader_id;
+use super::view::{Compare, place};
+use crate::panels::code::diff;
+use crate::panels::code::reader::Reader;
+use crate::state::page_links::Side;
+use crate::state::view_state::CodeView;
+use crate::widgets::basic::tabs;
+
+const TABS: &[(Option<Side>, &str)] = &[(None, "Diff"), (Some(Side::Base), "Base"), (Some(Side::New), "New")];
+
+pub fn view(compare: Compare) -> AnyView {
+    let url = compare.url;
+    let shown =
+        Memo::new(move |_| place(compare.shader.read().as_ref()?, url.state.read().side.unwrap_or_default()));
+    let changed = Memo::new(move |_| {
+        let shader = compare.shader.get().filter(|it| it.presence == Presence::Changed)?;
+        let state = url.state.read();
+        let base_shader = shader_id(&shader, Side::Base)?;
+        let new_shader = shader_id(&shader, Side::New)?;
+        Some(DiffQuery {
+            base: state.first(Side::Base)?,
+            new: state.first(Side::New)?,
+            base_shader,
+            new_shader,
+            form: state.code,
+        })
+    });
+    let has_diff = Memo::new(move |_| changed.read().is_some());
+    let tab = Memo::new(move |_| {
+        let is_diff = has_diff.get() && url.state.read().side.is_none();
+        (!is_diff).then(|| shown.get().map(|(side, _)| side).unwrap_or_default())
+    });
+    let code_url = Signal::derive(move || {
+        let (side, id) = shown.get()?;
+        Some(format!("api/v1/captures/{}/shaders/{id}", url.state.read_untracked().first(side)?))
+    });
+    let code =
+        url.slice(|it| CodeView { form: it.code, with_assembly: it.assembly == Some(true), line: it.line });
+    let change = move |CodeView { form, with_assembly, line }| {
+        url.state.update(|it| (it.code, it.assembly, it.line) = (form, with_assembly.then_some(true), line));
+    };
+    let reader =
+        Reader::new(code_url, Signal::stored(None), Signal::stored(None), code, Callback::new(change));
+    let choose =
+        move |side| compare.shader.get_untracked().iter().for_each(|it| compare.choose_shader(it, side));
+    let open = move || {
+        let (side, id) = shown.get()?;
+        let href = compare.viewer_link(side, &Term::Shader(id))?;
+        Some(view! { <a class="action" href=href title="With its ergs selected">"Open in the capture"</a> })
+    };
+    let is_diff = Memo::new(move |_| tab.get().is_none());
+    let body = move || match is_diff.get() {
+        true => diff::view(changed, move |form| url.state.write().code = Some(form), ""),
+        false => untrack(|| reader.view(().into_any())),
+    };
+    view! {
+        <section class="code pane" aria-label="Shader code">
+            <div class="bar">{move || tabs("Side", &TABS[usize::from(!has_diff.get())..], tab.into(), choose)}{reader.title()}{open}</div>
+            {body}
+        </section>
+    }
+    .into_any()
+}

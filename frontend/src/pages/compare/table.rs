@@ -1,0 +1,201 @@
+//! Passes, shaders and ergs on both sides, with what changed.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::compare::{Change, Estimate, Measure, Presence, Verdict};
+use ergscope_api::names::{brief, short};
+use ergscope_model::units::count;
+use leptos::html::Tr;
+use leptos::prelude::*;
+
+use super::changes::{interval, own_names, signed_percent, term};
+use super::view::{Compare, question};
+use crate::browser::fetch::Remote;
+use crate::state::page_links::{Listed, Side};
+use crate::widgets::basic::{tabs, time_cell};
+
+/// A longer list shows the rest when asked.
+const FIRST_ROWS: usize = 500;
+
+/// `estimate` is the median, and `ns` the time by the deciding measure.
+fn time(ns: Option<u64>, estimate: Option<Estimate>) -> AnyView {
+    let cell = |ns| time_cell(Some(ns), None, false);
+    let title = estimate.map(|median| {
+        format!(
+            "Median {} µs, 95% interval {} to {}",
+            cell(median.median_ns),
+            cell(median.low_ns),
+            cell(median.high_ns)
+        )
+    });
+    view! { <td class="number" title=title>{time_cell(ns, None, false)}</td> }.into_any()
+}
+
+/// `name` holds the control that chooses the row. A click anywhere in the row does the same.
+fn row(change: &Change, name: AnyView, chosen: Signal<bool>, choose: impl Fn() + 'static) -> AnyView {
+    let node = NodeRef::<Tr>::new();
+    Effect::new(move || {
+        if let Some(row) = node.get().filter(|_| chosen.get()) {
+            request_animation_frame(move || reveal(&row));
+        }
+    });
+    let presence = (change.presence != Presence::Same).then_some(change.presence.word());
+    let measure = (change.decided_by != Measure::Median).then_some(change.decided_by.words());
+    let tags = presence
+        .into_iter()
+        .chain(measure)
+        .map(|word| view! { <span class="tag">{word}</span> })
+        .collect_view();
+    let times = change.deciding();
+    let verdict = match change.verdict {
+        _ if change.took_over_work => "moved",
+        Verdict::Regression => "▲ slower",
+        Verdict::Improvement => "▼ faster",
+        Verdict::Inconclusive if times.percent.is_some() => "noisy",
+        Verdict::Inconclusive | Verdict::Unchanged => "",
+    };
+    view! {
+        <tr node_ref=node aria-current=move || chosen.get().then_some("true") on:click=move |_| choose()>
+            <th scope="row" title=change.name.clone()>
+                <div class="named">{name}{tags}</div>
+            </th>
+            {time(times.base_ns, change.base)}
+            {time(times.new_ns, change.new)}
+            <td class=format!("number {}", change.verdict)>{signed_percent(times.percent)}</td>
+            <td class="number muted clip">{interval(change)}</td>
+            <td class=change.verdict.word()>{verdict}</td>
+        </tr>
+    }
+    .into_any()
+}
+
+/// Scrolls a row to the middle, unless it is in sight below the headings.
+fn reveal(row: &web_sys::Element) {
+    let Ok(Some(list)) = row.closest(".changes") else { return };
+    let room = list.get_bounding_client_rect();
+    let at = row.get_bounding_client_rect();
+    if at.top() < room.top() + at.height() || at.bottom() > room.bottom() {
+        list.set_scroll_top(list.scroll_top() + (at.top() - room.top() - room.height() / 2.0) as i32);
+    }
+}
+
+fn table<Row: Send + Sync + 'static>(
+    (label, heading): (&'static str, &'static str),
+    rows: Vec<Row>,
+    view_row: impl Fn(&Row) -> AnyView + Send + 'static,
+    why_empty: &'static str,
+) -> AnyView {
+    let total = rows.len();
+    let limit = RwSignal::new(FIRST_ROWS);
+    let more = move || {
+        let text = format!("Show all {}", count(total as u64));
+        let show = move |_| limit.set(total);
+        view! { <p class="nothing"><button class="action" on:click=show>{text}</button></p> }
+    };
+    view! {
+        <div class="changes">
+            <table class="dense" aria-label=label>
+                <thead>
+                    <tr>
+                        <th>{heading}</th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">"Base µs"</th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">"New µs"</th>
+                        <th class="number change">"Change"</th>
+                        <th class="number interval" title="What the noise leaves for it">"Interval"</th>
+                        <th class="judged">"Verdict"</th>
+                    </tr>
+                </thead>
+                <tbody>{move || rows.iter().take(limit.get()).map(&view_row).collect_view()}</tbody>
+            </table>
+            {move || (total > limit.get()).then(more)}
+            {(total == 0).then(|| view! { <p class="nothing">{why_empty}</p> })}
+        </div>
+    }
+    .into_any()
+}
+
+fn name_button(name: String, depth: u32) -> AnyView {
+    view! { <button class="clip" style:margin-left=format!("{}px", depth * 12)>{name}</button> }.into_any()
+}
+
+pub fn passes(compare: Compare) -> AnyView {
+    let passes = compare.comparison.read_value().passes.clone();
+    let least_depth = passes.iter().map(|pass| pass.depth).min().unwrap_or(0);
+    let view_row = move |(name, pass): &(String, Change)| {
+        let path = StoredValue::new(Some(pass.name.clone()));
+        let chosen = Signal::derive(move || *compare.pass.read() == *path.read_value());
+        let choose = move || compare.choose_pass(path.get_value().filter(|_| !chosen.get_untracked()));
+        row(pass, name_button(name.clone(), pass.depth - least_depth), chosen, choose)
+    };
+    let rows = own_names(&passes).into_iter().zip(passes).collect();
+    let why_empty = "Neither side has passes. Debug labels and render passes make them.";
+    view! { <section class="pane">{table(("Passes", "Pass"), rows, view_row, why_empty)}</section> }
+        .into_any()
+}
+
+fn shaders(compare: Compare) -> AnyView {
+    let view_row = move |shader: &Change| {
+        let own = StoredValue::new(shader.clone());
+        let chosen = Signal::derive(move || compare.shader.read().as_ref() == Some(&*own.read_value()));
+        let choose = move || compare.choose_shader(&own.get_value(), None);
+        row(shader, name_button(brief(&shader.name), 0), chosen, choose)
+    };
+    (move || table(("Shaders", "Shader"), compare.shaders.get(), view_row, "No shader runs here.")).into_any()
+}
+
+fn ergs(compare: Compare) -> AnyView {
+    let ergs = Remote::<Vec<Change>>::new(move || {
+        let pass = compare.pass.get()?;
+        Some(format!("api/v1/compare/ergs?{}", question(&compare.url.state.read_untracked(), Some(pass))))
+    });
+    let view_row = move |erg: &Change| {
+        let href =
+            [Side::New, Side::Base].into_iter().find_map(|side| compare.viewer_link(side, term(erg, side)?));
+        let name = view! { <a class="clip" href=href>{short(&erg.name).to_owned()}</a> };
+        row(erg, name.into_any(), false.into(), || ())
+    };
+    let why_empty = "No ergs lie directly in this pass. Choose a pass inside it.";
+    (move || match ergs.value.get() {
+        Some(rows) => table(("Ergs", "Erg"), rows, view_row, why_empty),
+        None => {
+            let usual =
+                if ergs.busy.get() { "Matching the ergs…" } else { "Choose a pass to list its ergs." };
+            view! { <p class="nothing">{ergs.error.get().unwrap_or(usual.to_owned())}</p> }.into_any()
+        }
+    })
+    .into_any()
+}
+
+/// What runs in the chosen pass.
+pub fn contents(compare: Compare) -> AnyView {
+    let listed = compare.url.slice(|state| state.list.unwrap_or_default());
+    let choose = move |list| compare.url.state.write().list = Some(list).filter(|&it| it != Listed::Shaders);
+    let hint = move || match listed.get() {
+        Listed::Shaders => "Erg time in all passes together",
+        Listed::Counters => "Sampled, in all passes together",
+        Listed::Ergs => "GPU time, matched by order",
+    };
+    let chip = move |path: String| {
+        view! {
+            <span class="chip">
+                <span class="clip">{path}</span>
+                <button aria-label="All passes" on:click=move |_| compare.choose_pass(None)>"×"</button>
+            </span>
+        }
+    };
+    view! {
+        <section class="pane" aria-label="In the pass">
+            <div class="bar">
+                {tabs("List", &[(Listed::Shaders, "Shaders"), (Listed::Ergs, "Ergs"), (Listed::Counters, "Counters")], listed.into(), choose)}
+                {move || compare.pass.get().map(chip)}
+                <span class="clip hint">{hint}</span>
+            </div>
+            {move || match listed.get() {
+                Listed::Shaders => shaders(compare),
+                Listed::Ergs => ergs(compare),
+                Listed::Counters => super::counters::view(compare),
+            }}
+        </section>
+    }
+    .into_any()
+}

@@ -1,0 +1,74 @@
+//! The comparison in one line: its verdict, its totals, what is to blame, and its warnings.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::compare::{Change, Verdict};
+use ergscope_model::units::time_or_unknown;
+use leptos::prelude::*;
+
+use super::changes::{interval, signed_percent};
+use super::view::Compare;
+
+fn total(name: &'static str, change: &Change) -> AnyView {
+    let times = change.deciding();
+    let [base, new] = [times.base_ns, times.new_ns].map(time_or_unknown);
+    let noise = if times.interval().is_some() { interval(change) } else { "no interval".to_owned() };
+    let name = change.decided_by.title(name);
+    view! {
+        <div class="total">
+            <span class="muted">{name}" "{base}" → "{new}</span>
+            <span>
+                <strong class=change.verdict.word()>{signed_percent(times.percent)}</strong>
+                <span class="muted" title="The interval that the noise leaves">" ("{noise}")"</span>
+            </span>
+        </div>
+    }
+    .into_any()
+}
+
+fn blamed(what: &'static str, name: String, choose: impl Fn() + 'static) -> AnyView {
+    view! {
+        <div class="total blamed">
+            <span class="muted">{what}</span>
+            <button class="clip link" title=name.clone() on:click=move |_| choose()>{name.clone()}</button>
+        </div>
+    }
+    .into_any()
+}
+
+pub fn view(compare: Compare) -> AnyView {
+    let comparison = compare.comparison.get_value();
+    let (word, meaning) = match comparison.verdict {
+        Verdict::Regression => ("Regression", "Slower, beyond the noise and by more than the threshold"),
+        Verdict::Improvement => ("Improvement", "Faster, beyond the noise and by more than the threshold"),
+        Verdict::Unchanged => ("Unchanged", "No change is both beyond the noise and over the threshold"),
+        Verdict::Inconclusive if comparison.obstacle.is_some() => {
+            ("Not comparable", "The warning below says why")
+        }
+        Verdict::Inconclusive => {
+            ("Inconclusive", "The noise is larger than the threshold, or times are missing")
+        }
+    };
+    let pass = comparison
+        .blamed_pass
+        .map(|path| blamed("Pass to blame", path.clone(), move || compare.choose_pass(Some(path.clone()))));
+    let shader = comparison.blamed_shader.and_then(|name| {
+        let shader = comparison.shaders.into_iter().find(|shader| shader.name == name)?;
+        Some(blamed("Shader to blame", ergscope_api::names::brief(&name), move || {
+            compare.choose_shader(&shader, None)
+        }))
+    });
+    view! {
+        <section class="verdict" aria-label="Verdict">
+            <h2 class=comparison.verdict.word() title=meaning>{word}</h2>
+            {total("GPU time", &comparison.gpu_time)}
+            {total("Frame time", &comparison.frame_time)}
+            {pass}
+            {shader}
+        </section>
+        <ul class="warnings" aria-label="Warnings" hidden=comparison.warnings.is_empty()>
+            {comparison.warnings.iter().map(|text| view! { <li>{text.clone()}</li> }).collect_view()}
+        </ul>
+    }
+    .into_any()
+}

@@ -1,0 +1,270 @@
+//! One shader's code in the chosen form, with search, and with its assembly beside it.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::code::{CodeQuery, Form, ShaderCode};
+use ergscope_api::stalls::{Heat, LineHeat};
+use ergscope_model::units::count;
+use ergscope_model::{ProgramId, Stage};
+use leptos::prelude::*;
+use web_sys::KeyboardEvent;
+
+use super::line_stalls::hottest;
+use super::lines::Lines;
+use super::listing::Listing;
+use crate::browser::fetch::{Remote, encode};
+use crate::state::view_state::CodeView;
+use crate::widgets::forms::{copy, select, switch};
+
+fn form_name(form: Form, stage: Option<Stage>) -> &'static str {
+    match form {
+        Form::Source => "Source",
+        Form::Glsl => "Decompiled GLSL",
+        Form::Hlsl => "Decompiled HLSL",
+        Form::Assembly if stage == Some(Stage::Kernel) => "SASS",
+        Form::Assembly => "SPIR-V",
+        Form::Driver => "Driver's code",
+    }
+}
+
+pub fn form_chooser(
+    stage: Signal<Option<Stage>>,
+    form: Signal<Option<Form>>,
+    choose: impl Fn(Form) + 'static,
+) -> AnyView {
+    let options = move || {
+        let is_offered = |it: &&Form| {
+            stage.get() != Some(Stage::Kernel)
+                || matches!(it, Form::Source | Form::Assembly)
+                || form.get() == Some(**it)
+        };
+        Form::ALL
+            .iter()
+            .filter(is_offered)
+            .map(|&it| (it.to_string(), form_name(it, stage.get()).to_owned()))
+            .collect()
+    };
+    let current = move || form.get().unwrap_or(Form::Assembly).to_string();
+    select("Form of the code", options, current, move |word| word.parse().into_iter().for_each(&choose))
+}
+
+#[derive(Clone, Copy)]
+pub struct Reader {
+    url: Signal<Option<String>>,
+    code: Remote<ShaderCode>,
+    program: Signal<Option<ProgramId>>,
+    stalls: Remote<Heat>,
+    view: Memo<CodeView>,
+    change: Callback<CodeView>,
+}
+
+fn asking(url: Signal<Option<String>>, form: Option<Form>, program: Option<ProgramId>) -> Option<String> {
+    Some(format!("{}?{}", url.get()?, encode(&CodeQuery { form, program })))
+}
+
+fn listing(code: Remote<ShaderCode>) -> Memo<Option<Listing>> {
+    Memo::new_with_compare(move |_| code.map(|it| Listing::new(it.form, &it.code)), |_, _| true)
+}
+
+impl Reader {
+    /// `heat_url` is where the stalls at its lines are, if it may have any.
+    pub fn new(
+        url: Signal<Option<String>>,
+        program: Signal<Option<ProgramId>>,
+        heat_url: Signal<Option<String>>,
+        view: Memo<CodeView>,
+        change: Callback<CodeView>,
+    ) -> Self {
+        let code = Remote::<ShaderCode>::new(move || asking(url, view.get().form, program.get()));
+        Self { url, code, program, stalls: Remote::new(move || heat_url.get()), view, change }
+    }
+
+    /// Unless other code is on its way.
+    pub fn shown(self) -> Option<ShaderCode> {
+        self.code.value.get_untracked().filter(|_| !self.code.busy.get_untracked())
+    }
+
+    pub fn title(self) -> AnyView {
+        let about = move || {
+            self.code.map(|it| {
+                format!(
+                    "{}\nEntry point {}, hash {}",
+                    it.name,
+                    it.entry_point,
+                    it.hash.as_deref().unwrap_or("unknown")
+                )
+            })
+        };
+        let name =
+            move || self.code.map(|code| format!("{} {}", code.id, ergscope_api::names::short(&code.name)));
+        view! { <span class="clip code-title" title=about>{name}</span> }.into_any()
+    }
+
+    /// The stalls of one shader must never stand beside the code of another.
+    fn heat(self, code: Remote<ShaderCode>) -> Memo<Vec<LineHeat>> {
+        Memo::new(move |_| {
+            let heat = self
+                .stalls
+                .value
+                .get()
+                .filter(|_| !self.stalls.busy.get() && !code.busy.get())
+                .unwrap_or_default();
+            match code.map(|code| code.form) {
+                Some(Form::Source) => heat.source,
+                Some(Form::Assembly) => heat.disassembly,
+                _ => Vec::new(),
+            }
+        })
+    }
+
+    fn search(main: Lines, typed: RwSignal<String>) -> AnyView {
+        let hits = Memo::new(move |_| {
+            main.listing.read().as_ref().map(|it| it.hits(&main.wanted.read())).unwrap_or_default()
+        });
+        let step = move |forward: bool, skipped: u32| {
+            let hits = hits.read_untracked();
+            let line = main.scroller.cursor.get_untracked().map_or(0, |row| row + 1);
+            let next = if forward {
+                hits.iter().find(|&&hit| hit >= line + skipped).or(hits.first())
+            } else {
+                hits.iter().rfind(|&&hit| hit < line).or(hits.last())
+            };
+            next.inspect(|&&line| main.scroller.reveal(line - 1));
+        };
+        let key = move |event: KeyboardEvent| {
+            if event.key() == "Enter" {
+                step(!event.shift_key(), 1);
+            }
+        };
+        let place = move || {
+            let at = main.scroller.cursor.get().and_then(|row| hits.read().binary_search(&(row + 1)).ok());
+            let all = count(hits.read().len() as u64);
+            (!typed.read().is_empty())
+                .then(|| at.map_or(format!("{all} found"), |at| format!("{} of {all}", count(at as u64 + 1))))
+        };
+        view! {
+            <input type="search" aria-label="Find in the code" placeholder="Find" spellcheck="false"
+                title="Enter goes to the next line that has it, and Shift Enter back" on:keydown=key
+                on:input:target=move |event| { typed.set(event.target().value()); step(true, 0) } />
+            <span class="number muted" role="status">{place}</span>
+        }
+        .into_any()
+    }
+
+    /// `tools` end its bar.
+    pub fn view(self, tools: AnyView) -> AnyView {
+        let code = self.code;
+        let own = listing(self.code);
+        let stage = Memo::new(move |_| code.map(|it| it.id.stage));
+        let form = Memo::new(move |_| code.map(|it| it.form));
+        let has_assembly = Memo::new(move |_| own.read().as_ref().is_some_and(Listing::has_assembly));
+        let wants_assembly = Memo::new(move |_| self.view.get().with_assembly);
+        let is_beside = Memo::new(move |_| has_assembly.get() && wants_assembly.get());
+        let assembly = Remote::new(move || {
+            asking(self.url, Some(Form::Assembly), self.program.get()).filter(|_| is_beside.get())
+        });
+        let typed = RwSignal::new(String::new());
+        let hovered = RwSignal::new(None);
+        let marked = Memo::new(move |_| self.view.get().line);
+        let mark = move |line: Option<u32>| {
+            let old = self.view.get_untracked();
+            self.change.run(CodeView { line: line.filter(|_| line != old.line), ..old });
+        };
+        let lines = |code: Remote<ShaderCode>, listing, in_main: Callback<u32, Option<u32>>| {
+            let samples = Signal::derive(move || self.stalls.map(|it| it.samples).unwrap_or(0));
+            let wanted = Memo::new(move |_| typed.read().to_ascii_lowercase());
+            Lines::new(
+                listing,
+                (self.heat(code), samples),
+                wanted,
+                (marked, hovered),
+                in_main,
+                Callback::new(mark),
+            )
+        };
+        let main = lines(code, own, Callback::new(Some));
+        let second = lines(
+            assembly,
+            listing(assembly),
+            Callback::new(move |line| own.read().as_ref()?.of_assembly(line)),
+        );
+        let opening = move || {
+            let hottest = hottest(&main.heat.read()).map(|hottest| hottest.line);
+            hottest.or(own.read().as_ref().and_then(Listing::opening))
+        };
+        Effect::new(move || match (opening(), marked.get_untracked()) {
+            (Some(line), None) if form.get() == Some(Form::Assembly) && main.heat.read().is_empty() => {
+                main.scroller.start_at(line - 1)
+            }
+            (opening, marked) => main.scroller.open_at(marked.or(opening).unwrap_or(1).saturating_sub(1)),
+        });
+        Effect::new(move || {
+            marked.get().inspect(|line| main.scroller.reveal(line.saturating_sub(1)));
+        });
+        let row_in_assembly = move || {
+            second.listing.track();
+            let own = own.read();
+            let line = marked.get().or_else(opening)?;
+            let at_cursor = second
+                .scroller
+                .cursor
+                .get_untracked()
+                .filter(|row| own.as_ref().and_then(|it| it.of_assembly(row + 1)) == Some(line));
+            at_cursor.or_else(|| Some(own.as_ref()?.first_in_assembly(line)? - 1))
+        };
+        Effect::new(move || {
+            row_in_assembly().inspect(|&row| second.scroller.reveal(row));
+        });
+        let choose = move |form| {
+            let old = self.view.get_untracked();
+            let in_assembly = |line| own.read_untracked().as_ref()?.first_in_assembly(line);
+            self.change.run(CodeView {
+                form: Some(form),
+                line: old.line.filter(|_| form == Form::Assembly).and_then(in_assembly),
+                ..old
+            });
+        };
+        let beside = move || {
+            let set =
+                move |with_assembly| self.change.run(CodeView { with_assembly, ..self.view.get_untracked() });
+            let title = "Show the assembly too. Lines that belong together light up.";
+            has_assembly
+                .get()
+                .then(|| switch(form_name(Form::Assembly, stage.get()), title, wants_assembly, set))
+        };
+        let empty = move || match code.map(|code| code.problem.clone()) {
+            None if code.busy.get() => None,
+            None => code.error.get().or(Some("Choose a shader to see its code.".to_owned())),
+            Some(problem) => problem,
+        };
+        let said = RwSignal::new("Copy");
+        Effect::new(move || {
+            code.value.track();
+            said.set("Copy");
+        });
+        // The page holds only the lines in sight, so they cannot all be selected.
+        let take = move |_| {
+            let text = untrack(|| code.map(|it| it.code.text.clone())).unwrap_or_default();
+            leptos::task::spawn_local(async move {
+                said.try_set(if copy(&text).await { "Copied" } else { "Not allowed" });
+            });
+        };
+        let notes = move || code.map(|it| it.code.notes.join(" ")).filter(|notes| !notes.is_empty());
+        view! {
+            <div class="bar tools">
+                {form_chooser(stage.into(), Signal::derive(move || self.view.get().form.or(form.get())), choose)}
+                {beside}
+                {Self::search(main, typed)}
+                <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=move || empty().is_some() on:click=take>{said}</button>
+                {tools}
+            </div>
+            <div class="listings">
+                {main.view("Code", code.busy)}
+                {move || is_beside.get().then(|| second.view("Assembly", assembly.busy))}
+            </div>
+            {move || notes().map(|text| view! { <p class="code-note">{text}</p> })}
+            {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
+        }
+        .into_any()
+    }
+}

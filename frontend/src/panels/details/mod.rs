@@ -1,0 +1,158 @@
+//! The facts about the selected erg or pass, the selection and the capture.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::counters::Sampled;
+use ergscope_api::report::PassRow;
+use ergscope_api::{ErgDetails, Overview, Totals};
+use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
+use ergscope_model::{FrameSource, Statistic};
+use leptos::prelude::*;
+
+use crate::state::store::Store;
+use crate::widgets::basic::local_time;
+
+type Facts = Vec<(String, String)>;
+
+fn facts<const N: usize>(pairs: [(&str, Option<String>); N]) -> Facts {
+    pairs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
+fn timed(ns: Option<u64>) -> Option<String> {
+    Some(ns.map_or_else(|| format!("{UNKNOWN} (not measured)"), |_| time_or_unknown(ns)))
+}
+
+fn at_least(ns: Option<u64>, untimed: u32) -> Option<String> {
+    timed(ns).map(|text| if untimed > 0 && ns.is_some() { format!("≥ {text}") } else { text })
+}
+
+fn untimed(ergs: u32) -> Option<String> {
+    (ergs > 0).then(|| count(ergs))
+}
+
+fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
+    let shaders: Vec<_> =
+        row.shaders.iter().zip(shader_names).map(|(id, name)| format!("{id} {name}")).collect();
+    facts([
+        ("Command", Some(row.name.clone())),
+        ("GPU time", timed(row.gpu_time_ns)),
+        ("Duration", timed(row.duration_ns)),
+        ("Start", row.start_ns.map(|ns| format!("{} ns", count(ns)))),
+        ("Frame", row.frame.map(|frame| frame.to_string())),
+        ("Pass", row.pass.clone()),
+        ("Queue", Some(row.queue.clone())),
+        (
+            "Counters",
+            row.counters.map(|sampled| {
+                match sampled {
+                    Sampled::Yes => "Sampled",
+                    Sampled::TooShort => "None: it is too short to hold a whole sample",
+                    Sampled::Shared => "None: it shared the GPU with another queue",
+                    Sampled::No => "None: no sample was taken while it ran",
+                }
+                .to_owned()
+            }),
+        ),
+        ("Program", row.program.clone()),
+        ("Shaders", (!shaders.is_empty()).then(|| shaders.join("\n"))),
+    ])
+}
+
+fn statistics(ErgDetails { row, .. }: &ErgDetails) -> Facts {
+    let name = |word: &str| word[..1].to_uppercase() + &word[1..].replace('_', " ");
+    let mut all: Facts =
+        row.statistics.iter().map(|(statistic, it)| (name(statistic.word()), count(*it))).collect();
+    let overdraw = row
+        .overdraw
+        .map(|it| if it > 0.0 && it < 0.005 { "under 0.01".to_owned() } else { format!("{it:.2}") });
+    let is_missing =
+        !row.shaders.is_empty() && row.statistics.keys().all(|it| *it == Statistic::TargetPixels);
+    all.extend(facts([
+        ("Overdraw", overdraw.map(|times| format!("{times} invocations a pixel"))),
+        ("Invocations", is_missing.then(|| format!("{UNKNOWN} (not counted)"))),
+    ]));
+    all
+}
+
+fn arguments(erg: &ErgDetails) -> Facts {
+    let args = erg.row.args.as_ref().and_then(|args| args.as_object()).into_iter().flatten();
+    let text = |value: &serde_json::Value| match value {
+        serde_json::Value::Null => UNKNOWN.to_owned(),
+        value => value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+    };
+    args.map(|(name, value)| (name.replace('_', " "), text(value))).collect()
+}
+
+fn pass_facts(pass: &PassRow) -> Facts {
+    facts([
+        ("Path", Some(pass.path.clone())),
+        ("GPU time", at_least(pass.gpu_time_ns, pass.untimed_runs)),
+        ("In ergs", at_least(pass.erg_time_ns, pass.untimed_ergs)),
+        ("Unattributed", timed(pass.unattributed_ns)),
+        ("Ergs", Some(count(pass.ergs))),
+        ("Untimed ergs", untimed(pass.untimed_ergs)),
+        ("Runs", Some(count(pass.runs))),
+        ("Untimed runs", untimed(pass.untimed_runs)),
+    ])
+}
+
+fn selection_facts(totals: &Totals) -> Facts {
+    facts([
+        ("Ergs", Some(format!("{} of {} in the scope", count(totals.ergs), count(totals.scope.ergs)))),
+        ("Untimed ergs", untimed(totals.untimed_ergs)),
+        ("GPU time of ergs", at_least(totals.gpu_time_ns, totals.untimed_ergs)),
+        ("GPU time of scope", timed(totals.scope.gpu_time_ns)),
+    ])
+}
+
+fn capture_facts(overview: &Overview) -> Facts {
+    let about = &overview.about;
+    let source = match about.frames_from {
+        FrameSource::Boundaries => ", from the program's frame boundaries",
+        FrameSource::Submits => ", one for each submit",
+        FrameSource::NamedWork => ", as --frame-end chose them",
+        FrameSource::Ranges if overview.frames > 0 => ", from named ranges",
+        _ => "",
+    };
+    let mut all = facts([
+        ("Program", Some(about.program.clone()).filter(|name| !name.is_empty())),
+        ("Imported from", about.imported_from.clone()),
+        ("Recorded", about.recorded_unix_s.map(local_time)),
+        ("Frames", Some(format!("{}{source}", count(overview.frames)))),
+        ("Ergs", Some(count(overview.ergs))),
+    ]);
+    for device in &about.devices {
+        let known: Vec<_> = [&*device.driver, &device.api].into_iter().filter(|it| !it.is_empty()).collect();
+        all.extend(facts([
+            ("Device", Some(device.name.clone())),
+            ("Driver", (!known.is_empty()).then(|| known.join(", "))),
+            ("Timing", Some(device.timing.to_string())),
+        ]));
+    }
+    all.extend(about.tags.clone());
+    all
+}
+
+#[component]
+pub fn Details() -> impl IntoView {
+    let store = Store::get();
+    let groups = move || {
+        let selected = store.totals.map(|totals| match (&totals.erg, &totals.pass) {
+            (_, Some(pass)) => vec![("Pass, summed over the scope".to_owned(), pass_facts(pass))],
+            (Some(erg), _) => vec![
+                (format!("Erg {}", erg.row.id), erg_facts(erg)),
+                ("Pipeline statistics".to_owned(), statistics(erg)),
+                ("Arguments".to_owned(), arguments(erg)),
+            ],
+            _ => vec![("Selection, summed over the scope".to_owned(), selection_facts(totals))],
+        });
+        let groups = selected
+            .into_iter()
+            .flatten()
+            .filter(|(_, facts)| !facts.is_empty())
+            .chain([("Capture".to_owned(), store.overview.with_value(capture_facts))]);
+        let pair = |(name, value): (String, String)| view! { <dt>{name}</dt><dd>{value}</dd> };
+        groups.map(|(title, facts)| view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }).collect_view()
+    };
+    view! { <div class="details" tabindex="0" aria-busy=move || store.totals.busy.get().to_string()>{groups}</div> }
+}

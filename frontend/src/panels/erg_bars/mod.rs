@@ -1,0 +1,132 @@
+//! A bar for each erg, in submit order, as tall as its GPU time.
+
+#![cfg(target_arch = "wasm32")]
+
+use std::ops::Range;
+
+use ergscope_api::{Bar, Place, Term};
+use ergscope_model::units::time_or_unknown;
+use leptos::prelude::*;
+
+use crate::browser::fetch::Remote;
+use crate::charts::canvas::{Painter, Rect, Theme};
+use crate::charts::surface::{ChartInput, Point, Surface};
+use crate::panels::frame_strip::{bar_at, bar_px, bars_of, draw_ids};
+use crate::panels::timeline::view::{DIMMED, MARK_PX};
+use crate::state::axes::Axis;
+use crate::state::selecting::{Gesture, Target};
+use crate::state::viewport::{Viewport, tick_label, tick_step, ticks};
+use crate::widgets::forms::failure;
+use crate::widgets::overlay_layer::Menu;
+
+const GUTTER_PX: f64 = 64.0;
+const AXIS_PX: f64 = 24.0;
+const TOP_PX: f64 = 12.0;
+
+#[derive(Clone, Copy)]
+struct Bars {
+    surface: Surface,
+    bars: Remote<Vec<Bar>>,
+}
+
+fn target(bar: &Bar) -> Target {
+    Target { term: Term::erg(bar.id), place: bar.place, selected: bar.selected }
+}
+
+impl ChartInput for Bars {
+    fn drag_selects(self, at: Point) -> bool {
+        at.y > self.surface.size.get_untracked().1 - AXIS_PX
+    }
+
+    fn select_range(self, range: Range<f64>, gesture: Gesture) {
+        let store = self.surface.store;
+        let ids = range.start as u32..(range.end.ceil() as u32).min(store.limits(Axis::Ergs).end as u32);
+        let scope = store.totals.map(|totals| totals.scope.ids.clone()).flatten();
+        let inside = scope.is_some_and(|scope| scope.start <= ids.start && ids.end <= scope.end);
+        if !ids.is_empty() {
+            let place = if inside { Place::InScope } else { Place::Unframed };
+            store.click(Target { term: Term::Ergs(ids), place, selected: false }, gesture);
+        }
+    }
+
+    fn click(self, at: Point, gesture: Gesture) {
+        if let Some(bar) = bar_at(self.surface, self.bars, at) {
+            self.surface.store.click(target(&bar), gesture);
+        }
+    }
+
+    fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
+        let bar = bar_at(self.surface, self.bars, at)?;
+        let mut lines = vec![format!("Erg {} · GPU time {}", bar.id, time_or_unknown(bar.gpu_time_ns))];
+        if bar.ids.len() > 1 {
+            lines.push(format!("The longest of {} ergs here", bar.ids.len()));
+        }
+        Some((bar.shader.map_or_else(|| bar.name.clone(), |shader| format!("{shader} {}", bar.name)), lines))
+    }
+
+    fn menu(self, at: Point, at_px: (f64, f64)) -> Option<Menu> {
+        bar_at(self.surface, self.bars, at).map(|bar| Menu {
+            at_px,
+            target: target(&bar),
+            shader: bar.shader,
+        })
+    }
+}
+
+impl Bars {
+    fn draw(self, painter: &Painter, theme: &Theme, view: Viewport, bars: &[Bar]) {
+        let surface = self.surface;
+        let floor = painter.height - AXIS_PX;
+        let Some(tallest_ns) = bars.iter().filter_map(|bar| bar.gpu_time_ns).max().map(|ns| ns.max(1) as f64)
+        else {
+            let why = "No erg here has a time. The notices say why; --timing erg or --timing isolated records them.";
+            return painter.text(
+                if bars.is_empty() { "There are no ergs." } else { why },
+                GUTTER_PX,
+                floor / 2.0,
+                &theme.muted,
+            );
+        };
+        let y = |ns: f64| floor - ns / tallest_ns * (floor - TOP_PX);
+        let step_ns = tick_step(tallest_ns, (floor - TOP_PX) / 32.0);
+        let levels = || ticks(Viewport { start: 0.0, end: tallest_ns }, step_ns);
+        levels()
+            .for_each(|ns| painter.fill(Rect::new(GUTTER_PX, y(ns), painter.width, 1.0), &theme.line, 0.7));
+
+        let (dims, marks) =
+            surface.store.selection.with(|it| (it.scope != ergscope_api::Scope::None, !it.terms.is_empty()));
+        let hovered = surface.hover.get().and_then(|at| surface.value_at(at.x)).map(|id| id as u32);
+        for bar in bars {
+            let (x, width) = bar_px(surface, view, &bar.ids);
+            if let Some(top) = bar.gpu_time_ns.map(|ns| y(ns as f64).min(floor - 1.0)) {
+                let alpha = if dims && !bar.selected { DIMMED } else { 1.0 };
+                painter.fill(Rect::new(x, top, width, floor - top), theme.colour(bar.colour), alpha);
+            }
+            if marks && bar.any_selected {
+                painter.fill(Rect::new(x, floor + 2.0, width, MARK_PX), &theme.accent, 1.0);
+            }
+            if hovered.is_some_and(|id| bar.ids.contains(&id)) {
+                painter.fill(Rect::new(x, 0.0, width, floor), &theme.text, 0.1);
+            }
+        }
+        painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
+        for ns in levels() {
+            let label = tick_label(ns, step_ns, tallest_ns);
+            painter.text(&label, GUTTER_PX - 8.0 - painter.text_width(&label), y(ns), &theme.muted);
+        }
+        draw_ids(surface, painter, theme, view, floor + 15.0);
+    }
+}
+
+#[component]
+pub fn ErgBars() -> impl IntoView {
+    let surface = Surface::new(Axis::Ergs, GUTTER_PX);
+    let store = surface.store;
+    let bars =
+        bars_of(surface, move |query| store.viewer_api(&format!("ergs?{query}&{}", store.selection_query())));
+    let chart = Bars { surface, bars };
+    surface.paint(move |painter, theme, view| {
+        bars.map(|bars| chart.draw(painter, theme, view, bars));
+    });
+    view! { <div class="chart-panel" role="tabpanel" aria-busy=move || bars.busy.get().to_string()>{surface.view(chart, "GPU time of each erg", 0.0)}{failure(bars.error)}</div> }
+}

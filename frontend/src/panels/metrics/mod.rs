@@ -1,0 +1,85 @@
+//! The Metrics panel: the selection's speed of light, and its other hardware counters.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::counters::{CounterRow, Counters, LEAST_COVERED_PERCENT, with_unit};
+use ergscope_model::counters::{COUNTERS, Group, describe, group, title};
+use ergscope_model::units::{counted, percent, time};
+use leptos::prelude::*;
+
+use crate::browser::fetch::Remote;
+use crate::state::store::Store;
+use crate::widgets::basic::meter;
+
+fn row(row: &CounterRow) -> impl IntoView + use<> {
+    let about = describe(&row.name);
+    let (text, basis) = match row.value {
+        None if row.samples == 0 => {
+            ("not sampled".to_owned(), "No sample of it lies wholly in the selection.".to_owned())
+        }
+        None => ("no activity".to_owned(), "There was nothing to divide by.".to_owned()),
+        Some(_) if !row.out_of_range && row.covered_percent.is_some_and(|it| it < LEAST_COVERED_PERCENT) => {
+            let basis = format!(
+                "From {}, which cover only {} of the selection.",
+                counted(row.samples, "sample"),
+                percent(row.covered_percent)
+            );
+            (format!("≈ {}", with_unit(row.value, &row.unit)), basis)
+        }
+        Some(_) if row.out_of_range => (
+            format!("⚠ {}", with_unit(row.value, &row.unit)),
+            "Out of range: the hardware's approximation fails here.".to_owned(),
+        ),
+        Some(_) => (
+            with_unit(row.value, &row.unit),
+            format!("From {} over {}.", counted(row.samples, "sample"), time(row.sampled_ns as f64)),
+        ),
+    };
+    let most = about.and_then(|about| about.most).filter(|_| !row.out_of_range);
+    let filled = row.value.zip(most).map(|(value, most)| meter(Some(100.0 * value.max(0.0) / most), Some(0)));
+    view! {
+        <li data-counter=row.name.clone() title=format!("{}\n{basis}\n{}", about.map_or("", |it| it.meaning), row.source)>
+            <span class="clip">{title(&row.name).to_owned()}</span>
+            <span class="gauge" class:unfilled={row.value.and(most).is_none()}>{filled}</span>
+            <span class="number" class:muted=row.value.is_none() class:doubtful=row.out_of_range>{text}</span>
+        </li>
+    }
+}
+
+fn sheet(Counters { rows, coverage }: &Counters) -> AnyView {
+    let section = |wanted: &Group| {
+        let rows: Vec<_> = rows.iter().filter(|row| group(&row.name) == *wanted).map(row).collect();
+        (!rows.is_empty()).then(|| view! {
+            <section class:leading={*wanted == Group::SpeedOfLight}><h2>{wanted.title()}</h2><ul>{rows}</ul></section>
+        })
+    };
+    let absent = COUNTERS.iter().filter(|counter| rows.iter().all(|row| row.name != counter.name));
+    let absent: Vec<_> = absent.map(|counter| counter.title).collect();
+    let absent = (!absent.is_empty()).then(|| format!("Not in this capture: {}.", absent.join("; ")));
+    let remarks = |texts: Vec<String>| {
+        texts.into_iter().map(|text| view! { <p class="remark">{text}</p> }).collect_view()
+    };
+    view! {
+        {remarks(coverage.sentences())}
+        <div class="metrics">{Group::ALL.iter().map(section).collect_view()}</div>
+        {remarks(absent.into_iter().collect())}
+    }
+    .into_any()
+}
+
+#[component]
+pub fn MetricsPanel() -> impl IntoView {
+    let store = Store::get();
+    let counters =
+        Remote::<Counters>::new(move || Some(store.api(&format!("counters?{}", store.selection_query()))));
+    let body = move || {
+        let lacks = counters.map(|it| it.rows.is_empty()) == Some(true);
+        let why =
+            counters.error.get().or_else(|| lacks.then(|| store.overview.read_value().why_no_counters()));
+        match why.or_else(|| store.why_nothing()) {
+            Some(text) => Some(view! { <p class="remark alone">{text}</p> }.into_any()),
+            None => counters.map(sheet),
+        }
+    };
+    view! { <div class="sheet" tabindex="0" aria-label="Metrics" role="region" aria-busy=move || counters.busy.get().to_string()>{body}</div> }
+}

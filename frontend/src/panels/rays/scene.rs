@@ -1,0 +1,150 @@
+//! The boxes of a scene's instances as a heat map that turns, beside the worst overlaps.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::heat;
+use ergscope_api::rays::{Scene, surface};
+use ergscope_model::rays::Bounds;
+use ergscope_model::units::count;
+use leptos::html::{Canvas, Div};
+use leptos::prelude::*;
+use web_sys::{KeyboardEvent, PointerEvent, WheelEvent};
+
+use super::projection::Camera;
+use crate::charts::canvas::{Painter, Picture, Rect, Theme};
+use crate::charts::raster::Raster;
+use crate::state::store::Store;
+use crate::widgets::basic::{heat_legend, size_of};
+
+/// More would hide the heat.
+const MOST_OUTLINED: usize = 300;
+
+/// Returns the most boxes that share a point.
+fn paint(
+    painter: &Painter,
+    theme: &Theme,
+    camera: &Camera,
+    boxes: &[Bounds],
+    chosen: &[Bounds],
+) -> Option<u32> {
+    let depths = camera.depths(boxes);
+    let most = depths.counts.iter().copied().max()?;
+    let rows = depths.counts.len() / depths.columns;
+    let pixel = |&count: &u32| {
+        let [red, green, blue] = heat(f64::from(count.max(1) - 1) / f64::from(most.max(3) - 1));
+        [red, green, blue, if count == 0 { 0 } else { 255 }]
+    };
+    let raster =
+        Raster { width: depths.columns, height: rows, pixels: depths.counts.iter().map(pixel).collect() };
+    let [wide, high] = [depths.columns, rows].map(|cells| cells as f64 * depths.cell_px);
+    painter.stretch(&Picture::new()?.filled(&raster)?, Rect::new(0.0, 0.0, wide, high));
+    painter.lines(boxes.iter().take(MOST_OUTLINED).flat_map(|it| camera.edges(it)), "#ffffff", 0.25, 1.0);
+    for (colour, width) in [(&theme.surface, 4.0), (&theme.accent, 2.0)] {
+        painter.lines(chosen.iter().flat_map(|it| camera.edges(it)), colour, 1.0, width);
+    }
+    Some(most)
+}
+
+pub fn page(store: Store, scene: Scene) -> AnyView {
+    let frame = NodeRef::<Div>::new();
+    let canvas = NodeRef::<Canvas>::new();
+    let theme = expect_context::<Signal<Theme>>();
+    let size = size_of(frame);
+    let most = RwSignal::new(0);
+    let turn = store.slice(|state| state.rays.turn());
+    let chosen = store.slice(|state| state.rays.instances);
+    let mut all: Vec<_> =
+        scene.instances.iter().filter_map(|it| Some((it.instance, *it.visible_bounds()?))).collect();
+    all.sort_by(|a, b| surface(&b.1).total_cmp(&surface(&a.1)));
+    let (ids, boxes): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+    let cut = (scene.instances.len() < scene.instance_count as usize)
+        .then(|| format!(" The largest {} are drawn.", count(scene.instances.len() as u32)));
+    let sentence = scene.sentence();
+    let ids = StoredValue::new(ids);
+    let boxes = StoredValue::new(boxes);
+    let rows = StoredValue::new(scene.instances);
+    let chosen_rows = move || {
+        let all = rows.read_value();
+        all.iter()
+            .filter(|it| chosen.get().is_some_and(|both| both.contains(&it.instance)))
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let chosen_boxes = move || chosen_rows().iter().filter_map(|it| it.bounds).collect::<Vec<_>>();
+    let camera = move || {
+        let [yaw, pitch, zoom] = turn.get();
+        let camera = Camera::new(&boxes.read_value(), [yaw, pitch], 1.25f64.powi(zoom), size.get());
+        match chosen_boxes().iter().min_by(|a, b| surface(a).total_cmp(&surface(b))).filter(|_| zoom > 0) {
+            Some(smaller) => camera.looking_at(smaller),
+            None => camera,
+        }
+    };
+    Effect::new(move |_| {
+        let theme = theme.read();
+        let painter = Painter::begin(canvas, size.get(), &theme)?;
+        paint(&painter, &theme, &camera(), &boxes.read_value(), &chosen_boxes()).map(|found| most.set(found))
+    });
+
+    let turn_by = move |steps: [i32; 3]| {
+        let rays = &mut store.state.write().rays;
+        let before = rays.turn();
+        rays.turn = Some([0, 1, 2].map(|at| before[at] + steps[at]));
+        rays.turn = Some(rays.turn());
+    };
+    let has_dragged = StoredValue::new(false);
+    let drag = move |event: PointerEvent| {
+        if event.buttons() == 1 && (event.movement_x(), event.movement_y()) != (0, 0) {
+            has_dragged.set_value(true);
+            turn_by([-event.movement_x(), event.movement_y(), 0]);
+        }
+    };
+    // The smallest box under the pointer, since a larger one can be met elsewhere.
+    let pick = move |event: PointerEvent| {
+        if !has_dragged.get_value() {
+            let camera = untrack(camera);
+            let px = [event.offset_x(), event.offset_y()].map(f64::from);
+            let at = boxes.read_value().iter().rposition(|it| camera.crossing(it, px).is_some());
+            store.state.write().rays.instances = at.map(|at| [ids.read_value()[at]; 2]);
+        }
+    };
+    let wheel = move |event: WheelEvent| {
+        event.prevent_default();
+        turn_by([0, 0, if event.delta_y() < 0.0 { 1 } else { -1 }]);
+    };
+    let key = move |event: KeyboardEvent| {
+        let keys = [
+            ("ArrowLeft", [10, 0, 0]),
+            ("ArrowRight", [-10, 0, 0]),
+            ("ArrowUp", [0, -10, 0]),
+            ("ArrowDown", [0, 10, 0]),
+            ("+", [0, 0, 1]),
+            ("-", [0, 0, -1]),
+        ];
+        if let Some((_, steps)) = keys.into_iter().find(|it| it.0 == event.key()) {
+            event.stop_propagation();
+            event.prevent_default();
+            turn_by(steps);
+        }
+    };
+    let named = move || {
+        let names =
+            chosen_rows().into_iter().map(|it| format!("{} {}", it.instance, it.name.unwrap_or_default()));
+        Some(names.collect::<Vec<_>>().join(" and "))
+            .filter(|it| !it.is_empty())
+            .map(|names| format!("Outlined: {names}"))
+    };
+    view! {
+        <div class="stage" node_ref=frame>
+            <canvas node_ref=canvas tabindex="0" role="img" aria-label="The boxes of the instances. Arrow keys turn them, + and - zoom."
+                data-most=move || most.get() on:pointerdown=move |_| has_dragged.set_value(false) on:pointermove=drag on:pointerup=pick on:wheel=wheel on:keydown=key></canvas>
+        </div>
+        <div class="sheet" tabindex="0">
+            <p class="conclusion">{sentence}{cut}</p>
+            <p class="remark">{move || format!("Up to {} boxes share a point behind a pixel. The scale: ", count(most.get()))}
+                {move || heat_legend("1".into(), count(most.get().max(3)))}</p>
+            <p class="remark">{move || named().unwrap_or("Drag to turn · wheel to zoom · click a box to name it".into())}</p>
+            {super::tables::overlaps(store, scene.worst)}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,223 @@
+//! The scene overview: the scope's passes and ergs as a tree, with their GPU time.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::names::short;
+use ergscope_api::{Page, Place, Reveal, Scope, Term, TreeNode, TreeQuery, TreeRow};
+use ergscope_model::PathId;
+use ergscope_model::units::{count, counted, percent, share};
+use leptos::prelude::*;
+use web_sys::{KeyboardEvent, MouseEvent};
+
+use crate::browser::fetch::{InFlight, Remote, encode, get};
+use crate::state::selecting::{self, Gesture, Target};
+use crate::state::store::Store;
+use crate::widgets::basic::{gesture, meter, swatch, time_cell};
+use crate::widgets::overlay_layer::{Menu, pointer_px};
+use crate::widgets::virtual_rows::{Scroller, opens_menu, row_at};
+
+const ROW_PX: f64 = 22.0;
+const UNATTRIBUTED: &str = "Time that no erg explains: barriers, loads, stores and resolves";
+
+#[derive(Clone, Copy)]
+struct Tree {
+    store: Store,
+    scroller: Scroller,
+    page: Remote<Page<TreeRow>>,
+    divisor: Memo<Option<f64>>,
+}
+
+fn target(row: &TreeRow) -> Option<Target> {
+    let term = match row.node {
+        TreeNode::Pass { path, .. } => Term::Pass(path),
+        TreeNode::Erg { id, .. } => Term::erg(id),
+        TreeNode::Unattributed { .. } => return None,
+    };
+    Some(Target { term, place: Place::InScope, selected: row.ergs > 0 && row.selected_ergs == row.ergs })
+}
+
+impl Tree {
+    fn query(self) -> String {
+        let open = self.store.state.with(|state| state.open.clone());
+        format!("{}&{}", self.store.selection_query(), encode(&TreeQuery { open }))
+    }
+
+    fn fold(self, path: PathId, open: bool) {
+        self.store.state.update(|state| {
+            if open {
+                state.open.0.insert(path);
+            } else {
+                state.open.0.remove(&path);
+            }
+        });
+    }
+
+    fn select(self, row: &TreeRow, gesture: Gesture) {
+        if let Some(target) = target(row) {
+            self.store.click_quietly(target, gesture);
+        }
+    }
+
+    /// With shift, the passes between the last click and this one are selected too.
+    fn click(self, position: u32, gesture: Gesture) {
+        let (from, Some(row)) = (self.scroller.cursor.get(), row_at(self.page, position)) else { return };
+        self.scroller.cursor.set(Some(position));
+        let Some((from, TreeNode::Pass { .. })) =
+            from.filter(|_| gesture == Gesture::Extend).map(|from| (from, row.node))
+        else {
+            return self.select(&row, gesture);
+        };
+        let between = (from.min(position)..=from.max(position)).filter_map(|at| row_at(self.page, at));
+        let targets = between.filter(|other| other.depth <= row.depth).filter_map(|other| target(&other));
+        let add = |selection, target| {
+            selecting::click(&selection, Target { selected: false, ..target }, Gesture::Toggle)
+        };
+        self.store.set_selection(targets.fold(self.store.selection.get(), add), false);
+    }
+
+    fn menu(self, row: &TreeRow, at_px: (f64, f64)) {
+        let shader = if let TreeNode::Erg { shader, .. } = row.node { shader } else { None };
+        self.store.overlays.menu.set(target(row).map(|target| Menu { at_px, target, shader }));
+    }
+
+    /// Brings each selection that was made elsewhere into sight. A link's folds stay as they were sent.
+    fn follow_selection(self) {
+        let in_flight = StoredValue::new_local(None::<InFlight>);
+        Effect::new(move || {
+            let from_link = self.store.reveals.get() == 0;
+            let url = untrack(|| self.store.viewer_api(&format!("reveal?{}", self.query())));
+            let done = move |reply: Result<Reveal, String>| {
+                let Ok(Reveal { open, row: Some(row) }) = reply else { return };
+                if !from_link || self.store.state.with_untracked(|state| state.open == open) {
+                    self.store.state.update(|state| state.open = open);
+                    self.scroller.reveal(row);
+                }
+            };
+            let has_terms =
+                self.store.selection.with_untracked(|selection| !selection.terms.include.is_empty());
+            in_flight.set_value(has_terms.then(|| get(url, done)));
+        });
+    }
+
+    fn key(self, event: &KeyboardEvent) {
+        if let Some(row) = self.scroller.step(event).and_then(|position| row_at(self.page, position)) {
+            return self.select(&row, Gesture::from_keys(false, event.shift_key()));
+        }
+        let Some((position, row)) =
+            self.scroller.cursor.get().and_then(|at| Some((at, row_at(self.page, at)?)))
+        else {
+            return;
+        };
+        match (event.key().as_str(), row.node) {
+            ("ArrowRight", TreeNode::Pass { path, .. }) => self.fold(path, true),
+            ("ArrowLeft", TreeNode::Pass { path, open: true }) => self.fold(path, false),
+            ("ArrowLeft", _) => {
+                let above = (0..position).rev().map_while(|at| Some((at, row_at(self.page, at)?)));
+                if let Some((at, parent)) = above.into_iter().find(|(_, above)| above.depth < row.depth) {
+                    self.scroller.reveal(at);
+                    self.select(&parent, Gesture::Replace);
+                }
+            }
+            ("Enter" | " ", _) => self.select(&row, Gesture::from_keys(event.ctrl_key(), event.shift_key())),
+            _ if opens_menu(event) => self.menu(&row, self.scroller.cursor_px()),
+            _ => return,
+        }
+        event.prevent_default();
+    }
+
+    fn row(self, position: u32) -> Option<impl IntoView + use<>> {
+        let row = row_at(self.page, position)?;
+        let has_terms = self.store.selection.with(|selection| !selection.terms.is_empty());
+        let is_selected = has_terms && target(&row).is_some_and(|it| it.selected);
+        let holds_selected = has_terms && row.selected_ergs > 0;
+        let scope_share =
+            share(row.gpu_time_ns, self.store.totals.map(|totals| totals.scope.gpu_time_ns).flatten());
+        let (fold, id, title) = match row.node {
+            TreeNode::Pass { path, open } => {
+                (Some((path, open)), String::new(), format!("{} · {}", row.name, counted(row.ergs, "erg")))
+            }
+            TreeNode::Erg { id, .. } => {
+                (None, id.to_string(), format!("Erg {id} · {} {}", row.name, row.note))
+            }
+            TreeNode::Unattributed { .. } => (None, String::new(), UNATTRIBUTED.to_owned()),
+        };
+        let is_erg = !id.is_empty();
+        let is_rest = fold.is_none() && !is_erg;
+        let name = if is_erg { short(&row.name) } else { &row.name }.to_owned();
+        let with_row = move |act: &dyn Fn(&TreeRow)| {
+            self.scroller.cursor.set(Some(position));
+            untrack(|| row_at(self.page, position)).inspect(act);
+        };
+        let toggle = move |event: MouseEvent| {
+            if let Some((path, open)) = fold {
+                event.stop_propagation();
+                self.fold(path, !open);
+            }
+        };
+        let menu = move |event: MouseEvent| {
+            event.prevent_default();
+            with_row(&|row| self.menu(row, pointer_px(&event)));
+        };
+        Some(view! {
+            <div class="row tree-row" role="treeitem" id=format!("tree-{position}") title=title
+                class:cursor={self.scroller.cursor.get() == Some(position)}
+                class:rest=is_rest class:holds=holds_selected
+                aria-selected=is_selected.to_string()
+                aria-expanded=fold.map(|(_, open)| open.to_string())
+                on:click=move |event| untrack(|| self.click(position, gesture(&event)))
+                on:dblclick=toggle on:contextmenu=menu>
+                <span class="tree-name" style:padding-left=format!("{}px", row.depth.min(12) * 12)>
+                    <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
+                    {(!is_rest).then(|| swatch(row.colour))}
+                    <span class="clip">
+                        <span class="erg-id">{id}</span>{name}<span class="note">{row.note}</span>
+                    </span>
+                    {(holds_selected && !is_selected).then(|| view! { <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span> })}
+                </span>
+                <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get().filter(|_| !is_erg), row.partial)}</span>
+                <span class="number metered">{meter(scope_share, row.colour)}<span>{percent(scope_share)}</span></span>
+            </div>
+        }.attr("aria-level", row.depth + 1))
+    }
+}
+
+#[component]
+pub fn SceneTree() -> impl IntoView {
+    let store = Store::get();
+    let scroller = Scroller::new(ROW_PX);
+    let open = store.slice(|state| state.open.clone());
+    let url = move || {
+        store.api(&format!("tree?{}&{}", store.selection_query(), encode(&TreeQuery { open: open.get() })))
+    };
+    let tree = Tree { store, scroller, page: scroller.fetch(url), divisor: store.divisor() };
+    tree.follow_selection();
+    let empty = move || {
+        tree.page.error.get().or_else(|| {
+            let unscoped = store.selection.with(|selection| selection.scope == Scope::None);
+            let text = if unscoped {
+                "Click a frame in the strip above to see its passes."
+            } else if store.is_import() {
+                "The imported file lists no GPU work here."
+            } else {
+                "The GPU did no work here."
+            };
+            tree.page.map(|page| page.total == 0)?.then(|| text.to_owned())
+        })
+    };
+    view! {
+        <section class="scene pane" aria-label="Scene overview">
+            <div class="head tree-row">
+                <span>"Scene overview"</span>
+                <span class="number" title="A pass's time is its ergs plus its unattributed time. Measured.">
+                    {move || if tree.divisor.get().is_some() { "GPU µs a frame" } else { "GPU µs" }}
+                </span>
+                <span class="number" title="Of the GPU time of the whole scope">"Share"</span>
+            </div>
+            <div class="list" aria-busy=move || tree.page.busy.get().to_string()
+                on:keydown=move |event| untrack(|| tree.key(&event))>
+                {scroller.view(("tree", "Passes and ergs", Some("tree")), move |position| tree.row(position))}
+            </div>
+            {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
+        </section>
+    }
+}

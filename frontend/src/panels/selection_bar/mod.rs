@@ -1,0 +1,113 @@
+//! The selection in words: its scope, its terms, and what they add up to.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::{Scope, Selection, Totals};
+use ergscope_model::units::{counted, percent, share, time};
+use leptos::prelude::*;
+
+use crate::state::store::Store;
+
+fn scope_name(scope: &Scope, frames: u32) -> String {
+    match scope {
+        Scope::None => "Nothing selected".to_owned(),
+        Scope::All => "Whole capture".to_owned(),
+        Scope::Frames(ids) if ids.len() == 1 => format!("Frame {}", ids.start),
+        Scope::Frames(ids) => format!("Frames {} to {}", ids.start, ids.end.min(frames).saturating_sub(1)),
+        Scope::Time(ns) => {
+            format!("Starting in the {} from {}", time((ns.end - ns.start) as f64), time(ns.start as f64))
+        }
+    }
+}
+
+fn sum(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
+    let mut parts = vec![counted(totals.ergs, "erg")];
+    let per_frame = |ns: u64| {
+        format!(
+            "{}{}",
+            time(ns as f64 / divisor.unwrap_or(1.0)),
+            if divisor.is_some() { " a frame" } else { "" }
+        )
+    };
+    let at_least = if totals.untimed_ergs > 0 { "≥ " } else { "" };
+    parts.extend(
+        totals
+            .gpu_time_ns
+            .filter(|_| totals.ergs > 0)
+            .map(|ns| format!("{at_least}{} in ergs", per_frame(ns))),
+    );
+    parts.extend(totals.passes_ns.map(|ns| format!("{} with unattributed time", per_frame(ns))));
+    match (&selection.scope, selection.terms.is_empty()) {
+        // An erg that starts in a range counts whole, so this is not how busy the GPU was in it.
+        (Scope::Time(_), _) => {}
+        (_, true) => parts.extend(totals.scope.gpu_time_ns.map(|ns| format!("{} on the GPU", per_frame(ns)))),
+        (_, false) => {
+            let share = share(totals.passes_ns.or(totals.gpu_time_ns), totals.scope.gpu_time_ns);
+            parts.extend(share.map(|share| format!("{} of GPU time", percent(Some(share)))));
+        }
+    }
+    parts.join(" · ")
+}
+
+#[component]
+pub fn SelectionBar() -> impl IntoView {
+    let store = Store::get();
+    let frames = store.overview.with_value(|overview| overview.frames);
+    let divisor = store.divisor();
+    let mean = store.slice(|state| state.mean);
+    let scope = Memo::new(move |_| store.selection.read().scope.clone());
+    let remove = move |position: usize| {
+        let Selection { scope, mut terms } = store.selection.get_untracked();
+        match position.checked_sub(terms.include.len()) {
+            None => terms.include.remove(position),
+            Some(position) => terms.exclude.remove(position),
+        };
+        store.set_selection(Selection { scope, terms }, false);
+    };
+    let chips = move || {
+        let terms = store.selection.get().terms;
+        let names = store
+            .totals
+            .map(|totals| totals.term_names.clone())
+            .filter(|_| !store.totals.busy.get())
+            .unwrap_or_default();
+        let chip = |(position, term): (usize, &ergscope_api::Term)| {
+            let excluded = position >= terms.include.len();
+            let name = format!(
+                "{}{}",
+                if excluded { "not " } else { "" },
+                names.get(position).cloned().unwrap_or_else(|| term.to_string())
+            );
+            view! {
+                <span class="chip" class:excluded=excluded title=name.clone()>
+                    <span class="clip">{name.clone()}</span>
+                    <button aria-label=format!("Remove {name}") on:click=move |_| remove(position)>"×"</button>
+                </span>
+            }
+        };
+        terms.include.iter().chain(&terms.exclude).enumerate().map(chip).collect_view()
+    };
+    let totals = move || {
+        let text = store
+            .totals
+            .map(|totals| sum(totals, &store.selection.read(), divisor.get()))
+            .filter(|_| scope.get() != Scope::None);
+        store.totals.error.get().or(text)
+    };
+    let several_frames = move || store.totals.map(|totals| totals.scope.frames > Some(1)) == Some(true);
+    view! {
+        <section class="selection-bar" aria-label="Selection">
+            <span class="chip scope">{move || scope_name(&scope.get(), frames)}</span>
+            <span class="chips">{chips}</span>
+            <output class="sum clip" class:failed=move || store.totals.error.read().is_some()
+                aria-busy=move || store.totals.busy.get().to_string()>{totals}</output>
+            <Show when=several_frames>
+                <label class="action">
+                    <input type="checkbox" prop:checked=mean on:change=move |_| store.state.update(|state| state.mean ^= true) />
+                    "Mean per frame"
+                </label>
+            </Show>
+            <button class="action" disabled=move || scope.get() == Scope::All on:click=move |_| store.set_scope(Scope::All, true)>"Whole capture"</button>
+        </section>
+    }
+}

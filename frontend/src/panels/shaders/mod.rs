@@ -1,0 +1,5 @@
+//! The Shaders panel: the table of shaders, flat or under their programs.
+
+pub mod columns;
+pub mod toolbar;
+pub mod view;

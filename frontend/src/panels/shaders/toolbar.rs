@@ -1,0 +1,83 @@
+//! What filters the shader table, chooses its columns, and takes it elsewhere.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::shaders::{Grouping, ShaderColumn, TableLine};
+use ergscope_api::{List, Page};
+use ergscope_model::units::{count, counted};
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+
+use super::columns::{as_text, heading};
+use super::view::{Table, question};
+use crate::browser::fetch;
+use crate::widgets::forms::{button, copy, modal, switch};
+
+fn chooser(table: Table, close: impl Fn() + 'static) -> AnyView {
+    let store = table.store;
+    let choice = move |&column: &ShaderColumn| {
+        let toggle = move |_| {
+            let mut chosen = List(table.columns.get_untracked());
+            chosen.toggle(column);
+            store.state.write().columns = Some(chosen);
+        };
+        view! {
+            <label>
+                <input type="checkbox" disabled={column == ShaderColumn::ID} on:change=toggle
+                    prop:checked=move || table.columns.read().contains(&column) />
+                <span>{heading(column)}</span>
+            </label>
+            <span class="muted">{column.declaration().tooltip}</span>
+        }
+    };
+    let body = view! {
+        <div class="column-choices">{ShaderColumn::all().iter().map(choice).collect_view()}</div>
+        <div class="buttons">{button("The usual columns", move || store.state.write().columns = None)}</div>
+    };
+    modal("Columns", close, body)
+}
+
+fn copy_rows(table: Table, page: Page<TableLine>) {
+    let text = untrack(|| as_text(&table.columns.read(), &page.rows, table.divisor.get()));
+    let said = match page.rows.len() as u32 {
+        rows if rows < page.total => format!("Copied the first {} rows. CSV has them all.", count(rows)),
+        rows => format!("Copied {}.", counted(rows, "row")),
+    };
+    spawn_local(async move {
+        let refused = "This browser does not allow copying here. Export CSV instead.";
+        table.store.overlays.toast(if copy(&text).await { &said } else { refused });
+    });
+}
+
+pub fn view(table: Table) -> AnyView {
+    let store = table.store;
+    let is_choosing = RwSignal::new(false);
+    let in_flight = StoredValue::new_local(None);
+    let take = move |_| {
+        let url =
+            untrack(|| store.viewer_api(&format!("shader-table?{}&limit={}", question(store), u32::MAX)));
+        let done = move |page| match page {
+            Ok(page) => copy_rows(table, page),
+            Err(why) => store.overlays.warning.set(Some(why)),
+        };
+        in_flight.set_value(Some(fetch::get(url, done)));
+    };
+    let filter =
+        move |q| store.state.update(|state| (state.table.q, state.grouping.toggled) = (q, List::default()));
+    let group =
+        move |by_program| store.state.write().grouping = Grouping { by_program, ..Grouping::default() };
+    view! {
+        <div class="bar tools">
+            <input type="search" aria-label="Filter the shaders" placeholder="Filter" spellcheck="false"
+                prop:value=move || table.query.read().q.clone() on:input:target=move |event| filter(event.target().value()) />
+            {switch("Unused", "List also the shaders that the selected ergs do not use", store.slice(|it| it.table.unused), move |on| store.state.write().table.unused = on)}
+            {switch("By program", "List programs, which unfold to their shaders", store.slice(|it| it.grouping.by_program), group)}
+            {button("Columns", move || is_choosing.set(true))}
+            <button class="action" title="Copy the table as it is shown" on:click=take>"Copy"</button>
+            <a class="action" download title="Export every column of these rows, as totals"
+                href=move || store.api(&format!("shaders.csv?{}", question(store)))>"CSV"</a>
+        </div>
+        {move || is_choosing.get().then(|| chooser(table, move || is_choosing.set(false)))}
+    }
+    .into_any()
+}

@@ -1,0 +1,210 @@
+//! The counter tracks.
+
+#![cfg(target_arch = "wasm32")]
+
+use std::collections::BTreeMap;
+
+use ergscope_api::counters::{CounterInfo, GraphQuery, Graphs, with_unit};
+use ergscope_api::stalls::Share;
+use ergscope_model::counters::{COUNTERS, Group, STALL_PREFIX, group, title};
+use leptos::prelude::*;
+
+use super::layout::{GUTTER_PX, RULER_PX};
+use crate::browser::fetch::{Remote, encode};
+use crate::charts::canvas::{Painter, Picture, Rect, Theme};
+use crate::charts::raster::{Raster, rgb};
+use crate::charts::surface::{Point, Surface};
+use crate::panels::stalls::stacked_bar::{colour, stack};
+use crate::panels::stalls::view::share_lines;
+use crate::state::viewport::Viewport;
+
+const TRACK_PX: f64 = 28.0;
+const GRAPH_PX: f64 = 24.0;
+/// What is shown until all are asked for.
+const MAIN: [&str; 4] = ["sm_throughput", "occupancy", "dram_throughput", "l2_hit_rate"];
+/// The range that is fetched moves in steps of this many buckets, so that a small pan asks for nothing.
+const STEP_BUCKETS: u64 = 256;
+
+/// One counter, or all stall reasons stacked.
+struct Track {
+    title: String,
+    counters: Vec<(usize, CounterInfo)>,
+    is_stalls: bool,
+}
+
+/// The graphs as they were last painted. A pan or a zoom only stretches them.
+#[derive(Default)]
+struct Pictures {
+    /// The range, the length of a bucket, the pixel ratio and the colours that they were painted with.
+    source: Option<([u64; 2], f64, f64, Theme)>,
+    of_tracks: BTreeMap<usize, Option<Picture>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CounterTracks {
+    surface: Surface,
+    tracks: StoredValue<Vec<Track>>,
+    pub top_px: f64,
+    pub graphs: Remote<Graphs>,
+    pictures: StoredValue<Pictures, LocalStorage>,
+}
+
+fn tracks(counters: &[CounterInfo], all: bool) -> Vec<Track> {
+    let (stalls, mut others): (Vec<_>, Vec<_>) =
+        counters.iter().cloned().enumerate().partition(|(_, counter)| group(&counter.name) == Group::Stalls);
+    let is_main = |counter: &CounterInfo| MAIN.contains(&counter.name.as_str());
+    // An import may have none of them. It lists its most useful first.
+    let first = if others.iter().any(|(_, counter)| is_main(counter)) { 0 } else { MAIN.len() };
+    others.retain(|(position, counter)| all || is_main(counter) || *position < first);
+    others.sort_by_key(|(_, counter)| {
+        (group(&counter.name), COUNTERS.iter().position(|it| it.name == counter.name))
+    });
+    let single = |counter: (usize, CounterInfo)| Track {
+        title: title(&counter.1.name).to_owned(),
+        counters: vec![counter],
+        is_stalls: false,
+    };
+    let stacked =
+        (!stalls.is_empty()).then(|| Track { title: "Stalls".to_owned(), counters: stalls, is_stalls: true });
+    stacked.into_iter().chain(others.into_iter().map(single)).collect()
+}
+
+impl Track {
+    fn values(&self, graphs: &Graphs, bucket: usize) -> impl Iterator<Item = (&CounterInfo, f64)> {
+        self.counters
+            .iter()
+            .filter_map(move |(at, counter)| Some((counter, (*graphs.values.get(*at)?.get(bucket)?)?)))
+    }
+
+    fn shares(&self, graphs: &Graphs, bucket: usize) -> Vec<Share> {
+        let share = |(counter, percent): (&CounterInfo, f64)| Share {
+            reason: counter.name[STALL_PREFIX.len()..].to_owned(),
+            percent,
+        };
+        self.values(graphs, bucket).map(share).collect()
+    }
+
+    /// A column of pixels for each bucket.
+    fn raster(&self, graphs: &Graphs, ratio: f64, theme: &Theme) -> Raster {
+        let buckets = graphs.values.first().map_or(0, Vec::len);
+        let mut raster = Raster::new(buckets, (GRAPH_PX * ratio).round() as usize);
+        let full = raster.height as f64;
+        let [neutral, usual, warn] = [&theme.neutral, theme.colour(Some(0)), &theme.warn].map(rgb);
+        for bucket in 0..buckets {
+            let Some((counter, value)) = self.values(graphs, bucket).next() else { continue };
+            let mut column = |from: f64, to: f64, colour, alpha| {
+                let x_px = bucket as f64;
+                raster.fill(x_px..x_px + 1.0, (1.0 - to) * full..(1.0 - from) * full, colour, alpha)
+            };
+            if self.is_stalls {
+                column(0.0, 1.0, neutral, 0.3);
+                for (share, part) in
+                    stack(&self.shares(graphs, bucket)).into_iter().filter(|it| it.0.percent >= 1.0)
+                {
+                    column(part.start / 100.0, part.end / 100.0, rgb(colour(&share.reason)), 1.0);
+                }
+            } else {
+                let part = value / counter.top.max(f64::MIN_POSITIVE);
+                column(
+                    0.0,
+                    part.clamp(1.0 / GRAPH_PX, 1.0),
+                    if (-0.01..=1.01).contains(&part) { usual } else { warn },
+                    1.0,
+                );
+            }
+        }
+        raster
+    }
+}
+
+fn bucket_ns(graphs: &Graphs) -> f64 {
+    (graphs.to_ns - graphs.from_ns) as f64 / graphs.values.first().map_or(1, Vec::len) as f64
+}
+
+impl CounterTracks {
+    pub fn new(surface: Surface, all: bool) -> Self {
+        let store = surface.store;
+        let tracks = if store.linked.is_some() {
+            Vec::new()
+        } else {
+            tracks(&store.overview.read_value().counters, all)
+        };
+        let is_wanted = !tracks.is_empty();
+        let graphs = Remote::new(move || {
+            let view = surface.view.get().filter(|_| is_wanted && surface.size.get().0 > 0.0)?;
+            let bucket_ns = ((view.span() / surface.plot_px()) as u64).next_power_of_two();
+            let step_ns = bucket_ns * STEP_BUCKETS;
+            let from_ns = view.start as u64 / step_ns * step_ns;
+            let to_ns = (view.end as u64 / step_ns + 1) * step_ns;
+            let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
+            Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
+        });
+        Self {
+            surface,
+            tracks: StoredValue::new(tracks),
+            top_px: 0.0,
+            graphs,
+            pictures: StoredValue::new_local(Pictures::default()),
+        }
+    }
+
+    pub fn height_px(self) -> f64 {
+        self.tracks.read_value().len() as f64 * TRACK_PX
+    }
+
+    /// Time without a sample is left blank, and a sampled zero has a base line.
+    pub fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
+        let graphs = self.graphs.value.read();
+        let mut pictures = self.pictures.write_value();
+        let source =
+            graphs.as_ref().map(|it| ([it.from_ns, it.to_ns], bucket_ns(it), painter.ratio, theme.clone()));
+        if pictures.source != source {
+            *pictures = Pictures { source, of_tracks: BTreeMap::new() };
+        }
+        for (place, track) in self.tracks.read_value().iter().enumerate() {
+            let top = self.top_px + place as f64 * TRACK_PX - self.surface.scroll_px.get();
+            if top + TRACK_PX < 0.0 || top > painter.height {
+                continue;
+            }
+            if let Some(graphs) = &*graphs {
+                let [left, right] = [graphs.from_ns, graphs.to_ns]
+                    .map(|ns| GUTTER_PX + view.x_px(ns as f64, self.surface.plot_px()));
+                let picture = pictures
+                    .of_tracks
+                    .entry(place)
+                    .or_insert_with(|| Picture::new()?.filled(&track.raster(graphs, painter.ratio, theme)));
+                picture
+                    .as_ref()
+                    .and_then(|it| painter.stretch(it, Rect::new(left, top + 3.0, right - left, GRAPH_PX)));
+            }
+            painter.fill(Rect::new(0.0, top, GUTTER_PX, TRACK_PX), &theme.surface, 1.0);
+            painter.fill(
+                Rect::new(0.0, top, painter.width, 1.0),
+                &theme.line,
+                if place == 0 { 1.0 } else { 0.5 },
+            );
+            painter.text_within(&track.title, 10.0, top + TRACK_PX / 2.0, GUTTER_PX - 14.0, &theme.muted);
+        }
+    }
+
+    pub fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
+        let below_px = Some(at.y + self.surface.scroll_px.get() - self.top_px)
+            .filter(|&px| px >= 0.0 && at.y > RULER_PX)?;
+        let tracks = self.tracks.read_value();
+        let graphs = self.graphs.value.read();
+        let track = tracks.get((below_px / TRACK_PX) as usize)?;
+        let graphs = graphs.as_ref()?;
+        let Some(ns) = self.surface.value_at(at.x) else { return Some((track.title.clone(), Vec::new())) };
+        let bucket = ((ns - graphs.from_ns as f64) / bucket_ns(graphs)) as usize;
+        let lines: Vec<_> = match track.values(graphs, bucket).next() {
+            None => vec!["Not sampled here, or no activity".to_owned()],
+            Some(_) if track.is_stalls => {
+                let mut shares = track.shares(graphs, bucket);
+                shares.sort_by(|a, b| b.percent.total_cmp(&a.percent));
+                share_lines(&shares).chain(["Of the active warps, sampled".to_owned()]).collect()
+            }
+            Some((counter, value)) => vec![format!("{}, sampled", with_unit(Some(value), &counter.unit))],
+        };
+        Some((track.title.clone(), lines))
+    }
+}

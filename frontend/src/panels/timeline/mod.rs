@@ -1,0 +1,8 @@
+//! The timeline: the tracks that the server lists, drawn from tiles that are fetched as they come into view.
+
+pub mod counter_tracks;
+pub mod draw;
+pub mod layout;
+pub mod loader;
+pub mod tiles;
+pub mod view;

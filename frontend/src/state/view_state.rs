@@ -1,0 +1,244 @@
+//! Everything that a link restores, and its form in the URL.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use ergscope_api::code::Form;
+use ergscope_api::shaders::{Grouping, ShaderColumn, TableQuery};
+use ergscope_api::stalls::StallsBy;
+use ergscope_api::{List, Overview, PathSet, Scope, Selection};
+use ergscope_model::{ParseError, ProgramId, ShaderId, word_enum};
+
+use crate::panels::targets::url_state::{RaysView, TargetsView};
+
+/// Links of older versions are upgraded in [`ViewState::parse`], and nowhere else.
+const LINK_VERSION: u32 = 1;
+
+word_enum! {
+    #[derive(Default)]
+    Chart, "a chart" {
+        #[default]
+        Timeline = "timeline",
+        Bars = "bars",
+    }
+}
+
+word_enum! {
+    #[derive(Default)]
+    Panel, "a panel" {
+        #[default]
+        Shaders = "shaders",
+        Stalls = "stalls",
+        Metrics = "metrics",
+        Details = "details",
+        Findings = "findings",
+        Experiment = "experiment",
+        Crash = "crash",
+        Rays = "rays",
+        Targets = "targets",
+    }
+}
+
+word_enum! {
+    #[derive(Default)]
+    Pane, "a pane" {
+        #[default]
+        Code = "code",
+        SideBySide = "compare",
+        Diff = "diff",
+    }
+}
+
+/// How a shader's code is shown.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CodeView {
+    /// `None` is the source where there is one, else the assembly.
+    pub form: Option<Form>,
+    pub with_assembly: bool,
+    pub line: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ViewState {
+    pub selection: Selection,
+    /// What the timeline, the erg bars and the frame strip show. `None` follows the scope.
+    pub time_ns: Option<Range<u64>>,
+    pub ergs: Option<Range<u64>>,
+    pub frames: Option<Range<u64>>,
+    pub chart: Chart,
+    pub panel: Panel,
+    pub stalls_by: StallsBy,
+    /// Whether the timeline has a track for every counter, and not only the main ones.
+    pub all_counters: bool,
+    pub table: TableQuery,
+    pub grouping: Grouping,
+    /// `None` shows the usual ones.
+    pub columns: Option<List<ShaderColumn>>,
+    /// Whether the tables and the code have the whole page.
+    pub is_enlarged: bool,
+    /// Whether tables show the mean per frame, and not the total.
+    pub mean: bool,
+    /// `None` shows the code of the table's first shader.
+    pub shader: Option<ShaderId>,
+    pub program: Option<ProgramId>,
+    pub code: CodeView,
+    pub pane: Pane,
+    /// The shaders that are ticked to be compared.
+    pub picks: List<ShaderId>,
+    pub open: PathSet,
+    pub rays: RaysView,
+    pub targets: TargetsView,
+}
+
+fn range(text: &str) -> Result<Range<u64>, ParseError> {
+    let range = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    range.filter(|range| range.start < range.end).ok_or_else(|| ParseError::new(text, "a range A..B"))
+}
+
+pub(crate) fn chosen<T: Default + PartialEq + ToString>(value: &T) -> Option<String> {
+    (*value != T::default()).then(|| value.to_string())
+}
+
+pub(crate) fn number<T: FromStr>(text: &str) -> Result<T, ParseError> {
+    text.parse().map_err(|_| ParseError::new(text, "a number"))
+}
+
+impl ViewState {
+    /// How a capture opens without a link.
+    pub fn first(overview: &Overview) -> Self {
+        let scope = overview.typical_frame.map_or(Scope::All, Scope::frame);
+        let (scope, panel) = match overview.about.options.experiment.clone() {
+            // Its first frame ran without a change.
+            Some(_) => (Scope::frame(0), Panel::Experiment),
+            None if overview.has_crash() => (Scope::All, Panel::Crash),
+            None => match overview.snapshots {
+                Some((_, frame)) => (frame.map_or(Scope::All, Scope::frame), Panel::Targets),
+                None => (scope, Panel::default()),
+            },
+        };
+        Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
+    }
+
+    /// `None` for a query without a view in it. Unknown keys, such as a chat program's trackers, are ignored.
+    pub fn parse(query: &str) -> Result<Option<Self>, ParseError> {
+        let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
+        let mut state = Self::default();
+        let mut has_view = false;
+        for (key, value) in &pairs {
+            match key.as_str() {
+                "v" if number::<u32>(value)? > LINK_VERSION => {
+                    return Err(ParseError::new(value, "a link version that this Ergscope knows"));
+                }
+                "v" => {}
+                "scope" => state.selection.scope = value.parse()?,
+                "sel" => state.selection.terms = value.parse()?,
+                "t" => state.time_ns = Some(range(value)?),
+                "ergs" => state.ergs = Some(range(value)?),
+                "frames" => state.frames = Some(range(value)?),
+                "chart" => state.chart = value.parse()?,
+                "panel" => state.panel = value.parse()?,
+                "by" => state.stalls_by = value.parse()?,
+                "counters" => state.all_counters = value == "all",
+                "sort" => {
+                    let column = value.strip_prefix('-');
+                    state.table.sort = column.unwrap_or(value).parse()?;
+                    state.table.reverse = column.is_some();
+                }
+                "q" => state.table.q.clone_from(value),
+                "unused" => state.table.unused = value == "1",
+                "programs" => state.grouping = Grouping { by_program: true, toggled: value.parse()? },
+                "columns" => state.columns = Some(value.parse()?),
+                "large" => state.is_enlarged = value == "1",
+                "mean" => state.mean = value == "1",
+                "shader" => state.shader = Some(value.parse()?),
+                "program" => state.program = Some(ProgramId(number(value)?)),
+                "code" => state.code.form = Some(value.parse()?),
+                "assembly" => state.code.with_assembly = value == "1",
+                "line" => state.code.line = Some(number(value)?),
+                "pane" => state.pane = value.parse()?,
+                "picks" => state.picks = value.parse()?,
+                "open" => state.open = value.parse()?,
+                _ if state.rays.take(key, value)? || state.targets.take(key, value)? => {}
+                _ => continue,
+            }
+            has_view = true;
+        }
+        Ok(has_view.then_some(state))
+    }
+
+    /// Leaves out what is as by default. Only the filter holds users' text, and needs escaping.
+    pub fn query(&self) -> String {
+        let range = |range: &Option<Range<u64>>| {
+            range.as_ref().map(|range| format!("{}..{}", range.start, range.end))
+        };
+        let sort = format!("{}{}", if self.table.reverse { "-" } else { "" }, self.table.sort);
+        let filter = serde_urlencoded::to_string([("", &self.table.q)]).unwrap_or_default();
+        let flag = |is_set: bool| is_set.then(|| "1".to_owned());
+        let pairs = [
+            ("v", Some(LINK_VERSION.to_string())),
+            ("scope", Some(self.selection.scope.to_string())),
+            ("sel", chosen(&self.selection.terms)),
+            ("t", range(&self.time_ns)),
+            ("ergs", range(&self.ergs)),
+            ("frames", range(&self.frames)),
+            ("chart", chosen(&self.chart)),
+            ("panel", chosen(&self.panel)),
+            ("by", chosen(&self.stalls_by)),
+            ("counters", self.all_counters.then(|| "all".to_owned())),
+            ("sort", Some(sort).filter(|it| it != ShaderColumn::default().word())),
+            ("q", filter.strip_prefix('=').filter(|text| !text.is_empty()).map(str::to_owned)),
+            ("unused", flag(self.table.unused)),
+            ("programs", self.grouping.by_program.then(|| self.grouping.toggled.to_string())),
+            ("columns", self.columns.as_ref().map(List::to_string)),
+            ("large", flag(self.is_enlarged)),
+            ("mean", flag(self.mean)),
+            ("shader", self.shader.map(|shader| shader.to_string())),
+            ("program", self.program.map(|program| program.0.to_string())),
+            ("code", self.code.form.map(|form| form.to_string())),
+            ("assembly", flag(self.code.with_assembly)),
+            ("line", self.code.line.map(|line| line.to_string())),
+            ("pane", chosen(&self.pane)),
+            ("picks", chosen(&self.picks)),
+            ("open", chosen(&self.open)),
+        ];
+        pairs
+            .into_iter()
+            .chain(self.rays.pairs())
+            .chain(self.targets.pairs())
+            .filter_map(|(key, value)| Some(format!("{key}={}", value?)))
+            .collect::<Vec<_>>()
+            .join("&")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every key of version 1. It must keep its meaning.
+    const LINK: &str = "v=1&scope=f3..5&sel=PS:6,p2,-e7&t=100..9000&ergs=0..40&frames=2..30&chart=bars&panel=details\
+        &by=pass&counters=all&sort=-name&q=a+%26+b%23&unused=1&programs=0,3&columns=name,cycles&large=1&mean=1\
+        &shader=PS:6&program=3&code=source&assembly=1&line=12&pane=diff&picks=PS:6,VS:2&open=1,4\
+        &rays=calls&structure=2&instances=0,64&turn=-30,20,3\
+        &target=1&after=9&pixel=20,10&show=a&range=-0.5,4&highlight=0&zoom=8,20.5,10";
+
+    #[test]
+    fn a_link_reads_back_as_itself() {
+        let state = ViewState::parse(LINK).unwrap().unwrap();
+        assert_eq!(state.selection.scope, Scope::Frames(3..5));
+        assert_eq!(
+            (state.time_ns.clone(), state.code.line, state.table.reverse),
+            (Some(100..9000), Some(12), true)
+        );
+        assert_eq!(state.query(), LINK);
+        assert_eq!(ViewState::parse(&LINK.replace(':', "%3A").replace(',', "%2C")), Ok(Some(state)));
+    }
+
+    #[test]
+    fn a_link_without_a_view_is_no_error_but_a_wrong_one_is() {
+        assert_eq!(ViewState::parse("utm_source=chat"), Ok(None));
+        for bad in ["v=2", "t=9..3", "scope=f", "sel=PS"] {
+            assert!(ViewState::parse(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A capture's comments, each pinned to the view in which it was written.
+
+use ergscope_api::team::{Comment, NewComment, Role};
+use leptos::prelude::*;
+
+use crate::app::Visitor;
+use crate::browser::fetch::{self, Method, Remote};
+use crate::state::store::Store;
+use crate::state::view_state::ViewState;
+use crate::widgets::basic::local_time;
+use crate::widgets::forms::{Task, button, confirmed, failure, modal, send_row, submit};
+
+/// `draft` outlives the dialog, so that one can close it to find the right view.
+pub fn dialog(
+    project: &str,
+    comments: Remote<Vec<Comment>>,
+    draft: RwSignal<String>,
+    close: impl Fn() + Copy + Send + 'static,
+) -> AnyView {
+    let store = Store::get();
+    let visitor = Visitor::get();
+    let task = Task::default();
+    let writes = visitor.may(Role::Upload, project);
+    let is_admin = visitor.may(Role::Admin, project);
+    comments.refresh();
+    let row = move |Comment { id, author, text, view, created_unix_s }| {
+        let deletes = is_admin || (writes && visitor.0.read_value().user.as_ref() == Some(&author));
+        let delete = move || {
+            task.run(fetch::delete(store.api(&format!("comments/{id}"))), move |()| comments.refresh());
+        };
+        let show = move || {
+            store.restore(&view);
+            close();
+        };
+        view! {
+            <li class="comment-item">
+                <strong class="clip">{author}</strong>
+                <span class="muted grows">{local_time(created_unix_s)}</span>
+                {button("Show its view", show)}
+                {deletes.then(|| confirmed("Delete", delete))}
+                <p>{text}</p>
+            </li>
+        }
+    };
+    let send = move || {
+        let new =
+            NewComment { text: draft.get_untracked(), view: store.state.with_untracked(ViewState::query) };
+        task.run(fetch::change(Method::POST, store.api("comments"), new), move |_: Comment| {
+            draft.set(String::new());
+            comments.refresh();
+        });
+    };
+    let form = view! {
+        <form on:submit=submit(send)>
+            <textarea aria-label="Comment" rows="3" required bind:value=draft
+                placeholder="A comment keeps this view's selection, zoom and marked line."></textarea>
+            {send_row("Comment on this view", task)}
+        </form>
+    };
+    let body = view! {
+        <ul class="items">{move || comments.value.get().into_iter().flatten().map(row).collect_view()}</ul>
+        {move || comments.map(Vec::is_empty)?.then(|| view! { <p class="muted">"No comments yet."</p> })}
+        {failure(comments.error)}
+        {writes.then_some(form)}
+    };
+    modal("Comments", close, body)
+}
