@@ -116,5 +116,5 @@ test("a pass that is slower in some frames shows its mean, and takes the blame",
   const verdict = page.getByRole("region", { name: "Verdict" });
   await expect(verdict).toContainText(/Regression.*GPU time \(mean\).*Lighting\/SSAO\/Render pass 1/);
   const row = page.getByRole("table", { name: "Passes" }).getByRole("row", { name: /SSAO/ });
-  await expect(row).toContainText(/SSAOmean.*slower/);
+  await expect(row).toContainText(/SSAOmean.*regression/);
 });

@@ -99,7 +99,7 @@ test(
     await expect(page.getByText(percent).first()).toBeVisible();
     await expect(page.getByRole("heading", { level: 1 })).toContainText(/^build-5\.ergs.+ → build-6\.ergs./);
     await expect(page.getByRole("region", { name: "Verdict" })).toContainText(`Pass to blame${WATER}`);
-    await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*slower/);
+    await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toContainText(/^Water.*regression/);
     await expect(rows(page, "Passes").and(page.locator("[aria-current]"))).toBeInViewport();
     await expect(rows(page, "Shaders")).toHaveCount(2);
     await button(rows(page, "Shaders"), "water.frag").click();
@@ -148,7 +148,7 @@ test("local captures compare, on timelines that move together", WALL_CLOCK, asyn
   await page.goBack();
   await expect(rows(page, "Shaders").first()).toContainText("water.frag");
   await button(page, "Swap sides").click();
-  await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toContainText("faster");
+  await expect(rows(page, "Shaders").filter({ hasText: "water.frag" })).toContainText("improvement");
 });
 
 test("a comment restores its view for a reader, who finds the attached file", async ({

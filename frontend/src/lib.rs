@@ -12,9 +12,11 @@
 mod app;
 mod browser;
 mod charts;
+mod geometry;
 mod live;
 mod pages;
 mod panels;
+
 mod state;
 mod team;
 mod widgets;

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 
-use crate::state::page_links::query;
+use super::query_string::readable_query;
 
-/// Browsers limit how often the URL may be replaced.
+/// Browsers limit how often the URL may be replaced, so it is written once the state has rested this long.
 pub const URL_DELAY: Duration = Duration::from_millis(120);
 
 /// The URL that relative ones start from. It ends in a slash.
@@ -29,7 +29,7 @@ pub fn current_query() -> String {
     window().location().search().unwrap_or_default().trim_start_matches('?').to_owned()
 }
 
-/// With `new_entry`, Back undoes it.
+/// Puts `link` into the address bar. With `new_entry`, Back returns to the link before.
 pub fn write(link: &str, new_entry: bool) {
     let Ok(history) = window().history() else { return };
     let _ = if new_entry {
@@ -39,29 +39,33 @@ pub fn write(link: &str, new_entry: bool) {
     };
 }
 
-pub struct InUrl<T: 'static> {
+/// A page's state, kept in step with the query of its URL.
+pub struct UrlState<T: 'static> {
     pub state: RwSignal<T>,
     /// Why the query could not be read.
     pub problem: RwSignal<Option<String>>,
 }
 
-impl<T> Clone for InUrl<T> {
+impl<T> Clone for UrlState<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for InUrl<T> {}
+impl<T> Copy for UrlState<T> {}
 
-impl<T: Serialize + DeserializeOwned + Default + Send + Sync + 'static> InUrl<T> {
+impl<T: Serialize + DeserializeOwned + Default + Send + Sync + 'static> UrlState<T> {
+    /// Reads the state from the URL, reads it again on Back and Forward, and writes every change to the URL.
     pub fn follow() -> Self {
         let url = Self { state: RwSignal::default(), problem: RwSignal::new(None) };
         url.read();
         window_event_listener(leptos::ev::popstate, move |_| url.read());
         Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
             url.state.track();
-            // The address stays as it was typed until something changes.
-            timer?.iter().for_each(TimeoutHandle::clear);
+            // The first run writes nothing, so the address stays as it was typed until something changes.
+            if let Some(timer) = timer? {
+                timer.clear();
+            }
             set_timeout_with_handle(move || write(&url.link(), false), URL_DELAY).ok()
         });
         url
@@ -69,17 +73,18 @@ impl<T: Serialize + DeserializeOwned + Default + Send + Sync + 'static> InUrl<T>
 
     fn read(self) {
         let parsed = serde_urlencoded::from_str(&current_query());
-        self.problem.set(parsed.as_ref().err().map(|it| format!("This link could not be followed: {it}.")));
+        self.problem
+            .set(parsed.as_ref().err().map(|error| format!("This link could not be followed: {error}.")));
         self.state.set(parsed.unwrap_or_default());
     }
 
     pub fn link(self) -> String {
-        let query = self.state.with_untracked(|state| query(state));
+        let query = self.state.with_untracked(|state| readable_query(state));
         if query.is_empty() { page() } else { format!("{}?{query}", page()) }
     }
 
     /// Makes a change that Back undoes.
-    pub fn step(self, change: impl FnOnce(&mut T)) {
+    pub fn navigate(self, change: impl FnOnce(&mut T)) {
         let before = self.link();
         write(&before, false);
         self.state.update(change);
@@ -90,4 +95,9 @@ impl<T: Serialize + DeserializeOwned + Default + Send + Sync + 'static> InUrl<T>
     pub fn slice<U: PartialEq + Send + Sync + 'static>(self, read: fn(&T) -> U) -> Memo<U> {
         Memo::new(move |_| self.state.with(read))
     }
+}
+
+/// Whether the page was opened through a share link, whose base is `…/s/SECRET/`.
+pub fn is_share_link() -> bool {
+    base().rsplit('/').nth(2) == Some("s")
 }

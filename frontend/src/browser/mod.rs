@@ -1,4 +1,9 @@
-//! The browser's services: the address bar and requests to the server. Nothing here knows a panel or a page.
+//! The browser's services and the server's session. Nothing here knows a panel or a page.
 
 pub mod address;
+pub mod clipboard;
+pub mod dom;
 pub mod fetch;
+pub mod query_string;
+pub mod remote;
+pub mod visitor;

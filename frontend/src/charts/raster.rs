@@ -4,14 +4,17 @@ use std::ops::Range;
 
 pub type Rgb = [u8; 3];
 
+/// The grey that stands in for a colour that cannot be read.
+const FALLBACK_COLOUR: u32 = 0x80_8080;
+
 /// Reads `#rrggbb`, as the style sheet has its colours.
 pub fn rgb(css: &str) -> Rgb {
     let [_, red, green, blue] =
-        u32::from_str_radix(css.trim().trim_start_matches('#'), 16).unwrap_or(0x80_8080).to_be_bytes();
+        u32::from_str_radix(css.trim().trim_start_matches('#'), 16).unwrap_or(FALLBACK_COLOUR).to_be_bytes();
     [red, green, blue]
 }
 
-/// It starts out clear.
+/// An image in memory, which starts out transparent.
 pub struct Raster {
     pub width: usize,
     pub height: usize,
@@ -19,7 +22,7 @@ pub struct Raster {
     pub pixels: Vec<[u8; 4]>,
 }
 
-/// Snaps to whole pixels, and is never thinner than one.
+/// Rounds a range to whole pixels below `limit`. A range that is in sight gets at least one.
 fn snap(px: Range<f64>, limit: usize) -> Range<usize> {
     let start = (px.start + 0.5).floor();
     (start as usize).min(limit)..((px.end + 0.5).max(start + 1.0) as usize).min(limit)
@@ -42,14 +45,19 @@ impl Raster {
     }
 }
 
+/// Blends one pixel over another. Neither has its alpha premultiplied.
 fn over(above: [u8; 4], below: [u8; 4]) -> [u8; 4] {
     if above[3] == u8::MAX || below[3] == 0 {
         return above;
     }
-    let new = u32::from(above[3]) * 255;
-    let old = u32::from(below[3]) * u32::from(255 - above[3]);
-    let mix = |at: usize| ((u32::from(above[at]) * new + u32::from(below[at]) * old) / (new + old)) as u8;
-    [mix(0), mix(1), mix(2), ((new + old) / 255) as u8]
+    let above_weight = u32::from(above[3]) * 255;
+    let below_weight = u32::from(below[3]) * u32::from(255 - above[3]);
+    let total_weight = above_weight + below_weight;
+    let mix = |channel: usize| {
+        ((u32::from(above[channel]) * above_weight + u32::from(below[channel]) * below_weight) / total_weight)
+            as u8
+    };
+    [mix(0), mix(1), mix(2), (total_weight / 255) as u8]
 }
 
 #[cfg(test)]

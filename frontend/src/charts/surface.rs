@@ -1,4 +1,5 @@
-//! A canvas that pans, zooms, and reports clicks and dragged ranges. All three charts are one.
+//! A canvas that pans, zooms, and reports clicks and dragged ranges. The timeline, the erg bars and the frame strip
+//! are each drawn on one.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -10,59 +11,73 @@ use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use web_sys::{MouseEvent, PointerEvent, WheelEvent};
 
-use super::canvas::{Painter, Rect, Theme};
-use crate::state::axes::Axis;
+use super::canvas::Painter;
+use super::theme::Theme;
+use crate::browser::dom::{MIN_DRAG_PX, pointer_px, watch_size};
+use crate::geometry::{Point, Rect, Size};
+use crate::state::overlays::{Menu, Tooltip, TooltipText};
 use crate::state::selecting::Gesture;
 use crate::state::store::Store;
-use crate::state::viewport::Viewport;
-use crate::widgets::basic::{gesture, size_of};
-use crate::widgets::overlay_layer::{Menu, Tooltip, pointer_px};
+use crate::state::viewport::{Axis, Viewport};
+use crate::widgets::input::gesture;
 
-/// A press that moves less than this is a click.
-const DRAG_PX: f64 = 4.0;
+/// The distance of one step of a wheel that counts in lines, not in pixels.
+const WHEEL_LINE_PX: f64 = 30.0;
+/// Turning the wheel this far zooms by a factor of e.
+const WHEEL_ZOOM_PX: f64 = 300.0;
+/// One event of the wheel counts for no more than this, so that a fast wheel does not jump.
+const MAX_WHEEL_PX: f64 = 200.0;
+/// Shapes are cut this far outside the plot, where their edges are out of sight.
+const CLIP_MARGIN_PX: f64 = 2.0;
 
-/// A place on the canvas, in CSS pixels.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Point {
-    pub x: f64,
-    pub y: f64,
-}
-
+/// What a chart does with the pointer. Each `at` is a place on the canvas.
 pub trait ChartInput: Copy + Send + Sync + 'static {
-    /// Whether a plain drag from here chooses a range. With shift it always does.
+    /// Whether a plain drag from here selects a range instead of panning. With Shift it always does.
     fn drag_selects(self, at: Point) -> bool;
+
+    /// `range` is in the unit of the chart's axis.
     fn select_range(self, range: Range<f64>, gesture: Gesture);
+
     fn click(self, at: Point, gesture: Gesture);
-    fn describe(self, at: Point) -> Option<(String, Vec<String>)>;
-    fn double_click(self, _: Point) {}
-    fn menu(self, _: Point, _at_px: (f64, f64)) -> Option<Menu> {
+
+    fn tooltip(self, at: Point) -> Option<TooltipText>;
+
+    fn double_click(self, _at: Point) {}
+
+    /// The context menu, which is to open at `_window_px`.
+    fn menu(self, _at: Point, _window_px: Point) -> Option<Menu> {
         None
     }
 }
 
-/// What has happened since the last frame of the screen.
+/// What has happened since the screen's last animation frame.
 #[derive(Clone, Copy, PartialEq)]
-enum Pace {
-    Free,
-    Drawn,
-    /// Something has changed since it was drawn.
-    Behind,
+enum PaintState {
+    NotPainted,
+    Painted,
+    /// Something has changed since the chart was painted, so the next animation frame must paint it again.
+    Stale,
 }
 
+/// The main button, while it is held down.
 #[derive(Clone, Copy)]
 struct Press {
     at: Point,
+    /// The viewport when the button went down.
     view: Viewport,
+    /// Whether a drag selects a range instead of panning.
     selects: bool,
-    dragged: bool,
+    has_dragged: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Surface {
+pub struct ChartSurface {
     pub store: Store,
     pub view: Memo<Option<Viewport>>,
-    pub size: Memo<(f64, f64)>,
+    pub size: Memo<Size>,
+    /// Where the pointer is on the canvas, unless it is dragging.
     pub hover: RwSignal<Option<Point>>,
+    /// How far a drawing that is taller than the canvas is scrolled down.
     pub scroll_px: RwSignal<f64>,
     /// The room for labels, left of the plot.
     pub gutter_px: f64,
@@ -70,18 +85,19 @@ pub struct Surface {
     pub axis: Axis,
     frame: NodeRef<Div>,
     canvas: NodeRef<Canvas>,
-    band: RwSignal<Option<(f64, f64)>>,
+    /// The left and the right edge of the range that is being dragged out.
+    band_px: RwSignal<Option<Range<f64>>>,
     press: StoredValue<Option<Press>>,
 }
 
-impl Surface {
+impl ChartSurface {
     pub fn new(axis: Axis, gutter_px: f64) -> Self {
         let store = Store::get();
         let frame = NodeRef::new();
         Self {
             store,
             view: store.viewport(axis),
-            size: size_of(frame),
+            size: watch_size(frame),
             hover: RwSignal::new(None),
             scroll_px: RwSignal::new(0.0),
             gutter_px,
@@ -89,15 +105,17 @@ impl Surface {
             axis,
             frame,
             canvas: NodeRef::new(),
-            band: RwSignal::new(None),
+            band_px: RwSignal::new(None),
             press: StoredValue::new(None),
         }
     }
 
+    /// The width of the plot, which is the canvas without its gutter.
     pub fn plot_px(self) -> f64 {
-        (self.size.get().0 - self.gutter_px).max(1.0)
+        (self.size.get().width - self.gutter_px).max(1.0)
     }
 
+    /// How far across the plot `x` lies, from 0 to 1.
     fn fraction(self, x: f64) -> f64 {
         (x - self.gutter_px) / untrack(|| self.plot_px())
     }
@@ -107,110 +125,125 @@ impl Surface {
         self.view.get_untracked().filter(|_| x >= self.gutter_px).map(|view| view.at(self.fraction(x)))
     }
 
-    /// The left and right of a range of values, cut to the plot.
+    /// The id under the pointer, on an axis of ergs or frames.
+    pub fn hovered_id(self) -> Option<u32> {
+        Some(self.value_at(self.hover.get()?.x)? as u32)
+    }
+
+    /// The left and the right edge of a range of values, cut to the plot.
     pub fn edges_px(self, view: Viewport, start: f64, end: f64) -> (f64, f64) {
         let x_px = self.scale(view);
         (x_px(start), x_px(end))
     }
 
-    /// From a value to its place, cut to the plot.
+    /// A function from a value to its x, cut to the plot.
     pub fn scale(self, view: Viewport) -> impl Fn(f64) -> f64 {
         let gutter_px = self.gutter_px;
         let plot_px = self.plot_px();
-        move |value| gutter_px + view.x_px(value, plot_px).clamp(-2.0, plot_px + 2.0)
+        move |value| gutter_px + view.x_px(value, plot_px).clamp(-CLIP_MARGIN_PX, plot_px + CLIP_MARGIN_PX)
     }
 
     /// Draws again whenever anything that `draw` reads changes, but at most once for each frame of the screen.
     pub fn paint(self, draw: impl Fn(&Painter, &Theme, Viewport) + 'static) {
         let next_frame = ArcTrigger::new();
-        let pace = Rc::new(Cell::new(Pace::Free));
-        Effect::new(move |_| {
+        let paint_state = Rc::new(Cell::new(PaintState::NotPainted));
+        Effect::new(move || {
             next_frame.track();
-            if pace.get() != Pace::Free {
-                pace.set(Pace::Behind);
-                return None;
+            if paint_state.get() != PaintState::NotPainted {
+                paint_state.set(PaintState::Stale);
+                return;
             }
             let theme = self.theme.read();
-            let painter = Painter::begin(self.canvas, self.size.get(), &theme)?;
-            let view = self.view.get()?;
-            pace.set(Pace::Drawn);
+            let Some(painter) = Painter::begin(self.canvas, self.size.get(), &theme) else { return };
+            let Some(view) = self.view.get() else { return };
+
+            paint_state.set(PaintState::Painted);
             let next_frame = next_frame.clone();
-            let pace = Rc::clone(&pace);
+            let paint_state = Rc::clone(&paint_state);
             request_animation_frame(move || {
-                if pace.replace(Pace::Free) == Pace::Behind {
+                if paint_state.replace(PaintState::NotPainted) == PaintState::Stale {
                     next_frame.notify();
                 }
             });
+
             draw(&painter, &theme, view);
-            let (from, to) = self.band.get()?;
-            painter.fill(Rect::new(from.min(to), 0.0, (to - from).abs(), painter.height), &theme.accent, 0.2);
-            Some(())
+            if let Some(band) = self.band_px.get() {
+                painter.fill(
+                    Rect::new(band.start, 0.0, band.end - band.start, painter.height),
+                    &theme.accent,
+                    0.2,
+                );
+            }
         });
     }
 
+    /// Where the pointer is on the canvas.
     fn point(self, event: &MouseEvent) -> Point {
-        let (x, y) = pointer_px(event);
-        let corner = self.canvas.get_untracked().map(|canvas| canvas.get_bounding_client_rect());
-        corner.map_or(Point { x, y }, |corner| Point { x: x - corner.left(), y: y - corner.top() })
+        let pointer = pointer_px(event);
+        let Some(canvas) = self.canvas.get_untracked() else { return pointer };
+        let bounds = canvas.get_bounding_client_rect();
+        Point { x: pointer.x - bounds.left(), y: pointer.y - bounds.top() }
     }
 
-    fn pressed(self, input: impl ChartInput, event: &PointerEvent) {
-        let (at, Some(view)) = (self.point(event), self.view.get_untracked()) else { return };
-        if event.button() == 0 && at.x >= self.gutter_px {
-            self.canvas
-                .get_untracked()
-                .inspect(|canvas| drop(canvas.set_pointer_capture(event.pointer_id())));
-            self.press.set_value(Some(Press {
-                at,
-                view,
-                selects: event.shift_key() || input.drag_selects(at),
-                dragged: false,
-            }));
+    fn on_press(self, input: impl ChartInput, event: &PointerEvent) {
+        let at = self.point(event);
+        let Some(view) = self.view.get_untracked() else { return };
+        if event.button() != 0 || at.x < self.gutter_px {
+            return;
         }
+        if let Some(canvas) = self.canvas.get_untracked() {
+            let _ = canvas.set_pointer_capture(event.pointer_id());
+        }
+        let selects = event.shift_key() || input.drag_selects(at);
+        self.press.set_value(Some(Press { at, view, selects, has_dragged: false }));
     }
 
-    fn moved(self, input: impl ChartInput, event: &PointerEvent) {
+    fn on_move(self, input: impl ChartInput, event: &PointerEvent) {
         let at = self.point(event);
         if self.axis != Axis::Frames {
             self.store.pointer.set_value(Some(self.fraction(at.x).clamp(0.0, 1.0)));
         }
-        let Some(press) =
-            self.press.get_value().filter(|press| press.dragged || (at.x - press.at.x).abs() > DRAG_PX)
-        else {
-            self.hover.set(Some(at));
-            let described = untrack(|| input.describe(at));
-            return self.store.overlays.tooltip.set(described.map(|(title, lines)| Tooltip {
-                at_px: pointer_px(event),
-                title,
-                lines,
-            }));
-        };
-        self.press.set_value(Some(Press { dragged: true, ..press }));
+        match self.press.get_value() {
+            Some(press) if press.has_dragged || (at.x - press.at.x).abs() > MIN_DRAG_PX => {
+                self.drag(press, at)
+            }
+            _ => {
+                self.hover.set(Some(at));
+                let text = untrack(|| input.tooltip(at));
+                self.store.overlays.tooltip.set(text.map(|text| Tooltip { at_px: pointer_px(event), text }));
+            }
+        }
+    }
+
+    fn drag(self, press: Press, to: Point) {
+        self.press.set_value(Some(Press { has_dragged: true, ..press }));
         self.unhover();
         if press.selects {
-            self.band.set(Some((press.at.x, at.x.max(self.gutter_px))));
+            let x = to.x.max(self.gutter_px);
+            self.band_px.set(Some(press.at.x.min(x)..press.at.x.max(x)));
         } else {
-            self.store
-                .move_view(self.axis, |_| press.view.panned(self.fraction(press.at.x) - self.fraction(at.x)));
+            let distance = self.fraction(press.at.x) - self.fraction(to.x);
+            self.store.move_view(self.axis, |_| press.view.panned(distance));
         }
     }
 
-    fn released(self, input: impl ChartInput, event: &PointerEvent) {
-        let (Some(press), band) = (self.press.get_value(), self.band.get_untracked()) else { return };
-        self.cancel();
-        if !press.dragged {
+    fn on_release(self, input: impl ChartInput, event: &PointerEvent) {
+        let Some(press) = self.press.get_value() else { return };
+        let band = self.band_px.get_untracked();
+        self.cancel_press();
+        if !press.has_dragged {
             untrack(|| input.click(press.at, gesture(event)));
-        } else if let Some((from, to)) =
-            band.and_then(|(a, b)| self.value_at(a.min(b)).zip(self.value_at(a.max(b))))
+        } else if let Some(range) = band.and_then(|px| Some(self.value_at(px.start)?..self.value_at(px.end)?))
         {
+            // Shift has made the drag select, so here it does not also extend the selection.
             let adds = event.ctrl_key() || event.meta_key();
-            untrack(|| input.select_range(from..to, Gesture::from_keys(adds, false)));
+            untrack(|| input.select_range(range, Gesture::from_keys(adds, false)));
         }
     }
 
-    fn cancel(self) {
+    fn cancel_press(self) {
         self.press.set_value(None);
-        self.band.set(None);
+        self.band_px.set(None);
     }
 
     fn unhover(self) {
@@ -218,25 +251,26 @@ impl Surface {
         self.store.overlays.tooltip.set(None);
     }
 
-    fn wheeled(self, event: &WheelEvent, scrolls: bool) {
-        let unit_px = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { 30.0 };
+    /// A sideways wheel pans. An upright one zooms, unless the chart `can_scroll` and Ctrl is not held.
+    fn on_wheel(self, event: &WheelEvent, can_scroll: bool) {
+        let unit_px = if event.delta_mode() == WheelEvent::DOM_DELTA_PIXEL { 1.0 } else { WHEEL_LINE_PX };
         let dx = event.delta_x() * unit_px;
         let dy = event.delta_y() * unit_px;
-        let sideways = if event.shift_key() {
+        let sideways_px = if event.shift_key() {
             dx + dy
         } else if dx.abs() > dy.abs() {
             dx
         } else {
             0.0
         };
-        if sideways != 0.0 {
-            self.store.move_view(self.axis, |view| view.panned(self.fraction(self.gutter_px + sideways)));
-        } else if event.ctrl_key() || event.meta_key() || !scrolls {
+
+        if sideways_px != 0.0 {
+            self.store.move_view(self.axis, |view| view.panned(self.fraction(self.gutter_px + sideways_px)));
+        } else if event.ctrl_key() || event.meta_key() || !can_scroll {
+            let factor = (dy.clamp(-MAX_WHEEL_PX, MAX_WHEEL_PX) / WHEEL_ZOOM_PX).exp();
             let anchor = self.fraction(self.point(event).x).max(0.0);
             let limits = self.store.limits(self.axis);
-            self.store.move_view(self.axis, |view| {
-                view.zoomed((dy.clamp(-200.0, 200.0) / 300.0).exp(), anchor, limits)
-            });
+            self.store.move_view(self.axis, |view| view.zoomed(factor, anchor, limits));
         } else {
             return;
         }
@@ -251,7 +285,7 @@ impl Surface {
             event.prevent_default();
             self.store.overlays.menu.set(untrack(|| input.menu(self.point(&event), pointer_px(&event))));
         };
-        let left = move |_| {
+        let on_leave = move |_| {
             self.unhover();
             self.store.pointer.set_value(None);
         };
@@ -260,19 +294,20 @@ impl Surface {
         };
         let shown = move || self.view.get().map(|view| format!("{}..{}", view.start, view.end));
         view! {
-            <div class="chart" tabindex={move || (content_px > self.size.get().1).then_some("0")} node_ref=self.frame on:scroll=scrolled>
+            <div class="chart" tabindex={move || (content_px > self.size.get().height).then_some("0")}
+                node_ref=self.frame on:scroll=scrolled>
                 <div style:height=format!("{content_px}px") style:min-height="100%">
                     <canvas node_ref=self.canvas role="img" aria-label=label data-view=shown
-                        style:width=move || format!("{}px", self.size.get().0)
-                        style:height=move || format!("{}px", self.size.get().1)
-                        on:pointerdown=move |event| self.pressed(input, &event)
-                        on:pointermove=move |event| self.moved(input, &event)
-                        on:pointerup=move |event| self.released(input, &event)
-                        on:pointercancel=move |_| self.cancel()
-                        on:pointerleave=left
+                        style:width=move || format!("{}px", self.size.get().width)
+                        style:height=move || format!("{}px", self.size.get().height)
+                        on:pointerdown=move |event| self.on_press(input, &event)
+                        on:pointermove=move |event| self.on_move(input, &event)
+                        on:pointerup=move |event| self.on_release(input, &event)
+                        on:pointercancel=move |_| self.cancel_press()
+                        on:pointerleave=on_leave
                         on:dblclick=move |event| untrack(|| input.double_click(self.point(&event)))
                         on:contextmenu=menu
-                        on:wheel=move |event| self.wheeled(&event, content_px > self.size.get_untracked().1)
+                        on:wheel=move |event| self.on_wheel(&event, content_px > self.size.get_untracked().height)
                     ></canvas>
                 </div>
             </div>

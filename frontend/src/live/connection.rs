@@ -1,11 +1,10 @@
-//! The line to a running program. Every page keeps it open, which also tells the recorder that someone is there.
+//! The connection to a running program. Every page keeps it open, which also tells the recorder that someone is
+//! there.
 
 use std::time::Duration;
 
 use ergscope_api::live::{Answer, HISTORY_MS, Point, Request, Saved, Status};
 use ergscope_api::team::SignIn;
-use ergscope_api::{Scope, Selection};
-use ergscope_model::targets::Wish;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen::JsValue;
@@ -13,22 +12,23 @@ use wasm_bindgen_futures::JsFuture;
 use web_sys::js_sys::Promise;
 
 use crate::browser::address;
+use crate::browser::dom::local_storage;
 use crate::browser::fetch::{self, Method};
-use crate::panels::targets::url_state::TargetsView;
-use crate::state::view_state::{Panel, ViewState};
-use crate::widgets::forms::{Task, button};
+use crate::browser::remote::Task;
 
 const ROUTE: &str = "api/viewer/live";
-const STORED: &str = "ergscope-live-token";
+/// The key of the token in the browser's storage.
+const TOKEN_KEY: &str = "ergscope-live-token";
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Default)]
 pub struct Live {
     token: StoredValue<String>,
-    /// Without its points.
+    /// The recorder's last status, without its points.
     pub status: RwSignal<Status>,
+    /// The measurements of the last [`HISTORY_MS`].
     pub points: RwSignal<Vec<Point>>,
-    /// Why nothing more will come.
+    /// Why the connection has ended for good, once it has.
     pub lost: RwSignal<Option<String>>,
     /// Whether the server cannot be reached just now. The page keeps trying.
     pub is_offline: RwSignal<bool>,
@@ -41,16 +41,19 @@ async fn sleep(delay: Duration) {
     let _ = JsFuture::from(timer).await;
 }
 
-/// From the link, which then loses it, or as an earlier page of this server left it.
+/// The token that allows control. It is exchanged for the secret in the link, which is then taken out of the
+/// address. Without a secret, the token is the one that an earlier page stored.
 async fn token() -> Result<String, String> {
-    let storage = window().local_storage().ok().flatten();
+    let storage = local_storage();
     let hash = window().location().hash().unwrap_or_default();
-    let stored = storage.as_ref().and_then(|it| it.get_item(STORED).ok()?);
+    let stored = storage.as_ref().and_then(|storage| storage.get_item(TOKEN_KEY).ok()?);
     let Some(given) = hash.strip_prefix('#') else { return Ok(stored.unwrap_or_default()) };
     address::write(&address::page(), false);
     let token: String =
         fetch::change(Method::POST, format!("{ROUTE}/token"), SignIn { token: given.to_owned() }).await?;
-    storage.iter().for_each(|storage| drop(storage.set_item(STORED, &token)));
+    if let Some(storage) = storage {
+        let _ = storage.set_item(TOKEN_KEY, &token);
+    }
     Ok(token)
 }
 
@@ -68,7 +71,8 @@ impl Live {
         use_context()
     }
 
-    /// Each request waits at the server, and so needs no timer, which a hidden page would have slowed.
+    /// Keeps the status up to date, and returns why that has ended. Each request waits at the server, and so needs
+    /// no timer, which a hidden page would have slowed.
     async fn follow(self) -> Result<String, String> {
         self.token.set_value(token().await?);
         let mut after = 0;
@@ -105,7 +109,7 @@ impl Live {
     }
 
     /// Why the program cannot be controlled now.
-    pub fn trouble(self) -> Option<String> {
+    pub fn connection_problem(self) -> Option<String> {
         let offline = || {
             self.with_view_command(
                 "The server does not answer. Trying again…",
@@ -115,8 +119,10 @@ impl Live {
         self.lost.get().or_else(|| self.is_offline.get().then(offline))
     }
 
-    pub async fn ask(self, request: Request) -> Result<Answer, String> {
-        self.lost.get_untracked().map_or(Ok(()), Err)?;
+    pub async fn send(self, request: Request) -> Result<Answer, String> {
+        if let Some(reason) = self.lost.get_untracked() {
+            return Err(reason);
+        }
         fetch::with_token(ROUTE, &self.token.get_value(), serde_json::to_string(&request).ok()).await
     }
 
@@ -140,11 +146,11 @@ impl Live {
         self.record_for(request, String::new());
     }
 
-    /// `query` is the view in which it opens.
+    /// Does what [`Self::record`] does, and opens the capture with the view in `query`.
     pub fn record_for(self, request: Request, query: String) {
         let saved_before = self.status.read_untracked().saved.len();
         let work = async move {
-            match self.ask(request).await {
+            match self.send(request).await {
                 Err(error) if error == fetch::UNREACHABLE => self.find_saved(saved_before).await,
                 answer => answer.map(|answer| answer.saved.filter(|_| !answer.has_ended)),
             }
@@ -157,82 +163,18 @@ impl Live {
     }
 
     /// Whether a capture or an experiment cannot start now.
-    pub fn is_taken(self) -> bool {
-        self.recording.busy.get() || self.status.read().task.is_some() || self.trouble().is_some()
+    pub fn cannot_record(self) -> bool {
+        self.recording.busy.get() || self.status.read().task.is_some() || self.connection_problem().is_some()
     }
 
     /// What is being recorded, at any page's request, and a way to end it early.
     pub fn progress(self) -> AnyView {
         let task = Memo::new(move |_| self.status.read().task.clone());
-        let stop = move |_| spawn_local(async move { drop(self.ask(Request::Stop).await) });
+        let stop = move |_| spawn_local(async move { drop(self.send(Request::Stop).await) });
         view! {
             <span class="clip muted" role="status">{task}</span>
             <button type="button" class="action" hidden=move || task.read().is_none() title="Keep what has been recorded so far" on:click=stop>"Stop"</button>
         }
         .into_any()
     }
-}
-
-/// Floats over a page that is not the live page, while something is recorded, or has gone wrong.
-fn activity(live: Live) -> AnyView {
-    let trouble = Memo::new(move |_| live.trouble());
-    let dismissed = RwSignal::new(None);
-    let error = live.recording.error;
-    let is_busy = Memo::new(move |_| live.status.read().task.is_some() && trouble.read().is_none());
-    let message = move || {
-        let text = trouble.get().filter(|text| dismissed.read().as_ref() != Some(text)).or(error.get())?;
-        let dismiss = move || {
-            dismissed.set(trouble.get_untracked());
-            error.set(None);
-        };
-        Some(
-            view! { <div class="activity"><span role="alert">{text}</span>{button("Dismiss", dismiss)}</div> },
-        )
-    };
-    (move || match is_busy.get() {
-        true => view! { <div class="activity">{live.progress()}</div> }.into_any(),
-        false => message().into_any(),
-    })
-    .into_any()
-}
-
-/// For the headers of other pages.
-pub fn link() -> Option<AnyView> {
-    let live = Live::get()?;
-    let title = move || live.trouble().unwrap_or("Back to the running program".into());
-    let text = move || match live.trouble() {
-        None => "Live",
-        Some(_) if live.lost.read().is_some() => "Ended",
-        Some(_) => "Reconnecting",
-    };
-    let link = view! { <a class="action pulse" class:ended=move || text() != "Live" href="live" title=title>{text}</a> };
-    Some((link, activity(live)).into_any())
-}
-
-/// Offers to find out which draws covered a pixel in vain. `target` is the one to open on.
-pub fn pixel_test(store: crate::state::store::Store, target: u32, pixel: [u32; 2]) -> AnyView {
-    let live = Live::get()
-        .filter(|it| it.status.read_untracked().takes_snapshots && it.lost.read_untracked().is_none());
-    let Some(live) = live else {
-        let text = "Draws that left it as it was are not listed. With record --live --snapshots, they can be tested.";
-        return view! { <p class="remark">{text}</p> }.into_any();
-    };
-    let test = move |_| {
-        let mut state = ViewState {
-            panel: Panel::Targets,
-            selection: Selection::of(Scope::frame(1)),
-            ..ViewState::default()
-        };
-        state.targets =
-            TargetsView { target: Some(target), after: None, ..store.state.read_untracked().targets };
-        let wish = Wish { pass: None, pixel: Some(pixel) };
-        live.record_for(Request::Snapshots(wish), format!("?{}", state.query()));
-    };
-    view! {
-        <p class="remark">
-            <button class="action primary" disabled=move || live.is_taken() on:click=test>"Test this pixel"</button>
-            " Takes a new frame, and also lists the draws that failed the depth or stencil test, or were discarded."
-        </p>
-    }
-    .into_any()
 }

@@ -52,7 +52,7 @@ pub fn table(comparison: &EditComparison) -> AnyView {
     let reasons = if before.stalls.is_empty() { &after.stalls } else { &before.stalls };
     rows.extend(reasons.iter().take(MAX_STALLS).map(|(reason, _)| {
         let share = |side: &Reading| {
-            side.stalls.iter().find(|(own, _)| own == reason).map(|&(_, share)| percent(Some(share)))
+            side.stalls.iter().find(|(other, _)| other == reason).map(|&(_, share)| percent(Some(share)))
         };
         row(&format!("Stalls: {}", stalls::title(reason)), [share(before), share(after), None, None])
     }));

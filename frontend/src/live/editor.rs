@@ -6,14 +6,16 @@ use leptos::prelude::*;
 
 use super::connection::Live;
 use super::edit_comparison;
-use super::text_area::sheet;
-use crate::widgets::forms::{Task, button, failure};
+use super::text_area::text_area;
+use crate::browser::remote::{Task, aria_busy};
+use crate::widgets::forms::{button, failure};
 
+/// A shader that has been opened for editing.
 #[derive(Clone)]
 pub struct Opened {
     name: String,
     draft: Draft,
-    /// False for text that was decompiled from a capture of an edit.
+    /// Whether the draft is the program's own shader. Text that was decompiled from a capture of an edit is not.
     is_programs_own: bool,
     last_edit: Option<EditText>,
     note: Option<String>,
@@ -21,7 +23,7 @@ pub struct Opened {
 
 pub async fn open(live: Live, code: ShaderCode) -> Result<Opened, String> {
     let hash = code.hash.ok_or("This shader came without code.")?;
-    let answer = live.ask(Request::Open { hash: hash.clone(), form: code.form }).await?;
+    let answer = live.send(Request::Open { hash: hash.clone(), form: code.form }).await?;
     let mut draft = answer.draft.ok_or("The program gave no text for this shader.")?;
     let is_decompiled = draft.form == Form::Glsl;
     if is_decompiled {
@@ -31,13 +33,17 @@ pub async fn open(live: Live, code: ShaderCode) -> Result<Opened, String> {
     Ok(Opened { name: code.name, draft, is_programs_own, last_edit: answer.edit, note: answer.note })
 }
 
-/// Starts as the user left it in this tab, and is kept there.
+/// The editor's text. It starts as the user left it in this browser tab, and every change is stored there.
 fn kept_text(draft: &Draft, otherwise: String) -> RwSignal<String> {
     let storage = window().session_storage().ok().flatten();
     let key = format!("ergscope-draft-{}-{}", draft.hash, draft.form);
     let text =
         RwSignal::new(storage.as_ref().and_then(|storage| storage.get_item(&key).ok()?).unwrap_or(otherwise));
-    Effect::new(move || storage.iter().for_each(|storage| drop(storage.set_item(&key, &text.read()))));
+    Effect::new(move || {
+        if let Some(storage) = &storage {
+            let _ = storage.set_item(&key, &text.read());
+        }
+    });
     text
 }
 
@@ -97,6 +103,7 @@ impl Editor {
         self.applied_text().unwrap_or_else(|| self.opened.read_value().draft.text.clone())
     }
 
+    /// A sentence on whether the program runs the text that is shown.
     fn state(self) -> String {
         if self.live.lost.read().is_some() {
             return "The program has ended.".into();
@@ -125,7 +132,7 @@ impl Editor {
         let draft = self.draft();
         let form = draft.form;
         let work = async move {
-            let answer = self.live.ask(Request::Apply(draft)).await?;
+            let answer = self.live.send(Request::Apply(draft)).await?;
             let note = match answer.errors[..] {
                 [] => answer.note,
                 _ if form == Form::Glsl => {
@@ -139,19 +146,19 @@ impl Editor {
             if answer.edit.is_some() {
                 self.last_edit.try_set(answer.edit);
             }
-            if answer.is_in_effect { self.live.ask(Request::Measure).await } else { Ok(Answer::default()) }
+            if answer.is_in_effect { self.live.send(Request::Measure).await } else { Ok(Answer::default()) }
         };
         self.task.run(work, move |answer| self.measured.set(answer));
     }
 
     fn revert(self) {
-        self.task.run(self.live.ask(Request::Revert { hash: self.draft().hash }), move |answer| {
+        self.task.run(self.live.send(Request::Revert { hash: self.draft().hash }), move |answer| {
             self.note.set(answer.note);
             self.errors.set(Vec::new());
         });
     }
 
-    /// The text that it replaces can be restored.
+    /// Replaces the text, and keeps the old one for Restore.
     fn replace_text(self, new: String) {
         self.discarded
             .set(Some(self.text.get_untracked()).filter(|old| *old != untrack(|| self.clean_text())));
@@ -161,10 +168,10 @@ impl Editor {
     }
 
     fn save_button(self) -> AnyView {
-        let is_reachable = Memo::new(move |_| self.live.trouble().is_none());
+        let is_reachable = Memo::new(move |_| self.live.connection_problem().is_none());
         let save = move || {
             self.task
-                .run(self.live.ask(Request::Save(self.draft())), move |answer| self.note.set(answer.note))
+                .run(self.live.send(Request::Save(self.draft())), move |answer| self.note.set(answer.note))
         };
         // Without the program there is no server to write the file.
         let download = move || {
@@ -174,7 +181,7 @@ impl Editor {
         (move || if is_reachable.get() { button("Save", save) } else { download().into_any() }).into_any()
     }
 
-    /// It is of the last edit, and so goes when that is reverted or replaced.
+    /// The measurement of the last edit, which goes away when that edit is reverted or replaced.
     fn measurement(self) -> Option<AnyView> {
         if self.live.lost.read().is_none() {
             self.applied_text()?;
@@ -189,7 +196,11 @@ pub fn editor(live: Live, opened: Opened, close: impl Fn() + 'static) -> Option<
     let title = format!("Editing {}", opened.name);
     let editor = Editor::new(live, opened);
     let Editor { text, discarded, applied, task, note, errors, .. } = editor;
-    let restore = move |_| discarded.get_untracked().into_iter().for_each(|old| editor.replace_text(old));
+    let restore = move |_| {
+        if let Some(old) = discarded.get_untracked() {
+            editor.replace_text(old);
+        }
+    };
     let error = |Diagnostic { line, message }| view! { <li>{line.map(|line| format!("Line {line}: "))}{message}</li> };
     let state = Memo::new(move |_| editor.state());
     let view = view! {
@@ -205,13 +216,13 @@ pub fn editor(live: Live, opened: Opened, close: impl Fn() + 'static) -> Option<
             <button class="action" disabled=move || task.busy.get() || applied.read().is_none() on:click=move |_| editor.revert()>"Revert"</button>
             <button class="action primary" title="Run it in the program (Ctrl Enter)" disabled=task.busy on:click=move |_| editor.apply()>"Apply"</button>
         </div>
-        {sheet(text, errors, move || editor.apply())}
+        {text_area(text, errors, move || editor.apply())}
         <div class="outcome">
             <ul class="failure" role="alert" hidden=move || errors.read().is_empty()>{move || errors.get().into_iter().map(error).collect_view()}</ul>
             {failure(task.error)}
             <p class="code-note" role="status">{state}</p>
             {move || note.get().map(|text| view! { <p class="code-note">{text}</p> })}
-            <div aria-busy=move || task.busy.get().to_string()>{move || editor.measurement()}</div>
+            <div aria-busy=aria_busy(task.busy)>{move || editor.measurement()}</div>
         </div>
     };
     Some(view.into_any())

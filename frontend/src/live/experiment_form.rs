@@ -7,9 +7,9 @@ use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS,
 use leptos::prelude::*;
 
 use super::connection::Live;
-use crate::browser::fetch::Remote;
+use crate::browser::remote::Remote;
 use crate::state::store::Store;
-use crate::widgets::forms::{button, check, modal, submit};
+use crate::widgets::forms::{button, checkbox, modal, submit};
 
 pub fn form(
     live: Live,
@@ -18,9 +18,13 @@ pub fn form(
 ) -> AnyView {
     let ticks = Vec::from_iter(Change::ALL.iter().map(|&change| (change, RwSignal::new(true))));
     let rounds = RwSignal::new(USUAL_ROUNDS.to_string());
-    let boxes = ticks.iter().map(|&(change, tick)| check(change.title(), tick)).collect_view();
+    let boxes = ticks.iter().map(|&(change, tick)| checkbox(change.title(), tick)).collect_view();
     let run = move || {
-        let changes = ticks.iter().filter(|it| it.1.get_untracked()).map(|it| it.0).collect();
+        let changes = ticks
+            .iter()
+            .filter(|(_, is_ticked)| is_ticked.get_untracked())
+            .map(|(change, _)| *change)
+            .collect();
         if let Some(target) = untrack(&target) {
             let rounds = rounds.get_untracked().parse().unwrap_or(USUAL_ROUNDS);
             live.record(Request::Experiment(Experiment { changes, target, rounds }));
@@ -35,21 +39,21 @@ pub fn form(
                 <label title="More rounds see through more noise">
                     <input class="filter" type="number" min=FEWEST_ROUNDS max=MOST_ROUNDS required bind:value=rounds />" rounds"
                 </label>
-                <button class="action primary" disabled=move || live.is_taken()>"Run"</button>
+                <button class="action primary" disabled=move || live.cannot_record()>"Run"</button>
             </div>
         </form>
     }
     .into_any()
 }
 
-/// On the pass or the shader that is selected, or else on the frame.
+/// Starts an experiment on the pass or the shader that is selected, or else on the whole frame.
 fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
     let shader =
         if let [Term::Shader(id)] = store.selection.read().terms.include[..] { Some(id) } else { None };
     let code = Remote::<ShaderCode>::new(move || Some(store.api(&format!("shaders/{}", shader?))));
-    let target = move || match (shader, store.totals.map(|it| it.pass.clone()).flatten()) {
+    let target = move || match (shader, store.totals.map(|totals| totals.pass.clone()).flatten()) {
         (Some(_), _) => {
-            code.map(|it| Some((Target::Shader(it.hash.clone()?), format!("the ergs of {}", it.name))))?
+            code.map(|code| Some((Target::Shader(code.hash.clone()?), format!("the ergs of {}", code.name))))?
         }
         (_, Some(pass)) => Some((Target::Pass(pass.path.clone()), format!("the pass {}", pass.path))),
         _ => Some((
@@ -57,15 +61,16 @@ fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
             "the whole frame. For less, select one pass or one shader's ergs first".to_owned(),
         )),
     };
-    let said = move || target().map(|it| format!("In the running program, on {}.", it.1));
+    let description = move || target().map(|(_, words)| format!("In the running program, on {words}."));
     modal(
         "Experiment",
         move || is_open.set(false),
-        view! { <p>{said}</p>{form(live, move || Some(target()?.0), move || is_open.set(false))} },
+        view! { <p>{description}</p>{form(live, move || target().map(|(target, _)| target), move || is_open.set(false))} },
     )
 }
 
-pub fn of_selection(store: Store) -> Option<AnyView> {
+/// The button for a capture's top bar, and its dialog. It is `None` outside live mode.
+pub fn experiment_button(store: Store) -> Option<AnyView> {
     let live = Live::get()?;
     let is_open = RwSignal::new(false);
     let dialog = move || is_open.get().then(|| untrack(|| dialog(live, store, is_open)));

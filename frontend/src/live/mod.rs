@@ -7,3 +7,5 @@ pub mod edit_comparison;
 pub mod editor;
 pub mod experiment_form;
 pub mod text_area;
+
+pub mod activity;

@@ -6,8 +6,12 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{HtmlDocument, HtmlTextAreaElement, KeyboardEvent};
 
-/// As in the style sheet.
+/// The height of a line, as the style sheet has it.
 const LINE_PX: u32 = 18;
+/// The width of a tab in characters, as the style sheet has it.
+const TAB_CHARS: usize = 4;
+/// An error is scrolled to this line of the window, so that what leads up to it is in sight.
+const ERROR_LINE_FROM_TOP: u32 = 4;
 
 /// Types one step of indentation before the selection, in a way that Ctrl Z can undo.
 fn indent(area: &HtmlTextAreaElement) {
@@ -17,7 +21,7 @@ fn indent(area: &HtmlTextAreaElement) {
     let _ = document.exec_command_with_show_ui_and_value("insertText", false, step);
 }
 
-pub fn sheet(
+pub fn text_area(
     text: RwSignal<String>,
     errors: RwSignal<Vec<Diagnostic>>,
     apply: impl Fn() + 'static,
@@ -25,7 +29,11 @@ pub fn sheet(
     let scroller = NodeRef::<html::Div>::new();
     let lines = Memo::new(move |_| text.read().split('\n').count() as u32);
     let width = Memo::new(move |_| {
-        text.read().lines().map(|line| line.len() + 3 * line.matches('\t').count()).max().unwrap_or(0)
+        text.read()
+            .lines()
+            .map(|line| line.len() + (TAB_CHARS - 1) * line.matches('\t').count())
+            .max()
+            .unwrap_or(0)
     });
     let at_line = move |error: Diagnostic| {
         let line = error.line?.clamp(1, lines.get_untracked());
@@ -34,8 +42,9 @@ pub fn sheet(
         )
     };
     Effect::new(move || {
-        if let Some((line, scroller)) = errors.read().iter().find_map(|it| it.line).zip(scroller.get()) {
-            scroller.set_scroll_top((line.saturating_sub(4) * LINE_PX) as i32);
+        if let Some((line, scroller)) = errors.read().iter().find_map(|error| error.line).zip(scroller.get())
+        {
+            scroller.set_scroll_top((line.saturating_sub(ERROR_LINE_FROM_TOP) * LINE_PX) as i32);
         }
     });
     // Tab indents only while the user is typing. It moves on after Escape, and for one who only tabs through the page.

@@ -7,3 +7,5 @@ pub mod dashboard;
 pub mod library;
 pub mod live;
 pub mod settings;
+
+pub mod sign_in;

@@ -1,17 +1,53 @@
 //! The panels that show a capture, each in a folder with its logic and its view.
+//!
+//! To add a tab beside Shaders and Stalls, make a folder that has a `PANEL`, as `findings` does. Then declare it here
+//! as a module, and give it a line in `tabbed_panels!`.
 
 pub mod code;
-pub mod crash;
-pub mod details;
+mod crash;
+pub mod definition;
+mod details;
 pub mod erg_bars;
-pub mod experiment;
-pub mod findings;
+mod experiment;
+mod findings;
 pub mod frame_strip;
-pub mod metrics;
+mod metrics;
 pub mod rays;
 pub mod scene_tree;
 pub mod selection_bar;
-pub mod shaders;
-pub mod stalls;
+mod shaders;
+mod stalls;
 pub mod targets;
 pub mod timeline;
+
+/// Declares [`Panel`], from lines of the form `Variant = "word in links" => its definition`.
+macro_rules! tabbed_panels {
+    ($($(#[$attribute:meta])* $variant:ident = $word:literal => $definition:path,)+) => {
+        ergscope_model::word_enum! {
+            /// A tab of the pane below the chart.
+            #[derive(Default)]
+            Panel, "a panel" { $($(#[$attribute])* $variant = $word,)+ }
+        }
+
+        #[cfg(target_arch = "wasm32")]
+        impl Panel {
+            pub fn definition(self) -> &'static definition::PanelDefinition {
+                match self { $(Self::$variant => &$definition,)+ }
+            }
+        }
+    };
+}
+
+// The tabs stand in this order. Users have stored links with these words, so a word must never change.
+tabbed_panels! {
+    #[default]
+    Shaders = "shaders" => shaders::view::PANEL,
+    Stalls = "stalls" => stalls::view::PANEL,
+    Metrics = "metrics" => metrics::PANEL,
+    Details = "details" => details::PANEL,
+    Findings = "findings" => findings::PANEL,
+    Experiment = "experiment" => experiment::PANEL,
+    Crash = "crash" => crash::PANEL,
+    Rays = "rays" => rays::view::PANEL,
+    Targets = "targets" => targets::view::PANEL,
+}

@@ -6,3 +6,5 @@ pub mod selecting;
 pub mod store;
 pub mod view_state;
 pub mod viewport;
+
+pub mod overlays;

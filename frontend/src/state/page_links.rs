@@ -4,6 +4,8 @@ use ergscope_api::code::Form;
 use ergscope_model::{ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
 
+use crate::browser::query_string::readable_query;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Page {
     Library,
@@ -15,7 +17,7 @@ pub enum Page {
 }
 
 impl Page {
-    /// `path` is what follows the page's base.
+    /// The page at `path`, which is the part of the URL after the server's base.
     pub fn at(path: &str) -> Self {
         match path {
             "compare" => Self::Compare,
@@ -27,18 +29,13 @@ impl Page {
     }
 }
 
-/// Leaves out what is empty. Commas, colons and slashes stay readable.
-pub fn query(state: &impl Serialize) -> String {
-    let all = serde_urlencoded::to_string(state).unwrap_or_default();
-    let pairs: Vec<_> = all.split('&').filter(|pair| !pair.ends_with('=')).collect();
-    pairs.join("&").replace("%2C", ",").replace("%3A", ":").replace("%2F", "/")
-}
-
-pub fn ids(list: &str) -> Vec<String> {
+/// Splits a list of capture ids at its commas.
+pub fn capture_ids(list: &str) -> Vec<String> {
     list.split(',').filter(|id| !id.is_empty()).map(str::to_owned).collect()
 }
 
 word_enum! {
+    /// One of the two sides of a comparison.
     #[derive(Default)]
     Side, "a side" {
         Base = "base",
@@ -48,8 +45,9 @@ word_enum! {
 }
 
 word_enum! {
+    /// What a comparison lists of the chosen pass.
     #[derive(Default)]
-    Listed, "a list" {
+    CompareTab, "a list" {
         #[default]
         Shaders = "shaders",
         Ergs = "ergs",
@@ -57,27 +55,34 @@ word_enum! {
     }
 }
 
+/// The state of the team's library and of the local list of captures.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LibraryState {
     pub project: String,
+    /// The words that are searched for.
     pub q: String,
     pub offset: Option<u32>,
-    /// The captures that are picked for a comparison, with commas between.
+    /// The ids of the captures that are picked as the base of a comparison, with commas between.
     pub base: String,
+    /// The ids of the captures that are picked as the new side.
     pub new: String,
 }
 
 impl LibraryState {
     pub fn picked(&self, side: Side) -> Vec<String> {
-        ids(if side == Side::Base { &self.base } else { &self.new })
+        capture_ids(if side == Side::Base { &self.base } else { &self.new })
     }
 
-    /// A capture is on one side at most.
+    /// Puts the capture on one side, or on none, and takes it off the other.
     pub fn pick(&mut self, id: &str, side: Option<Side>) {
-        for (list, own) in [(&mut self.base, Side::Base), (&mut self.new, Side::New)] {
-            let others = ids(list).into_iter().filter(|other| other != id);
-            *list = others.chain((side == Some(own)).then(|| id.to_owned())).collect::<Vec<_>>().join(",");
+        for (list, list_side) in [(&mut self.base, Side::Base), (&mut self.new, Side::New)] {
+            let mut picked = capture_ids(list);
+            picked.retain(|other| other != id);
+            if side == Some(list_side) {
+                picked.push(id.to_owned());
+            }
+            *list = picked.join(",");
         }
     }
 }
@@ -87,18 +92,21 @@ impl LibraryState {
 pub struct CompareState {
     pub base: String,
     pub new: String,
+    /// The least change that counts, in percent.
     pub threshold: Option<f64>,
+    /// The path of the chosen pass.
     pub pass: Option<String>,
-    pub list: Option<Listed>,
-    /// The side whose code is shown, and the shader's id on that side. Without a side, the id is the new one, and
-    /// a changed shader shows its diff.
+    pub list: Option<CompareTab>,
+    /// The side whose code is shown. Without one, a changed shader shows its diff.
     pub side: Option<Side>,
+    /// The chosen shader's id on `side`, or on the new side if there is no `side`.
     pub shader: Option<ShaderId>,
     pub code: Option<Form>,
     pub assembly: Option<bool>,
     pub line: Option<u32>,
-    /// What both timelines show, in nanoseconds from the start of each frame.
+    /// The start of what both timelines show, in nanoseconds from the start of each one's frame.
     pub from: Option<u64>,
+    /// The end of what both timelines show.
     pub to: Option<u64>,
 }
 
@@ -108,12 +116,12 @@ impl CompareState {
     }
 
     pub fn link(&self) -> String {
-        format!("compare?{}", query(self))
+        format!("compare?{}", readable_query(self))
     }
 
     /// The capture that stands for a side in the timelines and the code.
-    pub fn first(&self, side: Side) -> Option<String> {
-        ids(if side == Side::Base { &self.base } else { &self.new }).into_iter().next()
+    pub fn first_capture(&self, side: Side) -> Option<String> {
+        capture_ids(if side == Side::Base { &self.base } else { &self.new }).into_iter().next()
     }
 }
 
@@ -142,9 +150,9 @@ mod tests {
             &code=source&line=3&from=10&to=90";
         let state: CompareState = serde_urlencoded::from_str(link).unwrap();
         assert_eq!(state.pass.as_deref(), Some("Sun & moon/x="));
-        assert_eq!(state.first(Side::Base).as_deref(), Some("a"));
-        assert_eq!(query(&state), link);
-        assert_eq!(query(&LibraryState::default()), "");
+        assert_eq!(state.first_capture(Side::Base).as_deref(), Some("a"));
+        assert_eq!(readable_query(&state), link);
+        assert_eq!(readable_query(&LibraryState::default()), "");
     }
 
     #[test]
@@ -152,6 +160,6 @@ mod tests {
         let mut state = LibraryState { base: "a,b".into(), new: "c".into(), ..LibraryState::default() };
         state.pick("a", Some(Side::New));
         state.pick("c", None);
-        assert_eq!(query(&state), "base=b&new=a");
+        assert_eq!(readable_query(&state), "base=b&new=a");
     }
 }

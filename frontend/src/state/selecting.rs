@@ -4,10 +4,11 @@ use ergscope_api::{Place, Scope, Selection, Term, Terms};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Gesture {
+    /// A plain click selects only what was clicked.
     Replace,
-    /// Ctrl: adds what was not selected, and takes away what was.
+    /// A click with Ctrl adds what was not selected, and takes away what was.
     Toggle,
-    /// Shift: from the last erg or frame that was chosen, up to this one.
+    /// A click with Shift selects from the last erg or frame that was chosen, up to this one.
     Extend,
 }
 
@@ -23,21 +24,23 @@ impl Gesture {
 
 /// Something that was clicked.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Target {
+pub struct ClickTarget {
     pub term: Term,
+    /// Where it lies, seen from the current scope.
     pub place: Place,
     /// Whether the current selection holds it.
     pub selected: bool,
 }
 
-impl Target {
+impl ClickTarget {
     pub fn in_scope(term: Term) -> Self {
         Self { term, place: Place::InScope, selected: false }
     }
 }
 
-pub fn click(selection: &Selection, target: Target, gesture: Gesture) -> Selection {
-    let Target { term, place, selected } = target;
+/// The selection after a click. The scope follows a click that lands outside it.
+pub fn click(selection: &Selection, target: ClickTarget, gesture: Gesture) -> Selection {
+    let ClickTarget { term, place, selected } = target;
     let adds = gesture != Gesture::Replace && !selection.terms.is_empty();
     let scope = match (place, &selection.scope) {
         (Place::Unframed, _) | (Place::InScope, Scope::None) => Scope::All,
@@ -63,8 +66,11 @@ pub fn click(selection: &Selection, target: Target, gesture: Gesture) -> Selecti
     Selection { scope, terms }
 }
 
+/// Returns whether the term was in the list.
 fn remove(list: &mut Vec<Term>, term: &Term) -> bool {
-    list.iter().position(|other| other == term).map(|at| list.remove(at)).is_some()
+    let Some(index) = list.iter().position(|other| other == term) else { return false };
+    list.remove(index);
+    true
 }
 
 /// Takes the term back if it was included by itself, and otherwise excludes it.
@@ -77,6 +83,7 @@ pub fn exclude(selection: &Selection, term: Term) -> Selection {
     selection
 }
 
+/// The scope of frames grown to hold `frame`. Any other scope becomes just that frame.
 pub fn extend_frames(scope: &Scope, frame: u32) -> Scope {
     match scope {
         Scope::Frames(frames) => Scope::Frames(frames.start.min(frame)..frames.end.max(frame + 1)),
@@ -84,7 +91,7 @@ pub fn extend_frames(scope: &Scope, frame: u32) -> Scope {
     }
 }
 
-/// Shaders and passes mean the same in another frame, so they stay selected. Erg ids do not.
+/// Changes the scope. Shaders and passes mean the same in another frame, so they stay selected. Erg ids do not.
 pub fn rescope(selection: &Selection, scope: Scope) -> Selection {
     let mut terms = selection.terms.clone();
     for list in [&mut terms.include, &mut terms.exclude] {
@@ -93,7 +100,7 @@ pub fn rescope(selection: &Selection, scope: Scope) -> Selection {
     Selection { scope, terms }
 }
 
-/// One step back: first the terms go, then the scope.
+/// What Escape does: it clears the terms, or the scope if there are no terms.
 pub fn clear(selection: &Selection) -> Selection {
     Selection::of(if selection.terms.is_empty() { Scope::None } else { selection.scope.clone() })
 }
@@ -105,7 +112,7 @@ mod tests {
     fn after(before: &str, term: &str, place: Place, selected: bool, gesture: Gesture) -> String {
         let (scope, terms) = before.split_once(' ').unwrap();
         let before = Selection { scope: scope.parse().unwrap(), terms: terms.parse().unwrap() };
-        let after = click(&before, Target { term: term.parse().unwrap(), place, selected }, gesture);
+        let after = click(&before, ClickTarget { term: term.parse().unwrap(), place, selected }, gesture);
         format!("{} {}", after.scope, after.terms)
     }
 

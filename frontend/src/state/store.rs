@@ -4,81 +4,112 @@
 
 use std::ops::Range;
 
-use ergscope_api::{Overview, Scope, Selection, Term, Terms, Totals};
+use ergscope_api::{Colour, Overview, Scope, Selection, Term, Terms, TileBox, Totals};
 use ergscope_model::{ProgramId, ShaderId};
 use leptos::prelude::*;
 
-use super::axes::Axis;
-use super::selecting::{self, Gesture, Target};
+use super::overlays::Overlays;
+use super::selecting::{self, ClickTarget, Gesture};
 use super::view_state::{Chart, ViewState};
+use super::viewport::Axis;
 use crate::browser::address::{self, URL_DELAY};
-use crate::browser::fetch::{Remote, encode};
-use crate::pages::compare::palette::Palette;
-use crate::widgets::overlay_layer::Overlays;
+use crate::browser::fetch::encode;
+use crate::browser::remote::Remote;
 
+/// A handle to the state of one capture's view. It is `Copy`, so that every closure of a view can hold it.
 #[derive(Clone, Copy)]
 pub struct Store {
+    /// What the server says of the whole capture. It never changes.
     pub overview: StoredValue<Overview>,
+    /// Everything that a link restores.
     pub state: RwSignal<ViewState>,
     pub selection: Memo<Selection>,
+    /// What the selection adds up to.
     pub totals: Remote<Totals>,
-    /// The shader whose code is shown.
+    /// The shader whose code is shown: the chosen one, or else `first_shader`.
     pub shader: Memo<Option<ShaderId>>,
+    /// The shader in the first row of the shader table.
     pub first_shader: RwSignal<Option<ShaderId>>,
     /// Counts the selections made outside the tree, which the tree then brings into sight.
-    pub reveals: RwSignal<u32>,
+    pub reveal_requests: RwSignal<u32>,
     /// Where the pointer is over the chart, as a fraction of its width.
     pub pointer: StoredValue<Option<f64>>,
     pub overlays: Overlays,
-    pub linked: Option<Linked>,
+    /// Set for a timeline of the comparison page.
+    pub linked: Option<LinkedTimeline>,
 }
 
 /// What ties a timeline to another one. The page around them then owns the URL and the selection.
 #[derive(Clone, Copy)]
-pub struct Linked {
+pub struct LinkedTimeline {
     /// The time in this capture from which the shared view counts.
     pub origin_ns: u64,
+    /// The length of the shared view when it is zoomed out.
     pub whole_ns: u64,
+    /// What both timelines show, counted from each one's `origin_ns`.
     pub view_ns: Signal<Range<u64>>,
+    /// Is called with the new `view_ns` when the user pans or zooms.
     pub moved: Callback<Range<u64>>,
-    /// Takes the pass or the shader under a click.
+    /// Is called with the pass or the shader under a click.
     pub clicked: Callback<Option<Term>>,
-    pub palette: StoredValue<Palette>,
+    /// Gives an event the colour that it has on both sides.
+    pub colour_of: StoredValue<Box<ColourOf>>,
     pub pointer: StoredValue<Option<f64>>,
 }
 
-fn state_in(query: &str, overview: &Overview, overlays: Overlays) -> ViewState {
-    let parsed = ViewState::parse(query);
-    let warn = |error| {
-        overlays
-            .warning
-            .set(Some(format!("This link could not be followed: {error}. A typical frame is shown.")))
-    };
-    parsed.map_err(warn).ok().flatten().unwrap_or_else(|| ViewState::first(overview))
+pub type ColourOf = dyn Fn(&TileBox) -> Colour + Send + Sync;
+
+/// What the timeline and the erg bars do when the selection changes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Charts {
+    /// They move to show the new scope.
+    FollowScope,
+    /// The visible chart stays where it is, because the user is working in it.
+    Stay,
+}
+
+/// The view that a link's query describes. A query without a view, or with an error, gives the initial view.
+fn state_from_query(query: &str, overview: &Overview, overlays: Overlays) -> ViewState {
+    match ViewState::parse(query) {
+        Ok(Some(state)) => state,
+        Ok(None) => ViewState::first(overview),
+        Err(error) => {
+            let warning = format!("This link could not be followed: {error}. A typical frame is shown.");
+            overlays.warning.set(Some(warning));
+            ViewState::first(overview)
+        }
+    }
 }
 
 impl Store {
+    /// The store of a capture's own page, which follows the URL.
     pub fn new(overview: Overview) -> Self {
         let overlays = Overlays::default();
-        let state = state_in(&address::current_query(), &overview, overlays);
-        let store = Self::with(overview, state, overlays, None);
+        let state = state_from_query(&address::current_query(), &overview, overlays);
+        let store = Self::from_state(overview, state, overlays, None);
         store.follow_url();
         store
     }
 
+    /// The store of a linked timeline, which follows `selection` and leaves the URL alone.
     pub fn linked(
         overview: Overview,
         selection: Memo<Selection>,
-        linked: Linked,
+        linked: LinkedTimeline,
         overlays: Overlays,
     ) -> Self {
         let state = ViewState { selection: selection.get_untracked(), ..ViewState::default() };
-        let store = Self::with(overview, state, overlays, Some(linked));
+        let store = Self::from_state(overview, state, overlays, Some(linked));
         Effect::new(move || store.state.write().selection = selection.get());
         store
     }
 
-    fn with(overview: Overview, state: ViewState, overlays: Overlays, linked: Option<Linked>) -> Self {
+    fn from_state(
+        overview: Overview,
+        state: ViewState,
+        overlays: Overlays,
+        linked: Option<LinkedTimeline>,
+    ) -> Self {
         let state = RwSignal::new(state);
         let selection = Memo::new(move |_| state.with(|state| state.selection.clone()));
         let id = overview.id.clone();
@@ -92,7 +123,7 @@ impl Store {
             }),
             shader: Memo::new(move |_| state.with(|state| state.shader).or_else(|| first_shader.get())),
             first_shader,
-            reveals: RwSignal::new(0),
+            reveal_requests: RwSignal::new(0),
             pointer: linked.map_or_else(|| StoredValue::new(None), |linked| linked.pointer),
             overlays,
             linked,
@@ -104,30 +135,33 @@ impl Store {
     }
 
     fn follow_url(self) {
-        window_event_listener(leptos::ev::popstate, move |_| self.show(&address::current_query()));
+        window_event_listener(leptos::ev::popstate, move |_| self.load_query(&address::current_query()));
         Effect::new(move |timer: Option<Option<TimeoutHandle>>| {
             self.state.track();
-            timer.flatten().iter().for_each(TimeoutHandle::clear);
+            if let Some(timer) = timer.flatten() {
+                timer.clear();
+            }
             set_timeout_with_handle(move || self.write_url(false), URL_DELAY).ok()
         });
     }
 
-    fn show(self, query: &str) {
-        self.state.set(self.overview.with_value(|overview| state_in(query, overview, self.overlays)));
+    fn load_query(self, query: &str) {
+        self.state.set(self.overview.with_value(|overview| state_from_query(query, overview, self.overlays)));
     }
 
     /// Goes to the view of a link's query, as a step that Back undoes.
     pub fn restore(self, query: &str) {
         self.write_url(false);
-        self.show(query);
+        self.load_query(query);
         self.write_url(true);
-        self.reveals.update(|count| *count += 1);
+        self.reveal_selection();
     }
 
     fn write_url(self, new_entry: bool) {
         address::write(&self.link(), new_entry);
     }
 
+    /// The link that restores this view.
     pub fn link(self) -> String {
         format!("{}?{}", address::page(), self.state.with_untracked(ViewState::query))
     }
@@ -142,6 +176,7 @@ impl Store {
         self.overview.with_value(|overview| format!("api/viewer/captures/{}/{route}", overview.id))
     }
 
+    /// The selection as the query of a request.
     pub fn selection_query(self) -> String {
         self.selection.with(encode)
     }
@@ -151,78 +186,86 @@ impl Store {
         Memo::new(move |_| self.state.with(read))
     }
 
-    /// Makes a step that Back undoes. With `follow`, the charts move to the new scope.
-    pub fn set_selection(self, selection: Selection, follow: bool) {
-        let rescoped = self.selection.with_untracked(|old| old.scope != selection.scope);
-        let time_ns = untrack(|| self.range(Axis::Time));
-        let ergs = untrack(|| self.range(Axis::Ergs));
-        let is_step = self.selection.with_untracked(|old| *old != selection);
+    /// Changes the selection, as a step that Back undoes.
+    pub fn set_selection(self, selection: Selection, charts: Charts) {
+        let is_changed = self.selection.with_untracked(|old| *old != selection);
+        let is_rescoped = self.selection.with_untracked(|old| old.scope != selection.scope);
+        let visible_ns = untrack(|| self.range(Axis::Time));
+        let visible_ergs = untrack(|| self.range(Axis::Ergs));
+        let last_shader = selection.terms.include.iter().rev().find_map(|term| match term {
+            Term::Shader(id) => Some(*id),
+            _ => None,
+        });
+
+        // The write of the URL may still be pending, and Back must return to the view as it is now.
         self.write_url(false);
         self.state.update(|state| {
-            if follow {
+            if charts == Charts::FollowScope {
                 state.time_ns = None;
                 state.ergs = None;
-            } else if rescoped {
-                (state.time_ns, state.ergs) =
-                    if state.chart == Chart::Timeline { (time_ns, None) } else { (None, ergs) };
+            } else if is_rescoped {
+                state.time_ns = visible_ns.filter(|_| state.chart == Chart::Timeline);
+                state.ergs = visible_ergs.filter(|_| state.chart == Chart::Bars);
             }
-            let shader = selection
-                .terms
-                .include
-                .iter()
-                .rev()
-                .find_map(|term| if let Term::Shader(id) = term { Some(*id) } else { None });
-            if shader != state.shader {
-                state.shader = shader;
+            if last_shader != state.shader {
+                state.shader = last_shader;
                 state.program = None;
                 state.code.line = None;
             }
             state.selection = selection;
             state.targets.after = None;
         });
-        self.write_url(is_step);
+        self.write_url(is_changed);
     }
 
-    pub fn set_scope(self, scope: Scope, follow: bool) {
-        self.set_selection(self.selection.with_untracked(|old| selecting::rescope(old, scope)), follow);
+    /// Has the scene tree bring the selection into sight.
+    pub fn reveal_selection(self) {
+        self.reveal_requests.update(|requests| *requests += 1);
     }
 
-    /// For a click in the tree, which already has its row in sight.
-    pub fn click_quietly(self, target: Target, gesture: Gesture) {
-        self.set_selection(
-            self.selection.with_untracked(|old| selecting::click(old, target, gesture)),
-            false,
-        );
+    pub fn set_scope(self, scope: Scope, charts: Charts) {
+        self.set_selection(self.selection.with_untracked(|old| selecting::rescope(old, scope)), charts);
     }
 
-    pub fn click(self, target: Target, gesture: Gesture) {
-        self.click_quietly(target, gesture);
-        self.reveals.update(|count| *count += 1);
+    /// Applies a click in the scene tree, which already has the clicked row in sight.
+    pub fn click_without_reveal(self, target: ClickTarget, gesture: Gesture) {
+        let selection = self.selection.with_untracked(|old| selecting::click(old, target, gesture));
+        self.set_selection(selection, Charts::Stay);
+    }
+
+    pub fn click(self, target: ClickTarget, gesture: Gesture) {
+        self.click_without_reveal(target, gesture);
+        self.reveal_selection();
     }
 
     pub fn select_shader(self, shader: ShaderId) {
-        self.click(Target::in_scope(Term::Shader(shader)), Gesture::Replace);
+        self.click(ClickTarget::in_scope(Term::Shader(shader)), Gesture::Replace);
     }
 
-    /// The scope stays if it holds the erg, and else becomes the whole capture.
+    /// Selects one erg. The scope stays if it holds the erg, and otherwise becomes the whole capture.
     pub fn select_erg(self, erg: u32) {
         let ids = untrack(|| self.totals.map(|totals| totals.scope.ids.clone())).flatten();
         let is_inside = ids.is_some_and(|ids| ids.contains(&erg));
         let scope = if is_inside { self.selection.read_untracked().scope.clone() } else { Scope::All };
-        self.set_selection(Selection { scope, terms: Terms::only(Term::erg(erg)) }, !is_inside);
-        self.reveals.update(|count| *count += 1);
+        let charts = if is_inside { Charts::Stay } else { Charts::FollowScope };
+        self.set_selection(Selection { scope, terms: Terms::only(Term::erg(erg)) }, charts);
+        self.reveal_selection();
     }
 
-    pub fn show_within(self, shader: ShaderId, program: Option<ProgramId>) {
+    /// Shows a shader's code without changing the selection. `program` is the one whose constants and driver's code
+    /// apply.
+    pub fn show_code(self, shader: ShaderId, program: Option<ProgramId>) {
         if self.state.with_untracked(|state| (state.shader, state.program)) != (Some(shader), program) {
             self.state.update(|state| {
-                (state.shader, state.program, state.code.line) = (Some(shader), program, None)
+                state.shader = Some(shader);
+                state.program = program;
+                state.code.line = None;
             });
         }
     }
 
     /// Why every panel is empty, if the selection holds no erg.
-    pub fn why_nothing(self) -> Option<String> {
+    pub fn why_selection_is_empty(self) -> Option<String> {
         let text = match (&self.selection.read().scope, self.totals.map(|totals| totals.ergs)?) {
             (Scope::None, _) => {
                 "Nothing is selected. Click a frame in the strip, or a pass or an erg in the timeline."
@@ -239,6 +282,7 @@ impl Store {
         Some(text.to_owned())
     }
 
+    /// Whether the capture was imported from another tool's file.
     pub fn is_import(self) -> bool {
         self.overview.read_value().about.imported_from.is_some()
     }
@@ -247,11 +291,8 @@ impl Store {
     pub fn divisor(self) -> Memo<Option<f64>> {
         let mean = self.slice(|state| state.mean);
         Memo::new(move |_| {
-            self.totals
-                .map(|totals| totals.scope.frames)
-                .flatten()
-                .filter(|&frames| frames > 1 && mean.get())
-                .map(f64::from)
+            let frames = self.totals.map(|totals| totals.scope.frames)??;
+            (frames > 1 && mean.get()).then_some(f64::from(frames))
         })
     }
 }

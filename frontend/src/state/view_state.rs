@@ -1,7 +1,6 @@
 //! Everything that a link restores, and its form in the URL.
 
 use std::ops::Range;
-use std::str::FromStr;
 
 use ergscope_api::code::Form;
 use ergscope_api::shaders::{Grouping, ShaderColumn, TableQuery};
@@ -9,7 +8,10 @@ use ergscope_api::stalls::StallsBy;
 use ergscope_api::{List, Overview, PathSet, Scope, Selection};
 use ergscope_model::{ParseError, ProgramId, ShaderId, word_enum};
 
-use crate::panels::targets::url_state::{RaysView, TargetsView};
+use crate::browser::query_string::{parse_number, unless_default};
+use crate::panels::Panel;
+use crate::panels::rays::url_state::RaysView;
+use crate::panels::targets::url_state::TargetsView;
 
 /// Links of older versions are upgraded in [`ViewState::parse`], and nowhere else.
 const LINK_VERSION: u32 = 1;
@@ -24,24 +26,9 @@ word_enum! {
 }
 
 word_enum! {
+    /// What the code pane shows.
     #[derive(Default)]
-    Panel, "a panel" {
-        #[default]
-        Shaders = "shaders",
-        Stalls = "stalls",
-        Metrics = "metrics",
-        Details = "details",
-        Findings = "findings",
-        Experiment = "experiment",
-        Crash = "crash",
-        Rays = "rays",
-        Targets = "targets",
-    }
-}
-
-word_enum! {
-    #[derive(Default)]
-    Pane, "a pane" {
+    CodeTab, "a pane" {
         #[default]
         Code = "code",
         SideBySide = "compare",
@@ -52,89 +39,89 @@ word_enum! {
 /// How a shader's code is shown.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct CodeView {
-    /// `None` is the source where there is one, else the assembly.
+    /// `None` shows the source where there is one, and otherwise the assembly.
     pub form: Option<Form>,
+    /// Whether the assembly stands beside the code.
     pub with_assembly: bool,
+    /// The line that the user has marked.
     pub line: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ViewState {
     pub selection: Selection,
-    /// What the timeline, the erg bars and the frame strip show. `None` follows the scope.
+    /// What the timeline shows. `None` follows the scope.
     pub time_ns: Option<Range<u64>>,
+    /// What the erg bars show. `None` follows the scope.
     pub ergs: Option<Range<u64>>,
+    /// What the frame strip shows. `None` shows all frames.
     pub frames: Option<Range<u64>>,
     pub chart: Chart,
     pub panel: Panel,
     pub stalls_by: StallsBy,
     /// Whether the timeline has a track for every counter, and not only the main ones.
     pub all_counters: bool,
+    /// How the shader table is filtered and sorted.
     pub table: TableQuery,
     pub grouping: Grouping,
-    /// `None` shows the usual ones.
+    /// The columns of the shader table. `None` shows the usual ones.
     pub columns: Option<List<ShaderColumn>>,
     /// Whether the tables and the code have the whole page.
     pub is_enlarged: bool,
     /// Whether tables show the mean per frame, and not the total.
     pub mean: bool,
-    /// `None` shows the code of the table's first shader.
+    /// The shader whose code is shown. `None` shows that of the table's first row.
     pub shader: Option<ShaderId>,
+    /// The program whose constants and driver's code apply to the shader.
     pub program: Option<ProgramId>,
     pub code: CodeView,
-    pub pane: Pane,
+    pub pane: CodeTab,
     /// The shaders that are ticked to be compared.
     pub picks: List<ShaderId>,
+    /// The passes that are unfolded in the scene tree.
     pub open: PathSet,
     pub rays: RaysView,
     pub targets: TargetsView,
 }
 
-fn range(text: &str) -> Result<Range<u64>, ParseError> {
+fn parse_range(text: &str) -> Result<Range<u64>, ParseError> {
     let range = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
     range.filter(|range| range.start < range.end).ok_or_else(|| ParseError::new(text, "a range A..B"))
-}
-
-pub(crate) fn chosen<T: Default + PartialEq + ToString>(value: &T) -> Option<String> {
-    (*value != T::default()).then(|| value.to_string())
-}
-
-pub(crate) fn number<T: FromStr>(text: &str) -> Result<T, ParseError> {
-    text.parse().map_err(|_| ParseError::new(text, "a number"))
 }
 
 impl ViewState {
     /// How a capture opens without a link.
     pub fn first(overview: &Overview) -> Self {
-        let scope = overview.typical_frame.map_or(Scope::All, Scope::frame);
-        let (scope, panel) = match overview.about.options.experiment.clone() {
-            // Its first frame ran without a change.
-            Some(_) => (Scope::frame(0), Panel::Experiment),
-            None if overview.has_crash() => (Scope::All, Panel::Crash),
-            None => match overview.snapshots {
-                Some((_, frame)) => (frame.map_or(Scope::All, Scope::frame), Panel::Targets),
-                None => (scope, Panel::default()),
-            },
+        let (scope, panel) = if overview.about.options.experiment.is_some() {
+            // An experiment's first frame ran without any change.
+            (Scope::frame(0), Panel::Experiment)
+        } else if overview.has_crash() {
+            (Scope::All, Panel::Crash)
+        } else if let Some((_, frame)) = overview.snapshots {
+            (frame.map_or(Scope::All, Scope::frame), Panel::Targets)
+        } else {
+            (overview.typical_frame.map_or(Scope::All, Scope::frame), Panel::default())
         };
         Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
     }
 
-    /// `None` for a query without a view in it. Unknown keys, such as a chat program's trackers, are ignored.
+    /// Reads a link's query, and returns `None` if it holds no view. Unknown keys, such as a chat program's
+    /// trackers, are ignored.
     pub fn parse(query: &str) -> Result<Option<Self>, ParseError> {
         let pairs: Vec<(String, String)> = serde_urlencoded::from_str(query).unwrap_or_default();
         let mut state = Self::default();
         let mut has_view = false;
         for (key, value) in &pairs {
             match key.as_str() {
-                "v" if number::<u32>(value)? > LINK_VERSION => {
+                "v" if parse_number::<u32>(value)? > LINK_VERSION => {
                     return Err(ParseError::new(value, "a link version that this Ergscope knows"));
                 }
                 "v" => {}
                 "scope" => state.selection.scope = value.parse()?,
                 "sel" => state.selection.terms = value.parse()?,
-                "t" => state.time_ns = Some(range(value)?),
-                "ergs" => state.ergs = Some(range(value)?),
-                "frames" => state.frames = Some(range(value)?),
+                "t" => state.time_ns = Some(parse_range(value)?),
+                "ergs" => state.ergs = Some(parse_range(value)?),
+                "frames" => state.frames = Some(parse_range(value)?),
                 "chart" => state.chart = value.parse()?,
                 "panel" => state.panel = value.parse()?,
                 "by" => state.stalls_by = value.parse()?,
@@ -151,14 +138,14 @@ impl ViewState {
                 "large" => state.is_enlarged = value == "1",
                 "mean" => state.mean = value == "1",
                 "shader" => state.shader = Some(value.parse()?),
-                "program" => state.program = Some(ProgramId(number(value)?)),
+                "program" => state.program = Some(ProgramId(parse_number(value)?)),
                 "code" => state.code.form = Some(value.parse()?),
                 "assembly" => state.code.with_assembly = value == "1",
-                "line" => state.code.line = Some(number(value)?),
+                "line" => state.code.line = Some(parse_number(value)?),
                 "pane" => state.pane = value.parse()?,
                 "picks" => state.picks = value.parse()?,
                 "open" => state.open = value.parse()?,
-                _ if state.rays.take(key, value)? || state.targets.take(key, value)? => {}
+                _ if state.rays.parse_pair(key, value)? || state.targets.parse_pair(key, value)? => {}
                 _ => continue,
             }
             has_view = true;
@@ -166,7 +153,8 @@ impl ViewState {
         Ok(has_view.then_some(state))
     }
 
-    /// Leaves out what is as by default. Only the filter holds users' text, and needs escaping.
+    /// Writes a link's query, without the values that are the default. Only the filter holds users' text and needs
+    /// escaping.
     pub fn query(&self) -> String {
         let range = |range: &Option<Range<u64>>| {
             range.as_ref().map(|range| format!("{}..{}", range.start, range.end))
@@ -177,15 +165,15 @@ impl ViewState {
         let pairs = [
             ("v", Some(LINK_VERSION.to_string())),
             ("scope", Some(self.selection.scope.to_string())),
-            ("sel", chosen(&self.selection.terms)),
+            ("sel", unless_default(&self.selection.terms)),
             ("t", range(&self.time_ns)),
             ("ergs", range(&self.ergs)),
             ("frames", range(&self.frames)),
-            ("chart", chosen(&self.chart)),
-            ("panel", chosen(&self.panel)),
-            ("by", chosen(&self.stalls_by)),
+            ("chart", unless_default(&self.chart)),
+            ("panel", unless_default(&self.panel)),
+            ("by", unless_default(&self.stalls_by)),
             ("counters", self.all_counters.then(|| "all".to_owned())),
-            ("sort", Some(sort).filter(|it| it != ShaderColumn::default().word())),
+            ("sort", Some(sort).filter(|sort| sort != ShaderColumn::default().word())),
             ("q", filter.strip_prefix('=').filter(|text| !text.is_empty()).map(str::to_owned)),
             ("unused", flag(self.table.unused)),
             ("programs", self.grouping.by_program.then(|| self.grouping.toggled.to_string())),
@@ -197,9 +185,9 @@ impl ViewState {
             ("code", self.code.form.map(|form| form.to_string())),
             ("assembly", flag(self.code.with_assembly)),
             ("line", self.code.line.map(|line| line.to_string())),
-            ("pane", chosen(&self.pane)),
-            ("picks", chosen(&self.picks)),
-            ("open", chosen(&self.open)),
+            ("pane", unless_default(&self.pane)),
+            ("picks", unless_default(&self.picks)),
+            ("open", unless_default(&self.open)),
         ];
         pairs
             .into_iter()
@@ -215,7 +203,7 @@ impl ViewState {
 mod tests {
     use super::*;
 
-    /// Every key of version 1. It must keep its meaning.
+    /// A link with every key of version 1. Users have stored such links, so it must keep its meaning.
     const LINK: &str = "v=1&scope=f3..5&sel=PS:6,p2,-e7&t=100..9000&ergs=0..40&frames=2..30&chart=bars&panel=details\
         &by=pass&counters=all&sort=-name&q=a+%26+b%23&unused=1&programs=0,3&columns=name,cycles&large=1&mean=1\
         &shader=PS:6&program=3&code=source&assembly=1&line=12&pane=diff&picks=PS:6,VS:2&open=1,4\

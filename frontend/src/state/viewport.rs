@@ -8,11 +8,22 @@ pub struct Viewport {
     pub end: f64,
 }
 
-/// How far a viewport may go.
+/// One of the three things that a chart pans and zooms over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Axis {
+    Time,
+    Ergs,
+    Frames,
+}
+
+/// The room that [`Viewport::padded`] adds on either side, as a fraction of the span.
+const PADDING: f64 = 0.015;
+
+/// How far a viewport may pan and zoom. Every axis starts at zero.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Limits {
     pub end: f64,
-    pub least_span: f64,
+    pub min_span: f64,
 }
 
 impl From<Range<u64>> for Viewport {
@@ -35,10 +46,12 @@ impl Viewport {
         self.start + fraction * self.span()
     }
 
+    /// Moves the viewport by a fraction of its span.
     pub fn panned(self, fraction: f64) -> Self {
         Self { start: self.at(fraction), end: self.at(1.0 + fraction) }
     }
 
+    /// Moves the viewport by a distance in the axis' own unit.
     pub fn shifted(self, by: f64) -> Self {
         Self { start: self.start + by, end: self.end + by }
     }
@@ -47,36 +60,33 @@ impl Viewport {
     pub fn zoomed(self, factor: f64, anchor: f64, limits: Limits) -> Self {
         // Links hold whole numbers, so a smaller step would be rounded away.
         let step = (self.span() * (factor - 1.0)).abs().max(1.0).copysign(factor - 1.0);
-        let span = (self.span() + step).max(limits.least_span);
+        let span = (self.span() + step).max(limits.min_span);
         let start = self.at(anchor) - anchor * span;
         Self { start, end: start + span }
     }
 
-    /// With a little room on both sides.
+    /// Adds a little room on both sides.
     pub fn padded(self) -> Self {
-        Self { start: self.at(-0.015), end: self.at(1.015) }
+        Self { start: self.at(-PADDING), end: self.at(1.0 + PADDING) }
     }
 
     /// The nearest viewport in whole numbers that keeps to the limits.
     pub fn settled(self, limits: Limits) -> Range<u64> {
-        let end = limits.end.max(limits.least_span);
-        let span = self.span().clamp(limits.least_span, end).round();
+        let end = limits.end.max(limits.min_span);
+        let span = self.span().clamp(limits.min_span, end).round();
         let start = (self.at(0.5) - span / 2.0).round().clamp(0.0, (end - span).max(0.0));
         start as u64..(start + span) as u64
     }
 }
 
-/// The step of 1, 2 or 5 times a power of ten that gives at most `most` ticks over `span`.
-pub fn tick_step(span: f64, most: f64) -> f64 {
-    let least = (span / most.max(1.0)).max(1.0);
-    let power = 10f64.powf(least.log10().floor());
-    [1.0, 2.0, 5.0]
-        .into_iter()
-        .map(|factor| factor * power)
-        .find(|step| *step >= least)
-        .unwrap_or(10.0 * power)
+/// The step of 1, 2 or 5 times a power of ten that gives at most `max_ticks` over `span`.
+pub fn tick_step(span: f64, max_ticks: f64) -> f64 {
+    let min_step = (span / max_ticks.max(1.0)).max(1.0);
+    let power = 10f64.powf(min_step.log10().floor());
+    [power, 2.0 * power, 5.0 * power].into_iter().find(|step| *step >= min_step).unwrap_or(10.0 * power)
 }
 
+/// The multiples of `step` that are in view.
 pub fn ticks(view: Viewport, step: f64) -> impl Iterator<Item = f64> {
     ((view.start / step).ceil() as u64..=(view.end / step).floor() as u64).map(move |tick| tick as f64 * step)
 }
@@ -86,6 +96,7 @@ pub fn tick_label(ns: f64, step_ns: f64, largest_ns: f64) -> String {
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
     let (unit_ns, unit) =
         units.into_iter().find(|(unit_ns, _)| largest_ns >= *unit_ns).unwrap_or((1.0, "ns"));
+    // The small amount that is taken off keeps a rounding error in the logarithm from adding a digit.
     let decimals = ((unit_ns / step_ns).log10() - 1e-9).ceil().max(0.0) as usize;
     format!("{:.decimals$} {unit}", ns / unit_ns)
 }
@@ -96,7 +107,7 @@ mod tests {
 
     use super::*;
 
-    const LIMITS: Limits = Limits { end: 1000.0, least_span: 10.0 };
+    const LIMITS: Limits = Limits { end: 1000.0, min_span: 10.0 };
 
     #[test]
     fn zooming_keeps_the_value_under_the_pointer() {

@@ -1,14 +1,17 @@
 //! Files that are kept with a capture, such as a crash dump.
 
+use ergscope_api::table::byte_size;
 use ergscope_api::team::{Attachment, NewUpload, Role};
 use leptos::prelude::*;
 
-use super::upload::{Uploader, file_button};
-use crate::app::Visitor;
-use crate::browser::fetch::{self, Remote};
+use super::upload::Uploader;
+use crate::browser::fetch;
+use crate::browser::remote::{Remote, Task};
+use crate::browser::visitor::Visitor;
 use crate::state::store::Store;
-use crate::widgets::basic::{byte_size, local_time};
-use crate::widgets::forms::{Task, confirmed, failure, modal};
+use crate::widgets::files::file_button;
+use crate::widgets::format::local_time;
+use crate::widgets::forms::{confirming_button, failure, modal};
 
 pub fn dialog(
     project: &str,
@@ -28,7 +31,7 @@ pub fn dialog(
             <li>
                 <span class="clip grows"><a href=href download>{name}</a></span>
                 <span class="muted">{byte_size(bytes)}" · "{local_time(uploaded_unix_s)}</span>
-                {deletes.then(|| confirmed("Delete", delete))}
+                {deletes.then(|| confirming_button("Delete", delete))}
             </li>
         }
     };

@@ -5,12 +5,12 @@ use leptos::prelude::*;
 
 use super::upload::Uploader;
 use super::{attachments, comments, share};
-use crate::app::Visitor;
-use crate::browser::fetch::Remote;
-use crate::state::page_links::{LibraryState, query};
+use crate::browser::query_string::readable_query;
+use crate::browser::remote::Remote;
+use crate::browser::visitor::Visitor;
+use crate::state::page_links::LibraryState;
 use crate::state::store::Store;
 use crate::state::view_state::ViewState;
-use crate::widgets::basic::short_commit;
 use crate::widgets::forms::button;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,28 +20,9 @@ enum Tool {
     Files,
 }
 
-/// The capture's place in the library. Only the team's own pages know it.
-pub fn entry(id: impl Fn() -> Option<String> + Send + Sync + 'static) -> Remote<Entry> {
-    let in_team = Visitor::get().mode() == Mode::Team;
-    Remote::new(move || id().filter(|_| in_team).map(|id| format!("api/v1/captures/{id}/entry")))
-}
-
-pub fn labels(entry: &Entry) -> AnyView {
-    let link = query(&LibraryState { project: entry.project.clone(), ..LibraryState::default() });
-    let known = [entry.labels.branch.clone(), short_commit(&entry.labels.commit)];
-    let rest: String =
-        known.iter().filter(|text| !text.is_empty()).map(|text| format!(" · {text}")).collect();
-    view! {
-        <span class="clip muted labels" title=format!("{} {}", entry.labels.scenario, entry.labels.commit)>
-            <a href=format!("./?{link}")>{entry.project.clone()}</a>{rest}
-        </span>
-    }
-    .into_any()
-}
-
 fn compare_link(store: Store, project: &str) -> AnyView {
     let new = store.overview.read_value().id.clone();
-    let link = query(&LibraryState { project: project.to_owned(), new, ..LibraryState::default() });
+    let link = readable_query(&LibraryState { project: project.to_owned(), new, ..LibraryState::default() });
     view! { <a class="action" href=format!("./?{link}") title="Pick a capture to compare with">"Compare"</a> }
         .into_any()
 }

@@ -3,12 +3,13 @@
 use ergscope_api::team::{Comment, NewComment, Role};
 use leptos::prelude::*;
 
-use crate::app::Visitor;
-use crate::browser::fetch::{self, Method, Remote};
+use crate::browser::fetch::{self, Method};
+use crate::browser::remote::{Remote, Task};
+use crate::browser::visitor::Visitor;
 use crate::state::store::Store;
 use crate::state::view_state::ViewState;
-use crate::widgets::basic::local_time;
-use crate::widgets::forms::{Task, button, confirmed, failure, modal, send_row, submit};
+use crate::widgets::format::local_time;
+use crate::widgets::forms::{button, confirming_button, failure, modal, submit, submit_row};
 
 /// `draft` outlives the dialog, so that one can close it to find the right view.
 pub fn dialog(
@@ -24,7 +25,7 @@ pub fn dialog(
     let is_admin = visitor.may(Role::Admin, project);
     comments.refresh();
     let row = move |Comment { id, author, text, view, created_unix_s }| {
-        let deletes = is_admin || (writes && visitor.0.read_value().user.as_ref() == Some(&author));
+        let deletes = is_admin || (writes && visitor.session.read_value().user.as_ref() == Some(&author));
         let delete = move || {
             task.run(fetch::delete(store.api(&format!("comments/{id}"))), move |()| comments.refresh());
         };
@@ -37,7 +38,7 @@ pub fn dialog(
                 <strong class="clip">{author}</strong>
                 <span class="muted grows">{local_time(created_unix_s)}</span>
                 {button("Show its view", show)}
-                {deletes.then(|| confirmed("Delete", delete))}
+                {deletes.then(|| confirming_button("Delete", delete))}
                 <p>{text}</p>
             </li>
         }
@@ -54,7 +55,7 @@ pub fn dialog(
         <form on:submit=submit(send)>
             <textarea aria-label="Comment" rows="3" required bind:value=draft
                 placeholder="A comment keeps this view's selection, zoom and marked line."></textarea>
-            {send_row("Comment on this view", task)}
+            {submit_row("Comment on this view", task)}
         </form>
     };
     let body = view! {

@@ -7,14 +7,15 @@ use leptos::prelude::*;
 use web_sys::js_sys::Date;
 
 use crate::browser::fetch::{self, Method};
-use crate::widgets::forms::{Task, field, modal, send_row, submit};
+use crate::browser::remote::Task;
+use crate::widgets::forms::{field, modal, submit, submit_row};
 
 #[derive(Clone, Copy)]
 pub struct LabelFields {
     scenario: RwSignal<String>,
     branch: RwSignal<String>,
     commit: RwSignal<String>,
-    /// As a `datetime-local` input has it.
+    /// The commit's time, in the form that a `datetime-local` input takes.
     committed: RwSignal<String>,
     device: RwSignal<String>,
     tags: RwSignal<String>,
@@ -76,7 +77,7 @@ impl LabelFields {
         })
     }
 
-    /// Only the fields that were edited, so that a stale page undoes nobody's correction.
+    /// Only the fields that were edited are sent, so that a stale page undoes nobody's correction.
     fn changes_from(self, old: &Labels) -> Result<EntryChange, String> {
         let edited =
             |field: RwSignal<String>, old: &str| (field.get_untracked() != old).then(|| trimmed(field));
@@ -118,6 +119,6 @@ pub fn dialog(entry: Entry, done: impl Fn() + Copy + 'static, close: impl Fn() +
         let changes = fields.changes_from(&entry.labels);
         task.run(async move { fetch::change(Method::PATCH, url, changes?).await }, move |_: Entry| done());
     };
-    let form = view! { <form on:submit=submit(send)>{fields.view("", "")}{send_row("Save", task)}</form> };
+    let form = view! { <form on:submit=submit(send)>{fields.view("", "")}{submit_row("Save", task)}</form> };
     modal(title, close, form)
 }

@@ -8,3 +8,5 @@ pub mod comments;
 pub mod labels;
 pub mod share;
 pub mod upload;
+
+pub mod entry;

@@ -4,12 +4,15 @@ use ergscope_api::team::{Entry, Link, LocalShare, NewShare, Role, Share};
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 
-use super::capture_tools;
-use crate::app::Visitor;
+use super::entry::fetch_entry;
 use crate::browser::address;
-use crate::browser::fetch::{self, Method, Remote};
-use crate::widgets::basic::local_time;
-use crate::widgets::forms::{Task, check, confirmed, copyable, failure, modal, select, send_row, submit};
+use crate::browser::fetch::{self, Method};
+use crate::browser::remote::{Remote, Task};
+use crate::browser::visitor::Visitor;
+use crate::widgets::format::local_time;
+use crate::widgets::forms::{
+    checkbox, confirming_button, copyable, failure, modal, select, submit, submit_row,
+};
 
 const DAY_S: u64 = 86_400;
 const EXPIRIES: [(Option<u64>, &str); 5] = [
@@ -20,6 +23,7 @@ const EXPIRIES: [(Option<u64>, &str); 5] = [
     (None, "Never"),
 ];
 
+/// The choice of when a link expires, and its view.
 fn expiry() -> (RwSignal<Option<u64>>, AnyView) {
     let expires_in_s = RwSignal::new(Some(7 * DAY_S));
     let value = |seconds: Option<u64>| seconds.map(|seconds| seconds.to_string()).unwrap_or_default();
@@ -36,7 +40,7 @@ fn expiry() -> (RwSignal<Option<u64>>, AnyView) {
 pub fn may_share(captures: Vec<String>) -> Memo<bool> {
     let visitor = Visitor::get();
     let entries: Vec<Remote<Entry>> =
-        captures.into_iter().map(|id| capture_tools::entry(move || Some(id.clone()))).collect();
+        captures.into_iter().map(|id| fetch_entry(move || Some(id.clone()))).collect();
     Memo::new(move |_| {
         let projects: Option<Vec<_>> =
             entries.iter().map(|entry| entry.map(|entry| entry.project.clone())).collect();
@@ -74,7 +78,7 @@ pub fn live_links(shares: Remote<Vec<Share>>, on_revoked: impl Fn(&str) + Copy +
                     </div>
                     <div class="clip muted">{origin}" · "{ends}</div>
                 </div>
-                {confirmed("Revoke", revoke)}
+                {confirming_button("Revoke", revoke)}
             </li>
         }
     };
@@ -116,7 +120,7 @@ pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -
                 ", shader code included, and nothing else. It is shown only once."
             </p>
             {expiry}
-            {send_row("Create link", task)}
+            {submit_row("Create link", task)}
         </form>
         {shared_link}
         <h3>"Live links"</h3>
@@ -125,9 +129,10 @@ pub fn dialog(captures: Vec<String>, link: String, close: impl Fn() + 'static) -
     modal("Share", close, body)
 }
 
-/// For the local viewer, which uploads the capture first. `url` is its route, and `query` the view.
+/// The dialog of the local viewer, which uploads the capture first. `url` is the route that does so, and `query` is
+/// the view to share.
 pub fn local_dialog(url: String, query: String, close: impl Fn() + 'static) -> AnyView {
-    let Some(server) = Visitor::get().0.get_value().share_server else {
+    let Some(server) = Visitor::get().session.get_value().share_server else {
         let help = view! {
             <p>
                 "Sharing uploads the capture to your team's server. Set "<code>"ERGSCOPE_SERVER"</code>
@@ -155,9 +160,9 @@ pub fn local_dialog(url: String, query: String, close: impl Fn() + 'static) -> A
         <form on:submit=submit(send)>
             <p class="muted">"This uploads the capture to "{server}", and makes a link to this exact view."</p>
             {expiry}
-            {check("Leave out shader source, and the paths in it", strip_source)}
-            {check("Leave out all shader code", strip_code)}
-            {send_row("Upload and create link", task)}
+            {checkbox("Leave out shader source, and the paths in it", strip_source)}
+            {checkbox("Leave out all shader code", strip_code)}
+            {submit_row("Upload and create link", task)}
             {move || task.busy.get().then(|| view! { <progress aria-label="Uploading"></progress> })}
         </form>
         {move || link.get().map(|url| copyable("Share link", format!("{url}?{query}")))}

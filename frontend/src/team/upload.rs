@@ -2,15 +2,16 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use ergscope_api::table::byte_size;
 use ergscope_api::team::{Labels, NewUpload, Upload, Uploaded};
 use leptos::ev;
 use leptos::prelude::*;
-use web_sys::{File, FileList};
+use web_sys::File;
 
 use super::labels::LabelFields;
 use crate::browser::fetch::{self, Method};
-use crate::widgets::basic::byte_size;
-use crate::widgets::forms::{Task, failure, modal, submit};
+use crate::browser::remote::Task;
+use crate::widgets::forms::{failure, modal, submit};
 
 #[derive(Clone)]
 struct Progress {
@@ -20,30 +21,12 @@ struct Progress {
     done: Option<Uploaded>,
 }
 
-/// It belongs to the page and not to a dialog, so closing the dialog does not stop it.
+/// Uploads a list of files. It belongs to the page and not to a dialog, so closing the dialog does not stop it.
 #[derive(Clone, Copy)]
 pub struct Uploader {
     pub task: Task,
     files: StoredValue<Vec<File>, LocalStorage>,
     progress: RwSignal<Vec<Progress>>,
-}
-
-pub fn files_of(list: Option<FileList>) -> Vec<File> {
-    list.map_or_else(Vec::new, |list| (0..list.length()).filter_map(|at| list.get(at)).collect())
-}
-
-pub fn file_button(label: &'static str, chosen: impl Fn(Vec<File>) + 'static) -> AnyView {
-    let take = move |input: web_sys::HtmlInputElement| {
-        chosen(files_of(input.files()));
-        // Or choosing the same file again would be no change.
-        input.set_value("");
-    };
-    view! {
-        <label class="action primary file-button">
-            {label}<input type="file" multiple on:change:target=move |event| take(event.target()) />
-        </label>
-    }
-    .into_any()
 }
 
 impl Uploader {
@@ -73,10 +56,11 @@ impl Uploader {
         let progress = self.progress.get_untracked();
         let work = async move {
             let mut errors = Vec::new();
-            for (at, file) in files.iter().enumerate().filter(|(at, _)| progress[*at].done.is_none()) {
-                match self.send(at, file, common.clone()).await {
+            for (index, file) in files.iter().enumerate().filter(|(index, _)| progress[*index].done.is_none())
+            {
+                match self.send(index, file, common.clone()).await {
                     Ok(uploaded) => {
-                        self.progress.update(|all| all[at].done = Some(uploaded));
+                        self.progress.update(|all| all[index].done = Some(uploaded));
                         arrived();
                     }
                     Err(error) if files.len() == 1 || self.progress.is_disposed() => return Err(error),
@@ -88,7 +72,7 @@ impl Uploader {
         self.task.run(work, |()| ());
     }
 
-    async fn send(self, at: usize, file: &File, common: NewUpload) -> Result<Uploaded, String> {
+    async fn send(self, index: usize, file: &File, common: NewUpload) -> Result<Uploaded, String> {
         let bytes = file.size() as u64;
         let mut new = NewUpload { name: file.name(), bytes, ..common };
         let mut key = DefaultHasher::new();
@@ -97,7 +81,9 @@ impl Uploader {
 
         let mut upload: Upload = fetch::change(Method::POST, "api/v1/uploads".to_owned(), new).await?;
         loop {
-            self.progress.try_update(|all| all[at].sent = upload.received).ok_or("The upload was paused.")?;
+            self.progress
+                .try_update(|all| all[index].sent = upload.received)
+                .ok_or("The upload was paused.")?;
             if upload.received >= bytes {
                 return fetch::change(Method::POST, format!("api/v1/uploads/{}/finish", upload.id), ()).await;
             }
@@ -156,7 +142,7 @@ pub struct UploadDialog {
     is_open: RwSignal<bool>,
     /// The projects that are offered, the default one first.
     projects: Memo<Vec<String>>,
-    /// `None` until the user types one.
+    /// The project's name, once the user has typed one.
     typed_project: RwSignal<Option<String>>,
     labels: LabelFields,
 }

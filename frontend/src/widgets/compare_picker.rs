@@ -4,14 +4,16 @@ use ergscope_model::units::counted;
 use leptos::prelude::*;
 
 use super::forms::button;
-use crate::browser::address::InUrl;
+use crate::browser::address::UrlState;
 use crate::state::page_links::{CompareState, LibraryState, Side};
 
+/// The headings over the two [`cells`].
 pub fn headings() -> impl IntoView {
     view! { <th class="pick">"Base"</th><th class="pick">"New"</th> }
 }
 
-pub fn cells(url: InUrl<LibraryState>, id: &str, name: &str) -> AnyView {
+/// A capture's two checkboxes, which put it on the base or on the new side.
+pub fn cells(url: UrlState<LibraryState>, id: &str, name: &str) -> AnyView {
     let id = StoredValue::new(id.to_owned());
     let cell = move |side: Side| {
         let pick = move |on: bool| url.state.write().pick(&id.read_value(), on.then_some(side));
@@ -26,7 +28,8 @@ pub fn cells(url: InUrl<LibraryState>, id: &str, name: &str) -> AnyView {
     [Side::Base, Side::New].map(cell).collect_view().into_any()
 }
 
-pub fn bar(url: InUrl<LibraryState>) -> AnyView {
+/// Says what has been picked so far, and links to the comparison once both sides have a capture.
+pub fn bar(url: UrlState<LibraryState>) -> AnyView {
     let counts = url.slice(|state| [Side::Base, Side::New].map(|side| state.picked(side).len() as u32));
     let text = move || match counts.get() {
         [0, 0] => {
@@ -36,7 +39,12 @@ pub fn bar(url: InUrl<LibraryState>) -> AnyView {
         [base, 0] => format!("{} as base. Now tick the new one.", counted(base, "capture")),
         [base, new] => format!("{} as base, {new} as new", counted(base, "capture")),
     };
-    let clear = move || url.step(|state| (state.base, state.new) = Default::default());
+    let clear = move || {
+        url.navigate(|state| {
+            state.base.clear();
+            state.new.clear();
+        })
+    };
     let link = move || url.state.with(|state| CompareState::of(&state.base, &state.new).link());
     let compare = move || view! { <a class="action primary" href=link>"Compare"</a> };
     view! {

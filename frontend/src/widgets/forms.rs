@@ -1,46 +1,20 @@
-//! Fields, dialogs, and the state of a request that changes something.
+//! Fields, buttons and dialogs.
 
 use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen::JsCast;
-use wasm_bindgen_futures::JsFuture;
 use web_sys::{KeyboardEvent, MouseEvent, SubmitEvent};
 
-/// Runs one change at a time, and keeps its failure for the page to show.
-#[derive(Clone, Copy, Default)]
-pub struct Task {
-    pub busy: RwSignal<bool>,
-    pub error: RwSignal<Option<String>>,
-}
+use crate::browser::clipboard::copy_to_clipboard;
+use crate::browser::dom::focus;
+use crate::browser::remote::Task;
 
-impl Task {
-    /// `then` is not run once the part of the page that owns the task has gone.
-    pub fn run<T>(
-        self,
-        work: impl Future<Output = Result<T, String>> + 'static,
-        then: impl FnOnce(T) + 'static,
-    ) {
-        if self.busy.get_untracked() {
-            return;
-        }
-        self.busy.set(true);
-        self.error.set(None);
-        spawn_local(async move {
-            let result = work.await;
-            if !self.busy.is_disposed() {
-                self.busy.set(false);
-                result.map_or_else(|error| self.error.set(Some(error)), then);
-            }
-        });
-    }
-}
-
+/// Shows the error, if there is one, as an alert.
 pub fn failure(error: RwSignal<Option<String>>) -> AnyView {
     (move || error.get().map(|text| view! { <p class="failure" role="alert">{text}</p> })).into_any()
 }
 
-/// A handler for a form that stays on the page.
+/// A submit handler that calls `act` instead of leaving the page.
 pub fn submit(act: impl Fn() + 'static) -> impl Fn(SubmitEvent) {
     move |event| {
         event.prevent_default();
@@ -58,7 +32,7 @@ fn is_repeated(click: &MouseEvent) -> bool {
 }
 
 /// A form's last row: why it failed, and the button that sends it.
-pub fn send_row(label: &'static str, task: Task) -> AnyView {
+pub fn submit_row(label: &'static str, task: Task) -> AnyView {
     // The first half of a double click may have opened this form under the pointer.
     let ignore_repeats = |click: MouseEvent| {
         if is_repeated(&click) {
@@ -74,6 +48,7 @@ pub fn send_row(label: &'static str, task: Task) -> AnyView {
     .into_any()
 }
 
+/// A text input with its label. `hint` is the placeholder.
 pub fn field(label: &'static str, value: RwSignal<String>, hint: &'static str) -> AnyView {
     view! {
         <label class="field">
@@ -84,11 +59,12 @@ pub fn field(label: &'static str, value: RwSignal<String>, hint: &'static str) -
     .into_any()
 }
 
-pub fn check(label: &'static str, value: RwSignal<bool>) -> AnyView {
+/// A checkbox with its label.
+pub fn checkbox(label: &'static str, value: RwSignal<bool>) -> AnyView {
     view! { <label class="check"><input type="checkbox" bind:checked=value />{label}</label> }.into_any()
 }
 
-/// A tick box that looks like a button.
+/// A checkbox that looks like a button.
 pub fn switch(
     label: impl IntoView + 'static,
     title: &'static str,
@@ -104,7 +80,7 @@ pub fn switch(
     .into_any()
 }
 
-/// Each option is a value and its text.
+/// A drop-down list. Each option is a value and its text.
 pub fn select(
     label: &str,
     options: impl Fn() -> Vec<(String, String)> + Send + 'static,
@@ -112,8 +88,8 @@ pub fn select(
     choose: impl Fn(String) + 'static,
 ) -> AnyView {
     let option = move |(value, text): (String, String)| {
-        let own = value.clone();
-        view! { <option value=value prop:selected=move || current() == own>{text}</option> }
+        let option_value = value.clone();
+        view! { <option value=value prop:selected=move || current() == option_value>{text}</option> }
     };
     view! {
         <select aria-label=label.to_owned() on:change:target=move |event| choose(event.target().value())>
@@ -129,16 +105,19 @@ pub fn modal(title: impl Into<String>, close: impl Fn() + 'static, body: impl In
     let title = title.into();
     node.on_load(|dialog| {
         let _ = dialog.show_modal();
-        if let Ok(Some(first)) = dialog.query_selector("input[type=text], textarea") {
-            let _ = first.unchecked_into::<web_sys::HtmlElement>().focus();
-        }
+        focus(dialog.query_selector("input[type=text], textarea").ok().flatten());
     });
+    let close_element = move || {
+        if let Some(dialog) = node.get_untracked() {
+            dialog.close();
+        }
+    };
     view! {
         <dialog node_ref=node aria-label=title.clone() on:close=move |_| close()>
             <div>
                 <h2>
                     <span class="clip">{title.clone()}</span>
-                    {button("Close", move || node.get_untracked().iter().for_each(|dialog| dialog.close()))}
+                    {button("Close", close_element)}
                 </h2>
                 {body}
             </div>
@@ -148,13 +127,13 @@ pub fn modal(title: impl Into<String>, close: impl Fn() + 'static, body: impl In
 }
 
 /// A button that asks once more before it does what cannot be undone. A double click or a held key is no answer.
-pub fn confirmed(label: &'static str, act: impl Fn() + 'static) -> AnyView {
-    let asked = RwSignal::new(false);
+pub fn confirming_button(label: &'static str, act: impl Fn() + 'static) -> AnyView {
+    let is_armed = RwSignal::new(false);
     let click = move |click: MouseEvent| {
-        if !asked.get_untracked() {
-            asked.set(true);
+        if !is_armed.get_untracked() {
+            is_armed.set(true);
         } else if !is_repeated(&click) {
-            asked.set(false);
+            is_armed.set(false);
             act();
         }
     };
@@ -164,35 +143,30 @@ pub fn confirmed(label: &'static str, act: impl Fn() + 'static) -> AnyView {
         }
     };
     view! {
-        <button type="button" class="action" class:danger=asked on:click=click
-            on:keydown=ignore_held_enter on:blur=move |_| asked.set(false)>
-            {move || if asked.get() { format!("{label} for good?") } else { label.to_owned() }}
+        <button type="button" class="action" class:danger=is_armed on:click=click
+            on:keydown=ignore_held_enter on:blur=move |_| is_armed.set(false)>
+            {move || if is_armed.get() { format!("{label} for good?") } else { label.to_owned() }}
         </button>
     }
     .into_any()
 }
 
-/// Returns whether it worked. Browsers give the clipboard only to pages from HTTPS or from this machine.
-pub async fn copy(text: &str) -> bool {
-    let write = || JsFuture::from(window().navigator().clipboard().write_text(text));
-    window().is_secure_context() && write().await.is_ok()
-}
-
-/// A link or a secret, to be taken elsewhere.
+/// A read-only field with a Copy button, for a link or a secret.
 pub fn copyable(label: &'static str, text: String) -> AnyView {
     let node = NodeRef::<html::Input>::new();
-    let said = RwSignal::new("Copy");
-    let take = move |_| {
+    let button_text = RwSignal::new("Copy");
+    let copy = move |_| {
         let Some(input) = node.get_untracked() else { return };
         input.select();
-        spawn_local(
-            async move { said.set(if copy(&input.value()).await { "Copied" } else { "Press Ctrl C" }) },
-        );
+        spawn_local(async move {
+            let is_copied = copy_to_clipboard(&input.value()).await;
+            button_text.set(if is_copied { "Copied" } else { "Press Ctrl C" });
+        });
     };
     view! {
         <div class="copyable">
             <input node_ref=node type="text" readonly aria-label=label value=text />
-            <button type="button" class="action primary" on:click=take>{said}</button>
+            <button type="button" class="action primary" on:click=copy>{button_text}</button>
         </div>
     }
     .into_any()

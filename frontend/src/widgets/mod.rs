@@ -2,10 +2,16 @@
 
 #![cfg(target_arch = "wasm32")]
 
-pub mod basic;
+pub mod colours;
 pub mod compare_picker;
 pub mod declared_table;
+pub mod files;
+pub mod format;
 pub mod forms;
+pub mod input;
 pub mod overlay_layer;
+pub mod page_frame;
+pub mod sheet;
 pub mod splitter;
+pub mod tabs;
 pub mod virtual_rows;

@@ -1,160 +1,131 @@
-//! What floats above the panels: the tooltip, the context menu and short messages.
-
-use std::time::Duration;
+//! Draws what floats above the panels: the tooltip, the context menu and short messages.
 
 use ergscope_api::{Place, Term};
-use ergscope_model::ShaderId;
 use leptos::html::Div;
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
-use web_sys::{HtmlElement, KeyboardEvent, MouseEvent};
+use web_sys::KeyboardEvent;
 
-use crate::state::selecting::{Gesture, Target};
-use crate::state::store::Store;
+use crate::browser::dom::{focus, window_size};
+use crate::geometry::Size;
+use crate::state::overlays::{Menu, Overlays, Tooltip};
+use crate::state::selecting::{self, ClickTarget, Gesture};
+use crate::state::store::{Charts, Store};
 
-const TOAST_TIME: Duration = Duration::from_millis(2500);
-const MENU_SIZE_PX: (f64, f64) = (300.0, 130.0);
-
-#[derive(Clone, Copy, Default)]
-pub struct Overlays {
-    pub tooltip: RwSignal<Option<Tooltip>>,
-    pub menu: RwSignal<Option<Menu>>,
-    /// Stays until it is dismissed.
-    pub warning: RwSignal<Option<String>>,
-    pub dialog: RwSignal<Option<crate::pages::capture::dialogs::Dialog>>,
-    toast: RwSignal<Option<String>>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Tooltip {
-    pub at_px: (f64, f64),
-    pub title: String,
-    pub lines: Vec<String>,
-}
-
-/// What was right-clicked.
-#[derive(Clone, PartialEq)]
-pub struct Menu {
-    pub at_px: (f64, f64),
-    pub target: Target,
-    pub shader: Option<ShaderId>,
-}
-
-pub fn pointer_px(event: &MouseEvent) -> (f64, f64) {
-    (event.client_x().into(), event.client_y().into())
-}
-
-fn window_px() -> (f64, f64) {
-    let side =
-        |side: Result<wasm_bindgen::JsValue, _>| side.ok().and_then(|side| side.as_f64()).unwrap_or(0.0);
-    (side(window().inner_width()), side(window().inner_height()))
-}
-
-impl Overlays {
-    pub fn toast(self, text: &str) {
-        self.toast.set(Some(text.to_owned()));
-        set_timeout(move || self.toast.set(None), TOAST_TIME);
-    }
-}
+/// The room that a menu needs. Nearer to the window's edge than this, it moves inwards.
+const MENU_SIZE: Size = Size { width: 300.0, height: 130.0 };
+/// Nearer to the window's right edge than this, a tooltip opens to the left of the pointer.
+const TOOLTIP_ROOM_PX: f64 = 340.0;
 
 #[component]
 pub fn OverlayLayer(overlays: Overlays) -> impl IntoView {
-    let tooltip = move || {
-        let Tooltip { at_px: (x, y), title, lines } =
-            overlays.tooltip.get().filter(|_| overlays.menu.with(Option::is_none))?;
+    let warning = move || {
+        let text = overlays.warning.get()?;
         Some(view! {
-            <div class="tooltip" role="tooltip" class:flipped={x > window_px().0 - 340.0} style:left=format!("{x}px") style:top=format!("{y}px")>
-                <strong>{title}</strong>
-                {lines.into_iter().map(|line| view! { <div>{line}</div> }).collect_view()}
+            <div class="warning" role="alert">
+                {text}<button on:click=move |_| overlays.warning.set(None)>"Dismiss"</button>
             </div>
         })
     };
-    let warning = move || {
-        overlays.warning.get().map(|text| view! {
-            <div class="warning" role="alert">{text}<button on:click=move |_| overlays.warning.set(None)>"Dismiss"</button></div>
-        })
-    };
     view! {
-        {tooltip}
+        {move || overlays.tooltip.get().filter(|_| overlays.menu.with(Option::is_none)).map(tooltip)}
         {move || overlays.menu.get().map(|menu| view! { <ContextMenu menu /> })}
         {warning}
-        <div class="toast" role="status" class:shown=move || overlays.toast.with(Option::is_some)>{move || overlays.toast.get()}</div>
+        <div class="toast" role="status" class:shown=move || overlays.toast.with(Option::is_some)>
+            {move || overlays.toast.get()}
+        </div>
     }
 }
 
-fn focus(element: Option<web_sys::Element>) {
-    if let Some(element) = element.and_then(|element| element.dyn_into::<HtmlElement>().ok()) {
-        let _ = element.focus();
+fn tooltip(Tooltip { at_px, text }: Tooltip) -> impl IntoView {
+    let is_flipped = at_px.x > window_size().width - TOOLTIP_ROOM_PX;
+    view! {
+        <div class="tooltip" role="tooltip" class:flipped=is_flipped
+            style:left=format!("{}px", at_px.x) style:top=format!("{}px", at_px.y)>
+            <strong>{text.title}</strong>
+            {text.lines.into_iter().map(|line| view! { <div>{line}</div> }).collect_view()}
+        </div>
     }
+}
+
+/// An entry of the context menu, which acts as a click on `target` would.
+struct MenuItem {
+    label: &'static str,
+    /// The key that does the same, or nothing.
+    shortcut: &'static str,
+    target: ClickTarget,
+    gesture: Gesture,
+}
+
+fn menu_items(store: Store, menu: &Menu) -> Vec<MenuItem> {
+    let target = &menu.target;
+    let select = |label, target| MenuItem { label, shortcut: "", target, gesture: Gesture::Replace };
+    let mut items = Vec::new();
+    if let Some(shader) = menu.shader {
+        let users = ClickTarget { term: Term::Shader(shader), selected: false, ..target.clone() };
+        let shortcut = if target.term == users.term { "Enter" } else { "" };
+        items.push(MenuItem { shortcut, ..select("Select all ergs that use this shader", users) });
+    }
+    match target.term {
+        Term::Pass(_) => items.push(select("Select this pass", target.clone())),
+        Term::Ergs(_) => items.push(select("Select this erg", target.clone())),
+        _ => {}
+    }
+    if store.selection.with_untracked(|selection| !selection.terms.include.is_empty()) {
+        let addition = ClickTarget { selected: false, ..target.clone() };
+        items.push(MenuItem { gesture: Gesture::Toggle, ..select("Add to the selection", addition) });
+    }
+    items
 }
 
 #[component]
 fn ContextMenu(menu: Menu) -> impl IntoView {
     let store = Store::get();
-    let Menu { at_px: (x, y), target, shader } = menu;
-    let mut items: Vec<(&str, &str, Target, Gesture)> = Vec::new();
-    if let Some(shader) = shader {
-        let all = Target { term: Term::Shader(shader), selected: false, ..target.clone() };
-        let key = if target.term == all.term { "Enter" } else { "" };
-        items.push(("Select all ergs that use this shader", key, all, Gesture::Replace));
-    }
-    match target.term {
-        Term::Pass(_) => items.push(("Select this pass", "", target.clone(), Gesture::Replace)),
-        Term::Ergs(_) => items.push(("Select this erg", "", target.clone(), Gesture::Replace)),
-        _ => {}
-    }
-    if store.selection.with_untracked(|selection| !selection.terms.include.is_empty()) {
-        items.push((
-            "Add to the selection",
-            "",
-            Target { selected: false, ..target.clone() },
-            Gesture::Toggle,
-        ));
-    }
-    let excluded = (target.place == Place::InScope).then_some(target.term);
-
     let node = NodeRef::<Div>::new();
     let opener = StoredValue::new_local(document().active_element());
-    node.on_load(|menu| focus(menu.first_element_child()));
+    node.on_load(|list| focus(list.first_element_child()));
     let close = move || {
         focus(opener.get_value());
         store.overlays.menu.set(None);
     };
-    let key = move |event: KeyboardEvent| {
+    let on_key = move |event: KeyboardEvent| {
         event.stop_propagation();
-        let (Some(menu), Some(item)) = (node.get_untracked(), document().active_element()) else { return };
+        let Some(list) = node.get_untracked() else { return };
+        let Some(item) = document().active_element() else { return };
         match event.key().as_str() {
-            "ArrowDown" => focus(item.next_element_sibling().or(menu.first_element_child())),
-            "ArrowUp" => focus(item.previous_element_sibling().or(menu.last_element_child())),
+            "ArrowDown" => focus(item.next_element_sibling().or(list.first_element_child())),
+            "ArrowUp" => focus(item.previous_element_sibling().or(list.last_element_child())),
             "Escape" | "Tab" => close(),
             _ => return,
         }
         event.prevent_default();
     };
-    let item = move |(name, key, target, gesture): (&'static str, &'static str, Target, Gesture)| {
+
+    let items = menu_items(store, &menu).into_iter().map(move |MenuItem { label, shortcut, target, gesture }| {
         let choose = move |_| {
             store.click(target.clone(), gesture);
             close();
         };
-        view! { <button role="menuitem" on:click=choose>{name}<kbd aria-hidden="true">{key}</kbd></button> }
-    };
-    let exclude = excluded.map(|term| {
+        view! { <button role="menuitem" on:click=choose>{label}<kbd aria-hidden="true">{shortcut}</kbd></button> }
+    });
+    let term = menu.target.term;
+    let exclude_item = (menu.target.place == Place::InScope).then(|| {
         let choose = move |_| {
-            store.set_selection(
-                store.selection.with_untracked(|old| crate::state::selecting::exclude(old, term.clone())),
-                false,
-            );
+            let selection = store.selection.with_untracked(|old| selecting::exclude(old, term.clone()));
+            store.set_selection(selection, Charts::Stay);
             close();
         };
         view! { <button role="menuitem" on:click=choose>"Leave out of the selection"</button> }
     });
-    let (width, height) = window_px();
+
+    let room = window_size();
+    let left_px = menu.at_px.x.min(room.width - MENU_SIZE.width);
+    let top_px = menu.at_px.y.min(room.height - MENU_SIZE.height);
     view! {
         <div class="backdrop" on:pointerdown=move |_| close() on:contextmenu=|event| event.prevent_default()></div>
-        <div class="menu" role="menu" node_ref=node on:keydown=key on:contextmenu=|event| event.prevent_default()
-            style:left=format!("{}px", x.min(width - MENU_SIZE_PX.0)) style:top=format!("{}px", y.min(height - MENU_SIZE_PX.1))>
-            {items.into_iter().map(item).collect_view()}
-            {exclude}
+        <div class="menu" role="menu" node_ref=node on:keydown=on_key on:contextmenu=|event| event.prevent_default()
+            style:left=format!("{left_px}px") style:top=format!("{top_px}px")>
+            {items.collect_view()}
+            {exclude_item}
         </div>
     }
 }

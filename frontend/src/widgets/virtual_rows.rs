@@ -8,32 +8,55 @@ use leptos::prelude::*;
 use serde::de::DeserializeOwned;
 use web_sys::KeyboardEvent;
 
-use super::basic::size_of;
-use crate::browser::fetch::{Remote, encode};
+use crate::browser::dom::watch_size;
+use crate::browser::fetch::encode;
+use crate::browser::remote::Remote;
+use crate::geometry::{Point, Size};
 
 /// Browsers cap an element's height. A longer list scrolls more than a pixel per pixel.
-const TALLEST_PX: f64 = 8e6;
+const MAX_HEIGHT_PX: f64 = 8e6;
+/// Rows are fetched in pages of this many, with a spare page on either side of the visible rows.
 const PAGE_ROWS: u32 = 64;
+/// How far from the list's left edge a menu opens that the keyboard asked for.
+const MENU_INDENT_PX: f64 = 60.0;
 
-/// Where a row is scrolled to. Only `Top` and `Opening` move a row that is in sight already.
+/// Where a row is scrolled to.
 #[derive(Clone, Copy)]
 enum Align {
     Top,
-    Edge,
-    Upper,
-    Opening,
+    UpperThird,
+    NearestEdgeIfHidden,
+    UpperThirdIfHidden,
+}
+
+/// How a list presents itself to screen readers.
+#[derive(Clone, Copy)]
+pub struct ListAria {
+    pub role: &'static str,
+    pub label: &'static str,
+    /// What the element ids of the rows begin with, for a role that has an active row.
+    pub row_id_prefix: Option<&'static str>,
+}
+
+impl ListAria {
+    /// A list whose rows have no role of their own.
+    pub fn region(label: &'static str) -> Self {
+        Self { role: "region", label, row_id_prefix: None }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Scroller {
+    /// The number of rows in the whole list.
     pub total: RwSignal<u32>,
     pub visible: Memo<Range<u32>>,
     /// The row that the keyboard is on.
     pub cursor: RwSignal<Option<u32>>,
     pub node: NodeRef<Div>,
+    /// How far the list is scrolled sideways.
     pub left_px: RwSignal<i32>,
     row_px: f64,
-    size: Memo<(f64, f64)>,
+    size: Memo<Size>,
     scroll_px: RwSignal<f64>,
     /// How far down the list the top of the window is.
     top_px: Memo<f64>,
@@ -42,8 +65,8 @@ pub struct Scroller {
 }
 
 /// Pixels of list for each pixel of scrolling.
-fn gearing(list_px: f64, window_px: f64) -> f64 {
-    if list_px > TALLEST_PX { (list_px - window_px) / (TALLEST_PX - window_px) } else { 1.0 }
+fn scroll_ratio(list_px: f64, window_px: f64) -> f64 {
+    if list_px > MAX_HEIGHT_PX { (list_px - window_px) / (MAX_HEIGHT_PX - window_px) } else { 1.0 }
 }
 
 impl Scroller {
@@ -51,14 +74,14 @@ impl Scroller {
         let node = NodeRef::new();
         let total = RwSignal::new(0);
         let scroll_px = RwSignal::new(0.0);
-        let size = size_of(node);
+        let size = watch_size(node);
         let top_px = Memo::new(move |_| {
             let list_px = f64::from(total.get()) * row_px;
-            let window_px = size.get().1;
-            (scroll_px.get() * gearing(list_px, window_px)).min(list_px - window_px).max(0.0)
+            let window_px = size.get().height;
+            (scroll_px.get() * scroll_ratio(list_px, window_px)).min(list_px - window_px).max(0.0)
         });
         let visible = Memo::new(move |_| {
-            (top_px.get() / row_px) as u32..((top_px.get() + size.get().1) / row_px).ceil() as u32
+            (top_px.get() / row_px) as u32..((top_px.get() + size.get().height) / row_px).ceil() as u32
         });
         let scroller = Self {
             total,
@@ -73,9 +96,8 @@ impl Scroller {
             wanted: RwSignal::new(None),
         };
         Effect::new(move || {
-            if let Some((row, align)) =
-                scroller.wanted.get().filter(|&(row, _)| row < total.get() && size.get().1 > 0.0)
-            {
+            let Some((row, align)) = scroller.wanted.get() else { return };
+            if row < total.get() && size.get().height > 0.0 {
                 scroller.wanted.set(None);
                 request_animation_frame(move || scroller.scroll_to(row, align));
             }
@@ -98,24 +120,27 @@ impl Scroller {
         page
     }
 
+    /// Puts the cursor on the row, and scrolls only if the row is out of sight.
     pub fn reveal(self, row: u32) {
         self.cursor.set(Some(row));
-        self.wanted.set(Some((row, Align::Upper)));
+        self.wanted.set(Some((row, Align::UpperThirdIfHidden)));
     }
 
-    /// As `reveal`, but high enough to stay in sight if the list then gives half of its room to another.
+    /// Puts the cursor on the row, and scrolls it high enough to stay in sight if the list loses half of its
+    /// height.
     pub fn open_at(self, row: u32) {
         self.cursor.set(Some(row));
-        self.wanted.set(Some((row, Align::Opening)));
+        self.wanted.set(Some((row, Align::UpperThird)));
     }
 
+    /// Puts the cursor on the row, and scrolls it to the top.
     pub fn start_at(self, row: u32) {
         self.cursor.set(Some(row));
         self.wanted.set(Some((row, Align::Top)));
     }
 
     fn scroll_to(self, row: u32, align: Align) {
-        let (Some(Some(node)), Some((_, window_px))) =
+        let (Some(Some(node)), Some(Size { height: window_px, .. })) =
             (self.node.try_get_untracked(), self.size.try_get_untracked())
         else {
             return;
@@ -125,31 +150,35 @@ impl Scroller {
         let nearest = top_px.min(row_top).max(row_top + self.row_px - window_px);
         let top_px = match align {
             Align::Top => row_top,
-            Align::Edge | Align::Upper if nearest == top_px => return,
-            Align::Edge => nearest,
-            Align::Upper | Align::Opening => row_top - (window_px / 3.0 / self.row_px).floor() * self.row_px,
+            Align::NearestEdgeIfHidden | Align::UpperThirdIfHidden if nearest == top_px => return,
+            Align::NearestEdgeIfHidden => nearest,
+            Align::UpperThirdIfHidden | Align::UpperThird => {
+                row_top - (window_px / 3.0 / self.row_px).floor() * self.row_px
+            }
         };
         let list_px = f64::from(self.total.get_untracked()) * self.row_px;
-        node.set_scroll_top((top_px / gearing(list_px, window_px)).round() as i32);
+        node.set_scroll_top((top_px / scroll_ratio(list_px, window_px)).round() as i32);
     }
 
     /// Moves the cursor for the keys that lists share, and returns its new row.
-    pub fn step(self, event: &KeyboardEvent) -> Option<u32> {
+    pub fn move_cursor(self, event: &KeyboardEvent) -> Option<u32> {
         let last = self.total.get_untracked().checked_sub(1)?;
-        let page = self.visible.get_untracked().len() as u32;
+        // The first and the last visible row may be cut off, so a page leaves them out.
+        let page_rows = (self.visible.get_untracked().len() as u32).saturating_sub(2);
         let row = match (event.key().as_str(), self.cursor.get_untracked()) {
             ("Home", _) | ("ArrowDown" | "ArrowUp" | "PageDown" | "PageUp", None) => 0,
             ("End", _) => last,
             ("ArrowDown", Some(row)) => row + 1,
             ("ArrowUp", Some(row)) => row.saturating_sub(1),
-            ("PageDown", Some(row)) => row + page.saturating_sub(2),
-            ("PageUp", Some(row)) => row.saturating_sub(page.saturating_sub(2)),
+            ("PageDown", Some(row)) => row + page_rows,
+            ("PageUp", Some(row)) => row.saturating_sub(page_rows),
             _ => return None,
         };
+        let row = row.min(last);
         event.prevent_default();
-        self.cursor.set(Some(row.min(last)));
-        self.scroll_to(row.min(last), Align::Edge);
-        Some(row.min(last))
+        self.cursor.set(Some(row));
+        self.scroll_to(row, Align::NearestEdgeIfHidden);
+        Some(row)
     }
 
     /// The element id of the cursor's row, while that is in the page.
@@ -159,18 +188,21 @@ impl Scroller {
     }
 
     /// Where a menu for the cursor's row should open.
-    pub fn cursor_px(self) -> (f64, f64) {
-        let corner = self.node.get_untracked().map(|node| node.get_bounding_client_rect());
-        let below = f64::from(self.cursor.get_untracked().unwrap_or(0) + 1) * self.row_px
-            - self.top_px.get_untracked();
-        corner.map_or((0.0, 0.0), |corner| (corner.left() + 60.0, corner.top() + below))
+    pub fn cursor_px(self) -> Point {
+        let Some(node) = self.node.get_untracked() else { return Point::default() };
+        let bounds = node.get_bounding_client_rect();
+        let row_bottom_px = f64::from(self.cursor.get_untracked().unwrap_or(0) + 1) * self.row_px;
+        Point {
+            x: bounds.left() + MENU_INDENT_PX,
+            y: bounds.top() + row_bottom_px - self.top_px.get_untracked(),
+        }
     }
 
-    /// `row` is called for each visible position, and gives nothing for one that has not arrived. The list takes the
-    /// focus. `ids` is what those of its rows begin with, where its role has an active row.
+    /// The list, which takes the focus. `row` is called for each visible position, and gives `None` for a row that
+    /// has not arrived.
     pub fn view<V: IntoView + 'static>(
         self,
-        (role, label, ids): (&'static str, &'static str, Option<&'static str>),
+        ListAria { role, label, row_id_prefix }: ListAria,
         row: impl Fn(u32) -> Option<V> + Send + Sync + 'static,
     ) -> impl IntoView {
         let scrolled = move |_| {
@@ -178,33 +210,28 @@ impl Scroller {
             self.scroll_px.set(node.scroll_top().into());
             self.left_px.set(node.scroll_left());
         };
-        let first = move || self.visible.get().start;
-        let shift = move || {
-            format!(
-                "translateY({}px)",
-                self.scroll_px.get() - self.top_px.get() + f64::from(first()) * self.row_px
-            )
+        let transform = move || {
+            let first_row_px = f64::from(self.visible.get().start) * self.row_px;
+            format!("translateY({}px)", self.scroll_px.get() - self.top_px.get() + first_row_px)
         };
+        let height = move || format!("{}px", (f64::from(self.total.get()) * self.row_px).min(MAX_HEIGHT_PX));
         let rows = move || self.visible.get().map_while(&row).collect_view();
         view! {
-            <div class="rows" role=role aria-label=label tabindex="0" aria-multiselectable={(role == "tree").then_some("true")}
-                aria-activedescendant=move || ids.and_then(|ids| self.active_id(ids)) node_ref=self.node on:scroll=scrolled>
-                <div class="rows-length" role="presentation" style:height=move || format!("{}px", (f64::from(self.total.get()) * self.row_px).min(TALLEST_PX))>
-                    <div role="presentation" style:transform=shift>{rows}</div>
+            <div class="rows" role=role aria-label=label tabindex="0"
+                aria-multiselectable={(role == "tree").then_some("true")}
+                aria-activedescendant=move || self.active_id(row_id_prefix?) node_ref=self.node on:scroll=scrolled>
+                <div class="rows-length" role="presentation" style:height=height>
+                    <div role="presentation" style:transform=transform>{rows}</div>
                 </div>
             </div>
         }
     }
 }
 
+/// The row at a position of the whole list, if the fetched page holds it.
 pub fn row_at<Row: Clone + DeserializeOwned + Send + Sync + 'static>(
     page: Remote<Page<Row>>,
     position: u32,
 ) -> Option<Row> {
     page.map(|page| page.rows.get(position.checked_sub(page.offset)? as usize).cloned())?
-}
-
-/// Whether the key asks for a context menu.
-pub fn opens_menu(event: &KeyboardEvent) -> bool {
-    event.key() == "ContextMenu" || (event.key() == "F10" && event.shift_key())
 }

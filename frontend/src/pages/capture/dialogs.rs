@@ -6,14 +6,8 @@ use ergscope_model::units::count;
 use leptos::prelude::*;
 
 use super::keys::KEYS;
+use crate::state::overlays::Dialog;
 use crate::state::store::Store;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Dialog {
-    Notices,
-    Keys,
-    Link,
-}
 
 #[component]
 pub fn Dialogs() -> impl IntoView {
@@ -38,7 +32,7 @@ pub fn Dialogs() -> impl IntoView {
                 .read_value()
                 .notices
                 .iter()
-                .map(|it| (format!("×{}", count(it.count)), it.text()))
+                .map(|notice| (format!("×{}", count(notice.count)), notice.text()))
                 .collect(),
             Dialog::Keys => KEYS.iter().map(|&(keys, what)| (keys.to_owned(), what.to_owned())).collect(),
             Dialog::Link => vec![("Link".to_owned(), store.link())],

@@ -7,9 +7,10 @@ use leptos::html::Input;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
-use crate::browser::fetch::{Remote, encode};
-use crate::state::selecting::{Gesture, Target};
-use crate::state::store::Store;
+use crate::browser::fetch::encode;
+use crate::browser::remote::Remote;
+use crate::state::selecting::{ClickTarget, Gesture};
+use crate::state::store::{Charts, Store};
 
 pub const SEARCH_ID: &str = "search";
 
@@ -27,12 +28,18 @@ pub fn Search() -> impl IntoView {
     let close = move || {
         text.set(String::new());
         entered.set(false);
-        input.get_untracked().inspect(|input| drop(input.blur()));
+        if let Some(input) = input.get_untracked() {
+            let _ = input.blur();
+        }
     };
     let choose = move |position: usize| {
         let Some(hit) = untrack(|| hits.map(|hits| hits.get(position).cloned())).flatten() else { return };
-        hit.scope.into_iter().for_each(|scope| store.set_scope(scope, true));
-        hit.term.into_iter().for_each(|term| store.click(Target::in_scope(term), Gesture::Replace));
+        if let Some(scope) = hit.scope {
+            store.set_scope(scope, Charts::FollowScope);
+        }
+        if let Some(term) = hit.term {
+            store.click(ClickTarget::in_scope(term), Gesture::Replace);
+        }
         close();
     };
     // Enter may come before the hits of the last letter do.

@@ -6,17 +6,17 @@ use ergscope_api::Overview;
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
 
-use super::file_drop::Dropping;
-use crate::app::brand;
-use crate::browser::address::InUrl;
-use crate::browser::fetch::Remote;
+use super::file_drop::FileDrop;
+use crate::browser::address::UrlState;
+use crate::browser::remote::Remote;
 use crate::state::page_links::LibraryState;
-use crate::team::upload::file_button;
-use crate::widgets::basic::local_time;
 use crate::widgets::compare_picker;
+use crate::widgets::files::file_button;
+use crate::widgets::format::local_time;
 use crate::widgets::forms::failure;
+use crate::widgets::page_frame::brand;
 
-fn row(url: InUrl<LibraryState>, capture: Overview) -> impl IntoView {
+fn row(url: UrlState<LibraryState>, capture: Overview) -> impl IntoView {
     let devices: Vec<_> = capture.about.devices.iter().map(|device| device.name.as_str()).collect();
     view! {
         <tr>
@@ -33,11 +33,17 @@ fn row(url: InUrl<LibraryState>, capture: Overview) -> impl IntoView {
 }
 
 pub fn page() -> AnyView {
-    let url = InUrl::follow();
-    let dropping = Dropping::get();
+    let url = UrlState::follow();
+    let file_drop = FileDrop::get();
     let captures = Remote::<Vec<Overview>>::new(|| Some("api/v1/captures".to_owned()));
     view! {
-        <header>{brand()}<h1>"Captures"</h1><span class="pushed"></span>{crate::live::connection::link()}{file_button("Open files", move |files| dropping.open(files))}</header>
+        <header>
+            {brand()}
+            <h1>"Captures"</h1>
+            <span class="pushed"></span>
+            {crate::live::activity::link()}
+            {file_button("Open files", move |files| file_drop.open(files))}
+        </header>
         <div class="toolbar">{compare_picker::bar(url)}</div>
         {failure(captures.error)}
         <main class="page">
@@ -49,7 +55,7 @@ pub fn page() -> AnyView {
                         <th class="number">"Frames"</th><th class="number">"Ergs"</th><th class="number">"Median frame"</th>
                     </tr>
                 </thead>
-                <tbody>{move || captures.value.get().into_iter().flatten().map(|it| row(url, it)).collect_view()}</tbody>
+                <tbody>{move || captures.value.get().into_iter().flatten().map(|capture| row(url, capture)).collect_view()}</tbody>
             </table>
             <p class="muted">
                 "Drop a capture here, or a file from PyTorch, Chrome tracing, Perfetto, Nsight, RenderDoc, Unreal, PresentMon or MangoHud."

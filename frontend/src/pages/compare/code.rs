@@ -8,27 +8,28 @@ use ergscope_api::compare::Presence;
 use leptos::prelude::*;
 
 use super::changes::shader_id;
-use super::view::{Compare, place};
+use super::context::{ComparePage, locate_shader};
 use crate::panels::code::diff;
 use crate::panels::code::reader::Reader;
 use crate::state::page_links::Side;
 use crate::state::view_state::CodeView;
-use crate::widgets::basic::tabs;
+use crate::widgets::tabs::tabs;
 
 const TABS: &[(Option<Side>, &str)] = &[(None, "Diff"), (Some(Side::Base), "Base"), (Some(Side::New), "New")];
 
-pub fn view(compare: Compare) -> AnyView {
+pub fn view(compare: ComparePage) -> AnyView {
     let url = compare.url;
-    let shown =
-        Memo::new(move |_| place(compare.shader.read().as_ref()?, url.state.read().side.unwrap_or_default()));
+    let shown = Memo::new(move |_| {
+        locate_shader(compare.shader.read().as_ref()?, url.state.read().side.unwrap_or_default())
+    });
     let changed = Memo::new(move |_| {
-        let shader = compare.shader.get().filter(|it| it.presence == Presence::Changed)?;
+        let shader = compare.shader.get().filter(|shader| shader.presence == Presence::Changed)?;
         let state = url.state.read();
         let base_shader = shader_id(&shader, Side::Base)?;
         let new_shader = shader_id(&shader, Side::New)?;
         Some(DiffQuery {
-            base: state.first(Side::Base)?,
-            new: state.first(Side::New)?,
+            base: state.first_capture(Side::Base)?,
+            new: state.first_capture(Side::New)?,
             base_shader,
             new_shader,
             form: state.code,
@@ -41,17 +42,27 @@ pub fn view(compare: Compare) -> AnyView {
     });
     let code_url = Signal::derive(move || {
         let (side, id) = shown.get()?;
-        Some(format!("api/v1/captures/{}/shaders/{id}", url.state.read_untracked().first(side)?))
+        Some(format!("api/v1/captures/{}/shaders/{id}", url.state.read_untracked().first_capture(side)?))
     });
-    let code =
-        url.slice(|it| CodeView { form: it.code, with_assembly: it.assembly == Some(true), line: it.line });
+    let code = url.slice(|state| CodeView {
+        form: state.code,
+        with_assembly: state.assembly == Some(true),
+        line: state.line,
+    });
     let change = move |CodeView { form, with_assembly, line }| {
-        url.state.update(|it| (it.code, it.assembly, it.line) = (form, with_assembly.then_some(true), line));
+        url.state.update(|state| {
+            state.code = form;
+            state.assembly = with_assembly.then_some(true);
+            state.line = line;
+        });
     };
     let reader =
         Reader::new(code_url, Signal::stored(None), Signal::stored(None), code, Callback::new(change));
-    let choose =
-        move |side| compare.shader.get_untracked().iter().for_each(|it| compare.choose_shader(it, side));
+    let choose = move |side| {
+        if let Some(shader) = compare.shader.get_untracked() {
+            compare.choose_shader(&shader, side);
+        }
+    };
     let open = move || {
         let (side, id) = shown.get()?;
         let href = compare.viewer_link(side, &Term::Shader(id))?;

@@ -5,9 +5,9 @@
 use ergscope_api::compare::CounterChange;
 use leptos::prelude::*;
 
-use super::view::Compare;
+use super::context::ComparePage;
 
-pub fn view(compare: Compare) -> AnyView {
+pub fn view(compare: ComparePage) -> AnyView {
     let changes = compare.comparison.read_value().counters.clone();
     if changes.is_empty() {
         return view! { <p class="nothing">"No counter differs, or neither side has any. --counters and --stalls record them."</p> }.into_any();

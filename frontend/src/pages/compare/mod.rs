@@ -8,3 +8,6 @@ pub mod table;
 pub mod timelines;
 pub mod verdict;
 pub mod view;
+
+pub mod context;
+pub mod header;

@@ -2,18 +2,22 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::compare::{Change, Estimate, Measure, Presence, Verdict};
+use ergscope_api::compare::{Change, Estimate, Measure, Presence, Verdict, pass_names};
 use ergscope_api::names::{brief, short};
 use ergscope_model::units::count;
 use leptos::html::Tr;
 use leptos::prelude::*;
 
-use super::changes::{interval, own_names, signed_percent, term};
-use super::view::{Compare, question};
-use crate::browser::fetch::Remote;
-use crate::state::page_links::{Listed, Side};
-use crate::widgets::basic::{tabs, time_cell};
+use super::changes::{interval, signed_percent, term};
+use super::context::{ComparePage, compare_query};
+use crate::browser::remote::Remote;
+use crate::state::page_links::{CompareTab, Side};
+use crate::widgets::format::time_cell;
+use crate::widgets::tabs::tabs;
 
+const INDENT_PX: u32 = 12;
+const TABS: &[(CompareTab, &str)] =
+    &[(CompareTab::Shaders, "Shaders"), (CompareTab::Ergs, "Ergs"), (CompareTab::Counters, "Counters")];
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
 
@@ -47,13 +51,7 @@ fn row(change: &Change, name: AnyView, chosen: Signal<bool>, choose: impl Fn() +
         .map(|word| view! { <span class="tag">{word}</span> })
         .collect_view();
     let times = change.deciding();
-    let verdict = match change.verdict {
-        _ if change.took_over_work => "moved",
-        Verdict::Regression => "▲ slower",
-        Verdict::Improvement => "▼ faster",
-        Verdict::Inconclusive if times.percent.is_some() => "noisy",
-        Verdict::Inconclusive | Verdict::Unchanged => "",
-    };
+    let verdict = verdict_text(change);
     view! {
         <tr node_ref=node aria-current=move || chosen.get().then_some("true") on:click=move |_| choose()>
             <th scope="row" title=change.name.clone()>
@@ -67,6 +65,18 @@ fn row(change: &Change, name: AnyView, chosen: Signal<bool>, choose: impl Fn() +
         </tr>
     }
     .into_any()
+}
+
+/// The row's verdict, after an arrow. A row about which there is nothing to say stays blank.
+fn verdict_text(change: &Change) -> String {
+    let words = change.verdict_words().unwrap_or(change.verdict.word());
+    match change.verdict {
+        _ if change.took_over_work => words.to_owned(),
+        Verdict::Regression => format!("▲ {}", change.verdict),
+        Verdict::Improvement => format!("▼ {}", change.verdict),
+        Verdict::Inconclusive if change.deciding().percent.is_some() => words.to_owned(),
+        Verdict::Inconclusive | Verdict::Unchanged => String::new(),
+    }
 }
 
 /// Scrolls a row to the middle, unless it is in sight below the headings.
@@ -115,38 +125,43 @@ fn table<Row: Send + Sync + 'static>(
 }
 
 fn name_button(name: String, depth: u32) -> AnyView {
-    view! { <button class="clip" style:margin-left=format!("{}px", depth * 12)>{name}</button> }.into_any()
+    view! { <button class="clip" style:margin-left=format!("{}px", depth * INDENT_PX)>{name}</button> }
+        .into_any()
 }
 
-pub fn passes(compare: Compare) -> AnyView {
+pub fn passes(compare: ComparePage) -> AnyView {
     let passes = compare.comparison.read_value().passes.clone();
-    let least_depth = passes.iter().map(|pass| pass.depth).min().unwrap_or(0);
+    let min_depth = passes.iter().map(|pass| pass.depth).min().unwrap_or(0);
     let view_row = move |(name, pass): &(String, Change)| {
         let path = StoredValue::new(Some(pass.name.clone()));
         let chosen = Signal::derive(move || *compare.pass.read() == *path.read_value());
         let choose = move || compare.choose_pass(path.get_value().filter(|_| !chosen.get_untracked()));
-        row(pass, name_button(name.clone(), pass.depth - least_depth), chosen, choose)
+        row(pass, name_button(name.clone(), pass.depth - min_depth), chosen, choose)
     };
-    let rows = own_names(&passes).into_iter().zip(passes).collect();
+    let rows = pass_names(&passes).into_iter().map(str::to_owned).zip(passes.iter().cloned()).collect();
     let why_empty = "Neither side has passes. Debug labels and render passes make them.";
     view! { <section class="pane">{table(("Passes", "Pass"), rows, view_row, why_empty)}</section> }
         .into_any()
 }
 
-fn shaders(compare: Compare) -> AnyView {
+fn shaders(compare: ComparePage) -> AnyView {
     let view_row = move |shader: &Change| {
-        let own = StoredValue::new(shader.clone());
-        let chosen = Signal::derive(move || compare.shader.read().as_ref() == Some(&*own.read_value()));
-        let choose = move || compare.choose_shader(&own.get_value(), None);
+        let row_shader = StoredValue::new(shader.clone());
+        let chosen =
+            Signal::derive(move || compare.shader.read().as_ref() == Some(&*row_shader.read_value()));
+        let choose = move || compare.choose_shader(&row_shader.get_value(), None);
         row(shader, name_button(brief(&shader.name), 0), chosen, choose)
     };
     (move || table(("Shaders", "Shader"), compare.shaders.get(), view_row, "No shader runs here.")).into_any()
 }
 
-fn ergs(compare: Compare) -> AnyView {
+fn ergs(compare: ComparePage) -> AnyView {
     let ergs = Remote::<Vec<Change>>::new(move || {
         let pass = compare.pass.get()?;
-        Some(format!("api/v1/compare/ergs?{}", question(&compare.url.state.read_untracked(), Some(pass))))
+        Some(format!(
+            "api/v1/compare/ergs?{}",
+            compare_query(&compare.url.state.read_untracked(), Some(pass))
+        ))
     });
     let view_row = move |erg: &Change| {
         let href =
@@ -167,13 +182,14 @@ fn ergs(compare: Compare) -> AnyView {
 }
 
 /// What runs in the chosen pass.
-pub fn contents(compare: Compare) -> AnyView {
+pub fn contents(compare: ComparePage) -> AnyView {
     let listed = compare.url.slice(|state| state.list.unwrap_or_default());
-    let choose = move |list| compare.url.state.write().list = Some(list).filter(|&it| it != Listed::Shaders);
+    let choose =
+        move |list| compare.url.state.write().list = Some(list).filter(|&tab| tab != CompareTab::Shaders);
     let hint = move || match listed.get() {
-        Listed::Shaders => "Erg time in all passes together",
-        Listed::Counters => "Sampled, in all passes together",
-        Listed::Ergs => "GPU time, matched by order",
+        CompareTab::Shaders => "Erg time in all passes together",
+        CompareTab::Counters => "Sampled, in all passes together",
+        CompareTab::Ergs => "GPU time, matched by order",
     };
     let chip = move |path: String| {
         view! {
@@ -186,14 +202,14 @@ pub fn contents(compare: Compare) -> AnyView {
     view! {
         <section class="pane" aria-label="In the pass">
             <div class="bar">
-                {tabs("List", &[(Listed::Shaders, "Shaders"), (Listed::Ergs, "Ergs"), (Listed::Counters, "Counters")], listed.into(), choose)}
+                {tabs("List", TABS, listed.into(), choose)}
                 {move || compare.pass.get().map(chip)}
                 <span class="clip hint">{hint}</span>
             </div>
             {move || match listed.get() {
-                Listed::Shaders => shaders(compare),
-                Listed::Ergs => ergs(compare),
-                Listed::Counters => super::counters::view(compare),
+                CompareTab::Shaders => shaders(compare),
+                CompareTab::Ergs => ergs(compare),
+                CompareTab::Counters => super::counters::view(compare),
             }}
         </section>
     }

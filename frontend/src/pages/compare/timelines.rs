@@ -4,46 +4,27 @@
 
 use std::ops::Range;
 
-use ergscope_api::{Overview, Selection, Term, Terms, Totals};
+use ergscope_api::{Overview, Selection, Term, Terms};
 use leptos::context::Provider;
 use leptos::prelude::*;
 
 use super::changes::term;
+use super::context::ComparePage;
 use super::palette::Palette;
-use super::view::Compare;
-use crate::browser::fetch::{Remote, encode};
-use crate::pages::capture::keys;
+use crate::charts::keys::listen_for_keys;
 use crate::panels::timeline::view::TimelineChart;
 use crate::state::page_links::Side;
-use crate::state::store::{Linked, Store};
+use crate::state::store::{ColourOf, LinkedTimeline, Store};
 use crate::state::view_state::ViewState;
 use crate::widgets::forms::button;
 
-#[derive(Clone, Copy)]
-pub struct TypicalFrame {
-    pub overview: Remote<Overview>,
-    totals: Remote<Totals>,
-}
-
-impl TypicalFrame {
-    pub fn of(id: Option<String>) -> Self {
-        let overview = Remote::new(move || Some(format!("api/v1/captures/{}", id.as_ref()?)));
-        let totals = Remote::new(move || {
-            overview.map(|it: &Overview| {
-                format!("api/v1/captures/{}/totals?{}", it.id, encode(&ViewState::first(it).selection))
-            })
-        });
-        Self { overview, totals }
-    }
-
-    /// Where its GPU work lies, so that the sides line up whatever the CPU did before.
-    fn span_ns(self) -> Option<Range<u64>> {
-        self.totals.map(|it| it.span_ns.clone().or(it.scope.span_ns.clone()).unwrap_or(0..0))
-    }
-}
+/// Frames that are shorter than this are shown as if they were this long.
+const MIN_FRAME_NS: u64 = 1000;
+/// The room on either side of the longer frame is its length divided by this.
+const MARGIN_DIVISOR: u64 = 50;
 
 /// What the tables have chosen, as a term of this side's capture.
-fn marked(compare: Compare, side: Side) -> Option<Term> {
+fn marked(compare: ComparePage, side: Side) -> Option<Term> {
     if compare.url.state.read().shader.is_some() {
         return term(compare.shader.read().as_ref()?, side).cloned();
     }
@@ -52,17 +33,17 @@ fn marked(compare: Compare, side: Side) -> Option<Term> {
     term(comparison.passes.iter().find(|pass| pass.name == path)?, side).cloned()
 }
 
-fn choose(compare: Compare, side: Side, clicked: Option<Term>) {
+fn choose(compare: ComparePage, side: Side, clicked: Option<Term>) {
     let comparison = compare.comparison.read_value();
     let find =
-        |all: &[_]| all.iter().find(|it| clicked.is_some() && term(it, side) == clicked.as_ref()).cloned();
+        |all: &[_]| all.iter().find(|row| clicked.is_some() && term(row, side) == clicked.as_ref()).cloned();
     match find(&comparison.shaders) {
         Some(shader) => compare.choose_shader(&shader, Some(side)),
         None => compare.choose_pass(find(&comparison.passes).map(|pass| pass.name)),
     }
 }
 
-fn timeline(compare: Compare, side: Side, overview: Overview, linked: Linked) -> AnyView {
+fn timeline(compare: ComparePage, side: Side, overview: Overview, linked: LinkedTimeline) -> AnyView {
     let url = compare.url;
     let link = format!("c/{}", overview.id);
     let name = overview.name.clone();
@@ -73,10 +54,21 @@ fn timeline(compare: Compare, side: Side, overview: Overview, linked: Linked) ->
         terms: marked(compare, side).map(Terms::only).unwrap_or_default(),
     });
     let store = Store::linked(overview, selection, linked, compare.overlays);
-    let fit = move || url.state.update(|state| (state.from, state.to) = (None, None));
+    let fit = move || {
+        url.state.update(|state| {
+            state.from = None;
+            state.to = None;
+        })
+    };
     // Moving one timeline moves both, so one of them takes the keys.
     let tools = (side == Side::Base).then(|| {
-        keys::listen_for_moves(store, fit);
+        listen_for_keys(store, move |key| {
+            let is_fit = key == "f";
+            if is_fit {
+                fit();
+            }
+            is_fit
+        });
         view! { <span class="clip hint">"Drag to pan · W S to zoom"</span>{button("Fit", fit)} }
     });
     let label = if side == Side::Base { "Base" } else { "New" };
@@ -94,38 +86,43 @@ fn timeline(compare: Compare, side: Side, overview: Overview, linked: Linked) ->
     .into_any()
 }
 
-fn both(compare: Compare) -> Option<AnyView> {
+fn both(compare: ComparePage) -> Option<AnyView> {
     let url = compare.url;
     let [base, new] = compare.frames;
     let sides = [
         (Side::Base, base.overview.value.get()?, base.span_ns()?),
         (Side::New, new.overview.value.get()?, new.span_ns()?),
     ];
-    let longest_ns = sides.iter().map(|(.., span)| span.end - span.start).max()?.max(1000);
-    let margin_ns = longest_ns / 50;
+    let longest_ns = sides.iter().map(|(.., span)| span.end - span.start).max()?.max(MIN_FRAME_NS);
+    let margin_ns = longest_ns / MARGIN_DIVISOR;
     let whole_ns = longest_ns + 2 * margin_ns;
     let chosen = url.slice(|state| Some(state.from?..state.to?).filter(|range| !range.is_empty()));
     let view_ns = Signal::derive(move || chosen.get().unwrap_or(0..whole_ns));
     let pointer = StoredValue::new(None);
     let moved = Callback::new(move |ns: Range<u64>| {
-        url.state.update(|state| (state.from, state.to) = (Some(ns.start), Some(ns.end)));
+        url.state.update(|state| {
+            state.from = Some(ns.start);
+            state.to = Some(ns.end);
+        });
     });
     let one = |(side, overview, span): (_, _, Range<u64>)| {
         let clicked = Callback::new(move |term| choose(compare, side, term));
         let origin_ns = span.start.saturating_sub(margin_ns);
-        let palette =
-            StoredValue::new(compare.comparison.with_value(|it| Palette::new(&it.passes, &it.shaders, side)));
+        let palette = compare.comparison.with_value(|both| Palette::new(&both.passes, &both.shaders, side));
+        let colour_of = StoredValue::new(
+            Box::new(move |event: &ergscope_api::TileBox| palette.colour(event)) as Box<ColourOf>,
+        );
         timeline(
             compare,
             side,
             overview,
-            Linked { origin_ns, whole_ns, view_ns, moved, clicked, palette, pointer },
+            LinkedTimeline { origin_ns, whole_ns, view_ns, moved, clicked, colour_of, pointer },
         )
     };
     Some(untrack(|| sides.map(one).into_any()))
 }
 
-pub fn view(compare: Compare) -> AnyView {
+pub fn view(compare: ComparePage) -> AnyView {
     let waiting = move || {
         let error =
             compare.frames.iter().find_map(|frame| frame.overview.error.get().or(frame.totals.error.get()));

@@ -7,11 +7,12 @@ use ergscope_model::units::time_or_unknown;
 use leptos::prelude::*;
 
 use super::changes::{interval, signed_percent};
-use super::view::Compare;
+use super::context::ComparePage;
 
 fn total(name: &'static str, change: &Change) -> AnyView {
     let times = change.deciding();
-    let [base, new] = [times.base_ns, times.new_ns].map(time_or_unknown);
+    let base = time_or_unknown(times.base_ns);
+    let new = time_or_unknown(times.new_ns);
     let noise = if times.interval().is_some() { interval(change) } else { "no interval".to_owned() };
     let name = change.decided_by.title(name);
     view! {
@@ -36,19 +37,14 @@ fn blamed(what: &'static str, name: String, choose: impl Fn() + 'static) -> AnyV
     .into_any()
 }
 
-pub fn view(compare: Compare) -> AnyView {
+pub fn view(compare: ComparePage) -> AnyView {
     let comparison = compare.comparison.get_value();
-    let (word, meaning) = match comparison.verdict {
-        Verdict::Regression => ("Regression", "Slower, beyond the noise and by more than the threshold"),
-        Verdict::Improvement => ("Improvement", "Faster, beyond the noise and by more than the threshold"),
-        Verdict::Unchanged => ("Unchanged", "No change is both beyond the noise and over the threshold"),
-        Verdict::Inconclusive if comparison.obstacle.is_some() => {
-            ("Not comparable", "The warning below says why")
-        }
-        Verdict::Inconclusive => {
-            ("Inconclusive", "The noise is larger than the threshold, or times are missing")
-        }
+    let word = if comparison.verdict == Verdict::Inconclusive && comparison.obstacle.is_some() {
+        "Not comparable"
+    } else {
+        comparison.verdict.title()
     };
+    let meaning = comparison.meaning();
     let pass = comparison
         .blamed_pass
         .map(|path| blamed("Pass to blame", path.clone(), move || compare.choose_pass(Some(path.clone()))));

@@ -4,3 +4,6 @@ pub mod plot;
 pub mod series;
 pub mod steps;
 pub mod view;
+
+pub mod context;
+pub mod lines;

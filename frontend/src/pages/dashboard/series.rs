@@ -9,21 +9,27 @@ use ergscope_api::team::{Line, Series, SeriesKey};
 use ergscope_model::units::{count, time_or_unknown};
 use leptos::prelude::*;
 
-use super::plot::{Columns, Curve, plot};
+use super::context::DashboardPage;
+use super::lines::{highest, lines_in};
+use super::plot::{Commits, Curve, plot};
 use super::steps;
-use super::view::Board;
-use crate::browser::fetch::{Remote, encode};
-use crate::pages::compare::changes::{highest, inside, lines_in};
-use crate::widgets::basic::{local_time, short_commit, swatch};
+use crate::browser::fetch::encode;
+use crate::browser::remote::{Remote, aria_busy};
+use crate::widgets::colours::swatch;
+use crate::widgets::format::{local_time, short_commit};
 use crate::widgets::forms::failure;
+use ergscope_api::compare::path_inside;
 
-const MOST_LINES: usize = PALETTE_SIZE as usize;
+const MAX_LINES: usize = PALETTE_SIZE as usize;
 
 fn total(estimates: &[Option<Estimate>], colour: u8) -> Curve {
     Curve {
         colour,
-        medians_ns: estimates.iter().map(|it| it.map(|it| it.median_ns)).collect(),
-        intervals_ns: estimates.iter().map(|it| it.map(|it| (it.low_ns, it.high_ns))).collect(),
+        medians_ns: estimates.iter().map(|estimate| estimate.map(|estimate| estimate.median_ns)).collect(),
+        intervals_ns: estimates
+            .iter()
+            .map(|estimate| estimate.map(|estimate| (estimate.low_ns, estimate.high_ns)))
+            .collect(),
     }
 }
 
@@ -36,7 +42,7 @@ fn shader_name(name: &str) -> AnyView {
 }
 
 /// The legend gives each line's value at the point under the pointer, or at the latest.
-fn figure(title: AnyView, lines: Vec<(AnyView, Curve)>, left_out: usize, columns: Columns) -> AnyView {
+fn figure(title: AnyView, lines: Vec<(AnyView, Curve)>, left_out: usize, commits: Commits) -> AnyView {
     if lines.iter().all(|(_, curve)| curve.medians_ns.iter().all(Option::is_none)) {
         let why = "Not measured. Passes need labels or render passes; shaders need erg timing.";
         return view! { <figure><figcaption>{title}</figcaption><p class="nothing">{why}</p></figure> }
@@ -46,7 +52,7 @@ fn figure(title: AnyView, lines: Vec<(AnyView, Curve)>, left_out: usize, columns
     let singled_out = RwSignal::new(None);
     let entry = move |(name, curve): (AnyView, Curve)| {
         let colour = curve.colour;
-        let value = move || time_or_unknown(curve.medians_ns.get(columns.shown()).copied().flatten());
+        let value = move || time_or_unknown(curve.medians_ns.get(commits.shown()).copied().flatten());
         view! {
             <li on:pointerenter=move |_| singled_out.set(Some(colour))>
                 {swatch(Some(colour))}{name}<span class="number pushed">{value}</span>
@@ -58,7 +64,7 @@ fn figure(title: AnyView, lines: Vec<(AnyView, Curve)>, left_out: usize, columns
     view! {
         <figure>
             <figcaption>{title}</figcaption>
-            {plot(curves, singled_out, columns)}
+            {plot(curves, singled_out, commits)}
             <ul class="legend" on:pointerleave=move |_| singled_out.set(None)>
                 {lines.into_iter().map(entry).collect_view()}{rest}
             </ul>
@@ -71,49 +77,50 @@ fn lines_figure(
     title: AnyView,
     lines: Vec<&Line>,
     name: impl Fn(&str) -> AnyView,
-    columns: Columns,
+    commits: Commits,
 ) -> AnyView {
-    let left_out = lines.len().saturating_sub(MOST_LINES);
-    let curves = highest(lines, MOST_LINES).into_iter().zip(0..).map(|(line, colour)| {
+    let left_out = lines.len().saturating_sub(MAX_LINES);
+    let curves = highest(lines, MAX_LINES).into_iter().zip(0..).map(|(line, colour)| {
         (name(&line.name), Curve { colour, medians_ns: line.medians_ns.clone(), intervals_ns: Vec::new() })
     });
-    figure(title, curves.collect(), left_out, columns)
+    figure(title, curves.collect(), left_out, commits)
 }
 
 /// One depth of passes. A pass with others inside opens them.
-fn passes(board: Board, all: &[Line], outer: Option<String>, columns: Columns) -> AnyView {
+fn passes(page: DashboardPage, all: &[Line], outer: Option<String>, commits: Commits) -> AnyView {
     let has_inner = |path: &str| !lines_in(all, Some(path)).is_empty();
     let outer = outer.filter(|outer| has_inner(outer));
     let opener = |label: &str, pass: Option<String>| {
-        let open = move |_| board.url.step(|state| state.pass = pass.clone());
+        let open = move |_| page.url.navigate(|state| state.pass = pass.clone());
         view! { <button class="clip link" on:click=open>{label.to_owned()}</button> }.into_any()
     };
     let name = |path: &str| {
-        let own = outer.as_ref().and_then(|outer| inside(path, outer)).unwrap_or(path);
-        if has_inner(path) { opener(own, Some(path.to_owned())) } else { text(own) }
+        let short_name = outer.as_ref().and_then(|outer| path_inside(path, outer)).unwrap_or(path);
+        if has_inner(path) { opener(short_name, Some(path.to_owned())) } else { text(short_name) }
     };
     let title = match &outer {
         Some(outer) => (opener("Passes", None), text(&format!("in {outer}"))).into_any(),
         None => text("Passes"),
     };
-    lines_figure(title, lines_in(all, outer.as_deref()), name, columns)
+    lines_figure(title, lines_in(all, outer.as_deref()), name, commits)
 }
 
-pub fn view(board: Board, key: SeriesKey) -> AnyView {
+pub fn view(page: DashboardPage, key: SeriesKey) -> AnyView {
     let title = key.scenario.clone();
     let about = format!("{} · {} timing", key.device, key.timing);
-    let url = untrack(|| board.api(&format!("series?{}", encode(&key))));
+    let url = untrack(|| page.api(&format!("series?{}", encode(&key))));
     let remote = Remote::<Series>::new(move || url.clone());
-    board.keep_fresh(remote);
+    page.keep_fresh(remote);
     let series = Memo::new(move |_| remote.value.get());
-    let points = Memo::new(move |_| series.read().as_ref().map(|it| it.points.clone()).unwrap_or_default());
+    let points =
+        Memo::new(move |_| series.read().as_ref().map(|series| series.points.clone()).unwrap_or_default());
     let marks = Memo::new(move |_| {
-        let steps = board.dashboard.value.get().into_iter().flat_map(|it| it.steps);
+        let steps = page.dashboard.value.get().into_iter().flat_map(|dashboard| dashboard.steps);
         let at = |capture: &str| points.read().iter().position(|point| point.capture == capture);
-        steps.filter_map(|step| Some((at(&step.new)?, steps::mood(&step)))).collect()
+        steps.filter_map(|step| Some((at(&step.new)?, steps::step_class(&step)))).collect()
     });
-    let columns = Columns { points, marks, hovered: RwSignal::new(None), takes_focus: false };
-    let outer = board.url.slice(|state| state.pass.clone());
+    let commits = Commits { points, marks, hovered: RwSignal::new(None), takes_focus: false };
+    let outer = page.url.slice(|state| state.pass.clone());
     let figures = move || {
         let series = series.get()?;
         let totals = vec![
@@ -121,18 +128,18 @@ pub fn view(board: Board, key: SeriesKey) -> AnyView {
             (text("GPU time"), total(&series.gpu_time, 2)),
         ];
         Some(view! {
-            {figure(text("Median per frame"), totals, 0, Columns { takes_focus: true, ..columns })}
-            {passes(board, &series.passes, outer.get(), columns)}
-            {lines_figure(text("Top shaders"), series.shaders.iter().collect(), shader_name, columns)}
+            {figure(text("Median per frame"), totals, 0, Commits { takes_focus: true, ..commits })}
+            {passes(page, &series.passes, outer.get(), commits)}
+            {lines_figure(text("Top shaders"), series.shaders.iter().collect(), shader_name, commits)}
         })
     };
     let shown = move || {
-        let point = points.read().get(columns.shown())?.clone();
+        let point = points.read().get(commits.shown())?.clone();
         Some(format!("{} {}", short_commit(&point.commit), local_time(point.unix_s)))
     };
     view! {
         <section class="series" aria-label=format!("{title} on {about}")
-            aria-busy=move || remote.busy.get().to_string()>
+            aria-busy=aria_busy(remote.busy)>
             <div class="heading">
                 <h2 class="clip">{title.clone()}</h2>
                 <span class="clip muted grows">{about.clone()}</span>

@@ -6,16 +6,17 @@ use ergscope_api::team::{Role, SeriesStep};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
-use super::view::Board;
-use crate::app::Visitor;
+use super::context::DashboardPage;
 use crate::browser::fetch::{self, Method};
+use crate::browser::remote::Task;
+use crate::browser::visitor::Visitor;
 use crate::pages::compare::changes::signed_percent;
 use crate::state::page_links::CompareState;
-use crate::widgets::basic::short_commit;
-use crate::widgets::forms::{Task, button, failure};
+use crate::widgets::format::short_commit;
+use crate::widgets::forms::{button, failure};
 
 /// The class that colours a step.
-pub fn mood(step: &SeriesStep) -> &'static str {
+pub fn step_class(step: &SeriesStep) -> &'static str {
     match step.acknowledged_by {
         Some(_) => "acknowledged",
         None if step.percent > 0.0 => "regression",
@@ -23,23 +24,23 @@ pub fn mood(step: &SeriesStep) -> &'static str {
     }
 }
 
-fn comparison(board: Board, step: &SeriesStep) -> String {
+fn comparison(page: DashboardPage, step: &SeriesStep) -> String {
     let [base, new] = step.compared_captures();
-    let threshold = board.dashboard.map(|dashboard| dashboard.threshold_percent).flatten();
+    let threshold = page.dashboard.map(|dashboard| dashboard.threshold_percent).flatten();
     CompareState { pass: step.blamed_pass.clone(), threshold, ..CompareState::of(&base, &new) }.link()
 }
 
-fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
-    let own = step.clone();
-    let link = Memo::new(move |_| comparison(board, &own));
-    let mood = mood(&step);
+fn card(page: DashboardPage, step: SeriesStep, task: Task) -> AnyView {
+    let linked_step = step.clone();
+    let link = Memo::new(move |_| comparison(page, &linked_step));
+    let step_class = step_class(&step);
     let id = step.id;
     let acknowledge = move || {
-        if let Some(url) = untrack(|| board.api(&format!("steps/{id}/acknowledge"))) {
-            task.run(fetch::change(Method::POST, url, ()), move |()| board.dashboard.refresh());
+        if let Some(url) = untrack(|| page.api(&format!("steps/{id}/acknowledge"))) {
+            task.run(fetch::change(Method::POST, url, ()), move |()| page.dashboard.refresh());
         }
     };
-    let may = Visitor::get().may(Role::Upload, &board.project.get_untracked().unwrap_or_default());
+    let may = Visitor::get().may(Role::Upload, &page.project.get_untracked().unwrap_or_default());
     let status = match step.acknowledged_by {
         Some(user) => Some(view! { <span class="muted clip">"Acknowledged by "{user}</span> }.into_any()),
         None => may.then(|| button("Acknowledge", acknowledge)),
@@ -49,7 +50,7 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
     let series = format!("{} · {}", step.series.scenario, step.series.device);
     let commit = if step.commit.is_empty() { "unknown".to_owned() } else { short_commit(&step.commit) };
     view! {
-        <li class=format!("step {mood}")>
+        <li class=format!("step {step_class}")>
             <div class="muted clip" title=series.clone()>{series.clone()}</div>
             <a class="headline" href=link>
                 <strong>{signed_percent(Some(step.percent))}</strong>" "{metric}
@@ -67,14 +68,14 @@ fn card(board: Board, step: SeriesStep, task: Task) -> AnyView {
     .into_any()
 }
 
-pub fn view(board: Board) -> AnyView {
+pub fn view(page: DashboardPage) -> AnyView {
     let task = Task::default();
     let steps = Memo::new(move |_| {
-        let mut steps = board.dashboard.map(|it| it.steps.clone())?;
+        let mut steps = page.dashboard.map(|dashboard| dashboard.steps.clone())?;
         steps.sort_by_key(|step| step.acknowledged_by.is_some());
         Some(steps)
     });
-    let cards = move || steps.get().into_iter().flatten().map(|step| card(board, step, task)).collect_view();
+    let cards = move || steps.get().into_iter().flatten().map(|step| card(page, step, task)).collect_view();
     let none =
         || view! { <p class="muted">"No steps. One is listed when a time changes and stays changed."</p> };
     view! {

@@ -1,4 +1,4 @@
-//! A project's times over commits, and the steps in them. It keeps itself up to date.
+//! Puts the dashboard together from its series and its steps, and keeps it up to date.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -8,36 +8,19 @@ use std::time::Duration;
 use ergscope_api::team::{Dashboard, DashboardQuery, Project};
 use leptos::prelude::*;
 
+use super::context::DashboardPage;
 use super::{series, steps};
-use crate::app::navigation;
-use crate::browser::address::InUrl;
-use crate::browser::fetch::{Remote, encode, project_url};
-use crate::charts::canvas::Theme;
+use crate::browser::address::UrlState;
+use crate::browser::fetch::{encode, project_url};
+use crate::browser::remote::Remote;
+use crate::charts::theme::Theme;
 use crate::state::page_links::{DashboardState, Page};
 use crate::widgets::forms::{failure, select};
+use crate::widgets::page_frame::navigation;
 
-const REFRESH: Duration = Duration::from_secs(20);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(20);
 const NO_CAPTURES: &str =
     "No captures here yet. Have CI run this for each commit: ergscope upload FILE --project NAME";
-
-#[derive(Clone, Copy)]
-pub struct Board {
-    pub url: InUrl<DashboardState>,
-    pub project: Memo<Option<String>>,
-    pub dashboard: Remote<Dashboard>,
-    /// Fires whenever everything is to be asked for again.
-    pub tick: Trigger,
-}
-
-impl Board {
-    pub fn api(self, route: &str) -> Option<String> {
-        Some(format!("{}/{route}", project_url(&self.project.get()?)))
-    }
-
-    pub fn keep_fresh<T: serde::de::DeserializeOwned + Send + Sync>(self, remote: Remote<T>) {
-        Effect::watch(move || self.tick.track(), move |(), _, _| remote.refresh(), false);
-    }
-}
 
 fn branch_name(branch: &str) -> &str {
     if branch.is_empty() { "No branch" } else { branch }
@@ -49,39 +32,42 @@ fn options(names: impl Iterator<Item = String>) -> Vec<(String, String)> {
 
 pub fn page() -> AnyView {
     provide_context(Theme::watch());
-    let url = InUrl::<DashboardState>::follow();
+    let url = UrlState::<DashboardState>::follow();
     let projects = Remote::<Vec<Project>>::new(|| Some("api/v1/projects".to_owned()));
     let project = Memo::new(move |shown: Option<&Option<String>>| {
         let named = Some(url.state.read().project.clone()).filter(|name| !name.is_empty());
-        let fullest = || projects.map(|all| Some(all.iter().max_by_key(|it| it.captures)?.name.clone()))?;
+        let fullest =
+            || projects.map(|all| Some(all.iter().max_by_key(|project| project.captures)?.name.clone()))?;
         named.or(shown.cloned().flatten()).or_else(fullest)
     });
     let dashboard = Remote::<Dashboard>::new(move || {
-        let branch = url.state.read().branch.clone().map(|it| it.trim().to_owned());
+        let branch = url.state.read().branch.clone().map(|branch| branch.trim().to_owned());
         Some(format!("{}/dashboard?{}", project_url(&project.get()?), encode(&DashboardQuery { branch })))
     });
-    let board = Board { url, project, dashboard, tick: Trigger::new() };
-    board.keep_fresh(projects);
-    board.keep_fresh(dashboard);
-    set_interval(move || board.tick.notify(), REFRESH);
+    let page = DashboardPage { url, project, dashboard, tick: Trigger::new() };
+    page.keep_fresh(projects);
+    page.keep_fresh(dashboard);
+    set_interval(move || page.tick.notify(), REFRESH_INTERVAL);
 
     // These wake the page only when an answer differs from the one before.
     let names = Memo::new(move |_| {
-        let known = projects.value.get().into_iter().flatten().map(|it| it.name);
-        options(known.chain(project.get()).collect::<BTreeSet<_>>().into_iter())
+        let listed = projects.value.get().into_iter().flatten().map(|project| project.name);
+        options(listed.chain(project.get()).collect::<BTreeSet<_>>().into_iter())
     });
     let branches =
         Memo::new(move |_| dashboard.map(|dashboard| dashboard.branches.clone()).unwrap_or_default());
-    let keys = Memo::new(move |_| dashboard.map(|it| it.series.clone()).filter(|_| !dashboard.busy.get()));
+    let keys = Memo::new(move |_| {
+        dashboard.map(|dashboard| dashboard.series.clone()).filter(|_| !dashboard.busy.get())
+    });
     let choose_project =
-        move |project| url.step(|state| *state = DashboardState { project, ..Default::default() });
+        move |project| url.navigate(|state| *state = DashboardState { project, ..Default::default() });
     let choose_branch = move |branch: String| {
         let project = project.get_untracked().unwrap_or_default();
         // The URL leaves out what is empty, so a space stands for the captures without a branch.
         let branch = Some(if branch.is_empty() { " ".to_owned() } else { branch });
-        url.step(|state| *state = DashboardState { project, branch, pass: None });
+        url.navigate(|state| *state = DashboardState { project, branch, pass: None });
     };
-    let branch = move || dashboard.map(|it| it.branch.clone()).unwrap_or_default();
+    let branch = move || dashboard.map(|dashboard| dashboard.branch.clone()).unwrap_or_default();
     // The shown branch is listed even if it has no captures, or the list would claim to show another one.
     let branch_options = Memo::new(move |_| {
         let shown = Some(branch()).filter(|shown| !branches.read().contains(shown));
@@ -112,9 +98,9 @@ pub fn page() -> AnyView {
         {move || is_empty().then(|| view! { <main class="notice-page">{why_empty}</main> })}
         <main class="wall" hidden=is_empty>
             <div class="all-series">
-                {move || keys.get().into_iter().flatten().map(|key| series::view(board, key)).collect_view()}
+                {move || keys.get().into_iter().flatten().map(|key| series::view(page, key)).collect_view()}
             </div>
-            {steps::view(board)}
+            {steps::view(page)}
         </main>
     }
     .into_any()

@@ -2,26 +2,31 @@
 
 #![cfg(target_arch = "wasm32")]
 
+use ergscope_api::table::byte_size;
 use ergscope_api::team::{DEFAULT_PROJECT, Entry, EntryChange, LibraryQuery, Project, Role};
 use ergscope_api::{Page as Rows, PageQuery};
 use ergscope_model::units::{UNKNOWN, count, counted, time_or_unknown};
 use leptos::ev;
 use leptos::prelude::*;
 
-use crate::app::{Visitor, navigation};
-use crate::browser::address::InUrl;
-use crate::browser::fetch::{self, Method, Remote, encode};
+use crate::browser::address::UrlState;
+use crate::browser::fetch::{self, Method, encode};
+use crate::browser::remote::{Remote, Task, aria_busy};
+use crate::browser::visitor::Visitor;
 use crate::state::page_links::{LibraryState, Page};
 use crate::team::labels;
-use crate::team::upload::{UploadDialog, file_button, files_of};
-use crate::widgets::basic::{byte_size, local_time, short_commit};
+use crate::team::upload::UploadDialog;
 use crate::widgets::compare_picker;
-use crate::widgets::forms::{Task, button, failure, field, modal, select, send_row, submit};
+use crate::widgets::files::{dropped_files, file_button};
+use crate::widgets::format::{local_time, short_commit};
+use crate::widgets::forms::{button, failure, field, modal, select, submit, submit_row};
+use crate::widgets::page_frame::navigation;
 
 const PAGE_ROWS: u32 = 50;
 
+/// The dialog that is open, with the entry that it is about.
 #[derive(Clone)]
-enum Asked {
+enum EntryDialog {
     Rename(Entry),
     Relabel(Entry),
     Delete(Entry),
@@ -30,10 +35,10 @@ enum Asked {
 #[derive(Clone, Copy)]
 struct Library {
     visitor: Visitor,
-    url: InUrl<LibraryState>,
+    url: UrlState<LibraryState>,
     projects: Remote<Vec<Project>>,
     entries: Remote<Rows<Entry>>,
-    asked: RwSignal<Option<Asked>>,
+    open_dialog: RwSignal<Option<EntryDialog>>,
     pinning: Task,
 }
 
@@ -63,14 +68,15 @@ impl Library {
             let change = EntryChange { pinned: Some(!pinned), ..EntryChange::default() };
             self.pinning.run(patch(&entry.read_value().id, change), move |_| self.refresh());
         };
-        let ask = move |what: fn(Entry) -> Asked| move || self.asked.set(Some(what(entry.get_value())));
+        let open =
+            move |what: fn(Entry) -> EntryDialog| move || self.open_dialog.set(Some(what(entry.get_value())));
         view! {
             <td class="row-actions">
                 {edits.then(|| button(if pinned { "Unpin" } else { "Pin" }, pin))}
-                {edits.then(|| button("Rename", ask(Asked::Rename)))}
-                {edits.then(|| button("Labels", ask(Asked::Relabel)))}
+                {edits.then(|| button("Rename", open(EntryDialog::Rename)))}
+                {edits.then(|| button("Labels", open(EntryDialog::Relabel)))}
                 <a class="action" href=file download>"Download"</a>
-                {deletes.then(|| button("Delete", ask(Asked::Delete)))}
+                {deletes.then(|| button("Delete", open(EntryDialog::Delete)))}
             </td>
         }
         .into_any()
@@ -109,27 +115,27 @@ impl Library {
         .into_any()
     }
 
-    fn dialog(self, asked: Asked) -> AnyView {
+    fn dialog(self, open_dialog: EntryDialog) -> AnyView {
         let task = Task::default();
-        let close = move || self.asked.set(None);
+        let close = move || self.open_dialog.set(None);
         let done = move || {
             self.refresh();
             close();
         };
-        match asked {
-            Asked::Rename(Entry { id, name, .. }) => {
+        match open_dialog {
+            EntryDialog::Rename(Entry { id, name, .. }) => {
                 let name = RwSignal::new(name);
                 let send = move || {
                     let change = EntryChange { name: Some(name.get_untracked()), ..EntryChange::default() };
                     task.run(patch(&id, change), move |_| done());
                 };
                 let form = view! {
-                    <form on:submit=submit(send)>{field("Name", name, "")}{send_row("Rename", task)}</form>
+                    <form on:submit=submit(send)>{field("Name", name, "")}{submit_row("Rename", task)}</form>
                 };
                 modal("Rename the capture", close, form)
             }
-            Asked::Relabel(entry) => labels::dialog(entry, done, close),
-            Asked::Delete(Entry { id, name, .. }) => {
+            EntryDialog::Relabel(entry) => labels::dialog(entry, done, close),
+            EntryDialog::Delete(Entry { id, name, .. }) => {
                 let send = move || {
                     let id = id.clone();
                     task.run(fetch::delete(format!("api/v1/captures/{id}")), move |()| {
@@ -140,7 +146,7 @@ impl Library {
                 let form = view! {
                     <form on:submit=submit(send)>
                         <p>"Its comments, attachments and share links go with it. This cannot be undone."</p>
-                        {send_row("Delete", task)}
+                        {submit_row("Delete", task)}
                     </form>
                 };
                 modal(format!("Delete {name}?"), close, form)
@@ -162,9 +168,10 @@ impl Library {
     }
 
     fn pager(self) -> Option<AnyView> {
-        let (offset, rows, total) = self.entries.map(|it| (it.offset, it.rows.len() as u32, it.total))?;
-        let turn = |label, to: Option<u32>| {
-            let go = move |_| self.url.step(|state| state.offset = to.filter(|&to| to > 0));
+        let (offset, rows, total) =
+            self.entries.map(|page| (page.offset, page.rows.len() as u32, page.total))?;
+        let page_button = |label, to: Option<u32>| {
+            let go = move |_| self.url.navigate(|state| state.offset = to.filter(|&to| to > 0));
             view! { <button class="action" disabled=to.is_none() on:click=go>{label}</button> }
         };
         if rows == total {
@@ -176,8 +183,8 @@ impl Library {
         };
         let pager = view! {
             <span class="muted pushed number">{range}</span>
-            {turn("Newer", (offset > 0).then(|| offset.min(total).saturating_sub(PAGE_ROWS)))}
-            {turn("Older", Some(offset + rows).filter(|&next| next < total))}
+            {page_button("Newer", (offset > 0).then(|| offset.min(total).saturating_sub(PAGE_ROWS)))}
+            {page_button("Older", Some(offset + rows).filter(|&next| next < total))}
         };
         Some(pager.into_any())
     }
@@ -185,11 +192,26 @@ impl Library {
     fn filters(self) -> AnyView {
         let Self { url, projects, .. } = self;
         let options = move || {
-            let named = projects.value.get().into_iter().flatten().map(|it| (it.name.clone(), it.name));
+            let named = projects
+                .value
+                .get()
+                .into_iter()
+                .flatten()
+                .map(|project| (project.name.clone(), project.name));
             std::iter::once((String::new(), "All projects".to_owned())).chain(named).collect()
         };
-        let choose = move |project| url.step(|state| (state.project, state.offset) = (project, None));
-        let search = move |q| url.state.update(|state| (state.q, state.offset) = (q, None));
+        let choose = move |project| {
+            url.navigate(|state| {
+                state.project = project;
+                state.offset = None;
+            })
+        };
+        let search = move |q| {
+            url.state.update(|state| {
+                state.q = q;
+                state.offset = None;
+            })
+        };
         view! {
             {select("Project", options, move || url.state.read().project.clone(), choose)}
             <input class="filter" type="search" aria-label="Search" spellcheck="false"
@@ -201,7 +223,7 @@ impl Library {
     }
 
     /// The projects that take this visitor's uploads, the shown one first. The first upload makes a project.
-    fn targets(self) -> Vec<String> {
+    fn upload_projects(self) -> Vec<String> {
         let Some(projects) = self.projects.value.get() else { return Vec::new() };
         let writable = projects.into_iter().filter(|project| project.role >= Role::Upload);
         let mut names: Vec<_> = writable.map(|project| project.name).collect();
@@ -215,18 +237,24 @@ impl Library {
 
 pub fn page() -> AnyView {
     let visitor = Visitor::get();
-    let url = InUrl::<LibraryState>::follow();
+    let url = UrlState::<LibraryState>::follow();
     let entries = Remote::new(move || {
         let LibraryState { project, q, offset, .. } = url.state.get();
         let page = PageQuery { offset: offset.unwrap_or(0), limit: PAGE_ROWS };
         Some(format!("api/v1/library?{}&{}", encode(&LibraryQuery { project, q }), encode(&page)))
     });
     let projects = Remote::new(|| Some("api/v1/projects".to_owned()));
-    let library =
-        Library { visitor, url, projects, entries, asked: RwSignal::new(None), pinning: Task::default() };
+    let library = Library {
+        visitor,
+        url,
+        projects,
+        entries,
+        open_dialog: RwSignal::new(None),
+        pinning: Task::default(),
+    };
 
     let uploads = visitor.may_somewhere(Role::Upload);
-    let upload = UploadDialog::new(Memo::new(move |_| library.targets()));
+    let upload = UploadDialog::new(Memo::new(move |_| library.upload_projects()));
     let dragging = RwSignal::new(false);
     window_event_listener(ev::dragover, move |event| {
         event.prevent_default();
@@ -237,7 +265,7 @@ pub fn page() -> AnyView {
         event.prevent_default();
         dragging.set(false);
         if uploads {
-            upload.open(files_of(event.data_transfer().and_then(|data| data.files())));
+            upload.open(dropped_files(&event));
         }
     });
     let tools = view! {
@@ -249,7 +277,7 @@ pub fn page() -> AnyView {
         {navigation(Page::Library, tools)}
         <div class="toolbar">{compare_picker::bar(url)}{upload.view(move || library.refresh())}{move || library.pager()}</div>
         {[url.problem, entries.error, library.pinning.error].map(failure)}
-        <main class="library" class:dragging=dragging aria-busy=move || entries.busy.get().to_string()>
+        <main class="library" class:dragging=dragging aria-busy=aria_busy(entries.busy)>
             <table class="dense" aria-label="Captures">
                 <thead>
                     <tr>
@@ -265,7 +293,7 @@ pub fn page() -> AnyView {
             </table>
             {move || library.why_empty().map(|text| view! { <p class="nothing">{text}</p> })}
         </main>
-        {move || library.asked.get().map(|asked| library.dialog(asked))}
+        {move || library.open_dialog.get().map(|open_dialog| library.dialog(open_dialog))}
     }
     .into_any()
 }

@@ -4,18 +4,27 @@ use std::fmt::Write;
 
 use ergscope_api::live::{HISTORY_MS, Point};
 
-/// As many as there are colours.
-const MOST_PASSES: usize = 8;
+use ergscope_api::compare::path_inside;
 
-/// An SVG path in a square of 1,000, whose right edge is now. It breaks where nothing was measured.
+/// A graph shows as many passes as there are colours.
+const MAX_PASSES: usize = ergscope_api::PALETTE_SIZE as usize;
+/// The side of the square in which a graph is drawn. CSS stretches it to the graph's room.
+pub const VIEW_BOX: f64 = 1000.0;
+/// A line breaks between two points that are further apart than this and one frame.
+const MAX_GAP_MS: u64 = 500;
+/// The passes that are offered are those of this many latest points.
+const RECENT_POINTS: usize = 20;
+
+/// An SVG path whose right edge is now and whose upper edge is the value `top`. It breaks where nothing was
+/// measured.
 pub fn path(points: &[Point], now_ms: u64, top: f64, value: impl Fn(&Point) -> Option<f64>) -> String {
     let mut text = String::new();
     let mut last_ms = None;
     for (point, value) in points.iter().filter_map(|point| Some((point, value(point)?))) {
-        let x = 1000.0 * (1.0 - now_ms.saturating_sub(point.at_ms) as f64 / HISTORY_MS as f64);
-        let reach_ms = 500 + point.longest_frame_ns.unwrap_or(0) / 1_000_000;
+        let x = VIEW_BOX * (1.0 - now_ms.saturating_sub(point.at_ms) as f64 / HISTORY_MS as f64);
+        let reach_ms = MAX_GAP_MS + point.longest_frame_ns.unwrap_or(0) / 1_000_000;
         let is_joined = last_ms.replace(point.at_ms).is_some_and(|last| point.at_ms <= last + reach_ms);
-        let y = 1000.0 * (1.0 - value / top);
+        let y = VIEW_BOX * (1.0 - value / top);
         // A step of no length makes a dot.
         let _ = if is_joined { write!(text, "L{x:.1} {y:.0}") } else { write!(text, "M{x:.1} {y:.0}h0") };
     }
@@ -23,13 +32,16 @@ pub fn path(points: &[Point], now_ms: u64, top: f64, value: impl Fn(&Point) -> O
 }
 
 pub fn pass_ns(point: &Point, path: &str) -> Option<f64> {
-    point.passes.iter().find(|pass| pass.0 == path)?.1.map(|ns| ns as f64)
+    let (_, ns) = point.passes.iter().find(|(pass, _)| pass == path)?;
+    ns.map(|ns| ns as f64)
 }
 
-/// Those of the last few points, in the order in which they ran.
+/// The paths of the passes that ran lately, in the order in which they ran.
 pub fn paths(points: &[Point]) -> Vec<String> {
     let mut all = Vec::new();
-    for (path, _) in points[points.len().saturating_sub(20)..].iter().flat_map(|point| &point.passes) {
+    for (path, _) in
+        points[points.len().saturating_sub(RECENT_POINTS)..].iter().flat_map(|point| &point.passes)
+    {
         if !all.contains(path) {
             all.push(path.clone());
         }
@@ -41,13 +53,11 @@ pub fn paths(points: &[Point]) -> Vec<String> {
 /// stands for itself.
 pub fn shown(points: &[Point], parent: &str) -> Vec<String> {
     let all = paths(points);
-    let inside = |path: &str, outer: &str| {
-        outer.is_empty() || path.strip_prefix(outer).is_some_and(|it| it.starts_with('/'))
-    };
+    let inside = |path: &str, outer: &str| outer.is_empty() || path_inside(path, outer).is_some();
     let below: Vec<_> = all.iter().filter(|path| inside(path, parent)).collect();
     let mut children: Vec<_> = below
         .iter()
-        .filter(|path| !below.iter().any(|it| !it.is_empty() && inside(path, it)))
+        .filter(|path| !below.iter().any(|other| !other.is_empty() && inside(path, other)))
         .copied()
         .collect();
     match children[..] {
@@ -56,9 +66,9 @@ pub fn shown(points: &[Point], parent: &str) -> Vec<String> {
         _ => {}
     }
     children.sort_by_cached_key(|path| {
-        std::cmp::Reverse(points.iter().filter_map(|it| pass_ns(it, path)).sum::<f64>() as u64)
+        std::cmp::Reverse(points.iter().filter_map(|point| pass_ns(point, path)).sum::<f64>() as u64)
     });
-    children.truncate(MOST_PASSES);
+    children.truncate(MAX_PASSES);
     all.iter().filter(|path| children.contains(path)).cloned().collect()
 }
 
@@ -69,14 +79,18 @@ mod tests {
     #[test]
     fn a_line_breaks_where_the_program_paused() {
         let points = [0, 300, 15_000].map(|at_ms| Point { at_ms, ergs: 1, ..Point::default() });
-        assert_eq!(path(&points, 30_000, 4.0, |it| Some(it.ergs as f64)), "M0.0 750h0L10.0 750M500.0 750h0");
+        assert_eq!(
+            path(&points, 30_000, 4.0, |point| Some(point.ergs as f64)),
+            "M0.0 750h0L10.0 750M500.0 750h0"
+        );
         assert_eq!(path(&points, 30_000, 4.0, |_| None), "");
     }
 
     #[test]
     fn one_level_of_passes_is_shown() {
-        let passes =
-            ["Frame", "Frame/Sun", "Frame/Sun/a/b", "Frame/Sunset"].map(|it| (it.to_owned(), Some(1))).into();
+        let passes = ["Frame", "Frame/Sun", "Frame/Sun/a/b", "Frame/Sunset"]
+            .map(|path| (path.to_owned(), Some(1)))
+            .into();
         let points = [Point { passes, ..Point::default() }];
         assert_eq!(shown(&points, ""), ["Frame/Sun", "Frame/Sunset"]);
         assert_eq!(shown(&points, "Frame/Sun"), ["Frame/Sun/a/b"]);

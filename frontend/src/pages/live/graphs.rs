@@ -1,4 +1,4 @@
-//! The moving graphs.
+//! The live page's moving graphs, each with its legend.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -8,10 +8,16 @@ use ergscope_model::counters::{COUNTERS, describe, title};
 use ergscope_model::units::{UNKNOWN, count, time};
 use leptos::prelude::*;
 
-use super::graph_layout;
+use super::graph_layout::{self, VIEW_BOX};
 use crate::live::connection::Live;
 use crate::state::viewport::{Viewport, tick_step, ticks};
-use crate::widgets::basic::{colour_class, swatch};
+use crate::widgets::colours::{colour_class, swatch};
+
+/// The axis reaches this far above the highest value.
+const HEADROOM: f64 = 1.1;
+const MAX_TICKS: f64 = 4.0;
+/// The legend shows a line's latest value only if it is among this many latest points.
+const LEGEND_POINTS: usize = 5;
 
 type Value = dyn Fn(&Point) -> Option<f64>;
 
@@ -24,25 +30,25 @@ fn line(name: &str, value: impl Fn(&Point) -> Option<f64> + 'static) -> Line {
     Line { name: name.to_owned(), value: Box::new(value) }
 }
 
-fn known(value: Option<u64>) -> Option<f64> {
-    value.map(|it| it as f64)
+fn as_float(value: Option<u64>) -> Option<f64> {
+    value.map(|value| value as f64)
 }
 
 fn shapes(live: Live, lines: &[Line], unit: &dyn Fn(f64) -> String, missing: &'static str) -> AnyView {
     let points = live.points.read();
     let now_ms = live.status.read().now_ms;
     let values = lines.iter().flat_map(|line| points.iter().filter_map(|point| (line.value)(point)));
-    let most = values.reduce(f64::max);
-    let top = 1.1 * most.unwrap_or(0.0).max(4.0);
-    let step = tick_step(top, 4.0);
-    let levels = || ticks(Viewport { start: 0.0, end: top }, step).filter(|_| most.is_some());
+    let max_value = values.reduce(f64::max);
+    let top = HEADROOM * max_value.unwrap_or(0.0).max(MAX_TICKS);
+    let step = tick_step(top, MAX_TICKS);
+    let levels = || ticks(Viewport { start: 0.0, end: top }, step).filter(|_| max_value.is_some());
     let rules: String =
-        levels().map(|level| format!("M0 {:.0}H1000", 1000.0 * (1.0 - level / top))).collect();
+        levels().map(|level| format!("M0 {:.0}H{VIEW_BOX}", VIEW_BOX * (1.0 - level / top))).collect();
     let tick = |level: f64| {
         let text = if level == 0.0 { "0".to_owned() } else { unit(level) };
         view! { <span class="tick" style:bottom=format!("{:.2}%", 100.0 * level / top)>{text}</span> }
     };
-    // It holds numbers alone.
+    // The SVG goes into the page as markup, which is safe because it holds no text of the user's.
     let curve = |(colour, line): (u8, &Line)| {
         format!(
             "<path class='{}' d='{}'/>",
@@ -52,18 +58,28 @@ fn shapes(live: Live, lines: &[Line], unit: &dyn Fn(f64) -> String, missing: &'s
     };
     let curves: String = (0..).zip(lines).map(curve).collect();
     let svg = format!(
-        "<svg viewBox='0 0 1000 1000' preserveAspectRatio='none'><path class='rules' d='{rules}'/>{curves}</svg>"
+        "<svg viewBox='0 0 {VIEW_BOX} {VIEW_BOX}' preserveAspectRatio='none'><path class='rules' d='{rules}'/>{curves}</svg>"
     );
     let entry = |(colour, line): (u8, &Line)| {
-        let latest =
-            points.iter().rev().take(5).find_map(|point| (line.value)(point)).map_or(UNKNOWN.into(), unit);
-        view! { <li>{swatch(Some(colour))}<span class="clip" title=line.name.clone()>{line.name.clone()}</span><span class="number pushed">{latest}</span></li> }
+        let latest = points
+            .iter()
+            .rev()
+            .take(LEGEND_POINTS)
+            .find_map(|point| (line.value)(point))
+            .map_or(UNKNOWN.into(), unit);
+        view! {
+            <li>
+                {swatch(Some(colour))}
+                <span class="clip" title=line.name.clone()>{line.name.clone()}</span>
+                <span class="number pushed">{latest}</span>
+            </li>
+        }
     };
     view! {
         <div class="plot">
             <div class="shapes" aria-hidden="true" inner_html=svg></div>
             {levels().map(tick).collect_view()}
-            {(most.is_none() && !points.is_empty()).then(|| view! { <p class="remark alone">{missing}</p> })}
+            {(max_value.is_none() && !points.is_empty()).then(|| view! { <p class="remark alone">{missing}</p> })}
         </div>
         <ul class="legend">{(0..).zip(lines).map(entry).collect_view()}</ul>
     }
@@ -89,9 +105,9 @@ fn graph(
 pub fn all(live: Live, pass: RwSignal<String>) -> AnyView {
     let frames = || {
         vec![
-            line("Mean frame", |it| known(it.frame_ns)),
-            line("Longest frame", |it| known(it.longest_frame_ns)),
-            line("GPU time", |it| known(it.gpu_time_ns)),
+            line("Mean frame", |point| as_float(point.frame_ns)),
+            line("Longest frame", |point| as_float(point.longest_frame_ns)),
+            line("GPU time", |point| as_float(point.gpu_time_ns)),
         ]
     };
     let passes = move || {
@@ -100,13 +116,16 @@ pub fn all(live: Live, pass: RwSignal<String>) -> AnyView {
     };
     let names = Memo::new(move |_| {
         let points = live.points.read();
-        let is_sampled =
-            |name: &&str| points.iter().any(|point| point.counters.iter().any(|it| it.0 == *name));
-        COUNTERS.iter().map(|it| it.name).filter(is_sampled).collect::<Vec<_>>()
+        let is_sampled = |name: &&str| {
+            points.iter().any(|point| point.counters.iter().any(|(counter, _)| counter == name))
+        };
+        COUNTERS.iter().map(|counter| counter.name).filter(is_sampled).collect::<Vec<_>>()
     });
     let counter = move |name: &'static str| {
-        let unit = move |value| with_unit(Some(value), describe(name).map_or("", |it| it.unit));
-        let value = move |point: &Point| Some(point.counters.iter().find(|it| it.0 == name)?.1);
+        let unit = move |value| with_unit(Some(value), describe(name).map_or("", |counter| counter.unit));
+        let value = move |point: &Point| {
+            point.counters.iter().find(|(counter, _)| counter == name).map(|(_, value)| *value)
+        };
         graph(live, (title(name), ""), unit, move || vec![line("Sampled", value)])
     };
     let whole = |value: f64| count(value as u64);
@@ -116,8 +135,8 @@ pub fn all(live: Live, pass: RwSignal<String>) -> AnyView {
         <div class="graphs leading">
             {graph(live, ("Frame time", ""), time, frames)}
             {graph(live, ("GPU time per pass", "No pass has a time."), time, passes)}
-            {graph(live, ("Ergs per frame", ""), whole, || vec![line("Ergs", |it| Some(it.ergs as f64))])}
-            {graph(live, ("Primitives per frame", no_primitives), whole, || vec![line("Primitives", |it| known(it.primitives))])}
+            {graph(live, ("Ergs per frame", ""), whole, || vec![line("Ergs", |point| Some(point.ergs as f64))])}
+            {graph(live, ("Primitives per frame", no_primitives), whole, || vec![line("Primitives", |point| as_float(point.primitives))])}
         </div>
         <div class="graphs">{move || names.get().into_iter().map(counter).collect_view()}</div>
         <p class="remark" hidden=move || !names.read().is_empty()>"For the hardware counters of an NVIDIA GPU, start with --counters."</p>

@@ -1,4 +1,4 @@
-//! The page of the running program.
+//! Puts the live page together from its top bar, its graphs and its controls.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -7,10 +7,11 @@ use ergscope_model::experiment::Target;
 use leptos::prelude::*;
 
 use super::{graph_layout, graphs};
-use crate::app::{brand, set_title};
+use crate::browser::remote::Task;
 use crate::live::connection::Live;
 use crate::live::experiment_form;
-use crate::widgets::forms::{Task, button, failure, select, submit};
+use crate::widgets::forms::{button, failure, select, submit};
+use crate::widgets::page_frame::{brand, set_title};
 
 /// Without a frame for so long, the page says so.
 const QUIET_MS: u64 = 2000;
@@ -21,7 +22,7 @@ fn list<T: Clone + PartialEq + Send + Sync + 'static>(
     item: impl Fn(T) -> AnyView + Send + 'static,
 ) -> AnyView {
     view! {
-        <ul>{move || items.get().into_iter().map(|it| view! { <li>{item(it)}</li> }).collect_view()}</ul>
+        <ul>{move || items.get().into_iter().map(|entry| view! { <li>{item(entry)}</li> }).collect_view()}</ul>
         <p class="remark" hidden=move || !items.read().is_empty()>{none}</p>
     }
     .into_any()
@@ -36,12 +37,12 @@ pub fn page(live: Live) -> AnyView {
         move || live.record(Request::Capture { frames: frames.get_untracked().parse().unwrap_or(0) });
     let paths = Memo::new(move |_| graph_layout::paths(&live.points.read()));
     let options = move || {
-        let chosen = Some(pass.get()).filter(|it| !it.is_empty() && !paths.read().contains(it));
+        let chosen = Some(pass.get()).filter(|path| !path.is_empty() && !paths.read().contains(path));
         let passes = paths.get().into_iter().chain(chosen).map(|path| (path.clone(), path));
         std::iter::once((String::new(), "The whole frame".to_owned())).chain(passes).collect()
     };
     let target =
-        move || Some(Some(pass.get()).filter(|it| !it.is_empty()).map_or(Target::Frame, Target::Pass));
+        move || Some(Some(pass.get()).filter(|path| !path.is_empty()).map_or(Target::Frame, Target::Pass));
     let behind_ms = move || Some(live.status.read().now_ms.saturating_sub(live.points.read().last()?.at_ms));
     let state = move || match behind_ms() {
         _ if live.lost.read().is_some() => "Ended",
@@ -51,7 +52,9 @@ pub fn page(live: Live) -> AnyView {
     };
     let edit = move |Edited { hash, name, has_run, .. }| {
         let revert = move || {
-            task.run(live.ask(Request::Revert { hash: hash.clone() }), move |it| task.error.set(it.note))
+            task.run(live.send(Request::Revert { hash: hash.clone() }), move |answer| {
+                task.error.set(answer.note)
+            })
         };
         (
             view! { <span class="clip">{name}{(!has_run).then_some(" (has not run yet)")}</span> },
@@ -60,7 +63,7 @@ pub fn page(live: Live) -> AnyView {
             .into_any()
     };
     let saved = |Saved { id, file }| view! { <a class="clip" href=format!("c/{id}")>{file}</a> }.into_any();
-    let trouble = Memo::new(move |_| live.trouble());
+    let connection_problem = Memo::new(move |_| live.connection_problem());
     let notices = Memo::new(move |_| live.status.read().notices.clone());
     view! {
         <header>
@@ -71,12 +74,12 @@ pub fn page(live: Live) -> AnyView {
             <form class="capture pushed" on:submit=submit(capture)>
                 {live.progress()}
                 <label>"Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />" frames"</label>
-                <button class="action primary" disabled=move || live.is_taken()>"Capture"</button>
+                <button class="action primary" disabled=move || live.cannot_record()>"Capture"</button>
                 <button type="button" class="action" hidden=move || !live.status.read().takes_snapshots title="Keep what each erg of one frame changes in its render targets"
-                    disabled=move || live.is_taken() on:click=move |_| live.record(Request::Snapshots(Default::default()))>"Snapshots"</button>
+                    disabled=move || live.cannot_record() on:click=move |_| live.record(Request::Snapshots(Default::default()))>"Snapshots"</button>
             </form>
         </header>
-        {move || trouble.get().map(|text| view! { <p class="failure" role="alert">{text}</p> })}
+        {move || connection_problem.get().map(|text| view! { <p class="failure" role="alert">{text}</p> })}
         {failure(live.recording.error)}
         {failure(task.error)}
         <main class="live">

@@ -9,12 +9,14 @@ use ergscope_api::team::{Project, Role};
 use leptos::prelude::*;
 use serde::de::IgnoredAny;
 
-use crate::app::{Visitor, navigation};
-use crate::browser::address::InUrl;
-use crate::browser::fetch::{self, Method, Remote, project_url};
+use crate::browser::address::UrlState;
+use crate::browser::fetch::{self, Method, project_url};
+use crate::browser::remote::{Remote, Task};
+use crate::browser::visitor::Visitor;
 use crate::state::page_links::{Page, SettingsState};
 use crate::team::share;
-use crate::widgets::forms::{Task, button, failure, field, modal, select, send_row, submit};
+use crate::widgets::forms::{button, failure, field, modal, select, submit, submit_row};
+use crate::widgets::page_frame::navigation;
 
 fn new_project(
     taken: Vec<String>,
@@ -33,7 +35,7 @@ fn new_project(
         task.run(request, move |IgnoredAny| made(name));
     };
     let form =
-        view! { <form on:submit=submit(send)>{field("Name", name, "")}{send_row("Create", task)}</form> };
+        view! { <form on:submit=submit(send)>{field("Name", name, "")}{submit_row("Create", task)}</form> };
     modal("New project", close, form)
 }
 
@@ -44,21 +46,21 @@ pub fn page() -> AnyView {
             view! { <main class="notice-page">"Settings are for admins. Ask one for a change."</main> };
         return (navigation(Page::Settings, ()), text).into_any();
     }
-    let url = InUrl::<SettingsState>::follow();
+    let url = UrlState::<SettingsState>::follow();
     let projects = Remote::<Vec<Project>>::new(|| Some("api/v1/projects".to_owned()));
     let names = Memo::new(move |_| {
         let all = projects.value.get().into_iter().flatten();
-        all.filter(|it| it.role == Role::Admin).map(|it| it.name).collect::<Vec<_>>()
+        all.filter(|project| project.role == Role::Admin).map(|project| project.name).collect::<Vec<_>>()
     });
     let current = Memo::new(move |_| {
         let names = names.read();
         names.iter().find(|name| **name == url.state.read().project).or(names.first()).cloned()
     });
-    let choose = move |project| url.step(|state| state.project = project);
+    let choose = move |project| url.navigate(|state| state.project = project);
     let options = move || names.get().into_iter().map(|name| (name.clone(), name)).collect();
     let shown = move || {
         let name = current.get()?;
-        let project = projects.value.get_untracked()?.into_iter().find(|it| it.name == name)?;
+        let project = projects.value.get_untracked()?.into_iter().find(|project| project.name == name)?;
         Some(untrack(|| project_form::form(project, move || projects.refresh())))
     };
     let none = || view! { <p class="muted">"No projects yet. The first upload makes one too."</p> };
@@ -79,7 +81,7 @@ pub fn page() -> AnyView {
                     <span hidden=move || current.read().is_none()>
                         {select("Project", options, move || current.get().unwrap_or_default(), choose)}
                     </span>
-                    {visitor.runs_server().then(|| button("New project", move || creating.set(true)))}
+                    {visitor.is_server_admin().then(|| button("New project", move || creating.set(true)))}
                 </div>
                 {shown}
                 {move || projects.map(Vec::is_empty)?.then(none)}

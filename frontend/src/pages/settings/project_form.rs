@@ -2,15 +2,16 @@
 
 use std::str::FromStr;
 
+use ergscope_api::table::byte_size;
 use ergscope_api::team::{MAX_THRESHOLD_PERCENT, Project, ProjectSettings, SettingsOutcome};
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 use serde_json::{Map, Value};
 
-use crate::app::Visitor;
 use crate::browser::fetch::{self, Method, project_url};
-use crate::widgets::basic::byte_size;
-use crate::widgets::forms::{Task, failure, field, modal, send_row, submit};
+use crate::browser::remote::Task;
+use crate::browser::visitor::Visitor;
+use crate::widgets::forms::{failure, field, modal, submit, submit_row};
 
 const GB: f64 = 1e9;
 const RETENTION_FIELDS: [&str; 2] = ["keep_days", "keep_captures"];
@@ -34,7 +35,7 @@ fn text_of(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// An empty field is `None`.
+/// Reads a field, and gives `None` for an empty one. `expected` completes the sentence of the error.
 fn parse<T: FromStr>(field: RwSignal<String>, expected: &str) -> Result<Option<T>, String> {
     let text = field.get_untracked().trim().to_owned();
     let parsed = (!text.is_empty()).then(|| text.parse());
@@ -111,7 +112,7 @@ fn deletion_dialog(
                 "This rule deletes "{counted(captures, "capture")}" now, with their comments, attachments and share \
                 links. This cannot be undone."
             </p>
-            {send_row("Save and delete", task)}
+            {submit_row("Save and delete", task)}
         </form>
     };
     modal(format!("Delete {}?", counted(captures, "capture")), close, form)
@@ -153,7 +154,7 @@ pub fn form(project: Project, on_saved: impl Fn() + Copy + Send + 'static) -> An
             <h3>"Dashboard"</h3>
             {field("Threshold in %", fields.threshold, "5")}
             {field("Branch", fields.branch, "The one with the most captures")}
-            <fieldset disabled=!Visitor::get().runs_server()>
+            <fieldset disabled=!Visitor::get().is_server_admin()>
                 <h3>"Server"<span class="muted">"For admins of all projects"</span></h3>
                 {field("Quota in GB", fields.quota_gb, "No limit")}
                 {field("Webhook", fields.webhook, "A URL that is told of each slowdown")}

@@ -3,11 +3,12 @@
 use ergscope_api::team::{ALL_PROJECTS, Grants, NewToken, Role, Token};
 use leptos::prelude::*;
 
-use crate::app::Visitor;
-use crate::browser::fetch::{self, Method, Remote};
-use crate::widgets::basic::local_time;
+use crate::browser::fetch::{self, Method};
+use crate::browser::remote::{Remote, Task};
+use crate::browser::visitor::Visitor;
+use crate::widgets::format::local_time;
 use crate::widgets::forms::{
-    Task, button, confirmed, copyable, failure, field, modal, select, send_row, submit,
+    button, confirming_button, copyable, failure, field, modal, select, submit, submit_row,
 };
 
 const ROLES: [(&str, &str); 4] = [
@@ -53,10 +54,14 @@ fn dialog(
         let new = NewToken { name, grants: grants.get_untracked(), single_sign_on };
         task.run(fetch::change(Method::POST, "api/v1/tokens".to_owned(), new), move |token: Token| {
             tokens.refresh();
-            token.secret.map_or_else(close, |made| secret.set(Some(made)));
+            match token.secret {
+                Some(made) => secret.set(Some(made)),
+                // A single-sign-on user has no secret to show.
+                None => close(),
+            }
         });
     };
-    let everywhere = Visitor::get().runs_server().then(|| ALL_PROJECTS.to_owned());
+    let everywhere = Visitor::get().is_server_admin().then(|| ALL_PROJECTS.to_owned());
     let (title, hint) = if single_sign_on {
         ("New single-sign-on user", "As the trusted proxy names them, or * for everyone")
     } else {
@@ -69,7 +74,7 @@ fn dialog(
         <form on:submit=submit(send) hidden=move || secret.read().is_some()>
             {field("Name", name, hint)}
             {everywhere.into_iter().chain(projects).map(|project| grant(project, grants)).collect_view()}
-            {send_row("Create", task)}
+            {submit_row("Create", task)}
         </form>
         {move || secret.get().map(shown)}
     };
@@ -81,7 +86,8 @@ pub fn section(projects: Memo<Vec<String>>, on_revoked: impl Fn() + Copy + Send 
     let tokens = Remote::<Vec<Token>>::new(|| Some("api/v1/tokens".to_owned()));
     let task = Task::default();
     let row = move |Token { id, name, grants, single_sign_on, created_unix_s, .. }| {
-        let roles: Vec<_> = grants.iter().map(|(it, role)| format!("{}: {role}", project_name(it))).collect();
+        let roles: Vec<_> =
+            grants.iter().map(|(project, role)| format!("{}: {role}", project_name(project))).collect();
         let revoke = move || {
             task.run(fetch::delete(format!("api/v1/tokens/{id}")), move |()| {
                 tokens.refresh();
@@ -93,7 +99,7 @@ pub fn section(projects: Memo<Vec<String>>, on_revoked: impl Fn() + Copy + Send 
                 <td>{name}{single_sign_on.then(|| view! { " "<span class="tag">"single sign-on"</span> })}</td>
                 <td>{roles.join(", ")}</td>
                 <td class="muted">{local_time(created_unix_s)}</td>
-                <td class="number">{confirmed("Revoke", revoke)}</td>
+                <td class="number">{confirming_button("Revoke", revoke)}</td>
             </tr>
         }
     };
@@ -106,7 +112,7 @@ pub fn section(projects: Memo<Vec<String>>, on_revoked: impl Fn() + Copy + Send 
         <section aria-label="Access">
             <div class="heading">
                 <h2 class="grows">"Access"</h2>
-                {Visitor::get().runs_server().then(add_user)}
+                {Visitor::get().is_server_admin().then(add_user)}
                 {button("New token", move || creating.set(Some(false)))}
             </div>
             {[tokens.error, task.error].map(failure)}

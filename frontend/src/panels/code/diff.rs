@@ -7,14 +7,15 @@ use ergscope_model::units::count;
 use leptos::prelude::*;
 
 use super::lines::{LINE_PX, pieces};
-use super::listing::coloured;
+use super::listing::{Piece, coloured};
 use super::reader::form_chooser;
-use crate::browser::fetch::{Remote, encode};
-use crate::widgets::virtual_rows::Scroller;
+use crate::browser::fetch::encode;
+use crate::browser::remote::{Remote, aria_busy};
+use crate::widgets::virtual_rows::{ListAria, Scroller};
 
 fn row(DiffLine { base, new, text }: &DiffLine, form: Form) -> impl IntoView + use<> {
     let (class, sign, words) = match (base, new) {
-        (None, None) => ("skipped", "⋯", vec![(text.clone(), "comment", false)]),
+        (None, None) => ("skipped", "⋯", vec![Piece::comment(text.clone())]),
         (Some(_), None) => ("removed", "−", coloured(text, form, false, "")),
         (None, Some(_)) => ("added", "+", coloured(text, form, false, "")),
         (Some(_), Some(_)) => ("", " ", coloured(text, form, false, "")),
@@ -44,17 +45,14 @@ pub fn view(
     let form = Signal::derive(move || query.get()?.form.or(diff.map(|diff| diff.form)));
     let summary = move || {
         let DiffQuery { base, new, base_shader, new_shader, .. } = query.get()?;
-        let lacking = |side: fn(&DiffLine) -> Option<u32>| {
-            diff.map(|it| {
-                count(it.lines.iter().filter(|it| it.base != it.new && side(it).is_none()).count() as u64)
-            })
-        };
-        let [base, new] = if base == new {
-            [base_shader, new_shader].map(|it| it.to_string())
-        } else {
-            ["base", "new"].map(Into::into)
-        };
-        Some(format!("−{} of {base}, +{} of {new}", lacking(|it| it.new)?, lacking(|it| it.base)?))
+        let removed = diff
+            .map(|diff| diff.lines.iter().filter(|line| line.base.is_some() && line.new.is_none()).count())?;
+        let added = diff
+            .map(|diff| diff.lines.iter().filter(|line| line.base.is_none() && line.new.is_some()).count())?;
+        let is_one_capture = base == new;
+        let base_name = if is_one_capture { base_shader.to_string() } else { "base".to_owned() };
+        let new_name = if is_one_capture { new_shader.to_string() } else { "new".to_owned() };
+        Some(format!("−{} of {base_name}, +{} of {new_name}", count(removed as u64), count(added as u64)))
     };
     let empty = move || match diff.map(|diff| (diff.problem.clone(), diff.lines.is_empty())) {
         _ if query.read().is_none() => Some(why_none.to_owned()),
@@ -65,9 +63,9 @@ pub fn view(
     };
     view! {
         <div class="bar tools">{form_chooser(stage, form, choose)}<span class="clip hint">{summary}</span></div>
-        <div class="list diff" aria-busy=move || diff.busy.get().to_string()
-            on:keydown=move |event| _ = scroller.step(&event)>
-            {scroller.view(("region", "Diff", None), move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
+        <div class="list diff" aria-busy=aria_busy(diff.busy)
+            on:keydown=move |event| _ = scroller.move_cursor(&event)>
+            {scroller.view(ListAria::region("Diff"), move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
         </div>
         {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Syntax {
-    /// GLSL, HLSL, Slang, WGSL and CUDA, which are alike enough.
+    /// The syntax of GLSL, HLSL, Slang, WGSL and CUDA, which are alike enough.
     CLike,
     Assembly,
 }
@@ -13,17 +13,18 @@ const KEYWORDS: &str = "break buffer case cbuffer class const continue continuin
     for groupshared highp if import in inline inout interface layout let loop lowp mediump namespace out override \
     precise precision readonly register restrict return shared static struct switch template true typedef uniform \
     using var volatile while writeonly __device__ __global__ __restrict__ __shared__";
-/// These may be followed by a size, as in `float4x4` and `vec3f`.
+/// The names of types. A size may follow one, as in `float4x4` and `vec3f`.
 const TYPES: &str = "void bool char short int uint unsigned long half float double vec ivec uvec bvec dvec mat f16 f32 i32 u32 \
     f16vec array ptr atomic size_t";
+/// What the names of the types of textures, samplers and buffers begin with.
 const RESOURCES: [&str; 7] =
     ["sampler", "Sampler", "texture_", "Texture", "RWTexture", "StructuredBuffer", "RWStructuredBuffer"];
 
 fn word_class(word: &str, after: &str) -> &'static str {
     let is_sized = |name: &str| {
         let size = word.strip_prefix(name);
-        size.is_some_and(|it| {
-            it.is_empty() || (it.starts_with(|it: char| it.is_ascii_digit()) && it.len() <= 4)
+        size.is_some_and(|size| {
+            size.is_empty() || (size.starts_with(|first: char| first.is_ascii_digit()) && size.len() <= 4)
         })
     };
     if KEYWORDS.split(' ').any(|keyword| keyword == word) {
@@ -37,6 +38,7 @@ fn word_class(word: &str, after: &str) -> &'static str {
     }
 }
 
+/// Tells registers from opcodes by their first letters, in SASS, AMD's assembly and SPIR-V.
 fn assembly_class(word: &str) -> &'static str {
     match word.as_bytes() {
         [b'R' | b'P' | b'v' | b's', b'0'..=b'9', ..] | [b'U', b'R' | b'P', ..] | b"RZ" | b"PT" => "ref",
@@ -55,9 +57,9 @@ pub fn pieces(line: &str, syntax: Syntax, mut in_comment: bool) -> (Vec<(&'stati
     while let Some(first) = line[at..].chars().next() {
         let rest = &line[at..];
         let until = |ends: fn(char) -> bool| {
-            rest[first.len_utf8()..].find(ends).map_or(rest.len(), |it| it + first.len_utf8())
+            rest[first.len_utf8()..].find(ends).map_or(rest.len(), |index| index + first.len_utf8())
         };
-        let word = || until(|it| !it.is_alphanumeric() && it != '_');
+        let word = || until(|next| !next.is_alphanumeric() && next != '_');
         let (class, length) = match first {
             _ if in_comment || (is_c && rest.starts_with("/*")) => {
                 let opening = if in_comment { 0 } else { 2 };
@@ -66,11 +68,13 @@ pub fn pieces(line: &str, syntax: Syntax, mut in_comment: bool) -> (Vec<(&'stati
                 ("comment", end.unwrap_or(rest.len()))
             }
             '/' if rest.starts_with("//") => ("comment", rest.len()),
-            ';' | 'O' if !is_c && [";", "OpLine", "OpNoLine"].iter().any(|it| rest.starts_with(it)) => {
+            ';' | 'O'
+                if !is_c && [";", "OpLine", "OpNoLine"].iter().any(|prefix| rest.starts_with(prefix)) =>
+            {
                 ("comment", rest.len())
             }
-            '"' => ("literal", (until(|it| it == '"') + 1).min(rest.len())),
-            '0'..='9' => ("literal", until(|it| !it.is_alphanumeric() && it != '.')),
+            '"' => ("literal", (until(|next| next == '"') + 1).min(rest.len())),
+            '0'..='9' => ("literal", until(|next| !next.is_alphanumeric() && next != '.')),
             '#' | '@' if is_c => ("op", word()),
             '%' if !is_c => ("ref", word()),
             'a'..='z' | 'A'..='Z' | '_' => {

@@ -6,8 +6,7 @@ use ergscope_api::stalls::{LineHeat, StallSource};
 use ergscope_model::units::{counted, percent};
 use leptos::prelude::*;
 
-use crate::panels::stalls::stacked_bar::{colour, stack};
-use crate::panels::stalls::view::share_lines;
+use crate::panels::stalls::stacked_bar::{Segment, colour, share_lines, stack};
 
 pub fn hottest(lines: &[LineHeat]) -> Option<&LineHeat> {
     lines.iter().max_by(|a, b| a.percent.total_cmp(&b.percent))
@@ -16,10 +15,10 @@ pub fn hottest(lines: &[LineHeat]) -> Option<&LineHeat> {
 /// The bar is as long as the line's share of the samples, against the hottest line's, and split by reason.
 pub fn cell(lines: &[LineHeat], number: u32, samples: u64) -> impl IntoView + use<> {
     let line = lines.binary_search_by_key(&number, |line| line.line).ok().map(|at| &lines[at]);
-    let most = hottest(lines).map_or(100.0, |line| line.percent);
+    let max_percent = hottest(lines).map_or(100.0, |line| line.percent);
     let content = line.map(|line| {
-        let segment = |(share, part): (&ergscope_api::stalls::Share, std::ops::Range<f64>)| {
-            let width = format!("{:.1}%", (part.end - part.start) * line.percent / most);
+        let segment = |Segment { share, percent: part }| {
+            let width = format!("{:.1}%", (part.end - part.start) * line.percent / max_percent);
             view! { <span style:width=width style:background=colour(&share.reason)></span> }
         };
         view! {

@@ -5,27 +5,46 @@ use ergscope_api::code::{Form, Text};
 use super::highlight::{Syntax, pieces};
 
 /// The rest of a longer line is left out, because a browser is slow to lay it out.
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE_CHARS: usize = 2000;
 
 pub struct Listing {
     pub form: Form,
-    /// Each with whether it starts within a block comment.
+    /// Each line's text, and whether the line starts within a block comment.
     lines: Vec<(String, bool)>,
+    /// The number of lines before each source file.
     file_starts: Vec<u32>,
+    /// For each line of the assembly, the line here that it belongs to, or 0.
     from_assembly: Vec<u32>,
+    /// The lines that have a cost, in order, each with its estimated cycles.
     cycles: Vec<(u32, f32)>,
+    /// The lines in loops whose count is not known, in order.
     unreliable_lines: Vec<u32>,
-    pub most_cycles: f32,
-    pub all_cycles: f32,
+    pub max_cycles: f32,
+    pub total_cycles: f32,
+}
+
+/// A stretch of a line that has one colour.
+pub struct Piece {
+    pub text: String,
+    /// The CSS class that colours it.
+    pub class: &'static str,
+    /// Whether it is a part of what the user searches for.
+    pub is_hit: bool,
+}
+
+impl Piece {
+    pub fn comment(text: String) -> Self {
+        Self { text, class: "comment", is_hit: false }
+    }
 }
 
 pub fn syntax(form: Form) -> Syntax {
     if matches!(form, Form::Assembly | Form::Driver) { Syntax::Assembly } else { Syntax::CLike }
 }
 
-/// The text of each piece, its class, and whether it is a hit of `wanted`, which is in lower case.
-pub fn coloured(line: &str, form: Form, in_comment: bool, wanted: &str) -> Vec<(String, &'static str, bool)> {
-    let cut = line.char_indices().nth(LONGEST_LINE).map(|(end, _)| end);
+/// Splits a line by its syntax, and again at the hits of `wanted`, which is in lower case.
+pub fn coloured(line: &str, form: Form, in_comment: bool, wanted: &str) -> Vec<Piece> {
+    let cut = line.char_indices().nth(MAX_LINE_CHARS).map(|(end, _)| end);
     let line = &line[..cut.unwrap_or(line.len())];
     let mut all = Vec::new();
     let lower = if wanted.is_empty() { String::new() } else { line.to_ascii_lowercase() };
@@ -34,11 +53,11 @@ pub fn coloured(line: &str, form: Form, in_comment: bool, wanted: &str) -> Vec<(
         while !range.is_empty() {
             let passed = edges.partition_point(|&edge| edge <= range.start);
             let end = edges.get(passed).map_or(range.end, |&edge| edge.min(range.end));
-            all.push((line[range.start..end].to_owned(), class, passed % 2 == 1));
+            all.push(Piece { text: line[range.start..end].to_owned(), class, is_hit: passed % 2 == 1 });
             range.start = end;
         }
     }
-    all.extend(cut.map(|_| (" … (cut)".to_owned(), "comment", false)));
+    all.extend(cut.map(|_| Piece::comment(" … (cut)".to_owned())));
     all
 }
 
@@ -60,8 +79,8 @@ impl Listing {
             from_assembly: text.from_assembly.clone(),
             cycles: text.cycles.clone(),
             unreliable_lines: text.unreliable_lines.clone(),
-            most_cycles: cycles().fold(0.0, f32::max),
-            all_cycles: cycles().sum(),
+            max_cycles: cycles().fold(0.0, f32::max),
+            total_cycles: cycles().sum(),
         }
     }
 
@@ -69,13 +88,13 @@ impl Listing {
         self.lines.len() as u32
     }
 
-    pub fn line(&self, line: u32, wanted: &str) -> Option<Vec<(String, &'static str, bool)>> {
+    pub fn line(&self, line: u32, wanted: &str) -> Option<Vec<Piece>> {
         self.lines
             .get(line.checked_sub(1)? as usize)
             .map(|(text, in_comment)| coloured(text, self.form, *in_comment, wanted))
     }
 
-    /// Its number in its own file. `None` for the heading of a file.
+    /// The line's number within its own file, or `None` for the two lines that head a file.
     pub fn number(&self, line: u32) -> Option<u32> {
         let (before, after) =
             self.file_starts.split_at(self.file_starts.partition_point(|&start| start < line));
@@ -98,14 +117,14 @@ impl Listing {
                 .zip(&self.lines)
                 .find(|(_, (text, _))| text.contains("= OpFunction "))
                 .map(|(line, _)| line),
-            _ => self.cycles.iter().find(|(_, cycles)| *cycles == self.most_cycles).map(|(line, _)| *line),
+            _ => self.cycles.iter().find(|(_, cycles)| *cycles == self.max_cycles).map(|(line, _)| *line),
         }
     }
 
     /// The lines that hold `wanted`, which is in lower case.
     pub fn hits(&self, wanted: &str) -> Vec<u32> {
         let holds = |text: &str| {
-            text.as_bytes().windows(wanted.len()).any(|it| it.eq_ignore_ascii_case(wanted.as_bytes()))
+            text.as_bytes().windows(wanted.len()).any(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
         };
         (1..)
             .zip(&self.lines)
@@ -124,7 +143,7 @@ impl Listing {
     }
 
     pub fn first_in_assembly(&self, line: u32) -> Option<u32> {
-        (1..).zip(&self.from_assembly).find(|(_, own)| **own == line).map(|(line, _)| line)
+        (1..).zip(&self.from_assembly).find(|(_, owner)| **owner == line).map(|(line, _)| line)
     }
 }
 
@@ -145,8 +164,13 @@ mod tests {
             [Some(1), Some(2), None, None, Some(1)]
         );
         assert_eq!((listing.hits("sin("), listing.hits("")), (vec![2], vec![]));
-        let hits: Vec<_> =
-            listing.line(2, "sin(").unwrap().into_iter().filter(|it| it.2).map(|it| (it.0, it.1)).collect();
+        let hits: Vec<_> = listing
+            .line(2, "sin(")
+            .unwrap()
+            .into_iter()
+            .filter(|piece| piece.is_hit)
+            .map(|piece| (piece.text, piece.class))
+            .collect();
         assert_eq!(hits, [("Sin(".into(), "comment"), ("sin".into(), "call"), ("(".into(), "")]);
     }
 }

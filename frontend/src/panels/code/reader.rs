@@ -10,11 +10,13 @@ use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
 use super::line_stalls::hottest;
-use super::lines::Lines;
+use super::lines::{Lines, scroller_for};
 use super::listing::Listing;
-use crate::browser::fetch::{Remote, encode};
+use crate::browser::clipboard::copy_to_clipboard;
+use crate::browser::fetch::encode;
+use crate::browser::remote::Remote;
 use crate::state::view_state::CodeView;
-use crate::widgets::forms::{copy, select, switch};
+use crate::widgets::forms::{select, switch};
 
 fn form_name(form: Form, stage: Option<Stage>) -> &'static str {
     match form {
@@ -33,19 +35,24 @@ pub fn form_chooser(
     choose: impl Fn(Form) + 'static,
 ) -> AnyView {
     let options = move || {
-        let is_offered = |it: &&Form| {
+        // A kernel cannot be decompiled, and its assembly is the driver's code.
+        let is_offered = |offer: &&Form| {
             stage.get() != Some(Stage::Kernel)
-                || matches!(it, Form::Source | Form::Assembly)
-                || form.get() == Some(**it)
+                || matches!(offer, Form::Source | Form::Assembly)
+                || form.get() == Some(**offer)
         };
         Form::ALL
             .iter()
             .filter(is_offered)
-            .map(|&it| (it.to_string(), form_name(it, stage.get()).to_owned()))
+            .map(|&offer| (offer.to_string(), form_name(offer, stage.get()).to_owned()))
             .collect()
     };
     let current = move || form.get().unwrap_or(Form::Assembly).to_string();
-    select("Form of the code", options, current, move |word| word.parse().into_iter().for_each(&choose))
+    select("Form of the code", options, current, move |word| {
+        if let Ok(form) = word.parse() {
+            choose(form);
+        }
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -58,12 +65,12 @@ pub struct Reader {
     change: Callback<CodeView>,
 }
 
-fn asking(url: Signal<Option<String>>, form: Option<Form>, program: Option<ProgramId>) -> Option<String> {
+fn code_url(url: Signal<Option<String>>, form: Option<Form>, program: Option<ProgramId>) -> Option<String> {
     Some(format!("{}?{}", url.get()?, encode(&CodeQuery { form, program })))
 }
 
 fn listing(code: Remote<ShaderCode>) -> Memo<Option<Listing>> {
-    Memo::new_with_compare(move |_| code.map(|it| Listing::new(it.form, &it.code)), |_, _| true)
+    Memo::new_with_compare(move |_| code.map(|shader| Listing::new(shader.form, &shader.code)), |_, _| true)
 }
 
 impl Reader {
@@ -75,23 +82,23 @@ impl Reader {
         view: Memo<CodeView>,
         change: Callback<CodeView>,
     ) -> Self {
-        let code = Remote::<ShaderCode>::new(move || asking(url, view.get().form, program.get()));
+        let code = Remote::<ShaderCode>::new(move || code_url(url, view.get().form, program.get()));
         Self { url, code, program, stalls: Remote::new(move || heat_url.get()), view, change }
     }
 
-    /// Unless other code is on its way.
+    /// The code that is shown, unless other code is on its way.
     pub fn shown(self) -> Option<ShaderCode> {
         self.code.value.get_untracked().filter(|_| !self.code.busy.get_untracked())
     }
 
     pub fn title(self) -> AnyView {
         let about = move || {
-            self.code.map(|it| {
+            self.code.map(|shader| {
                 format!(
                     "{}\nEntry point {}, hash {}",
-                    it.name,
-                    it.entry_point,
-                    it.hash.as_deref().unwrap_or("unknown")
+                    shader.name,
+                    shader.entry_point,
+                    shader.hash.as_deref().unwrap_or("unknown")
                 )
             })
         };
@@ -100,7 +107,8 @@ impl Reader {
         view! { <span class="clip code-title" title=about>{name}</span> }.into_any()
     }
 
-    /// The stalls of one shader must never stand beside the code of another.
+    /// The stalls at each line. There are none while a reply is awaited, so that one shader's stalls never stand
+    /// beside the code of another.
     fn heat(self, code: Remote<ShaderCode>) -> Memo<Vec<LineHeat>> {
         Memo::new(move |_| {
             let heat = self
@@ -117,9 +125,9 @@ impl Reader {
         })
     }
 
-    fn search(main: Lines, typed: RwSignal<String>) -> AnyView {
+    fn search(main: Lines, search_text: RwSignal<String>) -> AnyView {
         let hits = Memo::new(move |_| {
-            main.listing.read().as_ref().map(|it| it.hits(&main.wanted.read())).unwrap_or_default()
+            main.listing.read().as_ref().map(|listing| listing.hits(&main.wanted.read())).unwrap_or_default()
         });
         let step = move |forward: bool, skipped: u32| {
             let hits = hits.read_untracked();
@@ -129,7 +137,9 @@ impl Reader {
             } else {
                 hits.iter().rfind(|&&hit| hit < line).or(hits.last())
             };
-            next.inspect(|&&line| main.scroller.reveal(line - 1));
+            if let Some(line) = next {
+                main.scroller.reveal(line - 1);
+            }
         };
         let key = move |event: KeyboardEvent| {
             if event.key() == "Enter" {
@@ -139,85 +149,61 @@ impl Reader {
         let place = move || {
             let at = main.scroller.cursor.get().and_then(|row| hits.read().binary_search(&(row + 1)).ok());
             let all = count(hits.read().len() as u64);
-            (!typed.read().is_empty())
+            (!search_text.read().is_empty())
                 .then(|| at.map_or(format!("{all} found"), |at| format!("{} of {all}", count(at as u64 + 1))))
         };
         view! {
             <input type="search" aria-label="Find in the code" placeholder="Find" spellcheck="false"
                 title="Enter goes to the next line that has it, and Shift Enter back" on:keydown=key
-                on:input:target=move |event| { typed.set(event.target().value()); step(true, 0) } />
+                on:input:target=move |event| { search_text.set(event.target().value()); step(true, 0) } />
             <span class="number muted" role="status">{place}</span>
         }
         .into_any()
     }
 
-    /// `tools` end its bar.
+    /// The code under its toolbar, which ends with `tools`.
     pub fn view(self, tools: AnyView) -> AnyView {
         let code = self.code;
-        let own = listing(self.code);
-        let stage = Memo::new(move |_| code.map(|it| it.id.stage));
-        let form = Memo::new(move |_| code.map(|it| it.form));
-        let has_assembly = Memo::new(move |_| own.read().as_ref().is_some_and(Listing::has_assembly));
+        let main_listing = listing(self.code);
+        let stage = Memo::new(move |_| code.map(|shader| shader.id.stage));
+        let form = Memo::new(move |_| code.map(|shader| shader.form));
+        let has_assembly =
+            Memo::new(move |_| main_listing.read().as_ref().is_some_and(Listing::has_assembly));
         let wants_assembly = Memo::new(move |_| self.view.get().with_assembly);
         let is_beside = Memo::new(move |_| has_assembly.get() && wants_assembly.get());
         let assembly = Remote::new(move || {
-            asking(self.url, Some(Form::Assembly), self.program.get()).filter(|_| is_beside.get())
+            code_url(self.url, Some(Form::Assembly), self.program.get()).filter(|_| is_beside.get())
         });
-        let typed = RwSignal::new(String::new());
+        let search_text = RwSignal::new(String::new());
         let hovered = RwSignal::new(None);
         let marked = Memo::new(move |_| self.view.get().line);
         let mark = move |line: Option<u32>| {
             let old = self.view.get_untracked();
             self.change.run(CodeView { line: line.filter(|_| line != old.line), ..old });
         };
-        let lines = |code: Remote<ShaderCode>, listing, in_main: Callback<u32, Option<u32>>| {
-            let samples = Signal::derive(move || self.stalls.map(|it| it.samples).unwrap_or(0));
-            let wanted = Memo::new(move |_| typed.read().to_ascii_lowercase());
-            Lines::new(
-                listing,
-                (self.heat(code), samples),
-                wanted,
-                (marked, hovered),
-                in_main,
-                Callback::new(mark),
-            )
+        let lines = |code: Remote<ShaderCode>, listing, in_main: Callback<u32, Option<u32>>| Lines {
+            listing,
+            scroller: scroller_for(listing),
+            heat: self.heat(code),
+            wanted: Memo::new(move |_| search_text.read().to_ascii_lowercase()),
+            samples: Signal::derive(move || self.stalls.map(|heat| heat.samples).unwrap_or(0)),
+            marked,
+            hovered,
+            in_main,
+            mark: Callback::new(mark),
         };
-        let main = lines(code, own, Callback::new(Some));
-        let second = lines(
+        let main = lines(code, main_listing, Callback::new(Some));
+        let beside_main = lines(
             assembly,
             listing(assembly),
-            Callback::new(move |line| own.read().as_ref()?.of_assembly(line)),
+            Callback::new(move |line| main_listing.read().as_ref()?.of_assembly(line)),
         );
-        let opening = move || {
-            let hottest = hottest(&main.heat.read()).map(|hottest| hottest.line);
-            hottest.or(own.read().as_ref().and_then(Listing::opening))
-        };
-        Effect::new(move || match (opening(), marked.get_untracked()) {
-            (Some(line), None) if form.get() == Some(Form::Assembly) && main.heat.read().is_empty() => {
-                main.scroller.start_at(line - 1)
-            }
-            (opening, marked) => main.scroller.open_at(marked.or(opening).unwrap_or(1).saturating_sub(1)),
-        });
-        Effect::new(move || {
-            marked.get().inspect(|line| main.scroller.reveal(line.saturating_sub(1)));
-        });
-        let row_in_assembly = move || {
-            second.listing.track();
-            let own = own.read();
-            let line = marked.get().or_else(opening)?;
-            let at_cursor = second
-                .scroller
-                .cursor
-                .get_untracked()
-                .filter(|row| own.as_ref().and_then(|it| it.of_assembly(row + 1)) == Some(line));
-            at_cursor.or_else(|| Some(own.as_ref()?.first_in_assembly(line)? - 1))
-        };
-        Effect::new(move || {
-            row_in_assembly().inspect(|&row| second.scroller.reveal(row));
-        });
+        scroll_main_listing(main, form);
+        scroll_assembly(beside_main, main);
+
         let choose = move |form| {
             let old = self.view.get_untracked();
-            let in_assembly = |line| own.read_untracked().as_ref()?.first_in_assembly(line);
+            let in_assembly = |line| main_listing.read_untracked().as_ref()?.first_in_assembly(line);
             self.change.run(CodeView {
                 form: Some(form),
                 line: old.line.filter(|_| form == Form::Assembly).and_then(in_assembly),
@@ -237,34 +223,85 @@ impl Reader {
             None => code.error.get().or(Some("Choose a shader to see its code.".to_owned())),
             Some(problem) => problem,
         };
-        let said = RwSignal::new("Copy");
-        Effect::new(move || {
-            code.value.track();
-            said.set("Copy");
-        });
-        // The page holds only the lines in sight, so they cannot all be selected.
-        let take = move |_| {
-            let text = untrack(|| code.map(|it| it.code.text.clone())).unwrap_or_default();
-            leptos::task::spawn_local(async move {
-                said.try_set(if copy(&text).await { "Copied" } else { "Not allowed" });
-            });
-        };
-        let notes = move || code.map(|it| it.code.notes.join(" ")).filter(|notes| !notes.is_empty());
+
+        let notes = move || code.map(|shader| shader.code.notes.join(" ")).filter(|notes| !notes.is_empty());
         view! {
             <div class="bar tools">
                 {form_chooser(stage.into(), Signal::derive(move || self.view.get().form.or(form.get())), choose)}
                 {beside}
-                {Self::search(main, typed)}
-                <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=move || empty().is_some() on:click=take>{said}</button>
+                {Self::search(main, search_text)}
+                {copy_button(code, move || empty().is_some())}
                 {tools}
             </div>
             <div class="listings">
                 {main.view("Code", code.busy)}
-                {move || is_beside.get().then(|| second.view("Assembly", assembly.busy))}
+                {move || is_beside.get().then(|| beside_main.view("Assembly", assembly.busy))}
             </div>
             {move || notes().map(|text| view! { <p class="code-note">{text}</p> })}
             {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
         }
         .into_any()
     }
+}
+
+/// Where reading should start: at the line with the most stalls, or else where the listing suggests.
+fn opening_line(main: Lines) -> Option<u32> {
+    let hottest = hottest(&main.heat.read()).map(|hottest| hottest.line);
+    hottest.or(main.listing.read().as_ref().and_then(Listing::opening))
+}
+
+/// Opens new code at its marked or its opening line, and keeps the marked line in sight.
+fn scroll_main_listing(main: Lines, form: Memo<Option<Form>>) {
+    Effect::new(move || match (opening_line(main), main.marked.get_untracked()) {
+        (Some(line), None) if form.get() == Some(Form::Assembly) && main.heat.read().is_empty() => {
+            main.scroller.start_at(line - 1)
+        }
+        (opening, marked) => main.scroller.open_at(marked.or(opening).unwrap_or(1).saturating_sub(1)),
+    });
+    Effect::new(move || {
+        if let Some(line) = main.marked.get() {
+            main.scroller.reveal(line.saturating_sub(1));
+        }
+    });
+}
+
+/// Keeps the assembly of the main listing's marked line in sight.
+fn scroll_assembly(assembly: Lines, main: Lines) {
+    let wanted_row = move || {
+        assembly.listing.track();
+        let listing = main.listing.read();
+        let line = main.marked.get().or_else(|| opening_line(main))?;
+        let listing = listing.as_ref()?;
+        // The cursor stays if it is on the line's assembly already.
+        let cursor = assembly.scroller.cursor.get_untracked();
+        cursor
+            .filter(|row| listing.of_assembly(row + 1) == Some(line))
+            .or_else(|| Some(listing.first_in_assembly(line)? - 1))
+    };
+    Effect::new(move || {
+        if let Some(row) = wanted_row() {
+            assembly.scroller.reveal(row);
+        }
+    });
+}
+
+/// The page holds only the lines that are in sight, so the user cannot select and copy them all.
+fn copy_button(code: Remote<ShaderCode>, is_disabled: impl Fn() -> bool + Send + 'static) -> AnyView {
+    let button_text = RwSignal::new("Copy");
+    Effect::new(move || {
+        code.value.track();
+        button_text.set("Copy");
+    });
+    let on_click = move |_| {
+        let text = untrack(|| code.map(|shader| shader.code.text.clone())).unwrap_or_default();
+        leptos::task::spawn_local(async move {
+            button_text.try_set(if copy_to_clipboard(&text).await { "Copied" } else { "Not allowed" });
+        });
+    };
+    view! {
+        <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=is_disabled on:click=on_click>
+            {button_text}
+        </button>
+    }
+    .into_any()
 }

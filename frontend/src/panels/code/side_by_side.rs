@@ -8,7 +8,7 @@ use ergscope_api::stalls::StallSource;
 use leptos::prelude::*;
 
 use super::side_by_side_rows::{Row, Section, sections};
-use crate::browser::fetch::Remote;
+use crate::browser::remote::{Remote, aria_busy};
 use crate::panels::shaders::columns::Cell;
 use crate::state::store::Store;
 
@@ -56,7 +56,7 @@ pub fn view(store: Store) -> AnyView {
         picks.read().is_empty().then(|| "Tick shaders in the table to see them side by side.".to_owned())
     };
     view! {
-        <div class="side-by-side" role="region" aria-label="Comparison" tabindex="0" aria-busy=move || facts.busy.get().to_string()>
+        <div class="side-by-side" role="region" aria-label="Comparison" tabindex="0" aria-busy=aria_busy(facts.busy)>
             {move || facts.map(|all| table(store, all, divisor.get()))}
         </div>
         {move || facts.error.get().or_else(how).map(|text| view! { <p class="empty">{text}</p> })}

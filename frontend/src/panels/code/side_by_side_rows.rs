@@ -45,7 +45,9 @@ fn cell(text: Option<String>, basis: &'static str) -> Cell {
 /// Each name once, with the largest first.
 fn by_size<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<&'a str> {
     let mut sums = BTreeMap::<&str, f64>::new();
-    values.for_each(|(name, value)| *sums.entry(name).or_default() += value);
+    for (name, value) in values {
+        *sums.entry(name).or_default() += value;
+    }
     let mut names: Vec<_> = sums.keys().copied().collect();
     names.sort_by(|a, b| sums[b].total_cmp(&sums[a]));
     names
@@ -73,24 +75,35 @@ pub fn sections(
         columns.map(figure_row).collect()
     };
     let by_unit = |units: &[Unit], cell: &dyn Fn(&ShaderFacts, Unit) -> Cell| {
-        units.iter().map(|&unit| row(unit_name(unit).0, unit_name(unit).1, &|it| cell(it, unit))).collect()
-    };
-    let mut statistics: Vec<_> = all.iter().flat_map(|it| &it.driver_statistics).collect();
-    let mut seen = std::collections::BTreeSet::new();
-    statistics.retain(|it| seen.insert(&it.name));
-    let statistics = statistics.into_iter().map(|wanted| {
-        let value = |it: &ShaderFacts| {
-            it.driver_statistics.iter().find(|it| it.name == wanted.name).map(|it| it.value.clone())
+        let unit_row = |&unit: &Unit| {
+            let (name, definition) = unit_name(unit);
+            row(name, definition, &|facts| cell(facts, unit))
         };
-        row(&wanted.name, &wanted.description, &|it| cell(value(it), ""))
+        units.iter().map(unit_row).collect()
+    };
+    let mut statistics: Vec<_> = all.iter().flat_map(|facts| &facts.driver_statistics).collect();
+    let mut seen = std::collections::BTreeSet::new();
+    statistics.retain(|statistic| seen.insert(&statistic.name));
+    let statistics = statistics.into_iter().map(|wanted| {
+        let value = |facts: &ShaderFacts| {
+            facts
+                .driver_statistics
+                .iter()
+                .find(|statistic| statistic.name == wanted.name)
+                .map(|statistic| statistic.value.clone())
+        };
+        row(&wanted.name, &wanted.description, &|facts| cell(value(facts), ""))
     });
-    let reasons = by_size(all.iter().flat_map(|it| &it.stalls).map(|it| (it.reason.as_str(), it.percent)));
+    let reasons = by_size(
+        all.iter().flat_map(|facts| &facts.stalls).map(|share| (share.reason.as_str(), share.percent)),
+    );
     let reasons = reasons.into_iter().map(|reason| {
         row(
             title(&format!("{STALL_PREFIX}{reason}")),
             "Its share of the warp-cycles of the ergs that the shader leads",
             &|facts| {
-                let share = facts.stalls.iter().find(|it| it.reason == reason).map(|it| it.percent);
+                let share =
+                    facts.stalls.iter().find(|share| share.reason == reason).map(|share| share.percent);
                 // Samples of instructions have every reason, so there one that is missing is zero.
                 let share =
                     share.or((stalls == StallSource::Instructions && facts.stall_samples > 0).then_some(0.0));
@@ -98,22 +111,24 @@ pub fn sections(
                     if facts.stall_samples < stalls.enough_samples() { "unreliable" } else { "sampled" };
                 Cell {
                     tooltip: counted(facts.stall_samples, "sample"),
-                    ..cell(share.map(|it| percent(Some(it))), basis)
+                    ..cell(share.map(|share| percent(Some(share))), basis)
                 }
             },
         )
     });
-    let opcodes =
-        by_size(all.iter().flat_map(|it| &it.opcodes).map(|(name, count)| (name.as_str(), *count as f64)));
+    let opcodes = by_size(
+        all.iter().flat_map(|facts| &facts.opcodes).map(|(name, count)| (name.as_str(), *count as f64)),
+    );
     let opcodes = opcodes.into_iter().map(|name| {
-        row(name, "", &|it| {
-            cell((!it.opcodes.is_empty()).then(|| count(*it.opcodes.get(name).unwrap_or(&0))), "")
+        row(name, "", &|facts| {
+            cell((!facts.opcodes.is_empty()).then(|| count(*facts.opcodes.get(name).unwrap_or(&0))), "")
         })
     });
     let section = |title, rows, why_empty: &str| Section { title, rows, why_empty: why_empty.to_owned() };
-    let instructions = |it: &ShaderFacts, unit| cell(it.mix.get(&unit).map(|it| count(it.instructions)), "");
-    let cycles = |it: &ShaderFacts, unit| {
-        cell(it.mix.get(&unit).map(|it| count(it.cycles.round() as u64)), "estimated")
+    let instructions =
+        |facts: &ShaderFacts, unit| cell(facts.mix.get(&unit).map(|mix| count(mix.instructions)), "");
+    let cycles = |facts: &ShaderFacts, unit| {
+        cell(facts.mix.get(&unit).map(|mix| count(mix.cycles.round() as u64)), "estimated")
     };
     vec![
         section("In the selection", of_table(&["time", "percent", "ergs", "invocations"]), ""),

@@ -8,15 +8,29 @@ use ergscope_model::crash::Progress;
 use ergscope_model::units::counted;
 use leptos::prelude::*;
 
-use crate::browser::fetch::Remote;
-use crate::state::store::Store;
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
+use crate::state::store::{Charts, Store};
+use crate::widgets::sheet::{lone_remark, panel_sheet};
+
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Crash",
+    is_available: |overview| overview.has_crash(),
+    hint: |_| "",
+    layout: |_| PanelLayout::BesideCode,
+    view: panel,
+};
 
 fn row(store: Store, Crumb { erg, progress, name, pass, queue, shaders, shader_names }: Crumb) -> AnyView {
     let select = move |_| {
-        let terms = Terms { include: vec![Term::Ergs(erg..erg + 1)], exclude: Vec::new() };
-        store.set_selection(Selection { terms, ..Selection::of(Scope::All) }, true);
+        store.set_selection(
+            Selection { scope: Scope::All, terms: Terms::only(Term::erg(erg)) },
+            Charts::FollowScope,
+        )
     };
-    let shader = |(id, name)| view! { <button title="Show its code" on:click=move |_| store.show_within(id, None)>{name}</button> };
+    let shader = |(id, name)| {
+        view! { <button title="Show its code" on:click=move |_| store.show_code(id, None)>{name}</button> }
+    };
     view! {
         <tr data-progress=progress.word() class:doubtful=progress == Progress::Running>
             <td>{progress.word()}</td>
@@ -28,7 +42,7 @@ fn row(store: Store, Crumb { erg, progress, name, pass, queue, shaders, shader_n
     .into_any()
 }
 
-fn sheet(store: Store, crash: &Crash) -> AnyView {
+fn report(store: Store, crash: &Crash) -> AnyView {
     let running = counted(crash.running_ergs, "erg");
     let waiting = counted(crash.waiting_ergs, "erg");
     view! {
@@ -36,24 +50,23 @@ fn sheet(store: Store, crash: &Crash) -> AnyView {
         {crash.sentences().into_iter().skip(1).map(|text| view! { <p class="said">{text}</p> }).collect_view()}
         <table class="crash-ergs">
             <thead><tr><th>"Progress"</th><th>"Erg"</th><th>"Pass"</th><th>"Shaders"</th></tr></thead>
-            <tbody>{crash.ergs.iter().map(|it| row(store, it.clone())).collect_view()}</tbody>
+            <tbody>{crash.ergs.iter().map(|crumb| row(store, crumb.clone())).collect_view()}</tbody>
         </table>
         <p class="remark">{format!("In all, {running} had begun or may have, and {waiting} had not.")}</p>
     }
     .into_any()
 }
 
-pub fn panel(store: Store) -> AnyView {
-    let crash = Remote::<Option<Crash>>::new(move || Some(store.api("crash")));
-    let none = move || {
-        (crash.map(Option::is_none) == Some(true))
+fn panel(store: Store) -> AnyView {
+    let reply = Remote::<Option<Crash>>::new(move || Some(store.api("crash")));
+    let why_empty = move || {
+        reply
+            .map(Option::is_none)?
             .then(|| "This capture holds no crash. Record with --crash-report.".to_owned())
     };
-    view! {
-        <div class="sheet" tabindex="0" aria-label="Crash" role="region" aria-busy=move || crash.busy.get().to_string()>
-            {move || crash.map(|it| it.as_ref().map(|it| sheet(store, it)))}
-            {move || crash.error.get().or_else(none).map(|text| view! { <p class="remark alone">{text}</p> })}
-        </div>
-    }
-    .into_any()
+    let content = view! {
+        {move || reply.map(|crash| Some(report(store, crash.as_ref()?)))}
+        {move || reply.error.get().or_else(why_empty).map(lone_remark)}
+    };
+    panel_sheet("Crash", reply.busy, content.into_any())
 }

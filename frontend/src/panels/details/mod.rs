@@ -1,4 +1,4 @@
-//! The facts about the selected erg or pass, the selection and the capture.
+//! The Details panel: facts about the selected erg or pass, the selection and the capture.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -9,11 +9,26 @@ use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
 use ergscope_model::{FrameSource, Statistic};
 use leptos::prelude::*;
 
+use crate::browser::remote::aria_busy;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
-use crate::widgets::basic::local_time;
+use crate::widgets::format::local_time;
 
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Details",
+    is_available: |_| true,
+    hint: |_| "Times are measured",
+    layout: |_| PanelLayout::BesideCode,
+    view: panel,
+};
+
+/// An overdraw below this would be rounded to 0.00, which reads as no overdraw at all.
+const MIN_SHOWN_OVERDRAW: f64 = 0.005;
+
+/// The name and the value of each line of a list.
 type Facts = Vec<(String, String)>;
 
+/// Leaves out the facts that have no value.
 fn facts<const N: usize>(pairs: [(&str, Option<String>); N]) -> Facts {
     pairs.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
@@ -22,6 +37,7 @@ fn timed(ns: Option<u64>) -> Option<String> {
     Some(ns.map_or_else(|| format!("{UNKNOWN} (not measured)"), |_| time_or_unknown(ns)))
 }
 
+/// A sum, marked as a lower bound if it leaves out `untimed` ergs or runs.
 fn at_least(ns: Option<u64>, untimed: u32) -> Option<String> {
     timed(ns).map(|text| if untimed > 0 && ns.is_some() { format!("≥ {text}") } else { text })
 }
@@ -61,12 +77,16 @@ fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
 fn statistics(ErgDetails { row, .. }: &ErgDetails) -> Facts {
     let name = |word: &str| word[..1].to_uppercase() + &word[1..].replace('_', " ");
     let mut all: Facts =
-        row.statistics.iter().map(|(statistic, it)| (name(statistic.word()), count(*it))).collect();
-    let overdraw = row
-        .overdraw
-        .map(|it| if it > 0.0 && it < 0.005 { "under 0.01".to_owned() } else { format!("{it:.2}") });
-    let is_missing =
-        !row.shaders.is_empty() && row.statistics.keys().all(|it| *it == Statistic::TargetPixels);
+        row.statistics.iter().map(|(statistic, value)| (name(statistic.word()), count(*value))).collect();
+    let overdraw = row.overdraw.map(|times| {
+        if times > 0.0 && times < MIN_SHOWN_OVERDRAW {
+            "under 0.01".to_owned()
+        } else {
+            format!("{times:.2}")
+        }
+    });
+    let is_missing = !row.shaders.is_empty()
+        && row.statistics.keys().all(|statistic| *statistic == Statistic::TargetPixels);
     all.extend(facts([
         ("Overdraw", overdraw.map(|times| format!("{times} invocations a pixel"))),
         ("Invocations", is_missing.then(|| format!("{UNKNOWN} (not counted)"))),
@@ -122,10 +142,11 @@ fn capture_facts(overview: &Overview) -> Facts {
         ("Ergs", Some(count(overview.ergs))),
     ]);
     for device in &about.devices {
-        let known: Vec<_> = [&*device.driver, &device.api].into_iter().filter(|it| !it.is_empty()).collect();
+        let details: Vec<_> =
+            [&*device.driver, &device.api].into_iter().filter(|text| !text.is_empty()).collect();
         all.extend(facts([
             ("Device", Some(device.name.clone())),
-            ("Driver", (!known.is_empty()).then(|| known.join(", "))),
+            ("Driver", (!details.is_empty()).then(|| details.join(", "))),
             ("Timing", Some(device.timing.to_string())),
         ]));
     }
@@ -133,9 +154,7 @@ fn capture_facts(overview: &Overview) -> Facts {
     all
 }
 
-#[component]
-pub fn Details() -> impl IntoView {
-    let store = Store::get();
+fn panel(store: Store) -> AnyView {
     let groups = move || {
         let selected = store.totals.map(|totals| match (&totals.erg, &totals.pass) {
             (_, Some(pass)) => vec![("Pass, summed over the scope".to_owned(), pass_facts(pass))],
@@ -152,7 +171,11 @@ pub fn Details() -> impl IntoView {
             .filter(|(_, facts)| !facts.is_empty())
             .chain([("Capture".to_owned(), store.overview.with_value(capture_facts))]);
         let pair = |(name, value): (String, String)| view! { <dt>{name}</dt><dd>{value}</dd> };
-        groups.map(|(title, facts)| view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }).collect_view()
+        let group = |(title, facts): (String, Facts)| {
+            view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }
+        };
+        groups.map(group).collect_view()
     };
-    view! { <div class="details" tabindex="0" aria-busy=move || store.totals.busy.get().to_string()>{groups}</div> }
+    view! { <div class="details" tabindex="0" aria-busy=aria_busy(store.totals.busy)>{groups}</div> }
+        .into_any()
 }

@@ -7,9 +7,20 @@ use ergscope_api::experiment::{Effect, Measure, Results, Turn, signed_percent, s
 use ergscope_model::units::{UNKNOWN, counted, time_or_unknown};
 use leptos::prelude::*;
 
-use crate::browser::fetch::Remote;
-use crate::state::store::Store;
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
+use crate::state::store::{Charts, Store};
+use crate::widgets::sheet::{lone_remark, panel_sheet};
 
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Experiment",
+    is_available: |overview| overview.about.options.experiment.is_some(),
+    hint: |_| "Measured, with 95% intervals",
+    layout: |_| PanelLayout::Wide,
+    view: panel,
+};
+
+/// What one change did to one time, in percent, over the interval of that figure.
 fn cell(effect: &Effect) -> AnyView {
     let base_ns = effect.base_ns.filter(|&ns| ns > 0);
     let percent =
@@ -28,6 +39,7 @@ fn cell(effect: &Effect) -> AnyView {
     .into_any()
 }
 
+/// One measured time, with a cell for each change. `target` says in words what the experiment changed.
 fn row(effects: &[Effect], target: &str) -> Option<AnyView> {
     let first = effects.first()?;
     let title =
@@ -44,12 +56,12 @@ fn row(effects: &[Effect], target: &str) -> Option<AnyView> {
     Some(row.into_any())
 }
 
-fn sheet(store: Store, Results { verdict, turns, rows }: &Results) -> AnyView {
+fn report(store: Store, Results { verdict, turns, rows }: &Results) -> AnyView {
     let heading = |&Turn { experiment, frame, changed_ergs }: &Turn| {
         let title = format!("Select a frame that ran so, with {} changed", counted(changed_ergs, "erg"));
         view! {
             <th class="number">
-                <button title=title on:click=move |_| store.set_scope(Scope::frame(frame), true)>
+                <button title=title on:click=move |_| store.set_scope(Scope::frame(frame), Charts::FollowScope)>
                     {experiment.map_or("Without", |change| change.title())}
                 </button>
             </th>
@@ -67,17 +79,16 @@ fn sheet(store: Store, Results { verdict, turns, rows }: &Results) -> AnyView {
     .into_any()
 }
 
-pub fn panel(store: Store) -> AnyView {
-    let results = Remote::<Option<Results>>::new(move || Some(store.api("experiment")));
-    let none = move || {
-        (results.map(Option::is_none) == Some(true))
+fn panel(store: Store) -> AnyView {
+    let reply = Remote::<Option<Results>>::new(move || Some(store.api("experiment")));
+    let why_empty = move || {
+        reply
+            .map(Option::is_none)?
             .then(|| "This capture is no experiment. Record with --experiment.".to_owned())
     };
-    view! {
-        <div class="sheet" tabindex="0" aria-label="Experiment" role="region" aria-busy=move || results.busy.get().to_string()>
-            {move || results.map(|it| it.as_ref().map(|it| sheet(store, it)))}
-            {move || results.error.get().or_else(none).map(|text| view! { <p class="remark alone">{text}</p> })}
-        </div>
-    }
-    .into_any()
+    let content = view! {
+        {move || reply.map(|results| Some(report(store, results.as_ref()?)))}
+        {move || reply.error.get().or_else(why_empty).map(lone_remark)}
+    };
+    panel_sheet("Experiment", reply.busy, content.into_any())
 }

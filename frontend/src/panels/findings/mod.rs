@@ -8,9 +8,19 @@ use ergscope_model::units::time;
 use leptos::prelude::*;
 
 use crate::browser::address;
-use crate::browser::fetch::Remote;
-use crate::state::store::Store;
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
+use crate::state::store::{Charts, Store};
 use crate::state::view_state::ViewState;
+use crate::widgets::sheet::{lone_remark, panel_sheet};
+
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Findings",
+    is_available: |_| true,
+    hint: |_| "Ranked by time",
+    layout: |_| PanelLayout::BesideCode,
+    view: panel,
+};
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
     let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection } = finding;
@@ -20,15 +30,17 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
         None => subject.clone(),
     };
     let choose = move |event: web_sys::MouseEvent| {
-        if !(event.ctrl_key() || event.meta_key()) {
-            event.prevent_default();
-            store.set_selection(
-                selection.clone(),
-                store.selection.with_untracked(|old| old.scope != selection.scope),
-            );
-            store.reveals.update(|count| *count += 1);
+        // With Ctrl, the browser opens the link in a new tab.
+        if event.ctrl_key() || event.meta_key() {
+            return;
         }
+        event.prevent_default();
+        let is_same_scope = store.selection.with_untracked(|old| old.scope == selection.scope);
+        store
+            .set_selection(selection.clone(), if is_same_scope { Charts::Stay } else { Charts::FollowScope });
+        store.reveal_selection();
     };
+    let evidence = evidence.iter().map(|fact| view! { <span title=fact.basis.word()>{fact.text()}</span> });
     view! {
         <li data-kind=kind.word()>
             <div class="headline">
@@ -36,27 +48,31 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
                 <a class="clip" title=subject href=format!("{}?{}", address::page(), linked.query()) on:click=choose>{shown}</a>
                 <span class="number" title="The time that it concerns, not the time that could be saved">{time(time_ns as f64)}</span>
             </div>
-            <div class="evidence">{evidence.iter().map(|it| view! { <span title=it.basis.word()>{it.text()}</span> }).collect_view()}</div>
+            <div class="evidence">{evidence.collect_view()}</div>
             <div class="muted">{advice}</div>
         </li>
     }
 }
 
-#[component]
-pub fn FindingsPanel() -> impl IntoView {
-    let store = Store::get();
-    let findings =
+fn panel(store: Store) -> AnyView {
+    let reply =
         Remote::<Findings>::new(move || Some(store.api(&format!("findings?{}", store.selection_query()))));
-    let remark = move || {
-        let own = findings.map(|it| {
-            it.caveat().or_else(|| it.rows.is_empty().then(|| "No rule holds for this selection.".to_owned()))
-        });
-        findings.error.get().or_else(|| store.why_nothing()).or(own.flatten())
+    let cards = move || {
+        reply
+            .value
+            .get()
+            .into_iter()
+            .flat_map(|findings| findings.rows)
+            .map(|row| card(store, row))
+            .collect_view()
     };
-    view! {
-        <div class="sheet" tabindex="0" aria-label="Findings" role="region" aria-busy=move || findings.busy.get().to_string()>
-            <ol class="findings">{move || findings.value.get().into_iter().flat_map(|it| it.rows).map(|it| card(store, it)).collect_view()}</ol>
-            {move || remark().map(|text| view! { <p class="remark alone">{text}</p> })}
-        </div>
-    }
+    let note = move || {
+        let caveat = reply.map(|findings| {
+            let no_rule_holds = || "No rule holds for this selection.".to_owned();
+            findings.caveat().or_else(|| findings.rows.is_empty().then(no_rule_holds))
+        });
+        reply.error.get().or_else(|| store.why_selection_is_empty()).or(caveat.flatten())
+    };
+    let content = view! { <ol class="findings">{cards}</ol>{move || note().map(lone_remark)} };
+    panel_sheet("Findings", reply.busy, content.into_any())
 }

@@ -4,88 +4,65 @@
 
 use std::ops::Range;
 
-use ergscope_api::{Bar, BarsQuery, Scope};
+use ergscope_api::{Bar, Scope};
 use ergscope_model::units::{count, counted, time, time_or_unknown};
 use leptos::prelude::*;
 
-use crate::browser::fetch::{Remote, encode};
-use crate::charts::canvas::{Painter, Rect, Theme};
-use crate::charts::surface::{ChartInput, Point, Surface};
-use crate::state::axes::Axis;
+use crate::browser::remote::Remote;
+use crate::charts::canvas::Painter;
+use crate::charts::id_bars::{GUTTER_PX, bar_at, bar_px, draw_ids, fetch_bars, ids_in};
+use crate::charts::surface::{ChartInput, ChartSurface};
+use crate::charts::theme::Theme;
+use crate::geometry::{Point, Rect};
+use crate::state::overlays::TooltipText;
 use crate::state::selecting::{Gesture, extend_frames};
-use crate::state::viewport::{Viewport, tick_step, ticks};
+use crate::state::store::Charts;
+use crate::state::viewport::{Axis, Viewport};
 
-const GUTTER_PX: f64 = 64.0;
+/// The height of the axis of frame numbers, below the bars.
 const AXIS_PX: f64 = 14.0;
+/// The room above the tallest bar.
 const TOP_PX: f64 = 5.0;
-/// A frame longer than this many medians is a hitch. The strip is a little taller than that.
-const HITCH: f64 = 2.0;
-const TALLEST: f64 = 2.4;
-
-/// The bars of a chart over ids, each at least two pixels wide.
-pub fn bars_of(surface: Surface, url: impl Fn(String) -> String + Send + Sync + 'static) -> Remote<Vec<Bar>> {
-    Remote::new(move || {
-        let view = surface.view.get().filter(|_| surface.size.get().0 > 0.0)?;
-        Some(url(encode(&BarsQuery {
-            from: view.start as u32,
-            to: view.end as u32,
-            bars: (surface.plot_px() / 2.0) as u32,
-        })))
-    })
-}
-
-pub fn bar_at(surface: Surface, bars: Remote<Vec<Bar>>, at: Point) -> Option<Bar> {
-    let id = surface.value_at(at.x)? as u32;
-    bars.map(|bars| bars.iter().find(|bar| bar.ids.contains(&id)).cloned())?
-}
-
-/// A bar's left edge and width, with a gap to the next where there is room.
-pub fn bar_px(surface: Surface, view: Viewport, ids: &Range<u32>) -> (f64, f64) {
-    let (left, right) = surface.edges_px(view, ids.start.into(), ids.end.into());
-    let gap = if right - left > 2.5 { ((right - left) * 0.12).clamp(1.0, 4.0) } else { 0.0 };
-    (left + gap / 2.0, right - left - gap)
-}
-
-/// Ids under the middle of their bars.
-pub fn draw_ids(surface: Surface, painter: &Painter, theme: &Theme, view: Viewport, y: f64) {
-    let last = surface.store.limits(surface.axis).end;
-    for id in ticks(view, tick_step(view.span(), surface.plot_px() / 70.0)).filter(|&id| id < last) {
-        let label = count(id as u64);
-        let (left, right) = surface.edges_px(view, id, id + 1.0);
-        let half = painter.text_width(&label) / 2.0;
-        if (left + right) / 2.0 + half < painter.width {
-            painter.text(&label, (left + right) / 2.0 - half, y, &theme.muted);
-        }
-    }
-}
+/// A frame that is longer than this many medians is a hitch.
+const HITCH_MEDIANS: f64 = 2.0;
+/// Bars are cut off at this many medians, so that one long frame does not flatten the others.
+const MAX_BAR_MEDIANS: f64 = 2.4;
+/// The palette's green marks the frames that have counter samples.
+const SAMPLED_COLOUR: u8 = 2;
+/// The side of the square that marks a frame whose timing was spoilt, and the height of its middle.
+const SQUARE_PX: f64 = 7.0;
+const SQUARE_Y_PX: f64 = 10.0;
 
 #[derive(Clone, Copy)]
-struct Strip {
-    surface: Surface,
+struct FrameBars {
+    surface: ChartSurface,
     bars: Remote<Vec<Bar>>,
     median_ns: f64,
 }
 
-impl ChartInput for Strip {
+impl ChartInput for FrameBars {
     fn drag_selects(self, _: Point) -> bool {
         true
     }
 
     fn select_range(self, range: Range<f64>, _: Gesture) {
-        let frames = range.start as u32
-            ..(range.end.ceil() as u32).min(self.surface.store.limits(Axis::Frames).end as u32);
+        let frames = ids_in(self.surface, range);
         if !frames.is_empty() {
-            self.surface.store.set_scope(Scope::Frames(frames), true);
+            self.surface.store.set_scope(Scope::Frames(frames), Charts::FollowScope);
         }
     }
 
     fn click(self, at: Point, gesture: Gesture) {
-        let (store, Some(bar)) = (self.surface.store, bar_at(self.surface, self.bars, at)) else { return };
+        let store = self.surface.store;
+        let Some(bar) = bar_at(self.surface, self.bars, at) else { return };
         let extended = store.selection.with(|selection| extend_frames(&selection.scope, bar.id));
-        store.set_scope(if gesture == Gesture::Replace { Scope::frame(bar.id) } else { extended }, true);
+        store.set_scope(
+            if gesture == Gesture::Replace { Scope::frame(bar.id) } else { extended },
+            Charts::FollowScope,
+        );
     }
 
-    fn describe(self, at: Point) -> Option<(String, Vec<String>)> {
+    fn tooltip(self, at: Point) -> Option<TooltipText> {
         let bar = bar_at(self.surface, self.bars, at)?;
         let mut lines = vec![
             format!("Frame time {}", time_or_unknown(bar.duration_ns)),
@@ -97,26 +74,31 @@ impl ChartInput for Strip {
         if bar.compiles > 0 {
             lines.push(format!("{} here, which spoils timing", counted(bar.compiles, "shader compile")));
         }
-        let own_number = bar.program_frame.filter(|&number| number != u64::from(bar.id));
-        lines.extend(own_number.map(|number| format!("The program's frame {}", count(number))));
-        lines.extend(bar.disturbed.then(|| "Slowed by snapshots, and left out of statistics".to_owned()));
-        lines.extend(bar.sampled.then(|| "Has counter samples".to_owned()));
+        if let Some(number) = bar.program_frame.filter(|&number| number != u64::from(bar.id)) {
+            lines.push(format!("The program's frame {}", count(number)));
+        }
+        if bar.disturbed {
+            lines.push("Slowed by snapshots, and left out of statistics".to_owned());
+        }
+        if bar.sampled {
+            lines.push("Has counter samples".to_owned());
+        }
         if bar.ids.len() > 1 {
             lines.push(format!("The longest of {} frames here", bar.ids.len()));
         }
-        Some((format!("Frame {}", bar.id), lines))
+        Some(TooltipText { title: format!("Frame {}", bar.id), lines })
     }
 }
 
-impl Strip {
+impl FrameBars {
     fn is_hitch(self, bar: &Bar) -> bool {
-        !bar.disturbed && bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH * self.median_ns)
+        !bar.disturbed && bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH_MEDIANS * self.median_ns)
     }
 
     fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
         let surface = self.surface;
         let floor = painter.height - AXIS_PX;
-        let y = |ns: f64| floor - (ns / self.median_ns / TALLEST).min(1.0) * (floor - TOP_PX);
+        let y = |ns: f64| floor - (ns / self.median_ns / MAX_BAR_MEDIANS).min(1.0) * (floor - TOP_PX);
         let chosen = match surface.store.selection.get().scope {
             Scope::Frames(frames) => frames,
             Scope::All => 0..surface.store.limits(Axis::Frames).end as u32,
@@ -127,7 +109,7 @@ impl Strip {
             painter.fill(Rect::new(left - 1.0, 0.0, right - left + 2.0, floor), &theme.accent, 0.16);
             painter.fill(Rect::new(left - 1.0, floor, right - left + 2.0, 2.0), &theme.accent, 1.0);
         }
-        let hovered = surface.hover.get().and_then(|at| surface.value_at(at.x)).map(|id| id as u32);
+        let hovered = surface.hovered_id();
         self.bars.map(|bars| {
             for bar in bars {
                 let (x, width) = bar_px(surface, view, &bar.ids);
@@ -142,20 +124,13 @@ impl Strip {
                     let top = y(ns.unwrap_or(0) as f64);
                     painter.fill(Rect::new(x, top, width, floor - top), colour, alpha);
                 }
-                if bar.sampled {
-                    painter.fill(Rect::new(x, 1.0, width + 1.0, 3.0), theme.colour(Some(2)), 1.0);
-                }
-                if bar.compiles > 0 || bar.disturbed {
-                    let side = 7.0;
-                    let mark = |side: f64| Rect::new(x + (width - side) / 2.0, 10.0 - side / 2.0, side, side);
-                    painter.fill(mark(side + 2.0), &theme.surface, 1.0);
-                    painter.fill(mark(side), &theme.text, 0.8);
-                }
+                draw_marks(painter, theme, bar, x, width);
                 if hovered.is_some_and(|id| bar.ids.contains(&id)) {
                     painter.fill(Rect::new(x, 0.0, width, floor), &theme.text, 0.12);
                 }
             }
         });
+        // The gutter is painted last, over the bars that reach into it.
         painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
         painter.fill(Rect::new(GUTTER_PX, y(self.median_ns), painter.width, 1.0), &theme.text, 0.2);
         painter.text("Frames", 10.0, 11.0, &theme.text);
@@ -164,13 +139,25 @@ impl Strip {
     }
 }
 
+/// Marks a frame that has counter samples, and one whose timing was spoilt by a compile or by snapshots.
+fn draw_marks(painter: &Painter, theme: &Theme, bar: &Bar, x: f64, width: f64) {
+    if bar.sampled {
+        painter.fill(Rect::new(x, 1.0, width + 1.0, 3.0), theme.colour(Some(SAMPLED_COLOUR)), 1.0);
+    }
+    if bar.compiles > 0 || bar.disturbed {
+        let square = |side: f64| Rect::new(x + (width - side) / 2.0, SQUARE_Y_PX - side / 2.0, side, side);
+        painter.fill(square(SQUARE_PX + 2.0), &theme.surface, 1.0);
+        painter.fill(square(SQUARE_PX), &theme.text, 0.8);
+    }
+}
+
 #[component]
 pub fn FrameStrip() -> impl IntoView {
-    let surface = Surface::new(Axis::Frames, GUTTER_PX);
+    let surface = ChartSurface::new(Axis::Frames, GUTTER_PX);
     let store = surface.store;
-    let strip = Strip {
+    let strip = FrameBars {
         surface,
-        bars: bars_of(surface, move |query| store.viewer_api(&format!("frames?{query}"))),
+        bars: fetch_bars(surface, move |query| store.viewer_api(&format!("frames?{query}"))),
         median_ns: store.overview.with_value(|overview| overview.median_frame_ns).unwrap_or(1).max(1) as f64,
     };
     surface.paint(move |painter, theme, view| strip.draw(painter, theme, view));

@@ -7,18 +7,31 @@ use ergscope_model::counters::{COUNTERS, Group, describe, group, title};
 use ergscope_model::units::{counted, percent, time};
 use leptos::prelude::*;
 
-use crate::browser::fetch::Remote;
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
-use crate::widgets::basic::meter;
+use crate::widgets::colours::meter;
+use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
 
-fn row(row: &CounterRow) -> impl IntoView + use<> {
-    let about = describe(&row.name);
-    let (text, basis) = match row.value {
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Metrics",
+    is_available: |_| true,
+    hint: |_| "Values are sampled",
+    layout: |_| PanelLayout::BesideCode,
+    view: panel,
+};
+
+/// A counter's value as text, and a sentence on how far it can be trusted.
+fn value_and_basis(row: &CounterRow) -> (String, String) {
+    match row.value {
         None if row.samples == 0 => {
             ("not sampled".to_owned(), "No sample of it lies wholly in the selection.".to_owned())
         }
         None => ("no activity".to_owned(), "There was nothing to divide by.".to_owned()),
-        Some(_) if !row.out_of_range && row.covered_percent.is_some_and(|it| it < LEAST_COVERED_PERCENT) => {
+        Some(_)
+            if !row.out_of_range
+                && row.covered_percent.is_some_and(|covered| covered < LEAST_COVERED_PERCENT) =>
+        {
             let basis = format!(
                 "From {}, which cover only {} of the selection.",
                 counted(row.samples, "sample"),
@@ -34,11 +47,16 @@ fn row(row: &CounterRow) -> impl IntoView + use<> {
             with_unit(row.value, &row.unit),
             format!("From {} over {}.", counted(row.samples, "sample"), time(row.sampled_ns as f64)),
         ),
-    };
+    }
+}
+
+fn row(row: &CounterRow) -> impl IntoView + use<> {
+    let about = describe(&row.name);
+    let (text, basis) = value_and_basis(row);
     let most = about.and_then(|about| about.most).filter(|_| !row.out_of_range);
     let filled = row.value.zip(most).map(|(value, most)| meter(Some(100.0 * value.max(0.0) / most), Some(0)));
     view! {
-        <li data-counter=row.name.clone() title=format!("{}\n{basis}\n{}", about.map_or("", |it| it.meaning), row.source)>
+        <li data-counter=row.name.clone() title=format!("{}\n{basis}\n{}", about.map_or("", |about| about.meaning), row.source)>
             <span class="clip">{title(&row.name).to_owned()}</span>
             <span class="gauge" class:unfilled={row.value.and(most).is_none()}>{filled}</span>
             <span class="number" class:muted=row.value.is_none() class:doubtful=row.out_of_range>{text}</span>
@@ -56,30 +74,29 @@ fn sheet(Counters { rows, coverage }: &Counters) -> AnyView {
     let absent = COUNTERS.iter().filter(|counter| rows.iter().all(|row| row.name != counter.name));
     let absent: Vec<_> = absent.map(|counter| counter.title).collect();
     let absent = (!absent.is_empty()).then(|| format!("Not in this capture: {}.", absent.join("; ")));
-    let remarks = |texts: Vec<String>| {
-        texts.into_iter().map(|text| view! { <p class="remark">{text}</p> }).collect_view()
-    };
+
     view! {
-        {remarks(coverage.sentences())}
+        {coverage.sentences().into_iter().map(remark).collect_view()}
         <div class="metrics">{Group::ALL.iter().map(section).collect_view()}</div>
-        {remarks(absent.into_iter().collect())}
+        {absent.map(remark)}
     }
     .into_any()
 }
 
-#[component]
-pub fn MetricsPanel() -> impl IntoView {
-    let store = Store::get();
+fn panel(store: Store) -> AnyView {
     let counters =
         Remote::<Counters>::new(move || Some(store.api(&format!("counters?{}", store.selection_query()))));
     let body = move || {
-        let lacks = counters.map(|it| it.rows.is_empty()) == Some(true);
-        let why =
-            counters.error.get().or_else(|| lacks.then(|| store.overview.read_value().why_no_counters()));
-        match why.or_else(|| store.why_nothing()) {
-            Some(text) => Some(view! { <p class="remark alone">{text}</p> }.into_any()),
+        let has_no_counters = counters.map(|counters| counters.rows.is_empty()) == Some(true);
+        let why_empty = counters
+            .error
+            .get()
+            .or_else(|| has_no_counters.then(|| store.overview.read_value().why_no_counters()))
+            .or_else(|| store.why_selection_is_empty());
+        match why_empty {
+            Some(text) => Some(lone_remark(text)),
             None => counters.map(sheet),
         }
     };
-    view! { <div class="sheet" tabindex="0" aria-label="Metrics" role="region" aria-busy=move || counters.busy.get().to_string()>{body}</div> }
+    panel_sheet("Metrics", counters.busy, body.into_any())
 }

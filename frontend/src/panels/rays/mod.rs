@@ -4,3 +4,5 @@ pub mod projection;
 pub mod scene;
 pub mod tables;
 pub mod view;
+
+pub mod url_state;

@@ -4,20 +4,22 @@ use std::ops::Range;
 
 use ergscope_model::rays::Bounds;
 
+use crate::geometry::Size;
+
 type Vector = [f64; 3];
 
-/// For one heat map. Its cells grow until the boxes cover no more than this.
-const MOST_CELLS: f64 = 600_000.0;
+/// A heat map's cells grow until all boxes together cover no more than this many, which bounds its cost.
+const MAX_CELLS: f64 = 600_000.0;
 
 fn dot(a: Vector, b: Vector) -> f64 {
     (0..3).map(|at| a[at] * b[at]).sum()
 }
 
 pub struct Camera {
-    /// To the right, downwards and into the screen.
+    /// The world's directions that point to the right, downwards and into the screen.
     axes: [Vector; 3],
     centre: Vector,
-    /// Pixels to a unit of the world.
+    /// The number of pixels to a unit of the world.
     scale: f64,
     middle_px: [f64; 2],
 }
@@ -29,33 +31,52 @@ pub struct Depths {
     pub counts: Vec<u32>,
 }
 
+/// A place where the ray behind a cell enters or leaves a box.
+struct Crossing {
+    column: usize,
+    depth: f64,
+    face: Face,
+}
+
+/// At one depth, boxes end, then flat ones come and go, and then boxes begin. Boxes that only touch then never overlap.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Face {
+    Exit,
+    FlatEntry,
+    FlatExit,
+    Entry,
+}
+
 impl Camera {
     /// Y is up. At a zoom of 1, all boxes fit however they are turned.
-    pub fn new(boxes: &[Bounds], degrees: [i32; 2], zoom: f64, (width, height): (f64, f64)) -> Self {
+    pub fn new(boxes: &[Bounds], [yaw, pitch]: [i32; 2], zoom: f64, Size { width, height }: Size) -> Self {
         let end = |side: usize, pick: fn(f64, f64) -> f64| {
-            [0, 1, 2].map(|axis| boxes.iter().map(|it| f64::from(it[side][axis])).reduce(pick).unwrap_or(0.0))
+            [0, 1, 2].map(|axis| {
+                boxes.iter().map(|bounds| f64::from(bounds[side][axis])).reduce(pick).unwrap_or(0.0)
+            })
         };
-        let least = end(0, f64::min);
-        let most = end(1, f64::max);
-        let diagonal = [0, 1, 2].map(|axis| most[axis] - least[axis]);
-        let [(sin_yaw, cos_yaw), (sin_pitch, cos_pitch)] =
-            degrees.map(|it| f64::from(it).to_radians().sin_cos());
+        let min = end(0, f64::min);
+        let max = end(1, f64::max);
+        let diagonal = [0, 1, 2].map(|axis| max[axis] - min[axis]);
+        let (sin_yaw, cos_yaw) = f64::from(yaw).to_radians().sin_cos();
+        let (sin_pitch, cos_pitch) = f64::from(pitch).to_radians().sin_cos();
         Self {
             axes: [
                 [cos_yaw, 0.0, -sin_yaw],
                 [sin_pitch * sin_yaw, -cos_pitch, sin_pitch * cos_yaw],
                 [-cos_pitch * sin_yaw, -sin_pitch, -cos_pitch * cos_yaw],
             ],
-            centre: [0, 1, 2].map(|axis| (least[axis] + most[axis]) / 2.0),
+            centre: [0, 1, 2].map(|axis| (min[axis] + max[axis]) / 2.0),
             scale: zoom * width.min(height) / dot(diagonal, diagonal).sqrt().max(1e-30),
             middle_px: [width / 2.0, height / 2.0],
         }
     }
 
-    pub fn looking_at(self, [least, most]: &Bounds) -> Self {
-        Self { centre: [0, 1, 2].map(|axis| (f64::from(least[axis]) + f64::from(most[axis])) / 2.0), ..self }
+    pub fn looking_at(self, [min, max]: &Bounds) -> Self {
+        Self { centre: [0, 1, 2].map(|axis| (f64::from(min[axis]) + f64::from(max[axis])) / 2.0), ..self }
     }
 
+    /// Where the box's corners are on the screen. Bit `n` of a corner's index chooses its side on axis `n`.
     fn corners(&self, bounds: &Bounds) -> [[f64; 2]; 8] {
         std::array::from_fn(|corner| {
             let point = [0, 1, 2].map(|axis| f64::from(bounds[corner >> axis & 1][axis]) - self.centre[axis]);
@@ -63,6 +84,7 @@ impl Camera {
         })
     }
 
+    /// The box's twelve edges on the screen.
     pub fn edges(&self, bounds: &Bounds) -> impl Iterator<Item = [[f64; 2]; 2]> + use<> {
         let corners = self.corners(bounds);
         let pairs = (0..8).flat_map(|from| [1, 2, 4].map(|bit| (from, from | bit)));
@@ -87,15 +109,16 @@ impl Camera {
     fn cover(&self, bounds: &Bounds) -> [Range<f64>; 2] {
         let corners = self.corners(bounds);
         [0, 1].map(|at| {
-            let along = corners.iter().map(|it| it[at].clamp(0.0, 2.0 * self.middle_px[at]));
+            let along = corners.iter().map(|corner| corner[at].clamp(0.0, 2.0 * self.middle_px[at]));
             along.clone().fold(f64::MAX, f64::min)..along.fold(0.0, f64::max)
         })
     }
 
+    /// Sweeps along the ray behind each cell, and keeps the most boxes that it is inside at once.
     pub fn depths(&self, boxes: &[Bounds]) -> Depths {
-        let covers: Vec<_> = boxes.iter().map(|it| self.cover(it)).collect();
+        let covers: Vec<_> = boxes.iter().map(|bounds| self.cover(bounds)).collect();
         let area: f64 = covers.iter().map(|[x, y]| (x.end - x.start) * (y.end - y.start)).sum();
-        let cell_px = (area / MOST_CELLS).sqrt().ceil().max(1.0);
+        let cell_px = (area / MAX_CELLS).sqrt().ceil().max(1.0);
         let [columns, rows] = self.middle_px.map(|half| (2.0 * half / cell_px).ceil() as usize);
         let cells = |px: &Range<f64>| (px.start / cell_px) as usize..(px.end / cell_px).ceil() as usize;
         let mut counts = vec![0; columns * rows];
@@ -104,18 +127,25 @@ impl Camera {
             for (bounds, [x, _]) in boxes.iter().zip(&covers).filter(|(_, [_, y])| cells(y).contains(&row)) {
                 for column in cells(x) {
                     let Some(inside) =
-                        self.crossing(bounds, [column, row].map(|it| (it as f64 + 0.5) * cell_px))
+                        self.crossing(bounds, [column, row].map(|cell| (cell as f64 + 0.5) * cell_px))
                     else {
                         continue;
                     };
-                    // At one depth, boxes end, then flat ones come and go, then boxes begin.
-                    let (first, last) = if inside.is_empty() { (1, 2) } else { (3, 0) };
-                    events.extend([(column, inside.start, first, 1), (column, inside.end, last, -1)]);
+                    let (entry, exit) = if inside.is_empty() {
+                        (Face::FlatEntry, Face::FlatExit)
+                    } else {
+                        (Face::Entry, Face::Exit)
+                    };
+                    events.push(Crossing { column, depth: inside.start, face: entry });
+                    events.push(Crossing { column, depth: inside.end, face: exit });
                 }
             }
-            events.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2)));
+            events.sort_unstable_by(|a, b| {
+                a.column.cmp(&b.column).then(a.depth.total_cmp(&b.depth)).then(a.face.cmp(&b.face))
+            });
             let mut open = 0u32;
-            for (column, .., step) in events.drain(..) {
+            for Crossing { column, face, .. } in events.drain(..) {
+                let step = if matches!(face, Face::Entry | Face::FlatEntry) { 1 } else { -1 };
                 open = open.saturating_add_signed(step);
                 counts[row * columns + column] = open.max(counts[row * columns + column]);
             }
@@ -132,11 +162,15 @@ mod tests {
     fn boxes_behind_each_other_are_no_overlap_from_any_side() {
         let cube = |z: f32| [[0.0, 0.0, z], [2.0, 2.0, z + 2.0]];
         for degrees in [[0, 0], [30, 20], [90, 0], [200, -80]] {
-            let most = |boxes: &[Bounds]| {
-                Camera::new(boxes, degrees, 1.0, (90.0, 60.0)).depths(boxes).counts.into_iter().max()
+            let max = |boxes: &[Bounds]| {
+                Camera::new(boxes, degrees, 1.0, Size { width: 90.0, height: 60.0 })
+                    .depths(boxes)
+                    .counts
+                    .into_iter()
+                    .max()
             };
-            assert_eq!(most(&[cube(0.0), cube(2.0), cube(5.0)]), Some(1), "{degrees:?}");
-            assert_eq!(most(&[cube(0.0), cube(1.0), cube(1.5), cube(3.5)]), Some(3), "{degrees:?}");
+            assert_eq!(max(&[cube(0.0), cube(2.0), cube(5.0)]), Some(1), "{degrees:?}");
+            assert_eq!(max(&[cube(0.0), cube(1.0), cube(1.5), cube(3.5)]), Some(3), "{degrees:?}");
         }
     }
 }

@@ -9,7 +9,7 @@ use ergscope_api::table::{ToValue, ValueKind};
 use ergscope_model::units::count;
 use leptos::prelude::*;
 
-use crate::panels::targets::url_state::RaysTab;
+use super::url_state::RaysTab;
 use crate::state::store::Store;
 use crate::widgets::declared_table::{cells, number_cell, table, text_cell};
 

@@ -1,4 +1,4 @@
-//! The Rays panel: the scene's boxes, its structures and instances, and the trace calls.
+//! The view of the Rays panel: its tabs, the choice of a top-level structure, and why a tab is empty.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -6,12 +6,26 @@ use ergscope_api::rays::{Rays, RaysQuery};
 use ergscope_model::rays::Level;
 use leptos::prelude::*;
 
+use super::url_state::RaysTab;
 use super::{scene, tables};
-use crate::browser::fetch::{Remote, encode};
-use crate::panels::targets::url_state::RaysTab;
+use crate::browser::fetch::encode;
+use crate::browser::remote::{Remote, aria_busy};
+use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
-use crate::widgets::basic::tabs;
 use crate::widgets::forms::select;
+use crate::widgets::sheet::lone_remark;
+use crate::widgets::tabs::tabs;
+
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Rays",
+    is_available: |overview| overview.has_rays,
+    hint: |_| "",
+    // A trace call leads to the code of its shader.
+    layout: |state| {
+        if state.rays.tab == RaysTab::Calls { PanelLayout::BesideCode } else { PanelLayout::Wide }
+    },
+    view: panel,
+};
 
 const TABS: &[(RaysTab, &str)] = &[
     (RaysTab::Scene, "Scene"),
@@ -46,7 +60,7 @@ fn why_empty(store: Store, rays: &Rays, tab: RaysTab) -> Option<&'static str> {
     }
 }
 
-pub fn panel(store: Store) -> AnyView {
+fn panel(store: Store) -> AnyView {
     let tab = store.slice(|state| state.rays.tab);
     let structure = store.slice(|state| state.rays.structure);
     let rays = Remote::<Rays>::new(move || {
@@ -55,8 +69,8 @@ pub fn panel(store: Store) -> AnyView {
     });
     let tops = move || {
         let tops = |rays: &Rays| {
-            let all = rays.structures.iter().filter(|it| it.level == Level::Top);
-            all.map(|it| (it.id.to_string(), it.name.clone())).collect::<Vec<_>>()
+            let all = rays.structures.iter().filter(|structure| structure.level == Level::Top);
+            all.map(|structure| (structure.id.to_string(), structure.name.clone())).collect::<Vec<_>>()
         };
         [(String::new(), "The largest top level".to_owned())]
             .into_iter()
@@ -64,15 +78,18 @@ pub fn panel(store: Store) -> AnyView {
             .collect::<Vec<_>>()
     };
     let choose = move |id: String| {
-        store.state.update(|state| (state.rays.structure, state.rays.instances) = (id.parse().ok(), None))
+        store.state.update(|state| {
+            state.rays.structure = id.parse().ok();
+            state.rays.instances = None;
+        })
     };
     let current = move || structure.get().map(|id| id.to_string()).unwrap_or_default();
     let has_choice = Memo::new(move |_| tops().len() > 2 || structure.get().is_some());
     let page = move || {
-        let why = rays.error.get().or_else(|| store.why_nothing());
-        let why = why.or_else(|| rays.map(|it| why_empty(store, it, tab.get()).map(str::to_owned))?);
+        let why = rays.error.get().or_else(|| store.why_selection_is_empty());
+        let why = why.or_else(|| rays.map(|rays| why_empty(store, rays, tab.get()).map(str::to_owned))?);
         if let Some(why) = why {
-            return Some(view! { <p class="remark alone">{why}</p> }.into_any());
+            return Some(lone_remark(why));
         }
         let rays = rays.value.get()?;
         Some(match tab.get() {
@@ -88,7 +105,7 @@ pub fn panel(store: Store) -> AnyView {
             {move || has_choice.get().then(|| select("Top-level structure", tops, current, choose))}
             <span class="clip hint">{move || hint(tab.get())}</span>
         </div>
-        <div class="inside" role="region" aria-label="Rays" aria-busy=move || rays.busy.get().to_string()>{page}</div>
+        <div class="inside" role="region" aria-label="Rays" aria-busy=aria_busy(rays.busy)>{page}</div>
     }
     .into_any()
 }

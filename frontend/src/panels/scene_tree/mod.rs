@@ -9,14 +9,22 @@ use ergscope_model::units::{count, counted, percent, share};
 use leptos::prelude::*;
 use web_sys::{KeyboardEvent, MouseEvent};
 
-use crate::browser::fetch::{InFlight, Remote, encode, get};
-use crate::state::selecting::{self, Gesture, Target};
-use crate::state::store::Store;
-use crate::widgets::basic::{gesture, meter, swatch, time_cell};
-use crate::widgets::overlay_layer::{Menu, pointer_px};
-use crate::widgets::virtual_rows::{Scroller, opens_menu, row_at};
+use crate::browser::dom::pointer_px;
+use crate::browser::fetch::{InFlight, encode, get};
+use crate::browser::remote::{Remote, aria_busy};
+use crate::geometry::Point;
+use crate::state::overlays::Menu;
+use crate::state::selecting::{self, ClickTarget, Gesture};
+use crate::state::store::{Charts, Store};
+use crate::widgets::colours::{meter, swatch};
+use crate::widgets::format::time_cell;
+use crate::widgets::input::{gesture, opens_menu};
+use crate::widgets::virtual_rows::{ListAria, Scroller, row_at};
 
 const ROW_PX: f64 = 22.0;
+const INDENT_PX: u32 = 12;
+/// Deeper rows are indented no further, so that their names stay in sight.
+const MAX_INDENT_LEVELS: u32 = 12;
 const UNATTRIBUTED: &str = "Time that no erg explains: barriers, loads, stores and resolves";
 
 #[derive(Clone, Copy)]
@@ -27,13 +35,14 @@ struct Tree {
     divisor: Memo<Option<f64>>,
 }
 
-fn target(row: &TreeRow) -> Option<Target> {
+/// What a click on the row selects. Unattributed time cannot be selected.
+fn target(row: &TreeRow) -> Option<ClickTarget> {
     let term = match row.node {
         TreeNode::Pass { path, .. } => Term::Pass(path),
         TreeNode::Erg { id, .. } => Term::erg(id),
         TreeNode::Unattributed { .. } => return None,
     };
-    Some(Target { term, place: Place::InScope, selected: row.ergs > 0 && row.selected_ergs == row.ergs })
+    Some(ClickTarget { term, place: Place::InScope, selected: row.ergs > 0 && row.selected_ergs == row.ergs })
 }
 
 impl Tree {
@@ -54,28 +63,26 @@ impl Tree {
 
     fn select(self, row: &TreeRow, gesture: Gesture) {
         if let Some(target) = target(row) {
-            self.store.click_quietly(target, gesture);
+            self.store.click_without_reveal(target, gesture);
         }
     }
 
-    /// With shift, the passes between the last click and this one are selected too.
+    /// With Shift, the passes between the last click and this one are selected too.
     fn click(self, position: u32, gesture: Gesture) {
-        let (from, Some(row)) = (self.scroller.cursor.get(), row_at(self.page, position)) else { return };
+        let Some(row) = row_at(self.page, position) else { return };
+        let previous = self.scroller.cursor.get();
         self.scroller.cursor.set(Some(position));
-        let Some((from, TreeNode::Pass { .. })) =
-            from.filter(|_| gesture == Gesture::Extend).map(|from| (from, row.node))
-        else {
-            return self.select(&row, gesture);
-        };
+        let extends_over_passes = gesture == Gesture::Extend && matches!(row.node, TreeNode::Pass { .. });
+        let Some(from) = previous.filter(|_| extends_over_passes) else { return self.select(&row, gesture) };
         let between = (from.min(position)..=from.max(position)).filter_map(|at| row_at(self.page, at));
         let targets = between.filter(|other| other.depth <= row.depth).filter_map(|other| target(&other));
         let add = |selection, target| {
-            selecting::click(&selection, Target { selected: false, ..target }, Gesture::Toggle)
+            selecting::click(&selection, ClickTarget { selected: false, ..target }, Gesture::Toggle)
         };
-        self.store.set_selection(targets.fold(self.store.selection.get(), add), false);
+        self.store.set_selection(targets.fold(self.store.selection.get(), add), Charts::Stay);
     }
 
-    fn menu(self, row: &TreeRow, at_px: (f64, f64)) {
+    fn menu(self, row: &TreeRow, at_px: Point) {
         let shader = if let TreeNode::Erg { shader, .. } = row.node { shader } else { None };
         self.store.overlays.menu.set(target(row).map(|target| Menu { at_px, target, shader }));
     }
@@ -84,7 +91,7 @@ impl Tree {
     fn follow_selection(self) {
         let in_flight = StoredValue::new_local(None::<InFlight>);
         Effect::new(move || {
-            let from_link = self.store.reveals.get() == 0;
+            let from_link = self.store.reveal_requests.get() == 0;
             let url = untrack(|| self.store.viewer_api(&format!("reveal?{}", self.query())));
             let done = move |reply: Result<Reveal, String>| {
                 let Ok(Reveal { open, row: Some(row) }) = reply else { return };
@@ -100,7 +107,7 @@ impl Tree {
     }
 
     fn key(self, event: &KeyboardEvent) {
-        if let Some(row) = self.scroller.step(event).and_then(|position| row_at(self.page, position)) {
+        if let Some(row) = self.scroller.move_cursor(event).and_then(|position| row_at(self.page, position)) {
             return self.select(&row, Gesture::from_keys(false, event.shift_key()));
         }
         let Some((position, row)) =
@@ -128,7 +135,7 @@ impl Tree {
     fn row(self, position: u32) -> Option<impl IntoView + use<>> {
         let row = row_at(self.page, position)?;
         let has_terms = self.store.selection.with(|selection| !selection.terms.is_empty());
-        let is_selected = has_terms && target(&row).is_some_and(|it| it.selected);
+        let is_selected = has_terms && target(&row).is_some_and(|target| target.selected);
         let holds_selected = has_terms && row.selected_ergs > 0;
         let scope_share =
             share(row.gpu_time_ns, self.store.totals.map(|totals| totals.scope.gpu_time_ns).flatten());
@@ -144,10 +151,7 @@ impl Tree {
         let is_erg = !id.is_empty();
         let is_rest = fold.is_none() && !is_erg;
         let name = if is_erg { short(&row.name) } else { &row.name }.to_owned();
-        let with_row = move |act: &dyn Fn(&TreeRow)| {
-            self.scroller.cursor.set(Some(position));
-            untrack(|| row_at(self.page, position)).inspect(act);
-        };
+
         let toggle = move |event: MouseEvent| {
             if let Some((path, open)) = fold {
                 event.stop_propagation();
@@ -156,7 +160,10 @@ impl Tree {
         };
         let menu = move |event: MouseEvent| {
             event.prevent_default();
-            with_row(&|row| self.menu(row, pointer_px(&event)));
+            self.scroller.cursor.set(Some(position));
+            if let Some(row) = untrack(|| row_at(self.page, position)) {
+                self.menu(&row, pointer_px(&event));
+            }
         };
         Some(view! {
             <div class="row tree-row" role="treeitem" id=format!("tree-{position}") title=title
@@ -166,7 +173,7 @@ impl Tree {
                 aria-expanded=fold.map(|(_, open)| open.to_string())
                 on:click=move |event| untrack(|| self.click(position, gesture(&event)))
                 on:dblclick=toggle on:contextmenu=menu>
-                <span class="tree-name" style:padding-left=format!("{}px", row.depth.min(12) * 12)>
+                <span class="tree-name" style:padding-left=format!("{}px", row.depth.min(MAX_INDENT_LEVELS) * INDENT_PX)>
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
                     {(!is_rest).then(|| swatch(row.colour))}
                     <span class="clip">
@@ -213,9 +220,9 @@ pub fn SceneTree() -> impl IntoView {
                 </span>
                 <span class="number" title="Of the GPU time of the whole scope">"Share"</span>
             </div>
-            <div class="list" aria-busy=move || tree.page.busy.get().to_string()
+            <div class="list" aria-busy=aria_busy(tree.page.busy)
                 on:keydown=move |event| untrack(|| tree.key(&event))>
-                {scroller.view(("tree", "Passes and ergs", Some("tree")), move |position| tree.row(position))}
+                {scroller.view(ListAria { role: "tree", label: "Passes and ergs", row_id_prefix: Some("tree") }, move |position| tree.row(position))}
             </div>
             {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
         </section>

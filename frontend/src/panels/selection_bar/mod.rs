@@ -6,7 +6,8 @@ use ergscope_api::{Scope, Selection, Totals};
 use ergscope_model::units::{counted, percent, share, time};
 use leptos::prelude::*;
 
-use crate::state::store::Store;
+use crate::browser::remote::aria_busy;
+use crate::state::store::{Charts, Store};
 
 fn scope_name(scope: &Scope, frames: u32) -> String {
     match scope {
@@ -20,32 +21,30 @@ fn scope_name(scope: &Scope, frames: u32) -> String {
     }
 }
 
-fn sum(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
-    let mut parts = vec![counted(totals.ergs, "erg")];
-    let per_frame = |ns: u64| {
-        format!(
-            "{}{}",
-            time(ns as f64 / divisor.unwrap_or(1.0)),
-            if divisor.is_some() { " a frame" } else { "" }
-        )
+/// What the selection adds up to, in one line. With a `divisor`, times are means over that many frames.
+fn totals_text(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
+    let time_text = |ns: u64| match divisor {
+        Some(frames) => format!("{} a frame", time(ns as f64 / frames)),
+        None => time(ns as f64),
     };
-    let at_least = if totals.untimed_ergs > 0 { "≥ " } else { "" };
-    parts.extend(
-        totals
-            .gpu_time_ns
-            .filter(|_| totals.ergs > 0)
-            .map(|ns| format!("{at_least}{} in ergs", per_frame(ns))),
-    );
-    parts.extend(totals.passes_ns.map(|ns| format!("{} with unattributed time", per_frame(ns))));
-    match (&selection.scope, selection.terms.is_empty()) {
-        // An erg that starts in a range counts whole, so this is not how busy the GPU was in it.
-        (Scope::Time(_), _) => {}
-        (_, true) => parts.extend(totals.scope.gpu_time_ns.map(|ns| format!("{} on the GPU", per_frame(ns)))),
-        (_, false) => {
-            let share = share(totals.passes_ns.or(totals.gpu_time_ns), totals.scope.gpu_time_ns);
-            parts.extend(share.map(|share| format!("{} of GPU time", percent(Some(share)))));
-        }
+    let mut parts = vec![counted(totals.ergs, "erg")];
+    if let Some(ns) = totals.gpu_time_ns.filter(|_| totals.ergs > 0) {
+        let at_least = if totals.untimed_ergs > 0 { "≥ " } else { "" };
+        parts.push(format!("{at_least}{} in ergs", time_text(ns)));
     }
+    if let Some(ns) = totals.passes_ns {
+        parts.push(format!("{} with unattributed time", time_text(ns)));
+    }
+    let scope_part = match selection.scope {
+        // An erg that starts in a range counts whole, so its sum is not how busy the GPU was in that range.
+        Scope::Time(_) => None,
+        _ if selection.terms.is_empty() => {
+            totals.scope.gpu_time_ns.map(|ns| format!("{} on the GPU", time_text(ns)))
+        }
+        _ => share(totals.passes_ns.or(totals.gpu_time_ns), totals.scope.gpu_time_ns)
+            .map(|share| format!("{} of GPU time", percent(Some(share)))),
+    };
+    parts.extend(scope_part);
     parts.join(" · ")
 }
 
@@ -62,7 +61,7 @@ pub fn SelectionBar() -> impl IntoView {
             None => terms.include.remove(position),
             Some(position) => terms.exclude.remove(position),
         };
-        store.set_selection(Selection { scope, terms }, false);
+        store.set_selection(Selection { scope, terms }, Charts::Stay);
     };
     let chips = move || {
         let terms = store.selection.get().terms;
@@ -90,7 +89,7 @@ pub fn SelectionBar() -> impl IntoView {
     let totals = move || {
         let text = store
             .totals
-            .map(|totals| sum(totals, &store.selection.read(), divisor.get()))
+            .map(|totals| totals_text(totals, &store.selection.read(), divisor.get()))
             .filter(|_| scope.get() != Scope::None);
         store.totals.error.get().or(text)
     };
@@ -100,14 +99,14 @@ pub fn SelectionBar() -> impl IntoView {
             <span class="chip scope">{move || scope_name(&scope.get(), frames)}</span>
             <span class="chips">{chips}</span>
             <output class="sum clip" class:failed=move || store.totals.error.read().is_some()
-                aria-busy=move || store.totals.busy.get().to_string()>{totals}</output>
+                aria-busy=aria_busy(store.totals.busy)>{totals}</output>
             <Show when=several_frames>
                 <label class="action">
                     <input type="checkbox" prop:checked=mean on:change=move |_| store.state.update(|state| state.mean ^= true) />
                     "Mean per frame"
                 </label>
             </Show>
-            <button class="action" disabled=move || scope.get() == Scope::All on:click=move |_| store.set_scope(Scope::All, true)>"Whole capture"</button>
+            <button class="action" disabled=move || scope.get() == Scope::All on:click=move |_| store.set_scope(Scope::All, Charts::FollowScope)>"Whole capture"</button>
         </section>
     }
 }

@@ -3,3 +3,5 @@
 pub mod columns;
 pub mod toolbar;
 pub mod view;
+
+pub mod table;

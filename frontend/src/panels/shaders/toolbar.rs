@@ -9,11 +9,12 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 
 use super::columns::{as_text, heading};
-use super::view::{Table, question};
+use super::table::{ShaderTable, rows_query};
+use crate::browser::clipboard::copy_to_clipboard;
 use crate::browser::fetch;
-use crate::widgets::forms::{button, copy, modal, switch};
+use crate::widgets::forms::{button, modal, switch};
 
-fn chooser(table: Table, close: impl Fn() + 'static) -> AnyView {
+fn chooser(table: ShaderTable, close: impl Fn() + 'static) -> AnyView {
     let store = table.store;
     let choice = move |&column: &ShaderColumn| {
         let toggle = move |_| {
@@ -37,45 +38,49 @@ fn chooser(table: Table, close: impl Fn() + 'static) -> AnyView {
     modal("Columns", close, body)
 }
 
-fn copy_rows(table: Table, page: Page<TableLine>) {
+fn copy_rows(table: ShaderTable, page: Page<TableLine>) {
     let text = untrack(|| as_text(&table.columns.read(), &page.rows, table.divisor.get()));
-    let said = match page.rows.len() as u32 {
+    let message = match page.rows.len() as u32 {
         rows if rows < page.total => format!("Copied the first {} rows. CSV has them all.", count(rows)),
         rows => format!("Copied {}.", counted(rows, "row")),
     };
     spawn_local(async move {
         let refused = "This browser does not allow copying here. Export CSV instead.";
-        table.store.overlays.toast(if copy(&text).await { &said } else { refused });
+        table.store.overlays.show_toast(if copy_to_clipboard(&text).await { &message } else { refused });
     });
 }
 
-pub fn view(table: Table) -> AnyView {
+pub fn view(table: ShaderTable) -> AnyView {
     let store = table.store;
     let is_choosing = RwSignal::new(false);
     let in_flight = StoredValue::new_local(None);
-    let take = move |_| {
+    let on_copy = move |_| {
         let url =
-            untrack(|| store.viewer_api(&format!("shader-table?{}&limit={}", question(store), u32::MAX)));
+            untrack(|| store.viewer_api(&format!("shader-table?{}&limit={}", rows_query(store), u32::MAX)));
         let done = move |page| match page {
             Ok(page) => copy_rows(table, page),
             Err(why) => store.overlays.warning.set(Some(why)),
         };
         in_flight.set_value(Some(fetch::get(url, done)));
     };
-    let filter =
-        move |q| store.state.update(|state| (state.table.q, state.grouping.toggled) = (q, List::default()));
+    let filter = move |q| {
+        store.state.update(|state| {
+            state.table.q = q;
+            state.grouping.toggled = List::default();
+        })
+    };
     let group =
         move |by_program| store.state.write().grouping = Grouping { by_program, ..Grouping::default() };
     view! {
         <div class="bar tools">
             <input type="search" aria-label="Filter the shaders" placeholder="Filter" spellcheck="false"
                 prop:value=move || table.query.read().q.clone() on:input:target=move |event| filter(event.target().value()) />
-            {switch("Unused", "List also the shaders that the selected ergs do not use", store.slice(|it| it.table.unused), move |on| store.state.write().table.unused = on)}
-            {switch("By program", "List programs, which unfold to their shaders", store.slice(|it| it.grouping.by_program), group)}
+            {switch("Unused", "List also the shaders that the selected ergs do not use", store.slice(|state| state.table.unused), move |on| store.state.write().table.unused = on)}
+            {switch("By program", "List programs, which unfold to their shaders", store.slice(|state| state.grouping.by_program), group)}
             {button("Columns", move || is_choosing.set(true))}
-            <button class="action" title="Copy the table as it is shown" on:click=take>"Copy"</button>
+            <button class="action" title="Copy the table as it is shown" on:click=on_copy>"Copy"</button>
             <a class="action" download title="Export every column of these rows, as totals"
-                href=move || store.api(&format!("shaders.csv?{}", question(store)))>"CSV"</a>
+                href=move || store.api(&format!("shaders.csv?{}", rows_query(store)))>"CSV"</a>
         </div>
         {move || is_choosing.get().then(|| chooser(table, move || is_choosing.set(false)))}
     }

@@ -11,28 +11,37 @@ use leptos::prelude::*;
 use plotters::prelude::{ChartBuilder, Color, IntoDrawingArea, Rectangle, SVGBackend};
 use web_sys::MouseEvent;
 
-use super::stacked_bar::{colour, stack};
-use super::view::share_lines;
-use crate::charts::canvas::rgb;
-use crate::state::selecting::Target;
+use super::stacked_bar::{Segment, colour, share_lines, stack};
+use crate::browser::dom::{pointer_px, watch_size};
+use crate::charts::theme::plot_colour;
+use crate::geometry::Size;
+use crate::state::overlays::{Tooltip, TooltipText};
+use crate::state::selecting::ClickTarget;
 use crate::state::store::Store;
-use crate::widgets::basic::{gesture, size_of};
-use crate::widgets::overlay_layer::{Tooltip, pointer_px};
+use crate::widgets::input::gesture;
+
+/// The opacity of a share that is unexplained, or that rests on too few samples.
+const DOUBTFUL_ALPHA: f64 = 0.4;
 
 /// Bars lie one below the other, or with `upright` stand side by side. Those without `enough` samples are pale.
-fn svg(bars: &[StallBar], upright: bool, enough: u64, (width, height): (f64, f64)) -> Option<String> {
-    let count = Some(bars.len() as f64).filter(|_| width > 0.0 && height > 0.0)?;
+fn svg(bars: &[StallBar], upright: bool, enough: u64, size: Size) -> Option<String> {
+    if size.is_empty() {
+        return None;
+    }
+    let count = bars.len() as f64;
     let mut text = String::new();
     {
-        let area = SVGBackend::with_string(&mut text, (width as u32, height as u32)).into_drawing_area();
+        let area =
+            SVGBackend::with_string(&mut text, (size.width as u32, size.height as u32)).into_drawing_area();
         let (across, up) = if upright { (0.0..count, 0.0..100.0) } else { (0.0..100.0, count..0.0) };
         let mut chart = ChartBuilder::on(&area).build_cartesian_2d(across, up).ok()?;
         let margin = if upright { 0.06 } else { 0.16 };
         for (place, bar) in bars.iter().enumerate().map(|(place, bar)| (place as f64, bar)) {
-            let segments = stack(&bar.shares).into_iter().map(|(share, part)| {
-                let corners = [(place + margin, part.start), (place + 1.0 - margin, part.end)];
-                let fill = rgb(colour(&share.reason))
-                    .mix(if share.reason == UNEXPLAINED || bar.samples < enough { 0.4 } else { 1.0 });
+            let segments = stack(&bar.shares).into_iter().map(|Segment { share, percent }| {
+                let corners = [(place + margin, percent.start), (place + 1.0 - margin, percent.end)];
+                let is_doubtful = share.reason == UNEXPLAINED || bar.samples < enough;
+                let fill =
+                    plot_colour(colour(&share.reason)).mix(if is_doubtful { DOUBTFUL_ALPHA } else { 1.0 });
                 Rectangle::new(
                     corners.map(|(place, share)| if upright { (place, share) } else { (share, place) }),
                     fill.filled(),
@@ -45,7 +54,7 @@ fn svg(bars: &[StallBar], upright: bool, enough: u64, (width, height): (f64, f64
     Some(text)
 }
 
-/// What lies over a bar: it tells the values, and selects the bar's ergs.
+/// The button that lies over a bar. It shows the bar's tooltip, and selects its ergs.
 fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use<> {
     let span = bar
         .span_ns
@@ -59,24 +68,24 @@ fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use
     };
     let lines: Vec<_> = share_lines(&bar.shares).chain([samples]).collect();
     let label = format!("{title}: {}", lines.join(", "));
-    let tell = move |event: web_sys::PointerEvent| {
-        store.overlays.tooltip.set(Some(Tooltip {
-            at_px: pointer_px(&event),
-            title: title.clone(),
-            lines: lines.clone(),
-        }));
+    let text = TooltipText { title, lines };
+    let show_tooltip = move |event: web_sys::PointerEvent| {
+        store.overlays.tooltip.set(Some(Tooltip { at_px: pointer_px(&event), text: text.clone() }));
     };
     let term = bar.term.clone();
     let selects = bar.term.is_some();
     let choose = move |event: MouseEvent| {
-        term.clone().into_iter().for_each(|term| store.click(Target::in_scope(term), gesture(&event)))
+        if let Some(term) = term.clone() {
+            store.click(ClickTarget::in_scope(term), gesture(&event));
+        }
     };
     view! {
-        <button aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=tell
+        <button aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=show_tooltip
             on:pointerleave=move |_| store.overlays.tooltip.set(None)><span class="spoken">{label}</span>{content}</button>
     }
 }
 
+/// The texts on and beside a lying bar.
 fn row(bar: &StallBar, enough: u64) -> AnyView {
     let name = match (&bar.term, bar.name.split_once(' ')) {
         (Some(Term::Shader(_)), Some((id, name))) => format!("{id} {}", short(name)),
@@ -111,7 +120,7 @@ pub fn view(store: Store, stalls: &Stalls) -> AnyView {
         .map(|bar| handle(store, bar, if upright { ().into_any() } else { row(bar, enough) }))
         .collect_view();
     let node = NodeRef::new();
-    let size = size_of(node);
+    let size = watch_size(node);
     let axis = span.map(|ns| view! { <div class="axis"><span>{time(ns.start as f64)}</span><span>"+"{time((ns.end - ns.start) as f64)}</span></div> });
     view! {
         <div class="stall-chart" class:upright=upright>

@@ -1,4 +1,4 @@
-//! The Stalls panel: why the selection's warps wait, as charts and in words.
+//! The view of the Stalls panel: a chart, and a sentence on each reason.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -9,27 +9,34 @@ use leptos::prelude::*;
 
 use super::chart;
 use super::stacked_bar::colour;
-use crate::browser::fetch::{Remote, encode};
+use crate::browser::fetch::encode;
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
-use crate::widgets::basic::tabs;
+use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
+use crate::widgets::tabs::tabs;
 
-/// Reasons below this share get no sentence.
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: "Stalls",
+    is_available: |_| true,
+    hint: |_| "Values are sampled",
+    layout: |_| PanelLayout::BesideCode,
+    view: panel,
+};
+
+const GROUPINGS: &[(StallsBy, &str)] =
+    &[(StallsBy::Shader, "By shader"), (StallsBy::Pass, "By pass"), (StallsBy::Time, "Over time")];
+/// The explanation of a reason below this share is cut to one line.
 const EXPLAINED_PERCENT: f64 = 1.0;
 const NOT_EXPLAINED: &str = "Issuing, and the reasons that were not sampled.";
 
-pub fn swatch(reason: &str) -> impl IntoView + use<> {
+fn swatch(reason: &str) -> impl IntoView + use<> {
     view! { <span class="swatch" class:faint={reason == UNEXPLAINED} style:background=colour(reason)></span> }
 }
 
-/// For a tooltip.
-pub fn share_lines(shares: &[Share]) -> impl Iterator<Item = String> {
-    let large = shares.iter().filter(|share| share.percent >= 0.05).take(6);
-    large.map(|share| format!("{} {}", title(&share.reason), percent(Some(share.percent))))
-}
-
 fn reason(Share { reason, percent: share }: &Share) -> impl IntoView + use<> {
-    let words =
-        describe(reason).map_or(NOT_EXPLAINED.to_owned(), |it| format!("{} {}", it.meaning, it.advice));
+    let words = describe(reason)
+        .map_or(NOT_EXPLAINED.to_owned(), |about| format!("{} {}", about.meaning, about.advice));
     view! {
         <li title=words.clone() data-reason=reason.clone()>
             <span class="reason">{swatch(reason)}{title(reason).to_owned()}</span>
@@ -43,18 +50,17 @@ fn explanation(stalls: &Stalls) -> impl IntoView + use<> {
     let unknown: Vec<_> = stalls.not_sampled.iter().map(|reason| title(reason)).collect();
     let unknown = (!unknown.is_empty()).then(|| format!("Not sampled, so unknown: {}.", unknown.join(", ")));
     let more = (stalls.more > 0).then(|| format!("{} more are not drawn.", stalls.more));
-    let notes = more.into_iter().chain(stalls.coverage.iter().flat_map(|it| it.sentences())).chain(unknown);
+    let notes = more
+        .into_iter()
+        .chain(stalls.coverage.iter().flat_map(|coverage| coverage.sentences()))
+        .chain(unknown);
     view! {
         <ul class="reasons" aria-label="Reasons">{stalls.whole.shares.iter().map(reason).collect_view()}</ul>
-        {notes.map(|text| view! { <p class="remark">{text}</p> }).collect_view()}
+        {notes.map(remark).collect_view()}
     }
 }
 
-#[component]
-pub fn StallsPanel() -> impl IntoView {
-    const WAYS: &[(StallsBy, &str)] =
-        &[(StallsBy::Shader, "By shader"), (StallsBy::Pass, "By pass"), (StallsBy::Time, "Over time")];
-    let store = Store::get();
+fn panel(store: Store) -> AnyView {
     let by = store.slice(|state| state.stalls_by);
     let stalls = Remote::<Stalls>::new(move || {
         Some(store.api(&format!(
@@ -70,19 +76,22 @@ pub fn StallsPanel() -> impl IntoView {
         })
     };
     let body = move || match stalls.value.get() {
-        None => stalls.error.get().map(|error| view! { <p class="remark">{error}</p> }).into_any(),
+        None => stalls.error.get().map(remark).into_any(),
         Some(stalls) if stalls.whole.shares.is_empty() => {
-            let why = store.why_nothing().unwrap_or_else(|| store.overview.read_value().why_no_stalls());
-            let notes = std::iter::once(why).chain(stalls.coverage.iter().flat_map(|it| it.sentences()));
-            notes.map(|text| view! { <p class="remark alone">{text}</p> }).collect_view().into_any()
+            let why =
+                store.why_selection_is_empty().unwrap_or_else(|| store.overview.read_value().why_no_stalls());
+            let notes =
+                std::iter::once(why).chain(stalls.coverage.iter().flat_map(|coverage| coverage.sentences()));
+            notes.map(lone_remark).collect_view().into_any()
         }
         Some(stalls) => (chart::view(store, &stalls), explanation(&stalls)).into_any(),
     };
     view! {
         <div class="bar minor">
-            {tabs("Group stalls", WAYS, by.into(), move |by| store.state.write().stalls_by = by)}
+            {tabs("Group stalls", GROUPINGS, by.into(), move |by| store.state.write().stalls_by = by)}
             <span class="clip hint">{source}</span>
         </div>
-        <div class="sheet" tabindex="0" aria-label="Stalls" role="region" aria-busy=move || stalls.busy.get().to_string()>{body}</div>
+        {panel_sheet("Stalls", stalls.busy, body.into_any())}
     }
+    .into_any()
 }

@@ -9,12 +9,14 @@ use ergscope_model::targets::{Cause, Outcome};
 use ergscope_model::units::{UNKNOWN, count, counted};
 use leptos::prelude::*;
 
-use super::view::Panel;
-use crate::live::connection::{Live, pixel_test};
-use crate::widgets::basic::heat_legend;
+use super::context::TargetsPanel;
+use super::pixel_test::pixel_test;
+use crate::live::connection::Live;
+use crate::state::store::Charts;
+use crate::widgets::colours::heat_legend;
 use crate::widgets::declared_table;
 
-fn row(panel: Panel, (target, shown): &(TargetRow, Shown), event: &PixelEvent) -> AnyView {
+fn row(panel: TargetsPanel, (target, shown): &(TargetRow, Shown), event: &PixelEvent) -> AnyView {
     let cells = declared_table::cells(&PIXEL_HISTORY, event, |column| match column {
         "erg" => Some(erg_cell(panel, event, shown.erg)),
         "changed" => Some(view! { <td>{change(target, event)}</td> }.into_any()),
@@ -25,7 +27,7 @@ fn row(panel: Panel, (target, shown): &(TargetRow, Shown), event: &PixelEvent) -
 }
 
 /// The erg and its shaders, each as a button that selects it.
-fn erg_cell(panel: Panel, event: &PixelEvent, shown_erg: u32) -> AnyView {
+fn erg_cell(panel: TargetsPanel, event: &PixelEvent, shown_erg: u32) -> AnyView {
     let erg = event.erg;
     let name = if event.cause == Cause::Erg {
         let select = move |_| panel.select(vec![Term::erg(erg)], None);
@@ -78,7 +80,7 @@ fn pixel_value(
     view! { <div class="values"><span class="muted">{label}</span>{swatch}{text}</div> }.into_any()
 }
 
-fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
+fn about(panel: TargetsPanel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
     let view = panel.view.get_untracked();
     let when = if shown.cause == Cause::Erg { "after" } else { "before" };
     let samples = (target.samples > 1).then(|| format!(" · the mean of {} samples", target.samples));
@@ -91,7 +93,7 @@ fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
     let history = match (view.pixel, shown.history.clone()) {
         (Some(pixel @ [x, y]), Some(events)) => view! {
             <h2>{format!("Pixel {x}, {y}")}{target.bottom_up.then_some(", from the lower left")}</h2>
-            {(shown.is_tested && events.iter().all(|it| it.outcome.is_none())).then(|| view! { <p class="remark">"No draw that was tested covers it."</p> })}
+            {(shown.is_tested && events.iter().all(|event| event.outcome.is_none())).then(|| view! { <p class="remark">"No draw that was tested covers it."</p> })}
             {declared_table::table(&PIXEL_HISTORY, events.iter().map(|event| row(panel, both, event)).collect())}
             {(!shown.is_tested).then(|| pixel_test(panel.store, target.id, pixel))}
         }
@@ -108,26 +110,27 @@ fn about(panel: Panel, both @ (target, shown): &(TargetRow, Shown)) -> AnyView {
     .into_any()
 }
 
-pub fn sheet(panel: Panel) -> AnyView {
+pub fn sheet(panel: TargetsPanel) -> AnyView {
     let elsewhere = move || {
-        let (own, _) = panel.store.overview.read_value().snapshots.clone()?;
+        let (snapshot_ergs, _) = panel.store.overview.read_value().snapshots.clone()?;
         let ids = panel.store.totals.map(|totals| totals.ids.clone())?.unwrap_or_default();
         let is_there = panel.store.state.read().selection.scope == panel.scope();
         let label = if is_there { "Clear the selection" } else { "Go to their frame" };
-        (ids.end <= own.start || ids.start >= own.end).then(|| view! {
+        (ids.end <= snapshot_ergs.start || ids.start >= snapshot_ergs.end).then(|| view! {
             <p class="remark doubtful">
                 "No selected erg has snapshots. "
-                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_api::Selection::of(panel.scope()), true)>{label}</button>
+                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_api::Selection::of(panel.scope()), Charts::FollowScope)>{label}</button>
             </p>
         })
     };
     let live = Live::get();
     let takes_snapshots = Memo::new(move |_| {
-        live.is_some_and(|it| it.status.read().takes_snapshots && it.lost.read().is_none())
+        live.is_some_and(|live| live.status.read().takes_snapshots && live.lost.read().is_none())
     });
     let caveats = move || {
-        panel.reply.map(|it| {
-            it.caveats
+        panel.reply.map(|targets| {
+            targets
+                .caveats
                 .iter()
                 .map(|text| view! { <p class="remark doubtful">{text.clone()}</p> })
                 .collect_view()
@@ -136,7 +139,7 @@ pub fn sheet(panel: Panel) -> AnyView {
     let about = move || {
         takes_snapshots.track();
         panel.reply.value.track();
-        panel.shown.read().as_ref().map(|it| about(panel, it))
+        panel.shown.read().as_ref().map(|shown| about(panel, shown))
     };
     (elsewhere, about, caveats).into_any()
 }

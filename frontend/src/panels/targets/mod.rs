@@ -6,3 +6,6 @@ pub mod toolbar;
 pub mod url_state;
 pub mod view;
 pub mod zoom;
+
+pub mod context;
+pub mod pixel_test;

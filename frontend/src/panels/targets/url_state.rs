@@ -1,112 +1,63 @@
-//! The parts of a link that belong to the Rays and Targets panels.
+//! The part of a link that belongs to the Targets panel.
 
 use ergscope_api::targets::Show;
-use ergscope_model::{ParseError, word_enum};
+use ergscope_model::ParseError;
 
-use crate::state::view_state::{chosen, number};
-
-word_enum! {
-    #[derive(Default)]
-    RaysTab, "a page of the Rays panel" {
-        #[default]
-        Scene = "scene",
-        Structures = "structures",
-        Instances = "instances",
-        Calls = "calls",
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct RaysView {
-    pub tab: RaysTab,
-    pub structure: Option<u32>,
-    /// Two that overlap, or one twice.
-    pub instances: Option<[u32; 2]>,
-    /// The degrees around the upright axis and above the horizon, and steps of zoom.
-    pub turn: Option<[i32; 3]>,
-}
-
-fn numbers<T: std::str::FromStr, const N: usize>(text: &str) -> Result<[T; N], ParseError> {
-    let all = text.split(',').map(number).collect::<Result<Vec<_>, _>>()?;
-    all.try_into().map_err(|_| ParseError::new(text, "a list of the right length"))
-}
-
-fn joined<T: ToString, const N: usize>(all: Option<[T; N]>) -> Option<String> {
-    Some(all?.map(|it| it.to_string()).join(","))
-}
-
-impl RaysView {
-    pub fn turn(&self) -> [i32; 3] {
-        let [yaw, pitch, zoom] = self.turn.unwrap_or([-28, 22, 0]);
-        [yaw % 360, pitch.clamp(-90, 90), zoom.clamp(0, 40)]
-    }
-
-    /// Returns whether the key is one of its own.
-    pub fn take(&mut self, key: &str, value: &str) -> Result<bool, ParseError> {
-        match key {
-            "rays" => self.tab = value.parse()?,
-            "structure" => self.structure = Some(number(value)?),
-            "instances" => self.instances = Some(numbers(value)?),
-            "turn" => self.turn = Some(numbers(value)?),
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    pub fn pairs(&self) -> [(&'static str, Option<String>); 4] {
-        [
-            ("rays", chosen(&self.tab)),
-            ("structure", self.structure.map(|it| it.to_string())),
-            ("instances", joined(self.instances)),
-            ("turn", joined(self.turn)),
-        ]
-    }
-}
+use crate::browser::query_string::{join_numbers, parse_number, parse_numbers, unless_default};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct TargetsView {
-    /// Without these two, the view follows the selection.
+    /// The render target that is shown. `None` follows the selection.
     pub target: Option<u32>,
+    /// The erg after which the target is shown. `None` follows the selection.
     pub after: Option<u32>,
+    /// The pixel whose history is shown.
     pub pixel: Option<[u32; 2]>,
     pub show: Show,
+    /// The values that are shown as black and as white.
     pub range: Option<[f64; 2]>,
-    pub is_plain: bool,
-    /// Screen pixels to one of the target, and the place in its picture that is in the middle. `None` fits it.
+    /// Whether the pixels that the selected ergs changed are left unmarked.
+    pub hides_highlight: bool,
+    /// The screen pixels to one of the target, and the x and y that are in the middle. `None` fits the picture.
     pub zoom: Option<[f64; 3]>,
 }
 
 impl TargetsView {
-    /// Returns whether the key is one of its own.
-    pub fn take(&mut self, key: &str, value: &str) -> Result<bool, ParseError> {
+    /// Reads one pair of a link's query, and returns whether its key belongs to this panel.
+    pub fn parse_pair(&mut self, key: &str, value: &str) -> Result<bool, ParseError> {
         match key {
-            "target" => self.target = Some(number(value)?),
-            "after" => self.after = Some(number(value)?),
-            "pixel" => self.pixel = Some(numbers(value)?),
+            "target" => self.target = Some(parse_number(value)?),
+            "after" => self.after = Some(parse_number(value)?),
+            "pixel" => self.pixel = Some(parse_numbers(value)?),
             "show" => self.show = value.parse()?,
-            "range" => self.range = Some(finite(value)?),
-            "highlight" => self.is_plain = value == "0",
-            "zoom" => self.zoom = Some(finite(value)?),
+            "range" => self.range = Some(parse_finite(value)?),
+            "highlight" => self.hides_highlight = value == "0",
+            "zoom" => self.zoom = Some(parse_finite(value)?),
             _ => return Ok(false),
         }
         Ok(true)
     }
 
+    /// The panel's keys, each with its value unless that is the default.
     pub fn pairs(&self) -> [(&'static str, Option<String>); 7] {
+        let to_hundredths = |number: f64| (number * 100.0).round() / 100.0;
         [
-            ("target", self.target.map(|it| it.to_string())),
-            ("after", self.after.map(|it| it.to_string())),
-            ("pixel", joined(self.pixel)),
-            ("show", chosen(&self.show)),
-            ("range", joined(self.range)),
-            ("highlight", self.is_plain.then(|| "0".to_owned())),
-            ("zoom", joined(self.zoom.map(|all| all.map(|it| (it * 100.0).round() / 100.0)))),
+            ("target", self.target.map(|id| id.to_string())),
+            ("after", self.after.map(|erg| erg.to_string())),
+            ("pixel", self.pixel.map(join_numbers)),
+            ("show", unless_default(&self.show)),
+            ("range", self.range.map(join_numbers)),
+            ("highlight", self.hides_highlight.then(|| "0".to_owned())),
+            ("zoom", self.zoom.map(|zoom| join_numbers(zoom.map(to_hundredths)))),
         ]
     }
 }
 
-fn finite<const N: usize>(text: &str) -> Result<[f64; N], ParseError> {
-    Some(numbers::<f64, N>(text)?)
-        .filter(|all| all.iter().all(|it| it.is_finite()))
-        .ok_or_else(|| ParseError::new(text, "a list of numbers"))
+fn parse_finite<const N: usize>(text: &str) -> Result<[f64; N], ParseError> {
+    let numbers: [f64; N] = parse_numbers(text)?;
+    if numbers.iter().all(|number| number.is_finite()) {
+        Ok(numbers)
+    } else {
+        Err(ParseError::new(text, "a list of numbers"))
+    }
 }

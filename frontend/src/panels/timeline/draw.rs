@@ -3,39 +3,47 @@
 #![cfg(target_arch = "wasm32")]
 
 use ergscope_api::names::short;
-use ergscope_api::{LaneKind, Scope, Selection, TileBox};
+use ergscope_api::{Scope, Selection, TileBox};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
-use super::layout::{GUTTER_PX, RULER_PX, Row};
+use super::input::Timeline;
+use super::lane_kinds::{EventState, Events, Paint};
+use super::layout::{GUTTER_PX, RULER_PX, Row, TITLE_ROOM_PX, TITLE_X_PX};
 use super::tiles::extent_ns;
-use super::view::{DIMMED, MARK_PX, Timeline};
-use crate::charts::canvas::{Painter, Rect, Theme};
+use crate::charts::MARK_PX;
+use crate::charts::canvas::Painter;
 use crate::charts::raster::{Rgb, rgb};
+use crate::charts::theme::Theme;
+use crate::geometry::Rect;
 use crate::state::viewport::{Viewport, tick_label, tick_step, ticks};
 
+/// A box with less room than this gets no label.
 const LABEL_PX: f64 = 26.0;
+/// A box that is wider than this hides the grid behind it, and has a gap to the next box.
+const MIN_SOLID_BOX_PX: f64 = 3.0;
+const MIN_TICK_SPACING_PX: f64 = 95.0;
+const CAPTION_X_PX: f64 = 18.0;
+/// A view that starts this many of its spans from zero has its ticks counted from the first one.
+const MAX_ABSOLUTE_SPANS: f64 = 10.0;
 
-pub struct Scene<'a> {
+/// One painting of the timeline.
+pub struct Painting<'a> {
     pub timeline: Timeline,
     pub painter: &'a Painter,
     pub theme: &'a Theme,
     pub view: Viewport,
 }
 
-impl Scene<'_> {
+impl Painting<'_> {
     pub fn draw(&self) {
         let Self { timeline, painter, theme, view } = *self;
         let surface = timeline.surface;
         let selection = surface.store.selection.read();
-        let step_ns = tick_step(view.span(), surface.plot_px() / 95.0);
+        let step_ns = tick_step(view.span(), surface.plot_px() / MIN_TICK_SPACING_PX);
         let ruled = self.ruled();
         for ns in ticks(ruled, step_ns) {
-            painter.fill(
-                Rect::new(surface.edges_px(ruled, ns, ns).0, 0.0, 1.0, painter.height),
-                &theme.line,
-                0.55,
-            );
+            painter.fill(Rect::new(surface.scale(ruled)(ns), 0.0, 1.0, painter.height), &theme.line, 0.55);
         }
         if let Scope::Time(ns) = &selection.scope {
             let (left, right) = surface.edges_px(view, ns.start as f64, ns.end as f64);
@@ -55,31 +63,30 @@ impl Scene<'_> {
 
         painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
         for row in visible() {
-            let y = row.top - scroll_px + row.height / 2.0;
-            if let Some(title) = &row.title {
-                painter.fill(
-                    Rect::new(0.0, row.track_top() - scroll_px - 1.0, painter.width, 1.0),
-                    &theme.line,
-                    1.0,
-                );
-                painter.text_within(title, 10.0, y, GUTTER_PX - 14.0, &theme.text);
-            } else if row.starts_kind {
-                painter.text(
-                    match row.kind {
-                        LaneKind::Ergs => "Ergs",
-                        LaneKind::Barriers => "Barriers",
-                        _ => "Passes",
-                    },
-                    18.0,
-                    y,
-                    &theme.muted,
-                );
-            }
+            self.gutter_text(row, scroll_px);
         }
         timeline.counters.draw(painter, theme, view);
         self.ruler(step_ns);
     }
 
+    /// Draws a track's name and the line above it, or the caption of a kind of lane within a track.
+    fn gutter_text(&self, row: &Row, scroll_px: f64) {
+        let Self { painter, theme, .. } = *self;
+        let y = row.top - scroll_px + row.height / 2.0;
+        if let Some(title) = &row.title {
+            painter.fill(
+                Rect::new(0.0, row.track_top() - scroll_px - 1.0, painter.width, 1.0),
+                &theme.line,
+                1.0,
+            );
+            painter.text_within(title, TITLE_X_PX, y, TITLE_ROOM_PX, &theme.text);
+        } else if row.starts_kind {
+            painter.text(row.style.caption, CAPTION_X_PX, y, &theme.muted);
+        }
+    }
+
+    /// Fills the lane's boxes into one row of pixels, stretches that to the lane's height, and draws the labels
+    /// over it.
     fn lane(&self, row: &Row, top: f64, selection: &Selection, hovered: Option<u32>) {
         let Self { timeline, painter, theme, view } = *self;
         let cache = timeline.loader.cache.read();
@@ -87,8 +94,9 @@ impl Scene<'_> {
         let x_px = timeline.surface.scale(view);
         let mut boxes = painter.raster(1);
         let mut marks = None;
-        let mut above = Vec::new();
+        let mut labelled = Vec::new();
         let surface = rgb(&theme.surface);
+        // A lane has few colours and many boxes, so each CSS colour is parsed once.
         let mut colours = Vec::<(&str, Rgb)>::new();
         let level = needed.first().map_or(0, |query| query.level);
         for (event, name) in cache.boxes(&needed, row.lane) {
@@ -99,30 +107,39 @@ impl Scene<'_> {
                 continue;
             }
             let width = right - left;
-            let rect =
-                Rect::new(left, top, if width > 3.0 { width - 1.0 } else { width.max(1.0) }, row.height);
+            let rect = Rect::new(
+                left,
+                top,
+                if width > MIN_SOLID_BOX_PX { width - 1.0 } else { width.max(1.0) },
+                row.height,
+            );
             let (fill, alpha, ink) =
                 self.look(row, event, name, selection.scope != Scope::None && !event.selected);
-            let known = colours.iter().position(|(css, _)| std::ptr::eq(*css, fill)).unwrap_or_else(|| {
-                colours.push((fill, rgb(fill)));
-                colours.len() - 1
-            });
+            let fill_rgb = match colours.iter().find(|(css, _)| std::ptr::eq(*css, fill)) {
+                Some(&(_, parsed)) => parsed,
+                None => {
+                    colours.push((fill, rgb(fill)));
+                    rgb(fill)
+                }
+            };
             let across = |width: f64| left * painter.ratio..(left + width) * painter.ratio;
-            if rect.width > 3.0 {
+            if rect.width > MIN_SOLID_BOX_PX {
                 boxes.fill(across(rect.width), 0.0..1.0, surface, 1.0);
             }
-            boxes.fill(across(rect.width), 0.0..1.0, colours[known].1, alpha);
-            if row.kind == LaneKind::Ergs && event.selected && !selection.terms.is_empty() {
+            boxes.fill(across(rect.width), 0.0..1.0, fill_rgb, alpha);
+            if row.style.events == Events::Ergs && event.selected && !selection.terms.is_empty() {
                 let (marks, accent) = marks.get_or_insert_with(|| (painter.raster(1), rgb(&theme.accent)));
                 marks.fill(across(width.max(1.0)), 0.0..1.0, *accent, 1.0);
             }
             if rect.width > LABEL_PX || hovered == Some(event.id) {
-                above.push((event, name, rect, ink));
+                labelled.push((event, name, rect, ink));
             }
         }
         painter.blit(&boxes, top, row.height);
-        marks.and_then(|(marks, _)| painter.blit(&marks, top + row.height + 2.0, MARK_PX));
-        for (event, name, rect, ink) in above {
+        if let Some((marks, _)) = marks {
+            painter.blit(&marks, top + row.height + 2.0, MARK_PX);
+        }
+        for (event, name, rect, ink) in labelled {
             self.label(row, event, name, rect, ink);
             if hovered == Some(event.id) {
                 painter.outline(rect, &theme.text);
@@ -131,22 +148,20 @@ impl Scene<'_> {
     }
 
     /// The colour of a box, its alpha, and the colour of its text.
-    fn look(&self, row: &Row, event: &TileBox, name: &str, dimmed: bool) -> (&str, f64, &str) {
-        let linked = self.timeline.surface.store.linked;
-        let colour = linked.map_or(event.colour, |it| it.palette.read_value().colour(event));
+    fn look(&self, row: &Row, event: &TileBox, name: &str, is_dimmed: bool) -> (&str, f64, &str) {
         let theme = self.theme;
-        let colour = self.theme.colour(colour);
-        match (row.kind, dimmed) {
-            (LaneKind::Spans, _) if event.selected => (&theme.accent, 0.8, &theme.on_colour),
-            (LaneKind::Spans, _) if name.contains("Pipeline") => (&theme.warn, 0.45, &theme.text),
-            (LaneKind::Barriers, _) => (&theme.muted, 0.5, &theme.text),
-            (LaneKind::Spans, _) => (colour, 0.55, &theme.text),
-            (LaneKind::Frames, false) if event.selected => (&theme.accent, 0.25, &theme.text),
-            (LaneKind::Ergs, false) => (colour, 1.0, &theme.on_colour),
-            (LaneKind::Ergs, true) => (colour, DIMMED, &theme.muted),
-            (_, false) => (colour, 0.42, &theme.text),
-            (_, true) => (colour, 0.18, &theme.muted),
-        }
+        let linked = self.timeline.surface.store.linked;
+        let colour = linked.map_or(event.colour, |linked| (linked.colour_of.read_value())(event));
+        let css = |paint| match paint {
+            Paint::Event => theme.colour(colour),
+            Paint::Accent => &theme.accent,
+            Paint::Warn => &theme.warn,
+            Paint::Muted => &theme.muted,
+            Paint::Text => &theme.text,
+            Paint::OnColour => &theme.on_colour,
+        };
+        let look = (row.style.look)(&EventState { name, is_selected: event.selected, is_dimmed });
+        (css(look.fill), look.alpha, css(look.text))
     }
 
     fn label(&self, row: &Row, event: &TileBox, name: &str, rect: Rect, ink: &str) {
@@ -156,10 +171,10 @@ impl Scene<'_> {
         if room_px < LABEL_PX {
             return;
         }
-        let name = match row.kind {
-            LaneKind::Frames => &format!("{name} {}", event.id),
-            LaneKind::Ergs => short(name),
-            _ => name,
+        let name = match row.style.events {
+            Events::Frames => &format!("{name} {}", event.id),
+            Events::Ergs => short(name),
+            Events::Calls | Events::Passes => name,
         };
         let waits = if event.has_waits { " with waits" } else { "" };
         let duration = time(event.duration_ns as f64) + waits;
@@ -182,10 +197,13 @@ impl Scene<'_> {
         let view = self.ruled();
         painter.fill(Rect::new(0.0, 0.0, painter.width, RULER_PX), &theme.raised, 1.0);
         painter.fill(Rect::new(0.0, RULER_PX - 1.0, painter.width, 1.0), &theme.line, 1.0);
-        let origin_ns =
-            if view.start > 10.0 * view.span() { (view.start / step_ns).ceil() * step_ns } else { 0.0 };
+        let origin_ns = if view.start > MAX_ABSOLUTE_SPANS * view.span() {
+            (view.start / step_ns).ceil() * step_ns
+        } else {
+            0.0
+        };
         for ns in ticks(view, step_ns) {
-            let x = timeline.surface.edges_px(view, ns, ns).0;
+            let x = timeline.surface.scale(view)(ns);
             let label = tick_label(ns - origin_ns, step_ns, view.end - origin_ns);
             painter.fill(Rect::new(x, RULER_PX - 6.0, 1.0, 5.0), &theme.muted, 0.7);
             painter.text(

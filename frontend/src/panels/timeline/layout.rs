@@ -1,75 +1,95 @@
 //! Where each lane of the timeline lies.
 
-#![cfg(target_arch = "wasm32")]
+use ergscope_api::Lane;
 
-use ergscope_api::{Lane, LaneKind};
-
-use super::view::MARK_PX;
+use super::lane_kinds::{Events, LaneStyle, style};
 
 pub const RULER_PX: f64 = 22.0;
+/// The room for the tracks' names, left of the plot, and the margins of a name in it.
 pub const GUTTER_PX: f64 = 116.0;
+pub const TITLE_X_PX: f64 = 10.0;
+pub const TITLE_ROOM_PX: f64 = GUTTER_PX - 14.0;
 const TRACK_PADDING_PX: f64 = 5.0;
 
+/// A lane that is shown. Its `top` is counted from the top of the ruler.
 pub struct Row {
+    /// The lane's index in the server's list.
     pub lane: u32,
-    pub kind: LaneKind,
+    pub style: LaneStyle,
     pub top: f64,
     pub height: f64,
     /// The track's name, on its first lane.
     pub title: Option<String>,
-    /// Whether the lane above is of another kind.
+    /// Whether the lane above is of another kind or track.
     pub starts_kind: bool,
-}
-
-pub struct Layout {
-    pub rows: Vec<Row>,
-    pub counters_top: f64,
-    /// With the ruler.
-    pub height: f64,
-}
-
-/// `compact` keeps only passes and ergs. The counters stand below the first queue, which is mostly the main one.
-pub fn lay_out(lanes: &[Lane], compact: bool, counters_px: f64) -> Layout {
-    let mut rows = Vec::new();
-    let mut top = RULER_PX - TRACK_PADDING_PX;
-    let is_shown = |lane: &Lane| !compact || matches!(lane.kind, LaneKind::Passes | LaneKind::Ergs);
-    let mut before = None::<&Lane>;
-    let mut counters_top = None;
-    for (number, lane) in lanes.iter().enumerate().filter(|(_, lane)| is_shown(lane)) {
-        if counters_top.is_none()
-            && before.is_some_and(|it| it.kind == LaneKind::Ergs && it.track != lane.track)
-        {
-            counters_top = Some(top + TRACK_PADDING_PX);
-            top += counters_px;
-        }
-        let above = before.replace(lane).filter(|above| above.track == lane.track);
-        if above.is_none() {
-            top += 2.0 * TRACK_PADDING_PX;
-        }
-        let height = match lane.kind {
-            LaneKind::Frames | LaneKind::Spans | LaneKind::Submits | LaneKind::Barriers => 17.0,
-            LaneKind::Passes if compact => 17.0,
-            LaneKind::Ergs if compact => 22.0,
-            LaneKind::Passes => 20.0,
-            LaneKind::Ergs => 30.0,
-        };
-        let title = above.is_none().then(|| {
-            format!("{}{}", if lane.kind == LaneKind::Spans { "CPU: " } else { "" }, lane.track_name)
-        });
-        let starts_kind = above.is_none_or(|above| above.kind != lane.kind);
-        rows.push(Row { lane: number as u32, kind: lane.kind, top, height, title, starts_kind });
-        top += height + if lane.kind == LaneKind::Ergs { MARK_PX + 3.0 } else { 1.0 };
-    }
-    let end = top + TRACK_PADDING_PX;
-    Layout {
-        rows,
-        counters_top: counters_top.unwrap_or(end),
-        height: end + counters_top.map_or(counters_px, |_| 0.0),
-    }
 }
 
 impl Row {
     pub fn track_top(&self) -> f64 {
         self.top - TRACK_PADDING_PX
+    }
+}
+
+pub struct Layout {
+    pub rows: Vec<Row>,
+    pub counters_top: f64,
+    /// The height of everything, the ruler included.
+    pub height: f64,
+}
+
+/// Stacks the lanes in the server's order. The counters get `counters_px` below the first track with ergs, which is
+/// mostly the main queue.
+pub fn lay_out(lanes: &[Lane], is_compact: bool, counters_px: f64) -> Layout {
+    let mut rows: Vec<Row> = Vec::new();
+    let mut top = RULER_PX - TRACK_PADDING_PX;
+    let mut counters_top = None;
+    for (index, lane) in lanes.iter().enumerate() {
+        let style = style(lane.kind);
+        let height = if is_compact { style.compact_height_px } else { Some(style.height_px) };
+        let Some(height) = height else { continue };
+
+        let lane_above = rows.last().map(|row| &lanes[row.lane as usize]);
+        let starts_track = lane_above.is_none_or(|above| above.track != lane.track);
+        let starts_kind = starts_track || lane_above.is_some_and(|above| above.kind != lane.kind);
+        if starts_track {
+            let follows_ergs = rows.last().is_some_and(|row| row.style.events == Events::Ergs);
+            if follows_ergs && counters_top.is_none() {
+                counters_top = Some(top + TRACK_PADDING_PX);
+                top += counters_px;
+            }
+            top += 2.0 * TRACK_PADDING_PX;
+        }
+
+        let title = starts_track.then(|| format!("{}{}", style.title_prefix, lane.track_name));
+        let next_top = top + height + style.gap_px();
+        rows.push(Row { lane: index as u32, style, top, height, title, starts_kind });
+        top = next_top;
+    }
+
+    let end = top + TRACK_PADDING_PX;
+    match counters_top {
+        Some(counters_top) => Layout { rows, counters_top, height: end },
+        None => Layout { rows, counters_top: end, height: end + counters_px },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ergscope_api::LaneKind;
+
+    use super::*;
+
+    #[test]
+    fn tracks_stack_in_the_servers_order_with_the_counters_below_the_first_queue() {
+        let lanes = [(LaneKind::Spans, 0), (LaneKind::Passes, 1), (LaneKind::Ergs, 1), (LaneKind::Ergs, 2)]
+            .map(|(kind, track)| Lane { kind, track: Some(track), track_name: format!("T{track}") });
+
+        let full = lay_out(&lanes, false, 100.0);
+        let rows: Vec<_> = full.rows.iter().map(|row| (row.top, row.title.as_deref())).collect();
+        assert_eq!(rows, [(27.0, Some("CPU: T0")), (55.0, Some("T1")), (76.0, None), (222.0, Some("T2"))]);
+        assert_eq!((full.counters_top, full.height), (117.0, 263.0));
+
+        let compact = lay_out(&lanes, true, 0.0);
+        assert_eq!(compact.rows.iter().map(|row| row.lane).collect::<Vec<_>>(), [1, 2, 3]);
     }
 }

@@ -16,6 +16,7 @@ pub struct Loader {
     pub needed: Memo<Vec<TileQuery>>,
     pub cache: RwSignal<TileCache>,
     pub error: RwSignal<Option<String>>,
+    /// Counts the changes of the selection, on which a tile's highlights depend.
     selection: Memo<u32>,
 }
 
@@ -60,6 +61,7 @@ impl Loader {
         loader
     }
 
+    /// Whether every tile that is in view has arrived.
     pub fn is_complete(self) -> bool {
         let needed = self.needed.read();
         let cache = self.cache.read();

@@ -6,3 +6,6 @@ pub mod layout;
 pub mod loader;
 pub mod tiles;
 pub mod view;
+
+pub mod input;
+pub mod lane_kinds;

@@ -9,7 +9,8 @@ use crate::state::viewport::Viewport;
 
 /// Lanes are fetched in groups, so that scrolling a little needs no new tile.
 const GROUP_LANES: u32 = 16;
-const KEPT_TILES: usize = 32;
+/// The cache holds this many tiles, or more while more are in view.
+const MAX_TILES: usize = 32;
 
 fn span_ns(query: &TileQuery) -> Range<u64> {
     (query.index * TILE_BUCKETS) << query.level..((query.index + 1) * TILE_BUCKETS) << query.level
@@ -54,6 +55,7 @@ struct Cached {
     tile: Tile,
     /// Counts the changes of the selection, on which a tile's highlights depend.
     selection: u32,
+    /// The value of [`TileCache::arrivals`] when the tile came, by which the oldest is found.
     arrival: u64,
 }
 
@@ -64,6 +66,7 @@ pub struct TileCache {
 }
 
 impl TileCache {
+    /// Whether the tile is there, with the highlights of the current selection.
     pub fn is_fresh(&self, query: &TileQuery, selection: u32) -> bool {
         self.tiles.get(query).is_some_and(|cached| cached.selection == selection)
     }
@@ -73,7 +76,7 @@ impl TileCache {
         self.arrivals += 1;
         self.tiles.insert(query, Cached { tile, selection, arrival: self.arrivals });
         let spare =
-            self.tiles.iter().filter(|(query, _)| self.tiles.len() > KEPT_TILES && !needed.contains(query));
+            self.tiles.iter().filter(|(query, _)| self.tiles.len() > MAX_TILES && !needed.contains(query));
         if let Some(oldest) = spare.min_by_key(|(_, cached)| cached.arrival).map(|(query, _)| query.clone()) {
             self.tiles.remove(&oldest);
         }
@@ -133,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn a_crowd_fills_as_much_of_its_bucket_as_it_is_busy() {
+    fn a_summed_box_fills_as_much_of_its_bucket_as_it_is_busy() {
         let extent = |start_ns, duration_ns, count, sum_ns| {
             extent_ns(
                 &TileBox { count, sum_ns, ..tile(&[(0, start_ns, duration_ns)]).lanes[0][0].clone() },
