@@ -1,4 +1,4 @@
-//! `ergscope recover`.
+//! `ergscope recover`: packs the folder of an interrupted recording into a capture.
 
 use std::path::PathBuf;
 

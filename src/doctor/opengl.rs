@@ -20,5 +20,5 @@ pub fn libraries() -> Check {
 
 pub fn compiler() -> Check {
     let advice = "OpenGL's shaders get their source, but no estimates; install the package glslang-tools";
-    ergscope_recorder::find_glslang().map(|path| path.display().to_string()).ok_or(advice.into())
+    ergscope_shader::glslang::find().map(|path| path.display().to_string()).ok_or(advice.into())
 }

@@ -1,4 +1,4 @@
-//! `ergscope replay`.
+//! `ergscope replay`: gives a capture's trace to its replayer, and records that.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use ergscope_capture::destination::spare_inputs;
 use ergscope_capture::{Capture, private};
-use ergscope_recorder::Options;
+use ergscope_recorder::{Options, free_path};
 
-use super::{Flags, free_name, record};
+use super::flags::{Flags, default_output};
+use super::record;
 
 /// Run the frames of a capture from `record --replayable` again, and record them
 ///
@@ -26,7 +27,7 @@ pub struct Args {
 
 pub fn run(Args { capture: path, mut flags }: Args) -> Result<ExitCode> {
     let capture = Capture::open(&path)?;
-    let output = flags.output.get_or_insert_with(|| free_name(&path, false));
+    let output = flags.output.get_or_insert_with(|| free_path(&default_output(&path)));
     spare_inputs(output, &[path])?;
     let folder = private::temp_folder()?;
     let command = ergscope_recorder::replayer(&capture, folder.path())?;

@@ -1,4 +1,4 @@
-//! What `record` says of the capture that it has written.
+//! Prints a summary of the capture that `record` has written.
 
 use std::path::Path;
 
@@ -17,13 +17,14 @@ use ergscope_query::{Analysis, Headline};
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
 
-const LISTED_FINDINGS: usize = 3;
+const MAX_LISTED_FINDINGS: usize = 3;
 
 pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let capture = Analysis::open(file)?;
     let summary = capture.summary(&Selection::default())?;
-    let counts = [(summary.frames, "frame"), (summary.ergs, "erg"), (summary.shaders, "shader")];
-    let [frames, ergs, shaders] = counts.map(|(number, noun)| counted(number, noun));
+    let frames = counted(summary.frames, "frame");
+    let ergs = counted(summary.ergs, "erg");
+    let shaders = counted(summary.shaders, "shader");
     say(&format!("Recorded {frames}, {ergs} and {shaders}."));
     let About { frames_from, options, .. } = &summary.about;
     if *frames_from == FrameSource::Submits && summary.frames > 1 && options.frame_end.is_none() {
@@ -35,9 +36,9 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
         say(&format!("  Device: {}, {} timing", device.name, device.timing));
     }
     match (&summary.crash, capture.experiment()?) {
-        (Some(crash), _) => crash.sentences().iter().for_each(|it| say(&format!("  {it}"))),
-        (_, Some(results)) => experiment(&results),
-        _ => costs(&capture, &summary)?,
+        (Some(crash), _) => say_indented(&crash.sentences()),
+        (_, Some(results)) => say_experiment(&results),
+        _ => say_costs(&capture, &summary)?,
     }
     for notice in summary.notices.iter().filter(|notice| warns || !is_incompatibility(notice)) {
         say(&format!("  Notice (×{}): {}", count(notice.count), notice.text()));
@@ -46,21 +47,28 @@ pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     Ok(())
 }
 
-fn experiment(Results { verdict, rows, .. }: &Results) {
+fn say_indented(lines: &[String]) {
+    for line in lines {
+        say(&format!("  {line}"));
+    }
+}
+
+fn say_experiment(Results { verdict, rows, .. }: &Results) {
     let measure = if verdict.target == Target::Frame { Measure::GpuTime } else { Measure::Target };
-    let own = || rows.iter().filter(|row| row.measure == measure);
-    let base_ns = own().next().and_then(|row| row.base_ns);
+    let measured_rows = || rows.iter().filter(|row| row.measure == measure);
+    let base_ns = measured_rows().next().and_then(|row| row.base_ns);
     say(&format!("  GPU time of {}: {}", verdict.target.words(), time_or_unknown(base_ns)));
-    for row in own() {
+    for row in measured_rows() {
         let change = row.change_percent.map_or(UNKNOWN.into(), signed_percent);
         say(&format!("    {:21} {change:>8}   (95%: {})", row.experiment.title(), row.interval()));
     }
     say(&format!("  {}", verdict.conclusion));
-    verdict.caveats.iter().for_each(|caveat| say(&format!("  {caveat}")));
+    say_indented(&verdict.caveats);
     say("  `ergscope report --table experiment` has each pass.");
 }
 
-fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: bool) -> Option<String> {
+/// Names a shader with its share of the GPU time, and says how that share came about.
+fn describe_shader(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: bool) -> Option<String> {
     let own_percent = figures.percent_gpu.filter(|_| is_by_own_share);
     let share = match own_percent.and(figures.basis.get("percent_gpu")) {
         Some(_) if figures.gpu_time_unreliable => "of GPU time, by an unreliable estimate".to_owned(),
@@ -69,11 +77,11 @@ fn costliest(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: b
     };
     let is_partial = figures.untimed_ergs > 0 || (own_percent.is_some() && figures.unsplit_ergs > 0);
     let at_least = if is_partial { "at least " } else { "" };
-    let own = percent(Some(own_percent.or(figures.percent_erg_time)?));
-    Some(format!("{id} {}, {at_least}{own} {share}", ergscope_api::names::brief(name)))
+    let number = percent(Some(own_percent.or(figures.percent_erg_time)?));
+    Some(format!("{id} {}, {at_least}{number} {share}", ergscope_api::names::brief(name)))
 }
 
-fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
+fn say_costs(capture: &Analysis, summary: &Summary) -> Result<()> {
     let Headline { frames, frame_ms, compiling_frames, costliest_shader, is_by_own_share, findings } =
         capture.headline()?;
     if frames.start > 0 {
@@ -88,12 +96,12 @@ fn costs(capture: &Analysis, summary: &Summary) -> Result<()> {
             counted(compiling_frames, "frame")
         ));
     }
-    if let Some(shader) = costliest_shader.and_then(|shader| costliest(&shader, is_by_own_share)) {
+    if let Some(shader) = costliest_shader.and_then(|shader| describe_shader(&shader, is_by_own_share)) {
         // A shader without a time may well cost more.
         let among = if summary.untimed_ergs > 0 { "Costliest timed shader" } else { "Costliest shader" };
         say(&format!("  {among}: {shader}"));
     }
-    for finding in findings.iter().take(LISTED_FINDINGS) {
+    for finding in findings.iter().take(MAX_LISTED_FINDINGS) {
         let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
         let place = match (finding.shader, &finding.selection.scope) {
             (Some(shader), _) => format!(" in {shader}"),

@@ -5,8 +5,8 @@ use std::process::Output;
 
 use ergscope_harness::*;
 
-/// Builds `losses` and the stand-in, which is both `libcupti.so.13` and `libcuda.so.1`.
-fn stand_in() -> Result<Sandbox, String> {
+/// Builds the programs and the stand-in, which is both `libcupti.so.13` and `libcuda.so.1`.
+pub fn stand_in() -> Result<Sandbox, String> {
     let compiler = program("cc")?;
     let mut sandbox = Sandbox::new();
     let script = "import sysconfig; print(sysconfig.get_path('purelib') + '/nvidia/cu13/include', end='')";
@@ -19,6 +19,7 @@ fn stand_in() -> Result<Sandbox, String> {
     compile("stand_in.c", "-shared -fPIC -Wl,-soname,libcupti.so.13,-Bsymbolic -o libcupti.so.13");
     compile("losses.c", "./libcupti.so.13 -o losses");
     compile("losses.c", "./libcupti.so.13 -Wl,-z,now,-z,relro -o losses-bound");
+    compile("steps.c", "./libcupti.so.13 -o steps");
     std::os::unix::fs::symlink("libcupti.so.13", sandbox.path("libcuda.so.1")).unwrap();
     sandbox.set_env("LD_LIBRARY_PATH", sandbox.folder.path().display().to_string());
     Ok(sandbox)

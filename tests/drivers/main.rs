@@ -6,8 +6,10 @@
 #![cfg(test)]
 
 mod bands;
+mod combinations;
 mod counters;
 mod cuda;
+mod cuda_frames;
 mod gate;
 mod live;
 mod opengl;

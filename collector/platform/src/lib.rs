@@ -6,6 +6,8 @@
 #![allow(unsafe_code)]
 
 mod clock_pair;
+#[cfg(feature = "host")]
+pub mod host;
 #[cfg(target_os = "linux")]
 mod linux;
 

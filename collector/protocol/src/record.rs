@@ -87,8 +87,6 @@ pub enum Record {
         id: ObjectId,
         at_ns: u64,
     },
-    /// The builds in frames that a trigger has left out.
-    StructureBuilds(Vec<crate::rays::StructureBuild>),
     /// The device was lost, or hangs. This record comes before the submits that were under way.
     Crash(ergscope_model::crash::Loss),
     /// Whether the driver took a live edit. The error is the driver's log, or the probe's reason.

@@ -1,84 +1,150 @@
-//! Runs the program with its probes and the sampler, and hands all that they say to a keeper.
+//! The recorder's main loop. It runs the program and the sampler, decodes their records, and feeds a [`RecordSink`].
 
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
-use ergscope_model::NoticeKind;
+use ergscope_model::DeviceInfo;
 use ergscope_platform::now_ns;
-use ergscope_protocol::record::Record;
+use ergscope_protocol::arming::ArmingCommand;
+use ergscope_protocol::overrides::OverridePlan;
 
-use crate::edits::{self, Edits};
-use crate::listen::{Listener, Process};
-use crate::program::Program;
-use crate::sampler::Sampler;
-use crate::{Error, Observer, Options, POLL, Probes, Progress, Reached, launch, setup};
+use crate::connections::Connections;
+use crate::frames::Consumer;
+use crate::input::Decoder;
+use crate::items::Item;
+use crate::launch::{self, Probes, Program, Sampler};
+use crate::options::Options;
+use crate::outcome::{Error, Observer, Outcome, Progress, Reached};
+use crate::shaders::ShaderServer;
 
-/// Decides what becomes of the records.
-pub trait Keeper {
-    /// Whether the probes are to be ready for edits and experiments.
-    const STEERS: bool;
+/// The longest that the loop waits for records before it looks at signals and timers again.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-    fn set_sampler(&mut self, process: Process);
-    /// The program is about to start. Only the sampler's records come before this.
-    fn start(&mut self, launch_ns: u64, command: &mut Command);
-    fn take(&mut self, process: Process, record: Record);
-    /// Follows each handful of records. `is_pressed` tells of the user's key.
-    fn turn(&mut self, listener: &mut Listener, is_pressed: bool, observer: &mut impl Observer) -> Progress;
-    fn reached(&self) -> Reached;
-    fn wants_samples(&self) -> bool;
-    /// Whether `--then-stop` applies.
-    fn is_satisfied(&self) -> bool;
-
-    /// One of the recorder's own.
-    fn notice(&mut self, kind: NoticeKind, detail: String) {
-        self.take(Process::RECORDER, Record::Notice { kind, detail, count: 1 });
-    }
+/// The times that a sink goes by, on the host's clock.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    pub now_ns: u64,
+    /// Frames have been passed on up to this time. Where they come from CUDA, it lags behind `now_ns`.
+    pub frames_known_until_ns: u64,
 }
 
-pub struct Ended {
+/// What a sink wants after each round of the loop.
+pub struct SinkStatus {
+    pub progress: Progress,
+    pub arming: ArmingCommand,
+    /// A plan that the probes have yet to get.
+    pub new_plan: Option<OverridePlan>,
+    /// Whether there is work to show for the run. Until then, a launcher's children are waited for.
+    pub has_work: bool,
+    pub wants_samples: bool,
+    /// Whether all that was asked for has been recorded, so that `--then-stop` may end the program.
+    pub is_satisfied: bool,
+}
+
+/// Decides what becomes of the items: a file, or a live session.
+pub trait RecordSink {
+    fn consumer(&self) -> Consumer;
+    /// The program is about to be started with `command`.
+    fn start(&mut self, launch_ns: u64, command: &mut Command);
+    fn add(&mut self, item: Item, now_ns: u64);
+    /// Follows each handful of items, and comes at least every [`POLL_INTERVAL`].
+    fn tick(&mut self, clock: Clock, observer: &mut dyn Observer) -> SinkStatus;
+}
+
+/// How the program's run has ended.
+pub struct RunEnd {
     pub status: Option<ExitStatus>,
     pub was_stopped: bool,
-    /// Until it is dropped, Ctrl-C does not end the recorder, which has a capture to finish.
+    pub reached: Reached,
+    pub devices: Vec<DeviceInfo>,
+    /// Until this is dropped, Ctrl-C does not end the recorder, which has a capture to finish.
     _program: Program,
 }
 
-pub fn run<K: Keeper>(
-    options: &Options,
-    probes: &Probes,
-    keeper: &mut K,
-    observer: &mut impl Observer,
-) -> Result<Ended, Error> {
-    let mut listener = Listener::bind().map_err(setup("open a socket for the probes"))?;
-    let unpacked = probes.unpack().map_err(setup("unpack the probes"))?;
-    let edits = Edits::serve(&options.replacements, K::STEERS, &edits::socket_beside(listener.path()));
-    let edits = edits.map_err(setup("open a socket for the replaced shaders"))?;
-    let mut sampler = options.sampling.as_ref().and_then(|it| Sampler::start(it, &mut listener, keeper));
-    let mut command = launch::command(options, K::STEERS, &unpacked, listener.path());
-    keeper.start(now_ns(), &mut command);
-    let mut program = Program::start(options, command, sampler.as_ref().map(Sampler::id))?;
+impl RunEnd {
+    /// Returns the outcome of a run that has written nothing.
+    pub fn outcome(&self) -> Outcome {
+        Outcome {
+            status: self.status,
+            reached: self.reached,
+            is_written: false,
+            notices: Vec::new(),
+            devices: self.devices.clone(),
+            was_stopped: self.was_stopped,
+            is_trigger_satisfied: false,
+            is_replayable: false,
+        }
+    }
+}
+
+/// Runs until the program, and every process that it started and that uses the GPU, has ended.
+pub fn run(options: &Options, probes: &Probes, sink: &mut impl RecordSink, observer: &mut dyn Observer) -> Result<RunEnd, Error> {
+    let mut connections = Connections::listen().map_err(Error::setup("open a socket for the probes"))?;
+    let probe_files = probes.unpack().map_err(Error::setup("unpack the probes"))?;
+    let sockets = launch::SocketFolder::beside(connections.socket_path());
+    let shader_server = ShaderServer::start(options, &sockets.shaders).map_err(Error::setup("open a socket for the replaced shaders"))?;
+    let mut sampler = Sampler::start(options.sampling.as_ref(), &sockets.sampler_lock, &mut connections);
+    let mut received = sampler.wait_until_ready(&mut connections, POLL_INTERVAL);
+
+    let mut command = launch::command(options, &probe_files, &sockets);
+    let launch_ns = now_ns();
+    let mut decoder = Decoder::new(options, sink.consumer(), launch_ns, sampler.connection());
+    sink.start(launch_ns, &mut command);
+    let mut program = Program::start(options, command, sampler.pid())?;
+
     loop {
-        let status = program.poll();
-        let (messages, connections) = listener.receive(POLL);
-        edits.news().into_iter().for_each(|(kind, detail)| keeper.notice(kind, detail));
-        let awaits_children = keeper.reached() < Reached::Work && program.may_start_work();
-        let has_ended = status.is_some() && !awaits_children;
-        if let Some(running) = &mut sampler {
-            // The sampler is one of the connections.
-            if (has_ended && connections <= 1) || !keeper.wants_samples() {
-                running.stop();
-            }
-            sampler.take_if(|running| running.has_ended(keeper));
+        program.poll();
+        received.extend(connections.receive(POLL_INTERVAL));
+        let now_ns = now_ns();
+        for (connection, message) in received.drain(..) {
+            decoder.decode(connection, message);
         }
-        messages.into_iter().for_each(|(process, record)| keeper.take(process, record));
-        let progress = keeper.turn(&mut listener, program.take_press(), observer);
-        if options.trigger.then_stop && keeper.is_satisfied() && !(has_ended && connections == 0) {
-            program.stop(listener.peers());
+        decoder.tick(now_ns);
+
+        let notices = shader_server.take_notices().into_iter().chain(sampler.poll()).map(Item::Notice);
+        let key_press = program.take_key_press().then_some(Item::KeyPressed);
+        for item in notices.chain(decoder.take_items()).chain(key_press) {
+            sink.add(item, now_ns);
         }
-        observer.progress(Progress { program_ended: status.is_some(), ..progress });
-        if (has_ended && connections == 0 && sampler.is_none()) || program.gave_up() {
+        let mut status = sink.tick(Clock { now_ns, frames_known_until_ns: decoder.frames_known_until_ns(now_ns) }, observer);
+        connections.set_arming(status.arming);
+        if let Some(plan) = status.new_plan {
+            connections.set_plan(plan);
+        }
+
+        let has_exited = program.status().is_some();
+        let awaits_children = !status.has_work && decoder.waiting_ergs() == 0 && program.children_may_start_work();
+        let has_ended = has_exited && !awaits_children;
+        // The sampler is one of the connections.
+        let is_sampler_alone = has_ended && connections.open_count() <= 1;
+        if is_sampler_alone || !status.wants_samples || decoder.is_sampler_preempted() {
+            sampler.stop();
+        }
+        let is_over = has_ended && connections.open_count() == 0;
+        if options.trigger.then_stop && status.is_satisfied && !is_over {
+            program.stop(connections.probe_pids());
+        }
+
+        if !sink.consumer().is_filter() {
+            status.progress.ergs += decoder.waiting_ergs();
+        }
+        observer.progress(Progress { program_ended: has_exited, ..status.progress });
+        if (is_over && !sampler.is_running()) || program.has_user_given_up() {
             break;
         }
     }
-    edits.finish();
-    edits.news().into_iter().for_each(|(kind, detail)| keeper.notice(kind, detail));
-    Ok(Ended { status: program.poll(), was_stopped: program.was_stopped(), _program: program })
+
+    decoder.finish();
+    let notices = shader_server.finish().into_iter().map(Item::Notice);
+    for item in decoder.take_items().chain(notices) {
+        sink.add(item, now_ns());
+    }
+    program.poll();
+    Ok(RunEnd {
+        status: program.status(),
+        was_stopped: program.was_stopped(),
+        reached: decoder.reached(),
+        devices: decoder.devices().to_vec(),
+        _program: program,
+    })
 }

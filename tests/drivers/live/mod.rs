@@ -5,4 +5,4 @@ mod editing;
 mod experiments;
 mod harm;
 mod pixels;
-mod session;
+pub mod session;

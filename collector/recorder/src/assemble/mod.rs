@@ -1,351 +1,436 @@
-//! Turns the records of all processes into the tables of one capture.
+//! Adds the items that reach a capture to its [`CaptureBuilder`](ergscope_capture::CaptureBuilder).
+//!
+//! The builder gives out ids, nests passes and closes frames. The [`Assembler`] translates for it: from the program's
+//! objects to the builder's handles, and from the host's clock to the capture's.
 
+mod counters;
+mod crash;
+mod driver;
+mod frames;
+mod kernels;
 mod notices;
-#[cfg(test)]
-mod tests;
+mod programs;
+mod snapshots;
+mod structures;
+mod timeline;
+mod tracks;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::path::PathBuf;
 
-use ergscope_capture::{Result, Writer, schema};
-use ergscope_model::{DeviceInfo, FrameSource, NoticeKind, SpanKind, TrackKind};
-use ergscope_protocol::record::{Batch, Event, Record};
+use counters::Counters;
+use crash::CrashReport;
+use ergscope_capture::builder::{NewSpan, TrackHandle};
+use ergscope_capture::{Result, Writer};
+use ergscope_model::{FrameSource, Notice, NoticeKind, SpanKind};
+use ergscope_protocol::record::{Batch, Event};
 use ergscope_shader::SourceDir;
+use frames::Frames;
+use kernels::Kernels;
+pub use notices::{NoticeTally, why_no_cuda_frames};
+use notices::{Losses, TimingCosts};
+use programs::Programs;
+pub use programs::{default_shader_name, spirv_hash};
+use snapshots::Snapshots;
+use structures::Structures;
+use timeline::Timeline;
+pub use timeline::rows_of_frame;
+use tracks::Tracks;
 
-use self::notices::Costs;
-use crate::counters::Counters;
-use crate::crash::Crash;
-use crate::cuda::Cuda;
-use crate::listen::{Key, Process};
-use crate::losses::Losses;
-use crate::snapshots::Snapshots;
-use crate::structures::Structures;
-use crate::tables::Tables;
-use crate::trigger::{Passed, State};
-use crate::{frames, nesting};
+use crate::frames::Frame;
+use crate::items::{
+    ConnectionId, CpuSpan, Definition, FrameBounds, Item, Launch, NoticeCount, Object, ObjectKey, Submit, Work,
+};
+use crate::options::Options;
 
-/// How far the program got towards GPU work.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reached {
-    #[default]
-    Nothing,
-    Instance,
-    Device,
-    Cuda,
-    Work,
+/// How many submits of a connection are remembered for their spans. Only other threads' submits can come in between.
+const MAX_RECENT_SUBMITS: usize = 64;
+
+/// The ergs of a submit, to which the span of its call will be linked.
+struct SubmitErgs {
+    number: u64,
+    ergs: Range<u32>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Progress {
-    pub frames: u32,
-    pub ergs: u32,
-    pub program_ended: bool,
-    pub state: State,
-}
-
-/// A queue or thread. It gets a row in the table when it first does something.
-struct Source {
-    name: String,
-    track: Option<u32>,
-}
-
-#[derive(Default)]
 pub struct Assembler {
-    reached: Reached,
-    tables: Tables,
+    /// The names that `--frame-range` and `--frame-end` give.
+    frame_range: Option<String>,
+    frame_end: Option<String>,
+    /// Whether a filter chooses the frames. Otherwise the capture holds the whole run.
+    is_filtered: bool,
+
+    timeline: Timeline,
+    frames: Frames,
+    tracks: Tracks,
+    programs: Programs,
+    kernels: Kernels,
     counters: Counters,
-    crash: Crash,
     structures: Structures,
     snapshots: Snapshots,
+    crash: CrashReport,
+
+    has_work: bool,
+    has_cuda_work: bool,
+    /// The end of the last whole frame that was added, on the host's clock.
+    last_whole_frame_end_ns: Option<u64>,
+    recent_submits: HashMap<ConnectionId, VecDeque<SubmitErgs>>,
+    /// This work is added after the last frame.
+    unframed_work: Vec<Work>,
     is_finished: bool,
-    cuda: Cuda,
-    sources: HashMap<Key, Source>,
-    queues: HashMap<Key, (nesting::Queue, usize)>,
-    device_numbers: HashMap<Key, usize>,
-    swapchains: HashSet<Key>,
-    last_swapchain: Option<Key>,
-    frame_end: Option<String>,
-    launch_ns: u64,
-    /// Whether a trigger chooses the frames.
-    is_gated: bool,
-    has_cuda: bool,
+
+    notices: NoticeTally,
     losses: Losses,
-    costs: Costs,
+    timing_costs: TimingCosts,
 }
 
 impl Assembler {
-    pub fn new(frame_range: Option<String>, frame_end: Option<String>) -> Self {
-        Self { tables: Tables::new(u64::MAX), cuda: Cuda::new(frame_range), frame_end, ..Self::default() }
-    }
-
-    /// The capture starts now, or after a trigger with its first frame. Earlier samples are left out.
-    pub fn start_clock(&mut self, launch_ns: u64, is_gated: bool) {
-        self.launch_ns = launch_ns;
-        self.is_gated = is_gated;
-        self.tables.origin_ns = if is_gated { u64::MAX } else { launch_ns };
-    }
-
-    pub fn pass(&mut self, passed: Passed) {
-        match passed {
-            Passed::Record(process, record) => self.take(process, record),
-            Passed::Resume { start_ns, is_presented } => {
-                self.tables.origin_ns = self.tables.origin_ns.min(start_ns);
-                self.tables.frames.resume(self.tables.since_origin(start_ns), is_presented);
-                self.queues.values_mut().for_each(|(queue, _)| queue.resume());
-            }
-            // CUDA's rows refer to the ergs so far.
-            Passed::TakeBack if self.has_cuda => {}
-            Passed::TakeBack => {
-                self.tables.take_back();
-                self.counters.take_back();
-                self.structures.take_back();
-                self.tables.origin_ns = u64::MAX;
-                self.reached = Reached::Device;
-                (self.losses, self.costs, self.snapshots) = Default::default();
-            }
+    /// Returns an assembler for whole frames. The capture's clock starts with the first of them.
+    pub fn new(options: &Options) -> Self {
+        Self {
+            frame_range: options.frame_range.clone(),
+            frame_end: options.frame_end.clone(),
+            is_filtered: true,
+            timeline: Timeline::for_capture(),
+            frames: Frames::default(),
+            tracks: Tracks::default(),
+            programs: Programs::default(),
+            kernels: Kernels::default(),
+            counters: Counters::default(),
+            structures: Structures::default(),
+            snapshots: Snapshots::default(),
+            crash: CrashReport::default(),
+            has_work: false,
+            has_cuda_work: false,
+            last_whole_frame_end_ns: None,
+            recent_submits: HashMap::new(),
+            unframed_work: Vec::new(),
+            is_finished: false,
+            notices: NoticeTally::default(),
+            losses: Losses::default(),
+            timing_costs: TimingCosts::default(),
         }
     }
 
-    /// Also those that did no work.
-    pub fn devices(&self) -> Vec<DeviceInfo> {
-        self.tables.devices.iter().map(|device| device.info.clone()).collect()
+    /// Makes this a capture of the whole run, whose clock starts at the program's launch.
+    pub fn start_at_launch(&mut self, launch_ns: u64) {
+        self.is_filtered = false;
+        self.timeline.origin_ns = launch_ns;
     }
 
-    pub fn reached(&self) -> Reached {
-        if self.tables.rows.next_erg > 0 { Reached::Work } else { self.reached }
+    /// Whether there is anything worth a capture.
+    pub fn has_work(&self) -> bool {
+        self.has_work
     }
 
-    pub fn progress(&self) -> Progress {
-        let ergs = self.tables.rows.next_erg + self.cuda.waiting_ergs();
-        Progress { frames: self.tables.frames.count, ergs, ..Progress::default() }
+    pub fn frame_count(&self) -> u32 {
+        self.timeline.builder.frame_count()
     }
 
-    /// Whether `--frame-end` has named something that never ran, in a program that ends no frames itself.
-    pub fn lacks_frame_end(&self) -> bool {
-        let has_frames = matches!(
-            self.tables.frames.source,
-            Some(FrameSource::NamedWork | FrameSource::Presents | FrameSource::Boundaries)
-        );
-        self.frame_end.is_some() && !has_frames
+    pub fn erg_count(&self) -> u32 {
+        self.timeline.builder.next_erg()
     }
 
     pub fn has_snapshots(&self) -> bool {
         self.snapshots.has_frame()
     }
 
+    /// Whether so many rows wait that it is time to [`Assembler::write`].
     pub fn is_full(&self) -> bool {
-        self.tables.is_full()
+        self.timeline.builder.is_full()
     }
 
-    pub fn cuda_wants_hardware(&self) -> bool {
-        self.cuda.wants_hardware
+    /// Whether `--frame-end` has named something that never ran, in a program that ends no frames itself.
+    pub fn lacks_frame_end(&self) -> bool {
+        let marked_sources = [FrameSource::NamedWork, FrameSource::Presents, FrameSource::Boundaries];
+        self.frame_end.is_some() && !self.frames.source.is_some_and(|source| marked_sources.contains(&source))
     }
 
-    pub fn set_sampler(&mut self, process: Process) {
-        self.counters.sampler = Some(process);
-    }
-
-    pub fn notice(&mut self, kind: NoticeKind, detail: String) {
-        self.tables.notice(kind, detail, 1);
-    }
-
-    pub fn take(&mut self, process: Process, record: Record) {
-        match record {
-            Record::Process(_) => {}
-            Record::Loaded => self.reached = self.reached.max(Reached::Instance),
-            Record::Device { id, info, uuid } => {
-                self.reached = self.reached.max(Reached::Device);
-                self.device_numbers.insert((process, id), self.tables.add_device(info, uuid));
+    pub fn add(&mut self, item: Item) {
+        match item {
+            Item::Definition(definition) => self.define(definition),
+            Item::Work(work) => self.add_work(&work),
+            Item::UnframedWork(work) => self.unframed_work.push(work),
+            Item::FrameEnd(bounds) => self.end_frame(&bounds),
+            Item::NewFrameSource(source) => self.frames.discard(&mut self.timeline, source),
+            Item::Samples(samples) => self.counters.add_samples(&mut self.timeline, &samples),
+            Item::Notice(notice) | Item::Truncated { notice, .. } => self.add_notice(notice),
+            Item::Crash(loss) => {
+                self.has_work = true;
+                self.notices.add(NoticeKind::Crash, loss.cause.words(), 1);
+                self.crash.set_loss(loss);
             }
-            Record::Queue { id, device, name } => {
-                self.sources.insert((process, id), Source { name, track: None });
-                let device = self.device_numbers.get(&(process, device));
-                self.queues.extend(device.map(|&device| ((process, id), (nesting::Queue::new(), device))));
-            }
-            Record::Thread { id, name, .. } => {
-                drop(self.sources.insert((process, id), Source { name, track: None }))
-            }
-            Record::Module { id, spirv } => self.tables.programs.add_module((process, id), spirv),
-            Record::Glsl { id, stage, text, extensions } => {
-                self.tables.programs.add_glsl((process, id), stage, text, extensions)
-            }
-            Record::Codeless { id, key } => self.tables.programs.add_codeless((process, id), key),
-            Record::Program { id, stages, executables } => {
-                self.tables.programs.add_program((process, id), stages, &executables)
-            }
-            Record::Name { object, name } if self.structures.name((process, object), &name) => {}
-            Record::Name { object, name } => self.name((process, object), name),
-            Record::Span { thread, name, kind, start_ns, end_ns, .. } => {
-                let Some(track) = self.track((process, thread), TrackKind::Thread) else { return };
-                self.tables.add_span(track, (name.into_owned(), kind), start_ns, end_ns, 0..0);
-            }
-            Record::Submit { queue, number, at_ns, batches } => {
-                self.submit((process, queue), number, at_ns, batches)
-            }
-            Record::QueueLabel { queue, name } => {
-                if let Some((queue, _)) = self.queues.get_mut(&(process, queue)) {
-                    queue.label(&mut self.tables.rows, name);
-                }
-            }
-            Record::FrameEnd { swapchain, number, at_ns } => {
-                self.end_frame(swapchain.map(|it| (process, it)), number, at_ns)
-            }
-            Record::Notice { kind, detail, count } if self.counters.sampler == Some(process) => {
-                self.counters.notice(kind, detail, count)
-            }
-            Record::Notice { kind, detail, count } => self.tables.notice(kind, detail, count),
-            Record::Cuda(activities) => {
-                self.reached = self.reached.max(Reached::Cuda);
-                if !std::mem::replace(&mut self.has_cuda, true) && self.is_gated {
-                    self.tables.notice(NoticeKind::NoTrigger, "", 1);
-                    if self.tables.origin_ns == u64::MAX {
-                        self.tables.origin_ns = self.launch_ns;
-                    }
-                }
-                activities
-                    .into_iter()
-                    .for_each(|activity| self.cuda.take(&mut self.tables, process, activity));
-                if self.cuda.wants_hardware && self.tables.rows.next_erg == 0 {
-                    self.counters.discard();
-                }
-            }
-            Record::Counter { name, source, device } => {
-                self.counters.add(name, source, self.tables.gpu(device))
-            }
-            Record::Samples { counter, samples } => {
-                self.counters.add_samples(counter, samples, self.tables.origin_ns)
-            }
-            Record::Structure { id, bytes } => self.structures.add((process, id), bytes),
-            Record::StructureDestroyed { id, at_ns } => self.structures.destroy((process, id), at_ns),
-            Record::StructureBuilds(all) => {
-                all.into_iter().for_each(|built| self.structures.built_unseen(process, built))
-            }
-            Record::Crash(loss) => {
-                self.reached = Reached::Work;
-                self.notice(NoticeKind::Crash, loss.cause.words().into());
-                self.crash.lose(loss);
-            }
-            Record::Flushed
-            | Record::EndsFrames
-            | Record::KeyPressed
-            | Record::Variant { .. }
-            | Record::EditApplied { .. } => {}
+            Item::KeyPressed | Item::EditRefused { .. } => {}
         }
     }
 
-    fn name(&mut self, key: Key, name: String) {
-        let Some(source) = self.sources.get_mut(&key) else { return self.tables.programs.name(key, &name) };
-        if let Some(track) = source.track {
-            self.tables.tracks[track as usize].name.clone_from(&name);
+    /// Adds a frame that a filter has chosen. The frames since the one before may have been left out.
+    pub fn add_frame(&mut self, frame: &Frame) {
+        let start_ns = frame.bounds.start_or_end_ns();
+        if self.last_whole_frame_end_ns.replace(frame.bounds.end_ns) != Some(start_ns) {
+            self.timeline.resume(start_ns, &frame.queue_labels);
+            self.frames.resume(self.timeline.since_origin(start_ns));
         }
-        source.name = name;
+        for work in &frame.work {
+            self.add_work(work);
+        }
+        for notice in &frame.notices {
+            self.add_notice(notice.clone());
+        }
+        self.end_frame(&frame.bounds);
     }
 
-    fn track(&mut self, key: Key, kind: TrackKind) -> Option<u32> {
-        let source = self.sources.get_mut(&key)?;
-        let device = self.queues.get(&key).map(|(_, device)| *device);
-        Some(*source.track.get_or_insert_with(|| self.tables.add_track(kind, source.name.clone(), device)))
+    /// Forgets all work, including what has been written. Definitions stay.
+    pub fn discard_work(&mut self) {
+        self.timeline.discard_work();
+        self.tracks.discard_work();
+        self.structures.discard_work();
+        self.frames = Frames::default();
+        self.snapshots = Snapshots::default();
+        self.has_work = false;
+        self.has_cuda_work = false;
+        self.last_whole_frame_end_ns = None;
+        self.recent_submits.clear();
+        self.unframed_work.clear();
+        self.losses = Losses::default();
+        self.timing_costs = TimingCosts::default();
     }
 
-    fn submit(&mut self, key: Key, number: u64, at_ns: u64, mut batches: Vec<Batch>) {
-        let track = self.track(key, TrackKind::Queue);
-        for batch in &mut batches {
-            self.losses.take(batch);
-            for (track, event) in batch.events.iter().filter_map(|event| Some((track?, event))) {
-                if let Event::Barriers { ref name, count, start_ns, end_ns } = *event {
-                    let name = if count == 1 { name.to_string() } else { format!("{count} barriers") };
-                    self.tables.add_span(track, (name, SpanKind::Barrier), start_ns, end_ns, 0..0);
+    pub fn add_notice(&mut self, notice: NoticeCount) {
+        let tally = if notice.is_from_sampler { &mut self.counters.sampler_notices } else { &mut self.notices };
+        tally.add(notice.kind, notice.detail, notice.count);
+    }
+
+    pub fn define(&mut self, definition: Definition) {
+        let builder = &mut self.timeline.builder;
+        match definition {
+            Definition::Process(connection, info) => self.tracks.define_process(connection, info),
+            Definition::Object(key, object) => self.define_object(key, object),
+            Definition::Name(key, name) => {
+                if !self.structures.rename(key, &name) && !self.tracks.rename(builder, key, &name) {
+                    self.programs.rename(builder, key, &name);
+                }
+            }
+            Definition::Counter { name, source, gpu } => {
+                self.counters.define(builder, &name, &source, self.tracks.gpu_number(gpu));
+            }
+            Definition::SamplerPreempted if builder.next_erg() == 0 => self.counters.discard(builder),
+            Definition::SamplerPreempted => {}
+            Definition::Cubin { crc, bytes } => self.kernels.add_cubin(crc, bytes),
+            Definition::StructureDestroyed { key, at_ns } => self.structures.destroy(key, at_ns),
+            Definition::SkippedBuilds(connection, builds) => {
+                for build in builds {
+                    self.structures.add_skipped_build(connection, build);
                 }
             }
         }
-        let Some(((queue, device), track)) = self.queues.get_mut(&key).zip(track) else { return };
-        self.reached = Reached::Work;
-        let Tables { rows, programs, devices, frames, origin_ns, .. } = &mut self.tables;
-        let first_row = rows.ergs.len();
-        let first_pass_row = rows.passes.len();
-        self.structures.catch_up(at_ns, rows.next_erg);
-        let mut end_ns = at_ns.saturating_sub(*origin_ns);
-        for mut batch in batches {
-            rebase(&mut batch, *origin_ns);
-            end_ns = end_ns.max(batch.end_ns.unwrap_or(0));
-            let first = rows.next_erg;
-            let progress = std::mem::take(&mut batch.progress);
-            for (position, built) in std::mem::take(&mut batch.structure_builds) {
-                self.structures.built(key.0, first + position, built);
-            }
-            if let Some(taken) = batch.snapshots.take() {
-                frames.disturb(taken.read_ns.saturating_sub(*origin_ns));
-                self.snapshots.add(key.0, first, *taken);
-            }
-            let disturbed_until_ns = batch.disturbed_until_ns;
-            let untimed_passes = rows.untimed_passes;
-            queue.batch(rows, track, batch, |program| programs.id((key.0, program)));
-            if let Some(ns) = disturbed_until_ns.map(|ns| ns.saturating_sub(*origin_ns)) {
-                frames.disturb(ns);
-                end_ns = end_ns.max(ns);
-                rows.untimed_passes = untimed_passes;
-            }
-            self.crash.add(first..rows.next_erg, progress);
-        }
-
-        let device = &mut devices[*device];
-        let ergs = &rows.ergs[first_row..];
-        *device.ergs.get_or_insert(0) += ergs.len() as u64;
-        self.costs.add(&device.info, ergs);
-        let passes = &rows.passes[first_pass_row..];
-        let is_named = self.frame_end.as_ref().is_some_and(|wanted| frames::holds(ergs, passes, wanted));
-        let source = if is_named { FrameSource::NamedWork } else { FrameSource::Submits };
-        frames.end(source, rows, end_ns, self.is_gated.then_some(number));
     }
 
-    fn end_frame(&mut self, swapchain: Option<Key>, number: u64, at_ns: u64) {
-        self.reached = Reached::Work;
-        if let Some(swapchain) = swapchain {
-            // A new swapchain may be the old window resized. Going back to an older one cannot be.
-            let is_known = !self.swapchains.insert(swapchain);
-            if self.last_swapchain.replace(swapchain) != Some(swapchain) && is_known {
-                self.tables.notice(NoticeKind::SeveralPresenters, "", 1);
+    fn define_object(&mut self, key: ObjectKey, object: Object) {
+        match object {
+            Object::Device { info, uuid } => self.tracks.define_device(key, info, uuid),
+            Object::Queue { device, name } => self.tracks.define_queue(key, device, name),
+            Object::Thread { os_id, name } => self.tracks.define_thread(key, os_id, name),
+            Object::Module(module) => self.programs.define_module(key, module),
+            Object::Program { stages, executables } => {
+                self.programs.define_program(&mut self.timeline.builder, key, &stages, &executables);
             }
+            Object::Variant(_) => {}
+            Object::Structure { bytes } => self.structures.define(key, bytes),
         }
-        let source = if swapchain.is_some() { FrameSource::Presents } else { FrameSource::Boundaries };
-        let end_ns = self.tables.since_origin(at_ns);
-        self.tables.frames.end(source, &mut self.tables.rows, end_ns, self.is_gated.then_some(number));
     }
 
-    /// Takes in what has been held back for records that might still come.
-    pub fn finish(&mut self, disassembler: impl FnOnce() -> Option<PathBuf>, source_dir: &SourceDir) {
-        self.cuda.finish(&mut self.tables, disassembler);
-        if let Some((why, count)) = self.tables.programs.compile_glsl() {
-            self.tables.notice(NoticeKind::NotCompiled, why, count);
+    fn add_work(&mut self, work: &Work) {
+        match work {
+            Work::Submit(submit) => self.add_submit(submit),
+            Work::QueueLabel { queue, name } => self.timeline.add_queue_label(*queue, name.clone()),
+            Work::Span(span) => self.add_span(span, self.ergs_submitted_by(span)),
+            Work::Launch(launch) => self.add_launch(launch),
         }
-        self.tables.programs.finish(source_dir);
+    }
+
+    fn ergs_submitted_by(&self, span: &CpuSpan) -> Range<u32> {
+        let recent = span.submit.and(self.recent_submits.get(&span.thread.connection));
+        let submit = recent.into_iter().flatten().rfind(|submit| Some(submit.number) == span.submit);
+        submit.map_or(0..0, |submit| submit.ergs.clone())
+    }
+
+    fn add_span(&mut self, span: &CpuSpan, launched: Range<u32>) {
+        let Some(track) = self.tracks.track(&mut self.timeline.builder, span.thread) else { return };
+        let start_ns = self.timeline.since_origin(span.start_ns);
+        let end_ns = self.timeline.since_origin(span.end_ns);
+        self.timeline.builder.add_span(track, NewSpan { launched, ..NewSpan::new(span.kind, &span.name, start_ns, end_ns) });
+    }
+
+    fn add_submit(&mut self, submit: &Submit) {
+        let Some(track) = self.tracks.track(&mut self.timeline.builder, submit.queue) else { return };
+        self.has_work = true;
+        let first_erg = self.erg_count();
+        self.structures.list_skipped_builds(submit.at_ns, first_erg);
+        for batch in &submit.batches {
+            self.add_batch(submit.queue, track, batch);
+        }
+
+        let ergs = self.timeline.builder.ergs_from(first_erg);
+        if let Some(device) = self.tracks.count_ergs(submit.queue, ergs.len() as u64) {
+            self.timing_costs.add(device, ergs);
+        }
+
+        let ergs = first_erg..self.erg_count();
+        let recent = self.recent_submits.entry(submit.queue.connection).or_default();
+        if recent.len() == MAX_RECENT_SUBMITS {
+            recent.pop_front();
+        }
+        recent.push_back(SubmitErgs { number: submit.number, ergs });
+    }
+
+    fn add_batch(&mut self, queue: ObjectKey, track: TrackHandle, batch: &Batch) {
+        let connection = queue.connection;
+        let first_erg = self.erg_count();
+        self.timeline.add_batch(queue, track, batch, |program| self.programs.id(connection.key(program)));
+        self.add_barriers(track, batch);
+        self.losses.add(batch);
+
+        for (position, build) in &batch.structure_builds {
+            self.structures.add_build(connection, first_erg + position, build.clone());
+        }
+        if let Some(snapshots) = &batch.snapshots {
+            self.frames.disturb(self.timeline.since_origin(snapshots.read_ns));
+            self.snapshots.add(connection, first_erg, snapshots);
+        }
+        if let Some(until_ns) = batch.disturbed_until_ns {
+            self.frames.disturb(self.timeline.since_origin(until_ns));
+        }
+        self.crash.add_breadcrumbs(first_erg..self.erg_count(), &batch.progress);
+    }
+
+    fn add_barriers(&mut self, track: TrackHandle, batch: &Batch) {
+        for event in &batch.events {
+            let Event::Barriers { name, count, start_ns, end_ns } = event else { continue };
+            let name = if *count == 1 { name.clone() } else { format!("{count} barriers").into() };
+            let start_ns = self.timeline.since_origin(*start_ns);
+            let end_ns = self.timeline.since_origin(*end_ns);
+            self.timeline.builder.add_span(track, NewSpan::new(SpanKind::Barrier, &name, start_ns, end_ns));
+        }
+    }
+
+    fn add_launch(&mut self, launch: &Launch) {
+        let first_erg = self.erg_count();
+        for erg in &launch.ergs {
+            let builder = &mut self.timeline.builder;
+            let Some(track) = self.tracks.track(builder, erg.stream) else { continue };
+            let program = erg.kernel.as_ref().map(|kernel| self.kernels.program(builder, kernel));
+            self.timeline.add_cuda_erg(track, launch, erg, program);
+            self.tracks.count_ergs(erg.stream, 1);
+            if erg.activity.start_end_ns.is_none() {
+                self.notices.add(NoticeKind::Untimed, "they had not run when the program or its own profiler ended", 1);
+            }
+        }
+        if !launch.ergs.is_empty() {
+            self.has_work = true;
+            self.has_cuda_work = true;
+        }
+        if launch.is_late {
+            self.notices.add(NoticeKind::Late, "", launch.ergs.len() as u64);
+        }
+
+        self.kernels.add_stalls(&mut self.timeline.builder, launch, first_erg, &mut self.notices);
+        if let Some(call) = &launch.call {
+            self.add_span(call, first_erg..self.erg_count());
+        }
+    }
+
+    fn end_frame(&mut self, bounds: &FrameBounds) {
+        let Some(source) = bounds.source else { return };
+        // An NVTX range alone shows no use of the GPU.
+        self.has_work |= source != FrameSource::Ranges;
+        if bounds.swapchain.is_some_and(|swapchain| self.frames.returns_to_older(swapchain)) {
+            self.notices.add(NoticeKind::SeveralPresenters, "", 1);
+        }
+        let process = bounds.connection.and_then(|connection| self.tracks.process(&mut self.timeline.builder, connection));
+        let program_frame = self.is_filtered.then_some(bounds.number);
+        self.frames.end(&mut self.timeline, source, bounds.end_ns, program_frame, process);
+    }
+
+    /// Adds what had to wait for the end. `find_disassembler` is called only if a kernel's machine code is at hand.
+    pub fn finish(&mut self, find_disassembler: impl FnOnce() -> Option<PathBuf>, source_dir: &SourceDir) {
+        self.frames.erase_times_if_disturbed(&mut self.timeline);
+        if self.has_cuda_work && self.frame_count() == 0 {
+            let why = why_no_cuda_frames(self.frame_range.as_deref());
+            self.notices.add(NoticeKind::Unframed, why, self.erg_count().into());
+        }
+
+        let framed_ergs = self.erg_count();
+        for work in std::mem::take(&mut self.unframed_work) {
+            self.add_work(&work);
+        }
+        let why = "they are CUDA work in a program whose frames come from Vulkan";
+        self.notices.add(NoticeKind::Unframed, why, (self.erg_count() - framed_ergs).into());
+
+        let builder = &mut self.timeline.builder;
+        for (shader, listing) in self.kernels.disassemble(find_disassembler, &mut self.notices) {
+            self.programs.set_listing(builder, shader, &listing);
+        }
+        self.programs.finish(builder, source_dir, &mut self.notices);
         self.is_finished = true;
     }
 
-    /// Writes all that has been taken, and sets a checkpoint.
+    /// All notices so far, in the order in which the capture lists them.
+    pub fn notices(&self) -> Vec<Notice> {
+        let timeline = &self.timeline;
+        let mut notices = Vec::new();
+        let mut add = |kind: NoticeKind, detail: &str, count: u64| {
+            notices.extend((count > 0).then(|| kind.notice(detail, count)));
+        };
+
+        if let Some(why) = self.frame_end.as_ref().and_then(|name| notices::why_no_frame_end(name, self.frames.source)) {
+            add(NoticeKind::NoFrameEnd, &why, 1);
+        }
+        let sampled_gpu = timeline.builder.counters().first().map(|counter| counter.device);
+        for (kind, ergs) in self.tracks.device_notices(sampled_gpu) {
+            add(kind, "", ergs);
+        }
+        add(NoticeKind::SnapshotFrames, "", self.frames.disturbed_frames);
+        add(NoticeKind::UntimedPasses, "", timeline.faults.untimed_passes);
+        add(NoticeKind::Unanalysed, "", self.programs.unreadable_shaders());
+        for (kind, detail, ergs) in self.timing_costs.notices() {
+            add(kind, detail, ergs);
+        }
+        // After a filter, a label may have begun in a frame that was left out.
+        if !self.is_filtered {
+            add(NoticeKind::UnbalancedLabels, "", timeline.faults.unbalanced_labels);
+        }
+        add(NoticeKind::Untimed, "the driver's timestamps ran backwards", timeline.faults.backward_ergs);
+
+        notices.extend(self.notices.to_notices());
+        notices.extend(self.counters.notices());
+        notices.extend(self.structures.notices.to_notices());
+        notices.extend(self.snapshots.notices());
+        notices.extend(self.losses.notices());
+        notices
+    }
+
+    /// Writes all that has been added, and sets a checkpoint from which `recover` can pack a capture.
     pub fn write(&mut self, writer: &mut Writer) -> Result<()> {
-        self.cuda.release_settled(&mut self.tables);
-        self.tables.write(writer)?;
-        self.counters.write(writer)?;
+        if !self.is_finished {
+            self.frames.erase_times_if_disturbed(&mut self.timeline);
+        }
+        writer.about().frames_from = self.frames.source.unwrap_or(FrameSource::Ranges);
+        writer.about().devices = self.tracks.working_devices();
+        let origin_ns = self.timeline.origin_ns;
+        let notices = self.notices();
+
+        let builder = &mut self.timeline.builder;
+        self.tracks.anchor_clocks(builder, origin_ns);
+        *builder.prepared_notices_mut() = notices;
+        builder.flush(writer)?;
+
         self.crash.write(writer)?;
+        self.structures.write(writer, origin_ns)?;
+        // A later frame's snapshots may take the place of these, so they wait for the end.
         if self.is_finished {
             self.snapshots.write(writer)?;
         }
-        self.structures.write(writer, self.tables.origin_ns)?;
-        writer.replace(&self.notices().into_iter().map(schema::Notice::from).collect::<Vec<_>>())?;
         writer.checkpoint()
-    }
-}
-
-fn rebase(batch: &mut Batch, origin_ns: u64) {
-    let in_events = batch.events.iter_mut().flat_map(|event| match event {
-        Event::Erg { start_end_ns: Some((start, end)), .. } => [Some(start), Some(end)],
-        Event::Erg { start_end_ns: None, .. } | Event::Barriers { .. } | Event::OverrideTag(_) => {
-            [None, None]
-        }
-        Event::Begin { at_ns, .. } | Event::End { at_ns, .. } => [at_ns.as_mut(), None],
-    });
-    for ns in in_events.flatten().chain(&mut batch.start_ns).chain(&mut batch.end_ns) {
-        *ns = ns.saturating_sub(origin_ns);
     }
 }

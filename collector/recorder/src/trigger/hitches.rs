@@ -3,56 +3,72 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::Frame;
+use crate::frames::Frame;
 
-/// On each side of a slow frame.
-const AROUND: usize = 5;
+/// How many frames are kept on each side of a slow one.
+const FRAMES_AROUND: usize = 5;
 
-pub struct Hitches {
-    longest: Duration,
-    ring: VecDeque<Frame>,
-    still_to_keep: usize,
-    has_seen_one: bool,
+/// The frames about which one more frame has decided.
+#[derive(Default)]
+pub struct Decided {
+    pub dropped: Option<Frame>,
+    pub kept: Vec<Frame>,
 }
 
-impl Hitches {
-    pub fn new(longest: Duration) -> Self {
-        Self { longest, ring: VecDeque::new(), still_to_keep: 0, has_seen_one: false }
+pub struct HitchRing {
+    /// A frame that takes longer than this is a hitch.
+    max_length: Duration,
+    ring: VecDeque<Frame>,
+    /// How many more frames are kept because of the last hitch.
+    frames_to_keep: usize,
+    has_seen_hitch: bool,
+}
+
+impl HitchRing {
+    pub fn new(max_length: Duration) -> Self {
+        Self { max_length, ring: VecDeque::new(), frames_to_keep: 0, has_seen_hitch: false }
     }
 
-    pub fn anew(&self) -> Self {
-        Self::new(self.longest)
+    /// Returns a ring with the same threshold that has seen no frame.
+    pub fn emptied(&self) -> Self {
+        Self::new(self.max_length)
     }
 
-    pub fn is_after_one(&self) -> bool {
-        self.still_to_keep > 0
+    /// Whether the next frame is kept because it follows a hitch.
+    pub fn is_keeping(&self) -> bool {
+        self.frames_to_keep > 0
     }
 
-    pub fn has_kept_one(&self) -> bool {
-        self.has_seen_one && !self.is_after_one()
+    /// Whether a hitch has been kept, with all the frames after it.
+    pub fn has_kept_hitch(&self) -> bool {
+        self.has_seen_hitch && !self.is_keeping()
     }
 
-    pub fn oldest_ns(&self) -> Option<u64> {
-        self.ring.front()?.start_ns
+    pub fn oldest_start_ns(&self) -> Option<u64> {
+        self.ring.front()?.bounds.start_ns
     }
 
+    /// Takes out the frames about which nothing has been decided.
     pub fn clear(&mut self) -> Vec<Frame> {
-        self.still_to_keep = 0;
+        self.frames_to_keep = 0;
         self.ring.drain(..).collect()
     }
 
-    /// Returns the frames that are now dropped, and those that are kept. Frame 0 holds the start-up, and is no hitch.
-    pub fn sort(&mut self, frame: Frame) -> (Option<Frame>, Vec<Frame>) {
-        let lasted = Duration::from_nanos(frame.start_ns.map_or(0, |start_ns| frame.end_ns - start_ns));
-        if frame.number > 0 && lasted > self.longest {
-            self.still_to_keep = AROUND + 1;
-            self.has_seen_one = true;
+    pub fn add(&mut self, frame: Frame) -> Decided {
+        // Frame 0 holds the start-up, and is no hitch.
+        if frame.bounds.number > 0 && Duration::from_nanos(frame.bounds.duration_ns()) > self.max_length {
+            self.frames_to_keep = 1 + FRAMES_AROUND;
+            self.has_seen_hitch = true;
         }
         self.ring.push_back(frame);
-        if self.is_after_one() {
-            self.still_to_keep -= 1;
-            return (None, self.ring.drain(..).collect());
+
+        let mut decided = Decided::default();
+        if self.is_keeping() {
+            self.frames_to_keep -= 1;
+            decided.kept.extend(self.ring.drain(..));
+        } else if self.ring.len() > FRAMES_AROUND {
+            decided.dropped = self.ring.pop_front();
         }
-        (if self.ring.len() > AROUND { self.ring.pop_front() } else { None }, Vec::new())
+        decided
     }
 }

@@ -1,325 +1,265 @@
-//! Triggers: which frames of a long run are kept.
+//! Triggers: the filter that keeps only some frames of a long run.
 //!
-//! The gate holds each frame's records until the frame ends. `window` then says whether it is wanted, and
-//! `hitches` whether it is near a slow one.
+//! The filter holds each frame's work until the frame ends. The [`Window`] then says whether the frame was asked for,
+//! and the [`HitchRing`] whether it is near a slow one.
 
 mod hitches;
-mod samples;
-#[cfg(test)]
-mod tests;
 mod window;
 
-use std::ops::Range;
+use std::mem::take;
 use std::time::Duration;
 
-use ergscope_model::NoticeKind;
-use ergscope_protocol::arming::{ArmingCommand, LEAD_FRAMES};
-use ergscope_protocol::record::Record;
-use hitches::Hitches;
-pub use samples::Samples;
+use ergscope_model::{FrameSource, NoticeKind};
+use ergscope_protocol::arming::ArmingCommand;
+use hitches::HitchRing;
 use window::Window;
 
-use crate::listen::Process;
+use crate::frames::{Frame, FrameBuffer, KeptTimes};
+use crate::items::{Definition, FrameBounds, Item, NoticeCount, Work};
+use crate::options::Trigger;
+use crate::outcome::RecordingState;
 
-/// Bounds the memory for a program that stops ending frames.
-const MOST_HELD_EVENTS: usize = 2_000_000;
-/// For the submits that were under way at a crash to come in.
-const AFTERMATH_NS: u64 = 1_000_000_000;
+/// How long after a crash the submits that were under way may still be reported.
+const CRASH_AFTERMATH_NS: u64 = 1_000_000_000;
+/// How long a frame may have been running before its first record arrives.
+const MAX_FRAME_LAG_NS: u64 = 2_000_000_000;
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Trigger {
-    /// They count from the delay's end or the key, or else from the program's start.
-    pub frames: Option<Range<u64>>,
-    pub delay: Option<Duration>,
-    pub duration: Option<Duration>,
-    pub on_key: bool,
-    pub on_hitch: Option<Duration>,
-    pub on_crash: bool,
-    /// Whether the program is ended once the frames have been recorded.
-    pub then_stop: bool,
+/// What the filter lets through.
+#[derive(Debug)]
+pub enum Kept {
+    Item(Item),
+    Frame(Frame),
+    /// The frames that were kept so far have turned out to be none, and the trigger starts again.
+    DiscardWork,
 }
 
-impl Trigger {
-    pub fn is_set(&self) -> bool {
-        *self != Self::default()
-    }
-
-    pub(crate) fn counts_from_start(&self) -> bool {
-        self.delay.is_none() && !self.on_key
-    }
-
-    /// The frames for which the probe arms itself, since an order would come too late. `None` for all.
-    pub(crate) fn probe_frames(&self) -> Option<Range<u64>> {
-        let early = |frames: &Range<u64>| frames.start.saturating_sub(LEAD_FRAMES)..frames.end;
-        if self.counts_from_start() { self.frames.as_ref().map(early) } else { Some(0..0) }
-    }
+/// What else a recording does that bears on its trigger.
+#[derive(Clone, Copy, Default)]
+pub struct Companions {
+    /// With a crash report, the frame of a crash is kept whenever it comes.
+    pub crash_report: bool,
+    /// The probe chooses the frame with snapshots by itself, perhaps beside the window. That frame is then kept too.
+    pub snapshots: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum State {
-    Waiting,
-    Watching,
-    #[default]
-    Recording,
-    Done,
-}
-
-pub enum Passed {
-    Record(Process, Record),
-    /// The frames before this time were left out.
-    Resume {
-        start_ns: u64,
-        /// Whether a present or a boundary ends the next frame, so that its submits are no frames.
-        is_presented: bool,
-    },
-    /// The submits that were passed as frames were none.
-    TakeBack,
-}
-
-impl Passed {
-    /// Comes before the `records` of a frame that follows a gap.
-    pub fn resume(start_ns: u64, records: &[(Process, Record)]) -> Self {
-        let is_presented = records.iter().any(|(_, record)| matches!(record, Record::FrameEnd { .. }));
-        Self::Resume { start_ns, is_presented }
-    }
-}
-
-struct Frame {
-    number: u64,
-    /// `None` if the probe was not armed when it began.
-    start_ns: Option<u64>,
-    end_ns: u64,
-    records: Vec<(Process, Record)>,
-}
-
-impl Frame {
-    fn batches(&self) -> impl Iterator<Item = &ergscope_protocol::record::Batch> {
-        self.records.iter().flat_map(|(_, record)| match record {
-            Record::Submit { batches, .. } => &batches[..],
-            _ => &[],
-        })
-    }
-
-    fn lacks_ergs(&self) -> bool {
-        self.batches().flat_map(|batch| &batch.losses).any(|lost| lost.kind == NoticeKind::BeforeTrigger)
-    }
-}
-
-pub struct Gate {
+pub struct TriggerFilter {
+    companions: Companions,
     launch_ns: u64,
     window: Window,
-    hitches: Option<Hitches>,
-    samples: Samples,
-    /// Whether submits are no frames.
-    ends_frames: bool,
-    held: Vec<(Process, Record)>,
-    held_events: usize,
-    dropped_submits: u64,
+    hitches: Option<HitchRing>,
+    buffer: FrameBuffer,
+    kept_times: KeptTimes,
     last_end_ns: Option<u64>,
-    follows_kept: bool,
-    has_kept: bool,
-    /// From then on, everything passes.
+    has_kept_frames: bool,
+    /// Notices of CUDA processes that ended early, each with the time from which work may be missing.
+    truncations: Vec<(u64, NoticeCount)>,
+    /// When a crash was reported. From then on, everything is kept.
     crashed_ns: Option<u64>,
-    is_crash_whole: bool,
-    passed: Vec<Passed>,
+    is_crash_complete: bool,
+    output: Vec<Kept>,
 }
 
-impl Gate {
-    pub fn new(trigger: &Trigger, launch_ns: u64) -> Self {
+impl TriggerFilter {
+    pub fn new(trigger: &Trigger, companions: Companions, launch_ns: u64) -> Self {
+        // `--on-crash` needs the ring of recent frames, but no frame is slow enough to be a hitch.
+        let hitch_length = trigger.on_hitch.or(trigger.on_crash.then_some(Duration::MAX));
         Self {
+            companions,
             launch_ns,
             window: Window::new(trigger.clone(), launch_ns),
-            hitches: trigger.on_hitch.or(trigger.on_crash.then_some(Duration::MAX)).map(Hitches::new),
-            samples: Samples::default(),
-            ends_frames: false,
-            held: Vec::new(),
-            held_events: 0,
-            dropped_submits: 0,
+            hitches: hitch_length.map(HitchRing::new),
+            buffer: FrameBuffer::default(),
+            kept_times: KeptTimes::default(),
             last_end_ns: None,
-            follows_kept: false,
-            has_kept: false,
+            has_kept_frames: false,
+            truncations: Vec::new(),
             crashed_ns: None,
-            is_crash_whole: false,
-            passed: Vec::new(),
+            is_crash_complete: false,
+            output: Vec::new(),
         }
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> RecordingState {
+        let awaits_hitch = self.hitches.as_ref().is_some_and(|hitches| !hitches.is_keeping());
         match self.window.state() {
-            _ if self.crashed_ns.is_some() => State::Done,
-            State::Recording if self.hitches.as_ref().is_some_and(|it| !it.is_after_one()) => State::Watching,
+            _ if self.crashed_ns.is_some() => RecordingState::Done,
+            RecordingState::Recording if awaits_hitch => RecordingState::Watching,
+            RecordingState::Done if self.companions.crash_report => RecordingState::Watching,
             state => state,
         }
     }
 
-    pub fn order(&self) -> ArmingCommand {
-        self.window.order(self.ends_frames)
+    /// What the probes are to do now.
+    pub fn arming_command(&self) -> ArmingCommand {
+        match self.window.arming_command() {
+            ArmingCommand::Stop if self.companions.crash_report => ArmingCommand::Wait,
+            command => command,
+        }
     }
 
-    /// Whether `--then-stop` applies.
+    /// Whether the trigger has what it was asked for, so that `--then-stop` may end the program.
     pub fn is_satisfied(&self) -> bool {
-        self.is_crash_whole
-            || self.window.has_closed
-            || self.hitches.as_ref().is_some_and(Hitches::has_kept_one)
+        self.is_crash_complete || self.window.has_closed() || self.hitches.as_ref().is_some_and(HitchRing::has_kept_hitch)
     }
 
-    pub fn press(&mut self, now_ns: u64) {
-        self.window.press(now_ns);
+    pub fn add(&mut self, item: Item, now_ns: u64) {
+        if matches!(item, Item::Crash(_)) && self.crashed_ns.is_none() {
+            self.keep_crash(now_ns);
+        }
+        match item {
+            Item::KeyPressed => self.window.press_key(now_ns),
+            Item::Samples(samples) => self.kept_times.hold_samples(samples),
+            Item::UnframedWork(work) => self.kept_times.hold_unframed_work(work),
+            item if self.crashed_ns.is_some() => self.pass(item),
+            Item::Work(work) => self.buffer.add_work(work),
+            Item::FrameEnd(bounds) => self.end_frame(bounds),
+            Item::NewFrameSource(source) => self.restart(source),
+            Item::Truncated { notice, since_ns: Some(since_ns) } => self.truncations.push((since_ns, notice)),
+            Item::Truncated { since_ns: None, .. } if self.state() != RecordingState::Recording => {}
+            Item::Truncated { .. } | Item::Definition(_) | Item::Notice(_) | Item::Crash(_) | Item::EditRefused { .. } => {
+                self.pass(item);
+            }
+        }
     }
 
-    /// What has passed since the last call.
-    pub fn release(&mut self, now_ns: u64) -> Vec<Passed> {
-        self.window.tick(now_ns);
-        self.is_crash_whole = self.crashed_ns.is_some_and(|ns| now_ns > ns + AFTERMATH_NS);
-        if !self.window.is_open() {
+    /// Returns what has been kept since the last call. The frames that ended before `known_until_ns` have been added,
+    /// but for the last few, which may still be on the GPU.
+    pub fn tick(&mut self, now_ns: u64, known_until_ns: u64) -> Vec<Kept> {
+        self.window.tick(now_ns, known_until_ns);
+        self.is_crash_complete = self.crashed_ns.is_some_and(|crashed_ns| now_ns > crashed_ns + CRASH_AFTERMATH_NS);
+        if !self.window.is_open() && !self.companions.crash_report {
             self.drop_undecided();
         }
-        let oldest_ns = self.hitches.as_ref().and_then(Hitches::oldest_ns).or(self.last_end_ns);
+
+        let oldest_undecided_ns = self.hitches.as_ref().and_then(HitchRing::oldest_start_ns).or(self.last_end_ns);
         let decided_ns = match self.window.state() {
-            State::Recording => oldest_ns.unwrap_or(0),
-            // A frame that is wanted may have begun, and not have been heard of yet.
-            _ => now_ns.saturating_sub(2_000_000_000),
+            RecordingState::Recording => oldest_undecided_ns.unwrap_or(0),
+            _ => known_until_ns.saturating_sub(MAX_FRAME_LAG_NS),
         };
-        self.samples.release(decided_ns, &mut self.passed);
-        std::mem::take(&mut self.passed)
+        self.release_by_time(decided_ns);
+        take(&mut self.output)
     }
 
-    /// Work after the last frame is kept if the next frame would have been.
-    pub fn finish(&mut self) -> Vec<Passed> {
-        if self.state() == State::Recording && self.held_events > 0 {
-            self.keep_held(0);
+    /// Returns the rest. Work after the last frame is kept if the next frame would have been.
+    pub fn finish(&mut self) -> Vec<Kept> {
+        let keeps_the_end = self.state() == RecordingState::Recording;
+        if keeps_the_end && self.buffer.has_gpu_work() {
+            self.keep_running_frame(0);
         }
-        self.samples.release(u64::MAX, &mut self.passed);
-        std::mem::take(&mut self.passed)
-    }
-
-    pub fn take(&mut self, process: Process, record: Record, now_ns: u64) {
-        if matches!(record, Record::Crash(_)) && self.crashed_ns.replace(now_ns).is_none() {
-            let ring = self.hitches.as_mut().map(Hitches::clear).unwrap_or_default();
-            ring.into_iter().for_each(|frame| self.keep(frame));
-            self.keep_held(now_ns);
-        }
-        let ends = match &record {
-            Record::KeyPressed => return self.press(now_ns),
-            Record::EndsFrames => return self.begin_true_frames(),
-            Record::Samples { .. } => return self.samples.hold(process, record),
-            _ if self.crashed_ns.is_some() => return self.passed.push(Passed::Record(process, record)),
-            Record::Notice { kind: NoticeKind::CutShort, .. } if self.state() != State::Recording => return,
-            Record::FrameEnd { number, at_ns, .. } => Some((*number, *at_ns)),
-            Record::Submit { number, at_ns, batches, .. } => {
-                if self.held_events > MOST_HELD_EVENTS {
-                    return self.dropped_submits += 1;
-                }
-                self.held_events += batches.iter().map(|batch| 1 + batch.events.len()).sum::<usize>();
-                let end_ns = batches
-                    .iter()
-                    .filter_map(|batch| batch.end_ns.or(batch.disturbed_until_ns))
-                    .fold(*at_ns, u64::max);
-                (!self.ends_frames).then_some((*number, end_ns))
+        for (since_ns, notice) in take(&mut self.truncations) {
+            if keeps_the_end || self.kept_times.overlaps(since_ns..u64::MAX) {
+                self.pass(Item::Notice(notice));
             }
-            Record::Span { .. } if self.held_events > MOST_HELD_EVENTS => return,
-            Record::Span { .. } => None,
-            Record::QueueLabel { .. } if self.holds_work() => None,
-            _ => {
-                self.samples.keeps_all |= matches!(record, Record::Cuda(_));
-                return self.passed.push(Passed::Record(process, record));
-            }
-        };
-        self.held.push((process, record));
-        if let Some((number, end_ns)) = ends {
-            self.end_frame(process, number, end_ns);
         }
+        self.release_by_time(u64::MAX);
+        take(&mut self.output)
     }
 
-    fn holds_work(&self) -> bool {
-        !self.held.is_empty() || self.hitches.as_ref().is_some_and(|it| it.oldest_ns().is_some())
+    fn pass(&mut self, item: Item) {
+        self.output.push(Kept::Item(item));
     }
 
-    fn end_frame(&mut self, process: Process, number: u64, end_ns: u64) {
-        let start_ns = self.last_end_ns.or((number == 0).then_some(self.launch_ns));
-        let end_ns = end_ns.max(start_ns.unwrap_or(0));
-        let mut frame = Frame { number, start_ns, end_ns, records: std::mem::take(&mut self.held) };
-        self.last_end_ns = Some(end_ns);
-        self.held_events = 0;
-        if self.dropped_submits > 0 {
-            let detail = "one frame was too large to hold".to_owned();
-            let count = std::mem::take(&mut self.dropped_submits);
-            frame.records.push((process, Record::Notice { kind: NoticeKind::Dropped, detail, count }));
-        }
-        // The probe chooses the frame of the snapshots by itself, perhaps beside the window.
-        if !self.window.wants(&frame) && frame.batches().all(|batch| batch.snapshots.is_none()) {
+    fn release_by_time(&mut self, decided_ns: u64) {
+        self.output.extend(self.kept_times.release(decided_ns).into_iter().map(Kept::Item));
+    }
+
+    fn end_frame(&mut self, bounds: FrameBounds) {
+        self.last_end_ns = Some(bounds.end_ns);
+        let frame = self.buffer.end_frame(bounds);
+        let is_wanted = self.window.wants(&frame) || (self.companions.snapshots && frame.has_snapshots());
+        if !is_wanted {
             self.drop_undecided();
-            return self.skip(frame.records);
+            return self.skip(frame.work);
         }
         let Some(hitches) = &mut self.hitches else { return self.keep(frame) };
-        let (dropped, kept) = hitches.sort(frame);
-        dropped.into_iter().for_each(|frame| self.skip(frame.records));
-        kept.into_iter().for_each(|frame| self.keep(frame));
+        let decided = hitches.add(frame);
+        if let Some(dropped) = decided.dropped {
+            self.skip(dropped.work);
+        }
+        for frame in decided.kept {
+            self.keep(frame);
+        }
     }
 
     fn keep(&mut self, frame: Frame) {
-        let start_ns = frame.start_ns.unwrap_or(frame.end_ns);
-        if !std::mem::replace(&mut self.follows_kept, true) {
-            self.passed.push(Passed::resume(start_ns, &frame.records));
+        self.has_kept_frames = true;
+        self.kept_times.keep(&frame);
+        self.output.push(Kept::Frame(frame));
+    }
+
+    /// Keeps the work of the frame that has not ended, and its samples up to `until_ns` at least.
+    fn keep_running_frame(&mut self, until_ns: u64) {
+        let start_ns = self.last_end_ns.unwrap_or(self.launch_ns);
+        let frame = self.buffer.end_frame(FrameBounds {
+            source: None,
+            number: 0,
+            start_ns: Some(start_ns),
+            end_ns: until_ns.max(start_ns),
+            connection: None,
+            swapchain: None,
+        });
+        self.keep(frame);
+    }
+
+    fn keep_crash(&mut self, now_ns: u64) {
+        self.crashed_ns = Some(now_ns);
+        for frame in self.hitches.as_mut().map(HitchRing::clear).unwrap_or_default() {
+            self.keep(frame);
         }
-        self.has_kept = true;
-        self.samples.want(start_ns..frame.batches().filter_map(|it| it.end_ns).fold(frame.end_ns, u64::max));
-        self.passed
-            .extend(frame.records.into_iter().map(|(process, record)| Passed::Record(process, record)));
+        self.keep_running_frame(now_ns);
     }
 
-    fn keep_held(&mut self, end_ns: u64) {
-        let start_ns = self.last_end_ns.or(Some(self.launch_ns));
-        let records = std::mem::take(&mut self.held);
-        self.keep(Frame { number: 0, start_ns, end_ns, records });
-    }
-
-    /// Queue labels and builds pass all the same, because they may last into a frame that is kept.
-    fn skip(&mut self, records: Vec<(Process, Record)>) {
-        self.follows_kept = false;
-        let lasting = |record| match record {
-            Record::QueueLabel { .. } => Some(record),
-            Record::Submit { batches, .. } => {
-                let built: Vec<_> =
-                    batches.into_iter().flat_map(|it| it.structure_builds).map(|it| it.1).collect();
-                (!built.is_empty()).then_some(Record::StructureBuilds(built))
+    /// Drops work, but passes on what matters to the frames that are kept.
+    fn skip(&mut self, skipped: Vec<Work>) {
+        for work in skipped {
+            match work {
+                // An acceleration structure may be used long after it was built.
+                Work::Submit(submit) => {
+                    let builds = submit.batches.into_iter().flat_map(|batch| batch.structure_builds);
+                    let builds: Vec<_> = builds.map(|(_erg, build)| build).collect();
+                    if !builds.is_empty() {
+                        self.pass(Item::Definition(Definition::SkippedBuilds(submit.queue.connection, builds)));
+                    }
+                }
+                Work::Launch(launch) if launch.is_late && self.kept_times.contains(launch.at_ns) => {
+                    let detail = "CUDA reported these ergs long after their frame had been recorded";
+                    self.pass(Item::Notice(NoticeCount::new(NoticeKind::Dropped, detail, launch.ergs.len() as u64)));
+                }
+                Work::Launch(_) | Work::QueueLabel { .. } | Work::Span(_) => {}
             }
-            _ => None,
-        };
-        self.passed.extend(
-            records.into_iter().filter_map(|(process, it)| Some(Passed::Record(process, lasting(it)?))),
-        );
-    }
-
-    fn drop_undecided(&mut self) {
-        let ring = self.hitches.as_mut().map(Hitches::clear).unwrap_or_default();
-        let held = std::mem::take(&mut self.held);
-        self.held_events = 0;
-        self.skip(ring.into_iter().flat_map(|frame| frame.records).chain(held).collect());
-    }
-
-    /// The submits so far were not frames, but the start of frame 0.
-    fn begin_true_frames(&mut self) {
-        if std::mem::replace(&mut self.ends_frames, true) {
-            return;
         }
-        let has_closed = self.window.has_closed;
-        if !self.window.restart() {
+    }
+
+    /// Drops the frames that wait for a hitch, and the running one.
+    fn drop_undecided(&mut self) {
+        for frame in self.hitches.as_mut().map(HitchRing::clear).unwrap_or_default() {
+            self.skip(frame.work);
+        }
+        let running = self.buffer.discard();
+        self.skip(running);
+    }
+
+    /// Counts from frame 0 again, because the frames so far were only its start.
+    fn restart(&mut self, source: FrameSource) {
+        let had_frames = self.last_end_ns.is_some();
+        let had_closed = self.window.has_closed();
+        if !self.window.restart(source) {
             return;
         }
         self.last_end_ns = None;
-        if self.hitches.is_some() || self.window.state() != State::Recording {
+
+        let keeps_frame_0 = self.hitches.is_none() && self.window.state() == RecordingState::Recording;
+        if had_frames && !keeps_frame_0 {
             self.drop_undecided();
-            self.hitches = self.hitches.as_ref().map(Hitches::anew);
-            if std::mem::take(&mut self.has_kept) {
-                self.passed.push(Passed::TakeBack);
+            self.hitches = self.hitches.as_ref().map(HitchRing::emptied);
+            if take(&mut self.has_kept_frames) {
+                self.kept_times.forget_frames();
+                self.output.push(Kept::DiscardWork);
             }
-        } else if has_closed {
-            let detail =
-                "frame 0 began with more submits than --frames asks for, before the program had a swapchain";
-            let notice = Record::Notice { kind: NoticeKind::Dropped, detail: detail.into(), count: 1 };
-            self.passed.push(Passed::Record(Process::RECORDER, notice));
-            self.follows_kept = self.has_kept;
+        } else if had_closed {
+            let detail = "frame 0 began with more submits than --frames asks for, before the program had a swapchain";
+            self.pass(Item::Notice(NoticeCount::new(NoticeKind::Dropped, detail, 1)));
         }
+        self.pass(Item::NewFrameSource(source));
     }
 }

@@ -1,0 +1,83 @@
+//! Closes the capture's frames, and marks those that snapshots have slowed.
+
+use std::collections::HashSet;
+
+use ergscope_capture::builder::{NewFrame, ProcessHandle};
+use ergscope_model::FrameSource;
+
+use super::timeline::Timeline;
+use crate::items::ObjectKey;
+
+/// All times in here count from the capture's start.
+#[derive(Default)]
+pub struct Frames {
+    /// What has ended the frames so far.
+    pub source: Option<FrameSource>,
+    /// How many frames snapshots have slowed.
+    pub disturbed_frames: u64,
+    open_frame_start_ns: u64,
+    open_frame_has_snapshots: bool,
+    /// Until this time, snapshots have kept the machine busy. A frame that starts earlier is slowed too.
+    disturbed_until_ns: u64,
+    swapchains: HashSet<ObjectKey>,
+    last_swapchain: Option<ObjectKey>,
+}
+
+impl Frames {
+    /// The next frame starts here, after some that were left out.
+    pub fn resume(&mut self, start_ns: u64) {
+        self.open_frame_start_ns = start_ns;
+    }
+
+    pub fn disturb(&mut self, until_ns: u64) {
+        self.open_frame_has_snapshots = true;
+        self.disturbed_until_ns = self.disturbed_until_ns.max(until_ns);
+    }
+
+    fn is_disturbed(&self) -> bool {
+        self.open_frame_has_snapshots || self.open_frame_start_ns < self.disturbed_until_ns
+    }
+
+    /// Takes all GPU times from the open frame if snapshots have slowed it. The rest would pass for the whole.
+    pub fn erase_times_if_disturbed(&self, timeline: &mut Timeline) {
+        if self.is_disturbed() {
+            timeline.builder.erase_open_frame_times();
+        }
+    }
+
+    /// Notes a present, and returns whether the program has several windows. A new swapchain may be the old window
+    /// resized, but going back to an older one cannot be.
+    pub fn returns_to_older(&mut self, swapchain: ObjectKey) -> bool {
+        let is_known = !self.swapchains.insert(swapchain);
+        self.last_swapchain.replace(swapchain) != Some(swapchain) && is_known
+    }
+
+    /// `host_end_ns` is on the host's clock.
+    pub fn end(
+        &mut self,
+        timeline: &mut Timeline,
+        source: FrameSource,
+        host_end_ns: u64,
+        program_frame: Option<u64>,
+        process: Option<ProcessHandle>,
+    ) {
+        let is_disturbed = self.is_disturbed();
+        let end_ns = timeline.since_origin(host_end_ns).max(self.open_frame_start_ns);
+        let frame = NewFrame { program_frame, process, is_disturbed, ..NewFrame::new(self.open_frame_start_ns, end_ns) };
+        timeline.end_frame(frame, source);
+
+        self.source = Some(source);
+        self.disturbed_frames += u64::from(is_disturbed);
+        self.open_frame_start_ns = end_ns;
+        self.open_frame_has_snapshots = false;
+    }
+
+    /// Joins all frames so far into the start of frame 0, which a boundary of `next_source` will end.
+    pub fn discard(&mut self, timeline: &mut Timeline, next_source: FrameSource) {
+        timeline.discard_frames(next_source);
+        self.source = None;
+        self.open_frame_has_snapshots |= self.disturbed_frames > 0;
+        self.disturbed_frames = 0;
+        self.open_frame_start_ns = 0;
+    }
+}
