@@ -31,7 +31,10 @@ pub fn check(options: &Options, is_strict: bool) -> Result<()> {
     let structures = ("--structures", options.structures);
     let replayable = ("--replayable", options.replayable.is_some());
 
-    ensure!(options.hang_after.is_none() || matches!(options.api, Api::Auto | Api::Vulkan), "crash reports are for Vulkan");
+    ensure!(
+        options.hang_after.is_none() || matches!(options.api, Api::Auto | Api::Vulkan),
+        "crash reports are for Vulkan"
+    );
     refuse(experiment, &[("--api cuda", options.api == Api::Cuda)], "experiments are for Vulkan and OpenGL")?;
     refuse(
         experiment,
@@ -44,7 +47,11 @@ pub fn check(options: &Options, is_strict: bool) -> Result<()> {
         "each writes a capture of its own. Use --live --crash-report, and run the experiment from the viewer",
     )?;
     if !options.live {
-        refuse(snapshots, &[experiment], "a frame with snapshots has no times to compare. With --live, the viewer can ask for each")?;
+        refuse(
+            snapshots,
+            &[experiment],
+            "a frame with snapshots has no times to compare. With --live, the viewer can ask for each",
+        )?;
         refuse(
             snapshots,
             &[on_hitch, on_crash],
@@ -61,8 +68,16 @@ pub fn check(options: &Options, is_strict: bool) -> Result<()> {
         &[experiment, snapshots],
         "that acts on frames as they run, and a probe knows only submits and presents as their ends",
     )?;
-    refuse(structures, &[live, experiment], "their captures hold a few frames, without the builds that came before")?;
-    refuse(replayable, &[live, experiment], "a trace holds the whole run, and their captures hold a few frames")?;
+    refuse(
+        structures,
+        &[live, experiment],
+        "their captures hold a few frames, without the builds that came before",
+    )?;
+    refuse(
+        replayable,
+        &[live, experiment],
+        "a trace holds the whole run, and their captures hold a few frames",
+    )?;
     refuse(
         ("--strict", is_strict && !trigger.is_set() && options.experiment.is_none()),
         &[live],

@@ -135,7 +135,9 @@ impl Flags {
         // The viewer's captures find their own free names, counting from the program's.
         let writes_output = !live || trigger.is_set() || self.experiment.is_some();
         let default_output = default_output(Path::new(program));
-        let output = self.output.unwrap_or_else(|| if writes_output { free_path(&default_output) } else { default_output });
+        let output = self
+            .output
+            .unwrap_or_else(|| if writes_output { free_path(&default_output) } else { default_output });
 
         Ok(Options {
             output,

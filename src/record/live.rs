@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ergscope_api::live::{Answer, Request, Status};
-use ergscope_query::Analysis;
 use ergscope_live::{Session, SessionOutcome};
+use ergscope_query::Analysis;
 use ergscope_recorder::Options;
 use ergscope_server::local;
 use ergscope_server::local::live::{Control, Program};

@@ -69,7 +69,10 @@ fn record(flags: Flags, command: &[OsString], base: Options) -> Result<ExitCode>
     } else if options.experiment.is_some() {
         Session::new(&options, word).run(&PROBES, &mut spinner)?
     } else {
-        SessionOutcome { outcome: ergscope_recorder::record(&options, &PROBES, &mut spinner)?, experiment_failure: None }
+        SessionOutcome {
+            outcome: ergscope_recorder::record(&options, &PROBES, &mut spinner)?,
+            experiment_failure: None,
+        }
     };
     drop(spinner);
 
@@ -84,7 +87,9 @@ fn record(flags: Flags, command: &[OsString], base: Options) -> Result<ExitCode>
         bail!("the experiment has no result: {why}");
     }
     if let Some(api) = options.replayable.filter(|_| outcome.is_written && !outcome.is_replayable) {
-        bail!("the capture cannot be replayed, because the program did not use {api}; try --replayable=vulkan, =glx or =egl");
+        bail!(
+            "the capture cannot be replayed, because the program did not use {api}; try --replayable=vulkan, =glx or =egl"
+        );
     }
     if is_strict {
         strict::check(&options, &outcome)?;
@@ -96,7 +101,11 @@ fn check_output(output: &Path, command: &[OsString]) -> Result<()> {
     // The program, and any file that it is given, is an input.
     let inputs: Vec<_> = command.iter().map(PathBuf::from).filter(|input| input.is_file()).collect();
     Destination::new(output, CAPTURE_FILE, &inputs)?;
-    ensure!(!is_stream(output), "{}: a recording needs a regular file, not a pipe or a device", output.display());
+    ensure!(
+        !is_stream(output),
+        "{}: a recording needs a regular file, not a pipe or a device",
+        output.display()
+    );
     Ok(())
 }
 
@@ -114,13 +123,17 @@ fn why_nothing_was_written(options: &Options, outcome: &Outcome) -> Option<Strin
     let how_far = match outcome.reached {
         Reached::Work => return None,
         _ if options.experiment.is_some() => {
-            return Some("No Vulkan or OpenGL work was seen. `ergscope doctor` shows what can be recorded.".into());
+            return Some(
+                "No Vulkan or OpenGL work was seen. `ergscope doctor` shows what can be recorded.".into(),
+            );
         }
         Reached::Device if options.trigger.on_crash => {
             return Some("No Vulkan device was lost or hung, so no capture was written.".into());
         }
         Reached::Device if options.trigger.is_set() => {
-            return Some("No frame met the trigger before the program ended, so no capture was written.".into());
+            return Some(
+                "No frame met the trigger before the program ended, so no capture was written.".into(),
+            );
         }
         Reached::Nothing => {
             "the program never created a Vulkan instance or used an OpenGL context with the probes loaded, nor started \

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 use ergscope_model::units::counted;
 use ergscope_model::{Notice, NoticeKind};
-use ergscope_recorder::{Observer, Options, Progress, RecordingState};
 use ergscope_platform::host::has_terminal;
+use ergscope_recorder::{Observer, Options, Progress, RecordingState};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::terminal::say;

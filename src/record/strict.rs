@@ -13,7 +13,8 @@ use super::progress::is_incompatibility;
 const OPEN_END: u64 = u32::MAX as u64;
 
 pub fn check(options: &Options, outcome: &Outcome) -> Result<()> {
-    let faults = outcome.notices.iter().filter(|notice| is_incompatibility(notice) || is_loss(notice, outcome));
+    let faults =
+        outcome.notices.iter().filter(|notice| is_incompatibility(notice) || is_loss(notice, outcome));
     let faults: Vec<_> = faults.map(|notice| notice.message.as_str()).collect();
     ensure!(faults.is_empty(), "--strict: the capture is not whole. {}", faults.join(" "));
 
@@ -37,7 +38,11 @@ fn is_loss(notice: &Notice, outcome: &Outcome) -> bool {
 /// Fails if the program ended before the `--frames` or the `--duration` did.
 fn check_length(options: &Options, outcome: &Outcome) -> Result<()> {
     let trigger = &options.trigger;
-    let wanted_frames = trigger.frames.as_ref().filter(|frames| frames.end < OPEN_END).map(|frames| frames.end - frames.start);
+    let wanted_frames = trigger
+        .frames
+        .as_ref()
+        .filter(|frames| frames.end < OPEN_END)
+        .map(|frames| frames.end - frames.start);
     let wanted = match (wanted_frames, trigger.duration) {
         (Some(count), _) => counted(count, "frame"),
         (None, Some(duration)) => time(duration.as_nanos() as f64),
@@ -48,7 +53,8 @@ fn check_length(options: &Options, outcome: &Outcome) -> Result<()> {
 
     // With both flags, whichever is reached first ends the recording.
     let has_its_frames = wanted_frames.is_some_and(|count| frames.len() as u64 >= count);
-    let has_its_length = trigger.duration.is_some_and(|duration| u128::from(length_ns) >= duration.as_nanos());
+    let has_its_length =
+        trigger.duration.is_some_and(|duration| u128::from(length_ns) >= duration.as_nanos());
     // CUDA work without frames is kept by time, which only the trigger has counted.
     let has_its_time = frames.is_empty() && outcome.is_trigger_satisfied;
     ensure!(

@@ -40,7 +40,10 @@ fn a_trigger_counts_the_frames_that_frame_end_ends() {
 #[test]
 fn a_live_capture_has_the_frames_that_frame_end_ends() {
     let sandbox = need!(Sandbox::validating());
-    let session = LiveSession::start(&sandbox, &format!("{FRAME_END} -- ergscope-workloads case marker --frames 0 --image image"));
+    let session = LiveSession::start(
+        &sandbox,
+        &format!("{FRAME_END} -- ergscope-workloads case marker --frames 0 --image image"),
+    );
     session.request(json!({ "capture": { "frames": 3 } }));
     assert_eq!(sandbox.summary()["frames_from"], "named_work");
     assert_eq!(program_frames(&sandbox).len(), 3);
@@ -50,11 +53,15 @@ fn a_live_capture_has_the_frames_that_frame_end_ends() {
 #[test]
 fn a_trigger_writes_its_frames_beside_those_of_the_viewer() {
     let sandbox = need!(Sandbox::validating());
-    let session = LiveSession::start(&sandbox, "--frames 2..5 -- ergscope-workloads case hitch --frames 0 --image image");
+    let session = LiveSession::start(
+        &sandbox,
+        "--frames 2..5 -- ergscope-workloads case hitch --frames 0 --image image",
+    );
     let answer = session.request(json!({ "capture": { "frames": 8 } }));
     assert_eq!(answer["saved"]["file"], "capture-2.ergs", "{answer}");
     session.end();
-    let drawn: Vec<_> = sandbox.rows("ergs").iter().map(|erg| number(&erg["args"]["first_instance"])).collect();
+    let drawn: Vec<_> =
+        sandbox.rows("ergs").iter().map(|erg| number(&erg["args"]["first_instance"])).collect();
     assert_eq!(program_frames(&sandbox), [2, 3, 4]);
     assert_eq!(drawn, [2, 3, 4]);
 }
@@ -62,7 +69,10 @@ fn a_trigger_writes_its_frames_beside_those_of_the_viewer() {
 #[test]
 fn an_experiment_runs_while_the_viewer_watches() {
     let sandbox = need!(Sandbox::validating());
-    let session = LiveSession::start(&sandbox, "--experiment skip -- ergscope-workloads case hitch --frames 0 --image image");
+    let session = LiveSession::start(
+        &sandbox,
+        "--experiment skip -- ergscope-workloads case hitch --frames 0 --image image",
+    );
     wait_until("the experiment has ended", || session.status()["saved"][0]["file"] == CAPTURE);
     assert!(sandbox.summary()["experiment"].is_object());
     assert!(session.request(json!({ "capture": { "frames": 2 } }))["saved"].is_object());
@@ -81,7 +91,10 @@ fn a_crash_is_kept_beside_the_frames_of_a_trigger() {
 fn a_crash_is_kept_in_a_live_session_and_beside_snapshots() {
     for flags in ["--live --port 0 --no-open", "--snapshots"] {
         let sandbox = need!(losing_device());
-        sandbox.record_command(&format!("--crash-report {flags}"), "case fault --frames 30").output().unwrap();
+        sandbox
+            .record_command(&format!("--crash-report {flags}"), "case fault --frames 30")
+            .output()
+            .unwrap();
         assert!(sandbox.summary()["crash"]["conclusion"].is_string(), "{flags}");
     }
 }

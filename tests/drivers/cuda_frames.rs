@@ -27,7 +27,10 @@ fn kept_steps(sandbox: &Sandbox) -> Vec<u64> {
         expected.extend((0..1 + step % 3).map(|_| json!([frame, format!("step/work {step}"), KERNEL_NS])));
     }
     let ergs = sandbox.rows("ergs");
-    assert_eq!(Vec::from_iter(ergs.iter().map(|erg| json!([erg["frame"], erg["pass"], erg["duration_ns"]]))), expected);
+    assert_eq!(
+        Vec::from_iter(ergs.iter().map(|erg| json!([erg["frame"], erg["pass"], erg["duration_ns"]]))),
+        expected
+    );
     assert_eq!(sandbox.notices(), []);
     steps
 }
@@ -60,7 +63,8 @@ fn exactly_the_steps_that_were_asked_for() {
 fn then_stop_ends_the_program_once_the_steps_are_whole() {
     let sandbox = need!(stand_in());
     let script = format!("./steps {MANY_STEPS} && touch finished");
-    let args = ["record", "--strict", "-o", CAPTURE, "--frames", "10..20", "--then-stop", "--", "sh", "-c", &script];
+    let args =
+        ["record", "--strict", "-o", CAPTURE, "--frames", "10..20", "--then-stop", "--", "sh", "-c", &script];
     succeeded(sandbox.run(ERGSCOPE, &args));
     assert_kept(&sandbox, 10..20);
     assert!(!sandbox.path("finished").exists());
@@ -69,7 +73,8 @@ fn then_stop_ends_the_program_once_the_steps_are_whole() {
 #[test]
 fn a_signal_records_the_next_steps() {
     let sandbox = need!(stand_in());
-    let line = format!("record --strict -o {CAPTURE} --on-key --frames 0..7 --then-stop -- ./steps {MANY_STEPS}");
+    let line =
+        format!("record --strict -o {CAPTURE} --on-key --frames 0..7 --then-stop -- ./steps {MANY_STEPS}");
     let mut recorder = sandbox.ergscope_command(&line).stderr(Stdio::piped()).spawn().unwrap();
     let mut stderr = BufReader::new(recorder.stderr.take().unwrap());
     // The first line says that the signal is being listened for.
@@ -93,7 +98,8 @@ fn live_graphs_and_captures_follow_the_steps() {
         assert!((KERNEL_NS..=3 * KERNEL_NS).contains(&number(&point["gpu_time_ns"])), "{point}");
         assert_eq!(point["passes"][0], json!(["step", point["gpu_time_ns"]]));
     }
-    let refusal = session.request(json!({ "experiment": { "changes": ["skip"], "target": "frame", "rounds": 10 } }));
+    let refusal =
+        session.request(json!({ "experiment": { "changes": ["skip"], "target": "frame", "rounds": 10 } }));
     assert!(refusal.to_string().contains("these frames are CUDA's"), "{refusal}");
     session.end();
 }
@@ -116,7 +122,8 @@ mod wall_clock {
         let sandbox = need!(stand_in());
         record(&sandbox, "--delay 1s --duration 500ms --then-stop", &format!("{MANY_STEPS} no-ranges"));
         let ergs = sandbox.rows("ergs");
-        let steps: Vec<u64> = ergs.iter().map(|erg| string(&erg["pass"])["work ".len()..].parse().unwrap()).collect();
+        let steps: Vec<u64> =
+            ergs.iter().map(|erg| string(&erg["pass"])["work ".len()..].parse().unwrap()).collect();
         assert!(steps[0] > 0 && steps.windows(2).all(|pair| pair[1] - pair[0] <= 1), "{steps:?}");
         let last_start_ns = number(&ergs[ergs.len() - 1]["start_ns"]);
         assert!((400_000_000..700_000_000).contains(&last_start_ns), "{last_start_ns}");

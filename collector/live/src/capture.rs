@@ -99,7 +99,9 @@ impl<'a> LiveCapture<'a> {
         let mut definitions = catalog.common_definitions[self.common_definitions..].to_vec();
         self.common_definitions = catalog.common_definitions.len();
         for work in &frame.frame.work {
-            for_each_object(work, |key| catalog.collect_definitions(key, &mut self.defined_objects, &mut definitions));
+            for_each_object(work, |key| {
+                catalog.collect_definitions(key, &mut self.defined_objects, &mut definitions)
+            });
         }
         // Hashing the shaders takes long, and the recorder needs the catalog meanwhile.
         drop(catalog);
@@ -145,7 +147,8 @@ impl<'a> LiveCapture<'a> {
         for (kind, detail, count) in catalog.lasting_notices.iter() {
             self.add_notice(kind, detail, count);
         }
-        let edited: BTreeSet<_> = self.defined_objects.iter().flat_map(|&object| catalog.edited_names(object)).collect();
+        let edited: BTreeSet<_> =
+            self.defined_objects.iter().flat_map(|&object| catalog.edited_names(object)).collect();
         for name in edited {
             self.add_notice(NoticeKind::Replaced, format!("it ran with an edit of {name}"), 1);
         }
@@ -163,7 +166,8 @@ impl<'a> LiveCapture<'a> {
         };
         let has_counters = !self.program.activity.lock().graphs.counter_names.is_empty();
         if let Some(later_frames) = later_frames.filter(|_| has_counters) {
-            let may_bring_samples = |frame: &Arc<LiveFrame>| frame.start_ns() < last_end_ns + MAX_SAMPLE_LAG_NS;
+            let may_bring_samples =
+                |frame: &Arc<LiveFrame>| frame.start_ns() < last_end_ns + MAX_SAMPLE_LAG_NS;
             for frame in later_frames.within(LAST_SAMPLES_TIMEOUT).take_while(may_bring_samples) {
                 self.skip(&frame);
             }

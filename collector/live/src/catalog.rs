@@ -31,8 +31,18 @@ pub fn is_lasting(kind: NoticeKind) -> bool {
     use NoticeKind::*;
     matches!(
         kind,
-        UnreliableStamps | SourceLimit | UnknownShaders | NoCounters | SomeCounters | CounterTurns | Replaced | NotReplaced
-            | ProbeFault | NoCuda | NoStalls | Serialised
+        UnreliableStamps
+            | SourceLimit
+            | UnknownShaders
+            | NoCounters
+            | SomeCounters
+            | CounterTurns
+            | Replaced
+            | NotReplaced
+            | ProbeFault
+            | NoCuda
+            | NoStalls
+            | Serialised
     )
 }
 
@@ -71,8 +81,13 @@ impl Catalog {
         match definition {
             Definition::Object(key, object) => self.define_object(key, object),
             // Programs also name objects that no probe reports.
-            Definition::Name(key, name) if self.objects.contains_key(&key) => _ = self.names.insert(key, name),
-            Definition::Process(..) | Definition::Counter { .. } | Definition::SamplerPreempted | Definition::Cubin { .. } => {
+            Definition::Name(key, name) if self.objects.contains_key(&key) => {
+                _ = self.names.insert(key, name)
+            }
+            Definition::Process(..)
+            | Definition::Counter { .. }
+            | Definition::SamplerPreempted
+            | Definition::Cubin { .. } => {
                 self.common_definitions.push(definition);
             }
             Definition::Name(..) | Definition::StructureDestroyed { .. } | Definition::SkippedBuilds(..) => {}
@@ -98,7 +113,8 @@ impl Catalog {
     fn define_variant(&mut self, key: ObjectKey, variant: &Variant) {
         let connection = key.connection;
         let original = connection.key(variant.original);
-        let with_change = |name: &str| variant.change.map_or(name.to_owned(), |change| format!("{name} [{change}]"));
+        let with_change =
+            |name: &str| variant.change.map_or(name.to_owned(), |change| format!("{name} [{change}]"));
         let mut stages = self.stages(original).to_vec();
         let mut edited = Vec::new();
 
@@ -110,12 +126,17 @@ impl Catalog {
             let module = if old_shader.source.is_spirv {
                 ShaderModule::Spirv(Arc::clone(code))
             } else {
-                ShaderModule::Glsl { stage: *stage, text: String::from_utf8_lossy(code).into(), extensions: Vec::new() }
+                ShaderModule::Glsl {
+                    stage: *stage,
+                    text: String::from_utf8_lossy(code).into(),
+                    extensions: Vec::new(),
+                }
             };
             self.define_object(connection.key(changed.module), Object::Module(module));
             self.names.insert(connection.key(changed.module), with_change(&old_shader.name));
             if variant.change.is_none() {
-                edited.extend(self.shader(connection, changed).filter(|shader| shader.hash != old_shader.hash));
+                edited
+                    .extend(self.shader(connection, changed).filter(|shader| shader.hash != old_shader.hash));
             }
         }
 
@@ -158,7 +179,8 @@ impl Catalog {
         };
         let entry_point = EntryPoint { module, stage: stage.stage, name: stage.entry_point.clone() };
         let shader = self.shaders.entry(entry_point).or_insert_with(|| {
-            let source = ShaderSource { stage: stage.stage, entry_point: stage.entry_point.clone(), is_spirv, code };
+            let source =
+                ShaderSource { stage: stage.stage, entry_point: stage.entry_point.clone(), is_spirv, code };
             let hash = shader_hash(&source);
             let name = self.names.get(&module).cloned().unwrap_or_else(|| {
                 let parsed = Module::parse(&source.code).ok().filter(|_| is_spirv);
@@ -182,16 +204,27 @@ impl Catalog {
     }
 
     /// Appends the definitions of an object and of all that it refers to, unless they are in `defined` already.
-    pub fn collect_definitions(&self, key: ObjectKey, defined: &mut HashSet<ObjectKey>, definitions: &mut Vec<Definition>) {
-        let Some(mut object) = self.objects.get(&key).filter(|_| defined.insert(key)).cloned() else { return };
+    pub fn collect_definitions(
+        &self,
+        key: ObjectKey,
+        defined: &mut HashSet<ObjectKey>,
+        definitions: &mut Vec<Definition>,
+    ) {
+        let Some(mut object) = self.objects.get(&key).filter(|_| defined.insert(key)).cloned() else {
+            return;
+        };
         match &mut object {
-            Object::Queue { device, .. } => self.collect_definitions(key.connection.key(*device), defined, definitions),
+            Object::Queue { device, .. } => {
+                self.collect_definitions(key.connection.key(*device), defined, definitions)
+            }
             Object::Program { stages, .. } => {
                 for stage in stages {
                     self.collect_definitions(key.connection.key(stage.module), defined, definitions);
                 }
             }
-            Object::Module(ShaderModule::Glsl { extensions, .. }) => extensions.extend(self.glsl_extensions.iter().cloned()),
+            Object::Module(ShaderModule::Glsl { extensions, .. }) => {
+                extensions.extend(self.glsl_extensions.iter().cloned())
+            }
             _ => {}
         }
         definitions.push(Definition::Object(key, object));

@@ -57,12 +57,16 @@ impl EditHistory {
     pub fn is_version_of(&self, hash: &str, prefix: &str) -> bool {
         let original = self.original_hash(hash);
         original.starts_with(prefix)
-            || self.original_hashes.iter().any(|(edit, its_original)| its_original == original && edit.starts_with(prefix))
+            || self
+                .original_hashes
+                .iter()
+                .any(|(edit, its_original)| its_original == original && edit.starts_with(prefix))
     }
 
     /// Returns the edits that the driver has not refused.
     pub fn accepted(&self, catalog: &Catalog) -> Vec<Edited> {
-        let accepted = self.applied.iter().filter(|(_, applied)| !self.refusals.contains_key(&applied.edit.number));
+        let accepted =
+            self.applied.iter().filter(|(_, applied)| !self.refusals.contains_key(&applied.edit.number));
         accepted
             .map(|(original_hash, applied)| Edited {
                 hash: original_hash.clone(),

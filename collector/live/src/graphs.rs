@@ -56,7 +56,8 @@ impl Sums {
 
         for pass in &frame.passes {
             let order = self.passes.len();
-            let sum = self.passes.entry(Arc::clone(&pass.path)).or_insert(PassSum { order, gpu_time_ns: Some(0) });
+            let sum =
+                self.passes.entry(Arc::clone(&pass.path)).or_insert(PassSum { order, gpu_time_ns: Some(0) });
             sum.gpu_time_ns = add_known(sum.gpu_time_ns, pass.gpu_time_ns);
         }
         for samples in &frame.samples {
@@ -68,7 +69,8 @@ impl Sums {
         let sum = self.counters.entry(samples.counter).or_default();
         for sample in &samples.samples {
             let Some(value) = sample.value else { continue };
-            let weight = sample.weight.map_or(sample.end_ns.saturating_sub(sample.start_ns) as f64, f64::from);
+            let weight =
+                sample.weight.map_or(sample.end_ns.saturating_sub(sample.start_ns) as f64, f64::from);
             sum.weighted_values += f64::from(value) * weight;
             sum.weights += weight;
         }

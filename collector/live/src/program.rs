@@ -104,7 +104,11 @@ impl RunningProgram {
     }
 
     /// Changes the plan, which the probes get soon after, and returns it.
-    pub fn change_plan(&self, generation: Generation, change: impl FnOnce(&mut OverridePlan)) -> OverridePlan {
+    pub fn change_plan(
+        &self,
+        generation: Generation,
+        change: impl FnOnce(&mut OverridePlan),
+    ) -> OverridePlan {
         let mut activity = self.activity.lock();
         change(&mut activity.plan);
         activity.plan.generation += u32::from(generation == Generation::New);
@@ -119,10 +123,12 @@ impl RunningProgram {
     /// Fails unless the probes count frames as the recorder does, which `feature` depends on.
     pub fn require_probe_frames(&self, feature: &str) -> Result<(), String> {
         match self.activity.lock().frame_source {
-            Some(FrameSource::Ranges) => Err(format!("{feature} is for Vulkan and OpenGL, and these frames are CUDA's")),
-            Some(FrameSource::NamedWork) => {
-                Err(format!("{feature} needs frames that the probe can count; start the program without --frame-end"))
+            Some(FrameSource::Ranges) => {
+                Err(format!("{feature} is for Vulkan and OpenGL, and these frames are CUDA's"))
             }
+            Some(FrameSource::NamedWork) => Err(format!(
+                "{feature} needs frames that the probe can count; start the program without --frame-end"
+            )),
             _ => Ok(()),
         }
     }

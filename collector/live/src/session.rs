@@ -90,7 +90,12 @@ impl Session {
     }
 
     /// The experiment of `--experiment` runs on a thread of its own, as if the viewer had asked for it.
-    fn run_with_experiment(&self, experiment: &Experiment, probes: &Probes, observer: &mut dyn Observer) -> Result<SessionOutcome, Error> {
+    fn run_with_experiment(
+        &self,
+        experiment: &Experiment,
+        probes: &Probes,
+        observer: &mut dyn Observer,
+    ) -> Result<SessionOutcome, Error> {
         let output = &self.program.options.output;
         try_writing(output)?;
         std::thread::scope(|scope| {
@@ -129,7 +134,8 @@ impl Session {
         }
         if trigger.on_key {
             let presses = activity.key_presses;
-            changed.wait_while(&mut activity, |activity| !activity.has_ended && activity.key_presses == presses);
+            changed
+                .wait_while(&mut activity, |activity| !activity.has_ended && activity.key_presses == presses);
             if activity.has_ended {
                 return Err("the program ended before the key was pressed".into());
             }
@@ -159,7 +165,8 @@ impl Session {
     /// Runs a request that records or changes the program. Only one may at a time.
     fn exclusively(&self, request: impl FnOnce() -> Result<Answer, String>) -> Result<Answer, String> {
         let program = &self.program;
-        let _exclusive = program.exclusive.try_lock().ok_or("another capture, experiment or edit is under way")?;
+        let _exclusive =
+            program.exclusive.try_lock().ok_or("another capture, experiment or edit is under way")?;
         if program.activity.lock().has_ended {
             return Err("the program has ended".into());
         }
@@ -177,11 +184,15 @@ impl Session {
         let program = &self.program;
         program.activity.lock().last_contact = Instant::now();
         match request {
-            Request::Capture { frames } => self.exclusively(|| Ok(self.list(capture::capture_frames(program, frames)?))),
-            Request::Snapshots(wish) => self.exclusively(|| Ok(self.list(capture::capture_snapshots(program, &wish)?))),
-            Request::Experiment(experiment) => {
-                self.exclusively(|| Ok(self.list(experiment::run(program, &experiment, &free_path(&program.options.output))?)))
+            Request::Capture { frames } => {
+                self.exclusively(|| Ok(self.list(capture::capture_frames(program, frames)?)))
             }
+            Request::Snapshots(wish) => {
+                self.exclusively(|| Ok(self.list(capture::capture_snapshots(program, &wish)?)))
+            }
+            Request::Experiment(experiment) => self.exclusively(|| {
+                Ok(self.list(experiment::run(program, &experiment, &free_path(&program.options.output))?))
+            }),
             Request::Apply(draft) => self.exclusively(|| edits::apply(program, &draft)),
             Request::Measure => self.exclusively(|| self.measure()),
             Request::Revert { hash } => self.exclusively(|| edits::revert(program, &hash)),
@@ -215,7 +226,8 @@ impl Session {
         activity.last_contact = Instant::now();
         let has_ended = activity.has_ended && !program.exclusive.is_locked();
         let now_ms = activity.graphs.ms_since_launch(now_ns());
-        let points = activity.graphs.points.iter().filter(|point| Some(point.at_ms) > after_ms).cloned().collect();
+        let points =
+            activity.graphs.points.iter().filter(|point| Some(point.at_ms) > after_ms).cloned().collect();
         let task = activity.task.clone();
         let why_no_frames = activity.why_no_frames.clone();
         drop(activity);
@@ -227,7 +239,11 @@ impl Session {
         let notices = catalog.lasting_notices.to_notices().into_iter().map(|notice| notice.message);
         Status {
             program: self.program_name.clone(),
-            devices: catalog.devices.iter().map(|device| format!("{} · {} timing", device.name, device.timing)).collect(),
+            devices: catalog
+                .devices
+                .iter()
+                .map(|device| format!("{} · {} timing", device.name, device.timing))
+                .collect(),
             takes_snapshots: program.options.snapshots.is_some(),
             has_ended,
             now_ms,

@@ -46,7 +46,11 @@ struct FirstWork {
 }
 
 impl<'a> LiveSink<'a> {
-    pub fn new(program: &'a RunningProgram, triggered: Option<FileSink<'a>>, is_done: &'a dyn Fn() -> bool) -> Self {
+    pub fn new(
+        program: &'a RunningProgram,
+        triggered: Option<FileSink<'a>>,
+        is_done: &'a dyn Fn() -> bool,
+    ) -> Self {
         Self {
             program,
             triggered,
@@ -64,7 +68,9 @@ impl<'a> LiveSink<'a> {
     pub fn into_triggered(mut self, now_ns: u64) -> Option<FileSink<'a>> {
         if self.program.activity.lock().plan.generation > 0 {
             let detail = "the live viewer edited a shader or ran an experiment, perhaps in these frames";
-            self.triggered.as_mut()?.add(Item::Notice(NoticeCount::new(NoticeKind::Replaced, detail, 1)), now_ns);
+            self.triggered
+                .as_mut()?
+                .add(Item::Notice(NoticeCount::new(NoticeKind::Replaced, detail, 1)), now_ns);
         }
         self.triggered
     }
@@ -73,7 +79,8 @@ impl<'a> LiveSink<'a> {
         if let Definition::Counter { name, .. } = &definition {
             self.program.activity.lock().graphs.counter_names.push(name.clone());
         }
-        let variant = if let Definition::Object(key, Object::Variant(_)) = &definition { Some(*key) } else { None };
+        let variant =
+            if let Definition::Object(key, Object::Variant(_)) = &definition { Some(*key) } else { None };
         let mut catalog = self.program.catalog.lock();
         catalog.define(definition);
 
@@ -115,7 +122,8 @@ impl<'a> LiveSink<'a> {
     fn end_frame(&mut self, bounds: FrameBounds) {
         let is_whole = !std::mem::take(&mut self.is_in_first_frame) && !self.buffer.is_full();
         let frame = self.buffer.end_frame(bounds);
-        let has_begun = |held: &&CounterSamples| held.samples.first().is_none_or(|first| first.start_ns < bounds.end_ns);
+        let has_begun =
+            |held: &&CounterSamples| held.samples.first().is_none_or(|first| first.start_ns < bounds.end_ns);
         let due_samples = self.held_samples.iter().take_while(has_begun).count();
         let samples = self.held_samples.drain(..due_samples).collect();
         if is_whole {
@@ -174,7 +182,9 @@ impl RecordSink for LiveSink<'_> {
         match item {
             Item::Definition(definition) => self.define(definition, now_ns),
             Item::Work(work) => self.add_work(work, now_ns),
-            Item::UnframedWork(Work::Launch(launch)) if !launch.ergs.is_empty() && !self.has_unframed_work => {
+            Item::UnframedWork(Work::Launch(launch))
+                if !launch.ergs.is_empty() && !self.has_unframed_work =>
+            {
                 self.has_unframed_work = true;
                 let detail = "live graphs and captures follow the frames of Vulkan or OpenGL";
                 self.add_notice(NoticeCount::new(NoticeKind::NoCuda, detail, 1));
@@ -189,7 +199,9 @@ impl RecordSink for LiveSink<'_> {
                 self.held_samples.push_back(samples);
             }
             Item::Notice(notice) | Item::Truncated { notice, .. } => self.add_notice(notice),
-            Item::Crash(loss) => self.program.catalog.lock().lasting_notices.add(NoticeKind::Crash, loss.cause.words(), 1),
+            Item::Crash(loss) => {
+                self.program.catalog.lock().lasting_notices.add(NoticeKind::Crash, loss.cause.words(), 1)
+            }
             Item::KeyPressed => {
                 self.program.activity.lock().key_presses += 1;
                 self.program.activity_changed.notify_all();

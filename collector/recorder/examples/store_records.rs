@@ -40,7 +40,9 @@ fn store_all(file: &Mutex<File>, number: u32, connection: Connection) {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
-    let [path, program, program_args @ ..] = &args[..] else { return Err("name a file and a program".into()) };
+    let [path, program, program_args @ ..] = &args[..] else {
+        return Err("name a file and a program".into());
+    };
     let file = Mutex::new(File::create(path)?);
 
     let folder = ergscope_capture::private::temp_folder()?;

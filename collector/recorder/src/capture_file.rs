@@ -16,7 +16,8 @@ pub fn free_path(wanted: &Path) -> PathBuf {
     let stem = wanted.file_stem().unwrap_or_default().display();
     let extension = wanted.extension().unwrap_or("ergs".as_ref()).display();
     let numbered = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.{extension}")));
-    let is_free = |path: &PathBuf| !path.exists() && !Path::new(&format!("{}.partial", path.display())).exists();
+    let is_free =
+        |path: &PathBuf| !path.exists() && !Path::new(&format!("{}.partial", path.display())).exists();
     std::iter::once(wanted.to_owned()).chain(numbered).find(is_free).unwrap_or_default()
 }
 

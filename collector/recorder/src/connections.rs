@@ -137,7 +137,9 @@ impl Probe {
     fn new(mut connection: Connection) -> Self {
         let pid = connection.peer_pid();
         let (messages, queue) = channel();
-        std::thread::spawn(move || queue.iter().try_for_each(|message| connection.write_all(&wire::encode(&message)?)));
+        std::thread::spawn(move || {
+            queue.iter().try_for_each(|message| connection.write_all(&wire::encode(&message)?))
+        });
         Self { pid, messages }
     }
 

@@ -73,7 +73,11 @@ impl<'a> FileSink<'a> {
         // Once a trigger has all of its frames, the rest of the run is not in the capture, and neither is its end.
         let holds_the_end = !run_end.was_stopped && !self.is_trigger_satisfied();
         if let Some(status) = run_end.status.filter(|&status| holds_the_end && is_failure(status)) {
-            self.file.assembler.add_notice(NoticeCount::new(NoticeKind::ProgramFailed, status.to_string(), 1));
+            self.file.assembler.add_notice(NoticeCount::new(
+                NoticeKind::ProgramFailed,
+                status.to_string(),
+                1,
+            ));
         }
     }
 
@@ -88,7 +92,9 @@ impl<'a> FileSink<'a> {
         outcome.is_trigger_satisfied = self.is_trigger_satisfied();
 
         // In a live session, snapshots are taken only when the viewer asks.
-        if let Some(snapshots) = options.snapshots.as_ref().filter(|_| !options.live && !self.file.assembler.has_snapshots()) {
+        if let Some(snapshots) =
+            options.snapshots.as_ref().filter(|_| !options.live && !self.file.assembler.has_snapshots())
+        {
             let why = snapshots.why_none() + ". Choose another with --frames, --delay or --on-key";
             self.file.assembler.add_notice(NoticeCount::new(NoticeKind::MissingSnapshots, why, 1));
         }
@@ -135,7 +141,8 @@ impl RecordSink for FileSink<'_> {
     fn start(&mut self, launch_ns: u64, command: &mut Command) {
         let options = self.options;
         if options.trigger.is_set() {
-            let companions = Companions { crash_report: options.hang_after.is_some(), snapshots: !options.live };
+            let companions =
+                Companions { crash_report: options.hang_after.is_some(), snapshots: !options.live };
             self.filter = Some(TriggerFilter::new(&options.trigger, companions, launch_ns));
         } else {
             self.file.assembler.start_at_launch(launch_ns);
@@ -157,7 +164,8 @@ impl RecordSink for FileSink<'_> {
 
     fn tick(&mut self, clock: Clock, observer: &mut dyn Observer) -> SinkStatus {
         if self.failure.is_none() {
-            let kept = self.filter.as_mut().map(|filter| filter.tick(clock.now_ns, clock.frames_known_until_ns));
+            let kept =
+                self.filter.as_mut().map(|filter| filter.tick(clock.now_ns, clock.frames_known_until_ns));
             self.add_kept(kept.unwrap_or_default());
             if self.file.is_checkpoint_due() {
                 self.failure = self.file.checkpoint().inspect_err(|error| observer.failure(error)).err();
@@ -172,7 +180,12 @@ impl RecordSink for FileSink<'_> {
         };
         let assembler = &self.file.assembler;
         SinkStatus {
-            progress: Progress { frames: assembler.frame_count().into(), ergs: assembler.erg_count().into(), program_ended: false, state },
+            progress: Progress {
+                frames: assembler.frame_count().into(),
+                ergs: assembler.erg_count().into(),
+                program_ended: false,
+                state,
+            },
             arming,
             new_plan: None,
             has_work: assembler.has_work(),

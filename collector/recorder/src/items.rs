@@ -10,7 +10,9 @@ use ergscope_model::experiment::Change;
 use ergscope_model::{DeviceInfo, FrameSource, NoticeKind, SpanKind, Stage};
 use ergscope_protocol::cuda;
 use ergscope_protocol::rays::StructureBuild;
-use ergscope_protocol::record::{Batch, Event, Executable, ObjectId, ProcessInfo, ProgramStage, Sample, Uuid};
+use ergscope_protocol::record::{
+    Batch, Event, Executable, ObjectId, ProcessInfo, ProgramStage, Sample, Uuid,
+};
 
 /// A program may begin labels or NVTX ranges and never end them. Beyond this many, the outermost is taken to have ended.
 pub const MAX_OPEN_LABELS: usize = 64;
@@ -56,7 +58,10 @@ pub enum Item {
     Crash(Loss),
     KeyPressed,
     /// The driver has refused the live edit with this number.
-    EditRefused { number: usize, log: String },
+    EditRefused {
+        number: usize,
+        log: String,
+    },
 }
 
 /// Something that outlasts frames, and to which work in any later frame may refer. Filters let all of these pass.
@@ -67,12 +72,22 @@ pub enum Definition {
     /// The user's name for an object.
     Name(ObjectKey, String),
     /// Counters are numbered in the order of their definitions.
-    Counter { name: String, source: String, gpu: Uuid },
+    Counter {
+        name: String,
+        source: String,
+        gpu: Uuid,
+    },
     /// CUDA's stall sampling needs the hardware, so the counter sampler is being stopped.
     SamplerPreempted,
     /// The machine code of some CUDA kernels.
-    Cubin { crc: u64, bytes: Arc<[u8]> },
-    StructureDestroyed { key: ObjectKey, at_ns: u64 },
+    Cubin {
+        crc: u64,
+        bytes: Arc<[u8]>,
+    },
+    StructureDestroyed {
+        key: ObjectKey,
+        at_ns: u64,
+    },
     /// The acceleration structures that were built in frames which a filter left out.
     SkippedBuilds(ConnectionId, Vec<StructureBuild>),
 }
@@ -80,25 +95,45 @@ pub enum Definition {
 /// An object of the program. The ids in it belong to the same connection.
 #[derive(Debug, Clone)]
 pub enum Object {
-    Device { info: DeviceInfo, uuid: Option<Uuid> },
+    Device {
+        info: DeviceInfo,
+        uuid: Option<Uuid>,
+    },
     /// A queue or a CUDA stream.
-    Queue { device: ObjectId, name: String },
-    Thread { os_id: u32, name: String },
+    Queue {
+        device: ObjectId,
+        name: String,
+    },
+    Thread {
+        os_id: u32,
+        name: String,
+    },
     Module(ShaderModule),
-    Program { stages: Vec<ProgramStage>, executables: Vec<Executable> },
+    Program {
+        stages: Vec<ProgramStage>,
+        executables: Vec<Executable>,
+    },
     /// Only live sessions have variants. Their catalog turns each into modules and a program.
     Variant(Variant),
     /// An acceleration structure.
-    Structure { bytes: u64 },
+    Structure {
+        bytes: u64,
+    },
 }
 
 #[derive(Debug, Clone)]
 pub enum ShaderModule {
     Spirv(Arc<[u8]>),
     /// Several modules of one stage in a program make one shader together.
-    Glsl { stage: Stage, text: Arc<str>, extensions: Vec<String> },
+    Glsl {
+        stage: Stage,
+        text: Arc<str>,
+        extensions: Vec<String>,
+    },
     /// A shader that came without its code, with the identifier that the program gave in its place, if any.
-    Codeless { identifier: Vec<u8> },
+    Codeless {
+        identifier: Vec<u8>,
+    },
 }
 
 /// A program that a probe has made from another, with new code for some of its stages.
@@ -115,7 +150,10 @@ pub struct Variant {
 pub enum Work {
     Submit(Submit),
     /// Begins a label on a queue, between two submits. Without a name, it ends the innermost one.
-    QueueLabel { queue: ObjectKey, name: Option<Arc<str>> },
+    QueueLabel {
+        queue: ObjectKey,
+        name: Option<Arc<str>>,
+    },
     Span(CpuSpan),
     Launch(Launch),
 }

@@ -70,7 +70,9 @@ impl Options {
     fn stored_options(&self) -> RecordingOptions {
         let trigger = &self.trigger;
         let in_words = |duration: Duration| time(duration.as_nanos() as f64);
-        let snapshot_scope = |options: &SnapshotOptions| options.pass.clone().map_or(SnapshotScope::AllPasses, SnapshotScope::Pass);
+        let snapshot_scope = |options: &SnapshotOptions| {
+            options.pass.clone().map_or(SnapshotScope::AllPasses, SnapshotScope::Pass)
+        };
         RecordingOptions {
             timing: Some(self.timing),
             api: Some(self.api).filter(|&api| api != Api::Auto),
@@ -87,7 +89,10 @@ impl Options {
             replay: self.replayed.is_some(),
             replayable: self.replayable.map(|api| api.to_string()),
             descriptions: OptionDescriptions {
-                counters: self.sampling.as_ref().map(|sampling| format!("every {}", in_words(sampling.interval))),
+                counters: self
+                    .sampling
+                    .as_ref()
+                    .map(|sampling| format!("every {}", in_words(sampling.interval))),
                 crash_report: self.hang_after.map(|timeout| format!("hang after {}", in_words(timeout))),
                 frames: trigger.frames.as_ref().map(|frames| format!("{frames:?}")),
                 delay: trigger.delay.map(in_words),

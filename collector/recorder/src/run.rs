@@ -78,11 +78,17 @@ impl RunEnd {
 }
 
 /// Runs until the program, and every process that it started and that uses the GPU, has ended.
-pub fn run(options: &Options, probes: &Probes, sink: &mut impl RecordSink, observer: &mut dyn Observer) -> Result<RunEnd, Error> {
+pub fn run(
+    options: &Options,
+    probes: &Probes,
+    sink: &mut impl RecordSink,
+    observer: &mut dyn Observer,
+) -> Result<RunEnd, Error> {
     let mut connections = Connections::listen().map_err(Error::setup("open a socket for the probes"))?;
     let probe_files = probes.unpack().map_err(Error::setup("unpack the probes"))?;
     let sockets = launch::SocketFolder::beside(connections.socket_path());
-    let shader_server = ShaderServer::start(options, &sockets.shaders).map_err(Error::setup("open a socket for the replaced shaders"))?;
+    let shader_server = ShaderServer::start(options, &sockets.shaders)
+        .map_err(Error::setup("open a socket for the replaced shaders"))?;
     let mut sampler = Sampler::start(options.sampling.as_ref(), &sockets.sampler_lock, &mut connections);
     let mut received = sampler.wait_until_ready(&mut connections, POLL_INTERVAL);
 
@@ -106,14 +112,16 @@ pub fn run(options: &Options, probes: &Probes, sink: &mut impl RecordSink, obser
         for item in notices.chain(decoder.take_items()).chain(key_press) {
             sink.add(item, now_ns);
         }
-        let mut status = sink.tick(Clock { now_ns, frames_known_until_ns: decoder.frames_known_until_ns(now_ns) }, observer);
+        let mut status = sink
+            .tick(Clock { now_ns, frames_known_until_ns: decoder.frames_known_until_ns(now_ns) }, observer);
         connections.set_arming(status.arming);
         if let Some(plan) = status.new_plan {
             connections.set_plan(plan);
         }
 
         let has_exited = program.status().is_some();
-        let awaits_children = !status.has_work && decoder.waiting_ergs() == 0 && program.children_may_start_work();
+        let awaits_children =
+            !status.has_work && decoder.waiting_ergs() == 0 && program.children_may_start_work();
         let has_ended = has_exited && !awaits_children;
         // The sampler is one of the connections.
         let is_sampler_alone = has_ended && connections.open_count() <= 1;

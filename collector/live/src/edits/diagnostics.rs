@@ -24,7 +24,8 @@ fn split_location<'a>(line: &'a str, assembly: Option<&str>) -> Option<(Option<u
         // glslang, and the drivers that descend from it, write `FILE:LINE:`.
         number(rest.split_once(':')?.1).map(|(line, rest)| (Some(line), rest))
     } else if let Some(rest) = line.strip_prefix("error: line ") {
-        number(rest).map(|(position, rest)| (assembly.and_then(|text| line_of_instruction(text, position)), rest))
+        number(rest)
+            .map(|(position, rest)| (assembly.and_then(|text| line_of_instruction(text, position)), rest))
     } else if let Some(rest) = line.strip_prefix("error: ") {
         // spirv-as writes `LINE: COLUMN:`.
         number(rest).and_then(|(line, rest)| Some((Some(line), number(rest.strip_prefix(": ")?)?.1)))
@@ -37,8 +38,9 @@ fn split_location<'a>(line: &'a str, assembly: Option<&str>) -> Option<(Option<u
 
 /// Returns at least one diagnostic. `assembly` is the text that was compiled, if it was SPIR-V.
 pub fn find(log: &str, assembly: Option<&str>) -> Vec<Diagnostic> {
-    let is_summary =
-        |line: &str| ["compilation terminated", "compilation errors"].iter().any(|words| line.contains(words));
+    let is_summary = |line: &str| {
+        ["compilation terminated", "compilation errors"].iter().any(|words| line.contains(words))
+    };
     let diagnostic = |text: &str| {
         let (line, message) = split_location(text, assembly).unwrap_or((None, text));
         let message =

@@ -23,7 +23,12 @@ pub fn assembly(code: &[u8]) -> Result<String, String> {
 
 /// Appends `text` to `out`. `open` holds the files that are being included. One that includes itself again is left out, as
 /// its guard would have done.
-fn expand_includes(text: &str, find: &dyn Fn(&str) -> Option<String>, open: &mut Vec<String>, out: &mut String) {
+fn expand_includes(
+    text: &str,
+    find: &dyn Fn(&str) -> Option<String>,
+    open: &mut Vec<String>,
+    out: &mut String,
+) {
     for line in text.lines() {
         let name = directive(line, "include").and_then(|rest| rest.split(['"', '<', '>']).nth(1));
         match name.filter(|_| out.len() < MAX_EXPANDED_BYTES).and_then(|name| Some((name, find(name)?))) {
@@ -56,8 +61,11 @@ pub fn source(code: &[u8], name: &str, source_dir: &SourceDir) -> Result<String,
     };
     let mut text = String::new();
     expand_includes(&main, &find, &mut Vec::new(), &mut text);
-    let mut macros: Vec<_> =
-        module.macros().iter().map(|definition| format!("#define {}\n", definition.replacen('=', " ", 1))).collect();
+    let mut macros: Vec<_> = module
+        .macros()
+        .iter()
+        .map(|definition| format!("#define {}\n", definition.replacen('=', " ", 1)))
+        .collect();
     macros.sort();
     macros.dedup();
     let mut lines: Vec<_> = text.split_inclusive('\n').collect();

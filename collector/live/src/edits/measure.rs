@@ -89,10 +89,13 @@ impl Measurement<'_> {
             let mut runs_shader = |pipeline| {
                 *has_shader.entry(pipeline).or_insert_with(|| {
                     let shaders = self.program.catalog.lock().shaders(pipeline);
-                    shaders.iter().any(|shader| shader.hash == self.swap.old_hash || shader.hash == self.swap.new_hash)
+                    shaders
+                        .iter()
+                        .any(|shader| shader.hash == self.swap.old_hash || shader.hash == self.swap.new_hash)
                 })
             };
-            let shader_ergs: Vec<_> = frame.tagged_ergs.iter().filter(|erg| erg.program.is_some_and(&mut runs_shader)).collect();
+            let shader_ergs: Vec<_> =
+                frame.tagged_ergs.iter().filter(|erg| erg.program.is_some_and(&mut runs_shader)).collect();
             let side = self.side_of(&frame, &shader_ergs);
 
             if let Some(round) = self.trials.round().filter(|&round| round > self.times.rounds) {
@@ -168,7 +171,8 @@ fn comparison_answer(swap: &LastSwap, times: &Times, before: Reading, after: Rea
         before,
         after,
     };
-    let note = is_same_code.then(|| "This is the same code as before, so the intervals show the noise.".into());
+    let note =
+        is_same_code.then(|| "This is the same code as before, so the intervals show the noise.".into());
     Answer { comparison: Some(comparison), note, ..Answer::default() }
 }
 
@@ -185,7 +189,14 @@ pub fn measure(program: &RunningProgram) -> Result<(Answer, Option<MeasuredCaptu
 
     let frames = program.subscribe();
     let plan = program.change_plan(Generation::New, |plan| plan.baseline = Some(swap.old_edits.clone()));
-    let mut measurement = Measurement { program, swap: &swap, trials: Trials::new(plan), times: Times::default(), before, after };
+    let mut measurement = Measurement {
+        program,
+        swap: &swap,
+        trials: Trials::new(plan),
+        times: Times::default(),
+        before,
+        after,
+    };
     let written = measurement.run(&frames);
     program.change_plan(Generation::New, |plan| plan.baseline = None);
     written?;
@@ -200,7 +211,8 @@ pub fn measure(program: &RunningProgram) -> Result<(Answer, Option<MeasuredCaptu
     let before = before.finish(Some(frames))?;
     let after = after.finish(None)?;
     let read = |capture, hash| reading(capture, hash).map_err(|error| error.to_string());
-    let Some((old_reading, new_reading)) = read(&before, &swap.old_hash)?.zip(read(&after, &swap.new_hash)?) else {
+    let Some((old_reading, new_reading)) = read(&before, &swap.old_hash)?.zip(read(&after, &swap.new_hash)?)
+    else {
         return Ok(unmeasured("the shader did not run in the turns of both sides"));
     };
     let answer = comparison_answer(&swap, &times, old_reading, new_reading);

@@ -36,11 +36,16 @@ const SHORT_HASH_DIGITS: usize = 8;
 /// Returns a name for the file of a draft. Compilers go by its extension.
 fn file_name(shader: &Shader, form: Form) -> String {
     let letters = shader.name.split('.').next().unwrap_or_default().chars();
-    let stem: String = letters.filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').take(MAX_FILE_STEM_CHARS).collect();
+    let stem: String = letters
+        .filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_')
+        .take(MAX_FILE_STEM_CHARS)
+        .collect();
     // A shader without a name is called after its hash, which follows anyway.
     let stem = if stem.starts_with("shader") { "shader" } else { &stem };
 
-    let is_hlsl = || shader.source.is_spirv && Module::parse(&shader.source.code).is_ok_and(|module| module.is_from_hlsl());
+    let is_hlsl = || {
+        shader.source.is_spirv && Module::parse(&shader.source.code).is_ok_and(|module| module.is_from_hlsl())
+    };
     let extension = match form {
         Form::Assembly => "spvasm",
         Form::Source if is_hlsl() => "hlsl",
@@ -56,7 +61,12 @@ fn compile_draft(shader: &Shader, draft: &Draft) -> Result<ShaderSource, String>
         let folder = ergscope_capture::private::temp_folder().map_err(|error| error.to_string())?;
         let path = folder.path().join(file_name(shader, draft.form));
         std::fs::write(&path, &draft.text).map_err(|error| error.to_string())?;
-        let file = ShaderFile { path: &path, bytes: draft.text.as_bytes(), stage: original.stage, entry_point: &original.entry_point };
+        let file = ShaderFile {
+            path: &path,
+            bytes: draft.text.as_bytes(),
+            stage: original.stage,
+            entry_point: &original.entry_point,
+        };
         compile::for_entry_point(&file, &original.code)?
     } else {
         glslang::without_line_directives(&draft.text).into_bytes()
@@ -97,7 +107,9 @@ pub fn open(program: &RunningProgram, hash: &str, form: Form) -> Result<Answer, 
     let last_text = program.edits.lock().texts.get(&shader.hash).cloned();
     let edit = last_text.filter(|(last_form, _)| *last_form == form).map(|(_, edit)| edit);
 
-    let compiles_to_original = || form != Form::Glsl && compile_draft(&shader, &draft).is_ok_and(|new| shader_hash(&new) == shader.hash);
+    let compiles_to_original = || {
+        form != Form::Glsl && compile_draft(&shader, &draft).is_ok_and(|new| shader_hash(&new) == shader.hash)
+    };
     let needs_note = *is_spirv && form != Form::Assembly && edit.is_none() && !compiles_to_original();
     let note = "This text does not compile to quite the program's code. Apply it unchanged first, so that the next \
         comparison shows your change alone.";
@@ -111,12 +123,25 @@ struct SwapProgress {
     why_old_code_runs: Option<&'static str>,
 }
 
-fn swap_progress(program: &RunningProgram, frame: &LiveFrame, generation: u32, old_hash: &str, new_hash: &str) -> SwapProgress {
+fn swap_progress(
+    program: &RunningProgram,
+    frame: &LiveFrame,
+    generation: u32,
+    old_hash: &str,
+    new_hash: &str,
+) -> SwapProgress {
     // Each pipeline that ran, and whether its erg was recorded under the new plan.
-    let runs: HashSet<_> = frame.tagged_ergs.iter().filter_map(|erg| Some((erg.program?, erg.tag.generation >= generation))).collect();
+    let runs: HashSet<_> = frame
+        .tagged_ergs
+        .iter()
+        .filter_map(|erg| Some((erg.program?, erg.tag.generation >= generation)))
+        .collect();
     let has_run = |hash: &str, under_new_plan: bool| {
-        let pipelines = runs.iter().filter(|(_, is_new)| *is_new == under_new_plan).map(|(pipeline, _)| *pipeline);
-        pipelines.flat_map(|pipeline| program.catalog.lock().shaders(pipeline)).any(|shader| shader.hash == hash)
+        let pipelines =
+            runs.iter().filter(|(_, is_new)| *is_new == under_new_plan).map(|(pipeline, _)| *pipeline);
+        pipelines
+            .flat_map(|pipeline| program.catalog.lock().shaders(pipeline))
+            .any(|shader| shader.hash == hash)
     };
 
     let why_old_code_runs = if has_run(old_hash, false) {
@@ -131,13 +156,19 @@ fn swap_progress(program: &RunningProgram, frame: &LiveFrame, generation: u32, o
 
 /// Sends the plan, and watches the frames until the new shader has taken the place of the old one. The error is the
 /// driver's refusal of the candidate.
-fn swap(program: &RunningProgram, old_hash: &str, new_hash: &str, candidate: Option<&AppliedEdit>) -> Result<Answer, String> {
+fn swap(
+    program: &RunningProgram,
+    old_hash: &str,
+    new_hash: &str,
+    candidate: Option<&AppliedEdit>,
+) -> Result<Answer, String> {
     let frames = program.subscribe();
     let start = Instant::now();
     let edits = program.edits.lock().plan_edits(candidate);
     let generation = program.change_plan(Generation::New, |plan| plan.edits = edits).generation;
     let check_refusal = || {
-        let refusal = candidate.and_then(|candidate| program.edits.lock().refusals.get(&candidate.edit.number).cloned());
+        let refusal = candidate
+            .and_then(|candidate| program.edits.lock().refusals.get(&candidate.edit.number).cloned());
         refusal.map_or(Ok(()), Err)
     };
 
@@ -147,7 +178,11 @@ fn swap(program: &RunningProgram, old_hash: &str, new_hash: &str, candidate: Opt
         let progress = swap_progress(program, &frame, generation, old_hash, new_hash);
         if let Some(why) = progress.why_old_code_runs {
             let which = if progress.runs_new_code { "Some" } else { "Its" };
-            let advice = if candidate.is_some() { " Save the edit, and start the program with --replace-shader." } else { "" };
+            let advice = if candidate.is_some() {
+                " Save the edit, and start the program with --replace-shader."
+            } else {
+                ""
+            };
             note = format!("{which} ergs still run the old code, because {why}.{advice}");
         } else if progress.runs_new_code {
             return Ok(Answer { is_in_effect: true, ..Answer::default() });
@@ -203,7 +238,8 @@ pub fn apply(program: &RunningProgram, draft: &Draft) -> Result<Answer, String> 
     };
 
     let edit = EditText { number, text: draft.text.clone() };
-    history.last_swap = answer.is_in_effect.then(|| LastSwap { old_hash, new_hash: candidate.hash.clone(), old_edits });
+    history.last_swap =
+        answer.is_in_effect.then(|| LastSwap { old_hash, new_hash: candidate.hash.clone(), old_edits });
     history.original_hashes.insert(candidate.hash.clone(), shader.hash.clone());
     history.applied.insert(shader.hash.clone(), candidate);
     history.texts.insert(shader.hash.clone(), (draft.form, edit.clone()));
@@ -230,6 +266,7 @@ pub fn save(program: &RunningProgram, draft: &Draft) -> Result<Answer, String> {
         .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
 
     let short_hash = &shader.hash[..SHORT_HASH_DIGITS];
-    let note = format!("Saved. To run it from the start: --replace-shader {short_hash}={}", (program.quote)(&path));
+    let note =
+        format!("Saved. To run it from the start: --replace-shader {short_hash}={}", (program.quote)(&path));
     Ok(Answer { note: Some(note), ..Answer::default() })
 }

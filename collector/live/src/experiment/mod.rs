@@ -74,7 +74,8 @@ impl<'a> Runner<'a> {
     /// Returns the ergs of the target and then the others, and notes the keys of the former.
     fn partition<'f>(&mut self, frame: &'f LiveFrame) -> (Vec<&'f TaggedErg>, Vec<&'f TaggedErg>) {
         let target = &self.experiment.target;
-        let paths: HashSet<_> = frame.passes.iter().map(|pass| &pass.path).filter(|path| target.holds(path)).collect();
+        let paths: HashSet<_> =
+            frame.passes.iter().map(|pass| &pass.path).filter(|path| target.holds(path)).collect();
         frame.tagged_ergs.iter().partition(|erg| {
             let key = match target {
                 Target::Frame => return true,
@@ -109,7 +110,8 @@ impl<'a> Runner<'a> {
             })
         };
         let is_still_safe = |plan: &OverridePlan| {
-            plan.assumes_no_indirect == assumes_no_indirect && plan.keys.iter().all(|sent| sent.is_subset(keys))
+            plan.assumes_no_indirect == assumes_no_indirect
+                && plan.keys.iter().all(|sent| sent.is_subset(keys))
         };
 
         match self.trials.as_mut().filter(|trials| is_still_safe(&trials.plan)) {
@@ -159,11 +161,15 @@ impl<'a> Runner<'a> {
     /// Returns the time of a target other than the whole frame. `inside` are its ergs.
     fn target_ns(&self, frame: &LiveFrame, inside: &[&TaggedErg]) -> Option<u64> {
         let target = &self.experiment.target;
-        let is_outermost = |path: &str| target.holds(path) && !path.rsplit_once('/').is_some_and(|(parent, _)| target.holds(parent));
+        let is_outermost = |path: &str| {
+            target.holds(path) && !path.rsplit_once('/').is_some_and(|(parent, _)| target.holds(parent))
+        };
         match target {
             _ if inside.is_empty() => None,
             Target::Frame => None,
-            Target::Pass(_) => frame.passes.iter().filter(|pass| is_outermost(&pass.path)).map(|pass| pass.gpu_time_ns).sum(),
+            Target::Pass(_) => {
+                frame.passes.iter().filter(|pass| is_outermost(&pass.path)).map(|pass| pass.gpu_time_ns).sum()
+            }
             Target::Shader(_) => sum_ns(inside.iter()),
         }
     }
@@ -206,7 +212,11 @@ impl<'a> Runner<'a> {
         });
     }
 
-    fn keep_settled_frames(&mut self, frames: impl Iterator<Item = Arc<LiveFrame>>, capture: &mut LiveCapture) -> Result<(), String> {
+    fn keep_settled_frames(
+        &mut self,
+        frames: impl Iterator<Item = Arc<LiveFrame>>,
+        capture: &mut LiveCapture,
+    ) -> Result<(), String> {
         self.show_progress();
         for frame in frames {
             let row = self.observe(&frame, capture.frame_count());
@@ -231,7 +241,9 @@ impl<'a> Runner<'a> {
             let others = if others.is_empty() { others } else { format!("; among those that did: {others}") };
             format!("no draw or dispatch of {} ran{others}", self.experiment.target.words())
         } else if self.trials.as_ref().is_some_and(Trials::seem_stuck) {
-            format!("its ergs cannot be changed, because {RECORDED_ONCE}; try --replace-shader, which acts from the start")
+            format!(
+                "its ergs cannot be changed, because {RECORDED_ONCE}; try --replace-shader, which acts from the start"
+            )
         } else {
             "the program ended, or was stopped, before a change had its turn".into()
         }
@@ -241,7 +253,9 @@ impl<'a> Runner<'a> {
 /// Runs the experiment on the frames from now on, and writes its capture to `path`.
 pub fn run(program: &RunningProgram, experiment: &Experiment, path: &Path) -> Result<Arc<Analysis>, String> {
     if experiment.changes.is_empty() || !(FEWEST_ROUNDS..=MOST_ROUNDS).contains(&experiment.rounds) {
-        return Err(format!("an experiment has one change or more, and {FEWEST_ROUNDS} to {MOST_ROUNDS} rounds"));
+        return Err(format!(
+            "an experiment has one change or more, and {FEWEST_ROUNDS} to {MOST_ROUNDS} rounds"
+        ));
     }
     program.require_probe_frames("an experiment")?;
     let frames = program.subscribe();

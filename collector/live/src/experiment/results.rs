@@ -41,7 +41,11 @@ impl Results {
         let excluded = self.excluded.entry(exclusion).or_default();
         excluded.ergs += 1;
         if excluded.passes.len() <= MAX_NAMED_PASSES {
-            excluded.passes.insert(if erg.path.is_empty() { "(in no pass)".into() } else { Arc::clone(&erg.path) });
+            excluded.passes.insert(if erg.path.is_empty() {
+                "(in no pass)".into()
+            } else {
+                Arc::clone(&erg.path)
+            });
         }
     }
 

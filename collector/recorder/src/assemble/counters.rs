@@ -34,7 +34,9 @@ impl Counters {
             let Some(start_ns) = sample.start_ns.checked_sub(timeline.origin_ns) else { continue };
             let Some(duration_ns) = sample.end_ns.checked_sub(sample.start_ns) else { continue };
             let reading = sample.value.map_or(Reading::Undefined, Reading::Single);
-            timeline.builder.add_sample(counter, NewSample { start_ns, duration_ns, reading, weight: sample.weight });
+            timeline
+                .builder
+                .add_sample(counter, NewSample { start_ns, duration_ns, reading, weight: sample.weight });
         }
     }
 

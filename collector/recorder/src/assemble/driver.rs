@@ -76,8 +76,10 @@ pub fn compiled(executables: &[&Executable]) -> Compiled {
     for executable in executables {
         all.resources = all.resources.worst(resources(executable));
         let prefix = if executables.len() > 1 { format!("{}: ", executable.name) } else { String::new() };
-        let named =
-            |statistic: &DriverStatistic| DriverStatistic { name: format!("{prefix}{}", statistic.name), ..statistic.clone() };
+        let named = |statistic: &DriverStatistic| DriverStatistic {
+            name: format!("{prefix}{}", statistic.name),
+            ..statistic.clone()
+        };
         all.statistics.extend(executable.statistics.iter().map(named));
         // Mesa's last form is the machine code, which is the one that people look for.
         for (form, text) in executable.texts.iter().rev() {

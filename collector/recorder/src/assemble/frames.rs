@@ -63,7 +63,12 @@ impl Frames {
     ) {
         let is_disturbed = self.is_disturbed();
         let end_ns = timeline.since_origin(host_end_ns).max(self.open_frame_start_ns);
-        let frame = NewFrame { program_frame, process, is_disturbed, ..NewFrame::new(self.open_frame_start_ns, end_ns) };
+        let frame = NewFrame {
+            program_frame,
+            process,
+            is_disturbed,
+            ..NewFrame::new(self.open_frame_start_ns, end_ns)
+        };
         timeline.end_frame(frame, source);
 
         self.source = Some(source);

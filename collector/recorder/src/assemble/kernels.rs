@@ -45,7 +45,9 @@ fn run_of_stall<'a>(stall: &Stall, runs: &[KernelRun<'a>]) -> Option<(KernelRun<
     match (&namesakes[..], runs) {
         // A stall with another symbol lies in a function that the only kernel has called.
         (&[run], _) | (&[], &[run]) => Some((run, true)),
-        (&[run, ..], _) if namesakes.iter().all(|other| other.kernel.number == run.kernel.number) => Some((run, false)),
+        (&[run, ..], _) if namesakes.iter().all(|other| other.kernel.number == run.kernel.number) => {
+            Some((run, false))
+        }
         _ => None,
     }
 }
@@ -68,19 +70,30 @@ impl Kernels {
                 resources,
                 ..schema::Shader::new(Stage::Kernel, kernel.name.clone(), kernel.symbol.clone())
             });
-            builder.add_program_shader(schema::ProgramShader { resources, ..schema::ProgramShader::new(program, shader.id()) });
+            builder.add_program_shader(schema::ProgramShader {
+                resources,
+                ..schema::ProgramShader::new(program, shader.id())
+            });
             AddedKernel { kernel: Arc::clone(kernel), program, shader, cubin: None }
         })
     }
 
     /// Adds the stalls of a launch whose ergs have the ids from `first_erg` on.
-    pub fn add_stalls(&mut self, builder: &mut CaptureBuilder, launch: &Launch, first_erg: u32, notices: &mut NoticeTally) {
+    pub fn add_stalls(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        launch: &Launch,
+        first_erg: u32,
+        notices: &mut NoticeTally,
+    ) {
         if launch.stalls.is_empty() {
             return;
         }
         let mut runs = Vec::new();
         for (id, erg) in (first_erg..).zip(&launch.ergs) {
-            if let (WorkKind::Kernel { kernel: description, .. }, Some(kernel)) = (&erg.activity.kind, &erg.kernel) {
+            if let (WorkKind::Kernel { kernel: description, .. }, Some(kernel)) =
+                (&erg.activity.kind, &erg.kernel)
+            {
                 runs.push(KernelRun { erg: id, symbol: description.symbol, kernel });
             }
         }
@@ -93,7 +106,8 @@ impl Kernels {
             };
             let added = self.get_or_add(builder, run.kernel);
             // A function that the kernel calls, or a namesake in another cubin, has offsets of its own.
-            let is_in_kernel = run.symbol == stall.symbol && *added.cubin.get_or_insert(stall.binary) == stall.binary;
+            let is_in_kernel =
+                run.symbol == stall.symbol && *added.cubin.get_or_insert(stall.binary) == stall.binary;
             for (reason, samples) in &stall.samples {
                 builder.add_stall(schema::Stall {
                     shader: added.shader.id(),
@@ -123,16 +137,22 @@ impl Kernels {
         let mut all_listings = Vec::new();
         for (crc, kernels) in by_cubin {
             let symbols: Vec<_> = kernels.iter().map(|added| added.kernel.symbol.as_str()).collect();
-            let listed = self.cubins.get(&crc).and_then(|bytes| cubin::list(bytes, &symbols, disassembler.as_deref()));
+            let listed =
+                self.cubins.get(&crc).and_then(|bytes| cubin::list(bytes, &symbols, disassembler.as_deref()));
             let Some((listings, problem)) = listed else {
-                notices.add(NoticeKind::UnknownShaders, "the binary of a kernel could not be read", kernels.len() as u64);
+                notices.add(
+                    NoticeKind::UnknownShaders,
+                    "the binary of a kernel could not be read",
+                    kernels.len() as u64,
+                );
                 continue;
             };
             if let Some(problem) = problem {
                 notices.add(NoticeKind::NoDisassembly, problem, kernels.len() as u64);
             }
             let shaders = kernels.iter().map(|added| added.shader);
-            all_listings.extend(shaders.zip(listings).filter(|(_, listing)| !listing.instructions.is_empty()));
+            all_listings
+                .extend(shaders.zip(listings).filter(|(_, listing)| !listing.instructions.is_empty()));
         }
         all_listings
     }

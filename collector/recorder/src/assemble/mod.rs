@@ -28,8 +28,8 @@ use ergscope_protocol::record::{Batch, Event};
 use ergscope_shader::SourceDir;
 use frames::Frames;
 use kernels::Kernels;
-pub use notices::{NoticeTally, why_no_cuda_frames};
 use notices::{Losses, TimingCosts};
+pub use notices::{NoticeTally, why_no_cuda_frames};
 use programs::Programs;
 pub use programs::{default_shader_name, spirv_hash};
 use snapshots::Snapshots;
@@ -40,7 +40,8 @@ use tracks::Tracks;
 
 use crate::frames::Frame;
 use crate::items::{
-    ConnectionId, CpuSpan, Definition, FrameBounds, Item, Launch, NoticeCount, Object, ObjectKey, Submit, Work,
+    ConnectionId, CpuSpan, Definition, FrameBounds, Item, Launch, NoticeCount, Object, ObjectKey, Submit,
+    Work,
 };
 use crate::options::Options;
 
@@ -197,7 +198,8 @@ impl Assembler {
     }
 
     pub fn add_notice(&mut self, notice: NoticeCount) {
-        let tally = if notice.is_from_sampler { &mut self.counters.sampler_notices } else { &mut self.notices };
+        let tally =
+            if notice.is_from_sampler { &mut self.counters.sampler_notices } else { &mut self.notices };
         tally.add(notice.kind, notice.detail, notice.count);
     }
 
@@ -259,7 +261,9 @@ impl Assembler {
         let Some(track) = self.tracks.track(&mut self.timeline.builder, span.thread) else { return };
         let start_ns = self.timeline.since_origin(span.start_ns);
         let end_ns = self.timeline.since_origin(span.end_ns);
-        self.timeline.builder.add_span(track, NewSpan { launched, ..NewSpan::new(span.kind, &span.name, start_ns, end_ns) });
+        self.timeline
+            .builder
+            .add_span(track, NewSpan { launched, ..NewSpan::new(span.kind, &span.name, start_ns, end_ns) });
     }
 
     fn add_submit(&mut self, submit: &Submit) {
@@ -323,7 +327,11 @@ impl Assembler {
             self.timeline.add_cuda_erg(track, launch, erg, program);
             self.tracks.count_ergs(erg.stream, 1);
             if erg.activity.start_end_ns.is_none() {
-                self.notices.add(NoticeKind::Untimed, "they had not run when the program or its own profiler ended", 1);
+                self.notices.add(
+                    NoticeKind::Untimed,
+                    "they had not run when the program or its own profiler ended",
+                    1,
+                );
             }
         }
         if !launch.ergs.is_empty() {
@@ -347,7 +355,9 @@ impl Assembler {
         if bounds.swapchain.is_some_and(|swapchain| self.frames.returns_to_older(swapchain)) {
             self.notices.add(NoticeKind::SeveralPresenters, "", 1);
         }
-        let process = bounds.connection.and_then(|connection| self.tracks.process(&mut self.timeline.builder, connection));
+        let process = bounds
+            .connection
+            .and_then(|connection| self.tracks.process(&mut self.timeline.builder, connection));
         let program_frame = self.is_filtered.then_some(bounds.number);
         self.frames.end(&mut self.timeline, source, bounds.end_ns, program_frame, process);
     }
@@ -383,7 +393,9 @@ impl Assembler {
             notices.extend((count > 0).then(|| kind.notice(detail, count)));
         };
 
-        if let Some(why) = self.frame_end.as_ref().and_then(|name| notices::why_no_frame_end(name, self.frames.source)) {
+        if let Some(why) =
+            self.frame_end.as_ref().and_then(|name| notices::why_no_frame_end(name, self.frames.source))
+        {
             add(NoticeKind::NoFrameEnd, &why, 1);
         }
         let sampled_gpu = timeline.builder.counters().first().map(|counter| counter.device);

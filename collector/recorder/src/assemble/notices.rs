@@ -44,7 +44,8 @@ impl NoticeTally {
 pub fn why_no_cuda_frames(frame_range: Option<&str>) -> String {
     match frame_range {
         Some(name) => format!("no NVTX range named {name:?} ended"),
-        None => "no NVTX range is named frame, step or iteration. Add one, or name yours with --frame-range".into(),
+        None => "no NVTX range is named frame, step or iteration. Add one, or name yours with --frame-range"
+            .into(),
     }
 }
 
@@ -52,8 +53,12 @@ pub fn why_no_cuda_frames(frame_range: Option<&str>) -> String {
 pub fn why_no_frame_end(name: &str, source: Option<FrameSource>) -> Option<String> {
     match source {
         Some(FrameSource::NamedWork) => None,
-        Some(FrameSource::Presents | FrameSource::Boundaries) => Some("the program ends its frames itself".into()),
-        _ => Some(format!("no pass or erg of Vulkan or OpenGL is named {name:?}; `ergscope report --table ergs` lists them")),
+        Some(FrameSource::Presents | FrameSource::Boundaries) => {
+            Some("the program ends its frames itself".into())
+        }
+        _ => Some(format!(
+            "no pass or erg of Vulkan or OpenGL is named {name:?}; `ergscope report --table ergs` lists them"
+        )),
     }
 }
 
@@ -71,7 +76,8 @@ impl TimingCosts {
         if device.timing != Timing::Erg || device.software {
             return;
         }
-        let with_statistics = ergs.iter().filter(|erg| erg.statistics.known().next().is_some()).count() as u64;
+        let with_statistics =
+            ergs.iter().filter(|erg| erg.statistics.known().next().is_some()).count() as u64;
         if device.api.starts_with(OPENGL) {
             self.opengl_ergs_with_statistics += with_statistics;
         } else {
@@ -91,8 +97,16 @@ impl TimingCosts {
         };
         [
             (NoticeKind::TinyErgs, "", if_costly(self.tiny_ergs, TIMESTAMP_COST_NS)),
-            (NoticeKind::CostlyStatistics, "", if_costly(self.vulkan_ergs_with_statistics, VULKAN_STATISTICS_COST_NS)),
-            (NoticeKind::CostlyStatistics, OPENGL, if_costly(self.opengl_ergs_with_statistics, OPENGL_STATISTICS_COST_NS)),
+            (
+                NoticeKind::CostlyStatistics,
+                "",
+                if_costly(self.vulkan_ergs_with_statistics, VULKAN_STATISTICS_COST_NS),
+            ),
+            (
+                NoticeKind::CostlyStatistics,
+                OPENGL,
+                if_costly(self.opengl_ergs_with_statistics, OPENGL_STATISTICS_COST_NS),
+            ),
         ]
     }
 }
@@ -114,7 +128,8 @@ pub struct Losses {
 impl Losses {
     pub fn add(&mut self, batch: &Batch) {
         let length = |(start_ns, end_ns): (u64, u64)| end_ns.saturating_sub(start_ns);
-        let erg_times = |event: &Event| if let Event::Erg { start_end_ns, .. } = event { *start_end_ns } else { None };
+        let erg_times =
+            |event: &Event| if let Event::Erg { start_end_ns, .. } = event { *start_end_ns } else { None };
         self.all_batches_ns += if batch.has_ranges {
             batch.events.iter().filter_map(erg_times).map(length).sum()
         } else {
@@ -133,7 +148,8 @@ impl Losses {
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
         self.by_cause.iter().map(|((kind, detail), sum)| {
             let covers_ns = sum.covers_ns.filter(|_| self.all_batches_ns > 0);
-            let percent_gpu_time = covers_ns.map(|ns| (100.0 * ns as f64 / self.all_batches_ns as f64) as f32);
+            let percent_gpu_time =
+                covers_ns.map(|ns| (100.0 * ns as f64 / self.all_batches_ns as f64) as f32);
             Notice { percent_gpu_time, ..kind.notice(detail, sum.ergs) }
         })
     }

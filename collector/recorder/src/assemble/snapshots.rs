@@ -44,7 +44,10 @@ impl Snapshots {
             }
             Some(frame) if frame.epoch > batch.epoch => return,
             Some(frame) if frame.epoch == batch.epoch => {}
-            _ => *self = Self { frame: Some(SnapshotFrame { connection, epoch: batch.epoch }), ..Self::default() },
+            _ => {
+                *self =
+                    Self { frame: Some(SnapshotFrame { connection, epoch: batch.epoch }), ..Self::default() }
+            }
         }
 
         for (sentence, count) in &batch.missing.0 {
@@ -52,7 +55,12 @@ impl Snapshots {
         }
         for test in &batch.tests {
             let [x, y] = test.pixel;
-            self.pixel_tests.push(schema::PixelTest { erg: first_erg + test.erg, x, y, outcome: test.outcome });
+            self.pixel_tests.push(schema::PixelTest {
+                erg: first_erg + test.erg,
+                x,
+                y,
+                outcome: test.outcome,
+            });
         }
         for snapshot in &batch.snapshots {
             self.add_snapshot(first_erg, snapshot);
@@ -63,7 +71,12 @@ impl Snapshots {
         let id = self.snapshots.len() as u32;
         let target = self.target_id(&snapshot.target);
         let tiles = snapshot.tiles.len() as u32;
-        self.snapshots.push(schema::Snapshot { target, erg: first_erg + snapshot.erg, cause: snapshot.cause, tiles });
+        self.snapshots.push(schema::Snapshot {
+            target,
+            erg: first_erg + snapshot.erg,
+            cause: snapshot.cause,
+            tiles,
+        });
 
         let first_tile = self.tiles.len();
         for (tile, pixels) in &snapshot.tiles {

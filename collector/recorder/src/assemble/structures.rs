@@ -79,7 +79,8 @@ fn json(value: impl serde::Serialize) -> String {
 
 impl Structures {
     pub fn define(&mut self, key: ObjectKey, bytes: u64) {
-        self.all.insert(key, Structure { bytes, creation_order: self.all.len() as u32, ..Structure::default() });
+        self.all
+            .insert(key, Structure { bytes, creation_order: self.all.len() as u32, ..Structure::default() });
     }
 
     /// Returns false if `key` is no structure.
@@ -98,7 +99,9 @@ impl Structures {
     /// Makes `build` the last of its structure, and returns that structure. `None` if it or its source is unknown.
     fn set_last_build(&mut self, connection: ConnectionId, build: StructureBuild) -> Option<ObjectKey> {
         let source = match build.source {
-            BuildSource::Copy(original) => self.all.get(&connection.key(original))?.last_build.as_ref()?.source.clone(),
+            BuildSource::Copy(original) => {
+                self.all.get(&connection.key(original))?.last_build.as_ref()?.source.clone()
+            }
             input => input,
         };
         let key = connection.key(build.structure);
@@ -136,8 +139,15 @@ impl Structures {
     }
 
     /// Returns the first row of a list of instances, which is added unless it is there. `None` if the table is full.
-    fn add_instances(&mut self, connection: ConnectionId, instances: &[Instance], input_hash: u64) -> Option<u32> {
-        let placed_build = |instance: &Instance| Some(self.all.get(&connection.key(instance.structure?))?.first_row_of_input?.build);
+    fn add_instances(
+        &mut self,
+        connection: ConnectionId,
+        instances: &[Instance],
+        input_hash: u64,
+    ) -> Option<u32> {
+        let placed_build = |instance: &Instance| {
+            Some(self.all.get(&connection.key(instance.structure?))?.first_row_of_input?.build)
+        };
         let builds: Vec<_> = instances.iter().map(placed_build).collect();
         let key = InstanceListKey { input_hash, builds_hash: ergscope_protocol::hash(&builds) };
         if let Some(&first) = self.instance_lists.get(&key) {
@@ -146,11 +156,13 @@ impl Structures {
 
         let first = self.instance_count;
         self.instance_count = first.checked_add(instances.len() as u32).filter(|&end| end <= MOST_ROWS)?;
-        self.unwritten_instances.extend(instances.iter().zip(builds).map(|(instance, build)| schema::Instance {
-            build,
-            custom_index: instance.custom_index,
-            mask: instance.mask,
-            transform: json(instance.transform),
+        self.unwritten_instances.extend(instances.iter().zip(builds).map(|(instance, build)| {
+            schema::Instance {
+                build,
+                custom_index: instance.custom_index,
+                mask: instance.mask,
+                transform: json(instance.transform),
+            }
         }));
         self.instance_lists.insert(key, first);
         Some(first)
@@ -181,7 +193,8 @@ impl Structures {
             self.listed.push(key);
             self.listed.len() as u32 - 1
         });
-        let has_same_input = input_hash.is_some() && structure.first_row_of_input.is_some_and(|row| row.input_hash == input_hash);
+        let has_same_input = input_hash.is_some()
+            && structure.first_row_of_input.is_some_and(|row| row.input_hash == input_hash);
         if !has_same_input {
             structure.first_row_of_input = Some(FirstRowOfInput { build: self.build_count, input_hash });
         }
@@ -212,7 +225,12 @@ impl Structures {
             structure.id = None;
             structure.first_row_of_input = None;
         }
-        *self = Self { all: take(&mut self.all), skipped: take(&mut self.skipped), is_discarded: true, ..Self::default() };
+        *self = Self {
+            all: take(&mut self.all),
+            skipped: take(&mut self.skipped),
+            is_discarded: true,
+            ..Self::default()
+        };
     }
 
     pub fn write(&mut self, writer: &mut Writer, origin_ns: u64) -> Result<()> {
@@ -230,7 +248,12 @@ impl Structures {
         for (id, key) in (0..).zip(&self.listed) {
             let structure = &self.all[key];
             let destroyed_ns = structure.destroyed_ns.map(|host_ns| host_ns.saturating_sub(origin_ns));
-            rows.push(schema::Structure { id, name: structure.name.clone(), bytes: structure.bytes, destroyed_ns });
+            rows.push(schema::Structure {
+                id,
+                name: structure.name.clone(),
+                bytes: structure.bytes,
+                destroyed_ns,
+            });
         }
         writer.replace(&rows)?;
         writer.append(&take(&mut self.unwritten_builds))?;

@@ -51,7 +51,8 @@ pub struct Tracks {
 impl Tracks {
     /// A process with several probes has a connection for each.
     pub fn define_process(&mut self, connection: ConnectionId, info: ProcessInfo) {
-        let is_same = |process: &Process| process.info.pid == info.pid && process.info.program == info.program;
+        let is_same =
+            |process: &Process| process.info.pid == info.pid && process.info.program == info.program;
         let position = self.processes.iter().rposition(is_same).unwrap_or(self.processes.len());
         if position == self.processes.len() {
             self.processes.push(Process { info, handle: None });
@@ -93,9 +94,14 @@ impl Tracks {
         position as u32
     }
 
-    pub fn process(&mut self, builder: &mut CaptureBuilder, connection: ConnectionId) -> Option<ProcessHandle> {
+    pub fn process(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        connection: ConnectionId,
+    ) -> Option<ProcessHandle> {
         let Process { info, handle } = &mut self.processes[*self.process_positions.get(&connection)?];
-        let new_process = NewProcess { program: Some(&info.program), pid: Some(info.pid), ..NewProcess::default() };
+        let new_process =
+            NewProcess { program: Some(&info.program), pid: Some(info.pid), ..NewProcess::default() };
         Some(*handle.get_or_insert_with(|| builder.add_process(new_process)))
     }
 
@@ -111,7 +117,9 @@ impl Tracks {
                 let gpu = self.device_positions.get(&device).and_then(|&position| self.devices[position].gpu);
                 NewTrack::queue(&track.name, gpu)
             }
-            Role::Thread { os_id } => NewTrack { thread_id: Some(os_id.into()), ..NewTrack::thread(&track.name) },
+            Role::Thread { os_id } => {
+                NewTrack { thread_id: Some(os_id.into()), ..NewTrack::thread(&track.name) }
+            }
         };
         track.handle = Some(builder.add_track(NewTrack { process, ..new_track }));
         track.handle
@@ -158,9 +166,12 @@ impl Tracks {
     pub fn anchor_clocks(&self, builder: &mut CaptureBuilder, origin_ns: u64) {
         for Process { info, handle } in &self.processes {
             let Some(handle) = *handle else { continue };
-            let unix_ns = i128::from(info.clock.unix_ns) + i128::from(origin_ns) - i128::from(info.clock.monotonic_ns);
+            let unix_ns =
+                i128::from(info.clock.unix_ns) + i128::from(origin_ns) - i128::from(info.clock.monotonic_ns);
             // A capture whose frames have been discarded has no start, and its time would fit no column.
-            let Some(unix_ns) = i64::try_from(unix_ns).ok().and_then(|ns| u64::try_from(ns).ok()) else { continue };
+            let Some(unix_ns) = i64::try_from(unix_ns).ok().and_then(|ns| u64::try_from(ns).ok()) else {
+                continue;
+            };
             let row = builder.process_mut(handle);
             row.origin_clock_ns = Some(origin_ns);
             row.origin_unix_ns = Some(unix_ns);

@@ -122,7 +122,11 @@ impl FrameBuffer {
     pub fn end_frame(&mut self, bounds: FrameBounds) -> Frame {
         let mut notices = take(&mut self.notices);
         if self.dropped > 0 {
-            notices.push(NoticeCount::new(NoticeKind::Dropped, "one frame was too large to hold", self.dropped));
+            notices.push(NoticeCount::new(
+                NoticeKind::Dropped,
+                "one frame was too large to hold",
+                self.dropped,
+            ));
         }
         let queue_labels = take(&mut self.labels_at_start);
         Frame { bounds, queue_labels, work: self.discard(), notices }

@@ -129,7 +129,12 @@ impl FrameCutter {
         items.extend(self.held_end.take().map(|held| Item::FrameEnd(held.bounds)));
     }
 
-    fn frame_ended_by(&mut self, submit: &Submit, is_named: bool, items: &mut Vec<Item>) -> Option<FrameBounds> {
+    fn frame_ended_by(
+        &mut self,
+        submit: &Submit,
+        is_named: bool,
+        items: &mut Vec<Item>,
+    ) -> Option<FrameBounds> {
         let source = if is_named { FrameSource::NamedWork } else { FrameSource::Submits };
         if !self.offer(source, items) {
             return None;
@@ -179,7 +184,8 @@ impl FrameCutter {
 
     /// All CUDA work before `at_ns` has been added. Ends a time slice there, if one is due.
     pub fn advance_cuda_time(&mut self, at_ns: u64, items: &mut Vec<Item>) {
-        let cuts_slices = self.consumer == Consumer::TimeFilter && self.source.is_none() && self.has_cuda_ergs;
+        let cuts_slices =
+            self.consumer == Consumer::TimeFilter && self.source.is_none() && self.has_cuda_ergs;
         if cuts_slices && at_ns >= self.last_end_ns.unwrap_or(self.launch_ns) + SLICE_NS {
             let bounds = self.end_frame(self.frame_count, at_ns, None);
             items.push(Item::FrameEnd(bounds));

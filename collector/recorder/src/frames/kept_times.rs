@@ -60,7 +60,8 @@ impl KeptTimes {
     pub fn release(&mut self, decided_ns: u64) -> Vec<Item> {
         let mut items = Vec::new();
 
-        let is_decided = |held: &&CounterSamples| held.samples.last().is_none_or(|last| last.end_ns <= decided_ns);
+        let is_decided =
+            |held: &&CounterSamples| held.samples.last().is_none_or(|last| last.end_ns <= decided_ns);
         let decided = self.held_samples.iter().take_while(is_decided).count();
         for mut held in self.held_samples.drain(..decided).collect::<Vec<_>>() {
             held.samples.retain(|sample| self.overlaps(sample.start_ns..sample.end_ns));

@@ -35,7 +35,9 @@ impl OpenMarkers {
             let outer = match name {
                 Some(name) => rest.strip_suffix(&**name),
                 // The number depends on where frames end, so any number matches.
-                None => rest.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix(UNNAMED_PASS_PREFIX),
+                None => rest
+                    .trim_end_matches(|letter: char| letter.is_ascii_digit())
+                    .strip_suffix(UNNAMED_PASS_PREFIX),
             };
             if outer == Some("") {
                 return true;

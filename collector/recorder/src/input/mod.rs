@@ -12,7 +12,8 @@ use ergscope_protocol::record::Record;
 
 use crate::frames::{Consumer, FrameCutter};
 use crate::items::{
-    ConnectionId, CounterSamples, CpuSpan, Definition, Item, NoticeCount, Object, ShaderModule, Submit, Variant, Work,
+    ConnectionId, CounterSamples, CpuSpan, Definition, Item, NoticeCount, Object, ShaderModule, Submit,
+    Variant, Work,
 };
 use crate::options::Options;
 use crate::outcome::Reached;
@@ -59,7 +60,12 @@ impl Decoder {
             Received::Closed => self.close(connection),
             Received::Failed(error) => {
                 self.cuda.close(connection);
-                self.notice(connection, NoticeKind::Dropped, format!("a probe's stream could not be read ({error})"), 1);
+                self.notice(
+                    connection,
+                    NoticeKind::Dropped,
+                    format!("a probe's stream could not be read ({error})"),
+                    1,
+                );
             }
         }
     }
@@ -85,7 +91,9 @@ impl Decoder {
             Record::Glsl { id, stage, text, extensions } => {
                 self.define(module(id, ShaderModule::Glsl { stage, text: text.into(), extensions }));
             }
-            Record::Codeless { id, key: identifier } => self.define(module(id, ShaderModule::Codeless { identifier })),
+            Record::Codeless { id, key: identifier } => {
+                self.define(module(id, ShaderModule::Codeless { identifier }))
+            }
             Record::Program { id, stages, executables } => {
                 self.define(Definition::Object(key(id), Object::Program { stages, executables }));
             }
@@ -93,12 +101,16 @@ impl Decoder {
                 let variant = Variant { original: of, change, new_code: codes, executables };
                 self.define(Definition::Object(key(id), Object::Variant(variant)));
             }
-            Record::Structure { id, bytes } => self.define(Definition::Object(key(id), Object::Structure { bytes })),
+            Record::Structure { id, bytes } => {
+                self.define(Definition::Object(key(id), Object::Structure { bytes }))
+            }
             Record::StructureDestroyed { id, at_ns } => {
                 self.define(Definition::StructureDestroyed { key: key(id), at_ns });
             }
             Record::Name { object, name } => self.define(Definition::Name(key(object), name)),
-            Record::Counter { name, source, device } => self.define(Definition::Counter { name, source, gpu: device }),
+            Record::Counter { name, source, device } => {
+                self.define(Definition::Counter { name, source, gpu: device })
+            }
 
             // These make up frames.
             Record::Submit { queue, number, at_ns, batches } => {
@@ -131,11 +143,15 @@ impl Decoder {
             }
 
             // These stand apart from frames.
-            Record::Samples { counter, samples } => self.items.push(Item::Samples(CounterSamples { counter, samples })),
+            Record::Samples { counter, samples } => {
+                self.items.push(Item::Samples(CounterSamples { counter, samples }))
+            }
             Record::Notice { kind, detail, count } => self.notice(connection, kind, detail, count),
             Record::Crash(loss) => self.items.push(Item::Crash(loss)),
             Record::KeyPressed => self.items.push(Item::KeyPressed),
-            Record::EditApplied { number, outcome: Err(log) } => self.items.push(Item::EditRefused { number, log }),
+            Record::EditApplied { number, outcome: Err(log) } => {
+                self.items.push(Item::EditRefused { number, log })
+            }
             Record::EditApplied { outcome: Ok(()), .. } => {}
             Record::Loaded if self.sampler == Some(connection) => {}
             Record::Loaded => self.reach(Reached::Instance),

@@ -25,7 +25,11 @@ pub struct SocketFolder {
 
 impl SocketFolder {
     pub fn beside(records: &Path) -> Self {
-        Self { records: records.to_owned(), shaders: records.with_file_name("edits"), sampler_lock: records.with_file_name("sampler") }
+        Self {
+            records: records.to_owned(),
+            shaders: records.with_file_name("edits"),
+            sampler_lock: records.with_file_name("sampler"),
+        }
     }
 }
 
@@ -33,8 +37,10 @@ impl SocketFolder {
 fn armed_frames(options: &Options) -> Option<Range<u64>> {
     // A structure may be built long before the frames that use it, a crash may come at any time, and a probe cannot
     // count the frames that `--frame-end` ends.
-    let is_always_armed =
-        options.uses_overrides() || options.structures || options.hang_after.is_some() || options.frame_end.is_some();
+    let is_always_armed = options.uses_overrides()
+        || options.structures
+        || options.hang_after.is_some()
+        || options.frame_end.is_some();
     if is_always_armed {
         None
     } else if options.trigger.counts_from_start() {
@@ -48,7 +54,9 @@ fn snapshot_config(snapshots: &SnapshotOptions, options: &Options) -> SnapshotCo
     let start = if options.live {
         SnapshotStart::OnRequest
     } else if options.trigger.counts_from_start() {
-        SnapshotStart::Frame(options.trigger.frames.as_ref().map_or(DEFAULT_SNAPSHOT_FRAME, |frames| frames.start))
+        SnapshotStart::Frame(
+            options.trigger.frames.as_ref().map_or(DEFAULT_SNAPSHOT_FRAME, |frames| frames.start),
+        )
     } else {
         SnapshotStart::WhenArmed
     };
@@ -75,7 +83,8 @@ fn probe_config(options: &Options, sockets: &SocketFolder) -> ProbeConfig {
 
 /// Returns the value that the program would get for a variable, unless it is unset or empty.
 pub fn value_of(command: &Command, name: &str) -> Option<OsString> {
-    let set_here = command.get_envs().find(|(key, _)| *key == name).and_then(|(_, value)| value.map(OsString::from));
+    let set_here =
+        command.get_envs().find(|(key, _)| *key == name).and_then(|(_, value)| value.map(OsString::from));
     set_here.or_else(|| std::env::var_os(name)).filter(|value| !value.is_empty())
 }
 
@@ -94,7 +103,8 @@ fn append(command: &mut Command, name: &str, separator: &str, last: impl AsRef<O
 pub fn prepend_layer_folder(command: &mut Command, folder: &Path) {
     // The loader looks in the second list before `~/.local/share`, where Steam keeps its overlay. The layer that is
     // found first stands nearest to the program, and so never sees an overlay's draws.
-    for (name, default) in [("XDG_DATA_DIRS", "/usr/local/share:/usr/share"), ("XDG_CONFIG_DIRS", "/etc/xdg")] {
+    for (name, default) in [("XDG_DATA_DIRS", "/usr/local/share:/usr/share"), ("XDG_CONFIG_DIRS", "/etc/xdg")]
+    {
         if value_of(command, name).is_none() {
             command.env(name, default);
         }

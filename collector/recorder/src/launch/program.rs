@@ -59,7 +59,8 @@ impl Program {
         }
 
         host::adopt_orphans();
-        let child = command.spawn().map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
+        let child =
+            command.spawn().map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
         Ok(Self {
             own_children: sampler_pid.into_iter().chain([child.id()]).collect(),
             child,

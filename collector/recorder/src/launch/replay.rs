@@ -48,7 +48,8 @@ fn implicit_manifest_from(folder: &Path) -> Option<serde_json::Value> {
 
 fn find_gfxreconstruct_manifest() -> Option<serde_json::Value> {
     let listed = std::env::var_os("VK_LAYER_PATH").unwrap_or_default();
-    let usual = ["/usr/local/share", "/usr/share"].map(|data| Path::new(data).join("vulkan/explicit_layer.d"));
+    let usual =
+        ["/usr/local/share", "/usr/share"].map(|data| Path::new(data).join("vulkan/explicit_layer.d"));
     let mut folders = std::env::split_paths(&listed).chain(usual).filter(|folder| folder.is_absolute());
     folders.find_map(|folder| implicit_manifest_from(&folder))
 }
@@ -56,7 +57,8 @@ fn find_gfxreconstruct_manifest() -> Option<serde_json::Value> {
 fn find_apitrace_library(api: TracedApi) -> Option<PathBuf> {
     let prefix = tool::find(&[APITRACE])?.canonicalize().ok()?.parent()?.parent()?.to_owned();
     let folders = [format!("lib/{}-linux-gnu", std::env::consts::ARCH), "lib64".into(), "lib".into()];
-    let mut candidates = folders.iter().map(|folder| prefix.join(folder).join(format!("apitrace/wrappers/{api}trace.so")));
+    let mut candidates =
+        folders.iter().map(|folder| prefix.join(folder).join(format!("apitrace/wrappers/{api}trace.so")));
     candidates.find(|library| library.is_file())
 }
 
@@ -67,11 +69,13 @@ impl Tracer {
             .and_then(|output| private::temp_folder_in(&output.with_file_name(""), ".ergscope-"))
             .map_err(Error::setup("make a folder for the trace"))?;
         if api != TracedApi::Vulkan {
-            let library = find_apitrace_library(api).ok_or_else(|| not_installed("apitrace's tracer", APITRACE))?;
+            let library =
+                find_apitrace_library(api).ok_or_else(|| not_installed("apitrace's tracer", APITRACE))?;
             return Ok(Self { preload: Some(library), folder });
         }
 
-        let manifest = find_gfxreconstruct_manifest().ok_or_else(|| not_installed("GFXReconstruct's layer", GFXRECONSTRUCT))?;
+        let manifest = find_gfxreconstruct_manifest()
+            .ok_or_else(|| not_installed("GFXReconstruct's layer", GFXRECONSTRUCT))?;
         let layers = folder.path().join(LAYER_FOLDER);
         fs::create_dir_all(&layers)
             .and_then(|()| fs::write(layers.join("tracer.json"), manifest.to_string()))
@@ -99,7 +103,9 @@ impl Tracer {
     /// tries the driver out, the largest counts.
     pub fn attach(&self, writer: &mut Writer) -> Result<bool, Error> {
         let unreadable = Error::setup("read the trace");
-        let with_size = |entry: fs::DirEntry| Some((entry.metadata().ok().filter(fs::Metadata::is_file)?.len(), entry.path()));
+        let with_size = |entry: fs::DirEntry| {
+            Some((entry.metadata().ok().filter(fs::Metadata::is_file)?.len(), entry.path()))
+        };
         let files = fs::read_dir(&self.folder).map_err(&unreadable)?.flatten().filter_map(with_size);
         let Some((_, largest)) = files.max() else { return Ok(false) };
 
@@ -118,7 +124,10 @@ impl Tracer {
 /// Writes the capture's trace into `folder`, and returns the command that replays it.
 pub fn replayer(capture: &Capture, folder: &Path) -> Result<Vec<OsString>, Error> {
     let Some(first_row) = capture.read::<schema::Replay>(0..1)?.pop() else {
-        return Err(Error::Replay(format!("{} holds no trace; record with --replayable", capture.path().display())));
+        return Err(Error::Replay(format!(
+            "{} holds no trace; record with --replayable",
+            capture.path().display()
+        )));
     };
     let (name, flags) = match first_row.tool.as_str() {
         GFXRECONSTRUCT => ("gfxrecon-replay", ["--log-level", "error"]),

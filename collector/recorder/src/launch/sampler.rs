@@ -38,7 +38,8 @@ impl Sampler {
     pub fn start(sampling: Option<&Sampling>, lock_file: &Path, connections: &mut Connections) -> Self {
         let Some(sampling) = sampling else { return Self::default() };
         Self::spawn(sampling, lock_file, connections).unwrap_or_else(|error| {
-            let notice = NoticeCount::new(NoticeKind::NoCounters, format!("the sampler did not start ({error})"), 1);
+            let notice =
+                NoticeCount::new(NoticeKind::NoCounters, format!("the sampler did not start ({error})"), 1);
             Self { start_failure: Some(notice), ..Self::default() }
         })
     }
@@ -56,13 +57,18 @@ impl Sampler {
     }
 
     /// Waits until samples are being taken, or the sampler has failed. Returns what it has sent meanwhile.
-    pub fn wait_until_ready(&self, connections: &mut Connections, poll_interval: Duration) -> Vec<(ConnectionId, Received)> {
+    pub fn wait_until_ready(
+        &self,
+        connections: &mut Connections,
+        poll_interval: Duration,
+    ) -> Vec<(ConnectionId, Received)> {
         let deadline = Instant::now() + TIMEOUT;
         let mut received = Vec::new();
         let mut is_ready = false;
         while !is_ready && connections.open_count() > 0 && Instant::now() < deadline {
             received.extend(connections.receive(poll_interval));
-            is_ready = received.iter().any(|(_, message)| matches!(message, Received::Record(Record::Loaded)));
+            is_ready =
+                received.iter().any(|(_, message)| matches!(message, Received::Record(Record::Loaded)));
         }
         received
     }

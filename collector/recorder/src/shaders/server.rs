@@ -38,7 +38,9 @@ fn minimal_code(change: Change, is_spirv: bool, entry_point: &str, code: &[u8]) 
     match (change, is_spirv) {
         (Change::PixelShader, true) => spirv::minimal::pixel_shader(code, entry_point),
         (_, true) => spirv::minimal::textures(code),
-        (Change::PixelShader, false) => Some(glslang::minimal::pixel_shader(str::from_utf8(code).ok()?).into()),
+        (Change::PixelShader, false) => {
+            Some(glslang::minimal::pixel_shader(str::from_utf8(code).ok()?).into())
+        }
         (_, false) => glslang::minimal::textures(str::from_utf8(code).ok()?).map(Vec::from),
     }
 }
@@ -76,10 +78,14 @@ impl ShaderServer {
                 Some(Edit { number, code: self.replacements[number].bytes[..].into() })
             }
             ShaderRequest::Minimal { change, is_spirv, entry_point, code } => {
-                minimal_code(change, is_spirv, &entry_point, &code).map(|code| Edit { number: 0, code: code.into() })
+                minimal_code(change, is_spirv, &entry_point, &code)
+                    .map(|code| Edit { number: 0, code: code.into() })
             }
             ShaderRequest::Outcome { number, outcome } => {
-                self.report(number, outcome.map_err(|log| format!("the driver says: {}", tool::first_error(&log))));
+                self.report(
+                    number,
+                    outcome.map_err(|log| format!("the driver says: {}", tool::first_error(&log))),
+                );
                 None
             }
         }
@@ -98,7 +104,10 @@ impl ShaderServer {
         let answer = spirv::entry_points(original).into_iter().find_map(|(stage, entry_point)| {
             let number = self.replacement_for(&spirv::shader_hash(&module, stage, &entry_point)?)?;
             let Replacement { file, bytes, .. } = &self.replacements[number];
-            match compile::for_module(&ShaderFile { path: file, bytes, stage, entry_point: &entry_point }, original) {
+            match compile::for_module(
+                &ShaderFile { path: file, bytes, stage, entry_point: &entry_point },
+                original,
+            ) {
                 Ok(code) => Some(Edit { number, code: code.into() }),
                 Err(log) => {
                     self.report(number, Err(tool::first_error(&log)));
@@ -114,7 +123,8 @@ impl ShaderServer {
     fn report(&self, number: usize, outcome: Result<(), String>) {
         let Some(Replacement { hash, file, .. }) = self.replacements.get(number) else { return };
         // A capture holds no paths.
-        let subject = format!("{} in place of the shader {hash}", file.file_name().unwrap_or_default().display());
+        let subject =
+            format!("{} in place of the shader {hash}", file.file_name().unwrap_or_default().display());
         let (kind, detail) = match outcome {
             Ok(()) => (NoticeKind::Replaced, format!("it ran with {subject}")),
             Err(why) => (NoticeKind::NotReplaced, format!("{subject}: {}.", why.trim_end_matches('.'))),
@@ -135,7 +145,10 @@ impl ShaderServer {
         for number in 0..self.replacements.len() {
             let was_reported = self.state.lock().reported.iter().any(|(reported, _)| *reported == number);
             if !was_reported {
-                self.report(number, Err("the program compiled no shader with that hash from its code".into()));
+                self.report(
+                    number,
+                    Err("the program compiled no shader with that hash from its code".into()),
+                );
             }
         }
         self.take_notices()

@@ -16,10 +16,12 @@ const OTHER_THREAD: u32 = 3;
 
 /// Returns one kernel on each of the streams, and then their call.
 fn launch(correlation: u32, thread: u32, at_ns: u64, streams: &[u32]) -> Vec<Activity> {
-    let call = Call { correlation, thread, name: "cudaLaunchKernel".into(), start_ns: at_ns, end_ns: at_ns + 1 };
+    let call =
+        Call { correlation, thread, name: "cudaLaunchKernel".into(), start_ns: at_ns, end_ns: at_ns + 1 };
     let work = (1..).zip(streams).map(|(position, &id)| {
         let kernel = Kernel { symbol: 0, registers: 16, static_shared_bytes: 0, local_bytes: 0 };
-        let kind = WorkKind::Kernel { kernel, grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, graph: None };
+        let kind =
+            WorkKind::Kernel { kernel, grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, graph: None };
         let start_end_ns = Some((at_ns + position * 3, at_ns + position * 3 + 2));
         Activity::Work(Work { correlation, stream: Stream { device: 0, context: 1, id }, start_end_ns, kind })
     });
@@ -28,7 +30,13 @@ fn launch(correlation: u32, thread: u32, at_ns: u64, streams: &[u32]) -> Vec<Act
 
 fn range(id: u32, name: &str, times_ns: Range<u64>) -> Vec<Activity> {
     vec![
-        Activity::RangeBegin { id, thread: MAIN_THREAD, domain: None, name: name.into(), at_ns: times_ns.start },
+        Activity::RangeBegin {
+            id,
+            thread: MAIN_THREAD,
+            domain: None,
+            name: name.into(),
+            at_ns: times_ns.start,
+        },
         Activity::RangeEnd { id, at_ns: times_ns.end },
     ]
 }
@@ -46,7 +54,11 @@ fn arrivals(batches: Vec<Vec<Activity>>) -> impl Iterator<Item = Arrival> {
         Activity::Thread { id: OTHER_THREAD, name: "loader".into(), is_main: false },
     ];
     let batches = [names].into_iter().chain(batches);
-    (100..).zip(batches).map(|(count, batch)| Arrival { at_ns: 2 * count * SECOND, connection: 0, record: Some(Record::Cuda(batch)) })
+    (100..).zip(batches).map(|(count, batch)| Arrival {
+        at_ns: 2 * count * SECOND,
+        connection: 0,
+        record: Some(Record::Cuda(batch)),
+    })
 }
 
 fn record_all(batches: Vec<Vec<Activity>>) -> Recording {
@@ -59,7 +71,11 @@ fn keeping(frames: Range<u64>) -> Options {
 
 /// Returns steps of one second each, from 0 on.
 fn steps(count: u32) -> Vec<Activity> {
-    (0..count).flat_map(|id| range(id, &format!("step {id}"), u64::from(id) * SECOND + 1..u64::from(id + 1) * SECOND)).collect()
+    (0..count)
+        .flat_map(|id| {
+            range(id, &format!("step {id}"), u64::from(id) * SECOND + 1..u64::from(id + 1) * SECOND)
+        })
+        .collect()
 }
 
 #[test]
@@ -98,7 +114,12 @@ fn a_kernel_has_the_hash_that_baselines_and_links_hold() {
 #[test]
 fn frames_come_from_the_named_range_or_their_lack_is_explained() {
     let with_range = |name: Option<&str>| {
-        let batches = vec![range(1, "batch_7", 10..100), range(2, "step", 20..30), range(3, "step", 40..50), launch(1, MAIN_THREAD, 60, &[7])];
+        let batches = vec![
+            range(1, "batch_7", 10..100),
+            range(2, "step", 20..30),
+            range(3, "step", 40..50),
+            launch(1, MAIN_THREAD, 60, &[7]),
+        ];
         record(Options { frame_range: name.map(str::to_owned), ..Options::default() }, 0, arrivals(batches))
     };
     assert_eq!(with_range(None).rows::<schema::Frame>().len(), 2);
@@ -145,8 +166,13 @@ fn work_that_misses_its_kept_frame_is_counted_as_lost() {
 #[test]
 fn beside_vulkan_the_work_in_the_time_of_kept_frames_follows_them() {
     let queue = ObjectId(0);
-    let mut vulkan = vec![Record::Queue { id: queue, device: queue, name: String::new() }, Record::EndsFrames];
-    vulkan.extend((0..3).map(|number| Record::FrameEnd { swapchain: Some(queue), number, at_ns: (number + 1) * SECOND }));
+    let mut vulkan =
+        vec![Record::Queue { id: queue, device: queue, name: String::new() }, Record::EndsFrames];
+    vulkan.extend((0..3).map(|number| Record::FrameEnd {
+        swapchain: Some(queue),
+        number,
+        at_ns: (number + 1) * SECOND,
+    }));
     let vulkan = vulkan.into_iter().map(|record| Arrival { at_ns: 0, connection: 1, record: Some(record) });
     let launches = (0..3).map(|frame| launch(frame, MAIN_THREAD, u64::from(frame) * SECOND + 50, &[7]));
 
@@ -163,7 +189,13 @@ fn stalls_name_an_erg_only_where_the_launch_leaves_no_doubt() {
         let samples = vec![("barrier".into(), 5)];
         vec![Activity::Stall(Stall { correlation, symbol: 0, binary: 9, offset: 16, samples })]
     };
-    let recording = record_all(vec![stall(1), stall(2), stall(3), launch(1, MAIN_THREAD, 10, &[7]), launch(2, MAIN_THREAD, 20, &[7, 7])]);
+    let recording = record_all(vec![
+        stall(1),
+        stall(2),
+        stall(3),
+        launch(1, MAIN_THREAD, 10, &[7]),
+        launch(2, MAIN_THREAD, 20, &[7, 7]),
+    ]);
     assert_eq!(Vec::from_iter(recording.rows::<schema::Stall>().iter().map(|row| row.erg)), [Some(0), None]);
     assert_eq!(recording.notice_count("lost_samples"), 5);
 }

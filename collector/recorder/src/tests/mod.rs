@@ -77,7 +77,10 @@ impl Recording {
     fn erg_paths(&self) -> Vec<String> {
         let mut paths: Vec<String> = Vec::new();
         for pass in self.rows::<schema::Pass>() {
-            paths.push(pass.parent.map_or(pass.name.clone(), |parent| format!("{}/{}", paths[parent as usize], pass.name)));
+            paths.push(
+                pass.parent
+                    .map_or(pass.name.clone(), |parent| format!("{}/{}", paths[parent as usize], pass.name)),
+            );
         }
         let ergs = self.rows::<schema::Erg>();
         ergs.iter().map(|erg| erg.pass.map_or(String::new(), |pass| paths[pass as usize].clone())).collect()

@@ -19,7 +19,12 @@ fn presented_frames(count: u64) -> Vec<Record> {
     for frame in 0..count {
         for number in 3 * frame..3 * (frame + 1) {
             let events = vec![Event::Begin { marker, name: None, at_ns }, Event::End { marker, at_ns }];
-            records.push(Record::Submit { queue: ID, number, at_ns: frame, batches: vec![Batch { events, ..Batch::default() }] });
+            records.push(Record::Submit {
+                queue: ID,
+                number,
+                at_ns: frame,
+                batches: vec![Batch { events, ..Batch::default() }],
+            });
         }
         records.push(Record::FrameEnd { swapchain: Some(ID), number: frame, at_ns: frame + 1 });
     }
@@ -27,14 +32,20 @@ fn presented_frames(count: u64) -> Vec<Record> {
 }
 
 fn assert_two_frames_count_from_1(passes: &[schema::Pass]) {
-    let names: Vec<_> = passes.iter().map(|pass| pass.name.as_str()).filter(|&name| name != "Submit").collect();
+    let names: Vec<_> =
+        passes.iter().map(|pass| pass.name.as_str()).filter(|&name| name != "Submit").collect();
     assert_eq!(names, ["Render pass 1", "Render pass 2", "Render pass 3"].repeat(2));
 }
 
 #[test]
 fn in_the_first_frame_of_a_trigger() {
-    let options = Options { trigger: Trigger { frames: Some(1..3), ..Trigger::default() }, ..Options::default() };
-    let arrivals = presented_frames(3).into_iter().map(|record| Arrival { at_ns: 0, connection: 0, record: Some(record) });
+    let options =
+        Options { trigger: Trigger { frames: Some(1..3), ..Trigger::default() }, ..Options::default() };
+    let arrivals = presented_frames(3).into_iter().map(|record| Arrival {
+        at_ns: 0,
+        connection: 0,
+        record: Some(record),
+    });
     assert_two_frames_count_from_1(&record(options, 0, arrivals).rows());
 }
 

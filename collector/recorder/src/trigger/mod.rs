@@ -99,7 +99,9 @@ impl TriggerFilter {
 
     /// Whether the trigger has what it was asked for, so that `--then-stop` may end the program.
     pub fn is_satisfied(&self) -> bool {
-        self.is_crash_complete || self.window.has_closed() || self.hitches.as_ref().is_some_and(HitchRing::has_kept_hitch)
+        self.is_crash_complete
+            || self.window.has_closed()
+            || self.hitches.as_ref().is_some_and(HitchRing::has_kept_hitch)
     }
 
     pub fn add(&mut self, item: Item, now_ns: u64) {
@@ -116,7 +118,11 @@ impl TriggerFilter {
             Item::NewFrameSource(source) => self.restart(source),
             Item::Truncated { notice, since_ns: Some(since_ns) } => self.truncations.push((since_ns, notice)),
             Item::Truncated { since_ns: None, .. } if self.state() != RecordingState::Recording => {}
-            Item::Truncated { .. } | Item::Definition(_) | Item::Notice(_) | Item::Crash(_) | Item::EditRefused { .. } => {
+            Item::Truncated { .. }
+            | Item::Definition(_)
+            | Item::Notice(_)
+            | Item::Crash(_)
+            | Item::EditRefused { .. } => {
                 self.pass(item);
             }
         }
@@ -126,12 +132,14 @@ impl TriggerFilter {
     /// but for the last few, which may still be on the GPU.
     pub fn tick(&mut self, now_ns: u64, known_until_ns: u64) -> Vec<Kept> {
         self.window.tick(now_ns, known_until_ns);
-        self.is_crash_complete = self.crashed_ns.is_some_and(|crashed_ns| now_ns > crashed_ns + CRASH_AFTERMATH_NS);
+        self.is_crash_complete =
+            self.crashed_ns.is_some_and(|crashed_ns| now_ns > crashed_ns + CRASH_AFTERMATH_NS);
         if !self.window.is_open() && !self.companions.crash_report {
             self.drop_undecided();
         }
 
-        let oldest_undecided_ns = self.hitches.as_ref().and_then(HitchRing::oldest_start_ns).or(self.last_end_ns);
+        let oldest_undecided_ns =
+            self.hitches.as_ref().and_then(HitchRing::oldest_start_ns).or(self.last_end_ns);
         let decided_ns = match self.window.state() {
             RecordingState::Recording => oldest_undecided_ns.unwrap_or(0),
             _ => known_until_ns.saturating_sub(MAX_FRAME_LAG_NS),
@@ -218,12 +226,19 @@ impl TriggerFilter {
                     let builds = submit.batches.into_iter().flat_map(|batch| batch.structure_builds);
                     let builds: Vec<_> = builds.map(|(_erg, build)| build).collect();
                     if !builds.is_empty() {
-                        self.pass(Item::Definition(Definition::SkippedBuilds(submit.queue.connection, builds)));
+                        self.pass(Item::Definition(Definition::SkippedBuilds(
+                            submit.queue.connection,
+                            builds,
+                        )));
                     }
                 }
                 Work::Launch(launch) if launch.is_late && self.kept_times.contains(launch.at_ns) => {
                     let detail = "CUDA reported these ergs long after their frame had been recorded";
-                    self.pass(Item::Notice(NoticeCount::new(NoticeKind::Dropped, detail, launch.ergs.len() as u64)));
+                    self.pass(Item::Notice(NoticeCount::new(
+                        NoticeKind::Dropped,
+                        detail,
+                        launch.ergs.len() as u64,
+                    )));
                 }
                 Work::Launch(_) | Work::QueueLabel { .. } | Work::Span(_) => {}
             }
@@ -257,7 +272,8 @@ impl TriggerFilter {
                 self.output.push(Kept::DiscardWork);
             }
         } else if had_closed {
-            let detail = "frame 0 began with more submits than --frames asks for, before the program had a swapchain";
+            let detail =
+                "frame 0 began with more submits than --frames asks for, before the program had a swapchain";
             self.pass(Item::Notice(NoticeCount::new(NoticeKind::Dropped, detail, 1)));
         }
         self.pass(Item::NewFrameSource(source));

@@ -20,9 +20,15 @@ enum Phase {
     Delayed,
     AwaitingKey,
     /// The probe has been told to record, but its frames may not be whole yet.
-    Arming { since_ns: u64, skipped_frames: u64 },
+    Arming {
+        since_ns: u64,
+        skipped_frames: u64,
+    },
     /// Frames are being counted. Those in the window's range are wanted, and `since_ns` is the start of the first.
-    Counting { next_position: u64, since_ns: Option<u64> },
+    Counting {
+        next_position: u64,
+        since_ns: Option<u64>,
+    },
     Closed,
 }
 
@@ -66,7 +72,9 @@ impl Window {
 
     pub fn state(&self) -> RecordingState {
         match self.phase {
-            Phase::Counting { next_position, .. } if self.positions.contains(&next_position) => RecordingState::Recording,
+            Phase::Counting { next_position, .. } if self.positions.contains(&next_position) => {
+                RecordingState::Recording
+            }
             Phase::Closed => RecordingState::Done,
             _ => RecordingState::Waiting,
         }
@@ -115,7 +123,9 @@ impl Window {
     }
 
     fn has_lasted(&self, since_ns: u64, until_ns: u64) -> bool {
-        self.trigger.duration.is_some_and(|duration| until_ns.saturating_sub(since_ns) >= nanoseconds(duration))
+        self.trigger
+            .duration
+            .is_some_and(|duration| until_ns.saturating_sub(since_ns) >= nanoseconds(duration))
     }
 
     /// Ends the delay, and gives up on a last frame that does not end. Frames are known up to `known_until_ns`.

@@ -35,7 +35,8 @@ pub fn adopt_orphans() {
 pub fn running_orphans(own_children: &[u32]) -> usize {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    let orphans = pids.filter(|pid| !own_children.contains(pid) && parent_of(*pid) == Some(std::process::id()));
+    let orphans =
+        pids.filter(|pid| !own_children.contains(pid) && parent_of(*pid) == Some(std::process::id()));
     orphans.filter(|&pid| is_running_or_reap(pid)).count()
 }
 

@@ -47,14 +47,24 @@ impl GlslModules {
     }
 
     /// Returns the shader that a program makes of these modules. `None` unless they are GLSL.
-    pub fn link(&mut self, builder: &mut CaptureBuilder, shaders: &mut Shaders, keys: &[ObjectKey]) -> Option<ShaderHandle> {
+    pub fn link(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        shaders: &mut Shaders,
+        keys: &[ObjectKey],
+    ) -> Option<ShaderHandle> {
         let (shader, text) = self.join(builder, shaders, keys)?;
         self.linked.entry(shader).or_insert(text);
         Some(shader)
     }
 
     /// Returns the shader that the modules make together, and its text.
-    fn join(&mut self, builder: &mut CaptureBuilder, shaders: &mut Shaders, keys: &[ObjectKey]) -> Option<(ShaderHandle, String)> {
+    fn join(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        shaders: &mut Shaders,
+        keys: &[ObjectKey],
+    ) -> Option<(ShaderHandle, String)> {
         let mut modules = keys.iter().map(|key| self.modules.get(key)).collect::<Option<Vec<_>>>()?;
         // Drivers list modules in any order. The one with `main` goes last, after what it calls.
         modules.sort_by_key(|module| (module.text.contains("void main"), &module.text));
@@ -65,7 +75,10 @@ impl GlslModules {
         let shader = shaders.find(&hash).unwrap_or_else(|| {
             let code = Some(builder.add_code(schema::GLSL, text.clone().into_bytes()));
             let name = default_shader_name(&[], &hash);
-            shaders.add(builder, schema::Shader { hash: Some(hash), code, ..schema::Shader::new(stage, name, "main".into()) })
+            shaders.add(
+                builder,
+                schema::Shader { hash: Some(hash), code, ..schema::Shader::new(stage, name, "main".into()) },
+            )
         });
         shaders.name(builder, &[shader], modules.iter().rev().find_map(|module| module.name.as_deref()));
 
@@ -91,7 +104,8 @@ impl GlslModules {
     /// Replaces the text of each linked shader by SPIR-V. One notice counts the failures, and explains the first.
     pub fn compile(&mut self, builder: &mut CaptureBuilder, notices: &mut NoticeTally) {
         let linked = std::mem::take(&mut self.linked);
-        let jobs: Vec<_> = linked.iter().map(|(&shader, text)| (builder.shader(shader).stage, &**text)).collect();
+        let jobs: Vec<_> =
+            linked.iter().map(|(&shader, text)| (builder.shader(shader).stage, &**text)).collect();
         let mut first_failure = None;
         for (&shader, result) in linked.keys().zip(glslang::compile_all(&jobs, &self.extensions)) {
             match result {

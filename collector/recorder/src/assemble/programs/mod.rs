@@ -80,7 +80,8 @@ impl Programs {
             let modules: Vec<_> = of_stage.map(|stage| key.connection.key(stage.module)).collect();
             let shader = self.shader(builder, &modules, first.stage, &first.entry_point);
 
-            let executables: Vec<_> = executables.iter().filter(|executable| executable.stages.contains(&first.stage)).collect();
+            let executables: Vec<_> =
+                executables.iter().filter(|executable| executable.stages.contains(&first.stage)).collect();
             let driver::Compiled { resources, statistics, text } = driver::compiled(&executables);
             let constants: BTreeMap<_, _> = first.constants.iter().copied().collect();
             let driver_code = (!text.is_empty()).then(|| builder.add_code(schema::DRIVER, text.into_bytes()));
@@ -96,20 +97,36 @@ impl Programs {
     }
 
     /// Returns the shader that a program's `modules` of one stage make. There is at least one module.
-    fn shader(&mut self, builder: &mut CaptureBuilder, modules: &[ObjectKey], stage: Stage, entry_point: &str) -> ShaderHandle {
+    fn shader(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        modules: &[ObjectKey],
+        stage: Stage,
+        entry_point: &str,
+    ) -> ShaderHandle {
         self.glsl
             .link(builder, &mut self.shaders, modules)
             .or_else(|| self.spirv.shader(builder, &mut self.shaders, modules[0], stage, entry_point))
             .unwrap_or_else(|| self.codeless_shader(builder, modules[0], stage, entry_point))
     }
 
-    fn codeless_shader(&mut self, builder: &mut CaptureBuilder, key: ObjectKey, stage: Stage, entry_point: &str) -> ShaderHandle {
+    fn codeless_shader(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        key: ObjectKey,
+        stage: Stage,
+        entry_point: &str,
+    ) -> ShaderHandle {
         let module = self.codeless.entry(key).or_default();
         let shader = *module.shader.get_or_insert_with(|| {
-            let hash = (!module.identifier.is_empty()).then(|| raw_hash(&module.identifier, stage, entry_point));
+            let hash =
+                (!module.identifier.is_empty()).then(|| raw_hash(&module.identifier, stage, entry_point));
             hash.as_ref().and_then(|hash| self.shaders.find(hash)).unwrap_or_else(|| {
                 let name = format!("{} shader (code unavailable)", stage.long_name());
-                self.shaders.add(builder, schema::Shader { hash, ..schema::Shader::new(stage, name, entry_point.into()) })
+                self.shaders.add(
+                    builder,
+                    schema::Shader { hash, ..schema::Shader::new(stage, name, entry_point.into()) },
+                )
             })
         });
         self.shaders.name(builder, &[shader], module.name.as_deref());
@@ -135,7 +152,12 @@ impl Programs {
     }
 
     /// Compiles the GLSL that ran, and adds the shaders that no program uses and the sources that the code lacks.
-    pub fn finish(&mut self, builder: &mut CaptureBuilder, source_dir: &SourceDir, notices: &mut NoticeTally) {
+    pub fn finish(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        source_dir: &SourceDir,
+        notices: &mut NoticeTally,
+    ) {
         self.glsl.compile(builder, notices);
         self.spirv.add_unused_shaders(builder, &mut self.shaders);
         self.glsl.add_unused_shaders(builder, &mut self.shaders);

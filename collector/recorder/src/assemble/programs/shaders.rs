@@ -43,7 +43,12 @@ impl Shaders {
     }
 
     /// Gives shaders the name of their module, if it has one. The first name stands, since many modules may hold a shader.
-    pub fn name(&mut self, builder: &mut CaptureBuilder, shaders: &[ShaderHandle], module_name: Option<&str>) {
+    pub fn name(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        shaders: &[ShaderHandle],
+        module_name: Option<&str>,
+    ) {
         let Some(name) = module_name else { return };
         for &handle in shaders {
             if self.named_by_user.insert(handle) {

@@ -98,7 +98,9 @@ impl SpirvModules {
         let hash = spirv_hash(bytes, module.as_ref(), stage, entry_point);
         let files = module.as_ref().map(|module| module.debug().files).unwrap_or_default();
         let has_source = files.iter().any(|file| file.text.is_some());
-        let mut code_row = |builder: &mut CaptureBuilder| *row.get_or_insert_with(|| builder.add_code(schema::SPIRV, bytes.to_vec()));
+        let mut code_row = |builder: &mut CaptureBuilder| {
+            *row.get_or_insert_with(|| builder.add_code(schema::SPIRV, bytes.to_vec()))
+        };
 
         if let Some(shader) = shaders.find(&hash) {
             // Of modules that differ in their debug info alone, the first that holds its source is kept.
@@ -112,7 +114,10 @@ impl SpirvModules {
         shaders.want_sources(&files);
         let name = with_entry_point(&default_shader_name(&files, &hash), entry_point);
         let code = Some(code_row(builder));
-        let shader = shaders.add(builder, schema::Shader { hash: Some(hash), code, ..schema::Shader::new(stage, name, entry_point.into()) });
+        let shader = shaders.add(
+            builder,
+            schema::Shader { hash: Some(hash), code, ..schema::Shader::new(stage, name, entry_point.into()) },
+        );
         if has_source {
             self.with_source.insert(shader);
         }

@@ -22,7 +22,8 @@ pub fn add_erg(
     let mut statistics = Statistics::default();
     let (kind, name, mut args): (_, Cow<str>, _) = match &erg.activity.kind {
         WorkKind::Kernel { kernel, grid, block, dynamic_shared_bytes, graph } => {
-            let threads = grid.iter().chain(block).try_fold(1u64, |product, &side| product.checked_mul(side.into()));
+            let threads =
+                grid.iter().chain(block).try_fold(1u64, |product, &side| product.checked_mul(side.into()));
             statistics.set(Statistic::ComputeInvocations, threads);
             let mut args = json!({
                 "grid": grid,
@@ -37,8 +38,12 @@ pub fn add_erg(
             }
             (ErgKind::Kernel, erg.kernel.as_ref().map_or("", |kernel| &kernel.name).into(), args)
         }
-        WorkKind::Copy { direction, bytes } => (ErgKind::Copy, format!("Memcpy {direction}").into(), json!({ "bytes": bytes })),
-        WorkKind::Set { value, bytes } => (ErgKind::Clear, "Memset".into(), json!({ "bytes": bytes, "value": value })),
+        WorkKind::Copy { direction, bytes } => {
+            (ErgKind::Copy, format!("Memcpy {direction}").into(), json!({ "bytes": bytes }))
+        }
+        WorkKind::Set { value, bytes } => {
+            (ErgKind::Clear, "Memset".into(), json!({ "bytes": bytes, "value": value }))
+        }
     };
     if let Some(call) = &launch.call {
         args["launched_by"] = json!(call.name);

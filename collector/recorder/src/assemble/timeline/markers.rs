@@ -91,11 +91,14 @@ impl BatchWriter<'_> {
 
     fn write_event(&mut self, event: &Event, program_id: impl Fn(ObjectId) -> Option<ProgramId>) {
         match event {
-            Event::Begin { marker, name, at_ns } => self.begin(*marker, name.clone(), self.since_origin(*at_ns)),
+            Event::Begin { marker, name, at_ns } => {
+                self.begin(*marker, name.clone(), self.since_origin(*at_ns))
+            }
             Event::End { marker, at_ns } => self.end(*marker, self.since_origin(*at_ns)),
             Event::Erg { call, start_end_ns, statistics } => {
                 let origin_ns = self.origin_ns;
-                let start_end_ns = start_end_ns.map(|(start, end)| (start.saturating_sub(origin_ns), end.saturating_sub(origin_ns)));
+                let start_end_ns = start_end_ns
+                    .map(|(start, end)| (start.saturating_sub(origin_ns), end.saturating_sub(origin_ns)));
                 self.faults.backward_ergs += u64::from(start_end_ns.is_some_and(|(start, end)| end < start));
                 let erg = NewErg {
                     kind: call.kind,
@@ -115,7 +118,10 @@ impl BatchWriter<'_> {
     /// start like that, this ends the render pass first and the labels with it, and returns how many events it took.
     fn end_labels_with_render_pass(&mut self, events: &[Event]) -> Option<usize> {
         self.open.0.last().filter(|open| open.marker == Marker::RenderPass)?;
-        let labels = events.iter().take_while(|event| matches!(event, Event::End { marker: Marker::Label, .. })).count();
+        let labels = events
+            .iter()
+            .take_while(|event| matches!(event, Event::End { marker: Marker::Label, .. }))
+            .count();
         let &Event::End { marker: Marker::RenderPass, at_ns } = events.get(labels)? else { return None };
 
         let at_ns = self.since_origin(at_ns);
@@ -157,7 +163,12 @@ impl BatchWriter<'_> {
     /// Begins a new piece of each open marker from `depth` inwards.
     fn continue_passes(&mut self, depth: usize, at_ns: Option<u64>) {
         for open in &self.open.0[depth..] {
-            let pass = self.builder.continue_pass(self.track, self.pass_kind(open.marker), &open.name.current, at_ns);
+            let pass = self.builder.continue_pass(
+                self.track,
+                self.pass_kind(open.marker),
+                &open.name.current,
+                at_ns,
+            );
             self.names.note_pass(self.builder, pass, open.name.in_frame_0.as_ref());
         }
     }
@@ -218,15 +229,25 @@ mod tests {
         let mut now_ns = 0;
         for script in scripts {
             let batch = &batch(script, &mut now_ns);
-            BatchWriter { builder: &mut builder, open: &mut open, names: &mut names, faults: &mut faults, origin_ns: 0, track, batch }
-                .write(|_| None);
+            BatchWriter {
+                builder: &mut builder,
+                open: &mut open,
+                names: &mut names,
+                faults: &mut faults,
+                origin_ns: 0,
+                track,
+                batch,
+            }
+            .write(|_| None);
         }
 
         let mut paths: Vec<String> = Vec::new();
         let mut lines = Vec::new();
         for pass in builder.passes_from(0) {
             let path = pass.parent.map(|parent| format!("{}/{}", paths[parent as usize], pass.name));
-            lines.extend(path.as_ref().map(|path| format!("{path} {} {}", pass.erg_count, pass.duration_ns.unwrap())));
+            lines.extend(
+                path.as_ref().map(|path| format!("{path} {} {}", pass.erg_count, pass.duration_ns.unwrap())),
+            );
             paths.push(path.unwrap_or_default());
         }
         (lines, faults)

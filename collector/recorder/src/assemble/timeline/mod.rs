@@ -83,8 +83,15 @@ impl Timeline {
         writer.write(program_id);
     }
 
-    pub fn add_cuda_erg(&mut self, track: TrackHandle, launch: &Launch, erg: &CudaErg, program: Option<ProgramId>) {
-        let times = erg.activity.start_end_ns.map(|(start, end)| (self.since_origin(start), self.since_origin(end)));
+    pub fn add_cuda_erg(
+        &mut self,
+        track: TrackHandle,
+        launch: &Launch,
+        erg: &CudaErg,
+        program: Option<ProgramId>,
+    ) {
+        let times =
+            erg.activity.start_end_ns.map(|(start, end)| (self.since_origin(start), self.since_origin(end)));
         cuda::add_erg(&mut self.builder, track, launch, erg, times, program);
     }
 

@@ -75,7 +75,12 @@ impl RenderPassNames {
     }
 
     /// Call this for every pass that is begun, with its [`PassName::in_frame_0`].
-    pub fn note_pass(&mut self, builder: &mut CaptureBuilder, pass: Option<PassHandle>, in_frame_0: Option<&Arc<str>>) {
+    pub fn note_pass(
+        &mut self,
+        builder: &mut CaptureBuilder,
+        pass: Option<PassHandle>,
+        in_frame_0: Option<&Arc<str>>,
+    ) {
         let (Some(frame), Some(pass)) = (&mut self.as_one_frame, pass) else { return };
         if pass.id() >= MAX_PASSES_IN_FRAME_0 {
             return self.settle(builder);

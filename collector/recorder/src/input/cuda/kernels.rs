@@ -58,7 +58,8 @@ impl Kernels {
             let resources = Resources {
                 registers: Some(registers),
                 local_memory_bytes: Some(local_bytes.into()),
-                occupancy_percent: register_file.and_then(|file| file.occupancy_percent(registers, WARP_SIZE)),
+                occupancy_percent: register_file
+                    .and_then(|file| file.occupancy_percent(registers, WARP_SIZE)),
             };
             Arc::new(Kernel { number, hash, name: demangle(&symbol), symbol, resources })
         });

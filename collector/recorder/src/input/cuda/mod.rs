@@ -134,7 +134,9 @@ impl CudaDecoder {
                 self.ranges.preview(&name);
                 self.order.add_range_event(connection, at_ns, Pending::RangeBegin { id, thread, name });
             }
-            Activity::RangeEnd { id, at_ns } => self.order.add_range_event(connection, at_ns, Pending::RangeEnd { id }),
+            Activity::RangeEnd { id, at_ns } => {
+                self.order.add_range_event(connection, at_ns, Pending::RangeEnd { id })
+            }
             Activity::Call(call) => self.order.add_call(connection, call),
             Activity::Work(work) => {
                 self.is_in_use = true;
@@ -143,8 +145,12 @@ impl CudaDecoder {
             Activity::Stall(stall) => self.order.add_stall(connection, stall),
 
             Activity::CompleteBefore { at_ns } => self.order.set_watermark(connection, at_ns),
-            Activity::LaunchCountFile(path) => self.launch_counts.entry(connection).or_default().file = Some(path),
-            Activity::Reported { launches } => self.launch_counts.entry(connection).or_default().reported = launches,
+            Activity::LaunchCountFile(path) => {
+                self.launch_counts.entry(connection).or_default().file = Some(path)
+            }
+            Activity::Reported { launches } => {
+                self.launch_counts.entry(connection).or_default().reported = launches
+            }
         }
     }
 
@@ -201,7 +207,13 @@ impl CudaDecoder {
     }
 
     /// Gives a launch its thread, ranges, streams and kernels, so that it stands on its own.
-    fn resolve(&mut self, connection: ConnectionId, launch: PendingLaunch, at_ns: u64, is_late: bool) -> Launch {
+    fn resolve(
+        &mut self,
+        connection: ConnectionId,
+        launch: PendingLaunch,
+        at_ns: u64,
+        is_late: bool,
+    ) -> Launch {
         let PendingLaunch { call, mut work, stalls } = launch;
         let call = call.map(|call| CpuSpan {
             thread: self.objects.thread(connection, call.thread),
@@ -220,7 +232,9 @@ impl CudaDecoder {
         work.sort_by_key(|work| work.start_end_ns.map_or(u64::MAX, |(start_ns, _)| start_ns));
         let ergs = work.into_iter().map(|activity| {
             let kernel = match activity.kind {
-                WorkKind::Kernel { kernel, .. } => Some(self.kernels.get(connection, activity.stream.device, kernel)),
+                WorkKind::Kernel { kernel, .. } => {
+                    Some(self.kernels.get(connection, activity.stream.device, kernel))
+                }
                 WorkKind::Copy { .. } | WorkKind::Set { .. } => None,
             };
             CudaErg { stream: self.objects.stream(connection, activity.stream), kernel, activity }

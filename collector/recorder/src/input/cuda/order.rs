@@ -26,7 +26,8 @@ pub struct PendingLaunch {
 impl PendingLaunch {
     /// Returns when the call began or, without one, when its first work did.
     fn at_ns(&self) -> Option<u64> {
-        let first_work_ns = || self.work.iter().filter_map(|work| work.start_end_ns).map(|(start, _)| start).min();
+        let first_work_ns =
+            || self.work.iter().filter_map(|work| work.start_end_ns).map(|(start, _)| start).min();
         self.call.as_ref().map(|call| call.start_ns).or_else(first_work_ns)
     }
 }
@@ -106,17 +107,22 @@ impl LaunchOrder {
     pub fn complete_ns(&self, now_ns: u64) -> u64 {
         let newest_ns = self.newest_launch_ns();
         let of_connection = |watermark: &Option<u64>| match watermark {
-            Some(at_ns) => at_ns.saturating_sub(WATERMARK_MARGIN_NS).max(newest_ns.saturating_sub(MAX_WAIT_NS)),
+            Some(at_ns) => {
+                at_ns.saturating_sub(WATERMARK_MARGIN_NS).max(newest_ns.saturating_sub(MAX_WAIT_NS))
+            }
             None => newest_ns.saturating_sub(BLIND_WAIT_NS),
         };
         // Once every process has ended, only one that has yet to start CUDA can add anything.
-        let without_processes = self.latest_watermark_ns.map_or(0, |_| now_ns.saturating_sub(WATERMARK_MARGIN_NS));
+        let without_processes =
+            self.latest_watermark_ns.map_or(0, |_| now_ns.saturating_sub(WATERMARK_MARGIN_NS));
         let complete_ns = self.watermarks.values().map(of_connection).min().unwrap_or(without_processes);
 
         // A long call, such as a blocking copy, is reported only when it returns. Its work waits for it.
         let without_call = self.launches.values().filter(|launch| launch.call.is_none());
         match without_call.filter_map(PendingLaunch::at_ns).min() {
-            Some(work_ns) => complete_ns.min(work_ns.saturating_sub(1).max(complete_ns.saturating_sub(BLIND_WAIT_NS))),
+            Some(work_ns) => {
+                complete_ns.min(work_ns.saturating_sub(1).max(complete_ns.saturating_sub(BLIND_WAIT_NS)))
+            }
             None => complete_ns,
         }
     }
@@ -124,7 +130,8 @@ impl LaunchOrder {
     /// Takes out everything up to `until_ns`, in the order of time.
     pub fn release(&mut self, until_ns: u64) -> Vec<Timed> {
         let time_of = |launch: &PendingLaunch| launch.at_ns().unwrap_or(u64::MAX);
-        let mut launches: Vec<_> = self.launches.extract_if(|_, launch| time_of(launch) <= until_ns).collect();
+        let mut launches: Vec<_> =
+            self.launches.extract_if(|_, launch| time_of(launch) <= until_ns).collect();
         // Launches at the same time keep the order of their correlation ids, since the sort below is stable.
         launches.sort_by_key(|(key, _)| *key);
 
