@@ -1,25 +1,34 @@
 //! Text for the terminal, in which a capture's names stay text.
 
+use std::io::Write;
+use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use std::io::Write;
-use std::path::Path;
+/// How often a progress bar is brought up to date, and how long work runs before it gets one.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Spells out control characters and the marks that reverse text, which a terminal would obey.
 pub fn plain(text: &str) -> String {
-    let obeyed = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if obeyed(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let mut plain = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            plain.extend(character.escape_default());
+        } else {
+            plain.push(character);
+        }
+    }
+    plain
 }
 
-/// One line on stderr. A closed stderr is no reason to fail.
+/// Prints one line on stderr. A closed stderr is no reason to fail.
 pub fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", plain(line));
 }
 
-/// The path as one word of a shell command.
+/// Writes the path as one word of a shell command.
 pub fn word(path: &Path) -> String {
     let path = path.to_string_lossy();
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
@@ -37,7 +46,7 @@ pub fn with_bar<T>(
     std::thread::scope(move |scope| {
         scope.spawn(move || {
             let bar = ProgressBar::new(0).with_style(style);
-            while end.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+            while end.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 if let Some((done, whole)) = progress() {
                     bar.set_length(whole);
                     bar.set_position(done);
@@ -45,6 +54,7 @@ pub fn with_bar<T>(
             }
             bar.finish_and_clear();
         });
+        // Dropping the sender ends the bar, also when `work` panics.
         let _working = working;
         work()
     })

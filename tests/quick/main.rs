@@ -10,3 +10,4 @@ mod gate;
 mod importing;
 mod outputs;
 mod privacy;
+mod tables;

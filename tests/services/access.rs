@@ -76,6 +76,7 @@ impl ProjectItems {
     fn request(&self, method: &str, route: &str, compared_with: &str) -> (String, Value) {
         // Only a capture with snapshots has a picture.
         let route = &*route.replace("{capture}/target.png", "{pictured}/target.png");
+        let route = &*route.replace("{table}", "summary");
         let path = self
             .ids
             .iter()

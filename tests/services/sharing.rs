@@ -92,6 +92,7 @@ fn no_route_shows_a_guest_a_tag_or_a_label() {
     for route in team.get("openapi.json")["paths"].as_object().unwrap().keys() {
         let path =
             route[1..].replace("{capture}", &new).replace("{shader}", "PS:1").replace("{project}", "game");
+        let path = path.replace("{table}", "summary");
         let line = format!("GET {}{path}?base={base}&new={new}&q=a&shaders=PS:1", string(&link["prefix"]));
         let reply = team.call("", &line, Value::Null);
         assert!(!text(&reply.bytes).contains(LABEL), "{route}: {}", text(&reply.bytes));

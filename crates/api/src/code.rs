@@ -18,9 +18,9 @@ word_enum! {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct CodeQuery {
-    /// If left out, the source where there is one, else the assembly.
+    /// The form to show. Without it, the source where there is one, and else the assembly.
     pub form: Option<Form>,
-    /// Whose specialisation and driver code to take. If left out, those of the first program that ran it.
+    /// The program whose specialisation and driver code to take. Without it, the first that ran the shader.
     pub program: Option<ProgramId>,
 }
 
@@ -38,7 +38,7 @@ pub struct ShaderCode {
     pub code: Text,
 }
 
-/// Lines count from 1, through the whole text.
+/// A shader's text in one form. Its lines count from 1, through all of its files.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Text {
@@ -51,19 +51,19 @@ pub struct Text {
     pub from_assembly: Vec<u32>,
     /// The lines that cost anything, in order, with their estimated cycles in one invocation.
     pub cycles: Vec<(u32, f32)>,
-    /// Those of them that lie in a loop whose count is not known, in order.
+    /// The lines with cycles that lie in a loop whose count is not known, in order.
     pub unreliable_lines: Vec<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct DiffQuery {
-    /// Capture ids, which may be the same.
+    /// The ids of the two captures, which may be the same.
     pub base: String,
     pub new: String,
     pub base_shader: ShaderId,
     pub new_shader: ShaderId,
-    /// If left out, the source where both have one and it differs, else the assembly.
+    /// The form to compare. Without it, the source where both have one and it differs, else the assembly.
     pub form: Option<Form>,
 }
 

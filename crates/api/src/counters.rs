@@ -12,7 +12,7 @@ use crate::table::{Bases, Table, field, words_to_values};
 /// Samples that cover less of a selection than this get a warning.
 pub const LEAST_COVERED_PERCENT: f64 = 50.0;
 
-/// `41.3%`, `1980 MHz`.
+/// Writes a value with its unit, as in `41.3%` or `1980 MHz`.
 pub fn with_unit(value: Option<f64>, unit: &str) -> String {
     match value {
         _ if unit == "%" => units::percent(value),
@@ -64,42 +64,48 @@ pub struct Coverage {
     /// The time in which samples were looked for, and how much of it those of the first set cover.
     pub window_ns: u64,
     pub sampled_ns: u64,
-    /// Ergs without values of their own: they hold no whole sample, or none without another queue's work.
+    /// The ergs that are too short to hold a whole sample.
     pub short_ergs: u32,
+    /// The ergs whose samples all hold another queue's work too.
     pub shared_ergs: u32,
 }
 
 impl Coverage {
     /// Says which time the values are of, and which ergs have none of their own.
     pub fn sentences(&self) -> Vec<String> {
-        let interval = units::time_or_unknown(self.interval_ns);
-        let kinds = [
-            (
-                self.short_ergs,
-                format!("Too short to hold a whole sample of {interval}"),
-                "Record with a shorter --counter-interval.",
-            ),
-            (self.shared_ergs, "Sharing the GPU with another queue".to_owned(), "Shared time is left out."),
-        ];
-        let [sampled, window] = [self.sampled_ns, self.window_ns].map(|ns| units::time(ns as f64));
+        let mut sentences = Vec::from_iter(self.sentence_on_sampled_time());
+        if self.short_ergs > 0 {
+            sentences.push(format!(
+                "Too short to hold a whole sample of {}: {}. Record with a shorter --counter-interval.",
+                units::time_or_unknown(self.interval_ns),
+                units::counted(self.short_ergs, "erg")
+            ));
+        }
+        if self.shared_ergs > 0 {
+            let ergs = units::counted(self.shared_ergs, "erg");
+            sentences.push(format!("Sharing the GPU with another queue: {ergs}. Shared time is left out."));
+        }
+        sentences
+    }
+
+    fn sentence_on_sampled_time(&self) -> Option<String> {
+        self.interval_ns?;
+        let sampled = units::time(self.sampled_ns as f64);
+        let window = units::time(self.window_ns as f64);
         let whose = if self.is_range {
             "of the whole GPU, idle time included"
         } else {
             "in which the selection had the GPU to itself"
         };
-        let covered =
-            units::share(Some(self.sampled_ns), Some(self.window_ns)).filter(|_| self.interval_ns.is_some());
-        let covered = covered.map(|percent| match percent {
-            0.0 => "The first set of counters has no sample here. Any values below are from the turn of another set.".to_owned(),
+        Some(match units::share(Some(self.sampled_ns), Some(self.window_ns))? {
+            0.0 => "The first set of counters has no sample here. Any values below are from the turn of another set."
+                .to_owned(),
             ..LEAST_COVERED_PERCENT => format!(
-                "⚠ Samples cover only {sampled} of the {window} {whose}. The values are of that part, and stand for the whole only if it is spread over many frames."
+                "⚠ Samples cover only {sampled} of the {window} {whose}. The values are of that part, and stand for \
+                 the whole only if it is spread over many frames."
             ),
             _ => format!("Samples cover {sampled} of the {window} {whose}."),
-        });
-        let present = kinds.into_iter().filter(|(count, ..)| *count > 0);
-        let left_out =
-            present.map(|(count, why, advice)| format!("{why}: {}. {advice}", units::counted(count, "erg")));
-        covered.into_iter().chain(left_out).collect()
+        })
     }
 }
 
@@ -143,6 +149,6 @@ pub struct Graphs {
 pub struct CounterInfo {
     pub name: String,
     pub unit: String,
-    /// The top of its graph.
+    /// The value at the top of the counter's graph.
     pub top: f64,
 }

@@ -11,6 +11,7 @@ use crate::table::Output::Csv;
 use crate::table::ValueKind::*;
 use crate::table::{Table, field, words_to_values};
 
+/// An erg that was under way, or nearly so, when the device failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Crumb {
@@ -53,25 +54,20 @@ impl Crash {
     /// The conclusion, and then the driver's report.
     pub fn sentences(&self) -> Vec<String> {
         let Loss { cause, description, faults, known_buffers, known_images, .. } = &self.loss;
-        let mut all: Vec<_> = match description {
+        let mut sentences: Vec<_> = match description {
             Some(text) => text.lines().map(|line| format!("The driver says: {line}")).collect(),
             None if *cause == Cause::Lost => {
                 vec!["The driver gave no report through VK_EXT_device_fault.".into()]
             }
             None => Vec::new(),
         };
-        all.insert(0, self.conclusion.clone());
-        all.extend(faults.iter().map(|fault| format!("Fault: {}.", fault.text())));
+        sentences.insert(0, self.conclusion.clone());
+        sentences.extend(faults.iter().map(|fault| format!("Fault: {}.", fault.text())));
         if faults.iter().any(|fault| fault.object.is_none()) {
-            let known = [counted(*known_buffers, "buffer"), counted(*known_images, "image")];
-            all.push(format!("The addresses of {} were known.", known.join(" and ")));
+            let buffers = counted(*known_buffers, "buffer");
+            let images = counted(*known_images, "image");
+            sentences.push(format!("The addresses of {buffers} and {images} were known."));
         }
-        all
-    }
-}
-
-impl crate::Overview {
-    pub fn has_crash(&self) -> bool {
-        self.notices.iter().any(|it| it.kind() == Some(ergscope_model::NoticeKind::Crash))
+        sentences
     }
 }

@@ -53,7 +53,7 @@ words_to_values!(Bound, Change, Measure);
 pub struct Effect {
     pub experiment: Change,
     pub measure: Measure,
-    /// For a pass, its path.
+    /// The name of the time, which for a pass is its path.
     pub name: String,
     pub rounds: u32,
     pub base_ns: Option<u64>,
@@ -115,19 +115,19 @@ pub fn signed_time(ns: i64) -> String {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Verdict {
     pub target: Target,
-    /// Null where the experiments show no single one.
+    /// The bottleneck. It is null where the experiments show no single one.
     pub bound: Option<Bound>,
     pub conclusion: String,
-    /// What weakens it.
+    /// Sentences that weaken the conclusion.
     pub caveats: Vec<String>,
 }
 
-/// One change, or none.
+/// One variant of the frame in an experiment: with one change, or with none.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Turn {
     pub experiment: Option<Change>,
-    /// One of the frames that ran so.
+    /// One of the frames that ran with this change.
     pub frame: u32,
     pub changed_ergs: u32,
 }
@@ -138,6 +138,6 @@ pub struct Results {
     #[serde(flatten)]
     pub verdict: Verdict,
     pub turns: Vec<Turn>,
-    /// By their times, and then in the order of `turns`.
+    /// The effects, grouped by their time, and within a group in the order of `turns`.
     pub rows: Vec<Effect>,
 }

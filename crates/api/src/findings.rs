@@ -128,11 +128,11 @@ pub struct Finding {
     /// The shader or the frame that it is about.
     pub subject: String,
     pub shader: Option<ShaderId>,
-    /// The time that it concerns, by which findings are ranked. It is not the time that could be saved.
+    /// The time that the finding concerns, by which findings are ranked. It is not the time that could be saved.
     pub time_ns: u64,
     pub evidence: Vec<Evidence>,
     pub advice: String,
-    /// Selects its ergs.
+    /// The selection of the finding's ergs.
     pub selection: Selection,
 }
 
@@ -175,7 +175,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// What the list says nothing about.
+    /// A sentence on the shaders that the rules could not judge.
     pub fn caveat(&self) -> Option<String> {
         if !self.is_sampled {
             return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
@@ -187,7 +187,7 @@ impl Findings {
 }
 
 impl Evidence {
-    /// `SM throughput 1.8%`.
+    /// Writes the evidence as in `SM throughput 1.8%`.
     pub fn text(&self) -> String {
         let value = match self.unit.as_str() {
             "ns" => ergscope_model::units::time(self.value),

@@ -1,27 +1,42 @@
-//! The rows, requests and replies that the command line, the server and the viewer share. No I/O.
+//! The rows, requests and replies that the command line, the server and the viewer share. It does no I/O.
+//!
+//! Each type of row has its columns declared beside it. [`table`] says how to add one.
 
+mod bars;
 pub mod code;
+mod colour;
 pub mod compare;
 pub mod counters;
 pub mod crash;
 pub mod experiment;
+mod failure;
 pub mod findings;
-mod heat;
 mod list;
 pub mod live;
 pub mod names;
-mod packed;
+mod overview;
+mod page;
 pub mod rays;
 pub mod report;
+mod search;
 mod selection;
 pub mod shaders;
 pub mod stalls;
 pub mod table;
 pub mod targets;
 pub mod team;
-mod viewer;
+mod timeline;
+mod totals;
+mod tree;
 
-pub use heat::heat;
+pub use bars::{Bar, BarsQuery};
+pub use colour::{Colour, PALETTE_SIZE, heat};
+pub use failure::Failure;
 pub use list::List;
-pub use selection::{Scope, Selection, Term, Terms, parse_range};
-pub use viewer::*;
+pub use overview::Overview;
+pub use page::{Page, PageQuery};
+pub use search::{SearchHit, SearchQuery};
+pub use selection::{Place, Scope, Selection, Term, Terms, parse_range};
+pub use timeline::{Lane, LaneKind, MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery};
+pub use totals::{ErgDetails, ScopeTotals, Totals};
+pub use tree::{PathSet, Reveal, TreeNode, TreeQuery, TreeRow};

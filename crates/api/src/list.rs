@@ -15,8 +15,9 @@ impl<T> Default for List<T> {
 }
 
 impl<T: PartialEq> List<T> {
+    /// Removes the item if the list has it, and else adds it.
     pub fn toggle(&mut self, item: T) {
-        match self.0.iter().position(|it| *it == item) {
+        match self.0.iter().position(|listed| *listed == item) {
             Some(position) => drop(self.0.remove(position)),
             None => self.0.push(item),
         }

@@ -8,22 +8,23 @@ use crate::code::Form;
 
 /// How far back the graphs reach.
 pub const HISTORY_MS: u64 = 30_000;
+/// The most frames that one capture of a running program may have.
 pub const MOST_FRAMES: u32 = 10_000;
 
 /// The means over the frames of about a tenth of a second.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Point {
-    /// When the last of them ended, from the program's start.
+    /// When the last of those frames ended, from the program's start.
     pub at_ms: u64,
     pub frame_ns: Option<u64>,
     pub longest_frame_ns: Option<u64>,
     pub gpu_time_ns: Option<u64>,
     pub ergs: u64,
     pub primitives: Option<u64>,
-    /// The costliest, by their paths, in the order in which they ran.
+    /// The path and the GPU time of each of the costliest passes, in the order in which they ran.
     pub passes: Vec<(String, Option<u64>)>,
-    /// Those that were sampled meanwhile.
+    /// The name and the value of each counter that was sampled during those frames.
     pub counters: Vec<(String, f64)>,
 }
 
@@ -38,7 +39,7 @@ pub struct Saved {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Edited {
-    /// The original's.
+    /// The hash of the original shader.
     pub hash: String,
     pub name: String,
     /// Each edit of a run has its own number, by which a page knows whether this one is its own.
@@ -61,11 +62,11 @@ pub struct Status {
     pub program: String,
     pub devices: Vec<String>,
     pub has_ended: bool,
-    /// Whether it was started with `--snapshots`.
+    /// Whether the program was started with `--snapshots`.
     pub takes_snapshots: bool,
-    /// On the clock of the points.
+    /// The time of this reply, from the program's start.
     pub now_ms: u64,
-    /// Those after the time that was asked for.
+    /// The points after `StatusQuery::after_ms`.
     pub points: Vec<Point>,
     /// What is being recorded, and how far that has come.
     pub task: Option<String>,
@@ -86,7 +87,7 @@ pub struct StatusQuery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Draft {
-    /// Of the shader as the program has it, or of any of its edits.
+    /// The hash of the shader as the program has it, or of any of its edits.
     pub hash: String,
     pub form: Form,
     pub text: String,
@@ -102,7 +103,7 @@ pub enum Request {
     Experiment(Experiment),
     /// A capture of one frame with snapshots, and of the one before for its times.
     Snapshots(ergscope_model::targets::Wish),
-    /// Ends any of those with the frames so far.
+    /// Ends a capture or an experiment with the frames so far.
     Stop,
     Open {
         hash: String,
@@ -161,7 +162,7 @@ pub struct EditComparison {
     pub after: Reading,
 }
 
-/// Each request fills its own part.
+/// The reply to any [`Request`], which fills only the fields that concern it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Answer {
@@ -172,7 +173,7 @@ pub struct Answer {
     pub draft: Option<Draft>,
     /// After `Open` and `Apply`, the shader's last edit in that form.
     pub edit: Option<EditText>,
-    /// With any, the shader runs on as it was.
+    /// The compiler's errors. With any, the shader runs on as it was.
     pub errors: Vec<Diagnostic>,
     /// Whether the program has been seen to run as asked.
     pub is_in_effect: bool,

@@ -24,24 +24,24 @@ pub struct StructureRow {
     pub id: u32,
     pub name: String,
     pub level: Level,
-    /// Of the room that the program gave it.
+    /// The size of the room that the program gave the structure.
     pub bytes: u64,
     pub flags: Vec<String>,
     pub mode: BuildMode,
     pub geometries: u32,
-    /// Triangles, boxes or instances.
+    /// The number of triangles, boxes or instances.
     pub primitives: u64,
     pub bounds: Option<rays::Bounds>,
-    /// Null for a build in a frame that was left out.
+    /// The erg of that build. It is null for a build in a frame that was left out.
     pub erg: Option<u32>,
     /// That erg's time, if it built nothing else.
     pub build_ns: Option<u64>,
     /// How many structures that erg built.
     pub built_together: u32,
-    /// In the whole capture.
+    /// The structure's builds and updates are counted over the whole capture.
     pub builds: u32,
     pub updates: u32,
-    /// Of a top-level structure, as [`Scene::overlap_percent`].
+    /// For a top-level structure, the same as [`Scene::overlap_percent`].
     pub overlap_percent: Option<f64>,
     pub basis: Bases,
 }
@@ -79,9 +79,9 @@ pub struct InstanceRow {
     pub name: Option<String>,
     pub custom_index: u32,
     pub mask: u32,
-    /// Three rows of four. Null is no number.
+    /// The matrix, in three rows of four. A null stands for a value that is not a number.
     pub transform: [Option<f32>; 12],
-    /// In the world, around the transformed box of its structure.
+    /// The box in the world around the transformed box of the instance's structure.
     pub bounds: Option<rays::Bounds>,
 }
 
@@ -126,12 +126,12 @@ pub struct Scene {
     pub name: String,
     pub erg: Option<u32>,
     pub instance_count: u32,
-    /// Those that are left out of the overlap, because their bounds are not known.
+    /// The instances that are left out of the overlap, because their bounds are not known.
     pub unbounded: u32,
     /// The shared surface of all pairs over the surface of all boxes. Null where there are too many pairs.
     pub overlap_percent: Option<f64>,
     pub worst: Vec<Overlap>,
-    /// At most 5,000: those of the worst overlaps, and the largest.
+    /// At most 5,000 instances: those of the worst overlaps, and the largest.
     pub instances: Vec<InstanceRow>,
 }
 
@@ -152,13 +152,13 @@ pub struct TraceRow {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub payload_bytes: Option<u32>,
-    /// Null for a shader that is too large to follow.
+    /// The state that lives across the call. It is null for a shader that is too large to follow.
     pub live_bytes: Option<u32>,
-    /// The largest first.
+    /// The values of that state, the largest first.
     pub live: Vec<LiveValue>,
     /// Whether its shader uses shader execution reordering.
     pub reorders: bool,
-    /// Over the selected launches of its shader.
+    /// The counter's value over the selected launches of the shader.
     pub active_threads_per_warp: Option<f64>,
     pub basis: Bases,
 }
@@ -200,7 +200,7 @@ pub static TRACES: LazyLock<Table<TraceRow>> = LazyLock::new(|| {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rays {
     pub structure_count: u32,
-    /// The top level first, then by size. At most 5,000.
+    /// At most 5,000 structures: the top level first, and then by size.
     pub structures: Vec<StructureRow>,
     pub scene: Option<Scene>,
     pub traces: Vec<TraceRow>,
@@ -213,13 +213,14 @@ pub struct RaysQuery {
     pub structure: Option<u32>,
 }
 
-pub fn surface([least, most]: &rays::Bounds) -> f64 {
-    let [x, y, z] = [0, 1, 2].map(|axis| f64::from(most[axis]) - f64::from(least[axis]));
+/// The surface area of a box.
+pub fn surface([min, max]: &rays::Bounds) -> f64 {
+    let [x, y, z] = [0, 1, 2].map(|axis| f64::from(max[axis]) - f64::from(min[axis]));
     2.0 * (x * y + y * z + z * x)
 }
 
 impl InstanceRow {
-    /// Its box, unless that is unknown or no ray can meet it.
+    /// The instance's box, unless that is unknown or no ray can meet it.
     pub fn visible_bounds(&self) -> Option<&rays::Bounds> {
         self.bounds.as_ref().filter(|_| self.mask != 0)
     }

@@ -1,6 +1,6 @@
 //! The one selection: a scope, intersected with a union of terms, less exclusions.
 //!
-//! Its text form is the same in links and in requests.
+//! Its text form is the same in links, in requests and on the command line.
 
 use std::fmt;
 use std::ops::Range;
@@ -25,16 +25,18 @@ pub enum Scope {
     #[default]
     All,
     Frames(Range<u32>),
-    /// Nanoseconds. An erg belongs where it starts.
+    /// A range of nanoseconds. An erg belongs where it starts.
     Time(Range<u64>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Term {
+    /// The ergs in every run of a pass, and in the passes inside it.
     Pass(PathId),
     Shader(ShaderId),
     Program(ProgramId),
     Command(CommandId),
+    /// A range of erg ids.
     Ergs(Range<u32>),
 }
 
@@ -43,6 +45,16 @@ pub enum Term {
 pub struct Terms {
     pub include: Vec<Term>,
     pub exclude: Vec<Term>,
+}
+
+/// Where something lies, so that a click on it can move the scope there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Place {
+    InScope,
+    InFrame(u32),
+    /// It lies after the last frame.
+    Unframed,
 }
 
 impl Selection {
@@ -80,7 +92,7 @@ impl Terms {
 
 /// Reads `A..B` (without `B`), `A..`, `..B` or a single `A`.
 pub fn parse_range(text: &str) -> Result<Range<u32>, ParseError> {
-    let number = |part: &str, open: u32| if part.is_empty() { Some(open) } else { part.parse().ok() };
+    let number = |part: &str, default: u32| if part.is_empty() { Some(default) } else { part.parse().ok() };
     let range = match text.trim().split_once("..") {
         Some((start, end)) => number(start, 0).zip(number(end, u32::MAX)).map(|(start, end)| start..end),
         None => text.trim().parse::<u32>().ok().and_then(|id| Some(id..id.checked_add(1)?)),

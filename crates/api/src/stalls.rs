@@ -25,7 +25,7 @@ word_enum! {
 words_to_values!(StallSource);
 
 impl StallSource {
-    /// With fewer, a value is mostly chance.
+    /// The number of samples below which a value is mostly chance.
     pub const fn enough_samples(self) -> u64 {
         match self {
             Self::Counters => 3,
@@ -77,7 +77,7 @@ pub struct StallBar {
     pub span_ns: Option<Range<u64>>,
     pub gpu_time_ns: Option<u64>,
     pub samples: u64,
-    /// The largest first. Empty where there is no sample.
+    /// The shares of the reasons, the largest first. There are none where there is no sample.
     pub shares: Vec<Share>,
 }
 
@@ -101,12 +101,12 @@ pub struct StallQuery {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Stalls {
-    /// `None` for a capture without stalls.
+    /// The kind of the samples. `None` for a capture without stalls.
     pub source: Option<StallSource>,
     pub whole: StallBar,
     /// The costliest shaders, the passes in order, or equal spans of time.
     pub bars: Vec<StallBar>,
-    /// How many shaders or passes there are beyond those.
+    /// How many shaders or passes there are beyond those in `bars`.
     pub more: u32,
     /// The reasons of which the selection has no sample. They are unknown, not zero.
     pub not_sampled: Vec<String>,
@@ -117,11 +117,11 @@ pub struct Stalls {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct LineHeat {
-    /// From 1.
+    /// The line's number, from 1.
     pub line: u32,
-    /// Of the shader's samples in the selection.
+    /// The line's share of the shader's samples in the selection.
     pub percent: f64,
-    /// Of this line's samples.
+    /// Each reason's share of this line's samples.
     pub shares: Vec<Share>,
 }
 

@@ -29,19 +29,19 @@ pub struct TargetRow {
     pub id: u32,
     pub name: String,
     pub format: String,
-    /// A letter for each, such as `RGBA` or `D`.
+    /// A letter for each channel, such as `RGBA` or `D`.
     pub channels: String,
     pub width: u32,
     pub height: u32,
-    /// With several, the snapshots hold their mean.
+    /// The samples of each pixel. With several, the snapshots hold their mean.
     pub samples: u32,
     /// Whether row 0 is the lowest, as in OpenGL.
     pub bottom_up: bool,
-    /// How many drew to it, and the first and the last.
+    /// How many ergs drew to the target.
     pub ergs: u32,
     pub first_erg: Option<u32>,
     pub last_erg: Option<u32>,
-    /// Of its changed tiles, before compression.
+    /// The size of the target's changed tiles, before compression.
     pub bytes: u64,
 }
 
@@ -75,11 +75,11 @@ pub struct PixelEvent {
     pub pass: Option<String>,
     pub shaders: Vec<ShaderId>,
     pub shader_names: Vec<String>,
-    /// Null for the first snapshot, and for a value that is undefined.
+    /// The pixel's channels. They are null before the first snapshot, and where they are undefined.
     pub before: Option<Vec<Number>>,
     pub after: Option<Vec<Number>>,
     pub changed: bool,
-    /// Null unless this pixel was tested in the running program.
+    /// What became of the fragment. It is null unless this pixel was tested in the running program.
     pub outcome: Option<Outcome>,
 }
 
@@ -111,9 +111,9 @@ pub static PIXEL_HISTORY: LazyLock<Table<PixelEvent>> = LazyLock::new(|| {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TargetQuery {
-    /// Without it, the first of those that the last selected erg drew to.
+    /// The target to show. Without it, the first that the last selected erg drew to.
     pub target: Option<u32>,
-    /// An erg. Without it, the last that is selected.
+    /// The erg after which to show the target. Without it, the last that is selected.
     pub after: Option<u32>,
     /// The pixel whose history is wanted.
     pub x: Option<u32>,
@@ -138,7 +138,7 @@ pub struct LookQuery {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Shown {
     pub target: u32,
-    /// Of the last snapshot up to the erg that was asked for.
+    /// The erg of the last snapshot up to the erg that was asked for.
     pub erg: u32,
     pub cause: Cause,
     /// The ergs that drew to it, in order.
@@ -149,7 +149,7 @@ pub struct Shown {
     pub most_changes: u32,
     /// How many pixels the selected ergs changed, up to here.
     pub selected_pixels: u32,
-    /// Through the whole frame. Null without a pixel, or for one outside the target.
+    /// The pixel's history through the whole frame. It is null without a pixel, or for one outside the target.
     pub history: Option<Vec<PixelEvent>>,
     pub is_tested: bool,
 }
@@ -159,7 +159,7 @@ pub struct Shown {
 pub struct Targets {
     pub frame: Option<u32>,
     pub rows: Vec<TargetRow>,
-    /// Null if the target has no snapshot up to that erg.
+    /// The target that was asked for. It is null if it has no snapshot up to that erg.
     pub shown: Option<Shown>,
     /// What the snapshots lack.
     pub caveats: Vec<String>,

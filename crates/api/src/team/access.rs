@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Browsers send this header, with any value, on every request that changes something. Other sites cannot.
 pub const CSRF_HEADER: &str = "x-ergscope";
-/// In a grant, every project. With the admin role, the server itself too.
+/// The name that stands for every project in a grant. With the admin role, it covers the server itself too.
 pub const ALL_PROJECTS: &str = "*";
 
 word_enum! {
@@ -24,11 +24,11 @@ word_enum! {
 word_enum! {
     #[derive(Default)]
     Mode, "a mode" {
-        /// `ergscope view`.
+        /// The server of `ergscope view`.
         #[default]
         Local = "local",
         Team = "team",
-        /// Through a share link.
+        /// A team server that is reached through a share link.
         Shared = "shared",
     }
 }
@@ -46,12 +46,12 @@ pub fn role_in(grants: &Grants, project: &str) -> Option<Role> {
 pub struct Session {
     pub mode: Mode,
     pub version: String,
-    /// `None` if nobody is signed in.
+    /// The user's name. `None` if nobody is signed in.
     pub user: Option<String>,
     pub grants: Grants,
     /// For the local viewer: the server that "Share" uploads to, if one is configured.
     pub share_server: Option<String>,
-    /// Whether it belongs to `record --live`.
+    /// Whether the server belongs to `record --live`.
     #[serde(default)]
     pub is_live: bool,
     /// Whether the proxy named the user, who can then sign out only there.
@@ -83,6 +83,6 @@ pub struct Token {
     pub grants: Grants,
     pub single_sign_on: bool,
     pub created_unix_s: u64,
-    /// Only in the reply that creates it.
+    /// The secret is only in the reply that creates the token.
     pub secret: Option<String>,
 }

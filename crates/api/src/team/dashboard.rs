@@ -30,7 +30,7 @@ pub struct Dashboard {
     pub branch: String,
     pub branches: Vec<String>,
     pub series: Vec<SeriesKey>,
-    /// The newest first.
+    /// The steps of all series, the newest first.
     pub steps: Vec<SeriesStep>,
     /// The project's own threshold, if it has one.
     pub threshold_percent: Option<f64>,
@@ -108,10 +108,10 @@ pub struct Line {
 /// The runs that a step's comparison takes, since one run a side may not show what the series does. Each side
 /// starts at the step, and stops short of the next one. `firsts` are the first captures after all steps.
 pub fn runs_around(captures: &[String], first: &str, firsts: &[&str]) -> Option<[Vec<String>; 2]> {
-    let at = captures.iter().position(|id| id == first).filter(|&at| at > 0)?;
+    let step = captures.iter().position(|id| id == first).filter(|&position| position > 0)?;
     let is_step = |id: &String| firsts.contains(&id.as_str());
-    let start = captures[..at].iter().rposition(is_step).unwrap_or(0);
-    let end = captures[at + 1..].iter().position(is_step).map_or(captures.len(), |later| at + 1 + later);
-    let base = captures[start..at].iter().rev().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect();
-    Some([base, captures[at..end].iter().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect()])
+    let start = captures[..step].iter().rposition(is_step).unwrap_or(0);
+    let end = captures[step + 1..].iter().position(is_step).map_or(captures.len(), |later| step + 1 + later);
+    let base = captures[start..step].iter().rev().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect();
+    Some([base, captures[step..end].iter().take(MAX_RUNS_BESIDE_A_STEP).cloned().collect()])
 }

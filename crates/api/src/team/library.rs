@@ -51,7 +51,7 @@ pub struct Project {
     pub role: Role,
     pub captures: u64,
     pub bytes: u64,
-    /// For its admins only.
+    /// The settings, which only the project's admins see.
     pub settings: Option<ProjectSettings>,
 }
 
@@ -60,15 +60,15 @@ pub struct Project {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Labels {
-    /// The program's name, if left empty.
+    /// What was run. If it is empty, the program's name is taken.
     pub scenario: String,
     pub branch: String,
     pub commit: String,
-    /// Orders the dashboard. The time of the upload, if left out.
+    /// The time of the commit, which orders the dashboard. Without it, that of the upload is taken.
     pub committed_unix_s: Option<u64>,
-    /// The device's name in the capture, if left empty.
+    /// The device. If it is empty, its name in the capture is taken.
     pub device: String,
-    /// Added to the capture's own.
+    /// Tags to add to those that the capture was recorded with.
     pub tags: BTreeMap<String, String>,
 }
 
@@ -95,7 +95,7 @@ pub struct Entry {
     pub copy_of: Option<String>,
 }
 
-/// An empty text does not filter. The newest upload comes first.
+/// A search of the library, which lists the newest upload first. An empty text does not filter.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -105,7 +105,7 @@ pub struct LibraryQuery {
     pub q: String,
 }
 
-/// What is left out stays as it is.
+/// A change to a capture in the library. A field that is left out stays as it is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]

@@ -19,14 +19,14 @@ pub struct Share {
     pub created_by: String,
     pub created_unix_s: u64,
     pub expires_unix_s: Option<u64>,
-    /// `s/SECRET/`, only in the reply that creates it. A page's path under the server goes after it.
+    /// The path `s/SECRET/`, which is only in the reply that creates the link. A page's path under the server goes after it.
     pub prefix: Option<String>,
     /// The name of each capture, only in lists of links.
     #[serde(default)]
     pub names: Vec<String>,
 }
 
-/// "Share" in the local viewer.
+/// The request of the button "Share" in the local viewer.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]

@@ -1,0 +1,47 @@
+//! The count, time and extent of a selection, with the details of a single erg or pass.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{ErgRow, PassRow};
+
+/// What a selection amounts to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Totals {
+    pub ergs: u32,
+    pub untimed_ergs: u32,
+    pub gpu_time_ns: Option<u64>,
+    /// Where the selected ergs lie, in time and by id.
+    pub span_ns: Option<Range<u64>>,
+    pub ids: Option<Range<u32>>,
+    pub scope: ScopeTotals,
+    /// The names of the included terms, then of the excluded ones.
+    pub term_names: Vec<String>,
+    /// The erg, if exactly one is selected.
+    pub erg: Option<ErgDetails>,
+    /// The pass within the scope, if it is the only term.
+    pub pass: Option<PassRow>,
+    /// The time of the selected passes, unattributed time included, if all terms are passes.
+    pub passes_ns: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ScopeTotals {
+    /// How many frames the scope is, where it is made of whole frames.
+    pub frames: Option<u32>,
+    pub ergs: u32,
+    /// The time of the scope's ergs plus its unattributed time.
+    pub gpu_time_ns: Option<u64>,
+    pub span_ns: Option<Range<u64>>,
+    pub ids: Option<Range<u32>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ErgDetails {
+    pub row: ErgRow,
+    pub shader_names: Vec<String>,
+}
