@@ -229,8 +229,8 @@ fn read(sources: &[Source], _: &Options, out: &mut Output) -> Result<()> {
             out.skip("rows without a frame time", 1);
             continue;
         };
-        width =
-            width.max(row.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1));
+        let empty_at_end = row.cells.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
+        width = width.max(row.cells.len() - empty_at_end);
 
         let start_ns = outline.now_ns;
         gpu_work(&table, &row, &columns, &mut outline, out)?;

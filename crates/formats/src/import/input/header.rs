@@ -15,8 +15,8 @@ pub const MAX_COLUMNS: usize = 100_000;
 pub struct Header(pub Vec<String>);
 
 impl Header {
-    pub fn of(cells: &[String]) -> Self {
-        Self(cells.iter().map(|cell| cell.trim().to_owned()).collect())
+    pub fn of<'a>(cells: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(cells.into_iter().map(|cell| cell.trim().to_owned()).collect())
     }
 
     /// Finds a column by its name. Letter case, spaces and underscores do not count.

@@ -22,7 +22,7 @@ fn is_too_wide(line: &str, delimiter: u8) -> bool {
 pub struct Row {
     pub line: u64,
     /// The cells, with the spaces around them.
-    pub cells: Vec<String>,
+    pub cells: csv::StringRecord,
 }
 
 impl Row {
@@ -85,7 +85,7 @@ impl<'a> Table<'a> {
             }
 
             let is_short = cells.len() < std::mem::replace(&mut self.last_width, cells.len());
-            let last_cell = cells.last().map_or("", |cell| cell.trim());
+            let last_cell = cells.iter().next_back().map_or("", |cell| cell.trim());
             // A crash leaves zeros, and half a character becomes the replacement character.
             let looks_cut = is_short || self.source.was_cut_off() || last_cell.ends_with(['\0', '\u{fffd}']);
             // The pairs that end an Unreal profile make such a row, and are no damage.
@@ -138,8 +138,12 @@ impl<'a> Table<'a> {
     /// Reads a cell as a number, or as `None` for a missing value. Anything else is an error.
     pub fn number(&self, row: &Row, column: impl Into<Option<usize>>) -> Result<Option<f64>> {
         let column = column.into();
-        let cell = row.text(column);
-        let refuse = |why: &str| self.refuse(row, column, why);
+        self.number_from(row.text(column), row, column)
+    }
+
+    /// Does as [`Table::number`] with `cell`, which a format has made of the text at this row and column.
+    pub fn number_from(&self, cell: &str, row: &Row, column: Option<usize>) -> Result<Option<f64>> {
+        let refuse = |why: &str| self.refuse(cell, row, column, why);
         match number::read(cell) {
             Reading::Missing => Ok(None),
             Reading::Certain(value, _) => Ok(Some(value)),
@@ -164,13 +168,13 @@ impl<'a> Table<'a> {
         unit_ns: f64,
     ) -> Result<Option<u64>> {
         let column = column.into();
-        let refuse = || self.refuse(row, column, "which is negative or too long");
+        let refuse = || self.refuse(row.text(column), row, column, "which is negative or too long");
         self.number(row, column)?.map(|value| to_ns(value, unit_ns).ok_or_else(refuse)).transpose()
     }
 
-    fn refuse(&self, row: &Row, column: Option<usize>, why: &str) -> Error {
+    fn refuse(&self, cell: &str, row: &Row, column: Option<usize>, why: &str) -> Error {
         let name = column.and_then(|column| self.header.0.get(column)).map_or("a cell", String::as_str);
-        self.error(row, format!("{name:.80?} is {:.80?}, {why}", row.text(column)))
+        self.error(row, format!("{name:.80?} is {cell:.80?}, {why}"))
     }
 
     /// Whether [`Table::number`] takes the cell for a number or for a missing value.
@@ -191,7 +195,7 @@ impl<'a> Table<'a> {
             if lines.number < self.header_line || is_too_wide(&line, splitter.delimiter) {
                 continue;
             }
-            for cell in splitter.split(&line).cells {
+            for cell in &splitter.split(&line).cells {
                 match number::read(cell.trim()) {
                     Reading::Certain(_, Some(Mark::Point)) => points += 1,
                     Reading::Certain(_, Some(Mark::Comma)) => commas += 1,

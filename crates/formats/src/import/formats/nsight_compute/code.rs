@@ -34,8 +34,8 @@ enum Title {
 }
 
 /// Recognises a row of a key and a value, which stands above a header.
-fn title(cells: &[String]) -> Option<(Title, &str)> {
-    let mut filled = cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+fn title<'a>(cells: impl IntoIterator<Item = &'a str>) -> Option<(Title, &'a str)> {
+    let mut filled = cells.into_iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
     let (Some(key), Some(value), None) = (filled.next(), filled.next(), filled.next()) else { return None };
     match key.to_lowercase().as_str() {
         "kernel name" => Some((Title::Kernel, value)),
@@ -127,7 +127,9 @@ impl Columns {
 /// Passes each launch's block to `visit`. Returns how many blocks it left out because they were copies of the one
 /// before, as some versions print them, and how many stray lines there were.
 pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Result<(u64, u64)> {
-    let mut table = Table::open(source, |header| is_header(header) || title(&header.0).is_some())?;
+    let mut table = Table::open(source, |header| {
+        is_header(header) || title(header.0.iter().map(String::as_str)).is_some()
+    })?;
     let mut last = Block::default();
     let mut copies = 0;
     let mut end = |block: Block| {
@@ -149,7 +151,7 @@ pub fn read(source: &Source, mut visit: impl FnMut(&Block) -> Result<()>) -> Res
     let mut path = None::<String>;
     let mut line = None;
     let mut stray_lines = 0;
-    let mut first = Some(Row { line: table.header_line, cells: table.header.0.clone() });
+    let mut first = Some(Row { line: table.header_line, cells: table.header.0.iter().collect() });
     while let Some(row) = if first.is_some() { first.take() } else { table.read()? } {
         let address = row.text(columns.address).to_ascii_lowercase();
         if let Some((title, value)) = title(&row.cells) {

@@ -57,15 +57,13 @@ impl Values {
     }
 
     pub fn number(&self, table: &Table, row: &Row, column: Option<usize>) -> Result<Option<f64>> {
-        let (cell, Some(column)) = (bare(row.text(column)), column) else { return Ok(None) };
+        let cell = bare(row.text(column));
+        // A fourth decimal, or no separator, leaves the table no doubt.
         let plain = match doubtful_mark(cell).zip(self.decimal_mark) {
             Some((mark, decimal)) if mark == decimal => format!("{cell}0"),
             Some((mark, _)) => cell.replace(mark, ""),
-            None if cell == row.text(column) => return table.number(row, column),
-            None => cell.to_owned(),
+            None => return table.number_from(cell.trim(), row, column),
         };
-        let mut cells = vec![String::new(); column];
-        cells.push(plain);
-        table.number(&Row { line: row.line, cells }, column)
+        table.number_from(&plain, row, column)
     }
 }

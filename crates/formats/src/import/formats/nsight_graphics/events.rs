@@ -48,7 +48,7 @@ impl Events {
         let mut table = ExportFile::Events.open(source)?;
         let mut lines = Lines::new(source)?;
         let label = table.header.find("event_text").unwrap_or_default();
-        let is_time = |column: &usize| Header::of(&table.header.0[*column..=*column]).has(&["time_ms"]);
+        let is_time = |column: &usize| Header::of([table.header.0[*column].as_str()]).has(&["time_ms"]);
         let columns: Vec<_> = (0..table.header.0.len()).filter(is_time).collect();
         let mut events = Self { frames: columns.len(), ..Self::default() };
         let mut indents = Vec::new();
@@ -60,7 +60,7 @@ impl Events {
                 continue;
             }
             // A cell loses the spaces before a quote, so they are counted in its line.
-            let mut spaces = row.cells.get(label).map_or(0, |cell| indent(cell));
+            let mut spaces = row.cells.get(label).map_or(0, indent);
             while lines.number < row.line
                 && let Some(line) = lines.read()?
             {

@@ -70,8 +70,9 @@ impl ExportFile {
     /// Opens a table that has no header, and also returns its first row.
     fn open_bare(self, source: &Source) -> Result<(Table<'_>, Row)> {
         let mut table = self.open(source)?;
-        let mut first = Row { line: table.header_line, cells: std::mem::take(&mut table.header.0) };
-        while first.cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        let mut cells = std::mem::take(&mut table.header.0);
+        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        let first = Row { line: table.header_line, cells: cells.into() };
         Ok((table, first))
     }
 }

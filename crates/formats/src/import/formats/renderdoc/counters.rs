@@ -68,21 +68,21 @@ pub struct CounterFile {
 
 impl Column {
     /// Reads a row's value, in the column's unit. Older versions write the unit after each value.
-    fn value(&mut self, table: &Table, row: &mut Row, out: &mut Output) -> Result<Option<f64>> {
-        let parts = row.text(self.position).rsplit_once(' ');
+    fn value(&mut self, table: &Table, row: &Row, out: &mut Output) -> Result<Option<f64>> {
+        let mut cell = row.text(self.position);
+        let parts = cell.rsplit_once(' ');
         let parts =
             parts.filter(|(value, unit)| Table::is_numeric(value) && !unit.contains(char::is_numeric));
         if let Some((value, unit)) = parts.filter(|(_, unit)| self.unit.is_empty() || self.unit == *unit) {
-            let value = value.to_owned();
             self.unit = unit.to_owned();
-            row.cells[self.position] = value;
+            cell = value.trim();
         }
         let is_known = self.is_duration || self.statistic.is_some() || !self.unit.is_empty();
-        if !is_known && !Table::is_numeric(row.text(self.position)) {
+        if !is_known && !Table::is_numeric(cell) {
             out.skip("cells that are text", 1);
             return Ok(None);
         }
-        let value = table.number(row, self.position)?;
+        let value = table.number_from(cell, row, Some(self.position))?;
         if self.is_duration && value.is_some() && base_unit(&self.unit).0 != "ns" {
             return Err(table.error(row, format!("the unit of {:?} is not given, or is no time", self.name)));
         }
@@ -120,7 +120,7 @@ impl CounterFile {
 
         let mut places = BTreeMap::new();
         let mut values = BufWriter::new(tempfile::tempfile().map_err(Error::Scratch)?);
-        while let Some(mut row) = table.read()? {
+        while let Some(row) = table.read()? {
             let eid =
                 if Table::is_numeric(row.text(eid_column)) { table.number(&row, eid_column)? } else { None };
             let Some(eid) = eid.filter(|eid| f64::from(*eid as u32) == *eid) else {
@@ -135,7 +135,7 @@ impl CounterFile {
                 return Err(table.error(&row, "the frame has more than two million actions"));
             }
             for column in &mut columns {
-                let value = column.value(&table, &mut row, out)?.unwrap_or(f64::NAN);
+                let value = column.value(&table, &row, out)?.unwrap_or(f64::NAN);
                 values.write_all(&value.to_ne_bytes()).map_err(Error::Scratch)?;
             }
         }

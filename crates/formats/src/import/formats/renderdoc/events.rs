@@ -77,9 +77,9 @@ impl<'a> Events<'a> {
     /// Parses a line. Returns `Ok(None)` if it is no event.
     fn parse(&self, line: &str) -> Result<Option<Event>> {
         let Some((eid, rest)) = line.split_once('|') else { return Ok(None) };
-        let mut cells: Vec<_> = rest.rsplitn(self.width - 1, '|').chain([eid]).map(str::to_owned).collect();
+        let mut cells: Vec<_> = rest.rsplitn(self.width - 1, '|').chain([eid]).collect();
         cells.reverse();
-        let row = Row { line: self.lines.number, cells };
+        let row = Row { line: self.lines.number, cells: cells.into() };
         let tree = row.cells.get(1).filter(|_| row.cells.len() == self.width);
         let Some((indent, name)) = tree.and_then(|cell| cell.split_once('-')) else { return Ok(None) };
         let eid = row.text(0).split('-').next().unwrap_or_default();
