@@ -9,6 +9,7 @@ use ergscope_index::{Label, SelectedErgs, optional_time};
 use crate::{Analysis, Result};
 
 const MAX_BARS: u32 = 4096;
+/// A frame is marked as sampled if samples cover this much of its work.
 const SAMPLED_PERCENT: u64 = 80;
 
 /// Runs of equal length, aligned so that panning does not change which ids share a bar.
@@ -20,6 +21,7 @@ fn groups(query: &BarsQuery, len: usize) -> impl Iterator<Item = Range<u32>> {
     starts.map(move |start| start.max(from)..start.saturating_add(size).min(to)).filter(|ids| !ids.is_empty())
 }
 
+/// The id with the largest value among `ids`, found through the mipmap `blocks`.
 fn tallest(blocks: &[Maximum], len: usize, ids: &Range<u32>, value: impl Fn(usize) -> u64) -> u32 {
     mipmap::query(blocks, len, ids.start as usize..ids.end as usize, |at| Maximum {
         value: value(at),

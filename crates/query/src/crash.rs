@@ -4,78 +4,85 @@ use std::collections::BTreeMap;
 
 use ergscope_api::crash::{Crash, Crumb};
 use ergscope_capture::schema;
+use ergscope_model::NoticeKind;
 use ergscope_model::crash::{Cause, Loss, Progress};
 use ergscope_model::units::counted;
-use ergscope_model::{NoticeKind, PathId};
 
 use crate::{Analysis, Result};
 
-/// Of each queue.
-const MOST_RUNNING: usize = 100;
-const MOST_WAITING: usize = 5;
+/// The most ergs of each queue that are listed as running, and as waiting.
+const MAX_RUNNING: usize = 100;
+const MAX_WAITING: usize = 5;
 /// How far before the submits under way a queue's last finished erg is sought.
 const LOOK_BACK_ERGS: u32 = 100_000;
 
 fn conclusion(cause: Cause, ergs: &[Crumb], running: u32) -> String {
-    let place = |erg: &Crumb| erg.pass.as_ref().map_or(String::new(), |pass| format!(" in {pass}"));
+    let in_pass = |erg: &Crumb| erg.pass.as_ref().map_or(String::new(), |pass| format!(" in {pass}"));
     let cause = cause.words();
-    let first = |progress| ergs.iter().find(|it| it.progress == progress);
+    let first = |progress| ergs.iter().find(|erg| erg.progress == progress);
     match (first(Progress::Running), first(Progress::Waiting)) {
         (Some(erg), _) if running == 1 => {
-            format!("{cause} while erg {}, {}{}, was running.", erg.erg, erg.name, place(erg))
+            format!("{cause} while erg {}, {}{}, was running.", erg.erg, erg.name, in_pass(erg))
         }
         (Some(erg), _) => format!(
             "{cause} while up to {} were running. The first is erg {}, {}{}. `--timing isolated` narrows that down to one.",
             counted(running, "erg"),
             erg.erg,
             erg.name,
-            place(erg)
+            in_pass(erg)
         ),
         (_, Some(erg)) => {
-            format!("{cause} before erg {}, {}{}, began. No erg was running.", erg.erg, erg.name, place(erg))
+            format!(
+                "{cause} before erg {}, {}{}, began. No erg was running.",
+                erg.erg,
+                erg.name,
+                in_pass(erg)
+            )
         }
         _ => format!("{cause}, but every recorded erg had finished. The cause may lie in another program."),
     }
 }
 
 impl Analysis {
-    fn crumb(&self, stored: schema::Erg, progress: Progress) -> Result<Crumb> {
+    fn crash_erg(&self, stored: schema::Erg, progress: Progress) -> Crumb {
         let index = &self.index;
         let erg = stored.id;
         let shaders = index.shaders_of(index.class_of(erg)).to_vec();
-        let path = index.path_of(erg);
-        Ok(Crumb {
+        Crumb {
             erg,
             progress,
             name: stored.name,
-            pass: (path != PathId::ROOT).then(|| index.path_text(path)),
+            pass: self.pass_path_of(erg),
             queue: index.catalog.tracks[stored.track as usize].name.clone(),
-            shader_names: shaders
-                .iter()
-                .map(|&id| Ok(index.shader(id)?.name.clone()))
-                .collect::<Result<_>>()?,
+            shader_names: self.shader_names(&shaders),
             shaders,
-        })
+        }
     }
 
-    /// `None` for a capture without one.
+    /// The crash report. `None` for a capture without a crash.
     pub fn crash(&self) -> Result<Option<Crash>> {
-        if !self.index.catalog.notices.iter().any(|it| it.kind() == Some(NoticeKind::Crash)) {
+        if !self.index.catalog.notices.iter().any(|notice| notice.kind() == Some(NoticeKind::Crash)) {
             return Ok(None);
         }
         let Some(row) = self.capture.read_all::<schema::Crash>()?.pop() else { return Ok(None) };
-        let crumbs = self.capture.read_all::<schema::Breadcrumb>()?;
-        let progress: BTreeMap<_, _> = crumbs.into_iter().map(|it| (it.erg, it.progress)).collect();
+        let breadcrumbs = self.capture.read_all::<schema::Breadcrumb>()?;
+        let progress: BTreeMap<_, _> =
+            breadcrumbs.into_iter().map(|breadcrumb| (breadcrumb.erg, breadcrumb.progress)).collect();
         let end = self.index.erg_count();
         let start =
             progress.keys().next().map_or(end, |&first| first.min(end)).saturating_sub(LOOK_BACK_ERGS);
-        // For each queue: the last that finished, those that run, and those that wait.
+
+        // Each queue lists the last erg that finished, those that were running, and those that were waiting.
         let mut queues = BTreeMap::<u32, [Vec<(schema::Erg, Progress)>; 3]>::new();
         self.capture.scan(start.into()..end.into(), &[], |erg: schema::Erg| {
             let [finished, running, waiting] = queues.entry(erg.track).or_default();
             match progress.get(&erg.id).copied() {
-                Some(own @ Progress::Running) if running.len() < MOST_RUNNING => running.push((erg, own)),
-                Some(own @ Progress::Waiting) if waiting.len() < MOST_WAITING => waiting.push((erg, own)),
+                Some(Progress::Running) if running.len() < MAX_RUNNING => {
+                    running.push((erg, Progress::Running))
+                }
+                Some(Progress::Waiting) if waiting.len() < MAX_WAITING => {
+                    waiting.push((erg, Progress::Waiting))
+                }
                 Some(Progress::Finished) | None if running.is_empty() && waiting.is_empty() => {
                     *finished = vec![(erg, Progress::Finished)]
                 }
@@ -84,9 +91,10 @@ impl Analysis {
             Ok::<_, crate::Error>(())
         })?;
         let listed = queues.into_values().flatten().flatten();
-        let ergs = listed.map(|(erg, progress)| self.crumb(erg, progress)).collect::<Result<Vec<_>>>()?;
-        let [running_ergs, waiting_ergs] = [Progress::Running, Progress::Waiting]
-            .map(|own| progress.values().filter(|&&it| it == own).count() as u32);
+        let ergs = listed.map(|(erg, progress)| self.crash_erg(erg, progress)).collect::<Vec<_>>();
+        let count = |wanted| progress.values().filter(|&&progress| progress == wanted).count() as u32;
+        let running_ergs = count(Progress::Running);
+        let waiting_ergs = count(Progress::Waiting);
         let schema::Crash { cause, breadcrumbs, description, known_buffers, known_images, faults } = row;
         let faults = serde_json::from_str(&faults).map_err(|error| {
             crate::Error::NotFound(format!("the faults of the crash cannot be read: {error}"))

@@ -12,12 +12,12 @@ use crate::summary::frame_times;
 use crate::{Analysis, Result};
 
 pub struct Headline {
-    /// The frames after the warm-up. It is empty for a capture without frames, which counts whole.
+    /// The frames after the warm-up. The range is empty for a capture without frames, which counts whole.
     pub frames: Range<u32>,
     pub frame_ms: FrameTimes,
     /// How many of those frames compiled shaders.
     pub compiling_frames: u32,
-    /// Over those frames, without the outliers.
+    /// The costliest shader over those frames, without the outliers.
     pub costliest_shader: Option<ShaderRow>,
     /// Whether it is the costliest by its own share. Where most time cannot be split, it is by the time of its ergs.
     pub is_by_own_share: bool,

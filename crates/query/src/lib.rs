@@ -1,4 +1,4 @@
-//! Every question that can be asked of a capture. The command line and the server both ask here.
+//! Every query on a capture, as a method of [`Analysis`]. The command line and the server both use these.
 
 mod bars;
 mod code;
@@ -37,8 +37,9 @@ pub struct Analysis {
     capture: Capture,
     index: Index,
     on_demand: shaders::OnDemandAnalyses,
-    rays: rays::Kept,
-    targets: targets::Kept,
+    rays: rays::RayCache,
+    targets: targets::TargetCache,
+    /// The passes that the tree unfolds at first.
     first_open: OnceLock<ergscope_api::PathSet>,
     source_dir: Arc<SourceDir>,
 }
@@ -54,8 +55,8 @@ impl Analysis {
         Ok(Self {
             first_open: OnceLock::new(),
             on_demand: shaders::OnDemandAnalyses::new(index.catalog.shaders.len()),
-            rays: rays::Kept::default(),
-            targets: targets::Kept::default(),
+            rays: rays::RayCache::default(),
+            targets: targets::TargetCache::default(),
             source_dir: Arc::default(),
             index,
             capture,

@@ -13,18 +13,18 @@ use crate::{Analysis, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct PathTotal {
-    /// What lies in the path itself.
+    /// The work that lies directly in the path.
     pub own: Work,
-    /// With the passes in it.
+    /// The work of the path with that of the passes in it.
     pub all: Work,
-    /// Where it first appears. `None` if it is not in the scope.
+    /// The erg at which the path first appears. `None` if the path is not in the scope.
     pub first_erg: Option<u32>,
-    /// In order of appearance.
+    /// The passes directly in the path, in order of appearance.
     pub children: Vec<PathId>,
 }
 
 impl PathTotal {
-    /// `None` where no run has stamps of its own.
+    /// The GPU time of the pass. `None` where no run has stamps of its own.
     pub fn gpu_time_ns(&self) -> Option<u64> {
         self.own.unattributed.measured_ns().and(self.all.gpu_time_ns())
     }
@@ -46,7 +46,9 @@ pub fn unattributed(index: &Index, selected: &SelectedErgs, untimed_in: &[PathId
     let Some(chosen) = &selected.chosen_passes else { return runs(index, &selected.scope).sum() };
     let runs: Vec<_> = runs(index, &selected.frames_with_ergs()).collect();
     let mut belongs = vec![false; runs.len()];
-    chosen.iter().for_each(|path| belongs[path.index()] = true);
+    for path in chosen {
+        belongs[path.index()] = true;
+    }
     for (id, path) in index.catalog.paths.iter().enumerate() {
         belongs[id] |= path.parent.is_some_and(|parent| belongs[parent.index()]);
     }
@@ -62,7 +64,7 @@ pub fn unattributed(index: &Index, selected: &SelectedErgs, untimed_in: &[PathId
     runs.into_iter().zip(belongs).filter(|&(_, belongs)| belongs).map(|(sum, _)| sum).sum()
 }
 
-/// Indexed by path. The root holds the whole scope, and its own runs are the submits.
+/// The total of each path, by its id. The root holds the whole scope, and its own runs are the submits.
 pub fn totals(index: &Index, scope: &ResolvedScope) -> Vec<PathTotal> {
     let mut totals = vec![PathTotal::default(); index.catalog.paths.len()];
     let mut add = |path: u32, first_erg: u32, work: Work| {
@@ -74,7 +76,7 @@ pub fn totals(index: &Index, scope: &ResolvedScope) -> Vec<PathTotal> {
     let firsts = index.erg_prefix_sums().first_rows(&scope.ergs);
     let ergs = index.group_totals(&scope.ergs);
     for ((&count, erg_group), first_erg) in
-        ergs.counts.iter().zip(index.groups()).zip(firsts).filter(|it| *it.0.0 > 0)
+        ergs.counts.iter().zip(index.groups()).zip(firsts).filter(|&((&count, _), _)| count > 0)
     {
         let untimed = if index.class(erg_group).timed { 0 } else { count };
         let ergs = TimeSum { ns: ergs.sums[erg_group.first_sum as usize], count, untimed };
@@ -87,6 +89,8 @@ pub fn totals(index: &Index, scope: &ResolvedScope) -> Vec<PathTotal> {
             add(path, first.first_erg, Work { unattributed, ..Work::default() });
         }
     }
+
+    // Children come after their parents, so going backwards finishes each path before its parent.
     for (id, path) in index.catalog.paths.iter().enumerate().rev() {
         let mut children = std::mem::take(&mut totals[id].children);
         children.sort_by_key(|child| (totals[child.index()].first_erg, *child));

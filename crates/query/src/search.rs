@@ -1,7 +1,7 @@
 //! Finds passes, shaders, programs and commands by name, and ergs and frames by number.
 
 use ergscope_api::{Scope, SearchHit, Term};
-use ergscope_index::Catalog;
+use ergscope_index::{Catalog, ShaderEntry};
 use ergscope_model::{CommandId, PathId, ProgramId};
 
 use crate::Analysis;
@@ -14,6 +14,7 @@ pub(crate) const MIN_HASH_PREFIX: usize = 6;
 /// each name once, however deep it lies.
 fn paths_with(catalog: &Catalog, words: &[&str]) -> impl Iterator<Item = bool> {
     let parts: Vec<_> = words.iter().flat_map(|word| word.split('/')).take(u64::BITS as usize).collect();
+    // Each path has a bit for each part that its names hold.
     let mut found: Vec<u64> = Vec::new();
     catalog.paths.iter().map(move |path| {
         let name = path.name.to_lowercase();
@@ -25,62 +26,71 @@ fn paths_with(catalog: &Catalog, words: &[&str]) -> impl Iterator<Item = bool> {
     })
 }
 
+fn hit(kind: &str, name: String, term: Option<Term>, scope: Option<Scope>) -> SearchHit {
+    SearchHit { kind: kind.to_owned(), name, term, scope }
+}
+
+/// The first few of some named terms whose names hold every word.
+fn hits_by_name(kind: &str, words: &[&str], named: impl Iterator<Item = (String, Term)>) -> Vec<SearchHit> {
+    let matching = named.filter(|(name, _)| {
+        let name = name.to_lowercase();
+        words.iter().all(|word| name.contains(word))
+    });
+    matching.take(HITS_PER_KIND).map(|(name, term)| hit(kind, name, Some(term), None)).collect()
+}
+
 impl Analysis {
     /// Every word must appear in the name, in any case.
     pub fn search(&self, query: &str) -> Vec<SearchHit> {
-        let index = &self.index;
         let catalog = &self.index.catalog;
         let query = query.to_lowercase();
         let words: Vec<_> = query.split_whitespace().collect();
         let Some(last_word) = words.last() else { return Vec::new() };
-        let hit =
-            |kind: &str, name: String, term, scope| SearchHit { kind: kind.to_owned(), name, term, scope };
-        let mut hits = Vec::new();
 
-        if let Ok(number) = last_word.trim_start_matches('#').parse::<u32>() {
-            let may_be = |kind: &str| words.len() == 1 || (words.len() == 2 && words[0] == kind);
-            if may_be("frame") && (number as usize) < index.frames().len() {
-                hits.push(hit("Frame", format!("Frame {number}"), None, Some(Scope::frame(number))));
-            }
-            if may_be("erg") && number < index.erg_count() {
-                let name = format!("Erg {number} · {}", index.erg_label(number).name);
-                let scope = index.frame_of(number).map_or(Scope::All, Scope::frame);
-                hits.push(hit("Erg", name, Some(Term::erg(number)), Some(scope)));
+        let shader_name = |shader: &ShaderEntry| format!("{} {}", shader.id, shader.name);
+        let shaders = catalog.shaders.iter().map(|shader| (shader_name(shader), Term::Shader(shader.id)));
+        // The root, which comes first, is no pass.
+        let paths = (0..).map(PathId).zip(paths_with(catalog, &words)).skip(1);
+        let passes = paths
+            .filter(|(_, may_match)| *may_match)
+            .map(|(path, _)| (self.index.path_text(path), Term::Pass(path)));
+        let programs = (0..).map(ProgramId).zip(&catalog.programs);
+        let programs = programs.filter_map(|(id, program)| Some((program.name.clone()?, Term::Program(id))));
+        let commands =
+            (0..).map(CommandId).zip(&catalog.commands).map(|(id, name)| (name.clone(), Term::Command(id)));
+
+        let mut hits = self.hits_by_number(&words);
+        hits.extend(hits_by_name("Shader", &words, shaders));
+        hits.extend(hits_by_name("Pass", &words, passes));
+        hits.extend(hits_by_name("Program", &words, programs));
+        hits.extend(hits_by_name("Command", &words, commands));
+        if last_word.len() >= MIN_HASH_PREFIX {
+            for shader in &catalog.shaders {
+                if shader.hash.as_ref().is_some_and(|hash| hash.starts_with(last_word)) {
+                    hits.push(hit("Shader", shader_name(shader), Some(Term::Shader(shader.id)), None));
+                }
             }
         }
+        hits
+    }
 
-        let mut add = |kind: &str, named: &mut dyn Iterator<Item = (String, Term)>| {
-            let found = named.filter(|(name, _)| {
-                Some(name.to_lowercase()).is_some_and(|name| words.iter().all(|word| name.contains(word)))
-            });
-            hits.extend(found.take(HITS_PER_KIND).map(|(name, term)| hit(kind, name, Some(term), None)));
+    /// The frame and the erg that a query such as `12`, `#12` or `frame 12` names.
+    fn hits_by_number(&self, words: &[&str]) -> Vec<SearchHit> {
+        let (kind, number) = match *words {
+            [number] => (None, number),
+            [kind, number] => (Some(kind), number),
+            _ => return Vec::new(),
         };
-        add(
-            "Shader",
-            &mut catalog.shaders.iter().map(|it| (format!("{} {}", it.id, it.name), Term::Shader(it.id))),
-        );
-        let paths =
-            (0..).map(PathId).zip(paths_with(catalog, &words)).skip(1).filter(|(_, may_match)| *may_match);
-        add("Pass", &mut paths.map(|(path, _)| (index.path_text(path), Term::Pass(path))));
-        add(
-            "Program",
-            &mut (0..)
-                .zip(&catalog.programs)
-                .filter_map(|(id, it)| Some((it.name.clone()?, Term::Program(ProgramId(id))))),
-        );
-        add(
-            "Command",
-            &mut (0..).zip(&catalog.commands).map(|(id, name)| (name.clone(), Term::Command(CommandId(id)))),
-        );
-
-        let by_hash = catalog.shaders.iter().filter(|it| {
-            last_word.len() >= MIN_HASH_PREFIX
-                && it.hash.as_ref().is_some_and(|hash| hash.starts_with(last_word))
-        });
-        hits.extend(
-            by_hash
-                .map(|it| hit("Shader", format!("{} {}", it.id, it.name), Some(Term::Shader(it.id)), None)),
-        );
+        let Ok(number) = number.trim_start_matches('#').parse::<u32>() else { return Vec::new() };
+        let mut hits = Vec::new();
+        if kind.is_none_or(|kind| kind == "frame") && (number as usize) < self.index.frames().len() {
+            hits.push(hit("Frame", format!("Frame {number}"), None, Some(Scope::frame(number))));
+        }
+        if kind.is_none_or(|kind| kind == "erg") && number < self.index.erg_count() {
+            let name = format!("Erg {number} · {}", self.index.erg_label(number).name);
+            let scope = self.index.frame_of(number).map_or(Scope::All, Scope::frame);
+            hits.push(hit("Erg", name, Some(Term::erg(number)), Some(scope)));
+        }
         hits
     }
 }

@@ -9,14 +9,15 @@ use crate::{Analysis, Error, Result};
 
 const MAX_LANES: u32 = 256;
 
-struct Painter<'a> {
+struct TileBuilder<'a> {
     index: &'a Index,
     selected: SelectedErgs<'a>,
     has_terms: bool,
+    /// The position of each name in the tile.
     names: FxHashMap<&'a str, u32>,
 }
 
-/// The first selected erg of a crowd. Other lanes' ergs lie between its own.
+/// The first selected erg of a bucket. Other lanes' ergs lie between its own.
 fn first_selected(selected: &SelectedErgs, events: &LaneEvents, bucket: &BucketSummary) -> Option<u32> {
     let mut ids = &events.ids[bucket.first as usize..][..bucket.count as usize];
     let mut from = bucket.first_id;
@@ -32,7 +33,7 @@ fn first_selected(selected: &SelectedErgs, events: &LaneEvents, bucket: &BucketS
     }
 }
 
-impl<'a> Painter<'a> {
+impl<'a> TileBuilder<'a> {
     fn lane(&mut self, number: u32, query: &TileQuery) -> Vec<TileBox> {
         let index = self.index;
         let level = usize::from(query.level);
@@ -41,13 +42,14 @@ impl<'a> Painter<'a> {
         let events = LaneEvents::new(index, kind, &index.lane_events()[entry.events.clone()]);
         let tile_ns = (query.index * TILE_BUCKETS) << level..((query.index + 1) * TILE_BUCKETS) << level;
         let buckets =
-            entry.buckets.get(level..level + 2).map_or(&[][..], |it| &index.buckets()[it[0]..it[1]]);
+            entry.buckets.get(level..level + 2).map_or(&[][..], |ends| &index.buckets()[ends[0]..ends[1]]);
         let mut buckets = &buckets[buckets.partition_point(|bucket| bucket.start_ns < tile_ns.start)..];
         let mut next = events.ids.partition_point(|&id| events.interval(id).0 < tile_ns.start);
 
+        // An event that starts before the tile may reach into it.
         let earlier = next.checked_sub(1).map(|earlier| events.event(events.ids[earlier]));
-        let earlier = earlier.filter(|it| it.start_ns + it.duration_ns > tile_ns.start);
-        let mut boxes = Vec::from_iter(earlier.map(|it| self.paint(kind, it, 1, it.duration_ns)));
+        let earlier = earlier.filter(|event| event.start_ns + event.duration_ns > tile_ns.start);
+        let mut boxes = Vec::from_iter(earlier.map(|event| self.make_box(kind, event, 1, event.duration_ns)));
         let mut in_lane = None;
         while next < events.ids.len() {
             let bucket = match buckets.split_first() {
@@ -70,12 +72,12 @@ impl<'a> Painter<'a> {
                 let in_lane = in_lane.get_or_insert_with(|| self.selected.narrowed_to_lane(entry.bit));
                 event = first_selected(in_lane, &events, &bucket).map_or(event, |id| events.event(id));
             }
-            boxes.push(self.paint(kind, event, bucket.count, bucket.sum_ns));
+            boxes.push(self.make_box(kind, event, bucket.count, bucket.sum_ns));
         }
         boxes
     }
 
-    fn paint(&mut self, kind: LaneKind, event: LaneEvent, count: u32, sum_ns: u64) -> TileBox {
+    fn make_box(&mut self, kind: LaneKind, event: LaneEvent, count: u32, sum_ns: u64) -> TileBox {
         let LaneEvent { start_ns, duration_ns, id, key, first_erg, erg_count } = event;
         let index = self.index;
         let scope = &self.selected.scope;
@@ -109,8 +111,8 @@ impl<'a> Painter<'a> {
                 (name, self.selected.contains_in_group(id, key))
             }
         };
-        let known = self.names.len() as u32;
-        let name = *self.names.entry(name).or_insert(known);
+        let next_name = self.names.len() as u32;
+        let name = *self.names.entry(name).or_insert(next_name);
         let place = match kind {
             LaneKind::Frames | LaneKind::Spans | LaneKind::Barriers => {
                 launched.as_ref().map_or(Place::InScope, |ergs| scope.place_of_erg(index, ergs.start))
@@ -146,12 +148,16 @@ impl Analysis {
         }
         let index = &self.index;
         let selected = SelectedErgs::new(index, selection)?;
-        let mut painter =
-            Painter { index, selected, has_terms: !selection.terms.is_empty(), names: FxHashMap::default() };
+        let mut builder = TileBuilder {
+            index,
+            selected,
+            has_terms: !selection.terms.is_empty(),
+            names: FxHashMap::default(),
+        };
         let end =
             query.first_lane.saturating_add(query.lanes.min(MAX_LANES)).min(index.catalog.lanes.len() as u32);
-        let lanes = (query.first_lane..end).map(|lane| painter.lane(lane, query)).collect();
-        let mut names: Vec<_> = painter.names.into_iter().collect();
+        let lanes = (query.first_lane..end).map(|lane| builder.lane(lane, query)).collect();
+        let mut names: Vec<_> = builder.names.into_iter().collect();
         names.sort_by_key(|(_, position)| *position);
         Ok(Tile { names: names.into_iter().map(|(name, _)| name.to_owned()).collect(), lanes })
     }

@@ -10,19 +10,24 @@ use ergscope_index::{Index, ResolvedScope, SelectedErgs, Work, hull, term_name};
 use crate::passes::{self, PathTotal};
 use crate::{Analysis, Result};
 
-/// For frames, their GPU work, which may run long after they have ended on the CPU. The end of the last one
+/// A frame that takes this many times as long as the median is shown whole.
+const HITCH_FACTOR: u64 = 2;
+
+/// The span of time that the timeline shows for a scope.
+///
+/// For frames, that is their GPU work, which may run long after they have ended on the CPU. The end of the last one
 /// is in sight too, and all of a hitch, whose cause is often on the CPU, or of an import without ergs.
 fn scope_span(index: &Index, scope: &Scope, scoped: &ResolvedScope) -> Result<Option<Range<u64>>> {
     Ok(match (scope, &scoped.frames) {
         (Scope::Time(ns), _) => Some(ns.clone()),
         (Scope::Frames(_), Some(frames)) => {
-            let ends = [frames.start, frames.end - 1].map(|frame| &index.frames()[frame as usize]);
-            let passes =
-                ends.iter().flat_map(|frame| frame.passes()).filter_map(|pass| index.pass_span(pass));
+            let first = &index.frames()[frames.start as usize];
+            let last = &index.frames()[frames.end as usize - 1];
+            let passes = first.passes().chain(last.passes()).filter_map(|pass| index.pass_span(pass));
             let ergs = SelectedErgs::new(index, &Selection::of(scope.clone()))?.span_ns();
-            let on_cpu = ends[0].start_ns..ends[1].start_ns + ends[1].duration_ns;
+            let on_cpu = first.start_ns..last.start_ns + last.duration_ns;
             let is_hitch =
-                index.catalog.median_frame_ns.is_some_and(|median| ends[0].duration_ns > 2 * median);
+                index.catalog.median_frame_ns.is_some_and(|median| first.duration_ns > HITCH_FACTOR * median);
             let shows_all = is_hitch || index.erg_count() == 0;
             Some(hull(passes.chain(ergs)).map_or(on_cpu.clone(), |work| {
                 let tail_ns = on_cpu.end.saturating_sub(work.end - work.start).max(on_cpu.start);
@@ -34,7 +39,8 @@ fn scope_span(index: &Index, scope: &Scope, scoped: &ResolvedScope) -> Result<Op
     })
 }
 
-/// `None` where the scope also holds work outside frames, or frames that snapshots slowed, which a mean per frame must not include.
+/// The number of frames in the scope. `None` where it also holds work outside frames, or frames that snapshots
+/// slowed, which a mean per frame must not include.
 fn whole_frames(index: &Index, scope: &ResolvedScope) -> Option<u32> {
     let ids = scope.frames.as_ref().filter(|ids| !ids.is_empty())?;
     let first = &index.frames()[ids.start as usize];
@@ -44,6 +50,7 @@ fn whole_frames(index: &Index, scope: &ResolvedScope) -> Option<u32> {
     (whole && last.disturbed_before + last.disturbed == first.disturbed_before).then_some(ids.end - ids.start)
 }
 
+/// The GPU time of the selected passes, if the terms are nothing but included passes.
 fn passes_ns<'a>(index: &Index, terms: &Terms, by_path: impl FnOnce() -> &'a [PathTotal]) -> Option<u64> {
     let path = |term: &Term| if let Term::Pass(path) = term { Some(*path) } else { None };
     let paths: BTreeSet<_> = terms.include.iter().map(path).collect::<Option<_>>()?;

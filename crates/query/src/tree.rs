@@ -13,14 +13,16 @@ use crate::{Analysis, Result};
 
 /// A selection that is spread over more passes than this unfolds only the first.
 const REVEALED_PASSES: usize = 8;
+/// The number of rows that the tree should have at first, which fill about one screen.
 const FIRST_ROWS: usize = 24;
 
+/// One row of the tree, or a run of rows of ergs, which are not listed until a page needs them.
 enum Item<'a> {
     Pass(PathId),
-    /// A row for each erg that lies directly in the path: these many of `own`, among these ids.
+    /// A row for each erg that lies directly in the path: the `count` ergs of `direct_ergs` that are among `ids`.
     Ergs {
         path: PathId,
-        own: Rc<SelectedErgs<'a>>,
+        direct_ergs: Rc<SelectedErgs<'a>>,
         ids: Range<u32>,
         count: u32,
     },
@@ -33,6 +35,7 @@ impl Item<'_> {
     }
 }
 
+/// The items of the tree in the order of its rows, with the passes in `open` unfolded.
 fn flatten<'a>(
     index: &'a Index,
     selected: &SelectedErgs,
@@ -45,15 +48,15 @@ fn flatten<'a>(
         let total = &totals[path.index()];
         let mut items = Vec::new();
         let mut from = 0;
-        let own = (total.own.ergs.count > 0)
+        let direct_ergs = (total.own.ergs.count > 0)
             .then(|| Rc::new(SelectedErgs::directly_in(index, &selected.scope, path)));
         for child in total.children.iter().copied().map(Some).chain([None]) {
             let to = child.and_then(|child| totals[child.index()].first_erg).unwrap_or(index.erg_count());
             let ids = std::mem::replace(&mut from, to)..to;
-            items.extend(own.clone().map(|own| Item::Ergs {
+            items.extend(direct_ergs.clone().map(|direct_ergs| Item::Ergs {
                 path,
-                count: own.count_in(ids.clone()),
-                own,
+                count: direct_ergs.count_in(ids.clone()),
+                direct_ergs,
                 ids,
             }));
             items.extend(child.map(Item::Pass));
@@ -172,8 +175,8 @@ impl Analysis {
             let room = page.rows() - rows.len();
             match item {
                 _ if room == 0 || skip >= item.rows() => {}
-                Item::Ergs { own, ids, .. } => {
-                    rows.extend(own.ids_in(ids.clone(), skip).take(room).map(|id| row(item, id)))
+                Item::Ergs { direct_ergs, ids, .. } => {
+                    rows.extend(direct_ergs.ids_in(ids.clone(), skip).take(room).map(|id| row(item, id)))
                 }
                 _ => rows.push(row(item, 0)),
             }
@@ -210,9 +213,9 @@ impl Analysis {
             |item| {
                 let offset = match item {
                     Item::Pass(path) => (pass == Some(*path)).then_some(0),
-                    Item::Ergs { own, ids, .. } => erg
-                        .filter(|&erg| ids.contains(&erg) && own.contains(erg))
-                        .map(|erg| own.count_in(ids.start..erg)),
+                    Item::Ergs { direct_ergs, ids, .. } => erg
+                        .filter(|&erg| ids.contains(&erg) && direct_ergs.contains(erg))
+                        .map(|erg| direct_ergs.count_in(ids.start..erg)),
                     Item::Unattributed(_) => None,
                 };
                 before += offset.unwrap_or(item.rows());

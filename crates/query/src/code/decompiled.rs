@@ -17,6 +17,7 @@ use super::source::directive;
 /// input, so this should run it in a process of its own.
 pub type Decompile<'a> = &'a dyn Fn(&[u8], Stage, &str, Form) -> Shown<String>;
 
+/// Returns the decompiled text, and each instruction's line in it, or 0.
 pub fn text(
     module: &Module,
     shader: &ShaderEntry,
@@ -42,7 +43,8 @@ pub fn text(
             lines[position] = count;
         }
     }
-    // The others wrote no statement, and are part of the expression that first uses them.
+
+    // An instruction that wrote no statement is part of the expression that first uses it.
     let mut used_at = FxHashMap::default();
     for (instruction, line) in code.iter().zip(&mut lines).rev() {
         if *line == 0 && instruction.class.opcode != Op::Variable {

@@ -8,103 +8,134 @@ use ergscope_model::units::counted;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 const CONTEXT_LINES: usize = 3;
-/// After this the diff is still right, but may be longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// After this long the diff is still right, but may be longer than it need be.
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// One added instruction renumbers all later ids, so lines are matched without them.
+/// A line of code. One added instruction renumbers all later ids, so lines are matched without them.
 struct Line<'a> {
     number: u32,
     text: &'a str,
+    /// The text between the ids.
     pieces: Vec<&'a str>,
     ids: Vec<&'a str>,
 }
 
-fn lines(code: &ShaderCode) -> Vec<Line<'_>> {
-    let mark = match code.form {
+/// A line of both sides, or of one.
+#[derive(Clone, Copy)]
+struct LinePair<'a> {
+    base: Option<&'a Line<'a>>,
+    new: Option<&'a Line<'a>>,
+}
+
+/// A line of assembly without its comment, and without the offset that SASS has in front.
+fn instruction_text(line: &str) -> &str {
+    let rest = match line.split_once("  ") {
+        Some((offset, rest)) if u32::from_str_radix(offset, 16).is_ok() => rest,
+        _ => line,
+    };
+    rest.split("; ").next().unwrap_or(rest).trim()
+}
+
+fn parse_line(number: u32, text: &str, form: Form) -> Line<'_> {
+    let id_prefix = match form {
         Form::Assembly | Form::Driver => Some('%'),
         Form::Glsl | Form::Hlsl => Some('_'),
         Form::Source => None,
     };
-    let line = |(number, text)| {
-        let mut pieces: Vec<_> = Vec::new();
-        let mut ids: Vec<_> = Vec::new();
-        let mut rest: &str = text;
-        if code.form == Form::Assembly {
-            // SASS has its offset in front, and where it came from behind.
-            let is_offset = |(first, _): &(&str, &str)| u32::from_str_radix(first, 16).is_ok();
-            rest = rest.split_once("  ").filter(is_offset).map_or(rest, |(_, rest)| rest);
-            rest = rest.split("; ").next().unwrap_or(rest).trim();
+    let mut line = Line { number, text, pieces: Vec::new(), ids: Vec::new() };
+    let mut rest = if form == Form::Assembly { instruction_text(text) } else { text };
+    while let Some((before, after)) = id_prefix.and_then(|prefix| rest.split_once(prefix)) {
+        line.pieces.push(before);
+        let digits = after.bytes().take_while(u8::is_ascii_digit).count();
+        if digits > 0 && !before.ends_with(char::is_alphanumeric) {
+            line.ids.push(&after[..digits]);
+            rest = &after[digits..];
+        } else {
+            rest = after;
         }
-        while let Some((before, after)) = mark.and_then(|mark| rest.split_once(mark)) {
-            let digits = after.len() - after.trim_start_matches(|it: char| it.is_ascii_digit()).len();
-            let is_id = digits > 0 && !before.ends_with(char::is_alphanumeric);
-            let id;
-            (id, rest) = after.split_at(if is_id { digits } else { 0 });
-            pieces.push(before);
-            ids.extend(is_id.then_some(id));
-        }
-        pieces.push(rest);
-        Line { number, text, pieces, ids }
-    };
-    let is_debug = |line: &Line| {
-        code.form == Form::Assembly && ["OpLine", "OpNoLine"].iter().any(|it| line.pieces[0].starts_with(it))
-    };
-    (1..).zip(code.code.text.lines()).map(line).filter(|line| !is_debug(line)).collect()
+    }
+    line.pieces.push(rest);
+    line
 }
 
-/// Both are in the same form.
-pub fn diff(base: &ShaderCode, new: &ShaderCode) -> CodeDiff {
-    let problem = [base, new].into_iter().find_map(|it| Some(format!("{}: {}", it.id, it.problem.as_ref()?)));
-    if problem.is_some() {
-        return CodeDiff { form: new.form, problem, lines: Vec::new() };
-    }
-    let old_lines = lines(base);
-    let new_lines = lines(new);
-    let [old_keys, new_keys] =
-        [&old_lines, &new_lines].map(|it| it.iter().map(|line| &line.pieces).collect::<Vec<_>>());
+/// The lines that are compared, which in assembly are all but those of debug info.
+fn lines(code: &ShaderCode) -> Vec<Line<'_>> {
+    let is_debug_info = |line: &Line| {
+        code.form == Form::Assembly
+            && ["OpLine", "OpNoLine"].iter().any(|opcode| line.pieces[0].starts_with(opcode))
+    };
+    let lines = (1..).zip(code.code.text.lines()).map(|(number, text)| parse_line(number, text, code.form));
+    lines.filter(|line| !is_debug_info(line)).collect()
+}
+
+fn pair_lines<'a>(base: &'a [Line], new: &'a [Line]) -> Vec<LinePair<'a>> {
+    let base_keys: Vec<_> = base.iter().map(|line| &line.pieces).collect();
+    let new_keys: Vec<_> = new.iter().map(|line| &line.pieces).collect();
     let steps = capture_diff_slices_deadline(
         Algorithm::Patience,
-        &old_keys,
+        &base_keys,
         &new_keys,
-        Some(Instant::now() + PATIENCE),
+        Some(Instant::now() + TIMEOUT),
     );
-    let mut all = Vec::new();
-    let mut renamed = HashMap::new();
-    for (tag, old, new) in steps.iter().map(|step| step.as_tag_tuple()) {
-        let old = &old_lines[old];
-        let new = &new_lines[new];
+
+    let removed = |line| LinePair { base: Some(line), new: None };
+    let added = |line| LinePair { base: None, new: Some(line) };
+    let mut pairs = Vec::new();
+    let mut new_ids = HashMap::new();
+    for (tag, in_base, in_new) in steps.iter().map(|step| step.as_tag_tuple()) {
         if tag != DiffTag::Equal {
-            all.extend(old.iter().map(|it| (Some(it), None)).chain(new.iter().map(|it| (None, Some(it)))));
+            pairs.extend(base[in_base].iter().map(removed));
+            pairs.extend(new[in_new].iter().map(added));
             continue;
         }
-        for (old, new) in old.iter().zip(new) {
+        for (base, new) in base[in_base].iter().zip(&new[in_new]) {
             // An id that has meant another one so far is a change of operand.
-            if old.ids.iter().zip(&new.ids).all(|(old, new)| *renamed.entry(old).or_insert(new) == new) {
-                all.push((Some(old), Some(new)));
+            if base.ids.iter().zip(&new.ids).all(|(base, new)| *new_ids.entry(base).or_insert(new) == new) {
+                pairs.push(LinePair { base: Some(base), new: Some(new) });
             } else {
-                all.extend([(Some(old), None), (None, Some(new))]);
+                pairs.extend([removed(base), added(new)]);
             }
         }
     }
-    let is_near = |position: usize| {
-        let around =
-            &all[position.saturating_sub(CONTEXT_LINES)..all.len().min(position + CONTEXT_LINES + 1)];
-        around.iter().any(|(old, new)| old.is_none() || new.is_none())
+    pairs
+}
+
+/// The changed lines with their context. One line stands for each run of equal lines between them.
+fn changes_in_context(pairs: &[LinePair]) -> Vec<DiffLine> {
+    let is_near_change = |position: usize| {
+        let around = position.saturating_sub(CONTEXT_LINES)..pairs.len().min(position + CONTEXT_LINES + 1);
+        pairs[around].iter().any(|pair| pair.base.is_none() || pair.new.is_none())
     };
-    let near: Vec<_> = (0..all.len()).map(|position| (is_near(position), all[position])).collect();
+    let marked: Vec<_> =
+        pairs.iter().enumerate().map(|(position, pair)| (is_near_change(position), pair)).collect();
     let mut lines = Vec::new();
-    for run in near.chunk_by(|a, b| a.0 == b.0).filter(|run| run[0].0 || run.len() < all.len()) {
-        if run[0].0 {
-            lines.extend(run.iter().map(|(_, (old, new))| DiffLine {
-                base: old.map(|line| line.number),
-                new: new.map(|line| line.number),
-                text: new.or(*old).map_or("", |line| line.text).to_owned(),
+    for run in marked.chunk_by(|(a, _), (b, _)| a == b) {
+        let (is_shown, _) = run[0];
+        if is_shown {
+            lines.extend(run.iter().map(|(_, pair)| DiffLine {
+                base: pair.base.map(|line| line.number),
+                new: pair.new.map(|line| line.number),
+                text: pair.new.or(pair.base).map_or("", |line| line.text).to_owned(),
             }));
-        } else {
+        } else if run.len() < pairs.len() {
             lines.push(DiffLine { base: None, new: None, text: counted(run.len() as u64, "equal line") });
         }
     }
-    CodeDiff { form: new.form, problem: None, lines }
+    lines
+}
+
+/// Compares the code of two shaders, which must be in the same form.
+pub fn diff(base: &ShaderCode, new: &ShaderCode) -> CodeDiff {
+    let problem =
+        [base, new].into_iter().find_map(|code| Some(format!("{}: {}", code.id, code.problem.as_ref()?)));
+    if problem.is_some() {
+        return CodeDiff { form: new.form, problem, lines: Vec::new() };
+    }
+    CodeDiff {
+        form: new.form,
+        problem: None,
+        lines: changes_in_context(&pair_lines(&lines(base), &lines(new))),
+    }
 }
 
 #[cfg(test)]
@@ -114,7 +145,7 @@ mod tests {
     use super::*;
 
     fn changes(base: &str, new: &str) -> Vec<String> {
-        let [base, new] = [base, new].map(|text| ShaderCode {
+        let code = |text: &str| ShaderCode {
             id: "PS:0".parse().unwrap(),
             name: String::new(),
             entry_point: String::new(),
@@ -122,9 +153,12 @@ mod tests {
             form: Form::Assembly,
             problem: None,
             code: Text { text: text.replace('|', "\n"), ..Text::default() },
-        });
-        let changed = diff(&base, &new).lines.into_iter().filter(|it| it.base.is_some() != it.new.is_some());
-        changed.map(|it| format!("{}{}", if it.new.is_some() { "+" } else { "-" }, it.text)).collect()
+        };
+        let changed = diff(&code(base), &code(new))
+            .lines
+            .into_iter()
+            .filter(|line| line.base.is_some() != line.new.is_some());
+        changed.map(|line| format!("{}{}", if line.new.is_some() { "+" } else { "-" }, line.text)).collect()
     }
 
     #[test]

@@ -25,10 +25,10 @@ impl Analysis {
     pub(crate) fn code(&self, id: ShaderId) -> Result<Shown<Code>> {
         Ok(self
             .stored_code(self.index.shader(id)?.code)?
-            .map_or_else(|| Err(Code::why_none(id)), |it| Code::parse(&it)))
+            .map_or_else(|| Err(Code::why_none(id)), |stored| Code::parse(&stored)))
     }
 
-    /// The wanted program's, or else that of the first program that ran.
+    /// The name of the wanted program, or else of the first that ran the shader, and the shader as it is linked there.
     fn link(&self, shader: &ShaderEntry, wanted: Option<ProgramId>) -> Option<(String, &LinkedShader)> {
         let programs = &self.index.catalog.programs;
         let id =
@@ -57,12 +57,12 @@ impl Analysis {
         let code = self.code(id)?;
         let wants_source = query.form.is_none_or(|form| form == Form::Source);
         let source =
-            code.as_ref().ok().filter(|_| wants_source).map(|it| self.source(shader, it)).transpose()?;
+            code.as_ref().ok().filter(|_| wants_source).map(|code| self.source(shader, code)).transpose()?;
         let has_source = source.as_ref().is_some_and(|source| source.has_text);
         let form = query.form.unwrap_or(if has_source { Form::Source } else { Form::Assembly });
         let text = |code: Code| {
             let (assembly, assembly_lines) = code.assembly();
-            // With each instruction's line in that text.
+            // `lines` has each instruction's line in the text.
             let (mut text, lines) = match (form, source, &code) {
                 (Form::Source, Some(source), _) => source.shown(id.stage)?,
                 (Form::Glsl | Form::Hlsl, _, Code::Spirv(module)) => {
@@ -76,10 +76,9 @@ impl Analysis {
                 return Ok(text);
             } else if form != Form::Assembly {
                 text.from_assembly = vec![0; assembly_lines.last().copied().unwrap_or(0) as usize];
-                assembly_lines
-                    .iter()
-                    .zip(&lines)
-                    .for_each(|(&at, &line)| text.from_assembly[at as usize - 1] = line);
+                for (&assembly_line, &line) in assembly_lines.iter().zip(&lines) {
+                    text.from_assembly[assembly_line as usize - 1] = line;
+                }
             }
             Cycles::of(&code, shader, self.link(shader, query.program).map(|(_, link)| link))
                 .add_to(&mut text, &lines);

@@ -1,6 +1,6 @@
 //! Lays a shader's source files end to end, and finds each instruction's line in them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use ergscope_api::code::Text;
 use ergscope_capture::{SourceFile, schema};
@@ -12,7 +12,7 @@ use super::{Code, Origin, Shown};
 use crate::{Analysis, Result};
 
 /// Files that are not at hand are shown as empty lines, up to this many in all.
-const MOST_EMPTY_LINES: u32 = 50_000;
+const MAX_EMPTY_LINES: u32 = 50_000;
 const NO_SOURCE: &str = "This shader holds no source. Compile it with -g (glslang, glslc, slangc) or -Zi (DXC), or \
     pass --source-dir with a file that is named as the shader is.";
 const NO_LINES: &str =
@@ -20,7 +20,7 @@ const NO_LINES: &str =
 
 pub(crate) struct Source {
     text: Text,
-    /// For each instruction, or 0.
+    /// Each instruction's line in the text, or 0.
     pub lines: Vec<u32>,
     pub has_text: bool,
 }
@@ -41,72 +41,89 @@ pub(super) fn directive(line: &str) -> Option<(u32, Option<String>)> {
     Some((rest.split_whitespace().next()?.parse().ok()?, name))
 }
 
-/// Where each line of each file stands in the text.
-#[derive(Default)]
-struct Places {
+/// Source files as they are laid end to end.
+struct Layout<'a> {
+    files: &'a [SourceFile],
+    file_numbers: HashMap<&'a str, u32>,
+    text: Text,
+    line_count: u32,
+    /// The line of the text for each file number and line number.
     lines: HashMap<(u32, u32), u32>,
-    count: u32,
 }
 
-fn lay_out(files: &[SourceFile], origins: &[Origin]) -> (Text, Vec<u32>) {
-    let numbers: HashMap<&str, u32> = files.iter().map(|file| file.name.as_str()).zip(0..).collect();
-    let mut text = Text::default();
-    let mut places = Places::default();
-    let mut empty_lines = MOST_EMPTY_LINES;
-    let mut add = |places: &mut Places, own: u32, content: &str| {
-        if places.count > 0 {
-            text.text += &format!("\n// ── {} ──\n", files[own as usize].name.replace('\n', " "));
-            places.count += 2;
+impl Layout<'_> {
+    fn append(&mut self, file_number: u32, content: &str) {
+        if self.line_count > 0 {
+            self.text.text +=
+                &format!("\n// ── {} ──\n", self.files[file_number as usize].name.replace('\n', " "));
+            self.line_count += 2;
         }
-        text.file_starts.push(places.count);
-        let mut file = Some(own);
+        self.text.file_starts.push(self.line_count);
+
+        // A `#line` directive may change both.
+        let mut file = Some(file_number);
         let mut number = 1u32;
         for line in content.lines() {
-            places.count += 1;
-            text.text.extend([line, "\n"]);
+            self.line_count += 1;
+            self.text.text.extend([line, "\n"]);
             if let Some((next, name)) = directive(line) {
                 number = next;
-                file = name.map_or(file, |name| numbers.get(name.as_str()).copied());
+                file = name.map_or(file, |name| self.file_numbers.get(name.as_str()).copied());
                 continue;
             }
             // Preprocessors leave blank lines under a number that they then use again.
-            if let Some(file) =
-                file.filter(|&file| !line.trim().is_empty() || !places.lines.contains_key(&(file, number)))
+            if let Some(file) = file
+                && (!line.trim().is_empty() || !self.lines.contains_key(&(file, number)))
             {
-                places.lines.insert((file, number), places.count);
+                self.lines.insert((file, number), self.line_count);
             }
             number = number.saturating_add(1);
         }
-    };
-    (0..)
-        .zip(files)
-        .filter_map(|(own, file)| Some((own, file.text.as_ref()?)))
-        .for_each(|(own, it)| add(&mut places, own, it));
-    let mut missing = std::collections::BTreeMap::new();
-    for &(file, line) in origins.iter().flatten().filter(|origin| !places.lines.contains_key(origin)) {
-        if files.get(file as usize).is_some_and(|it| it.text.is_none()) {
-            missing.entry(file).and_modify(|last| *last = line.max(*last)).or_insert(line);
+    }
+
+    /// Appends empty lines for each file without text, so that its instructions still have lines.
+    fn append_missing_files(&mut self, origins: &[Origin]) {
+        let mut last_lines = BTreeMap::new();
+        for &(file, line) in origins.iter().flatten().filter(|origin| !self.lines.contains_key(origin)) {
+            if self.files.get(file as usize).is_some_and(|file| file.text.is_none()) {
+                last_lines.entry(file).and_modify(|last| *last = line.max(*last)).or_insert(line);
+            }
+        }
+        let mut empty_lines_left = MAX_EMPTY_LINES;
+        for (file, last_line) in last_lines {
+            let name = self.files[file as usize].name.replace('\n', " ");
+            let count = last_line.min(empty_lines_left);
+            empty_lines_left -= count;
+            let note = format!("// {name} was missing, or had changed. Pass --source-dir to see it.");
+            self.append(file, &(note + &"\n".repeat(count as usize)));
         }
     }
-    for (own, last) in missing {
-        let name = files[own as usize].name.replace('\n', " ");
-        let count = last.min(empty_lines);
-        empty_lines -= count;
-        let note = format!("// {name} was missing, or had changed. Pass --source-dir to see it.");
-        add(&mut places, own, &(note + &"\n".repeat(count as usize)));
+}
+
+/// Returns the text of all files, and the line in it of each origin, or 0.
+fn lay_out(files: &[SourceFile], origins: &[Origin]) -> (Text, Vec<u32>) {
+    let file_numbers = files.iter().map(|file| file.name.as_str()).zip(0..).collect();
+    let mut layout =
+        Layout { files, file_numbers, text: Text::default(), line_count: 0, lines: HashMap::new() };
+    for (number, file) in (0..).zip(files) {
+        if let Some(content) = &file.text {
+            layout.append(number, content);
+        }
     }
-    let line = |origin: &Origin| origin.and_then(|origin| places.lines.get(&origin).copied()).unwrap_or(0);
-    (text, origins.iter().map(line).collect())
+    layout.append_missing_files(origins);
+    let line = |origin: &Origin| origin.and_then(|origin| layout.lines.get(&origin).copied()).unwrap_or(0);
+    let lines = origins.iter().map(line).collect();
+    (layout.text, lines)
 }
 
 impl Analysis {
     pub(crate) fn has_source_file(&self, name: &str) -> bool {
-        self.index.catalog.sources.iter().any(|it| it == name) || self.source_dir.find(name).is_some()
+        self.index.catalog.sources.iter().any(|stored| stored == name) || self.source_dir.find(name).is_some()
     }
 
     /// What was kept at recording is nearer to what ran than what is in a folder now.
     fn source_file(&self, name: &str) -> Result<Option<String>> {
-        Ok(match self.index.catalog.sources.iter().position(|it| it == name).map(|row| row as u64) {
+        Ok(match self.index.catalog.sources.iter().position(|stored| stored == name).map(|row| row as u64) {
             Some(row) => self.capture.read::<schema::Source>(row..row + 1)?.pop().map(|source| source.text),
             None => self.source_dir.read(name),
         })
@@ -154,7 +171,7 @@ mod tests {
         let origins = [(0, 1), (1, 40), (0, 2), (3, 2), (2, 3), (0, 9), (7, 1)].map(Some);
         let (text, lines) = lay_out(&files, &origins);
         let shown: Vec<_> = text.text.lines().collect();
-        assert_eq!(lines[..4].iter().map(|&it| shown[it as usize - 1]).collect::<String>(), "abce");
+        assert_eq!(lines[..4].iter().map(|&line| shown[line as usize - 1]).collect::<String>(), "abce");
         assert_eq!((&text.file_starts[..], &lines[4..], shown.len()), (&[0, 7, 11][..], &[14, 0, 0][..], 14));
     }
 }

@@ -8,6 +8,7 @@ use ergscope_index::{Index, ResolvedScope, steady_state};
 
 use super::{finding, measured, spans_starting};
 
+/// A frame that compiles for less time than this is not worth a finding.
 const MIN_COMPILE_NS: u64 = 100_000;
 const LISTED_COMPILES: usize = 3;
 

@@ -9,6 +9,7 @@ use ergscope_model::NoticeKind;
 
 use super::{finding, measured, spans_starting};
 
+/// Less idle time than this is not worth a finding.
 const MIN_IDLE_PERCENT: u64 = 20;
 /// A call that hands work in takes no longer than this, unless it waits for the GPU.
 const MAX_SUBMIT_NS: u64 = 1_000_000;
@@ -27,6 +28,7 @@ fn work_of<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Ite
     passes.chain(scoped.ergs.ids().filter_map(of_erg))
 }
 
+/// The passes and ergs of a scope by their starts. Only one slice of them is held at a time.
 fn work_in_order<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Item = Busy> + 'a {
     let mut waiting = Vec::new();
     scoped.slices(index).flat_map(move |(slice, end_ns)| {

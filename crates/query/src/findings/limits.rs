@@ -13,10 +13,12 @@ use super::finding;
 use crate::hardware::{Gathered, by_shader};
 
 /// A shader below this share of the selection's time is not worth a finding.
-const LEAST_PERCENT: u64 = 2;
+const MIN_PERCENT_OF_TIME: u64 = 2;
+/// Approximated counters may pass their limit by this factor and still be right.
+const RANGE_TOLERANCE: f64 = 1.05;
 const THROTTLES: [&str; 3] = ["stall_lg_throttle", "stall_mio_throttle", "stall_tex_throttle"];
 
-/// The rules that hold, each with the readings that show it. A reading that is unknown never fires a rule.
+/// `docs/counters.md` lists the thresholds. Returns the rules that hold, each with the readings that show it. A reading that is unknown never fires a rule.
 fn diagnose(
     read: impl Fn(&str) -> Option<f64>,
     is_compute: bool,
@@ -75,10 +77,10 @@ pub fn reading(index: &Index, gathered: &Gathered, name: &str) -> Option<f64> {
         let percent = shares.iter().find(|share| share.reason == reason).map_or(0.0, |share| share.percent);
         return (samples >= StallSource::Instructions.enough_samples()).then_some(percent);
     }
-    let tally = gathered.tally(index, name);
-    let most = describe(name).and_then(|it| it.most).unwrap_or(f64::MAX);
-    tally.value().filter(|value| {
-        tally.count >= StallSource::Counters.enough_samples() && (0.0..=most * 1.05).contains(value)
+    let sum = gathered.counter_sum(index, name);
+    let max = describe(name).and_then(|description| description.most).unwrap_or(f64::MAX);
+    sum.value().filter(|value| {
+        sum.count >= StallSource::Counters.enough_samples() && (0.0..=max * RANGE_TOLERANCE).contains(value)
     })
 }
 
@@ -89,7 +91,9 @@ pub fn find(index: &Index, selected: &SelectedErgs, scope: &Scope) -> Findings {
     let shaders = by_shader(index, selected);
     let all_ns: u64 = shaders.iter().map(|(_, gathered)| gathered.ergs.ns).sum();
     let mut findings = Vec::new();
-    for (shader, gathered) in shaders.iter().filter(|(_, it)| it.ergs.ns >= all_ns / 100 * LEAST_PERCENT) {
+    for (shader, gathered) in
+        shaders.iter().filter(|(_, gathered)| gathered.ergs.ns >= all_ns / 100 * MIN_PERCENT_OF_TIME)
+    {
         let read = |name: &str| reading(index, gathered, name);
         let evidence = |name: &&str| {
             let about = describe(name)?;
@@ -114,8 +118,11 @@ pub fn find(index: &Index, selected: &SelectedErgs, scope: &Scope) -> Findings {
     let is_judged = |gathered| {
         ["sm_throughput", "stall_long_scoreboard"].iter().any(|name| reading(index, gathered, name).is_some())
     };
-    let unjudged: Vec<_> =
-        shaders.iter().filter(|(_, gathered)| !is_judged(gathered)).map(|(_, it)| it.ergs.ns).collect();
+    let unjudged: Vec<_> = shaders
+        .iter()
+        .filter(|(_, gathered)| !is_judged(gathered))
+        .map(|(_, gathered)| gathered.ergs.ns)
+        .collect();
     let unjudged_percent = share(Some(unjudged.iter().sum()), Some(all_ns));
     Findings { rows: findings, unjudged_shaders: unjudged.len() as u32, unjudged_percent, is_sampled: true }
 }
@@ -145,7 +152,9 @@ mod tests {
         ];
         for (readings, expected) in cases {
             let read = |name: &str| {
-                readings.split(' ').find_map(|it| it.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+                readings
+                    .split(' ')
+                    .find_map(|reading| reading.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
             };
             let kinds: Vec<_> = diagnose(read, true).into_iter().map(|(kind, _)| kind).collect();
             assert_eq!(kinds, expected, "{readings}");

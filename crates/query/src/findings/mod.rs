@@ -16,7 +16,7 @@ pub use limits::reading;
 
 use crate::{Analysis, Result};
 
-const MOST_FINDINGS: usize = 10;
+const MAX_FINDINGS: usize = 10;
 
 pub(crate) fn finding(
     kind: FindingKind,
@@ -30,10 +30,11 @@ pub(crate) fn finding(
     Finding { kind, title, subject, shader: None, time_ns, evidence, advice, selection }
 }
 
-fn measured(name: &str, value: f64, unit: &str) -> Evidence {
+pub(crate) fn measured(name: &str, value: f64, unit: &str) -> Evidence {
     Evidence { name: name.to_owned(), value, unit: unit.to_owned(), basis: Basis::Measured }
 }
 
+/// The CPU spans that start in a range of time, each with its name.
 fn spans_starting(index: &Index, ns: Range<u64>) -> impl Iterator<Item = (&SpanRecord, &str)> {
     let after = &index.spans()[index.spans().partition_point(|span| span.start_ns < ns.start)..];
     let spans = after.iter().take_while(move |span| span.start_ns < ns.end);
@@ -55,7 +56,7 @@ impl Analysis {
         }
         findings.rows.extend(self.ray_findings(selected, scope)?);
         findings.rows.sort_by_key(|finding| Reverse(finding.time_ns));
-        findings.rows.truncate(MOST_FINDINGS);
+        findings.rows.truncate(MAX_FINDINGS);
         Ok(findings)
     }
 }

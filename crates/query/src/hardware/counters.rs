@@ -4,14 +4,13 @@ use ergscope_api::Selection;
 use ergscope_api::counters::{CounterRow, Counters, GraphQuery, Graphs};
 use ergscope_capture::schema::F32_DIGITS;
 use ergscope_index::{CounterEntry, SelectedErgs};
-use ergscope_model::Basis;
 use ergscope_model::counters::{COUNTERS, describe};
 use ergscope_model::units::{share, significant};
 
 use super::gather::whole;
 use crate::{Analysis, Result};
 
-const MOST_BUCKETS: u32 = 8192;
+const MAX_BUCKETS: u32 = 8192;
 /// Rounding in the hardware's counts takes a right value slightly past its limits.
 const TOLERANCE: f64 = 0.01;
 
@@ -39,34 +38,39 @@ impl Analysis {
         }
         let (gathered, coverage) = whole(index, selected);
         let row = |(position, counter): (usize, &CounterEntry)| {
-            let tally = gathered.sampling.tally(position);
-            let value = tally.value().map(|mean| if counter.is_total { tally.weighted } else { mean });
+            let sum = gathered.counters.of(position);
+            let value = sum.value().map(|mean| if counter.is_total { sum.weighted } else { mean });
             let value = value.map(|value| true_digits(counter, value));
-            let most = describe(&counter.name).and_then(|it| it.most);
-            CounterRow {
+            let max = describe(&counter.name).and_then(|description| description.most);
+            let mut row = CounterRow {
                 name: counter.name.clone(),
                 unit: counter.unit.clone(),
                 value,
-                samples: tally.count,
-                sampled_ns: tally.ns,
-                covered_percent: share(Some(tally.ns.min(coverage.window_ns)), Some(coverage.window_ns)),
+                samples: sum.count,
+                sampled_ns: sum.ns,
+                covered_percent: share(Some(sum.ns.min(coverage.window_ns)), Some(coverage.window_ns)),
                 out_of_range: value
-                    .zip(most)
-                    .is_some_and(|(value, most)| !(-TOLERANCE..=1.0 + TOLERANCE).contains(&(value / most))),
+                    .zip(max)
+                    .is_some_and(|(value, max)| !(-TOLERANCE..=1.0 + TOLERANCE).contains(&(value / max))),
                 source: counter.source.clone(),
-                basis: value.map(|_| ("value".to_owned(), Basis::Sampled)).into_iter().collect(),
-            }
+                basis: Default::default(),
+            };
+            row.basis = ergscope_api::counters::COUNTERS.bases(&row);
+            row
         };
         let mut rows: Vec<_> = index.catalog.counters.iter().enumerate().map(row).collect();
         rows.sort_by_key(|row| {
-            (ergscope_model::counters::group(&row.name), COUNTERS.iter().position(|it| it.name == row.name))
+            (
+                ergscope_model::counters::group(&row.name),
+                COUNTERS.iter().position(|described| described.name == row.name),
+            )
         });
         Counters { rows, coverage }
     }
 
-    /// A bucket has the samples that overlap it.
+    /// The mean of each counter in equal buckets of time. A bucket has the samples that overlap it.
     pub fn graphs(&self, &GraphQuery { from_ns, to_ns, buckets }: &GraphQuery) -> Graphs {
-        let buckets = buckets.clamp(1, MOST_BUCKETS);
+        let buckets = buckets.clamp(1, MAX_BUCKETS);
         let edge = |bucket: u32| {
             from_ns
                 + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets))

@@ -9,16 +9,17 @@ mod windows;
 use ergscope_api::Scope;
 use ergscope_index::ResolvedScope;
 pub use gather::{Gathered, by_shader, whole};
-pub use windows::sampled;
+pub(crate) use windows::sampled;
 
 use crate::Analysis;
 
-const MOST_ERGS_AT_ONCE: u32 = 500_000;
+/// A scan of more ergs than this takes long enough to hold up other queries.
+const MAX_ERGS_OF_A_QUICK_SCAN: u32 = 500_000;
 
 impl Analysis {
     /// Counters, stalls, findings and comparisons look at each erg of a scope. This says whether that takes long.
     pub fn is_long_walk(&self, scope: &Scope) -> bool {
         ResolvedScope::new(&self.index, scope)
-            .is_ok_and(|it| it.ergs.count().max(it.passes.count()) > MOST_ERGS_AT_ONCE)
+            .is_ok_and(|scope| scope.ergs.count().max(scope.passes.count()) > MAX_ERGS_OF_A_QUICK_SCAN)
     }
 }

@@ -1,164 +1,219 @@
-//! Gives samples to ergs. A sample counts only if it lies wholly in time that is theirs alone.
+//! Finds the windows of time that some ergs have to themselves, and the counter samples that lie wholly in them.
 
 use std::ops::Range;
 
 use ergscope_api::counters::Sampled;
-use ergscope_index::{CounterEntry, ErgRecord, Index, SampleSum, SelectedErgs};
+use ergscope_index::{ErgRecord, Index, SampleSum, SelectedErgs};
 
-/// Ergs that follow each other at most this far apart are one stretch. Kernels start 1 to 2 µs apart.
-const BRIDGED_NS: u64 = 3000;
+/// Ergs that follow each other at most this far apart share one window. Kernels start 1 to 2 µs apart.
+const MAX_BRIDGED_GAP_NS: u64 = 3000;
 
-/// The time that is an erg's own, if it ran on the sampled GPU.
-pub fn erg_time(erg: ErgRecord) -> Option<Range<u64>> {
+/// The interval that an erg's GPU time stands for, if it ran on the sampled GPU.
+pub fn sampled_interval(erg: ErgRecord) -> Option<Range<u64>> {
     erg.gpu_interval().filter(|_| erg.is_sampled)
 }
 
-/// Visits the parts of a time that no two queues share.
-fn alone(shared: &[[u64; 2]], mut ns: Range<u64>, mut take: impl FnMut(Range<u64>)) {
-    let first = shared.partition_point(|[_, end_ns]| *end_ns <= ns.start);
-    for &[start_ns, end_ns] in shared[first..].iter().take_while(|[start_ns, _]| *start_ns < ns.end) {
-        Some(ns.start..start_ns).filter(|part| !part.is_empty()).map(&mut take);
+/// Visits the parts of an interval that lie in none of the sorted `overlaps`, in which several queues ran.
+fn for_each_unshared_part(overlaps: &[[u64; 2]], mut ns: Range<u64>, mut visit: impl FnMut(Range<u64>)) {
+    let first = overlaps.partition_point(|[_, end_ns]| *end_ns <= ns.start);
+    for &[start_ns, end_ns] in overlaps[first..].iter().take_while(|[start_ns, _]| *start_ns < ns.end) {
+        if ns.start < start_ns {
+            visit(ns.start..start_ns);
+        }
         ns.start = end_ns;
     }
-    Some(ns).filter(|rest| !rest.is_empty()).map(take);
+    if !ns.is_empty() {
+        visit(ns);
+    }
 }
 
-/// Which group the selected ergs of each cell, and the wholly selected runs of each path, count under.
-pub struct Groups {
+/// Sorts selected work into numbered categories, such as one for each shader.
+pub struct Categories {
     pub count: usize,
+    /// The category of the ergs of each of the index's groups.
     pub of_erg_groups: Vec<Option<u32>>,
-    /// A run's time counts for what lies between its ergs. Empty where none does.
+    /// The category of the wholly selected runs of each path, which also gets the time between their ergs.
+    /// It is empty where no run counts.
     pub of_paths: Vec<Option<u32>>,
 }
 
-/// Visits the times that each group has to itself, in order. They neither overlap nor touch.
-pub fn windows(
-    index: &Index,
-    selected: &SelectedErgs,
-    groups: &Groups,
-    mut take: impl FnMut(usize, Range<u64>),
-) {
-    let ergs = index.ergs();
-    let keys = index.erg_prefix_sums().keys;
-    let group_of = |erg: u32| groups.of_erg_groups[keys[erg as usize] as usize];
-    let mut stretches = vec![Vec::<Range<u64>>::new(); groups.count];
-    let mut touched = Vec::new();
-    for (slice, end_ns) in selected.scope.slices(index) {
-        let mut add = |group: u32, ns: Range<u64>| match stretches[group as usize].last_mut() {
+/// The windows of each category that later work may still extend.
+struct OpenWindows {
+    by_category: Vec<Vec<Range<u64>>>,
+    /// The categories that have any.
+    active: Vec<usize>,
+}
+
+impl OpenWindows {
+    fn add(&mut self, category: u32, ns: Range<u64>) {
+        let windows = &mut self.by_category[category as usize];
+        match windows.last_mut() {
             Some(last) if (last.start..=last.end).contains(&ns.start) => last.end = last.end.max(ns.end),
-            last => {
-                touched.extend(last.is_none().then_some(group as usize));
-                stretches[group as usize].push(ns);
-            }
-        };
-        selected.for_each_in(&slice.ergs, |id| {
-            let Some((group, ns)) = group_of(id).zip(erg_time(ergs.get(id))) else { return };
-            let before = id.checked_sub(1).filter(|&it| group_of(it) == Some(group) && selected.contains(it));
-            let bridge_ns = before.and_then(|it| erg_time(ergs.get(it))).map(|it| it.end);
-            add(
-                group,
-                bridge_ns.filter(|&it| (it..=it + BRIDGED_NS).contains(&ns.start)).unwrap_or(ns.start)
-                    ..ns.end,
-            );
-        });
-        for pass in slice
-            .passes
-            .ids()
-            .take_while(|_| !groups.of_paths.is_empty())
-            .map(|id| &index.passes()[id as usize])
-        {
-            let counts = || pass.is_submit == 0 && pass.is_sampled != 0 && pass.erg_count > 0;
-            if let Some((group, ns)) = groups.of_paths[pass.path as usize].zip(pass.span())
-                && counts()
-                && selected.count_in(pass.ergs()) == pass.erg_count
-            {
-                add(group, ns);
+            Some(_) => windows.push(ns),
+            None => {
+                self.active.push(category as usize);
+                windows.push(ns);
             }
         }
-        let from_ns =
-            touched.iter().flat_map(|&group| &stretches[group]).map(|ns| ns.start).min().unwrap_or(0);
-        let shared = &index.queue_overlaps()
-            [index.queue_overlaps().partition_point(|[_, until_ns]| *until_ns <= from_ns)..];
-        let shared = &shared[..shared.partition_point(|[start_ns, _]| *start_ns < end_ns)];
-        touched.retain(|&group| {
-            let own = &mut stretches[group];
-            own.sort_by_key(|ns| ns.start);
-            own.dedup_by(|next, kept| {
+    }
+
+    /// Visits and forgets the windows that no work from `end_ns` on can join.
+    fn close_before(&mut self, index: &Index, end_ns: u64, visit: &mut impl FnMut(usize, Range<u64>)) {
+        let open = self.active.iter().flat_map(|&category| &self.by_category[category]);
+        let first_start_ns = open.map(|ns| ns.start).min().unwrap_or(0);
+        let overlaps = index.queue_overlaps();
+        let overlaps = &overlaps[overlaps.partition_point(|[_, until_ns]| *until_ns <= first_start_ns)..];
+        let overlaps = &overlaps[..overlaps.partition_point(|[start_ns, _]| *start_ns < end_ns)];
+
+        self.active.retain(|&category| {
+            let windows = &mut self.by_category[category];
+            windows.sort_by_key(|ns| ns.start);
+            windows.dedup_by(|next, kept| {
                 let touches = next.start <= kept.end;
-                kept.end = kept.end.max(if touches { next.end } else { 0 });
+                if touches {
+                    kept.end = kept.end.max(next.end);
+                }
                 touches
             });
-            // What ends later may yet be joined by the next slice.
-            let ended = own.partition_point(|ns| ns.end + BRIDGED_NS < end_ns);
-            own.drain(..ended).for_each(|ns| alone(shared, ns, |ns| take(group, ns)));
-            !own.is_empty()
+            let closed = windows.partition_point(|ns| ns.end + MAX_BRIDGED_GAP_NS < end_ns);
+            for window in windows.drain(..closed) {
+                for_each_unshared_part(overlaps, window, |part| visit(category, part));
+            }
+            !windows.is_empty()
         });
     }
+}
+
+/// Visits the windows that each category has to itself, in order. They neither overlap nor touch.
+pub fn for_each_window(
+    index: &Index,
+    selected: &SelectedErgs,
+    categories: &Categories,
+    mut visit: impl FnMut(usize, Range<u64>),
+) {
+    let ergs = index.ergs();
+    let group_of_erg = index.erg_prefix_sums().keys;
+    let category_of = |erg: u32| categories.of_erg_groups[group_of_erg[erg as usize] as usize];
+    let mut open = OpenWindows { by_category: vec![Vec::new(); categories.count], active: Vec::new() };
+
+    for (slice, end_ns) in selected.scope.slices(index) {
+        selected.for_each_in(&slice.ergs, |id| {
+            let Some((category, mut ns)) = category_of(id).zip(sampled_interval(ergs.get(id))) else {
+                return;
+            };
+            if let Some(previous) = id.checked_sub(1)
+                && category_of(previous) == Some(category)
+                && selected.contains(previous)
+                && let Some(previous_ns) = sampled_interval(ergs.get(previous))
+                && (previous_ns.end..=previous_ns.end + MAX_BRIDGED_GAP_NS).contains(&ns.start)
+            {
+                ns.start = previous_ns.end;
+            }
+            open.add(category, ns);
+        });
+        if !categories.of_paths.is_empty() {
+            for pass in slice.passes.ids().map(|id| &index.passes()[id as usize]) {
+                if let Some((category, ns)) = categories.of_paths[pass.path as usize].zip(pass.span())
+                    && pass.is_submit == 0
+                    && pass.is_sampled != 0
+                    && pass.erg_count > 0
+                    && selected.count_in(pass.ergs()) == pass.erg_count
+                {
+                    open.add(category, ns);
+                }
+            }
+        }
+        open.close_before(index, end_ns, &mut visit);
+    }
+}
+
+/// The samples of one counter that have been added up so far.
+#[derive(Debug, Clone, Default)]
+struct RunningSum {
+    sum: SampleSum,
+    /// The position of the first sample that has not been counted.
+    next_sample: usize,
+    /// The end of the last sample that has been counted.
+    counted_until_ns: u64,
 }
 
 /// The samples of each counter within some windows.
 #[derive(Debug, Clone, Default)]
-pub struct Sampling {
+pub struct CounterSums {
     /// The length of the windows.
-    pub ns: u64,
-    /// With the position and the time up to which samples have been counted.
-    tallies: Vec<(SampleSum, usize, u64)>,
+    pub window_ns: u64,
+    by_counter: Vec<RunningSum>,
 }
 
-impl Sampling {
+impl CounterSums {
     /// Windows come in order. The board's readings are far slower than ergs, so those that overlap count, once each.
-    pub fn add(&mut self, index: &Index, ns: Range<u64>) {
-        self.ns += ns.end - ns.start;
-        self.tallies.resize_with(index.catalog.counters.len(), Default::default);
-        for (counter, (sum, counted, until_ns)) in index.catalog.counters.iter().zip(&mut self.tallies) {
-            if if counter.is_slow { ns.end < *until_ns } else { ns.end - ns.start < counter.shortest_ns } {
+    pub fn add_window(&mut self, index: &Index, ns: Range<u64>) {
+        let length_ns = ns.end - ns.start;
+        self.window_ns += length_ns;
+        self.by_counter.resize_with(index.catalog.counters.len(), Default::default);
+        for (counter, running) in index.catalog.counters.iter().zip(&mut self.by_counter) {
+            let has_nothing_new = if counter.is_slow {
+                ns.end < running.counted_until_ns
+            } else {
+                length_ns < counter.shortest_ns
+            };
+            if has_nothing_new {
                 continue;
             }
             let series = index.counter_series(counter);
-            let positions = if counter.is_slow { series.overlapping(&ns) } else { series.wholly_in(&ns) };
-            *sum += series.sum(positions.start.max(*counted)..positions.end);
-            *counted = positions.end.max(*counted);
-            *until_ns = counted.checked_sub(1).map_or(0, |last| series.end_ns(last));
+            let samples = if counter.is_slow { series.overlapping(&ns) } else { series.wholly_in(&ns) };
+            running.sum += series.sum(samples.start.max(running.next_sample)..samples.end);
+            running.next_sample = samples.end.max(running.next_sample);
+            running.counted_until_ns =
+                running.next_sample.checked_sub(1).map_or(0, |last| series.end_ns(last));
         }
     }
 
-    /// `counter` is a position in the catalog.
-    pub fn tally(&self, counter: usize) -> SampleSum {
-        self.tallies.get(counter).map(|it| it.0).unwrap_or_default()
+    /// The sum of the counter at this position in the catalog.
+    pub fn of(&self, counter: usize) -> SampleSum {
+        self.by_counter.get(counter).map(|running| running.sum).unwrap_or_default()
     }
 }
 
 /// Whether an erg, taken alone, has counters. `None` for a capture without any.
 pub fn sampled(index: &Index, id: u32) -> Option<Sampled> {
     let interval_ns = index.catalog.interval_ns?;
-    let Some(ns) = erg_time(index.ergs().get(id)) else { return Some(Sampled::No) };
-    let fast = || index.catalog.fast_counters();
-    let touches = |counter| {
+    let Some(ns) = sampled_interval(index.ergs().get(id)) else { return Some(Sampled::No) };
+    let length_ns = ns.end - ns.start;
+    let overlaps_sample = |counter| {
         let series = index.counter_series(counter);
         series.sum(series.overlapping(&ns)).count > 0
     };
-    if !fast().any(touches) {
+    if !index.catalog.fast_counters().any(overlaps_sample) {
         return Some(Sampled::No);
     }
-    let has_samples = |ns: &Range<u64>| {
-        let has = |counter: &CounterEntry| {
-            Some(index.counter_series(counter)).is_some_and(|it| it.sum(it.wholly_in(ns)).count > 0)
-        };
-        fast().any(|counter| ns.end - ns.start >= counter.shortest_ns && has(counter))
+
+    let holds_sample = |ns: &Range<u64>| {
+        index.catalog.fast_counters().any(|counter| {
+            ns.end - ns.start >= counter.shortest_ns && {
+                let series = index.counter_series(counter);
+                series.sum(series.wholly_in(ns)).count > 0
+            }
+        })
     };
     // An imported erg may have a sample that is just as long as itself.
-    if ns.end - ns.start < interval_ns / 2 && !has_samples(&ns) {
+    if length_ns < interval_ns / 2 && !holds_sample(&ns) {
         return Some(Sampled::TooShort);
     }
-    let mut has_own = false;
-    let mut own_ns = 0;
-    alone(index.queue_overlaps(), ns.clone(), |part| {
-        (has_own, own_ns) = (has_own || has_samples(&part), own_ns + part.end - part.start)
+
+    let mut has_unshared_sample = false;
+    let mut unshared_ns = 0;
+    for_each_unshared_part(index.queue_overlaps(), ns.clone(), |part| {
+        has_unshared_sample = has_unshared_sample || holds_sample(&part);
+        unshared_ns += part.end - part.start;
     });
-    Some(match () {
-        () if has_own => Sampled::Yes,
-        () if own_ns < ns.end - ns.start && has_samples(&ns) => Sampled::Shared,
-        () if ns.end - ns.start < 2 * interval_ns => Sampled::TooShort,
-        () => Sampled::No,
+    Some(if has_unshared_sample {
+        Sampled::Yes
+    } else if unshared_ns < length_ns && holds_sample(&ns) {
+        Sampled::Shared
+    } else if length_ns < 2 * interval_ns {
+        Sampled::TooShort
+    } else {
+        Sampled::No
     })
 }

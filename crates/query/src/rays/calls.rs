@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
-use ergscope_api::rays::TraceRow;
+use ergscope_api::rays::{TRACES, TraceRow};
 use ergscope_capture::schema;
 use ergscope_index::{SelectedErgs, TimeSum};
-use ergscope_model::{Basis, ErgKind, ShaderId, Stage};
+use ergscope_model::{ErgKind, ShaderId, Stage};
 use ergscope_shader::Code;
 use ergscope_shader::spirv::live;
 
@@ -21,17 +21,22 @@ impl Analysis {
         let mut all = BTreeMap::<_, TimeSum>::new();
         selected.for_each_group(|total| {
             let class = self.index.class(total.group);
-            let shaders = self.index.shaders_of(class).iter().filter(|_| class.kind == ErgKind::Rays);
-            shaders
-                .filter(|it| !matches!(it.stage, Stage::AnyHit | Stage::Intersection))
-                .for_each(|shader| *all.entry(*shader).or_default() += total.ergs);
+            if class.kind != ErgKind::Rays {
+                return;
+            }
+            for shader in self.index.shaders_of(class) {
+                if !matches!(shader.stage, Stage::AnyHit | Stage::Intersection) {
+                    *all.entry(*shader).or_default() += total.ergs;
+                }
+            }
         });
         all
     }
 
+    /// The calls in one shader, without what depends on a selection.
     pub(super) fn calls_of(&self, id: ShaderId) -> Result<Arc<[TraceRow]>> {
-        let kept = || self.rays.calls.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(rows) = kept().get(&id) {
+        let cached = || self.rays.calls.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(rows) = cached().get(&id) {
             return Ok(Arc::clone(rows));
         }
         let shader = self.index.shader(id)?;
@@ -40,26 +45,28 @@ impl Analysis {
             Some(Ok(Code::Spirv(module))) => live::calls(&module, id.stage, &shader.entry_point),
             _ => Vec::new(),
         };
-        let reorders = calls.iter().any(|it| it.kind == live::REORDER);
+        let reorders = calls.iter().any(|call| call.kind == live::REORDER);
         let row = |call: live::Call| {
-            let live_bytes =
-                call.live.as_ref().map(|all| all.iter().fold(0u32, |sum, it| sum.saturating_add(it.bytes)));
+            let live_bytes = call
+                .live
+                .as_ref()
+                .map(|values| values.iter().map(|value| value.bytes).fold(0, u32::saturating_add));
             TraceRow {
                 shader: id,
                 name: shader.name.clone(),
                 call: call.kind.to_owned(),
-                file: call.place.as_ref().map(|it| it.0.clone()),
-                line: call.place.map(|it| it.1),
+                file: call.place.as_ref().map(|(file, _)| file.clone()),
+                line: call.place.map(|(_, line)| line),
                 payload_bytes: call.payload_bytes,
                 live_bytes,
                 live: call.live.unwrap_or_default(),
                 reorders,
                 active_threads_per_warp: None,
-                basis: live_bytes.map(|_| ("live_bytes".to_owned(), Basis::Estimated)).into_iter().collect(),
+                basis: Default::default(),
             }
         };
         let rows: Arc<[_]> = calls.into_iter().map(row).collect();
-        kept().insert(id, Arc::clone(&rows));
+        cached().insert(id, Arc::clone(&rows));
         Ok(rows)
     }
 
@@ -72,17 +79,17 @@ impl Analysis {
             let programs = &self.index.shader(shader)?.programs;
             let of_launches = || {
                 let counters = self.counters_of(&selected.using_shader(shader)).rows;
-                counters.into_iter().find(|it| it.name == ACTIVE_THREADS && !it.out_of_range)?.value
+                counters.into_iter().find(|row| row.name == ACTIVE_THREADS && !row.out_of_range)?.value
             };
             let active =
                 if calls.is_empty() { None } else { *threads.entry(programs).or_insert_with(of_launches) };
             for mut row in calls.iter().cloned() {
                 row.active_threads_per_warp = active;
-                row.basis.extend(active.map(|_| (ACTIVE_THREADS.to_owned(), Basis::Sampled)));
+                row.basis = TRACES.bases(&row);
                 rows.push(row);
             }
         }
-        rows.sort_by_key(|it| Reverse(it.live_bytes));
+        rows.sort_by_key(|row| Reverse(row.live_bytes));
         Ok(rows)
     }
 }

@@ -10,9 +10,9 @@ use ergscope_model::{PathId, ProgramId, ShaderId};
 #[derive(Clone, Copy, Default)]
 pub struct ShaderTotal {
     pub ergs: TimeSum,
-    /// Its own part. Ergs that are not split count as untimed.
+    /// The shader's share of those ergs. Ergs that are not split count as untimed.
     pub own_share: TimeSum,
-    /// The worst of the ergs that are split.
+    /// The least trustworthy way in which any of the ergs was split.
     pub split: TimeSplit,
     pub invocations: u64,
     pub has_uncounted_ergs: bool,
@@ -34,7 +34,7 @@ pub struct ShaderTotals<'a> {
     pub selection: Work,
     /// A total for each shader of each program that a selected erg uses.
     totals: Vec<ShaderTotal>,
-    /// Where each program's begin, or `NO_ID`.
+    /// The position in `totals` of each program's first shader, or `NO_ID`.
     programs: Vec<u32>,
 }
 
@@ -54,6 +54,7 @@ impl<'a> ShaderTotals<'a> {
                 *first = totals.len() as u32;
                 totals.resize(totals.len() + shaders, ShaderTotal::default());
             }
+            // The index sums the invocations of each shader, and then the time of each but the last.
             let (invocations, times_ns) = shares.split_at(shaders.min(shares.len()));
             for (position, total) in totals.iter_mut().skip(*first as usize).take(shaders).enumerate() {
                 let (own_share, split) = match class.split {
@@ -98,7 +99,9 @@ impl<'a> ShaderTotals<'a> {
 
     pub fn of_shader(&self, shader: &ShaderEntry) -> ShaderTotal {
         let mut total = ShaderTotal::default();
-        shader.programs.iter().for_each(|&program| total += self.within(program, shader.id));
+        for &program in &shader.programs {
+            total += self.within(program, shader.id);
+        }
         total
     }
 }

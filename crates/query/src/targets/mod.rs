@@ -1,7 +1,7 @@
 //! The render targets of a frame with snapshots: which one a selection shows, and the history of a pixel.
 
-mod film;
 mod picture;
+mod snapshots;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,46 +11,56 @@ use ergscope_api::Selection;
 use ergscope_api::targets::*;
 use ergscope_capture::schema;
 use ergscope_index::SelectedErgs;
+use ergscope_model::NoticeKind;
 use ergscope_model::targets::*;
 use ergscope_model::texel::Texel;
-use ergscope_model::{NoticeKind, PathId};
-use film::{Film, Still};
+use snapshots::{TargetImage, TargetSnapshots};
 
 use crate::{Analysis, Error, Result};
 
-/// Of each of the small tables.
-const MOST_ROWS: u64 = 4_000_000;
+/// The most rows that are read of each table but the tiles, so that a damaged file cannot fill the memory.
+const MAX_ROWS: u64 = 4_000_000;
 
+/// What has been read for earlier queries.
 #[derive(Default)]
-pub struct Kept {
-    tables: OnceLock<Tables>,
-    /// The last that was asked for.
-    film: Mutex<Option<Arc<Film>>>,
+pub struct TargetCache {
+    tables: OnceLock<SnapshotTables>,
+    /// The snapshots of the target that was last asked for.
+    last_target: Mutex<Option<Arc<TargetSnapshots>>>,
 }
 
-struct Tables {
+struct SnapshotTables {
     targets: Vec<schema::Target>,
     snapshots: Vec<schema::Snapshot>,
     tests: Vec<schema::PixelTest>,
 }
 
+/// A target at the point of the frame that a query asks for.
+struct ShownTarget {
+    history: Arc<TargetSnapshots>,
+    /// How many of its snapshots lie up to that point.
+    count: usize,
+    image: TargetImage,
+}
+
+/// The channels of a pixel. JSON has no numbers that are not finite, so those become text.
 fn numbers(texel: &Texel, bytes: &[u8]) -> Vec<Number> {
     let number = |value: f64| if value.is_finite() { value.into() } else { value.to_string().into() };
     texel.values(bytes).into_iter().take(texel.letters().len()).map(number).collect()
 }
 
 impl Analysis {
-    fn snapshot_tables(&self) -> Result<&Tables> {
+    fn snapshot_tables(&self) -> Result<&SnapshotTables> {
         if let Some(tables) = self.targets.tables.get() {
             return Ok(tables);
         }
-        let mut snapshots = self.capture.read::<schema::Snapshot>(0..MOST_ROWS)?;
-        let is_known =
+        let mut snapshots = self.capture.read::<schema::Snapshot>(0..MAX_ROWS)?;
+        let names_an_erg =
             |it: &schema::Snapshot| it.erg < self.index.erg_count() + u32::from(it.cause != Cause::Erg);
-        snapshots.truncate(snapshots.iter().take_while(|it| is_known(it)).count());
-        let targets = self.capture.read(0..MOST_ROWS)?;
-        let tests = self.capture.read(0..MOST_ROWS)?;
-        Ok(self.targets.tables.get_or_init(|| Tables { targets, snapshots, tests }))
+        snapshots.truncate(snapshots.iter().take_while(|it| names_an_erg(it)).count());
+        let targets = self.capture.read(0..MAX_ROWS)?;
+        let tests = self.capture.read(0..MAX_ROWS)?;
+        Ok(self.targets.tables.get_or_init(|| SnapshotTables { targets, snapshots, tests }))
     }
 
     /// From the first erg with a snapshot to the last, and their frame.
@@ -63,12 +73,12 @@ impl Analysis {
     }
 
     pub fn target_rows(&self) -> Result<Vec<TargetRow>> {
-        let Tables { targets, snapshots, .. } = self.snapshot_tables()?;
+        let SnapshotTables { targets, snapshots, .. } = self.snapshot_tables()?;
         let mut sums = BTreeMap::<_, (Vec<_>, u64)>::new();
-        for it in snapshots {
-            let (ergs, tiles) = sums.entry(it.target).or_default();
-            ergs.extend((it.cause == Cause::Erg).then_some(it.erg));
-            *tiles += u64::from(it.tiles);
+        for snapshot in snapshots {
+            let (ergs, tiles) = sums.entry(snapshot.target).or_default();
+            ergs.extend((snapshot.cause == Cause::Erg).then_some(snapshot.erg));
+            *tiles += u64::from(snapshot.tiles);
         }
         let row = |it: &schema::Target| {
             let schema::Target { id, name, format, own_format, width, height, samples, bottom_up } =
@@ -113,11 +123,11 @@ impl Analysis {
             .collect()
     }
 
-    fn film(&self, id: u32) -> Result<Arc<Film>> {
+    fn snapshots_of(&self, id: u32) -> Result<Arc<TargetSnapshots>> {
         let tables = self.snapshot_tables()?;
-        let mut kept = self.targets.film.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(film) = kept.take().filter(|it| it.target.id == id) {
-            return Ok(Arc::clone(kept.insert(film)));
+        let mut cached = self.targets.last_target.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(history) = cached.take().filter(|it| it.target.id == id) {
+            return Ok(Arc::clone(cached.insert(history)));
         }
         let missing = || {
             Error::NotFound(format!(
@@ -126,12 +136,12 @@ impl Analysis {
             ))
         };
         let target = tables.targets.iter().find(|it| it.id == id).ok_or_else(missing)?;
-        Ok(Arc::clone(kept.insert(Film::read(&self.capture, target, &tables.snapshots)?.into())))
+        Ok(Arc::clone(cached.insert(TargetSnapshots::read(&self.capture, target, &tables.snapshots)?.into())))
     }
 
-    /// The target, how many of its shots lie up to the erg, and what they leave.
-    fn still(&self, selection: &Selection, query: &TargetQuery) -> Result<Option<(Arc<Film>, usize, Still)>> {
-        let Tables { targets, snapshots, .. } = self.snapshot_tables()?;
+    /// The target that a query shows. `None` if it has no snapshot up to the wanted erg.
+    fn shown_target(&self, selection: &Selection, query: &TargetQuery) -> Result<Option<ShownTarget>> {
+        let SnapshotTables { targets, snapshots, .. } = self.snapshot_tables()?;
         let selected = SelectedErgs::new(&self.index, selection)?;
         let drawn = || snapshots.iter().filter(|it| it.cause == Cause::Erg);
         let last_selected = drawn().rfind(|it| selected.contains(it.erg)).map(|it| it.erg);
@@ -141,37 +151,38 @@ impl Analysis {
         let Some(id) = query.target.or(last.map(|it| it.target)).or(targets.first().map(|it| it.id)) else {
             return Ok(None);
         };
-        let film = self.film(id)?;
-        let count = film.shots.iter().take_while(|it| it.erg <= after).count();
-        let still = film.still(count, |erg| selected.chosen_passes.is_some() && selected.contains(erg));
-        Ok((count > 0).then_some((film, count, still)))
+        let history = self.snapshots_of(id)?;
+        let count = history.snapshots.iter().take_while(|it| it.erg <= after).count();
+        let image = history.image(count, |erg| selected.chosen_passes.is_some() && selected.contains(erg));
+        Ok((count > 0).then_some(ShownTarget { history, count, image }))
     }
 
-    fn history_of(&self, film: &Film, x: u32, y: u32) -> Result<Option<Vec<PixelEvent>>> {
-        let Some(values) = film.pixel(x, y) else { return Ok(None) };
+    fn history_of(&self, history: &TargetSnapshots, x: u32, y: u32) -> Result<Option<Vec<PixelEvent>>> {
+        let Some(values) = history.pixel(x, y) else { return Ok(None) };
         let tests = self.snapshot_tables()?.tests.iter().filter(|it| (it.x, it.y) == (x, y));
         let outcomes = BTreeMap::from_iter(tests.map(|it| (it.erg, it.outcome)));
         let index = &self.index;
         let mut events = Vec::new();
         let mut is_undefined = false;
-        for (position, (shot, after)) in film.shots.iter().zip(&values).enumerate() {
+        for (position, (snapshot, after)) in history.snapshots.iter().zip(&values).enumerate() {
             let before = position.checked_sub(1).map(|it| values[it]);
-            let is_erg = shot.cause == Cause::Erg;
+            let is_erg = snapshot.cause == Cause::Erg;
             let changed = before.is_some_and(|it| it != *after);
-            let outcome = outcomes.get(&shot.erg).copied().flatten().filter(|_| is_erg);
+            let outcome = outcomes.get(&snapshot.erg).copied().flatten().filter(|_| is_erg);
+            // An erg that neither changed the pixel nor was tested on it is no part of its history.
             if !changed
                 && outcome.is_none()
                 && before.is_some()
-                && matches!(shot.cause, Cause::Erg | Cause::Earlier)
+                && matches!(snapshot.cause, Cause::Erg | Cause::Earlier)
             {
                 continue;
             }
             let was_undefined = is_undefined;
-            is_undefined =
-                shot.cause == Cause::Undefined || (was_undefined && !changed && shot.cause != Cause::Clear);
-            let class = is_erg.then(|| index.class_of(shot.erg));
+            is_undefined = snapshot.cause == Cause::Undefined
+                || (was_undefined && !changed && snapshot.cause != Cause::Clear);
+            let class = is_erg.then(|| index.class_of(snapshot.erg));
             let shaders = class.map(|it| index.shaders_of(it).to_vec()).unwrap_or_default();
-            let name = match (class, shot.cause) {
+            let name = match (class, snapshot.cause) {
                 (Some(class), _) => &index.catalog.commands[class.command.index()],
                 (_, Cause::Clear) => "Clear of a render pass",
                 (_, Cause::Undefined) => "Undefined at the start of a render pass",
@@ -179,20 +190,14 @@ impl Analysis {
                 _ => "Earlier work without snapshots",
             };
             events.push(PixelEvent {
-                erg: shot.erg,
-                cause: shot.cause,
+                erg: snapshot.erg,
+                cause: snapshot.cause,
                 name: name.to_owned(),
-                pass: class
-                    .map(|_| index.path_of(shot.erg))
-                    .filter(|&it| it != PathId::ROOT)
-                    .map(|it| index.path_text(it)),
-                shader_names: shaders
-                    .iter()
-                    .map(|&id| Ok(index.shader(id)?.name.clone()))
-                    .collect::<Result<_>>()?,
+                pass: if is_erg { self.pass_path_of(snapshot.erg) } else { None },
+                shader_names: self.shader_names(&shaders),
                 shaders,
-                before: before.filter(|_| !was_undefined).map(|it| numbers(&film.texel, it)),
-                after: (!is_undefined).then(|| numbers(&film.texel, after)),
+                before: before.filter(|_| !was_undefined).map(|it| numbers(&history.texel, it)),
+                after: (!is_undefined).then(|| numbers(&history.texel, after)),
                 changed,
                 outcome,
             });
@@ -201,38 +206,38 @@ impl Analysis {
     }
 
     pub fn pixel_history(&self, target: u32, [x, y]: [u32; 2]) -> Result<Vec<PixelEvent>> {
-        let film = self.film(target)?;
-        let schema::Target { name, width, height, .. } = &film.target;
+        let history = self.snapshots_of(target)?;
+        let schema::Target { name, width, height, .. } = &history.target;
         let outside = || {
             Error::NotFound(format!(
                 "there is no pixel {x},{y}: {name} has {width} by {height}, counted from 0"
             ))
         };
-        self.history_of(&film, x, y)?.ok_or_else(outside)
+        self.history_of(&history, x, y)?.ok_or_else(outside)
     }
 
     pub fn targets(&self, selection: &Selection, query: &TargetQuery, look: &LookQuery) -> Result<Targets> {
         let pixel = query.x.zip(query.y);
         let tests = &self.snapshot_tables()?.tests;
-        let shown = |(film, count, still): (Arc<Film>, usize, Still)| {
-            let (extremes, range) = picture::ranges(&film, &still, look);
+        let shown = |ShownTarget { history, count, image }| {
+            let (extremes, range) = picture::ranges(&history, &image, look);
             Ok::<_, Error>(Shown {
-                target: film.target.id,
-                erg: film.shots[count - 1].erg,
-                cause: film.shots[count - 1].cause,
-                ergs: film.shots.iter().filter(|it| it.cause == Cause::Erg).map(|it| it.erg).collect(),
+                target: history.target.id,
+                erg: history.snapshots[count - 1].erg,
+                cause: history.snapshots[count - 1].cause,
+                ergs: history.snapshots.iter().filter(|it| it.cause == Cause::Erg).map(|it| it.erg).collect(),
                 extremes,
                 range,
-                most_changes: still.changes.iter().copied().max().unwrap_or(0).into(),
-                selected_pixels: still.is_marked.iter().filter(|&&it| it).count() as u32,
-                history: pixel.map(|(x, y)| self.history_of(&film, x, y)).transpose()?.flatten(),
+                most_changes: image.changes.iter().copied().max().unwrap_or(0).into(),
+                selected_pixels: image.is_marked.iter().filter(|&&it| it).count() as u32,
+                history: pixel.map(|(x, y)| self.history_of(&history, x, y)).transpose()?.flatten(),
                 is_tested: tests.iter().any(|it| Some((it.x, it.y)) == pixel),
             })
         };
         Ok(Targets {
-            frame: self.snapshot_ergs().and_then(|it| it.1),
+            frame: self.snapshot_ergs().and_then(|(_, frame)| frame),
             rows: self.target_rows()?,
-            shown: self.still(selection, query)?.map(shown).transpose()?,
+            shown: self.shown_target(selection, query)?.map(shown).transpose()?,
             caveats: self.snapshot_caveats(),
         })
     }
@@ -244,7 +249,7 @@ impl Analysis {
         look: &LookQuery,
     ) -> Result<Vec<u8>> {
         let missing = || Error::NotFound("that target has no snapshot up to that erg".into());
-        let (film, _, still) = self.still(selection, query)?.ok_or_else(missing)?;
-        picture::png(&film, &still, look).map_err(|error| Error::Output(std::io::Error::other(error)))
+        let ShownTarget { history, image, .. } = self.shown_target(selection, query)?.ok_or_else(missing)?;
+        picture::png(&history, &image, look).map_err(|error| Error::Output(std::io::Error::other(error)))
     }
 }
