@@ -173,7 +173,10 @@ impl Live {
         let stop = move |_| spawn_local(async move { drop(self.send(Request::Stop).await) });
         view! {
             <span class="clip muted" role="status">{task}</span>
-            <button type="button" class="action" hidden=move || task.read().is_none() title="Keep what has been recorded so far" on:click=stop>"Stop"</button>
+            <button type="button" class="action" hidden=move || task.read().is_none()
+                title="Keep what has been recorded so far" on:click=stop>
+                "Stop"
+            </button>
         }
         .into_any()
     }

@@ -71,7 +71,9 @@ pub fn table(comparison: &EditComparison) -> AnyView {
             </tr></thead>
             <tbody>{rows}</tbody>
         </table>
-        <p class="code-note">{rounds}{after.stalls.is_empty().then_some(" Stalls need --counters, on an NVIDIA GPU.")}</p>
+        <p class="code-note">
+            {rounds}{after.stalls.is_empty().then_some(" Stalls need --counters, on an NVIDIA GPU.")}
+        </p>
     }
     .into_any()
 }

@@ -176,7 +176,9 @@ impl Editor {
         // Without the program there is no server to write the file.
         let download = move || {
             let text = web_sys::js_sys::encode_uri_component(&self.text.read());
-            view! { <a class="action" download="shader.txt" href=format!("data:text/plain;charset=utf-8,{text}")>"Save"</a> }
+            view! {
+                <a class="action" download="shader.txt" href=format!("data:text/plain;charset=utf-8,{text}")>"Save"</a>
+            }
         };
         (move || if is_reachable.get() { button("Save", save) } else { download().into_any() }).into_any()
     }
@@ -213,12 +215,20 @@ pub fn editor(live: Live, opened: Opened, close: impl Fn() + 'static) -> Option<
                 disabled=move || *text.read() == editor.clean_text()
                 on:click=move |_| editor.replace_text(untrack(|| editor.clean_text()))>"Discard"</button>
             {editor.save_button()}
-            <button class="action" disabled=move || task.busy.get() || applied.read().is_none() on:click=move |_| editor.revert()>"Revert"</button>
-            <button class="action primary" title="Run it in the program (Ctrl Enter)" disabled=task.busy on:click=move |_| editor.apply()>"Apply"</button>
+            <button class="action" disabled=move || task.busy.get() || applied.read().is_none()
+                on:click=move |_| editor.revert()>
+                "Revert"
+            </button>
+            <button class="action primary" title="Run it in the program (Ctrl Enter)" disabled=task.busy
+                on:click=move |_| editor.apply()>
+                "Apply"
+            </button>
         </div>
         {text_area(text, errors, move || editor.apply())}
         <div class="outcome">
-            <ul class="failure" role="alert" hidden=move || errors.read().is_empty()>{move || errors.get().into_iter().map(error).collect_view()}</ul>
+            <ul class="failure" role="alert" hidden=move || errors.read().is_empty()>
+                {move || errors.get().into_iter().map(error).collect_view()}
+            </ul>
             {failure(task.error)}
             <p class="code-note" role="status">{state}</p>
             {move || note.get().map(|text| view! { <p class="code-note">{text}</p> })}

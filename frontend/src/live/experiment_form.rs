@@ -37,7 +37,8 @@ pub fn form(
             <p class="remark">"Frames take turns with and without each change, so the picture flickers."</p>
             <div class="buttons">
                 <label title="More rounds see through more noise">
-                    <input class="filter" type="number" min=FEWEST_ROUNDS max=MOST_ROUNDS required bind:value=rounds />" rounds"
+                    <input class="filter" type="number" min=FEWEST_ROUNDS max=MOST_ROUNDS required bind:value=rounds />
+                        " rounds"
                 </label>
                 <button class="action primary" disabled=move || live.cannot_record()>"Run"</button>
             </div>
@@ -65,7 +66,8 @@ fn dialog(live: Live, store: Store, is_open: RwSignal<bool>) -> AnyView {
     modal(
         "Experiment",
         move || is_open.set(false),
-        view! { <p>{description}</p>{form(live, move || target().map(|(target, _)| target), move || is_open.set(false))} },
+        view! { <p>{description}</p>{form(live, move || target().map(|(target, _)| target),
+        move || is_open.set(false))} },
     )
 }
 

@@ -62,8 +62,11 @@ pub fn text_area(
         <div class="editor" node_ref=scroller>
             <div>
                 {move || errors.get().into_iter().map(at_line).collect_view()}
-                <pre aria-hidden="true">{move || (1..=lines.get()).map(|line| format!("{line}\n")).collect::<String>()}</pre>
-                <textarea aria-label="Shader text" aria-description="Tab indents. Press Escape and then Tab to leave." spellcheck="false" wrap="off" rows=lines
+                <pre aria-hidden="true">
+                    {move || (1..=lines.get()).map(|line| format!("{line}\n")).collect::<String>()}
+                </pre>
+                <textarea aria-label="Shader text" aria-description="Tab indents. Press Escape and then Tab to leave."
+                    spellcheck="false" wrap="off" rows=lines
                     style:min-width=move || format!("{}ch", width.get() + 4) bind:value=text on:keydown=key
                     on:pointerdown=move |_| is_typing.set_value(true) on:input=move |_| is_typing.set_value(true)
                     on:blur=move |_| is_typing.set_value(false)></textarea>

@@ -47,7 +47,9 @@ pub fn Dialogs() -> impl IntoView {
     view! {
         <dialog node_ref=node aria-labelledby="dialog-title" on:close=move |_| shown.set(None) on:click=outside>
             <div>
-                <h2 id="dialog-title">{title}<button class="action" on:click=move |_| shown.set(None)>"Close"</button></h2>
+                <h2 id="dialog-title">
+                    {title}<button class="action" on:click=move |_| shown.set(None)>"Close"</button>
+                </h2>
                 <dl>{body}</dl>
             </div>
         </dialog>

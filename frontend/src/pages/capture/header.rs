@@ -42,8 +42,12 @@ pub fn Header() -> impl IntoView {
         None => all.map(|device| format!("{} · {} timing", device.name, device.timing)).collect(),
     };
     let show = move |dialog| move |_| store.overlays.dialog.set(Some(dialog));
-    let notices = (!overview.notices.is_empty()).then(|| view! {
-        <button class="action notices" on:click=show(Dialog::Notices)>{counted(overview.notices.len() as u32, "notice")}</button>
+    let notices = (!overview.notices.is_empty()).then(|| {
+        view! {
+            <button class="action notices" on:click=show(Dialog::Notices)>
+                {counted(overview.notices.len() as u32, "notice")}
+            </button>
+        }
     });
     view! {
         <header>
@@ -57,7 +61,9 @@ pub fn Header() -> impl IntoView {
             {crate::live::activity::link()}
             {experiment_form::experiment_button(store)}
             {capture_tools::tools(store, entry)}
-            <button class="action primary" title="A link to this exact view (L)" on:click=move |_| copy_link(store)>"Copy link"</button>
+            <button class="action primary" title="A link to this exact view (L)" on:click=move |_| copy_link(store)>
+                "Copy link"
+            </button>
         </header>
     }
 }

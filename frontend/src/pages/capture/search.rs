@@ -84,7 +84,8 @@ pub fn Search() -> impl IntoView {
                 on:input:target=move |event| { text.set(event.target().value()); cursor.set(0) }
                 on:keydown=key on:blur=move |_| text.set(String::new()) />
             <kbd aria-hidden="true">"/"</kbd>
-            <div id="hits" class="hits" role="listbox" aria-label="Hits" hidden=move || !is_open() on:mousedown=|event| event.prevent_default()>
+            <div id="hits" class="hits" role="listbox" aria-label="Hits" hidden=move || !is_open()
+                on:mousedown=|event| event.prevent_default()>
                 {move || hits.value.get().into_iter().flatten().enumerate().map(option).collect_view()}
                 {move || nothing().map(|text| view! { <p class="muted">{text}</p> })}
             </div>

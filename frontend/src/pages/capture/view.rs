@@ -133,7 +133,9 @@ fn chart_pane(store: Store, is_hidden: Memo<bool>) -> AnyView {
                 })}
                 <span class="clip hint">"Drag to pan · wheel or W S to zoom · shift-drag to select"</span>
                 {counter_switch}
-                <button class="action" title="Fit the selection (F)" on:click=move |_| store.fit_selection()>"Fit"</button>
+                <button class="action" title="Fit the selection (F)" on:click=move |_| store.fit_selection()>
+                    "Fit"
+                </button>
             </div>
             {move || match chart.get() {
                 _ if is_hidden.get() => ().into_any(),

@@ -78,12 +78,20 @@ pub fn listen() -> AnyView {
             file_drop.open(dropped_files(&event));
         }
     });
-    on_cleanup(move || [over, left, dropped].into_iter().for_each(WindowListenerHandle::remove));
+    on_cleanup(move || {
+        for listener in [over, left, dropped] {
+            listener.remove();
+        }
+    });
     let message = move || {
         let status = task.busy.get().then_some("Importing…").or(is_over.get().then_some("Drop to open"));
         let status = status.map(|text| view! { <p class="warning" role="status">{text}</p> }.into_any());
         let close = move |_| task.error.set(None);
-        let alert = |error: String| view! { <p class="warning" role="alert">{error}<button on:click=close>"Close"</button></p> };
+        let alert = |error: String| {
+            view! {
+                <p class="warning" role="alert">{error}<button on:click=close>"Close"</button></p>
+            }
+        };
         status.or_else(|| Some(alert(task.error.get()?).into_any()))
     };
     message.into_any()

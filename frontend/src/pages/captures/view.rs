@@ -52,10 +52,13 @@ pub fn page() -> AnyView {
                     <tr>
                         {compare_picker::headings()}
                         <th>"Capture"</th><th>"Program"</th><th>"Device"</th><th>"Recorded"</th>
-                        <th class="number">"Frames"</th><th class="number">"Ergs"</th><th class="number">"Median frame"</th>
+                        <th class="number">"Frames"</th><th class="number">"Ergs"</th><th class="number">"Median frame"
+                            </th>
                     </tr>
                 </thead>
-                <tbody>{move || captures.value.get().into_iter().flatten().map(|capture| row(url, capture)).collect_view()}</tbody>
+                <tbody>
+                    {move || captures.value.get().into_iter().flatten().map(|capture| row(url, capture)).collect_view()}
+                </tbody>
             </table>
             <p class="muted">
                 "Drop a capture here, or a file from PyTorch, Chrome tracing, Perfetto, Nsight, RenderDoc, Unreal, PresentMon or MangoHud."

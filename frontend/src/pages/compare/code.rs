@@ -73,9 +73,11 @@ pub fn view(compare: ComparePage) -> AnyView {
         true => diff::view(changed, move |form| url.state.write().code = Some(form), ""),
         false => untrack(|| reader.view(().into_any())),
     };
+    // Only a shader that changed has the first tab, which is the diff.
+    let offered_tabs = move || if has_diff.get() { TABS } else { &TABS[1..] };
     view! {
         <section class="code pane" aria-label="Shader code">
-            <div class="bar">{move || tabs("Side", &TABS[usize::from(!has_diff.get())..], tab.into(), choose)}{reader.title()}{open}</div>
+            <div class="bar">{move || tabs("Side", offered_tabs(), tab.into(), choose)}{reader.title()}{open}</div>
             {body}
         </section>
     }

@@ -108,8 +108,12 @@ fn table<Row: Send + Sync + 'static>(
                 <thead>
                     <tr>
                         <th>{heading}</th>
-                        <th class="number time" title="The median over frames, or the mean in a row that says so">"Base µs"</th>
-                        <th class="number time" title="The median over frames, or the mean in a row that says so">"New µs"</th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">
+                            "Base µs"
+                        </th>
+                        <th class="number time" title="The median over frames, or the mean in a row that says so">
+                            "New µs"
+                        </th>
                         <th class="number change">"Change"</th>
                         <th class="number interval" title="What the noise leaves for it">"Interval"</th>
                         <th class="judged">"Verdict"</th>

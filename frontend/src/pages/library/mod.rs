@@ -91,7 +91,11 @@ impl Library {
         let pin =
             entry.pinned.then(|| view! { <span class="tag" title="Retention keeps it">"pinned"</span> });
         let copy = entry.copy_of.is_some().then(|| {
-            view! { <span class="tag" title="Another capture has the same run, and stands for it on the dashboard">"copy"</span> }
+            view! {
+                <span class="tag" title="Another capture has the same run, and stands for it on the dashboard">
+                    "copy"
+                </span>
+            }
         });
         view! {
             <tr>
@@ -275,7 +279,9 @@ pub fn page() -> AnyView {
     let rows = move || entries.value.get().into_iter().flat_map(|page| page.rows);
     view! {
         {navigation(Page::Library, tools)}
-        <div class="toolbar">{compare_picker::bar(url)}{upload.view(move || library.refresh())}{move || library.pager()}</div>
+        <div class="toolbar">
+            {compare_picker::bar(url)}{upload.view(move || library.refresh())}{move || library.pager()}
+        </div>
         {[url.problem, entries.error, library.pinning.error].map(failure)}
         <main class="library" class:dragging=dragging aria-busy=aria_busy(entries.busy)>
             <table class="dense" aria-label="Captures">

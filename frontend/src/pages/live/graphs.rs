@@ -94,7 +94,9 @@ fn graph(
 ) -> AnyView {
     view! {
         <figure aria-label=caption.to_owned()>
-            <figcaption>{caption.to_owned()}<span class="muted pushed">{format!("last {} s", HISTORY_MS / 1000)}</span></figcaption>
+            <figcaption>
+                {caption.to_owned()}<span class="muted pushed">{format!("last {} s", HISTORY_MS / 1000)}</span>
+            </figcaption>
             {move || shapes(live, &lines(), &unit, missing)}
         </figure>
     }
@@ -136,10 +138,13 @@ pub fn all(live: Live, pass: RwSignal<String>) -> AnyView {
             {graph(live, ("Frame time", ""), time, frames)}
             {graph(live, ("GPU time per pass", "No pass has a time."), time, passes)}
             {graph(live, ("Ergs per frame", ""), whole, || vec![line("Ergs", |point| Some(point.ergs as f64))])}
-            {graph(live, ("Primitives per frame", no_primitives), whole, || vec![line("Primitives", |point| as_float(point.primitives))])}
+            {graph(live, ("Primitives per frame", no_primitives), whole,
+                || vec![line("Primitives", |point| as_float(point.primitives))])}
         </div>
         <div class="graphs">{move || names.get().into_iter().map(counter).collect_view()}</div>
-        <p class="remark" hidden=move || !names.read().is_empty()>"For the hardware counters of an NVIDIA GPU, start with --counters."</p>
+        <p class="remark" hidden=move || !names.read().is_empty()>
+            "For the hardware counters of an NVIDIA GPU, start with --counters."
+        </p>
     }
     .into_any()
 }

@@ -13,9 +13,10 @@ use crate::live::experiment_form;
 use crate::widgets::forms::{button, failure, select, submit};
 use crate::widgets::page_frame::{brand, set_title};
 
-/// Without a frame for so long, the page says so.
+/// The page says that it is waiting once no frame has come for this long.
 const QUIET_MS: u64 = 2000;
 
+/// A list of items, or the remark `none` while it is empty.
 fn list<T: Clone + PartialEq + Send + Sync + 'static>(
     items: Memo<Vec<T>>,
     none: &'static str,
@@ -69,14 +70,21 @@ pub fn page(live: Live) -> AnyView {
         <header>
             {brand()}
             <h1 class="clip">{move || live.status.read().program.clone()}</h1>
-            <span class="pulse" class:ended=move || state() != "Live" role="status" data-behind-ms=behind_ms>{state}</span>
+            <span class="pulse" class:ended=move || state() != "Live" role="status" data-behind-ms=behind_ms>
+                {state}
+            </span>
             <span class="clip muted">{move || live.status.read().devices.join(", ")}</span>
             <form class="capture pushed" on:submit=submit(capture)>
                 {live.progress()}
-                <label>"Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />" frames"</label>
+                <label>
+                    "Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />
+                        " frames"
+                </label>
                 <button class="action primary" disabled=move || live.cannot_record()>"Capture"</button>
-                <button type="button" class="action" hidden=move || !live.status.read().takes_snapshots title="Keep what each erg of one frame changes in its render targets"
-                    disabled=move || live.cannot_record() on:click=move |_| live.record(Request::Snapshots(Default::default()))>"Snapshots"</button>
+                <button type="button" class="action" hidden=move || !live.status.read().takes_snapshots
+                    title="Keep what each erg of one frame changes in its render targets"
+                    disabled=move || live.cannot_record()
+                        on:click=move |_| live.record(Request::Snapshots(Default::default()))>"Snapshots"</button>
             </form>
         </header>
         {move || connection_problem.get().map(|text| view! { <p class="failure" role="alert">{text}</p> })}
@@ -89,9 +97,11 @@ pub fn page(live: Live) -> AnyView {
                 {select("Pass", options, move || pass.get(), move |path| pass.set(path))}
                 {experiment_form::form(live, target, || ())}
                 <h2>"Edited shaders"</h2>
-                {list(Memo::new(move |_| live.status.read().edited.clone()), "Capture some frames, choose a shader, and press Edit.", edit)}
+                {list(Memo::new(move |_| live.status.read().edited.clone()),
+                    "Capture some frames, choose a shader, and press Edit.", edit)}
                 <h2>"Captures"</h2>
-                {list(Memo::new(move |_| live.status.read().saved.clone()), "None yet. Only what you capture is written.", saved)}
+                {list(Memo::new(move |_| live.status.read().saved.clone()),
+                    "None yet. Only what you capture is written.", saved)}
                 {move || notices.get().into_iter().map(|text| view! { <p class="remark doubtful">{text}</p> }).collect_view()}
             </aside>
         </main>

@@ -65,7 +65,8 @@ pub fn view(
         <div class="bar tools">{form_chooser(stage, form, choose)}<span class="clip hint">{summary}</span></div>
         <div class="list diff" aria-busy=aria_busy(diff.busy)
             on:keydown=move |event| _ = scroller.move_cursor(&event)>
-            {scroller.view(ListAria::region("Diff"), move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
+            {scroller.view(ListAria::region("Diff"),
+                move |position| diff.map(|diff| Some(row(diff.lines.get(position as usize)?, diff.form)))?)}
         </div>
         {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }

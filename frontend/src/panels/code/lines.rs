@@ -74,10 +74,14 @@ impl Lines {
         };
         Some(view! {
             <div class="code-line" class:marked=move || is(self.marked.get()) class:lit=move || is(self.hovered.get())
-                class:cursor=move || self.scroller.cursor.get() == Some(line - 1) on:mouseenter=move |_| self.hovered.set(main)>
-                <span class="line-number" title="Mark this line for the link" on:click=click>{listing.number(line)}</span>
+                class:cursor=move || self.scroller.cursor.get() == Some(line - 1)
+                    on:mouseenter=move |_| self.hovered.set(main)>
+                <span class="line-number" title="Mark this line for the link" on:click=click>
+                    {listing.number(line)}
+                </span>
                 {(listing.max_cycles > 0.0).then(|| cost(listing, line))}
-                {self.heat.with(|lines| (!lines.is_empty()).then(|| line_stalls::cell(lines, line, self.samples.get())))}
+                {self.heat.with(|lines| (!lines.is_empty()).then(|| line_stalls::cell(lines, line,
+                    self.samples.get())))}
                 {pieces(words)}
             </div>
         })

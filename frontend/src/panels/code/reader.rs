@@ -299,7 +299,8 @@ fn copy_button(code: Remote<ShaderCode>, is_disabled: impl Fn() -> bool + Send +
         });
     };
     view! {
-        <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=is_disabled on:click=on_click>
+        <button class="action" aria-label="Copy code" title="Copy the whole text" disabled=is_disabled
+            on:click=on_click>
             {button_text}
         </button>
     }

@@ -14,8 +14,16 @@ use crate::state::store::Store;
 
 fn row(Row { name, definition, cells }: Row) -> impl IntoView {
     let is_same = cells.len() > 1 && cells.iter().all(|cell| cell.text == cells[0].text);
-    let cell = |Cell { text, basis, tooltip }| view! { <td class="number" title=tooltip><span class=basis>{text}</span></td> };
-    view! { <tr class:muted=is_same><th scope="row" title=definition>{name}</th>{cells.into_iter().map(cell).collect_view()}</tr> }
+    let cell = |Cell { text, basis, tooltip }| {
+        view! {
+            <td class="number" title=tooltip><span class=basis>{text}</span></td>
+        }
+    };
+    view! {
+        <tr class:muted=is_same>
+            <th scope="row" title=definition>{name}</th>{cells.into_iter().map(cell).collect_view()}
+        </tr>
+    }
 }
 
 fn table(store: Store, all: &[ShaderFacts], frames: Option<f64>) -> AnyView {
@@ -34,7 +42,11 @@ fn table(store: Store, all: &[ShaderFacts], frames: Option<f64>) -> AnyView {
         }
     };
     let heading = |ShaderFacts { row, .. }: &ShaderFacts| {
-        view! { <th scope="col" title=row.name.clone()><div>{row.id.to_string()}</div><div class="clip">{short(&row.name).to_owned()}</div></th> }
+        view! {
+            <th scope="col" title=row.name.clone()>
+                <div>{row.id.to_string()}</div><div class="clip">{short(&row.name).to_owned()}</div>
+            </th>
+        }
     };
     view! {
         <table aria-label="Shaders side by side">

@@ -21,6 +21,7 @@ pub struct Section {
     pub why_empty: String,
 }
 
+/// The name and the definition of a kind of instruction.
 fn unit_name(unit: Unit) -> (&'static str, &'static str) {
     match unit {
         Unit::Float => ("Float", "Floating-point arithmetic"),
@@ -42,7 +43,7 @@ fn cell(text: Option<String>, basis: &'static str) -> Cell {
     }
 }
 
-/// Each name once, with the largest first.
+/// Adds up the values of each name, and returns the names with the largest sum first.
 fn by_size<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<&'a str> {
     let mut sums = BTreeMap::<&str, f64>::new();
     for (name, value) in values {
@@ -53,7 +54,7 @@ fn by_size<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<&'a str> {
     names
 }
 
-/// With `frames`, sums are shown as means over that many.
+/// The sections of the table. With `frames`, sums are shown as means over that many.
 pub fn sections(
     all: &[ShaderFacts],
     frames: Option<f64>,

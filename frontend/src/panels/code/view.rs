@@ -82,24 +82,34 @@ pub fn CodePane() -> impl IntoView {
                 store.state.write().is_enlarged = true;
             });
         };
-        view! { <button class="action" title="Change this shader in the running program" disabled=opening.busy on:click=open>"Edit"</button> }
+        view! {
+            <button class="action" title="Change this shader in the running program" disabled=opening.busy
+                on:click=open>
+                "Edit"
+            </button>
+        }
     };
     let editing = move || editor::editor(live?, opened.get()?, move || opened.set(None));
     let actions = move || {
-        match pane.get() {
-        CodeTab::Code => view! {
+        if pane.get() != CodeTab::Code {
+            return view! {
+                <button class="action pushed" disabled=move || !has_picks.get() on:click=clear>"Untick all"</button>
+            }
+            .into_any();
+        }
+        view! {
             {reader.title()}
             <button class="action" title="Select all ergs that use this shader (U)"
                 disabled=move || store.shader.get().is_none() on:click=select>"Select its ergs"</button>
         }
-        .into_any(),
-        _ => view! { <button class="action pushed" disabled=move || !has_picks.get() on:click=clear>"Untick all"</button> }.into_any(),
-    }
+        .into_any()
     };
     view! {
         <section class="code pane" aria-label="Shader editor" hidden=move || opened.read().is_none()>{editing}</section>
         <section class="code pane" aria-label="Shader code" hidden=move || opened.read().is_some()>
-            <div class="bar">{tabs("Shader pane", PANES, pane.into(), move |pane| store.state.write().pane = pane)}{actions}</div>
+            <div class="bar">
+                {tabs("Shader pane", PANES, pane.into(), move |pane| store.state.write().pane = pane)}{actions}
+            </div>
             {failure(opening.error)}
             {move || match pane.get() {
                 CodeTab::Code => untrack(|| reader.view(live.map(edit).into_any())),

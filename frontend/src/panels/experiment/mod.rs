@@ -47,7 +47,9 @@ fn row(effects: &[Effect], target: &str) -> Option<AnyView> {
     let indent = format!("{}px", 8 + 12 * first.name.matches('/').count());
     let row = view! {
         <tr data-measure=first.measure.word()>
-            <th scope="row" class="clip" title=title style:padding-left=indent>{first.name.rsplit('/').next().map(str::to_owned)}</th>
+            <th scope="row" class="clip" title=title style:padding-left=indent>
+                {first.name.rsplit('/').next().map(str::to_owned)}
+            </th>
             <td class="number">{time_or_unknown(first.base_ns)}</td>
             {effects.iter().map(cell).collect_view()}
             <td class="clip">{first.bound.map(|bound| bound.words())}</td>

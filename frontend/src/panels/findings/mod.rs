@@ -45,8 +45,12 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
         <li data-kind=kind.word()>
             <div class="headline">
                 <h2>{title}</h2>
-                <a class="clip" title=subject href=format!("{}?{}", address::page(), linked.query()) on:click=choose>{shown}</a>
-                <span class="number" title="The time that it concerns, not the time that could be saved">{time(time_ns as f64)}</span>
+                <a class="clip" title=subject href=format!("{}?{}", address::page(), linked.query()) on:click=choose>
+                    {shown}
+                </a>
+                <span class="number" title="The time that it concerns, not the time that could be saved">
+                    {time(time_ns as f64)}
+                </span>
             </div>
             <div class="evidence">{evidence.collect_view()}</div>
             <div class="muted">{advice}</div>

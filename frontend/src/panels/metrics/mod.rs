@@ -53,12 +53,14 @@ fn value_and_basis(row: &CounterRow) -> (String, String) {
 fn row(row: &CounterRow) -> impl IntoView + use<> {
     let about = describe(&row.name);
     let (text, basis) = value_and_basis(row);
-    let most = about.and_then(|about| about.most).filter(|_| !row.out_of_range);
-    let filled = row.value.zip(most).map(|(value, most)| meter(Some(100.0 * value.max(0.0) / most), Some(0)));
+    let full_scale = about.and_then(|about| about.most).filter(|_| !row.out_of_range);
+    let filled =
+        row.value.zip(full_scale).map(|(value, full)| meter(Some(100.0 * value.max(0.0) / full), Some(0)));
     view! {
-        <li data-counter=row.name.clone() title=format!("{}\n{basis}\n{}", about.map_or("", |about| about.meaning), row.source)>
+        <li data-counter=row.name.clone()
+            title=format!("{}\n{basis}\n{}", about.map_or("", |about| about.meaning), row.source)>
             <span class="clip">{title(&row.name).to_owned()}</span>
-            <span class="gauge" class:unfilled={row.value.and(most).is_none()}>{filled}</span>
+            <span class="gauge" class:unfilled={row.value.and(full_scale).is_none()}>{filled}</span>
             <span class="number" class:muted=row.value.is_none() class:doubtful=row.out_of_range>{text}</span>
         </li>
     }

@@ -146,14 +146,19 @@ pub fn page(store: Store, scene: Scene) -> AnyView {
     };
     view! {
         <div class="stage" node_ref=frame>
-            <canvas node_ref=canvas tabindex="0" role="img" aria-label="The boxes of the instances. Arrow keys turn them, + and - zoom."
-                data-most=move || max_overlap.get() on:pointerdown=move |_| has_dragged.set_value(false) on:pointermove=drag on:pointerup=pick on:wheel=wheel on:keydown=key></canvas>
+            <canvas node_ref=canvas tabindex="0" role="img"
+                aria-label="The boxes of the instances. Arrow keys turn them, + and - zoom."
+                data-most=move || max_overlap.get() on:pointerdown=move |_| has_dragged.set_value(false)
+                    on:pointermove=drag on:pointerup=pick on:wheel=wheel on:keydown=key></canvas>
         </div>
         <div class="sheet" tabindex="0">
             <p class="conclusion">{sentence}{cut}</p>
-            <p class="remark">{move || format!("Up to {} boxes share a point behind a pixel. The scale: ", count(max_overlap.get()))}
+            <p class="remark">
+                {move || format!("Up to {} boxes share a point behind a pixel. The scale: ", count(max_overlap.get()))}
                 {move || heat_legend("1".into(), count(max_overlap.get().max(3)))}</p>
-            <p class="remark">{move || named().unwrap_or("Drag to turn · wheel to zoom · click a box to name it".into())}</p>
+            <p class="remark">
+                {move || named().unwrap_or("Drag to turn · wheel to zoom · click a box to name it".into())}
+            </p>
             {super::tables::overlaps(store, scene.worst)}
         </div>
     }

@@ -15,7 +15,7 @@ word_enum! {
     }
 }
 
-/// From where the camera looks at the scene.
+/// The camera's direction and zoom.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Orbit {
     /// The degrees around the upright axis.

@@ -173,15 +173,20 @@ impl Tree {
                 aria-expanded=fold.map(|(_, open)| open.to_string())
                 on:click=move |event| untrack(|| self.click(position, gesture(&event)))
                 on:dblclick=toggle on:contextmenu=menu>
-                <span class="tree-name" style:padding-left=format!("{}px", row.depth.min(MAX_INDENT_LEVELS) * INDENT_PX)>
+                <span class="tree-name"
+                    style:padding-left=format!("{}px", row.depth.min(MAX_INDENT_LEVELS) * INDENT_PX)>
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
                     {(!is_rest).then(|| swatch(row.colour))}
                     <span class="clip">
                         <span class="erg-id">{id}</span>{name}<span class="note">{row.note}</span>
                     </span>
-                    {(holds_selected && !is_selected).then(|| view! { <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span> })}
+                    {(holds_selected && !is_selected).then(|| view! {
+                        <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span>
+                    })}
                 </span>
-                <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get().filter(|_| !is_erg), row.partial)}</span>
+                <span class="number">
+                    {time_cell(row.gpu_time_ns, self.divisor.get().filter(|_| !is_erg), row.partial)}
+                </span>
                 <span class="number metered">{meter(scope_share, row.colour)}<span>{percent(scope_share)}</span></span>
             </div>
         }.attr("aria-level", row.depth + 1))
@@ -222,7 +227,8 @@ pub fn SceneTree() -> impl IntoView {
             </div>
             <div class="list" aria-busy=aria_busy(tree.page.busy)
                 on:keydown=move |event| untrack(|| tree.key(&event))>
-                {scroller.view(ListAria { role: "tree", label: "Passes and ergs", row_id_prefix: Some("tree") }, move |position| tree.row(position))}
+                {scroller.view(ListAria { role: "tree", label: "Passes and ergs", row_id_prefix: Some("tree") },
+                    move |position| tree.row(position))}
             </div>
             {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
         </section>

@@ -102,11 +102,15 @@ pub fn SelectionBar() -> impl IntoView {
                 aria-busy=aria_busy(store.totals.busy)>{totals}</output>
             <Show when=several_frames>
                 <label class="action">
-                    <input type="checkbox" prop:checked=mean on:change=move |_| store.state.update(|state| state.mean ^= true) />
+                    <input type="checkbox" prop:checked=mean
+                        on:change=move |_| store.state.update(|state| state.mean ^= true) />
                     "Mean per frame"
                 </label>
             </Show>
-            <button class="action" disabled=move || scope.get() == Scope::All on:click=move |_| store.set_scope(Scope::All, Charts::FollowScope)>"Whole capture"</button>
+            <button class="action" disabled=move || scope.get() == Scope::All
+                on:click=move |_| store.set_scope(Scope::All, Charts::FollowScope)>
+                "Whole capture"
+            </button>
         </section>
     }
 }

@@ -159,32 +159,46 @@ impl ShaderTable {
         };
         view! {
             <span role="columnheader" data-column=column.word() class:number=is_number(column) aria-sort=direction>
-                <button title=column.declaration().tooltip on:click=choose on:keydown=keep_key>{heading(column)}</button>
+                <button title=column.declaration().tooltip on:click=choose on:keydown=keep_key>
+                    {heading(column)}
+                </button>
             </span>
         }
     }
 
     fn cell(self, line: &TableLine, column: ShaderColumn) -> AnyView {
         let Cell { text, basis, tooltip } = columns::cell(column, line, self.divisor.get());
-        let subject = Subject::of(line);
         let (&TableLine::Shader { colour, .. } | &TableLine::Program { colour, .. }) = line;
-        let stop = |event: MouseEvent| event.stop_propagation();
-        let (class, content) = match (column, line.shader().map(|row| row.id)) {
-            (ShaderColumn::ID, Some(id)) => ("shader-id", view! {
-                <input type="checkbox" tabindex="-1" aria-label=format!("Compare {id}") title="Compare it (Space)"
-                    prop:checked=self.picks.read().contains(&id) on:change=move |_| self.pick(id) on:click=stop on:dblclick=stop />
-                {swatch(colour)}{text}
-            }.into_any()),
-            (ShaderColumn::ID, None) => ("shader-id", view! {
-                <span class="twisty" on:click=move |_| self.fold(subject) on:dblclick=stop></span>{swatch(colour)}{text}
-            }.into_any()),
-            (ShaderColumn::NAME, _) => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
-            (ShaderColumn::PERCENT_GPU, _) => ("number metered", view! { {meter(line.figures().percent_gpu, colour)}<span class=basis>{text}</span> }.into_any()),
+        let (class, content) = match column {
+            ShaderColumn::ID => ("shader-id", (self.row_control(line), swatch(colour), text).into_any()),
+            ShaderColumn::NAME => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
+            ShaderColumn::PERCENT_GPU => {
+                let bar = meter(line.figures().percent_gpu, colour);
+                ("number metered", view! { {bar}<span class=basis>{text}</span> }.into_any())
+            }
             _ if is_number(column) => ("number", view! { <span class=basis>{text}</span> }.into_any()),
             _ => ("clip muted", text.into_any()),
         };
         view! { <span role="gridcell" data-column=column.word() class=class title=tooltip>{content}</span> }
             .into_any()
+    }
+
+    /// What stands before a row's id: the checkbox that ticks a shader, or the arrow that folds a program.
+    fn row_control(self, line: &TableLine) -> AnyView {
+        let subject = Subject::of(line);
+        let stop = |event: MouseEvent| event.stop_propagation();
+        let Some(id) = line.shader().map(|row| row.id) else {
+            return view! {
+                <span class="twisty" on:click=move |_| self.fold(subject) on:dblclick=stop></span>
+            }
+            .into_any();
+        };
+        view! {
+            <input type="checkbox" tabindex="-1" aria-label=format!("Compare {id}") title="Compare it (Space)"
+                prop:checked=self.picks.read().contains(&id) on:change=move |_| self.pick(id)
+                on:click=stop on:dblclick=stop />
+        }
+        .into_any()
     }
 
     /// Whether the code pane shows this row's shader.

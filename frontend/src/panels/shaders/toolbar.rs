@@ -71,12 +71,16 @@ pub fn view(table: ShaderTable) -> AnyView {
     };
     let group =
         move |by_program| store.state.write().grouping = Grouping { by_program, ..Grouping::default() };
+    let lists_unused = store.slice(|state| state.table.unused);
+    let list_unused = move |is_on| store.state.write().table.unused = is_on;
+    let is_grouped = store.slice(|state| state.grouping.by_program);
     view! {
         <div class="bar tools">
             <input type="search" aria-label="Filter the shaders" placeholder="Filter" spellcheck="false"
-                prop:value=move || table.query.read().q.clone() on:input:target=move |event| filter(event.target().value()) />
-            {switch("Unused", "List also the shaders that the selected ergs do not use", store.slice(|state| state.table.unused), move |on| store.state.write().table.unused = on)}
-            {switch("By program", "List programs, which unfold to their shaders", store.slice(|state| state.grouping.by_program), group)}
+                prop:value=move || table.query.read().q.clone()
+                    on:input:target=move |event| filter(event.target().value()) />
+            {switch("Unused", "List also the shaders that the selected ergs do not use", lists_unused, list_unused)}
+            {switch("By program", "List programs, which unfold to their shaders", is_grouped, group)}
             {button("Columns", move || is_choosing.set(true))}
             <button class="action" title="Copy the table as it is shown" on:click=on_copy>"Copy"</button>
             <a class="action" download title="Export every column of these rows, as totals"

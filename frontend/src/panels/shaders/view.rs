@@ -101,7 +101,8 @@ fn panel(store: Store) -> impl IntoView {
                     {move || table.columns.read().iter().map(|&column| table.heading(column)).collect_view()}
                 </div>
             </div>
-            {scroller.view(ListAria { role: "rowgroup", label: "Rows", row_id_prefix: None }, move |position| table.row(position))}
+            {scroller.view(ListAria { role: "rowgroup", label: "Rows", row_id_prefix: None },
+                move |position| table.row(position))}
         </div>
         {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }

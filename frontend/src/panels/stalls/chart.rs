@@ -81,7 +81,8 @@ fn handle(store: Store, bar: &StallBar, content: AnyView) -> impl IntoView + use
     };
     view! {
         <button aria-disabled={(!selects).to_string()} on:click=choose on:pointermove=show_tooltip
-            on:pointerleave=move |_| store.overlays.tooltip.set(None)><span class="spoken">{label}</span>{content}</button>
+            on:pointerleave=move |_| store.overlays.tooltip.set(None)><span class="spoken">{label}</span>{content}
+                </button>
     }
 }
 
@@ -121,10 +122,15 @@ pub fn view(store: Store, stalls: &Stalls) -> AnyView {
         .collect_view();
     let node = NodeRef::new();
     let size = watch_size(node);
-    let axis = span.map(|ns| view! { <div class="axis"><span>{time(ns.start as f64)}</span><span>"+"{time((ns.end - ns.start) as f64)}</span></div> });
+    let axis = span.map(|ns| view! {
+        <div class="axis"><span>{time(ns.start as f64)}</span><span>"+"{time((ns.end - ns.start) as f64)}</span></div>
+    });
     view! {
         <div class="stall-chart" class:upright=upright>
-            <div class="shapes" aria-hidden="true" node_ref=node inner_html=move || svg(&bars, upright, enough, size.get()).unwrap_or_default()></div>
+            <div class="shapes" aria-hidden="true" node_ref=node
+                inner_html=move || svg(&bars, upright, enough, size.get()).unwrap_or_default()>
+
+            </div>
             <div class="handles">{handles}</div>
         </div>
         {axis}

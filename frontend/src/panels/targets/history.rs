@@ -93,7 +93,9 @@ fn about(panel: TargetsPanel, both @ (target, shown): &(TargetRow, Shown)) -> An
     let history = match (view.pixel, shown.history.clone()) {
         (Some(pixel @ [x, y]), Some(events)) => view! {
             <h2>{format!("Pixel {x}, {y}")}{target.bottom_up.then_some(", from the lower left")}</h2>
-            {(shown.is_tested && events.iter().all(|event| event.outcome.is_none())).then(|| view! { <p class="remark">"No draw that was tested covers it."</p> })}
+            {(shown.is_tested && events.iter().all(|event| event.outcome.is_none())).then(|| view! {
+                <p class="remark">"No draw that was tested covers it."</p>
+            })}
             {declared_table::table(&PIXEL_HISTORY, events.iter().map(|event| row(panel, both, event)).collect())}
             {(!shown.is_tested).then(|| pixel_test(panel.store, target.id, pixel))}
         }
@@ -119,7 +121,11 @@ pub fn sheet(panel: TargetsPanel) -> AnyView {
         (ids.end <= snapshot_ergs.start || ids.start >= snapshot_ergs.end).then(|| view! {
             <p class="remark doubtful">
                 "No selected erg has snapshots. "
-                <button class="action" on:click=move |_| panel.store.set_selection(ergscope_api::Selection::of(panel.scope()), Charts::FollowScope)>{label}</button>
+                <button class="action"
+                    on:click=move |_| panel.store.set_selection(ergscope_api::Selection::of(panel.scope()),
+                    Charts::FollowScope)>
+                    {label}
+                </button>
             </p>
         })
     };

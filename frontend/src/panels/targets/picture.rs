@@ -138,7 +138,8 @@ pub fn stage(panel: TargetsPanel) -> AnyView {
         reply.error.get().or(none).map(lone_remark)
     };
     view! {
-        <div class="stage picture" node_ref=frame tabindex="0" role="application" aria-label="The target. Arrow keys pick a pixel, + and - zoom."
+        <div class="stage picture" node_ref=frame tabindex="0" role="application"
+            aria-label="The target. Arrow keys pick a pixel, + and - zoom."
             on:pointerdown=on_press on:pointermove=drag on:pointerup=release on:wheel=wheel on:keydown=key>
             <img alt="" hidden=move || url.read().is_none() src=url
                 style:left=move || Some(picture.get()?.left) style:top=move || Some(picture.get()?.top)

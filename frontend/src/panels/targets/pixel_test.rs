@@ -37,7 +37,9 @@ pub fn pixel_test(store: Store, target: u32, pixel: [u32; 2]) -> AnyView {
     };
     view! {
         <p class="remark">
-            <button class="action primary" disabled=move || live.cannot_record() on:click=test>"Test this pixel"</button>
+            <button class="action primary" disabled=move || live.cannot_record() on:click=test>
+                "Test this pixel"
+            </button>
             " Takes a new frame, and also lists the draws that failed the depth or stencil test, or were discarded."
         </p>
     }

@@ -44,7 +44,12 @@ fn step(panel: TargetsPanel, label: &'static str, title: &'static str, is_forwar
             panel.select(vec![Term::erg(erg)], None);
         }
     };
-    view! { <button class="action" title=title aria-label=title disabled=move || next().is_none() on:click=go>{label}</button> }.into_any()
+    view! {
+        <button class="action" title=title aria-label=title disabled=move || next().is_none() on:click=go>
+            {label}
+        </button>
+    }
+    .into_any()
 }
 
 /// The input for one end of the range: 0 for the value that is shown as black, and 1 for white.
@@ -114,11 +119,13 @@ pub fn bar(panel: TargetsPanel) -> AnyView {
             {select("Target", targets, move || view.read().target.map(|id| id.to_string()).unwrap_or_default(), choose)}
             {step(panel, "‹", "The erg before", false)}
             {step(panel, "›", "The next erg", true)}
-            {select("Channels", shows, move || view.read().show.to_string(), move |show| panel.change(|view| view.show = show.parse().unwrap_or_default()))}
+            {select("Channels", shows, move || view.read().show.to_string(),
+                move |show| panel.change(|view| view.show = show.parse().unwrap_or_default()))}
             {range_input(panel, "Shown as black", 0)}
             {range_input(panel, "Shown as white", 1)}
             {button("Fit range", fit_range)}
-            {switch("Highlight", "Marks the pixels that the selected ergs changed", highlights, move |on| panel.change(|view| view.hides_highlight = !on))}
+            {switch("Highlight", "Marks the pixels that the selected ergs changed", highlights,
+                move |on| panel.change(|view| view.hides_highlight = !on))}
             {button("Reset", reset)}
         </div>
     }
