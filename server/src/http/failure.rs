@@ -75,6 +75,11 @@ impl From<Failure> for Box<dyn Error + Send + Sync> {
     }
 }
 
+/// The description gives every route the same failure, so a handler adds none.
+impl aide::OperationOutput for Failure {
+    type Inner = ();
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         if let Some(cause) = self.cause {

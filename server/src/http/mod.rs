@@ -8,6 +8,6 @@ pub mod security;
 pub mod transport;
 
 pub use assets::{Asset, Assets, BasePath};
-pub use extract::{Body, Query};
+pub use extract::{Body, Query, Requester};
 pub use failure::{Failure, Reply, Result, blocking};
 pub use routes::Routes;

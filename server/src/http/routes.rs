@@ -1,158 +1,101 @@
-//! One list of routes, from which both the router and the OpenAPI description are made.
+//! The table of routes. `aide` reads each handler's parameters and reply from its signature, so the OpenAPI
+//! description cannot drift from the code.
 
-use axum::Router;
+use aide::axum::ApiRouter;
+use aide::axum::routing::{delete_with, get_with, patch_with, post_with, put_with};
+use aide::openapi::OpenApi;
+use aide::operation::OperationHandler;
+use aide::{OperationInput, OperationOutput};
 use axum::handler::Handler;
-use axum::http::Method;
-use axum::routing::{MethodFilter, on};
-use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, SchemaGenerator};
+use axum::http::header::CONTENT_TYPE;
+use axum::{Json, Router};
 use serde_json::{Value, json};
 
+use super::failure::Failure;
+
 pub struct Routes<S> {
-    router: Router<S>,
-    paths: Value,
-    schemas: SchemaGenerator,
-    /// The path and method of the route that is being described.
-    last: (&'static str, String),
+    router: ApiRouter<S>,
+    /// The paths whose routes need no token.
+    public_paths: Vec<&'static str>,
 }
 
-fn settings() -> SchemaSettings {
-    SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into())
-}
-
-fn bytes() -> Value {
-    json!({ "application/octet-stream": {} })
+/// Declares a method of [`Routes`] that adds a route for one HTTP method.
+macro_rules! http_method {
+    ($name:ident, $route_with:ident) => {
+        pub fn $name<H, I, O, T>(&mut self, path: &str, summary: &str, handler: H)
+        where
+            H: Handler<T, S> + OperationHandler<I, O>,
+            I: OperationInput,
+            O: OperationOutput,
+            T: 'static,
+        {
+            let route = $route_with(handler, |operation| operation.summary(summary));
+            self.router = std::mem::replace(&mut self.router, ApiRouter::new()).api_route(path, route);
+        }
+    };
 }
 
 impl<S: Clone + Send + Sync + 'static> Default for Routes<S> {
     fn default() -> Self {
-        Self::new()
+        Self { router: ApiRouter::new(), public_paths: Vec::new() }
     }
 }
 
 impl<S: Clone + Send + Sync + 'static> Routes<S> {
-    pub fn new() -> Self {
-        Self {
-            router: Router::new(),
-            paths: json!({}),
-            schemas: settings().into_generator(),
-            last: Default::default(),
-        }
+    http_method!(get, get_with);
+    http_method!(post, post_with);
+    http_method!(put, put_with);
+    http_method!(patch, patch_with);
+    http_method!(delete, delete_with);
+
+    /// Says in the description that the routes of this path need no token.
+    pub fn describe_as_public(&mut self, path: &'static str) {
+        self.public_paths.push(path);
     }
 
-    pub fn add<T: 'static>(
-        &mut self,
-        method: Method,
-        path: &'static str,
-        summary: &str,
-        handler: impl Handler<T, S>,
-    ) -> &mut Self {
-        let filter = MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET);
-        self.router = std::mem::take(&mut self.router).route(path, on(filter, handler));
-        self.last = (path, method.as_str().to_lowercase());
-        let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-        let parameters: Vec<_> = names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })).collect();
-        let failure = self.json::<ergscope_api::Failure>();
-        *self.operation() = json!({
-            "summary": summary,
-            "x-internal": path.starts_with("/api/viewer/"),
-            "parameters": parameters,
-            "responses": {
-                "200": { "description": "Done", "content": bytes() },
-                "default": { "description": "Why not", "content": failure },
-            },
+    /// Returns the router, which also serves its own description.
+    pub fn finish(self) -> Router<S> {
+        let mut api = OpenApi::default();
+        let router = self.router.finish_api_with(&mut api, |api| {
+            api.title("Ergscope")
+                .version(crate::VERSION)
+                .description("Routes marked x-internal serve the viewer of the same build, and may change.")
+                .security_requirement("token")
+                .default_response_with::<Json<ergscope_api::Failure>, _>(|reply| reply.description("Why not"))
         });
-        self
-    }
 
-    pub fn get<T: 'static>(
-        &mut self,
-        path: &'static str,
-        summary: &str,
-        handler: impl Handler<T, S>,
-    ) -> &mut Self {
-        self.add(Method::GET, path, summary, handler)
-    }
-
-    pub fn post<T: 'static>(
-        &mut self,
-        path: &'static str,
-        summary: &str,
-        handler: impl Handler<T, S>,
-    ) -> &mut Self {
-        self.add(Method::POST, path, summary, handler)
-    }
-
-    pub fn delete<T: 'static>(
-        &mut self,
-        path: &'static str,
-        summary: &str,
-        handler: impl Handler<T, S>,
-    ) -> &mut Self {
-        self.add(Method::DELETE, path, summary, handler).reply::<()>()
-    }
-
-    fn operation(&mut self) -> &mut Value {
-        &mut self.paths[self.last.0][&self.last.1]
-    }
-
-    fn json<T: JsonSchema>(&mut self) -> Value {
-        json!({ "application/json": { "schema": self.schemas.subschema_for::<T>() } })
-    }
-
-    pub fn query<T: JsonSchema>(&mut self) -> &mut Self {
-        let inline = settings().with(|settings| settings.inline_subschemas = true);
-        let schema = inline.into_generator().into_root_schema_for::<T>().to_value();
-        let required =
-            |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-        let fields = schema["properties"].as_object().into_iter().flatten();
-        let parameters = fields.map(|(name, field)| json!({ "name": name, "in": "query", "required": required(name), "schema": field }));
-        if let Some(known) = self.operation()["parameters"].as_array_mut() {
-            known.extend(parameters);
+        let mut description = json!(api);
+        description["servers"] = json!([{ "url": "../.." }]);
+        description["components"]["securitySchemes"] =
+            json!({ "token": { "type": "http", "scheme": "bearer" } });
+        for (path, methods) in description["paths"].as_object_mut().into_iter().flatten() {
+            for (_, operation) in methods.as_object_mut().into_iter().flatten() {
+                complete(operation, path, self.public_paths.contains(&path.as_str()));
+            }
         }
-        self
+
+        let description = ([(CONTENT_TYPE, "application/json")], description.to_string());
+        let unknown_route = async || Failure::not_found("there is no such route");
+        router.route("/api/v1/openapi.json", axum::routing::get(description)).fallback(unknown_route)
+    }
+}
+
+/// Adds to the description of an operation what its handler's signature does not tell.
+fn complete(operation: &mut Value, path: &str, is_public: bool) {
+    operation["x-internal"] = path.starts_with("/api/viewer/").into();
+    if is_public {
+        operation["security"] = json!([]);
     }
 
-    pub fn body<T: JsonSchema>(&mut self) -> &mut Self {
-        self.operation()["requestBody"] = json!({ "required": true, "content": self.json::<T>() });
-        self
-    }
+    let names_in_path = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = names_in_path
+        .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
+    let in_query = operation["parameters"].as_array().cloned().unwrap_or_default();
+    operation["parameters"] = in_path.chain(in_query).collect();
 
-    pub fn raw_body(&mut self) -> &mut Self {
-        self.operation()["requestBody"] = json!({ "required": true, "content": bytes() });
-        self
-    }
-
-    pub fn reply<T: JsonSchema>(&mut self) -> &mut Self {
-        self.operation()["responses"]["200"]["content"] = self.json::<T>();
-        self
-    }
-
-    /// Says that the route needs no token.
-    pub fn public(&mut self) -> &mut Self {
-        self.operation()["security"] = json!([]);
-        self
-    }
-
-    /// The router, which also serves its own description.
-    pub fn finish(mut self) -> Router<S> {
-        let description = json!({
-            "openapi": "3.1.0",
-            "info": {
-                "title": "Ergscope",
-                "version": crate::VERSION,
-                "description": "Routes marked x-internal serve the viewer of the same build, and may change.",
-            },
-            "servers": [{ "url": "../.." }],
-            "security": [{ "token": [] }],
-            "paths": self.paths,
-            "components": {
-                "schemas": self.schemas.take_definitions(true),
-                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
-            },
-        });
-        let description = ([("content-type", "application/json")], description.to_string());
-        let unknown = async || crate::http::Failure::not_found("there is no such route");
-        self.router.route("/api/v1/openapi.json", axum::routing::get(description)).fallback(unknown)
+    // A handler that builds its own response sends a file, a picture or postcard.
+    if operation["responses"].get("200").is_none() {
+        operation["responses"]["200"] =
+            json!({ "description": "Done", "content": { "application/octet-stream": {} } });
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Request, State};
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -18,12 +18,8 @@ use crate::local::LocalServer;
 pub type Folders = Mutex<HashMap<String, TempDir>>;
 
 pub fn add(routes: &mut Routes<LocalServer>) {
-    routes
-        .add(Method::PUT, "/api/viewer/drops/{drop}/{name}", "Receives one file of a drop", receive)
-        .raw_body();
-    routes
-        .post("/api/viewer/drops/{drop}", "Opens a drop's files, and gives their captures' ids", open)
-        .reply::<Vec<String>>();
+    routes.put("/api/viewer/drops/{drop}/{name}", "Receives one file of a drop", receive);
+    routes.post("/api/viewer/drops/{drop}", "Opens a drop's files, and gives their captures' ids", open);
 }
 
 async fn receive(

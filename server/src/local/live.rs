@@ -47,18 +47,9 @@ impl Control {
 }
 
 pub(crate) fn add(routes: &mut Routes<LocalServer>) {
-    routes
-        .post("/api/viewer/live/token", "Takes the token or a ticket, and gives the token", token)
-        .body::<SignIn>()
-        .reply::<String>();
-    routes
-        .get("/api/viewer/live", "The running program's graphs and state", status)
-        .query::<StatusQuery>()
-        .reply::<Status>();
-    routes
-        .post("/api/viewer/live", "Captures, experiments or edits", answer)
-        .body::<Request>()
-        .reply::<Answer>();
+    routes.post("/api/viewer/live/token", "Takes the token or a ticket, and gives the token", token);
+    routes.get("/api/viewer/live", "The running program's graphs and state", status);
+    routes.post("/api/viewer/live", "Captures, experiments or edits", answer);
 }
 
 fn refusal() -> Failure {
@@ -68,6 +59,8 @@ fn refusal() -> Failure {
 }
 
 struct AuthorisedProgram(Arc<dyn Program>);
+
+impl aide::OperationInput for AuthorisedProgram {}
 
 impl FromRequestParts<LocalServer> for AuthorisedProgram {
     type Rejection = Failure;

@@ -119,16 +119,13 @@ pub async fn serve(
     decompiler: Decompiler,
     control: Option<Control>,
 ) -> io::Result<()> {
-    let mut routes = Routes::new();
+    let mut routes = Routes::default();
     if control.is_some() {
         live::add(&mut routes);
     }
-    routes.get("/api/v1/session", "What kind of server this is", session).reply::<Session>();
-    routes.get("/api/v1/captures", "The captures that are open", list).reply::<Vec<Overview>>();
-    routes
-        .post("/api/viewer/captures/{capture}/share", "Uploads and shares a capture", share)
-        .body::<LocalShare>()
-        .reply::<Link>();
+    routes.get("/api/v1/session", "What kind of server this is", session);
+    routes.get("/api/v1/captures", "The captures that are open", list);
+    routes.post("/api/viewer/captures/{capture}/share", "Uploads and shares a capture", share);
     drops::add(&mut routes);
     queries::add(&mut routes);
     let router = routes

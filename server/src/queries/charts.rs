@@ -9,12 +9,10 @@ use super::source::{CaptureSource, OpenCapture};
 use crate::http::{Query, Result, Routes};
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile).query::<TileQuery>();
-    routes
-        .get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs)
-        .query::<GraphQuery>();
-    routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars).query::<BarsQuery>();
-    routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars).query::<BarsQuery>();
+    routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile);
+    routes.get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs);
+    routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars);
+    routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars);
 }
 
 async fn graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<Response> {

@@ -8,20 +8,14 @@ use ergscope_api::team::MAX_THRESHOLD_PERCENT;
 use ergscope_compare as compare;
 
 use super::source::CaptureSource;
-use crate::http::{Failure, Query, Reply, Result, Routes, blocking};
+use crate::http::{Failure, Query, Reply, Requester, Result, Routes, blocking};
 
 const DEFAULT_THRESHOLD_PERCENT: f64 = 5.0;
 pub const MAX_CAPTURES_PER_SIDE: usize = 50;
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes
-        .get("/api/v1/compare", "What changed between captures", compare_captures::<S>)
-        .query::<CompareQuery>()
-        .reply::<Comparison>();
-    routes
-        .get("/api/v1/compare/ergs", "The ergs of one pass on both sides", compare_ergs::<S>)
-        .query::<CompareQuery>()
-        .reply::<Vec<Change>>();
+    routes.get("/api/v1/compare", "What changed between captures", compare_captures::<S>);
+    routes.get("/api/v1/compare/ergs", "The ergs of one pass on both sides", compare_ergs::<S>);
 }
 
 pub fn check_threshold(percent: Option<f64>) -> Result<f64> {
@@ -54,7 +48,7 @@ async fn profiles_of(source: &impl CaptureSource, request: &Extensions, ids: &st
 
 async fn compare_captures<S: CaptureSource>(
     State(source): State<S>,
-    request: Extensions,
+    Requester(request): Requester,
     Query(query): Query<CompareQuery>,
 ) -> Reply<Comparison> {
     let base = profiles_of(&source, &request, &query.base).await?;
@@ -66,7 +60,7 @@ async fn compare_captures<S: CaptureSource>(
 
 async fn compare_ergs<S: CaptureSource>(
     State(source): State<S>,
-    request: Extensions,
+    Requester(request): Requester,
     Query(query): Query<CompareQuery>,
 ) -> Reply<Vec<Change>> {
     let base = source.open(&request, first_id(&query.base)).await?;

@@ -13,33 +13,18 @@ use super::source::{CaptureSource, OpenCapture};
 use crate::http::{Query, Reply, Result, Routes};
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes
-        .get(
-            "/api/v1/captures/{capture}/targets",
-            "The render targets, one of them after an erg, and a pixel's history",
-            targets,
-        )
-        .query::<Selection>()
-        .query::<TargetQuery>()
-        .query::<LookQuery>()
-        .reply::<Targets>();
-    routes
-        .get("/api/v1/captures/{capture}/target.png", "A picture of a render target after an erg", picture)
-        .query::<Selection>()
-        .query::<TargetQuery>()
-        .query::<LookQuery>();
-    routes
-        .get(
-            "/api/v1/captures/{capture}/rays",
-            "The acceleration structures and trace calls of a selection",
-            rays,
-        )
-        .query::<Selection>()
-        .query::<RaysQuery>()
-        .reply::<Rays>();
-    routes
-        .get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash)
-        .reply::<Option<Crash>>();
+    routes.get(
+        "/api/v1/captures/{capture}/targets",
+        "The render targets, one of them after an erg, and a pixel's history",
+        targets,
+    );
+    routes.get("/api/v1/captures/{capture}/target.png", "A picture of a render target after an erg", picture);
+    routes.get(
+        "/api/v1/captures/{capture}/rays",
+        "The acceleration structures and trace calls of a selection",
+        rays,
+    );
+    routes.get("/api/v1/captures/{capture}/crash", "The report of a lost or hung device, or null", crash);
 }
 
 async fn targets(

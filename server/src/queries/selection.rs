@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::Extensions;
 use ergscope_api::counters::Counters;
 use ergscope_api::experiment::Results;
 use ergscope_api::findings::Findings;
@@ -12,57 +11,28 @@ use ergscope_api::{Scope, Selection};
 use ergscope_query::Analysis;
 
 use super::source::{CaptureSource, OpenCapture};
-use crate::http::{Query, Reply, Routes};
+use crate::http::{Query, Reply, Requester, Routes};
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes
-        .get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview::<S>)
-        .reply::<Overview>();
-    routes
-        .get("/api/v1/captures/{capture}/totals", "What a selection amounts to", totals)
-        .query::<Selection>()
-        .reply::<Totals>();
-    routes
-        .get("/api/v1/captures/{capture}/counters", "The hardware counters of a selection", counters)
-        .query::<Selection>()
-        .reply::<Counters>();
-    routes
-        .get("/api/v1/captures/{capture}/stalls", "The warp stalls of a selection", stalls)
-        .query::<Selection>()
-        .query::<StallQuery>()
-        .reply::<Stalls>();
-    routes
-        .get("/api/v1/captures/{capture}/findings", "What limits a selection", findings)
-        .query::<Selection>()
-        .reply::<Findings>();
-    routes
-        .get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment)
-        .reply::<Option<Results>>();
-    routes
-        .get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree)
-        .query::<Selection>()
-        .query::<TreeQuery>()
-        .query::<PageQuery>()
-        .reply::<Page<TreeRow>>();
-    routes
-        .get("/api/v1/captures/{capture}/search", "Finds things by name", search)
-        .query::<SearchQuery>()
-        .reply::<Vec<SearchHit>>();
-    routes
-        .get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal)
-        .reply::<Reveal>();
-    routes
-        .get(
-            "/api/viewer/captures/{capture}/progress",
-            "How far its index has been built, in percent",
-            progress::<S>,
-        )
-        .reply::<Option<u8>>();
+    routes.get("/api/v1/captures/{capture}", "A capture's recording, counts and notices", overview::<S>);
+    routes.get("/api/v1/captures/{capture}/totals", "What a selection amounts to", totals);
+    routes.get("/api/v1/captures/{capture}/counters", "The hardware counters of a selection", counters);
+    routes.get("/api/v1/captures/{capture}/stalls", "The warp stalls of a selection", stalls);
+    routes.get("/api/v1/captures/{capture}/findings", "What limits a selection", findings);
+    routes.get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment);
+    routes.get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree);
+    routes.get("/api/v1/captures/{capture}/search", "Finds things by name", search);
+    routes.get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal);
+    routes.get(
+        "/api/viewer/captures/{capture}/progress",
+        "How far its index has been built, in percent",
+        progress::<S>,
+    );
 }
 
 async fn overview<S: CaptureSource>(
     State(source): State<S>,
-    request: Extensions,
+    Requester(request): Requester,
     open: OpenCapture,
 ) -> Reply<Overview> {
     let id = open.id.clone();
@@ -76,7 +46,7 @@ async fn overview<S: CaptureSource>(
 
 async fn progress<S: CaptureSource>(
     State(source): State<S>,
-    request: Extensions,
+    Requester(request): Requester,
     Path(id): Path<String>,
 ) -> Reply<Option<u8>> {
     source.progress(&request, &id).await.map(Json)

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::Extensions;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use ergscope_api::code::{CodeDiff, CodeQuery, DiffQuery, Form, ShaderCode};
@@ -13,42 +12,22 @@ use ergscope_model::ShaderId;
 use ergscope_query::diff_code;
 
 use super::source::{CaptureSource, OpenCapture};
-use crate::http::{Failure, Query, Reply, Result, Routes, blocking};
+use crate::http::{Failure, Query, Reply, Requester, Result, Routes, blocking};
 
 const MAX_SIDE_BY_SIDE: usize = 1000;
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes
-        .get("/api/v1/captures/{capture}/shaders", "The shaders of a selection", shaders)
-        .query::<Selection>()
-        .query::<TableQuery>()
-        .query::<PageQuery>()
-        .reply::<Page<ShaderLine>>();
-    routes
-        .get("/api/v1/captures/{capture}/shaders.csv", "The shader table as CSV", csv)
-        .query::<Selection>()
-        .query::<TableQuery>()
-        .query::<Grouping>();
-    routes
-        .get("/api/v1/captures/{capture}/shader-facts", "Shaders side by side", facts)
-        .query::<Selection>()
-        .query::<FactsQuery>()
-        .reply::<Vec<ShaderFacts>>();
-    routes
-        .get("/api/v1/captures/{capture}/shaders/{shader}", "A shader's code", code::<S>)
-        .query::<CodeQuery>()
-        .reply::<ShaderCode>();
-    routes
-        .get("/api/v1/captures/{capture}/shaders/{shader}/heat", "The stalls at each line of a shader", heat)
-        .query::<Selection>()
-        .reply::<Heat>();
-    routes
-        .get("/api/v1/compare/code", "How the code of two shaders differs", diff::<S>)
-        .query::<DiffQuery>()
-        .reply::<CodeDiff>();
-    routes
-        .get("/api/viewer/captures/{capture}/shader-table", "The rows of the shader table", table)
-        .reply::<Page<TableLine>>();
+    routes.get("/api/v1/captures/{capture}/shaders", "The shaders of a selection", shaders);
+    routes.get("/api/v1/captures/{capture}/shaders.csv", "The shader table as CSV", csv);
+    routes.get("/api/v1/captures/{capture}/shader-facts", "Shaders side by side", facts);
+    routes.get("/api/v1/captures/{capture}/shaders/{shader}", "A shader's code", code::<S>);
+    routes.get(
+        "/api/v1/captures/{capture}/shaders/{shader}/heat",
+        "The stalls at each line of a shader",
+        heat,
+    );
+    routes.get("/api/v1/compare/code", "How the code of two shaders differs", diff::<S>);
+    routes.get("/api/viewer/captures/{capture}/shader-table", "The rows of the shader table", table);
 }
 
 async fn shaders(
@@ -121,7 +100,7 @@ async fn heat(
 
 async fn diff<S: CaptureSource>(
     State(source): State<S>,
-    request: Extensions,
+    Requester(request): Requester,
     Query(query): Query<DiffQuery>,
 ) -> Reply<CodeDiff> {
     let base = source.open(&request, &query.base).await?;

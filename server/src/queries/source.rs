@@ -39,6 +39,8 @@ pub struct OpenCapture {
     pub name: String,
 }
 
+impl aide::OperationInput for OpenCapture {}
+
 impl<S: CaptureSource> FromRequestParts<S> for OpenCapture {
     type Rejection = Failure;
 

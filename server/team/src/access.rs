@@ -91,6 +91,8 @@ pub fn no_capture() -> Failure {
     Failure::not_found("there is no such capture, or you may not see it")
 }
 
+impl aide::OperationInput for User {}
+
 impl FromRequestParts<Server> for User {
     type Rejection = Failure;
 

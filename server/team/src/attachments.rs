@@ -14,9 +14,7 @@ use crate::catalog::{json, sql};
 use crate::{Server, maintenance, now_ms, now_s};
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .get("/api/v1/captures/{capture}/attachments", "A capture's attachments", list)
-        .reply::<Vec<Attachment>>();
+    routes.get("/api/v1/captures/{capture}/attachments", "A capture's attachments", list);
     routes.get("/api/v1/captures/{capture}/attachments/{attachment}", "An attachment's file", file);
     routes.delete(
         "/api/v1/captures/{capture}/attachments/{attachment}",

@@ -12,13 +12,8 @@ use crate::{Server, now_ms, now_s};
 const MAX_COMMENT_BYTES: usize = 8000;
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .get("/api/v1/captures/{capture}/comments", "A capture's comments, oldest first", list)
-        .reply::<Vec<Comment>>();
-    routes
-        .post("/api/v1/captures/{capture}/comments", "Comments on a view (upload)", create)
-        .body::<NewComment>()
-        .reply::<Comment>();
+    routes.get("/api/v1/captures/{capture}/comments", "A capture's comments, oldest first", list);
+    routes.post("/api/v1/captures/{capture}/comments", "Comments on a view (upload)", create);
     routes.delete(
         "/api/v1/captures/{capture}/comments/{comment}",
         "Deletes a comment (its author, or admin)",

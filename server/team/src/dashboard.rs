@@ -16,21 +16,13 @@ use crate::{Server, check_text, projects, steps};
 const SHADER_LINES: usize = 8;
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .get("/api/v1/projects/{project}/dashboard", "A branch's series and steps", dashboard)
-        .query::<DashboardQuery>()
-        .reply::<Dashboard>();
-    routes
-        .get("/api/v1/projects/{project}/series", "The latest points of a series", series)
-        .query::<SeriesKey>()
-        .reply::<Series>();
-    routes
-        .post(
-            "/api/v1/projects/{project}/steps/{step}/acknowledge",
-            "Acknowledges a step (upload)",
-            acknowledge,
-        )
-        .reply::<()>();
+    routes.get("/api/v1/projects/{project}/dashboard", "A branch's series and steps", dashboard);
+    routes.get("/api/v1/projects/{project}/series", "The latest points of a series", series);
+    routes.post(
+        "/api/v1/projects/{project}/steps/{step}/acknowledge",
+        "Acknowledges a step (upload)",
+        acknowledge,
+    );
 }
 
 async fn dashboard(

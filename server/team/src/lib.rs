@@ -128,7 +128,7 @@ impl Server {
         assets: Assets,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<()> {
-        let mut routes = Routes::new();
+        let mut routes = Routes::default();
         for add in [
             monitoring::add,
             sessions::add,

@@ -15,12 +15,8 @@ use crate::{Server, attachments, check_text, now_ms, projects, series, shares};
 const MAX_SEARCH_WORDS: usize = 12;
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .get("/api/v1/library", "Lists and searches captures", list)
-        .query::<LibraryQuery>()
-        .query::<PageQuery>()
-        .reply::<Page<Entry>>();
-    routes.get("/api/v1/captures/{capture}/entry", "A capture's labels", labels).reply::<Entry>();
+    routes.get("/api/v1/library", "Lists and searches captures", list);
+    routes.get("/api/v1/captures/{capture}/entry", "A capture's labels", labels);
     routes.get("/api/v1/captures/{capture}/file", "The capture's file", download);
     routes.delete(
         "/api/v1/captures/{capture}",

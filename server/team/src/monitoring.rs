@@ -53,12 +53,11 @@ impl Metrics {
 }
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes.get("/healthz", "Whether the server and its catalog answer", health).reply::<String>().public();
-    routes
-        .get("/api/v1/version", "The server's version", async || Json(ergscope_server::VERSION))
-        .reply::<String>()
-        .public();
+    routes.get("/healthz", "Whether the server and its catalog answer", health);
+    routes.get("/api/v1/version", "The server's version", async || Json(ergscope_server::VERSION));
     routes.get("/metrics", "Prometheus metrics (read in all projects)", metrics);
+    routes.describe_as_public("/healthz");
+    routes.describe_as_public("/api/v1/version");
 }
 
 async fn health(State(server): State<Server>) -> Result<Json<&'static str>> {
@@ -68,7 +67,7 @@ async fn health(State(server): State<Server>) -> Result<Json<&'static str>> {
         .map_err(|_| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the catalog does not answer"))
 }
 
-async fn metrics(State(server): State<Server>, user: User) -> Result<impl IntoResponse> {
+async fn metrics(State(server): State<Server>, user: User) -> Result<Response> {
     if user.role(ALL_PROJECTS) < Some(Role::Read) {
         return Err(Failure::forbidden("metrics need the read role in all projects"));
     }
@@ -77,7 +76,8 @@ async fn metrics(State(server): State<Server>, user: User) -> Result<impl IntoRe
     }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &server.metrics.registry)?;
-    Ok(([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+    Ok(([("content-type", "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+        .into_response())
 }
 
 /// Hands the matched route out to [`record`], which stands before the routing.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use ergscope_api::team::{Project, ProjectSettings, Role, SettingsOutcome, SettingsQuery};
 use ergscope_model::units::count;
 use ergscope_server::http::{Body, Failure, Query, Reply, Result, Routes};
@@ -18,26 +18,17 @@ use crate::steps::{self, Reason};
 use crate::{Server, check_text, now_ms, retention, uploads};
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes.get("/api/v1/projects", "The caller's projects", list).reply::<Vec<Project>>();
-    routes
-        .add(
-            Method::PUT,
-            "/api/v1/projects/{project}",
-            "Creates a project or replaces its settings (admin)",
-            replace_settings,
-        )
-        .body::<ProjectSettings>()
-        .reply::<()>();
-    routes
-        .add(
-            Method::PATCH,
-            "/api/v1/projects/{project}",
-            "Creates a project or changes the settings that are named; null clears one (admin)",
-            change_settings,
-        )
-        .query::<SettingsQuery>()
-        .body::<ProjectSettings>()
-        .reply::<SettingsOutcome>();
+    routes.get("/api/v1/projects", "The caller's projects", list);
+    routes.put(
+        "/api/v1/projects/{project}",
+        "Creates a project or replaces its settings (admin)",
+        replace_settings,
+    );
+    routes.patch(
+        "/api/v1/projects/{project}",
+        "Creates a project or changes the settings that are named; null clears one (admin)",
+        change_settings,
+    );
 }
 
 /// Checks a project's name, which becomes part of paths in the object store.

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::Method;
 use ergscope_api::team::{Entry, EntryChange, Labels, Role};
 use ergscope_server::http::{Body, Reply, Routes};
 
@@ -12,10 +11,7 @@ use crate::steps::{self, Departure, Reason};
 use crate::{Server, check_name, ingest, library, projects, series};
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .add(Method::PATCH, "/api/v1/captures/{capture}", "Renames, pins or corrects labels (upload)", change)
-        .body::<EntryChange>()
-        .reply::<Entry>();
+    routes.patch("/api/v1/captures/{capture}", "Renames, pins or corrects labels (upload)", change);
 }
 
 fn changed(old: Entry, change: EntryChange) -> Entry {

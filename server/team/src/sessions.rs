@@ -1,26 +1,28 @@
 //! The routes that sign a browser in and out.
 
-use crate::access::{COOKIE_NAME, Caller, SSO_PREFIX, by_token, dead_link};
-use crate::catalog::{lookup, new_secret, sql};
-use crate::{DAY_MS, Server, admission, now_ms};
+use aide::UseApi;
 use axum::Json;
 use axum::extract::{Extension, State};
 use axum::http::header::SET_COOKIE;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
+use axum::http::{HeaderMap, HeaderName, StatusCode};
 use ergscope_api::team::{Mode, Session, SignIn};
 use ergscope_server::http::{Body, Failure, Reply, Result, Routes};
 
+use crate::access::{COOKIE_NAME, Caller, SSO_PREFIX, by_token, dead_link};
+use crate::catalog::{lookup, new_secret, sql};
+use crate::{DAY_MS, Server, admission, now_ms};
+
 const SIGN_IN_DAYS: i64 = 30;
 
+type SetCookie = [(HeaderName, String); 1];
+/// A reply that sets the cookie. The description shows its JSON alone.
+type WithCookie<T> = UseApi<(SetCookie, Json<T>), Json<T>>;
+
 pub fn add(routes: &mut Routes<Server>) {
-    routes.get("/api/v1/session", "Who is asking", current).reply::<Session>().public();
-    routes
-        .post("/api/v1/session", "Signs a browser in", sign_in)
-        .body::<SignIn>()
-        .reply::<Session>()
-        .public();
-    routes.delete("/api/v1/session", "Signs a browser out", sign_out).public();
+    routes.get("/api/v1/session", "Who is asking", current);
+    routes.post("/api/v1/session", "Signs a browser in", sign_in);
+    routes.delete("/api/v1/session", "Signs a browser out", sign_out);
+    routes.describe_as_public("/api/v1/session");
 }
 
 async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
@@ -40,7 +42,7 @@ async fn current(Extension(caller): Extension<Caller>) -> Reply<Session> {
     }))
 }
 
-fn set_cookie(server: &Server, secret: &str, days: i64) -> [(axum::http::HeaderName, String); 1] {
+fn set_cookie(server: &Server, secret: &str, days: i64) -> SetCookie {
     let url = &server.config.public_url;
     let secure = if url.scheme() == "https" { "; Secure" } else { "" };
     let path = url.path();
@@ -51,7 +53,7 @@ fn set_cookie(server: &Server, secret: &str, days: i64) -> [(axum::http::HeaderN
     )]
 }
 
-async fn sign_in(State(server): State<Server>, Body(request): Body<SignIn>) -> Result<impl IntoResponse> {
+async fn sign_in(State(server): State<Server>, Body(request): Body<SignIn>) -> Result<WithCookie<Session>> {
     let Caller::User(user) = by_token(&server, request.token.trim()).await? else {
         return Err(Failure::new(StatusCode::UNAUTHORIZED, "that token is not valid"));
     };
@@ -61,10 +63,11 @@ async fn sign_in(State(server): State<Server>, Body(request): Body<SignIn>) -> R
         .catalog
         .change(sql!("INSERT INTO sign_ins VALUES ($1, $2, $3)", lookup, &user.id, expires_ms))
         .await?;
-    Ok((set_cookie(&server, &secret, SIGN_IN_DAYS), current(Extension(Caller::User(user))).await?))
+    let session = current(Extension(Caller::User(user))).await?;
+    Ok((set_cookie(&server, &secret, SIGN_IN_DAYS), session).into())
 }
 
-async fn sign_out(State(server): State<Server>, headers: HeaderMap) -> Result<impl IntoResponse> {
+async fn sign_out(State(server): State<Server>, headers: HeaderMap) -> Result<WithCookie<()>> {
     server
         .catalog
         .change(sql!(
@@ -72,5 +75,5 @@ async fn sign_out(State(server): State<Server>, headers: HeaderMap) -> Result<im
             lookup(admission::cookie(&headers).unwrap_or_default())
         ))
         .await?;
-    Ok((set_cookie(&server, "", 0), Json(())))
+    Ok((set_cookie(&server, "", 0), Json(())).into())
 }

@@ -24,13 +24,9 @@ const DELETE: &str = "DELETE FROM shares WHERE id = $1";
 type History = BTreeMap<String, Vec<String>>;
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes.post("/api/v1/shares", "Makes a share link (upload)", create).body::<NewShare>().reply::<Share>();
-    routes
-        .get("/api/v1/captures/{capture}/shares", "The live links to a capture (upload)", list_of_capture)
-        .reply::<Vec<Share>>();
-    routes
-        .get("/api/v1/projects/{project}/shares", "The live links of a project (upload)", list_of_project)
-        .reply::<Vec<Share>>();
+    routes.post("/api/v1/shares", "Makes a share link (upload)", create);
+    routes.get("/api/v1/captures/{capture}/shares", "The live links to a capture (upload)", list_of_capture);
+    routes.get("/api/v1/projects/{project}/shares", "The live links of a project (upload)", list_of_project);
     routes.delete("/api/v1/shares/{share}", "Revokes a share link (upload)", revoke);
 }
 

@@ -11,8 +11,8 @@ use crate::catalog::{json, new_id, new_secret, parsed, sql};
 use crate::{Server, check_name, now_s, projects, shares};
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes.get("/api/v1/tokens", "The tokens that the caller manages", list).reply::<Vec<Token>>();
-    routes.post("/api/v1/tokens", "Makes a token (admin)", create).body::<NewToken>().reply::<Token>();
+    routes.get("/api/v1/tokens", "The tokens that the caller manages", list);
+    routes.post("/api/v1/tokens", "Makes a token (admin)", create);
     routes.delete("/api/v1/tokens/{token}", "Revokes a token, and its share links (admin)", revoke);
 }
 

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::handler::Handler;
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use ergscope_api::team::{ChunkQuery, NewUpload, Role, Upload, Uploaded};
 use ergscope_model::units::count;
 use ergscope_server::http::{Body, Failure, Query, Reply, Result, Routes};
@@ -21,20 +21,11 @@ const CHUNK_BYTES: usize = 8 << 20;
 pub const STALLED_MS: i64 = 5 * 60 * 1000;
 
 pub fn add(routes: &mut Routes<Server>) {
-    routes
-        .post("/api/v1/uploads", "Starts or resumes an upload (upload)", start)
-        .body::<NewUpload>()
-        .reply::<Upload>();
-    routes.get("/api/v1/uploads/{upload}", "How much of an upload has arrived", status).reply::<Upload>();
+    routes.post("/api/v1/uploads", "Starts or resumes an upload (upload)", start);
+    routes.get("/api/v1/uploads/{upload}", "How much of an upload has arrived", status);
     let chunk = chunk.layer(DefaultBodyLimit::max(CHUNK_BYTES));
-    routes
-        .add(Method::PUT, "/api/v1/uploads/{upload}", "Adds the next chunk", chunk)
-        .query::<ChunkQuery>()
-        .raw_body()
-        .reply::<Upload>();
-    routes
-        .post("/api/v1/uploads/{upload}/finish", "Checks and stores the file; may be repeated", finish)
-        .reply::<Uploaded>();
+    routes.put("/api/v1/uploads/{upload}", "Adds the next chunk", chunk);
+    routes.post("/api/v1/uploads/{upload}/finish", "Checks and stores the file; may be repeated", finish);
     routes.delete("/api/v1/uploads/{upload}", "Gives an upload up", cancel);
 }
 
