@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use ergscope_api::code::Form;
 use ergscope_model::Stage;
+use ergscope_platform::serving::{limit_memory, own_executable};
 use ergscope_team::inspect;
 use spirv_cross2::compile::CompilableTarget;
 use spirv_cross2::compile::glsl::GlslVersion;
@@ -18,30 +19,11 @@ const DECOMPILER_MEBIBYTES: u32 = 1024;
 
 /// Returns the command line that runs one of this program's hidden commands, within `mebibytes` of memory.
 pub fn command(name: &str, mebibytes: u32) -> io::Result<Vec<OsString>> {
-    // On Linux this path stays this very binary, even after an upgrade has replaced the file.
-    let program = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
-    } else {
-        std::env::current_exe()?.into_os_string()
-    };
-    Ok(vec![program, name.into(), mebibytes.to_string().into(), "--".into()])
+    Ok(vec![own_executable()?.into(), name.into(), mebibytes.to_string().into(), "--".into()])
 }
 
 pub fn decompiler() -> io::Result<ergscope_server::queries::Decompiler> {
     command("decompile", DECOMPILER_MEBIBYTES).map(ergscope_server::queries::Decompiler::new)
-}
-
-#[cfg(not(unix))]
-fn limit_memory(_: u32) -> io::Result<()> {
-    Ok(())
-}
-
-#[cfg(unix)]
-fn limit_memory(mebibytes: u32) -> io::Result<()> {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX).min(u64::from(mebibytes) << 20);
-    setrlimit(Resource::Data, Rlimit { current: Some(limit), maximum: Some(limit) })?;
-    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
 }
 
 /// Checks one upload

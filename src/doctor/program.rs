@@ -1,13 +1,16 @@
 //! Whether a probe can be loaded into a program at all.
 
 use std::ffi::OsStr;
+use std::fs::{File, Metadata};
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use ergscope_platform::files::runs_as_another_user;
 
 use super::Check;
 
-const SET_USER_OR_GROUP: u32 = 0o6000;
+/// The headers that give the word size lie within this many bytes of a program's start.
+const HEADER_BYTES: u64 = 4096;
 const ELF32_START: &[u8] = b"\x7fELF\x01";
 /// Where a Windows program keeps the offset of its PE header.
 const PE_OFFSET_AT: usize = 0x3c;
@@ -33,11 +36,11 @@ fn is_32_bit(start: &[u8]) -> bool {
     start.starts_with(ELF32_START) || windows_magic() == Some(PE32_MAGIC)
 }
 
-fn read(file: &Path) -> std::io::Result<(Vec<u8>, u32)> {
-    let file = std::fs::File::open(file)?;
+fn read(file: &Path) -> std::io::Result<(Vec<u8>, Metadata)> {
+    let file = File::open(file)?;
     let mut start = Vec::new();
-    (&file).take(4096).read_to_end(&mut start)?;
-    Ok((start, file.metadata()?.permissions().mode()))
+    (&file).take(HEADER_BYTES).read_to_end(&mut start)?;
+    Ok((start, file.metadata()?))
 }
 
 pub fn examine(program: &OsStr) -> Check {
@@ -47,7 +50,7 @@ pub fn examine(program: &OsStr) -> Check {
         (start, _) if is_32_bit(&start) => {
             Err(format!("{name} is 32-bit, and only 64-bit programs are recorded"))
         }
-        (_, mode) if mode & SET_USER_OR_GROUP != 0 => {
+        (_, metadata) if runs_as_another_user(&metadata) => {
             Err(format!("{name} is setuid or setgid, so the loaders ignore the probes; record a plain copy"))
         }
         _ => Ok(name.to_string()),

@@ -27,7 +27,6 @@ pub fn check(options: &Options, is_strict: bool) -> Result<()> {
     let live = ("--live", options.live);
     let experiment = ("--experiment", options.experiment.is_some());
     let snapshots = ("--snapshots", options.snapshots.is_some());
-    let frame_end = ("--frame-end", options.frame_end.is_some());
     let structures = ("--structures", options.structures);
     let replayable = ("--replayable", options.replayable.is_some());
 
@@ -62,11 +61,6 @@ pub fn check(options: &Options, is_strict: bool) -> Result<()> {
         on_crash,
         &[frames, delay, duration, on_key],
         "it keeps only the frames before a crash. Use --crash-report to keep those frames and a crash too",
-    )?;
-    refuse(
-        frame_end,
-        &[experiment, snapshots],
-        "that acts on frames as they run, and a probe knows only submits and presents as their ends",
     )?;
     refuse(
         structures,

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MOST_ROUNDS, USUAL_ROUNDS};
-use ergscope_model::targets::MOST_BUDGET_MIB;
+use ergscope_model::experiment::{Experiment, FEWEST_ROUNDS, MAX_EXPERIMENT_ROUNDS, USUAL_ROUNDS};
+use ergscope_model::targets::MAX_BUDGET_MIB;
 use ergscope_model::{Api, Timing};
-use ergscope_recorder::frames::UNNAMED_PASS_PREFIX;
+use ergscope_recorder::UNNAMED_PASS_PREFIX;
 use ergscope_recorder::{Options, Replacement, SnapshotOptions, Trigger, free_path};
 use ergscope_shader::SourceDir;
 
@@ -72,7 +72,7 @@ pub struct Flags {
     experiment: Option<Experiment>,
     /// How often each change of --experiment has its turn of six frames
     #[arg(long, value_name = "N", requires = "experiment", default_value_t = USUAL_ROUNDS,
-        value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MOST_ROUNDS)))]
+        value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_ROUNDS)..=i64::from(MAX_EXPERIMENT_ROUNDS)))]
     rounds: u32,
     /// Keep what each erg of one frame changed in its render targets, or only the ergs in the pass of this name
     ///
@@ -81,7 +81,7 @@ pub struct Flags {
     snapshots: Option<String>,
     /// How many MiB of changed tiles are kept, before compression
     #[arg(long, value_name = "MIB", requires = "snapshots", default_value_t = 256,
-        value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_BUDGET_MIB)))]
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_BUDGET_MIB)))]
     snapshot_budget: u32,
     /// Keep Vulkan's acceleration structures with their bounds and instances; their input is copied before each build
     #[arg(long)]

@@ -1,12 +1,15 @@
 //! `--frame-end`, triggers, `--live`, `--experiment`, `--snapshots` and `--crash-report`, used together.
 
+use std::collections::BTreeSet;
+
+use ergscope_capture::{Capture, schema};
 use ergscope_harness::*;
 use serde_json::{Value, json};
 
 use crate::live::session::LiveSession;
 
-/// The workload `marker` does not present, and each of its frames has a pass of this name.
-const FRAME_END: &str = "--frame-end Inner";
+/// The workload `unmarked` does not present, and the last of the three submits of its frame has this pass.
+const FRAME_END: &str = "--frame-end Last";
 /// A frame of the workload `fault` has nine draws, so this one lies in frame 20.
 const LOSE_DEVICE: &str = "TEST_LAYER_LOSE_AT=184";
 
@@ -25,16 +28,42 @@ fn assert_names_the_lost_draw(crash: &Value) {
 #[test]
 fn a_trigger_counts_the_frames_that_frame_end_ends() {
     let sandbox = need!(Sandbox::validating());
-    sandbox.record_validated(FRAME_END, "case marker --frames 8");
+    sandbox.record_validated(FRAME_END, "case unmarked --frames 8");
     let ergs_in_whole_run = column(&sandbox.rows("frames --frames 3..6"), "ergs");
 
-    sandbox.record_validated(&format!("{FRAME_END} --frames 3..6 --strict"), "case marker --frames 8");
+    sandbox.record_validated(&format!("{FRAME_END} --frames 3..6 --strict"), "case unmarked --frames 8");
     assert_eq!(program_frames(&sandbox), [3, 4, 5]);
     assert_eq!(column(&sandbox.rows("frames"), "ergs"), ergs_in_whole_run);
     assert_eq!(sandbox.summary()["frames_from"], "named_work");
 
-    let output = sandbox.record_command("--frame-end Nothing --frames 3..6", "case marker").output().unwrap();
+    let output =
+        sandbox.record_command("--frame-end Nothing --frames 3..6", "case unmarked").output().unwrap();
     assert!(text(&output.stderr).contains("so no frame ended") && output.status.code() == Some(2));
+}
+
+#[test]
+fn snapshots_cover_all_submits_of_a_frame_that_frame_end_ends() {
+    let sandbox = need!(Sandbox::validating());
+    sandbox.record_validated(&format!("{FRAME_END} --snapshots --frames 3..6"), "case unmarked --frames 8");
+    let frames = sandbox.rows("frames");
+    assert_eq!((number(&frames[0]["program_frame"]), &frames[0]["disturbed"]), (3, &json!(true)));
+    let target = &sandbox.rows("targets")[0];
+    assert_eq!((number(&target["first_erg"]), &target["ergs"]), (0, &frames[0]["ergs"]), "{target}");
+}
+
+#[test]
+fn an_experiment_changes_all_submits_of_a_frame_that_frame_end_ends() {
+    let sandbox = need!(Sandbox::validating());
+    sandbox.record_validated(FRAME_END, "case unmarked --frames 3");
+    let draws = number(&sandbox.rows("frames")[1]["ergs"]) as u32;
+
+    sandbox
+        .record_validated(&format!("{FRAME_END} --experiment skip --then-stop"), "case unmarked --frames 0");
+    assert_eq!(sandbox.summary()["frames_from"], "named_work");
+    let trials = Capture::open(&sandbox.path(CAPTURE)).unwrap().read_all::<schema::Trial>().unwrap();
+    let skipping = trials.iter().filter(|trial| trial.change.is_some());
+    let counts: BTreeSet<_> = skipping.map(|trial| (trial.changed_ergs, trial.missed_ergs)).collect();
+    assert_eq!(counts, [(draws, 0)].into());
 }
 
 #[test]
@@ -42,7 +71,7 @@ fn a_live_capture_has_the_frames_that_frame_end_ends() {
     let sandbox = need!(Sandbox::validating());
     let session = LiveSession::start(
         &sandbox,
-        &format!("{FRAME_END} -- ergscope-workloads case marker --frames 0 --image image"),
+        &format!("{FRAME_END} -- ergscope-workloads case unmarked --frames 0 --image image"),
     );
     session.request(json!({ "capture": { "frames": 3 } }));
     assert_eq!(sandbox.summary()["frames_from"], "named_work");
@@ -109,7 +138,6 @@ fn what_makes_no_sense_is_refused_with_a_reason() {
         ("--experiment all --api cuda", "for Vulkan and OpenGL"),
         ("--snapshots --on-hitch 1s", "only afterwards"),
         ("--on-crash --delay 1s", "Use --crash-report"),
-        ("--frame-end A --snapshots", "only submits and presents"),
         ("--live --structures", "without the builds"),
         ("--live --strict", "no capture to check"),
     ] {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ergscope_api::live::MOST_FRAMES;
+use ergscope_api::live::MAX_CAPTURE_FRAMES;
 use ergscope_capture::Writer;
 use ergscope_model::NoticeKind;
 use ergscope_model::targets::Wish;
@@ -185,8 +185,8 @@ impl<'a> LiveCapture<'a> {
 
 /// Captures the next `count` frames.
 pub fn capture_frames(program: &RunningProgram, count: u32) -> Result<Arc<Analysis>, String> {
-    if !(1..=MOST_FRAMES).contains(&count) {
-        return Err(format!("a capture has 1 to {MOST_FRAMES} frames"));
+    if !(1..=MAX_CAPTURE_FRAMES).contains(&count) {
+        return Err(format!("a capture has 1 to {MAX_CAPTURE_FRAMES} frames"));
     }
     let frames = program.subscribe();
     let mut capture = LiveCapture::create(program, &free_path(&program.options.output))?;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use ergscope_model::{SpanKind, Timing};
-use ergscope_probe::{arming, guard};
+use ergscope_probe::{arming, frame_end, guard};
 
 use crate::feature::{ErgChanges, Feature, UpcomingErg};
 use crate::gl;
@@ -264,12 +264,19 @@ impl Context {
     }
 
     fn send_batch(&mut self) -> Option<u64> {
-        let number = std::mem::take(&mut self.has_work).then(arming::count_submit)?;
-        let mut batch = self.timeline.close()?;
-        batch.finishers.extend(self.features.iter_mut().filter_map(|feature| feature.end_batch()));
+        if !std::mem::take(&mut self.has_work) {
+            return None;
+        }
+        let Some(mut batch) = self.timeline.close() else {
+            arming::count_submit(false);
+            return None;
+        };
         let timer = &mut self.timeline.timer;
         let track = self.track.get_or_insert_with(|| Track::take(timer.device.id));
-        self.readback.add(timer, track.id, number, batch);
+        let holds_frame_end = frame_end::search(track.id, |search| batch.report_to(search));
+        let number = arming::count_submit(holds_frame_end);
+        batch.finishers.extend(self.features.iter_mut().filter_map(|feature| feature.end_batch()));
+        self.readback.add(timer, track.id, number, holds_frame_end, batch);
         Some(number)
     }
 

@@ -10,14 +10,16 @@ use ergscope_protocol::arming::ArmingCommand;
 /// The recorder's latest [`ArmingCommand`].
 static COMMAND: AtomicU8 = AtomicU8::new(ArmingCommand::Wait as u8);
 static SUBMITS: AtomicU64 = AtomicU64::new(0);
+/// How many frames submits have ended: each submit, or those that `--frame-end` names.
+static SUBMIT_FRAMES: AtomicU64 = AtomicU64::new(0);
 static FRAMES: AtomicU64 = AtomicU64::new(0);
-/// Whether the program ends its own frames. Until it does, each submit counts as a frame.
+/// Whether the program ends its own frames. Until it does, submits end them.
 static ENDS_FRAMES: AtomicBool = AtomicBool::new(false);
 
 /// Returns the number of the frame that the program is making.
 #[inline]
 pub fn frame() -> u64 {
-    if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMITS }.load(Relaxed)
+    if ENDS_FRAMES.load(Relaxed) { &FRAMES } else { &SUBMIT_FRAMES }.load(Relaxed)
 }
 
 pub(crate) fn ends_frames() -> bool {
@@ -53,8 +55,11 @@ pub(crate) fn obey(command: ArmingCommand) {
         .fetch_update(Relaxed, Relaxed, |old| (old < ArmingCommand::Stop as u8).then_some(command as u8));
 }
 
-/// Returns the submit's number, which is that of its frame in a program that ends none.
-pub fn count_submit() -> u64 {
+/// Returns the submit's number. `holds_frame_end` is the answer of [`crate::frame_end::search`].
+pub fn count_submit(holds_frame_end: bool) -> u64 {
+    if holds_frame_end || crate::config().frame_end.is_none() {
+        SUBMIT_FRAMES.fetch_add(1, Relaxed);
+    }
     SUBMITS.fetch_add(1, Relaxed)
 }
 

@@ -4,6 +4,7 @@
 pub mod arming;
 pub mod clock;
 pub mod edits;
+pub mod frame_end;
 mod key;
 pub mod overrides;
 pub mod snapshots;

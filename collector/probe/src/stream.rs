@@ -283,7 +283,13 @@ mod tests {
     fn a_full_backlog_drops_work_and_counts_it() {
         let (outgoing, queue) = channel();
         let mut encoder = Encoder { outgoing, backlog: Arc::default(), limit: 0, dropped: 0 };
-        let submit = Record::Submit { queue: ObjectId(0), number: 0, at_ns: 1, batches: Vec::new() };
+        let submit = Record::Submit {
+            queue: ObjectId(0),
+            number: 0,
+            at_ns: 1,
+            holds_frame_end: false,
+            batches: Vec::new(),
+        };
         for record in [submit.clone(), submit.clone(), submit.clone(), Record::Flushed] {
             encoder.run(Job::Send(record));
         }

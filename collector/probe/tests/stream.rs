@@ -25,6 +25,7 @@ fn a_stream_names_its_process_and_links_a_span_to_the_submit_before_it() {
     let began_unix_ns = unix_ns();
     let ((), span) = ergscope_probe::pending_span("vkQueueSubmit", SpanKind::Call, || {});
     ergscope_probe::send(Record::Submit {
+        holds_frame_end: false,
         queue: ergscope_probe::new_id(),
         number: 7,
         at_ns: now_ns(),

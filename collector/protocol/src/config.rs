@@ -25,6 +25,8 @@ pub struct ProbeConfig {
     pub timing: Timing,
     /// The frames in which a probe is armed until the recorder says otherwise. `None` arms it from the start.
     pub armed_frames: Option<Range<u64>>,
+    /// The pass or erg whose submit ends a frame, in a program that does not present (`--frame-end`).
+    pub frame_end: Option<String>,
     /// Whether ergs get pipeline statistics, which `--no-statistics` switches off.
     pub statistics: bool,
     /// Whether the driver is asked for the machine code of each program (`--driver-code`).
@@ -53,6 +55,7 @@ impl Default for ProbeConfig {
             shader_socket: None,
             timing: Timing::Auto,
             armed_frames: None,
+            frame_end: None,
             statistics: true,
             driver_code: false,
             structures: false,

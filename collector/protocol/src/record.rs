@@ -116,6 +116,8 @@ pub enum Record {
         /// How many submits the process made before this one.
         number: u64,
         at_ns: u64,
+        /// Whether it holds the pass or erg that `--frame-end` names.
+        holds_frame_end: bool,
         batches: Vec<Batch>,
     },
     /// Begins a label on a queue. Without a name, it ends the innermost label.
@@ -277,6 +279,11 @@ pub struct Call {
     /// The command's arguments, as a JSON object.
     pub args: Arc<str>,
 }
+
+/// A program may begin labels or NVTX ranges and never end them. Beyond this many, the outermost is taken to have ended.
+pub const MAX_OPEN_LABELS: usize = 64;
+/// A render pass without a name is called this, followed by its number within its frame.
+pub const UNNAMED_PASS_PREFIX: &str = "Render pass ";
 
 /// What begins and ends a pass. Each kind of marker nests with its own kind only.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

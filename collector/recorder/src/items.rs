@@ -14,9 +14,6 @@ use ergscope_protocol::record::{
     Batch, Event, Executable, ObjectId, ProcessInfo, ProgramStage, Sample, Uuid,
 };
 
-/// A program may begin labels or NVTX ranges and never end them. Beyond this many, the outermost is taken to have ended.
-pub const MAX_OPEN_LABELS: usize = 64;
-
 /// Identifies one stream of records. Each probe in each process has its own, and so has the counter sampler.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ConnectionId(pub u32);
@@ -165,6 +162,8 @@ pub struct Submit {
     /// How many submits the process had made before this one.
     pub number: u64,
     pub at_ns: u64,
+    /// Whether it holds the pass or erg that `--frame-end` names.
+    pub holds_frame_end: bool,
     pub batches: Vec<Batch>,
 }
 

@@ -28,6 +28,7 @@ mod tests;
 mod trigger;
 
 pub use capture_file::{CaptureFile, free_path};
+pub use ergscope_protocol::record::UNNAMED_PASS_PREFIX;
 pub use file_sink::FileSink;
 pub use launch::{Probes, replayer};
 pub use options::{Options, Replacement, Sampling, SnapshotOptions, TracedApi, Trigger};

@@ -10,7 +10,7 @@ use crate::table::ValueKind::*;
 use crate::table::{Bases, Table, field, words_to_values};
 
 /// Samples that cover less of a selection than this get a warning.
-pub const LEAST_COVERED_PERCENT: f64 = 50.0;
+pub const MIN_COVERED_PERCENT: f64 = 50.0;
 
 /// Writes a value with its unit, as in `41.3%` or `1980 MHz`.
 pub fn with_unit(value: Option<f64>, unit: &str) -> String {
@@ -100,7 +100,7 @@ impl Coverage {
         Some(match units::share(Some(self.sampled_ns), Some(self.window_ns))? {
             0.0 => "The first set of counters has no sample here. Any values below are from the turn of another set."
                 .to_owned(),
-            ..LEAST_COVERED_PERCENT => format!(
+            ..MIN_COVERED_PERCENT => format!(
                 "⚠ Samples cover only {sampled} of the {window} {whose}. The values are of that part, and stand for \
                  the whole only if it is spread over many frames."
             ),

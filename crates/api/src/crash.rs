@@ -14,7 +14,7 @@ use crate::table::{Table, field, words_to_values};
 /// An erg that was under way, or nearly so, when the device failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Crumb {
+pub struct CrashErg {
     pub erg: u32,
     pub progress: Progress,
     pub name: String,
@@ -26,15 +26,15 @@ pub struct Crumb {
 
 words_to_values!(Progress);
 
-pub static CRASH_ERGS: LazyLock<Table<Crumb>> = LazyLock::new(|| {
+pub static CRASH_ERGS: LazyLock<Table<CrashErg>> = LazyLock::new(|| {
     Table::new(vec![
-        field!(Crumb.erg, "Erg", Id, "Its number in the capture"),
-        field!(Crumb.progress, "Progress", Text, "Whether it had finished, was running or was waiting"),
-        field!(Crumb.name, "Command", Text, "Its command"),
-        field!(Crumb.pass, "Pass", Text, "The path of the innermost pass that holds it"),
-        field!(Crumb.shaders, "Shader ids", Text, "The ids of its shaders").only_in(&[Csv]),
-        field!(Crumb.shader_names, "Shaders", Text, "The names of its shaders"),
-        field!(Crumb.queue, "Queue", Text, "The queue that it was submitted to"),
+        field!(CrashErg.erg, "Erg", Id, "Its number in the capture"),
+        field!(CrashErg.progress, "Progress", Text, "Whether it had finished, was running or was waiting"),
+        field!(CrashErg.name, "Command", Text, "Its command"),
+        field!(CrashErg.pass, "Pass", Text, "The path of the innermost pass that holds it"),
+        field!(CrashErg.shaders, "Shader ids", Text, "The ids of its shaders").only_in(&[Csv]),
+        field!(CrashErg.shader_names, "Shaders", Text, "The names of its shaders"),
+        field!(CrashErg.queue, "Queue", Text, "The queue that it was submitted to"),
     ])
 });
 
@@ -45,7 +45,7 @@ pub struct Crash {
     pub loss: Loss,
     pub conclusion: String,
     /// For each queue, the last erg that finished, and the first of those that ran and of those that waited.
-    pub ergs: Vec<Crumb>,
+    pub ergs: Vec<CrashErg>,
     pub running_ergs: u32,
     pub waiting_ergs: u32,
 }

@@ -9,7 +9,7 @@ use crate::code::Form;
 /// How far back the graphs reach.
 pub const HISTORY_MS: u64 = 30_000;
 /// The most frames that one capture of a running program may have.
-pub const MOST_FRAMES: u32 = 10_000;
+pub const MAX_CAPTURE_FRAMES: u32 = 10_000;
 
 /// The means over the frames of about a tenth of a second.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::table::ValueKind::*;
 use crate::table::{Bases, Column, Table, ToValue, Value, field, words_to_values};
 
 /// How many structures and instances a reply to the viewer lists.
-pub const MOST_SHOWN: usize = 5000;
+pub const MAX_SHOWN_INSTANCES: usize = 5000;
 
 words_to_values!(BuildMode, Level);
 

@@ -3,9 +3,11 @@
 //! A file is replaced only if it is empty or of the kind that the command writes, and never if it is an input.
 //! Symbolic links are followed, and stay. Pipes, terminals and `/dev/null` are written to, and stay.
 
-use std::fs::{self, File, FileType};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+
+use ergscope_platform::files;
 
 use crate::error::{AtPath, Cause};
 use crate::{Error, Result, draft};
@@ -132,7 +134,7 @@ impl Target {
         match old {
             _ if names.iter().any(|name| is_stdout(name)) => Ok(Self::Stdout),
             Some(old) if old.is_dir() => Err(io::Error::from(io::ErrorKind::IsADirectory).into()),
-            Some(old) if is_stream_type(old.file_type()) => Ok(Self::Stream),
+            Some(old) if files::is_stream(old.file_type()) => Ok(Self::Stream),
             // The caller reads the result through its descriptor, and would not see a renamed file.
             Some(old) if old.is_file() && old.len() == 0 && names.iter().any(is_descriptor) => {
                 Ok(Self::Stream)
@@ -143,17 +145,6 @@ impl Target {
             _ => Ok(Self::File(names.pop().unwrap_or_default())),
         }
     }
-}
-
-#[cfg(unix)]
-fn is_stream_type(file_type: FileType) -> bool {
-    use std::os::unix::fs::FileTypeExt;
-    file_type.is_fifo() || file_type.is_char_device()
-}
-
-#[cfg(not(unix))]
-fn is_stream_type(file_type: FileType) -> bool {
-    !file_type.is_file()
 }
 
 /// Whether what is written to `path` goes to standard output, a pipe or a device, and cannot be read back.

@@ -1,10 +1,11 @@
 //! A hidden file that takes another's name once it is whole, so that the old file stays until then.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use ergscope_platform::files::copy_access;
 use tempfile::NamedTempFile;
 
 /// The folder in which `path` lies.
@@ -41,19 +42,3 @@ pub(crate) fn create(path: &Path) -> io::Result<NamedTempFile> {
     let _ = draft.as_file().try_lock();
     Ok(draft)
 }
-
-/// Gives the draft the old file's owner, group and mode, as far as possible: only root can give a file away, and some
-/// file systems have no modes. A failure leaves the draft more private.
-#[cfg(unix)]
-fn copy_access(old: &Metadata, new: &File) {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-    const ALL_RIGHTS: u32 = 0o777;
-    const GROUP_RIGHTS: u32 = 0o070;
-    let _ = fchown(new, Some(old.uid()), None);
-    let keeps_group = fchown(new, None, Some(old.gid())).is_ok();
-    let rights = if keeps_group { ALL_RIGHTS } else { ALL_RIGHTS & !GROUP_RIGHTS };
-    let _ = new.set_permissions(fs::Permissions::from_mode(old.mode() & rights));
-}
-
-#[cfg(not(unix))]
-fn copy_access(_: &Metadata, _: &File) {}

@@ -4,8 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use ergscope_platform::files::private_folder_builder;
+
 use crate::error::{AtPath, Cause};
-use crate::{CAPTURE_FILE, Destination, Error, Manifest, Result, draft, manifest, pack, private};
+use crate::{CAPTURE_FILE, Destination, Error, Manifest, Result, draft, manifest, pack};
 
 const EXTENSION: &str = "partial";
 const LOCK_FILE: &str = "lock";
@@ -27,7 +29,7 @@ impl PartialFolder {
         if is_disposable(&path) {
             Self::lock(&path)?.remove()?;
         }
-        private::folder_builder().create(&path).map_err(|error| match error.kind() {
+        private_folder_builder().create(&path).map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => Error::new(&path, Cause::Leftover),
             _ => Error::new(output, error),
         })?;

@@ -19,7 +19,7 @@ const READ_RECORDS: u64 = 512;
 #[derive(Debug)]
 pub struct Scratch(pub io::Error);
 
-/// As many records as are sorted in memory at once.
+/// The records that are sorted in memory together.
 struct Run<T, K> {
     records: Vec<T>,
     /// The key and the position of each record. Sorting these moves fewer bytes than sorting the records.

@@ -14,7 +14,7 @@ pub const SETTLING_FRAMES: u64 = 3;
 pub const USUAL_ROUNDS: u32 = 10;
 /// Fewer rounds give no 95% interval that holds for any noise.
 pub const FEWEST_ROUNDS: u32 = 6;
-pub const MOST_ROUNDS: u32 = 200;
+pub const MAX_EXPERIMENT_ROUNDS: u32 = 200;
 
 word_enum! {
     Change, "an experiment" {

@@ -19,7 +19,7 @@ word_enum! {
 }
 
 /// A capture holds at most this many builds, and this many instances.
-pub const MOST_ROWS: u32 = 1_000_000;
+pub const MAX_STRUCTURE_ROWS: u32 = 1_000_000;
 
 /// A box, as its lowest corner and its highest.
 pub type Bounds = [[f32; 3]; 2];

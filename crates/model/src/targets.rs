@@ -7,9 +7,9 @@ use crate::word_enum;
 /// The side of a tile, in pixels.
 pub const TILE: u32 = 16;
 /// The largest memory budget for tiles that a user may ask for.
-pub const MOST_BUDGET_MIB: u32 = 1024;
+pub const MAX_BUDGET_MIB: u32 = 1024;
 /// The largest size that the pixels of one target may have.
-pub const MOST_TARGET_BYTES: u64 = 512 << 20;
+pub const MAX_TARGET_BYTES: u64 = 512 << 20;
 
 word_enum! {
     /// What gave a target the content that a snapshot shows.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_api::crash::{Crash, Crumb};
+use ergscope_api::crash::{Crash, CrashErg};
 use ergscope_capture::schema;
 use ergscope_model::NoticeKind;
 use ergscope_model::crash::{Cause, Loss, Progress};
@@ -16,8 +16,8 @@ const MAX_WAITING: usize = 5;
 /// How far before the submits under way a queue's last finished erg is sought.
 const LOOK_BACK_ERGS: u32 = 100_000;
 
-fn conclusion(cause: Cause, ergs: &[Crumb], running: u32) -> String {
-    let in_pass = |erg: &Crumb| erg.pass.as_ref().map_or(String::new(), |pass| format!(" in {pass}"));
+fn conclusion(cause: Cause, ergs: &[CrashErg], running: u32) -> String {
+    let in_pass = |erg: &CrashErg| erg.pass.as_ref().map_or(String::new(), |pass| format!(" in {pass}"));
     let cause = cause.words();
     let first = |progress| ergs.iter().find(|erg| erg.progress == progress);
     match (first(Progress::Running), first(Progress::Waiting)) {
@@ -44,11 +44,11 @@ fn conclusion(cause: Cause, ergs: &[Crumb], running: u32) -> String {
 }
 
 impl Analysis {
-    fn crash_erg(&self, stored: schema::Erg, progress: Progress) -> Crumb {
+    fn crash_erg(&self, stored: schema::Erg, progress: Progress) -> CrashErg {
         let index = &self.index;
         let erg = stored.id;
         let shaders = index.shaders_of(index.class_of(erg)).to_vec();
-        Crumb {
+        CrashErg {
             erg,
             progress,
             name: stored.name,

@@ -27,7 +27,11 @@ impl Analysis {
             counters: catalog
                 .counters
                 .iter()
-                .map(|it| CounterInfo { name: it.name.clone(), unit: it.unit.clone(), top: it.axis_max })
+                .map(|counter| CounterInfo {
+                    name: counter.name.clone(),
+                    unit: counter.unit.clone(),
+                    top: counter.axis_max,
+                })
                 .collect(),
             has_instruction_stalls: !self.index.stalls().is_empty(),
             has_rays: self.has_rays(),

@@ -78,7 +78,8 @@ proptest! {
         work in prop::collection::vec((0..=OTHER_GPU, prop_oneof![Just(0u64), 0..300u64], 1..300u64, any::<bool>()), 1..14),
         taken in prop::collection::vec((prop::bool::weighted(0.02), 1..3u64, 0..100u8, 0..4u8), 0..700),
     ) {
-        let (mut ends, mut now) = ([0; 4], 0);
+        let mut ends = [0; 4];
+        let mut now = 0;
         let ergs: Vec<Erg> = work.iter().map(|&(track, wait, length, _)| {
             ends[track as usize] += wait + length;
             (track, ends[track as usize] - length..ends[track as usize])
@@ -144,14 +145,14 @@ fn a_long_capture_loses_and_doubles_nothing_between_its_slices() {
     let queues_at_work =
         |step: u64| u64::from(step % 1000 < 990 && step < STEPS) + u64::from(step % 700 < 25 && step < STEPS);
     let own: Vec<_> =
-        samples.iter().filter(|(steps, ..)| steps.clone().all(|it| queues_at_work(it) == 1)).collect();
+        samples.iter().filter(|(steps, ..)| steps.clone().all(|step| queues_at_work(step) == 1)).collect();
     let mean = own.iter().map(|(_, value, _)| f64::from(*value)).sum::<f64>() / own.len() as f64;
     let counters = capture
         .counters(&Selection { scope: Scope::All, terms: Terms::only(Term::Ergs(0..u32::MAX)) })
         .unwrap();
     assert_eq!((counters.rows[0].value, counters.rows[0].samples), (Some(mean), own.len() as u64));
     let steps_with =
-        |queues: Range<u64>| (0..STEPS).filter(|&it| queues.contains(&queues_at_work(it))).count() as u64;
+        |queues: Range<u64>| (0..STEPS).filter(|&step| queues.contains(&queues_at_work(step))).count() as u64;
     assert_eq!(counters.coverage.window_ns, steps_with(1..2) * STEP_NS);
     assert_eq!(capture.summary(&Selection::default()).unwrap().busy_ns, Some(steps_with(1..3) * STEP_NS));
 }

@@ -154,7 +154,7 @@ impl Rows {
         let (first_erg, first_pass) = self
             .frames
             .last()
-            .map_or((0, 0), |it| (it.first_erg + it.erg_count, it.first_pass + it.pass_count));
+            .map_or((0, 0), |frame| (frame.first_erg + frame.erg_count, frame.first_pass + frame.pass_count));
         let id = self.frames.len() as u32;
         let erg_count = self.ergs.len() as u32 - first_erg;
         let pass_count = self.passes.len() as u32 - first_pass;
@@ -234,8 +234,9 @@ impl Rows {
         let in_scope = match &selection.scope {
             Scope::None => false,
             Scope::All => true,
-            Scope::Frames(ids) => self.frames.iter().any(|it| {
-                ids.contains(&it.id) && (it.first_erg..it.first_erg + it.erg_count).contains(&erg.id)
+            Scope::Frames(ids) => self.frames.iter().any(|frame| {
+                ids.contains(&frame.id)
+                    && (frame.first_erg..frame.first_erg + frame.erg_count).contains(&erg.id)
             }),
             Scope::Time(ns) => {
                 ns.contains(&erg.start_ns.or(self.passes[erg.pass.unwrap() as usize].start_ns).unwrap())
@@ -286,7 +287,9 @@ fn check_selection(rows: &Rows, analysis: &Analysis, selection: &Selection, leve
         .map(|line| (line.row.id, (line.row.figures.ergs, line.row.figures.erg_time_ns)))
         .collect();
     let uses = |number| {
-        total(selected.iter().filter(|erg| erg.program.is_some_and(|it| [0, it.0].contains(&number))))
+        total(
+            selected.iter().filter(|erg| erg.program.is_some_and(|program| [0, program.0].contains(&number))),
+        )
     };
     assert_eq!(
         found,

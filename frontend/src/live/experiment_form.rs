@@ -3,7 +3,9 @@
 use ergscope_api::Term;
 use ergscope_api::code::ShaderCode;
 use ergscope_api::live::Request;
-use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target, USUAL_ROUNDS};
+use ergscope_model::experiment::{
+    Change, Experiment, FEWEST_ROUNDS, MAX_EXPERIMENT_ROUNDS, Target, USUAL_ROUNDS,
+};
 use leptos::prelude::*;
 
 use super::connection::Live;
@@ -37,7 +39,7 @@ pub fn form(
             <p class="remark">"Frames take turns with and without each change, so the picture flickers."</p>
             <div class="buttons">
                 <label title="More rounds see through more noise">
-                    <input class="filter" type="number" min=FEWEST_ROUNDS max=MOST_ROUNDS required bind:value=rounds />
+                    <input class="filter" type="number" min=FEWEST_ROUNDS max=MAX_EXPERIMENT_ROUNDS required bind:value=rounds />
                         " rounds"
                 </label>
                 <button class="action primary" disabled=move || live.cannot_record()>"Run"</button>

@@ -3,8 +3,6 @@
 mod drops;
 pub mod live;
 mod owner;
-#[cfg(target_os = "linux")]
-mod peer;
 mod pending;
 
 use std::io;

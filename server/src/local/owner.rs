@@ -16,12 +16,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::serve::IncomingStream;
 use base64::Engine;
+use ergscope_platform::serving::is_own_client;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::http::Failure;
 use crate::http::security::{is_same_secret, new_secret};
-#[cfg(target_os = "linux")]
-use crate::local::peer::is_owner;
 
 /// A browser that was asked for the password here sends it with every later request to this server.
 const SIGN_IN_PATH: &str = "/sign-in";
@@ -31,9 +30,10 @@ const REFUSAL: &str = "this viewer answers only the user who started it; if that
 /// Shows the sign-in link to the owner, and to nobody else.
 pub type OfferLink = Box<dyn Fn(&str) + Send + Sync>;
 
-#[cfg(not(target_os = "linux"))]
-fn is_owner(_: &TcpStream) -> bool {
-    false
+fn is_owner(connection: &TcpStream) -> bool {
+    let (Ok(client), Ok(server)) = (connection.peer_addr(), connection.local_addr()) else { return false };
+    // Had the client reset this connection meanwhile, the answer might be about a later one from the same port.
+    is_own_client(client, server) && connection.peer_addr().is_ok()
 }
 
 /// What is known of a connection from the moment at which it was accepted.

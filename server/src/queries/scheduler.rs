@@ -5,6 +5,7 @@
 
 use std::sync::LazyLock;
 
+use ergscope_platform::serving::lower_thread_priority;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::http::{Result, blocking};
@@ -50,13 +51,4 @@ pub async fn run<T: Send + 'static>(
         let _ = sender.send(run_in_slot());
     })?;
     Ok(answer.await??)
-}
-
-/// Only Linux gives each thread a nice value of its own.
-fn lower_thread_priority() {
-    #[cfg(target_os = "linux")]
-    {
-        const LOWEST_PRIORITY: i32 = 19;
-        let _ = rustix::process::setpriority_process(None, LOWEST_PRIORITY);
-    }
 }

@@ -28,12 +28,7 @@ pub struct Storage {
 }
 
 pub fn create_private(folder: &FilePath) -> Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
-        .recursive(true)
-        .create(folder)
+    ergscope_capture::private::create_folder(folder)
         .map_err(|error| Failure::internal(format!("{}: {error}", folder.display())))
 }
 

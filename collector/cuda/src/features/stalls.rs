@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use crate::state::subscription;
 use crate::timing::decode::Decoder;
 
-/// For how many instructions a buffer has room.
+/// The number of instructions for which a buffer has room.
 const BUFFER_PCS: usize = 8192;
 /// How long a new context waits for the counter sampler to give up the hardware.
 const SAMPLER_TIMEOUT: Duration = Duration::from_secs(5);

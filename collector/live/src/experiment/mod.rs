@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ergscope_capture::schema::Trial;
-use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MOST_ROUNDS, Target};
+use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MAX_EXPERIMENT_ROUNDS, Target};
 use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_query::Analysis;
 use ergscope_recorder::items::ObjectKey;
@@ -252,9 +252,10 @@ impl<'a> Runner<'a> {
 
 /// Runs the experiment on the frames from now on, and writes its capture to `path`.
 pub fn run(program: &RunningProgram, experiment: &Experiment, path: &Path) -> Result<Arc<Analysis>, String> {
-    if experiment.changes.is_empty() || !(FEWEST_ROUNDS..=MOST_ROUNDS).contains(&experiment.rounds) {
+    if experiment.changes.is_empty() || !(FEWEST_ROUNDS..=MAX_EXPERIMENT_ROUNDS).contains(&experiment.rounds)
+    {
         return Err(format!(
-            "an experiment has one change or more, and {FEWEST_ROUNDS} to {MOST_ROUNDS} rounds"
+            "an experiment has one change or more, and {FEWEST_ROUNDS} to {MAX_EXPERIMENT_ROUNDS} rounds"
         ));
     }
     program.require_probe_frames("an experiment")?;

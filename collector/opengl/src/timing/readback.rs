@@ -102,7 +102,14 @@ impl Readback {
     }
 
     /// Takes a closed batch, and reserves its place in the stream.
-    pub fn add(&mut self, timer: &mut BatchTimer, queue: ObjectId, number: u64, mut batch: BatchLog) {
+    pub fn add(
+        &mut self,
+        timer: &mut BatchTimer,
+        queue: ObjectId,
+        number: u64,
+        holds_frame_end: bool,
+        mut batch: BatchLog,
+    ) {
         let queries = timer.end_batch();
         let weight = batch.ops.len() + OPS_PER_BATCH;
         if UNSENT_OPS.load(Relaxed) > MAX_UNSENT_OPS {
@@ -124,7 +131,7 @@ impl Readback {
             );
             batch.recycle();
             UNSENT_OPS.fetch_sub(weight, Relaxed);
-            vec![Record::Submit { queue, number, at_ns, batches }]
+            vec![Record::Submit { queue, number, at_ns, holds_frame_end, batches }]
         });
     }
 

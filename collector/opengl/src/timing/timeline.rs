@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ergscope_model::{NoticeKind, Timing};
 use ergscope_platform::now_ns;
+use ergscope_probe::frame_end::Search;
 use ergscope_probe::notice;
 use ergscope_protocol::record::{Batch, Event, Marker};
 use parking_lot::Mutex;
@@ -65,6 +66,18 @@ pub struct BatchLog {
 static SPARE: Mutex<Vec<BatchLog>> = Mutex::new(Vec::new());
 
 impl BatchLog {
+    /// Tells the search for `--frame-end` of its markers and ergs.
+    pub fn report_to(&self, search: &mut Search) {
+        for op in &self.ops {
+            match op {
+                Op::Begin(marker, name) => search.begin(*marker, Some(Arc::clone(name))),
+                Op::End(marker) => search.end(*marker),
+                Op::Erg(erg) => search.erg(erg.command.name),
+                Op::Stretch(_) | Op::Event(_) => {}
+            }
+        }
+    }
+
     pub fn recycle(mut self) {
         const MAX_SPARE: usize = 8;
         self.ops.clear();

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use ergscope_capture::{Result, Writer, schema};
 use ergscope_model::NoticeKind;
-use ergscope_model::rays::{BuildMode, Level, MOST_ROWS};
+use ergscope_model::rays::{BuildMode, Level, MAX_STRUCTURE_ROWS};
 use ergscope_protocol::rays::{BuildInput, BuildSource, Instance, StructureBuild};
 
 use super::notices::NoticeTally;
@@ -155,7 +155,8 @@ impl Structures {
         }
 
         let first = self.instance_count;
-        self.instance_count = first.checked_add(instances.len() as u32).filter(|&end| end <= MOST_ROWS)?;
+        self.instance_count =
+            first.checked_add(instances.len() as u32).filter(|&end| end <= MAX_STRUCTURE_ROWS)?;
         self.unwritten_instances.extend(instances.iter().zip(builds).map(|(instance, build)| {
             schema::Instance {
                 build,
@@ -172,7 +173,7 @@ impl Structures {
     fn add_row(&mut self, key: ObjectKey, erg: Option<u32>, since_erg: u32) {
         let Some(LastBuild { mode, source }) = self.all[&key].last_build.clone() else { return };
         let BuildSource::Input { is_top, flags, geometries, primitives, content } = source else { return };
-        if self.build_count == MOST_ROWS {
+        if self.build_count == MAX_STRUCTURE_ROWS {
             return self.notices.add(NoticeKind::UnreadInputs, TABLE_IS_FULL, 1);
         }
 

@@ -4,9 +4,9 @@ use std::mem::take;
 use std::sync::Arc;
 
 use ergscope_model::NoticeKind;
-use ergscope_protocol::record::Batch;
+use ergscope_protocol::record::{Batch, MAX_OPEN_LABELS};
 
-use crate::items::{FrameBounds, MAX_OPEN_LABELS, NoticeCount, ObjectKey, Submit, Work};
+use crate::items::{FrameBounds, NoticeCount, ObjectKey, Submit, Work};
 
 /// Bounds the memory for a program that stops ending frames.
 const MAX_HELD_EVENTS: usize = 2_000_000;

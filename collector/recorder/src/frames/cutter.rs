@@ -6,7 +6,6 @@
 
 use ergscope_model::FrameSource;
 
-use super::named_work::NamedWork;
 use crate::items::{ConnectionId, FrameBounds, Item, ObjectKey, Submit, Work};
 
 /// The length of the time slices that stand in for frames in [`Consumer::TimeFilter`].
@@ -43,7 +42,6 @@ fn rank(source: FrameSource) -> u8 {
 
 pub struct FrameCutter {
     consumer: Consumer,
-    named_work: Option<NamedWork>,
     launch_ns: u64,
     /// The best kind of boundary so far.
     source: Option<FrameSource>,
@@ -61,13 +59,12 @@ struct HeldEnd {
 }
 
 impl FrameCutter {
-    /// `frame_end` is the name that `--frame-end` gives.
-    pub fn new(consumer: Consumer, frame_end: Option<String>, launch_ns: u64) -> Self {
+    /// `has_frame_end` is whether `--frame-end` was given.
+    pub fn new(consumer: Consumer, has_frame_end: bool, launch_ns: u64) -> Self {
         // A filter would otherwise count each submit before the first named one as a frame.
-        let expects_named_work = frame_end.is_some() && consumer.is_filter();
+        let expects_named_work = has_frame_end && consumer.is_filter();
         Self {
             consumer,
-            named_work: frame_end.map(NamedWork::new),
             launch_ns,
             source: expects_named_work.then_some(FrameSource::NamedWork),
             frame_count: 0,
@@ -116,9 +113,8 @@ impl FrameCutter {
         }
         self.flush(items);
 
-        let is_named = self.named_work.as_mut().is_some_and(|named_work| named_work.is_in(&work));
         if let Work::Submit(submit) = &work {
-            let bounds = self.frame_ended_by(submit, is_named, items);
+            let bounds = self.frame_ended_by(submit, items);
             self.held_end = bounds.map(|bounds| HeldEnd { bounds, submit: submit.number });
         }
         items.push(Item::Work(work));
@@ -129,12 +125,8 @@ impl FrameCutter {
         items.extend(self.held_end.take().map(|held| Item::FrameEnd(held.bounds)));
     }
 
-    fn frame_ended_by(
-        &mut self,
-        submit: &Submit,
-        is_named: bool,
-        items: &mut Vec<Item>,
-    ) -> Option<FrameBounds> {
+    fn frame_ended_by(&mut self, submit: &Submit, items: &mut Vec<Item>) -> Option<FrameBounds> {
+        let is_named = submit.holds_frame_end;
         let source = if is_named { FrameSource::NamedWork } else { FrameSource::Submits };
         if !self.offer(source, items) {
             return None;

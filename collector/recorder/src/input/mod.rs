@@ -43,7 +43,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(options: &Options, consumer: Consumer, launch_ns: u64, sampler: Option<ConnectionId>) -> Self {
         Self {
-            cutter: FrameCutter::new(consumer, options.frame_end.clone(), launch_ns),
+            cutter: FrameCutter::new(consumer, options.frame_end.is_some(), launch_ns),
             cuda: CudaDecoder::new(options.frame_range.clone(), consumer.is_filter()),
             sampler,
             unflushed: HashSet::new(),
@@ -113,10 +113,10 @@ impl Decoder {
             }
 
             // These make up frames.
-            Record::Submit { queue, number, at_ns, batches } => {
+            Record::Submit { queue, number, at_ns, holds_frame_end, batches } => {
                 self.reach(Reached::Work);
                 self.unflushed.insert(connection);
-                let submit = Submit { queue: key(queue), number, at_ns, batches };
+                let submit = Submit { queue: key(queue), number, at_ns, holds_frame_end, batches };
                 self.cutter.add_work(Work::Submit(submit), &mut self.items);
             }
             Record::QueueLabel { queue, name } => {

@@ -35,8 +35,8 @@ impl SocketFolder {
 
 /// Returns the frames in which a probe arms itself, since a command would come too late. `None` stands for all.
 fn armed_frames(options: &Options) -> Option<Range<u64>> {
-    // A structure may be built long before the frames that use it, a crash may come at any time, and a probe cannot
-    // count the frames that `--frame-end` ends.
+    // A structure may be built long before the frames that use it, a crash may come at any time, and a probe that is
+    // not armed does not follow the names that `--frame-end` goes by.
     let is_always_armed = options.uses_overrides()
         || options.structures
         || options.hang_after.is_some()
@@ -69,6 +69,7 @@ fn probe_config(options: &Options, sockets: &SocketFolder) -> ProbeConfig {
         shader_socket: Some(sockets.shaders.clone()),
         timing: options.timing,
         armed_frames: armed_frames(options),
+        frame_end: options.frame_end.clone(),
         statistics: options.statistics,
         driver_code: options.driver_code,
         structures: options.structures,

@@ -20,6 +20,7 @@ fn presented_frames(count: u64) -> Vec<Record> {
         for number in 3 * frame..3 * (frame + 1) {
             let events = vec![Event::Begin { marker, name: None, at_ns }, Event::End { marker, at_ns }];
             records.push(Record::Submit {
+                holds_frame_end: false,
                 queue: ID,
                 number,
                 at_ns: frame,

@@ -24,9 +24,13 @@ fn kept(trigger: Trigger, script: &str) -> String {
     for (at_ns, letter) in (1..).map(|ms| ms * MS).zip(script.chars().filter(|letter| *letter != ' ')) {
         let sample = Sample { start_ns: at_ns - MS, end_ns: at_ns, value: None, weight: None };
         let record = match letter {
-            's' => {
-                Record::Submit { queue: ObjectId(0), number: submits.next().unwrap(), at_ns, batches: vec![] }
-            }
+            's' => Record::Submit {
+                queue: ObjectId(0),
+                number: submits.next().unwrap(),
+                at_ns,
+                holds_frame_end: false,
+                batches: vec![],
+            },
             'p' => Record::FrameEnd { swapchain: Some(ObjectId(1)), number: presents.next().unwrap(), at_ns },
             'c' => Record::EndsFrames,
             'k' => Record::KeyPressed,

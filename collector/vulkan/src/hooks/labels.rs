@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ergscope_probe::{arming, guard, send};
+use ergscope_probe::{arming, frame_end, guard, send};
 use ergscope_protocol::record::{Marker, Record};
 use vulkanalia_sys::{self as vk, Handle};
 
@@ -46,6 +46,10 @@ unsafe fn label_name(label: *const vk::DebugUtilsLabelEXT) -> Arc<str> {
 /// Begins a label on a queue, or without a name ends the innermost one.
 fn queue_label(device: &Device, queue: vk::Queue, name: Option<Arc<str>>) {
     if let Some(queue) = device.objects.queues.get(&queue).filter(|_| !arming::is_stopped()) {
+        frame_end::search(queue.id, |search| match name {
+            Some(_) => search.begin(Marker::QueueLabel, name.clone()),
+            None => search.end(Marker::QueueLabel),
+        });
         send(Record::QueueLabel { queue: queue.id, name });
     }
 }

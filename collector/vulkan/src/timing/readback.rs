@@ -51,6 +51,7 @@ pub fn weight_of<'a>(runs: impl Iterator<Item = &'a Run>) -> usize {
 pub struct PendingSubmit {
     pub number: u64,
     pub at_ns: u64,
+    pub holds_frame_end: bool,
     pub runs: Vec<Run>,
     pub weight: usize,
     /// The error says why the submit is not timed.
@@ -122,7 +123,13 @@ impl PendingSubmit {
             run.mark_finished();
         }
 
-        records.push(Record::Submit { queue: queue.id, number: self.number, at_ns: self.at_ns, batches });
+        records.push(Record::Submit {
+            queue: queue.id,
+            number: self.number,
+            at_ns: self.at_ns,
+            holds_frame_end: self.holds_frame_end,
+            batches,
+        });
         if rest.is_ok() && !clock.is_calibrated() {
             records.push(Record::Notice {
                 kind: NoticeKind::ClockEstimated,

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use ergscope_probe::frame_end::Search;
 use ergscope_protocol::record::{Event, Marker, ObjectId};
 use parking_lot::Mutex;
 
@@ -211,6 +212,25 @@ impl RecordedCommands {
                 Op::Erg { .. } | Op::OtherErg(_) => 1,
                 _ => 0,
             };
+        }
+    }
+
+    /// Tells the search for `--frame-end` of its markers and ergs, and of those of its secondaries.
+    pub fn report_to(&self, search: &mut Search) {
+        let mut secondaries = self.secondaries.iter();
+        for op in &self.lists.ops {
+            match op {
+                Op::Begin { marker, name, .. } => search.begin(*marker, name.clone()),
+                Op::End { marker, .. } => search.end(*marker),
+                Op::Erg { command, .. } => search.erg(command.name),
+                Op::OtherErg(erg) => search.erg(erg.command.name),
+                Op::Execute => {
+                    if let Some(secondary) = secondaries.next() {
+                        secondary.report_to(search);
+                    }
+                }
+                Op::FeatureEvent | Op::Barriers { .. } | Op::Area(_) => {}
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_model::{NoticeKind, SpanKind};
 use ergscope_platform::now_ns;
-use ergscope_probe::{arming, defer, end_frame, guard, notice, span};
+use ergscope_probe::{arming, defer, end_frame, frame_end, guard, notice, span};
 use vulkanalia_sys::{self as vk, Handle};
 
 use super::callbacks::RunBuffers;
@@ -176,7 +176,12 @@ unsafe fn instrument<I: SubmitInfo>(
         }
 
         let is_armed = arming::is_armed();
-        let number = arming::count_submit();
+        let holds_frame_end = frame_end::search(queue.id, |search| {
+            for recorded in planned.iter().flatten().flat_map(|run| &run.recorded) {
+                recorded.report_to(search);
+            }
+        });
+        let number = arming::count_submit(holds_frame_end);
         // After a panic the program's command buffers still hold stamps, so they must still get their resets.
         let stamped = guard(|| {
             if !is_armed {
@@ -200,7 +205,7 @@ unsafe fn instrument<I: SubmitInfo>(
         let weight = weight_of(planned.iter().flatten());
         let at_ns = now_ns();
         let runs = planned.into_iter().flatten().collect();
-        Some((batches, Some(PendingSubmit { number, at_ns, runs, weight, resources })))
+        Some((batches, Some(PendingSubmit { number, at_ns, holds_frame_end, runs, weight, resources })))
     }
 }
 

@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ergscope_api::Selection;
-use ergscope_api::rays::{MOST_SHOWN, Rays, RaysQuery, STRUCTURES, Scene, StructureRow, TraceRow};
+use ergscope_api::rays::{MAX_SHOWN_INSTANCES, Rays, RaysQuery, STRUCTURES, Scene, StructureRow, TraceRow};
 use ergscope_capture::schema;
 use ergscope_index::{SelectedErgs, optional_time};
-use ergscope_model::rays::{Bounds, BuildMode, Level, MOST_ROWS};
+use ergscope_model::rays::{Bounds, BuildMode, Level, MAX_STRUCTURE_ROWS};
 use ergscope_model::{ErgKind, ShaderId};
 
 use crate::{Analysis, Error, Result};
@@ -65,7 +65,7 @@ impl Analysis {
         if let Some(history) = self.rays.history.get() {
             return Ok(history);
         }
-        let rows = 0..u64::from(MOST_ROWS);
+        let rows = 0..u64::from(MAX_STRUCTURE_ROWS);
         let structures = self.capture.read(rows.clone())?;
         let builds = self.capture.read::<schema::Build>(rows)?;
         let mut of_structure = BTreeMap::<_, Vec<_>>::new();
@@ -166,7 +166,7 @@ impl Analysis {
         let rows = self.current_builds(history, &selected);
         Ok(Rays {
             structure_count: rows.len() as u32,
-            structures: self.structure_rows_of(history, &rows[..rows.len().min(MOST_SHOWN)])?,
+            structures: self.structure_rows_of(history, &rows[..rows.len().min(MAX_SHOWN_INSTANCES)])?,
             scene: self.chosen_scene(history, &rows, query)?.map(|placed| placed.for_viewer()),
             traces: self.traces(&selected)?,
         })

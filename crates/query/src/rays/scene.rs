@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use ergscope_api::rays::{InstanceRow, MOST_SHOWN, Overlap, Scene, surface};
+use ergscope_api::rays::{InstanceRow, MAX_SHOWN_INSTANCES, Overlap, Scene, surface};
 use ergscope_capture::schema;
-use ergscope_model::rays::{Bounds, MOST_ROWS};
+use ergscope_model::rays::{Bounds, MAX_STRUCTURE_ROWS};
 
 use super::BuildHistory;
 use super::overlap::{InstanceBox, OverlappingPair, overlaps};
@@ -175,7 +175,7 @@ impl PlacedScene {
         };
         let mut ranked: Vec<_> = instances.iter().map(|row| (importance(row), row)).collect();
         ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-        ranked.truncate(MOST_SHOWN);
+        ranked.truncate(MAX_SHOWN_INSTANCES);
         ranked.sort_by_key(|(_, row)| row.instance);
         let instances = ranked.into_iter().map(|(_, row)| row.clone()).collect();
         Scene { name: name.clone(), worst: worst.clone(), instances, ..self.scene }
@@ -195,7 +195,7 @@ impl Analysis {
         if let Some((_, placed)) = cached().clone().filter(|(cached_row, _)| *cached_row == row) {
             return Ok(Some(placed));
         }
-        let stored = self.capture.read(first..first + top.primitives.min(MOST_ROWS.into()))?;
+        let stored = self.capture.read(first..first + top.primitives.min(MAX_STRUCTURE_ROWS.into()))?;
         let placed = Arc::new(place_scene(history, top, stored));
         *cached() = Some((row, Arc::clone(&placed)));
         Ok(Some(placed))

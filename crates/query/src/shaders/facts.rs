@@ -22,15 +22,16 @@ impl Analysis {
         let links = shader
             .programs
             .iter()
-            .filter_map(|it| self.index.catalog.programs[it.index()].linked_shader(shader.id));
-        let worst =
-            links.filter(|link| link.driver.has_statistics).max_by_key(|it| it.driver.resources.registers);
+            .filter_map(|program| self.index.catalog.programs[program.index()].linked_shader(shader.id));
+        let worst = links
+            .filter(|link| link.driver.has_statistics)
+            .max_by_key(|link| link.driver.resources.registers);
         let Some(row) = worst.map(|link| u64::from(link.row)) else { return Ok(Vec::new()) };
         let json = self
             .capture
             .read::<schema::ProgramShader>(row..row + 1)?
             .pop()
-            .and_then(|it| it.driver_statistics);
+            .and_then(|stored| stored.driver_statistics);
         Ok(json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default())
     }
 
@@ -47,19 +48,19 @@ impl Analysis {
             let row = self.shader_row(shader, self.row_figures(&totals, Subject::Shader(shader, None)));
             let opcodes = match self.code(shader.id)? {
                 Ok(Code::Spirv(module)) => {
-                    Priced::new(&module, row.stage, &row.entry_point).map(|it| it.opcodes()).ok()
+                    Priced::new(&module, row.stage, &row.entry_point).map(|priced| priced.opcodes()).ok()
                 }
                 Ok(Code::Sass(listing)) => Some(sass::opcodes(&listing)),
                 Ok(Code::Glsl(_)) | Err(_) => None,
             };
             let (stall_samples, stalls) =
-                sampled.get(&shader.id).map(|it| it.stalls(index)).unwrap_or_default();
+                sampled.get(&shader.id).map(|samples| samples.stalls(index)).unwrap_or_default();
             all.push(ShaderFacts {
                 row,
                 mix: self
                     .analysed(shader)
-                    .and_then(|it| it.cost.as_ref().ok())
-                    .map(|it| it.mix())
+                    .and_then(|analysed| analysed.cost.as_ref().ok())
+                    .map(|cost| cost.mix())
                     .unwrap_or_default(),
                 opcodes: opcodes.unwrap_or_default(),
                 driver_statistics: self.driver_statistics(shader)?,

@@ -55,9 +55,10 @@ impl Analysis {
             return Ok(tables);
         }
         let mut snapshots = self.capture.read::<schema::Snapshot>(0..MAX_ROWS)?;
-        let names_an_erg =
-            |it: &schema::Snapshot| it.erg < self.index.erg_count() + u32::from(it.cause != Cause::Erg);
-        snapshots.truncate(snapshots.iter().take_while(|it| names_an_erg(it)).count());
+        let names_an_erg = |snapshot: &schema::Snapshot| {
+            snapshot.erg < self.index.erg_count() + u32::from(snapshot.cause != Cause::Erg)
+        };
+        snapshots.truncate(snapshots.iter().take_while(|snapshot| names_an_erg(snapshot)).count());
         let targets = self.capture.read(0..MAX_ROWS)?;
         let tests = self.capture.read(0..MAX_ROWS)?;
         Ok(self.targets.tables.get_or_init(|| SnapshotTables { targets, snapshots, tests }))
@@ -68,7 +69,7 @@ impl Analysis {
         let all =
             &(self.capture.rows::<schema::Snapshot>() > 0).then(|| self.snapshot_tables().ok())??.snapshots;
         let first = all.first()?;
-        let last = all.iter().rfind(|it| it.cause == Cause::Erg).or(all.last())?;
+        let last = all.iter().rfind(|snapshot| snapshot.cause == Cause::Erg).or(all.last())?;
         Some((first.erg..last.erg + 1, self.index.frame_of(first.erg)))
     }
 
@@ -80,13 +81,13 @@ impl Analysis {
             ergs.extend((snapshot.cause == Cause::Erg).then_some(snapshot.erg));
             *tiles += u64::from(snapshot.tiles);
         }
-        let row = |it: &schema::Target| {
+        let row = |target: &schema::Target| {
             let schema::Target { id, name, format, own_format, width, height, samples, bottom_up } =
-                it.clone();
+                target.clone();
             let texel = Texel::of(&format);
             let (ergs, tiles) = sums.remove(&id).unwrap_or_default();
             let (channels, bytes) = texel
-                .map(|it| (it.letters(), tiles * u64::from(TILE * TILE) * it.bytes as u64))
+                .map(|texel| (texel.letters(), tiles * u64::from(TILE * TILE) * texel.bytes as u64))
                 .unwrap_or_default();
             let first_erg = ergs.first().copied();
             let last_erg = ergs.last().copied();
@@ -110,14 +111,18 @@ impl Analysis {
 
     /// What the snapshots lack.
     pub fn snapshot_caveats(&self) -> Vec<String> {
-        let notices =
-            self.index.catalog.notices.iter().filter(|it| it.kind() == Some(NoticeKind::MissingSnapshots));
+        let notices = self
+            .index
+            .catalog
+            .notices
+            .iter()
+            .filter(|notice| notice.kind() == Some(NoticeKind::MissingSnapshots));
         notices
-            .map(|it| {
-                if it.message.starts_with("These") {
-                    format!("{} (×{})", it.message, it.count)
+            .map(|notice| {
+                if notice.message.starts_with("These") {
+                    format!("{} (×{})", notice.message, notice.count)
                 } else {
-                    it.message.clone()
+                    notice.message.clone()
                 }
             })
             .collect()
@@ -126,7 +131,7 @@ impl Analysis {
     fn snapshots_of(&self, id: u32) -> Result<Arc<TargetSnapshots>> {
         let tables = self.snapshot_tables()?;
         let mut cached = self.targets.last_target.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(history) = cached.take().filter(|it| it.target.id == id) {
+        if let Some(history) = cached.take().filter(|history| history.target.id == id) {
             return Ok(Arc::clone(cached.insert(history)));
         }
         let missing = || {
@@ -135,7 +140,7 @@ impl Analysis {
                 tables.targets.len()
             ))
         };
-        let target = tables.targets.iter().find(|it| it.id == id).ok_or_else(missing)?;
+        let target = tables.targets.iter().find(|target| target.id == id).ok_or_else(missing)?;
         Ok(Arc::clone(cached.insert(TargetSnapshots::read(&self.capture, target, &tables.snapshots)?.into())))
     }
 
@@ -143,31 +148,38 @@ impl Analysis {
     fn shown_target(&self, selection: &Selection, query: &TargetQuery) -> Result<Option<ShownTarget>> {
         let SnapshotTables { targets, snapshots, .. } = self.snapshot_tables()?;
         let selected = SelectedErgs::new(&self.index, selection)?;
-        let drawn = || snapshots.iter().filter(|it| it.cause == Cause::Erg);
-        let last_selected = drawn().rfind(|it| selected.contains(it.erg)).map(|it| it.erg);
+        let drawn = || snapshots.iter().filter(|snapshot| snapshot.cause == Cause::Erg);
+        let last_selected =
+            drawn().rfind(|snapshot| selected.contains(snapshot.erg)).map(|snapshot| snapshot.erg);
         let after =
             query.after.or(last_selected.filter(|_| selected.chosen_passes.is_some())).unwrap_or(u32::MAX);
-        let last = drawn().rfind(|it| it.erg <= after).and_then(|last| drawn().find(|it| it.erg == last.erg));
-        let Some(id) = query.target.or(last.map(|it| it.target)).or(targets.first().map(|it| it.id)) else {
+        let last = drawn()
+            .rfind(|snapshot| snapshot.erg <= after)
+            .and_then(|last| drawn().find(|snapshot| snapshot.erg == last.erg));
+        let Some(id) = query
+            .target
+            .or(last.map(|snapshot| snapshot.target))
+            .or(targets.first().map(|snapshot| snapshot.id))
+        else {
             return Ok(None);
         };
         let history = self.snapshots_of(id)?;
-        let count = history.snapshots.iter().take_while(|it| it.erg <= after).count();
+        let count = history.snapshots.iter().take_while(|snapshot| snapshot.erg <= after).count();
         let image = history.image(count, |erg| selected.chosen_passes.is_some() && selected.contains(erg));
         Ok((count > 0).then_some(ShownTarget { history, count, image }))
     }
 
     fn history_of(&self, history: &TargetSnapshots, x: u32, y: u32) -> Result<Option<Vec<PixelEvent>>> {
         let Some(values) = history.pixel(x, y) else { return Ok(None) };
-        let tests = self.snapshot_tables()?.tests.iter().filter(|it| (it.x, it.y) == (x, y));
-        let outcomes = BTreeMap::from_iter(tests.map(|it| (it.erg, it.outcome)));
+        let tests = self.snapshot_tables()?.tests.iter().filter(|test| (test.x, test.y) == (x, y));
+        let outcomes = BTreeMap::from_iter(tests.map(|test| (test.erg, test.outcome)));
         let index = &self.index;
         let mut events = Vec::new();
         let mut is_undefined = false;
         for (position, (snapshot, after)) in history.snapshots.iter().zip(&values).enumerate() {
-            let before = position.checked_sub(1).map(|it| values[it]);
+            let before = position.checked_sub(1).map(|previous| values[previous]);
             let is_erg = snapshot.cause == Cause::Erg;
-            let changed = before.is_some_and(|it| it != *after);
+            let changed = before.is_some_and(|before| before != *after);
             let outcome = outcomes.get(&snapshot.erg).copied().flatten().filter(|_| is_erg);
             // An erg that neither changed the pixel nor was tested on it is no part of its history.
             if !changed
@@ -181,7 +193,7 @@ impl Analysis {
             is_undefined = snapshot.cause == Cause::Undefined
                 || (was_undefined && !changed && snapshot.cause != Cause::Clear);
             let class = is_erg.then(|| index.class_of(snapshot.erg));
-            let shaders = class.map(|it| index.shaders_of(it).to_vec()).unwrap_or_default();
+            let shaders = class.map(|class| index.shaders_of(class).to_vec()).unwrap_or_default();
             let name = match (class, snapshot.cause) {
                 (Some(class), _) => &index.catalog.commands[class.command.index()],
                 (_, Cause::Clear) => "Clear of a render pass",
@@ -196,7 +208,7 @@ impl Analysis {
                 pass: if is_erg { self.pass_path_of(snapshot.erg) } else { None },
                 shader_names: self.shader_names(&shaders),
                 shaders,
-                before: before.filter(|_| !was_undefined).map(|it| numbers(&history.texel, it)),
+                before: before.filter(|_| !was_undefined).map(|before| numbers(&history.texel, before)),
                 after: (!is_undefined).then(|| numbers(&history.texel, after)),
                 changed,
                 outcome,
@@ -225,13 +237,18 @@ impl Analysis {
                 target: history.target.id,
                 erg: history.snapshots[count - 1].erg,
                 cause: history.snapshots[count - 1].cause,
-                ergs: history.snapshots.iter().filter(|it| it.cause == Cause::Erg).map(|it| it.erg).collect(),
+                ergs: history
+                    .snapshots
+                    .iter()
+                    .filter(|snapshot| snapshot.cause == Cause::Erg)
+                    .map(|snapshot| snapshot.erg)
+                    .collect(),
                 extremes,
                 range,
                 most_changes: image.changes.iter().copied().max().unwrap_or(0).into(),
-                selected_pixels: image.is_marked.iter().filter(|&&it| it).count() as u32,
+                selected_pixels: image.is_marked.iter().filter(|&&is_marked| is_marked).count() as u32,
                 history: pixel.map(|(x, y)| self.history_of(&history, x, y)).transpose()?.flatten(),
-                is_tested: tests.iter().any(|it| Some((it.x, it.y)) == pixel),
+                is_tested: tests.iter().any(|test| Some((test.x, test.y)) == pixel),
             })
         };
         Ok(Targets {

@@ -1,7 +1,7 @@
 //! All snapshots of one target, and the target that they leave at any point.
 
 use ergscope_capture::{Capture, Error, schema};
-use ergscope_model::targets::{Cause, MOST_BUDGET_MIB, MOST_TARGET_BYTES, TILE};
+use ergscope_model::targets::{Cause, MAX_BUDGET_MIB, MAX_TARGET_BYTES, TILE};
 use ergscope_model::texel::Texel;
 
 use crate::Result;
@@ -9,7 +9,7 @@ use crate::Result;
 /// The width and the height of a tile, in pixels.
 const TILE_SIDE: usize = TILE as usize;
 /// A file with twice the tiles that a recording may keep is damaged, and must not fill the memory.
-const MAX_TILE_BYTES: usize = 2 * ((MOST_BUDGET_MIB as usize) << 20);
+const MAX_TILE_BYTES: usize = 2 * ((MAX_BUDGET_MIB as usize) << 20);
 /// The value of a pixel before its first snapshot. No texel is longer.
 const BLANK_PIXEL: [u8; 16] = [0; 16];
 
@@ -48,7 +48,7 @@ impl TargetSnapshots {
             |problem: &str| Error::damaged(capture.path(), format!("target {}: {problem}", target.id));
         let texel = Texel::of(&target.format).ok_or_else(|| damaged("its format is unknown"))?;
         let bytes = (u64::from(target.width) * u64::from(target.height)).saturating_mul(texel.bytes as u64);
-        if !(1..=MOST_TARGET_BYTES).contains(&bytes) {
+        if !(1..=MAX_TARGET_BYTES).contains(&bytes) {
             return Err(damaged("it is empty or too large").into());
         }
 

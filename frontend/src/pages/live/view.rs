@@ -2,7 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::live::{Edited, MOST_FRAMES, Request, Saved};
+use ergscope_api::live::{Edited, MAX_CAPTURE_FRAMES, Request, Saved};
 use ergscope_model::experiment::Target;
 use leptos::prelude::*;
 
@@ -77,7 +77,7 @@ pub fn page(live: Live) -> AnyView {
             <form class="capture pushed" on:submit=submit(capture)>
                 {live.progress()}
                 <label>
-                    "Next "<input class="filter" type="number" min="1" max=MOST_FRAMES required bind:value=frames />
+                    "Next "<input class="filter" type="number" min="1" max=MAX_CAPTURE_FRAMES required bind:value=frames />
                         " frames"
                 </label>
                 <button class="action primary" disabled=move || live.cannot_record()>"Capture"</button>

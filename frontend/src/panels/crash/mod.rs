@@ -2,7 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::crash::{Crash, Crumb};
+use ergscope_api::crash::{Crash, CrashErg};
 use ergscope_api::{Scope, Selection, Term, Terms};
 use ergscope_model::crash::Progress;
 use ergscope_model::units::counted;
@@ -21,7 +21,10 @@ pub const PANEL: PanelDefinition = PanelDefinition {
     view: panel,
 };
 
-fn row(store: Store, Crumb { erg, progress, name, pass, queue, shaders, shader_names }: Crumb) -> AnyView {
+fn row(
+    store: Store,
+    CrashErg { erg, progress, name, pass, queue, shaders, shader_names }: CrashErg,
+) -> AnyView {
     let select = move |_| {
         store.set_selection(
             Selection { scope: Scope::All, terms: Terms::only(Term::erg(erg)) },
@@ -50,7 +53,7 @@ fn report(store: Store, crash: &Crash) -> AnyView {
         {crash.sentences().into_iter().skip(1).map(|text| view! { <p class="said">{text}</p> }).collect_view()}
         <table class="crash-ergs">
             <thead><tr><th>"Progress"</th><th>"Erg"</th><th>"Pass"</th><th>"Shaders"</th></tr></thead>
-            <tbody>{crash.ergs.iter().map(|crumb| row(store, crumb.clone())).collect_view()}</tbody>
+            <tbody>{crash.ergs.iter().map(|erg| row(store, erg.clone())).collect_view()}</tbody>
         </table>
         <p class="remark">{format!("In all, {running} had begun or may have, and {waiting} had not.")}</p>
     }

@@ -2,7 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::counters::{CounterRow, Counters, LEAST_COVERED_PERCENT, with_unit};
+use ergscope_api::counters::{CounterRow, Counters, MIN_COVERED_PERCENT, with_unit};
 use ergscope_model::counters::{COUNTERS, Group, describe, group, title};
 use ergscope_model::units::{counted, percent, time};
 use leptos::prelude::*;
@@ -30,7 +30,7 @@ fn value_and_basis(row: &CounterRow) -> (String, String) {
         None => ("no activity".to_owned(), "There was nothing to divide by.".to_owned()),
         Some(_)
             if !row.out_of_range
-                && row.covered_percent.is_some_and(|covered| covered < LEAST_COVERED_PERCENT) =>
+                && row.covered_percent.is_some_and(|covered| covered < MIN_COVERED_PERCENT) =>
         {
             let basis = format!(
                 "From {}, which cover only {} of the selection.",

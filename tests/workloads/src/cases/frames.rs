@@ -40,6 +40,18 @@ pub fn hitch(gpu: &Gpu, output: Image, options: Options) -> Result<Program> {
     }))
 }
 
+pub fn unmarked(gpu: &Gpu, output: Image) -> Result<Program> {
+    let rows = Rows::new(gpu, output)?;
+    let tiles = rows.tiles(gpu)?;
+    Ok(Program::new(output, move |frame| {
+        for (row, label) in (0..).zip(["First", "Second", "Last"]) {
+            frame.begin_batch(Batch::default())?;
+            frame.record(|commands| commands.label(label, |commands| rows.draw(commands, tiles, row)))?;
+        }
+        Ok(())
+    }))
+}
+
 pub fn boundary(gpu: &Gpu, output: Image, submit2: bool) -> Result<Program> {
     let rows = Rows::new(gpu, output)?;
     let tiles = rows.tiles(gpu)?;

@@ -74,6 +74,8 @@ pub enum Case {
     Many,
     /// Paced frames, some of them slow, each with a draw that carries its number
     Hitch,
+    /// Three submits in a frame that nothing ends. The last has the label "Last"
+    Unmarked,
     /// Three submits in a frame, which VK_EXT_frame_boundary ends
     Boundary,
     /// Labels and a name through VK_EXT_debug_marker
@@ -131,6 +133,7 @@ impl Case {
             },
             Self::Tessellation => Needs::all(&[Capability::TessellationAndGeometry]),
             Self::Mesh => Needs::all(&[Capability::MeshShaders]),
+            Self::Unmarked => frames::unmarked(gpu, output()?),
             Self::Boundary => Needs::any(&[Capability::FrameBoundary]),
             Self::Marker => Needs::any(&[Capability::DebugMarker]),
             Self::Chained => Needs::any(&[Capability::Maintenance5, Capability::Libraries]),

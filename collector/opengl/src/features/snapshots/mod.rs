@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use attachments::{Attachment, FramebufferReader, TargetKey};
 use ergscope_model::NoticeKind;
-use ergscope_model::targets::{Cause, MOST_TARGET_BYTES, TILE};
+use ergscope_model::targets::{Cause, MAX_TARGET_BYTES, TILE};
 use ergscope_probe::snapshots;
 use ergscope_protocol::record::Batch;
 use ergscope_protocol::snapshots::{BatchSnapshots, OVER_BUDGET, PixelTest, Snapshot, Target};
@@ -103,7 +103,7 @@ impl SnapshotRecorder {
         let size =
             known_size.filter(|_| cause == Cause::Erg).unwrap_or_else(|| reader.size(attachment, format));
         let bytes = size[0] as usize * size[1] as usize * format.pixel_bytes;
-        if !(1..=MOST_TARGET_BYTES).contains(&(bytes as u64)) {
+        if !(1..=MAX_TARGET_BYTES).contains(&(bytes as u64)) {
             return batch.missing.target(&key.name(group), "it is empty, or larger than 512 MiB");
         }
         let is_new_target = known_size != Some(size);

@@ -8,10 +8,9 @@ use std::sync::Arc;
 use ergscope_capture::CaptureBuilder;
 use ergscope_capture::builder::{NewErg, PassEnd, TrackHandle};
 use ergscope_model::{PassKind, ProgramId};
-use ergscope_protocol::record::{Batch, Event, Marker, ObjectId};
+use ergscope_protocol::record::{Batch, Event, MAX_OPEN_LABELS, Marker, ObjectId};
 
 use super::render_pass_names::{PassName, RenderPassNames};
-use crate::items::MAX_OPEN_LABELS;
 
 /// Counts of what was wrong with the markers and timestamps, for the capture's notices.
 #[derive(Default)]

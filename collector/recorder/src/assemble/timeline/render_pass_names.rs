@@ -10,7 +10,7 @@ use ergscope_capture::CaptureBuilder;
 use ergscope_capture::builder::PassHandle;
 use ergscope_model::FrameSource;
 
-use crate::frames::UNNAMED_PASS_PREFIX;
+use ergscope_protocol::record::UNNAMED_PASS_PREFIX;
 
 /// A program that has run this many passes without a present is taken never to present.
 const MAX_PASSES_IN_FRAME_0: u32 = 200_000;

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use ergscope_capture::builder::CpuRange;
 use ergscope_capture::nvtx::{FrameChooser, RangeName, is_autograd_thread};
 use ergscope_model::SpanKind;
+use ergscope_protocol::record::MAX_OPEN_LABELS;
 
-use crate::items::{ConnectionId, CpuSpan, MAX_OPEN_LABELS, ObjectKey};
+use crate::items::{ConnectionId, CpuSpan, ObjectKey};
 
 #[derive(Default)]
 struct Thread {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ergscope_model::targets::{MOST_TARGET_BYTES, TILE};
+use ergscope_model::targets::{MAX_TARGET_BYTES, TILE};
 use ergscope_model::texel::Texel;
 use ergscope_protocol::snapshots::Target;
 use vulkanalia_sys::{self as vk, Format, ImageAspectFlags as Aspect, ImageLayout as Layout};
@@ -168,7 +168,7 @@ impl Mirror {
         if image.samples > 1 && image.format != copy_format {
             return Err("it is multisampled, and seen in another format than its own".into());
         }
-        if bytes > MOST_TARGET_BYTES || *all_bytes + 2 * bytes > MAX_BYTES {
+        if bytes > MAX_TARGET_BYTES || *all_bytes + 2 * bytes > MAX_BYTES {
             return Err("its copies would take too much of the GPU's memory".into());
         }
 

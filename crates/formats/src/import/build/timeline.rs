@@ -67,7 +67,7 @@ impl<'a> Slice<'a> {
     }
 }
 
-/// For which time a counter's reading holds.
+/// The stretch of time for which a counter's reading holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Holds {
     UntilNext,

@@ -7,7 +7,6 @@ use std::io::{self, Read};
 use std::net::{SocketAddr, SocketAddrV4};
 
 use socket2::{Domain, Protocol, Socket, Type};
-use tokio::net::TcpStream;
 
 const AF_INET: u8 = 2;
 const AF_NETLINK: i32 = 16;
@@ -30,25 +29,25 @@ const REPLY_BYTES: usize = 88;
 ///
 /// OpenSSH forwards a port as the user who logged in, so a tunnel counts as that user. Root is no exception: some
 /// relays run as root, and connect for any user.
-pub fn is_owner(connection: &TcpStream) -> bool {
-    let Some(client) = client_uid(connection).filter(|&uid| !may_be_several_users(uid)) else { return false };
+pub fn is_own_client(client: SocketAddr, server: SocketAddr) -> bool {
+    let Some(client) = client_uid(client, server).filter(|&uid| !may_be_several_users(uid)) else {
+        return false;
+    };
     let server = rustix::process::geteuid();
     let is_sudo_caller = || std::env::var("SUDO_UID").is_ok_and(|caller| caller == client.to_string());
     client == server.as_raw() || (server.is_root() && is_sudo_caller())
 }
 
-fn client_uid(connection: &TcpStream) -> Option<u32> {
-    let SocketAddr::V4(client) = connection.peer_addr().ok()? else { return None };
-    let SocketAddr::V4(server) = connection.local_addr().ok()? else { return None };
+fn client_uid(client: SocketAddr, server: SocketAddr) -> Option<u32> {
+    let SocketAddr::V4(client) = client else { return None };
+    let SocketAddr::V4(server) = server else { return None };
     let reply = describe_socket(client, server).ok()?;
     let number_at = |offset: usize| reply[offset..].first_chunk().copied().map(u32::from_ne_bytes);
     let is_found = reply[TYPE_AT..].starts_with(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
     // A socket that its process has closed has no inode, and can read as root's. Once it is gone, the kernel
     // answers with any listener on its port.
     let is_open = CONNECTED_STATES.contains(&reply[STATE_AT]) && number_at(INODE_AT)? != 0;
-    // Had the client reset this connection meanwhile, the answer might be about a later one from the same port.
-    let is_same_connection = connection.peer_addr().is_ok();
-    number_at(UID_AT).filter(|_| is_found && is_open && is_same_connection)
+    number_at(UID_AT).filter(|_| is_found && is_open)
 }
 
 /// This also finds an IPv6 socket that is connected to an IPv4 address, as Java's are.
@@ -101,20 +100,21 @@ fn may_be_several_users(uid: u32) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use tokio::net::TcpListener;
+    use std::net::{Shutdown, TcpListener, TcpStream};
 
     use super::*;
 
-    #[tokio::test]
-    async fn a_client_has_an_owner_only_while_its_socket_is_open() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let (connection, _) = listener.accept().await.unwrap();
+    #[test]
+    fn a_client_has_an_owner_only_while_its_socket_is_open() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server_address = listener.local_addr().unwrap();
+        let client = TcpStream::connect(server_address).unwrap();
+        let (_connection, client_address) = listener.accept().unwrap();
         let own_uid = Some(rustix::process::geteuid().as_raw());
-        assert_eq!(client_uid(&connection), own_uid);
-        client.shutdown(std::net::Shutdown::Write).unwrap();
-        assert_eq!(client_uid(&connection), own_uid);
+        assert_eq!(client_uid(client_address, server_address), own_uid);
+        client.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(client_uid(client_address, server_address), own_uid);
         drop(client);
-        assert_eq!(client_uid(&connection), None);
+        assert_eq!(client_uid(client_address, server_address), None);
     }
 }
