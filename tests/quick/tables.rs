@@ -182,6 +182,7 @@ impl Drop for Viewer {
 
 #[test]
 fn the_table_route_answers_as_report_does() {
+    #[expect(deprecated, reason = "as in the binary")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let sandbox = with_generated_ergs(3000);
     let mut command = sandbox.ergscope_command(&format!("view {CAPTURE} --no-open --port 0"));

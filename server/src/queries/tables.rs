@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, State};
-use axum::http::Extensions;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use ergscope_api::Selection;
@@ -18,7 +17,7 @@ use tokio::sync::mpsc;
 
 use super::scheduler::{self, Priority};
 use super::source::{CaptureSource, OpenCapture};
-use crate::http::{Failure, Query, Result, Routes};
+use crate::http::{Failure, Query, Requester, Result, Routes};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 /// How many chunks may wait for a slow client before the query does.
@@ -27,18 +26,13 @@ const MAX_WAITING_CHUNKS: usize = 4;
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
-    routes
-        .get("/api/v1/captures/{capture}/tables/{table}", "Any table of `ergscope report`", table::<S>)
-        .query::<Selection>()
-        .query::<RowOrder>()
-        .query::<TableSubject>()
-        .query::<ExportQuery>();
+    routes.get("/api/v1/captures/{capture}/tables/{table}", "Any table of `ergscope report`", table::<S>);
 }
 
 #[expect(clippy::too_many_arguments, reason = "each extractor is one part of the request")]
 async fn table<S: CaptureSource>(
     State(source): State<S>,
-    extensions: Extensions,
+    Requester(extensions): Requester,
     capture: OpenCapture,
     Path((_, table)): Path<(String, String)>,
     Query(selection): Query<Selection>,

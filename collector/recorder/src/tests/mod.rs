@@ -2,6 +2,7 @@
 
 mod cuda;
 mod render_passes;
+mod stored_streams;
 mod triggers;
 
 use std::process::Command;
