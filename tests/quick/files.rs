@@ -224,7 +224,8 @@ fn a_debug_build_serves_the_style_sheets_of_the_checkout() {
     let (headers, body) = reply.split_once("\r\n\r\n").unwrap();
     assert!(headers.contains("cache-control: no-store"), "{headers}");
 
-    let files = repository("static").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files =
+        walkdir::WalkDir::new(repository("static")).into_iter().map(|entry| entry.unwrap().into_path());
     let sheets: Vec<_> = files.filter(|path| path.extension().is_some_and(|name| name == "css")).collect();
     assert!(!sheets.is_empty());
     for sheet in sheets {
