@@ -88,6 +88,7 @@ fn main() -> Result<()> {
             duration_ns: Some(NS_PER_PERCENT * size),
             gpu_time_ns: Some(NS_PER_PERCENT * size),
             args: None,
+            caller: None,
             statistics: [
                 (Statistic::VertexInvocations, VERTICES_PER_PERCENT * size),
                 (Statistic::PixelInvocations, PIXELS_PER_PERCENT * size),

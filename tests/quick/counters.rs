@@ -36,6 +36,7 @@ fn generated_capture(ergs: &[(&str, u64, u64)], readings: &[String], rows: &[Row
             gpu_time_ns: ns,
             args: None,
             statistics: Default::default(),
+            caller: None,
         };
         writer.append(&[shader]).and_then(|()| writer.append(&[erg])).unwrap();
         writer.append(&[schema::Program { id, name: None }]).unwrap();

@@ -51,6 +51,7 @@ fn with_generated_ergs(count: u32) -> Sandbox {
         gpu_time_ns: Some(generated_time_ns(id)),
         args: None,
         statistics: Default::default(),
+        caller: None,
     };
     writer.append(&(0..count).map(erg).collect::<Vec<_>>()).unwrap();
     writer.finish().unwrap();

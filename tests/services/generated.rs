@@ -74,6 +74,7 @@ pub fn with_tables(run: u64, water_us: u64, change: impl FnOnce(&mut Writer)) ->
                 gpu_time_ns: duration,
                 args: None,
                 statistics: Default::default(),
+                caller: None,
             });
             start_ns += ns;
         }

@@ -8,6 +8,7 @@ use arrow_array::{
     Array, ArrayRef, BinaryArray, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray,
 };
 use arrow_schema::ArrowError;
+use ergscope_model::callers::CallerKind;
 use ergscope_model::driver::Resources;
 use ergscope_model::{
     CounterKind, ErgKind, PassKind, ProgramId, SpanKind, Stage, Statistic, Statistics, TrackKind,
@@ -218,9 +219,11 @@ text!(ergscope_model::rays::BuildMode, |mode| mode.word(), word);
 text!(ergscope_model::targets::Cause, |cause| cause.word(), word);
 text!(ergscope_model::targets::Outcome, |outcome| outcome.word(), word);
 text!(ergscope_model::rays::Level, |level| level.word(), word);
+text!(ergscope_model::callers::Allocator, |allocator| allocator.word(), word);
 text!(CounterKind, |kind| kind.word(), word);
 // Kinds that a later version adds still count, under the most general word.
 text!(SpanKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(SpanKind::Call)));
+text!(CallerKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(CallerKind::Range)));
 text!(ErgKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(ErgKind::Other)));
 text!(PassKind, |kind| kind.word(), |text| Ok(text.parse().unwrap_or(PassKind::Label)));
 

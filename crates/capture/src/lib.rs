@@ -15,6 +15,7 @@ mod manifest;
 pub mod nvtx;
 mod pack;
 mod partial;
+pub mod pattern;
 pub mod private;
 mod reader;
 pub mod schema;

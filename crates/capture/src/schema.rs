@@ -1,5 +1,6 @@
 //! The tables. Every `id` is the row's position, from 0. Times count from the capture's start.
 
+use ergscope_model::callers::{Allocator, CallerKind};
 use ergscope_model::crash::{Cause, Progress};
 use ergscope_model::driver::Resources;
 use ergscope_model::rays::{BuildMode, Level};
@@ -90,6 +91,55 @@ table! {
         /// The erg's arguments, as a JSON object.
         args: Option<String>,
         statistics: Statistics,
+        /// The innermost level of the stack that launched it.
+        caller: Option<u32>,
+    }
+}
+
+table! {
+    /// One node of the call tree: a level of a stack, below the levels that led to it.
+    Caller in "callers" {
+        id: u32,
+        /// The level that called this one. It has a lower id.
+        parent: Option<u32>,
+        kind: CallerKind,
+        /// A function, a module's path in its model, an operator, a list of shapes or a range.
+        name: String,
+        /// A function's source file from its package or from the program's folder, or else its binary's name.
+        file: Option<String>,
+        line: Option<u32>,
+        /// Whether a function belongs to a library, and not to the user's own code.
+        is_library: bool,
+    }
+}
+
+table! {
+    /// The GPU memory that one allocator has handed out to one process on one device.
+    MemoryPool in "memory_pools" {
+        id: u32,
+        process: Option<u32>,
+        device: Option<u32>,
+        allocator: Allocator,
+        /// The counter that follows its level.
+        counter: u32,
+        peak_bytes: u64,
+        /// When the peak was first reached.
+        peak_ns: u64,
+        /// The part of the peak that was allocated before the capture began, and so has no rows in `resources`.
+        unlisted_bytes: u64,
+    }
+}
+
+table! {
+    /// An allocation that was alive at the peak of its pool.
+    Resource in "resources" {
+        id: u32,
+        pool: Option<u32>,
+        bytes: u64,
+        created_ns: u64,
+        /// Null if it was alive when the capture ended.
+        freed_ns: Option<u64>,
+        caller: Option<u32>,
     }
 }
 
@@ -122,6 +172,8 @@ table! {
         erg_count: Option<u32>,
         /// Null stands for a plain call.
         kind: Option<SpanKind>,
+        /// The innermost level of the stack that made the call, or that the sample found.
+        caller: Option<u32>,
     }
 }
 

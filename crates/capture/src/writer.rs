@@ -140,6 +140,9 @@ impl Writer {
         self.ensure::<schema::Pass>()?;
         self.ensure::<schema::Span>()?;
         self.ensure::<schema::SpanLink>()?;
+        self.ensure::<schema::Caller>()?;
+        self.ensure::<schema::MemoryPool>()?;
+        self.ensure::<schema::Resource>()?;
         self.ensure::<schema::Program>()?;
         self.ensure::<schema::ProgramShader>()?;
         self.ensure::<schema::Shader>()?;

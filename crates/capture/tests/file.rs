@@ -23,6 +23,7 @@ fn erg(id: u32) -> Erg {
         gpu_time_ns: timed,
         args: Some("{}".into()),
         statistics: Default::default(),
+        caller: None,
     }
 }
 

@@ -34,6 +34,7 @@ fn span(id: u32, track: u32, start_ns: u64) -> schema::Span {
         first_erg: None,
         erg_count: None,
         kind: None,
+        caller: None,
     }
 }
 
@@ -50,6 +51,7 @@ fn erg(id: u32) -> schema::Erg {
         gpu_time_ns: Some(1),
         args: None,
         statistics: Default::default(),
+        caller: None,
     }
 }
 

@@ -49,6 +49,8 @@ word_enum! {
         /// The submits that hold what `--frame-end` names end frames.
         NamedWork = "named_work",
         Ranges = "ranges",
+        /// Nothing marks the frames, and they were found as the repetition in the launches.
+        Pattern = "pattern",
         /// The frames are those that an imported file lists.
         File = "file",
     }

@@ -4,6 +4,9 @@ use crate::{stalls, word_enum};
 
 /// A counter named with this and a stall reason is that reason's share of the active warp-cycles.
 pub const STALL_PREFIX: &str = "stall_";
+/// The counters that follow a pool of memory, one for each [`Allocator`](crate::callers::Allocator).
+pub const PYTORCH_MEMORY: &str = "pytorch_memory_allocated";
+pub const CUDA_MEMORY: &str = "cuda_memory_allocated";
 
 word_enum! {
     Group, "a group of counters" {
@@ -14,6 +17,8 @@ word_enum! {
         Stalls = "stalls",
         /// Slow readings of the whole board. They hold for whatever ran at the time.
         Board = "board",
+        /// The bytes that one process has allocated. Each sample is the highest level of its time.
+        Memory = "memory",
         Other = "other",
     }
 }
@@ -27,6 +32,7 @@ impl Group {
             Self::Launch => "Warp launch stalls",
             Self::Stalls => "Issue stalls",
             Self::Board => "Board",
+            Self::Memory => "Memory",
             Self::Other => "Other",
         }
     }
@@ -97,6 +103,14 @@ pub const COUNTERS: &[Description] = &[
     board("power", "Power", "W", "The board's power draw, which the driver averages over up to a second."),
     board("temperature", "Temperature", "°C", "The temperature of the chip."),
     board("memory_used", "Memory used", "MiB", "Video memory in use by all programs."),
+    Description {
+        name: PYTORCH_MEMORY, title: "Tensors", group: Group::Memory, unit: "bytes", most: None,
+        meaning: "GPU memory that PyTorch's tensors hold, as torch.cuda.memory_allocated() counts it.",
+    },
+    Description {
+        name: CUDA_MEMORY, title: "Allocated from CUDA", group: Group::Memory, unit: "bytes", most: None,
+        meaning: "GPU memory that the process has allocated from the driver. It includes a framework's cache.",
+    },
 ];
 
 /// Describes a known counter, or the counter of a known stall reason.

@@ -105,6 +105,10 @@ word_enum! {
         Compile = "compile",
         /// A barrier, which lies on a queue's track.
         Barrier = "barrier",
+        /// A sample of a thread's stack, which stands for the span's time. It lies on a track below the thread's.
+        Sample = "sample",
+        /// One step of a process, where several processes have steps. It lies on a track of its own.
+        Step = "step",
     }
 }
 

@@ -1,6 +1,7 @@
 //! The ids, kinds, units and notices that every part of Ergscope shares. No I/O.
 
 mod about;
+pub mod callers;
 pub mod counters;
 pub mod crash;
 pub mod driver;

@@ -43,6 +43,7 @@ fn open(folder: &std::path::Path, ergs: &[Erg], samples: &[Sample]) -> Analysis 
             gpu_time_ns: ns,
             args: None,
             statistics: Default::default(),
+            caller: None,
         }
     });
     writer.append(&ergs.collect::<Vec<_>>()).unwrap();

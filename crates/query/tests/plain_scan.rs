@@ -96,6 +96,7 @@ impl Rows {
                             gpu_time_ns,
                             args: None,
                             statistics: Default::default(),
+                            caller: None,
                         });
                         *now += gpu_time_ns.unwrap_or(9);
                     }

@@ -87,6 +87,7 @@ impl Tables {
                 gpu_time_ns: timed(draw_ns),
                 args: None,
                 statistics: Default::default(),
+                caller: None,
             });
             self.now_ns += draw_ns;
         }

@@ -33,7 +33,7 @@ impl Consumer {
 /// Boundaries of a higher rank take the place of those of a lower one.
 fn rank(source: FrameSource) -> u8 {
     match source {
-        FrameSource::Ranges => 0,
+        FrameSource::Pattern | FrameSource::Ranges => 0,
         FrameSource::Submits => 1,
         FrameSource::NamedWork => 2,
         FrameSource::Presents | FrameSource::Boundaries | FrameSource::File => 3,

@@ -79,8 +79,10 @@ impl CaptureBuilder {
     }
 
     /// Forgets all counters and their samples, including those that have been written. Their handles become invalid.
+    /// Pools of memory stay, and get new counters.
     pub fn discard_counters(&mut self) {
         self.counters.rows_mut().clear();
+        self.forget_memory_counters();
         self.samples.discard_all();
     }
 

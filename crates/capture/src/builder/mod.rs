@@ -4,8 +4,10 @@
 //! of its own and cannot fail: rows wait in memory, where they can be read, until their owner hands them to a [`Writer`].
 //! All times count from the capture's start.
 
+mod callers;
 mod counters;
 mod frames;
+mod memory;
 mod notices;
 mod pending;
 mod programs;
@@ -13,9 +15,13 @@ mod spans;
 mod tracks;
 mod work;
 
+use self::callers::Callers;
+pub use self::callers::NewCaller;
 pub use self::counters::{NewCounter, NewSample, Reading};
 use self::frames::FrameStart;
 pub use self::frames::NewFrame;
+use self::memory::Memory;
+pub use self::memory::{MemoryChange, MemoryEvent};
 use self::notices::Notices;
 use self::pending::{PendingRows, SmallTable};
 use self::programs::Programs;
@@ -62,6 +68,10 @@ handle! {
     CounterHandle;
     /// A row of the table `shaders`.
     ShaderHandle;
+    /// A row of the table `callers`.
+    CallerHandle;
+    /// A row of the table `memory_pools`.
+    PoolHandle;
 }
 
 /// Builds the tables of one capture. Ergs and frames have plain numbers for ids, because they are used in ranges.
@@ -88,6 +98,8 @@ pub struct CaptureBuilder {
     stalls: PendingRows<schema::Stall>,
 
     programs: Programs,
+    callers: Callers,
+    memory: Memory,
     notices: Notices,
 }
 
@@ -97,7 +109,7 @@ impl CaptureBuilder {
     }
 
     /// Forgets all ergs, passes, frames, spans, samples and stalls, including those that have been written. Ids
-    /// start from 0 again. Processes, tracks, programs, counters and notices stay.
+    /// start from 0 again. Processes, tracks, programs, callers, counters and notices stay.
     pub fn discard_work(&mut self) {
         self.ergs.discard_all();
         self.passes.discard_all();
@@ -105,6 +117,7 @@ impl CaptureBuilder {
         self.span_links.discard_all();
         self.samples.discard_all();
         self.stalls.discard_all();
+        self.restart_memory_peaks(0);
         self.discard_frames();
         self.open_passes = OpenPasses::default();
         self.pass_copies = None;
@@ -125,6 +138,8 @@ impl CaptureBuilder {
         self.processes.flush(writer)?;
         self.tracks.flush(writer)?;
         self.programs.flush(writer)?;
+        self.callers.flush(writer)?;
+        self.flush_memory(writer)?;
         self.counters.flush(writer)?;
 
         self.ergs.flush(writer)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ergscope_model::SpanKind;
 
-use super::{CaptureBuilder, SpanHandle, TrackHandle, truncate_name};
+use super::{CallerHandle, CaptureBuilder, SpanHandle, TrackHandle, truncate_name};
 use crate::schema;
 
 /// A call or a range on the CPU, or a barrier on a queue.
@@ -16,12 +16,20 @@ pub struct NewSpan<'a> {
     pub duration_ns: u64,
     /// The ids of the ergs that it launched, if those are known already.
     pub launched: Range<u32>,
+    pub caller: Option<CallerHandle>,
 }
 
 impl<'a> NewSpan<'a> {
     /// A span that ends before it starts has no length.
     pub fn new(kind: SpanKind, name: &'a str, start_ns: u64, end_ns: u64) -> Self {
-        Self { kind, name, start_ns, duration_ns: end_ns.saturating_sub(start_ns), launched: 0..0 }
+        Self {
+            kind,
+            name,
+            start_ns,
+            duration_ns: end_ns.saturating_sub(start_ns),
+            launched: 0..0,
+            caller: None,
+        }
     }
 }
 
@@ -40,6 +48,7 @@ impl CaptureBuilder {
             first_erg: launched.as_ref().map(|ergs| ergs.start),
             erg_count: launched.as_ref().map(|ergs| ergs.end - ergs.start),
             kind: Some(span.kind),
+            caller: span.caller.map(CallerHandle::id),
         };
         self.spans.push(row);
         SpanHandle(id)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ergscope_model::{ErgKind, NoticeKind, PassKind, ProgramId, Statistics};
 
-use super::{CaptureBuilder, PassHandle, TrackHandle, truncate_name};
+use super::{CallerHandle, CaptureBuilder, PassHandle, TrackHandle, truncate_name};
 use crate::{QueueEnd, Result, Writer, schema};
 
 /// Passes nest this deep at most. A deeper pass gets no row: its ergs belong to the deepest pass that has one, and a
@@ -27,11 +27,20 @@ pub struct NewErg<'a> {
     /// Its arguments, as a JSON object.
     pub args: Option<&'a str>,
     pub statistics: Statistics,
+    pub caller: Option<CallerHandle>,
 }
 
 impl<'a> NewErg<'a> {
     pub fn new(kind: ErgKind, name: &'a str, start_end_ns: Option<(u64, u64)>) -> Self {
-        Self { kind, name, start_end_ns, program: None, args: None, statistics: Statistics::default() }
+        Self {
+            kind,
+            name,
+            start_end_ns,
+            program: None,
+            args: None,
+            statistics: Statistics::default(),
+            caller: None,
+        }
     }
 }
 
@@ -163,6 +172,7 @@ impl CaptureBuilder {
             gpu_time_ns: times.map(|times| self.queue_ends[track.index()].gpu_time_ns(times)),
             args: erg.args.map(|args| self.ergs.string(args, |old| old.args.as_mut())),
             statistics: erg.statistics,
+            caller: erg.caller.map(CallerHandle::id),
         };
         self.ergs.push(row);
         id

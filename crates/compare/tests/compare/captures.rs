@@ -50,6 +50,7 @@ fn capture(
                     gpu_time_ns: ns,
                     args: None,
                     statistics: Default::default(),
+                    caller: None,
                 });
                 now += ns.unwrap_or(0);
             }

@@ -50,6 +50,7 @@ pub fn add_erg(
     }
 
     let args = args.to_string();
-    let erg = NewErg { kind, name: &name, start_end_ns, program, args: Some(&args), statistics };
+    let erg =
+        NewErg { kind, name: &name, start_end_ns, program, args: Some(&args), statistics, caller: None };
     builder.add_erg_in_ranges(track, erg, &launch.ranges);
 }

@@ -100,6 +100,7 @@ impl BatchWriter<'_> {
                     .map(|(start, end)| (start.saturating_sub(origin_ns), end.saturating_sub(origin_ns)));
                 self.faults.backward_ergs += u64::from(start_end_ns.is_some_and(|(start, end)| end < start));
                 let erg = NewErg {
+                    caller: None,
                     kind: call.kind,
                     name: &call.name,
                     start_end_ns,

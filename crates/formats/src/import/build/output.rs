@@ -181,7 +181,8 @@ impl Output {
         self.before_row(end_ns.unwrap_or(start_ns))?;
 
         let start_end_ns = end_ns.map(|end_ns| (start_ns, end_ns));
-        let erg = NewErg { kind, name, start_end_ns, program, args: args.as_deref(), statistics };
+        let erg =
+            NewErg { kind, name, start_end_ns, program, args: args.as_deref(), statistics, caller: None };
         Ok(self.builder.add_erg(track, erg))
     }
 
@@ -216,7 +217,10 @@ impl Output {
         start_ns: u64,
         duration_ns: u64,
     ) -> Result<()> {
-        self.add_span(track, NewSpan { kind: SpanKind::Call, name, start_ns, duration_ns, launched: 0..0 })?;
+        self.add_span(
+            track,
+            NewSpan { kind: SpanKind::Call, name, start_ns, duration_ns, launched: 0..0, caller: None },
+        )?;
         Ok(())
     }
 

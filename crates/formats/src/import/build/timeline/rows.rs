@@ -72,6 +72,7 @@ impl<'a> RowWriter<'a> {
 
     fn write_launch(&mut self, item: &Item, launched: Range<u32>) -> Result<SpanHandle> {
         let span = NewSpan {
+            caller: None,
             kind: SpanKind::Call,
             name: &self.names[item.name as usize],
             start_ns: (item.start_ns - self.origin_ns) as u64,

@@ -119,8 +119,14 @@ impl ExportReader {
             }
             Row::Span { track, kind, ergs: (first, end) } => {
                 let launched = if end <= self.ergs { first..end } else { 0..0 };
-                let span =
-                    NewSpan { kind, name: &name, start_ns, duration_ns: required_duration_ns()?, launched };
+                let span = NewSpan {
+                    kind,
+                    name: &name,
+                    start_ns,
+                    duration_ns: required_duration_ns()?,
+                    launched,
+                    caller: None,
+                };
                 out.add_span(declared(&self.tracks, track, "track")?, span)?;
             }
             Row::Sample(counter, duration_ns, weight) => {
