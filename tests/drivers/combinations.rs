@@ -89,8 +89,9 @@ fn a_trigger_writes_its_frames_beside_those_of_the_viewer() {
     let answer = session.request(json!({ "capture": { "frames": 8 } }));
     assert_eq!(answer["saved"]["file"], "capture-2.ergs", "{answer}");
     session.end();
-    let drawn: Vec<_> =
-        sandbox.rows("ergs").iter().map(|erg| number(&erg["args"]["first_instance"])).collect();
+    let ergs = sandbox.rows("ergs");
+    let draws = ergs.iter().filter(|erg| erg["kind"] == "draw");
+    let drawn: Vec<_> = draws.map(|erg| number(&erg["args"]["first_instance"])).collect();
     assert_eq!(program_frames(&sandbox), [2, 3, 4]);
     assert_eq!(drawn, [2, 3, 4]);
 }
