@@ -2,7 +2,7 @@
 //! whichever the program uses first.
 //!
 //! CUPTI times the ergs. The probe lends it buffers and forwards their records (`timing`), and counts the launches
-//! (`hooks`, `state`) to know whether any record is missing.
+//! (`hooks`, `state`) to know whether any record is missing. Callers, memory and stalls are `features`.
 
 #![allow(unsafe_code)]
 
@@ -22,7 +22,7 @@ use ergscope_model::NoticeKind;
 use ergscope_probe::{guard, notice, send};
 use ergscope_protocol::record::Record;
 
-use crate::features::{sharing, stalls};
+use crate::features::{callers, sharing, stalls};
 use crate::hooks::{driver, exit, nvtx};
 use crate::state::{launch_lock, launches};
 use crate::timing::{activity, flusher};
@@ -69,6 +69,7 @@ fn start() -> std::result::Result<(), Box<dyn std::error::Error>> {
     nvtx::cuda_has_started();
     ergscope_probe::flush_at_exit();
     exit::start();
+    callers::start(cupti);
     sharing::start(cupti);
     Ok(())
 }

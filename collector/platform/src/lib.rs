@@ -21,8 +21,9 @@ pub use clock_pair::{ClockPair, unix_ns};
 #[cfg(target_os = "linux")]
 pub use linux::{
     clock::{ThreadCpuClock, now_ns},
-    libraries::{find_loaded_library, is_library_symbol_loaded, kernel_driver_version},
-    memory::read_memory,
+    libraries::{find_loaded_library, find_loaded_symbol, is_library_symbol_loaded, kernel_driver_version, locate_code},
+    memory::{MemoryReader, read_memory},
+    unwinding::{NativeFrame, native_stack},
     process::{at_exit, in_forked_child, is_under_wine, program_name},
     signals::before_termination,
     socket::Socket,

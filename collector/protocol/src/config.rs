@@ -29,6 +29,8 @@ pub struct ProbeConfig {
     pub frame_end: Option<String>,
     /// Whether ergs get pipeline statistics, which `--no-statistics` switches off.
     pub statistics: bool,
+    /// Whether CUDA's ergs get their callers, which `--no-callers` switches off.
+    pub callers: bool,
     /// Whether the driver is asked for the machine code of each program (`--driver-code`).
     pub driver_code: bool,
     /// Whether the inputs of acceleration structures are read (`--structures`).
@@ -57,6 +59,7 @@ impl Default for ProbeConfig {
             armed_frames: None,
             frame_end: None,
             statistics: true,
+            callers: true,
             driver_code: false,
             structures: false,
             hang_after: None,

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use ergscope_model::DeviceInfo;
+use ergscope_model::callers::Allocator;
 use serde::{Deserialize, Serialize};
 
+use crate::callers::{CallerId, Job, Level};
 use crate::record::Uuid;
 
 /// One fact that CUPTI or NVTX has reported.
@@ -33,6 +35,19 @@ pub enum Activity {
     },
     /// A kernel's mangled name. Symbols are numbered in the order in which they are sent.
     Symbol(String),
+    Job(Job),
+    /// A new node of the call tree. It is sent before anything that refers to it.
+    Caller {
+        parent: Option<CallerId>,
+        level: Level,
+    },
+    StackSample(StackSample),
+    Memory(MemoryUse),
+    /// The program has called `cudaProfilerStart` or `cudaProfilerStop`.
+    Profiling {
+        is_on: bool,
+        at_ns: u64,
+    },
     Call(Call),
     Work(Work),
     RangeBegin {
@@ -71,7 +86,7 @@ pub enum Activity {
 impl Activity {
     /// Whether the activity comes with every launch. No later one refers to such an activity, so it may be dropped.
     pub fn is_frequent(&self) -> bool {
-        matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_))
+        matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_) | Self::StackSample(_) | Self::Memory(_))
     }
 }
 
@@ -92,6 +107,30 @@ pub struct Call {
     pub name: Cow<'static, str>,
     pub start_ns: u64,
     pub end_ns: u64,
+    pub caller: Option<CallerId>,
+}
+
+/// Where a thread was found during a time in which the process launched nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StackSample {
+    pub thread: u32,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub caller: CallerId,
+}
+
+/// An allocation of GPU memory, or its end.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemoryUse {
+    pub allocator: Allocator,
+    pub device: u32,
+    pub at_ns: u64,
+    pub address: u64,
+    /// The size of the allocation, or `None` if it is being freed.
+    pub allocated_bytes: Option<u64>,
+    /// What the allocator has handed out on the device afterwards.
+    pub total_bytes: u64,
+    pub caller: Option<CallerId>,
 }
 
 /// A kernel, a copy or a memset that ran on the GPU. It becomes one erg.
@@ -102,12 +141,15 @@ pub struct Work {
     /// When the work ran, or `None` if it had not run when CUPTI was forced to hand it over.
     pub start_end_ns: Option<(u64, u64)>,
     pub kind: WorkKind,
+    /// The stack of its launch or, in a graph, the stack from which it was added to that graph.
+    pub caller: Option<CallerId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum WorkKind {
     Kernel { kernel: Kernel, grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u32, graph: Option<u32> },
-    Copy { direction: Cow<'static, str>, bytes: u64 },
+    /// `is_pageable` is `None` unless one side is the host's memory.
+    Copy { direction: Cow<'static, str>, bytes: u64, is_pageable: Option<bool> },
     Set { value: u32, bytes: u64 },
 }
 

@@ -4,6 +4,7 @@
 //! recorder's socket and sends [`record::Record`]s, and the recorder answers with [`record::RecorderMessage`]s.
 
 pub mod arming;
+pub mod callers;
 pub mod config;
 pub mod cuda;
 pub mod edits;

@@ -59,6 +59,8 @@ word_enum! {
         OtherDevice = "other_device",
         NoCuda = "no_cuda",
         NoStalls = "no_stalls",
+        NoCallers = "no_callers",
+        ProfilerRange = "profiler_range",
         Serialised = "serialised",
         NoDisassembly = "no_disassembly",
         Unframed = "unframed",
@@ -191,6 +193,10 @@ impl NoticeKind {
                 no counters. Choose the GPU with --gpu; `ergscope doctor` lists them."
                 .into(),
             Self::NoCuda => format!("The program used CUDA, which was not recorded: {detail}."),
+            Self::NoCallers => format!("Callers are missing or incomplete: {detail}."),
+            Self::ProfilerRange => "These ergs were left out, because the program launched them before \
+                cudaProfilerStart or after cudaProfilerStop."
+                .into(),
             Self::NoStalls => format!("Kernels have no stall reasons: {detail}."),
             Self::Serialised => "Stall sampling ran each kernel alone and waited for it, so kernels did not \
                 overlap and frames took longer. It also needs the hardware that counters use. For true times or \

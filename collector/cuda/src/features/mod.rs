@@ -1,4 +1,6 @@
 //! What the probe does beyond timing.
 
+pub mod callers;
+pub mod memory;
 pub mod sharing;
 pub mod stalls;

@@ -1,4 +1,4 @@
-//! Hooks the driver's functions that launch work or wait for it, through CUPTI's callbacks.
+//! Hooks the driver's functions that launch work, wait for it or allocate, through CUPTI's callbacks.
 
 use std::collections::HashMap;
 use std::ffi::c_void;
@@ -7,11 +7,15 @@ use std::sync::OnceLock;
 use ergscope_cupti::sys::activity::DRIVER;
 use ergscope_cupti::sys::callbacks::{CALL_EXIT, CallSite, DRIVER_CALLS, RESOURCES};
 use ergscope_cupti::{Cupti, Result};
+use ergscope_platform::now_ns;
 use ergscope_probe::{arming, guard};
+use ergscope_protocol::cuda::Activity;
 
+use crate::features::callers::{self, graphs, sampler};
+use crate::features::memory::{self, DriverEffect};
 use crate::features::{sharing, stalls};
 use crate::hooks::exit;
-use crate::state::{launch_lock, launches, subscription};
+use crate::state::{launch_lock, launches, pending, subscription};
 use crate::timing::{activity, flusher};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,6 +31,11 @@ struct FunctionRole {
     launches: Option<LaunchKind>,
     /// Whether the program knows that some work has run once the function has succeeded.
     waits: bool,
+    memory: Option<DriverEffect>,
+    /// Whether its calls become spans, which then need their callers.
+    is_traced: bool,
+    /// Whether it switches profiling on or off.
+    sets_profiling: Option<bool>,
 }
 
 impl FunctionRole {
@@ -47,7 +56,13 @@ impl FunctionRole {
             "cuEventQuery",
         ]);
         let is_blocking_copy = name.starts_with("cuMemcpy") && !name.contains("Async");
-        Self { launches, waits: waits || is_blocking_copy }
+        Self {
+            launches,
+            waits: waits || is_blocking_copy,
+            memory: DriverEffect::of_function(name),
+            is_traced: activity::is_wanted(name),
+            sets_profiling: starts_with(&["cuProfilerStart", "cuProfilerStop"]).then(|| name.ends_with("Start")),
+        }
     }
 }
 
@@ -73,7 +88,10 @@ unsafe extern "C" fn callback(_: *mut c_void, domain: u32, event: u32, data: *co
         sharing::forward_callback(domain, event, data);
         match domain {
             DRIVER_CALLS => on_call(event, &*data.cast()),
-            RESOURCES => stalls::on_resource(event, data),
+            RESOURCES => {
+                stalls::on_resource(event, data);
+                graphs::on_resource(event, data);
+            }
             _ => {}
         }
     });
@@ -85,6 +103,13 @@ unsafe fn on_call(function: u32, call: &CallSite) {
     let Some(role) = ROLES.get().and_then(|roles| roles.get(&function)) else { return };
     let runs_kernels = matches!(role.launches, Some(LaunchKind::Kernel | LaunchKind::Graph));
     if call.site != CALL_EXIT {
+        if role.is_traced {
+            sampler::before_call();
+            callers::note_call(call.correlation);
+        }
+        if let Some(is_on) = role.sets_profiling {
+            pending::push(Activity::Profiling { is_on, at_ns: now_ns() });
+        }
         if runs_kernels {
             launch_lock::before_launch();
         }
@@ -109,5 +134,12 @@ unsafe fn on_call(function: u32, call: &CallSite) {
         if !flusher::is_all_delivered() {
             exit::flush_on_termination();
         }
+    }
+    if let Some(effect) = role.memory.filter(|_| has_succeeded) {
+        // SAFETY: the function has this effect, and has succeeded.
+        unsafe { memory::after_driver_call(effect, call) };
+    }
+    if role.is_traced {
+        sampler::after_call();
     }
 }

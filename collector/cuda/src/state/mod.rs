@@ -2,4 +2,5 @@
 
 pub mod launch_lock;
 pub mod launches;
+pub mod pending;
 pub mod subscription;

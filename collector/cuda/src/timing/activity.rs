@@ -15,13 +15,15 @@ use crate::timing::buffers;
 /// program points NVTX at CUPTI.
 pub const KINDS: [u32; 7] = [DEVICE, KERNEL, MEMCPY, PEER_MEMCPY, MEMSET, MARKER, NAME];
 /// The calls that launch work, wait for it, or are known to be slow. The others would only cost time.
-const WANTED_CALLS: [&str; 10] = [
+const WANTED_CALLS: [&str; 12] = [
     "Launch",
     "Memcpy",
     "Memset",
     "Synchronize",
     "Malloc",
     "cudaFree",
+    "cuMemAlloc",
+    "cuMemFree",
     "ModuleLoad",
     "LibraryLoad",
     "GraphInstantiate",
@@ -43,6 +45,11 @@ pub fn functions(cupti: Cupti, kind: u32) -> impl Iterator<Item = (u32, String)>
             Some((number, string(name)?))
         }
     })
+}
+
+/// Whether the calls of this function of the driver or the runtime are recorded.
+pub fn is_wanted(name: &str) -> bool {
+    WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__")
 }
 
 /// The name of a function whose calls are recorded.
@@ -93,7 +100,7 @@ pub fn start(cupti: Cupti) -> Result<()> {
         let all = [DRIVER, RUNTIME]
             .into_iter()
             .flat_map(|kind| functions(cupti, kind).map(move |(number, name)| ((kind, number), name)));
-        all.filter(|(_, name)| WANTED_CALLS.iter().any(|part| name.contains(part)) && !name.starts_with("__"))
+        all.filter(|(_, name)| is_wanted(name))
             .map(|(key, name)| (key, plain_name(name.leak())))
             .collect()
     });

@@ -12,6 +12,7 @@ use ergscope_protocol::cuda::{Activity, Call, Kernel, Stream, Work, WorkKind};
 use ergscope_protocol::record::Record;
 use parking_lot::Mutex;
 
+use crate::features::callers;
 use crate::state::launches;
 use crate::timing::activity;
 
@@ -33,6 +34,7 @@ macro_rules! work {
             stream: Stream { device: $record.device, context: $record.context, id: $record.stream },
             start_end_ns: times($record.start, $record.end),
             kind: $what,
+            caller: callers::of_work($record.correlation, $record.graph_node),
         })
     };
 }
@@ -49,7 +51,8 @@ impl Decoder {
                 Activity::Work(work) => Some(work.correlation),
                 _ => None,
             }));
-            let mut activities = std::mem::take(&mut decoder.output);
+            let mut activities = callers::take_new_nodes();
+            activities.append(&mut decoder.output);
             // CUPTI goes on tracing after the recording has ended, because the program's own profiler may rely on that.
             if arming::is_stopped() {
                 activities.retain(|activity| matches!(activity, Activity::Reported { .. }));
@@ -89,11 +92,11 @@ impl Decoder {
                 sys::KERNEL => Some(self.kernel(&*record.cast())),
                 sys::MEMCPY => {
                     let memcpy: &sys::Memcpy = &*record.cast();
-                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes)))
+                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes, is_pageable(memcpy))))
                 }
                 sys::PEER_MEMCPY => {
                     let memcpy: &sys::PeerMemcpy = &*record.cast();
-                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes)))
+                    Some(work!(memcpy, copy(memcpy.direction, memcpy.bytes, None)))
                 }
                 sys::MEMSET => {
                     let memset: &sys::Memset = &*record.cast();
@@ -135,7 +138,8 @@ impl Decoder {
         let name = activity::call_name(kind, record.function)?.into();
         let (start_ns, end_ns) = times(record.start, record.end)?;
         let thread = self.thread(record.thread);
-        Some(Activity::Call(Call { correlation: record.correlation, thread, name, start_ns, end_ns }))
+        let caller = callers::of_call(record.correlation);
+        Some(Activity::Call(Call { correlation: record.correlation, thread, name, start_ns, end_ns, caller }))
     }
 
     fn marker(&mut self, record: &sys::Marker) -> Option<Activity> {
@@ -201,7 +205,13 @@ fn device(record: &sys::Device) -> Activity {
     Activity::Device { number: record.id, info, uuid: record.uuid, warps_per_sm: record.warps_per_sm }
 }
 
-fn copy(direction: u8, bytes: u64) -> WorkKind {
+/// Returns `None` unless one side of the copy is the host's memory.
+fn is_pageable(memcpy: &sys::Memcpy) -> Option<bool> {
+    let sides = [memcpy.source_memory, memcpy.destination_memory];
+    (sides.contains(&sys::PAGEABLE) || sides.contains(&sys::PINNED)).then(|| sides.contains(&sys::PAGEABLE))
+}
+
+fn copy(direction: u8, bytes: u64, is_pageable: Option<bool>) -> WorkKind {
     let direction = match direction {
         sys::HOST_TO_DEVICE => "HtoD",
         sys::DEVICE_TO_HOST => "DtoH",
@@ -215,7 +225,7 @@ fn copy(direction: u8, bytes: u64) -> WorkKind {
         sys::PEER_TO_PEER => "PtoP",
         _ => "unknown",
     };
-    WorkKind::Copy { direction: direction.into(), bytes }
+    WorkKind::Copy { direction: direction.into(), bytes, is_pageable }
 }
 
 /// Returns the times if they are valid. CUPTI gives zero for a time that it does not know.

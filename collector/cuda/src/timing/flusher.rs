@@ -17,8 +17,7 @@ use ergscope_protocol::cuda::Activity;
 use parking_lot::Mutex;
 
 use crate::features::sharing;
-use crate::hooks::nvtx;
-use crate::state::{launch_lock, launches, subscription};
+use crate::state::{launch_lock, launches, pending, subscription};
 use crate::timing::buffers;
 use crate::timing::decode::Decoder;
 use crate::timing::watermark::Watermark;
@@ -112,7 +111,7 @@ fn serve(cupti: Cupti) {
             let _ = buffer.decode_finished(cupti);
         }
         Decoder::send(|decoder| {
-            decoder.output.extend(nvtx::take_pending());
+            decoder.output.extend(pending::take());
             progress.report(&mut decoder.output);
         });
         // Without callbacks no launch is counted, so only the last flush can tell that nothing is missing.

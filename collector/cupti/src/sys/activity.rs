@@ -40,6 +40,8 @@ constants! {
     SYSTEM_THREAD_IDS: u32 = 1, "CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM";
     PER_THREAD_BUFFERS: u32 = 9, "CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER" since V12_3;
 
+    PAGEABLE: u8 = 1, "CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE";
+    PINNED: u8 = 2, "CUPTI_ACTIVITY_MEMORY_KIND_PINNED";
     HOST_TO_DEVICE: u8 = 1, "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD";
     DEVICE_TO_HOST: u8 = 2, "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH";
     HOST_TO_ARRAY: u8 = 3, "CUPTI_ACTIVITY_MEMCPY_KIND_HTOA";
@@ -77,12 +79,16 @@ structs! {
         correlation: u32 = "correlationId",
         _grid_id: i64,
         name: *const c_char = "name",
-        _launch: [u32; 11],
+        _launch: [u32; 8],
+        graph_node: u64 = "graphNodeId",
+        _shared_limit: u32,
         graph: u32 = "graphId",
     }
     Memcpy = "CUpti_ActivityMemcpy" {
         _kind: u32,
         direction: u8 = "copyKind",
+        source_memory: u8 = "srcKind",
+        destination_memory: u8 = "dstKind",
         bytes: u64 = "bytes",
         start: u64 = "start",
         end: u64 = "end",
@@ -90,6 +96,8 @@ structs! {
         context: u32 = "contextId",
         stream: u32 = "streamId",
         correlation: u32 = "correlationId",
+        _reserved: [u64; 2],
+        graph_node: u64 = "graphNodeId",
     }
     PeerMemcpy = "CUpti_ActivityMemcpyPtoP" {
         _kind: u32,
@@ -102,6 +110,8 @@ structs! {
         stream: u32 = "streamId",
         _peers: [u32; 4],
         correlation: u32 = "correlationId",
+        _reserved: u64,
+        graph_node: u64 = "graphNodeId",
     }
     Memset = "CUpti_ActivityMemset" {
         _kind: u32,
@@ -113,6 +123,8 @@ structs! {
         context: u32 = "contextId",
         stream: u32 = "streamId",
         correlation: u32 = "correlationId",
+        _reserved: [u64; 2],
+        graph_node: u64 = "graphNodeId",
     }
     Call = "CUpti_ActivityAPI" {
         _kind: u32,

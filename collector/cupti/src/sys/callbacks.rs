@@ -16,6 +16,8 @@ constants! {
     CONTEXT_ENDING: u32 = 2, "CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING";
     MODULE_LOADED: u32 = 6, "CUPTI_CBID_RESOURCE_MODULE_LOADED";
 
+    GRAPH_NODE_CREATED: u32 = 13, "CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED";
+    GRAPH_NODE_CLONED: u32 = 20, "CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED";
     CALL_EXIT: u32 = 1, "CUPTI_API_EXIT";
 }
 
@@ -26,7 +28,9 @@ structs! {
     EVENTS;
     CallSite = "CUpti_CallbackData" {
         site: u32 = "callbackSite",
-        _function: [usize; 2],
+        _function: usize,
+        /// The function's arguments, as the fields of a struct.
+        arguments: *const c_void = "functionParams",
         /// For a driver's function at its exit, this points at zero if the function succeeded.
         result: *const u32 = "functionReturnValue",
         _symbol: usize,
@@ -38,6 +42,16 @@ structs! {
         context: usize = "context",
         _stream: usize,
         module: *const Module = "resourceDescriptor",
+    }
+    /// A resource that is part of a graph.
+    GraphResource = "CUpti_ResourceData" {
+        _context_and_stream: [usize; 2],
+        graph: *const Graph = "resourceDescriptor",
+    }
+    Graph = "CUpti_GraphData" {
+        _graphs: [usize; 2],
+        node: usize = "node",
+        original_node: usize = "originalNode",
     }
     Module = "CUpti_ModuleResourceData" {
         _id: u32,

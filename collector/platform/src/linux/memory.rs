@@ -1,7 +1,9 @@
 //! Access to memory that Rust does not own.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 
 /// The smallest size of a page. A pipe holds at least this much.
 const PAGE_BYTES: usize = 4096;
@@ -23,4 +25,18 @@ pub fn read_memory(address: usize, bytes: &mut [u8]) -> io::Result<usize> {
     }
     reader.read_exact(&mut bytes[..length])?;
     Ok(length)
+}
+
+/// Reads this process's memory through the kernel, as [`read_memory`] does, but with one system call for each read.
+pub struct MemoryReader(File);
+
+impl MemoryReader {
+    pub fn open() -> io::Result<Self> {
+        File::open("/proc/self/mem").map(Self)
+    }
+
+    /// Fills as much of `bytes` as is mapped. It fails if nothing at `address` is.
+    pub fn read(&self, address: usize, bytes: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(bytes, address as u64)
+    }
 }

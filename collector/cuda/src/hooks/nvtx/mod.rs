@@ -19,13 +19,16 @@ use ergscope_probe::{arming, guard, send};
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use libc::wchar_t;
-use parking_lot::Mutex;
 use streams::name_stream;
 
+use crate::features::callers::xla;
+use crate::state::pending;
 use crate::timing::decode;
 
 /// The probe's range ids have this bit set, so that they differ from CUPTI's, which count from 1.
 const FIRST_RANGE_ID: u32 = 1 << 31;
+/// The ids of ranges that are known by an object's address have this bit set instead.
+const FIRST_OBJECT_RANGE_ID: u32 = 1 << 30;
 
 /// The handle of a domain or of a registered string. The null handle is the default domain.
 type Handle = Option<&'static String>;
@@ -39,8 +42,6 @@ struct PushedRange {
 static HAS_CUDA: AtomicBool = AtomicBool::new(false);
 /// Whether this is a child that was forked after CUDA had started. It can do no GPU work, so its ranges are ignored.
 static IS_CHILD_OF_CUDA_PROCESS: AtomicBool = AtomicBool::new(false);
-/// The activities that wait for the next flush.
-static PENDING: Mutex<Vec<Activity>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// The system's id of this thread, or zero until the recorder has been told of the thread.
@@ -53,10 +54,6 @@ thread_local! {
 pub fn cuda_has_started() {
     watch_forks();
     HAS_CUDA.store(true, Relaxed);
-}
-
-pub fn take_pending() -> Vec<Activity> {
-    std::mem::take(&mut PENDING.lock())
 }
 
 fn watch_forks() {
@@ -79,7 +76,7 @@ fn report(activity: Activity) {
     if !HAS_CUDA.load(Relaxed) {
         guard(|| send(Record::Cuda(vec![activity])));
     } else if !IS_CHILD_OF_CUDA_PROCESS.load(Relaxed) {
-        PENDING.lock().push(activity);
+        pending::push(activity);
     }
 }
 
@@ -90,6 +87,20 @@ fn current_thread() -> u32 {
         report(decode::describe_thread(THREAD.get()));
     }
     THREAD.get()
+}
+
+/// Objects are aligned and lie close together, so these bits of their addresses tell those apart that live at one time.
+fn range_id_of_object(address: usize) -> u32 {
+    FIRST_OBJECT_RANGE_ID | ((address >> 4) as u32 % FIRST_OBJECT_RANGE_ID)
+}
+
+/// Begins a range of a framework, which counts like one of NVTX. The object stands for it until it ends.
+pub fn begin_range_of_object(address: usize, name: String) {
+    begin_range(range_id_of_object(address), None, name);
+}
+
+pub fn end_range_of_object(address: usize) {
+    report(Activity::RangeEnd { id: range_id_of_object(address), at_ns: now_ns() });
 }
 
 /// The three forms in which NVTX passes a name.
@@ -133,18 +144,23 @@ impl Text for Attributes {
     }
 }
 
-unsafe extern "C" fn start_in<T: Text>(domain: Handle, name: *const T) -> u64 {
+fn new_range_id() -> u32 {
     static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-    let id = FIRST_RANGE_ID | NEXT_ID.fetch_add(1, Relaxed);
+    FIRST_RANGE_ID | NEXT_ID.fetch_add(1, Relaxed)
+}
+
+fn begin_range(id: u32, domain: Handle, name: String) {
+    report(Activity::RangeBegin { id, thread: current_thread(), domain: domain.cloned(), name, at_ns: now_ns() });
+}
+
+fn is_xla(domain: Handle) -> bool {
+    domain.is_some_and(|name| name == xla::DOMAIN)
+}
+
+unsafe extern "C" fn start_in<T: Text>(domain: Handle, name: *const T) -> u64 {
+    let id = new_range_id();
     // SAFETY: the program passes a valid name.
-    let name = unsafe { T::read(name) };
-    report(Activity::RangeBegin {
-        id,
-        thread: current_thread(),
-        domain: domain.cloned(),
-        name,
-        at_ns: now_ns(),
-    });
+    begin_range(id, domain, unsafe { T::read(name) });
     id.into()
 }
 
@@ -158,8 +174,13 @@ fn depth(pushed: &[PushedRange], domain: Handle) -> c_int {
 
 /// Returns the range's depth within its domain.
 unsafe extern "C" fn push_in<T: Text>(domain: Handle, name: *const T) -> c_int {
+    let id = new_range_id();
     // SAFETY: the program passes a valid name.
-    let id = unsafe { start_in(domain, name) } as u32;
+    let name = unsafe { T::read(name) };
+    if is_xla(domain) {
+        xla::on_push(id, &name);
+    }
+    begin_range(id, domain, name);
     PUSHED.with(|pushed| {
         let mut pushed = pushed.borrow_mut();
         pushed.push(PushedRange { domain, id });
@@ -172,7 +193,11 @@ extern "C" fn pop_in(domain: Handle) -> c_int {
     PUSHED.with(|pushed| {
         let mut pushed = pushed.borrow_mut();
         let Some(position) = pushed.iter().rposition(|range| range.domain == domain) else { return -1 };
-        end_in(domain, pushed.remove(position).id.into());
+        let id = pushed.remove(position).id;
+        end_in(domain, id.into());
+        if is_xla(domain) {
+            xla::on_pop(id);
+        }
         if pushed.is_empty() {
             pushed.shrink_to_fit();
         }

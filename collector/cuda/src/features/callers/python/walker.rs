@@ -1,0 +1,191 @@
+//! Walks a thread's Python frames, and turns them into nodes of the call tree.
+
+use ergscope_platform::MemoryReader;
+use ergscope_protocol::callers::{CallerId, Level};
+
+use super::layout::{FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_TYPE, TYPE_NAME};
+use super::memory::{Memory, OwnFrames};
+use super::modules::{self, PathId};
+use super::{FrameAddress, Interpreter, ThreadState, interpreter, lines};
+use crate::features::callers::tree::{self, LevelKey};
+
+/// A deeper stack keeps its innermost frames.
+const MAX_FRAMES: usize = 256;
+/// The function through which PyTorch calls every `nn.Module`. Its first local is the module.
+const MODULE_CALL: &str = "_wrapped_call_impl";
+/// The other frames that lie between that function and `forward`. They are left out.
+const MODULE_PLUMBING: [&str; 2] = ["_call_impl", "inner"];
+const MODULE_FILE: &str = "torch/nn/modules/module.py";
+/// From 3.14 on, the lowest bit of a reference on the stack is a flag.
+const REFERENCE_TAG: usize = 1;
+
+/// The parts of a code object that a frame's description is made of. A freed code object's address is soon used
+/// again, so all of them together identify it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Code {
+    address: usize,
+    file: usize,
+    name: usize,
+    qualified_name: usize,
+    line_table: usize,
+    first_line: i32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Frame {
+    /// `offset` is that of the running instruction, in bytes.
+    Function { code: Code, offset: usize },
+    /// The call of an `nn.Module`, which is the object at this address.
+    Module(usize),
+}
+
+/// Reads one frame, and returns it with the frame that called it. A frame of the interpreter's own is `None`.
+#[inline]
+fn read_frame(
+    interpreter: &Interpreter,
+    memory: &impl Memory,
+    address: FrameAddress,
+) -> Option<(Option<Frame>, FrameAddress)> {
+    let layout = interpreter.layout;
+    memory.object(address.0, |frame| {
+        let previous = FrameAddress(frame.get(layout.frame_previous));
+        if layout.frame_owner.is_some_and(|owner| frame.get::<u8>(owner) >= FIRST_INTERPRETER_OWNER) {
+            return Some((None, previous));
+        }
+        let code = read_code(interpreter, memory, frame.get::<usize>(layout.frame_code) & !REFERENCE_TAG)?;
+        if memory.is_text(layout, code.name, MODULE_CALL) {
+            let module = frame.get::<usize>(layout.frame_first_local) & !REFERENCE_TAG;
+            return Some((Some(Frame::Module(module)), previous));
+        }
+        let offset = match layout.frame_instruction {
+            Instruction::Index { at, unit_bytes } => frame.get::<i32>(at).max(0) as usize * unit_bytes,
+            Instruction::Pointer { at, code_start } => frame.get::<usize>(at).saturating_sub(code.address + code_start),
+        };
+        Some((Some(Frame::Function { code, offset }), previous))
+    })?
+}
+
+#[inline]
+fn read_code(interpreter: &Interpreter, memory: &impl Memory, address: usize) -> Option<Code> {
+    let layout = interpreter.layout;
+    memory.object(address, |code| {
+        (code.get::<usize>(OBJECT_TYPE) == interpreter.code_type).then(|| Code {
+            address,
+            file: code.get(layout.code_file),
+            name: code.get(layout.code_name),
+            qualified_name: code.get(layout.code_qualified_name),
+            line_table: code.get(layout.code_line_table),
+            first_line: code.get(layout.code_first_line),
+        })
+    })?
+}
+
+fn describe_function(layout: &Layout, memory: &impl Memory, code: Code, offset: usize) -> Option<Level> {
+    let file = memory.text(layout, code.file)?;
+    if file.ends_with(MODULE_FILE) && MODULE_PLUMBING.iter().any(|name| memory.is_text(layout, code.name, name)) {
+        return None;
+    }
+    let line = lines::line_of(layout.line_format, &memory.bytes(code.line_table)?, code.first_line, offset);
+    Some(Level::Python { function: memory.text(layout, code.qualified_name)?, file, line })
+}
+
+/// Returns the name of a class, which stands for a module whose path is not known yet.
+fn class_name(memory: &impl Memory, class: usize) -> Option<String> {
+    const MAX_NAME_BYTES: usize = 256;
+    let start: usize = memory.object(class, |fields| fields.get(TYPE_NAME))?;
+    let bytes = (start..start.checked_add(MAX_NAME_BYTES)?).map_while(|address| memory.data(address, 1, |byte| byte[0]));
+    String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()
+}
+
+/// Returns the modules whose calls are on the calling thread's stack from `frame` outwards, the innermost first.
+pub fn modules_from(frame: FrameAddress) -> impl Iterator<Item = usize> {
+    let mut next = frame;
+    let frames = std::iter::from_fn(move || {
+        let (frame, previous) = read_frame(super::INTERPRETER.get()?, &OwnFrames, next)?;
+        next = previous;
+        Some(frame)
+    });
+    frames.take(MAX_FRAMES).filter_map(|frame| match frame? {
+        Frame::Module(module) => Some(module),
+        Frame::Function { .. } => None,
+    })
+}
+
+/// One level of the last stack, with the node that it had.
+struct WalkedLevel {
+    parent: Option<CallerId>,
+    frame: Frame,
+    module_path: Option<PathId>,
+    node: Option<CallerId>,
+}
+
+/// Consecutive stacks of a thread share most of their frames, so the walker remembers the last one.
+#[derive(Default)]
+pub struct Walker {
+    /// The frames that have just been read, the innermost first.
+    frames: Vec<Frame>,
+    last: Vec<WalkedLevel>,
+}
+
+impl Walker {
+    /// Returns the node for the calling thread's frames from `outer`, which is left out, to `inner`, below `parent`.
+    pub fn extend(&mut self, parent: Option<CallerId>, inner: FrameAddress, outer: FrameAddress) -> Option<CallerId> {
+        if inner == outer {
+            return parent;
+        }
+        let Some(interpreter) = interpreter() else { return parent };
+        self.read(interpreter, &OwnFrames, inner, outer)?;
+        self.add_to_tree(interpreter.layout, &OwnFrames, parent)
+    }
+
+    /// Returns the node for the stack of another thread.
+    pub fn sample(&mut self, memory: &MemoryReader, thread: ThreadState) -> Option<CallerId> {
+        let interpreter = interpreter()?;
+        let innermost = interpreter.innermost_frame(memory, thread)?;
+        self.read(interpreter, memory, innermost, FrameAddress::NONE)?;
+        self.add_to_tree(interpreter.layout, memory, None)
+    }
+
+    /// Returns `None` if something on the way was no frame.
+    fn read(&mut self, interpreter: &Interpreter, memory: &impl Memory, inner: FrameAddress, outer: FrameAddress) -> Option<()> {
+        self.frames.clear();
+        let mut next = inner;
+        for _ in 0..MAX_FRAMES {
+            if next == outer || next == FrameAddress::NONE {
+                break;
+            }
+            let (frame, previous) = read_frame(interpreter, memory, next)?;
+            self.frames.extend(frame);
+            next = previous;
+        }
+        Some(())
+    }
+
+    fn add_to_tree(&mut self, layout: &Layout, memory: &impl Memory, mut parent: Option<CallerId>) -> Option<CallerId> {
+        for (depth, &frame) in self.frames.iter().rev().enumerate() {
+            let module_path = match frame {
+                Frame::Module(module) => modules::path_of(module),
+                Frame::Function { .. } => None,
+            };
+            let is_same = |last: &&WalkedLevel| last.parent == parent && last.frame == frame && last.module_path == module_path;
+            if let Some(last) = self.last.get(depth).filter(is_same) {
+                parent = last.node;
+                continue;
+            }
+            let node = match (frame, module_path) {
+                (Frame::Function { code, offset }, _) => {
+                    tree::child(parent, LevelKey::of(frame), || describe_function(layout, memory, code, offset))
+                }
+                (Frame::Module(_), Some(path)) => tree::child(parent, LevelKey::of(path), || Some(Level::Module(path.text()))),
+                (Frame::Module(module), None) => {
+                    let class: usize = memory.object(module, |fields| fields.get(OBJECT_TYPE))?;
+                    tree::child(parent, LevelKey::of(class), || class_name(memory, class).map(Level::Module))
+                }
+            };
+            self.last.truncate(depth);
+            self.last.push(WalkedLevel { parent, frame, module_path, node });
+            parent = node;
+        }
+        parent
+    }
+}

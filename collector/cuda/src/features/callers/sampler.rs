@@ -1,0 +1,111 @@
+//! Samples a Python thread's stack while the process calls the driver for nothing, which is when the GPU runs dry.
+//!
+//! The thread is not stopped and gets no signal. Its frames are read through the kernel, and a stack that changed
+//! meanwhile is dropped.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use ergscope_platform::{MemoryReader, now_ns};
+use ergscope_probe::arming;
+use ergscope_protocol::cuda::{Activity, StackSample};
+
+use super::python::{self, ThreadState, Walker};
+use super::{isolated, pytorch};
+use crate::state::pending;
+
+/// Shorter pauses between calls are what launching takes, and are not sampled.
+const MIN_INTERVAL_NS: u64 = 1_000_000;
+const MAX_INTERVAL_NS: u64 = 50_000_000;
+/// A long pause is sampled this many times each time that its length doubles, or thereabouts.
+const SAMPLES_PER_DOUBLING: u64 = 16;
+/// How often the sampler looks whether PyTorch has been imported after CUDA started.
+const IMPORT_CHECK_INTERVAL_NS: u64 = 500_000_000;
+
+/// The interpreter's state of the Python thread that last called the driver, and the system's id of that thread.
+static THREAD_STATE: AtomicUsize = AtomicUsize::new(0);
+static THREAD: AtomicU32 = AtomicU32::new(0);
+/// When a call to the driver last returned, or zero while one is under way.
+static QUIET_SINCE_NS: AtomicU64 = AtomicU64::new(0);
+
+/// Makes the calling thread the one that is sampled, if it runs Python.
+fn follow_calling_thread() {
+    let Some(ThreadState(state)) = python::running_thread_state() else { return };
+    if THREAD_STATE.load(Relaxed) != state {
+        THREAD_STATE.store(state, Relaxed);
+        THREAD.store(ergscope_platform::thread_id(), Relaxed);
+    }
+}
+
+pub fn before_call() {
+    QUIET_SINCE_NS.store(0, Relaxed);
+    isolated(follow_calling_thread);
+}
+
+pub fn after_call() {
+    QUIET_SINCE_NS.store(now_ns(), Relaxed);
+}
+
+pub(super) fn start() {
+    if let Ok(memory) = MemoryReader::open()
+        && python::is_supported()
+    {
+        follow_calling_thread();
+        after_call();
+        let _ = ergscope_platform::spawn_without_signals("ergscope-stacks", move || {
+            let mut sampler = Sampler { memory, walker: Walker::default(), open: None, sampled_until_ns: 0 };
+            let mut next_import_check_ns = 0;
+            while let Some(interval_ns) = isolated(|| sampler.sample()) {
+                if now_ns() > next_import_check_ns {
+                    next_import_check_ns = now_ns() + IMPORT_CHECK_INTERVAL_NS;
+                    isolated(pytorch::start);
+                }
+                std::thread::sleep(Duration::from_nanos(interval_ns));
+            }
+        });
+    }
+}
+
+struct Sampler {
+    memory: MemoryReader,
+    walker: Walker,
+    /// The last sample, which grows for as long as the stack stays the same.
+    open: Option<StackSample>,
+    sampled_until_ns: u64,
+}
+
+impl Sampler {
+    /// Takes a sample if the process is in a pause, and returns how long to wait for the next.
+    fn sample(&mut self) -> u64 {
+        let quiet_since_ns = QUIET_SINCE_NS.load(Relaxed);
+        let end_ns = now_ns();
+        let pause_ns = if quiet_since_ns == 0 { 0 } else { end_ns.saturating_sub(quiet_since_ns) };
+        if pause_ns < MIN_INTERVAL_NS || arming::awaits_command() {
+            self.close();
+            return MIN_INTERVAL_NS;
+        }
+        let thread = THREAD.load(Relaxed);
+        let caller = self.walker.sample(&self.memory, ThreadState(THREAD_STATE.load(Relaxed)));
+        let start_ns = self.sampled_until_ns.max(quiet_since_ns);
+        self.sampled_until_ns = end_ns;
+        match (&mut self.open, caller) {
+            (Some(open), Some(caller)) if open.caller == caller && open.end_ns == start_ns => open.end_ns = end_ns,
+            _ => {
+                self.close();
+                self.open = caller.map(|caller| StackSample { thread, start_ns, end_ns, caller });
+            }
+        }
+        // The recorder passes work on in the order of time, so a sample must not arrive long after its start.
+        if self.open.as_ref().is_some_and(|open| open.end_ns - open.start_ns >= MAX_INTERVAL_NS) {
+            self.close();
+        }
+        (pause_ns / SAMPLES_PER_DOUBLING).clamp(MIN_INTERVAL_NS, MAX_INTERVAL_NS)
+    }
+
+    fn close(&mut self) {
+        if let Some(sample) = self.open.take() {
+            pending::push(Activity::StackSample(sample));
+        }
+    }
+}
