@@ -136,6 +136,9 @@ fn the_manual_lists_every_column() {
     check::<schema::Track>(&manual);
     check::<schema::SpanLink>(&manual);
     check::<schema::Erg>(&manual);
+    check::<schema::Caller>(&manual);
+    check::<schema::MemoryPool>(&manual);
+    check::<schema::Resource>(&manual);
     check::<schema::Pass>(&manual);
     check::<schema::Span>(&manual);
     check::<schema::Program>(&manual);

@@ -1,5 +1,7 @@
 //! Steps are found in generated launches that have the structure of real programs.
 
+#![cfg(test)]
+
 use ergscope_capture::pattern::{Event, Pattern, StepEnd};
 
 /// Reads words as events: `.` is a wait, `!` an optimizer's step, `>name` a copy, and `module/name` a kernel.

@@ -100,6 +100,11 @@ impl CaptureBuilder {
         &self.callers.rows[node.index()]
     }
 
+    /// Returns the handle of the node with this `id`, for an owner that keeps ids in a file.
+    pub fn caller_with_id(&self, id: u32) -> Option<CallerHandle> {
+        ((id as usize) < self.callers.rows.len()).then_some(CallerHandle(id))
+    }
+
     pub fn parent_of_caller(&self, node: CallerHandle) -> Option<CallerHandle> {
         self.caller(node).parent.map(CallerHandle)
     }
