@@ -13,11 +13,12 @@ const STORED_CRATES: [&str; 5] = ["capture", "index", "model", "shader", "stats"
 /// Of this crate, only the files count that declare something which those sources import.
 const API_CRATE: &str = "api";
 /// Code that only reads a finished index, or that runs while recording or showing a shader.
-const NEVER_STORED: [&str; 17] = [
+const NEVER_STORED: [&str; 18] = [
     "capture/src/builder",
     "capture/src/destination.rs",
     "capture/src/writer.rs",
     "index/src/cache.rs",
+    "index/src/call_tree.rs",
     "index/src/index.rs",
     "index/src/locations.rs",
     "index/src/select",

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use ergscope_api::names::brief;
 use ergscope_api::table::{Column, Output, Table, ValueKind};
 use ergscope_model::Basis;
-use ergscope_query::RowWriter;
+use ergscope_query::{Analysis, RowWriter};
 use unicode_width::UnicodeWidthStr;
 
 use crate::terminal::plain;
@@ -17,14 +17,18 @@ const MEASURED_LINES: usize = 2000;
 const MAX_CELL_CHARS: usize = 160;
 const COLUMN_GAP: &str = "  ";
 
-pub fn writer<'a, Row>(table: &'a Table<Row>, out: &'a mut dyn Write) -> Box<dyn RowWriter<Row> + 'a> {
+pub fn writer<'a, Row>(
+    table: &'a Table<Row>,
+    capture: &'a Analysis,
+    out: &'a mut dyn Write,
+) -> Box<dyn RowWriter<Row> + 'a> {
     let columns = table.columns_in(Output::Terminal);
     if table.is_single_row {
         return Box::new(FieldList { columns, out });
     }
     let headings: Vec<_> = columns.iter().map(|column| heading(column)).collect();
     let widths = headings.iter().map(|heading| heading.width()).collect();
-    Box::new(AlignedColumns { columns, out, widths, held_lines: vec![headings], is_measuring: true })
+    Box::new(AlignedColumns { capture, columns, out, widths, held_lines: vec![headings], is_measuring: true })
 }
 
 fn heading<Row>(column: &Column<Row>) -> String {
@@ -34,6 +38,7 @@ fn heading<Row>(column: &Column<Row>) -> String {
 
 /// Prints a line for each row, with numbers aligned on the right.
 struct AlignedColumns<'a, Row> {
+    capture: &'a Analysis,
     columns: Vec<&'a Column<Row>>,
     out: &'a mut dyn Write,
     widths: Vec<usize>,
@@ -57,7 +62,11 @@ impl<Row> AlignedColumns<'_, Row> {
                 text.insert_str(0, "unreliable: ");
                 has_said_unreliable = true;
             }
-            cells.push(if column.kind.is_number() { text } else { clipped(plain(&brief(&text))) });
+            if !column.kind.is_number() {
+                let shortened = self.capture.short_name(&text).map_or_else(|| brief(&text), str::to_owned);
+                text = clipped(plain(&shortened));
+            }
+            cells.push(text);
         }
         cells
     }

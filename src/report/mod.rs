@@ -8,8 +8,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ergscope_api::report::GroupKey;
 use ergscope_api::table::{ExportFormat, RowOrder, Table, TableName, TableSubject};
-use ergscope_api::{Scope, Selection, Term, Terms, parse_range};
+use ergscope_api::{List, Scope, Selection, Term, Terms, parse_range};
 use ergscope_model::ShaderId;
 use ergscope_query::{Analysis, Error, RowWriter, TableOutput, TableRequest, export_writer};
 use serde::Serialize;
@@ -23,7 +24,8 @@ use crate::terminal::say;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ergscope report game.ergs --table shaders --frames 120\n  \
     ergscope report game.ergs --table ergs --shader PS:697 --format csv\n  \
-    ergscope report game.ergs --table ergs --select p2 --sort gpu_time_ns --top 10")]
+    ergscope report game.ergs --table ergs --select p2 --sort gpu_time_ns --top 10\n  \
+    ergscope report train.ergs --table ergs --group-by operator,shapes --top 10")]
 pub struct Args {
     /// A capture, or another tool's file or folder; - is standard input
     file: PathBuf,
@@ -35,7 +37,7 @@ pub struct Args {
     /// The scope of a link: frames such as f10..20, or nanoseconds such as t0..5000000
     #[arg(long, conflicts_with = "frames")]
     scope: Option<Scope>,
-    /// The sel of a link: ergs of any of these terms, less those after a minus, such as p2,PS:697,-e21
+    /// The sel of a link: ergs of any of these terms, less those after a minus, such as p2,PS:697,op7,-e21
     #[arg(long, value_name = "TERMS", allow_hyphen_values = true)]
     select: Option<Terms>,
     /// Erg ids and ranges, such as 21,23,40..50
@@ -44,6 +46,9 @@ pub struct Args {
     /// Ergs that use this shader, such as PS:697
     #[arg(long, value_name = "ID", conflicts_with = "select")]
     shader: Option<ShaderId>,
+    /// Add up ergs or resources by these keys
+    #[arg(long, value_name = "KEY,...", value_parser = group_key_parser(), value_delimiter = ',')]
+    group_by: Vec<GroupKey>,
     /// Sort by this field: amounts from the largest, and names, ids and start times from the first
     #[arg(long, value_name = "COLUMN")]
     sort: Option<String>,
@@ -79,6 +84,10 @@ fn table_name_parser() -> impl TypedValueParser<Value = TableName> {
     PossibleValuesParser::new(TableName::ALL.iter().map(|table| table.word())).try_map(|word| word.parse())
 }
 
+fn group_key_parser() -> impl TypedValueParser<Value = GroupKey> {
+    PossibleValuesParser::new(GroupKey::ALL.iter().map(|key| key.word())).try_map(|word| word.parse())
+}
+
 fn parse_pixel(text: &str) -> Result<[u32; 2], &'static str> {
     let pixel =
         text.split_once(',').and_then(|(x, y)| Some([x.trim().parse().ok()?, y.trim().parse().ok()?]));
@@ -103,6 +112,7 @@ impl Args {
             selection: self.selection(capture)?,
             order: RowOrder { sort: self.sort.clone(), reverse: self.reverse, top: self.top },
             subject: TableSubject {
+                group_by: List(self.group_by.clone()),
                 structure: self.structure,
                 target: self.target,
                 x: self.pixel.map(|[x, _]| x),
@@ -114,15 +124,16 @@ impl Args {
 }
 
 /// Prints rows to stdout, and notes on them to stderr.
-struct Console {
+struct Console<'c> {
+    capture: &'c Analysis,
     stdout: BufWriter<io::StdoutLock<'static>>,
     format: Format,
 }
 
-impl TableOutput for Console {
+impl TableOutput for Console<'_> {
     fn writer<'a, Row: Serialize>(&'a mut self, table: &'a Table<Row>) -> Box<dyn RowWriter<Row> + 'a> {
         match self.format {
-            Format::Table => aligned::writer(table, &mut self.stdout),
+            Format::Table => aligned::writer(table, self.capture, &mut self.stdout),
             Format::Json => export_writer(ExportFormat::Json, table, &mut self.stdout),
             Format::Csv => export_writer(ExportFormat::Csv, table, &mut self.stdout),
         }
@@ -147,7 +158,8 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
 
-    let mut console = Console { stdout: BufWriter::new(io::stdout().lock()), format: args.format };
+    let mut console =
+        Console { capture: &capture, stdout: BufWriter::new(io::stdout().lock()), format: args.format };
     let printed = capture.write_table(&request, &mut console);
     match printed.and_then(|()| console.stdout.flush().map_err(Error::Output)) {
         // The reader, such as `head`, has all that it wants.

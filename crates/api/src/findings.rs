@@ -7,6 +7,7 @@ use ergscope_model::{Basis, ShaderId, word_enum};
 use serde::{Deserialize, Serialize};
 
 use crate::Selection;
+use crate::callers::SourceLine;
 use crate::table::Output::Csv;
 use crate::table::ValueKind::*;
 use crate::table::{Column, Table, Value, field, words_to_values};
@@ -30,6 +31,18 @@ word_enum! {
         StaticRebuilt = "static_rebuilt",
         NoFastTrace = "no_fast_trace",
         LiveState = "live_state",
+        MisalignedMatrix = "misaligned_matrix",
+        NoTensorCores = "no_tensor_cores",
+        Straggler = "straggler",
+        IdleInput = "idle_input",
+        IdleSynchronisation = "idle_synchronisation",
+        IdleLaunches = "idle_launches",
+        IdleCompile = "idle_compile",
+        IdleAllocation = "idle_allocation",
+        IdleUpload = "idle_upload",
+        IdleOtherQueue = "idle_other_queue",
+        IdleCollective = "idle_collective",
+        IdleHost = "idle_host",
     }
 }
 
@@ -55,6 +68,18 @@ impl FindingKind {
             Self::StaticRebuilt => "A static structure is rebuilt",
             Self::NoFastTrace => "A static structure lacks fast trace",
             Self::LiveState => "Large state lives across a trace call",
+            Self::MisalignedMatrix => "Misaligned matrix products",
+            Self::NoTensorCores => "float32 products without tensor cores",
+            Self::Straggler => "The other ranks wait for one",
+            Self::IdleInput => "The GPU waits for input",
+            Self::IdleSynchronisation => "Synchronising calls drain the GPU",
+            Self::IdleLaunches => "Bound by launches",
+            Self::IdleCompile => "Compiling after the warm-up",
+            Self::IdleAllocation => "The GPU waits for allocations",
+            Self::IdleUpload => "Copies from pageable memory",
+            Self::IdleOtherQueue => "Streams wait for each other",
+            Self::IdleCollective => "The GPU waits for collectives",
+            Self::IdleHost => "The GPU waits for work on the CPU",
         }
     }
 
@@ -107,6 +132,42 @@ impl FindingKind {
             Self::LiveState => {
                 "These values are saved and restored around each ray. Compute them after the call, or store them in fewer bits."
             }
+            Self::MisalignedMatrix => {
+                "Tensor cores are slow unless each row of a matrix is a multiple of 16 bytes. Pad the dimensions to a multiple of 8, or better of 64."
+            }
+            Self::NoTensorCores => {
+                "Allow TF32, in PyTorch with torch.set_float32_matmul_precision(\"high\"), or run the model under torch.autocast in bfloat16. Both round the inputs to fewer digits."
+            }
+            Self::Straggler => {
+                "A collective ends only when the last rank has joined it. Give the ranks equal work, and look at this rank's own idle time and kernels."
+            }
+            Self::IdleInput => {
+                "The next batch is not ready in time. Give the DataLoader workers (num_workers, with persistent_workers=True), or make each sample cheaper to load."
+            }
+            Self::IdleSynchronisation => {
+                "The CPU waits for the GPU here, and the GPU then waits for the next launches. Take .item(), .cpu(), printed tensors and synchronize() out of the loop: keep values on the GPU, and read them every few hundred steps."
+            }
+            Self::IdleLaunches => {
+                "The kernels end sooner than the CPU can launch the next. Replay the step as a CUDA graph, fuse it with torch.compile(mode=\"reduce-overhead\"), or use larger batches."
+            }
+            Self::IdleCompile => {
+                "New shapes or values make the program compile again. Pad inputs to a few fixed shapes, or pass dynamic=True to torch.compile. TORCH_LOGS=recompiles and JAX_LOG_COMPILES=1 say what changed."
+            }
+            Self::IdleAllocation => {
+                "Allocating from the driver is slow, and freeing waits for the GPU. Reuse buffers, do not call torch.cuda.empty_cache() in the loop, and for sizes that vary set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+            }
+            Self::IdleUpload => {
+                "A copy from pageable memory is slow, and holds up the CPU. Pin the memory (pin_memory=True, or cudaMallocHost) and copy with non_blocking=True, or keep the data on the GPU."
+            }
+            Self::IdleOtherQueue => {
+                "Work that had been launched started late, after work on another stream. Wait for fewer events between streams, or put dependent work on one stream."
+            }
+            Self::IdleCollective => {
+                "Nothing else runs while the ranks exchange data. Overlap collectives with compute (async_op=True), use fewer and larger ones, and use NCCL for tensors on the GPU."
+            }
+            Self::IdleHost => {
+                "The launching thread does other work here. Make it quicker, do it less often, or move it to another thread or to the GPU."
+            }
         }
     }
 }
@@ -125,8 +186,10 @@ pub struct Evidence {
 pub struct Finding {
     pub kind: FindingKind,
     pub title: String,
-    /// The shader or the frame that it is about.
+    /// The shader, the frame or the operators that it is about.
     pub subject: String,
+    /// The line of the program to change.
+    pub caller: Option<SourceLine>,
     pub shader: Option<ShaderId>,
     /// The time that the finding concerns, by which findings are ranked. It is not the time that could be saved.
     pub time_ns: u64,
@@ -160,6 +223,7 @@ pub static FINDINGS: LazyLock<Table<Finding>> = LazyLock::new(|| {
             Value::text(&row.selection.terms)
         })
         .only_in(&[Csv]),
+        field!(Finding.caller, "Caller", Text, "The line of the program to change"),
     ])
 });
 

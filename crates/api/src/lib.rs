@@ -3,6 +3,7 @@
 //! Each type of row has its columns declared beside it. [`table`] says how to add one.
 
 mod bars;
+pub mod callers;
 pub mod code;
 mod colour;
 pub mod compare;
@@ -11,8 +12,11 @@ pub mod crash;
 pub mod experiment;
 mod failure;
 pub mod findings;
+mod headline;
+pub mod idle;
 mod list;
 pub mod live;
+pub mod memory;
 pub mod names;
 mod overview;
 mod page;
@@ -32,11 +36,12 @@ mod tree;
 pub use bars::{Bar, BarsQuery};
 pub use colour::{Colour, PALETTE_SIZE, heat};
 pub use failure::Failure;
+pub use headline::FirstScreen;
 pub use list::List;
-pub use overview::Overview;
+pub use overview::{Overview, ProcessInfo};
 pub use page::{Page, PageQuery};
 pub use search::{SearchHit, SearchQuery};
-pub use selection::{Place, Scope, Selection, Term, Terms, parse_range};
+pub use selection::{CallerMatch, Place, Scope, Selection, Term, Terms, parse_range};
 pub use timeline::{Lane, LaneKind, MAX_TILE_LEVEL, TILE_BUCKETS, Tile, TileBox, TileQuery};
 pub use totals::{ErgDetails, ScopeTotals, Totals};
 pub use tree::{PathSet, Reveal, TreeNode, TreeQuery, TreeRow};

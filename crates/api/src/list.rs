@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use ergscope_model::{ParseError, ShaderId, serde_as_text};
 
+use crate::report::GroupKey;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct List<T>(pub Vec<T>);
 
@@ -41,4 +43,5 @@ impl<T: FromStr> FromStr for List<T> {
 }
 
 serde_as_text!(List<u32>);
+serde_as_text!(List<GroupKey>);
 serde_as_text!(List<ShaderId>);

@@ -6,6 +6,7 @@ use ergscope_model::counters::STALL_PREFIX;
 use ergscope_model::{About, Notice, NoticeKind};
 use serde::{Deserialize, Serialize};
 
+use crate::memory::MemoryPool;
 use crate::timeline::Lane;
 use crate::tree::PathSet;
 
@@ -32,6 +33,25 @@ pub struct Overview {
     /// The ergs from the first snapshot to the last, and their frame.
     pub snapshots: Option<(Range<u32>, Option<u32>)>,
     pub notices: Vec<Notice>,
+    /// When the work begins: the first erg after the warm-up, or its launch.
+    pub work_start_ns: u64,
+    pub warm_up_frames: u32,
+    /// Whether the work is kernels and no graphics, so that a frame is called a step.
+    pub is_compute: bool,
+    pub has_callers: bool,
+    pub has_operators: bool,
+    pub has_modules: bool,
+    pub memory_pools: Vec<MemoryPool>,
+    pub processes: Vec<ProcessInfo>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ProcessInfo {
+    /// What to call it, such as `Rank 1`.
+    pub name: String,
+    pub rank: Option<u32>,
+    pub tracks: Vec<u32>,
 }
 
 impl Overview {

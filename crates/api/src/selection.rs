@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use ergscope_model::{CommandId, ParseError, PathId, ProgramId, ShaderId, serde_as_text};
+use ergscope_model::{CommandId, ParseError, PathId, ProgramId, ShaderId, serde_as_text, word_enum};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -38,6 +38,29 @@ pub enum Term {
     Command(CommandId),
     /// A range of erg ids.
     Ergs(Range<u32>),
+    /// The ergs whose stacks match a node of the call tree in some way.
+    Caller(CallerMatch, u32),
+    Process(u32),
+}
+
+word_enum! {
+    /// What an erg's stack must have in common with a node of the call tree. The word begins the term, as in `op12`.
+    CallerMatch, "a way to match a caller" {
+        /// The stack passes through this very node.
+        Subtree = "call",
+        /// The innermost operators have the same name.
+        Operator = "op",
+        /// The innermost operators have the same name and the same shapes.
+        Shapes = "shapes",
+        /// The innermost module is the node's, or one of its submodules.
+        Module = "mod",
+        /// The innermost frames of the user's own code are at the same line.
+        Line = "line",
+        /// Some level of the stack is the same function, operator or range, at any line.
+        Function = "fn",
+        /// Some level of the stack is in the same file.
+        File = "file",
+    }
 }
 
 /// With nothing in `include`, the whole scope is included.
@@ -147,6 +170,8 @@ impl fmt::Display for Term {
             Self::Program(program) => write!(f, "g{}", program.0),
             Self::Command(command) => write!(f, "c{}", command.0),
             Self::Ergs(ergs) => write_range(f, 'e', ergs),
+            Self::Caller(matching, node) => write!(f, "{matching}{node}"),
+            Self::Process(process) => write!(f, "proc{process}"),
         }
     }
 }
@@ -158,14 +183,18 @@ impl FromStr for Term {
         if text.contains(':') {
             return text.parse().map(Self::Shader);
         }
-        let parse = || match text.split_at_checked(1)? {
+        let word_length = text.bytes().take_while(u8::is_ascii_lowercase).count();
+        let parse = || match text.split_at(word_length) {
             ("p", id) => id.parse().ok().map(|id| Self::Pass(PathId(id))),
             ("g", id) => id.parse().ok().map(|id| Self::Program(ProgramId(id))),
             ("c", id) => id.parse().ok().map(|id| Self::Command(CommandId(id))),
             ("e", ids) => parse_range(ids).ok().map(Self::Ergs),
-            _ => None,
+            ("proc", id) => id.parse().ok().map(Self::Process),
+            (word, node) => Some(Self::Caller(word.parse().ok()?, node.parse().ok()?)),
         };
-        parse().ok_or_else(|| ParseError::new(text, "a selection term such as PS:3, p2, e21 or e21..30"))
+        parse().ok_or_else(|| {
+            ParseError::new(text, "a selection term such as PS:3, p2, op7, proc1, e21 or e21..30")
+        })
     }
 }
 
@@ -211,6 +240,8 @@ mod tests {
         let terms: Terms = text.parse().unwrap();
         assert_eq!((terms.include.len(), terms.exclude.len()), (6, 2));
         assert_eq!(terms.to_string(), text);
+        let text = "call1,op2,shapes3,mod4,line5,fn6,file7,-proc0";
+        assert_eq!(text.parse::<Terms>().unwrap().to_string(), text);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::callers::{Launch, StackLevel};
 use crate::report::{ErgRow, PassRow};
 
 /// What a selection amounts to.
@@ -44,4 +45,7 @@ pub struct ScopeTotals {
 pub struct ErgDetails {
     pub row: ErgRow,
     pub shader_names: Vec<String>,
+    pub launch: Option<Launch>,
+    /// The stack that launched it, outermost level first.
+    pub stack: Vec<StackLevel>,
 }

@@ -23,6 +23,8 @@ pub struct TreeRow {
     pub node: TreeNode,
     pub depth: u32,
     pub name: String,
+    /// What tells a kernel apart from the capture's others. It is `None` where the name is short as it is.
+    pub short_name: Option<String>,
     /// An erg's shader, or how often a pass ran.
     pub note: String,
     pub colour: Colour,

@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use ergscope_api::Colour;
 use ergscope_capture::Capture;
-use ergscope_model::{PathId, ShaderId};
+use ergscope_model::{ErgKind, PathId, ShaderId};
 
 use crate::array_file::ArrayFile;
 use crate::build::{self, BuildError};
+use crate::call_tree::{CallTree, DerivedCallers};
 use crate::error::{Error, Result};
 use crate::file;
 use crate::layout::{Arrays, Catalog, ErgClass, ErgGroup, ProgramEntry, ShaderEntry};
@@ -31,6 +32,7 @@ pub struct Index {
     pub catalog: Catalog,
     /// The number of frames in which the program loads, once it has been worked out.
     pub(crate) loading_frames: OnceLock<usize>,
+    derived_callers: OnceLock<DerivedCallers>,
     _seal: Option<file::Seal>,
 }
 
@@ -43,13 +45,23 @@ impl std::ops::Deref for Index {
 }
 
 impl Index {
+    fn new(arrays: Arrays, catalog: Catalog, seal: Option<file::Seal>) -> Self {
+        Self {
+            arrays,
+            catalog,
+            loading_frames: OnceLock::new(),
+            derived_callers: OnceLock::new(),
+            _seal: seal,
+        }
+    }
+
     /// Opens the stored index if it is current, and builds one otherwise.
     pub fn open(capture: &Capture, progress: &Progress) -> Result<Self> {
         let locations = Location::all(capture.path(), capture.fingerprint());
         let stored =
             locations.iter().find_map(|location| file::open(&location.open()?, capture.fingerprint()));
         if let Some((arrays, catalog)) = stored {
-            return Ok(Self { arrays, catalog, loading_frames: OnceLock::new(), _seal: None });
+            return Ok(Self::new(arrays, catalog, None));
         }
         Self::build_anywhere(capture, &locations, progress).map_err(|error| match error {
             BuildError::Capture(error) => error,
@@ -84,14 +96,35 @@ impl Index {
         let file = ArrayFile::after_header(file);
         let (offsets, catalog) = build::build(capture, &file, progress)?;
         let (arrays, seal) = file.finish(capture.fingerprint(), &offsets, &catalog)?;
-        Ok(Self { arrays, catalog, loading_frames: OnceLock::new(), _seal: Some(seal) })
+        Ok(Self::new(arrays, catalog, Some(seal)))
     }
 
     pub fn has_counters_or_stalls(&self) -> bool {
         !self.catalog.counters.is_empty() || !self.stalls().is_empty()
     }
 
-    fn group_of(&self, erg: u32) -> &ErgGroup {
+    pub fn call_tree(&self) -> CallTree<'_> {
+        let derived = self.derived_callers.get_or_init(|| DerivedCallers::new(&self.catalog));
+        CallTree { catalog: &self.catalog, derived }
+    }
+
+    /// A process is called after its rank, or else after its program and its id in the operating system.
+    pub fn process_name(&self, id: u32) -> String {
+        let process = &self.catalog.processes[id as usize];
+        match (process.rank, &process.program, process.pid) {
+            (Some(rank), ..) => format!("Rank {rank}"),
+            (None, Some(program), Some(pid)) => format!("{program} ({pid})"),
+            (None, ..) => format!("Process {id}"),
+        }
+    }
+
+    /// Whether the work is kernels and no graphics.
+    pub fn is_compute(&self) -> bool {
+        let has = |kind| self.catalog.classes.iter().any(|class| class.kind == kind);
+        has(ErgKind::Kernel) && ![ErgKind::Draw, ErgKind::Dispatch, ErgKind::Rays].into_iter().any(has)
+    }
+
+    pub fn group_of(&self, erg: u32) -> &ErgGroup {
         &self.groups()[self.erg_prefix_sums().keys[erg as usize] as usize]
     }
 

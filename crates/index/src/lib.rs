@@ -7,6 +7,7 @@ mod analyse;
 mod array_file;
 mod build;
 pub mod cache;
+mod call_tree;
 mod error;
 mod file;
 mod index;
@@ -20,14 +21,16 @@ pub mod steady_state;
 mod time_sum;
 
 pub use analyse::analyse_each;
+pub use call_tree::{Attribution, CallTree};
 pub use error::{Error, Result};
 pub use index::{Index, Label};
 pub use layout::{
-    Arrays, BucketSummary, Catalog, CounterEntry, DriverFacts, ErgClass, ErgGroup, ErgRecord, FrameRecord,
-    KeyTotals, LaneEvent, LaneEvents, LinkedShader, NO_ID, PassRecord, ProcessEntry, ProgramEntry, SampleSum,
-    ShaderEntry, SpanRecord, StallRecord, TimeSplit, TrackEntry, optional_id, optional_time,
+    Arrays, BucketSummary, CallerEntry, Catalog, CounterEntry, DriverFacts, ErgClass, ErgGroup, ErgRecord,
+    FrameRecord, KeyTotals, LaneEvent, LaneEvents, LinkedShader, NO_ID, PassRecord, PoolEntry, ProcessEntry,
+    ProgramEntry, SampleSum, ShaderEntry, SpanRecord, StallRecord, TimeSplit, TrackEntry, optional_id,
+    optional_time,
 };
 pub use progress::Progress;
 pub use ranges::{Ranges, hull};
-pub use select::{GroupTotal, ResolvedScope, SelectedErgs, term_name};
+pub use select::{GroupTotal, ResolvedScope, SelectedErgs, taken_callers, term_name};
 pub use time_sum::{TimeSum, Work};

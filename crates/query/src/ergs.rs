@@ -7,9 +7,10 @@ use ergscope_api::report::{ERGS, ErgRow};
 use ergscope_api::table::Bases;
 use ergscope_api::{Selection, Term};
 use ergscope_capture::schema;
-use ergscope_index::{Ranges, SelectedErgs, term_name};
+use ergscope_index::{Ranges, SelectedErgs, optional_id, term_name};
 use ergscope_model::{Basis, PathId, ShaderId};
 
+use crate::callers::CallerFields;
 use crate::{Analysis, Error, Result};
 
 impl Analysis {
@@ -67,6 +68,9 @@ impl Analysis {
         let has_stage = |stage| shaders.iter().any(|shader| shader.stage == stage);
         let statistics =
             stored.statistics.known().filter(|(statistic, _)| statistic.needs().is_none_or(has_stage));
+        let group = index.group_of(id);
+        let CallerFields { operator, module, shapes, caller } =
+            CallerFields::of(index, optional_id(group.caller));
         let mut row = ErgRow {
             id,
             frame: index.frame_of(id),
@@ -79,6 +83,11 @@ impl Analysis {
             shaders: shaders.to_vec(),
             program: index.program(class).and_then(|program| program.name.clone()),
             queue: index.catalog.tracks[stored.track as usize].name.clone(),
+            process: optional_id(group.process),
+            operator,
+            module,
+            shapes,
+            caller,
             counters: crate::hardware::sampled(index, id),
             args: stored.args.map(|json| serde_json::from_str(&json).unwrap_or(json.into())),
             statistics: statistics.collect(),

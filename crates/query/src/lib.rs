@@ -1,6 +1,7 @@
 //! Every query on a capture, as a method of [`Analysis`]. The command line and the server both use these.
 
 mod bars;
+mod callers;
 mod code;
 mod crash;
 mod ergs;
@@ -9,11 +10,13 @@ pub mod findings;
 mod frames;
 pub mod hardware;
 mod headline;
+mod memory;
 mod overview;
 pub mod passes;
 mod rays;
 mod search;
 mod shaders;
+mod short_names;
 mod summary;
 mod tables;
 mod targets;
@@ -41,6 +44,7 @@ pub struct Analysis {
     targets: targets::TargetCache,
     /// The passes that the tree unfolds at first.
     first_open: OnceLock<ergscope_api::PathSet>,
+    short_names: OnceLock<short_names::ShortNames>,
     source_dir: Arc<SourceDir>,
 }
 
@@ -57,6 +61,7 @@ impl Analysis {
             on_demand: shaders::OnDemandAnalyses::new(index.catalog.shaders.len()),
             rays: rays::RayCache::default(),
             targets: targets::TargetCache::default(),
+            short_names: OnceLock::new(),
             source_dir: Arc::default(),
             index,
             capture,

@@ -1,10 +1,10 @@
-//! Finds passes, shaders, programs and commands by name, and ergs and frames by number.
+//! Finds passes, shaders, programs, commands, callers and processes by name, and ergs and frames by number.
 
 use ergscope_api::{Scope, SearchHit, Term};
 use ergscope_index::{Catalog, ShaderEntry};
 use ergscope_model::{CommandId, PathId, ProgramId};
 
-use crate::Analysis;
+use crate::{Analysis, callers};
 
 const HITS_PER_KIND: usize = 12;
 /// A shorter word, such as "a" or "2", would be found in most hashes.
@@ -60,10 +60,22 @@ impl Analysis {
             (0..).map(CommandId).zip(&catalog.commands).map(|(id, name)| (name.clone(), Term::Command(id)));
 
         let mut hits = self.hits_by_number(&words);
+        let callers = callers::named_terms(&self.index);
+        let callers_of = |wanted: &'static str| {
+            let named = callers.iter().filter(|(kind, ..)| *kind == wanted);
+            hits_by_name(wanted, &words, named.map(|(_, name, term)| (name.clone(), term.clone())))
+        };
+        hits.extend(["Operator", "Module"].into_iter().flat_map(callers_of));
         hits.extend(hits_by_name("Shader", &words, shaders));
         hits.extend(hits_by_name("Pass", &words, passes));
         hits.extend(hits_by_name("Program", &words, programs));
         hits.extend(hits_by_name("Command", &words, commands));
+        hits.extend(["Function", "File", "Range"].into_iter().flat_map(callers_of));
+        if catalog.processes.len() > 1 {
+            let ids = 0..catalog.processes.len() as u32;
+            let processes = ids.map(|id| (self.index.process_name(id), Term::Process(id)));
+            hits.extend(hits_by_name("Process", &words, processes));
+        }
         if last_word.len() >= MIN_HASH_PREFIX {
             for shader in &catalog.shaders {
                 if shader.hash.as_ref().is_some_and(|hash| hash.starts_with(last_word)) {

@@ -7,7 +7,7 @@ use ergscope_index::{Index, SelectedErgs, TimeSum, optional_time, steady_state};
 use ergscope_stats::median;
 
 use crate::frames::selected_frames;
-use crate::{Analysis, Result, passes};
+use crate::{Analysis, Result, memory, passes};
 
 pub(crate) fn frame_times(mut durations_ns: Vec<u64>) -> FrameTimes {
     durations_ns.sort_unstable();
@@ -77,6 +77,9 @@ impl Analysis {
                 .then_some(unattributed.ns),
             busy_ns: duration_sum_ns.map(|_| busy_ns(index, &selected)),
             frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
+            processes: Some(index.catalog.processes.len() as u32).filter(|&count| count > 0),
+            bound: None,
+            peak_memory_bytes: memory::highest_pool(index, &selection.terms).map(|(_, pool)| pool.peak_bytes),
             about: about.clone(),
             notices: index.catalog.notices.clone(),
             crash: self.crash()?,

@@ -159,6 +159,7 @@ impl Analysis {
         let lanes = (query.first_lane..end).map(|lane| builder.lane(lane, query)).collect();
         let mut names: Vec<_> = builder.names.into_iter().collect();
         names.sort_by_key(|(_, position)| *position);
-        Ok(Tile { names: names.into_iter().map(|(name, _)| name.to_owned()).collect(), lanes })
+        let names = names.into_iter().map(|(name, _)| self.short_name(name).unwrap_or(name).to_owned());
+        Ok(Tile { names: names.collect(), lanes })
     }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use ergscope_api::{ErgDetails, Scope, ScopeTotals, Selection, Term, Terms, Totals};
 use ergscope_capture::schema;
-use ergscope_index::{Index, ResolvedScope, SelectedErgs, Work, hull, term_name};
+use ergscope_index::{Index, ResolvedScope, SelectedErgs, Work, hull, optional_id, term_name};
 
 use crate::passes::{self, PathTotal};
-use crate::{Analysis, Result};
+use crate::{Analysis, Result, callers};
 
 /// A frame that takes this many times as long as the median is shown whole.
 const HITCH_FACTOR: u64 = 2;
@@ -110,7 +110,8 @@ impl Analysis {
         Ok(stored.map(|stored| {
             let row = self.erg_row(stored);
             let shader_names = self.shader_names(&row.shaders);
-            ErgDetails { row, shader_names }
+            let stack = callers::stack_of(&self.index, optional_id(self.index.group_of(id).caller));
+            ErgDetails { row, shader_names, launch: callers::launch_of(&self.index, id), stack }
         }))
     }
 }

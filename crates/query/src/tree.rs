@@ -119,6 +119,7 @@ impl Analysis {
                     node: TreeNode::Pass { path, open: open.0.contains(&path) },
                     depth: entry.depth - 1,
                     name: entry.name.clone(),
+                    short_name: None,
                     note: if runs.count as usize > frames {
                         format!("×{}", units::count(runs.count))
                     } else {
@@ -137,6 +138,7 @@ impl Analysis {
                     node: TreeNode::Erg { id, shader },
                     depth: index.catalog.paths[path.index()].depth,
                     name: index.catalog.commands[index.class_of(id).command.index()].clone(),
+                    short_name: self.short_name(look).map(str::to_owned),
                     note: shader.map(|_| look.to_owned()).unwrap_or_default(),
                     colour,
                     ergs: 1,
@@ -160,6 +162,7 @@ impl Analysis {
                         "Unattributed"
                     }
                     .into(),
+                    short_name: None,
                     note: String::new(),
                     colour: None,
                     ergs: 0,

@@ -11,12 +11,17 @@ use crate::http::{Query, Result, Routes};
 pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
     routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile);
     routes.get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs);
+    routes.get("/api/viewer/captures/{capture}/memory-graphs", "GPU memory over time", memory_graphs);
     routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars);
     routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars);
 }
 
 async fn graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<Response> {
     open.chart(move |capture| Ok(capture.graphs(&graphs))).await
+}
+
+async fn memory_graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<Response> {
+    open.chart(move |capture| Ok(capture.memory_graphs(&graphs))).await
 }
 
 async fn tile(

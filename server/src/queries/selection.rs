@@ -2,9 +2,11 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
+use ergscope_api::callers::{CallerTreeQuery, CallerTreeRow};
 use ergscope_api::counters::Counters;
 use ergscope_api::experiment::Results;
 use ergscope_api::findings::Findings;
+use ergscope_api::memory::MemoryPeak;
 use ergscope_api::stalls::{StallQuery, Stalls};
 use ergscope_api::*;
 use ergscope_api::{Scope, Selection};
@@ -21,6 +23,12 @@ pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
     routes.get("/api/v1/captures/{capture}/findings", "What limits a selection", findings);
     routes.get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment);
     routes.get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree);
+    routes.get(
+        "/api/v1/captures/{capture}/caller-tree",
+        "The tree by module, operator or caller",
+        caller_tree,
+    );
+    routes.get("/api/v1/captures/{capture}/memory", "The peak of memory, and its owners", memory);
     routes.get("/api/v1/captures/{capture}/search", "Finds things by name", search);
     routes.get("/api/viewer/captures/{capture}/reveal", "Where a selection is in the tree", reveal);
     routes.get(
@@ -83,6 +91,19 @@ async fn tree(
     Query(page): Query<PageQuery>,
 ) -> Reply<Page<TreeRow>> {
     open.query(move |capture| capture.tree(&selection, &tree.open, &page)).await.map(Json)
+}
+
+async fn caller_tree(
+    open: OpenCapture,
+    Query(selection): Query<Selection>,
+    Query(tree): Query<CallerTreeQuery>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<CallerTreeRow>> {
+    open.query(move |capture| capture.caller_tree(&selection, &tree, &page)).await.map(Json)
+}
+
+async fn memory(open: OpenCapture, Query(selection): Query<Selection>) -> Reply<MemoryPeak> {
+    open.query(move |capture| capture.memory_peak(&selection.terms)).await.map(Json)
 }
 
 async fn reveal(

@@ -7,6 +7,7 @@ use ergscope_model::Basis::Measured;
 use ergscope_model::{ErgKind, ShaderId, Statistic};
 use serde::{Deserialize, Serialize};
 
+use crate::callers::SourceLine;
 use crate::table::Output::Csv;
 use crate::table::ValueKind::*;
 use crate::table::{Bases, Column, Table, ToValue, field};
@@ -25,6 +26,11 @@ pub struct ErgRow {
     pub shaders: Vec<ShaderId>,
     pub program: Option<String>,
     pub queue: String,
+    pub process: Option<u32>,
+    pub operator: Option<String>,
+    pub module: Option<String>,
+    pub shapes: Option<String>,
+    pub caller: Option<SourceLine>,
     /// Whether the erg has counters of its own. `None` in a capture without counters.
     pub counters: Option<crate::counters::Sampled>,
     /// The pipeline statistics that were counted, for the stages that the erg has.
@@ -70,6 +76,13 @@ pub static ERGS: LazyLock<Table<ErgRow>> = LazyLock::new(|| {
     )
     .basis(Measured)
     .only_in(&[Csv])]);
+    columns.extend([
+        field!(ErgRow.process, "Process", Id, "The process that launched it").only_in(&[Csv]),
+        field!(ErgRow.operator, "Operator", Text, "The innermost operator that launched it"),
+        field!(ErgRow.module, "Module", Text, "The innermost module that launched it"),
+        field!(ErgRow.shapes, "Shapes", Text, "The tensors that its operator was given").only_in(&[Csv]),
+        field!(ErgRow.caller, "Caller", Text, "The line of the program that launched it"),
+    ]);
     Table::new(columns)
 });
 

@@ -6,6 +6,7 @@ use ergscope_model::Basis::Measured;
 use ergscope_model::{About, Notice, units};
 use serde::{Deserialize, Serialize};
 
+use crate::idle::Bound;
 use crate::table::ValueKind::*;
 use crate::table::{Bases, Column, Table, ToValue, Value, field};
 
@@ -23,6 +24,12 @@ pub struct Summary {
     pub unattributed_ns: Option<u64>,
     pub busy_ns: Option<u64>,
     pub frame_ms: FrameTimes,
+    /// How many processes the capture has. It is `None` where the capture names none.
+    pub processes: Option<u32>,
+    /// What limits the scope's frames after the warm-up.
+    pub bound: Option<Bound>,
+    /// The highest peak of any selected process on any device, over the whole capture.
+    pub peak_memory_bytes: Option<u64>,
     #[serde(flatten)]
     pub about: About,
     pub notices: Vec<Notice>,
@@ -97,6 +104,10 @@ pub static SUMMARY: LazyLock<Table<Summary>> = LazyLock::new(|| {
             row.frame_ms.max.to_value()
         })
         .basis(Measured),
+        field!(Summary.processes, "Processes", Count, "The processes of the capture"),
+        field!(Summary.bound, "Bound by", Text, "What limits the frames after the warm-up"),
+        field!(Summary.peak_memory_bytes, "Peak memory", Bytes, "The most GPU memory that one process held")
+            .basis(Measured),
         Column::new("notices", "Notices", Phrases, "What the capture lacks or distorts", |row: &Summary| {
             Value::List(row.notices.iter().map(counted_message).collect())
         }),

@@ -38,6 +38,8 @@ pub struct ShaderRow {
     pub id: ShaderId,
     pub stage: Stage,
     pub name: String,
+    /// What tells a kernel apart from the capture's others. It is `None` where the name is short as it is.
+    pub short_name: Option<String>,
     /// The name of the entry point, which for a kernel is mangled.
     pub entry_point: String,
     pub hash: Option<String>,

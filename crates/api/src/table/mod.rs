@@ -88,7 +88,9 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::{counters, crash, experiment, findings, rays, report, shaders, stalls, targets};
+    use crate::{
+        callers, counters, crash, experiment, findings, idle, memory, rays, report, shaders, stalls, targets,
+    };
 
     fn check<Row>(table: &Table<Row>) {
         let mut names = BTreeSet::new();
@@ -112,6 +114,12 @@ mod tests {
         check(&report::FRAMES);
         check(&report::ERGS);
         check(&report::PASSES);
+        check(&report::PROCESSES);
+        check(&report::erg_groups(report::GroupKey::ALL));
+        check(&report::resource_groups(report::GroupKey::ALL));
+        check(&callers::CALLERS);
+        check(&idle::IDLE);
+        check(&memory::RESOURCES);
         check(&shaders::SHADERS);
         check(&shaders::PROGRAMS);
         check(&stalls::STALLS);

@@ -3,12 +3,19 @@
 use ergscope_model::word_enum;
 use serde::{Deserialize, Serialize};
 
+use crate::List;
+use crate::report::GroupKey;
+
 word_enum! {
     TableName, "a table" {
         Summary = "summary",
         Frames = "frames",
         Ergs = "ergs",
         Passes = "passes",
+        Callers = "callers",
+        Idle = "idle",
+        Resources = "resources",
+        Processes = "processes",
         Shaders = "shaders",
         Programs = "programs",
         Stalls = "stalls",
@@ -39,9 +46,12 @@ pub struct RowOrder {
 }
 
 /// What a table is about, where a capture has several candidates.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
 pub struct TableSubject {
+    /// The keys by which `ergs` or `resources` are added up. Without any, each has a row.
+    pub group_by: List<GroupKey>,
     /// The top-level structure of `instances` and `overlaps`. Without it, the one with the most instances.
     pub structure: Option<u32>,
     /// The render target of `pixel`.

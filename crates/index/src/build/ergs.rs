@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use ergscope_api::LaneKind;
 use ergscope_capture::{Batch, Texts, schema};
-use ergscope_model::{CommandId, ErgKind, PathId, ProgramId, Timing};
+use ergscope_model::{CommandId, ErgKind, PathId, ProgramId, Stage, Timing};
 use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
@@ -18,9 +18,10 @@ use crate::layout::{
     optional_time,
 };
 
-pub fn columns() -> Vec<&'static str> {
-    let plain = ["id", "track", "kind", "name", "pass", "program", "start_ns", "duration_ns", "gpu_time_ns"];
-    plain.into_iter().chain(INVOCATION_STATISTICS.map(|statistic| statistic.word())).collect()
+/// Whether an erg's arguments say that it copies from or to pageable memory.
+fn is_pageable(args: &str) -> bool {
+    args.split_once("\"host_memory\"")
+        .is_some_and(|(_, rest)| rest.trim_start_matches([':', ' ']).starts_with("\"pageable\""))
 }
 
 struct Columns {
@@ -33,6 +34,8 @@ struct Columns {
     start_ns: Vec<u64>,
     duration_ns: Vec<u64>,
     gpu_time_ns: Vec<u64>,
+    caller: Vec<u32>,
+    args: Texts,
     /// For each row, how its time was split.
     layouts: Vec<ShareLayout>,
     /// The words of all rows' shares.
@@ -60,6 +63,8 @@ impl Columns {
             start_ns: batch.u64s("start_ns", true)?,
             duration_ns: batch.u64s("duration_ns", true)?,
             gpu_time_ns: batch.u64s("gpu_time_ns", true)?,
+            caller: batch.u32s("caller", true)?,
+            args: batch.texts("args", true)?,
             layouts: Vec::with_capacity(batch.rows()),
             shares: Vec::new(),
         })
@@ -107,8 +112,11 @@ impl Columns {
     #[inline]
     fn class(&mut self, row: usize, commands: &mut NameTable) -> ErgClass {
         let kind = self.kind.look_up(row, |word| word.parse().unwrap_or(ErgKind::Other) as u32);
+        let kind = ErgKind::ALL[kind as usize];
         ErgClass {
-            kind: ErgKind::ALL[kind as usize],
+            kind,
+            is_pageable: kind == ErgKind::Copy
+                && self.args.look_up(row, |args| is_pageable(args).into()) == 1,
             command: CommandId(self.name.look_up(row, |name| commands.number(name))),
             program: optional_id(self.program[row]).map(ProgramId),
             timed: self.gpu_time_ns[row] != NO_TIME,
@@ -122,8 +130,8 @@ impl Columns {
 #[derive(Default)]
 struct GroupTable {
     groups: Vec<ErgGroup>,
-    /// The key is a group's path and class, packed so that it hashes quickly.
-    numbers: FxHashMap<[u32; 4], u32>,
+    /// The key is a group's placement and class, packed so that it hashes quickly.
+    numbers: FxHashMap<[u32; 6], u32>,
     classes: Vec<ErgClass>,
     class_numbers: FxHashMap<ErgClass, u32>,
     /// How many sums all groups have at a checkpoint.
@@ -132,11 +140,13 @@ struct GroupTable {
 
 impl GroupTable {
     #[inline]
-    fn number(&mut self, path: PathId, class: ErgClass, layout: ShareLayout) -> RowCheck<u32> {
-        let ErgClass { kind, command, program, timed, counted, split } = class;
-        let small_fields =
-            u32::from_le_bytes([kind as u8, counted, split as u8, u8::from(timed) | layout.words << 1]);
-        let key = [path.0, command.0, program.map_or(NO_ID, |program| program.0), small_fields];
+    fn number(&mut self, placement: &Placement, class: ErgClass, layout: ShareLayout) -> RowCheck<u32> {
+        let ErgClass { kind, command, program, timed, counted, split, is_pageable } = class;
+        let Placement { path, caller, process, .. } = *placement;
+        let flags = u8::from(timed) | u8::from(is_pageable) << 1 | layout.words << 2;
+        let small_fields = u32::from_le_bytes([kind as u8, counted, split as u8, flags]);
+        let key =
+            [path.0, command.0, program.map_or(NO_ID, |program| program.0), small_fields, caller, process];
         if let Some(&number) = self.numbers.get(&key) {
             return Ok(number);
         }
@@ -149,6 +159,8 @@ impl GroupTable {
         self.groups.push(ErgGroup {
             path: path.0,
             class,
+            caller,
+            process,
             first_sum: self.sum_count,
             shares: layout.shares,
             words: layout.words.into(),
@@ -171,7 +183,7 @@ impl GroupTable {
         numbers.clear();
         for (row, placement) in placements.iter().enumerate() {
             let class = columns.class(row, commands);
-            numbers.push(self.number(placement.path, class, columns.layouts[row])?);
+            numbers.push(self.number(placement, class, columns.layouts[row])?);
         }
         for (&number, placement) in numbers.iter().zip(placements) {
             let group = &mut self.groups[number as usize];
@@ -182,14 +194,32 @@ impl GroupTable {
     }
 }
 
-/// Where an erg lies among the passes and on the timeline.
+/// Where an erg lies among the passes, in the call tree and on the timeline.
 struct Placement {
     path: PathId,
+    caller: u32,
+    process: u32,
     /// The bit is 0 for an erg that is not drawn.
     lane_bit: u64,
 }
 
 impl Builder<'_> {
+    pub fn erg_columns(&self) -> Vec<&'static str> {
+        let mut columns =
+            vec!["id", "track", "kind", "name", "pass", "program", "start_ns", "duration_ns", "gpu_time_ns"];
+        columns.extend(INVOCATION_STATISTICS.map(|statistic| statistic.word()));
+        let has_callers = !self.catalog.callers.is_empty();
+        if has_callers {
+            columns.push("caller");
+        }
+        // Only copies of CUDA say what memory they use, and only in the captures that name their processes.
+        let has_kernels = self.catalog.shaders.iter().any(|shader| shader.id.stage == Stage::Kernel);
+        if has_callers || (has_kernels && !self.catalog.processes.is_empty()) {
+            columns.push("args");
+        }
+        columns
+    }
+
     /// Checks an erg, and enters it in its pass and in its lane.
     #[inline]
     fn place_erg(
@@ -204,6 +234,8 @@ impl Builder<'_> {
         let program = optional_id(columns.program[row]);
         check_id(id, columns.id[row])?;
         self.check_track(track)?;
+        let caller = columns.caller[row];
+        self.check_caller(caller)?;
         let program_exists = program.is_none_or(|program| (program as usize) < self.catalog.programs.len());
         require(program_exists, "its program does not exist")?;
         self.count_time(optional_time(erg.gpu_time_ns).unwrap_or(0))?;
@@ -213,7 +245,8 @@ impl Builder<'_> {
         let is_timed = self.count_interval(erg.start_ns, erg.duration_ns)?;
         let lane_bit = if is_timed { self.lanes.place(lane, id, erg.start_ns, erg.duration_ns)? } else { 0 };
         let start_ns = optional_time(erg.start_ns).unwrap_or(enclosing.start_ns);
-        Ok((ErgRecord { start_ns, ..erg }, Placement { path: enclosing.path, lane_bit }))
+        let process = self.catalog.tracks[track as usize].process.unwrap_or(NO_ID);
+        Ok((ErgRecord { start_ns, ..erg }, Placement { path: enclosing.path, caller, process, lane_bit }))
     }
 
     /// Each step has a short loop of its own, in which the processor can wait for several cache misses at once.
@@ -238,7 +271,7 @@ impl Builder<'_> {
         let mut placements = Vec::new();
         let mut group_numbers = Vec::new();
 
-        tables.batches::<schema::Erg, _>(&columns(), prepare, |ids, mut columns| {
+        tables.batches::<schema::Erg, _>(&self.erg_columns(), prepare, |ids, mut columns| {
             let mut share_offset = shares.len() as u64;
             placements.clear();
             for (row, id) in ids.enumerate() {

@@ -66,8 +66,9 @@ impl Builder<'_> {
         check_id(position, row.id)?;
         require(position < MAX_COUNTERS, "there are more than 1,000 counters")?;
         self.check_process(row.process)?;
-        // The first counter says which GPU was sampled.
-        if position == 0 {
+        // The first of the hardware's counters says which GPU was sampled.
+        let is_memory = |name: &str| group(name) == Group::Memory;
+        if !is_memory(&row.name) && self.catalog.counters.iter().all(|earlier| is_memory(&earlier.name)) {
             self.sampled_tracks =
                 self.catalog.tracks.iter().map(|track| track.device == row.device).collect();
         }
@@ -75,7 +76,7 @@ impl Builder<'_> {
         let schema::Counter { name, unit, source, kind, device, process, .. } = row;
         self.catalog.counters.push(CounterEntry {
             is_total: kind == Some(ergscope_model::CounterKind::Total),
-            is_slow: group(&name) == Group::Board,
+            is_slow: matches!(group(&name), Group::Board | Group::Memory),
             is_rounded: false,
             name,
             unit,

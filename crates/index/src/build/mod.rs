@@ -4,12 +4,14 @@
 //! things, such as shaders and paths. Rows only pass through it on their way to the file.
 
 mod builder;
+mod callers;
 mod colours;
 mod ergs;
 mod error;
 mod frames;
 mod hardware;
 mod lanes;
+mod launches;
 mod names;
 mod passes;
 mod programs;
@@ -35,10 +37,10 @@ use crate::progress::Progress;
 fn total_work(builder: &Builder) -> BuildResult<usize> {
     let tables = builder.tables;
     let surveyed = builder.surveyed_columns();
-    let per_erg = surveyed.ergs.len() + ergs::columns().len() + summaries::WORK_PER_ERG;
+    let per_erg = surveyed.ergs.len() + builder.erg_columns().len() + summaries::WORK_PER_ERG;
     Ok(tables.count::<schema::Erg>()? * per_erg
         + tables.count::<schema::Pass>()? * (surveyed.passes.len() + passes::COLUMNS.len())
-        + tables.count::<schema::Span>()? * spans::COLUMNS.len()
+        + tables.count::<schema::Span>()? * builder.span_columns().len()
         + tables.count::<schema::CounterSample>()? * hardware::SAMPLE_COLUMNS.len())
 }
 
@@ -46,6 +48,7 @@ fn total_work(builder: &Builder) -> BuildResult<usize> {
 pub fn build(capture: &Capture, file: &ArrayFile, progress: &Progress) -> BuildResult<(Offsets, Catalog)> {
     let mut builder = Builder::new(TableReader { capture, progress }, file)?;
     builder.read_processes_and_tracks()?;
+    builder.read_callers()?;
     builder.read_programs()?;
     builder.read_counters()?;
     builder.read_notices_and_sources()?;
@@ -53,6 +56,7 @@ pub fn build(capture: &Capture, file: &ArrayFile, progress: &Progress) -> BuildR
 
     // Splitting an erg's time between its shaders takes the samples, the survey and the shaders' weights.
     builder.read_samples()?;
+    builder.read_memory_pools()?;
     builder.survey()?;
     let weights = programs::analyse(capture, &mut builder.catalog).map_err(BuildError::Capture)?;
 
@@ -64,6 +68,7 @@ pub fn build(capture: &Capture, file: &ArrayFile, progress: &Progress) -> BuildR
     builder.read_stalls()?;
     let compiles = builder.read_spans()?;
     builder.read_span_links()?;
+    builder.store_launches()?;
     builder.read_frames(&compiles)?;
     builder.summarise()
 }

@@ -19,7 +19,7 @@ impl Builder<'_> {
         check_id(position, id)?;
         self.check_process(process)?;
         require(parent.is_none_or(|parent| parent < id), "its parent does not exist, or comes later")?;
-        self.catalog.tracks.push(TrackEntry { name, kind, device, process, parent, source });
+        self.catalog.tracks.push(TrackEntry { name, kind, device, process, parent, source, launches: false });
         self.sampled_tracks.push(false);
         Ok(())
     }

@@ -13,7 +13,8 @@ use super::lanes::LaneKey;
 use super::names::NameTable;
 use crate::layout::{SpanLinkRecord, SpanRecord, optional_id};
 
-pub const COLUMNS: [&str; 7] = ["track", "name", "start_ns", "duration_ns", "first_erg", "erg_count", "kind"];
+const COLUMNS: [&str; 8] =
+    ["track", "name", "start_ns", "duration_ns", "first_erg", "erg_count", "kind", "caller"];
 
 struct Columns {
     track: Vec<u32>,
@@ -23,6 +24,7 @@ struct Columns {
     duration_ns: Vec<u64>,
     first_erg: Vec<u32>,
     erg_count: Vec<u32>,
+    caller: Vec<u32>,
 }
 
 impl Columns {
@@ -35,6 +37,7 @@ impl Columns {
             track: batch.u32s("track", false)?,
             first_erg: batch.u32s("first_erg", true)?,
             erg_count: batch.u32s("erg_count", true)?,
+            caller: batch.u32s("caller", true)?,
         })
     }
 }
@@ -56,6 +59,11 @@ impl Compiles {
 }
 
 impl Builder<'_> {
+    /// The last column is read only where the capture has callers.
+    pub fn span_columns(&self) -> &'static [&'static str] {
+        &COLUMNS[..COLUMNS.len() - usize::from(self.catalog.callers.is_empty())]
+    }
+
     fn check_span(
         &mut self,
         id: u32,
@@ -70,6 +78,7 @@ impl Builder<'_> {
         let (first_erg, erg_count) = launched.unwrap_or_default();
         self.check_ergs(first_erg, erg_count)?;
         self.check_track(track)?;
+        self.check_caller(columns.caller[row])?;
         self.count_interval(start_ns, duration_ns)?;
 
         let kind = columns.kind.look_up(row, |word| word.parse().unwrap_or(SpanKind::Call) as u32);
@@ -81,15 +90,14 @@ impl Builder<'_> {
             track,
             first_erg,
             erg_count,
-            is_barrier: (kind == SpanKind::Barrier as u32).into(),
-            compiles: (kind == SpanKind::Compile as u32).into(),
+            caller_and_kind: SpanRecord::pack(columns.caller[row], kind),
         })
     }
 
     /// A span is shown among the GPU's lanes if it is a barrier, or lies on a general track of the GPU.
     fn lane_of_span(&self, span: &SpanRecord) -> LaneKey {
         let track = &self.catalog.tracks[span.track as usize];
-        let is_barrier = span.is_barrier != 0;
+        let is_barrier = span.kind() == SpanKind::Barrier;
         LaneKey {
             on_gpu: is_barrier || (track.source.is_some() && track.kind == TrackKind::Queue),
             track: Some(span.track),
@@ -103,7 +111,7 @@ impl Builder<'_> {
         let mut sorter = Sorter::new(|span: &SpanRecord| (span.start_ns, Reverse(span.duration_ns)));
         let mut names = NameTable::default();
         let tables = self.tables;
-        tables.columns::<schema::Span, _>(&COLUMNS, Columns::of, |id, columns, row| {
+        tables.columns::<schema::Span, _>(self.span_columns(), Columns::of, |id, columns, row| {
             sorter.push(self.check_span(id, columns, row, &mut names)?)
         })?;
         self.catalog.span_names = names.all;
@@ -113,7 +121,10 @@ impl Builder<'_> {
         sorter.drain(|span| {
             let lane = self.lane_of_span(&span);
             self.lanes.place(lane, stored.len() as u32, span.start_ns, span.duration_ns)?;
-            if span.compiles != 0 {
+            if span.erg_count > 0 && span.kind() == SpanKind::Call {
+                self.catalog.tracks[span.track as usize].launches = true;
+            }
+            if span.kind() == SpanKind::Compile {
                 compiles.starts_ns.push(span.start_ns);
                 compiles.ends_ns.push(span.start_ns + span.duration_ns.max(1));
             }

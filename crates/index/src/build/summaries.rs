@@ -17,6 +17,8 @@ use crate::progress::Progress;
 
 /// More lanes of threads than this would push the GPU out of sight, so they then go below it.
 const MAX_THREAD_LANES_ABOVE: usize = 6;
+/// The source of a track that holds one process's steps. Such a track stays at the top, as the frames do.
+const STEPS_SOURCE: &str = "steps";
 /// Summing up an erg takes about as long as reading this many values.
 pub const WORK_PER_ERG: usize = 6;
 
@@ -89,7 +91,10 @@ impl Builder<'_> {
     /// Each lane's number and key, in the order in which they are shown: frames, then threads, then queues with their
     /// passes above their ergs.
     fn lanes_in_order(&self) -> Vec<(usize, LaneKey)> {
-        let is_thread = |key: &LaneKey| key.kind == LaneKind::Spans && !key.on_gpu;
+        let has_steps =
+            |track: u32| self.catalog.tracks[track as usize].source.as_deref() == Some(STEPS_SOURCE);
+        let is_thread =
+            |key: &LaneKey| key.kind == LaneKind::Spans && !key.on_gpu && !key.track.is_some_and(has_steps);
         let are_threads_many =
             self.lanes.keys.iter().filter(|key| is_thread(key)).count() > MAX_THREAD_LANES_ABOVE;
         let ranks = track_ranks(&self.catalog.tracks);

@@ -58,6 +58,8 @@ arrays! {
     spans: SpanRecord,
     /// The links from spans to further ergs, sorted by their span.
     span_links: SpanLinkRecord,
+    /// The runs of ergs that spans launched, sorted by their first erg.
+    launches: LaunchRecord,
     frames: FrameRecord,
     /// The ids of each lane's events, lane after lane.
     lane_events: u32,
@@ -106,10 +108,22 @@ impl Arrays {
 
     /// All ergs that a span launched.
     pub fn launched_by(&self, span: &SpanRecord) -> Ranges {
+        self.runs_launched_by(span).collect()
+    }
+
+    /// The position in `spans` of the call that launched an erg.
+    pub fn launch_of(&self, erg: u32) -> Option<u32> {
+        let launches = self.launches();
+        let launch = launches[..launches.partition_point(|launch| launch.first_erg <= erg)].last()?;
+        (erg - launch.first_erg < launch.erg_count).then_some(launch.span)
+    }
+
+    /// The runs of ergs that a span launched. They come in any order, and may be empty.
+    pub(crate) fn runs_launched_by(&self, span: &SpanRecord) -> impl Iterator<Item = Range<u32>> {
         let links = &self.span_links()[self.span_links().partition_point(|link| link.span < span.id)..];
         let links = links.iter().take_while(|link| link.span == span.id);
         let linked = links.map(|link| link.first_erg..link.first_erg + link.erg_count);
-        linked.chain(std::iter::once(span.first_erg..span.first_erg + span.erg_count)).collect()
+        linked.chain(std::iter::once(span.first_erg..span.first_erg + span.erg_count))
     }
 
     pub fn ergs_by_time(&self) -> TimeTree<'_, impl Fn(usize) -> TimeBounds> {

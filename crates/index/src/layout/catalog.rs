@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use ergscope_api::memory::MemoryPool;
 use ergscope_api::{Colour, Lane};
+use ergscope_model::callers::CallerKind;
 use ergscope_model::driver::Resources;
 use ergscope_model::{CommandId, ErgKind, Notice, PassKind, PathId, ProgramId, ShaderId, TrackKind};
 use ergscope_shader::Analysed;
@@ -17,6 +19,10 @@ pub struct Catalog {
     /// Parents come before their children, and the root first.
     pub paths: Vec<PathEntry>,
     pub commands: Vec<String>,
+    /// The nodes of the call tree. Parents come before their children.
+    pub callers: Vec<CallerEntry>,
+    /// Each name and each file that a caller has, once.
+    pub caller_names: Vec<String>,
     /// Each name that a span has, once.
     pub span_names: Vec<String>,
     pub classes: Vec<ErgClass>,
@@ -31,7 +37,9 @@ pub struct Catalog {
     pub median_frame_ns: Option<u64>,
     /// The frame that the viewer shows first.
     pub typical_frame: Option<u32>,
+    /// The hardware's counters. Those of memory are in `memory_pools`.
     pub counters: Vec<CounterEntry>,
+    pub memory_pools: Vec<PoolEntry>,
     /// The mean length of a sample of the first fast counter.
     pub interval_ns: Option<u64>,
     /// The names of the stall reasons.
@@ -53,6 +61,24 @@ pub struct ProcessEntry {
     pub rank: Option<u32>,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct CallerEntry {
+    pub parent: Option<u32>,
+    pub kind: CallerKind,
+    /// The name and the file are positions in the catalog's `caller_names`.
+    pub name: u32,
+    pub file: Option<u32>,
+    pub line: Option<u32>,
+    pub is_library: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PoolEntry {
+    pub pool: MemoryPool,
+    /// The counter that follows its level.
+    pub counter: CounterEntry,
+}
+
 /// A queue, a thread, or any other source of events.
 #[derive(Serialize, Deserialize)]
 pub struct TrackEntry {
@@ -64,9 +90,11 @@ pub struct TrackEntry {
     pub parent: Option<u32>,
     /// Where the events come from, if not from one thread or one queue.
     pub source: Option<String>,
+    /// Whether any of its spans launched an erg.
+    pub launches: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CounterEntry {
     pub name: String,
     pub unit: String,
@@ -76,7 +104,7 @@ pub struct CounterEntry {
     pub process: Option<u32>,
     /// Whether the samples add up, and are not averaged.
     pub is_total: bool,
-    /// Whether the counter is one of the board's readings.
+    /// Whether the counter is one of the board's readings, or a level of memory.
     pub is_slow: bool,
     /// Whether the capture kept only the first seven digits of some of its counts.
     pub is_rounded: bool,
@@ -111,6 +139,8 @@ pub struct ErgClass {
     /// A bit for each shader of the program whose invocations are known.
     pub counted: u8,
     pub split: TimeSplit,
+    /// Whether the ergs' arguments say that they copy from or to pageable memory.
+    pub is_pageable: bool,
 }
 
 impl ErgClass {

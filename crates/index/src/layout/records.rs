@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use ergscope_model::SpanKind;
 
 use crate::time_sum::Work;
 
@@ -20,8 +21,8 @@ pub fn optional_id(stored: u32) -> Option<u32> {
     (stored != NO_ID).then_some(stored)
 }
 
-/// The ergs of one class that lie directly in one path. Every term of a selection, but for a range of ids, takes
-/// whole groups.
+/// The ergs of one class, one caller and one process that lie directly in one path. Every term of a selection, but
+/// for a range of ids, takes whole groups.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct ErgGroup {
@@ -38,6 +39,10 @@ pub struct ErgGroup {
     pub words: u32,
     /// How many ergs of the capture are in the group.
     pub ergs: u32,
+    /// The innermost node of the stack that launched the ergs, or `NO_ID`.
+    pub caller: u32,
+    /// The process of the ergs' queue, or `NO_ID`.
+    pub process: u32,
 }
 
 /// One run of a pass, or one submit.
@@ -86,9 +91,47 @@ pub struct SpanRecord {
     pub erg_count: u32,
     /// The span's position in the capture's table. The index holds spans in another order.
     pub id: u32,
-    pub is_barrier: u16,
-    /// 1 if the call compiled shaders, and else 0.
-    pub compiles: u16,
+    /// The caller and the kind share one word, so that a capture without callers pays nothing for them.
+    pub(crate) caller_and_kind: u32,
+}
+
+/// A span's kind takes this many of the lowest bits of its word.
+const SPAN_KIND_BITS: u32 = 3;
+/// The ids of callers are below this number, which in a span's word stands for none.
+pub const MAX_CALLERS: u32 = NO_ID >> SPAN_KIND_BITS;
+
+impl SpanRecord {
+    /// `caller` may be `NO_ID`, and `kind` is a position in `SpanKind::ALL`.
+    pub(crate) fn pack(caller: u32, kind: u32) -> u32 {
+        const { assert!(SpanKind::ALL.len() <= 1 << SPAN_KIND_BITS) };
+        caller << SPAN_KIND_BITS | kind
+    }
+
+    #[inline]
+    pub fn kind(&self) -> SpanKind {
+        SpanKind::ALL[(self.caller_and_kind % (1 << SPAN_KIND_BITS)) as usize]
+    }
+
+    /// The innermost node of the stack that made the call, or that the sample found.
+    #[inline]
+    pub fn caller(&self) -> Option<u32> {
+        Some(self.caller_and_kind >> SPAN_KIND_BITS).filter(|&caller| caller < MAX_CALLERS)
+    }
+
+    #[inline]
+    pub fn end_ns(&self) -> u64 {
+        self.start_ns + self.duration_ns
+    }
+}
+
+/// A run of ergs, and the innermost span that launched it.
+#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct LaunchRecord {
+    pub first_erg: u32,
+    pub erg_count: u32,
+    /// A position in the array `spans`.
+    pub span: u32,
 }
 
 /// Some ergs that a span launched, besides those that its own record names.

@@ -107,6 +107,12 @@ impl<'a> CounterSeries<'a> {
             .sum()
     }
 
+    /// The highest value of the samples that lie at least partly in a time.
+    pub fn highest(&self, ns: &Range<u64>) -> Option<f64> {
+        let samples = self.samples.get(self.overlapping(ns))?.iter();
+        samples.filter(|sample| sample.weight > 0.0).map(|sample| sample.value).reduce(f64::max)
+    }
+
     /// Sums up the samples at these positions through the running sums. It equals [`SampleSum::of`].
     pub fn sum(&self, positions: Range<usize>) -> SampleSum {
         let first = positions.start.div_ceil(SAMPLES_PER_SUM);

@@ -2,9 +2,10 @@
 
 use ergscope_api::Term;
 
+use super::callers::{caller_term_name, taken_callers};
 use crate::error::{Error, Result};
 use crate::index::Index;
-use crate::layout::ErgClass;
+use crate::layout::{ErgClass, ErgGroup};
 use crate::ranges::Ranges;
 
 /// For each erg group, whether any of the terms takes it. The result is `None` where all terms name ids.
@@ -30,17 +31,22 @@ pub fn groups_of(index: &Index, terms: &[Term]) -> Option<Vec<bool>> {
             Term::Shader(shader) => index.shaders_of(class).contains(shader),
             Term::Program(program) => class.program == Some(*program),
             Term::Command(command) => class.command == *command,
-            Term::Pass(_) | Term::Ergs(_) => false,
+            Term::Pass(_) | Term::Ergs(_) | Term::Caller(..) | Term::Process(_) => false,
         })
     };
     let taken: Vec<_> = index.catalog.classes.iter().map(takes).collect();
-    Some(
-        index
-            .groups()
-            .iter()
-            .map(|group| is_under_a_term[group.path as usize] || taken[group.class as usize])
-            .collect(),
-    )
+    let callers = taken_callers(index, terms);
+    let processes: Vec<_> = terms
+        .iter()
+        .filter_map(|term| if let Term::Process(process) = term { Some(*process) } else { None })
+        .collect();
+    let is_taken = |group: &ErgGroup| {
+        is_under_a_term[group.path as usize]
+            || taken[group.class as usize]
+            || callers.get(group.caller as usize) == Some(&true)
+            || processes.contains(&group.process)
+    };
+    Some(index.groups().iter().map(is_taken).collect())
 }
 
 /// The ergs that the terms name by their ids.
@@ -59,6 +65,8 @@ pub fn term_name(index: &Index, term: &Term) -> Result<String> {
         Term::Pass(path) => catalog.paths.get(path.index()).map(|_| index.path_text(*path)),
         Term::Program(id) => catalog.programs.get(id.index()).map(|program| index.program_name(program)),
         Term::Command(id) => catalog.commands.get(id.index()).cloned(),
+        Term::Caller(matching, node) => caller_term_name(index, *matching, *node),
+        Term::Process(id) => catalog.processes.get(*id as usize).map(|_| index.process_name(*id)),
         Term::Ergs(ids) if ids.start >= index.erg_count() => {
             let count = ergscope_model::units::counted(index.erg_count(), "erg");
             return Err(Error::NotFound(format!(

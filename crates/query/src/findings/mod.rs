@@ -27,7 +27,7 @@ pub(crate) fn finding(
 ) -> Finding {
     let title = kind.title().to_owned();
     let advice = kind.advice().to_owned();
-    Finding { kind, title, subject, shader: None, time_ns, evidence, advice, selection }
+    Finding { kind, title, subject, caller: None, shader: None, time_ns, evidence, advice, selection }
 }
 
 pub(crate) fn measured(name: &str, value: f64, unit: &str) -> Evidence {

@@ -1,5 +1,7 @@
 //! The counters of a selection, and their graphs over time.
 
+use std::ops::Range;
+
 use ergscope_api::Selection;
 use ergscope_api::counters::{CounterRow, Counters, GraphQuery, Graphs};
 use ergscope_capture::schema::F32_DIGITS;
@@ -24,6 +26,17 @@ fn true_digits(counter: &CounterEntry, value: f64) -> f64 {
     } else {
         value
     }
+}
+
+/// The times of a graph's buckets. None of them is empty.
+pub(crate) fn buckets_of(query: &GraphQuery) -> impl ExactSizeIterator<Item = Range<u64>> + use<> {
+    let GraphQuery { from_ns, to_ns, buckets } = *query;
+    let buckets = buckets.clamp(1, MAX_BUCKETS);
+    let edge = move |bucket: u32| {
+        from_ns
+            + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets)) as u64
+    };
+    (0..buckets).map(move |bucket| edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1)))
 }
 
 impl Analysis {
@@ -69,21 +82,14 @@ impl Analysis {
     }
 
     /// The mean of each counter in equal buckets of time. A bucket has the samples that overlap it.
-    pub fn graphs(&self, &GraphQuery { from_ns, to_ns, buckets }: &GraphQuery) -> Graphs {
-        let buckets = buckets.clamp(1, MAX_BUCKETS);
-        let edge = |bucket: u32| {
-            from_ns
-                + (u128::from(to_ns.saturating_sub(from_ns)) * u128::from(bucket) / u128::from(buckets))
-                    as u64
-        };
+    pub fn graphs(&self, query: &GraphQuery) -> Graphs {
         let graph = |counter: &CounterEntry| {
             let series = self.index.counter_series(counter);
-            let value = |bucket| {
-                let ns = edge(bucket)..edge(bucket + 1).max(edge(bucket).saturating_add(1));
-                series.sum(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean))
-            };
-            (0..buckets).map(value).collect()
+            let value =
+                |ns| series.sum(series.overlapping(&ns)).value().map(|mean| true_digits(counter, mean));
+            buckets_of(query).map(value).collect()
         };
-        Graphs { from_ns, to_ns, values: self.index.catalog.counters.iter().map(graph).collect() }
+        let values = self.index.catalog.counters.iter().map(graph).collect();
+        Graphs { from_ns: query.from_ns, to_ns: query.to_ns, values }
     }
 }

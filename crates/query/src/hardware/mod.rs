@@ -6,6 +6,7 @@ mod heat;
 mod stalls;
 mod windows;
 
+pub(crate) use counters::buckets_of;
 use ergscope_api::Scope;
 use ergscope_index::ResolvedScope;
 pub use gather::{Gathered, by_shader, whole};

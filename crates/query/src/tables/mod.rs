@@ -9,12 +9,12 @@ mod spill;
 use std::io;
 
 use ergscope_api::rays::RaysQuery;
-use ergscope_api::table::{RowOrder, Table, TableName, TableSubject};
+use ergscope_api::table::{RowOrder, Table, TableName, TableSubject, byte_size};
 use ergscope_api::{
-    Selection, counters, crash, experiment, findings, rays, report, shaders, stalls, targets,
+    Selection, callers, counters, crash, experiment, findings, memory, rays, report, shaders, stalls, targets,
 };
-use ergscope_index::SelectedErgs;
-use ergscope_model::units::{counted, time};
+use ergscope_index::{NO_ID, SelectedErgs, TimeSum};
+use ergscope_model::units::{counted, time, time_or_unknown};
 pub(crate) use export::CsvLines;
 pub use export::export_writer;
 use serde::Serialize;
@@ -98,6 +98,10 @@ impl Analysis {
     pub fn write_table(&self, request: &TableRequest, output: &mut impl TableOutput) -> Result<()> {
         let selection = &request.selection;
         let mut output = OrderedOutput { output, order: &request.order };
+        let keys = &request.subject.group_by.0;
+        if !keys.is_empty() && !matches!(request.table, TableName::Ergs | TableName::Resources) {
+            return Err(Error::NotFound("only the tables ergs and resources can be grouped".into()));
+        }
         match request.table {
             TableName::Summary => {
                 let mut summary = self.summary(selection)?;
@@ -114,6 +118,19 @@ impl Analysis {
             TableName::Passes => {
                 output.notes(self.note_on_ergs_outside_passes(selection)?);
                 output.write(&report::PASSES, self.passes(selection)?)
+            }
+            TableName::Callers => {
+                output.notes(self.note_on_ergs_without_callers(selection)?);
+                output.write(&callers::CALLERS, self.callers(selection)?)
+            }
+            TableName::Idle | TableName::Processes => Ok(()),
+            TableName::Resources => {
+                output.notes([self.note_on_memory(selection)]);
+                match keys.is_empty() {
+                    true => output.write(&memory::RESOURCES, self.resources(&selection.terms)?),
+                    false => output
+                        .write(&report::resource_groups(keys), self.resource_groups(&selection.terms, keys)?),
+                }
             }
             TableName::Shaders => output.write(&shaders::SHADERS, self.shaders(selection)?),
             TableName::Programs => output.write(&shaders::PROGRAMS, self.programs(selection)?),
@@ -224,6 +241,33 @@ impl Analysis {
         };
         let note = format!("In no pass, and so in no row: {}{with_time}.", counted(ergs.count, "erg"));
         Ok((ergs.count > 0).then_some(note))
+    }
+
+    fn note_on_ergs_without_callers(&self, selection: &Selection) -> Result<Option<String>> {
+        let mut ergs = TimeSum::default();
+        SelectedErgs::new(&self.index, selection)?.for_each_group(|total| {
+            if total.group.caller == NO_ID {
+                ergs += total.ergs;
+            }
+        });
+        let count = counted(ergs.count, "erg");
+        let gpu_time = time_or_unknown(ergs.measured_ns());
+        Ok((ergs.count > 0).then(|| format!("Without a caller, and so in no row: {count}, with {gpu_time}.")))
+    }
+
+    fn note_on_memory(&self, selection: &Selection) -> String {
+        let Some((_, pool)) = crate::memory::highest_pool(&self.index, &selection.terms) else {
+            return "This capture holds no allocations.".to_owned();
+        };
+        let peak = format!(
+            "These were alive at the peak, which was {} at {}.",
+            byte_size(pool.peak_bytes),
+            time(pool.peak_ns as f64)
+        );
+        match pool.unlisted_bytes {
+            0 => peak,
+            bytes => format!("{peak} Allocated before the capture, and so in no row: {}.", byte_size(bytes)),
+        }
     }
 
     /// The render targets. It is an error if there are none.

@@ -46,7 +46,7 @@ fn untimed(ergs: u32) -> Option<String> {
     (ergs > 0).then(|| count(ergs))
 }
 
-fn erg_facts(ErgDetails { row, shader_names }: &ErgDetails) -> Facts {
+fn erg_facts(ErgDetails { row, shader_names, .. }: &ErgDetails) -> Facts {
     let shaders: Vec<_> =
         row.shaders.iter().zip(shader_names).map(|(id, name)| format!("{id} {name}")).collect();
     facts([

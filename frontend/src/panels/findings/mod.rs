@@ -23,7 +23,7 @@ pub const PANEL: PanelDefinition = PanelDefinition {
 };
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
-    let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection } = finding;
+    let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection, .. } = finding;
     let linked = ViewState { selection: selection.clone(), shader, ..store.state.get_untracked() };
     let shown = match subject.split_once(' ').filter(|_| shader.is_some()) {
         Some((id, name)) => format!("{id} {}", short(name)),

@@ -1,5 +1,9 @@
 //! Names cut down to what tells them apart, for where there is little room.
 
+mod kernels;
+
+pub use kernels::{distinct_kernels, kernel};
+
 /// A Vulkan command without its prefix, or a C++ function without its return type and namespaces.
 pub fn short(name: &str) -> &str {
     let mut rest = name.strip_prefix("vkCmd").unwrap_or(name);
