@@ -55,6 +55,9 @@ pub struct Flags {
     /// Do not count the vertices and invocations of each erg, by which its time is split between its shaders
     #[arg(long)]
     no_statistics: bool,
+    /// Leave out the callers of CUDA's ergs, the samples of stacks and the use of memory
+    #[arg(long)]
+    no_callers: bool,
     /// Keep the driver's own code of each shader, where it shows it; the driver may then skip its cache
     #[arg(long)]
     driver_code: bool,
@@ -155,6 +158,7 @@ impl Flags {
             // Their cost would be in every time of an experiment, and no change could save it. A crash report must
             // disturb little.
             statistics: !self.no_statistics && self.experiment.is_none() && hang_after.is_none(),
+            callers: !self.no_callers,
             experiment: self.experiment.map(|experiment| Experiment { rounds: self.rounds, ..experiment }),
             driver_code: self.driver_code,
             structures: self.structures,

@@ -41,6 +41,7 @@ fn for_each_object(work: &Work, mut visit: impl FnMut(ObjectKey)) {
         }
         Work::QueueLabel { queue, .. } => visit(*queue),
         Work::Span(span) => visit(span.thread),
+        Work::Memory(change) => visit(change.device),
         Work::Launch(launch) => {
             let streams = launch.ergs.iter().map(|erg| erg.stream);
             streams.chain(launch.call.as_ref().map(|call| call.thread)).for_each(visit);

@@ -41,6 +41,7 @@ pub fn is_lasting(kind: NoticeKind) -> bool {
             | NotReplaced
             | ProbeFault
             | NoCuda
+            | NoCallers
             | NoStalls
             | Serialised
     )
@@ -85,12 +86,16 @@ impl Catalog {
                 _ = self.names.insert(key, name)
             }
             Definition::Process(..)
+            | Definition::Rank(..)
             | Definition::Counter { .. }
             | Definition::SamplerPreempted
             | Definition::Cubin { .. } => {
                 self.common_definitions.push(definition);
             }
-            Definition::Name(..) | Definition::StructureDestroyed { .. } | Definition::SkippedBuilds(..) => {}
+            Definition::Name(..)
+            | Definition::StructureDestroyed { .. }
+            | Definition::SkippedBuilds(..)
+            | Definition::SkippedMemory(_) => {}
         }
     }
 
@@ -214,8 +219,8 @@ impl Catalog {
             return;
         };
         match &mut object {
-            Object::Queue { device, .. } => {
-                self.collect_definitions(key.connection.key(*device), defined, definitions)
+            Object::Queue { device: parent, .. } | Object::StackSamples { thread: parent } => {
+                self.collect_definitions(key.connection.key(*parent), defined, definitions)
             }
             Object::Program { stages, .. } => {
                 for stage in stages {

@@ -146,7 +146,7 @@ fn tagged_ergs(frame: &Frame, rows: &[Erg], paths: &[Arc<str>]) -> Vec<TaggedErg
                 }
             }
             Work::Launch(launch) => rows = rows.as_slice()[launch.ergs.len()..].iter(),
-            Work::QueueLabel { .. } | Work::Span(_) => {}
+            Work::QueueLabel { .. } | Work::Span(_) | Work::Memory(_) => {}
         }
     }
     tagged

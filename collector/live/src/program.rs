@@ -123,7 +123,7 @@ impl RunningProgram {
     /// Fails unless the probes count frames as the recorder does, which `feature` depends on.
     pub fn require_probe_frames(&self, feature: &str) -> Result<(), String> {
         match self.activity.lock().frame_source {
-            Some(FrameSource::Ranges) => {
+            Some(FrameSource::Ranges | FrameSource::Pattern) => {
                 Err(format!("{feature} is for Vulkan and OpenGL, and these frames are CUDA's"))
             }
             Some(FrameSource::NamedWork) => Err(format!(

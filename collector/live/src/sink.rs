@@ -103,7 +103,7 @@ impl<'a> LiveSink<'a> {
             Work::Launch(launch) if !launch.ergs.is_empty() => {
                 self.first_work.get_or_insert(FirstWork { at_ns: now_ns, is_cuda: true });
             }
-            Work::Launch(_) | Work::QueueLabel { .. } | Work::Span(_) => {}
+            Work::Launch(_) | Work::QueueLabel { .. } | Work::Span(_) | Work::Memory(_) => {}
         }
         self.buffer.add_work(work);
         if self.is_in_first_frame {
@@ -189,7 +189,7 @@ impl RecordSink for LiveSink<'_> {
                 let detail = "live graphs and captures follow the frames of Vulkan or OpenGL";
                 self.add_notice(NoticeCount::new(NoticeKind::NoCuda, detail, 1));
             }
-            Item::UnframedWork(_) => {}
+            Item::UnframedWork(_) | Item::ProfilerStart { .. } => {}
             Item::FrameEnd(bounds) => self.end_frame(bounds),
             Item::NewFrameSource(_) => self.is_in_first_frame = true,
             Item::Samples(samples) => {

@@ -21,9 +21,10 @@ pub use clock_pair::{ClockPair, unix_ns};
 #[cfg(target_os = "linux")]
 pub use linux::{
     clock::{ThreadCpuClock, now_ns},
-    libraries::{find_loaded_library, find_loaded_symbol, is_library_symbol_loaded, kernel_driver_version, locate_code},
+    libraries::{
+        find_loaded_library, find_loaded_symbol, is_library_symbol_loaded, kernel_driver_version, locate_code,
+    },
     memory::{MemoryReader, read_memory},
-    unwinding::{NativeFrame, native_stack},
     process::{at_exit, in_forked_child, is_under_wine, program_name},
     signals::before_termination,
     socket::Socket,
@@ -31,4 +32,5 @@ pub use linux::{
         at_thread_exit, is_main_thread, only_probe_threads_remain, spawn_without_signals, thread_id,
         thread_name, thread_name_of,
     },
+    unwinding::{NativeFrame, native_stack},
 };

@@ -13,14 +13,21 @@ pub struct CallerId(pub NonZeroU32);
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Level {
     /// `file` is the path that Python has, which the recorder shortens.
-    Python { function: String, file: String, line: Option<u32> },
+    Python {
+        function: String,
+        file: String,
+        line: Option<u32>,
+    },
     /// The path of an `nn.Module` in its model, or a scope of JAX.
     Module(String),
     Operator(String),
     /// An [`ergscope_model::callers::Shapes`] as text.
     Shapes(String),
     /// A call in compiled code, by the address that the file's symbols give it. The recorder finds its name.
-    Native { file: PathBuf, address: u64 },
+    Native {
+        file: PathBuf,
+        address: u64,
+    },
 }
 
 /// What a process knows about the job that it is part of.

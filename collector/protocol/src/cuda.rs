@@ -86,7 +86,10 @@ pub enum Activity {
 impl Activity {
     /// Whether the activity comes with every launch. No later one refers to such an activity, so it may be dropped.
     pub fn is_frequent(&self) -> bool {
-        matches!(self, Self::Call(_) | Self::Work(_) | Self::Stall(_) | Self::StackSample(_) | Self::Memory(_))
+        matches!(
+            self,
+            Self::Call(_) | Self::Work(_) | Self::Stall(_) | Self::StackSample(_) | Self::Memory(_)
+        )
     }
 }
 
@@ -147,10 +150,23 @@ pub struct Work {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum WorkKind {
-    Kernel { kernel: Kernel, grid: [u32; 3], block: [u32; 3], dynamic_shared_bytes: u32, graph: Option<u32> },
+    Kernel {
+        kernel: Kernel,
+        grid: [u32; 3],
+        block: [u32; 3],
+        dynamic_shared_bytes: u32,
+        graph: Option<u32>,
+    },
     /// `is_pageable` is `None` unless one side is the host's memory.
-    Copy { direction: Cow<'static, str>, bytes: u64, is_pageable: Option<bool> },
-    Set { value: u32, bytes: u64 },
+    Copy {
+        direction: Cow<'static, str>,
+        bytes: u64,
+        is_pageable: Option<bool>,
+    },
+    Set {
+        value: u32,
+        bytes: u64,
+    },
 }
 
 /// What identifies a kernel. Code generators reuse a name for different code, which the other fields mostly tell

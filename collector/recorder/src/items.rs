@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ergscope_capture::builder::CpuRange;
+use ergscope_model::callers::CallerKind;
 use ergscope_model::crash::Loss;
 use ergscope_model::driver::Resources;
 use ergscope_model::experiment::Change;
@@ -43,6 +44,11 @@ pub enum Item {
     FrameEnd(FrameBounds),
     /// The program has shown a better kind of frame boundary. The frames so far were only the start of frame 0.
     NewFrameSource(FrameSource),
+    /// The program has called `cudaProfilerStart`. The first time, the work so far turns out to be unwanted.
+    ProfilerStart {
+        at_ns: u64,
+        is_first: bool,
+    },
     Samples(CounterSamples),
     Notice(NoticeCount),
     /// A process has ended before all of its work was reported.
@@ -65,6 +71,8 @@ pub enum Item {
 #[derive(Debug, Clone)]
 pub enum Definition {
     Process(ConnectionId, ProcessInfo),
+    /// The rank of a connection's process in a distributed job.
+    Rank(ConnectionId, u32),
     Object(ObjectKey, Object),
     /// The user's name for an object.
     Name(ObjectKey, String),
@@ -87,6 +95,8 @@ pub enum Definition {
     },
     /// The acceleration structures that were built in frames which a filter left out.
     SkippedBuilds(ConnectionId, Vec<StructureBuild>),
+    /// An allocation, or its end, in a frame that a filter left out.
+    SkippedMemory(MemoryUse),
 }
 
 /// An object of the program. The ids in it belong to the same connection.
@@ -105,6 +115,12 @@ pub enum Object {
         os_id: u32,
         name: String,
     },
+    /// The samples of a thread's stack.
+    StackSamples {
+        thread: ObjectId,
+    },
+    /// The steps of one process among several.
+    Steps,
     Module(ShaderModule),
     Program {
         stages: Vec<ProgramStage>,
@@ -153,6 +169,7 @@ pub enum Work {
     },
     Span(CpuSpan),
     Launch(Launch),
+    Memory(MemoryUse),
 }
 
 /// One submit of Vulkan or OpenGL.
@@ -189,6 +206,32 @@ pub struct CpuSpan {
     pub end_ns: u64,
     /// The number of the [`Submit`] that the call made. That submit comes before the span.
     pub submit: Option<u64>,
+    pub caller: Option<Arc<Caller>>,
+}
+
+/// The innermost level of a stack. See [`ergscope_capture::schema::Caller`] for most fields.
+#[derive(Debug)]
+pub struct Caller {
+    /// Callers are numbered in the order in which they were made, among all processes.
+    pub number: usize,
+    pub parent: Option<Arc<Caller>>,
+    pub kind: CallerKind,
+    pub name: Arc<str>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub is_library: bool,
+    /// The path of the innermost module in the stack.
+    pub module: Option<Arc<str>>,
+    /// Whether the stack passes through a compiler or its autotuner.
+    pub is_compiling: bool,
+}
+
+/// An allocation of GPU memory, or its end.
+#[derive(Debug, Clone)]
+pub struct MemoryUse {
+    pub device: ObjectKey,
+    pub caller: Option<Arc<Caller>>,
+    pub activity: cuda::MemoryUse,
 }
 
 /// One call of CUDA, and the work that it started. Either may be missing.
@@ -210,6 +253,7 @@ pub struct CudaErg {
     pub stream: ObjectKey,
     /// `None` for a copy or a memset.
     pub kernel: Option<Arc<Kernel>>,
+    pub caller: Option<Arc<Caller>>,
     pub activity: cuda::Work,
 }
 

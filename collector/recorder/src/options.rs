@@ -30,6 +30,8 @@ pub struct Options {
     pub frame_end: Option<String>,
     /// Whether ergs get pipeline statistics.
     pub statistics: bool,
+    /// Whether CUDA's ergs get their callers, and its memory is followed.
+    pub callers: bool,
     /// Whether the driver is asked for the text of its machine code.
     pub driver_code: bool,
     /// Whether the inputs of acceleration structures are read.
@@ -78,6 +80,7 @@ impl Options {
             api: Some(self.api).filter(|&api| api != Api::Auto),
             stalls: self.stalls,
             no_statistics: !self.statistics,
+            no_callers: !self.callers,
             driver_code: self.driver_code,
             structures: self.structures,
             replaced_shaders: self.replacements.iter().map(|replacement| replacement.hash.clone()).collect(),

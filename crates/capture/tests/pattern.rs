@@ -77,3 +77,10 @@ fn what_does_not_repeat_has_no_steps() {
         assert_eq!(step_lengths(run), [0; 0], "{run}");
     }
 }
+
+#[test]
+fn replays_of_a_captured_step_count_although_the_optimizer_marks_none() {
+    let step = format!("{} loss adam ", layers_with_modules(4));
+    let run = format!("{} ! {}", format!("{step} ! ").repeat(3), step.repeat(30));
+    assert_eq!(step_lengths(&run).len(), 33);
+}

@@ -24,6 +24,7 @@ pub struct RecordingOptions {
     pub api: Option<Api>,
     pub stalls: bool,
     pub no_statistics: bool,
+    pub no_callers: bool,
     pub driver_code: bool,
     pub structures: bool,
     /// The starts of the hashes that `--replace-shader` named.
@@ -85,6 +86,7 @@ impl From<Texts> for RecordingOptions {
             api: take_parsed(&mut texts, "api"),
             stalls: texts.remove("stalls").is_some(),
             no_statistics: texts.remove("statistics").is_some(),
+            no_callers: texts.remove("callers").is_some(),
             driver_code: texts.remove("driver_code").is_some(),
             structures: texts.remove("structures").is_some(),
             replaced_shaders: replaced_shaders.split_whitespace().map(str::to_owned).collect(),
@@ -121,6 +123,7 @@ impl From<RecordingOptions> for Texts {
             ("api", options.api.map(|api| api.to_string())),
             ("stalls", flag(options.stalls)),
             ("statistics", options.no_statistics.then(|| "off".to_owned())),
+            ("callers", options.no_callers.then(|| "off".to_owned())),
             ("driver_code", flag(options.driver_code)),
             ("structures", flag(options.structures)),
             ("replace_shader", Some(options.replaced_shaders.join(" ")).filter(|text| !text.is_empty())),

@@ -37,7 +37,10 @@ pub fn follow_pytorch() -> Option<()> {
     let original: PyTorchReport = *unsafe { library.get(PYTORCH_REPORT.as_bytes()) }.ok()?;
     ORIGINAL_REPORT.set(original).ok()?;
     let replacement = on_pytorch_report as PyTorchReport as usize;
-    interpose::redirect_imports(&[Hook { name: PYTORCH_REPORT, original: original as usize, replacement }], true);
+    interpose::redirect_imports(
+        &[Hook { name: PYTORCH_REPORT, original: original as usize, replacement }],
+        true,
+    );
     Some(())
 }
 
@@ -62,7 +65,15 @@ unsafe extern "C-unwind" fn on_pytorch_report(
 fn report(allocator: Allocator, device: u32, address: u64, allocated_bytes: Option<u64>, total_bytes: u64) {
     let caller = allocated_bytes.and_then(|_| callers::current());
     let at_ns = now_ns();
-    pending::push(Activity::Memory(MemoryUse { allocator, device, at_ns, address, allocated_bytes, total_bytes, caller }));
+    pending::push(Activity::Memory(MemoryUse {
+        allocator,
+        device,
+        at_ns,
+        address,
+        allocated_bytes,
+        total_bytes,
+        caller,
+    }));
 }
 
 /// What a function of the driver does to GPU memory, which also says what its first arguments are.
@@ -79,7 +90,9 @@ pub enum DriverEffect {
 impl DriverEffect {
     pub fn of_function(name: &str) -> Option<Self> {
         match name.trim_end_matches("_ptsz") {
-            "cuMemAlloc_v2" | "cuMemAllocManaged" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => Some(Self::Allocates),
+            "cuMemAlloc_v2" | "cuMemAllocManaged" | "cuMemAllocAsync" | "cuMemAllocFromPoolAsync" => {
+                Some(Self::Allocates)
+            }
             "cuMemAllocPitch_v2" => Some(Self::AllocatesRows),
             "cuMemFree_v2" | "cuMemFreeAsync" => Some(Self::Frees),
             _ => None,
@@ -100,7 +113,8 @@ static DRIVER_MEMORY: LazyLock<Mutex<DriverMemory>> = LazyLock::new(Mutex::defau
 fn device_of(context: usize) -> Option<u32> {
     let mut device = 0;
     // SAFETY: the types are those of `cupti_activity.h`, and the context is live during the call.
-    unsafe { call!(crate::cupti().ok()?, cuptiGetDeviceId(context => usize, &raw mut device => *mut u32)) }.ok()?;
+    unsafe { call!(crate::cupti().ok()?, cuptiGetDeviceId(context => usize, &raw mut device => *mut u32)) }
+        .ok()?;
     Some(device)
 }
 

@@ -61,7 +61,8 @@ impl FunctionRole {
             waits: waits || is_blocking_copy,
             memory: DriverEffect::of_function(name),
             is_traced: activity::is_wanted(name),
-            sets_profiling: starts_with(&["cuProfilerStart", "cuProfilerStop"]).then(|| name.ends_with("Start")),
+            sets_profiling: starts_with(&["cuProfilerStart", "cuProfilerStop"])
+                .then(|| name.ends_with("Start")),
         }
     }
 }

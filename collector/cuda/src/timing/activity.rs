@@ -100,9 +100,7 @@ pub fn start(cupti: Cupti) -> Result<()> {
         let all = [DRIVER, RUNTIME]
             .into_iter()
             .flat_map(|kind| functions(cupti, kind).map(move |(number, name)| ((kind, number), name)));
-        all.filter(|(_, name)| is_wanted(name))
-            .map(|(key, name)| (key, plain_name(name.leak())))
-            .collect()
+        all.filter(|(_, name)| is_wanted(name)).map(|(key, name)| (key, plain_name(name.leak()))).collect()
     });
     let all_calls: &[u32] = if can_choose_calls(cupti) { &[] } else { &[RUNTIME, DRIVER] };
     // SAFETY: the types are those of `cupti_activity.h`, and the callbacks live as long as the process.

@@ -6,7 +6,10 @@ const CONTINUE: c_int = 0;
 const END_OF_STACK: c_int = 5;
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
+    fn _Unwind_Backtrace(
+        visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        data: *mut c_void,
+    ) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
 }
@@ -24,7 +27,10 @@ pub fn native_stack(max_frames: usize) -> Vec<NativeFrame> {
     unsafe extern "C" fn visit(context: *mut c_void, frames: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes its context, and the pointer from below.
         let (frames, frame) = unsafe {
-            let frame = NativeFrame { return_address: _Unwind_GetIP(context), stack_pointer: _Unwind_GetCFA(context) };
+            let frame = NativeFrame {
+                return_address: _Unwind_GetIP(context),
+                stack_pointer: _Unwind_GetCFA(context),
+            };
             (&mut *frames.cast::<Vec<NativeFrame>>(), frame)
         };
         if frame.return_address == 0 || frames.len() == frames.capacity() {

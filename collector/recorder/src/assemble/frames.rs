@@ -15,6 +15,8 @@ pub struct Frames {
     pub source: Option<FrameSource>,
     /// How many frames snapshots have slowed.
     pub disturbed_frames: u64,
+    /// Where frame 0 starts, which is later than the capture if the program starts the profiler itself.
+    first_start_ns: u64,
     open_frame_start_ns: u64,
     open_frame_has_snapshots: bool,
     /// Until this time, snapshots have kept the machine busy. A frame that starts earlier is slowed too.
@@ -27,6 +29,11 @@ impl Frames {
     /// The next frame starts here, after some that were left out.
     pub fn resume(&mut self, start_ns: u64) {
         self.open_frame_start_ns = start_ns;
+    }
+
+    /// All frames so far have been discarded, and frame 0 starts here.
+    pub fn restart(&mut self, start_ns: u64) {
+        *self = Self { first_start_ns: start_ns, open_frame_start_ns: start_ns, ..Self::default() };
     }
 
     pub fn disturb(&mut self, until_ns: u64) {
@@ -83,6 +90,6 @@ impl Frames {
         self.source = None;
         self.open_frame_has_snapshots |= self.disturbed_frames > 0;
         self.disturbed_frames = 0;
-        self.open_frame_start_ns = 0;
+        self.open_frame_start_ns = self.first_start_ns;
     }
 }

@@ -3,11 +3,13 @@
 //! The builder gives out ids, nests passes and closes frames. The [`Assembler`] translates for it: from the program's
 //! objects to the builder's handles, and from the host's clock to the capture's.
 
+mod callers;
 mod counters;
 mod crash;
 mod driver;
 mod frames;
 mod kernels;
+mod launches;
 mod notices;
 mod programs;
 mod snapshots;
@@ -19,6 +21,7 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::path::PathBuf;
 
+use callers::CallerHandles;
 use counters::Counters;
 use crash::CrashReport;
 use ergscope_capture::builder::{NewSpan, TrackHandle};
@@ -40,8 +43,7 @@ use tracks::Tracks;
 
 use crate::frames::Frame;
 use crate::items::{
-    ConnectionId, CpuSpan, Definition, FrameBounds, Item, Launch, NoticeCount, Object, ObjectKey, Submit,
-    Work,
+    ConnectionId, CpuSpan, Definition, FrameBounds, Item, NoticeCount, Object, ObjectKey, Submit, Work,
 };
 use crate::options::Options;
 
@@ -66,6 +68,7 @@ pub struct Assembler {
     tracks: Tracks,
     programs: Programs,
     kernels: Kernels,
+    callers: CallerHandles,
     counters: Counters,
     structures: Structures,
     snapshots: Snapshots,
@@ -73,6 +76,8 @@ pub struct Assembler {
 
     has_work: bool,
     has_cuda_work: bool,
+    /// The latest end of CUDA's work, on the capture's clock.
+    cuda_end_ns: u64,
     /// The end of the last whole frame that was added, on the host's clock.
     last_whole_frame_end_ns: Option<u64>,
     recent_submits: HashMap<ConnectionId, VecDeque<SubmitErgs>>,
@@ -97,12 +102,14 @@ impl Assembler {
             tracks: Tracks::default(),
             programs: Programs::default(),
             kernels: Kernels::default(),
+            callers: CallerHandles::default(),
             counters: Counters::default(),
             structures: Structures::default(),
             snapshots: Snapshots::default(),
             crash: CrashReport::default(),
             has_work: false,
             has_cuda_work: false,
+            cuda_end_ns: 0,
             last_whole_frame_end_ns: None,
             recent_submits: HashMap::new(),
             unframed_work: Vec::new(),
@@ -154,6 +161,7 @@ impl Assembler {
             Item::UnframedWork(work) => self.unframed_work.push(work),
             Item::FrameEnd(bounds) => self.end_frame(&bounds),
             Item::NewFrameSource(source) => self.frames.discard(&mut self.timeline, source),
+            Item::ProfilerStart { at_ns, is_first } => self.start_profiling(at_ns, is_first),
             Item::Samples(samples) => self.counters.add_samples(&mut self.timeline, &samples),
             Item::Notice(notice) | Item::Truncated { notice, .. } => self.add_notice(notice),
             Item::Crash(loss) => {
@@ -168,6 +176,9 @@ impl Assembler {
     /// Adds a frame that a filter has chosen. The frames since the one before may have been left out.
     pub fn add_frame(&mut self, frame: &Frame) {
         let start_ns = frame.bounds.start_or_end_ns();
+        if self.last_whole_frame_end_ns.is_none() {
+            self.timeline.builder.restart_memory_peaks(0);
+        }
         if self.last_whole_frame_end_ns.replace(frame.bounds.end_ns) != Some(start_ns) {
             self.timeline.resume(start_ns, &frame.queue_labels);
             self.frames.resume(self.timeline.since_origin(start_ns));
@@ -190,6 +201,7 @@ impl Assembler {
         self.snapshots = Snapshots::default();
         self.has_work = false;
         self.has_cuda_work = false;
+        self.cuda_end_ns = 0;
         self.last_whole_frame_end_ns = None;
         self.recent_submits.clear();
         self.unframed_work.clear();
@@ -207,6 +219,8 @@ impl Assembler {
         let builder = &mut self.timeline.builder;
         match definition {
             Definition::Process(connection, info) => self.tracks.define_process(connection, info),
+            Definition::Rank(connection, rank) => self.tracks.set_rank(builder, connection, rank),
+            Definition::SkippedMemory(change) => self.skip_memory(&change),
             Definition::Object(key, object) => self.define_object(key, object),
             Definition::Name(key, name) => {
                 if !self.structures.rename(key, &name) && !self.tracks.rename(builder, key, &name) {
@@ -233,6 +247,8 @@ impl Assembler {
             Object::Device { info, uuid } => self.tracks.define_device(key, info, uuid),
             Object::Queue { device, name } => self.tracks.define_queue(key, device, name),
             Object::Thread { os_id, name } => self.tracks.define_thread(key, os_id, name),
+            Object::StackSamples { thread } => self.tracks.define_stack_samples(key, thread),
+            Object::Steps => self.tracks.define_steps(key),
             Object::Module(module) => self.programs.define_module(key, module),
             Object::Program { stages, executables } => {
                 self.programs.define_program(&mut self.timeline.builder, key, &stages, &executables);
@@ -248,6 +264,7 @@ impl Assembler {
             Work::QueueLabel { queue, name } => self.timeline.add_queue_label(*queue, name.clone()),
             Work::Span(span) => self.add_span(span, self.ergs_submitted_by(span)),
             Work::Launch(launch) => self.add_launch(launch),
+            Work::Memory(change) => self.add_memory(change),
         }
     }
 
@@ -261,9 +278,12 @@ impl Assembler {
         let Some(track) = self.tracks.track(&mut self.timeline.builder, span.thread) else { return };
         let start_ns = self.timeline.since_origin(span.start_ns);
         let end_ns = self.timeline.since_origin(span.end_ns);
-        self.timeline
-            .builder
-            .add_span(track, NewSpan { launched, ..NewSpan::new(span.kind, &span.name, start_ns, end_ns) });
+        let builder = &mut self.timeline.builder;
+        let caller = self.callers.get(builder, span.caller.as_deref());
+        builder.add_span(
+            track,
+            NewSpan { launched, caller, ..NewSpan::new(span.kind, &span.name, start_ns, end_ns) },
+        );
     }
 
     fn add_submit(&mut self, submit: &Submit) {
@@ -318,36 +338,6 @@ impl Assembler {
         }
     }
 
-    fn add_launch(&mut self, launch: &Launch) {
-        let first_erg = self.erg_count();
-        for erg in &launch.ergs {
-            let builder = &mut self.timeline.builder;
-            let Some(track) = self.tracks.track(builder, erg.stream) else { continue };
-            let program = erg.kernel.as_ref().map(|kernel| self.kernels.program(builder, kernel));
-            self.timeline.add_cuda_erg(track, launch, erg, program);
-            self.tracks.count_ergs(erg.stream, 1);
-            if erg.activity.start_end_ns.is_none() {
-                self.notices.add(
-                    NoticeKind::Untimed,
-                    "they had not run when the program or its own profiler ended",
-                    1,
-                );
-            }
-        }
-        if !launch.ergs.is_empty() {
-            self.has_work = true;
-            self.has_cuda_work = true;
-        }
-        if launch.is_late {
-            self.notices.add(NoticeKind::Late, "", launch.ergs.len() as u64);
-        }
-
-        self.kernels.add_stalls(&mut self.timeline.builder, launch, first_erg, &mut self.notices);
-        if let Some(call) = &launch.call {
-            self.add_span(call, first_erg..self.erg_count());
-        }
-    }
-
     fn end_frame(&mut self, bounds: &FrameBounds) {
         let Some(source) = bounds.source else { return };
         // An NVTX range alone shows no use of the GPU.
@@ -378,6 +368,7 @@ impl Assembler {
         self.notices.add(NoticeKind::Unframed, why, (self.erg_count() - framed_ergs).into());
 
         let builder = &mut self.timeline.builder;
+        builder.end_memory(self.cuda_end_ns);
         for (shader, listing) in self.kernels.disassemble(find_disassembler, &mut self.notices) {
             self.programs.set_listing(builder, shader, &listing);
         }
@@ -398,7 +389,8 @@ impl Assembler {
         {
             add(NoticeKind::NoFrameEnd, &why, 1);
         }
-        let sampled_gpu = timeline.builder.counters().first().map(|counter| counter.device);
+        let sampled_gpu = timeline.builder.counters().iter().find(|counter| counter.process.is_none());
+        let sampled_gpu = sampled_gpu.map(|counter| counter.device);
         for (kind, ergs) in self.tracks.device_notices(sampled_gpu) {
             add(kind, "", ergs);
         }

@@ -44,7 +44,8 @@ impl NoticeTally {
 pub fn why_no_cuda_frames(frame_range: Option<&str>) -> String {
     match frame_range {
         Some(name) => format!("no NVTX range named {name:?} ended"),
-        None => "no NVTX range is named frame, step or iteration. Add one, or name yours with --frame-range"
+        None => "the launches do not repeat, and no NVTX range is named frame, step or iteration. Add one, or name \
+            yours with --frame-range"
             .into(),
     }
 }

@@ -11,6 +11,7 @@ use crate::items::{ConnectionId, ObjectKey};
 
 struct Process {
     info: ProcessInfo,
+    rank: Option<u32>,
     handle: Option<ProcessHandle>,
 }
 
@@ -27,6 +28,8 @@ struct Device {
 enum Role {
     Queue { device: ObjectKey },
     Thread { os_id: u32 },
+    StackSamples { thread: ObjectKey },
+    Steps,
 }
 
 /// A queue or a thread.
@@ -55,9 +58,18 @@ impl Tracks {
             |process: &Process| process.info.pid == info.pid && process.info.program == info.program;
         let position = self.processes.iter().rposition(is_same).unwrap_or(self.processes.len());
         if position == self.processes.len() {
-            self.processes.push(Process { info, handle: None });
+            self.processes.push(Process { info, rank: None, handle: None });
         }
         self.process_positions.insert(connection, position);
+    }
+
+    pub fn set_rank(&mut self, builder: &mut CaptureBuilder, connection: ConnectionId, rank: u32) {
+        let Some(&position) = self.process_positions.get(&connection) else { return };
+        let process = &mut self.processes[position];
+        process.rank = Some(rank);
+        if let Some(handle) = process.handle {
+            builder.process_mut(handle).rank = Some(rank);
+        }
     }
 
     pub fn define_device(&mut self, key: ObjectKey, info: DeviceInfo, uuid: Option<Uuid>) {
@@ -73,6 +85,20 @@ impl Tracks {
 
     pub fn define_thread(&mut self, key: ObjectKey, os_id: u32, name: String) {
         self.tracks.insert(key, Track { role: Role::Thread { os_id }, name, handle: None });
+    }
+
+    pub fn define_stack_samples(&mut self, key: ObjectKey, thread: ObjectId) {
+        let role = Role::StackSamples { thread: key.connection.key(thread) };
+        self.tracks.insert(key, Track { role, name: "Stack samples".into(), handle: None });
+    }
+
+    pub fn define_steps(&mut self, key: ObjectKey) {
+        self.tracks.insert(key, Track { role: Role::Steps, name: "Steps".into(), handle: None });
+    }
+
+    /// Returns the number in the capture of the GPU that a device is.
+    pub fn gpu_of(&self, device: ObjectKey) -> Option<u32> {
+        self.devices[*self.device_positions.get(&device)?].gpu
     }
 
     /// Returns false if `key` is no queue or thread.
@@ -99,9 +125,13 @@ impl Tracks {
         builder: &mut CaptureBuilder,
         connection: ConnectionId,
     ) -> Option<ProcessHandle> {
-        let Process { info, handle } = &mut self.processes[*self.process_positions.get(&connection)?];
-        let new_process =
-            NewProcess { program: Some(&info.program), pid: Some(info.pid), ..NewProcess::default() };
+        let Process { info, rank, handle } = &mut self.processes[*self.process_positions.get(&connection)?];
+        let new_process = NewProcess {
+            program: Some(&info.program),
+            pid: Some(info.pid),
+            rank: *rank,
+            ..NewProcess::default()
+        };
         Some(*handle.get_or_insert_with(|| builder.add_process(new_process)))
     }
 
@@ -111,18 +141,19 @@ impl Tracks {
             return Some(handle);
         }
         let process = self.process(builder, key.connection);
-        let track = self.tracks.get_mut(&key)?;
-        let new_track = match track.role {
-            Role::Queue { device } => {
-                let gpu = self.device_positions.get(&device).and_then(|&position| self.devices[position].gpu);
-                NewTrack::queue(&track.name, gpu)
-            }
-            Role::Thread { os_id } => {
-                NewTrack { thread_id: Some(os_id.into()), ..NewTrack::thread(&track.name) }
-            }
+        let role = self.tracks.get(&key)?.role;
+        let parent =
+            if let Role::StackSamples { thread } = role { self.track(builder, thread) } else { None };
+        let name = &self.tracks.get(&key)?.name;
+        let new_track = match role {
+            Role::Queue { device } => NewTrack::queue(name, self.gpu_of(device)),
+            Role::Thread { os_id } => NewTrack { thread_id: Some(os_id.into()), ..NewTrack::thread(name) },
+            Role::StackSamples { .. } => NewTrack { source: Some("samples"), ..NewTrack::thread(name) },
+            Role::Steps => NewTrack { source: Some("steps"), ..NewTrack::thread(name) },
         };
-        track.handle = Some(builder.add_track(NewTrack { process, ..new_track }));
-        track.handle
+        let handle = builder.add_track(NewTrack { process, parent, ..new_track });
+        self.tracks.get_mut(&key)?.handle = Some(handle);
+        Some(handle)
     }
 
     /// Counts ergs towards the device of their queue, and returns that device.
@@ -164,7 +195,7 @@ impl Tracks {
 
     /// Stores for each process what its clocks read at the capture's start, which is `origin_ns` on the host's clock.
     pub fn anchor_clocks(&self, builder: &mut CaptureBuilder, origin_ns: u64) {
-        for Process { info, handle } in &self.processes {
+        for Process { info, handle, .. } in &self.processes {
             let Some(handle) = *handle else { continue };
             let unix_ns =
                 i128::from(info.clock.unix_ns) + i128::from(origin_ns) - i128::from(info.clock.monotonic_ns);

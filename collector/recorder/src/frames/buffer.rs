@@ -49,7 +49,7 @@ impl Frame {
             Work::Launch(launch) => {
                 launch.ergs.iter().filter_map(|erg| erg.activity.start_end_ns).map(|(_, end_ns)| end_ns).max()
             }
-            Work::QueueLabel { .. } | Work::Span(_) => None,
+            Work::QueueLabel { .. } | Work::Span(_) | Work::Memory(_) => None,
         };
         self.work.iter().filter_map(end_of).fold(self.bounds.end_ns, u64::max)
     }
@@ -71,12 +71,12 @@ impl FrameBuffer {
         let is_full = self.is_full();
         match &work {
             Work::Submit(_) | Work::Launch(_) if is_full => return self.dropped += 1,
-            Work::Span(_) if is_full => return,
+            Work::Span(_) | Work::Memory(_) if is_full => return,
             Work::Submit(submit) => {
                 self.held_events += submit.batches.iter().map(|batch| 1 + batch.events.len()).sum::<usize>();
             }
             Work::Launch(launch) => self.held_events += EVENTS_PER_LAUNCH + launch.ergs.len(),
-            Work::Span(_) => self.held_events += 1,
+            Work::Span(_) | Work::Memory(_) => self.held_events += 1,
             Work::QueueLabel { queue, name } => {
                 self.track_label(*queue, name.as_ref());
                 if is_full {

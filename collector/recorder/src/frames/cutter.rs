@@ -1,7 +1,7 @@
 //! Decides where frames end, for every API and for every consumer.
 //!
 //! A program may show several kinds of boundary. The best kind that it has shown so far ends its frames: presents,
-//! then the submits that `--frame-end` names, then all submits, then NVTX ranges. The first boundary of a better kind
+//! then the submits that `--frame-end` names, then all submits, then NVTX ranges, then the pattern of the launches. The first boundary of a better kind
 //! cancels the frames before it, which turn out to have been the start of frame 0.
 
 use ergscope_model::FrameSource;
@@ -33,10 +33,11 @@ impl Consumer {
 /// Boundaries of a higher rank take the place of those of a lower one.
 fn rank(source: FrameSource) -> u8 {
     match source {
-        FrameSource::Pattern | FrameSource::Ranges => 0,
-        FrameSource::Submits => 1,
-        FrameSource::NamedWork => 2,
-        FrameSource::Presents | FrameSource::Boundaries | FrameSource::File => 3,
+        FrameSource::Pattern => 0,
+        FrameSource::Ranges => 1,
+        FrameSource::Submits => 2,
+        FrameSource::NamedWork => 3,
+        FrameSource::Presents | FrameSource::Boundaries | FrameSource::File => 4,
     }
 }
 
@@ -76,7 +77,7 @@ impl FrameCutter {
 
     /// Whether frames come from Vulkan or OpenGL.
     pub fn has_graphics_frames(&self) -> bool {
-        self.source.is_some_and(|source| source != FrameSource::Ranges)
+        self.source.is_some_and(|source| rank(source) > rank(FrameSource::Ranges))
     }
 
     /// Switches to `source` if it is better than the one so far. Returns whether its boundaries now end frames.
@@ -180,6 +181,19 @@ impl FrameCutter {
             self.consumer == Consumer::TimeFilter && self.source.is_none() && self.has_cuda_ergs;
         if cuts_slices && at_ns >= self.last_end_ns.unwrap_or(self.launch_ns) + SLICE_NS {
             let bounds = self.end_frame(self.frame_count, at_ns, None);
+            items.push(Item::FrameEnd(bounds));
+        }
+    }
+
+    /// Steps have been found in the launches. They replace those of any earlier pattern.
+    pub fn begin_pattern(&mut self, items: &mut Vec<Item>) {
+        self.source.take_if(|source| *source == FrameSource::Pattern);
+        self.offer(FrameSource::Pattern, items);
+    }
+
+    pub fn end_step(&mut self, connection: ConnectionId, number: u64, at_ns: u64, items: &mut Vec<Item>) {
+        if self.offer(FrameSource::Pattern, items) {
+            let bounds = self.end_frame(number, at_ns, Some(connection));
             items.push(Item::FrameEnd(bounds));
         }
     }

@@ -19,6 +19,7 @@ fn time_of(work: &Work) -> u64 {
     match work {
         Work::Launch(launch) => launch.at_ns,
         Work::Span(span) => span.end_ns,
+        Work::Memory(change) => change.activity.at_ns,
         Work::Submit(submit) => submit.at_ns,
         Work::QueueLabel { .. } => 0,
     }

@@ -44,7 +44,7 @@ impl Decoder {
     pub fn new(options: &Options, consumer: Consumer, launch_ns: u64, sampler: Option<ConnectionId>) -> Self {
         Self {
             cutter: FrameCutter::new(consumer, options.frame_end.is_some(), launch_ns),
-            cuda: CudaDecoder::new(options.frame_range.clone(), consumer.is_filter()),
+            cuda: CudaDecoder::new(options.frame_range.clone(), consumer),
             sampler,
             unflushed: HashSet::new(),
             reached: Reached::Nothing,
@@ -123,7 +123,8 @@ impl Decoder {
                 self.cutter.add_work(Work::QueueLabel { queue: key(queue), name }, &mut self.items);
             }
             Record::Span { thread, name, kind, start_ns, end_ns, submit } => {
-                let span = CpuSpan { thread: key(thread), name, kind, start_ns, end_ns, submit };
+                let span =
+                    CpuSpan { thread: key(thread), name, kind, start_ns, end_ns, submit, caller: None };
                 self.cutter.add_work(Work::Span(span), &mut self.items);
             }
             Record::EndsFrames => self.cutter.expect_presents(&mut self.items),
@@ -197,6 +198,9 @@ impl Decoder {
 
     /// Passes on the CUDA work before which nothing more is expected. Call it regularly.
     pub fn tick(&mut self, now_ns: u64) {
+        if self.cutter.has_graphics_frames() {
+            self.cuda.follow_graphics_frames();
+        }
         let events = self.cuda.release_due(now_ns);
         self.cut_cuda(events);
         self.cutter.advance_cuda_time(self.cuda.released_ns(), &mut self.items);
@@ -217,6 +221,17 @@ impl Decoder {
                 CudaEvent::FrameRangeEnd { connection, at_ns } => {
                     self.cutter.end_range(connection, at_ns, &mut self.items);
                 }
+                CudaEvent::PatternFound => self.cutter.begin_pattern(&mut self.items),
+                CudaEvent::StepEnd { connection, number, at_ns } => {
+                    self.cutter.end_step(connection, number, at_ns, &mut self.items);
+                }
+                CudaEvent::ProfilerStart { at_ns, is_first } => {
+                    self.items.push(Item::ProfilerStart { at_ns, is_first })
+                }
+                CudaEvent::LeftOut(ergs) => {
+                    self.items.push(Item::Notice(NoticeCount::new(NoticeKind::ProfilerRange, "", ergs)));
+                }
+                CudaEvent::Profiling { .. } => {}
             }
         }
     }

@@ -71,6 +71,7 @@ fn probe_config(options: &Options, sockets: &SocketFolder) -> ProbeConfig {
         armed_frames: armed_frames(options),
         frame_end: options.frame_end.clone(),
         statistics: options.statistics,
+        callers: options.callers,
         driver_code: options.driver_code,
         structures: options.structures,
         hang_after: options.hang_after,

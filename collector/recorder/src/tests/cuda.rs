@@ -16,14 +16,26 @@ const OTHER_THREAD: u32 = 3;
 
 /// Returns one kernel on each of the streams, and then their call.
 fn launch(correlation: u32, thread: u32, at_ns: u64, streams: &[u32]) -> Vec<Activity> {
-    let call =
-        Call { correlation, thread, name: "cudaLaunchKernel".into(), start_ns: at_ns, end_ns: at_ns + 1 };
+    let call = Call {
+        correlation,
+        thread,
+        name: "cudaLaunchKernel".into(),
+        start_ns: at_ns,
+        end_ns: at_ns + 1,
+        caller: None,
+    };
     let work = (1..).zip(streams).map(|(position, &id)| {
         let kernel = Kernel { symbol: 0, registers: 16, static_shared_bytes: 0, local_bytes: 0 };
         let kind =
             WorkKind::Kernel { kernel, grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, graph: None };
         let start_end_ns = Some((at_ns + position * 3, at_ns + position * 3 + 2));
-        Activity::Work(Work { correlation, stream: Stream { device: 0, context: 1, id }, start_end_ns, kind })
+        Activity::Work(Work {
+            correlation,
+            stream: Stream { device: 0, context: 1, id },
+            start_end_ns,
+            kind,
+            caller: None,
+        })
     });
     work.chain([Activity::Call(call)]).collect()
 }

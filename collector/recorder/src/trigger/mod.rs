@@ -120,6 +120,7 @@ impl TriggerFilter {
             Item::Truncated { since_ns: None, .. } if self.state() != RecordingState::Recording => {}
             Item::Truncated { .. }
             | Item::Definition(_)
+            | Item::ProfilerStart { .. }
             | Item::Notice(_)
             | Item::Crash(_)
             | Item::EditRefused { .. } => {
@@ -240,6 +241,7 @@ impl TriggerFilter {
                         launch.ergs.len() as u64,
                     )));
                 }
+                Work::Memory(change) => self.pass(Item::Definition(Definition::SkippedMemory(change))),
                 Work::Launch(_) | Work::QueueLabel { .. } | Work::Span(_) => {}
             }
         }

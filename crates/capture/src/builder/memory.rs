@@ -154,6 +154,16 @@ impl CaptureBuilder {
         sample.highest_bytes = sample.highest_bytes.max(pool.level_bytes);
     }
 
+    /// Notes that an allocation has ended at a time that the capture does not cover.
+    pub fn end_allocation(&mut self, handle: PoolHandle, address: u64, at_ns: u64) {
+        let pool = &mut self.memory.pools[handle.index()];
+        let level_bytes = pool.level_bytes;
+        pool.free(address, at_ns);
+        // The next event brings the allocator's own count, and until then the last known level stands.
+        pool.level_bytes = level_bytes;
+        self.memory.has_changed = true;
+    }
+
     /// Writes the open sample if its time is over, and one more for the quiet time from there to `at_ns`.
     fn close_sample_before(&mut self, handle: PoolHandle, at_ns: u64) {
         let pool = &mut self.memory.pools[handle.index()];

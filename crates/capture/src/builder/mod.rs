@@ -111,13 +111,18 @@ impl CaptureBuilder {
     /// Forgets all ergs, passes, frames, spans, samples and stalls, including those that have been written. Ids
     /// start from 0 again. Processes, tracks, programs, callers, counters and notices stay.
     pub fn discard_work(&mut self) {
+        self.samples.discard_all();
+        self.restart_memory_peaks(0);
+        self.discard_ergs();
+    }
+
+    /// Does as [`discard_work`](Self::discard_work), but keeps the samples of counters and the peaks of memory.
+    pub fn discard_ergs(&mut self) {
         self.ergs.discard_all();
         self.passes.discard_all();
         self.spans.discard_all();
         self.span_links.discard_all();
-        self.samples.discard_all();
         self.stalls.discard_all();
-        self.restart_memory_peaks(0);
         self.discard_frames();
         self.open_passes = OpenPasses::default();
         self.pass_copies = None;

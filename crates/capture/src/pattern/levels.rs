@@ -31,9 +31,13 @@ impl Level {
         // A few tokens also occur in the setup, or are missing from the first turn. Most give the true count.
         let by_count = tokens.chunk_by(|one, other| one.positions.len() == other.positions.len());
         let anchors = by_count.rev().max_by_key(|anchors| anchors.len())?;
+        // An optimizer's range stops coming once the step is replayed as a graph, and its kernels do not.
+        let has_work = anchors.iter().any(|anchor| anchor.kind != EventKind::OptimizerStep);
+        let anchors: Vec<_> =
+            anchors.iter().filter(|anchor| !has_work || anchor.kind != EventKind::OptimizerStep).collect();
         let middle = (anchors[0].positions.len() - 1) / 2;
         let first = anchors.iter().min_by_key(|anchor| anchor.positions[middle])?;
-        let in_same_turn = |anchor: &&Repetition| anchor.positions[middle] < first.positions[middle + 1];
+        let in_same_turn = |anchor: &&&Repetition| anchor.positions[middle] < first.positions[middle + 1];
         let last = anchors.iter().filter(in_same_turn).max_by_key(|anchor| anchor.positions[middle])?;
         let rules_out_layer = |event: &Event| {
             matches!(event.kind, EventKind::Wait | EventKind::Kernel { has_module: true, .. })
@@ -54,11 +58,21 @@ impl Level {
     }
 }
 
+/// Whether an optimizer's last kernel goes on running after its ranges have ceased, as it does in a graph.
+fn runs_on_unmarked(events: &[Event], optimizer: &Repetition) -> bool {
+    let (marked, later) = events.split_at(optimizer.positions.last().copied().unwrap_or(0));
+    let last_kernel = marked.iter().rfind(|event| matches!(event.kind, EventKind::Kernel { .. }));
+    let later_runs =
+        later.iter().filter(|event| last_kernel.is_some_and(|kernel| kernel.token == event.token));
+    later_runs.count() >= optimizer.positions.len()
+}
+
 /// Returns the program's loops, the innermost first.
 fn find_all(events: &[Event]) -> Vec<Level> {
     let mut tokens = repetition::find_all(events);
     // A loop in the setup may turn as often as the main loop, and must not be mixed into it.
     tokens.retain(|token| token.covers_work || token.kind == EventKind::OptimizerStep);
+    tokens.retain(|token| token.kind != EventKind::OptimizerStep || !runs_on_unmarked(events, token));
     let same_level = |more: &Repetition, fewer: &Repetition| {
         (more.positions.len() as f64) < MIN_LEVEL_RATIO * fewer.positions.len() as f64
     };

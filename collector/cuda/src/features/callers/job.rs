@@ -9,14 +9,19 @@ const RANK_VARIABLES: [&str; 4] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "
 
 pub fn describe() -> Job {
     let script = std::env::args_os().map(PathBuf::from).find(|path| path.extension() == Some("py".as_ref()));
-    let script_folder = script.and_then(|script| Some(std::path::absolute(script).ok()?.parent()?.to_owned()));
+    let script_folder =
+        script.and_then(|script| Some(std::path::absolute(script).ok()?.parent()?.to_owned()));
     // A path from a folder above the home folder would hold the user's name.
     let is_above_home = |folder: &Path| {
-        std::env::home_dir().is_some_and(|home| home.parent().is_some_and(|parent| parent.starts_with(folder)))
+        std::env::home_dir()
+            .is_some_and(|home| home.parent().is_some_and(|parent| parent.starts_with(folder)))
     };
     let folders = script_folder.into_iter().chain(std::env::current_dir().ok());
     Job {
-        folders: folders.filter(|folder| !is_above_home(folder)).map(|folder| folder.display().to_string()).collect(),
+        folders: folders
+            .filter(|folder| !is_above_home(folder))
+            .map(|folder| folder.display().to_string())
+            .collect(),
         rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()),
     }
 }

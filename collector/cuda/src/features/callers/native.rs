@@ -31,7 +31,8 @@ pub struct NativeStacks(FxHashMap<usize, Vec<KnownStack>>);
 /// reads only the live stack.
 unsafe fn is_running(frames: &[NativeFrame]) -> bool {
     // SAFETY: by the contract above.
-    let stored_address = |frame: &NativeFrame| unsafe { (frame.stack_pointer as *const usize).sub(1).read_volatile() };
+    let stored_address =
+        |frame: &NativeFrame| unsafe { (frame.stack_pointer as *const usize).sub(1).read_volatile() };
     cfg!(target_arch = "x86_64") && frames.iter().all(|frame| stored_address(frame) == frame.return_address)
 }
 

@@ -90,7 +90,9 @@ impl Sampler {
         let start_ns = self.sampled_until_ns.max(quiet_since_ns);
         self.sampled_until_ns = end_ns;
         match (&mut self.open, caller) {
-            (Some(open), Some(caller)) if open.caller == caller && open.end_ns == start_ns => open.end_ns = end_ns,
+            (Some(open), Some(caller)) if open.caller == caller && open.end_ns == start_ns => {
+                open.end_ns = end_ns
+            }
             _ => {
                 self.close();
                 self.open = caller.map(|caller| StackSample { thread, start_ns, end_ns, caller });

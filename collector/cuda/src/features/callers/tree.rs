@@ -39,7 +39,11 @@ static TREE: LazyLock<Mutex<Tree>> = LazyLock::new(Mutex::default);
 
 /// Returns the node for a level below `parent`. If the level is new, `describe` says what it is, or that it is to be
 /// left out. A full tree returns `None`, because the parent would pass for the whole stack.
-pub fn child(parent: Option<CallerId>, key: LevelKey, describe: impl FnOnce() -> Option<Level>) -> Option<CallerId> {
+pub fn child(
+    parent: Option<CallerId>,
+    key: LevelKey,
+    describe: impl FnOnce() -> Option<Level>,
+) -> Option<CallerId> {
     let tree = TREE.lock();
     if let Some(&node) = tree.children.get(&(parent, key)) {
         return node;
@@ -64,7 +68,11 @@ pub fn child(parent: Option<CallerId>, key: LevelKey, describe: impl FnOnce() ->
 }
 
 /// Returns the node for the shapes of an operator's inputs.
-pub fn shapes(operator: Option<CallerId>, key: LevelKey, describe: impl FnOnce() -> String) -> Option<CallerId> {
+pub fn shapes(
+    operator: Option<CallerId>,
+    key: LevelKey,
+    describe: impl FnOnce() -> String,
+) -> Option<CallerId> {
     let mut tree = TREE.lock();
     if let Some(&node) = tree.children.get(&(operator, key)) {
         return node;

@@ -150,7 +150,13 @@ fn new_range_id() -> u32 {
 }
 
 fn begin_range(id: u32, domain: Handle, name: String) {
-    report(Activity::RangeBegin { id, thread: current_thread(), domain: domain.cloned(), name, at_ns: now_ns() });
+    report(Activity::RangeBegin {
+        id,
+        thread: current_thread(),
+        domain: domain.cloned(),
+        name,
+        at_ns: now_ns(),
+    });
 }
 
 fn is_xla(domain: Handle) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use ergscope_capture::CaptureBuilder;
-use ergscope_capture::builder::{NewErg, TrackHandle};
+use ergscope_capture::builder::{CallerHandle, NewErg, TrackHandle};
 use ergscope_model::{ErgKind, ProgramId, Statistic, Statistics};
 use ergscope_protocol::cuda::WorkKind;
 use serde_json::json;
@@ -18,6 +18,7 @@ pub fn add_erg(
     erg: &CudaErg,
     start_end_ns: Option<(u64, u64)>,
     program: Option<ProgramId>,
+    caller: Option<CallerHandle>,
 ) {
     let mut statistics = Statistics::default();
     let (kind, name, mut args): (_, Cow<str>, _) = match &erg.activity.kind {
@@ -38,8 +39,12 @@ pub fn add_erg(
             }
             (ErgKind::Kernel, erg.kernel.as_ref().map_or("", |kernel| &kernel.name).into(), args)
         }
-        WorkKind::Copy { direction, bytes } => {
-            (ErgKind::Copy, format!("Memcpy {direction}").into(), json!({ "bytes": bytes }))
+        WorkKind::Copy { direction, bytes, is_pageable } => {
+            let mut args = json!({ "bytes": bytes });
+            if let Some(is_pageable) = *is_pageable {
+                args["host_memory"] = json!(if is_pageable { "pageable" } else { "pinned" });
+            }
+            (ErgKind::Copy, format!("Memcpy {direction}").into(), args)
         }
         WorkKind::Set { value, bytes } => {
             (ErgKind::Clear, "Memset".into(), json!({ "bytes": bytes, "value": value }))
@@ -50,7 +55,6 @@ pub fn add_erg(
     }
 
     let args = args.to_string();
-    let erg =
-        NewErg { kind, name: &name, start_end_ns, program, args: Some(&args), statistics, caller: None };
+    let erg = NewErg { kind, name: &name, start_end_ns, program, args: Some(&args), statistics, caller };
     builder.add_erg_in_ranges(track, erg, &launch.ranges);
 }

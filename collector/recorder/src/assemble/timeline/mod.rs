@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_capture::CaptureBuilder;
-use ergscope_capture::builder::{NewFrame, NewTrack, TrackHandle};
+use ergscope_capture::builder::{CallerHandle, NewFrame, NewTrack, TrackHandle};
 use ergscope_model::{FrameSource, ProgramId};
 use ergscope_protocol::record::{Batch, ObjectId};
 use markers::{BatchWriter, Faults, OpenMarkers};
@@ -89,10 +89,11 @@ impl Timeline {
         launch: &Launch,
         erg: &CudaErg,
         program: Option<ProgramId>,
+        caller: Option<CallerHandle>,
     ) {
         let times =
             erg.activity.start_end_ns.map(|(start, end)| (self.since_origin(start), self.since_origin(end)));
-        cuda::add_erg(&mut self.builder, track, launch, erg, times, program);
+        cuda::add_erg(&mut self.builder, track, launch, erg, times, program, caller);
     }
 
     pub fn end_frame(&mut self, frame: NewFrame, source: FrameSource) {
@@ -128,11 +129,11 @@ pub fn rows_of_frame(frame: &Frame) -> CaptureBuilder {
             Work::Launch(launch) => {
                 for erg in &launch.ergs {
                     let track = track_of(&mut timeline.builder, erg.stream);
-                    timeline.add_cuda_erg(track, launch, erg, None);
+                    timeline.add_cuda_erg(track, launch, erg, None, None);
                 }
             }
             Work::QueueLabel { queue, name } => timeline.add_queue_label(*queue, name.clone()),
-            Work::Span(_) => {}
+            Work::Span(_) | Work::Memory(_) => {}
         }
     }
     timeline.builder

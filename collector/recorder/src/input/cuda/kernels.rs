@@ -22,7 +22,7 @@ pub struct Kernels {
     by_hash: HashMap<String, Arc<Kernel>>,
 }
 
-fn demangle(symbol: &str) -> String {
+pub fn demangle(symbol: &str) -> String {
     // A C name such as `f` would be read as a type.
     let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())

@@ -1,26 +1,33 @@
 //! Decodes CUDA's activities into the same definitions and work that the other APIs give.
 //!
 //! Activities wait in the [`LaunchOrder`] until nothing earlier is expected. They then go through the open NVTX ranges,
-//! which give each launch its passes and end the frames.
+//! which give each launch its passes and end the frames. Where no range does, the [`StepFinder`] looks for steps.
 
+mod callers;
 mod kernels;
 mod objects;
 mod order;
+mod profiler_range;
 mod ranges;
+mod steps;
 
 use std::collections::HashMap;
 use std::mem::take;
 use std::path::PathBuf;
 
+use callers::Callers;
 use ergscope_capture::nvtx::RangeName;
 use ergscope_model::SpanKind;
-use ergscope_protocol::cuda::{Activity, WorkKind};
+use ergscope_protocol::cuda::{Activity, StackSample, WorkKind};
 use kernels::Kernels;
 use objects::CudaObjects;
 use order::{LaunchOrder, Pending, PendingLaunch, Timed};
+use profiler_range::ProfilerRange;
 use ranges::OpenRanges;
+use steps::StepFinder;
 
-use crate::items::{ConnectionId, CpuSpan, CudaErg, Definition, Launch, Work};
+use crate::frames::Consumer;
+use crate::items::{ConnectionId, CpuSpan, CudaErg, Definition, Launch, MemoryUse, Work};
 
 /// How often activities are released for a filter. Each release looks at all that wait, which is a fraction of a second.
 const FILTER_RELEASE_INTERVAL_NS: u64 = 50_000_000;
@@ -32,7 +39,29 @@ pub enum CudaEvent {
     Definition(Definition),
     Work(Work),
     FrameRangeBegin,
-    FrameRangeEnd { connection: ConnectionId, at_ns: u64 },
+    FrameRangeEnd {
+        connection: ConnectionId,
+        at_ns: u64,
+    },
+    /// Steps end by a new pattern from here on. Those of an earlier one were only the program's setup.
+    PatternFound,
+    StepEnd {
+        connection: ConnectionId,
+        number: u64,
+        at_ns: u64,
+    },
+    /// A process has called `cudaProfilerStart` or `cudaProfilerStop`.
+    Profiling {
+        connection: ConnectionId,
+        is_on: bool,
+        at_ns: u64,
+    },
+    ProfilerStart {
+        at_ns: u64,
+        is_first: bool,
+    },
+    /// So many ergs were launched while profiling was off.
+    LeftOut(u64),
 }
 
 /// Tells how many launches a process took with it, as when it was killed.
@@ -56,23 +85,31 @@ pub struct CudaDecoder {
     is_for_filter: bool,
     next_release_ns: u64,
     is_in_use: bool,
+    has_graphics_frames: bool,
     order: LaunchOrder,
     objects: CudaObjects,
     kernels: Kernels,
+    callers: Callers,
     ranges: OpenRanges,
+    steps: StepFinder,
+    profiler_range: ProfilerRange,
     launch_counts: HashMap<ConnectionId, LaunchCounts>,
 }
 
 impl CudaDecoder {
     /// `frame_range` is the name that `--frame-range` gives.
-    pub fn new(frame_range: Option<String>, is_for_filter: bool) -> Self {
+    pub fn new(frame_range: Option<String>, consumer: Consumer) -> Self {
         Self {
-            is_for_filter,
+            is_for_filter: consumer.is_filter(),
             next_release_ns: 0,
             is_in_use: false,
+            has_graphics_frames: false,
             order: LaunchOrder::default(),
             objects: CudaObjects::default(),
             kernels: Kernels::default(),
+            callers: Callers::default(),
+            steps: StepFinder::new(consumer, frame_range.is_none()),
+            profiler_range: ProfilerRange::default(),
             ranges: OpenRanges::new(frame_range),
             launch_counts: HashMap::new(),
         }
@@ -84,12 +121,18 @@ impl CudaDecoder {
     }
 
     pub fn waiting_ergs(&self) -> u64 {
-        self.order.waiting_ergs
+        self.order.waiting_ergs + self.steps.held_ergs()
     }
 
     /// The time up to which activities have been released.
     pub fn released_ns(&self) -> u64 {
-        self.order.released_ns
+        self.steps.held_since_ns().unwrap_or(self.order.released_ns)
+    }
+
+    /// The program's frames come from a graphics API, so CUDA's work need not wait for steps or for the profiler.
+    pub fn follow_graphics_frames(&mut self) {
+        self.steps.give_up();
+        self.has_graphics_frames = true;
     }
 
     /// Returns the definitions among the activities. The rest waits to be released.
@@ -132,10 +175,29 @@ impl CudaDecoder {
             Activity::RangeBegin { id, thread, domain, name, at_ns } => {
                 let name = RangeName::new(domain, &name);
                 self.ranges.preview(&name);
-                self.order.add_range_event(connection, at_ns, Pending::RangeBegin { id, thread, name });
+                self.order.add_host_event(connection, at_ns, Pending::RangeBegin { id, thread, name });
             }
             Activity::RangeEnd { id, at_ns } => {
-                self.order.add_range_event(connection, at_ns, Pending::RangeEnd { id })
+                self.order.add_host_event(connection, at_ns, Pending::RangeEnd { id })
+            }
+            Activity::Job(job) => {
+                self.callers.set_folders(connection, job.folders);
+                if let Some(rank) = job.rank {
+                    self.steps.set_rank(connection, rank);
+                    self.objects.new_definitions.push(Definition::Rank(connection, rank));
+                }
+            }
+            Activity::Caller { parent, level } => self.callers.add(connection, parent, level),
+            Activity::StackSample(sample) => {
+                self.order.add_host_event(connection, sample.end_ns, Pending::StackSample(sample))
+            }
+            Activity::Memory(change) => {
+                self.order.add_host_event(connection, change.at_ns, Pending::Memory(change))
+            }
+            // A trigger says itself which frames are wanted.
+            Activity::Profiling { .. } if self.is_for_filter || self.has_graphics_frames => {}
+            Activity::Profiling { is_on, at_ns } => {
+                self.order.add_host_event(connection, at_ns, Pending::Profiling { is_on })
             }
             Activity::Call(call) => self.order.add_call(connection, call),
             Activity::Work(work) => {
@@ -179,31 +241,56 @@ impl CudaDecoder {
     }
 
     fn release(&mut self, until_ns: u64) -> Vec<CudaEvent> {
-        let mut events = Vec::new();
         for Timed { at_ns, connection, event } in self.order.release(until_ns) {
-            match event {
-                Pending::RangeBegin { id, thread, name } => {
-                    let thread = self.objects.thread(connection, thread);
-                    let is_frame = self.ranges.begin(thread, id, &name, at_ns);
-                    events.extend(is_frame.then_some(CudaEvent::FrameRangeBegin));
-                }
-                Pending::RangeEnd { id } => {
-                    let Some(ended) = self.ranges.end(connection, id, at_ns) else { continue };
-                    self.push_work(Work::Span(ended.span), &mut events);
-                    events.extend(ended.is_frame.then_some(CudaEvent::FrameRangeEnd { connection, at_ns }));
-                }
-                Pending::Launch { launch, is_late } => {
-                    let launch = self.resolve(connection, launch, at_ns, is_late);
-                    self.push_work(Work::Launch(launch), &mut events);
-                }
+            let events = self.decode(connection, at_ns, event);
+            let definitions = self.objects.new_definitions.drain(..).map(CudaEvent::Definition);
+            for event in definitions.chain(events.into_iter().flatten()) {
+                self.steps.add(connection, at_ns, event);
             }
         }
-        events
+        let events = self.steps.release(until_ns, &mut self.objects);
+        self.profiler_range.filter(events)
     }
 
-    fn push_work(&mut self, work: Work, events: &mut Vec<CudaEvent>) {
-        events.extend(self.objects.new_definitions.drain(..).map(CudaEvent::Definition));
-        events.push(CudaEvent::Work(work));
+    fn decode(&mut self, connection: ConnectionId, at_ns: u64, event: Pending) -> [Option<CudaEvent>; 2] {
+        let only = |work: Work| [Some(CudaEvent::Work(work)), None];
+        match event {
+            Pending::RangeBegin { id, thread, name } => {
+                let thread = self.objects.thread(connection, thread);
+                let is_frame = self.ranges.begin(thread, id, &name, at_ns);
+                [is_frame.then_some(CudaEvent::FrameRangeBegin), None]
+            }
+            Pending::RangeEnd { id } => {
+                self.ranges.end(connection, id, at_ns).map_or([None, None], |ended| {
+                    let frame_end = ended.is_frame.then_some(CudaEvent::FrameRangeEnd { connection, at_ns });
+                    [Some(CudaEvent::Work(Work::Span(ended.span))), frame_end]
+                })
+            }
+            Pending::Launch { launch, is_late } => {
+                only(Work::Launch(self.resolve(connection, launch, at_ns, is_late)))
+            }
+            Pending::StackSample(sample) => only(Work::Span(self.sample_span(connection, &sample))),
+            Pending::Memory(activity) => only(Work::Memory(MemoryUse {
+                device: self.objects.device(connection, activity.device),
+                caller: self.callers.get(connection, activity.caller),
+                activity,
+            })),
+            Pending::Profiling { is_on } => [Some(CudaEvent::Profiling { connection, is_on, at_ns }), None],
+        }
+    }
+
+    /// A sample is named after the function that it found running.
+    fn sample_span(&mut self, connection: ConnectionId, sample: &StackSample) -> CpuSpan {
+        let caller = self.callers.get(connection, Some(sample.caller));
+        CpuSpan {
+            thread: self.objects.stack_samples(connection, sample.thread),
+            name: caller.as_ref().map(|caller| caller.name.to_string()).unwrap_or_default().into(),
+            kind: SpanKind::Sample,
+            start_ns: sample.start_ns,
+            end_ns: sample.end_ns,
+            submit: None,
+            caller,
+        }
     }
 
     /// Gives a launch its thread, ranges, streams and kernels, so that it stands on its own.
@@ -222,6 +309,7 @@ impl CudaDecoder {
             start_ns: call.start_ns,
             end_ns: call.end_ns,
             submit: None,
+            caller: self.callers.get(connection, call.caller),
         });
         // The ranges that are open now are not those in which a late launch was made.
         let ranges = match &call {
@@ -237,7 +325,10 @@ impl CudaDecoder {
                 }
                 WorkKind::Copy { .. } | WorkKind::Set { .. } => None,
             };
-            CudaErg { stream: self.objects.stream(connection, activity.stream), kernel, activity }
+            let kernel_name = kernel.as_ref().map_or("", |kernel| &kernel.name);
+            let caller = self.callers.get(connection, activity.caller);
+            let caller = caller.and_then(|caller| callers::outside_host_stub(caller, kernel_name));
+            CudaErg { stream: self.objects.stream(connection, activity.stream), kernel, caller, activity }
         });
         Launch { at_ns, call, ranges, ergs: ergs.collect(), stalls, is_late }
     }

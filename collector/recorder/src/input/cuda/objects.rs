@@ -16,6 +16,8 @@ enum Handle {
     Device(u32),
     Stream(Stream),
     Thread(u32),
+    StackSamples(u32),
+    Steps,
 }
 
 #[derive(Default)]
@@ -59,6 +61,26 @@ impl CudaObjects {
         if is_new {
             self.new_definitions.push(Definition::Object(key, Object::Thread { os_id, name: String::new() }));
         }
+        key
+    }
+
+    pub fn device(&mut self, connection: ConnectionId, number: u32) -> ObjectKey {
+        self.key(connection, Handle::Device(number)).0
+    }
+
+    /// Returns the track for the samples of a thread's stack.
+    pub fn stack_samples(&mut self, connection: ConnectionId, os_id: u32) -> ObjectKey {
+        let thread = self.thread(connection, os_id).id;
+        let (key, is_new) = self.key(connection, Handle::StackSamples(os_id));
+        self.new_definitions
+            .extend(is_new.then_some(Definition::Object(key, Object::StackSamples { thread })));
+        key
+    }
+
+    /// Returns the track for the steps of a process.
+    pub fn steps(&mut self, connection: ConnectionId) -> ObjectKey {
+        let (key, is_new) = self.key(connection, Handle::Steps);
+        self.new_definitions.extend(is_new.then_some(Definition::Object(key, Object::Steps)));
         key
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ergscope_capture::nvtx::RangeName;
-use ergscope_protocol::cuda::{Call, Stall, Work};
+use ergscope_protocol::cuda::{Call, MemoryUse, StackSample, Stall, Work};
 
 use crate::items::ConnectionId;
 
@@ -36,6 +36,9 @@ pub enum Pending {
     RangeBegin { id: u32, thread: u32, name: RangeName },
     RangeEnd { id: u32 },
     Launch { launch: PendingLaunch, is_late: bool },
+    StackSample(StackSample),
+    Memory(MemoryUse),
+    Profiling { is_on: bool },
 }
 
 pub struct Timed {
@@ -47,7 +50,8 @@ pub struct Timed {
 #[derive(Default)]
 pub struct LaunchOrder {
     launches: HashMap<(ConnectionId, u32), PendingLaunch>,
-    range_events: Vec<Timed>,
+    /// What the probe has timed itself, which is all but the launches.
+    host_events: Vec<Timed>,
     /// For each open connection that has started CUDA work, the time before which it has reported everything, if it
     /// has said so.
     watermarks: HashMap<ConnectionId, Option<u64>>,
@@ -80,8 +84,8 @@ impl LaunchOrder {
         self.launch(connection, stall.correlation).stalls.push(stall);
     }
 
-    pub fn add_range_event(&mut self, connection: ConnectionId, at_ns: u64, event: Pending) {
-        self.range_events.push(Timed { at_ns, connection, event });
+    pub fn add_host_event(&mut self, connection: ConnectionId, at_ns: u64, event: Pending) {
+        self.host_events.push(Timed { at_ns, connection, event });
     }
 
     pub fn set_watermark(&mut self, connection: ConnectionId, at_ns: u64) {
@@ -135,7 +139,7 @@ impl LaunchOrder {
         // Launches at the same time keep the order of their correlation ids, since the sort below is stable.
         launches.sort_by_key(|(key, _)| *key);
 
-        let mut events: Vec<_> = self.range_events.extract_if(.., |event| event.at_ns <= until_ns).collect();
+        let mut events: Vec<_> = self.host_events.extract_if(.., |event| event.at_ns <= until_ns).collect();
         for ((connection, _), launch) in launches {
             self.waiting_ergs -= launch.work.len() as u64;
             let at_ns = time_of(&launch);

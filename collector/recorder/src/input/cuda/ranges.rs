@@ -99,8 +99,15 @@ impl OpenRanges {
         let OpenRange { thread, name, start_ns, serial, is_frame } = self.by_id.remove(&(connection, id))?;
         self.threads.entry(thread).or_default().open.retain(|range| range.serial != serial);
         self.is_in_frame &= !is_frame;
-        let span =
-            CpuSpan { thread, name: name.into(), kind: SpanKind::Call, start_ns, end_ns, submit: None };
+        let span = CpuSpan {
+            thread,
+            name: name.into(),
+            kind: SpanKind::Call,
+            start_ns,
+            end_ns,
+            submit: None,
+            caller: None,
+        };
         Some(EndedRange { span, is_frame })
     }
 

@@ -134,7 +134,9 @@ mod tests {
     #[test]
     fn an_unknown_interpreter_has_no_layout() {
         assert!(of_version("3.12.3 (main, Jun 18 2025) [GCC 13.3.0]").is_some());
-        for version in ["3.8.10 (default)", "3.15.0a1", "3.14.0 free-threading build (main)", "2.7.18", "4.9.0"] {
+        for version in
+            ["3.8.10 (default)", "3.15.0a1", "3.14.0 free-threading build (main)", "2.7.18", "4.9.0"]
+        {
             assert!(of_version(version).is_none(), "{version}");
         }
     }

@@ -36,7 +36,8 @@ pub trait Memory {
     /// Whether a `str` holds exactly this ASCII text.
     fn is_text(&self, layout: &Layout, object: usize, text: &str) -> bool {
         self.object(object, |fields| fields.get(OBJECT_LENGTH)) == Some(text.len())
-            && self.data(object + layout.ascii_data, text.len(), |bytes| bytes == text.as_bytes()) == Some(true)
+            && self.data(object + layout.ascii_data, text.len(), |bytes| bytes == text.as_bytes())
+                == Some(true)
     }
 
     fn text(&self, layout: &Layout, object: usize) -> Option<String> {
@@ -51,7 +52,9 @@ pub trait Memory {
         let start = if state & IS_ASCII == 0 { layout.unicode_data } else { layout.ascii_data };
         let code_point = |bytes: &[u8]| bytes.iter().rev().fold(0, |code, &byte| code << 8 | u32::from(byte));
         let decode = |bytes: &[u8]| char::from_u32(code_point(bytes)).unwrap_or(char::REPLACEMENT_CHARACTER);
-        self.data(object + start, length.checked_mul(char_bytes)?, |bytes| bytes.chunks(char_bytes).map(decode).collect())
+        self.data(object + start, length.checked_mul(char_bytes)?, |bytes| {
+            bytes.chunks(char_bytes).map(decode).collect()
+        })
     }
 }
 

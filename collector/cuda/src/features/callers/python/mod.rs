@@ -49,7 +49,9 @@ unsafe fn function<F: Copy>(name: &CStr) -> Option<F> {
 /// Looks for an interpreter in this process. It fails only if there is one whose frames cannot be read.
 pub fn start() -> Result<(), String> {
     // SAFETY: the function has this type in every version, and returns a static string.
-    let version = unsafe { function::<extern "C" fn() -> *const c_char>(c"Py_GetVersion").map(|get| CStr::from_ptr(get())) };
+    let version = unsafe {
+        function::<extern "C" fn() -> *const c_char>(c"Py_GetVersion").map(|get| CStr::from_ptr(get()))
+    };
     let Some(version) = version.map(CStr::to_string_lossy) else { return Ok(()) };
     // A debug build has further fields in its objects.
     let is_debug_build = find_loaded_symbol(c"_Py_NegativeRefcount").is_some();
@@ -66,7 +68,9 @@ pub fn start() -> Result<(), String> {
     };
     let Some(interpreter) = find() else {
         let name = version.split(" (").next().unwrap_or_default();
-        return Err(format!("the program runs Python {name}, and lines need an ordinary build of CPython 3.9 to 3.14"));
+        return Err(format!(
+            "the program runs Python {name}, and lines need an ordinary build of CPython 3.9 to 3.14"
+        ));
     };
     let _ = INTERPRETER.set(interpreter);
     Ok(())
@@ -100,6 +104,8 @@ pub fn running_thread_state() -> Option<ThreadState> {
 /// Returns the calling thread's innermost frame.
 #[inline]
 pub fn innermost_frame() -> FrameAddress {
-    let find = |interpreter: &Interpreter| interpreter.innermost_frame(&OwnFrames, ThreadState((interpreter.thread_state)()));
+    let find = |interpreter: &Interpreter| {
+        interpreter.innermost_frame(&OwnFrames, ThreadState((interpreter.thread_state)()))
+    };
     interpreter().and_then(find).unwrap_or(FrameAddress::NONE)
 }

@@ -104,8 +104,10 @@ impl Api {
             let mut position = 0;
             let mut name = 0;
             let mut child = 0;
-            while table != 0 && (self.next_item)(table, &raw mut position, &raw mut name, &raw mut child) != 0 {
-                children.extend(ergscope_cupti::string((self.utf8)(name, null_mut())).map(|name| (name, child)));
+            while table != 0 && (self.next_item)(table, &raw mut position, &raw mut name, &raw mut child) != 0
+            {
+                children
+                    .extend(ergscope_cupti::string((self.utf8)(name, null_mut())).map(|name| (name, child)));
             }
             (self.release)(attributes);
         }
@@ -118,7 +120,10 @@ impl Api {
     /// The caller holds the GIL, and `root` is alive.
     unsafe fn name_model(&self, root: Object) {
         let class: Option<usize> = OwnFrames.object(root, |fields| fields.get(OBJECT_TYPE));
-        let Some(class) = class.and_then(|class| OwnFrames.object(class, |fields| fields.get(TYPE_NAME))) else { return };
+        let Some(class) = class.and_then(|class| OwnFrames.object(class, |fields| fields.get(TYPE_NAME)))
+        else {
+            return;
+        };
         // SAFETY: a type's name is a C string.
         let class = unsafe { CStr::from_ptr(class) }.to_string_lossy().into_owned();
         // The first model's paths are those that PyTorch gives. Later ones start with their class, to differ from them.
@@ -159,7 +164,9 @@ impl Api {
         }
         let mut dead = Vec::from_iter(names.modules.insert(module, NamedModule { weak_reference, path }));
         if names.modules.len() > 2 * names.survivors {
-            dead.extend(names.modules.extract_if(|&address, named| !named.is_at(address)).map(|(_, named)| named));
+            dead.extend(
+                names.modules.extract_if(|&address, named| !named.is_at(address)).map(|(_, named)| named),
+            );
             names.survivors = names.modules.len();
         }
         drop(names);

@@ -59,7 +59,9 @@ fn read_frame(
         }
         let offset = match layout.frame_instruction {
             Instruction::Index { at, unit_bytes } => frame.get::<i32>(at).max(0) as usize * unit_bytes,
-            Instruction::Pointer { at, code_start } => frame.get::<usize>(at).saturating_sub(code.address + code_start),
+            Instruction::Pointer { at, code_start } => {
+                frame.get::<usize>(at).saturating_sub(code.address + code_start)
+            }
         };
         Some((Some(Frame::Function { code, offset }), previous))
     })?
@@ -82,7 +84,9 @@ fn read_code(interpreter: &Interpreter, memory: &impl Memory, address: usize) ->
 
 fn describe_function(layout: &Layout, memory: &impl Memory, code: Code, offset: usize) -> Option<Level> {
     let file = memory.text(layout, code.file)?;
-    if file.ends_with(MODULE_FILE) && MODULE_PLUMBING.iter().any(|name| memory.is_text(layout, code.name, name)) {
+    if file.ends_with(MODULE_FILE)
+        && MODULE_PLUMBING.iter().any(|name| memory.is_text(layout, code.name, name))
+    {
         return None;
     }
     let line = lines::line_of(layout.line_format, &memory.bytes(code.line_table)?, code.first_line, offset);
@@ -93,7 +97,8 @@ fn describe_function(layout: &Layout, memory: &impl Memory, code: Code, offset: 
 fn class_name(memory: &impl Memory, class: usize) -> Option<String> {
     const MAX_NAME_BYTES: usize = 256;
     let start: usize = memory.object(class, |fields| fields.get(TYPE_NAME))?;
-    let bytes = (start..start.checked_add(MAX_NAME_BYTES)?).map_while(|address| memory.data(address, 1, |byte| byte[0]));
+    let bytes = (start..start.checked_add(MAX_NAME_BYTES)?)
+        .map_while(|address| memory.data(address, 1, |byte| byte[0]));
     String::from_utf8(bytes.take_while(|&byte| byte != 0).collect()).ok()
 }
 
@@ -129,7 +134,12 @@ pub struct Walker {
 
 impl Walker {
     /// Returns the node for the calling thread's frames from `outer`, which is left out, to `inner`, below `parent`.
-    pub fn extend(&mut self, parent: Option<CallerId>, inner: FrameAddress, outer: FrameAddress) -> Option<CallerId> {
+    pub fn extend(
+        &mut self,
+        parent: Option<CallerId>,
+        inner: FrameAddress,
+        outer: FrameAddress,
+    ) -> Option<CallerId> {
         if inner == outer {
             return parent;
         }
@@ -147,7 +157,13 @@ impl Walker {
     }
 
     /// Returns `None` if something on the way was no frame.
-    fn read(&mut self, interpreter: &Interpreter, memory: &impl Memory, inner: FrameAddress, outer: FrameAddress) -> Option<()> {
+    fn read(
+        &mut self,
+        interpreter: &Interpreter,
+        memory: &impl Memory,
+        inner: FrameAddress,
+        outer: FrameAddress,
+    ) -> Option<()> {
         self.frames.clear();
         let mut next = inner;
         for _ in 0..MAX_FRAMES {
@@ -161,22 +177,31 @@ impl Walker {
         Some(())
     }
 
-    fn add_to_tree(&mut self, layout: &Layout, memory: &impl Memory, mut parent: Option<CallerId>) -> Option<CallerId> {
+    fn add_to_tree(
+        &mut self,
+        layout: &Layout,
+        memory: &impl Memory,
+        mut parent: Option<CallerId>,
+    ) -> Option<CallerId> {
         for (depth, &frame) in self.frames.iter().rev().enumerate() {
             let module_path = match frame {
                 Frame::Module(module) => modules::path_of(module),
                 Frame::Function { .. } => None,
             };
-            let is_same = |last: &&WalkedLevel| last.parent == parent && last.frame == frame && last.module_path == module_path;
+            let is_same = |last: &&WalkedLevel| {
+                last.parent == parent && last.frame == frame && last.module_path == module_path
+            };
             if let Some(last) = self.last.get(depth).filter(is_same) {
                 parent = last.node;
                 continue;
             }
             let node = match (frame, module_path) {
-                (Frame::Function { code, offset }, _) => {
-                    tree::child(parent, LevelKey::of(frame), || describe_function(layout, memory, code, offset))
+                (Frame::Function { code, offset }, _) => tree::child(parent, LevelKey::of(frame), || {
+                    describe_function(layout, memory, code, offset)
+                }),
+                (Frame::Module(_), Some(path)) => {
+                    tree::child(parent, LevelKey::of(path), || Some(Level::Module(path.text())))
                 }
-                (Frame::Module(_), Some(path)) => tree::child(parent, LevelKey::of(path), || Some(Level::Module(path.text()))),
                 (Frame::Module(module), None) => {
                     let class: usize = memory.object(module, |fields| fields.get(OBJECT_TYPE))?;
                     tree::child(parent, LevelKey::of(class), || class_name(memory, class).map(Level::Module))

@@ -35,7 +35,15 @@ impl Callback {
     pub fn new(scope: Scope, on_start: OnStart, on_end: OnEnd) -> Self {
         let scopes = std::array::from_fn(|position| position == scope as usize);
         let needs_inputs = !matches!(scope, Scope::User);
-        Self { on_start, on_end, probability: 1.0, scopes, needs_inputs, needs_outputs: false, needs_ids: false }
+        Self {
+            on_start,
+            on_end,
+            probability: 1.0,
+            scopes,
+            needs_inputs,
+            needs_outputs: false,
+            needs_ids: false,
+        }
     }
 }
 
@@ -50,7 +58,8 @@ pub struct Library {
     /// Returns a `torch::profiler::impl::ActiveProfilerType`.
     pub active_profiler: extern "C" fn() -> i32,
     /// It takes the number of dimensions, the sizes, the strides, the data type, the device's type and its index.
-    pub new_tensor: unsafe extern "C" fn(i64, *const i64, *const i64, i32, i32, i32, *mut TensorHandle) -> i32,
+    pub new_tensor:
+        unsafe extern "C" fn(i64, *const i64, *const i64, i32, i32, i32, *mut TensorHandle) -> i32,
     pub clone_tensor: unsafe extern "C" fn(TensorHandle, *mut TensorHandle) -> i32,
     pub delete_tensor: unsafe extern "C" fn(TensorHandle) -> i32,
 }
@@ -64,12 +73,17 @@ impl Library {
 
     /// Returns `None` if PyTorch lacks one of the functions, or if C++ is called in another way on this processor.
     pub fn find() -> Option<Self> {
-        let library = Box::leak(Box::new(find_loaded_library(FILE_NAME).filter(|_| cfg!(target_arch = "x86_64"))?));
+        let library =
+            Box::leak(Box::new(find_loaded_library(FILE_NAME).filter(|_| cfg!(target_arch = "x86_64"))?));
         // SAFETY: each field has the type of its function, and the library is never unloaded.
         unsafe {
             Some(Self {
-                add_global_callback: *library.get(b"_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE").ok()?,
-                add_thread_callback: *library.get(b"_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE").ok()?,
+                add_global_callback: *library
+                    .get(b"_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE")
+                    .ok()?,
+                add_thread_callback: *library
+                    .get(b"_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE")
+                    .ok()?,
                 name: *library.get(b"_ZNK2at14RecordFunction4nameEv").ok()?,
                 thread_number: *library.get(b"_ZN2at14RecordFunction15currentThreadIdEv").ok()?,
                 active_profiler: *library.get(b"_ZN5torch8profiler4impl12profilerTypeEv").ok()?,

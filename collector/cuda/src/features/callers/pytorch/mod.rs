@@ -58,7 +58,11 @@ pub fn start() {
     let (done, wait) = std::sync::mpsc::channel::<()>();
     let _ = ergscope_platform::spawn_without_signals("ergscope-torch", move || {
         if isolated(install) == Some(None) {
-            notice(NoticeKind::NoCallers, "operators need PyTorch 2.3 or later on x86-64, as its wheels are built", 1);
+            notice(
+                NoticeKind::NoCallers,
+                "operators need PyTorch 2.3 or later on x86-64, as its wheels are built",
+                1,
+            );
         }
         drop(done);
     });
@@ -114,7 +118,9 @@ impl PyTorch {
             python::modules::name_callers_of(frame);
         }
         if is_backward {
-            stack::with(|stack| join_forward(stack, sequence_number.map(|number| sequence_key(forward_thread, number))));
+            stack::with(|stack| {
+                join_forward(stack, sequence_number.map(|number| sequence_key(forward_thread, number)))
+            });
         } else if let Some(number) = sequence_number
             && let Some(caller) = stack::with(Stack::innermost_node).flatten()
         {

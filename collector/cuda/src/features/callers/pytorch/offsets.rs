@@ -54,14 +54,16 @@ fn find_in_tensor(tensor: usize) -> Option<TensorOffsets> {
     let data_type = dimensions + 1 + 2 * INLINE_DIMENSIONS + 2;
     let has_elements = *words.get(data_type - 1)? == SIZES.iter().product::<i64>() as usize;
     let has_type = *words.get(data_type)? as u16 == FLOAT32;
-    (has_elements && has_type).then_some(TensorOffsets { dimensions: dimensions * WORD, data_type: data_type * WORD })
+    (has_elements && has_type)
+        .then_some(TensorOffsets { dimensions: dimensions * WORD, data_type: data_type * WORD })
 }
 
 /// `call` is that of `aten::clone`, whose two inputs are the tensor and a memory format.
 fn find_in_call(call: Call, tensor: usize) -> Option<CallOffsets> {
     let words = words_at(call);
     let is_tensor = |value: &[usize]| matches!(value, [payload, tag, ..] if *payload == tensor && *tag as u32 == TENSOR_TAG);
-    let inputs = words.windows(ARRAY_WORDS).position(|array| array[1] == 2 && is_tensor(&words_at(array[0])))?;
+    let inputs =
+        words.windows(ARRAY_WORDS).position(|array| array[1] == 2 && is_tensor(&words_at(array[0])))?;
     // From 2.4 on, a map of keyword inputs lies between the inputs and the outputs. An empty map has one bucket.
     let after_inputs = inputs + ARRAY_WORDS;
     let has_map = *words.get(after_inputs + 1)? == 1;
@@ -99,7 +101,16 @@ pub fn find(library: &Library) -> Option<(CallOffsets, TensorOffsets)> {
     // SAFETY: the arguments are those of PyTorch's C interface, and a handle is used only once it has been filled in.
     unsafe {
         let dimensions = SIZES.len() as i64;
-        if (library.new_tensor)(dimensions, SIZES.as_ptr(), STRIDES.as_ptr(), FLOAT32.into(), CPU, 0, &raw mut original) != 0 {
+        if (library.new_tensor)(
+            dimensions,
+            SIZES.as_ptr(),
+            STRIDES.as_ptr(),
+            FLOAT32.into(),
+            CPU,
+            0,
+            &raw mut original,
+        ) != 0
+        {
             return None;
         }
         let tensor_offsets = find_in_tensor(*original);

@@ -42,7 +42,11 @@ pub unsafe fn copy_shapes(inputs: &[Value], offsets: TensorOffsets, shapes: &mut
             }
             let field = (input.payload + offsets.dimensions) as *const usize;
             let dimensions = *field;
-            let sizes = if dimensions <= INLINE_DIMENSIONS { field.add(1).cast() } else { *field.add(1) as *const i64 };
+            let sizes = if dimensions <= INLINE_DIMENSIONS {
+                field.add(1).cast()
+            } else {
+                *field.add(1) as *const i64
+            };
             shapes.extend([data_type.into(), dimensions as i64]);
             shapes.extend_from_slice(std::slice::from_raw_parts(sizes, dimensions));
         }
