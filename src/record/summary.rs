@@ -6,13 +6,15 @@ use anyhow::Result;
 use ergscope_api::Scope;
 use ergscope_api::Selection;
 use ergscope_api::experiment::{Measure, Results, signed_percent};
-use ergscope_api::findings::{Evidence, FindingKind};
+use ergscope_api::findings::{Evidence, Finding, FindingKind};
+use ergscope_api::names::brief;
 use ergscope_api::report::Summary;
 use ergscope_api::shaders::ShaderRow;
+use ergscope_api::table::byte_size;
 use ergscope_model::experiment::Target;
 use ergscope_model::units::{UNKNOWN, count, counted, percent, time, time_or_unknown};
 use ergscope_model::{About, FrameSource};
-use ergscope_query::{Analysis, Headline};
+use ergscope_query::Analysis;
 
 use super::progress::is_incompatibility;
 use crate::terminal::{say, word};
@@ -22,9 +24,10 @@ const MAX_LISTED_FINDINGS: usize = 3;
 pub fn summarise(file: &Path, warns: bool) -> Result<()> {
     let capture = Analysis::open(file)?;
     let summary = capture.summary(&Selection::default())?;
-    let frames = counted(summary.frames, "frame");
+    let (frame, shader) = if capture.index().is_compute() { ("step", "kernel") } else { ("frame", "shader") };
+    let frames = counted(summary.frames, frame);
     let ergs = counted(summary.ergs, "erg");
-    let shaders = counted(summary.shaders, "shader");
+    let shaders = counted(summary.shaders, shader);
     say(&format!("Recorded {frames}, {ergs} and {shaders}."));
     let About { frames_from, options, .. } = &summary.about;
     if *frames_from == FrameSource::Submits && summary.frames > 1 && options.frame_end.is_none() {
@@ -68,7 +71,8 @@ fn say_experiment(Results { verdict, rows, .. }: &Results) {
 }
 
 /// Names a shader with its share of the GPU time, and says how that share came about.
-fn describe_shader(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_share: bool) -> Option<String> {
+fn describe_shader(shader: &ShaderRow, is_by_own_share: bool) -> Option<String> {
+    let ShaderRow { id, name, short_name, figures, .. } = shader;
     let own_percent = figures.percent_gpu.filter(|_| is_by_own_share);
     let share = match own_percent.and(figures.basis.get("percent_gpu")) {
         Some(_) if figures.gpu_time_unreliable => "of GPU time, by an unreliable estimate".to_owned(),
@@ -78,39 +82,69 @@ fn describe_shader(ShaderRow { id, name, figures, .. }: &ShaderRow, is_by_own_sh
     let is_partial = figures.untimed_ergs > 0 || (own_percent.is_some() && figures.unsplit_ergs > 0);
     let at_least = if is_partial { "at least " } else { "" };
     let number = percent(Some(own_percent.or(figures.percent_erg_time)?));
-    Some(format!("{id} {}, {at_least}{number} {share}", ergscope_api::names::brief(name)))
+    Some(format!("{id} {}, {at_least}{number} {share}", short_name.clone().unwrap_or_else(|| brief(name))))
+}
+
+fn say_finding(finding: &Finding) {
+    let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
+    let place = match (finding.shader, &finding.selection.scope) {
+        (Some(shader), _) => format!(" in {shader}"),
+        (None, Scope::Frames(ids)) if finding.kind != FindingKind::WaitsForCpu && ids.len() == 1 => {
+            format!(" in frame {}", ids.start)
+        }
+        _ => String::new(),
+    };
+    say(&format!("  Finding{place}: {} ({})", finding.title, evidence.join(", ")));
+}
+
+/// Says a finding on kernels with its place, and the first one with its fix.
+fn say_kernel_finding(finding: &Finding, is_first: bool) {
+    let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
+    let place = finding.shader.map(|shader| format!(" in {shader}")).unwrap_or_default();
+    say(&format!("  Finding{place}: {} ({})", finding.title, evidence.join(", ")));
+    if finding.shader.is_none() {
+        let line = finding.caller.as_ref().map(|caller| format!(", at {caller}")).unwrap_or_default();
+        say(&format!("    Where: {}{line}", brief(&finding.subject)));
+    }
+    if is_first {
+        say(&format!("    Fix: {}", finding.advice));
+    }
 }
 
 fn say_costs(capture: &Analysis, summary: &Summary) -> Result<()> {
-    let Headline { frames, frame_ms, compiling_frames, costliest_shader, is_by_own_share, findings } =
-        capture.headline()?;
-    if frames.start > 0 {
-        say(&format!("  After {} of warm-up:", counted(frames.start, "frame")));
+    let headline = capture.headline()?;
+    let has_kernels = capture.index().is_compute();
+    let (frame, frame_time) = if has_kernels { ("step", "Step time") } else { ("frame", "Frame time") };
+    if headline.frames.start > 0 {
+        say(&format!("  After {} of warm-up:", counted(headline.frames.start, frame)));
     }
-    if let Some((median_ms, max_ms)) = frame_ms.median.zip(frame_ms.max) {
-        say(&format!("  Frame time: median {}, longest {}", time(median_ms * 1e6), time(max_ms * 1e6)));
-    }
-    if compiling_frames > 0 {
+    if let Some((median_ms, max_ms)) = headline.frame_ms.median.zip(headline.frame_ms.max) {
+        let bound = headline.bound.map(|bound| format!(", bound by {}", bound.words())).unwrap_or_default();
         say(&format!(
-            "  Shaders compiled in {}, which spoils timing there",
-            counted(compiling_frames, "frame")
+            "  {frame_time}: median {}, longest {}{bound}",
+            time(median_ms * 1e6),
+            time(max_ms * 1e6)
         ));
     }
-    if let Some(shader) = costliest_shader.and_then(|shader| describe_shader(&shader, is_by_own_share)) {
-        // A shader without a time may well cost more.
-        let among = if summary.untimed_ergs > 0 { "Costliest timed shader" } else { "Costliest shader" };
-        say(&format!("  {among}: {shader}"));
+    for (position, finding) in headline.findings.iter().take(MAX_LISTED_FINDINGS).enumerate() {
+        if has_kernels { say_kernel_finding(finding, position == 0) } else { say_finding(finding) }
     }
-    for finding in findings.iter().take(MAX_LISTED_FINDINGS) {
-        let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
-        let place = match (finding.shader, &finding.selection.scope) {
-            (Some(shader), _) => format!(" in {shader}"),
-            (None, Scope::Frames(ids)) if finding.kind != FindingKind::WaitsForCpu && ids.len() == 1 => {
-                format!(" in frame {}", ids.start)
-            }
-            _ => String::new(),
-        };
-        say(&format!("  Finding{place}: {} ({})", finding.title, evidence.join(", ")));
+    say_indented(headline.note_on_frames.as_slice());
+    if headline.compiling_frames > 0 {
+        let compiled = if has_kernels { "Kernels loaded" } else { "Shaders compiled" };
+        say(&format!(
+            "  {compiled} in {}, which spoils timing there",
+            counted(headline.compiling_frames, frame)
+        ));
+    }
+    let describe = |shader| describe_shader(&shader, headline.is_by_own_share);
+    if let Some(shader) = headline.costliest_shader.and_then(describe) {
+        // A shader without a time may well cost more.
+        let timed = if summary.untimed_ergs > 0 { " timed" } else { "" };
+        say(&format!("  Costliest{timed} {}: {shader}", if has_kernels { "kernel" } else { "shader" }));
+    }
+    if let Some(bytes) = summary.peak_memory_bytes {
+        say(&format!("  Peak memory: {}", byte_size(bytes)));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! What limits a selection, in words, with the numbers that show it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use ergscope_model::units::{counted, percent};
@@ -236,9 +237,19 @@ pub struct Findings {
     pub unjudged_percent: Option<f64>,
     /// Whether the capture has any counters or stalls.
     pub is_sampled: bool,
+    /// The frames that the findings on kernels are of, if the scope has too many to look at all.
+    pub examined_frames: Option<Range<u32>>,
 }
 
 impl Findings {
+    pub fn note_on_frames(&self) -> Option<String> {
+        let Range { start, end } = self.examined_frames.as_ref()?;
+        Some(format!(
+            "Idle time, ranks and matrix products were judged on steps {start} to {} only.",
+            end - 1
+        ))
+    }
+
     /// A sentence on the shaders that the rules could not judge.
     pub fn caveat(&self) -> Option<String> {
         if !self.is_sampled {

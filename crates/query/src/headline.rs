@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use ergscope_api::findings::Finding;
+use ergscope_api::idle::Bound;
+use ergscope_api::names::brief;
 use ergscope_api::report::FrameTimes;
 use ergscope_api::shaders::{ShaderRow, TableQuery};
-use ergscope_api::{Scope, Selection};
+use ergscope_api::{FirstScreen, Scope, Selection};
 use ergscope_index::{ResolvedScope, SelectedErgs, steady_state};
+use ergscope_model::units::{percent, time};
 
 use crate::summary::frame_times;
 use crate::{Analysis, Result};
@@ -21,7 +24,20 @@ pub struct Headline {
     pub costliest_shader: Option<ShaderRow>,
     /// Whether it is the costliest by its own share. Where most time cannot be split, it is by the time of its ergs.
     pub is_by_own_share: bool,
+    pub bound: Option<Bound>,
     pub findings: Vec<Finding>,
+    /// A sentence that says so, if the findings are of the first of those frames only.
+    pub note_on_frames: Option<String>,
+}
+
+/// Words a finding as in `Misaligned matrix products: 44.0% of GPU time, aten::mm in lm_head, at train.py:31 (forward).`
+fn sentence_of(finding: &Finding) -> String {
+    let share = finding.evidence.first().and_then(|evidence| {
+        Some(format!("{} of {}", percent(Some(evidence.value)), evidence.name.strip_prefix("Share of ")?))
+    });
+    let place = finding.caller.as_ref().map(|caller| format!("at {caller}"));
+    let parts: Vec<_> = [share, Some(brief(&finding.subject)), place].into_iter().flatten().collect();
+    format!("{}: {}.", finding.title, parts.join(", "))
 }
 
 impl Analysis {
@@ -54,13 +70,32 @@ impl Analysis {
         let costliest_shader = shaders().max_by_key(|shader| (cost_ns(shader), shader.stage.leads()));
         let undisturbed = records.iter().filter(|frame| frame.disturbed == 0);
         let compiling = records.iter().filter(|frame| frame.compiles > 0 && frame.program_frame > 0);
+        let bound = self.bound(&ResolvedScope::new(index, &scope)?);
+        let findings = self.findings(&Selection::of(scope))?;
         Ok(Headline {
             frames,
             frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
             compiling_frames: compiling.count() as u32,
             costliest_shader: costliest_shader.cloned(),
             is_by_own_share,
-            findings: self.findings(&Selection::of(scope))?.rows,
+            bound,
+            note_on_frames: findings.note_on_frames(),
+            findings: findings.rows,
         })
+    }
+
+    /// The headline in a line, for the top of the viewer.
+    pub fn first_screen(&self) -> Result<FirstScreen> {
+        let Headline { frames, frame_ms, bound, findings, .. } = self.headline()?;
+        let median_frame_ns = frame_ms.median.map(|ms| (ms * 1e6).round() as u64);
+        let frame = if self.index.is_compute() { "Step" } else { "Frame" };
+        let pace = match (median_frame_ns.map(|ns| time(ns as f64)), bound.map(Bound::words)) {
+            (Some(time), Some(bound)) => Some(format!("{frame} {time}, bound by {bound}.")),
+            (Some(time), None) => Some(format!("{frame} {time}.")),
+            (None, bound) => bound.map(|bound| format!("Bound by {bound}.")),
+        };
+        let finding = findings.into_iter().next();
+        let sentences: Vec<_> = pace.into_iter().chain(finding.as_ref().map(sentence_of)).collect();
+        Ok(FirstScreen { frames, median_frame_ns, bound, finding, text: sentences.join(" ") })
     }
 }

@@ -4,15 +4,19 @@ mod bars;
 mod callers;
 mod code;
 mod crash;
+mod erg_groups;
 mod ergs;
 pub mod experiment;
 pub mod findings;
 mod frames;
 pub mod hardware;
 mod headline;
+mod idle;
 mod memory;
 mod overview;
 pub mod passes;
+mod processes;
+mod products;
 mod rays;
 mod search;
 mod shaders;
@@ -44,6 +48,8 @@ pub struct Analysis {
     targets: targets::TargetCache,
     /// The passes that the tree unfolds at first.
     first_open: OnceLock<ergscope_api::PathSet>,
+    signs: OnceLock<idle::Signs>,
+    products: OnceLock<products::Products>,
     short_names: OnceLock<short_names::ShortNames>,
     source_dir: Arc<SourceDir>,
 }
@@ -61,6 +67,8 @@ impl Analysis {
             on_demand: shaders::OnDemandAnalyses::new(index.catalog.shaders.len()),
             rays: rays::RayCache::default(),
             targets: targets::TargetCache::default(),
+            signs: OnceLock::new(),
+            products: OnceLock::new(),
             short_names: OnceLock::new(),
             source_dir: Arc::default(),
             index,

@@ -78,7 +78,7 @@ impl Analysis {
             busy_ns: duration_sum_ns.map(|_| busy_ns(index, &selected)),
             frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
             processes: Some(index.catalog.processes.len() as u32).filter(|&count| count > 0),
-            bound: None,
+            bound: self.bound(&selected.scope),
             peak_memory_bytes: memory::highest_pool(index, &selection.terms).map(|(_, pool)| pool.peak_bytes),
             about: about.clone(),
             notices: index.catalog.notices.clone(),

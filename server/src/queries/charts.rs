@@ -12,6 +12,7 @@ pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
     routes.get("/api/viewer/captures/{capture}/tile", "A tile of the timeline", tile);
     routes.get("/api/viewer/captures/{capture}/graphs", "The counters over time", graphs);
     routes.get("/api/viewer/captures/{capture}/memory-graphs", "GPU memory over time", memory_graphs);
+    routes.get("/api/viewer/captures/{capture}/gaps", "The GPU's idle time, with its causes", gaps);
     routes.get("/api/viewer/captures/{capture}/ergs", "The erg bars", erg_bars);
     routes.get("/api/viewer/captures/{capture}/frames", "The frame strip", frame_bars);
 }
@@ -22,6 +23,10 @@ async fn graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<R
 
 async fn memory_graphs(open: OpenCapture, Query(graphs): Query<GraphQuery>) -> Result<Response> {
     open.chart(move |capture| Ok(capture.memory_graphs(&graphs))).await
+}
+
+async fn gaps(open: OpenCapture, Query(range): Query<GraphQuery>) -> Result<Response> {
+    open.chart(move |capture| Ok(capture.gaps(&range))).await
 }
 
 async fn tile(

@@ -21,6 +21,11 @@ pub fn add<S: CaptureSource>(routes: &mut Routes<S>) {
     routes.get("/api/v1/captures/{capture}/counters", "The hardware counters of a selection", counters);
     routes.get("/api/v1/captures/{capture}/stalls", "The warp stalls of a selection", stalls);
     routes.get("/api/v1/captures/{capture}/findings", "What limits a selection", findings);
+    routes.get(
+        "/api/v1/captures/{capture}/headline",
+        "The frame time, its bound and the largest cost",
+        headline,
+    );
     routes.get("/api/v1/captures/{capture}/experiment", "The results of an experiment, or null", experiment);
     routes.get("/api/v1/captures/{capture}/tree", "The rows of the scene overview", tree);
     routes.get(
@@ -78,6 +83,10 @@ async fn stalls(
 
 async fn findings(open: OpenCapture, Query(selection): Query<Selection>) -> Reply<Findings> {
     open.scan(selection.scope.clone(), move |capture| capture.findings(&selection)).await.map(Json)
+}
+
+async fn headline(open: OpenCapture) -> Reply<FirstScreen> {
+    open.scan(Scope::All, Analysis::first_screen).await.map(Json)
 }
 
 async fn experiment(open: OpenCapture) -> Reply<Option<Results>> {

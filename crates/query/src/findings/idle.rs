@@ -1,142 +1,176 @@
-//! Finds the time in which the GPU was idle because work was handed in late.
-
-use std::ops::Range;
+//! Names the causes that keep a GPU with kernels idle, each with its line.
 
 use ergscope_api::findings::{Finding, FindingKind};
-use ergscope_api::{Scope, Selection, Term, Terms};
-use ergscope_index::{Index, Ranges, ResolvedScope, SpanRecord, steady_state};
-use ergscope_model::NoticeKind;
+use ergscope_api::idle::IdleCause;
+use ergscope_api::{CallerMatch, Scope, Selection, Term, Terms};
+use ergscope_index::{Index, SelectedErgs, TimeSum, optional_id};
 
-use super::{finding, measured, spans_starting};
+use super::{finding, measured};
+use crate::Analysis;
+use crate::idle::{Call, Evidence, Examined, Role, SteadyIdle, Tally};
 
-/// Less idle time than this is not worth a finding.
-const MIN_IDLE_PERCENT: u64 = 20;
-/// A call that hands work in takes no longer than this, unless it waits for the GPU.
-const MAX_SUBMIT_NS: u64 = 1_000_000;
+/// A cause below this share of the time is not worth a finding.
+const MIN_PERCENT_OF_TIME: u64 = 10;
+/// Compiling is worth a finding once it stops the program for this long, however long the rest of the run is.
+const MIN_NOTICEABLE_COMPILE_NS: u64 = 200_000_000;
+const ADVICE_FOR_GRAPHS: &str = "The kernels are replayed as a CUDA graph already, but are so short that the time between them counts. Fuse them with torch.compile, or use larger batches.";
 
-/// The time of a pass or an erg.
-struct Busy {
-    ns: Range<u64>,
-    first_erg: Option<u32>,
-}
-
-fn work_of<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Item = Busy> + 'a {
-    let passes = scoped.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_range == 0);
-    let passes = passes.filter_map(|pass| Some(Busy { ns: pass.span()?, first_erg: pass.ergs().next() }));
-    let ergs = index.ergs();
-    let of_erg = move |id| Some(Busy { ns: ergs.get(id).gpu_interval()?, first_erg: Some(id) });
-    passes.chain(scoped.ergs.ids().filter_map(of_erg))
-}
-
-/// The passes and ergs of a scope by their starts. Only one slice of them is held at a time.
-fn work_in_order<'a>(index: &'a Index, scoped: &'a ResolvedScope) -> impl Iterator<Item = Busy> + 'a {
-    let mut waiting = Vec::new();
-    scoped.slices(index).flat_map(move |(slice, end_ns)| {
-        waiting.extend(work_of(index, &slice));
-        waiting.sort_by_key(|busy| busy.ns.start);
-        // An erg's own time may begin after the slice in which the erg does.
-        let later = waiting.split_off(waiting.partition_point(|busy| busy.ns.start < end_ns));
-        std::mem::replace(&mut waiting, later)
+const fn kind_of(cause: IdleCause) -> Option<FindingKind> {
+    Some(match cause {
+        IdleCause::Input => FindingKind::IdleInput,
+        IdleCause::Synchronisation => FindingKind::IdleSynchronisation,
+        IdleCause::Launches => FindingKind::IdleLaunches,
+        IdleCause::Compile => FindingKind::IdleCompile,
+        IdleCause::Allocation => FindingKind::IdleAllocation,
+        IdleCause::Upload => FindingKind::IdleUpload,
+        IdleCause::OtherQueue => FindingKind::IdleOtherQueue,
+        IdleCause::Collective => FindingKind::IdleCollective,
+        IdleCause::Host => FindingKind::IdleHost,
+        IdleCause::Display | IdleCause::Unknown => return None,
     })
 }
 
-/// The waits of the GPU during some stretches of a capture.
+/// The copies from pageable memory. They count as busy time, but compute nothing.
 #[derive(Default)]
-struct Waits {
-    count: u64,
-    idle_ns: u64,
-    /// The length of the stretches, busy or idle.
-    whole_ns: u64,
-    longest_ns: u64,
-    /// The longest wait that an erg followed, and that erg.
-    longest_before_an_erg: Option<(u64, u32)>,
+struct Uploads {
+    ergs: TimeSum,
+    /// The time and the line of the costliest group.
+    costliest: (u64, Option<u32>),
 }
 
-impl Waits {
-    /// Idle time counts where work was handed in during it: until then, the GPU had nothing to do.
-    fn add(&mut self, index: &Index, stretch: &ResolvedScope, earlier_work_ends_ns: Option<u64>) {
-        let mut work = work_in_order(index, stretch).peekable();
-        let Some(start_ns) = earlier_work_ends_ns.or(work.peek().map(|busy| busy.ns.start)) else { return };
-        let mut busy_until_ns = start_ns;
-        for Busy { ns, first_erg } in work {
-            let hands_in = |(span, name): (&SpanRecord, &str)| {
-                (span.erg_count > 0 || name.contains("QueueSubmit"))
-                    && span.start_ns + span.duration_ns > busy_until_ns
-            };
-            let wait_ns = ns.start.saturating_sub(busy_until_ns);
-            let calls = || spans_starting(index, busy_until_ns.saturating_sub(MAX_SUBMIT_NS)..ns.start);
-            if wait_ns > 0 && calls().any(hands_in) {
-                self.count += 1;
-                self.idle_ns += wait_ns;
-                self.longest_ns = self.longest_ns.max(wait_ns);
-                self.longest_before_an_erg =
-                    self.longest_before_an_erg.max(first_erg.map(|erg| (wait_ns, erg)));
+struct Judge<'a> {
+    analysis: &'a Analysis,
+    index: &'a Index,
+    examined: &'a Examined,
+    idle: &'a SteadyIdle,
+    scope: &'a Scope,
+    usual_ergs: TimeSum,
+    uploads: Uploads,
+}
+
+impl Judge<'_> {
+    fn judge(&self, cause: IdleCause) -> Option<Finding> {
+        let kind = kind_of(cause)?;
+        let is_compile = cause == IdleCause::Compile && self.examined.usual_frames.is_some();
+        let tallies = if is_compile { &self.idle.compiling } else { &self.idle.usual };
+        let (time_ns, whole_ns) = match cause {
+            _ if is_compile => (tallies.ns_of(cause), self.idle.all_ns),
+            IdleCause::Upload => (self.idle.ns_of(cause) + self.uploads.ergs.ns, self.idle.whole_ns()),
+            _ => (self.idle.ns_of(cause), self.idle.whole_ns()),
+        };
+        let is_noticeable = is_compile && time_ns >= MIN_NOTICEABLE_COMPILE_NS;
+        if time_ns == 0 || (time_ns < whole_ns / 100 * MIN_PERCENT_OF_TIME && !is_noticeable) {
+            return None;
+        }
+
+        let largest = tallies.of(cause).max_by_key(|(line, tally)| (tally.ns, line.is_some()));
+        let (copy_ns, copy_line) = self.uploads.costliest;
+        let line = match largest {
+            Some((line, tally)) if cause != IdleCause::Upload || tally.ns >= copy_ns => line,
+            _ => copy_line,
+        };
+        let tally = largest.map(|(_, tally)| tally);
+        // Copies on a stream of their own overlap other work, so their time may exceed the whole.
+        let mut evidence =
+            vec![measured("Share of the time", 100.0 * time_ns.min(whole_ns) as f64 / whole_ns as f64, "%")];
+        if let Some(frames) = self.examined.usual_frames.filter(|_| !is_compile) {
+            evidence.push(measured("In a step", time_ns as f64 / f64::from(frames) / self.gpu_count(), "ns"));
+        }
+        evidence.extend(self.details(cause, tallies.of(cause).map(|(_, tally)| tally)));
+
+        let caller = line.map(|line| self.index.call_tree().source_line(line));
+        let mut found = Finding {
+            caller,
+            ..finding(kind, self.subject(cause, tally), time_ns, evidence, self.selection(cause, line, tally))
+        };
+        if cause == IdleCause::Launches && self.is_in_graphs(tally) {
+            ADVICE_FOR_GRAPHS.clone_into(&mut found.advice);
+        }
+        Some(found)
+    }
+
+    fn gpu_count(&self) -> f64 {
+        self.analysis.timed_gpus().len().max(1) as f64
+    }
+
+    fn details<'t>(
+        &self,
+        cause: IdleCause,
+        tallies: impl Iterator<Item = &'t Tally>,
+    ) -> Vec<ergscope_api::findings::Evidence> {
+        let TimeSum { ns, count, .. } = self.usual_ergs;
+        match cause {
+            IdleCause::Launches => vec![
+                measured("Kernels and copies", count.into(), ""),
+                measured("Their mean time", ns as f64 / f64::from(count.max(1)), "ns"),
+            ],
+            IdleCause::Upload => vec![
+                measured("Copies", self.uploads.ergs.count.into(), ""),
+                measured("Copying", self.uploads.ergs.ns as f64, "ns"),
+            ],
+            _ => {
+                let (gaps, longest_ns) = tallies.fold((0, 0), |(gaps, longest_ns), tally| {
+                    (gaps + tally.gaps, tally.longest.duration_ns().max(longest_ns))
+                });
+                vec![measured("Gaps", gaps as f64, ""), measured("Longest", longest_ns as f64, "ns")]
             }
-            busy_until_ns = busy_until_ns.max(ns.end);
         }
-        self.whole_ns += busy_until_ns - start_ns;
     }
 
-    fn is_much(idle_ns: u64, whole_ns: u64) -> bool {
-        idle_ns > 0 && idle_ns >= whole_ns / 100 * MIN_IDLE_PERCENT
-    }
-}
-
-/// A scope that lies wholly in the warm-up has no waits: loading is no steady state.
-fn in_frames(index: &Index, frames: &Range<u32>) -> Waits {
-    let mut waits = Waits::default();
-    let after_warm_up = frames.start.max(steady_state::frames(index).start).max(1)..frames.end;
-    for stretch in steady_state::without_outliers(index, after_warm_up).iter() {
-        let before = ResolvedScope::of_frames(index, &(stretch.start - 1..stretch.start).into());
-        let earlier_work_ends_ns = work_of(index, &before).map(|busy| busy.ns.end).max();
-        waits.add(index, &ResolvedScope::of_frames(index, &stretch.into()), earlier_work_ends_ns);
-    }
-    waits
-}
-
-fn without_frames(index: &Index, scoped: &ResolvedScope) -> Option<Waits> {
-    let first_erg = steady_state::first_erg(index);
-    let first_pass = index.passes().partition_point(|pass| pass.first_erg < first_erg) as u32;
-    let mut after_warm_up = scoped.clone();
-    after_warm_up.ergs = scoped.ergs.subtract(&Ranges::from(0..first_erg));
-    after_warm_up.passes = scoped.passes.subtract(&Ranges::from(0..first_pass));
-    let mut waits = Waits::default();
-    waits.add(index, &after_warm_up, None);
-    // One long pause must not decide it.
-    Waits::is_much(waits.idle_ns - waits.longest_ns, waits.whole_ns - waits.longest_ns).then_some(waits)
-}
-
-pub fn find(index: &Index, scoped: &ResolvedScope, scope: &Scope) -> Option<Finding> {
-    // Stall sampling makes the program wait after every launch.
-    // Work that snapshots slowed has no times, and would look like idleness.
-    let mut notices = index.catalog.notices.iter();
-    if notices
-        .any(|notice| matches!(notice.kind(), Some(NoticeKind::Serialised | NoticeKind::SnapshotFrames)))
-    {
-        return None;
-    }
-    let (waits, name) = match &scoped.frames {
-        Some(frames) if !frames.is_empty() => (in_frames(index, frames), "Idle after the warm-up"),
-        Some(_) => (without_frames(index, scoped)?, "Idle after the warm-up"),
-        None => {
-            let mut waits = Waits::default();
-            waits.add(index, scoped, None);
-            (waits, "Idle")
+    /// The call or the function that shows the cause, with the operator that made the call.
+    fn subject(&self, cause: IdleCause, tally: Option<&Tally>) -> String {
+        let tree = self.index.call_tree();
+        let reason = tally.map(|tally| tally.longest.reason);
+        let shown_by = reason.and_then(|reason| reason.evidence).map(|evidence| evidence.text(self.index));
+        let operator = reason.and_then(|reason| tree.attribution(reason.caller).operator);
+        let is_a_call =
+            matches!(cause, IdleCause::Synchronisation | IdleCause::Upload | IdleCause::Allocation);
+        match (shown_by, operator.filter(|_| is_a_call)) {
+            (Some(call), Some(operator)) => format!("{call} in {}", tree.name(operator)),
+            (Some(call), None) => call,
+            (None, _) => cause.title().to_owned(),
         }
-    };
-    if !Waits::is_much(waits.idle_ns, waits.whole_ns) {
-        return None;
     }
-    let evidence = vec![
-        measured(name, 100.0 * waits.idle_ns as f64 / waits.whole_ns as f64, "%"),
-        measured("Waits", waits.count as f64, ""),
-        measured("Longest wait", waits.longest_ns as f64, "ns"),
-    ];
-    let erg = waits.longest_before_an_erg.map(|(_, erg)| erg);
-    let selection = Selection {
-        scope: erg.and_then(|erg| index.frame_of(erg)).map_or_else(|| scope.clone(), Scope::frame),
-        terms: erg.map(|erg| Terms::only(Term::erg(erg))).unwrap_or_default(),
-    };
-    let subject = "The erg after the longest wait".to_owned();
-    Some(finding(FindingKind::WaitsForCpu, subject, waits.idle_ns, evidence, selection))
+
+    fn is_in_graphs(&self, tally: Option<&Tally>) -> bool {
+        let evidence = tally.and_then(|tally| tally.longest.reason.evidence);
+        matches!(evidence, Some(Evidence::Span(name)) if self.analysis.signs().calls[name as usize] == Call::LaunchesGraph)
+    }
+
+    /// The copies themselves, or else the erg after the longest gap.
+    fn selection(&self, cause: IdleCause, line: Option<u32>, tally: Option<&Tally>) -> Selection {
+        let scope = self.scope.clone();
+        match (line, tally.and_then(|tally| tally.erg_after_longest)) {
+            (Some(line), _) if cause == IdleCause::Upload => {
+                Selection { scope, terms: Terms::only(Term::Caller(CallerMatch::Line, line)) }
+            }
+            (_, Some(erg)) => Selection {
+                scope: self.index.frame_of(erg).map_or(scope, Scope::frame),
+                terms: Terms::only(Term::erg(erg)),
+            },
+            (_, None) => Selection::of(scope),
+        }
+    }
+}
+
+impl Analysis {
+    pub(super) fn idle_findings(&self, examined: &Examined, scope: &Scope) -> Vec<Finding> {
+        let index = &self.index;
+        let Some(idle) = self.steady_idle(examined) else { return Vec::new() };
+        let mut usual_ergs = TimeSum::default();
+        let mut uploads = Uploads::default();
+        SelectedErgs::whole(index, examined.usual.clone()).for_each_group(|total| {
+            usual_ergs += total.ergs;
+            if self.signs().roles[total.group.class as usize] == Role::PageableUpload {
+                let line = index.call_tree().attribution(optional_id(total.group.caller)).line;
+                uploads.ergs += total.ergs;
+                uploads.costliest = uploads.costliest.max((total.ergs.ns, line));
+            }
+        });
+        if idle.whole_ns() == 0 {
+            return Vec::new();
+        }
+        let judge = Judge { analysis: self, index, examined, idle: &idle, scope, usual_ergs, uploads };
+        IdleCause::ALL.iter().filter_map(|&cause| judge.judge(cause)).collect()
+    }
 }

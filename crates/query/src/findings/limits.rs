@@ -124,7 +124,13 @@ pub fn find(index: &Index, selected: &SelectedErgs, scope: &Scope) -> Findings {
         .map(|(_, gathered)| gathered.ergs.ns)
         .collect();
     let unjudged_percent = share(Some(unjudged.iter().sum()), Some(all_ns));
-    Findings { rows: findings, unjudged_shaders: unjudged.len() as u32, unjudged_percent, is_sampled: true }
+    Findings {
+        rows: findings,
+        unjudged_shaders: unjudged.len() as u32,
+        unjudged_percent,
+        is_sampled: true,
+        examined_frames: None,
+    }
 }
 
 #[cfg(test)]

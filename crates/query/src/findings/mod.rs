@@ -1,9 +1,13 @@
-//! A short ranked list of what limits a selection. `docs/counters.md` gives each rule.
+//! A short ranked list of what limits a selection. `docs/counters.md` and `docs/numbers.md` give each rule.
 
 mod compiles;
 mod hitches;
 mod idle;
+mod late_submits;
 mod limits;
+mod matrices;
+mod straggler;
+mod wording;
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -14,6 +18,7 @@ use ergscope_index::{Index, SelectedErgs, SpanRecord};
 use ergscope_model::Basis;
 pub use limits::reading;
 
+use crate::idle::Examined;
 use crate::{Analysis, Result};
 
 const MAX_FINDINGS: usize = 10;
@@ -43,20 +48,41 @@ fn spans_starting(index: &Index, ns: Range<u64>) -> impl Iterator<Item = (&SpanR
 
 impl Analysis {
     pub fn findings(&self, selection: &Selection) -> Result<Findings> {
-        self.findings_of(&SelectedErgs::new(&self.index, selection)?, &selection.scope)
-    }
-
-    fn findings_of(&self, selected: &SelectedErgs, scope: &Scope) -> Result<Findings> {
-        let mut findings = limits::find(&self.index, selected, scope);
+        let index = &self.index;
+        let scope = &selection.scope;
+        let selected = SelectedErgs::new(index, selection)?;
+        let has_kernels = index.is_compute();
+        let mut findings = limits::find(index, &selected, scope);
         // Waits, compiles and hitches are about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {
-            findings.rows.extend(idle::find(&self.index, &selected.scope, scope));
-            findings.rows.extend(compiles::find(&self.index, &selected.scope));
-            findings.rows.extend(hitches::on_the_gpu(&self.index, &selected.scope));
+            if !has_kernels {
+                findings.rows.extend(late_submits::find(index, &selected.scope, scope));
+            }
+            findings.rows.extend(compiles::find(index, &selected.scope));
+            findings.rows.extend(hitches::on_the_gpu(index, &selected.scope));
         }
-        findings.rows.extend(self.ray_findings(selected, scope)?);
+        findings.rows.extend(self.ray_findings(&selected, scope)?);
+        if has_kernels {
+            self.add_kernel_findings(&mut findings, selected, scope);
+            findings.rows.iter_mut().for_each(wording::for_kernels);
+        }
         findings.rows.sort_by_key(|finding| Reverse(finding.time_ns));
         findings.rows.truncate(MAX_FINDINGS);
         Ok(findings)
+    }
+
+    fn add_kernel_findings(&self, findings: &mut Findings, mut selected: SelectedErgs, scope: &Scope) {
+        let examined = Examined::of(&self.index, &selected.scope);
+        if let Some(examined) = &examined {
+            findings.examined_frames.clone_from(&examined.cut_to_frames);
+            if selected.chosen_passes.is_none() {
+                findings.rows.extend(self.idle_findings(examined, scope));
+                findings.rows.extend(self.straggler_finding(examined, scope));
+            }
+            if examined.usual_frames.is_some() {
+                selected.restrict(&examined.usual.ergs);
+            }
+        }
+        findings.rows.extend(self.matrix_findings(&selected, scope));
     }
 }

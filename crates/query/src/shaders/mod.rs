@@ -9,3 +9,4 @@ mod table;
 mod totals;
 
 pub use on_demand::OnDemandAnalyses;
+pub(crate) use totals::ShaderTotals;

@@ -11,7 +11,8 @@ use std::io;
 use ergscope_api::rays::RaysQuery;
 use ergscope_api::table::{RowOrder, Table, TableName, TableSubject, byte_size};
 use ergscope_api::{
-    Selection, callers, counters, crash, experiment, findings, memory, rays, report, shaders, stalls, targets,
+    Selection, callers, counters, crash, experiment, findings, idle, memory, rays, report, shaders, stalls,
+    targets,
 };
 use ergscope_index::{NO_ID, SelectedErgs, TimeSum};
 use ergscope_model::units::{counted, time, time_or_unknown};
@@ -114,7 +115,8 @@ impl Analysis {
                 let selected = SelectedErgs::new(&self.index, selection)?;
                 output.write(&report::FRAMES, self.frame_rows(&selected))
             }
-            TableName::Ergs => self.write_ergs(selection, output),
+            TableName::Ergs if keys.is_empty() => self.write_ergs(selection, output),
+            TableName::Ergs => output.write(&report::erg_groups(keys), self.erg_groups(selection, keys)?),
             TableName::Passes => {
                 output.notes(self.note_on_ergs_outside_passes(selection)?);
                 output.write(&report::PASSES, self.passes(selection)?)
@@ -123,7 +125,13 @@ impl Analysis {
                 output.notes(self.note_on_ergs_without_callers(selection)?);
                 output.write(&callers::CALLERS, self.callers(selection)?)
             }
-            TableName::Idle | TableName::Processes => Ok(()),
+            TableName::Idle => {
+                if self.capture.manifest().about.reconstructed {
+                    output.notes(["The imported file has no start times, so its idle time is unknown."]);
+                }
+                output.write(&idle::IDLE, self.idle(selection)?)
+            }
+            TableName::Processes => output.write(&report::PROCESSES, self.processes(selection)?),
             TableName::Resources => {
                 output.notes([self.note_on_memory(selection)]);
                 match keys.is_empty() {
@@ -156,6 +164,7 @@ impl Analysis {
             }
             TableName::Findings => {
                 let findings = self.findings(selection)?;
+                output.notes(findings.note_on_frames());
                 output.notes(findings.caveat());
                 output.write(&findings::FINDINGS, findings.rows)
             }
