@@ -43,7 +43,8 @@ impl Level {
             last: last.positions.clone(),
             has_optimizer: tokens.iter().any(|token| token.kind == EventKind::OptimizerStep),
             has_compiled_program: tokens.iter().any(|token| token.kind == EventKind::CompiledProgram),
-            covers_work: tokens.iter().any(|token| token.covers_work),
+            covers_work: tokens.iter().any(|token| token.covers_work)
+                && repetition::is_done_often_enough(events, first.usual_cycle.clone()),
             own_kernels: tokens.iter().filter(|token| matches!(token.kind, EventKind::Kernel { .. })).count(),
             may_be_layer: !events[first.usual_cycle.clone()].iter().any(rules_out_layer),
         })

@@ -92,6 +92,22 @@ fn measure(events: &[Event], sums: &[Sums], positions: Vec<usize>) -> Option<Rep
     Some(Repetition { kind: events[positions[0]].kind, positions, covers_work, usual_cycle })
 }
 
+/// Whether most of a cycle's work was done as often as a loop must turn. Two turns also give a token three occurrences,
+/// if the setup happens to use it once.
+pub fn is_done_often_enough(events: &[Event], cycle: Range<usize>) -> bool {
+    let count_tokens = |events: &[Event]| {
+        let mut counts = HashMap::<u64, usize>::new();
+        for event in events {
+            *counts.entry(event.token).or_default() += 1;
+        }
+        counts
+    };
+    let in_all = count_tokens(events);
+    let in_cycle = count_tokens(&events[cycle]);
+    let often_enough = in_cycle.iter().filter(|(token, count)| in_all[token] >= MIN_OCCURRENCES * **count);
+    often_enough.count() * 2 > in_cycle.len()
+}
+
 /// Returns the tokens that come back regularly, the most frequent first.
 pub fn find_all(events: &[Event]) -> Vec<Repetition> {
     let mut by_token: HashMap<u64, Vec<usize>> = HashMap::new();
