@@ -15,11 +15,12 @@ use crate::terminal::{say, word};
 
 /// Turn another tool's files into a capture
 ///
-/// It reads Chrome trace JSON (PyTorch, rocprof, wgpu-profiler), Perfetto, Nsight Compute, Systems and Graphics,
+/// It reads Chrome trace JSON (PyTorch, JAX, rocprof, wgpu-profiler), Perfetto, Nsight Compute, Systems and Graphics,
 /// RenderDoc, Unreal, PresentMon and MangoHud, also packed with gzip, zstd or zip. view, report, diff and upload
 /// take these files directly too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ergscope import trace.json.gz -o train.ergs\n  \
+    ergscope import rank-0.json.gz rank-1.json.gz -o job.ergs\n  \
     ergscope import counters.csv events.txt -o frame.ergs")]
 pub struct ImportArgs {
     /// The files or folders of one run; - is standard input

@@ -107,7 +107,8 @@ impl SourceArgs {
         Ok((index(Capture::open(&located.path)?)?, located))
     }
 
-    /// Finds one capture for each path, or a single capture if the paths are the parts of one export.
+    /// Finds one capture for each path, or a single capture if the paths are the parts of one export or the ranks
+    /// of one job.
     pub fn locate_each(&self, paths: &[PathBuf]) -> Result<Vec<Located>> {
         match ergscope_formats::belong_together(paths).then(|| self.locate(paths)) {
             Some(Ok(joined)) => Ok(vec![joined]),

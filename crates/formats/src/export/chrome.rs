@@ -1,5 +1,6 @@
 //! Writes a capture as Chrome trace JSON.
 
+mod callers;
 mod events;
 
 use std::cmp::Reverse;
@@ -41,6 +42,7 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
     let passes = Cursor::new(capture);
     let mut work =
         WorkWriter { capture, events, programs, launches, ergs, passes, open: Vec::new(), last_start_ns: 0 };
+    let mut frame_process = None;
     capture.scan(ALL, &[], |frame: schema::Frame| {
         if frame.id == 0 {
             work.write_until(frame.first_erg, frame.first_pass)?;
@@ -50,6 +52,9 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
             frame.first_erg.saturating_add(frame.erg_count),
             frame.first_pass.saturating_add(frame.pass_count),
         )?;
+        if std::mem::replace(&mut frame_process, frame.process) != frame.process {
+            work.events.declare(Row::FrameProcess(frame.process))?;
+        }
         let name = format!("Frame {}", frame.program_frame.unwrap_or(frame.id.into()));
         work.events
             .slice(Place::Frames, &name, (frame.start_ns, Some(frame.duration_ns)), None, |_| false)?;
@@ -64,7 +69,7 @@ pub fn chrome(capture: &Capture, out: &mut dyn Write) -> Result<()> {
 }
 
 fn write_spans(spans: Vec<Span>, names: &[String], events: &mut Events) -> Result<()> {
-    for Span { track, name, start_ns, duration_ns, kind, ergs } in spans {
+    for Span { track, name, start_ns, duration_ns, kind, ergs, caller } in spans {
         events.slice(
             Place::Spans(track),
             &names[name as usize],
@@ -73,7 +78,7 @@ fn write_spans(spans: Vec<Span>, names: &[String], events: &mut Events) -> Resul
             |_| true,
         )?;
         let flow = if ergs.is_empty() { String::new() } else { flow("out", ergs.start) };
-        events.end(&flow, Row::Span { track, kind, ergs: (ergs.start, ergs.end) })?;
+        events.end(&flow, Row::Span { track, kind, ergs: (ergs.start, ergs.end), caller })?;
     }
     Ok(())
 }
@@ -120,19 +125,24 @@ fn declare(capture: &Capture, events: &mut Events) -> Result<Vec<String>> {
     for notice in capture.read_all::<schema::Notice>()? {
         events.declare(Row::Notice(notice.into()))?;
     }
-    for schema::Track { name, kind, device, .. } in capture.read_all()? {
-        let gpu = device.or((kind == ergscope_model::TrackKind::Queue).then_some(0));
-        events.declare(Row::Track { name, gpu })?;
+    for schema::Process { program, pid, rank, origin_clock_ns, origin_unix_ns, .. } in capture.read_all()? {
+        events.declare(Row::Process { program, pid, rank, origin_clock_ns, origin_unix_ns })?;
     }
-    for schema::Counter { name, unit, source, device, kind, .. } in capture.read_all()? {
+    for schema::Track { name, kind, device, process, thread_id, parent, source, .. } in capture.read_all()? {
+        let gpu = device.or((kind == ergscope_model::TrackKind::Queue).then_some(0));
+        events.declare(Row::Track { name, gpu, process, thread_id, parent, source })?;
+    }
+    for schema::Counter { name, unit, source, device, kind, process, .. } in capture.read_all()? {
         events.declare(Row::Counter {
             name,
             unit,
             source,
             kind: kind.unwrap_or(CounterKind::Mean),
             gpu: device.unwrap_or(0),
+            process,
         })?;
     }
+    callers::declare(capture, events)?;
     for schema::Shader { stage, name, hash, resources, .. } in shaders.iter().cloned() {
         events.declare(Row::Shader { stage, name, hash, resources })?;
     }
@@ -158,6 +168,7 @@ struct Span {
     kind: SpanKind,
     /// The ergs that it launched.
     ergs: std::ops::Range<u32>,
+    caller: Option<u32>,
 }
 
 /// Reads the spans and their different names, and sorts the spans, because lanes are filled in order of time.
@@ -168,7 +179,7 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
     capture.scan(
         ALL,
         &[],
-        |schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind, .. }| {
+        |schema::Span { track, name, start_ns, duration_ns, first_erg, erg_count, kind, caller, .. }| {
             let name = *ids.entry(name).or_insert_with_key(|name| {
                 names.push(name.clone());
                 names.len() as u32 - 1
@@ -182,6 +193,7 @@ fn sorted_spans(capture: &Capture) -> Result<(Vec<String>, Vec<Span>)> {
                 duration_ns,
                 kind: kind.unwrap_or(SpanKind::Call),
                 ergs,
+                caller,
             });
             Ok::<_, Error>(())
         },
@@ -290,6 +302,6 @@ impl WorkWriter<'_> {
         }
         let program = erg.program.map(|program| program.0);
         let statistics = erg.statistics.known().collect();
-        self.events.end(&more, Row::Erg { track, depth, kind, program, statistics })
+        self.events.end(&more, Row::Erg { track, depth, kind, program, statistics, caller: erg.caller })
     }
 }

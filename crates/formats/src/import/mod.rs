@@ -7,6 +7,7 @@ mod build;
 pub mod formats;
 pub mod input;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use ergscope_capture::is_capture;
@@ -23,13 +24,18 @@ pub struct Options {
     pub process: Option<String>,
 }
 
-/// Whether these files are parts of one export, which mean more together than apart.
+/// Whether these files are parts of one export or the ranks of one job, which mean more together than apart.
 pub fn belong_together(paths: &[PathBuf]) -> bool {
     let format = |source: &Source| Some(formats::of(&source.head().ok()?)?.name);
     let are_files = paths.len() > 1 && paths.iter().all(|path| path.is_file() && !is_capture(path));
     let sources = are_files.then(|| Source::gather(paths, &Progress::default()).ok()).flatten();
     sources.is_some_and(|all| {
+        let mut ranks = HashSet::new();
+        let has_new_rank = |source: &Source| {
+            source.head().ok().and_then(|head| formats::rank_of(&head)).is_some_and(|rank| ranks.insert(rank))
+        };
         formats::IN_PARTS.iter().any(|name| all.iter().all(|source| format(source) == Some(name)))
+            || all.iter().all(has_new_rank)
     })
 }
 

@@ -5,6 +5,7 @@ use ergscope_formats::Options;
 use proptest::prelude::*;
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
+use crate::traces::table;
 
 const MARKER: &str = "s3cret";
 
@@ -36,10 +37,6 @@ fn ergs(imported: &Imported) -> Vec<String> {
         format!("{frame} {pass}/{} {}+{}", erg.name, erg.start_ns.unwrap(), erg.duration_ns.unwrap())
     };
     imported.ergs().into_iter().map(line).collect()
-}
-
-fn table<T: ergscope_capture::Table>(imported: &Imported) -> Vec<T> {
-    imported.analysis.capture().read_all().unwrap()
 }
 
 fn spans(imported: &Imported) -> Vec<String> {
@@ -106,6 +103,7 @@ fn nothing_of_the_machine_is_kept() {
         table::<schema::Span>(&imported),
         table::<schema::Track>(&imported),
         table::<schema::Process>(&imported),
+        table::<schema::Caller>(&imported),
     );
     let all = format!("{tables:?} {:?} {:?}", imported.summary(), imported.analysis.capture().manifest());
     assert!(!all.contains(MARKER) && all.contains("train.py(3): step"), "{all}");

@@ -69,6 +69,7 @@ fn content(analysis: &Analysis) -> Vec<String> {
             span.start_ns,
             span.duration_ns,
             span.first_erg.filter(|_| span.erg_count > Some(0)),
+            span.caller,
         )
     };
     let mut spans = lines(capture.read_all().unwrap().into_iter().map(span));
@@ -76,6 +77,12 @@ fn content(analysis: &Analysis) -> Vec<String> {
     [
         lines(ergs),
         lines(capture.read_all::<schema::Pass>().unwrap()),
+        lines(capture.read_all::<schema::Process>().unwrap()),
+        lines(capture.read_all::<schema::Caller>().unwrap()),
+        lines(capture.read_all::<schema::Erg>().unwrap().iter().map(|erg| erg.caller)),
+        lines(capture.read_all::<schema::Frame>().unwrap().iter().map(|frame| frame.process)),
+        lines(capture.read_all::<schema::MemoryPool>().unwrap()),
+        lines(capture.read_all::<schema::Resource>().unwrap()),
         lines(
             capture
                 .read_all::<schema::Shader>()

@@ -8,6 +8,7 @@ use ergscope_model::ErgKind;
 use proptest::prelude::*;
 
 use crate::common::{Imported, Samples, import, import_all, refusal};
+use crate::traces::{erg_stacks, frames};
 
 const TABLES: &str = "
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
@@ -102,6 +103,33 @@ fn ranges_hold_what_their_thread_launched_and_steps_are_frames() {
     let processes = imported.analysis.capture().read_all::<schema::Process>().unwrap();
     assert_eq!(Vec::from_iter(processes.iter().map(|process| process.pid)), [Some(10), Some(20)]);
     assert_eq!((spans.len(), imported.notice("lack a start or an end")), (11, Some(1)));
+}
+
+#[test]
+fn the_ranges_of_emit_nvtx_are_operators() {
+    let autograd = A + 1;
+    let backward = "autograd::engine::evaluate_function: MmBackward0";
+    let imported = import(export(&format!(
+        "INSERT INTO NVTX_EVENTS VALUES (0, 50, 59, 'head, op_id = 1', NULL, {A}),
+            (10, 20, 59, 'aten::mm, seq = 4, op_id = 2, sizes = [[2, 3]]', NULL, {A}),
+            (60, 90, 59, '{backward}, seq = 4, op_id = 3', NULL, {autograd}),
+            (61, 89, 59, 'MmBackward0, seq = 4, op_id = 4', NULL, {autograd});
+        {CALLS} (11, 12, {A}, 1), (70, 71, {autograd}, 2); {KERNELS} (100, 101, {A}, 1), (110, 111, {A}, 2)"
+    )));
+    let stacks = ["add: head > aten::mm".into(), format!("add: head > aten::mm > {backward} > MmBackward0")];
+    assert_eq!(erg_stacks(&imported), stacks);
+    let callers = imported.analysis.capture().read_all::<schema::Caller>().unwrap();
+    let kinds = Vec::from_iter(callers.iter().map(|level| level.kind.word()));
+    assert_eq!(kinds, ["range", "operator", "operator", "operator"]);
+}
+
+#[test]
+fn launches_that_repeat_are_steps() {
+    let imported = import(export(&format!(
+        "{CALLS} (0, 1, {A}, 1), (1000, 1001, {A}, 2), (2000, 2001, {A}, 3);
+        {KERNELS} (1000, 5000, {A}, 1), (5000, 9000, {A}, 2), (9000, 13000, {A}, 3)"
+    )));
+    assert_eq!(frames(&imported), ["0..5 1", "5..9 1", "9..13 1"]);
 }
 
 #[test]

@@ -14,7 +14,10 @@ mod timeline;
 pub use calls::kind_of_call;
 pub use outline::Outline;
 pub use output::{Erg, Output};
-pub use timeline::{Holds, ProcessInfo, Role, Slice, Timeline, TrackInfo};
+pub use timeline::{
+    Allocation, Backward, Call, CallId, Calls, Holds, Level, ProcessInfo, Role, Slice, StepRules, Timeline,
+    TrackInfo, counted_link,
+};
 
 /// The index refuses a capture with more counters.
 pub const MAX_COUNTERS: usize = 1000;

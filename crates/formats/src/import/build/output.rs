@@ -1,5 +1,6 @@
 //! The capture that an import writes. It checks each row against the limits of an import, and streams it to the file.
 
+mod callers;
 mod counters;
 mod notices;
 mod shaders;
@@ -9,7 +10,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use ergscope_capture::builder::{
-    NewErg, NewFrame, NewProcess, NewSpan, NewTrack, ProcessHandle, SpanHandle, TrackHandle, truncate_name,
+    CallerHandle, NewErg, NewFrame, NewProcess, NewSpan, NewTrack, ProcessHandle, SpanHandle, TrackHandle,
+    truncate_name,
 };
 use ergscope_capture::{CaptureBuilder, Writer};
 use ergscope_model::{
@@ -36,11 +38,20 @@ pub struct Erg<'a> {
     /// Its arguments, as a JSON object.
     pub args: Option<Cow<'a, str>>,
     pub statistics: Statistics,
+    pub caller: Option<CallerHandle>,
 }
 
 impl<'a> Erg<'a> {
     pub fn new(kind: ErgKind, name: &'a str, duration_ns: Option<u64>) -> Self {
-        Self { kind, name, duration_ns, program: None, args: None, statistics: Statistics::default() }
+        Self {
+            kind,
+            name,
+            duration_ns,
+            program: None,
+            args: None,
+            statistics: Statistics::default(),
+            caller: None,
+        }
     }
 }
 
@@ -176,13 +187,12 @@ impl Output {
 
     /// Adds an erg, and returns its id. A track's ergs must come in order of their starts.
     pub fn add_erg(&mut self, track: TrackHandle, start_ns: u64, erg: Erg) -> Result<u32> {
-        let Erg { kind, name, duration_ns, program, args, statistics } = erg;
+        let Erg { kind, name, duration_ns, program, args, statistics, caller } = erg;
         let end_ns = duration_ns.map(|ns| start_ns.saturating_add(ns));
         self.before_row(end_ns.unwrap_or(start_ns))?;
 
         let start_end_ns = end_ns.map(|end_ns| (start_ns, end_ns));
-        let erg =
-            NewErg { kind, name, start_end_ns, program, args: args.as_deref(), statistics, caller: None };
+        let erg = NewErg { kind, name, start_end_ns, program, args: args.as_deref(), statistics, caller };
         Ok(self.builder.add_erg(track, erg))
     }
 

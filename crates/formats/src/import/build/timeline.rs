@@ -1,34 +1,48 @@
-//! Takes slices, frames and counter readings in any order and on any clock, and writes them in a capture's order.
+//! Takes slices, steps, allocations and counter readings in any order and on any clock, and writes them in a capture's
+//! order.
 
+mod calls;
+mod forwards;
 mod join;
+mod launches;
+mod memory;
+mod names;
 mod nest;
+mod ranges;
 mod readings;
 mod rows;
+mod search;
+mod stacks;
+mod steps;
 mod tracks;
 
 use std::cell::RefCell;
-use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::ops::Range;
-use std::rc::Rc;
 
-use bytemuck::Zeroable;
 use ergscope_capture::Sorter;
-use ergscope_capture::builder::{CounterHandle, truncate_name};
+use ergscope_capture::builder::CounterHandle;
 use ergscope_model::{ErgKind, ProgramId};
 
+pub use self::calls::{Backward, Call, CallId, Calls, Level};
+use self::launches::Launches;
+pub use self::launches::counted_link;
+pub use self::memory::Allocation;
+use self::names::Names;
 use self::nest::{Item, NO_LINK, NONE, Nest, role};
+use self::ranges::RangeLists;
 use self::readings::Readings;
 use self::rows::RowWriter;
+use self::search::Search;
+use self::stacks::ThreadEvent;
+pub use self::steps::StepRules;
+use self::steps::Steps;
 use self::tracks::Track;
 pub use self::tracks::{ProcessInfo, TrackInfo};
 use super::{MAX_TIME_NS, MAX_TRACKS, Output};
 use crate::{Error, Result};
 
-const MAX_NAMES_BYTES: usize = 512 << 20;
-/// The memory that a name takes beside its text, roughly.
-const BYTES_PER_NAME: usize = 64;
 /// In a trace without frames, nested slices are written once this many are waiting.
 const NESTED_AT_ONCE: usize = 512;
 const MAX_ARGS_BYTES: usize = 64 << 10;
@@ -59,11 +73,26 @@ pub struct Slice<'a> {
     pub program: Option<ProgramId>,
     /// A launch on a thread and its ergs have the same link. The ergs then belong to the frame of the launch.
     pub link: Option<u64>,
+    /// What it adds to its thread's stack while it lasts, or what an erg adds to the stack of its launch.
+    pub call: Option<CallId>,
+    /// The number that PyTorch gives both a forward operator and its backward operator.
+    pub sequence: Option<u64>,
 }
 
 impl<'a> Slice<'a> {
     pub fn new(track: u32, role: Role, name: &'a str, start_ns: i64, duration_ns: u64) -> Self {
-        Self { track, role, name, start_ns, duration_ns, args: None, program: None, link: None }
+        Self {
+            track,
+            role,
+            name,
+            start_ns,
+            duration_ns,
+            args: None,
+            program: None,
+            link: None,
+            call: None,
+            sequence: None,
+        }
     }
 }
 
@@ -77,23 +106,25 @@ pub enum Holds {
 /// Collects a trace's events in temporary files, so that memory does not grow with them.
 pub struct Timeline {
     tracks: Vec<Track>,
-    /// Each different name once. An item holds a position in this list.
-    names: Vec<Rc<str>>,
-    by_name: foldhash::HashMap<Rc<str>, u32>,
-    names_bytes: usize,
+    names: Names,
+    pub calls: Calls,
     /// The arguments of all slices, one after another.
     args: BufWriter<File>,
     args_bytes: u64,
     items: join::ByTrack,
     edges: join::Edges,
     has_flows: bool,
-    has_links: bool,
+    /// Whether any slice has a link, or is an erg from which steps may be found.
+    has_launched_work: bool,
+    /// The allocations, to which the slices of threads are added once they are known.
+    thread_events: stacks::ByTime,
+    has_allocations: bool,
     /// How many slices have been added.
     slices: u64,
     readings: Readings,
-    frames: Vec<Range<i64>>,
-    /// The process to which the frames belong, where the format knows it.
-    pub frame_process: Option<ProcessInfo>,
+    /// The marked steps, each with the track of its mark.
+    marks: Vec<(u32, Range<i64>)>,
+    pub step_rules: StepRules,
     /// The first start and the last end of any event.
     bounds_ns: Option<(i64, i64)>,
     /// How many events were left out for their times.
@@ -106,19 +137,20 @@ impl Timeline {
     pub fn new() -> Result<Self> {
         Ok(Self {
             tracks: Vec::new(),
-            names: Vec::new(),
-            by_name: Default::default(),
-            names_bytes: 0,
+            names: Names::default(),
+            calls: Calls::default(),
             args: BufWriter::with_capacity(256 << 10, tempfile::tempfile().map_err(Error::Scratch)?),
             args_bytes: 0,
             items: join::by_track(),
             edges: join::edges(),
             has_flows: false,
-            has_links: false,
+            has_launched_work: false,
+            thread_events: stacks::by_time(),
+            has_allocations: false,
             slices: 0,
             readings: Readings::new(),
-            frames: Vec::new(),
-            frame_process: None,
+            marks: Vec::new(),
+            step_rules: StepRules::default(),
             bounds_ns: None,
             out_of_range: 0,
         })
@@ -152,22 +184,6 @@ impl Timeline {
         Some(start_ns..end_ns)
     }
 
-    /// Finds or adds a name, and returns its position.
-    fn name(&mut self, out: &Output, name: &str) -> Result<u32> {
-        if let Some(known) = self.by_name.get(name) {
-            return Ok(*known);
-        }
-        self.names_bytes += name.len() + BYTES_PER_NAME;
-        if self.names_bytes > MAX_NAMES_BYTES {
-            return Err(out.refuse("its different names take more than 512 MiB"));
-        }
-        let id = self.names.len() as u32;
-        let name = Rc::<str>::from(name);
-        self.names.push(Rc::clone(&name));
-        self.by_name.insert(name, id);
-        Ok(id)
-    }
-
     /// Packs a slice into the record that is sorted.
     fn item(&mut self, out: &mut Output, slice: Slice) -> Result<Option<Item>> {
         let Some(ns) = self.check_times(slice.start_ns, slice.duration_ns) else { return Ok(None) };
@@ -185,7 +201,8 @@ impl Timeline {
         self.args.write_all(args.as_bytes()).map_err(Error::Scratch)?;
         self.args_bytes += args.len() as u64;
         self.slices += 1;
-        self.has_links |= slice.link.is_some();
+        self.has_launched_work |=
+            slice.link.is_some() || (role == role::ERG && self.step_rules.finds_pattern);
         Ok(Some(Item {
             start_ns: ns.start,
             end_ns: ns.end,
@@ -194,12 +211,14 @@ impl Timeline {
             order: self.slices,
             args_at: self.args_bytes - args.len() as u64,
             args_bytes: args.len() as u32,
-            name: self.name(out, truncate_name(slice.name))?,
+            name: self.names.id(out, slice.name)?,
             track: slice.track,
             program: slice.program.map_or(NONE, |program| program.0),
+            call: slice.call.map_or(NONE, |call| call.0),
+            sequence: slice.sequence.map_or(NONE, |number| number as u32),
             role,
             kind,
-            ..Item::zeroed()
+            ..Item::PLAIN
         }))
     }
 
@@ -246,14 +265,30 @@ impl Timeline {
             track,
             role,
             kind: is_start.into(),
-            ..Item::zeroed()
+            ..Item::PLAIN
         })
     }
 
-    /// Adds a frame. One that starts within an earlier frame is left out.
-    pub fn frame(&mut self, start_ns: i64, duration_ns: u64) {
-        let frame = self.check_times(start_ns, duration_ns);
-        self.frames.extend(frame);
+    /// Marks a step of a track's process. One that lies mostly within an earlier step is left out.
+    pub fn step(&mut self, track: u32, start_ns: i64, duration_ns: u64) {
+        let ns = self.check_times(start_ns, duration_ns);
+        self.marks.extend(ns.map(|ns| (track, ns)));
+    }
+
+    /// Adds an allocation that PyTorch made or freed on a thread.
+    pub fn allocation(&mut self, track: u32, at_ns: i64, allocation: Allocation) -> Result<()> {
+        let Some(ns) = self.check_times(at_ns, 0) else { return Ok(()) };
+        self.slices += 1;
+        self.has_allocations = true;
+        let item = Item {
+            start_ns: ns.start,
+            end_ns: ns.end,
+            order: self.slices,
+            track,
+            role: role::MEMORY,
+            ..Item::PLAIN
+        };
+        self.thread_events.push(ThreadEvent { item, allocation })
     }
 
     /// Adds a reading of a counter, which lasts from or until that counter's neighbouring reading.
@@ -277,8 +312,6 @@ impl Timeline {
     /// Sorts, joins and nests all that has been added, and writes it to the capture.
     pub fn finish(mut self, out: &mut Output) -> Result<()> {
         let all_ns = self.checked_bounds(out)?;
-        self.remove_overlapping_frames(out);
-
         join::pair(self.edges, out, |item| {
             self.tracks[item.track as usize].has_slices = true;
             self.items.push(item)
@@ -287,16 +320,38 @@ impl Timeline {
             self.items = join::bind_flows(self.items, &self.tracks, out)?;
         }
 
-        let frame_process = self.frame_process.as_ref().filter(|_| !self.frames.is_empty());
-        let handles = tracks::add_to_capture(&self.tracks, frame_process, all_ns.start, out)?;
+        let handles = tracks::add_to_capture(&mut self.tracks, all_ns.start, out)?;
+        let tracks = &self.tracks;
+        let mut steps = Steps::of_marks(self.marks, tracks, out);
         let args = reopen_args(self.args).map_err(Error::Scratch)?;
-        let mut rows = RowWriter::new(out, all_ns.start, handles, &self.names, args);
-        if self.has_links || self.has_flows {
-            self.items = join::anchor(self.items, &self.tracks, &mut rows)?;
+        let mut rows = RowWriter::new(out, all_ns.start, handles, args);
+        if self.has_launched_work || self.has_flows || self.has_allocations || !self.calls.is_empty() {
+            let mut lists = RangeLists::new()?;
+            let mut search = (self.step_rules.finds_pattern && steps.is_empty()).then(Search::new);
+            let launches = Launches {
+                tracks,
+                calls: &self.calls,
+                names: &self.names,
+                lists: &mut lists,
+                waiting_steps: Some(&mut steps).filter(|_| self.step_rules.marks_wait_for_ergs),
+                search: search.as_mut(),
+            };
+            let joined = launches.join(self.items, self.thread_events, &mut rows)?;
+            if let Some(search) = search {
+                steps = search.finish(tracks, &self.names, rows.out)?;
+            }
+            if !steps.is_empty() {
+                let earlier = "Some ergs were launched before profiling began, and belong to no step";
+                rows.out.caveat(earlier, joined.earlier_ergs);
+            }
+            self.items = ranges::add_passes(joined.on_queues, lists, &self.calls, &mut self.names, rows.out)?;
         }
-        nest_and_write(self.items, &self.tracks, &self.frames, &mut rows)?;
-        rows.finish(&self.frames)?;
+        steps.settle(tracks, rows.out);
+        nest_and_write(self.items, tracks, &self.names, &steps, &mut rows)?;
+        rows.finish(&self.names, steps.frames())?;
 
+        steps.write_tracks(tracks, all_ns.start, out)?;
+        out.end_memory(all_ns.end.abs_diff(all_ns.start));
         self.readings.write(all_ns, out)
     }
 
@@ -313,14 +368,6 @@ impl Timeline {
         }
         Ok(first_ns..last_ns)
     }
-
-    /// Sorts the frames, and removes those whose middle lies within an earlier one.
-    fn remove_overlapping_frames(&mut self, out: &mut Output) {
-        let count = self.frames.len();
-        self.frames.sort_by_key(|frame| (frame.start, Reverse(frame.end)));
-        self.frames.dedup_by(|next, kept| next.start + (next.end - next.start) / 2 < kept.end);
-        out.skip("frames that overlap an earlier one", (count - self.frames.len()) as u64);
-    }
 }
 
 /// Turns the temporary file of arguments around for reading.
@@ -336,28 +383,31 @@ fn reopen_args(args: BufWriter<File>) -> io::Result<BufReader<File>> {
 fn nest_and_write(
     items: join::ByTrack,
     tracks: &[Track],
-    frames: &[Range<i64>],
+    names: &Names,
+    steps: &Steps,
     rows: &mut RowWriter,
 ) -> Result<()> {
+    let frames = steps.frames();
     let by_frame = || Sorter::new(|item: &Item| (item.bucket, item.order));
     let nested = RefCell::new(by_frame());
     let mut waiting = 0;
     let mut nest = Nest::new(frames, |item| nested.borrow_mut().push(item));
 
     items.drain(|item| {
-        if !tracks[item.track as usize].is_queue() || (item.role == role::SPAN && item.link == NO_LINK) {
-            return rows.write_span(&item);
+        let track = &tracks[item.track as usize];
+        if !track.is_queue() || (item.role == role::SPAN && item.link == NO_LINK) {
+            return rows.write_span(names, &item);
         }
         // Without frames, nothing later can come before a slice that has ended.
         if nest.close_before(&item)? == 0 && frames.is_empty() && waiting >= NESTED_AT_ONCE {
-            nested.replace(by_frame()).drain(|item| rows.write_nested(&[], item))?;
+            nested.replace(by_frame()).drain(|item| rows.write_nested(names, &[], item))?;
             waiting = 0;
         }
         waiting += 1;
-        nest.take(item)
+        nest.take(Item { anchor_ns: steps.time_in_frames(track, item.anchor_ns), ..item })
     })?;
     nest.finish()?;
 
     rows.out.skip_too_deep_passes(nest.too_deep);
-    nested.replace(by_frame()).drain(|item| rows.write_nested(frames, item))
+    nested.replace(by_frame()).drain(|item| rows.write_nested(names, frames, item))
 }

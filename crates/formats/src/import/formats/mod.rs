@@ -6,6 +6,7 @@ mod nsight_compute;
 mod nsight_graphics;
 mod nsight_systems;
 mod nvidia_metrics;
+mod operators;
 mod perfetto;
 mod presentmon;
 mod renderdoc;
@@ -42,6 +43,11 @@ pub const ALL: &[Format] = &[
 
 /// The formats whose tools export one run as several files.
 pub(crate) const IN_PARTS: [&str; 2] = [renderdoc::FORMAT.name, nsight_graphics::FORMAT.name];
+
+/// The rank that wrote a file, if the file is one rank's trace of a distributed job.
+pub(crate) fn rank_of(head: &Head) -> Option<u64> {
+    chrome::rank(head)
+}
 
 pub(crate) fn of(head: &Head) -> Option<&'static Format> {
     ALL.iter().find(|format| (format.recognises)(head))

@@ -20,12 +20,17 @@ impl Output {
         kind: CounterKind,
         gpu: u32,
     ) -> Option<CounterHandle> {
+        let counter = NewCounter { name, unit, source, kind: Some(kind), device: Some(gpu), process: None };
+        self.add_described_counter(counter)
+    }
+
+    /// Does as [`Output::add_counter`], for a format that knows more of a counter.
+    pub fn add_described_counter(&mut self, counter: NewCounter) -> Option<CounterHandle> {
         if self.builder.counters().len() >= MAX_COUNTERS {
             self.skip("counters beyond the first thousand", 1);
             return None;
         }
         self.sampled_until_ns.push(0);
-        let counter = NewCounter { name, unit, source, kind: Some(kind), device: Some(gpu), process: None };
         Some(self.builder.add_counter(counter))
     }
 

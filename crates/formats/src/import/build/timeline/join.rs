@@ -1,4 +1,4 @@
-//! Joins what a file gives apart: begins with ends, flows with slices, and launches with ergs.
+//! Joins what a file gives apart: begins with ends, and flows with slices.
 
 use std::cmp::Reverse;
 
@@ -7,7 +7,6 @@ use ergscope_capture::Sorter;
 use ergscope_capture::builder::MAX_PASS_DEPTH;
 
 use super::nest::{Item, NO_LINK, role};
-use super::rows::RowWriter;
 use super::{Timeline, Track};
 use crate::import::build::Output;
 use crate::{Error, Result};
@@ -122,32 +121,4 @@ pub fn bind_flows(sorted: ByTrack, tracks: &[Track], out: &mut Output) -> Result
     open.into_iter().try_for_each(|item| bound.push::<Error>(item))?;
     out.skip(Timeline::STRAY_FLOWS, unbound + u64::from(waiting.is_some()));
     Ok(bound)
-}
-
-/// Writes the plain spans, and gives each erg the time of its launch.
-pub fn anchor(items: ByTrack, tracks: &[Track], rows: &mut RowWriter) -> Result<ByTrack> {
-    let mut on_queues = by_track();
-    let mut linked = Sorter::new(|item: &Item| (item.link, item.role != role::SPAN, item.order));
-    items.drain(|mut item| {
-        if !tracks[item.track as usize].is_queue() {
-            item.role = role::SPAN;
-        }
-        match (item.link, item.role) {
-            (NO_LINK, role::SPAN) => rows.write_span(&item),
-            (NO_LINK, _) => on_queues.push(item),
-            _ => linked.push(item),
-        }
-    })?;
-
-    let mut launch = None::<Item>;
-    linked.drain(|item| {
-        if item.role == role::SPAN {
-            launch = Some(item);
-            return rows.linked.push::<Error>(item);
-        }
-        let anchor_ns =
-            launch.filter(|launch| launch.link == item.link).map_or(item.start_ns, |launch| launch.start_ns);
-        on_queues.push(Item { anchor_ns, ..item })
-    })?;
-    Ok(on_queues)
 }

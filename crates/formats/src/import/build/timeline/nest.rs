@@ -2,17 +2,19 @@
 //!
 //! A frame holds whole passes, so a pass that goes on into the next frame is cut there.
 
-use std::ops::Range;
-
 use bytemuck::{Pod, Zeroable};
 use ergscope_capture::builder::MAX_PASS_DEPTH;
 
+use super::calls::CallId;
+use super::steps::{Step, position_of};
 use crate::Result;
 
 /// How far the rounding of a file's times may push a child's end past its parent's.
 const ROUNDING_NS: i64 = 1000;
 pub const NO_LINK: u64 = u64::MAX;
 pub const NONE: u32 = u32::MAX;
+/// The [`Item::anchor_ns`] of work that was launched before the trace began.
+pub const BEFORE_PROFILING: i64 = i64::MIN;
 
 /// The values of [`Item::role`]. They are plain numbers, because an item is written to a file as it is.
 pub mod role {
@@ -24,6 +26,8 @@ pub mod role {
     /// This and the next are points of a flow, not slices. Their `kind` is 1 at the flow's start.
     pub const FLOW: u8 = 5;
     pub const FLOW_TO_NEXT: u8 = 6;
+    /// The time and the thread of an allocation.
+    pub const MEMORY: u8 = 7;
 }
 
 /// A slice as it is sorted.
@@ -44,12 +48,48 @@ pub struct Item {
     pub name: u32,
     pub track: u32,
     pub program: u32,
+    /// What it adds to a stack. This and the next three may be [`NONE`].
+    pub call: u32,
+    /// The low bits of the number that PyTorch gives both a forward operator and its backward operator.
+    pub sequence: u32,
+    /// The id of its node in the call tree.
+    pub caller: u32,
+    /// The position of the list of ranges around its launch.
+    pub ranges: u32,
     /// Its frame: 0 before the first frame, and N + 1 in frame N.
     pub bucket: u32,
     pub depth: u16,
     pub role: u8,
     /// An erg's kind, as a position in `ErgKind::ALL`.
     pub kind: u8,
+}
+
+impl Item {
+    /// An item without a link, a program or any part in a stack.
+    pub const PLAIN: Self = Self {
+        start_ns: 0,
+        end_ns: 0,
+        anchor_ns: 0,
+        link: NO_LINK,
+        order: 0,
+        args_at: 0,
+        args_bytes: 0,
+        name: 0,
+        track: 0,
+        program: NONE,
+        call: NONE,
+        sequence: NONE,
+        caller: NONE,
+        ranges: NONE,
+        bucket: 0,
+        depth: 0,
+        role: role::SPAN,
+        kind: 0,
+    };
+
+    pub fn call(&self) -> Option<CallId> {
+        (self.call != NONE).then_some(CallId(self.call))
+    }
 }
 
 struct OpenSlice {
@@ -60,7 +100,7 @@ struct OpenSlice {
 }
 
 pub struct Nest<'a, F> {
-    frames: &'a [Range<i64>],
+    frames: &'a [Step],
     emit: F,
     track: u32,
     open: Vec<OpenSlice>,
@@ -71,14 +111,13 @@ pub struct Nest<'a, F> {
 }
 
 impl<'a, F: FnMut(Item) -> Result<()>> Nest<'a, F> {
-    pub fn new(frames: &'a [Range<i64>], emit: F) -> Self {
+    pub fn new(frames: &'a [Step], emit: F) -> Self {
         Self { frames, emit, track: NONE, open: Vec::new(), bucket: 0, order: 0, too_deep: 0 }
     }
 
     /// The bucket of work at this time. Work between two frames goes to the later one.
     fn bucket_at(&self, ns: i64) -> u32 {
-        let has_begun = self.frames.first().is_some_and(|first| first.start <= ns);
-        if has_begun { 1 + self.frames.partition_point(|frame| frame.end <= ns) as u32 } else { 0 }
+        position_of(self.frames, ns).map_or(0, |position| position as u32 + 1)
     }
 
     /// Closes the slices that `item` does not lie in. Returns how many stay open.

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
-use std::rc::Rc;
 
 use ergscope_capture::Sorter;
 use ergscope_capture::builder::{NewSpan, SpanHandle, TrackHandle};
 use ergscope_model::{ErgKind, PassKind, ProgramId, SpanKind};
 
+use super::names::Names;
 use super::nest::{Item, NO_LINK, NONE, role};
+use super::steps::Step;
 use crate::import::build::{Erg, Output};
 use crate::{Error, Result};
 
@@ -25,10 +26,9 @@ pub struct RowWriter<'a> {
     /// The launches, and the ergs that have a link. They are joined at the end, when all ergs have their ids.
     pub linked: LinkSorter,
     /// The capture's start on the timeline's clock.
-    origin_ns: i64,
+    pub origin_ns: i64,
     /// The capture's track for each of the timeline's that has slices.
     tracks: Vec<Option<TrackHandle>>,
-    names: &'a [Rc<str>],
     args_file: BufReader<File>,
     /// The position in `args_file` from which it will read next.
     args_position: u64,
@@ -44,7 +44,6 @@ impl<'a> RowWriter<'a> {
         out: &'a mut Output,
         origin_ns: i64,
         tracks: Vec<Option<TrackHandle>>,
-        names: &'a [Rc<str>],
         args_file: BufReader<File>,
     ) -> Self {
         Self {
@@ -52,7 +51,6 @@ impl<'a> RowWriter<'a> {
             linked: link_sorter(),
             origin_ns,
             tracks,
-            names,
             args_file,
             args_position: 0,
             args: Vec::new(),
@@ -66,15 +64,15 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Writes a span that launched nothing.
-    pub fn write_span(&mut self, item: &Item) -> Result<()> {
-        self.write_launch(item, 0..0).map(drop)
+    pub fn write_span(&mut self, names: &Names, item: &Item) -> Result<()> {
+        self.write_launch(names, item, 0..0).map(drop)
     }
 
-    fn write_launch(&mut self, item: &Item, launched: Range<u32>) -> Result<SpanHandle> {
+    fn write_launch(&mut self, names: &Names, item: &Item, launched: Range<u32>) -> Result<SpanHandle> {
         let span = NewSpan {
-            caller: None,
+            caller: self.out.caller_with_id(item.caller),
             kind: SpanKind::Call,
-            name: &self.names[item.name as usize],
+            name: names.get(item.name),
             start_ns: (item.start_ns - self.origin_ns) as u64,
             duration_ns: (item.end_ns - item.start_ns) as u64,
             launched,
@@ -83,12 +81,12 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Ends passes until `depth` are open, and ends the frames before `bucket`.
-    fn advance_to(&mut self, frames: &[Range<i64>], bucket: u32, depth: usize) -> Result<()> {
+    fn advance_to(&mut self, frames: &[Step], bucket: u32, depth: usize) -> Result<()> {
         while self.pass_ends_ns.len() > depth {
             self.out.end_pass(self.pass_ends_ns.pop())?;
         }
         for ended in self.bucket..bucket {
-            match ended.checked_sub(1).map(|frame| &frames[frame as usize]) {
+            match ended.checked_sub(1).map(|frame| &frames[frame as usize].shown_ns) {
                 None => self.out.begin_frames(),
                 Some(frame) => self
                     .out
@@ -110,14 +108,14 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Writes a slice of a queue. They must come by frame, with parents before their children.
-    pub fn write_nested(&mut self, frames: &[Range<i64>], item: Item) -> Result<()> {
+    pub fn write_nested(&mut self, names: &Names, frames: &[Step], item: Item) -> Result<()> {
         if item.role == role::SPAN {
-            return self.write_span(&item);
+            return self.write_span(names, &item);
         }
         self.advance_to(frames, item.bucket, item.depth.into())?;
 
         let track = self.track(&item);
-        let name = &*self.names[item.name as usize];
+        let name = names.get(item.name);
         let start_ns = (item.start_ns - self.origin_ns) as u64;
         let duration_ns = (item.end_ns - item.start_ns) as u64;
         if item.role != role::ERG {
@@ -130,6 +128,7 @@ impl<'a> RowWriter<'a> {
         let erg = Erg {
             args: str::from_utf8(&self.args).ok().filter(|args| !args.is_empty()).map(Into::into),
             program: (item.program != NONE).then_some(ProgramId(item.program)),
+            caller: self.out.caller_with_id(item.caller),
             ..Erg::new(ErgKind::ALL[usize::from(item.kind)], name, Some(duration_ns))
         };
         let id = self.out.add_erg(track, start_ns, erg)?;
@@ -137,7 +136,7 @@ impl<'a> RowWriter<'a> {
     }
 
     /// Ends the last frames, and writes each launch with the runs of ergs that have its link.
-    pub fn finish(mut self, frames: &[Range<i64>]) -> Result<()> {
+    pub fn finish(mut self, names: &Names, frames: &[Step]) -> Result<()> {
         self.advance_to(frames, frames.len() as u32 + 1, 0)?;
 
         let mut link = NO_LINK;
@@ -150,7 +149,7 @@ impl<'a> RowWriter<'a> {
             }
 
             if item.role == role::SPAN {
-                let span = self.write_launch(&item, first_run.clone())?;
+                let span = self.write_launch(names, &item, first_run.clone())?;
                 // Only the first of several launches with one link gets these, so their number cannot multiply.
                 for run in further_runs.drain(..) {
                     self.out.link_span(span, run);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use ergscope_capture::builder::{NewProcess, NewTrack, ProcessHandle, TrackHandle};
 
+use super::nest::NONE;
 use crate::Result;
 use crate::import::build::Output;
 
@@ -37,6 +38,10 @@ pub struct TrackInfo {
     pub thread_id: Option<u64>,
     /// Where its events come from, if not from one thread or one queue.
     pub source: Option<&'static str>,
+    /// The process's own number for a queue's GPU.
+    pub device_in_process: Option<u64>,
+    /// Whether the thread's name says that it runs PyTorch's backward passes.
+    pub is_autograd_thread: bool,
 }
 
 /// A track of the timeline.
@@ -44,29 +49,34 @@ pub struct TrackInfo {
 pub struct Track {
     pub info: TrackInfo,
     pub has_slices: bool,
+    /// Its process, once the tracks have been added to the capture.
+    pub process: Option<ProcessHandle>,
+    /// The track of its process's main thread, if that is another one.
+    pub main_thread: Option<u32>,
 }
 
 impl Track {
     pub fn is_queue(&self) -> bool {
         self.info.gpu.is_some()
     }
+
+    /// The id of its process. All tracks without a process share [`NONE`].
+    pub fn process_id(&self) -> u32 {
+        self.process.map_or(NONE, ProcessHandle::id)
+    }
 }
 
-/// Adds the tracks that have slices to the capture, with their processes, and says whose the frames are. `origin_ns` is
-/// the capture's start on the timeline's clock.
+/// Adds the tracks that have slices to the capture, with their processes. `origin_ns` is the capture's start on the
+/// timeline's clock.
 pub fn add_to_capture(
-    tracks: &[Track],
-    frame_process: Option<&ProcessInfo>,
+    tracks: &mut [Track],
     origin_ns: i64,
     out: &mut Output,
 ) -> Result<Vec<Option<TrackHandle>>> {
     let mut processes = HashMap::<ProcessInfo, ProcessHandle>::new();
-    let mut process_handle = |process: &ProcessInfo, out: &mut Output| {
-        *processes.entry(process.clone()).or_insert_with(|| add_process(process, origin_ns, out))
-    };
-
+    let mut main_threads = HashMap::new();
     let mut handles = Vec::new();
-    for Track { info, has_slices } in tracks {
+    for (id, Track { info, has_slices, .. }) in (0..).zip(&*tracks) {
         if !has_slices {
             handles.push(None);
             continue;
@@ -76,11 +86,21 @@ pub fn add_to_capture(
         } else {
             NewTrack::thread(&info.name)
         };
-        let process = info.process.as_ref().map(|process| process_handle(process, out));
+        let process = info.process.as_ref().map(|process| {
+            *processes.entry(process.clone()).or_insert_with(|| add_process(process, origin_ns, out))
+        });
+        // A process's first thread has its pid for an id.
+        let pid = info.process.as_ref().and_then(|process| process.pid);
+        if pid.is_some_and(|pid| info.thread_id == Some(pid.into())) {
+            main_threads.entry(process).or_insert(id);
+        }
         let track = NewTrack { process, thread_id: info.thread_id, source: info.source, ..plain };
         handles.push(Some(out.add_track(track)?));
     }
-    out.frame_process = frame_process.map(|process| process_handle(process, out));
+    for (id, track) in (0..).zip(tracks) {
+        track.process = track.info.process.as_ref().and_then(|process| processes.get(process)).copied();
+        track.main_thread = main_threads.get(&track.process).copied().filter(|main| *main != id);
+    }
     Ok(handles)
 }
 

@@ -11,7 +11,7 @@ pub enum Category {
     /// A slice that only carries the values of counters.
     CounterRange,
     Launch,
-    /// Something that ran on the CPU, and launched nothing.
+    /// A function, an operator or a range on the CPU, which launched nothing itself.
     Host,
     /// Something that may lie on a GPU's track, but is no work.
     Aside,

@@ -9,7 +9,7 @@ use ergscope_model::CounterKind;
 use super::event::{Args, Event, number, text, without_folders};
 use super::work::DeviceFacts;
 use crate::Result;
-use crate::import::build::{Holds, MAX_COUNTERS, Output, Timeline};
+use crate::import::build::{Holds, MAX_COUNTERS, Output, Timeline, counted_link};
 
 #[derive(Default)]
 pub struct TraceFile {
@@ -27,7 +27,8 @@ pub struct TraceFile {
     /// The timestamp of the last event.
     pub last_ns: i64,
     pub has_correlations: bool,
-    pub has_frames: bool,
+    /// Whether the file has the processes of XLA's profiler, which JAX uses.
+    pub is_xla: bool,
     /// Whether the file is laid out as wgpu-profiler writes it. This is unknown before the first event.
     pub is_wgpu: Option<bool>,
     /// How far rocprof's exact clock is ahead of `ts`: at the first slice, and at the least over all slices, which is
@@ -54,9 +55,17 @@ impl TraceFile {
 
     /// The link between a launch and its work. Links keep the order of their ids, which makes them quick to sort.
     pub fn correlation(&mut self, args: &Args) -> Option<u64> {
-        let id = number::<u64>(args.get("correlation")).filter(|id| (1..1 << 52).contains(id))?;
+        let key = if self.is_xla { "correlation_id" } else { "correlation" };
+        let id = number::<u64>(args.get(key)).filter(|id| *id != 0)?;
         self.has_correlations = true;
-        Some(self.number << 52 | id)
+        counted_link(self.number, id).or_else(|| Some(self.id(id)))
+    }
+
+    /// The time since 1970 at which the file's clock read 0. PyTorch's older versions state none, and count from 1970.
+    pub fn clock_zero(&self) -> Option<i64> {
+        /// The start of 2020. No clock that counts from a machine's start has run for so long.
+        const MIN_UNIX_NS: i64 = 1_577_836_800_000_000_000;
+        self.clock_zero_unix_ns.or((self.has_correlations && self.last_ns >= MIN_UNIX_NS).then_some(0))
     }
 
     /// The exact start and duration of a slice. rocprof cuts `ts` and `dur` to microseconds, and has the exact times

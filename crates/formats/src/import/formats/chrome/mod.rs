@@ -1,11 +1,14 @@
-//! Chrome trace JSON, from PyTorch, rocprof, wgpu-profiler, our own export and any other writer.
+//! Chrome trace JSON, from PyTorch, JAX, rocprof, wgpu-profiler, our own export and any other writer.
 
 mod ahead;
 mod category;
 mod event;
 mod file;
+mod jax;
 mod json;
 mod own_export;
+mod python;
+mod pytorch;
 mod scan;
 mod trace;
 mod tracks;
@@ -36,6 +39,14 @@ fn recognises(head: &Head) -> bool {
         [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b',', ..]) && has_key("ph"),
         _ => false,
     }
+}
+
+/// The rank that PyTorch has written before the events.
+pub fn rank(head: &Head) -> Option<u64> {
+    let (_, rest) = head.text.split_once("\"distributedInfo\"").filter(|_| recognises(head))?;
+    let json = rest.trim_start().strip_prefix(':')?;
+    let info = serde_json::Deserializer::from_str(json).into_iter::<serde_json::Value>().next()?.ok()?;
+    info["rank"].as_u64()
 }
 
 /// Scans a file for the time that its timestamps count from, which may stand after the events.
@@ -85,7 +96,7 @@ fn read(sources: &[Source], options: &Options, out: &mut Output) -> Result<()> {
     }
     if is_joined {
         out.caveat(
-            "Each file keeps its own machine's clock, and the frames are those of the first that has any",
+            "Each file keeps its own machine's clock, and the frames are the steps of the first rank or file that has any",
             1,
         );
     }

@@ -1,18 +1,29 @@
 //! Reads Ergscope's own export, whose events say which rows they were, straight into the tables.
 
-use ergscope_capture::builder::{CounterHandle, NewSpan, ShaderHandle, TrackHandle};
+use ergscope_capture::builder::{
+    CallerHandle, CounterHandle, NewCaller, NewCounter, NewProcess, NewSpan, NewTrack, ProcessHandle,
+    ShaderHandle, TrackHandle,
+};
+use ergscope_capture::schema;
 use ergscope_model::{NoticeKind, ProgramId};
 
 use super::event::{Args, Event, ns, number, text};
 use super::scan::{ScanError, ScanResult, cause};
 use crate::Result;
 use crate::export::row::{Row, VERSION};
-use crate::import::build::{Erg, Output};
+use crate::import::build::{Erg, MAX_COUNTERS, MAX_TRACKS, Output};
+
+/// The limit on callers, and that on resources. The reader holds both in memory.
+const MAX_HELD_ROWS: usize = 4_000_000;
 
 /// The state of reading an export. Each list gives the new handles by the ids in the file.
 #[derive(Default)]
 pub struct ExportReader {
+    processes: Vec<ProcessHandle>,
     tracks: Vec<TrackHandle>,
+    callers: Vec<Option<CallerHandle>>,
+    pools: Vec<schema::MemoryPool>,
+    resources: Vec<schema::Resource>,
     shaders: Vec<ShaderHandle>,
     programs: Vec<ProgramId>,
     counters: Vec<Option<CounterHandle>>,
@@ -27,7 +38,23 @@ fn declared<T: Copy>(list: &[T], id: u32, what: &str) -> ScanResult<T> {
     list.get(id as usize).copied().ok_or_else(|| ScanError::Bad(format!("{what} {id} has not been declared")))
 }
 
+fn check_room<T>(list: &[T], max_rows: usize, what: &str) -> ScanResult {
+    if list.len() < max_rows {
+        Ok(())
+    } else {
+        Err(ScanError::Bad(format!("it has more than {max_rows} {what}")))
+    }
+}
+
 impl ExportReader {
+    fn process(&self, id: Option<u32>) -> ScanResult<Option<ProcessHandle>> {
+        id.map(|id| declared(&self.processes, id, "process")).transpose()
+    }
+
+    fn caller(&self, id: Option<u32>) -> ScanResult<Option<CallerHandle>> {
+        id.map_or(Ok(None), |id| declared(&self.callers, id, "caller"))
+    }
+
     fn close_to(&mut self, out: &mut Output, depth: usize) -> Result<()> {
         self.open.drain(depth.min(self.open.len())..).rev().try_for_each(|end_ns| out.end_pass(end_ns))
     }
@@ -66,8 +93,24 @@ impl ExportReader {
                 out.mark_reconstructed()
             }
             Row::Notice(notice) => out.repeat_notice(notice),
-            Row::Track { name, gpu: Some(gpu) } => self.tracks.push(out.add_queue(&name, gpu)?),
-            Row::Track { name, gpu: None } => self.tracks.push(out.add_thread(&name)?),
+            Row::Process { program, pid, rank, origin_clock_ns, origin_unix_ns } => {
+                check_room(&self.processes, MAX_TRACKS, "processes")?;
+                let program = program.as_deref();
+                let process = NewProcess { program, pid, rank, origin_clock_ns, origin_unix_ns };
+                self.processes.push(out.add_process(process));
+            }
+            Row::Track { name, gpu, process, thread_id, parent, source } => {
+                let plain = if gpu.is_some() { NewTrack::queue(&name, gpu) } else { NewTrack::thread(&name) };
+                let process = self.process(process)?;
+                let parent = parent.map(|id| declared(&self.tracks, id, "track")).transpose()?;
+                let track = NewTrack { process, thread_id, parent, source: source.as_deref(), ..plain };
+                self.tracks.push(out.add_track(track)?);
+            }
+            Row::Caller { parent, kind, name, file, line, is_library } => {
+                check_room(&self.callers, MAX_HELD_ROWS, "callers")?;
+                let level = NewCaller { kind, name: &name, file: file.as_deref(), line, is_library };
+                self.callers.push(out.add_caller(self.caller(parent)?, level));
+            }
             Row::Shader { stage, name, hash, resources } => {
                 let shader = out.shader(stage, &name, hash.as_deref());
                 out.add_resources(shader, resources);
@@ -80,15 +123,47 @@ impl ExportReader {
                     .collect::<ScanResult<Vec<_>>>()?;
                 self.programs.push(out.program(name.as_deref(), &shaders));
             }
-            Row::Counter { name, unit, source, kind, gpu } => {
-                self.counters.push(out.add_counter(&name, &unit, &source, kind, gpu))
+            Row::Counter { name, unit, source, kind, gpu, process } => {
+                let counter = NewCounter {
+                    name: &name,
+                    unit: &unit,
+                    source: &source,
+                    kind: Some(kind),
+                    device: Some(gpu),
+                    process: self.process(process)?,
+                };
+                self.counters.push(out.add_described_counter(counter));
+            }
+            Row::Pool { process, device, allocator, counter, peak_bytes, peak_ns, unlisted_bytes } => {
+                check_room(&self.pools, MAX_COUNTERS, "pools of memory")?;
+                let counter = declared(&self.counters, counter, "counter")?;
+                let left_out = || ScanError::Bad("a pool's counter lies beyond the first thousand".into());
+                self.pools.push(schema::MemoryPool {
+                    id: self.pools.len() as u32,
+                    process: self.process(process)?.map(ProcessHandle::id),
+                    device,
+                    allocator,
+                    counter: counter.ok_or_else(left_out)?.id(),
+                    peak_bytes,
+                    peak_ns,
+                    unlisted_bytes,
+                });
+            }
+            Row::Resource { pool, bytes, created_ns, freed_ns, caller } => {
+                check_room(&self.resources, MAX_HELD_ROWS, "resources")?;
+                if let Some(pool) = pool.filter(|pool| *pool as usize >= self.pools.len()) {
+                    return Err(ScanError::Bad(format!("pool {pool} has not been declared")));
+                }
+                let id = self.resources.len() as u32;
+                let caller = self.caller(caller)?.map(CallerHandle::id);
+                self.resources.push(schema::Resource { id, pool, bytes, created_ns, freed_ns, caller });
             }
             Row::Pass { track, depth, kind } => {
                 self.close_to(out, depth)?;
                 out.begin_pass(declared(&self.tracks, track, "track")?, kind, &name, start_ns)?;
                 self.open.push(duration_ns.map(|ns| start_ns.saturating_add(ns)));
             }
-            Row::Erg { track, depth, kind, program, statistics } => {
+            Row::Erg { track, depth, kind, program, statistics, caller } => {
                 self.close_to(out, depth)?;
                 let program = program.map(|id| declared(&self.programs, id, "program")).transpose()?;
                 let args = Args::of(event.args)
@@ -102,9 +177,11 @@ impl ExportReader {
                     program,
                     args: args.map(Into::into),
                     statistics: statistics.into_iter().collect(),
+                    caller: self.caller(caller)?,
                 };
                 self.ergs = out.add_erg(declared(&self.tracks, track, "track")?, start_ns, erg)? + 1;
             }
+            Row::FrameProcess(process) => out.frame_process = self.process(process)?,
             Row::FramesBegin if self.has_frames => {
                 return Err(ScanError::Bad("its frames begin twice".into()));
             }
@@ -117,7 +194,7 @@ impl ExportReader {
                 self.close_to(out, 0)?;
                 out.end_frame(start_ns, required_duration_ns()?)?;
             }
-            Row::Span { track, kind, ergs: (first, end) } => {
+            Row::Span { track, kind, ergs: (first, end), caller } => {
                 let launched = if end <= self.ergs { first..end } else { 0..0 };
                 let span = NewSpan {
                     kind,
@@ -125,7 +202,7 @@ impl ExportReader {
                     start_ns,
                     duration_ns: required_duration_ns()?,
                     launched,
-                    caller: None,
+                    caller: self.caller(caller)?,
                 };
                 out.add_span(declared(&self.tracks, track, "track")?, span)?;
             }
@@ -140,6 +217,7 @@ impl ExportReader {
     }
 
     pub fn finish(mut self, out: &mut Output) -> Result<()> {
-        self.close_to(out, 0)
+        self.close_to(out, 0)?;
+        out.repeat_memory(&self.pools, &self.resources)
     }
 }

@@ -5,19 +5,20 @@ use ergscope_model::{CounterKind, ErgKind};
 use super::category::{Category, rocprof_category};
 use super::event::{Args, Event, ns, number, text, without_folders};
 use super::file::TraceFile;
+use super::jax;
 use super::json::Json;
+use super::pytorch::{self, CallReader, STEP_PREFIX};
 use super::scan::ScanResult;
 use super::tracks::{Lane, Tracks};
 use super::work::write_args;
-use crate::import::build::{MAX_TIME_NS, Output, ProcessInfo, Role, Slice, Timeline};
+use crate::import::build::{MAX_TIME_NS, Output, ProcessInfo, Role, Slice, StepRules, Timeline};
 use crate::{Options, Result};
 
 pub struct Trace {
     timeline: Timeline,
     tracks: Tracks,
     file: TraceFile,
-    /// Whether an earlier file had frames. Only those of the first such file count.
-    earlier_has_frames: bool,
+    pytorch_calls: CallReader,
     has_counter_ranges: bool,
     /// A buffer for the arguments of one erg.
     json: String,
@@ -25,18 +26,19 @@ pub struct Trace {
 
 impl Trace {
     pub fn new() -> Result<Self> {
+        let mut timeline = Timeline::new()?;
+        timeline.step_rules = StepRules { marks_wait_for_ergs: true, finds_pattern: true };
         Ok(Self {
-            timeline: Timeline::new()?,
+            timeline,
             tracks: Tracks::default(),
             file: TraceFile::default(),
-            earlier_has_frames: false,
+            pytorch_calls: CallReader::default(),
             has_counter_ranges: false,
             json: String::new(),
         })
     }
 
     pub fn begin_file(&mut self, base_ns: i64) {
-        self.earlier_has_frames |= self.file.has_frames;
         self.file = TraceFile { number: self.file.number + 1, base_ns, ..TraceFile::default() };
     }
 
@@ -65,7 +67,10 @@ impl Trace {
             self.file.is_wgpu = Some(phase == "X" && members.iter().map(|(key, _)| key).eq(keys));
         }
         match &*phase {
-            "M" => self.tracks.metadata(out, event),
+            "M" => {
+                self.tracks.metadata(out, event);
+                self.file.is_xla |= self.tracks.is_xla_process(&text(event.pid));
+            }
             "" if event.ts.is_none() && event.name.is_none() => {}
             "X" | "B" | "E" | "b" | "e" | "n" | "S" | "T" | "p" | "F" | "i" | "I" | "R" | "C" | "s" | "t"
             | "f" => {
@@ -94,9 +99,20 @@ impl Trace {
                 Some(duration_ns) => self.slice(out, event, phase, at_ns, duration_ns)?,
                 None => out.skip("slices without a duration", 1),
             },
+            "i" if text(event.name) == "[memory]" => self.memory(out, event, at_ns)?,
             _ => self.slice(out, event, phase, at_ns, 0)?,
         }
         Ok(())
+    }
+
+    /// Takes an allocation of PyTorch's, or its end. One that says too little of a GPU's memory stays an instant.
+    fn memory(&mut self, out: &mut Output, event: &Event, at_ns: i64) -> Result<()> {
+        let Some(allocation) = pytorch::allocation(&Args::of(event.args)) else {
+            return self.slice(out, event, "i", at_ns, 0);
+        };
+        let track =
+            self.tracks.get(&mut self.timeline, out, &text(event.pid), &text(event.tid), Lane::Thread)?;
+        self.timeline.allocation(track, at_ns, allocation)
     }
 
     /// Takes a slice, an instant, or the begin or end of a slice. The trace format's phases are `X` for a whole slice,
@@ -125,15 +141,14 @@ impl Trace {
         if exact.is_some() {
             category = rocprof_category(self.tracks.process(&pid), &name);
         }
+        let is_xla = self.file.is_xla && cat.is_empty() && phase == "X";
+        if is_xla {
+            category = jax::category(self.tracks.process(&pid), &args);
+        }
 
-        if name.starts_with("ProfilerStep#") && phase == "X" {
-            if category == Category::Annotation || pid == "CUDA functions" {
-                return Ok(());
-            }
-            self.file.has_frames = true;
-            if !self.earlier_has_frames {
-                self.timeline.frame(start_ns, duration_ns);
-            }
+        let is_pytorch_step = phase == "X" && name.starts_with(STEP_PREFIX);
+        if is_pytorch_step && (category == Category::Annotation || pid == "CUDA functions") {
+            return Ok(());
         }
 
         let (lane, role) = match category {
@@ -146,13 +161,26 @@ impl Trace {
         let track = self.tracks.get(&mut self.timeline, out, &pid, &tid, lane)?;
         let mut slice =
             Slice::new(track, if is_instant { Role::Span } else { role }, &name, start_ns, duration_ns);
+        if is_pytorch_step || (is_xla && category == Category::Host && args.get("step_num").is_some()) {
+            self.timeline.step(track, start_ns, duration_ns);
+        }
         let facts = &mut self.tracks.all[track as usize];
         facts.is_host |= event.tts.is_some() || matches!(category, Category::Host | Category::Launch);
         match category {
             _ if is_instant || matches!(phase, "E" | "e" | "F") => {}
-            Category::Work(kind) => {
+            Category::Work(kind) if is_xla => {
                 slice.link = self.file.correlation(&args);
-                slice.args = write_args(&args, &mut self.json);
+                slice.call = jax::erg_call(&mut self.timeline.calls, out, &args);
+                self.json = serde_json::Value::from(jax::details(&args)).to_string();
+                slice.args = Some(self.json.as_str()).filter(|json| *json != "{}");
+                let details = Args::of(Json::of(&self.json));
+                slice.program =
+                    (kind == ErgKind::Kernel).then(|| self.file.work.kernel(out, &name, &pid, &details));
+            }
+            Category::Work(kind) => {
+                let host_memory = (kind == ErgKind::Copy).then(|| pytorch::host_memory(&name)).flatten();
+                slice.link = self.file.correlation(&args);
+                slice.args = write_args(&args, host_memory, &mut self.json);
                 slice.program =
                     (kind == ErgKind::Kernel).then(|| self.file.work.kernel(out, &name, &pid, &args));
             }
@@ -169,7 +197,12 @@ impl Trace {
             Category::Gpu | Category::Other => {
                 facts.has_gpu_category |= category == Category::Gpu;
                 facts.votes += if category == Category::Gpu { 1 } else { -1 };
-                slice.args = write_args(&args, &mut self.json);
+                slice.args = write_args(&args, None, &mut self.json);
+            }
+            Category::Host if is_xla => slice.call = jax::host_call(&mut self.timeline.calls, out, &name),
+            Category::Host if !is_async => {
+                (slice.call, slice.sequence) =
+                    self.pytorch_calls.read(&mut self.timeline.calls, out, &cat, event);
             }
             Category::Annotation | Category::Host | Category::Aside => {}
         }
@@ -236,13 +269,10 @@ impl Trace {
             namespace: file.number,
             rank: file.rank.and_then(|rank| rank.try_into().ok()),
             clock_offset_ns: file.base_ns,
-            clock_zero_unix_ns: file.clock_zero_unix_ns,
+            clock_zero_unix_ns: file.clock_zero(),
             ..ProcessInfo::default()
         };
-        let only_process = self.tracks.assign_processes(&process);
-        if file.has_frames && !self.earlier_has_frames {
-            self.timeline.frame_process = only_process;
-        }
+        self.tracks.assign_processes(&process, is_joined);
         self.tracks.end_file(if is_joined { &prefix } else { "" }, is_wgpu);
         out.caveat(
             "The file is laid out as wgpu-profiler writes it, so all of its slices count as GPU work",

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::event::{Args, Event, text, without_folders};
+use super::jax;
 use crate::import::build::{MAX_TRACKS, Output, ProcessInfo, Timeline, TrackInfo};
 use crate::{Options, Result};
 
@@ -121,6 +122,12 @@ impl Tracks {
         self.processes.get(pid).map_or("", String::as_str)
     }
 
+    /// Whether a process has a name that XLA's profiler gives.
+    pub fn is_xla_process(&self, pid: &str) -> bool {
+        let name = self.process(pid);
+        name == jax::HOST_PROCESS || name.starts_with("/device:GPU")
+    }
+
     pub fn metadata(&mut self, out: &mut Output, event: &Event) {
         let args = Args::of(event.args);
         let pid = text(event.pid).into_owned();
@@ -150,27 +157,31 @@ impl Tracks {
             .map(|track| track.pid.as_str())
     }
 
-    /// Gives the tracks of this file their processes. `template` has what they all share. Returns the file's process, if
-    /// it has just one.
+    /// Gives the tracks of this file their processes. `template` has what they all share.
     ///
     /// Writers also use pids to group the tracks of GPUs. So a pid counts only if it has a slice that ran on the CPU, and
-    /// the tracks of kernels have a known process only if there is just one.
-    pub fn assign_processes(&mut self, template: &ProcessInfo) -> Option<ProcessInfo> {
+    /// the tracks of kernels have a known process only if there is just one. A file that is one of several, or that has
+    /// a rank, is a process even without such a pid.
+    pub fn assign_processes(&mut self, template: &ProcessInfo, is_joined: bool) {
         let mut processes = HashMap::new();
         for track in self.all.iter().filter(|track| track.file == self.file && track.is_host) {
             if let Ok(pid) = track.pid.parse() {
                 let program = self.processes.get(&track.pid).cloned();
-                processes
-                    .insert(track.pid.clone(), ProcessInfo { pid: Some(pid), program, ..template.clone() });
+                let process = match program.as_deref() {
+                    Some(jax::HOST_PROCESS) => template.clone(),
+                    _ => ProcessInfo { pid: Some(pid), program, ..template.clone() },
+                };
+                processes.insert(track.pid.clone(), process);
             }
         }
 
         let only_process = processes.values().next().filter(|_| processes.len() == 1);
+        let of_file =
+            Some(template).filter(|_| processes.is_empty() && (is_joined || template.rank.is_some()));
         for track in self.all.iter_mut().filter(|track| track.file == self.file) {
             let of_kernels = only_process.filter(|_| track.lane == Lane::Work);
-            track.process = processes.get(&track.pid).or(of_kernels).cloned();
+            track.process = processes.get(&track.pid).or(of_kernels).or(of_file).cloned();
         }
-        only_process.cloned()
     }
 
     /// Names this file's tracks, and guesses which are a GPU's. Names may come after the events, so this must wait for
@@ -199,8 +210,9 @@ impl Tracks {
                 _ => has_word(&names, &["gpu"]) && !has_word(&names, &HOST_WORDS),
             };
             // What else lies in a process of kernels only annotates them.
-            let is_guessed =
-                (by_name || (track.has_gpu_category && track.votes >= 0)) && !devices.contains(&track.pid);
+            let only_annotates =
+                devices.contains(&track.pid) && !(by_name && process.starts_with("/device:GPU"));
+            let is_guessed = (by_name || (track.has_gpu_category && track.votes >= 0)) && !only_annotates;
             track.is_gpu = is_work || is_all_gpu || (is_guessed && !track.is_host && !is_chromium);
             let lane = if matches!(track.lane, Lane::Async | Lane::GpuAsync) { "async" } else { "" };
             let parts: Vec<_> =
@@ -226,12 +238,17 @@ impl Tracks {
             let is_gpu = track.is_gpu || wanted.iter().any(|part| matches(track, part));
             let next = gpus.len() as u32;
             let is_async = matches!(track.lane, Lane::Async | Lane::GpuAsync);
+            // XLA invents the ids of threads, as it does the pid.
+            let has_pid = track.process.as_ref().is_none_or(|process| process.pid.is_some());
             let info = TrackInfo {
                 name: track.name.clone(),
                 gpu: is_gpu.then(|| *gpus.entry((track.file, &track.pid)).or_insert(next)),
                 process: track.process.clone(),
-                thread_id: track.tid.parse().ok().filter(|_| track.is_host && !is_async),
+                thread_id: track.tid.parse().ok().filter(|_| track.is_host && has_pid && !is_async),
                 source: is_async.then_some("async"),
+                device_in_process: track.pid.parse().ok().filter(|_| track.lane == Lane::Work),
+                // PyTorch may name a thread twice, so its backward operators are the surer sign.
+                is_autograd_thread: false,
             };
             timeline.describe(id, info);
         }

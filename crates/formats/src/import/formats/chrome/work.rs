@@ -51,9 +51,12 @@ const DROPPED: [&str; 20] = [
 ];
 
 /// Writes an erg's arguments into `json`. Only numbers and lists of them are kept, because text may hold anything about
-/// the machine.
-pub fn write_args<'a>(args: &Args, json: &'a mut String) -> Option<&'a str> {
+/// the machine. `host_memory` is the kind of the CPU's memory in a copy.
+pub fn write_args<'a>(args: &Args, host_memory: Option<&str>, json: &'a mut String) -> Option<&'a str> {
     json.clear();
+    if let Some(kind) = host_memory {
+        json.extend([r#"{"host_memory":""#, kind, "\""]);
+    }
     for (key, value) in args.iter().filter(|(key, _)| !DROPPED.contains(&&**key)) {
         let renamed = RENAMED.iter().find(|(theirs, _)| *theirs == key).map(|(_, ours)| *ours);
         let key = renamed.unwrap_or(&key);
@@ -121,7 +124,8 @@ impl DeviceFacts {
     }
 
     pub fn kernel(&mut self, out: &mut Output, name: &str, pid: &str, args: &Args) -> ProgramId {
-        let registers = ["registers per thread", "arch_vgpr", "vgpr"].iter().find_map(|key| args.get(key));
+        let registers =
+            ["registers per thread", "arch_vgpr", "vgpr", "registers"].iter().find_map(|key| args.get(key));
         let registers = number(registers).filter(|count| *count > 0);
         if let Some(known) = self.kernels.get(name).filter(|known| known.registers >= registers) {
             return known.program;

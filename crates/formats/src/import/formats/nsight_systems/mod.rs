@@ -2,13 +2,13 @@
 
 mod database;
 mod ids;
+mod marks;
 mod metrics;
-mod ranges;
 mod work;
 
 use super::Format;
 use crate::Result;
-use crate::import::build::{Output, Timeline};
+use crate::import::build::{Output, StepRules, Timeline};
 use crate::import::input::{Head, Source};
 use database::Database;
 
@@ -47,6 +47,7 @@ fn read(sources: &[Source], out: &mut Output) -> Result<()> {
         }
     };
     let mut timeline = Timeline::new()?;
+    timeline.step_rules = StepRules { marks_wait_for_ergs: false, finds_pattern: true };
     let gpus = work::read(&database, &mut timeline, out)?;
     metrics::read(&database, &gpus, &mut timeline, out)?;
     database.count_losses(out)?;

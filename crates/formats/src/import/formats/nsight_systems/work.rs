@@ -4,15 +4,19 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use ergscope_capture::nvtx;
+use ergscope_model::callers::CallerKind;
 use ergscope_model::driver::Resources;
 use ergscope_model::{ErgKind, Stage, Timing};
 use serde_json::{Map, Value, json};
 
 use super::database::{Database, Row};
 use super::ids::{ID_MASK, process_info, process_of};
-use super::ranges::Ranges;
+use super::marks::Marks;
 use crate::Result;
-use crate::import::build::{MAX_TRACKS, Output, Role, Slice, Timeline, TrackInfo};
+use crate::import::build::{
+    Backward, Call, CallId, Level, MAX_TRACKS, Output, Role, Slice, Timeline, TrackInfo, counted_link,
+};
+use crate::import::formats::operators::{self, BACKWARD_ENGINE};
 
 /// An API is a position in [`APIS`].
 const CUDA: usize = 0;
@@ -36,7 +40,7 @@ const STREAM_WORK: [(&str, ErgKind); 4] = [
 ];
 const STREAM_COLUMNS: &str = "start end deviceId streamId correlationId globalPid shortName demangledName \
     gridX gridY gridZ blockX blockY blockZ registersPerThread staticSharedMemory dynamicSharedMemory \
-    localMemoryPerThread bytes value copyKind graphId";
+    localMemoryPerThread bytes value copyKind srcKind dstKind graphId";
 /// The arguments of an erg, and the columns that hold them.
 const ARGS: [(&str, &str); 6] = [
     ("registers", "registersPerThread"),
@@ -52,6 +56,8 @@ const DIRECTIONS: [&str; 14] = [
     "unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP",
     "unified HtoD", "unified DtoH", "unified DtoD",
 ];
+/// The kinds of the CPU's memory, by the export's number for them.
+const HOST_MEMORY: [&str; 2] = ["pageable", "pinned"];
 /// The values of `eventType` for an instant.
 const NVTX_MARKS: [i64; 2] = [34, 65];
 const NVTX_THREAD_NAME: i64 = 39;
@@ -71,7 +77,7 @@ struct Reader<'a> {
     database: &'a Database<'a>,
     timeline: &'a mut Timeline,
     out: &'a mut Output,
-    ranges: Ranges,
+    marks: Marks,
     threads: HashMap<i64, u32>,
     thread_names: HashMap<i64, String>,
     /// The track of each queue.
@@ -86,7 +92,7 @@ pub fn read(database: &Database, timeline: &mut Timeline, out: &mut Output) -> R
         database,
         timeline,
         out,
-        ranges: Ranges::new()?,
+        marks: Marks::new()?,
         threads: HashMap::new(),
         thread_names: HashMap::new(),
         queues: HashMap::new(),
@@ -112,8 +118,8 @@ pub fn read(database: &Database, timeline: &mut Timeline, out: &mut Output) -> R
         database.scan(table, columns, |row| reader.workload(row, api))?;
     }
     let working = reader.describe_queues()?;
-    let hosts = reader.describe_threads()?;
-    reader.ranges.finish(&hosts, reader.timeline, reader.out)?;
+    reader.describe_threads()?;
+    reader.marks.finish(reader.timeline)?;
     Ok(working)
 }
 
@@ -128,6 +134,10 @@ fn args(row: &Row) -> String {
     let shapes =
         [("grid", sides(["gridX", "gridY", "gridZ"])), ("block", sides(["blockX", "blockY", "blockZ"]))];
     let all = shapes.into_iter().chain(ARGS.map(|(name, column)| (name, row.int(column).map(Value::from))));
+    let kinds =
+        ["srcKind", "dstKind"].into_iter().filter_map(|column| usize::try_from(row.int(column)?).ok());
+    let host_memory = kinds.min().and_then(|kind| HOST_MEMORY.get(kind));
+    let all = all.chain([("host_memory", host_memory.map(|kind| Value::from(*kind)))]);
     Value::from(all.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>())
         .to_string()
 }
@@ -164,11 +174,8 @@ impl Reader<'_> {
     fn link(&mut self, row: &Row, global_id: i64, api: usize) -> Option<u64> {
         let call = u32::try_from(row.int("correlationId")?).ok().filter(|id| *id != 0)?;
         let next = self.processes.len() as u64;
-        Some(
-            (*self.processes.entry(process_of(global_id)).or_insert(next) << 34)
-                | ((api as u64) << 32)
-                | u64::from(call),
-        )
+        let process = *self.processes.entry(process_of(global_id)).or_insert(next);
+        counted_link(process * APIS.len() as u64 + api as u64, call.into())
     }
 
     fn nvtx(&mut self) -> Result<()> {
@@ -177,8 +184,8 @@ impl Reader<'_> {
             let thread = row.int("globalTid").unwrap_or(0);
             let text = row.text("text");
             let registered = self.database.string(row.int("textId"))?;
-            let name = text.as_deref().or(registered.as_deref()).unwrap_or("NVTX range");
-            let name = nvtx::without_serials(name);
+            let full_name = text.as_deref().or(registered.as_deref()).unwrap_or("NVTX range");
+            let name = nvtx::without_serials(full_name);
             if kind == NVTX_THREAD_NAME && self.thread_names.len() < MAX_TRACKS {
                 self.thread_names.insert(thread, name.chars().take(256).collect());
             }
@@ -187,11 +194,29 @@ impl Reader<'_> {
             }
             let mark = row.int("start").filter(|_| NVTX_MARKS.contains(&kind)).map(|ns| ns..ns);
             let Some(ns) = mark.or_else(|| self.times(row)) else { return Ok(()) };
-            if !ns.is_empty() {
-                self.ranges.range(thread, &ns, &name)?;
-            }
             let track = self.thread(thread)?;
-            self.timeline.slice(self.out, slice(track, Role::Span, &name, &ns))
+            let mut span = slice(track, Role::Span, &name, &ns);
+            if !ns.is_empty() {
+                let frame_name = nvtx::usual_frame_name(&name);
+                if frame_name.is_some() {
+                    self.marks.add(process_of(thread), track, &ns, frame_name)?;
+                }
+                let (operator, sequence) = operators::of_nvtx_range(full_name).unzip();
+                span.call = self.range_call(frame_name.unwrap_or(&name), operator);
+                span.sequence = sequence.flatten();
+            }
+            self.timeline.slice(self.out, span)
+        })
+    }
+
+    /// Every range is a pass. In a stack, one that PyTorch has put around an operator is that operator.
+    fn range_call(&mut self, name: &str, operator: Option<&str>) -> Option<CallId> {
+        let (kind, level_name) =
+            operator.map_or((CallerKind::Range, name), |name| (CallerKind::Operator, name));
+        self.timeline.calls.get_or_add(self.out, &format!("{kind} {name}"), || Call {
+            pass_name: Some(name.to_owned()),
+            backward: name.starts_with(BACKWARD_ENGINE).then_some(Backward { forward_thread: None }),
+            ..Call::of(Level::named(kind, level_name))
         })
     }
 
@@ -210,11 +235,8 @@ impl Reader<'_> {
                 .rsplit_once("_v")
                 .filter(|(_, suffix)| is_version(suffix))
                 .map_or(name, |(stem, _)| stem);
-            if let Some(link) = link {
-                self.ranges.call(thread, ns.start, link)?;
-            }
         } else if PRESENTS.iter().any(|present| name.ends_with(present)) {
-            self.ranges.present(thread, ns.end)?;
+            self.marks.add(process_of(thread), track, &(ns.end..ns.end), None)?;
         }
         self.timeline.slice(self.out, Slice { link, ..slice(track, Role::Span, name, &ns) })
     }
@@ -261,7 +283,6 @@ impl Reader<'_> {
                 row.int("graphId").map_or("Graph".to_owned(), |id| format!("Graph {id}"))
             }
         };
-        self.ranges.erg(track, &ns, link)?;
         let args = args(row);
         let args = Some(args.as_str()).filter(|args| *args != "{}");
         self.timeline
@@ -317,9 +338,7 @@ impl Reader<'_> {
         Ok(working)
     }
 
-    /// Names the threads. Returns the main thread of each autograd thread, because its ranges hold that thread's
-    /// launches too.
-    fn describe_threads(&mut self) -> Result<HashMap<i64, i64>> {
+    fn describe_threads(&mut self) -> Result<()> {
         self.database.scan("ThreadNames", "globalTid nameId", |row| {
             // It lists the threads of the whole machine.
             if let Some(thread) = row.int("globalTid").filter(|thread| self.threads.contains_key(thread))
@@ -329,7 +348,6 @@ impl Reader<'_> {
             }
             Ok(())
         })?;
-        let mut hosts = HashMap::new();
         for (&thread, &track) in &self.threads {
             let name = self.thread_names.get(&thread).map_or("Thread", String::as_str);
             let thread_id = thread & ID_MASK;
@@ -337,14 +355,11 @@ impl Reader<'_> {
                 name: format!("{name} {thread_id}"),
                 process: Some(process_info(process_of(thread))),
                 thread_id: Some(thread_id as u64),
+                is_autograd_thread: nvtx::is_autograd_thread(name),
                 ..TrackInfo::default()
             };
             self.timeline.describe(track, info);
-            let main = (thread & !ID_MASK) | (process_of(thread) & ID_MASK);
-            if nvtx::is_autograd_thread(name) && main != thread {
-                hosts.insert(thread, main);
-            }
         }
-        Ok(hosts)
+        Ok(())
     }
 }

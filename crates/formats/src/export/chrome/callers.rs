@@ -1,0 +1,39 @@
+//! Writes the call tree and the peaks of memory, which only an import of the trace reads.
+
+use ergscope_capture::{Capture, schema};
+
+use super::events::Events;
+use crate::Result;
+use crate::export::row::Row;
+
+/// Call this after the processes and the counters have been declared.
+pub fn declare(capture: &Capture, events: &mut Events) -> Result<()> {
+    for schema::Caller { parent, kind, name, file, line, is_library, .. } in capture.read_all()? {
+        events.declare(Row::Caller { parent, kind, name, file, line, is_library })?;
+    }
+    for pool in capture.read_all()? {
+        let schema::MemoryPool {
+            process,
+            device,
+            allocator,
+            counter,
+            peak_bytes,
+            peak_ns,
+            unlisted_bytes,
+            ..
+        } = pool;
+        events.declare(Row::Pool {
+            process,
+            device,
+            allocator,
+            counter,
+            peak_bytes,
+            peak_ns,
+            unlisted_bytes,
+        })?;
+    }
+    for schema::Resource { pool, bytes, created_ns, freed_ns, caller, .. } in capture.read_all()? {
+        events.declare(Row::Resource { pool, bytes, created_ns, freed_ns, caller })?;
+    }
+    Ok(())
+}
