@@ -101,6 +101,13 @@ def notices(capture: str) -> Any:
     return report(capture, "summary")["notices"]
 
 
+def line_of(source: Path, name: str) -> int:
+    """The number of the line that ends with a comment of just this name."""
+    lines = source.read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if line.endswith((f"# {name}", f"// {name}")))
+    return number
+
+
 def fetch(url: str, token: str = "", body: object = None) -> bytes:
     """Sends a GET, or a POST if there is a body, to a server that the test has started."""
     headers = {"content-type": "application/json", "x-ergscope": "1"}

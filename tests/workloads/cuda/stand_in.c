@@ -29,6 +29,8 @@ static const char *names[FUNCTIONS] = {
     [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
     [CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize] = "cuStreamSynchronize",
     [CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize] = "cuEventSynchronize",
+    [CUPTI_DRIVER_TRACE_CBID_cuProfilerStart] = "cuProfilerStart",
+    [CUPTI_DRIVER_TRACE_CBID_cuProfilerStop] = "cuProfilerStop",
 };
 
 static uint64_t real_time(void) {
@@ -227,7 +229,8 @@ static CUresult end_call(CUpti_CallbackId id) {
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **args, void **extra) {
-    CUpti_ActivityKernel10 record = {.kind = KERNEL, .name = "nothing", .correlationId = ++calls, .reserved0 = &client};
+    const char *name = (const char *)function;
+    CUpti_ActivityKernel10 record = {.kind = KERNEL, .name = name, .correlationId = ++calls, .reserved0 = &client};
     call_back(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_API_ENTER);
     refuse_overlap();
     launch_times[calls] = now();
@@ -251,6 +254,16 @@ CUresult cuEventSynchronize(CUevent event) {
     return end_call(CUPTI_DRIVER_TRACE_CBID_cuEventSynchronize);
 }
 
+static CUresult call_without_record(CUpti_CallbackId id) {
+    calls++;
+    call_back(id, CUPTI_API_ENTER);
+    call_back(id, CUPTI_API_EXIT);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuProfilerStart(void) { return call_without_record(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart); }
+CUresult cuProfilerStop(void) { return call_without_record(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop); }
+
 CUresult cuInit(unsigned flags) {
     const char *injection = getenv("CUDA_INJECTION64_PATH");
     if (injection) {
@@ -269,6 +282,12 @@ CUresult cuDriverGetVersion(int *version) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return CUDA_SUCCESS; }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) { return CUDA_SUCCESS; }
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return CUDA_SUCCESS; }
+
+// A function is its name.
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    *function = (CUfunction)strdup(name);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return CUDA_SUCCESS; }
 CUresult cuEventCreate(CUevent *event, unsigned flags) { return CUDA_SUCCESS; }

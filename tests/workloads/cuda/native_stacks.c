@@ -1,0 +1,24 @@
+// Launches from two functions, at the same depth of the stack. A comment names each line that a test looks for.
+
+#include <cuda.h>
+#include <stddef.h>
+
+static CUfunction kernels[2];
+
+__attribute__((noinline)) static void solve(CUfunction kernel) {
+    cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, NULL, NULL, NULL); // solve
+}
+
+__attribute__((noinline)) static void advect(void) { solve(kernels[0]); }
+__attribute__((noinline)) static void project(void) { solve(kernels[1]); }
+
+int main(void) {
+    cuInit(0);
+    cuModuleGetFunction(&kernels[0], NULL, "advect_kernel");
+    cuModuleGetFunction(&kernels[1], NULL, "project_kernel");
+    for (int step = 0; step < 6; step++) {
+        advect();
+        project();
+        cuStreamSynchronize(NULL);
+    }
+}
