@@ -40,6 +40,8 @@ pub struct Layout {
     pub code_qualified_name: usize,
     pub code_first_line: usize,
     pub code_line_table: usize,
+    /// A 32-bit number that no two code objects share.
+    pub code_serial: Option<usize>,
     pub line_format: LineFormat,
     /// Where the characters of a string begin, if it is ASCII and if it is not.
     pub ascii_data: usize,
@@ -61,6 +63,7 @@ const V3_9: Layout = Layout {
     code_qualified_name: 112,
     code_first_line: 40,
     code_line_table: 120,
+    code_serial: None,
     line_format: LineFormat::Increments,
     ascii_data: 48,
     unicode_data: 72,
@@ -95,6 +98,7 @@ const V3_12: Layout = Layout {
     frame_instruction: Instruction::Pointer { at: 56, code_start: 192 },
     frame_owner: Some(70),
     code_first_line: 68,
+    code_serial: Some(92),
     ascii_data: 40,
     unicode_data: 56,
     ..V3_11

@@ -1,9 +1,12 @@
 //! Walks a thread's Python frames, and turns them into nodes of the call tree.
 
+use std::hash::BuildHasher;
+
 use ergscope_platform::MemoryReader;
 use ergscope_protocol::callers::{CallerId, Level};
+use rustc_hash::FxBuildHasher;
 
-use super::layout::{FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_TYPE, TYPE_NAME};
+use super::layout::{BYTES_DATA, FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_LENGTH, OBJECT_TYPE, TYPE_NAME};
 use super::memory::{Memory, OwnFrames};
 use super::modules::{self, PathId};
 use super::{FrameAddress, Interpreter, ThreadState, interpreter, lines};
@@ -18,9 +21,10 @@ const MODULE_PLUMBING: [&str; 2] = ["_call_impl", "inner"];
 const MODULE_FILE: &str = "torch/nn/modules/module.py";
 /// From 3.14 on, the lowest bit of a reference on the stack is a flag.
 const REFERENCE_TAG: usize = 1;
+/// Every frame of every walk pays for this hash, so it covers only the start of a long table.
+const HASHED_TABLE_BYTES: usize = 64;
 
-/// The parts of a code object that a frame's description is made of. A freed code object's address is soon used
-/// again, so all of them together identify it.
+/// The parts of a code object that a frame's description is made of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Code {
     address: usize,
@@ -29,6 +33,8 @@ struct Code {
     qualified_name: usize,
     line_table: usize,
     first_line: i32,
+    /// Tells the code from an earlier one that was freed, and whose parts lay at the same addresses.
+    serial: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,17 +73,29 @@ fn read_frame(
     })?
 }
 
+/// Stands in for a serial number before Python 3.12.
+fn hash_line_table(memory: &impl Memory, table: usize) -> Option<u64> {
+    let length: usize = memory.object(table, |fields| fields.get(OBJECT_LENGTH))?;
+    memory.data(table + BYTES_DATA, length.min(HASHED_TABLE_BYTES), |start| FxBuildHasher.hash_one((length, start)))
+}
+
 #[inline]
 fn read_code(interpreter: &Interpreter, memory: &impl Memory, address: usize) -> Option<Code> {
     let layout = interpreter.layout;
     memory.object(address, |code| {
-        (code.get::<usize>(OBJECT_TYPE) == interpreter.code_type).then(|| Code {
+        if code.get::<usize>(OBJECT_TYPE) != interpreter.code_type {
+            return None;
+        }
+        let line_table = code.get(layout.code_line_table);
+        let serial = layout.code_serial.map(|serial| code.get::<u32>(serial).into());
+        Some(Code {
             address,
             file: code.get(layout.code_file),
             name: code.get(layout.code_name),
             qualified_name: code.get(layout.code_qualified_name),
-            line_table: code.get(layout.code_line_table),
+            line_table,
             first_line: code.get(layout.code_first_line),
+            serial: serial.or_else(|| hash_line_table(memory, line_table))?,
         })
     })?
 }
