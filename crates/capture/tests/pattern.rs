@@ -74,7 +74,9 @@ fn what_does_not_repeat_has_no_steps() {
     let different: String = (0..300).map(|kernel| format!("k{kernel} fill k{} ", kernel + 1000)).collect();
     let one_pass = format!("{} {}", layers(12, "norm gemm gelu"), layers(12, "dgelu dgemm wgrad dnorm"));
     let two_passes = format!("fill {}", "conv relu pool gemm loss fill ".repeat(2));
-    for run in ["", "a b a b", &two_passes, &different, &one_pass, &layers_with_modules(24)] {
+    let between_copies: String = (0..5).map(|kernel| format!(">a >b >c k{kernel} >d >e . ")).collect();
+    for run in ["", "a b a b", &two_passes, &between_copies, &different, &one_pass, &layers_with_modules(24)]
+    {
         assert_eq!(step_lengths(run), [0; 0], "{run}");
     }
 }

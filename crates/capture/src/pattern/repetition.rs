@@ -92,12 +92,12 @@ fn measure(events: &[Event], sums: &[Sums], positions: Vec<usize>) -> Option<Rep
     Some(Repetition { kind: events[positions[0]].kind, positions, covers_work, usual_cycle })
 }
 
-/// Whether most of a cycle's work was done as often as a loop must turn. Two turns also give a token three occurrences,
-/// if the setup happens to use it once.
+/// Whether most of a cycle's kernels ran as often as a loop must turn. Two turns also give a token three occurrences
+/// if the setup happens to use it once, and so do different kernels that lie between the same copies and waits.
 pub fn is_done_often_enough(events: &[Event], cycle: Range<usize>) -> bool {
     let count_tokens = |events: &[Event]| {
         let mut counts = HashMap::<u64, usize>::new();
-        for event in events {
+        for event in events.iter().filter(|event| matches!(event.kind, EventKind::Kernel { .. })) {
             *counts.entry(event.token).or_default() += 1;
         }
         counts

@@ -144,13 +144,14 @@ fn samples_have_the_same_steps_without_their_marks() {
 }
 
 #[test]
-fn samples_of_fewer_than_three_passes_through_a_model_have_no_steps() {
+fn samples_whose_work_does_not_come_three_times_have_no_steps() {
     let samples = ergscope_harness::need!(Samples::find());
     let summary = samples.import(&["chrome-trace/kineto-vllm-decode.json.gz"]).summary();
     assert_eq!((summary.ergs, summary.duration_sum_ns, summary.shaders), (434, Some(10_717_708), 24));
     assert_eq!(summary.frames, 0);
     for name in [
         "chrome-trace/kineto-2023-a100-alexnet.json.gz",
+        "chrome-trace/rocprof-v1-kokkos.json",
         "nsight-systems/h100_2gpu_1s.sqlite",
         "nsight-systems/mfu_2gpu_before.sqlite",
     ] {
