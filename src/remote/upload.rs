@@ -60,7 +60,7 @@ pub struct Args {
     /// How long that link lasts, such as 90m, 12h or 7d [default: until it is revoked]
     #[arg(long, value_name = "TIME", requires = "share", value_parser = seconds)]
     expires: Option<u64>,
-    /// Leave out the shaders' source text, paths and variable names
+    /// Leave out the shaders' source text, paths and variable names, and the callers' files, lines and functions
     #[arg(long)]
     strip_source: bool,
     /// Leave out the shaders' code altogether
@@ -121,6 +121,8 @@ fn send_capture(client: &Client, path: &Path, request: NewUpload, options: &Loca
             say(
                 "The shaders' debug info, with their source text and paths, goes too. --strip-source leaves it out.",
             );
+        } else if strip::has_functions(&capture)? {
+            say("The callers' file names, lines and function names go too. --strip-source leaves them out.");
         }
         return send(client, path, request);
     }
