@@ -39,7 +39,8 @@ fn hash_of_run(capture: &Capture) -> ergscope_capture::Result<String> {
         name_if_filled::<schema::Frame>(capture),
         name_if_filled::<schema::Erg>(capture),
         name_if_filled::<schema::Pass>(capture),
-        name_if_filled::<schema::Span>(capture),
+        // Spans with callers may be named after functions, and stripping renames those.
+        name_if_filled::<schema::Span>(capture).filter(|_| capture.rows::<schema::Caller>() == 0),
         name_if_filled::<schema::CounterSample>(capture),
         name_if_filled::<schema::Stall>(capture),
     ];
