@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod causes;
 mod counters;
 mod dependencies;
 mod diff;

@@ -237,6 +237,8 @@ pub struct Findings {
     pub unjudged_percent: Option<f64>,
     /// Whether the capture has any counters or stalls.
     pub is_sampled: bool,
+    /// Whether the work is kernels and no graphics.
+    pub is_compute: bool,
     /// The frames that the findings on kernels are of, if the scope has too many to look at all.
     pub examined_frames: Option<Range<u32>>,
 }
@@ -252,10 +254,15 @@ impl Findings {
 
     /// A sentence on the shaders that the rules could not judge.
     pub fn caveat(&self) -> Option<String> {
-        if !self.is_sampled {
+        if !self.is_sampled && self.is_compute {
+            return Some(
+                "To find what limits each kernel, record with --counters or --stalls on an NVIDIA GPU."
+                    .to_owned(),
+            );
+        } else if !self.is_sampled {
             return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
         }
-        let shaders = counted(self.unjudged_shaders, "shader");
+        let shaders = counted(self.unjudged_shaders, if self.is_compute { "kernel" } else { "shader" });
         let share = percent(self.unjudged_percent);
         (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval, such as 50."))
     }

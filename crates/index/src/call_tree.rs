@@ -48,7 +48,9 @@ fn attribute(nodes: &[CallerEntry]) -> Vec<Attribution> {
             CallerKind::Module => attribution.module = first,
             CallerKind::Python | CallerKind::Native => {
                 let has_own_code = attribution.line.is_some_and(|line| !nodes[line as usize].is_library);
-                if !node.is_library || !has_own_code {
+                // A function that is built into Python has no file, and says less than the one that called it.
+                let is_built_in = node.kind == CallerKind::Python && node.file.is_none();
+                if attribution.line.is_none() || (!is_built_in && (!node.is_library || !has_own_code)) {
                     attribution.line = first;
                 }
             }

@@ -8,15 +8,19 @@ use ergscope_api::names::brief;
 use ergscope_api::report::FrameTimes;
 use ergscope_api::shaders::{ShaderRow, TableQuery};
 use ergscope_api::{FirstScreen, Scope, Selection};
-use ergscope_index::{ResolvedScope, SelectedErgs, steady_state};
+use ergscope_index::{FrameRecord, Index, ResolvedScope, SelectedErgs, optional_time, steady_state};
 use ergscope_model::units::{percent, time};
 
 use crate::summary::frame_times;
 use crate::{Analysis, Result};
 
+/// The CPU is running ahead where the GPU takes this many times as long for a step.
+const MIN_LAG_FACTOR: f64 = 1.05;
+
 pub struct Headline {
     /// The frames after the warm-up. The range is empty for a capture without frames, which counts whole.
     pub frames: Range<u32>,
+    /// The times of those frames. Where the CPU runs ahead of a GPU with kernels, they are the GPU's.
     pub frame_ms: FrameTimes,
     /// How many of those frames compiled shaders.
     pub compiling_frames: u32,
@@ -38,6 +42,29 @@ fn sentence_of(finding: &Finding) -> String {
     let place = finding.caller.as_ref().map(|caller| format!("at {caller}"));
     let parts: Vec<_> = [share, Some(brief(&finding.subject)), place].into_iter().flatten().collect();
     format!("{}: {}.", finding.title, parts.join(", "))
+}
+
+/// The times from the first erg of each step to that of the next.
+fn step_times_on_the_gpu(index: &Index, steps: &[FrameRecord]) -> FrameTimes {
+    let beginning = |step: &FrameRecord| {
+        let erg = step.ergs().next()?;
+        Some((index.group_of(erg).process, optional_time(index.ergs().get(erg).start_ns)?))
+    };
+    let time_ns = |pair: &[FrameRecord]| {
+        let (process, start_ns) = beginning(&pair[0])?;
+        let (next_process, end_ns) = beginning(&pair[1])?;
+        end_ns.checked_sub(start_ns).filter(|_| process == next_process)
+    };
+    frame_times(steps.windows(2).filter_map(time_ns).collect())
+}
+
+/// A loop that never waits for its kernels only takes the time to launch them, which is not the time of a step.
+fn paced_frame_times(index: &Index, frames: &[FrameRecord]) -> FrameTimes {
+    let undisturbed = frames.iter().filter(|frame| frame.disturbed == 0);
+    let on_the_cpu = frame_times(undisturbed.map(|frame| frame.duration_ns).collect());
+    let is_behind =
+        |on_the_gpu: &FrameTimes| on_the_gpu.median > on_the_cpu.median.map(|ms| ms * MIN_LAG_FACTOR);
+    index.is_compute().then(|| step_times_on_the_gpu(index, frames)).filter(is_behind).unwrap_or(on_the_cpu)
 }
 
 impl Analysis {
@@ -68,13 +95,12 @@ impl Analysis {
             false => shader.figures.erg_time_ns.filter(|_| leads(shader)),
         };
         let costliest_shader = shaders().max_by_key(|shader| (cost_ns(shader), shader.stage.leads()));
-        let undisturbed = records.iter().filter(|frame| frame.disturbed == 0);
         let compiling = records.iter().filter(|frame| frame.compiles > 0 && frame.program_frame > 0);
         let bound = self.bound(&ResolvedScope::new(index, &scope)?);
         let findings = self.findings(&Selection::of(scope))?;
         Ok(Headline {
             frames,
-            frame_ms: frame_times(undisturbed.map(|frame| frame.duration_ns).collect()),
+            frame_ms: paced_frame_times(index, records),
             compiling_frames: compiling.count() as u32,
             costliest_shader: costliest_shader.cloned(),
             is_by_own_share,

@@ -251,6 +251,9 @@ impl Rows {
             Term::Program(program) => erg.program == Some(*program),
             Term::Command(command) => erg.name == self.commands[command.index()],
             Term::Ergs(ids) => ids.contains(&erg.id),
+            Term::Caller(..) | Term::Process(_) => {
+                unreachable!("these captures have no callers or processes")
+            }
         };
         let Terms { include, exclude } = &selection.terms;
         in_scope && (include.is_empty() || include.iter().any(takes)) && !exclude.iter().any(takes)

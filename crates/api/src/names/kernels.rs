@@ -9,7 +9,7 @@ const LAUNCHERS: [&str; 3] = ["Kernel", "Kernel2", "device_kernel"];
 /// A template argument with one of these in its name says what the kernel computes.
 const FUNCTOR_MARKS: [&str; 6] = ["Functor", "functor", "Op", "_kernel", "Epilogue", "_cuda"];
 /// The names that start like these wrap the functor that matters.
-const WRAPPERS: [&str; 10] = [
+const WRAPPERS: [&str; 11] = [
     "gpu_kernel_impl",
     "AUnaryFunctor",
     "BUnaryFunctor",
@@ -20,6 +20,7 @@ const WRAPPERS: [&str; 10] = [
     "PointwiseOpScalar",
     "ReduceOp",
     "OpaqueType",
+    "FusedOptimizerTensorListMetadata",
 ];
 /// These words of a signature say nothing about a kernel.
 const FILLERS: [&str; 7] = ["const", "operator", "lambda", "anonymous", "namespace", "unsigned", "array"];

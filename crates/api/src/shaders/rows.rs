@@ -106,6 +106,8 @@ pub static SHADERS: LazyLock<Table<ShaderRow>> = LazyLock::new(|| {
             .optional()
             .width_px(240),
         field!(ShaderRow.entry_point, "Entry point", Text, "The function at which it starts").only_in(&[]),
+        field!(ShaderRow.short_name, "Short name", Text, "What tells a kernel apart from the others")
+            .only_in(&[]),
     ]);
     Table::new(columns).with_csv_order(RELEASED_CSV_ORDER)
 });

@@ -1,6 +1,6 @@
 //! Names the causes that keep a GPU with kernels idle, each with its line.
 
-use ergscope_api::findings::{Finding, FindingKind};
+use ergscope_api::findings::{self, Finding, FindingKind};
 use ergscope_api::idle::IdleCause;
 use ergscope_api::{CallerMatch, Scope, Selection, Term, Terms};
 use ergscope_index::{Index, SelectedErgs, TimeSum, optional_id};
@@ -55,8 +55,8 @@ impl Judge<'_> {
         let tallies = if is_compile { &self.idle.compiling } else { &self.idle.usual };
         let (time_ns, whole_ns) = match cause {
             _ if is_compile => (tallies.ns_of(cause), self.idle.all_ns),
-            IdleCause::Upload => (self.idle.ns_of(cause) + self.uploads.ergs.ns, self.idle.whole_ns()),
-            _ => (self.idle.ns_of(cause), self.idle.whole_ns()),
+            IdleCause::Upload => (tallies.ns_of(cause) + self.uploads.ergs.ns, self.idle.whole_ns()),
+            _ => (tallies.ns_of(cause), self.idle.whole_ns()),
         };
         let is_noticeable = is_compile && time_ns >= MIN_NOTICEABLE_COMPILE_NS;
         if time_ns == 0 || (time_ns < whole_ns / 100 * MIN_PERCENT_OF_TIME && !is_noticeable) {
@@ -97,7 +97,7 @@ impl Judge<'_> {
         &self,
         cause: IdleCause,
         tallies: impl Iterator<Item = &'t Tally>,
-    ) -> Vec<ergscope_api::findings::Evidence> {
+    ) -> Vec<findings::Evidence> {
         let TimeSum { ns, count, .. } = self.usual_ergs;
         match cause {
             IdleCause::Launches => vec![

@@ -1,4 +1,4 @@
-//! Finds the time in which a GPU with graphics was idle because work was handed in late.
+//! Finds the time in which the GPU was idle because work was handed in late.
 
 use std::ops::Range;
 

@@ -129,7 +129,7 @@ pub fn find(index: &Index, selected: &SelectedErgs, scope: &Scope) -> Findings {
         unjudged_shaders: unjudged.len() as u32,
         unjudged_percent,
         is_sampled: true,
-        examined_frames: None,
+        ..Findings::default()
     }
 }
 

@@ -52,10 +52,11 @@ impl Analysis {
         let scope = &selection.scope;
         let selected = SelectedErgs::new(index, selection)?;
         let has_kernels = index.is_compute();
-        let mut findings = limits::find(index, &selected, scope);
+        let mut findings = Findings { is_compute: has_kernels, ..limits::find(index, &selected, scope) };
         // Waits, compiles and hitches are about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {
-            if !has_kernels {
+            // Scripts look for this finding in captures of release 0.1, which name no processes and no callers.
+            if !has_kernels || (index.catalog.processes.is_empty() && index.catalog.callers.is_empty()) {
                 findings.rows.extend(late_submits::find(index, &selected.scope, scope));
             }
             findings.rows.extend(compiles::find(index, &selected.scope));

@@ -16,6 +16,10 @@ pub fn for_kernels(finding: &mut Finding) {
             finding.kind.title(),
             "The GPU took far longer than in a usual step. Look for work that only this step has. If its work is the usual, another program may have held the GPU.",
         ),
+        FindingKind::WaitsForCpu => (
+            finding.kind.title(),
+            "The GPU had no kernel queued. Record the program again, so that the capture holds the lines behind the gaps.",
+        ),
         _ => return,
     };
     title.clone_into(&mut finding.title);

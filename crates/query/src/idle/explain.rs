@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use ergscope_api::idle::IdleCause;
-use ergscope_index::{Index, SpanRecord};
+use ergscope_index::{Index, SpanRecord, optional_id};
 use ergscope_model::SpanKind;
 
 use super::gpus::Work;
@@ -127,7 +127,7 @@ impl<'a> Explainer<'a> {
     }
 
     fn caller_of(&self, work: &Work) -> Option<u32> {
-        ergscope_index::optional_id(self.index.group_of(work.erg?).caller)
+        optional_id(self.index.group_of(work.erg?).caller)
     }
 
     /// Why work that had been launched did not start for some time.

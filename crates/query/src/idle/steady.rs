@@ -5,13 +5,13 @@ use std::ops::Range;
 use ergscope_api::idle::{Bound, IdleCause};
 use ergscope_index::{Index, Ranges, ResolvedScope, SelectedErgs, steady_state};
 
-use super::{Arrival, Tallies, is_distorted, is_selected};
+use super::{Arrival, Stretch, Tallies, is_distorted, is_selected};
 use crate::Analysis;
 
 /// Steps repeat, so a headline looks at no more frames than hold this many ergs.
 const MAX_EXAMINED_ERGS: u32 = 1_000_000;
 /// A GPU that is busy for this share of the time is what limits the program.
-const MIN_BUSY_PERCENT_OF_A_BOUND_GPU: u64 = 80;
+const MIN_BUSY_PERCENT_OF_A_BOUND_GPU: u64 = 70;
 
 /// The part of a scope that lies after the warm-up.
 pub(crate) struct Examined {
@@ -28,7 +28,8 @@ impl Examined {
     /// Returns `None` for a scope that lies wholly in the warm-up. A range of time is taken as it is.
     pub fn of(index: &Index, scope: &ResolvedScope) -> Option<Self> {
         match &scope.frames {
-            Some(frames) if !frames.is_empty() => Self::of_frames(index, frames),
+            // A capture's only frame holds its warm-up too.
+            Some(frames) if index.frames().len() > 1 => Self::of_frames(index, frames),
             Some(_) => Some(Self::whole(without_frames(index, scope))),
             None => Some(Self::whole(scope.clone())),
         }
@@ -73,23 +74,16 @@ pub(crate) struct SteadyIdle {
     pub compiling: Tallies,
     /// The length of all examined frames on the GPU, busy or idle.
     pub all_ns: u64,
-    /// The longest gap of a capture without frames. One long pause must not decide anything.
-    pub longest_pause: Tallies,
 }
 
 impl SteadyIdle {
-    /// The time of a cause, without the longest pause.
-    pub fn ns_of(&self, cause: IdleCause) -> u64 {
-        self.usual.ns_of(cause) - self.longest_pause.ns_of(cause)
-    }
-
-    /// The busy and the idle time, without the longest pause.
+    /// The busy and the idle time of the usual frames.
     pub fn whole_ns(&self) -> u64 {
-        self.busy_ns + self.usual.total_ns() - self.longest_pause.total_ns()
+        self.busy_ns + self.usual.total_ns()
     }
 
     pub fn bound(&self) -> Option<Bound> {
-        let idle_ns = self.whole_ns() - self.busy_ns;
+        let idle_ns = self.usual.total_ns();
         let bound_by = |cause| match cause {
             IdleCause::Display => Some(Bound::Display),
             IdleCause::OtherQueue | IdleCause::Collective | IdleCause::Unknown => None,
@@ -97,7 +91,7 @@ impl SteadyIdle {
         };
         let explains_most = |bound: &Bound| {
             let causes = IdleCause::ALL.iter().filter(|&&cause| bound_by(cause) == Some(*bound));
-            causes.map(|&cause| self.ns_of(cause)).sum::<u64>() > idle_ns / 2
+            causes.map(|&cause| self.usual.ns_of(cause)).sum::<u64>() > idle_ns / 2
         };
         if self.busy_ns == 0 {
             None
@@ -109,6 +103,14 @@ impl SteadyIdle {
     }
 }
 
+/// A gap, and the erg that ends it.
+#[derive(Default)]
+struct Pause {
+    ns: u64,
+    stretches: Vec<Stretch>,
+    erg: Option<u32>,
+}
+
 impl Analysis {
     /// Returns `None` where the recording itself held up the program.
     pub(crate) fn steady_idle(&self, examined: &Examined) -> Option<SteadyIdle> {
@@ -118,23 +120,26 @@ impl Analysis {
         }
         let all = SelectedErgs::whole(index, examined.all.clone());
         let usual = SelectedErgs::whole(index, examined.usual.clone());
-        let has_pauses = examined.usual_frames.is_none() && examined.all.time_range_ns.is_none();
+        // Without frames there are no outliers to leave out, but one long pause must not decide anything.
+        let leaves_out_a_pause = examined.usual_frames.is_none() && examined.all.time_range_ns.is_none();
         let mut idle = SteadyIdle::default();
-        let mut longest_pause_ns = 0;
+        let mut longest_pause = Pause::default();
         for gpu in &self.timed_gpus() {
             self.walk_selected(gpu, &all, |Arrival { work, busy_ns, gap }| {
                 let gap_ns = gap.first().map_or(0, |first| work.start_ns - first.ns.start);
                 let compiling = gap.iter().filter(|stretch| stretch.reason.cause == IdleCause::Compile);
                 idle.compiling.add_gap(index, compiling.cloned(), work.erg);
                 idle.all_ns += gap_ns + busy_ns;
-                if is_selected(index, &usual, &work) {
-                    idle.usual.add_gap(index, gap.iter().cloned(), work.erg);
-                    idle.busy_ns += busy_ns;
+                if !is_selected(index, &usual, &work) {
+                    return;
                 }
-                if has_pauses && gap_ns > longest_pause_ns {
-                    longest_pause_ns = gap_ns;
-                    idle.longest_pause = Tallies::default();
-                    idle.longest_pause.add_gap(index, gap.iter().cloned(), work.erg);
+                idle.busy_ns += busy_ns;
+                if leaves_out_a_pause && gap_ns > longest_pause.ns {
+                    let pause = Pause { ns: gap_ns, stretches: gap.to_vec(), erg: work.erg };
+                    let shorter = std::mem::replace(&mut longest_pause, pause);
+                    idle.usual.add_gap(index, shorter.stretches.into_iter(), shorter.erg);
+                } else {
+                    idle.usual.add_gap(index, gap.iter().cloned(), work.erg);
                 }
             });
         }

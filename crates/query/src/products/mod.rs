@@ -7,6 +7,7 @@ use std::ops::AddAssign;
 
 use ergscope_index::{ErgGroup, Index, Ranges, TimeSum, optional_id};
 use ergscope_model::ErgKind;
+use ergscope_model::callers::CallerKind;
 pub(crate) use peaks::{Precision, has_tf32};
 use rustc_hash::FxHashMap;
 pub(crate) use shapes::Product;
@@ -98,7 +99,7 @@ fn find_products(index: &Index, device: Option<&str>) -> Products {
     let totals = index.group_totals(&Ranges::from(0..index.erg_count()));
     let mut members_by_site: FxHashMap<u32, Vec<Member>> = FxHashMap::default();
     for (number, group) in (0..).zip(index.groups()) {
-        let is_shapes = |&level: &u32| tree.node(level).kind == ergscope_model::callers::CallerKind::Shapes;
+        let is_shapes = |&level: &u32| tree.node(level).kind == CallerKind::Shapes;
         let caller =
             optional_id(group.caller).filter(|&caller| tree.attribution(Some(caller)).shapes.is_some());
         let Some(site) = tree.stack(caller).find(is_shapes) else { continue };

@@ -164,6 +164,8 @@ impl Analysis {
             }
             TableName::Findings => {
                 let findings = self.findings(selection)?;
+                let first = findings.rows.first().filter(|_| findings.is_compute);
+                output.notes(first.map(|first| format!("{}. {}", first.title, first.advice)));
                 output.notes(findings.note_on_frames());
                 output.notes(findings.caveat());
                 output.write(&findings::FINDINGS, findings.rows)
