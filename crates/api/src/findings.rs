@@ -146,7 +146,7 @@ impl FindingKind {
                 "The next batch is not ready in time. Give the DataLoader workers (num_workers, with persistent_workers=True), or make each sample cheaper to load."
             }
             Self::IdleSynchronisation => {
-                "The CPU waits for the GPU here, and the GPU then waits for the next launches. Take .item(), .cpu(), printed tensors and synchronize() out of the loop: keep values on the GPU, and read them every few hundred steps."
+                "The CPU waits for the GPU here, and the GPU then waits for the next launches. Take .item(), .cpu(), printed tensors, synchronize() and block_until_ready() out of the loop: keep values on the GPU, and read them every few hundred steps."
             }
             Self::IdleLaunches => {
                 "The kernels end sooner than the CPU can launch the next. Replay the step as a CUDA graph, fuse it with torch.compile(mode=\"reduce-overhead\"), or use larger batches."

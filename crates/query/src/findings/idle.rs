@@ -154,9 +154,13 @@ impl Judge<'_> {
 }
 
 impl Analysis {
-    pub(super) fn idle_findings(&self, examined: &Examined, scope: &Scope) -> Vec<Finding> {
+    pub(super) fn idle_findings(
+        &self,
+        examined: &Examined,
+        idle: &SteadyIdle,
+        scope: &Scope,
+    ) -> Vec<Finding> {
         let index = &self.index;
-        let Some(idle) = self.steady_idle(examined) else { return Vec::new() };
         let mut usual_ergs = TimeSum::default();
         let mut uploads = Uploads::default();
         SelectedErgs::whole(index, examined.usual.clone()).for_each_group(|total| {
@@ -170,7 +174,7 @@ impl Analysis {
         if idle.whole_ns() == 0 {
             return Vec::new();
         }
-        let judge = Judge { analysis: self, index, examined, idle: &idle, scope, usual_ergs, uploads };
+        let judge = Judge { analysis: self, index, examined, idle, scope, usual_ergs, uploads };
         IdleCause::ALL.iter().filter_map(|&cause| judge.judge(cause)).collect()
     }
 }

@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use ergscope_api::findings::{Evidence, Finding, FindingKind, Findings};
+use ergscope_api::idle::Bound;
 use ergscope_api::{Scope, Selection};
 use ergscope_index::{Index, SelectedErgs, SpanRecord};
 use ergscope_model::Basis;
@@ -63,21 +64,34 @@ impl Analysis {
             findings.rows.extend(hitches::on_the_gpu(index, &selected.scope));
         }
         findings.rows.extend(self.ray_findings(&selected, scope)?);
+        let mut bound = None;
         if has_kernels {
-            self.add_kernel_findings(&mut findings, selected, scope);
+            bound = self.add_kernel_findings(&mut findings, selected, scope);
             findings.rows.iter_mut().for_each(wording::for_kernels);
         }
-        findings.rows.sort_by_key(|finding| Reverse(finding.time_ns));
+        // Giving up precision is not the first thing to try while the GPU waits for the CPU.
+        let comes_last = |kind| kind == FindingKind::NoTensorCores && bound == Some(Bound::Cpu);
+        findings.rows.sort_by_key(|finding| (comes_last(finding.kind), Reverse(finding.time_ns)));
         findings.rows.truncate(MAX_FINDINGS);
         Ok(findings)
     }
 
-    fn add_kernel_findings(&self, findings: &mut Findings, mut selected: SelectedErgs, scope: &Scope) {
+    /// Returns what limits the scope, if the selection is all of it.
+    fn add_kernel_findings(
+        &self,
+        findings: &mut Findings,
+        mut selected: SelectedErgs,
+        scope: &Scope,
+    ) -> Option<Bound> {
+        let mut bound = None;
         let examined = Examined::of(&self.index, &selected.scope);
         if let Some(examined) = &examined {
             findings.examined_frames.clone_from(&examined.cut_to_frames);
-            if selected.chosen_passes.is_none() {
-                findings.rows.extend(self.idle_findings(examined, scope));
+            if selected.chosen_passes.is_none()
+                && let Some(idle) = self.steady_idle(examined)
+            {
+                bound = idle.bound();
+                findings.rows.extend(self.idle_findings(examined, &idle, scope));
                 findings.rows.extend(self.straggler_finding(examined, scope));
             }
             if examined.usual_frames.is_some() {
@@ -85,5 +99,6 @@ impl Analysis {
             }
         }
         findings.rows.extend(self.matrix_findings(&selected, scope));
+        bound
     }
 }

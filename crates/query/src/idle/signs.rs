@@ -33,6 +33,8 @@ const COMPILING_CALLS: [&str; 7] = [
     "Runtime Triggered Module Loading",
 ];
 const WAITING_CALLS: [&str; 5] = ["Synchronize", "WaitForFences", "WaitIdle", "WaitSemaphores", "glFinish"];
+/// JAX waits for the GPU in this function, without a call of CUDA on the same thread.
+const WAITING_FUNCTION: &str = "block_until_ready";
 const PRESENTING_CALLS: [&str; 3] = ["QueuePresent", "AcquireNextImage", "SwapBuffers"];
 
 const INPUT_RANGES: [&str; 2] = ["enumerate(DataLoader)", "IteratorGetNext"];
@@ -109,6 +111,8 @@ fn call_named(name: &str) -> Call {
         if waits { Call::Waits(IdleCause::Allocation) } else { Call::Works(IdleCause::Allocation) }
     } else if starts_with_any(name, &COMPILING_CALLS) {
         Call::Works(IdleCause::Compile)
+    } else if name.ends_with(WAITING_FUNCTION) {
+        Call::Waits(IdleCause::Synchronisation)
     } else if !is_of_an_api {
         cause_of_range(name).map_or(Call::Other, Call::Works)
     } else if has_any(name, &WAITING_CALLS) {
@@ -136,6 +140,8 @@ fn cause_of_function(name: &str, file: &str, is_library: bool) -> Option<IdleCau
         || (ITERATING_METHODS.contains(&method) && is_of_a_loader())
     {
         Some(IdleCause::Input)
+    } else if method == WAITING_FUNCTION {
+        Some(IdleCause::Synchronisation)
     } else {
         (file == COLLECTIVE_FILE).then_some(IdleCause::Collective)
     }
@@ -220,6 +226,7 @@ mod tests {
             ("run", "torch/_inductor/runtime/triton_heuristics.py", None),
             ("compile", "triton/compiler/compiler.py", Some(IdleCause::Compile)),
             ("compile", "re/__init__.py", None),
+            ("block_until_ready", "jax/_src/api.py", Some(IdleCause::Synchronisation)),
             ("__next__", "torch/utils/data/dataloader.py", Some(IdleCause::Input)),
             ("ShardLoader.__next__", "train.py", Some(IdleCause::Input)),
             ("__getitem__", "torch/nn/modules/container.py", None),

@@ -65,6 +65,18 @@ fn float32_without_tensor_cores_is_named_where_the_gpu_has_them() {
     assert!(verdicts(&with_product("Tesla T4", plain, 30 * MS, shapes)).is_empty());
 }
 
+#[test]
+fn a_wait_comes_before_the_precision_while_the_cpu_is_the_bound() {
+    let capture = Program::of_steps(|program, _| {
+        for _ in 0..20 {
+            program.launch("ampere_sgemm_128x64_nn", 60 * US, MODEL);
+            program.synchronise("train.py:8:step > aten::item");
+            program.work(35 * US, MODEL);
+        }
+    });
+    assert_eq!(verdicts(&capture), ["idle_synchronisation 8", "no_tensor_cores 10"]);
+}
+
 /// A step whose kernels take 1.8 ms, and which the CPU launches in 1.5 ms.
 fn healthy_step(program: &mut Program) {
     for _ in 0..60 {
