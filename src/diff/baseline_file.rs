@@ -42,8 +42,9 @@ pub fn read(path: &Path) -> Result<Vec<Profile>> {
     for profile in &profiles {
         let passes = profile.passes.iter().map(|pass| pass.gpu_time);
         let shaders = profile.shaders.iter().map(|shader| shader.erg_time);
-        let mut times =
-            [profile.frame_time, profile.gpu_time].into_iter().chain(passes).chain(shaders).flatten();
+        let callers = profile.operators.iter().chain(&profile.modules).map(|caller| caller.gpu_time);
+        let totals = [profile.frame_time, profile.gpu_time];
+        let mut times = totals.into_iter().chain(passes).chain(shaders).chain(callers).flatten();
         ensure!(
             times.all(|Estimate { median_ns, low_ns, high_ns }| (low_ns..=high_ns).contains(&median_ns)),
             "the baseline is damaged: in {}, a median lies outside its interval",

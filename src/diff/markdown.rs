@@ -9,6 +9,7 @@ use crate::terminal::plain;
 /// These limits keep a comment readable, and under GitHub's limit of 65,536 characters.
 const MAX_NOTABLE_ROWS: usize = 15;
 const MAX_FOLDED_ROWS: usize = 60;
+const MAX_FOLDED_CALLER_ROWS: usize = 20;
 const MAX_NAME_CHARACTERS: usize = 100;
 
 /// Sets a name as code, in which it makes no link, mention or markup. A long path keeps its end.
@@ -71,8 +72,12 @@ fn table<'a>(
 /// The notable rows, of which those that moved the most time come first.
 fn notable(changes: &[Change]) -> impl Iterator<Item = Line<'_>> {
     let mut notable: Vec<_> = changes.iter().filter(|change| sentences::is_notable(change)).collect();
-    notable.sort_by_key(|change| std::cmp::Reverse(sentences::moved_ns(change)));
+    notable.sort_by_key(|change| std::cmp::Reverse(change.moved_ns()));
     notable.into_iter().map(Line::deciding)
+}
+
+fn folded(summary: &str, content: &str) -> String {
+    format!("<details><summary>{summary}</summary>\n\n{content}\n\n</details>")
 }
 
 fn counters(changes: &[CounterChange]) -> Option<String> {
@@ -102,9 +107,17 @@ pub fn render(outcome: &Outcome) -> String {
     blocks.extend(table("Per frame", Line::totals(comparison), MAX_NOTABLE_ROWS, escape_sentence));
     blocks.extend(table("Pass", notable(&comparison.passes), MAX_NOTABLE_ROWS, escape_name));
     blocks.extend(table("Shader (erg time)", notable(&comparison.shaders), MAX_NOTABLE_ROWS, escape_name));
+    for (heading, changes) in sentences::caller_tables(comparison) {
+        blocks.extend(table(heading, notable(changes), MAX_NOTABLE_ROWS, escape_name));
+    }
 
     let all = table("Pass", comparison.passes.iter().map(Line::deciding), MAX_FOLDED_ROWS, escape_name);
-    blocks.extend(all.map(|all| format!("<details><summary>All passes</summary>\n\n{all}\n\n</details>")));
+    blocks.extend(all.map(|all| folded("All passes", &all)));
+    let all_callers = sentences::caller_tables(comparison).into_iter().filter_map(|(heading, changes)| {
+        table(heading, changes.iter().map(Line::deciding), MAX_FOLDED_CALLER_ROWS, escape_name)
+    });
+    let all_callers = all_callers.collect::<Vec<_>>().join("\n\n");
+    blocks.extend((!all_callers.is_empty()).then(|| folded("Operators and modules", &all_callers)));
     blocks.extend(counters(&comparison.counters));
     blocks.push(format!("Base: {base}. New: {new}. Threshold: {}%.", comparison.threshold_percent));
     blocks.join("\n\n")

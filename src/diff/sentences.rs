@@ -63,10 +63,12 @@ pub fn is_notable(change: &Change) -> bool {
         || matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
 }
 
-/// How far the deciding measure moved. What is added or removed counts in full.
-pub fn moved_ns(change: &Change) -> u64 {
-    let times = change.deciding();
-    times.base_ns.unwrap_or(0).abs_diff(times.new_ns.unwrap_or(0))
+/// The heading and the rows of the operators, and of the modules.
+pub fn caller_tables(comparison: &Comparison) -> [(&'static str, &[Change]); 2] {
+    [
+        ("Operator (GPU time per step)", &comparison.operators),
+        ("Module (GPU time per step)", &comparison.modules),
+    ]
 }
 
 /// A shader's name begins with its id, which shows its stage, since a draw's time counts for each of its stages.
@@ -95,7 +97,7 @@ pub fn finding(comparison: &Comparison, escape: Escape) -> String {
     let Comparison { verdict, threshold_percent, gpu_time, frame_time, passes, .. } = comparison;
     let blamed = passes.iter().find(|pass| Some(&pass.name) == comparison.blamed_pass.as_ref());
     let total = [gpu_time, frame_time].into_iter().find(|total| total.verdict == *verdict);
-    let largest = passes.iter().filter(|pass| pass.verdict == *verdict).max_by_key(|pass| moved_ns(pass));
+    let largest = passes.iter().filter(|pass| pass.verdict == *verdict).max_by_key(|pass| pass.moved_ns());
     let of_pass = |pass: &Change| {
         describe_change(
             if pass.name == NO_PASS { "The time outside passes".to_owned() } else { escape(&pass.name) },

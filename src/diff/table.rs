@@ -8,6 +8,9 @@ use super::outcome::Outcome;
 use super::sentences::{self, HEADINGS, Line};
 use crate::terminal::plain;
 
+/// The terminal lists this many operators, and as many modules. JSON has them all.
+const MAX_CALLER_ROWS: usize = 15;
+
 /// One line of the table of times. The default is a blank line.
 #[derive(Default)]
 struct TextRow {
@@ -32,7 +35,17 @@ fn pass_rows(passes: &[Change]) -> Vec<TextRow> {
     passes.iter().zip(pass_names(passes)).map(row).collect()
 }
 
-/// The totals, the passes and the shaders, with their columns lined up.
+/// The operators or the modules that moved the most.
+fn caller_rows(changes: &[Change]) -> Vec<TextRow> {
+    let mut rows: Vec<_> = changes.iter().take(MAX_CALLER_ROWS).map(Line::deciding).map(named_row).collect();
+    if changes.len() > MAX_CALLER_ROWS {
+        let name = format!("And {} that moved less", changes.len() - MAX_CALLER_ROWS);
+        rows.push(TextRow { name, ..TextRow::default() });
+    }
+    rows
+}
+
+/// The totals, the passes, the shaders, the operators and the modules, with their columns lined up.
 fn time_lines(comparison: &Comparison) -> Vec<String> {
     let is_shown = |shader: &&Change| shader.base.or(shader.new).is_some() || sentences::is_notable(shader);
     let shaders = comparison.shaders.iter().filter(is_shown).map(Line::deciding);
@@ -41,8 +54,10 @@ fn time_lines(comparison: &Comparison) -> Vec<String> {
         ("Pass", pass_rows(&comparison.passes)),
         ("Shader (erg time)", shaders.map(named_row).collect()),
     ];
+    let callers =
+        sentences::caller_tables(comparison).map(|(heading, changes)| (heading, caller_rows(changes)));
     let mut rows = Vec::new();
-    for (heading, section) in sections.into_iter().filter(|(_, section)| !section.is_empty()) {
+    for (heading, section) in sections.into_iter().chain(callers).filter(|(_, section)| !section.is_empty()) {
         rows.push(TextRow::default());
         rows.push(TextRow { name: heading.to_owned(), cells: HEADINGS.map(str::to_owned) });
         rows.extend(section);

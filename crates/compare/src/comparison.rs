@@ -1,5 +1,8 @@
 //! Compares two sides, each of one or more profiles.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use ergscope_api::compare::{Change, Comparison, Presence, Profile, Verdict};
 
 use crate::judge::machine_load::{self, MachineState};
@@ -7,8 +10,8 @@ use crate::judge::measures::RowJudge;
 use crate::judge::new_work;
 use crate::judge::noise::{MAX_HISTORY, Noise};
 use crate::judge::sides::Sides;
-use crate::profile::{MAX_PASSES, MAX_SHADERS, MIN_FRAMES_FOR_NOISE};
-use crate::rows::{self, Row};
+use crate::profile::{MAX_CALLERS, MAX_PASSES, MAX_SHADERS, MIN_FRAMES_FOR_NOISE};
+use crate::rows::{self, CallersOf, Row};
 use crate::{blame, counters, obstacles, verdict, warnings};
 
 pub const DEFAULT_THRESHOLD_PERCENT: f64 = 5.0;
@@ -21,7 +24,7 @@ const SURELY_KEPT_FACTOR: u64 = 2;
 
 /// Leaves out the rows that neither side has. A full profile may lack a row merely because the row is too cheap for
 /// it, so such rows go too. Returns whether any profile is full.
-fn drop_incomparable_rows(rows: &mut Vec<Row>, sides: &Sides, is_full: fn(&Profile) -> bool) -> bool {
+fn drop_incomparable_rows(rows: &mut Vec<Row>, sides: &Sides, is_full: impl Fn(&Profile) -> bool) -> bool {
     let base_is_full = sides.profiles[sides.base.clone()].iter().any(|profile| is_full(profile));
     let new_is_full = sides.profiles[sides.new.clone()].iter().any(|profile| is_full(profile));
 
@@ -81,6 +84,24 @@ fn judge_shaders(judge: &RowJudge, rows: &[Row], pass_rows: &[Row], load: f64) -
     rows.iter().map(judge_shader).collect()
 }
 
+/// Judges the operators or the modules, and puts the largest move first. A side without any may just not have recorded
+/// them, so there are then no rows.
+fn judge_callers(judge: &RowJudge, callers_of: CallersOf, load: f64) -> Vec<Change> {
+    let sides = judge.sides;
+    let has_callers = |columns: &Range<usize>| {
+        sides.profiles[columns.clone()].iter().any(|profile| !callers_of(profile).is_empty())
+    };
+    if !has_callers(&sides.base) || !has_callers(&sides.new) {
+        return Vec::new();
+    }
+    let mut rows = rows::callers(sides.profiles, callers_of);
+    drop_incomparable_rows(&mut rows, sides, |profile| callers_of(profile).len() >= MAX_CALLERS);
+    let noise = sides.noise_among(&rows).under_load(load);
+    let mut changes: Vec<_> = rows.iter().map(|row| judge.change(row, noise)).collect();
+    changes.sort_by_key(|change| Reverse(change.moved_ns()));
+    changes
+}
+
 /// Compares the `new` side with the `base` side.
 ///
 /// `history` holds earlier captures of the same series, oldest first. They only serve to estimate the noise.
@@ -130,6 +151,8 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
         gpu_time,
         passes,
         shaders,
+        operators: judge_callers(&judge, |profile| &profile.operators, load),
+        modules: judge_callers(&judge, |profile| &profile.modules, load),
         counters: counters::changes(sides.compared(), base.len(), &shader_rows),
     };
     let has_enough_frames =

@@ -90,8 +90,8 @@ fn why_unsure(change: &Change, threshold_percent: f64, has_enough_frames: bool) 
 }
 
 fn changes(comparison: &mut Comparison) -> impl Iterator<Item = &mut Change> {
-    let Comparison { gpu_time, frame_time, passes, shaders, .. } = comparison;
-    [gpu_time, frame_time].into_iter().chain(passes).chain(shaders)
+    let Comparison { gpu_time, frame_time, passes, shaders, operators, modules, .. } = comparison;
+    [gpu_time, frame_time].into_iter().chain(passes).chain(shaders).chain(operators).chain(modules)
 }
 
 /// Withdraws every verdict, because the sides cannot be compared at all.

@@ -6,6 +6,8 @@ use std::ops::Range;
 use ergscope_model::{About, PathId, ShaderId};
 use serde::{Deserialize, Serialize};
 
+use crate::Term;
+
 /// A time per frame: the median over frames, and its 95% confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -37,7 +39,7 @@ pub struct Distribution {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Profile {
-    /// A profile of version 1 has only medians.
+    /// A profile of version 1 has only medians, and one of version 2 has no operators or modules.
     #[serde(default = "first_version")]
     pub version: u32,
     pub name: String,
@@ -76,6 +78,12 @@ pub struct Profile {
     pub passes: Vec<PassProfile>,
     /// The costliest shader comes first.
     pub shaders: Vec<ShaderProfile>,
+    /// The innermost operators that launched ergs, costliest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operators: Vec<CallerProfile>,
+    /// The modules, costliest first. A module's time includes that of its submodules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<CallerProfile>,
     #[serde(default, skip_serializing_if = "Readings::is_empty")]
     pub counters: Readings,
 }
@@ -86,7 +94,7 @@ fn first_version() -> u32 {
 
 impl Profile {
     /// The version rises when a profile gains something, so that a server can make its stored profiles again.
-    pub const VERSION: u32 = 2;
+    pub const VERSION: u32 = 3;
 
     pub fn compared_frames(&self) -> Range<u32> {
         self.warm_up_frames..self.end_frame.unwrap_or(self.warm_up_frames.saturating_add(self.frames))
@@ -141,4 +149,16 @@ pub struct ShaderProfile {
     pub passes: Vec<PathId>,
     #[serde(default, skip_serializing_if = "Readings::is_empty")]
     pub counters: Readings,
+}
+
+/// The GPU time of the ergs that one operator or module launches in a frame.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct CallerProfile {
+    pub name: String,
+    /// The term that selects its ergs in the capture.
+    pub term: Term,
+    pub gpu_time: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<Bounded>,
 }

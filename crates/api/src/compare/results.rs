@@ -59,7 +59,7 @@ pub struct Judgement {
     pub verdict: Verdict,
 }
 
-/// One total, pass, shader or erg on both sides.
+/// One total, pass, shader, operator, module or erg on both sides.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Change {
@@ -138,6 +138,12 @@ impl Change {
     pub fn deciding(&self) -> Judgement {
         Judgement { verdict: self.verdict, ..self.by(self.decided_by).unwrap_or_else(|| self.median()) }
     }
+
+    /// How far the deciding measure moved. What is added or removed counts in full.
+    pub fn moved_ns(&self) -> u64 {
+        let times = self.deciding();
+        times.base_ns.unwrap_or(0).abs_diff(times.new_ns.unwrap_or(0))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -164,6 +170,12 @@ pub struct Comparison {
     pub gpu_time: Change,
     pub passes: Vec<Change>,
     pub shaders: Vec<Change>,
+    /// The operators, if both sides have any, with the largest move first. They have no part in the verdict.
+    #[serde(default)]
+    pub operators: Vec<Change>,
+    /// The modules, in the same way.
+    #[serde(default)]
+    pub modules: Vec<Change>,
     /// These explain a change of time, and have no part in the verdict.
     pub counters: Vec<CounterChange>,
 }

@@ -28,7 +28,8 @@ pub fn readings(index: &Index, scope: Scope) -> Result<ScopeReadings> {
         return Ok(ScopeReadings::default());
     }
     let stalls = REASONS.iter().map(|reason| format!("{STALL_PREFIX}{}", reason.name));
-    let names: Vec<_> = COUNTERS.iter().map(|counter| counter.name.to_owned()).chain(stalls).collect();
+    let hardware = COUNTERS.iter().filter(|counter| counter.group != Group::Memory);
+    let names: Vec<_> = hardware.map(|counter| counter.name.to_owned()).chain(stalls).collect();
     let read = |gathered: &Gathered, with_board: bool| {
         let wanted = names.iter().filter(|name| with_board || group(name) != Group::Board);
         wanted

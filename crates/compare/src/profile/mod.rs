@@ -1,5 +1,6 @@
 //! Reduces a capture to a profile: the small summary that a comparison needs.
 
+mod callers;
 mod counters;
 mod frame_times;
 mod passes;
@@ -17,6 +18,7 @@ use ergscope_index::{FrameRecord, Index, ResolvedScope, Work, steady_state};
 use ergscope_model::{FrameSource, PathId};
 use ergscope_query::{Analysis, Result};
 
+pub use self::callers::MAX_CALLERS;
 pub use self::frame_times::{FrameTimes, MIN_FRAMES_FOR_NOISE};
 pub use self::passes::MAX_PASSES;
 use self::passes::PassTracker;
@@ -120,6 +122,7 @@ pub fn profile_of(analysis: &Analysis, chosen_frames: Option<Range<u32>>) -> Res
     let frames = ProfiledFrames::new(index, all_frames, about.imported_from.is_some())?;
 
     let (passes, mut shaders) = frames.passes_and_shaders(index);
+    let callers = callers::profiles(index, frames.counted());
     let counter_scope = if frames.are_real() { Scope::Frames(ids.clone()) } else { Scope::All };
     let mut readings = counters::readings(index, counter_scope)?;
     for shader in &mut shaders {
@@ -153,6 +156,8 @@ pub fn profile_of(analysis: &Analysis, chosen_frames: Option<Range<u32>>) -> Res
         about,
         passes,
         shaders,
+        operators: callers.operators,
+        modules: callers.modules,
         counters: readings.whole_gpu,
     })
 }
