@@ -29,6 +29,8 @@ const WHEEL_ZOOM_PX: f64 = 300.0;
 const MAX_WHEEL_PX: f64 = 200.0;
 /// Shapes are cut this far outside the plot, where their edges are out of sight.
 const CLIP_MARGIN_PX: f64 = 2.0;
+/// What the chart scrolls to keeps this distance from its lower edge.
+const SCROLL_MARGIN_PX: f64 = 24.0;
 
 /// What a chart does with the pointer. Each `at` is a place on the canvas.
 pub trait ChartInput: Copy + Send + Sync + 'static {
@@ -141,6 +143,13 @@ impl ChartSurface {
         let gutter_px = self.gutter_px;
         let plot_px = self.plot_px();
         move |value| gutter_px + view.x_px(value, plot_px).clamp(-CLIP_MARGIN_PX, plot_px + CLIP_MARGIN_PX)
+    }
+
+    /// Scrolls so that a height in the drawing lies just above the lower edge, with what is above it in sight.
+    pub fn scroll_into_sight(self, y_px: f64) {
+        if let Some(frame) = self.frame.get_untracked() {
+            frame.set_scroll_top((y_px + SCROLL_MARGIN_PX) as i32 - frame.client_height());
+        }
     }
 
     /// Draws again whenever anything that `draw` reads changes, but at most once for each frame of the screen.

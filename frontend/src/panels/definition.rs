@@ -10,12 +10,12 @@ use crate::state::view_state::ViewState;
 
 pub struct PanelDefinition {
     /// The text on the tab.
-    pub title: &'static str,
+    pub title: fn(&Overview) -> &'static str,
     /// Whether the capture can fill the panel. If it cannot, the tab is not shown.
     pub is_available: fn(&Overview) -> bool,
     /// A few words beside the tabs, which say how the panel's numbers came about.
     pub hint: fn(&Overview) -> &'static str,
-    pub layout: fn(&ViewState) -> PanelLayout,
+    pub layout: fn(&ViewState, &Overview) -> PanelLayout,
     /// Builds the panel's content, each time that its tab is chosen.
     pub view: fn(Store) -> AnyView,
 }
@@ -28,4 +28,11 @@ pub enum PanelLayout {
     Wide,
     /// The panel also takes the room of the code pane and of the chart.
     WideAndTall,
+}
+
+impl PanelLayout {
+    /// The layout of a panel that names callers. Those need room, and the kernels of a framework come without code.
+    pub fn for_callers(_: &ViewState, overview: &Overview) -> Self {
+        if overview.has_callers && !overview.has_instruction_stalls { Self::Wide } else { Self::BesideCode }
+    }
 }

@@ -3,6 +3,7 @@
 //! To add a tab beside Shaders and Stalls, make a folder that has a `PANEL`, as `findings` does. Then declare it here
 //! as a module, and give it a line in `tabbed_panels!`.
 
+pub mod caller_tree;
 pub mod code;
 mod crash;
 pub mod definition;
@@ -11,7 +12,12 @@ pub mod erg_bars;
 mod experiment;
 mod findings;
 pub mod frame_strip;
+pub mod headline;
+mod idle;
+mod memory;
 mod metrics;
+mod operators;
+mod ranks;
 pub mod rays;
 pub mod scene_tree;
 pub mod selection_bar;
@@ -42,6 +48,10 @@ macro_rules! tabbed_panels {
 tabbed_panels! {
     #[default]
     Shaders = "shaders" => shaders::view::PANEL,
+    Operators = "operators" => operators::PANEL,
+    Idle = "idle" => idle::PANEL,
+    Memory = "memory" => memory::PANEL,
+    Ranks = "ranks" => ranks::PANEL,
     Stalls = "stalls" => stalls::view::PANEL,
     Metrics = "metrics" => metrics::PANEL,
     Details = "details" => details::PANEL,

@@ -4,9 +4,11 @@
 
 use std::ops::Range;
 
+use ergscope_api::Scope;
 use leptos::prelude::*;
 
 use super::store::{LinkedTimeline, Store};
+use super::view_state::Chart;
 use super::viewport::{Axis, Limits, Viewport};
 
 /// The time axis reaches this far past the capture's end, so that the last event is not at the very edge.
@@ -15,6 +17,8 @@ const TIME_AXIS_MARGIN: f64 = 1.02;
 const MIN_VISIBLE_NS: f64 = 100.0;
 const MIN_VISIBLE_ERGS: f64 = 12.0;
 const MIN_VISIBLE_FRAMES: f64 = 30.0;
+/// An event that the timeline goes to has this many times its own length on either side.
+const CONTEXT_LENGTHS: u64 = 4;
 
 impl Store {
     pub fn limits(self, axis: Axis) -> Limits {
@@ -30,6 +34,18 @@ impl Store {
     /// The limits of a linked timeline leave room to the right, for passes that end after the last erg.
     fn linked_limits(self, whole_ns: u64) -> Limits {
         Limits { end: (whole_ns * 2) as f64, ..self.limits(Axis::Time) }
+    }
+
+    /// Loading and compiling can take far longer than the work, which would then be a sliver of the whole capture.
+    fn without_long_warm_up(self, span_ns: Range<u64>) -> Range<u64> {
+        let overview = self.overview.read_value();
+        let is_whole = self.selection.read().scope == Scope::All;
+        let later_half = span_ns.start.midpoint(span_ns.end)..span_ns.end;
+        if overview.is_compute && is_whole && later_half.contains(&overview.work_start_ns) {
+            overview.work_start_ns..span_ns.end
+        } else {
+            span_ns
+        }
     }
 
     /// What is in view: the range that the user moved to, or else the scope. It is `None` until the server has said
@@ -50,7 +66,7 @@ impl Store {
             (Some(range), _) => range.into(),
             (None, Axis::Time) => {
                 let span_ns = self.totals.map(|totals| totals.scope.span_ns.clone())?;
-                Viewport::from(span_ns.unwrap_or(whole)).padded()
+                Viewport::from(self.without_long_warm_up(span_ns.unwrap_or(whole))).padded()
             }
             (None, Axis::Ergs) => {
                 let ids = self.totals.map(|totals| totals.scope.ids.clone())?;
@@ -76,6 +92,17 @@ impl Store {
             Axis::Time => state.time_ns = range,
             Axis::Ergs => state.ergs = range,
             Axis::Frames => state.frames = range,
+        });
+    }
+
+    /// Shows a stretch of time in the middle of the timeline, with what came before and after it.
+    pub fn show_on_timeline(self, ns: Range<u64>) {
+        let margin_ns = (ns.end - ns.start) * CONTEXT_LENGTHS;
+        let view = Viewport::from(ns.start.saturating_sub(margin_ns)..ns.end + margin_ns);
+        self.state.update(|state| {
+            state.chart = Chart::Timeline;
+            state.is_enlarged = false;
+            state.time_ns = Some(view.settled(self.limits(Axis::Time)));
         });
     }
 

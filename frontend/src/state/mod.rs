@@ -6,5 +6,6 @@ pub mod selecting;
 pub mod store;
 pub mod view_state;
 pub mod viewport;
+pub mod words;
 
 pub mod overlays;

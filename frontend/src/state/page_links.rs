@@ -52,6 +52,8 @@ word_enum! {
         Shaders = "shaders",
         Ergs = "ergs",
         Counters = "counters",
+        Operators = "operators",
+        Modules = "modules",
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use ergscope_api::callers::Launch;
 use ergscope_api::{Colour, Overview, Scope, Selection, Term, Terms, TileBox, Totals};
 use ergscope_model::{ProgramId, ShaderId};
 use leptos::prelude::*;
@@ -12,6 +13,7 @@ use super::overlays::Overlays;
 use super::selecting::{self, ClickTarget, Gesture};
 use super::view_state::{Chart, ViewState};
 use super::viewport::Axis;
+use super::words::Words;
 use crate::browser::address::{self, URL_DELAY};
 use crate::browser::fetch::encode;
 use crate::browser::remote::Remote;
@@ -21,6 +23,7 @@ use crate::browser::remote::Remote;
 pub struct Store {
     /// What the server says of the whole capture. It never changes.
     pub overview: StoredValue<Overview>,
+    pub words: Words,
     /// Everything that a link restores.
     pub state: RwSignal<ViewState>,
     pub selection: Memo<Selection>,
@@ -32,6 +35,8 @@ pub struct Store {
     pub first_shader: RwSignal<Option<ShaderId>>,
     /// Counts the selections made outside the tree, which the tree then brings into sight.
     pub reveal_requests: RwSignal<u32>,
+    /// A call whose lane the timeline is yet to scroll to.
+    pub wanted_launch: RwSignal<Option<Launch>>,
     /// Where the pointer is over the chart, as a fraction of its width.
     pub pointer: StoredValue<Option<f64>>,
     pub overlays: Overlays,
@@ -115,6 +120,7 @@ impl Store {
         let id = overview.id.clone();
         let first_shader = RwSignal::new(None);
         Self {
+            words: Words::of(&overview),
             overview: StoredValue::new(overview),
             state,
             selection,
@@ -124,6 +130,7 @@ impl Store {
             shader: Memo::new(move |_| state.with(|state| state.shader).or_else(|| first_shader.get())),
             first_shader,
             reveal_requests: RwSignal::new(0),
+            wanted_launch: RwSignal::new(None),
             pointer: linked.map_or_else(|| StoredValue::new(None), |linked| linked.pointer),
             overlays,
             linked,
@@ -238,6 +245,12 @@ impl Store {
         self.reveal_selection();
     }
 
+    /// Applies a click on something that names a term, and lies in no one place.
+    pub fn click_term(self, term: Term, gesture: Gesture) {
+        let selected = self.selection.read_untracked().terms.include.contains(&term);
+        self.click(ClickTarget { selected, ..ClickTarget::in_scope(term) }, gesture);
+    }
+
     pub fn select_shader(self, shader: ShaderId) {
         self.click(ClickTarget::in_scope(Term::Shader(shader)), Gesture::Replace);
     }
@@ -266,20 +279,26 @@ impl Store {
 
     /// Why every panel is empty, if the selection holds no erg.
     pub fn why_selection_is_empty(self) -> Option<String> {
-        let text = match (&self.selection.read().scope, self.totals.map(|totals| totals.ergs)?) {
-            (Scope::None, _) => {
-                "Nothing is selected. Click a frame in the strip, or a pass or an erg in the timeline."
-            }
+        let frame = self.words.frame;
+        let text: &str = match (&self.selection.read().scope, self.totals.map(|totals| totals.ergs)?) {
+            (Scope::None, _) => &format!(
+                "Nothing is selected. Click a {frame} in the strip, or a pass or an erg in the timeline."
+            ),
             (_, 0) if self.is_import() && self.overview.read_value().ergs == 0 => {
                 "The imported file lists no single draws or kernels."
             }
             (Scope::Time(_), 0) if self.selection.read().terms.is_empty() => return None,
-            (_, 0) => {
-                "No erg in this scope matches the selection. Choose other frames, or the whole capture."
-            }
+            (_, 0) => &format!(
+                "No erg in this scope matches the selection. Choose other {frame}s, or the whole capture."
+            ),
             _ => return None,
         };
         Some(text.to_owned())
+    }
+
+    /// How many frames at the start are shown as the warm-up. Only the steps of a compute program are.
+    pub fn greyed_frames(self) -> u32 {
+        self.overview.with_value(|overview| if overview.is_compute { overview.warm_up_frames } else { 0 })
     }
 
     /// Whether the capture was imported from another tool's file.

@@ -10,6 +10,7 @@ use ergscope_model::{ParseError, ProgramId, ShaderId, word_enum};
 
 use crate::browser::query_string::{parse_number, unless_default};
 use crate::panels::Panel;
+use crate::panels::caller_tree::url_state::CallerTreeView;
 use crate::panels::rays::url_state::RaysView;
 use crate::panels::targets::url_state::TargetsView;
 
@@ -80,6 +81,7 @@ pub struct ViewState {
     pub picks: List<ShaderId>,
     /// The passes that are unfolded in the scene tree.
     pub open: PathSet,
+    pub caller_tree: CallerTreeView,
     pub rays: RaysView,
     pub targets: TargetsView,
 }
@@ -100,9 +102,16 @@ impl ViewState {
         } else if let Some((_, frame)) = overview.snapshots {
             (frame.map_or(Scope::All, Scope::frame), Panel::Targets)
         } else {
-            (overview.typical_frame.map_or(Scope::All, Scope::frame), Panel::default())
+            let panel = if overview.has_operators { Panel::Operators } else { Panel::default() };
+            (overview.typical_frame.map_or(Scope::All, Scope::frame), panel)
         };
-        Self { selection: Selection::of(scope), panel, open: overview.open.clone(), ..Self::default() }
+        Self {
+            selection: Selection::of(scope),
+            panel,
+            open: overview.open.clone(),
+            caller_tree: CallerTreeView::first(overview),
+            ..Self::default()
+        }
     }
 
     /// Reads a link's query, and returns `None` if it holds no view. Unknown keys, such as a chat program's
@@ -145,6 +154,7 @@ impl ViewState {
                 "pane" => state.pane = value.parse()?,
                 "picks" => state.picks = value.parse()?,
                 "open" => state.open = value.parse()?,
+                _ if state.caller_tree.parse_pair(key, value)? => {}
                 _ if state.rays.parse_pair(key, value)? || state.targets.parse_pair(key, value)? => {}
                 _ => continue,
             }
@@ -191,6 +201,7 @@ impl ViewState {
         ];
         pairs
             .into_iter()
+            .chain(self.caller_tree.pairs())
             .chain(self.rays.pairs())
             .chain(self.targets.pairs())
             .filter_map(|(key, value)| Some(format!("{key}={}", value?)))
@@ -223,9 +234,16 @@ mod tests {
     }
 
     #[test]
+    fn a_link_holds_the_tree_of_callers() {
+        let link = "v=1&scope=f3&sel=mod7&panel=operators&tree=module&flipped=7,12";
+        assert_eq!(ViewState::parse(link).unwrap().unwrap().query(), link);
+        assert_eq!(ViewState::parse(LINK).unwrap().unwrap().caller_tree.by, None);
+    }
+
+    #[test]
     fn a_link_without_a_view_is_no_error_but_a_wrong_one_is() {
         assert_eq!(ViewState::parse("utm_source=chat"), Ok(None));
-        for bad in ["v=2", "t=9..3", "scope=f", "sel=PS"] {
+        for bad in ["v=2", "t=9..3", "scope=f", "sel=PS", "tree=shader"] {
             assert!(ViewState::parse(bad).is_err(), "{bad}");
         }
     }

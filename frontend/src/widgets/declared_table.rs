@@ -7,10 +7,15 @@ use leptos::prelude::*;
 
 /// The table around rows that [`cells`] has filled.
 pub fn table<Row>(table: &Table<Row>, rows: Vec<AnyView>) -> AnyView {
-    let heading = |column: &Column<Row>| {
+    table_of(&table.columns_in(Output::Viewer), rows)
+}
+
+/// As [`table`], with just these columns.
+pub fn table_of<Row>(columns: &[&Column<Row>], rows: Vec<AnyView>) -> AnyView {
+    let heading = |column: &&Column<Row>| {
         view! { <th class:number=column.kind.is_number() title=column.tooltip>{column.heading}</th> }
     };
-    let headings = table.columns_in(Output::Viewer).into_iter().map(heading).collect_view();
+    let headings = columns.iter().map(heading).collect_view();
     view! { <table class="plain"><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table> }.into_any()
 }
 
@@ -20,8 +25,17 @@ pub fn cells<Row>(
     row: &Row,
     custom_cell: impl Fn(&str) -> Option<AnyView>,
 ) -> Vec<AnyView> {
-    let cell = |column: &Column<Row>| custom_cell(column.name).unwrap_or_else(|| plain_cell(column, row));
-    table.columns_in(Output::Viewer).into_iter().map(cell).collect()
+    cells_of(&table.columns_in(Output::Viewer), row, custom_cell)
+}
+
+/// As [`cells`], for just these columns.
+pub fn cells_of<Row>(
+    columns: &[&Column<Row>],
+    row: &Row,
+    custom_cell: impl Fn(&str) -> Option<AnyView>,
+) -> Vec<AnyView> {
+    let cell = |column: &&Column<Row>| custom_cell(column.name).unwrap_or_else(|| plain_cell(column, row));
+    columns.iter().map(cell).collect()
 }
 
 fn plain_cell<Row>(column: &Column<Row>, row: &Row) -> AnyView {

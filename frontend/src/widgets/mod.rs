@@ -14,4 +14,5 @@ pub mod page_frame;
 pub mod sheet;
 pub mod splitter;
 pub mod tabs;
+pub mod term_button;
 pub mod virtual_rows;

@@ -63,11 +63,17 @@ fn menu_items(store: Store, menu: &Menu) -> Vec<MenuItem> {
     if let Some(shader) = menu.shader {
         let users = ClickTarget { term: Term::Shader(shader), selected: false, ..target.clone() };
         let shortcut = if target.term == users.term { "Enter" } else { "" };
-        items.push(MenuItem { shortcut, ..select("Select all ergs that use this shader", users) });
+        let label = if store.overview.read_value().is_compute {
+            "Select all ergs that run this kernel"
+        } else {
+            "Select all ergs that use this shader"
+        };
+        items.push(MenuItem { shortcut, ..select(label, users) });
     }
     match target.term {
         Term::Pass(_) => items.push(select("Select this pass", target.clone())),
         Term::Ergs(_) => items.push(select("Select this erg", target.clone())),
+        Term::Caller(..) => items.push(select("Select its ergs", target.clone())),
         _ => {}
     }
     if store.selection.with_untracked(|selection| !selection.terms.include.is_empty()) {

@@ -2,7 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::{SearchHit, SearchQuery};
+use ergscope_api::{SearchHit, SearchQuery, Term};
 use leptos::html::Input;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
@@ -11,8 +11,22 @@ use crate::browser::fetch::encode;
 use crate::browser::remote::Remote;
 use crate::state::selecting::{ClickTarget, Gesture};
 use crate::state::store::{Charts, Store};
+use crate::state::words::short_kernel_label;
 
 pub const SEARCH_ID: &str = "search";
+
+/// A hit's kind and its name, in the words of this capture.
+fn wording(store: Store, hit: &SearchHit) -> (String, String) {
+    let words = store.words;
+    match hit.term {
+        Some(Term::Shader(_)) if store.overview.read_value().is_compute => {
+            (words.shader_title.to_owned(), short_kernel_label(&hit.name))
+        }
+        Some(_) => (hit.kind.clone(), hit.name.clone()),
+        // Only a frame has no term.
+        None => (words.frame_title.to_owned(), hit.name.replace(&hit.kind, words.frame_title)),
+    }
+}
 
 #[component]
 pub fn Search() -> impl IntoView {
@@ -64,15 +78,21 @@ pub fn Search() -> impl IntoView {
         }
     };
     let option = move |(position, hit): (usize, SearchHit)| {
+        let (kind, name) = wording(store, &hit);
         view! {
             <div role="option" id=format!("hit-{position}") aria-selected=move || (cursor.get() == position).to_string()
                 on:pointerdown=move |_| choose(position)>
-                <span class="muted">{hit.kind}</span><span class="clip">{hit.name}</span>
+                <span class="muted">{kind}</span><span class="clip" title=hit.name>{name}</span>
             </div>
         }
     };
     let nothing = move || {
         hits.error.get().or_else(|| hits.map(Vec::is_empty)?.then(|| "Nothing has that name.".to_owned()))
+    };
+    let placeholder = if store.overview.read_value().has_operators {
+        "Search operators, modules, kernels, files".to_owned()
+    } else {
+        format!("Search {}s, passes, ergs", store.words.shader)
     };
     let is_open = move || !text.read().trim().is_empty();
     view! {
@@ -80,7 +100,7 @@ pub fn Search() -> impl IntoView {
             <input id=SEARCH_ID node_ref=input type="text" role="combobox" autocomplete="off" spellcheck="false"
                 aria-label="Search" aria-controls="hits" aria-expanded=move || is_open().to_string()
                 aria-activedescendant=move || is_open().then(|| format!("hit-{}", cursor.get()))
-                placeholder="Search shaders, passes, ergs" prop:value=text
+                placeholder=placeholder prop:value=text
                 on:input:target=move |event| { text.set(event.target().value()); cursor.set(0) }
                 on:keydown=key on:blur=move |_| text.set(String::new()) />
             <kbd aria-hidden="true">"/"</kbd>

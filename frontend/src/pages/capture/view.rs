@@ -13,10 +13,13 @@ use super::keys;
 use crate::browser::remote::Remote;
 use crate::charts::theme::Theme;
 use crate::panels::Panel;
+use crate::panels::caller_tree::heading::TreeHeading;
+use crate::panels::caller_tree::view::CallerTree;
 use crate::panels::code::view::CodePane;
 use crate::panels::definition::PanelLayout;
 use crate::panels::erg_bars::ErgBars;
 use crate::panels::frame_strip::FrameStrip;
+use crate::panels::headline::Headline;
 use crate::panels::scene_tree::SceneTree;
 use crate::panels::selection_bar::SelectionBar;
 use crate::panels::timeline::view::TimelineChart;
@@ -73,6 +76,7 @@ fn viewer(overview: Overview) -> AnyView {
     set_title(&overview.name);
     let has_frames = overview.frames > 0;
     let has_counters = !overview.counters.is_empty();
+    let is_compute = overview.is_compute;
     let store = Store::new(overview);
     provide_context(store);
     provide_context(Theme::watch());
@@ -82,19 +86,21 @@ fn viewer(overview: Overview) -> AnyView {
     let chart = Split::new("Height of the chart", if has_counters { 50.0 } else { 43.0 });
     let tables = Split::new("Width of the table", 58.0);
     let is_enlarged = store.slice(|state| state.is_enlarged);
-    let is_wide = store.slice(|state| (state.panel.definition().layout)(state) != PanelLayout::BesideCode);
-    let is_tall = store.slice(|state| {
-        state.is_enlarged || (state.panel.definition().layout)(state) == PanelLayout::WideAndTall
+    let layout = Memo::new(move |_| {
+        store.state.with(|state| (state.panel.definition().layout)(state, &store.overview.read_value()))
     });
+    let is_wide = Memo::new(move |_| layout.get() != PanelLayout::BesideCode);
+    let is_tall = Memo::new(move |_| is_enlarged.get() || layout.get() == PanelLayout::WideAndTall);
     let template = |split: Split, is_undivided: Memo<bool>| {
         move || if is_undivided.get() { "minmax(0, 1fr)".to_owned() } else { split.template() }
     };
     view! {
         <Header />
         {has_frames.then(|| view! { <FrameStrip /> })}
+        {is_compute.then(|| view! { <Headline /> })}
         <SelectionBar />
         <main class="split" class:enlarged=is_enlarged style:grid-template-columns=template(scene, is_enlarged)>
-            <SceneTree />
+            {tree_pane(store)}
             {scene.vertical_edge()}
             <div class="split" class:enlarged=is_tall style:grid-template-rows=template(chart, is_tall)>
                 {chart_pane(store, is_tall)}
@@ -108,6 +114,21 @@ fn viewer(overview: Overview) -> AnyView {
         </main>
         <OverlayLayer overlays=store.overlays />
         <Dialogs />
+    }
+    .into_any()
+}
+
+/// The tree of passes, or of callers.
+fn tree_pane(store: Store) -> AnyView {
+    let by = store.slice(|state| state.caller_tree.by);
+    view! {
+        <section class="scene pane" aria-label="Scene overview">
+            <TreeHeading />
+            {move || match by.get() {
+                Some(by) => view! { <CallerTree by /> }.into_any(),
+                None => view! { <SceneTree /> }.into_any(),
+            }}
+        </section>
     }
     .into_any()
 }
@@ -152,7 +173,7 @@ fn tabbed_pane(store: Store, is_enlarged: Memo<bool>) -> AnyView {
     let mut choices = Vec::new();
     for &panel in Panel::ALL {
         if store.overview.with_value(panel.definition().is_available) {
-            choices.push((panel, panel.definition().title));
+            choices.push((panel, store.overview.with_value(panel.definition().title)));
         }
     }
     // A page shows one capture for as long as it lives, so this leaks once.

@@ -84,6 +84,8 @@ pub(crate) mod tests {
             frame_time: change("", 0, ""),
             gpu_time: change("", 0, ""),
             passes: Vec::new(),
+            operators: Vec::new(),
+            modules: Vec::new(),
             shaders: vec![change("a", 0, "Sky"), change("b", 0, "Skyline"), change("c", 0, "Sky/Sun")],
         };
         let names: Vec<_> =

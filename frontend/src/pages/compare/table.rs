@@ -1,8 +1,8 @@
-//! Passes, shaders and ergs on both sides, with what changed.
+//! Passes, operators, modules, shaders and ergs on both sides, with what changed.
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::compare::{Change, Estimate, Measure, Presence, Verdict, pass_names};
+use ergscope_api::compare::{Change, Comparison, Estimate, Measure, Presence, Verdict, pass_names};
 use ergscope_api::names::{brief, short};
 use ergscope_model::units::count;
 use leptos::html::Tr;
@@ -16,8 +16,13 @@ use crate::widgets::format::time_cell;
 use crate::widgets::tabs::tabs;
 
 const INDENT_PX: u32 = 12;
-const TABS: &[(CompareTab, &str)] =
-    &[(CompareTab::Shaders, "Shaders"), (CompareTab::Ergs, "Ergs"), (CompareTab::Counters, "Counters")];
+const TABS: &[(CompareTab, &str)] = &[
+    (CompareTab::Operators, "Operators"),
+    (CompareTab::Modules, "Modules"),
+    (CompareTab::Shaders, "Shaders"),
+    (CompareTab::Ergs, "Ergs"),
+    (CompareTab::Counters, "Counters"),
+];
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
 
@@ -185,13 +190,38 @@ fn ergs(compare: ComparePage) -> AnyView {
     .into_any()
 }
 
+/// The operators or the modules. Each name leads to the viewer, with its ergs selected.
+fn callers(compare: ComparePage, names: (&'static str, &'static str), rows: Vec<Change>) -> AnyView {
+    let view_row = move |caller: &Change| {
+        let sides = [Side::New, Side::Base];
+        let href = sides.into_iter().find_map(|side| compare.viewer_link(side, term(caller, side)?));
+        let name = view! { <a class="clip" href=href>{caller.name.clone()}</a> };
+        row(caller, name.into_any(), false.into(), || ())
+    };
+    table(names, rows, view_row, "Both sides must have callers for this.")
+}
+
+/// Operators and modules have a tab only where both sides have them.
+fn filled_tabs(comparison: &Comparison) -> Vec<(CompareTab, &'static str)> {
+    let is_filled = |(tab, _): &(CompareTab, &str)| match tab {
+        CompareTab::Operators => !comparison.operators.is_empty(),
+        CompareTab::Modules => !comparison.modules.is_empty(),
+        _ => true,
+    };
+    TABS.iter().copied().filter(is_filled).collect()
+}
+
 /// What runs in the chosen pass.
 pub fn contents(compare: ComparePage) -> AnyView {
-    let listed = compare.url.slice(|state| state.list.unwrap_or_default());
-    let choose =
-        move |list| compare.url.state.write().list = Some(list).filter(|&tab| tab != CompareTab::Shaders);
+    // This leaks a few words for each comparison that the page shows.
+    let choices = &*compare.comparison.with_value(filled_tabs).leak();
+    let (first_tab, _) = choices[0];
+    let chosen = compare.url.slice(|state| state.list);
+    let listed = Memo::new(move |_| chosen.get().unwrap_or(first_tab));
+    let choose = move |list| compare.url.state.write().list = Some(list).filter(|&tab| tab != first_tab);
     let hint = move || match listed.get() {
         CompareTab::Shaders => "Erg time in all passes together",
+        CompareTab::Operators | CompareTab::Modules => "GPU time per step, in all passes together",
         CompareTab::Counters => "Sampled, in all passes together",
         CompareTab::Ergs => "GPU time, matched by order",
     };
@@ -206,12 +236,18 @@ pub fn contents(compare: ComparePage) -> AnyView {
     view! {
         <section class="pane" aria-label="In the pass">
             <div class="bar">
-                {tabs("List", TABS, listed.into(), choose)}
+                {tabs("List", choices, listed.into(), choose)}
                 {move || compare.pass.get().map(chip)}
                 <span class="clip hint">{hint}</span>
             </div>
             {move || match listed.get() {
                 CompareTab::Shaders => shaders(compare),
+                CompareTab::Operators => {
+                    callers(compare, ("Operators", "Operator"), compare.comparison.read_value().operators.clone())
+                }
+                CompareTab::Modules => {
+                    callers(compare, ("Modules", "Module"), compare.comparison.read_value().modules.clone())
+                }
                 CompareTab::Ergs => ergs(compare),
                 CompareTab::Counters => super::counters::view(compare),
             }}

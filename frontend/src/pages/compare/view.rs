@@ -17,7 +17,8 @@ use crate::widgets::splitter::Split;
 
 fn layout(compare: ComparePage) -> AnyView {
     let columns = Split::new("Width of the changes", 50.0);
-    let left = Split::new("Height of the passes", 58.0);
+    let has_operators = !compare.comparison.read_value().operators.is_empty();
+    let left = Split::new("Height of the passes", if has_operators { 28.0 } else { 58.0 });
     let right = Split::new("Height of the timelines", 58.0);
     view! {
         {super::header::view(compare)}

@@ -14,10 +14,10 @@ use crate::state::store::{Charts, Store};
 use crate::widgets::sheet::{lone_remark, panel_sheet};
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Crash",
+    title: |_| "Crash",
     is_available: |overview| overview.has_crash(),
     hint: |_| "",
-    layout: |_| PanelLayout::BesideCode,
+    layout: |_, _| PanelLayout::BesideCode,
     view: panel,
 };
 

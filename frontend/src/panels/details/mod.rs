@@ -2,8 +2,10 @@
 
 #![cfg(target_arch = "wasm32")]
 
+mod callers;
+
 use ergscope_api::counters::Sampled;
-use ergscope_api::report::PassRow;
+use ergscope_api::report::{ErgRow, PassRow};
 use ergscope_api::{ErgDetails, Overview, Totals};
 use ergscope_model::units::{UNKNOWN, count, time_or_unknown};
 use ergscope_model::{FrameSource, Statistic};
@@ -12,13 +14,14 @@ use leptos::prelude::*;
 use crate::browser::remote::aria_busy;
 use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
+use crate::state::words::Words;
 use crate::widgets::format::local_time;
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Details",
+    title: |_| "Details",
     is_available: |_| true,
     hint: |_| "Times are measured",
-    layout: |_| PanelLayout::BesideCode,
+    layout: PanelLayout::for_callers,
     view: panel,
 };
 
@@ -46,32 +49,42 @@ fn untimed(ergs: u32) -> Option<String> {
     (ergs > 0).then(|| count(ergs))
 }
 
-fn erg_facts(ErgDetails { row, shader_names, .. }: &ErgDetails) -> Facts {
-    let shaders: Vec<_> =
-        row.shaders.iter().zip(shader_names).map(|(id, name)| format!("{id} {name}")).collect();
+/// When and where an erg ran. `frame_title` is what the capture calls a frame.
+fn timing_facts(row: &ErgRow, frame_title: &str) -> Facts {
+    let counters = row.counters.map(|sampled| match sampled {
+        Sampled::Yes => "Sampled",
+        Sampled::TooShort => "None: it is too short to hold a whole sample",
+        Sampled::Shared => "None: it shared the GPU with another queue",
+        Sampled::No => "None: no sample was taken while it ran",
+    });
     facts([
-        ("Command", Some(row.name.clone())),
         ("GPU time", timed(row.gpu_time_ns)),
         ("Duration", timed(row.duration_ns)),
         ("Start", row.start_ns.map(|ns| format!("{} ns", count(ns)))),
-        ("Frame", row.frame.map(|frame| frame.to_string())),
+        (frame_title, row.frame.map(|frame| frame.to_string())),
         ("Pass", row.pass.clone()),
         ("Queue", Some(row.queue.clone())),
-        (
-            "Counters",
-            row.counters.map(|sampled| {
-                match sampled {
-                    Sampled::Yes => "Sampled",
-                    Sampled::TooShort => "None: it is too short to hold a whole sample",
-                    Sampled::Shared => "None: it shared the GPU with another queue",
-                    Sampled::No => "None: no sample was taken while it ran",
-                }
-                .to_owned()
-            }),
-        ),
+        ("Counters", counters.map(str::to_owned)),
+    ])
+}
+
+fn graphics_erg_facts(ErgDetails { row, shader_names, .. }: &ErgDetails, words: Words) -> Facts {
+    let shaders: Vec<_> =
+        row.shaders.iter().zip(shader_names).map(|(id, name)| format!("{id} {name}")).collect();
+    let code = facts([
         ("Program", row.program.clone()),
         ("Shaders", (!shaders.is_empty()).then(|| shaders.join("\n"))),
-    ])
+    ]);
+    [facts([("Command", Some(row.name.clone()))]), timing_facts(row, words.frame_title), code].concat()
+}
+
+/// A kernel's full name can fill a page, so it comes last.
+fn compute_erg_facts(ErgDetails { row, shader_names, .. }: &ErgDetails, words: Words) -> Facts {
+    let name = match row.shaders.first().zip(shader_names.first()) {
+        Some((id, name)) => ("Kernel", Some(format!("{id} {name}"))),
+        None => ("Command", Some(row.name.clone())),
+    };
+    [timing_facts(row, words.frame_title), facts([name])].concat()
 }
 
 fn statistics(ErgDetails { row, .. }: &ErgDetails) -> Facts {
@@ -132,13 +145,14 @@ fn capture_facts(overview: &Overview) -> Facts {
         FrameSource::Submits => ", one for each submit",
         FrameSource::NamedWork => ", as --frame-end chose them",
         FrameSource::Ranges if overview.frames > 0 => ", from named ranges",
+        FrameSource::Pattern => ", from the repetition in the launches",
         _ => "",
     };
     let mut all = facts([
         ("Program", Some(about.program.clone()).filter(|name| !name.is_empty())),
         ("Imported from", about.imported_from.clone()),
         ("Recorded", about.recorded_unix_s.map(local_time)),
-        ("Frames", Some(format!("{}{source}", count(overview.frames)))),
+        (Words::of(overview).frames_title, Some(format!("{}{source}", count(overview.frames)))),
         ("Ergs", Some(count(overview.ergs))),
     ]);
     for device in &about.devices {
@@ -154,27 +168,41 @@ fn capture_facts(overview: &Overview) -> Facts {
     all
 }
 
+/// A heading over its facts. A group without facts is left out.
+fn group(title: String, facts: Facts) -> Option<AnyView> {
+    let pair = |(name, value): (String, String)| view! { <dt>{name}</dt><dd>{value}</dd> };
+    (!facts.is_empty()).then(|| {
+        view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }.into_any()
+    })
+}
+
+fn erg_groups(store: Store, erg: &ErgDetails) -> Vec<AnyView> {
+    let title = format!("Erg {}", erg.row.id);
+    let mut groups = Vec::new();
+    if store.overview.read_value().is_compute {
+        groups.extend(callers::groups(store, erg));
+        groups.extend(group(title, compute_erg_facts(erg, store.words)));
+    } else {
+        groups.extend(group(title, graphics_erg_facts(erg, store.words)));
+        groups.extend(group("Pipeline statistics".to_owned(), statistics(erg)));
+    }
+    groups.extend(group("Arguments".to_owned(), arguments(erg)));
+    groups
+}
+
 fn panel(store: Store) -> AnyView {
     let groups = move || {
         let selected = store.totals.map(|totals| match (&totals.erg, &totals.pass) {
-            (_, Some(pass)) => vec![("Pass, summed over the scope".to_owned(), pass_facts(pass))],
-            (Some(erg), _) => vec![
-                (format!("Erg {}", erg.row.id), erg_facts(erg)),
-                ("Pipeline statistics".to_owned(), statistics(erg)),
-                ("Arguments".to_owned(), arguments(erg)),
-            ],
-            _ => vec![("Selection, summed over the scope".to_owned(), selection_facts(totals))],
+            (_, Some(pass)) => {
+                Vec::from_iter(group("Pass, summed over the scope".to_owned(), pass_facts(pass)))
+            }
+            (Some(erg), _) => erg_groups(store, erg),
+            _ => {
+                Vec::from_iter(group("Selection, summed over the scope".to_owned(), selection_facts(totals)))
+            }
         });
-        let groups = selected
-            .into_iter()
-            .flatten()
-            .filter(|(_, facts)| !facts.is_empty())
-            .chain([("Capture".to_owned(), store.overview.with_value(capture_facts))]);
-        let pair = |(name, value): (String, String)| view! { <dt>{name}</dt><dd>{value}</dd> };
-        let group = |(title, facts): (String, Facts)| {
-            view! { <div><h2>{title}</h2><dl>{facts.into_iter().map(pair).collect_view()}</dl></div> }
-        };
-        groups.map(group).collect_view()
+        let capture = group("Capture".to_owned(), store.overview.with_value(capture_facts));
+        selected.into_iter().flatten().chain(capture).collect_view()
     };
     view! { <div class="details" tabindex="0" aria-busy=aria_busy(store.totals.busy)>{groups}</div> }
         .into_any()

@@ -13,10 +13,10 @@ use crate::state::store::{Charts, Store};
 use crate::widgets::sheet::{lone_remark, panel_sheet};
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Experiment",
+    title: |_| "Experiment",
     is_available: |overview| overview.about.options.experiment.is_some(),
     hint: |_| "Measured, with 95% intervals",
-    layout: |_| PanelLayout::Wide,
+    layout: |_, _| PanelLayout::Wide,
     view: panel,
 };
 

@@ -12,20 +12,22 @@ use crate::browser::remote::Remote;
 use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::{Charts, Store};
 use crate::state::view_state::ViewState;
-use crate::widgets::sheet::{lone_remark, panel_sheet};
+use crate::state::words::short_kernel_label;
+use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Findings",
+    title: |_| "Findings",
     is_available: |_| true,
     hint: |_| "Ranked by time",
-    layout: |_| PanelLayout::BesideCode,
+    layout: PanelLayout::for_callers,
     view: panel,
 };
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
-    let Finding { kind, title, subject, shader, time_ns, evidence, advice, selection, .. } = finding;
+    let Finding { kind, title, subject, caller, shader, time_ns, evidence, advice, selection } = finding;
     let linked = ViewState { selection: selection.clone(), shader, ..store.state.get_untracked() };
     let shown = match subject.split_once(' ').filter(|_| shader.is_some()) {
+        Some(_) if store.overview.read_value().is_compute => short_kernel_label(&subject),
         Some((id, name)) => format!("{id} {}", short(name)),
         None => subject.clone(),
     };
@@ -52,6 +54,7 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
                     {time(time_ns as f64)}
                 </span>
             </div>
+            {caller.map(|caller| view! { <div class="source-line">{caller.to_string()}</div> })}
             <div class="evidence">{evidence.collect_view()}</div>
             <div class="muted">{advice}</div>
         </li>
@@ -77,6 +80,7 @@ fn panel(store: Store) -> AnyView {
         });
         reply.error.get().or_else(|| store.why_selection_is_empty()).or(caveat.flatten())
     };
-    let content = view! { <ol class="findings">{cards}</ol>{move || note().map(lone_remark)} };
+    let examined = move || reply.map(Findings::note_on_frames).flatten().map(remark);
+    let content = view! { <ol class="findings">{cards}</ol>{examined}{move || note().map(lone_remark)} };
     panel_sheet("Findings", reply.busy, content.into_any())
 }

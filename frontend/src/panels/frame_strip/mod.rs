@@ -32,12 +32,16 @@ const SAMPLED_COLOUR: u8 = 2;
 /// The side of the square that marks a frame whose timing was spoilt, and the height of its middle.
 const SQUARE_PX: f64 = 7.0;
 const SQUARE_Y_PX: f64 = 10.0;
+const WARM_UP: &str = "Warm-up";
+const WARM_UP_ALPHA: f64 = 0.35;
 
 #[derive(Clone, Copy)]
 struct FrameBars {
     surface: ChartSurface,
     bars: Remote<Vec<Bar>>,
     median_ns: f64,
+    /// How many frames at the start are greyed as the warm-up.
+    warm_up_frames: u32,
 }
 
 impl ChartInput for FrameBars {
@@ -64,18 +68,23 @@ impl ChartInput for FrameBars {
 
     fn tooltip(self, at: Point) -> Option<TooltipText> {
         let bar = bar_at(self.surface, self.bars, at)?;
+        let words = self.surface.store.words;
         let mut lines = vec![
-            format!("Frame time {}", time_or_unknown(bar.duration_ns)),
+            format!("{} time {}", words.frame_title, time_or_unknown(bar.duration_ns)),
             format!("GPU time {}", time_or_unknown(bar.gpu_time_ns)),
         ];
+        if self.is_warm_up(&bar) {
+            lines.push("Warm-up, which the headline leaves out".to_owned());
+        }
         if self.is_hitch(&bar) {
             lines.push(format!("{:.1} times the median", bar.duration_ns? as f64 / self.median_ns));
         }
         if bar.compiles > 0 {
-            lines.push(format!("{} here, which spoils timing", counted(bar.compiles, "shader compile")));
+            let compiles = counted(bar.compiles, &format!("{} compile", words.shader));
+            lines.push(format!("{compiles} here, which spoils timing"));
         }
         if let Some(number) = bar.program_frame.filter(|&number| number != u64::from(bar.id)) {
-            lines.push(format!("The program's frame {}", count(number)));
+            lines.push(format!("The program's {} {}", words.frame, count(number)));
         }
         if bar.disturbed {
             lines.push("Slowed by snapshots, and left out of statistics".to_owned());
@@ -84,15 +93,21 @@ impl ChartInput for FrameBars {
             lines.push("Has counter samples".to_owned());
         }
         if bar.ids.len() > 1 {
-            lines.push(format!("The longest of {} frames here", bar.ids.len()));
+            lines.push(format!("The longest of {} {}s here", bar.ids.len(), words.frame));
         }
-        Some(TooltipText { title: format!("Frame {}", bar.id), lines })
+        Some(TooltipText { title: format!("{} {}", words.frame_title, bar.id), lines })
     }
 }
 
 impl FrameBars {
+    fn is_warm_up(self, bar: &Bar) -> bool {
+        bar.id < self.warm_up_frames
+    }
+
     fn is_hitch(self, bar: &Bar) -> bool {
-        !bar.disturbed && bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH_MEDIANS * self.median_ns)
+        !bar.disturbed
+            && !self.is_warm_up(bar)
+            && bar.duration_ns.is_some_and(|ns| ns as f64 > HITCH_MEDIANS * self.median_ns)
     }
 
     fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
@@ -114,15 +129,17 @@ impl FrameBars {
             for bar in bars {
                 let (x, width) = bar_px(surface, view, &bar.ids);
                 let colour = match (self.is_hitch(bar), chosen.contains(&bar.id)) {
+                    _ if self.is_warm_up(bar) => &theme.neutral,
                     (true, _) => &theme.warn,
                     (_, true) => &theme.accent,
                     _ => &theme.neutral,
                 };
                 // The frame is pale, and the GPU's part of it solid.
                 let pale = if self.is_hitch(bar) { 0.7 } else { 0.45 };
+                let strength = if self.is_warm_up(bar) { WARM_UP_ALPHA } else { 1.0 };
                 for (ns, alpha) in [(bar.duration_ns, pale), (bar.gpu_time_ns.min(bar.duration_ns), 1.0)] {
                     let top = y(ns.unwrap_or(0) as f64);
-                    painter.fill(Rect::new(x, top, width, floor - top), colour, alpha);
+                    painter.fill(Rect::new(x, top, width, floor - top), colour, alpha * strength);
                 }
                 draw_marks(painter, theme, bar, x, width);
                 if hovered.is_some_and(|id| bar.ids.contains(&id)) {
@@ -130,10 +147,19 @@ impl FrameBars {
                 }
             }
         });
+        let (left, right) = surface.edges_px(view, 0.0, self.warm_up_frames.into());
+        if painter.text_width(WARM_UP) < right - left {
+            painter.text(
+                WARM_UP,
+                (left + right - painter.text_width(WARM_UP)) / 2.0,
+                floor - 9.0,
+                &theme.muted,
+            );
+        }
         // The gutter is painted last, over the bars that reach into it.
         painter.fill(Rect::new(0.0, 0.0, GUTTER_PX, painter.height), &theme.surface, 1.0);
         painter.fill(Rect::new(GUTTER_PX, y(self.median_ns), painter.width, 1.0), &theme.text, 0.2);
-        painter.text("Frames", 10.0, 11.0, &theme.text);
+        painter.text(surface.store.words.frames_title, 10.0, 11.0, &theme.text);
         painter.text(&time(self.median_ns), 10.0, y(self.median_ns), &theme.muted);
         draw_ids(surface, painter, theme, view, floor + 8.0);
     }
@@ -159,7 +185,8 @@ pub fn FrameStrip() -> impl IntoView {
         surface,
         bars: fetch_bars(surface, move |query| store.viewer_api(&format!("frames?{query}"))),
         median_ns: store.overview.with_value(|overview| overview.median_frame_ns).unwrap_or(1).max(1) as f64,
+        warm_up_frames: store.greyed_frames(),
     };
     surface.paint(move |painter, theme, view| strip.draw(painter, theme, view));
-    view! { <section class="frame-strip" aria-label="Frames">{surface.view(strip, "Frame times", 0.0)}</section> }
+    view! { <section class="frame-strip" aria-label=store.words.frames_title>{surface.view(strip, "Frame times", 0.0)}</section> }
 }

@@ -14,10 +14,10 @@ use crate::widgets::colours::meter;
 use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Metrics",
-    is_available: |_| true,
+    title: |_| "Metrics",
+    is_available: |overview| !overview.is_compute || !overview.counters.is_empty(),
     hint: |_| "Values are sampled",
-    layout: |_| PanelLayout::BesideCode,
+    layout: |_, _| PanelLayout::BesideCode,
     view: panel,
 };
 

@@ -17,11 +17,11 @@ use crate::widgets::sheet::lone_remark;
 use crate::widgets::tabs::tabs;
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Rays",
+    title: |_| "Rays",
     is_available: |overview| overview.has_rays,
     hint: |_| "",
     // A trace call leads to the code of its shader.
-    layout: |state| {
+    layout: |state, _| {
         if state.rays.tab == RaysTab::Calls { PanelLayout::BesideCode } else { PanelLayout::Wide }
     },
     view: panel,

@@ -21,7 +21,7 @@ use crate::widgets::format::time_cell;
 use crate::widgets::input::{gesture, opens_menu};
 use crate::widgets::virtual_rows::{ListAria, Scroller, row_at};
 
-const ROW_PX: f64 = 22.0;
+pub const ROW_PX: f64 = 22.0;
 const INDENT_PX: u32 = 12;
 /// Deeper rows are indented no further, so that their names stay in sight.
 const MAX_INDENT_LEVELS: u32 = 12;
@@ -33,6 +33,22 @@ struct Tree {
     scroller: Scroller,
     page: Remote<Page<TreeRow>>,
     divisor: Memo<Option<f64>>,
+}
+
+/// The CSS length by which a row's name is indented.
+pub fn indent(depth: u32) -> String {
+    format!("{}px", depth.min(MAX_INDENT_LEVELS) * INDENT_PX)
+}
+
+/// Why a tree has no rows.
+pub fn why_empty(store: Store) -> String {
+    if store.selection.with(|selection| selection.scope == Scope::None) {
+        format!("Click a {} in the strip above to see its passes.", store.words.frame)
+    } else if store.is_import() {
+        "The imported file lists no GPU work here.".to_owned()
+    } else {
+        "The GPU did no work here.".to_owned()
+    }
 }
 
 /// What a click on the row selects. Unattributed time cannot be selected.
@@ -150,7 +166,8 @@ impl Tree {
         };
         let is_erg = !id.is_empty();
         let is_rest = fold.is_none() && !is_erg;
-        let name = if is_erg { short(&row.name) } else { &row.name }.to_owned();
+        let usual_name = if is_erg { short(&row.name) } else { &row.name };
+        let name = row.short_name.as_deref().unwrap_or(usual_name).to_owned();
 
         let toggle = move |event: MouseEvent| {
             if let Some((path, open)) = fold {
@@ -173,8 +190,7 @@ impl Tree {
                 aria-expanded=fold.map(|(_, open)| open.to_string())
                 on:click=move |event| untrack(|| self.click(position, gesture(&event)))
                 on:dblclick=toggle on:contextmenu=menu>
-                <span class="tree-name"
-                    style:padding-left=format!("{}px", row.depth.min(MAX_INDENT_LEVELS) * INDENT_PX)>
+                <span class="tree-name" style:padding-left=indent(row.depth)>
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
                     {(!is_rest).then(|| swatch(row.colour))}
                     <span class="clip">
@@ -204,33 +220,14 @@ pub fn SceneTree() -> impl IntoView {
     let tree = Tree { store, scroller, page: scroller.fetch(url), divisor: store.divisor() };
     tree.follow_selection();
     let empty = move || {
-        tree.page.error.get().or_else(|| {
-            let unscoped = store.selection.with(|selection| selection.scope == Scope::None);
-            let text = if unscoped {
-                "Click a frame in the strip above to see its passes."
-            } else if store.is_import() {
-                "The imported file lists no GPU work here."
-            } else {
-                "The GPU did no work here."
-            };
-            tree.page.map(|page| page.total == 0)?.then(|| text.to_owned())
-        })
+        let is_empty = tree.page.map(|page| page.total == 0) == Some(true);
+        tree.page.error.get().or_else(|| is_empty.then(|| why_empty(store)))
     };
     view! {
-        <section class="scene pane" aria-label="Scene overview">
-            <div class="head tree-row">
-                <span>"Scene overview"</span>
-                <span class="number" title="A pass's time is its ergs plus its unattributed time. Measured.">
-                    {move || if tree.divisor.get().is_some() { "GPU µs a frame" } else { "GPU µs" }}
-                </span>
-                <span class="number" title="Of the GPU time of the whole scope">"Share"</span>
-            </div>
-            <div class="list" aria-busy=aria_busy(tree.page.busy)
-                on:keydown=move |event| untrack(|| tree.key(&event))>
-                {scroller.view(ListAria { role: "tree", label: "Passes and ergs", row_id_prefix: Some("tree") },
-                    move |position| tree.row(position))}
-            </div>
-            {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
-        </section>
+        <div class="list" aria-busy=aria_busy(tree.page.busy) on:keydown=move |event| untrack(|| tree.key(&event))>
+            {scroller.view(ListAria { role: "tree", label: "Passes and ergs", row_id_prefix: Some("tree") },
+                move |position| tree.row(position))}
+        </div>
+        {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
     }
 }

@@ -2,19 +2,22 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::{Scope, Selection, Totals};
+use ergscope_api::{Scope, Selection, Term, Totals};
 use ergscope_model::units::{counted, percent, share, time};
 use leptos::prelude::*;
 
 use crate::browser::remote::aria_busy;
 use crate::state::store::{Charts, Store};
+use crate::state::words::{Words, short_kernel_label};
 
-fn scope_name(scope: &Scope, frames: u32) -> String {
+fn scope_name(scope: &Scope, frames: u32, words: Words) -> String {
     match scope {
         Scope::None => "Nothing selected".to_owned(),
         Scope::All => "Whole capture".to_owned(),
-        Scope::Frames(ids) if ids.len() == 1 => format!("Frame {}", ids.start),
-        Scope::Frames(ids) => format!("Frames {} to {}", ids.start, ids.end.min(frames).saturating_sub(1)),
+        Scope::Frames(ids) if ids.len() == 1 => format!("{} {}", words.frame_title, ids.start),
+        Scope::Frames(ids) => {
+            format!("{} {} to {}", words.frames_title, ids.start, ids.end.min(frames).saturating_sub(1))
+        }
         Scope::Time(ns) => {
             format!("Starting in the {} from {}", time((ns.end - ns.start) as f64), time(ns.start as f64))
         }
@@ -22,9 +25,9 @@ fn scope_name(scope: &Scope, frames: u32) -> String {
 }
 
 /// What the selection adds up to, in one line. With a `divisor`, times are means over that many frames.
-fn totals_text(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> String {
+fn totals_text(totals: &Totals, selection: &Selection, divisor: Option<f64>, words: Words) -> String {
     let time_text = |ns: u64| match divisor {
-        Some(frames) => format!("{} a frame", time(ns as f64 / frames)),
+        Some(frames) => format!("{} a {}", time(ns as f64 / frames), words.frame),
         None => time(ns as f64),
     };
     let mut parts = vec![counted(totals.ergs, "erg")];
@@ -52,6 +55,7 @@ fn totals_text(totals: &Totals, selection: &Selection, divisor: Option<f64>) -> 
 pub fn SelectionBar() -> impl IntoView {
     let store = Store::get();
     let frames = store.overview.with_value(|overview| overview.frames);
+    let is_compute = store.overview.read_value().is_compute;
     let divisor = store.divisor();
     let mean = store.slice(|state| state.mean);
     let scope = Memo::new(move |_| store.selection.read().scope.clone());
@@ -70,15 +74,16 @@ pub fn SelectionBar() -> impl IntoView {
             .map(|totals| totals.term_names.clone())
             .filter(|_| !store.totals.busy.get())
             .unwrap_or_default();
-        let chip = |(position, term): (usize, &ergscope_api::Term)| {
+        let chip = |(position, term): (usize, &Term)| {
             let excluded = position >= terms.include.len();
-            let name = format!(
-                "{}{}",
-                if excluded { "not " } else { "" },
-                names.get(position).cloned().unwrap_or_else(|| term.to_string())
-            );
+            let prefix = if excluded { "not " } else { "" };
+            let full_name = names.get(position).cloned().unwrap_or_else(|| term.to_string());
+            let name = match term {
+                Term::Shader(_) if is_compute => format!("{prefix}{}", short_kernel_label(&full_name)),
+                _ => format!("{prefix}{full_name}"),
+            };
             view! {
-                <span class="chip" class:excluded=excluded title=name.clone()>
+                <span class="chip" class:excluded=excluded title=format!("{prefix}{full_name}")>
                     <span class="clip">{name.clone()}</span>
                     <button aria-label=format!("Remove {name}") on:click=move |_| remove(position)>"×"</button>
                 </span>
@@ -89,14 +94,14 @@ pub fn SelectionBar() -> impl IntoView {
     let totals = move || {
         let text = store
             .totals
-            .map(|totals| totals_text(totals, &store.selection.read(), divisor.get()))
+            .map(|totals| totals_text(totals, &store.selection.read(), divisor.get(), store.words))
             .filter(|_| scope.get() != Scope::None);
         store.totals.error.get().or(text)
     };
     let several_frames = move || store.totals.map(|totals| totals.scope.frames > Some(1)) == Some(true);
     view! {
         <section class="selection-bar" aria-label="Selection">
-            <span class="chip scope">{move || scope_name(&scope.get(), frames)}</span>
+            <span class="chip scope">{move || scope_name(&scope.get(), frames, store.words)}</span>
             <span class="chips">{chips}</span>
             <output class="sum clip" class:failed=move || store.totals.error.read().is_some()
                 aria-busy=aria_busy(store.totals.busy)>{totals}</output>
@@ -104,7 +109,7 @@ pub fn SelectionBar() -> impl IntoView {
                 <label class="action">
                     <input type="checkbox" prop:checked=mean
                         on:change=move |_| store.state.update(|state| state.mean ^= true) />
-                    "Mean per frame"
+                    {format!("Mean per {}", store.words.frame)}
                 </label>
             </Show>
             <button class="action" disabled=move || scope.get() == Scope::All

@@ -6,11 +6,16 @@ use ergscope_api::table::{Column, ValueKind};
 use ergscope_model::Basis;
 use ergscope_model::units::{self, UNKNOWN};
 
+/// The usual columns of a table of kernels. The others come from the analysis of a shader's code.
+const KERNEL_COLUMNS: [&str; 8] =
+    ["id", "name", "time", "percent", "ergs", "registers", "local_memory", "occupancy"];
+
 /// The columns that the table shows, in its order. The id always shows.
-pub fn shown(chosen: Option<&List<ShaderColumn>>) -> Vec<ShaderColumn> {
+pub fn shown(chosen: Option<&List<ShaderColumn>>, is_compute: bool) -> Vec<ShaderColumn> {
     let mut columns = ShaderColumn::all();
     columns.retain(|column| match chosen {
         Some(chosen) => *column == ShaderColumn::ID || chosen.0.contains(column),
+        None if is_compute => KERNEL_COLUMNS.contains(&column.word()),
         None => !column.declaration().is_optional,
     });
     columns
@@ -183,7 +188,7 @@ mod tests {
             ..Figures::default()
         };
         let row = ProgramRow { id: ProgramId(4), name: "=1\t+\n2".into(), shaders: Vec::new(), figures };
-        let columns = shown(Some(&"registers,time,name".parse().unwrap()));
+        let columns = shown(Some(&"registers,time,name".parse().unwrap()), false);
         let text = as_text(&columns, &[TableLine::Program { row, colour: None, is_open: false }], Some(2.0));
         assert_eq!(text, "Id\tName\tGPU time µs\tRegisters\n#4\t'=1 + 2\t≥ 4.5 (unreliable)\t–\n");
     }

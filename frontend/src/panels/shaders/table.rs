@@ -2,6 +2,7 @@
 
 #![cfg(target_arch = "wasm32")]
 
+use ergscope_api::names::short;
 use ergscope_api::shaders::{Grouping, ShaderColumn, TableLine, TableQuery};
 use ergscope_api::{Page, Term};
 use ergscope_model::{ProgramId, ShaderId};
@@ -171,7 +172,10 @@ impl ShaderTable {
         let (&TableLine::Shader { colour, .. } | &TableLine::Program { colour, .. }) = line;
         let (class, content) = match column {
             ShaderColumn::ID => ("shader-id", (self.row_control(line), swatch(colour), text).into_any()),
-            ShaderColumn::NAME => ("clip", ergscope_api::names::short(&text).to_owned().into_any()),
+            ShaderColumn::NAME => {
+                let short_name = line.shader().and_then(|row| row.short_name.as_deref());
+                ("clip", short_name.unwrap_or(short(&text)).to_owned().into_any())
+            }
             ShaderColumn::PERCENT_GPU => {
                 let bar = meter(line.figures().percent_gpu, colour);
                 ("number metered", view! { {bar}<span class=basis>{text}</span> }.into_any())

@@ -14,6 +14,7 @@ use super::toolbar;
 use crate::browser::remote::aria_busy;
 use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
+use crate::state::words::Words;
 use crate::widgets::virtual_rows::{ListAria, Scroller};
 
 const ROW_PX: f64 = 22.0;
@@ -22,19 +23,22 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// The gap between columns, and the padding of a row, as the style sheet has them.
 const COLUMN_GAP_PX: u32 = 8;
 const ROW_PADDING_PX: u32 = 6;
+/// Even shortened, a kernel's name is longer than a shader's.
+const KERNEL_NAME_PX: u32 = 230;
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Shaders",
+    title: |overview| Words::of(overview).shaders_title,
     is_available: |_| true,
     hint: |overview| {
         if overview.counters.is_empty() { "≈ estimated" } else { "≈ estimated  ∘ sampled" }
     },
-    layout: |_| PanelLayout::BesideCode,
+    layout: |_, _| PanelLayout::BesideCode,
     view: |store| panel(store).into_any(),
 };
 
 fn panel(store: Store) -> impl IntoView {
     let scroller = Scroller::new(ROW_PX);
+    let is_compute = store.overview.read_value().is_compute;
     let head = NodeRef::<Div>::new();
     let page = scroller.fetch(move || store.viewer_api(&format!("shader-table?{}", rows_query(store))));
     let table = ShaderTable {
@@ -43,7 +47,7 @@ fn panel(store: Store) -> impl IntoView {
         page,
         query: store.slice(|state| state.table.clone()),
         grouping: store.slice(|state| state.grouping.clone()),
-        columns: store.slice(|state| columns::shown(state.columns.as_ref())),
+        columns: Memo::new(move |_| columns::shown(store.state.read().columns.as_ref(), is_compute)),
         picks: store.slice(|state| state.picks.0.clone()),
         divisor: store.divisor(),
     };
@@ -68,8 +72,12 @@ fn panel(store: Store) -> impl IntoView {
             rows.set_scroll_left(head.scroll_left());
         }
     };
+    let width_px = move |column: ShaderColumn| match column {
+        ShaderColumn::NAME if is_compute => KERNEL_NAME_PX,
+        _ => column.declaration().width_px,
+    };
     let widths = move || {
-        let width = |&column: &ShaderColumn| match column.declaration().width_px {
+        let width = |&column: &ShaderColumn| match width_px(column) {
             px if column == ShaderColumn::NAME => format!("minmax({px}px, 1fr)"),
             px => format!("{px}px"),
         };
@@ -78,12 +86,7 @@ fn panel(store: Store) -> impl IntoView {
     let min_px = move || {
         format!(
             "{}px",
-            table
-                .columns
-                .read()
-                .iter()
-                .map(|column| column.declaration().width_px + COLUMN_GAP_PX)
-                .sum::<u32>()
+            table.columns.read().iter().map(|&column| width_px(column) + COLUMN_GAP_PX).sum::<u32>()
                 + ROW_PADDING_PX
         )
     };
@@ -91,7 +94,7 @@ fn panel(store: Store) -> impl IntoView {
     view! {
         {toolbar::view(table)}
         <div class="list shader-table" role=move || if table.grouping.read().by_program { "treegrid" } else { "grid" }
-            tabindex="0" aria-label="Shaders" style=("--columns", widths) style=("--least", min_px)
+            tabindex="0" aria-label=store.words.shaders_title style=("--columns", widths) style=("--least", min_px)
             aria-rowcount=move || scroller.total.get() + 1
             aria-busy=aria_busy(page.busy)
             aria-activedescendant=move || scroller.active_id("shader")

@@ -17,10 +17,12 @@ use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
 use crate::widgets::tabs::tabs;
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Stalls",
-    is_available: |_| true,
+    title: |_| "Stalls",
+    is_available: |overview| {
+        !overview.is_compute || overview.has_instruction_stalls || !overview.counters.is_empty()
+    },
     hint: |_| "Values are sampled",
-    layout: |_| PanelLayout::BesideCode,
+    layout: |_, _| PanelLayout::BesideCode,
     view: panel,
 };
 

@@ -14,11 +14,11 @@ use crate::panels::definition::{PanelDefinition, PanelLayout};
 use crate::state::store::Store;
 
 pub const PANEL: PanelDefinition = PanelDefinition {
-    title: "Targets",
+    title: |_| "Targets",
     is_available: |overview| overview.snapshots.is_some(),
     hint: |_| "",
     // A frame with snapshots has no times to chart.
-    layout: |_| PanelLayout::WideAndTall,
+    layout: |_, _| PanelLayout::WideAndTall,
     view: panel,
 };
 

@@ -4,13 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use ergscope_api::counters::{CounterInfo, GraphQuery, Graphs, with_unit};
+use ergscope_api::counters::{CounterInfo, Graphs, with_unit};
 use ergscope_api::stalls::Share;
 use ergscope_model::counters::{COUNTERS, Group, STALL_PREFIX, group, title};
 use leptos::prelude::*;
 
+use super::buckets::{self, bucket_ns};
 use super::layout::{GUTTER_PX, RULER_PX, TITLE_ROOM_PX, TITLE_X_PX};
-use crate::browser::fetch::encode;
 use crate::browser::remote::Remote;
 use crate::charts::canvas::{Bitmap, Painter};
 use crate::charts::raster::{Raster, rgb};
@@ -29,8 +29,6 @@ const MIN_STALL_PERCENT: f64 = 1.0;
 const SCALE_TOLERANCE: f64 = 0.01;
 /// The counters that are shown until the user asks for all.
 const MAIN_COUNTERS: [&str; 4] = ["sm_throughput", "occupancy", "dram_throughput", "l2_hit_rate"];
-/// The range that is fetched moves in steps of this many buckets, so that a small pan asks for nothing.
-const STEP_BUCKETS: u64 = 256;
 
 /// One counter, or all stall reasons stacked.
 struct Track {
@@ -136,10 +134,6 @@ impl Track {
     }
 }
 
-fn bucket_ns(graphs: &Graphs) -> f64 {
-    (graphs.to_ns - graphs.from_ns) as f64 / graphs.values.first().map_or(1, Vec::len) as f64
-}
-
 impl CounterTracks {
     pub fn new(surface: ChartSurface, all: bool) -> Self {
         let store = surface.store;
@@ -148,16 +142,7 @@ impl CounterTracks {
         } else {
             tracks(&store.overview.read_value().counters, all)
         };
-        let is_wanted = !tracks.is_empty();
-        let graphs = Remote::new(move || {
-            let view = surface.view.get().filter(|_| is_wanted && surface.size.get().width > 0.0)?;
-            let bucket_ns = ((view.span() / surface.plot_px()) as u64).next_power_of_two();
-            let step_ns = bucket_ns * STEP_BUCKETS;
-            let from_ns = view.start as u64 / step_ns * step_ns;
-            let to_ns = (view.end as u64 / step_ns + 1) * step_ns;
-            let query = GraphQuery { from_ns, to_ns, buckets: ((to_ns - from_ns) / bucket_ns) as u32 };
-            Some(store.viewer_api(&format!("graphs?{}", encode(&query))))
-        });
+        let graphs = buckets::fetch(surface, "graphs", !tracks.is_empty());
         Self {
             surface,
             tracks: StoredValue::new(tracks),

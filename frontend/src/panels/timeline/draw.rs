@@ -23,6 +23,7 @@ const LABEL_PX: f64 = 26.0;
 /// A box that is wider than this hides the grid behind it, and has a gap to the next box.
 const MIN_SOLID_BOX_PX: f64 = 3.0;
 const MIN_TICK_SPACING_PX: f64 = 95.0;
+const WARM_UP_ALPHA: f64 = 0.2;
 const CAPTION_X_PX: f64 = 18.0;
 /// A view that starts this many of its spans from zero has its ticks counted from the first one.
 const MAX_ABSOLUTE_SPANS: f64 = 10.0;
@@ -50,6 +51,8 @@ impl Painting<'_> {
             painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.accent, 0.1);
         }
 
+        self.warm_up();
+
         let rows = timeline.rows.read_value();
         let scroll_px = surface.scroll_px.get();
         let visible = || {
@@ -58,6 +61,7 @@ impl Painting<'_> {
         let hovered = surface.hover.get().and_then(|at| timeline.hit(at));
         for row in visible() {
             let hovered = hovered.as_ref().filter(|hit| hit.lane == row.lane).map(|hit| hit.event.id);
+            timeline.idle.draw(painter, theme, view, row, row.top - scroll_px);
             self.lane(row, row.top - scroll_px, &selection, hovered);
         }
 
@@ -66,7 +70,18 @@ impl Painting<'_> {
             self.gutter_text(row, scroll_px);
         }
         timeline.counters.draw(painter, theme, view);
+        timeline.memory.draw(painter, theme, view);
         self.ruler(step_ns);
+    }
+
+    /// Greys the time before a compute program's work begins.
+    fn warm_up(&self) {
+        let Self { timeline, painter, theme, view } = *self;
+        let overview = timeline.surface.store.overview.read_value();
+        if overview.is_compute && view.start < overview.work_start_ns as f64 {
+            let (left, right) = timeline.surface.edges_px(view, 0.0, overview.work_start_ns as f64);
+            painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.neutral, WARM_UP_ALPHA);
+        }
     }
 
     /// Draws a track's name and the line above it, or the caption of a kind of lane within a track.
@@ -79,6 +94,8 @@ impl Painting<'_> {
                 &theme.line,
                 1.0,
             );
+            let is_frames = row.style.events == Events::Frames;
+            let title = if is_frames { self.timeline.surface.store.words.frames_title } else { title };
             painter.text_within(title, TITLE_X_PX, y, TITLE_ROOM_PX, &theme.text);
         } else if row.starts_kind {
             painter.text(row.style.caption, CAPTION_X_PX, y, &theme.muted);
@@ -172,7 +189,7 @@ impl Painting<'_> {
             return;
         }
         let name = match row.style.events {
-            Events::Frames => &format!("{name} {}", event.id),
+            Events::Frames => &self.timeline.frame_label(event.id),
             Events::Ergs => short(name),
             Events::Calls | Events::Passes => name,
         };

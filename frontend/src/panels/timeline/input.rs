@@ -9,9 +9,11 @@ use ergscope_model::units::{count, counted, time};
 use leptos::prelude::*;
 
 use super::counter_tracks::CounterTracks;
+use super::idle_gaps::IdleGaps;
 use super::lane_kinds::Events;
 use super::layout::{RULER_PX, Row};
 use super::loader::Loader;
+use super::memory_tracks::MemoryTracks;
 use crate::charts::surface::{ChartInput, ChartSurface};
 use crate::geometry::Point;
 use crate::state::overlays::{Menu, TooltipText};
@@ -28,6 +30,8 @@ pub struct Timeline {
     pub rows: StoredValue<Vec<Row>>,
     pub loader: Loader,
     pub counters: CounterTracks,
+    pub memory: MemoryTracks,
+    pub idle: IdleGaps,
 }
 
 /// The event under the pointer.
@@ -50,13 +54,30 @@ impl Hit {
     }
 }
 
+fn row_at(rows: &[Row], y: f64) -> Option<&Row> {
+    rows.iter().find(|row| (row.top..row.top + row.height + 1.0).contains(&y))
+}
+
 impl Timeline {
+    /// A frame's number after the word that the capture has for it.
+    pub fn frame_label(self, frame: u32) -> String {
+        let store = self.surface.store;
+        let note = if frame < store.greyed_frames() { ", warm-up" } else { "" };
+        format!("{} {frame}{note}", store.words.frame_title)
+    }
+
+    fn idle_tooltip(self, at: Point) -> Option<TooltipText> {
+        let ns = self.surface.value_at(at.x).filter(|_| at.y > RULER_PX)?;
+        let rows = self.rows.read_value();
+        self.idle.tooltip(row_at(&rows, at.y + self.surface.scroll_px.get())?, ns as u64)
+    }
+
     pub fn hit(self, at: Point) -> Option<Hit> {
         let ns = self.surface.value_at(at.x).filter(|_| at.y > RULER_PX)?;
         let y = at.y + self.surface.scroll_px.get();
         let reach_ns = self.surface.view.get()?.span() / self.surface.plot_px() * REACH_PX;
         let rows = self.rows.read_value();
-        let row = rows.iter().find(|row| (row.top..row.top + row.height + 1.0).contains(&y))?;
+        let row = row_at(&rows, y)?;
         let away_ns = |event: &TileBox| {
             (event.start_ns as f64 - ns).max(ns - (event.start_ns + event.duration_ns) as f64)
         };
@@ -124,11 +145,15 @@ impl ChartInput for Timeline {
 
     fn tooltip(self, at: Point) -> Option<TooltipText> {
         let Some(Hit { events, duration_note, event, name, .. }) = self.hit(at) else {
-            return self.counters.tooltip(at);
+            return self
+                .counters
+                .tooltip(at)
+                .or_else(|| self.memory.tooltip(at))
+                .or_else(|| self.idle_tooltip(at));
         };
         let title = match (events, event.shader) {
             (Events::Ergs, Some(shader)) => format!("{shader} {name}"),
-            (Events::Frames, _) => format!("{name} {}", event.id),
+            (Events::Frames, _) => self.frame_label(event.id),
             _ => name,
         };
         let duration = time(event.duration_ns as f64);

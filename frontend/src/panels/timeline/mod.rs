@@ -1,9 +1,13 @@
 //! The timeline: the tracks that the server lists, drawn from tiles that are fetched as they come into view.
 
+pub mod buckets;
 pub mod counter_tracks;
 pub mod draw;
+pub mod idle_gaps;
+pub mod launch;
 pub mod layout;
 pub mod loader;
+pub mod memory_tracks;
 pub mod tiles;
 pub mod view;
 

@@ -5,10 +5,12 @@
 use leptos::prelude::*;
 
 use super::counter_tracks::CounterTracks;
+use super::idle_gaps::IdleGaps;
 use super::input::Timeline;
 use super::layout::{self, GUTTER_PX, Layout};
 use super::loader::Loader;
-use super::{draw, tiles};
+use super::memory_tracks::MemoryTracks;
+use super::{draw, launch, tiles};
 use crate::charts::surface::ChartSurface;
 use crate::geometry::Size;
 use crate::state::viewport::Axis;
@@ -19,9 +21,12 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     let surface = ChartSurface::new(Axis::Time, GUTTER_PX);
     let compact = surface.store.linked.is_some();
     let mut counters = CounterTracks::new(surface, all_counters);
+    let mut memory = MemoryTracks::new(surface);
+    let graphs_px = counters.height_px() + memory.height_px();
     let Layout { rows, counters_top, height } =
-        layout::lay_out(&surface.store.overview.read_value().lanes, compact, counters.height_px());
+        layout::lay_out(&surface.store.overview.read_value().lanes, compact, graphs_px);
     counters.top_px = counters_top;
+    memory.top_px = counters_top + counters.height_px();
     let rows = StoredValue::new(rows);
     let needed = Memo::new(move |_| {
         let top = surface.scroll_px.get();
@@ -33,8 +38,14 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         let view = surface.view.get().filter(|_| width > 0.0);
         view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
-    let timeline = Timeline { surface, rows, loader: Loader::new(surface.store, needed), counters };
-    let is_loaded = move || timeline.loader.is_complete() && !counters.graphs.busy.get();
+    let idle = IdleGaps::new(surface);
+    let timeline =
+        Timeline { surface, rows, loader: Loader::new(surface.store, needed), counters, memory, idle };
+    launch::follow_wanted_launch(timeline);
+    let is_loaded = move || {
+        let others = [counters.graphs.busy, memory.graphs.busy, idle.gaps.busy];
+        timeline.loader.is_complete() && !others.iter().any(|busy| busy.get())
+    };
     let has_been_drawn = StoredValue::new(false);
     surface.paint(move |painter, theme, view| {
         draw::Painting { timeline, painter, theme, view }.draw();

@@ -1,0 +1,144 @@
+//! The rows of the tree of callers, and what clicks and keys do to them.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::callers::{CallerTreeQuery, CallerTreeRow, TreeGrouping};
+use ergscope_api::{Page, Place};
+use ergscope_model::units::{count, counted, percent, share};
+use leptos::prelude::*;
+use web_sys::{KeyboardEvent, MouseEvent};
+
+use crate::browser::dom::pointer_px;
+use crate::browser::fetch::encode;
+use crate::browser::remote::{Remote, aria_busy};
+use crate::geometry::Point;
+use crate::panels::scene_tree::{ROW_PX, indent, why_empty};
+use crate::state::overlays::Menu;
+use crate::state::selecting::{ClickTarget, Gesture};
+use crate::state::store::Store;
+use crate::widgets::colours::meter;
+use crate::widgets::format::time_cell;
+use crate::widgets::input::{gesture, opens_menu};
+use crate::widgets::virtual_rows::{ListAria, Scroller, row_at};
+
+#[derive(Clone, Copy)]
+struct Tree {
+    store: Store,
+    scroller: Scroller,
+    page: Remote<Page<CallerTreeRow>>,
+    divisor: Memo<Option<f64>>,
+}
+
+impl Tree {
+    /// What a click on the row selects. The row of the ergs that no other row holds cannot be selected.
+    fn target(self, row: &CallerTreeRow) -> Option<ClickTarget> {
+        let has_terms = self.store.selection.with(|selection| !selection.terms.is_empty());
+        let selected = has_terms && row.selected_ergs == row.ergs;
+        Some(ClickTarget { term: row.term.clone()?, place: Place::InScope, selected })
+    }
+
+    fn select(self, row: &CallerTreeRow, gesture: Gesture) {
+        if let Some(target) = self.target(row) {
+            self.store.click_without_reveal(target, gesture);
+        }
+    }
+
+    fn toggle(self, row: &CallerTreeRow) {
+        if let Some(node) = row.node.filter(|_| row.open.is_some()) {
+            self.store.state.write().caller_tree.toggled.toggle(node);
+        }
+    }
+
+    fn menu(self, row: &CallerTreeRow, at_px: Point) {
+        self.store.overlays.menu.set(self.target(row).map(|target| Menu { at_px, target, shader: None }));
+    }
+
+    fn go_to_parent(self, position: u32, depth: u32) {
+        let mut above = (0..position).rev().map_while(|at| Some((at, row_at(self.page, at)?)));
+        if let Some((at, parent)) = above.find(|(_, row)| row.depth < depth) {
+            self.scroller.reveal(at);
+            self.select(&parent, Gesture::Replace);
+        }
+    }
+
+    fn key(self, event: &KeyboardEvent) {
+        let has_moved = self.scroller.move_cursor(event).is_some();
+        let Some(position) = self.scroller.cursor.get() else { return };
+        let Some(row) = row_at(self.page, position) else { return };
+        match (event.key().as_str(), row.open) {
+            _ if has_moved => self.select(&row, Gesture::from_keys(false, event.shift_key())),
+            ("ArrowRight", Some(false)) | ("ArrowLeft", Some(true)) => self.toggle(&row),
+            ("ArrowLeft", _) => self.go_to_parent(position, row.depth),
+            ("Enter" | " ", _) => self.select(&row, Gesture::from_keys(event.ctrl_key(), event.shift_key())),
+            _ if opens_menu(event) => self.menu(&row, self.scroller.cursor_px()),
+            _ => return,
+        }
+        event.prevent_default();
+    }
+
+    /// Puts the cursor on a row that the pointer is on, and acts on that row.
+    fn point_at(self, position: u32, act: impl FnOnce(&CallerTreeRow)) {
+        self.scroller.cursor.set(Some(position));
+        untrack(|| row_at(self.page, position).as_ref().map(act));
+    }
+
+    fn row(self, position: u32) -> Option<impl IntoView + use<>> {
+        let row = row_at(self.page, position)?;
+        let has_terms = self.store.selection.with(|selection| !selection.terms.is_empty());
+        let is_selected = self.target(&row).is_some_and(|target| target.selected);
+        let holds_selected = has_terms && row.selected_ergs > 0;
+        let scope_ns = self.store.totals.map(|totals| totals.scope.gpu_time_ns).flatten();
+        let scope_share = share(row.gpu_time_ns, scope_ns);
+        let title = format!("{} {} · {}", row.name, row.note, counted(row.ergs, "erg"));
+
+        let click = move |event: MouseEvent| self.point_at(position, |row| self.select(row, gesture(&event)));
+        let toggle = move |event: MouseEvent| {
+            event.stop_propagation();
+            self.point_at(position, |row| self.toggle(row));
+        };
+        let menu = move |event: MouseEvent| {
+            event.prevent_default();
+            self.point_at(position, |row| self.menu(row, pointer_px(&event)));
+        };
+        Some(view! {
+            <div class="row tree-row" role="treeitem" id=format!("tree-{position}") title=title
+                class:cursor={self.scroller.cursor.get() == Some(position)}
+                class:rest=row.node.is_none() class:holds=holds_selected
+                aria-selected=is_selected.to_string() aria-expanded=row.open.map(|open| open.to_string())
+                on:click=click on:dblclick=toggle on:contextmenu=menu>
+                <span class="tree-name" style:padding-left=indent(row.depth)>
+                    <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
+                    <span class="clip">{row.name}<span class="note">{row.note}</span></span>
+                    {(holds_selected && !is_selected).then(|| view! {
+                        <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span>
+                    })}
+                </span>
+                <span class="number">{time_cell(row.gpu_time_ns, self.divisor.get(), row.partial)}</span>
+                <span class="number metered">{meter(scope_share, Some(0))}<span>{percent(scope_share)}</span></span>
+            </div>
+        }.attr("aria-level", row.depth + 1))
+    }
+}
+
+#[component]
+pub fn CallerTree(by: TreeGrouping) -> impl IntoView {
+    let store = Store::get();
+    let scroller = Scroller::new(ROW_PX);
+    let toggled = store.slice(|state| state.caller_tree.toggled.clone());
+    let url = move || {
+        let query = encode(&CallerTreeQuery { by, toggled: toggled.get() });
+        store.api(&format!("caller-tree?{}&{query}", store.selection_query()))
+    };
+    let tree = Tree { store, scroller, page: scroller.fetch(url), divisor: store.divisor() };
+    let empty = move || {
+        let is_empty = tree.page.map(|page| page.total == 0) == Some(true);
+        tree.page.error.get().or_else(|| is_empty.then(|| why_empty(store)))
+    };
+    view! {
+        <div class="list" aria-busy=aria_busy(tree.page.busy) on:keydown=move |event| untrack(|| tree.key(&event))>
+            {scroller.view(ListAria { role: "tree", label: "Callers", row_id_prefix: Some("tree") },
+                move |position| tree.row(position))}
+        </div>
+        {move || empty().map(|text| view! { <p class="empty">{text}</p> })}
+    }
+}

@@ -1,0 +1,121 @@
+//! The Memory panel: the peak of GPU memory, and the lines and the modules that held it then.
+
+#![cfg(target_arch = "wasm32")]
+
+use ergscope_api::Overview;
+use ergscope_api::memory::{MemoryOwner, MemoryPeak, MemoryPool};
+use ergscope_api::table::byte_size;
+use ergscope_model::callers::Allocator;
+use ergscope_model::units::{count, percent, share};
+use leptos::prelude::*;
+
+use crate::browser::remote::Remote;
+use crate::panels::definition::{PanelDefinition, PanelLayout};
+use crate::state::store::Store;
+use crate::widgets::colours::meter;
+use crate::widgets::forms::button;
+use crate::widgets::sheet::{lone_remark, remark, reply_sheet};
+use crate::widgets::term_button::term_button;
+
+pub const PANEL: PanelDefinition = PanelDefinition {
+    title: |_| "Memory",
+    is_available: |overview| !overview.memory_pools.is_empty(),
+    hint: |_| "At the peak of the whole capture",
+    layout: |_, _| PanelLayout::Wide,
+    view: panel,
+};
+
+/// The timeline goes to this much time around the peak, in a capture without steps.
+const PEAK_SURROUNDINGS_NS: u64 = 1_000_000;
+/// In a capture with steps, it goes to this part of a step, to which the timeline adds its own margins.
+const PEAK_SURROUNDINGS_PER_STEP: u64 = 8;
+
+/// What a pool counts, and whose it is where there are several, as in `Rank 1: Tensors on GPU 1`.
+pub fn pool_name(overview: &Overview, pool: &MemoryPool) -> String {
+    let mut name = match pool.allocator {
+        Allocator::PyTorch => "Tensors",
+        Allocator::Cuda => "CUDA memory",
+    }
+    .to_owned();
+    let has_other_devices = overview
+        .memory_pools
+        .iter()
+        .any(|other| other.process == pool.process && other.device != pool.device);
+    if let Some(device) = pool.device.filter(|_| has_other_devices) {
+        name = format!("{name} on GPU {device}");
+    }
+    match pool.process.and_then(|id| overview.processes.get(id as usize)) {
+        Some(process) if overview.processes.len() > 1 => format!("{}: {name}", process.name),
+        _ => name,
+    }
+}
+
+/// `heading` says what the owners are.
+fn owners_table(store: Store, heading: &'static str, owners: Vec<MemoryOwner>, peak_bytes: u64) -> AnyView {
+    let row = |owner: MemoryOwner| {
+        let name = owner.name.unwrap_or_else(|| format!("No {}", heading.to_lowercase()));
+        let name = match owner.term {
+            Some(term) => term_button(store, term, name),
+            None => name.into_any(),
+        };
+        let of_peak = share(Some(owner.bytes), Some(peak_bytes));
+        view! {
+            <tr>
+                <td>{name}</td>
+                <td class="number" title=format!("{} bytes", count(owner.bytes))>{byte_size(owner.bytes)}</td>
+                <td class="number metered">{meter(of_peak, Some(0))}<span>{percent(of_peak)}</span></td>
+                <td class="number">{count(owner.resources)}</td>
+            </tr>
+        }
+    };
+    view! {
+        <table class="plain" aria-label=format!("{heading}s")>
+            <thead>
+                <tr>
+                    <th>{heading}</th>
+                    <th class="number">"Size"</th>
+                    <th class="number">"Of the peak"</th>
+                    <th class="number">"Allocations"</th>
+                </tr>
+            </thead>
+            <tbody>{owners.into_iter().map(row).collect_view()}</tbody>
+        </table>
+    }
+    .into_any()
+}
+
+fn content(store: Store, peak: MemoryPeak) -> AnyView {
+    let Some(pool) = peak.pool else {
+        return lone_remark("The memory of the selected processes was not recorded.".to_owned());
+    };
+    let overview = store.overview.read_value();
+    let when = peak.frame.map(|frame| format!(", in {} {frame}", store.words.frame)).unwrap_or_default();
+    let summary =
+        format!("{}: {} at the peak{when}", pool_name(&overview, &pool), byte_size(pool.peak_bytes));
+    let around_ns =
+        overview.median_frame_ns.map_or(PEAK_SURROUNDINGS_NS, |ns| ns / PEAK_SURROUNDINGS_PER_STEP);
+    let show = move || store.show_on_timeline(pool.peak_ns..pool.peak_ns + around_ns);
+    let unlisted = (pool.unlisted_bytes > 0).then(|| {
+        remark(format!(
+            "{} was allocated before the capture began, and has no owner.",
+            byte_size(pool.unlisted_bytes)
+        ))
+    });
+    view! {
+        <div class="heading">
+            <p class="conclusion" title=format!("{} bytes", count(pool.peak_bytes))>{summary}</p>
+            {button("Show the peak", show)}{unlisted}
+        </div>
+        <div class="owners">
+            {owners_table(store, "Caller", peak.by_caller, pool.peak_bytes)}
+            {overview.has_modules.then(|| owners_table(store, "Module", peak.by_module, pool.peak_bytes))}
+        </div>
+    }
+    .into_any()
+}
+
+fn panel(store: Store) -> AnyView {
+    let reply =
+        Remote::<MemoryPeak>::new(move || Some(store.api(&format!("memory?{}", store.selection_query()))));
+    reply_sheet("Memory", reply, move |peak| content(store, peak))
+}
