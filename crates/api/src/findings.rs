@@ -146,7 +146,7 @@ impl FindingKind {
                 "The next batch is not ready in time. Give the DataLoader workers (num_workers, with persistent_workers=True), or make each sample cheaper to load."
             }
             Self::IdleSynchronisation => {
-                "The CPU waits for the GPU here, and the GPU then waits for the next launches. Take .item(), .cpu(), printed tensors and synchronize() out of the loop: keep values on the GPU, and read them every few hundred steps."
+                "The CPU waits for the GPU here, and the GPU then waits for the next launches. Take .item(), .cpu(), printed tensors, synchronize() and block_until_ready() out of the loop: keep values on the GPU, and read them every few hundred steps."
             }
             Self::IdleLaunches => {
                 "The kernels end sooner than the CPU can launch the next. Replay the step as a CUDA graph, fuse it with torch.compile(mode=\"reduce-overhead\"), or use larger batches."
@@ -237,6 +237,8 @@ pub struct Findings {
     pub unjudged_percent: Option<f64>,
     /// Whether the capture has any counters or stalls.
     pub is_sampled: bool,
+    /// Whether the work is kernels and no graphics.
+    pub is_compute: bool,
     /// The frames that the findings on kernels are of, if the scope has too many to look at all.
     pub examined_frames: Option<Range<u32>>,
 }
@@ -252,10 +254,15 @@ impl Findings {
 
     /// A sentence on the shaders that the rules could not judge.
     pub fn caveat(&self) -> Option<String> {
-        if !self.is_sampled {
+        if !self.is_sampled && self.is_compute {
+            return Some(
+                "To find what limits each kernel, record with --counters or --stalls on an NVIDIA GPU."
+                    .to_owned(),
+            );
+        } else if !self.is_sampled {
             return Some("To find what limits each shader, record with --experiment, or on an NVIDIA GPU with --counters or --stalls.".to_owned());
         }
-        let shaders = counted(self.unjudged_shaders, "shader");
+        let shaders = counted(self.unjudged_shaders, if self.is_compute { "kernel" } else { "shader" });
         let share = percent(self.unjudged_percent);
         (self.unjudged_shaders > 0).then(|| format!("Not judged, for lack of samples: {shaders}, with {share} of the time. More frames give more, and so does recording with a shorter --counter-interval, such as 50."))
     }
