@@ -3,8 +3,10 @@
 import importlib.util
 import json
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from device import CUDA_SOURCES, need_from_doctor
 from harness import check, line_of, need, notices, record, report, run
@@ -35,6 +37,25 @@ def python(*args):
 
 def results(output):
     return json.loads(output.splitlines()[-1])
+
+
+def run_in_turn(**programs):
+    """Runs each script alone on the GPU, and records it under its name unless its flags are `None`."""
+    for ready in Path().glob("ready-*"):
+        ready.unlink()
+
+    def start(name):
+        flags, *args = programs[name]
+        command = python(CUDA_SOURCES / "in_turn.py", len(programs), *args)
+        return results(run(*command) if flags is None else record(f"{name}.ergs", flags, *command))
+
+    with ThreadPoolExecutor(len(programs)) as pool:
+        return dict(zip(programs, pool.map(start, programs), strict=True))
+
+
+def step_ms(runs, name):
+    """The machine's other work only ever slows a run, so the fastest one of a kind counts."""
+    return min(result["step_ms"] for other, result in runs.items() if other.startswith(name))
 
 
 def steady_ergs(capture):
@@ -91,12 +112,18 @@ def test_steps_are_counted_exactly():
 
 def test_gpt2_is_explained_at_little_cost():
     need_packages("torch", "transformers")
-    bare = results(run(*python(GPT2)))
-    recorded = results(record("gpt2.ergs", "--strict", *python(GPT2)))
-    profiled = results(run(*python(GPT2, "--profile")))
-    padded = results(record("padded.ergs", "--strict", *python(GPT2, "--vocabulary", 50304)))
-    times = ", ".join(f"{side['step_ms']:.2f}" for side in (bare, recorded, profiled, padded))
-    check(recorded["step_ms"] <= 1.05 * bare["step_ms"], f"ms a step bare, recorded, torch.profiler, padded: {times}")
+    runs = run_in_turn(
+        bare=[None, GPT2],
+        bare_again=[None, GPT2],
+        gpt2=["--strict", GPT2],
+        gpt2_again=["--strict", GPT2],
+        no_callers=["--no-callers", GPT2],
+        profiled=[None, GPT2, "--profile", "--steps", 10],
+        padded=["--strict", GPT2, "--vocabulary", 50304],
+    )
+    bare, recorded, profiled = runs["bare"], runs["gpt2"], runs["profiled"]
+    times = {name: round(result["step_ms"], 2) for name, result in runs.items()}
+    check(step_ms(runs, "gpt2") <= 1.05 * step_ms(runs, "bare"), f"ms a step: {times}")
     check(abs(recorded["loss"] / bare["loss"] - 1) < 1e-4, f"loss {recorded['loss']}, bare {bare['loss']}")
 
     summary = report("gpt2.ergs", "summary")
@@ -106,10 +133,13 @@ def test_gpt2_is_explained_at_little_cost():
     explained = percent_of_time(steady_ergs("gpt2.ergs"), lambda erg: erg["operator"] and has_line(erg))
     check(explained >= 99, f"{explained:.2f}% of the GPU time has an operator and a line")
 
-    ours = {row["operator"]: row["gpu_time_ns"] for row in report("gpt2.ergs", "ergs --frames 0..30 --group-by operator")}
+    ours = Counter()
+    # The operators of the late steps are predicted. torch.profiler starts after the model has been uploaded.
+    for erg in report("gpt2.ergs", "ergs --frames 0..1") + report("gpt2.ergs", "ergs --frames 21..30"):
+        ours[erg["operator"]] += erg["gpu_time_ns"] * (erg["caller"]["line"] != line_of(GPT2, "upload"))
     theirs = profiled["operator_ns"]
     costly = [name for name, time_ns in theirs.items() if time_ns > sum(theirs.values()) / 100]
-    errors = {name: round(100 * (ours.get(name, 0) / theirs[name] - 1), 1) for name in costly}
+    errors = {name: round(100 * (ours[name] / theirs[name] - 1), 1) for name in costly}
     check(all(abs(error) <= 3 for error in errors.values()), f"percent off torch.profiler: {errors}")
 
     check_first_finding("gpt2.ergs", "misaligned_matrix", GPT2, "forward")
@@ -118,13 +148,21 @@ def test_gpt2_is_explained_at_little_cost():
 
 def test_decoding_is_slowed_half_as_much_as_by_torch_profiler():
     need_packages("torch", "transformers")
-    prompts = 12
-    bare = results(run(*python(DECODE, prompts)))
-    recorded = results(record("decode.ergs", "--strict", *python(DECODE, prompts)))
-    profiled = results(run(*python(DECODE, 3, "--profile")))
-    ours, theirs = (100 * (side["step_ms"] / bare["step_ms"] - 1) for side in (recorded, profiled))
-    check(ours <= theirs / 2, f"a token takes {bare['step_ms']:.2f} ms; +{ours:.0f}%, torch.profiler +{theirs:.0f}%")
-    check(recorded["text"] == bare["text"], "the text is the same")
+    prompts = 6
+    runs = run_in_turn(
+        bare=[None, DECODE, prompts],
+        bare_again=[None, DECODE, prompts],
+        decode=["--strict", DECODE, prompts],
+        decode_again=["--strict", DECODE, prompts],
+        no_callers=["--no-callers", DECODE, prompts],
+        profiled=[None, DECODE, 3, "--profile"],
+    )
+    ours, theirs = (100 * (step_ms(runs, name) / step_ms(runs, "bare") - 1) for name in ("decode", "profiled"))
+    times = {name: round(result["step_ms"], 2) for name, result in runs.items()}
+    check(ours <= theirs / 2, f"ms a token: {times}; +{ours:.0f}%, torch.profiler +{theirs:.0f}%")
+    check(runs["decode"]["text"] == runs["bare"]["text"], "the text is the same")
+    explained = percent_of_time(steady_ergs("decode.ergs"), lambda erg: erg["operator"] and has_line(erg))
+    check(explained >= 99, f"{explained:.2f}% of the GPU time has an operator and a line")
     frames = report("decode.ergs", "summary")["frames"]
     check(frames == prompts * TOKENS_PER_PROMPT, f"{frames} steps of {prompts * TOKENS_PER_PROMPT}")
     check_first_finding("decode.ergs", "idle_launches", DECODE, "generate")

@@ -109,13 +109,17 @@ def test_pytorchs_products_have_their_module_line_and_shapes_forward_and_backwar
         command = ["env", "LD_PRELOAD=./liblauncher.so", python(version), script]
         assert_equal(record(CAPTURE, "--strict", *command), run(*command), "the losses")
         # A step has two batches of four layers, each with one product forward and two backward.
-        assert_equal([frame["ergs"] for frame in report(CAPTURE, "frames")], [24] * 5)
-        ergs = report(CAPTURE, "ergs --frames 2..3")[:12]
+        assert_equal([frame["ergs"] for frame in report(CAPTURE, "frames")], [24] * 60)
+        ergs = report(CAPTURE, "ergs --frames 0..59")
         found = [(erg["module"], erg["caller"]["line"], erg["operator"]) for erg in ergs]
         blocks = [(f"blocks.{block}.0", line_of(script, "block")) for block in range(3)]
         head = ("head", line_of(script, "head"))
         forward = [(*block, "aten::addmm") for block in blocks] + [(*head, "aten::mm")]
         backward = [(*layer, "aten::mm") for layer in [head, *reversed(blocks)] for _ in range(2)]
-        assert_equal(found, forward + backward, version)
-        assert_equal(ergs[3]["shapes"], "float32[64, 48], float32[48, 57]")
+        assert_equal(found, (forward + backward) * 2 * 59, version)
+        assert_equal({erg["shapes"] for erg in ergs[3::12]}, {"float32[64, 48], float32[48, 57]"})
+        # The one launch that shows the change has only its line.
+        last_step = report(CAPTURE, "ergs --frames 59..60")
+        assert_equal([erg["operator"] for erg in last_step].count(None), 1)
+        assert all(erg["caller"] and "64" not in (erg["shapes"] or "") for erg in last_step), last_step
         assert not any(row["file"] and row["file"].startswith("/") for row in report(CAPTURE, "callers"))

@@ -57,6 +57,7 @@ pub enum Activity {
         domain: Option<String>,
         name: String,
         at_ns: u64,
+        caller: Option<CallerId>,
     },
     RangeEnd {
         id: u32,

@@ -8,7 +8,8 @@ import ctypes
 import torch
 from torch import nn
 
-STEPS = 5
+# The probe predicts the operators of most of these steps, and has to notice that the last has smaller batches.
+STEPS = 60
 BATCHES_PER_STEP = 2
 
 
@@ -30,9 +31,10 @@ torch.manual_seed(0)
 torch.set_num_threads(1)
 model = Model()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-for _ in range(STEPS):
+for step in range(STEPS):
+    rows = 32 if step == STEPS - 1 else 64
     for _ in range(BATCHES_PER_STEP):
-        loss = model(torch.randn(64, 48, requires_grad=True)).square().mean()
+        loss = model(torch.randn(rows, 48, requires_grad=True)).square().mean()
         loss.backward()
     optimizer.step()
     optimizer.zero_grad()

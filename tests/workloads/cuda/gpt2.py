@@ -22,7 +22,7 @@ parser.add_argument("--profile", action="store_true", help="run under torch.prof
 args = parser.parse_args()
 
 torch.manual_seed(0)
-model = GPT2LMHeadModel(GPT2Config(n_layer=4, vocab_size=args.vocabulary)).cuda()
+model = GPT2LMHeadModel(GPT2Config(n_layer=4, vocab_size=args.vocabulary)).cuda()  # upload
 if "RANK" in os.environ:
     torch.distributed.init_process_group("gloo")
     model = torch.nn.parallel.DistributedDataParallel(model)

@@ -23,7 +23,7 @@
 #define DRIVER CUPTI_ACTIVITY_KIND_DRIVER
 #define FUNCTIONS CUPTI_DRIVER_TRACE_CBID_SIZE
 #define MAX_BUFFERS 4096
-#define MAX_CALLS 10000
+#define MAX_CALLS 1000000
 
 static const char *names[FUNCTIONS] = {
     [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
@@ -211,9 +211,12 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) { return CUPTI_SUCCESS; }
 
+static cuLaunchKernel_params launch_arguments;
+
 static void call_back(CUpti_CallbackId id, CUpti_ApiCallbackSite site) {
     CUresult result = CUDA_SUCCESS;
     CUpti_CallbackData data = {.callbackSite = site, .functionReturnValue = &result, .correlationId = calls};
+    data.functionParams = &launch_arguments;
     if (client.callback && client.callbacks[id]) {
         client.callback(client.pointer, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     }
@@ -231,6 +234,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **args, void **extra) {
     const char *name = (const char *)function;
     CUpti_ActivityKernel10 record = {.kind = KERNEL, .name = name, .correlationId = ++calls, .reserved0 = &client};
+    launch_arguments = (cuLaunchKernel_params){.f = function, .gridDimX = grid_x};
     call_back(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_API_ENTER);
     refuse_overlap();
     launch_times[calls] = now();

@@ -63,7 +63,9 @@ unsafe extern "C-unwind" fn on_pytorch_report(
 }
 
 fn report(allocator: Allocator, device: u32, address: u64, allocated_bytes: Option<u64>, total_bytes: u64) {
-    let caller = allocated_bytes.and_then(|_| callers::current());
+    // PyTorch allocates in every step, and the driver only until PyTorch's cache is large enough.
+    let action = (allocator == Allocator::PyTorch).then(callers::Action::default);
+    let caller = allocated_bytes.and_then(|_| callers::current(action));
     let at_ns = now_ns();
     pending::push(Activity::Memory(MemoryUse {
         allocator,

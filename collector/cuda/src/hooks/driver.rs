@@ -14,6 +14,7 @@ use ergscope_protocol::cuda::Activity;
 use crate::features::callers::{self, graphs, sampler};
 use crate::features::memory::{self, DriverEffect};
 use crate::features::{sharing, stalls};
+use crate::hooks::arguments::{self, LaunchArguments};
 use crate::hooks::exit;
 use crate::state::{launch_lock, launches, pending, subscription};
 use crate::timing::{activity, flusher};
@@ -31,6 +32,8 @@ struct FunctionRole {
     launches: Option<LaunchKind>,
     /// Whether the program knows that some work has run once the function has succeeded.
     waits: bool,
+    /// How a function that launches a kernel takes that kernel and its grid, if the probe knows.
+    arguments: Option<LaunchArguments>,
     memory: Option<DriverEffect>,
     /// Whether its calls become spans, which then need their callers.
     is_traced: bool,
@@ -59,6 +62,7 @@ impl FunctionRole {
         Self {
             launches,
             waits: waits || is_blocking_copy,
+            arguments: LaunchArguments::of_function(name),
             memory: DriverEffect::of_function(name),
             is_traced: activity::is_wanted(name),
             sets_profiling: starts_with(&["cuProfilerStart", "cuProfilerStop"])
@@ -106,7 +110,11 @@ unsafe fn on_call(function: u32, call: &CallSite) {
     if call.site != CALL_EXIT {
         if role.is_traced {
             sampler::before_call();
-            callers::note_call(call.correlation);
+            let is_in_every_step = role.launches.is_some() || role.waits;
+            // SAFETY: the arguments are those of this function.
+            let action = is_in_every_step
+                .then(|| unsafe { arguments::action(function, role.arguments, call.arguments) });
+            callers::note_call(call.correlation, action);
         }
         if let Some(is_on) = role.sets_profiling {
             pending::push(Activity::Profiling { is_on, at_ns: now_ns() });

@@ -149,7 +149,14 @@ impl Decoder {
             let domain = unsafe { string(record.domain) };
             // SAFETY: the string is CUPTI's.
             let name = unsafe { string(record.name) }.unwrap_or_default();
-            Some(Activity::RangeBegin { id, thread: self.thread(record.thread), domain, name, at_ns })
+            Some(Activity::RangeBegin {
+                id,
+                thread: self.thread(record.thread),
+                domain,
+                name,
+                at_ns,
+                caller: None,
+            })
         } else {
             (record.flags & sys::MARKER_END != 0).then_some(Activity::RangeEnd { id, at_ns })
         }

@@ -48,6 +48,7 @@ fn range(id: u32, name: &str, times_ns: Range<u64>) -> Vec<Activity> {
             domain: None,
             name: name.into(),
             at_ns: times_ns.start,
+            caller: None,
         },
         Activity::RangeEnd { id, at_ns: times_ns.end },
     ]

@@ -3,7 +3,8 @@
 //!
 //! `stack` joins what `python`, `pytorch`, `xla` and `native` know of the calling thread into a node of the `tree`. The
 //! node waits in a table until CUPTI's record of the call is decoded. `graphs` does the same for the nodes of CUDA
-//! graphs, and the `sampler` looks at the stack while nothing is launched.
+//! graphs, and the `sampler` looks at the stack while nothing is launched. Once steps repeat, `replay` predicts
+//! their operators.
 
 pub mod graphs;
 mod job;
@@ -11,6 +12,7 @@ mod native;
 mod python;
 mod pytorch;
 mod recent;
+mod replay;
 pub mod sampler;
 mod stack;
 mod tree;
@@ -28,6 +30,7 @@ use ergscope_protocol::callers::CallerId;
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use recent::RecentCallers;
+pub use replay::Action;
 pub use tree::take_new_nodes;
 
 /// Whether callers are being found. A failure switches them off, and the rest of the recording goes on.
@@ -69,14 +72,17 @@ pub fn isolated<T>(work: impl FnOnce() -> T) -> Option<T> {
     outcome.ok()
 }
 
-/// Returns the calling thread's stack, without the shapes of the innermost operator.
-pub fn current() -> Option<CallerId> {
-    isolated(|| stack::current(false)).flatten()
+/// Returns the caller of what the calling thread is doing, without shapes. `action` describes a call that comes in
+/// every step.
+pub fn current(action: Option<Action>) -> Option<CallerId> {
+    isolated(|| action.map_or_else(stack::current, stack::current_at).without_shapes).flatten()
 }
 
-/// Notes the calling thread's stack as the caller of a call to the driver.
-pub fn note_call(correlation: u32) {
-    if let Some(caller) = isolated(|| stack::current(true)).flatten() {
+/// Notes the caller of a call to the driver.
+pub fn note_call(correlation: u32, action: Option<Action>) {
+    if let Some(caller) =
+        isolated(|| action.map_or_else(stack::current, stack::current_at).with_shapes).flatten()
+    {
         OF_CALLS.insert(correlation.into(), caller);
     }
 }

@@ -51,8 +51,6 @@ pub(super) fn start() {
     if let Ok(memory) = MemoryReader::open()
         && python::is_supported()
     {
-        follow_calling_thread();
-        after_call();
         let _ = ergscope_platform::spawn_without_signals("ergscope-stacks", move || {
             let mut sampler = Sampler { memory, walker: Walker::default(), open: None, sampled_until_ns: 0 };
             let mut next_import_check_ns = 0;

@@ -10,7 +10,8 @@ use ergscope_protocol::callers::{CallerId, Level};
 
 use super::native::NativeStacks;
 use super::python::{self, FrameAddress, Walker};
-use super::pytorch::tensors;
+use super::pytorch::{self, tensors};
+use super::replay::{Action, Found, ThreadReplay};
 use super::tree::{self, LevelKey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,6 +41,9 @@ pub struct Stack {
     shapes: Vec<i64>,
     walker: Walker,
     native: NativeStacks,
+    replay: ThreadReplay,
+    /// The position of a backward operator whose forward one ran while nothing listened.
+    orphan: Option<usize>,
 }
 
 thread_local! {
@@ -51,10 +55,31 @@ pub fn with<T>(work: impl FnOnce(&mut Stack) -> T) -> Option<T> {
     STACK.try_with(|stack| stack.try_borrow_mut().ok().map(|mut stack| work(&mut stack))).ok().flatten()
 }
 
-/// Returns the node of the calling thread's whole stack.
-pub fn current(wants_shapes: bool) -> Option<CallerId> {
+/// Returns the calling thread's stack, as far as the scopes that are open show it.
+pub fn current() -> Found {
     let frame = python::innermost_frame();
-    with(|stack| stack.node_at(frame, wants_shapes)).flatten()
+    with(|stack| stack.found_at(frame)).unwrap_or_default()
+}
+
+/// Returns the calling thread's stack at a call that comes in every step, and so may be predicted.
+pub fn current_at(action: Action) -> Found {
+    if !pytorch::is_installed() {
+        return current();
+    }
+    let frame = python::innermost_frame();
+    let find = |stack: &mut Stack| {
+        let mut replay = std::mem::take(&mut stack.replay);
+        let found = replay.find(frame, action, || (stack.found_at(frame), stack.orphan.is_none()));
+        stack.replay = replay;
+        found
+    };
+    with(find).unwrap_or_default()
+}
+
+/// Returns only the Python frames of the calling thread.
+pub fn python_frames() -> Option<CallerId> {
+    let frame = python::innermost_frame();
+    with(|stack| stack.replay.python_stack(frame)).flatten()
 }
 
 impl Stack {
@@ -91,6 +116,7 @@ impl Stack {
         self.names.truncate(self.scopes[position].name.start);
         self.shapes.truncate(self.scopes[position].shapes.start);
         self.scopes.truncate(position);
+        self.orphan.take_if(|orphan| *orphan >= position);
     }
 
     fn scope_below(&self, parent: Option<CallerId>, scope: &Scope) -> Option<CallerId> {
@@ -118,29 +144,33 @@ impl Stack {
 
     /// Makes the innermost scope continue the stack `parent`, whatever has led to it on this thread. The scope around
     /// it stands for it from now on, if that one's name starts with `wrapper`.
-    pub fn attach_innermost(&mut self, parent: CallerId, wrapper: &[u8]) {
-        let Some(scope) = self.scopes.last() else { return };
-        let node = self.scope_below(Some(parent), scope);
-        let mut inside_out = self.scopes.iter_mut().rev();
-        let innermost = inside_out.next();
-        let around = inside_out.next().filter(|scope| self.names[scope.name.clone()].starts_with(wrapper));
-        for scope in innermost.into_iter().chain(around) {
+    pub fn attach_innermost(&mut self, parent: Option<CallerId>, wrapper: &[u8]) {
+        let Some(innermost) = self.scopes.len().checked_sub(1) else { return };
+        let is_wrapper =
+            |&position: &usize| self.names[self.scopes[position].name.clone()].starts_with(wrapper);
+        let first = innermost.checked_sub(1).filter(is_wrapper).unwrap_or(innermost);
+        if parent.is_none() {
+            self.orphan.get_or_insert(first);
+            return;
+        }
+        let node = self.scope_below(parent, &self.scopes[innermost]);
+        for scope in &mut self.scopes[first..] {
             scope.node = node;
         }
     }
 
-    fn node_at(&mut self, frame: FrameAddress, wants_shapes: bool) -> Option<CallerId> {
-        if self.scopes.is_empty() && frame == FrameAddress::NONE {
-            return self.native.current();
-        }
-        let node = self.innermost_node();
-        if self.is_in_python(frame) {
-            return self.walker.extend(node, frame, self.innermost_frame());
-        }
-        let shapes = self.scopes.last().map_or(&[][..], |scope| &self.shapes[scope.shapes.clone()]);
-        if !wants_shapes || shapes.is_empty() {
-            return node;
-        }
-        tree::shapes(node, LevelKey::of(shapes), || tensors::describe(shapes).to_string())
+    fn found_at(&mut self, frame: FrameAddress) -> Found {
+        let without_shapes = if self.scopes.is_empty() && frame == FrameAddress::NONE {
+            self.native.current()
+        } else {
+            let node = self.innermost_node();
+            self.walker.extend(node, frame, self.innermost_frame())
+        };
+        let scope = self.scopes.last().filter(|scope| scope.frame == frame && !scope.shapes.is_empty());
+        let with_shapes = scope.map_or(without_shapes, |scope| {
+            let shapes = &self.shapes[scope.shapes.clone()];
+            tree::shapes(without_shapes, LevelKey::of(shapes), || tensors::describe(shapes).to_string())
+        });
+        Found { without_shapes, with_shapes }
     }
 }

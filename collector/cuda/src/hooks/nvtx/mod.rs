@@ -16,6 +16,7 @@ use ergscope_cupti::string;
 use ergscope_cupti::sys::nvtx::*;
 use ergscope_platform::now_ns;
 use ergscope_probe::{arming, guard, send};
+use ergscope_protocol::callers::CallerId;
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use libc::wchar_t;
@@ -95,8 +96,8 @@ fn range_id_of_object(address: usize) -> u32 {
 }
 
 /// Begins a range of a framework, which counts like one of NVTX. The object stands for it until it ends.
-pub fn begin_range_of_object(address: usize, name: String) {
-    begin_range(range_id_of_object(address), None, name);
+pub fn begin_range_of_object(address: usize, name: String, caller: Option<CallerId>) {
+    begin_range(range_id_of_object(address), None, name, caller);
 }
 
 pub fn end_range_of_object(address: usize) {
@@ -149,13 +150,14 @@ fn new_range_id() -> u32 {
     FIRST_RANGE_ID | NEXT_ID.fetch_add(1, Relaxed)
 }
 
-fn begin_range(id: u32, domain: Handle, name: String) {
+fn begin_range(id: u32, domain: Handle, name: String, caller: Option<CallerId>) {
     report(Activity::RangeBegin {
         id,
         thread: current_thread(),
         domain: domain.cloned(),
         name,
         at_ns: now_ns(),
+        caller,
     });
 }
 
@@ -166,7 +168,7 @@ fn is_xla(domain: Handle) -> bool {
 unsafe extern "C" fn start_in<T: Text>(domain: Handle, name: *const T) -> u64 {
     let id = new_range_id();
     // SAFETY: the program passes a valid name.
-    begin_range(id, domain, unsafe { T::read(name) });
+    begin_range(id, domain, unsafe { T::read(name) }, None);
     id.into()
 }
 
@@ -186,7 +188,7 @@ unsafe extern "C" fn push_in<T: Text>(domain: Handle, name: *const T) -> c_int {
     if is_xla(domain) {
         xla::on_push(id, &name);
     }
-    begin_range(id, domain, name);
+    begin_range(id, domain, name, None);
     PUSHED.with(|pushed| {
         let mut pushed = pushed.borrow_mut();
         pushed.push(PushedRange { domain, id });

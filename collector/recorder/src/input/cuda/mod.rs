@@ -172,10 +172,14 @@ impl CudaDecoder {
             }
             Activity::WantsHardware => self.objects.new_definitions.push(Definition::SamplerPreempted),
 
-            Activity::RangeBegin { id, thread, domain, name, at_ns } => {
+            Activity::RangeBegin { id, thread, domain, name, at_ns, caller } => {
                 let name = RangeName::new(domain, &name);
                 self.ranges.preview(&name);
-                self.order.add_host_event(connection, at_ns, Pending::RangeBegin { id, thread, name });
+                self.order.add_host_event(
+                    connection,
+                    at_ns,
+                    Pending::RangeBegin { id, thread, name, caller },
+                );
             }
             Activity::RangeEnd { id, at_ns } => {
                 self.order.add_host_event(connection, at_ns, Pending::RangeEnd { id })
@@ -255,9 +259,10 @@ impl CudaDecoder {
     fn decode(&mut self, connection: ConnectionId, at_ns: u64, event: Pending) -> [Option<CudaEvent>; 2] {
         let only = |work: Work| [Some(CudaEvent::Work(work)), None];
         match event {
-            Pending::RangeBegin { id, thread, name } => {
+            Pending::RangeBegin { id, thread, name, caller } => {
                 let thread = self.objects.thread(connection, thread);
-                let is_frame = self.ranges.begin(thread, id, &name, at_ns);
+                let is_frame =
+                    self.ranges.begin(thread, id, &name, at_ns, self.callers.get(connection, caller));
                 [is_frame.then_some(CudaEvent::FrameRangeBegin), None]
             }
             Pending::RangeEnd { id } => {

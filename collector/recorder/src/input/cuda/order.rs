@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use ergscope_capture::nvtx::RangeName;
+use ergscope_protocol::callers::CallerId;
 use ergscope_protocol::cuda::{Call, MemoryUse, StackSample, Stall, Work};
 
 use crate::items::ConnectionId;
@@ -33,7 +34,7 @@ impl PendingLaunch {
 }
 
 pub enum Pending {
-    RangeBegin { id: u32, thread: u32, name: RangeName },
+    RangeBegin { id: u32, thread: u32, name: RangeName, caller: Option<CallerId> },
     RangeEnd { id: u32 },
     Launch { launch: PendingLaunch, is_late: bool },
     StackSample(StackSample),

@@ -1,13 +1,14 @@
 //! Follows the NVTX ranges that are open on each thread. [`FrameChooser`] says which of them are frames.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use ergscope_capture::builder::CpuRange;
 use ergscope_capture::nvtx::{FrameChooser, RangeName, is_autograd_thread};
 use ergscope_model::SpanKind;
 use ergscope_protocol::record::MAX_OPEN_LABELS;
 
-use crate::items::{ConnectionId, CpuSpan, ObjectKey};
+use crate::items::{Caller, ConnectionId, CpuSpan, ObjectKey};
 
 #[derive(Default)]
 struct Thread {
@@ -24,6 +25,7 @@ struct OpenRange {
     start_ns: u64,
     serial: u64,
     is_frame: bool,
+    caller: Option<Arc<Caller>>,
 }
 
 pub struct EndedRange {
@@ -77,7 +79,14 @@ impl OpenRanges {
     }
 
     /// Returns whether the range is a frame.
-    pub fn begin(&mut self, thread: ObjectKey, id: u32, name: &RangeName, start_ns: u64) -> bool {
+    pub fn begin(
+        &mut self,
+        thread: ObjectKey,
+        id: u32,
+        name: &RangeName,
+        start_ns: u64,
+        caller: Option<Arc<Caller>>,
+    ) -> bool {
         let role = self.chooser.classify(thread.connection, name);
         let is_frame = role.is_frame && !self.is_in_frame;
         self.is_in_frame |= is_frame;
@@ -89,14 +98,15 @@ impl OpenRanges {
             open.remove(0);
         }
         open.push(CpuRange { serial, pass_name: role.pass_name.into() });
-        let range = OpenRange { thread, name: name.full_name(), start_ns, serial, is_frame };
+        let range = OpenRange { thread, name: name.full_name(), start_ns, serial, is_frame, caller };
         self.by_id.insert((thread.connection, id), range);
         is_frame
     }
 
     /// Returns `None` for a range that is not open.
     pub fn end(&mut self, connection: ConnectionId, id: u32, end_ns: u64) -> Option<EndedRange> {
-        let OpenRange { thread, name, start_ns, serial, is_frame } = self.by_id.remove(&(connection, id))?;
+        let OpenRange { thread, name, start_ns, serial, is_frame, caller } =
+            self.by_id.remove(&(connection, id))?;
         self.threads.entry(thread).or_default().open.retain(|range| range.serial != serial);
         self.is_in_frame &= !is_frame;
         let span = CpuSpan {
@@ -106,7 +116,7 @@ impl OpenRanges {
             start_ns,
             end_ns,
             submit: None,
-            caller: None,
+            caller,
         };
         Some(EndedRange { span, is_frame })
     }

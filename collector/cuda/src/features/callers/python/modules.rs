@@ -14,17 +14,26 @@ use super::layout::{OBJECT_TYPE, TYPE_NAME, WEAK_REFERENCE_TARGET};
 use super::memory::{Memory, OwnFrames};
 use super::walker::modules_from;
 use super::{FrameAddress, function, interpreter};
+use crate::features::callers::tree::LevelKey;
 
 /// The address of a Python object.
 type Object = usize;
 
 /// Stands for the text of a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct PathId(u32);
+pub struct PathId {
+    index: u32,
+    pub key: LevelKey,
+}
+
+/// A module's node depends on its name alone, whether that is its path or its class.
+pub fn key_of_name(name: &str) -> LevelKey {
+    LevelKey::of(("module", name))
+}
 
 impl PathId {
     pub fn text(self) -> String {
-        NAMES.read().paths[self.0 as usize].clone()
+        NAMES.read().paths[self.index as usize].clone()
     }
 }
 
@@ -157,7 +166,7 @@ impl Api {
             return;
         }
         let mut names = NAMES.write();
-        let unused_id = PathId(names.paths.len() as u32);
+        let unused_id = PathId { index: names.paths.len() as u32, key: key_of_name(&text) };
         let path = *names.path_ids.entry(text.clone()).or_insert(unused_id);
         if path == unused_id {
             names.paths.push(text);

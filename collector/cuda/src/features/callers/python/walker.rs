@@ -6,7 +6,9 @@ use ergscope_platform::MemoryReader;
 use ergscope_protocol::callers::{CallerId, Level};
 use rustc_hash::FxBuildHasher;
 
-use super::layout::{BYTES_DATA, FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_LENGTH, OBJECT_TYPE, TYPE_NAME};
+use super::layout::{
+    BYTES_DATA, FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_LENGTH, OBJECT_TYPE, TYPE_NAME,
+};
 use super::memory::{Memory, OwnFrames};
 use super::modules::{self, PathId};
 use super::{FrameAddress, Interpreter, ThreadState, interpreter, lines};
@@ -76,7 +78,9 @@ fn read_frame(
 /// Stands in for a serial number before Python 3.12.
 fn hash_line_table(memory: &impl Memory, table: usize) -> Option<u64> {
     let length: usize = memory.object(table, |fields| fields.get(OBJECT_LENGTH))?;
-    memory.data(table + BYTES_DATA, length.min(HASHED_TABLE_BYTES), |start| FxBuildHasher.hash_one((length, start)))
+    memory.data(table + BYTES_DATA, length.min(HASHED_TABLE_BYTES), |start| {
+        FxBuildHasher.hash_one((length, start))
+    })
 }
 
 #[inline]
@@ -218,11 +222,12 @@ impl Walker {
                     describe_function(layout, memory, code, offset)
                 }),
                 (Frame::Module(_), Some(path)) => {
-                    tree::child(parent, LevelKey::of(path), || Some(Level::Module(path.text())))
+                    tree::child(parent, path.key, || Some(Level::Module(path.text())))
                 }
                 (Frame::Module(module), None) => {
                     let class: usize = memory.object(module, |fields| fields.get(OBJECT_TYPE))?;
-                    tree::child(parent, LevelKey::of(class), || class_name(memory, class).map(Level::Module))
+                    let name = class_name(memory, class)?;
+                    tree::child(parent, modules::key_of_name(&name), || Some(Level::Module(name)))
                 }
             };
             self.last.truncate(depth);

@@ -53,6 +53,8 @@ pub type TensorHandle = *const usize;
 pub struct Library {
     pub add_global_callback: unsafe extern "C" fn(Callback) -> u64,
     pub add_thread_callback: unsafe extern "C" fn(Callback) -> u64,
+    pub disable_callback: extern "C" fn(u64),
+    pub enable_callback: extern "C" fn(u64),
     name: unsafe extern "C" fn(Call) -> *const c_char,
     pub thread_number: extern "C" fn() -> u64,
     /// Returns a `torch::profiler::impl::ActiveProfilerType`.
@@ -84,6 +86,8 @@ impl Library {
                 add_thread_callback: *library
                     .get(b"_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE")
                     .ok()?,
+                disable_callback: *library.get(b"_ZN2at15disableCallbackEm").ok()?,
+                enable_callback: *library.get(b"_ZN2at16reenableCallbackEm").ok()?,
                 name: *library.get(b"_ZNK2at14RecordFunction4nameEv").ok()?,
                 thread_number: *library.get(b"_ZN2at14RecordFunction15currentThreadIdEv").ok()?,
                 active_profiler: *library.get(b"_ZN5torch8profiler4impl12profilerTypeEv").ok()?,

@@ -41,6 +41,7 @@ struct PyTorch {
 }
 
 static PYTORCH: OnceLock<PyTorch> = OnceLock::new();
+static OPERATOR_CALLBACKS: OnceLock<[u64; 2]> = OnceLock::new();
 /// The stack of each forward operator that autograd has recorded, by [`sequence_key`].
 static FORWARD_CALLERS: LazyLock<RecentCallers> = LazyLock::new(RecentCallers::new);
 
@@ -74,15 +75,30 @@ fn install() -> Option<()> {
     let library = Library::find()?;
     let (call, tensor) = offsets::find(&library)?;
     let library = &PYTORCH.get_or_init(|| PyTorch { library, call, tensor }).library;
-    for callback in [
-        Callback::new(Scope::Operator, on_start::<false>, on_end),
-        Callback::new(Scope::BackwardOperator, on_start::<true>, on_end),
-        Callback::new(Scope::User, on_range_start, on_range_end),
-    ] {
-        // SAFETY: the callbacks live as long as the process.
-        unsafe { (library.add_global_callback)(callback) };
+    // SAFETY: the callbacks live as long as the process.
+    let add = |scope, on_start, on_end| unsafe {
+        (library.add_global_callback)(Callback::new(scope, on_start, on_end))
+    };
+    add(Scope::User, on_range_start, on_range_end);
+    let handles = [
+        add(Scope::Operator, on_start::<false>, on_end),
+        add(Scope::BackwardOperator, on_start::<true>, on_end),
+    ];
+    OPERATOR_CALLBACKS.set(handles).ok()
+}
+
+pub fn is_installed() -> bool {
+    OPERATOR_CALLBACKS.get().is_some()
+}
+
+/// Switches the callbacks for operators on or off. An operator that has begun still reports its end.
+pub fn set_listening(is_listening: bool) {
+    let Some((pytorch, handles)) = PYTORCH.get().zip(OPERATOR_CALLBACKS.get()) else { return };
+    let switch =
+        if is_listening { pytorch.library.enable_callback } else { pytorch.library.disable_callback };
+    for &handle in handles {
+        switch(handle);
     }
-    Some(())
 }
 
 /// Each thread counts its own sequence numbers, so each gets its own stretch of the table.
@@ -135,9 +151,7 @@ impl PyTorch {
 fn join_forward(stack: &mut Stack, key: Option<u64>) {
     let forward = key.map_or(LAST_FORWARD_CALLER.get(), |key| FORWARD_CALLERS.get(key));
     LAST_FORWARD_CALLER.set(forward);
-    if let Some(forward) = forward {
-        stack.attach_innermost(forward, BACKWARD_WRAPPER);
-    }
+    stack.attach_innermost(forward, BACKWARD_WRAPPER);
 }
 
 /// Returns an empty `std::unique_ptr` to C++.
@@ -166,7 +180,7 @@ unsafe extern "C" fn on_range_start(context: *mut usize, call: Call) -> *mut usi
         let name = String::from_utf8_lossy(unsafe { library.name_of(call) });
         let is_asynchronous = ASYNCHRONOUS_RANGES.iter().any(|prefix| name.starts_with(prefix));
         let is_wanted = !is_asynchronous && (library.active_profiler)() != NVTX_PROFILER;
-        is_wanted.then(|| nvtx::begin_range_of_object(call, name.into_owned()))
+        is_wanted.then(|| nvtx::begin_range_of_object(call, name.into_owned(), stack::python_frames()))
     });
     // SAFETY: PyTorch passes the place for the result.
     unsafe { no_context(context) }

@@ -1,0 +1,89 @@
+//! Spares steps that repeat the cost of PyTorch's callbacks, which is most of what callers cost.
+//!
+//! While the callbacks are on, a table learns the operator of each call by its situation: the Python stack, the kernel,
+//! and the call before. Once that has been right for whole steps, the callbacks are switched off, and the table answers.
+//! The Python stack is still read at every call. The first call that the table does not know switches them on again.
+
+mod table;
+
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ergscope_protocol::callers::CallerId;
+use parking_lot::Mutex;
+pub use table::Found;
+use table::{Situation, Table};
+
+use super::python::{FrameAddress, Walker};
+use super::pytorch;
+
+/// What a call does. Equal calls in two steps have equal values.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Action {
+    pub identity: u64,
+    /// A hash of the kernel's grid, or zero.
+    pub grid: u64,
+}
+
+static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+/// It changes only while the table is locked.
+static IS_PREDICTING: AtomicBool = AtomicBool::new(false);
+
+fn set_predicting(is_predicting: bool) {
+    if IS_PREDICTING.swap(is_predicting, Relaxed) != is_predicting {
+        pytorch::set_listening(!is_predicting);
+    }
+}
+
+/// Switches the callbacks on, for work whose callers will be needed for good, such as the capture of a graph.
+pub fn stop_predicting() {
+    let mut table = TABLE.lock();
+    table.break_streak();
+    set_predicting(false);
+}
+
+/// What one thread remembers from call to call.
+#[derive(Default)]
+pub struct ThreadReplay {
+    walker: Walker,
+    previous: Option<CallerId>,
+    repeats: u8,
+}
+
+impl ThreadReplay {
+    pub fn python_stack(&mut self, frame: FrameAddress) -> Option<CallerId> {
+        self.walker.extend(None, frame, FrameAddress::NONE)
+    }
+
+    /// Returns the caller of a call. `observe` gives what the callbacks have shown, and whether that is all of it.
+    pub fn find(
+        &mut self,
+        frame: FrameAddress,
+        action: Action,
+        observe: impl FnOnce() -> (Found, bool),
+    ) -> Found {
+        let python = self.python_stack(frame);
+        let situation =
+            Situation { python, previous: self.previous, repeats: self.repeats, action: action.identity };
+        let observed = (!IS_PREDICTING.load(Relaxed)).then(observe);
+        let mut table = TABLE.lock();
+        let found = match observed {
+            Some((found, true)) => {
+                if table.learn(situation, action.grid, found) {
+                    set_predicting(true);
+                }
+                found
+            }
+            Some((partial, false)) => table.predict(situation, action.grid).unwrap_or(partial),
+            None => table.predict(situation, action.grid).unwrap_or_else(|| {
+                table.note_wrong_start();
+                set_predicting(false);
+                Found { without_shapes: python, with_shapes: python }
+            }),
+        };
+        self.repeats = if self.previous == found.without_shapes { self.repeats.saturating_add(1) } else { 0 };
+        self.previous = found.without_shapes;
+        found
+    }
+}
