@@ -5,7 +5,18 @@ import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as base, expect } from "@playwright/test";
-import { binaries, HEADLESS, newerLavapipe, record, report, root, start, storedFiles } from "./harness.js";
+import {
+  binaries,
+  ergscope,
+  HEADLESS,
+  newerLavapipe,
+  record,
+  report,
+  root,
+  sample,
+  start,
+  storedFiles,
+} from "./harness.js";
 import { watchErrors } from "./page.js";
 
 /** A fixture that serves one capture to all tests of a worker. `make` writes the capture to the path that it is given. */
@@ -21,6 +32,7 @@ function served(name, make) {
 }
 
 const recorded = (name, flags, workload) => served(name, (file) => record(file, flags, workload));
+const imported = (name, path) => served(name, (file) => ergscope(["import", sample(path), "-o", file]));
 
 /** Copies a capture from a real GPU to `file`. */
 export function copyFromH200(name, file) {
@@ -64,6 +76,8 @@ export const test = base.extend({
   vulkanCounters: fromH200("vulkan-counters"),
   cudaStalls: fromH200("cuda-stalls"),
   pytorchStep: fromH200("pytorch-step"),
+  gpt2: imported("gpt2", "chrome-trace/kineto-2026-h200-gpt2-stacks.json.gz"),
+  ranks: imported("ranks", "ranks"),
 
   /** Starts a server that lasts as long as the test. */
   serve: async ({ page }, use) => {

@@ -60,6 +60,13 @@ export async function start(args, variables = {}) {
   return { url: (await lines.next()).value, lines, stop };
 }
 
+/** A file or a folder among other tools' files, which are not the project's to keep. */
+export function sample(path) {
+  const folder = process.env.ERGSCOPE_SAMPLES;
+  need("ERGSCOPE_SAMPLES", folder !== undefined && existsSync(resolve(root, folder)));
+  return resolve(root, folder, path);
+}
+
 /** The variables that choose the lavapipe of Vulkan 1.4, which has ray tracing. */
 export function newerLavapipe() {
   const folder = join(root, "target/lavapipe");

@@ -114,6 +114,17 @@ test("counters and stalls", async ({ page, vulkanCounters, cudaStalls }) => {
   await checkViews(page, cudaStalls, { stalls: "panel=stalls", source: "" });
 });
 
+test("callers, idle time, memory and ranks", async ({ page, gpt2, ranks }) => {
+  const [product] = gpt2.report("ergs --frames 1 --sort gpu_time_ns --top 1");
+  await checkViews(page, gpt2, {
+    operators: "",
+    stack: `scope=f1&tree=caller&panel=details&sel=e${product.id}`,
+    idle: "scope=f1&tree=operator&panel=idle",
+    memory: "scope=all&panel=memory",
+  });
+  await checkViews(page, ranks, { ranks: "scope=all&panel=ranks" });
+});
+
 test("inside a frame", async ({ page, bands, crashed, girders }) => {
   await checkViews(page, bands, { targets: "scope=f1&panel=targets&pixel=20,5" });
   await checkViews(page, crashed, { crash: "" });

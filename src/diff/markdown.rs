@@ -104,9 +104,19 @@ pub fn render(outcome: &Outcome) -> String {
         comparison.warnings.iter().map(|warning| format!("> **Warning:** {}", escape_sentence(warning))),
     );
 
-    blocks.extend(table("Per frame", Line::totals(comparison), MAX_NOTABLE_ROWS, escape_sentence));
+    blocks.extend(table(
+        sentences::totals_heading(comparison),
+        Line::totals(comparison),
+        MAX_NOTABLE_ROWS,
+        escape_sentence,
+    ));
     blocks.extend(table("Pass", notable(&comparison.passes), MAX_NOTABLE_ROWS, escape_name));
-    blocks.extend(table("Shader (erg time)", notable(&comparison.shaders), MAX_NOTABLE_ROWS, escape_name));
+    blocks.extend(table(
+        sentences::shaders_heading(comparison),
+        notable(&comparison.shaders),
+        MAX_NOTABLE_ROWS,
+        escape_name,
+    ));
     for (heading, changes) in sentences::caller_tables(comparison) {
         blocks.extend(table(heading, notable(changes), MAX_NOTABLE_ROWS, escape_name));
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ergscope_api::Term;
 use ergscope_api::compare::{Change, Comparison, Measure, NO_PASS, Presence, Verdict};
-use ergscope_api::names::brief;
+use ergscope_api::names::{self, brief};
 use ergscope_model::units::{self, UNKNOWN, change_percent, counted};
 
 use super::budget::BudgetResult;
@@ -63,6 +63,14 @@ pub fn is_notable(change: &Change) -> bool {
         || matches!(change.verdict, Verdict::Regression | Verdict::Improvement)
 }
 
+pub fn totals_heading(comparison: &Comparison) -> &'static str {
+    if comparison.is_compute() { "Per step" } else { "Per frame" }
+}
+
+pub fn shaders_heading(comparison: &Comparison) -> &'static str {
+    if comparison.is_compute() { "Kernel (GPU time)" } else { "Shader (erg time)" }
+}
+
 /// The heading and the rows of the operators, and of the modules.
 pub fn caller_tables(comparison: &Comparison) -> [(&'static str, &[Change]); 2] {
     [
@@ -74,7 +82,7 @@ pub fn caller_tables(comparison: &Comparison) -> [(&'static str, &[Change]); 2] 
 /// A shader's name begins with its id, which shows its stage, since a draw's time counts for each of its stages.
 pub fn row_name(change: &Change) -> String {
     match change.new_term.as_ref().or(change.base_term.as_ref()) {
-        Some(Term::Shader(id)) => format!("{id} {}", brief(&change.name)),
+        Some(Term::Shader(id)) => format!("{id} {}", change.brief_name()),
         _ => change.name.clone(),
     }
 }
@@ -123,7 +131,9 @@ pub fn finding(comparison: &Comparison, escape: Escape) -> String {
     if *verdict == Verdict::Regression && gpu_time.verdict == Verdict::Improvement {
         text += &format!(" But {} Work may have moved.", describe_change(gpu_time.name.clone(), gpu_time));
     }
-    if let Some(shader) = &comparison.blamed_shader {
+    if let Some(kernel) = comparison.blamed_shader.as_ref().filter(|_| comparison.is_compute()) {
+        text += &format!(" The kernel {} explains it.", escape(&names::kernel(kernel)));
+    } else if let Some(shader) = &comparison.blamed_shader {
         let shader = shader.strip_prefix("shader ").unwrap_or(shader);
         text += &format!(" The shader {} explains it.", escape(&brief(shader)));
     }

@@ -50,9 +50,12 @@ fn time_lines(comparison: &Comparison) -> Vec<String> {
     let is_shown = |shader: &&Change| shader.base.or(shader.new).is_some() || sentences::is_notable(shader);
     let shaders = comparison.shaders.iter().filter(is_shown).map(Line::deciding);
     let sections: [(&str, Vec<TextRow>); 3] = [
-        ("Per frame", Line::totals(comparison).into_iter().map(named_row).collect()),
+        (
+            sentences::totals_heading(comparison),
+            Line::totals(comparison).into_iter().map(named_row).collect(),
+        ),
         ("Pass", pass_rows(&comparison.passes)),
-        ("Shader (erg time)", shaders.map(named_row).collect()),
+        (sentences::shaders_heading(comparison), shaders.map(named_row).collect()),
     ];
     let callers =
         sentences::caller_tables(comparison).map(|(heading, changes)| (heading, caller_rows(changes)));

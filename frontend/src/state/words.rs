@@ -34,7 +34,11 @@ const COMPUTE: Words = Words {
 
 impl Words {
     pub fn of(overview: &Overview) -> Self {
-        if overview.is_compute { COMPUTE } else { GRAPHICS }
+        Self::new(overview.is_compute)
+    }
+
+    pub fn new(is_compute: bool) -> Self {
+        if is_compute { COMPUTE } else { GRAPHICS }
     }
 }
 

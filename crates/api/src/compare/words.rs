@@ -1,10 +1,12 @@
 //! The words for a comparison's results, which the terminal, Markdown and the viewer share.
 
+use ergscope_model::Stage;
 use ergscope_model::counters::{STALL_PREFIX, title};
 use ergscope_model::units::{UNKNOWN, change_percent};
 
 use super::results::{Change, Comparison, CounterChange, Judgement, Measure, Presence, Verdict};
 use crate::counters::with_unit;
+use crate::{Term, names};
 
 impl Verdict {
     /// The verdict as the first word of a sentence or a heading.
@@ -19,6 +21,11 @@ impl Verdict {
 }
 
 impl Comparison {
+    /// Whether both sides run only kernels, so that a frame is called a step.
+    pub fn is_compute(&self) -> bool {
+        !self.shaders.is_empty() && self.shaders.iter().all(Change::is_kernel)
+    }
+
     /// What the verdict means, in a few words.
     pub fn meaning(&self) -> &'static str {
         match self.verdict {
@@ -58,6 +65,16 @@ impl Judgement {
 }
 
 impl Change {
+    pub fn is_kernel(&self) -> bool {
+        let term = self.new_term.as_ref().or(self.base_term.as_ref());
+        matches!(term, Some(Term::Shader(id)) if id.stage == Stage::Kernel)
+    }
+
+    /// The name of a shader or a kernel, shortened for a table.
+    pub fn brief_name(&self) -> String {
+        if self.is_kernel() { names::kernel(&self.name) } else { names::brief(&self.name) }
+    }
+
     /// The row's name, with the deciding measure unless that is the median.
     pub fn title(&self) -> String {
         self.decided_by.title(&self.name)

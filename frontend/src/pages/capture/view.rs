@@ -75,7 +75,7 @@ fn indexing_progress(progress_url: String) -> AnyView {
 fn viewer(overview: Overview) -> AnyView {
     set_title(&overview.name);
     let has_frames = overview.frames > 0;
-    let has_counters = !overview.counters.is_empty();
+    let has_many_tracks = !overview.counters.is_empty() || overview.processes.len() > 1;
     let is_compute = overview.is_compute;
     let store = Store::new(overview);
     provide_context(store);
@@ -83,7 +83,7 @@ fn viewer(overview: Overview) -> AnyView {
     keys::listen(store);
 
     let scene = Split::new("Width of the scene", 29.0);
-    let chart = Split::new("Height of the chart", if has_counters { 50.0 } else { 43.0 });
+    let chart = Split::new("Height of the chart", if has_many_tracks { 50.0 } else { 43.0 });
     let tables = Split::new("Width of the table", 58.0);
     let is_enlarged = store.slice(|state| state.is_enlarged);
     let layout = Memo::new(move |_| {

@@ -3,7 +3,7 @@
 #![cfg(target_arch = "wasm32")]
 
 use ergscope_api::compare::{Change, Comparison, Estimate, Measure, Presence, Verdict, pass_names};
-use ergscope_api::names::{brief, short};
+use ergscope_api::names::short;
 use ergscope_model::units::count;
 use leptos::html::Tr;
 use leptos::prelude::*;
@@ -12,17 +12,11 @@ use super::changes::{interval, signed_percent, term};
 use super::context::{ComparePage, compare_query};
 use crate::browser::remote::Remote;
 use crate::state::page_links::{CompareTab, Side};
+use crate::state::words::Words;
 use crate::widgets::format::time_cell;
 use crate::widgets::tabs::tabs;
 
 const INDENT_PX: u32 = 12;
-const TABS: &[(CompareTab, &str)] = &[
-    (CompareTab::Operators, "Operators"),
-    (CompareTab::Modules, "Modules"),
-    (CompareTab::Shaders, "Shaders"),
-    (CompareTab::Ergs, "Ergs"),
-    (CompareTab::Counters, "Counters"),
-];
 /// A longer list shows the rest when asked.
 const FIRST_ROWS: usize = 500;
 
@@ -159,9 +153,18 @@ fn shaders(compare: ComparePage) -> AnyView {
         let chosen =
             Signal::derive(move || compare.shader.read().as_ref() == Some(&*row_shader.read_value()));
         let choose = move || compare.choose_shader(&row_shader.get_value(), None);
-        row(shader, name_button(brief(&shader.name), 0), chosen, choose)
+        row(shader, name_button(shader.brief_name(), 0), chosen, choose)
     };
-    (move || table(("Shaders", "Shader"), compare.shaders.get(), view_row, "No shader runs here.")).into_any()
+    let words = Words::new(compare.comparison.read_value().is_compute());
+    (move || {
+        table(
+            (words.shaders_title, words.shader_title),
+            compare.shaders.get(),
+            view_row,
+            "No shader runs here.",
+        )
+    })
+    .into_any()
 }
 
 fn ergs(compare: ComparePage) -> AnyView {
@@ -203,12 +206,12 @@ fn callers(compare: ComparePage, names: (&'static str, &'static str), rows: Vec<
 
 /// Operators and modules have a tab only where both sides have them.
 fn filled_tabs(comparison: &Comparison) -> Vec<(CompareTab, &'static str)> {
-    let is_filled = |(tab, _): &(CompareTab, &str)| match tab {
-        CompareTab::Operators => !comparison.operators.is_empty(),
-        CompareTab::Modules => !comparison.modules.is_empty(),
-        _ => true,
-    };
-    TABS.iter().copied().filter(is_filled).collect()
+    let mut tabs = Vec::new();
+    tabs.extend((!comparison.operators.is_empty()).then_some((CompareTab::Operators, "Operators")));
+    tabs.extend((!comparison.modules.is_empty()).then_some((CompareTab::Modules, "Modules")));
+    tabs.push((CompareTab::Shaders, Words::new(comparison.is_compute()).shaders_title));
+    tabs.extend([(CompareTab::Ergs, "Ergs"), (CompareTab::Counters, "Counters")]);
+    tabs
 }
 
 /// What runs in the chosen pass.

@@ -16,6 +16,7 @@ use crate::panels::timeline::view::TimelineChart;
 use crate::state::page_links::Side;
 use crate::state::store::{ColourOf, LinkedTimeline, Store};
 use crate::state::view_state::ViewState;
+use crate::state::words::Words;
 use crate::widgets::forms::button;
 
 /// Frames that are shorter than this are shown as if they were this long.
@@ -48,7 +49,8 @@ fn timeline(compare: ComparePage, side: Side, overview: Overview, linked: Linked
     let link = format!("c/{}", overview.id);
     let name = overview.name.clone();
     let scope = ViewState::first(&overview).selection.scope;
-    let frame = overview.typical_frame.map_or("whole capture".to_owned(), |frame| format!("frame {frame}"));
+    let word = Words::of(&overview).frame;
+    let frame = overview.typical_frame.map_or("whole capture".to_owned(), |frame| format!("{word} {frame}"));
     let selection = Memo::new(move |_| Selection {
         scope: scope.clone(),
         terms: marked(compare, side).map(Terms::only).unwrap_or_default(),

@@ -8,8 +8,9 @@ use leptos::prelude::*;
 
 use super::changes::{interval, signed_percent};
 use super::context::ComparePage;
+use crate::state::words::Words;
 
-fn total(name: &'static str, change: &Change) -> AnyView {
+fn total(name: &str, change: &Change) -> AnyView {
     let times = change.deciding();
     let base = time_or_unknown(times.base_ns);
     let new = time_or_unknown(times.new_ns);
@@ -27,10 +28,10 @@ fn total(name: &'static str, change: &Change) -> AnyView {
     .into_any()
 }
 
-fn blamed(what: &'static str, name: String, choose: impl Fn() + 'static) -> AnyView {
+fn blamed(what: &str, name: String, choose: impl Fn() + 'static) -> AnyView {
     view! {
         <div class="total blamed">
-            <span class="muted">{what}</span>
+            <span class="muted">{format!("{what} to blame")}</span>
             <button class="clip link" title=name.clone() on:click=move |_| choose()>{name.clone()}</button>
         </div>
     }
@@ -44,21 +45,20 @@ pub fn view(compare: ComparePage) -> AnyView {
     } else {
         comparison.verdict.title()
     };
+    let words = Words::new(comparison.is_compute());
     let meaning = comparison.meaning();
     let pass = comparison
         .blamed_pass
-        .map(|path| blamed("Pass to blame", path.clone(), move || compare.choose_pass(Some(path.clone()))));
+        .map(|path| blamed("Pass", path.clone(), move || compare.choose_pass(Some(path.clone()))));
     let shader = comparison.blamed_shader.and_then(|name| {
         let shader = comparison.shaders.into_iter().find(|shader| shader.name == name)?;
-        Some(blamed("Shader to blame", ergscope_api::names::brief(&name), move || {
-            compare.choose_shader(&shader, None)
-        }))
+        Some(blamed(words.shader_title, shader.brief_name(), move || compare.choose_shader(&shader, None)))
     });
     view! {
         <section class="verdict" aria-label="Verdict">
             <h2 class=comparison.verdict.word() title=meaning>{word}</h2>
             {total("GPU time", &comparison.gpu_time)}
-            {total("Frame time", &comparison.frame_time)}
+            {total(&format!("{} time", words.frame_title), &comparison.frame_time)}
             {pass}
             {shader}
         </section>

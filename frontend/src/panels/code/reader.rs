@@ -3,6 +3,7 @@
 #![cfg(target_arch = "wasm32")]
 
 use ergscope_api::code::{CodeQuery, Form, ShaderCode};
+use ergscope_api::names;
 use ergscope_api::stalls::{Heat, LineHeat};
 use ergscope_model::units::count;
 use ergscope_model::{ProgramId, Stage};
@@ -102,8 +103,12 @@ impl Reader {
                 )
             })
         };
-        let name =
-            move || self.code.map(|code| format!("{} {}", code.id, ergscope_api::names::short(&code.name)));
+        let name = move || {
+            self.code.map(|code| match code.id.stage {
+                Stage::Kernel => format!("{} {}", code.id, names::kernel(&code.name)),
+                _ => format!("{} {}", code.id, names::short(&code.name)),
+            })
+        };
         view! { <span class="clip code-title" title=about>{name}</span> }.into_any()
     }
 

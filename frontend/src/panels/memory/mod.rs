@@ -25,10 +25,8 @@ pub const PANEL: PanelDefinition = PanelDefinition {
     view: panel,
 };
 
-/// The timeline goes to this much time around the peak, in a capture without steps.
-const PEAK_SURROUNDINGS_NS: u64 = 1_000_000;
-/// In a capture with steps, it goes to this part of a step, to which the timeline adds its own margins.
-const PEAK_SURROUNDINGS_PER_STEP: u64 = 8;
+/// The timeline goes to this much time on either side of the peak, and adds its own margins.
+const AROUND_PEAK_NS: u64 = 500_000;
 
 /// What a pool counts, and whose it is where there are several, as in `Rank 1: Tensors on GPU 1`.
 pub fn pool_name(overview: &Overview, pool: &MemoryPool) -> String {
@@ -92,9 +90,9 @@ fn content(store: Store, peak: MemoryPeak) -> AnyView {
     let when = peak.frame.map(|frame| format!(", in {} {frame}", store.words.frame)).unwrap_or_default();
     let summary =
         format!("{}: {} at the peak{when}", pool_name(&overview, &pool), byte_size(pool.peak_bytes));
-    let around_ns =
-        overview.median_frame_ns.map_or(PEAK_SURROUNDINGS_NS, |ns| ns / PEAK_SURROUNDINGS_PER_STEP);
-    let show = move || store.show_on_timeline(pool.peak_ns..pool.peak_ns + around_ns);
+    let show = move || {
+        store.show_on_timeline(pool.peak_ns.saturating_sub(AROUND_PEAK_NS)..pool.peak_ns + AROUND_PEAK_NS)
+    };
     let unlisted = (pool.unlisted_bytes > 0).then(|| {
         remark(format!(
             "{} was allocated before the capture began, and has no owner.",

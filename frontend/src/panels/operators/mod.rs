@@ -49,7 +49,8 @@ fn row(store: Store, columns: &[&Column<ErgGroupRow>], group: &ErgGroupRow) -> A
             },
             "shapes" => {
                 let shapes = key(GroupKey::Shapes)?;
-                view! { <td class="clip muted shapes" title=shapes.clone()>{shapes.clone()}</td> }.into_any()
+                view! { <td class="clip muted tensor-shapes" title=shapes.clone()>{shapes.clone()}</td> }
+                    .into_any()
             }
             "percent_gpu" => {
                 let share = group.percent_gpu;

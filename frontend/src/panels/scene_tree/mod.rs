@@ -169,6 +169,9 @@ impl Tree {
         let usual_name = if is_erg { short(&row.name) } else { &row.name };
         let name = row.short_name.as_deref().unwrap_or(usual_name).to_owned();
 
+        // A kernel's note is its full name, which the tooltip has.
+        let note = row.short_name.is_none().then_some(row.note);
+
         let toggle = move |event: MouseEvent| {
             if let Some((path, open)) = fold {
                 event.stop_propagation();
@@ -194,7 +197,7 @@ impl Tree {
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
                     {(!is_rest).then(|| swatch(row.colour))}
                     <span class="clip">
-                        <span class="erg-id">{id}</span>{name}<span class="note">{row.note}</span>
+                        <span class="erg-id">{id}</span>{name}<span class="note">{note}</span>
                     </span>
                     {(holds_selected && !is_selected).then(|| view! {
                         <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span>

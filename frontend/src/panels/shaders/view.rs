@@ -32,7 +32,13 @@ pub const PANEL: PanelDefinition = PanelDefinition {
     hint: |overview| {
         if overview.counters.is_empty() { "≈ estimated" } else { "≈ estimated  ∘ sampled" }
     },
-    layout: |_, _| PanelLayout::BesideCode,
+    layout: |state, overview| {
+        if state.picks.0.is_empty() {
+            PanelLayout::for_callers(state, overview)
+        } else {
+            PanelLayout::BesideCode
+        }
+    },
     view: |store| panel(store).into_any(),
 };
 

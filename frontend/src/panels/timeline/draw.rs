@@ -23,7 +23,6 @@ const LABEL_PX: f64 = 26.0;
 /// A box that is wider than this hides the grid behind it, and has a gap to the next box.
 const MIN_SOLID_BOX_PX: f64 = 3.0;
 const MIN_TICK_SPACING_PX: f64 = 95.0;
-const WARM_UP_ALPHA: f64 = 0.2;
 const CAPTION_X_PX: f64 = 18.0;
 /// A view that starts this many of its spans from zero has its ticks counted from the first one.
 const MAX_ABSOLUTE_SPANS: f64 = 10.0;
@@ -51,7 +50,7 @@ impl Painting<'_> {
             painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.accent, 0.1);
         }
 
-        self.warm_up();
+        timeline.warm_up.draw(painter, theme, view);
 
         let rows = timeline.rows.read_value();
         let scroll_px = surface.scroll_px.get();
@@ -72,16 +71,6 @@ impl Painting<'_> {
         timeline.counters.draw(painter, theme, view);
         timeline.memory.draw(painter, theme, view);
         self.ruler(step_ns);
-    }
-
-    /// Greys the time before a compute program's work begins.
-    fn warm_up(&self) {
-        let Self { timeline, painter, theme, view } = *self;
-        let overview = timeline.surface.store.overview.read_value();
-        if overview.is_compute && view.start < overview.work_start_ns as f64 {
-            let (left, right) = timeline.surface.edges_px(view, 0.0, overview.work_start_ns as f64);
-            painter.fill(Rect::new(left, 0.0, right - left, painter.height), &theme.neutral, WARM_UP_ALPHA);
-        }
     }
 
     /// Draws a track's name and the line above it, or the caption of a kind of lane within a track.

@@ -14,6 +14,7 @@ use super::lane_kinds::Events;
 use super::layout::{RULER_PX, Row};
 use super::loader::Loader;
 use super::memory_tracks::MemoryTracks;
+use super::warm_up::WarmUp;
 use crate::charts::surface::{ChartInput, ChartSurface};
 use crate::geometry::Point;
 use crate::state::overlays::{Menu, TooltipText};
@@ -32,6 +33,7 @@ pub struct Timeline {
     pub counters: CounterTracks,
     pub memory: MemoryTracks,
     pub idle: IdleGaps,
+    pub warm_up: WarmUp,
 }
 
 /// The event under the pointer.

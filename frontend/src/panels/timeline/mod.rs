@@ -10,6 +10,7 @@ pub mod loader;
 pub mod memory_tracks;
 pub mod tiles;
 pub mod view;
+pub mod warm_up;
 
 pub mod input;
 pub mod lane_kinds;

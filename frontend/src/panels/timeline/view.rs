@@ -10,6 +10,7 @@ use super::input::Timeline;
 use super::layout::{self, GUTTER_PX, Layout};
 use super::loader::Loader;
 use super::memory_tracks::MemoryTracks;
+use super::warm_up::WarmUp;
 use super::{draw, launch, tiles};
 use crate::charts::surface::ChartSurface;
 use crate::geometry::Size;
@@ -39,8 +40,15 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
     let idle = IdleGaps::new(surface);
-    let timeline =
-        Timeline { surface, rows, loader: Loader::new(surface.store, needed), counters, memory, idle };
+    let timeline = Timeline {
+        surface,
+        rows,
+        loader: Loader::new(surface.store, needed),
+        counters,
+        memory,
+        idle,
+        warm_up: WarmUp::new(surface),
+    };
     launch::follow_wanted_launch(timeline);
     let is_loaded = move || {
         let others = [counters.graphs.busy, memory.graphs.busy, idle.gaps.busy];
