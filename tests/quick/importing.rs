@@ -122,7 +122,10 @@ fn a_refusal_names_its_cause_and_spares_the_files() {
 fn diff_takes_a_trace_without_frames_as_one_frame() {
     let sandbox = Sandbox::new();
     for (name, kernel_us) in [("old.json", 100), ("new.json", 200)] {
-        sandbox.write(name, trace(kernel_us).replace("ProfilerStep", "Step"));
+        // One launch shows no repetition.
+        let mut trace: Value = serde_json::from_str(&trace(20 * kernel_us).replace("ProfilerStep", "Step")).unwrap();
+        trace["traceEvents"].as_array_mut().unwrap().truncate(3);
+        sandbox.write(name, trace.to_string());
     }
     let diff = json_of(&sandbox, "diff old.json new.json");
     for change in [&diff["gpu_time"], &diff["shaders"][0]] {

@@ -1,6 +1,8 @@
 // A loop whose steps can be told apart in a capture. Step N is the NVTX range "step N", which holds the range "work N",
 // which holds 1 + N % 3 kernels. The program waits only after every fourth step, so most work is reported late.
 //
+// With no-ranges, no range is a step, and each step has a kernel of its own, so that nothing repeats.
+//
 // Usage: steps COUNT [SLOW_STEP | no-ranges]. It ends early once there is a file called image.end.
 
 #include <cuda.h>
@@ -47,6 +49,10 @@ int main(int arg_count, char **args) {
     for (int step = 0; step < step_count && access("image.end", F_OK) != 0; step++) {
         if (has_ranges) {
             push_range("step", step);
+        } else {
+            char name[32];
+            snprintf(name, sizeof name, "kernel_%d", step);
+            CHECK(cuModuleGetFunction(&kernel, module, name));
         }
         push_range("work", step);
         for (int launched = 0; launched < 1 + step % 3; launched++) {

@@ -136,7 +136,8 @@ impl Api {
         // SAFETY: a type's name is a C string.
         let class = unsafe { CStr::from_ptr(class) }.to_string_lossy().into_owned();
         // The first model's paths are those that PyTorch gives. Later ones start with their class, to differ from them.
-        let prefix = if NAMES.read().has_model { format!("{class}.") } else { String::new() };
+        // So do those of an `nn.Sequential`, which would be mere numbers.
+        let prefix = if NAMES.read().has_model || class == "Sequential" { format!("{class}.") } else { String::new() };
 
         let mut seen = FxHashSet::default();
         let mut waiting = vec![(root, class, prefix)];
