@@ -37,12 +37,13 @@ async function tooltipInTheMiddle(page, text) {
 }
 
 /** Writes a small PyTorch trace. Each step runs one kernel for each pair of an operator's name and microseconds. */
-function writeTrace(file, operators, { steps = 12, loadingUs = 0 } = {}) {
+function writeTrace(file, operators, { steps = 12, loadingUs = 0, waitUs = 0 } = {}) {
   const traceEvents = [];
   const onCpu = (cat, name, ts, dur, args) => traceEvents.push({ ph: "X", cat, name, pid: 1, tid: 1, ts, dur, args });
   let now = 0;
   for (let step = 0; step < steps; step++) {
     const start = now;
+    now += waitUs;
     for (const [name, dur] of operators) {
       const args = { correlation: traceEvents.length + 1, device: 0, stream: 7 };
       onCpu("cpu_op", name, now + 1, 8, {});
@@ -101,6 +102,19 @@ test("the whole capture starts after a long warm-up, which is marked", async ({ 
   await expect(page.getByRole("tooltip")).toContainText(/^Step 0.*Warm-up/);
   await expect(page.getByRole("tooltip")).not.toContainText("times the median");
   await picture(page, "warm-up");
+});
+
+test("a step opens with the wait before its first kernel in sight", async ({ page, serve, folder }) => {
+  const waitUs = 9000;
+  const trace = writeTrace(join(folder, "waiting.json"), [["aten::mm", 1000]], { waitUs });
+  await open(page, (await serve(["view", trace, ...HEADLESS])).url);
+  const [start, end] = await timeInView(page);
+  expect(end - start).toBeGreaterThan(waitUs * 1000);
+  await tooltipInTheMiddle(page, "The GPU is idle for");
+
+  // This trace has no shapes, so a row selects its whole operator.
+  await button(tables(page), "aten::mm").click();
+  await expect(page).toHaveURL(/sel=op\d+/);
 });
 
 test("the tree groups by module, operator, caller or pass, and a row selects its kernels", async ({ page, gpt2 }) => {

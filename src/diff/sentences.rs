@@ -141,22 +141,23 @@ pub fn finding(comparison: &Comparison, escape: Escape) -> String {
 }
 
 /// The captures of one side, and the frames of the first that were compared.
-fn side(names: &[String], frames: &Option<Range<u32>>, escape: Escape) -> String {
+fn side(names: &[String], frames: &Option<Range<u32>>, frames_word: &str, escape: Escape) -> String {
     let captures = match names {
         [only] => escape(only),
         _ => counted(names.len() as u64, "capture"),
     };
     match frames {
-        Some(frames) if !frames.is_empty() => format!("{captures}, frames {frames:?}"),
+        Some(frames) if !frames.is_empty() => format!("{captures}, {frames_word} {frames:?}"),
         _ => captures,
     }
 }
 
 /// Describes the base side and the new side.
 pub fn sides(comparison: &Comparison, escape: Escape) -> [String; 2] {
+    let frames_word = if comparison.is_compute() { "steps" } else { "frames" };
     [
-        side(&comparison.base, &comparison.base_frames, escape),
-        side(&comparison.new, &comparison.new_frames, escape),
+        side(&comparison.base, &comparison.base_frames, frames_word, escape),
+        side(&comparison.new, &comparison.new_frames, frames_word, escape),
     ]
 }
 

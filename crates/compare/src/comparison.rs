@@ -155,6 +155,9 @@ pub fn compare(base: &[Profile], new: &[Profile], history: &[Profile], threshold
         modules: judge_callers(&judge, |profile| &profile.modules, load),
         counters: counters::changes(sides.compared(), base.len(), &shader_rows),
     };
+    if comparison.is_compute() {
+        comparison.frame_time.name = "Step time".to_owned();
+    }
     let has_enough_frames =
         sides.compared().iter().all(|profile| profile.frames as usize >= MIN_FRAMES_FOR_NOISE);
     verdict::conclude(&mut comparison, doubtful_addition, has_enough_frames);

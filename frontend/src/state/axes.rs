@@ -36,15 +36,24 @@ impl Store {
         Limits { end: (whole_ns * 2) as f64, ..self.limits(Axis::Time) }
     }
 
-    /// Loading and compiling can take far longer than the work, which would then be a sliver of the whole capture.
-    fn without_long_warm_up(self, span_ns: Range<u64>) -> Range<u64> {
+    /// Where the timeline begins, for a scope whose work lies in `span_ns`.
+    fn view_start_ns(self, span_ns: &Range<u64>) -> u64 {
         let overview = self.overview.read_value();
-        let is_whole = self.selection.read().scope == Scope::All;
         let later_half = span_ns.start.midpoint(span_ns.end)..span_ns.end;
-        if overview.is_compute && is_whole && later_half.contains(&overview.work_start_ns) {
-            overview.work_start_ns..span_ns.end
-        } else {
-            span_ns
+        match &self.selection.read().scope {
+            _ if !overview.is_compute => span_ns.start,
+            // Loading and compiling can take so long that the work would be a sliver of the whole capture.
+            Scope::All if later_half.contains(&overview.work_start_ns) => overview.work_start_ns,
+            // The wait before a step's first kernel is often its largest cost.
+            Scope::Frames(_) => {
+                let step = self.first_step.map(|steps| steps.first().cloned()).flatten();
+                // The step and the span arrive in any order, and one of them may still be of the last scope.
+                let step = step.filter(|step| {
+                    (step.start_ns..step.start_ns + step.duration_ns).contains(&span_ns.start)
+                });
+                step.map_or(span_ns.start, |step| step.start_ns)
+            }
+            _ => span_ns.start,
         }
     }
 
@@ -66,7 +75,8 @@ impl Store {
             (Some(range), _) => range.into(),
             (None, Axis::Time) => {
                 let span_ns = self.totals.map(|totals| totals.scope.span_ns.clone())?;
-                Viewport::from(self.without_long_warm_up(span_ns.unwrap_or(whole))).padded()
+                let span_ns = span_ns.unwrap_or(whole);
+                Viewport::from(self.view_start_ns(&span_ns)..span_ns.end).padded()
             }
             (None, Axis::Ergs) => {
                 let ids = self.totals.map(|totals| totals.scope.ids.clone())?;

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use ergscope_api::callers::Launch;
+use ergscope_api::report::FrameRow;
 use ergscope_api::{Colour, Overview, Scope, Selection, Term, Terms, TileBox, Totals};
 use ergscope_model::{ProgramId, ShaderId};
 use leptos::prelude::*;
@@ -29,6 +30,8 @@ pub struct Store {
     pub selection: Memo<Selection>,
     /// What the selection adds up to.
     pub totals: Remote<Totals>,
+    /// The first step of the scope, as a table of one row. Only a compute program has steps.
+    pub first_step: Remote<Vec<FrameRow>>,
     /// The shader whose code is shown: the chosen one, or else `first_shader`.
     pub shader: Memo<Option<ShaderId>>,
     /// The shader in the first row of the shader table.
@@ -118,6 +121,14 @@ impl Store {
         let state = RwSignal::new(state);
         let selection = Memo::new(move |_| state.with(|state| state.selection.clone()));
         let id = overview.id.clone();
+        let frames_url = format!("api/v1/captures/{id}/tables/frames");
+        let has_steps = overview.is_compute && linked.is_none();
+        let first_step = Remote::new(move || match selection.get().scope {
+            Scope::Frames(steps) if has_steps => {
+                Some(format!("{frames_url}?scope={}", Scope::frame(steps.start)))
+            }
+            _ => None,
+        });
         let first_shader = RwSignal::new(None);
         Self {
             words: Words::of(&overview),
@@ -129,6 +140,7 @@ impl Store {
             }),
             shader: Memo::new(move |_| state.with(|state| state.shader).or_else(|| first_shader.get())),
             first_shader,
+            first_step,
             reveal_requests: RwSignal::new(0),
             wanted_launch: RwSignal::new(None),
             pointer: linked.map_or_else(|| StoredValue::new(None), |linked| linked.pointer),

@@ -53,12 +53,26 @@ impl Tree {
         self.store.overlays.menu.set(self.target(row).map(|target| Menu { at_px, target, shader: None }));
     }
 
+    /// The position and the row of a row's parent, if the fetched page holds it.
+    fn parent(self, position: u32, depth: u32) -> Option<(u32, CallerTreeRow)> {
+        let parent_position = self.page.map(|page| {
+            let above = page.rows.get(..position.checked_sub(page.offset)? as usize)?;
+            Some(page.offset + above.iter().rposition(|row| row.depth < depth)? as u32)
+        })??;
+        Some((parent_position, row_at(self.page, parent_position)?))
+    }
+
     fn go_to_parent(self, position: u32, depth: u32) {
-        let mut above = (0..position).rev().map_while(|at| Some((at, row_at(self.page, at)?)));
-        if let Some((at, parent)) = above.find(|(_, row)| row.depth < depth) {
+        if let Some((at, parent)) = self.parent(position, depth) {
             self.scroller.reveal(at);
             self.select(&parent, Gesture::Replace);
         }
+    }
+
+    /// A module's path without that of the module above it. The end of a long path would otherwise be cut off.
+    fn own_name(self, position: u32, row: &CallerTreeRow) -> Option<String> {
+        let (_, parent) = self.parent(position, row.depth)?;
+        Some(row.name.strip_prefix(&parent.name)?.strip_prefix(['.', '/'])?.to_owned())
     }
 
     fn key(self, event: &KeyboardEvent) {
@@ -89,6 +103,7 @@ impl Tree {
         let holds_selected = has_terms && row.selected_ergs > 0;
         let scope_ns = self.store.totals.map(|totals| totals.scope.gpu_time_ns).flatten();
         let scope_share = share(row.gpu_time_ns, scope_ns);
+        let name = self.own_name(position, &row).unwrap_or_else(|| row.name.clone());
         let title = format!("{} {} · {}", row.name, row.note, counted(row.ergs, "erg"));
 
         let click = move |event: MouseEvent| self.point_at(position, |row| self.select(row, gesture(&event)));
@@ -108,7 +123,7 @@ impl Tree {
                 on:click=click on:dblclick=toggle on:contextmenu=menu>
                 <span class="tree-name" style:padding-left=indent(row.depth)>
                     <span class="twisty" on:click=toggle on:dblclick=|event| event.stop_propagation()></span>
-                    <span class="clip">{row.name}<span class="note">{row.note}</span></span>
+                    <span class="clip">{name}<span class="note">{row.note}</span></span>
                     {(holds_selected && !is_selected).then(|| view! {
                         <span class="badge" title="Selected ergs">{count(row.selected_ergs)}</span>
                     })}

@@ -38,12 +38,19 @@ fn listed(mut selection: Selection) -> Selection {
     selection
 }
 
-fn row(store: Store, columns: &[&Column<ErgGroupRow>], group: &ErgGroupRow) -> AnyView {
+/// The row of an operator without shapes has no term of its own, and takes that of its whole operator.
+fn term_of(group: &ErgGroupRow, operators: &[ErgGroupRow]) -> Option<Term> {
+    let word = GroupKey::Operator.word();
+    let whole_operator = || operators.iter().find(|operator| operator.keys.get(word) == group.keys.get(word));
+    group.term.clone().or_else(|| whole_operator()?.term.clone())
+}
+
+fn row(store: Store, columns: &[&Column<ErgGroupRow>], group: &ErgGroupRow, term: Option<Term>) -> AnyView {
     let key =
         |key: GroupKey| Some(group.keys.get(key.word())?.as_ref()?.to_value().exact_text().into_owned());
     let cells = cells_of(columns, group, |name| {
         Some(match name {
-            "operator" => match key(GroupKey::Operator).zip(group.term.clone()) {
+            "operator" => match key(GroupKey::Operator).zip(term.clone()) {
                 Some((operator, term)) => view! { <td>{term_button(store, term, operator)}</td> }.into_any(),
                 None => text_cell(key(GroupKey::Operator).unwrap_or_else(|| "No operator".to_owned())),
             },
@@ -64,13 +71,12 @@ fn row(store: Store, columns: &[&Column<ErgGroupRow>], group: &ErgGroupRow) -> A
             _ => return None,
         })
     });
-    let term = group.term.clone();
     let is_chosen =
         move || term.as_ref().is_some_and(|term| store.selection.read().terms.include.contains(term));
     view! { <tr class:chosen=is_chosen>{cells}</tr> }.into_any()
 }
 
-fn table(store: Store, groups: &[ErgGroupRow]) -> AnyView {
+fn table(store: Store, groups: &[ErgGroupRow], operators: &[ErgGroupRow]) -> AnyView {
     if groups.is_empty() {
         return lone_remark(
             store.why_selection_is_empty().unwrap_or_else(|| "No erg starts here.".to_owned()),
@@ -78,7 +84,11 @@ fn table(store: Store, groups: &[ErgGroupRow]) -> AnyView {
     }
     let declaration = erg_groups(&[GroupKey::Operator, GroupKey::Shapes]);
     let columns: Vec<_> = COLUMNS.iter().filter_map(|name| declaration.column(name)).collect();
-    let rows = groups.iter().take(MAX_ROWS).map(|group| row(store, &columns, group)).collect();
+    let rows = groups
+        .iter()
+        .take(MAX_ROWS)
+        .map(|group| row(store, &columns, group, term_of(group, operators)))
+        .collect();
     let more = (groups.len() > MAX_ROWS).then(|| {
         remark(format!(
             "These are the {MAX_ROWS} costliest. `ergscope report --table ergs --group-by operator,shapes` lists them all."
@@ -87,15 +97,18 @@ fn table(store: Store, groups: &[ErgGroupRow]) -> AnyView {
     view! { <div class="operators">{table_of(&columns, rows)}{more}</div> }.into_any()
 }
 
-fn panel(store: Store) -> AnyView {
-    let reply = Remote::<Vec<ErgGroupRow>>::new(move || {
+fn fetch_groups(store: Store, keys: &'static str) -> Remote<Vec<ErgGroupRow>> {
+    Remote::new(move || {
         let selection = encode(&listed(store.selection.get()));
         // One row more than is shown tells whether the list goes on.
         let top = MAX_ROWS + 1;
-        Some(
-            store
-                .api(&format!("tables/ergs?{selection}&group_by=operator,shapes&sort=gpu_time_ns&top={top}")),
-        )
-    });
-    reply_sheet("Operators", reply, move |groups| table(store, &groups))
+        Some(store.api(&format!("tables/ergs?{selection}&group_by={keys}&sort=gpu_time_ns&top={top}")))
+    })
+}
+
+fn panel(store: Store) -> AnyView {
+    let operators = fetch_groups(store, "operator");
+    let show =
+        move |groups: Vec<_>| table(store, &groups, operators.value.read().as_deref().unwrap_or_default());
+    reply_sheet("Operators", fetch_groups(store, "operator,shapes"), show)
 }

@@ -2,7 +2,8 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::idle::{GapBox, Gaps};
+use ergscope_api::idle::{GapBox, GapLane, Gaps};
+use ergscope_api::{Lane, LaneKind};
 use ergscope_model::units::time;
 use leptos::prelude::*;
 
@@ -38,11 +39,15 @@ impl IdleGaps {
         Self { surface, gaps: buckets::fetch(surface, "gaps", is_wanted) }
     }
 
-    /// The gaps of a queue's GPU, if the row is the queue's first lane of ergs.
+    /// The gaps of a GPU, if the row is its topmost lane of ergs.
     fn boxes_in<'a>(self, gaps: &'a Gaps, row: &Row) -> Option<&'a [GapBox]> {
-        let track = self.surface.store.overview.read_value().lanes[row.lane as usize].track?;
-        let lane = gaps.lanes.iter().find(|lane| lane.tracks.contains(&track))?;
-        (row.style.events == Events::Ergs && row.starts_kind).then_some(&lane.boxes)
+        let lanes = &self.surface.store.overview.read_value().lanes;
+        let is_on = |gpu: &GapLane, lane: &Lane| {
+            lane.kind == LaneKind::Ergs && lane.track.is_some_and(|track| gpu.tracks.contains(&track))
+        };
+        let gpu = gaps.lanes.iter().find(|gpu| is_on(gpu, &lanes[row.lane as usize]))?;
+        let topmost = lanes.iter().position(|lane| is_on(gpu, lane))?;
+        (topmost == row.lane as usize).then_some(&gpu.boxes)
     }
 
     /// `top` is where the row lies on the canvas.

@@ -1,8 +1,7 @@
 //! Where each lane of the timeline lies.
 
-use ergscope_api::Lane;
-
 use super::lane_kinds::{Events, LaneStyle, style};
+use super::tracks::NamedLane;
 
 pub const RULER_PX: f64 = 22.0;
 /// The room for the tracks' names, left of the plot, and the margins of a name in it.
@@ -37,18 +36,19 @@ pub struct Layout {
     pub height: f64,
 }
 
-/// Stacks the lanes in the server's order. The counters get `counters_px` below the first track with ergs, which is
+/// Stacks the lanes in their order. The counters get `counters_px` below the first track with ergs, which is
 /// mostly the main queue.
-pub fn lay_out(lanes: &[Lane], is_compact: bool, counters_px: f64) -> Layout {
+pub fn lay_out(lanes: &[NamedLane], is_compact: bool, counters_px: f64) -> Layout {
     let mut rows: Vec<Row> = Vec::new();
     let mut top = RULER_PX - TRACK_PADDING_PX;
     let mut counters_top = None;
-    for (index, lane) in lanes.iter().enumerate() {
+    let mut last_shown = None;
+    for &NamedLane { index, lane, ref title } in lanes {
         let style = style(lane.kind);
         let height = if is_compact { style.compact_height_px } else { Some(style.height_px) };
         let Some(height) = height else { continue };
 
-        let lane_above = rows.last().map(|row| &lanes[row.lane as usize]);
+        let lane_above = last_shown.replace(lane);
         let starts_track = lane_above.is_none_or(|above| above.track != lane.track);
         let starts_kind = starts_track || lane_above.is_some_and(|above| above.kind != lane.kind);
         if starts_track {
@@ -60,9 +60,9 @@ pub fn lay_out(lanes: &[Lane], is_compact: bool, counters_px: f64) -> Layout {
             top += 2.0 * TRACK_PADDING_PX;
         }
 
-        let title = starts_track.then(|| format!("{}{}", style.title_prefix, lane.track_name));
+        let title = starts_track.then(|| title.clone());
         let next_top = top + height + style.gap_px();
-        rows.push(Row { lane: index as u32, style, top, height, title, starts_kind });
+        rows.push(Row { lane: index, style, top, height, title, starts_kind });
         top = next_top;
     }
 
@@ -75,7 +75,7 @@ pub fn lay_out(lanes: &[Lane], is_compact: bool, counters_px: f64) -> Layout {
 
 #[cfg(test)]
 mod tests {
-    use ergscope_api::LaneKind;
+    use ergscope_api::{Lane, LaneKind};
 
     use super::*;
 
@@ -83,6 +83,7 @@ mod tests {
     fn tracks_stack_in_the_servers_order_with_the_counters_below_the_first_queue() {
         let lanes = [(LaneKind::Spans, 0), (LaneKind::Passes, 1), (LaneKind::Ergs, 1), (LaneKind::Ergs, 2)]
             .map(|(kind, track)| Lane { kind, track: Some(track), track_name: format!("T{track}") });
+        let lanes: Vec<_> = (0..).zip(&lanes).map(|(index, lane)| NamedLane::new(index, lane)).collect();
 
         let full = lay_out(&lanes, false, 100.0);
         let rows: Vec<_> = full.rows.iter().map(|row| (row.top, row.title.as_deref())).collect();

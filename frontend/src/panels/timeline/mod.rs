@@ -9,6 +9,7 @@ pub mod layout;
 pub mod loader;
 pub mod memory_tracks;
 pub mod tiles;
+pub mod tracks;
 pub mod view;
 pub mod warm_up;
 

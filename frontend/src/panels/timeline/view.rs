@@ -11,7 +11,7 @@ use super::layout::{self, GUTTER_PX, Layout};
 use super::loader::Loader;
 use super::memory_tracks::MemoryTracks;
 use super::warm_up::WarmUp;
-use super::{draw, launch, tiles};
+use super::{draw, launch, tiles, tracks};
 use crate::charts::surface::ChartSurface;
 use crate::geometry::Size;
 use crate::state::viewport::Axis;
@@ -25,7 +25,7 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     let mut memory = MemoryTracks::new(surface);
     let graphs_px = counters.height_px() + memory.height_px();
     let Layout { rows, counters_top, height } =
-        layout::lay_out(&surface.store.overview.read_value().lanes, compact, graphs_px);
+        layout::lay_out(&tracks::arrange(&surface.store.overview.read_value()), compact, graphs_px);
     counters.top_px = counters_top;
     memory.top_px = counters_top + counters.height_px();
     let rows = StoredValue::new(rows);
@@ -33,9 +33,9 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
         let top = surface.scroll_px.get();
         let Size { width, height } = surface.size.get();
         let rows = rows.read_value();
-        let mut visible = rows.iter().filter(|row| row.top + row.height >= top && row.top < top + height);
-        let first = visible.next().map_or(0, |row| row.lane);
-        let lanes = first..visible.next_back().map_or(first, |row| row.lane) + 1;
+        let visible = rows.iter().filter(|row| row.top + row.height >= top && row.top < top + height);
+        let indices = visible.map(|row| row.lane);
+        let lanes = indices.clone().min().unwrap_or(0)..indices.max().unwrap_or(0) + 1;
         let view = surface.view.get().filter(|_| width > 0.0);
         view.map_or_else(Vec::new, |view| tiles::needed(view, surface.plot_px(), lanes))
     });
@@ -51,7 +51,8 @@ pub fn TimelineChart(#[prop(optional)] all_counters: bool) -> impl IntoView {
     };
     launch::follow_wanted_launch(timeline);
     let is_loaded = move || {
-        let others = [counters.graphs.busy, memory.graphs.busy, idle.gaps.busy];
+        let others =
+            [counters.graphs.busy, memory.graphs.busy, idle.gaps.busy, surface.store.first_step.busy];
         timeline.loader.is_complete() && !others.iter().any(|busy| busy.get())
     };
     let has_been_drawn = StoredValue::new(false);

@@ -2,7 +2,8 @@
 
 #![cfg(target_arch = "wasm32")]
 
-use ergscope_api::{Scope, Selection, Totals};
+use ergscope_api::report::FrameRow;
+use ergscope_api::{Scope, Selection};
 use leptos::prelude::*;
 
 use crate::browser::fetch::encode;
@@ -19,7 +20,7 @@ const ALPHA: f64 = 0.2;
 pub struct WarmUp {
     surface: ChartSurface,
     /// The first step after the warm-up, which may wait for its input before it launches anything.
-    first_step: Remote<Totals>,
+    first_step: Remote<Vec<FrameRow>>,
 }
 
 impl WarmUp {
@@ -27,15 +28,14 @@ impl WarmUp {
         let store = surface.store;
         let first_step = Remote::new(move || {
             let step = Some(store.greyed_frames()).filter(|&steps| steps > 0)?;
-            Some(store.api(&format!("totals?{}", encode(&Selection::of(Scope::frame(step))))))
+            Some(store.api(&format!("tables/frames?{}", encode(&Selection::of(Scope::frame(step))))))
         });
         Self { surface, first_step }
     }
 
     pub fn draw(self, painter: &Painter, theme: &Theme, view: Viewport) {
         let overview = self.surface.store.overview.read_value();
-        let step_start_ns =
-            self.first_step.map(|totals| Some(totals.scope.span_ns.as_ref()?.start)).flatten();
+        let step_start_ns = self.first_step.map(|steps| Some(steps.first()?.start_ns)).flatten();
         let end_ns = overview.work_start_ns.min(step_start_ns.unwrap_or(u64::MAX)) as f64;
         if overview.is_compute && view.start < end_ns {
             let (left, right) = self.surface.edges_px(view, 0.0, end_ns);
