@@ -171,3 +171,41 @@ fn names_stay_text() {
     assert!(["<b>", "<i>", "@all", "\u{1b}"].iter().all(|raw| !markdown.contains(raw)), "{markdown}");
     assert!(markdown.lines().filter(|line| line.starts_with('|')).all(|row| row.matches('|').count() == 7));
 }
+
+#[test]
+fn operators_and_modules_are_listed_where_both_sides_have_them() {
+    let trace = need!(samples()).join("chrome-trace/kineto-2026-h200-gpt2-stacks.json.gz");
+    let sandbox = Sandbox::new();
+    succeeded(sandbox.ergscope_command("import -o new.ergs").arg(trace).output().unwrap());
+    succeeded(sandbox.ergscope("baseline new.ergs -o base.json"));
+
+    // The trace has two steps after its warm-up, so the median of a step is half of their sum.
+    let report =
+        "report new.ergs --table ergs --group-by operator --frames 1..3 --sort gpu_time_ns --format json";
+    let groups: Value = serde_json::from_str(&run(&sandbox, report).stdout).unwrap();
+    let comparison = diff(&sandbox, "base.json new.ergs");
+    let operators = comparison["operators"].as_array().unwrap();
+    let costliest = operators.iter().find(|row| row["name"] == groups[0]["operator"]).unwrap();
+    for side in ["base", "new"] {
+        assert!((2 * number(&costliest[side]["median_ns"])).abs_diff(number(&groups[0]["gpu_time_ns"])) <= 1);
+    }
+    for format in ["table", "markdown"] {
+        let output = run(&sandbox, &format!("diff base.json new.ergs --format {format}")).stdout;
+        for words in
+            ["Per step", "Operator (GPU time per step)", "aten::mm", "Module (GPU time per step)", "Linear_0"]
+        {
+            assert!(output.contains(words), "{words} is not in {output}");
+        }
+    }
+
+    // A baseline from before profiles had callers lacks both fields.
+    let mut baseline: Value = serde_json::from_slice(&fs::read(sandbox.path("base.json")).unwrap()).unwrap();
+    for field in ["operators", "modules"] {
+        baseline["profiles"][0].as_object_mut().unwrap().remove(field).unwrap();
+    }
+    save(&sandbox, "old.json", &baseline);
+    let mut expected = comparison;
+    expected["operators"] = json!([]);
+    expected["modules"] = json!([]);
+    assert_eq!(diff(&sandbox, "old.json new.ergs"), expected);
+}

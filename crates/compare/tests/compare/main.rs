@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod callers;
 mod captures;
 mod generated;
 mod steps;
