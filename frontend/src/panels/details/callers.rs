@@ -69,8 +69,8 @@ fn stack(store: Store, levels: &[StackLevel]) -> AnyView {
         .into_any()
     };
     let runs = levels.chunk_by(|outer, inner| outer.is_library && inner.is_library);
-    view! { <div><h2>"Stack"</h2><ol class="call-stack" aria-label="Stack">{runs.map(run_item).collect_view()}</ol></div> }
-        .into_any()
+    let items = runs.map(run_item).collect_view();
+    view! { <div><h2>"Stack"</h2><ol class="call-stack" aria-label="Stack">{items}</ol></div> }.into_any()
 }
 
 /// The groups on an erg's callers. An erg without a launch or a stack has none.

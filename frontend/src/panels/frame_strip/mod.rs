@@ -188,5 +188,6 @@ pub fn FrameStrip() -> impl IntoView {
         warm_up_frames: store.greyed_frames(),
     };
     surface.paint(move |painter, theme, view| strip.draw(painter, theme, view));
-    view! { <section class="frame-strip" aria-label=store.words.frames_title>{surface.view(strip, "Frame times", 0.0)}</section> }
+    let chart = surface.view(strip, "Frame times", 0.0);
+    view! { <section class="frame-strip" aria-label=store.words.frames_title>{chart}</section> }
 }

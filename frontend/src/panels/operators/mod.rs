@@ -91,7 +91,8 @@ fn table(store: Store, groups: &[ErgGroupRow], operators: &[ErgGroupRow]) -> Any
         .collect();
     let more = (groups.len() > MAX_ROWS).then(|| {
         remark(format!(
-            "These are the {MAX_ROWS} costliest. `ergscope report --table ergs --group-by operator,shapes` lists them all."
+            "These are the {MAX_ROWS} costliest. \
+             `ergscope report --table ergs --group-by operator,shapes` lists them all."
         ))
     });
     view! { <div class="operators">{table_of(&columns, rows)}{more}</div> }.into_any()
