@@ -15,6 +15,10 @@ const MIN_PERCENT_OF_TIME: u64 = 10;
 const MIN_NOTICEABLE_COMPILE_NS: u64 = 200_000_000;
 const ADVICE_FOR_GRAPHS: &str = "The kernels are replayed as a CUDA graph already, but are so short that the time between them counts. Fuse them with torch.compile, or use larger batches.";
 
+/// Without steps, nothing shows that the warm-up is over.
+const TITLE_FOR_FIRST_RUN: &str = "Kernels are compiled or loaded";
+const ADVICE_FOR_FIRST_RUN: &str = "A kernel is compiled or loaded when it first runs. To see what the work costs afterwards, run it a few times in one process.";
+
 const fn kind_of(cause: IdleCause) -> Option<FindingKind> {
     Some(match cause {
         IdleCause::Input => FindingKind::IdleInput,
@@ -83,6 +87,10 @@ impl Judge<'_> {
             caller,
             ..finding(kind, self.subject(cause, tally), time_ns, evidence, self.selection(cause, line, tally))
         };
+        if cause == IdleCause::Compile && !is_compile {
+            TITLE_FOR_FIRST_RUN.clone_into(&mut found.title);
+            ADVICE_FOR_FIRST_RUN.clone_into(&mut found.advice);
+        }
         if cause == IdleCause::Launches && self.is_in_graphs(tally) {
             ADVICE_FOR_GRAPHS.clone_into(&mut found.advice);
         }
@@ -119,6 +127,10 @@ impl Judge<'_> {
 
     /// The call or the function that shows the cause, with the operator that made the call.
     fn subject(&self, cause: IdleCause, tally: Option<&Tally>) -> String {
+        // No single call stands for the thousands that launch.
+        if cause == IdleCause::Launches {
+            return "The time between kernels".to_owned();
+        }
         let tree = self.index.call_tree();
         let reason = tally.map(|tally| tally.longest.reason);
         let shown_by = reason.and_then(|reason| reason.evidence).map(|evidence| evidence.text(self.index));
