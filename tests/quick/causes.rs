@@ -81,3 +81,18 @@ fn a_capture_without_callers_has_empty_tables_and_no_invented_values() {
     let refusal = sandbox.ergscope(&format!("report {CAPTURE} --table frames --group-by kind"));
     assert!(text(&refusal.stderr).contains("only the tables ergs and resources can be grouped"));
 }
+
+#[test]
+fn a_recorded_gpt2_is_told_to_pad_its_vocabulary_and_a_padded_one_is_not() {
+    let sandbox = Sandbox::with_capture("h200/gpt2.ergs");
+    let summary = sandbox.summary();
+    assert!(summary["frames"] == 30 && summary["frames_from"] == "pattern", "{summary}");
+    // This is what torch.cuda.max_memory_allocated() gave in that run.
+    assert_eq!(summary["peak_memory_bytes"], 4_650_869_248u64);
+    let first = &sandbox.rows("findings")[0];
+    assert!(first["kind"] == "misaligned_matrix" && first["caller"]["line"] == 41, "{first}");
+    assert!(string(&first["advice"]).contains("50,257 to 50,304"), "{first}");
+
+    let findings = Sandbox::with_capture("h200/gpt2-padded.ergs").rows("findings");
+    assert!(findings.iter().all(|finding| finding["kind"] != "misaligned_matrix"), "{findings:?}");
+}

@@ -123,7 +123,8 @@ fn diff_takes_a_trace_without_frames_as_one_frame() {
     let sandbox = Sandbox::new();
     for (name, kernel_us) in [("old.json", 100), ("new.json", 200)] {
         // One launch shows no repetition.
-        let mut trace: Value = serde_json::from_str(&trace(20 * kernel_us).replace("ProfilerStep", "Step")).unwrap();
+        let mut trace: Value =
+            serde_json::from_str(&trace(20 * kernel_us).replace("ProfilerStep", "Step")).unwrap();
         trace["traceEvents"].as_array_mut().unwrap().truncate(3);
         sandbox.write(name, trace.to_string());
     }

@@ -37,11 +37,16 @@ struct FunctionRole {
     memory: Option<DriverEffect>,
     /// Whether its calls become spans, which then need their callers.
     is_traced: bool,
+    instantiates_graph: bool,
     /// Whether it switches profiling on or off.
     sets_profiling: Option<bool>,
 }
 
 impl FunctionRole {
+    fn runs_kernels(&self) -> bool {
+        matches!(self.launches, Some(LaunchKind::Kernel | LaunchKind::Graph))
+    }
+
     fn from_name(name: &str) -> Self {
         let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let launches = if name.starts_with("cuLaunch") {
@@ -64,6 +69,7 @@ impl FunctionRole {
             waits: waits || is_blocking_copy,
             arguments: LaunchArguments::of_function(name),
             memory: DriverEffect::of_function(name),
+            instantiates_graph: name.starts_with("cuGraphInstantiate"),
             is_traced: activity::is_wanted(name),
             sets_profiling: starts_with(&["cuProfilerStart", "cuProfilerStop"])
                 .then(|| name.ends_with("Start")),
@@ -106,24 +112,35 @@ unsafe extern "C" fn callback(_: *mut c_void, domain: u32, event: u32, data: *co
 /// `call` is what CUPTI passed for the driver's function of that number.
 unsafe fn on_call(function: u32, call: &CallSite) {
     let Some(role) = ROLES.get().and_then(|roles| roles.get(&function)) else { return };
-    let runs_kernels = matches!(role.launches, Some(LaunchKind::Kernel | LaunchKind::Graph));
-    if call.site != CALL_EXIT {
-        if role.is_traced {
-            sampler::before_call();
-            let is_in_every_step = role.launches.is_some() || role.waits;
-            // SAFETY: the arguments are those of this function.
-            let action = is_in_every_step
-                .then(|| unsafe { arguments::action(function, role.arguments, call.arguments) });
-            callers::note_call(call.correlation, action);
-        }
-        if let Some(is_on) = role.sets_profiling {
-            pending::push(Activity::Profiling { is_on, at_ns: now_ns() });
-        }
-        if runs_kernels {
-            launch_lock::before_launch();
-        }
-        return;
+    // SAFETY: by the contract above.
+    unsafe { if call.site == CALL_EXIT { after_call(role, call) } else { before_call(function, role, call) } }
+}
+
+/// # Safety
+/// `call` is the start of a call of that function.
+unsafe fn before_call(function: u32, role: &FunctionRole, call: &CallSite) {
+    if role.is_traced {
+        sampler::before_call();
+        let is_in_every_step = role.launches.is_some() || role.waits;
+        // SAFETY: the arguments are those of this function.
+        let action =
+            is_in_every_step.then(|| unsafe { arguments::action(function, role.arguments, call.arguments) });
+        callers::note_call(call.correlation, action);
     }
+    if role.instantiates_graph {
+        graphs::before_instantiating();
+    }
+    if let Some(is_on) = role.sets_profiling {
+        pending::push(Activity::Profiling { is_on, at_ns: now_ns() });
+    }
+    if role.runs_kernels() {
+        launch_lock::before_launch();
+    }
+}
+
+/// # Safety
+/// `call` is the end of a call of a function with this role.
+unsafe fn after_call(role: &FunctionRole, call: &CallSite) {
     // SAFETY: at the exit, `result` is null or points at the function's result.
     let has_succeeded = unsafe { call.result.as_ref() } == Some(&0);
     // After the recording has ended, no launch can be missing from it.
@@ -133,7 +150,7 @@ unsafe fn on_call(function: u32, call: &CallSite) {
     {
         launches::add(call.correlation, work == LaunchKind::Graph);
     }
-    if runs_kernels {
+    if role.runs_kernels() {
         // SAFETY: the context is live during the call.
         unsafe { stalls::after_launch(call) };
         launch_lock::after_launch();
@@ -147,6 +164,9 @@ unsafe fn on_call(function: u32, call: &CallSite) {
     if let Some(effect) = role.memory.filter(|_| has_succeeded) {
         // SAFETY: the function has this effect, and has succeeded.
         unsafe { memory::after_driver_call(effect, call) };
+    }
+    if role.instantiates_graph {
+        graphs::after_instantiating();
     }
     if role.is_traced {
         sampler::after_call();

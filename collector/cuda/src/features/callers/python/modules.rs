@@ -137,7 +137,8 @@ impl Api {
         let class = unsafe { CStr::from_ptr(class) }.to_string_lossy().into_owned();
         // The first model's paths are those that PyTorch gives. Later ones start with their class, to differ from them.
         // So do those of an `nn.Sequential`, which would be mere numbers.
-        let prefix = if NAMES.read().has_model || class == "Sequential" { format!("{class}.") } else { String::new() };
+        let prefix =
+            if NAMES.read().has_model || class == "Sequential" { format!("{class}.") } else { String::new() };
 
         let mut seen = FxHashSet::default();
         let mut waiting = vec![(root, class, prefix)];

@@ -1,8 +1,12 @@
 //! Gives the kernels of a CUDA graph the callers from when the graph was captured. A replay has only one stack for all.
 
+mod children;
+
+use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::{LazyLock, OnceLock};
 
+use children::ClonedNode;
 use ergscope_cupti::sys::callbacks::{GRAPH_NODE_CLONED, GRAPH_NODE_CREATED, GraphResource, RESOURCES};
 use ergscope_cupti::{Cupti, call};
 use ergscope_protocol::callers::CallerId;
@@ -43,6 +47,23 @@ impl NodeCallers {
 static CUPTI: OnceLock<Cupti> = OnceLock::new();
 static CALLERS: LazyLock<Mutex<NodeCallers>> = LazyLock::new(Mutex::default);
 
+thread_local! {
+    /// The nodes that this thread has cloned since it began to instantiate a graph, while it does so.
+    static CLONES: RefCell<Option<Vec<ClonedNode>>> = const { RefCell::new(None) };
+}
+
+pub fn before_instantiating() {
+    isolated(|| CLONES.set(Some(Vec::new())));
+}
+
+pub fn after_instantiating() {
+    isolated(|| {
+        for (node, caller) in children::appended_nodes(&CLONES.take().unwrap_or_default()) {
+            CALLERS.lock().insert(node, caller);
+        }
+    });
+}
+
 pub(super) fn start(cupti: Cupti) {
     let _ = CUPTI.set(cupti);
     for event in [GRAPH_NODE_CREATED, GRAPH_NODE_CLONED] {
@@ -72,6 +93,11 @@ pub unsafe fn on_resource(event: u32, data: *const c_void) {
         let caller =
             if is_clone { caller_of(id_of(graph.original_node)?) } else { stack::current().with_shapes };
         let node = id_of(graph.node)?;
+        if is_clone {
+            CLONES.with_borrow_mut(|clones| {
+                clones.as_mut().map(|clones| clones.push(ClonedNode { id: node, caller }))
+            });
+        }
         CALLERS.lock().insert(node, caller?);
         Some(())
     });
