@@ -127,7 +127,9 @@ test("the boxes of a scene turn, and its tables join the selection", async ({ pa
   await expect(panel).toContainText("Outlined: 5 Cube and 64 Girder");
 
   await page.getByRole("tab", { name: "Trace calls" }).click();
-  await expect(panel.getByRole("row", { name: /laden.rgen/ })).toContainText(/12 B≈ 136 Bno–warm 64 Bdim 64 Bpixel 8 B/);
+  await expect(panel.getByRole("row", { name: /laden.rgen/ })).toContainText(
+    /12 B≈ 136 Bno–warm 64 Bdim 64 Bpixel 8 B/,
+  );
   await page.getByRole("tab", { name: "Structures" }).click();
   await expect(page.getByText("builds and updates of the whole capture")).toBeVisible();
   await panel.getByRole("button", { name: "build in erg 0" }).click();

@@ -151,7 +151,7 @@ impl StepFinder {
         // A filter that goes by time has no use for late steps, and must not lag for ever.
         let has_had_its_chance =
             |process: &ProcessSteps| self.consumer == Consumer::TimeFilter && process.has_searched();
-        process.is_some_and(|process| !process.has_pattern() && !has_had_its_chance(process))
+        process.is_some_and(|process| process.is_searching() && !has_had_its_chance(process))
     }
 
     fn pass(&mut self, held: Held, objects: &mut CudaObjects, output: &mut Vec<CudaEvent>) {

@@ -45,7 +45,7 @@ impl ProcessSteps {
     }
 
     pub fn has_searched(&self) -> bool {
-        self.retry_at_events > 0
+        self.retry_at_events > 0 || self.has_pattern()
     }
 
     /// Whether there is no pattern, or its loop has long been over. One that loads weights may have passed for steps.
@@ -54,7 +54,7 @@ impl ProcessSteps {
     }
 
     /// The steps of an optimizer replace any others, and are never replaced.
-    fn is_searching(&self) -> bool {
+    pub fn is_searching(&self) -> bool {
         !self.pattern.as_ref().is_some_and(Pattern::has_optimizer)
             && (self.lacks_pattern() || self.optimizer_steps > 0)
     }
@@ -97,6 +97,7 @@ impl ProcessSteps {
         self.steps = passed.iter().filter_map(|event| pattern.follow(event)).count() as u64;
         self.pattern = Some(pattern);
         self.optimizer_steps = 0;
+        self.retry_at_events = 0;
         self.events_in_steps = history.len() as u64;
         self.events_in_running_step = 0;
         true
