@@ -9,7 +9,7 @@ use ergscope_model::{About, ErgKind, TrackKind};
 use serde_json::Value;
 
 /// Each table that has several rows, and a fixture in which it has some.
-const TABLES: [(&str, &str); 16] = [
+const TABLES: [(&str, &str); 20] = [
     ("frames", "h100/stages.ergs"),
     ("ergs", "h100/stages.ergs"),
     ("passes", "release-0.1/vulkan.ergs"),
@@ -18,6 +18,10 @@ const TABLES: [(&str, &str); 16] = [
     ("stalls", "h200/cuda-stalls.ergs"),
     ("counters", "h200/vulkan-counters.ergs"),
     ("findings", "h200/vulkan-counters.ergs"),
+    ("callers", "h200/gpt2.ergs"),
+    ("idle", "h200/gpt2.ergs"),
+    ("resources", "h200/gpt2.ergs"),
+    ("processes", "h200/gpt2.ergs"),
     ("experiment", "release-0.1/experiment.ergs"),
     ("crash", "release-0.1/crash.ergs"),
     ("structures", "release-0.1/rays.ergs"),

@@ -3,7 +3,6 @@
 //! Every headline and every verdict is of these frames.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use ergscope_model::ProgramId;
@@ -40,8 +39,34 @@ fn gpu_time_ns(frame: &FrameRecord) -> u64 {
     frame.work.gpu_time_ns().unwrap_or(0)
 }
 
-fn programs_in(index: &Index, frame: &FrameRecord) -> HashSet<ProgramId> {
-    frame.ergs().filter_map(|erg| index.class_of(erg).program).collect()
+/// Finds the programs of one frame after another. It may read half of all ergs, so it hashes nothing.
+struct ProgramScan<'a> {
+    group_of_erg: &'a [u32],
+    program_of_group: Vec<Option<ProgramId>>,
+    /// For each program, the number of the last scan that has met it.
+    last_scan: Vec<u32>,
+    scans: u32,
+}
+
+impl<'a> ProgramScan<'a> {
+    fn new(index: &'a Index) -> Self {
+        Self {
+            group_of_erg: index.erg_prefix_sums().keys,
+            program_of_group: index.groups().iter().map(|group| index.class(group).program).collect(),
+            last_scan: vec![0; index.catalog.programs.len()],
+            scans: 0,
+        }
+    }
+
+    /// Returns the number of each program that the frame runs, once.
+    fn programs_in(&mut self, frame: &FrameRecord) -> impl Iterator<Item = usize> {
+        self.scans += 1;
+        let groups = &self.group_of_erg[frame.first_erg as usize..frame.ergs().end as usize];
+        let programs = groups.iter().filter_map(|&group| self.program_of_group[group as usize]);
+        let is_first =
+            |&program: &usize| std::mem::replace(&mut self.last_scan[program], self.scans) != self.scans;
+        programs.map(|program| program.0 as usize).filter(is_first)
+    }
 }
 
 /// Whether these frames repeat, and cost enough to be a scene of their own, as in a benchmark with several.
@@ -65,17 +90,17 @@ fn count_loading_frames(index: &Index) -> usize {
     let later = &frames[frames.partition_point(|frame| frame.ergs().end <= middle_erg)..];
     let usual: Vec<_> = later.iter().step_by(later.len().div_ceil(EXAMINED_FRAMES).max(1)).collect();
 
-    let mut frames_by_program: HashMap<ProgramId, usize> = HashMap::new();
-    for program in usual.iter().flat_map(|frame| programs_in(index, frame)) {
-        *frames_by_program.entry(program).or_default() += 1;
+    let mut scan = ProgramScan::new(index);
+    let mut frames_by_program = vec![0; index.catalog.programs.len()];
+    for frame in &usual {
+        scan.programs_in(frame).for_each(|program| frames_by_program[program] += 1);
     }
-    frames_by_program.retain(|_, count| 2 * *count > usual.len());
+    let is_usual: Vec<bool> = frames_by_program.iter().map(|frames| 2 * frames > usual.len()).collect();
+    let min_programs = MIN_SHARE_OF_PROGRAMS * is_usual.iter().filter(|&&is_usual| is_usual).count() as f64;
     let usual_ergs = median_of(usual.iter().copied().map(erg_count));
     let does_usual_work = |frame: &FrameRecord| {
-        let usual_programs =
-            || programs_in(index, frame).into_iter().filter(|id| frames_by_program.contains_key(id));
         2.0 * erg_count(frame) as f64 >= usual_ergs
-            && usual_programs().count() as f64 >= MIN_SHARE_OF_PROGRAMS * frames_by_program.len() as f64
+            && scan.programs_in(frame).filter(|&program| is_usual[program]).count() as f64 >= min_programs
     };
     let earlier = &frames[..frames.len() - later.len()];
     let loading = earlier.iter().position(does_usual_work).unwrap_or(0);

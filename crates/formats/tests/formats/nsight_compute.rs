@@ -276,3 +276,10 @@ fn samples_have_their_expected_values() {
         }
     }
 }
+
+#[test]
+fn a_stream_that_a_data_frame_saved_with_decimals_keeps_its_number() {
+    let row = format!("{}|7.0|GPU Speed Of Light Throughput|Duration|ns|500", front(0, "saxpy"));
+    let imported = import(csv([format!("{FRONT}|Stream|{LONG}"), row]));
+    assert_eq!(imported.ergs()[0].args.as_ref().unwrap()["stream"], 7);
+}

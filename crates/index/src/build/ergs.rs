@@ -130,8 +130,12 @@ impl Columns {
 #[derive(Default)]
 struct GroupTable {
     groups: Vec<ErgGroup>,
-    /// The key is a group's placement and class, packed so that it hashes quickly.
-    numbers: FxHashMap<[u32; 6], u32>,
+    /// The key is a group's place and class. Every erg looks it up, so it is packed small enough to stay in the cache.
+    numbers: FxHashMap<[u32; 4], u32>,
+    /// The process of the first erg. Its ergs without a caller have their path as their place.
+    first_process: Option<u32>,
+    /// All other places, by path, caller and process. They count down from the highest number.
+    places: FxHashMap<[u32; 3], u32>,
     classes: Vec<ErgClass>,
     class_numbers: FxHashMap<ErgClass, u32>,
     /// How many sums all groups have at a checkpoint.
@@ -139,6 +143,16 @@ struct GroupTable {
 }
 
 impl GroupTable {
+    /// Returns one number for an erg's path, caller and process.
+    #[inline]
+    fn place(&mut self, &Placement { path, caller, process, .. }: &Placement) -> u32 {
+        if caller == NO_ID && process == *self.first_process.get_or_insert(process) {
+            return path.0;
+        }
+        let unused = u32::MAX - self.places.len() as u32;
+        *self.places.entry([path.0, caller, process]).or_insert(unused)
+    }
+
     #[inline]
     fn number(&mut self, placement: &Placement, class: ErgClass, layout: ShareLayout) -> RowCheck<u32> {
         let ErgClass { kind, command, program, timed, counted, split, is_pageable } = class;
@@ -146,7 +160,7 @@ impl GroupTable {
         let flags = u8::from(timed) | u8::from(is_pageable) << 1 | layout.words << 2;
         let small_fields = u32::from_le_bytes([kind as u8, counted, split as u8, flags]);
         let key =
-            [path.0, command.0, program.map_or(NO_ID, |program| program.0), small_fields, caller, process];
+            [self.place(placement), command.0, program.map_or(NO_ID, |program| program.0), small_fields];
         if let Some(&number) = self.numbers.get(&key) {
             return Ok(number);
         }

@@ -48,12 +48,14 @@ pub struct LongErg {
 
 impl ErgRecord {
     /// The time that the erg's GPU time stands for: the end of its duration, which no earlier erg overlaps.
+    #[inline]
     pub fn gpu_interval(&self) -> Option<Range<u64>> {
         let end_ns = self.start_ns.checked_add(optional_time(self.duration_ns)?)?;
         Some(end_ns - optional_time(self.gpu_time_ns)?.min(self.duration_ns)..end_ns)
     }
 
     /// Packs the erg, and appends its times to `long` if they do not fit.
+    #[inline]
     pub fn pack(&self, id: u32, long: &mut Vec<LongErg>) -> StoredErg {
         let Self { start_ns, duration_ns, gpu_time_ns, pass, is_sampled } = *self;
         let is_long = [duration_ns, gpu_time_ns].iter().any(|&ns| ns != NO_TIME && ns > u32::MAX.into());

@@ -13,10 +13,12 @@ pub const NO_TIME: u64 = u64::MAX;
 /// Stands for an id that is null.
 pub const NO_ID: u32 = u32::MAX;
 
+#[inline]
 pub fn optional_time(stored: u64) -> Option<u64> {
     (stored != NO_TIME).then_some(stored)
 }
 
+#[inline]
 pub fn optional_id(stored: u32) -> Option<u32> {
     (stored != NO_ID).then_some(stored)
 }

@@ -140,19 +140,28 @@ pub(super) fn for_each_window_of_selection(
         return for_each_window(index, selected, &one_category(index, selected), |_, ns| visit(ns));
     }
     let scope = &selected.scope;
-    let ergs = index.ergs();
-    let passes =
-        scope.passes.ids().map(|id| &index.passes()[id as usize]).filter(|pass| pass.is_sampled != 0);
-    let work = scope
-        .ergs
-        .ids()
-        .filter_map(|id| sampled_interval(ergs.get(id)))
-        .chain(passes.filter_map(|pass| pass.span()));
-    if let Some(ns) =
-        scope.time_range_ns.clone().or(span_without_ergs(index, selected)).or_else(|| hull(work))
-    {
+    let of_work = || {
+        let passes = scope.passes.ids().map(|id| &index.passes()[id as usize]);
+        let sampled_passes = passes.filter(|pass| pass.is_sampled != 0).filter_map(|pass| pass.span());
+        hull(scope.ergs.iter().filter_map(|ids| sampled_hull(index, ids)).chain(sampled_passes))
+    };
+    if let Some(ns) = scope.time_range_ns.clone().or(span_without_ergs(index, selected)).or_else(of_work) {
         visit(ns);
     }
+}
+
+/// The time from the first to the last of these ergs on the sampled GPU. It may look at every erg of the capture.
+fn sampled_hull(index: &Index, ids: Range<u32>) -> Option<Range<u64>> {
+    let ergs = index.ergs();
+    let mut start_ns = u64::MAX;
+    let mut end_ns = 0;
+    for id in ids {
+        if let Some(ns) = sampled_interval(ergs.get(id)) {
+            start_ns = start_ns.min(ns.start);
+            end_ns = end_ns.max(ns.end);
+        }
+    }
+    (start_ns <= end_ns).then_some(start_ns..end_ns)
 }
 
 /// The samples of the whole selection, and how much of it they cover.

@@ -9,6 +9,7 @@ use ergscope_index::{ErgRecord, Index, SampleSum, SelectedErgs};
 const MAX_BRIDGED_GAP_NS: u64 = 3000;
 
 /// The interval that an erg's GPU time stands for, if it ran on the sampled GPU.
+#[inline]
 pub fn sampled_interval(erg: ErgRecord) -> Option<Range<u64>> {
     erg.gpu_interval().filter(|_| erg.is_sampled)
 }

@@ -3,16 +3,16 @@
 //!
 //! `stack` joins what `python`, `pytorch`, `xla` and `native` know of the calling thread into a node of the `tree`. The
 //! node waits in a table until CUPTI's record of the call is decoded. `graphs` does the same for the nodes of CUDA
-//! graphs, and the `sampler` looks at the stack while nothing is launched. Once steps repeat, `replay` predicts
+//! graphs, and the `sampler` looks at the stack while nothing is launched. Once steps repeat, `prediction` foresees
 //! their operators.
 
 pub mod graphs;
 mod job;
 mod native;
+mod prediction;
 mod python;
 mod pytorch;
 mod recent;
-mod replay;
 pub mod sampler;
 mod stack;
 mod tree;
@@ -29,8 +29,8 @@ use ergscope_probe::{arming, notice, send};
 use ergscope_protocol::callers::CallerId;
 use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
+pub use prediction::Action;
 use recent::RecentCallers;
-pub use replay::Action;
 pub use tree::take_new_nodes;
 
 /// Whether callers are being found. A failure switches them off, and the rest of the recording goes on.

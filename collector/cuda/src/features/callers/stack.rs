@@ -9,9 +9,9 @@ use std::ops::Range;
 use ergscope_protocol::callers::{CallerId, Level};
 
 use super::native::NativeStacks;
+use super::prediction::{Action, Found, ThreadPredictor};
 use super::python::{self, FrameAddress, Walker};
 use super::pytorch::{self, tensors};
-use super::replay::{Action, Found, ThreadReplay};
 use super::tree::{self, LevelKey};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,7 +41,7 @@ pub struct Stack {
     shapes: Vec<i64>,
     walker: Walker,
     native: NativeStacks,
-    replay: ThreadReplay,
+    predictor: ThreadPredictor,
     /// The position of a backward operator whose forward one ran while nothing listened.
     orphan: Option<usize>,
 }
@@ -68,9 +68,9 @@ pub fn current_at(action: Action) -> Found {
     }
     let frame = python::innermost_frame();
     let find = |stack: &mut Stack| {
-        let mut replay = std::mem::take(&mut stack.replay);
-        let found = replay.find(frame, action, || (stack.found_at(frame), stack.orphan.is_none()));
-        stack.replay = replay;
+        let mut predictor = std::mem::take(&mut stack.predictor);
+        let found = predictor.find(frame, action, || (stack.found_at(frame), stack.orphan.is_none()));
+        stack.predictor = predictor;
         found
     };
     with(find).unwrap_or_default()
@@ -79,7 +79,7 @@ pub fn current_at(action: Action) -> Found {
 /// Returns only the Python frames of the calling thread.
 pub fn python_frames() -> Option<CallerId> {
     let frame = python::innermost_frame();
-    with(|stack| stack.replay.python_stack(frame)).flatten()
+    with(|stack| stack.predictor.python_stack(frame)).flatten()
 }
 
 impl Stack {

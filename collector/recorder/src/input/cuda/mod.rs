@@ -56,6 +56,7 @@ pub enum CudaEvent {
         is_on: bool,
         at_ns: u64,
     },
+    /// Profiling has begun, after a time in which no process had it on. [`ProfilerRange`] makes this of the above.
     ProfilerStart {
         at_ns: u64,
         is_first: bool,

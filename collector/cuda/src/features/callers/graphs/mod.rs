@@ -13,7 +13,7 @@ use ergscope_protocol::callers::CallerId;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{isolated, replay, stack};
+use super::{isolated, prediction, stack};
 use crate::state::subscription;
 
 /// A program that keeps making graphs must not fill the memory, so this many nodes make a generation.
@@ -89,7 +89,7 @@ pub unsafe fn on_resource(event: u32, data: *const c_void) {
         let graph = unsafe { (*data.cast::<GraphResource>()).graph.as_ref() }?;
         // Instantiating a graph clones its nodes, and it is the clones that run.
         let is_clone = event == GRAPH_NODE_CLONED;
-        replay::stop_predicting();
+        prediction::stop_predicting();
         let caller =
             if is_clone { caller_of(id_of(graph.original_node)?) } else { stack::current().with_shapes };
         let node = id_of(graph.node)?;

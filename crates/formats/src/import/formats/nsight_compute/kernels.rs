@@ -52,14 +52,19 @@ fn range_names(cell: &str) -> Vec<String> {
     cell.split('"').filter_map(name).collect()
 }
 
+/// A data frame saves a column of whole numbers with decimals, such as `7.0`.
+fn id_in(cell: &str) -> Option<u64> {
+    cell.parse::<f64>().ok().filter(|id| *id >= 0.0 && id.fract() == 0.0).map(|id| id as u64)
+}
+
 fn args(launch: &Launch) -> Value {
     let whole = |key| launch.metrics.get(key).map(|value| value.round() as u64);
     let mut args = json!({
         "id": (launch.invocations.is_none() && launch.line > 0).then_some(launch.id),
         "grid": sides(&launch.grid),
         "block": sides(&launch.block),
-        "stream": launch.stream.parse::<u64>().ok(),
-        "device": launch.device.parse::<u64>().ok(),
+        "stream": id_in(&launch.stream),
+        "device": id_in(&launch.device),
         "registers": whole(REGISTERS),
         "static_shared_bytes": whole("launch__shared_mem_per_block_static"),
         "dynamic_shared_bytes": whole("launch__shared_mem_per_block_dynamic"),

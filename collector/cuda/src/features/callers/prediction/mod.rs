@@ -21,6 +21,7 @@ use super::pytorch;
 /// What a call does. Equal calls in two steps have equal values.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Action {
+    /// A hash of the driver's function and the kernel, or zero for an allocation.
     pub identity: u64,
     /// A hash of the kernel's grid, or zero.
     pub grid: u64,
@@ -45,13 +46,13 @@ pub fn stop_predicting() {
 
 /// What one thread remembers from call to call.
 #[derive(Default)]
-pub struct ThreadReplay {
+pub struct ThreadPredictor {
     walker: Walker,
     previous: Option<CallerId>,
     repeats: u8,
 }
 
-impl ThreadReplay {
+impl ThreadPredictor {
     pub fn python_stack(&mut self, frame: FrameAddress) -> Option<CallerId> {
         self.walker.extend(None, frame, FrameAddress::NONE)
     }
