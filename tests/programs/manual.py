@@ -157,6 +157,9 @@ def prepare(page, text, servers):
 
     event = {"name": "draw", "ph": "X", "ts": 0, "dur": 5, "pid": 1, "tid": 1}
     Path("trace.json.gz").write_bytes(gzip.compress(json.dumps({"traceEvents": [event]}).encode()))
+    for rank in range(2):
+        trace = {"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": [event]}
+        Path(f"rank-{rank}.json.gz").write_bytes(gzip.compress(json.dumps(trace).encode()))
     return replacements
 
 

@@ -11,7 +11,7 @@ use crate::Analysis;
 /// Steps repeat, so a headline looks at no more frames than hold this many ergs.
 const MAX_EXAMINED_ERGS: u32 = 1_000_000;
 /// A GPU that is busy for this share of the time is what limits the program.
-const MIN_BUSY_PERCENT_OF_A_BOUND_GPU: u64 = 70;
+const MIN_BUSY_PERCENT_OF_A_BOUND_GPU: u64 = 85;
 
 /// The part of a scope that lies after the warm-up.
 pub(crate) struct Examined {
