@@ -44,6 +44,11 @@ pub enum Item {
     FrameEnd(FrameBounds),
     /// The program has shown a better kind of frame boundary. The frames so far were only the start of frame 0.
     NewFrameSource(FrameSource),
+    /// The frames so far, one for each submit, have turned out to come in rounds. `ends` says for each whether a round
+    /// ends with it. No filter gets this.
+    JoinFrames {
+        ends: Vec<bool>,
+    },
     /// The program has called `cudaProfilerStart`. The first time, the work so far turns out to be unwanted.
     ProfilerStart {
         at_ns: u64,

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use ergscope_api::compare::{NO_PASS, Profile, ShaderProfile};
+use ergscope_capture::pattern::rounds::RATE_TOLERANCE;
 use ergscope_model::{FrameSource, Timing};
 
 use crate::pairing;
-use crate::profile::RATE_TOLERANCE;
 use crate::warnings::{Fact, difference};
 
 /// Two runs of one program have this share of their shaders and labels in common, or this share of either's shader
@@ -119,6 +119,21 @@ fn may_be_recompiled(base: &Profile, new: &Profile) -> bool {
         && base.ergs_per_frame.zip(new.ergs_per_frame).is_none_or(|(base, new)| is_near(base, new))
 }
 
+/// Whether work that is in every frame of `whole` is in only some rounds of `joined`. Those rounds are then an inner
+/// loop, and no frames.
+fn is_inner_loop(joined: &Profile, whole: &Profile) -> bool {
+    let is_in_whole = |(path, work): (&str, &str)| {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let may_have_pass = name.is_empty()
+            || pairing::is_generated(name)
+            || whole.passes.iter().any(|pass| pass.path == path);
+        may_have_pass && whole.shaders.iter().any(|shader| shader.name == work)
+    };
+    let mut rarer_kinds = joined.submit_rates.iter().filter(|(_, rate)| **rate < 1.0 - RATE_TOLERANCE);
+    whole.about.frames_from == FrameSource::Pattern
+        && rarer_kinds.any(|(kind, _)| kind.rsplit_once(": ").is_some_and(is_in_whole))
+}
+
 /// Where submits are frames, whether a frame is the same round of the program's loop on both sides.
 fn have_the_same_rounds(base: &Profile, new: &Profile) -> bool {
     let rates = base.submit_rates.iter().filter_map(|(kind, rate)| Some((rate, new.submit_rates.get(kind)?)));
@@ -130,7 +145,7 @@ fn have_the_same_rounds(base: &Profile, new: &Profile) -> bool {
     let both_count_submits =
         [base, new].iter().all(|profile| profile.about.frames_from == FrameSource::Submits);
     match agreements.len() {
-        _ if !both_count_submits => true,
+        _ if !both_count_submits => !is_inner_loop(base, new) && !is_inner_loop(new, base),
         // Without a common kind, the rounds must differ by no more than the kinds that came or went.
         0 => base_length.abs_diff(new_length) as usize <= kinds(base).abs_diff(kinds(new)),
         common => 2 * agreements.into_iter().filter(|&agrees| agrees).count() > common,

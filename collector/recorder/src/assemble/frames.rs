@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use ergscope_capture::builder::{NewFrame, ProcessHandle};
+use ergscope_capture::builder::{FrameStart, NewFrame, ProcessHandle};
 use ergscope_model::FrameSource;
 
 use super::timeline::Timeline;
+use crate::frames::MAX_JOINED_SUBMITS;
 use crate::items::ObjectKey;
 
 /// All times in here count from the capture's start.
@@ -23,6 +24,8 @@ pub struct Frames {
     disturbed_until_ns: u64,
     swapchains: HashSet<ObjectKey>,
     last_swapchain: Option<ObjectKey>,
+    /// The first frames that submits have ended, each with the place of its end. They may yet be joined.
+    submits: Vec<(NewFrame, FrameStart)>,
 }
 
 impl Frames {
@@ -77,6 +80,9 @@ impl Frames {
             ..NewFrame::new(self.open_frame_start_ns, end_ns)
         };
         timeline.end_frame(frame, source);
+        if source == FrameSource::Submits && self.submits.len() < MAX_JOINED_SUBMITS {
+            self.submits.push((frame, timeline.builder.open_frame_start()));
+        }
 
         self.source = Some(source);
         self.disturbed_frames += u64::from(is_disturbed);
@@ -84,10 +90,25 @@ impl Frames {
         self.open_frame_has_snapshots = false;
     }
 
+    /// Joins the frames of submits into rounds. `ends` says for each whether a round ends with it.
+    pub fn join(&mut self, timeline: &mut Timeline, ends: &[bool]) {
+        let submits = std::mem::take(&mut self.submits).into_iter().zip(ends);
+        let mut rounds = Vec::new();
+        self.open_frame_start_ns = self.first_start_ns;
+        for ((last, place), _) in submits.filter(|(_, ends_round)| **ends_round) {
+            let end_ns = last.start_ns + last.duration_ns;
+            let start_ns = std::mem::replace(&mut self.open_frame_start_ns, end_ns);
+            rounds.push((NewFrame { process: last.process, ..NewFrame::new(start_ns, end_ns) }, place));
+        }
+        timeline.replace_frames(&rounds);
+        self.source = Some(FrameSource::Pattern);
+    }
+
     /// Joins all frames so far into the start of frame 0, which a boundary of `next_source` will end.
     pub fn discard(&mut self, timeline: &mut Timeline, next_source: FrameSource) {
         timeline.discard_frames(next_source);
         self.source = None;
+        self.submits = Vec::new();
         self.open_frame_has_snapshots |= self.disturbed_frames > 0;
         self.disturbed_frames = 0;
         self.open_frame_start_ns = self.first_start_ns;

@@ -161,6 +161,7 @@ impl Assembler {
             Item::UnframedWork(work) => self.unframed_work.push(work),
             Item::FrameEnd(bounds) => self.end_frame(&bounds),
             Item::NewFrameSource(source) => self.frames.discard(&mut self.timeline, source),
+            Item::JoinFrames { ends } => self.frames.join(&mut self.timeline, &ends),
             Item::ProfilerStart { at_ns, is_first } => self.start_profiling(at_ns, is_first),
             Item::Samples(samples) => self.counters.add_samples(&mut self.timeline, &samples),
             Item::Notice(notice) | Item::Truncated { notice, .. } => self.add_notice(notice),

@@ -1,12 +1,16 @@
 //! Decides where frames end, for every API and for every consumer.
 //!
 //! A program may show several kinds of boundary. The best kind that it has shown so far ends its frames: presents,
-//! then the submits that `--frame-end` names, then all submits, then NVTX ranges, then the pattern of the launches. The first boundary of a better kind
-//! cancels the frames before it, which turn out to have been the start of frame 0.
+//! then the submits that `--frame-end` names, then all submits or their rounds, then NVTX ranges, then the pattern of
+//! the launches. The first boundary of a better kind cancels the frames before it, which turn out to have been the
+//! start of frame 0.
 
+use ergscope_capture::pattern::StepEnd;
 use ergscope_model::FrameSource;
 
+use super::rounds::{RoundSearch, Rounds};
 use crate::items::{ConnectionId, FrameBounds, Item, ObjectKey, Submit, Work};
+use crate::options::Options;
 
 /// The length of the time slices that stand in for frames in [`Consumer::TimeFilter`].
 const SLICE_NS: u64 = 100_000_000;
@@ -52,6 +56,11 @@ pub struct FrameCutter {
     /// The end of a frame that waits for the span of its last submit, which comes after that submit.
     held_end: Option<HeldEnd>,
     has_cuda_ergs: bool,
+    /// At most one of these is set, and neither once frames of a better kind than submits are in sight.
+    round_search: Option<RoundSearch>,
+    rounds: Option<Rounds>,
+    submitted_until_ns: u64,
+    last_submitter: Option<ConnectionId>,
 }
 
 struct HeldEnd {
@@ -60,10 +69,12 @@ struct HeldEnd {
 }
 
 impl FrameCutter {
-    /// `has_frame_end` is whether `--frame-end` was given.
-    pub fn new(consumer: Consumer, has_frame_end: bool, launch_ns: u64) -> Self {
+    pub fn new(consumer: Consumer, options: &Options, launch_ns: u64) -> Self {
         // A filter would otherwise count each submit before the first named one as a frame.
-        let expects_named_work = has_frame_end && consumer.is_filter();
+        let expects_named_work = options.frame_end.is_some() && consumer.is_filter();
+        // A probe that acts on a frame while it runs cannot wait for rounds to show.
+        let probe_counts_frames =
+            consumer.is_filter() || options.snapshots.is_some() || options.uses_overrides();
         Self {
             consumer,
             launch_ns,
@@ -72,6 +83,10 @@ impl FrameCutter {
             last_end_ns: None,
             held_end: None,
             has_cuda_ergs: false,
+            round_search: (!probe_counts_frames).then(RoundSearch::default),
+            rounds: None,
+            submitted_until_ns: 0,
+            last_submitter: None,
         }
     }
 
@@ -85,6 +100,10 @@ impl FrameCutter {
         self.flush(items);
         let best_rank = self.source.map(rank);
         if best_rank < Some(rank(source)) {
+            if rank(source) > rank(FrameSource::Submits) {
+                self.round_search = None;
+                self.rounds = None;
+            }
             self.source = Some(source);
             self.frame_count = 0;
             self.last_end_ns = None;
@@ -115,6 +134,9 @@ impl FrameCutter {
         self.flush(items);
 
         if let Work::Submit(submit) = &work {
+            if self.round_search.as_ref().is_some_and(RoundSearch::has_seen_enough) {
+                self.search_rounds(items);
+            }
             let bounds = self.frame_ended_by(submit, items);
             self.held_end = bounds.map(|bounds| HeldEnd { bounds, submit: submit.number });
         }
@@ -132,8 +154,41 @@ impl FrameCutter {
         if !self.offer(source, items) {
             return None;
         }
+        if let Some(search) = &mut self.round_search {
+            search.add(submit);
+        }
+        let round_end = self.rounds.as_mut().map(|rounds| rounds.follow(submit));
+        if round_end == Some(Some(StepEnd::Before)) {
+            items.push(Item::FrameEnd(self.end_round()));
+        }
+        self.submitted_until_ns = self.submitted_until_ns.max(submit.end_ns());
+        self.last_submitter = Some(submit.queue.connection);
+        if let Some(round_end) = round_end {
+            return (round_end == Some(StepEnd::After)).then(|| self.end_round());
+        }
         let number = if is_named { self.frame_count } else { submit.number };
-        Some(self.end_frame(number, submit.end_ns(), Some(submit.queue.connection)))
+        Some(self.end_frame(number, submit.end_ns(), self.last_submitter))
+    }
+
+    fn end_round(&mut self) -> FrameBounds {
+        let bounds = self.end_frame(self.frame_count, self.submitted_until_ns, self.last_submitter);
+        FrameBounds { source: Some(FrameSource::Pattern), ..bounds }
+    }
+
+    fn search_rounds(&mut self, items: &mut Vec<Item>) {
+        if let Some((rounds, ends)) = self.round_search.take().and_then(RoundSearch::finish) {
+            self.rounds = Some(rounds);
+            items.push(Item::JoinFrames { ends });
+        }
+    }
+
+    /// No more work will come.
+    pub fn finish(&mut self, items: &mut Vec<Item>) {
+        self.flush(items);
+        self.search_rounds(items);
+        if self.rounds.take().is_some_and(|rounds| rounds.is_in_tail()) {
+            items.push(Item::FrameEnd(self.end_round()));
+        }
     }
 
     /// The program has shown that it will present, as by creating a swapchain.

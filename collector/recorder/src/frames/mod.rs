@@ -3,7 +3,9 @@
 mod buffer;
 mod cutter;
 mod kept_times;
+mod rounds;
 
 pub use buffer::{Frame, FrameBuffer, QueueLabel};
 pub use cutter::{Consumer, FrameCutter};
 pub use kept_times::KeptTimes;
+pub use rounds::MAX_JOINED_SUBMITS;

@@ -43,7 +43,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(options: &Options, consumer: Consumer, launch_ns: u64, sampler: Option<ConnectionId>) -> Self {
         Self {
-            cutter: FrameCutter::new(consumer, options.frame_end.is_some(), launch_ns),
+            cutter: FrameCutter::new(consumer, options, launch_ns),
             cuda: CudaDecoder::new(options.frame_range.clone(), consumer),
             sampler,
             unflushed: HashSet::new(),
@@ -206,8 +206,9 @@ impl Decoder {
         self.cutter.advance_cuda_time(self.cuda.released_ns(), &mut self.items);
     }
 
-    /// Passes on all CUDA work that still waits. No record can follow.
+    /// Passes on all that still waits. No record can follow.
     pub fn finish(&mut self) {
+        self.cutter.finish(&mut self.items);
         let events = self.cuda.release_all();
         self.cut_cuda(events);
     }

@@ -2,6 +2,7 @@
 
 mod cuda;
 mod render_passes;
+mod rounds;
 mod steps;
 mod stored_streams;
 mod triggers;

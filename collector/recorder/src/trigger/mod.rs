@@ -121,6 +121,7 @@ impl TriggerFilter {
             Item::Truncated { .. }
             | Item::Definition(_)
             | Item::ProfilerStart { .. }
+            | Item::JoinFrames { .. }
             | Item::Notice(_)
             | Item::Crash(_)
             | Item::EditRefused { .. } => {

@@ -21,17 +21,22 @@ impl NewFrame {
     }
 }
 
-/// The ids with which the open frame starts.
+/// A place between two frames: the ids with which the second starts.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct FrameStart {
+pub struct FrameStart {
     erg: u32,
-    pass: u32,
+    pub pass: u32,
 }
 
 impl CaptureBuilder {
     /// How many frames have ended.
     pub fn frame_count(&self) -> u32 {
         self.frames.next_id()
+    }
+
+    /// Where the open frame starts.
+    pub fn open_frame_start(&self) -> FrameStart {
+        self.frame_start
     }
 
     fn next_ids(&self) -> FrameStart {
@@ -55,9 +60,12 @@ impl CaptureBuilder {
         if frame.is_disturbed {
             self.erase_open_frame_times();
         }
+        self.end_frame_at(frame, self.next_ids())
+    }
 
+    /// Ends a frame at a place where a discarded one ended, and returns its id.
+    pub fn end_frame_at(&mut self, frame: NewFrame, end: FrameStart) -> u32 {
         let id = self.frames.next_id();
-        let end = self.next_ids();
         let start = std::mem::replace(&mut self.frame_start, end);
         self.frames.push(schema::Frame {
             id,

@@ -19,7 +19,7 @@ use self::callers::Callers;
 pub use self::callers::NewCaller;
 pub use self::counters::{NewCounter, NewSample, Reading};
 use self::frames::FrameStart;
-pub use self::frames::NewFrame;
+pub use self::frames::{FrameStart, NewFrame};
 use self::memory::Memory;
 pub use self::memory::{MemoryChange, MemoryEvent};
 use self::notices::Notices;

@@ -26,7 +26,6 @@ use self::per_frame::per_frame;
 pub use self::sampling::sample_frames;
 pub use self::shaders::MAX_SHADERS;
 use self::shaders::ShaderTracker;
-pub use self::submit_loop::RATE_TOLERANCE;
 
 /// The last of the frames that have the commonest number of passes.
 fn usual_frame(frames: &[FrameRecord]) -> Option<&FrameRecord> {

@@ -197,6 +197,13 @@ fn a_submit_that_is_added_or_repeated_does_not_change_what_a_frame_is() {
     let two_kinds = |blurs| offscreen(|_| [vec![("Scene", 1000)], vec![("Blur", 2000); blurs]].concat());
     let comparison = compare::compare(&[two_kinds(2)], &[two_kinds(20)], &[], 5.0);
     assert!(comparison.obstacle.unwrap().contains("--frame-end"));
+
+    // The recorder has joined the base's submits, and left those of the new side.
+    let passes = |_| vec![pass("Scene", &[1_000_000]), pass("Blur", &[2_000_000]), pass("Read", &[50_000])];
+    let joined = || compare::profile(&capture((0..100).map(passes), Some(FrameSource::Pattern))).unwrap();
+    assert_eq!(judge(joined(), offscreen(|id| round(1, id % 10 == 0))), regression("Fog"));
+    let comparison = compare::compare(&[joined()], &[two_kinds(20)], &[], 5.0);
+    assert!(comparison.obstacle.unwrap().contains("--frame-end"));
 }
 
 #[test]

@@ -145,7 +145,7 @@ fn capture_facts(overview: &Overview) -> Facts {
         FrameSource::Submits => ", one for each submit",
         FrameSource::NamedWork => ", as --frame-end chose them",
         FrameSource::Ranges if overview.frames > 0 => ", from named ranges",
-        FrameSource::Pattern => ", from the repetition in the launches",
+        FrameSource::Pattern => ", from the repetition in the work",
         _ => "",
     };
     let mut all = facts([

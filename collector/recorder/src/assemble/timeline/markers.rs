@@ -142,7 +142,7 @@ impl BatchWriter<'_> {
             None => self.names.next(self.open.0.iter().map(|open| Arc::clone(&open.name.current)).collect()),
         };
         let pass = self.builder.begin_pass(self.track, self.pass_kind(marker), &name.current, at_ns);
-        self.names.note_pass(self.builder, pass, name.in_frame_0.as_ref());
+        self.names.note_pass(self.builder, pass, name.ordinal.as_ref());
         self.open.0.push(OpenMarker { marker, name });
     }
 
@@ -169,7 +169,7 @@ impl BatchWriter<'_> {
                 &open.name.current,
                 at_ns,
             );
-            self.names.note_pass(self.builder, pass, open.name.in_frame_0.as_ref());
+            self.names.note_pass(self.builder, pass, open.name.ordinal.as_ref());
         }
     }
 

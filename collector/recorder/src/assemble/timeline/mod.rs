@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use ergscope_capture::CaptureBuilder;
-use ergscope_capture::builder::{CallerHandle, NewFrame, NewTrack, TrackHandle};
+use ergscope_capture::builder::{CallerHandle, FrameStart, NewFrame, NewTrack, TrackHandle};
 use ergscope_model::{FrameSource, ProgramId};
 use ergscope_protocol::record::{Batch, ObjectId};
 use markers::{BatchWriter, Faults, OpenMarkers};
@@ -99,6 +99,15 @@ impl Timeline {
     pub fn end_frame(&mut self, frame: NewFrame, source: FrameSource) {
         self.builder.end_frame(frame);
         self.render_pass_names.end_frame(&mut self.builder, source);
+    }
+
+    /// Puts other frames in the place of those so far. Each ends where one of those did.
+    pub fn replace_frames(&mut self, frames: &[(NewFrame, FrameStart)]) {
+        self.builder.discard_frames();
+        for &(frame, end) in frames {
+            self.builder.end_frame_at(frame, end);
+        }
+        self.render_pass_names.renumber(&mut self.builder, frames.iter().map(|(_, end)| end.pass));
     }
 
     /// All work so far has turned out to lie in frame 0.

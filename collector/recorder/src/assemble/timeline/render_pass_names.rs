@@ -1,7 +1,8 @@
 //! Numbers the render passes that have no name, within their label and their frame.
 //!
-//! Until a program first presents, each submit is taken for a frame, and numbers its render passes from 1. The present
-//! then shows that they were all one frame. So until then, each such pass also gets the name that it would have in it.
+//! Until a program first presents, each submit is taken for a frame, and numbers its render passes from 1. A present
+//! then shows that they were all one frame, or the submits turn out to come in rounds. So until then, each such pass is
+//! also counted among all work so far, from which its name in any frame follows.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,38 +17,49 @@ use ergscope_protocol::record::UNNAMED_PASS_PREFIX;
 const MAX_PASSES_IN_FRAME_0: u32 = 200_000;
 
 /// The names of the open markers around a pass, outermost first.
-type Path = Vec<Arc<str>>;
+type Path = Arc<[Arc<str>]>;
+
+/// The number of an unnamed render pass among all so far that have its path.
+#[derive(Clone)]
+pub struct Ordinal {
+    path: Path,
+    number: u32,
+}
 
 pub struct PassName {
     pub current: Arc<str>,
-    /// The name that the pass gets if all work so far turns out to be frame 0.
-    pub in_frame_0: Option<Arc<str>>,
+    /// It is set for a pass that may have to be numbered again.
+    pub ordinal: Option<Ordinal>,
+}
+
+fn numbered(number: u32) -> String {
+    format!("{UNNAMED_PASS_PREFIX}{number}")
 }
 
 impl PassName {
     /// A name from the program, which does not depend on frames.
     pub fn given(name: Arc<str>) -> Self {
-        Self { current: name, in_frame_0: None }
+        Self { current: name, ordinal: None }
     }
 }
 
 /// How many unnamed render passes each path has had.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Numbering(HashMap<Path, u32>);
 
 impl Numbering {
-    fn next_name(&mut self, path: Path) -> Arc<str> {
-        let number = self.0.entry(path).or_default();
+    fn next(&mut self, path: &Path) -> u32 {
+        let number = self.0.entry(Arc::clone(path)).or_default();
         *number += 1;
-        format!("{UNNAMED_PASS_PREFIX}{number}").into()
+        *number
     }
 }
 
-/// The numbering across all work so far, and the names that it gives.
+/// The numbering across all work so far, and the passes that it has counted.
 #[derive(Default)]
 struct AsOneFrame {
     numbering: Numbering,
-    names: Vec<(PassHandle, Arc<str>)>,
+    passes: Vec<(PassHandle, Ordinal)>,
 }
 
 #[derive(Default)]
@@ -70,24 +82,25 @@ impl RenderPassNames {
 
     /// Names the next unnamed render pass within `path`.
     pub fn next(&mut self, path: Path) -> PassName {
-        let in_frame_0 = self.as_one_frame.as_mut().map(|frame| frame.numbering.next_name(path.clone()));
-        PassName { current: self.in_open_frame.next_name(path), in_frame_0 }
+        let current = numbered(self.in_open_frame.next(&path)).into();
+        let number = self.as_one_frame.as_mut().map(|frame| frame.numbering.next(&path));
+        PassName { current, ordinal: number.map(|number| Ordinal { path, number }) }
     }
 
-    /// Call this for every pass that is begun, with its [`PassName::in_frame_0`].
+    /// Call this for every pass that is begun, with its [`PassName::ordinal`].
     pub fn note_pass(
         &mut self,
         builder: &mut CaptureBuilder,
         pass: Option<PassHandle>,
-        in_frame_0: Option<&Arc<str>>,
+        ordinal: Option<&Ordinal>,
     ) {
         let (Some(frame), Some(pass)) = (&mut self.as_one_frame, pass) else { return };
         if pass.id() >= MAX_PASSES_IN_FRAME_0 {
             return self.settle(builder);
         }
         // The builder leaves out empty pieces, and gives their ids out again.
-        while frame.names.pop_if(|(earlier, _)| *earlier >= pass).is_some() {}
-        frame.names.extend(in_frame_0.map(|name| (pass, Arc::clone(name))));
+        while frame.passes.pop_if(|(earlier, _)| *earlier >= pass).is_some() {}
+        frame.passes.extend(ordinal.map(|ordinal| (pass, ordinal.clone())));
     }
 
     pub fn end_frame(&mut self, builder: &mut CaptureBuilder, source: FrameSource) {
@@ -97,13 +110,28 @@ impl RenderPassNames {
         }
     }
 
+    /// Numbers the passes so far for other frames. `frame_ends` has the id of the first pass after each frame.
+    pub fn renumber(&mut self, builder: &mut CaptureBuilder, frame_ends: impl Iterator<Item = u32>) {
+        let Some(all) = &self.as_one_frame else { return };
+        let mut frame_ends = frame_ends.peekable();
+        // For each path, how many passes came before the frame.
+        let mut before_frame = HashMap::<&Path, u32>::new();
+        let mut in_frame = Numbering::default();
+        for (pass, Ordinal { path, number }) in &all.passes {
+            while frame_ends.next_if(|&end| end <= pass.id()).is_some() {
+                before_frame.clear();
+                in_frame.0.clear();
+            }
+            let number = number - *before_frame.entry(path).or_insert(number - 1);
+            in_frame.0.insert(Arc::clone(path), number);
+            builder.rename_pass(*pass, &numbered(number));
+        }
+        self.in_open_frame = if frame_ends.next().is_some() { Numbering::default() } else { in_frame };
+    }
+
     /// Renames the passes so far as those of one frame, which a boundary of `next_source` will end.
     pub fn join_frames(&mut self, builder: &mut CaptureBuilder, next_source: FrameSource) {
-        let Some(frame) = &self.as_one_frame else { return };
-        for (pass, name) in &frame.names {
-            builder.rename_pass(*pass, name);
-        }
-        self.in_open_frame = frame.numbering.clone();
+        self.renumber(builder, std::iter::empty());
         if is_final(next_source) {
             self.settle(builder);
         }
