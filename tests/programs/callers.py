@@ -102,6 +102,44 @@ def test_native_functions_and_lines():
         assert_equal(leaves, {("main", "advect", "solve"): 6, ("main", "project", "solve"): 6})
 
 
+def test_the_pauses_of_a_native_program_have_their_line():
+    build_stand_in()
+    source = SOURCES / "native_stacks.c"
+    for optimisation in ["-O0", "-O2"]:
+        compile_c(source.name, "-g", optimisation, "./libcupti.so.13", "-o", "native")
+        record(CAPTURE, "--strict", "./native")
+        longest = report(CAPTURE, "idle --frames 1..")[:2]
+        places = {(row["caller"]["function"], row["caller"]["line"]) for row in longest}
+        assert_equal(places, {("read_input", line_of(source, "sleep")), ("prepare", line_of(source, "spin"))}, optimisation)
+
+
+def test_compiled_kernels_have_the_models_line_even_from_a_cache_of_older_code():
+    build_stand_in()
+    script = Path("cpu_compiled.py")
+    cache = f"TORCHINDUCTOR_CACHE_DIR={Path.cwd()}/torchinductor"
+    for blank_lines in (0, 3):
+        script.write_text("\n" * blank_lines + (SOURCES / script.name).read_text())
+        record(CAPTURE, "--strict", "env", cache, "LD_PRELOAD=./liblauncher.so", python("3.12"), script)
+        up, down = line_of(script, "up"), line_of(script, "down")
+        found = [(erg["caller"]["file"], erg["caller"]["line"], erg["operator"]) for erg in report(CAPTURE, "ergs --frames 4..5")]
+        assert_equal(found, [(script.name, line, "aten::mm") for line in (up, down, down, down, up, up)], blank_lines)
+
+
+def test_a_rank_that_waits_for_another_is_idle_in_a_collective():
+    build_stand_in()
+    script = SOURCES / "cpu_ranks.py"
+    two_ranks = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", "--local-addr=127.0.0.1"]
+    environment = ["GLOO_SOCKET_IFNAME=lo", "LD_PRELOAD=./liblauncher.so"]
+    record(CAPTURE, "--strict", "env", *environment, python("3.12"), *two_ranks, script)
+    assert_equal(report(CAPTURE, "summary")["frames"], 12)
+    expected = {0: ("collective", line_of(script, "backward")), 1: ("input", line_of(script, "input"))}
+    found = {}
+    for process in report(CAPTURE, "processes"):
+        longest = report(CAPTURE, f"idle --frames 3.. --select proc{process['id']}")[0]
+        found[process["rank"]] = (longest["cause"], longest["caller"]["line"])
+    assert_equal(found, expected)
+
+
 def test_pytorchs_products_have_their_module_line_and_shapes_forward_and_backward():
     build_stand_in()
     script = SOURCES / "cpu_training.py"

@@ -18,6 +18,8 @@ pub mod serving;
 
 #[cfg(target_os = "linux")]
 pub use clock_pair::{ClockPair, unix_ns};
+#[cfg(all(feature = "sampling", target_os = "linux"))]
+pub use linux::sampling::ThreadSampler;
 #[cfg(target_os = "linux")]
 pub use linux::{
     clock::{ThreadCpuClock, now_ns},

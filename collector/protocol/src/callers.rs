@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// Names the folder into which `torch.compile` logs its graphs, with the lines that they come from.
+pub const COMPILER_LOG_VARIABLE: &str = "TORCH_TRACE";
+
 /// A node of a process's call tree. Nodes are numbered from 1, in the order in which they are sent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallerId(pub NonZeroU32);
@@ -36,4 +39,6 @@ pub struct Job {
     /// The folders from which the user's source files are named, the best first.
     pub folders: Vec<String>,
     pub rank: Option<u32>,
+    /// The value of [`COMPILER_LOG_VARIABLE`].
+    pub compiler_logs: Option<PathBuf>,
 }

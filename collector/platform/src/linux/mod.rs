@@ -4,6 +4,8 @@ pub mod clock;
 pub mod libraries;
 pub mod memory;
 pub mod process;
+#[cfg(feature = "sampling")]
+pub mod sampling;
 pub mod signals;
 pub mod socket;
 pub mod threads;

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use ergscope_model::Api;
 use ergscope_protocol::arming::LEAD_FRAMES;
+use ergscope_protocol::callers::COMPILER_LOG_VARIABLE;
 use ergscope_protocol::config::{CONFIG_VARIABLE, ProbeConfig, SnapshotConfig, SnapshotStart};
 
 use super::probes::{CUDA_LIBRARY, LAYER_FOLDER, LAYER_SWITCH, OPENGL_LIBRARY, ProbeFiles};
@@ -146,6 +147,9 @@ pub fn command(options: &Options, probes: &ProbeFiles, sockets: &SocketFolder) -
         }
         if let Some(nearest) = ergscope_cupti::candidates(Some(&options.program)).first() {
             command.env(ergscope_cupti::LIBRARY_VARIABLE, nearest);
+        }
+        if options.callers && value_of(&command, COMPILER_LOG_VARIABLE).is_none() {
+            command.env(COMPILER_LOG_VARIABLE, sockets.records.with_file_name("compiler"));
         }
     }
 

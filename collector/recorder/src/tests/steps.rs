@@ -30,7 +30,7 @@ impl Process {
         let arrivals = vec![Arrival { at_ns: 0, connection, record: Some(info) }];
         let mut process = Self { connection, now_ns: 0, allocated_bytes: 0, arrivals };
         let symbols = ["load", "forward", "backward", "update"].map(|name| Activity::Symbol(name.into()));
-        process.report(symbols.into_iter().chain([Activity::Job(Job { folders: Vec::new(), rank })]), 1);
+        process.report(symbols.into_iter().chain([Activity::Job(Job { rank, ..Job::default() })]), 1);
         process
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use ergscope_capture::schema;
-use ergscope_model::ErgKind;
+use ergscope_model::{ErgKind, SpanKind};
 
 use super::{Arrival, Recording, record};
 use crate::{Options, Trigger};
@@ -69,6 +69,24 @@ fn each_cuda_step_has_the_kernels_that_it_launched() {
         let paths: Vec<_> = ergs.iter().map(|erg| erg.path.as_str()).collect();
         assert_eq!(paths, vec![format!("step/work {step}"); 1 + step % 3]);
     }
+}
+
+#[test]
+fn a_python_loop_without_marks_has_its_steps_lines_and_samples() {
+    let recording = replay("python", None);
+    let erg_counts: Vec<_> = recording.rows::<schema::Frame>().iter().map(|frame| frame.erg_count).collect();
+    assert_eq!(erg_counts, [6, 4, 4, 4, 4, 4, 4, 4, 4]);
+
+    let callers = recording.rows::<schema::Caller>();
+    let place = |id: Option<u32>| {
+        let caller = &callers[id.unwrap() as usize];
+        assert!(caller.line.is_some());
+        format!("{} {}", caller.file.as_ref().unwrap(), caller.name)
+    };
+    assert!(recording.rows::<schema::Erg>().iter().all(|erg| place(erg.caller) == "python_stacks.py loop"));
+    let mut samples =
+        recording.rows::<schema::Span>().into_iter().filter(|span| span.kind == SpanKind::Sample);
+    assert!(samples.any(|sample| place(sample.caller) == "python_stacks.py load_batch"));
 }
 
 #[test]

@@ -204,6 +204,9 @@ impl<'a> Explainer<'a> {
                 self.clues.push(Clue { ns: before_ns, reason: activity.reason, weight: 0 });
             }
         }
+        if is_long {
+            self.add_awaited_collectives(launching.caller, ns);
+        }
         // A plain launch that takes very long does more than launching.
         let is_graph = self.signs.calls[launch.name as usize] == Call::LaunchesGraph;
         let start_ns = if is_graph || launch.duration_ns < SAMPLING_DELAY_NS {
@@ -213,6 +216,26 @@ impl<'a> Explainer<'a> {
         };
         self.clues.push(Clue::new(start_ns..ns.end, launching));
         self.clues.sort_by_key(|clue| clue.ns.start);
+    }
+
+    /// A collective may run on a thread of its own. If the launch follows right on its end, the launching thread was
+    /// waiting for it, at whatever line its samples show.
+    fn add_awaited_collectives(&mut self, launch_caller: Option<u32>, ns: &Range<u64>) {
+        let ends_gap = |span: &&SpanRecord| span.end_ns().abs_diff(ns.end) < SAMPLING_DELAY_NS;
+        if !self.host.collectives.iter().any(ends_gap) {
+            return;
+        }
+        let other_work = self.clues.iter().filter(|clue| clue.reason.cause == IdleCause::Host);
+        let other_work = other_work.map(|clue| (clue.ns.clone(), clue.reason.caller));
+        let places: Vec<_> = [(0..ns.end, launch_caller)].into_iter().chain(other_work).collect();
+        for span in &self.host.collectives {
+            let evidence = Some(Evidence::Span(span.name));
+            for (place_ns, caller) in &places {
+                let both_ns = place_ns.start.max(span.start_ns)..place_ns.end.min(span.end_ns());
+                let reason = Reason { cause: IdleCause::Collective, caller: *caller, evidence };
+                self.clues.extend((!both_ns.is_empty()).then(|| Clue::new(both_ns, reason)));
+            }
+        }
     }
 
     /// Fills `observed` with the weightiest clue at each moment.

@@ -42,6 +42,9 @@ pub struct Host<'a> {
     later_spans: &'a [SpanRecord],
     /// The spans that overlap the current gap, by their start.
     pub activities: Vec<Activity<'a>>,
+    /// The collectives that overlap the current gap, on any thread of this process.
+    pub collectives: Vec<&'a SpanRecord>,
+    process: Option<u32>,
     lost_leads: VecDeque<LostLead>,
     last_upload: Option<&'a SpanRecord>,
 }
@@ -66,6 +69,8 @@ impl<'a> Host<'a> {
             threads: launching_threads(index, process),
             later_spans: &spans[first..],
             activities: Vec::new(),
+            collectives: Vec::new(),
+            process,
             lost_leads: VecDeque::new(),
             last_upload: None,
         };
@@ -86,6 +91,7 @@ impl<'a> Host<'a> {
     /// Moves on to a gap. Gaps must come in the order of time.
     pub fn advance_to(&mut self, gap_ns: &Range<u64>) {
         self.activities.retain(|activity| activity.span.end_ns() > gap_ns.start);
+        self.collectives.retain(|span| span.end_ns() > gap_ns.start);
         while let Some((span, rest)) = self.later_spans.split_first()
             && span.start_ns < gap_ns.end
         {
@@ -95,6 +101,12 @@ impl<'a> Host<'a> {
     }
 
     fn look_at(&mut self, span: &'a SpanRecord, gap_start_ns: u64) {
+        if self.signs.calls[span.name as usize] == Call::Works(IdleCause::Collective)
+            && span.end_ns() > gap_start_ns
+            && self.index.catalog.tracks[span.track as usize].process == self.process
+        {
+            self.collectives.push(span);
+        }
         let Some(thread) = self.threads[span.track as usize] else { return };
         let call = self.call_of(span);
         let reason = self.reason_of(span, call);

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use ergscope_api::counters::GraphQuery;
 use ergscope_api::idle::IdleCause::{self, *};
 use ergscope_api::{Scope, Selection};
-use ergscope_capture::builder::{NewErg, NewTrack};
-use ergscope_model::ErgKind;
+use ergscope_capture::builder::{NewErg, NewSpan, NewTrack};
+use ergscope_model::{ErgKind, SpanKind};
 use ergscope_query::Analysis;
 use proptest::prelude::*;
 
@@ -49,6 +49,23 @@ fn a_late_launch_is_billed_to_what_the_thread_did() {
     // Nothing samples a pause this short, so nothing shows the loader.
     let short = between_kernels(|program| program.work(20 * US, LOADER));
     assert_eq!(short, [((Launches, Some(1)), 20 * US + LAUNCH_NS)].into());
+}
+
+#[test]
+fn a_collective_on_another_thread_is_a_cause_only_if_the_launch_follows_on_it() {
+    let beside_collective = |collective_ns| {
+        between_kernels(|program| {
+            let worker = NewTrack { process: Some(program.rank.process), ..NewTrack::thread("gloo") };
+            let worker = program.builder.add_track(worker);
+            let start_ns = program.rank.cpu_ns;
+            let span = NewSpan::new(SpanKind::Call, "gloo:all_reduce", start_ns, start_ns + collective_ns);
+            program.builder.add_span(worker, span);
+            program.work(9 * MS, "train.py:4:step");
+        })
+    };
+    let launch = ((Launches, Some(1)), LAUNCH_NS);
+    assert_eq!(beside_collective(9 * MS), [((Collective, Some(4)), 9 * MS), launch].into());
+    assert_eq!(beside_collective(5 * MS), [((Host, Some(4)), 9 * MS), launch].into());
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! Finds the process's rank in a distributed job, and the folders that hold the user's own code.
+//! Finds the process's rank in a distributed job, and the folders that hold the user's own code and its compiler's logs.
 
 use std::path::{Path, PathBuf};
 
-use ergscope_protocol::callers::Job;
+use ergscope_protocol::callers::{COMPILER_LOG_VARIABLE, Job};
 
 /// Where `torchrun`, Open MPI, MPICH and Slurm put the rank. The launcher that is nearest to the process comes first.
 const RANK_VARIABLES: [&str; 4] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
@@ -23,5 +23,7 @@ pub fn describe() -> Job {
             .map(|folder| folder.display().to_string())
             .collect(),
         rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()),
+        compiler_logs: std::env::var_os(COMPILER_LOG_VARIABLE)
+            .and_then(|path| std::path::absolute(path).ok()),
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::tree::{self, LevelKey};
 
-const MAX_FRAMES: usize = 256;
+pub const MAX_FRAMES: usize = 256;
 /// How many stacks of one depth are remembered. Looking through more would cost as much as unwinding.
 const MAX_STACKS_PER_DEPTH: usize = 256;
 /// The frames of these libraries lie between the program's call and the probe, and say nothing about the program.
@@ -36,12 +36,18 @@ unsafe fn is_running(frames: &[NativeFrame]) -> bool {
     cfg!(target_arch = "x86_64") && frames.iter().all(|frame| stored_address(frame) == frame.return_address)
 }
 
-fn describe(return_address: usize) -> Option<Level> {
-    // The call is the instruction before the one that it returns to.
-    let (file, address) = ergscope_platform::locate_code(return_address - 1)?;
+fn describe(instruction: usize) -> Option<Level> {
+    let (file, address) = ergscope_platform::locate_code(instruction)?;
     let name = file.file_name()?.to_string_lossy();
     let is_hidden = HIDDEN_LIBRARIES.iter().any(|library| name.starts_with(library));
     (!is_hidden).then_some(Level::Native { file, address })
+}
+
+/// Returns the node for a stack, given an address within the running instruction of each frame, the outermost first.
+pub fn node_of(instructions: impl Iterator<Item = usize>) -> Option<CallerId> {
+    instructions.fold(None, |parent, instruction| {
+        tree::child(parent, LevelKey::of(instruction), || describe(instruction))
+    })
 }
 
 impl NativeStacks {
@@ -58,9 +64,8 @@ impl NativeStacks {
         // The frames of the unwinding itself are gone by now.
         frames.retain(|frame| frame.stack_pointer > depth);
         frames.shrink_to_fit();
-        let node = frames.iter().rev().fold(None, |parent, frame| {
-            tree::child(parent, LevelKey::of(frame.return_address), || describe(frame.return_address))
-        });
+        // The call is the instruction before the one that it returns to.
+        let node = node_of(frames.iter().rev().map(|frame| frame.return_address - 1));
         // SAFETY: the frames have just been unwound.
         if !frames.is_empty() && known.len() < MAX_STACKS_PER_DEPTH && unsafe { is_running(&frames) } {
             known.push(KnownStack { frames, node });

@@ -1,4 +1,4 @@
-//! Samples a Python thread's stack while the process calls the driver for nothing, which is when the GPU runs dry.
+//! Samples a thread's stack while the process calls the driver for nothing, which is when the GPU runs dry.
 //!
 //! The thread is not stopped and gets no signal. Its frames are read through the kernel, and a stack that changed
 //! meanwhile is dropped.
@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use ergscope_platform::{MemoryReader, now_ns};
+use ergscope_platform::{MemoryReader, ThreadSampler, now_ns};
 use ergscope_probe::arming;
+use ergscope_protocol::callers::CallerId;
 use ergscope_protocol::cuda::{Activity, StackSample};
 
 use super::python::{self, ThreadState, Walker};
-use super::{isolated, pytorch};
+use super::{isolated, native, pytorch, tree};
 use crate::state::pending;
 
 /// Shorter pauses between calls are what launching takes, and are not sampled.
@@ -23,19 +24,23 @@ const SAMPLES_PER_DOUBLING: u64 = 16;
 /// How often the sampler looks whether PyTorch has been imported after CUDA started.
 const IMPORT_CHECK_INTERVAL_NS: u64 = 500_000_000;
 
-/// The interpreter's state of the Python thread that last called the driver, and the system's id of that thread.
+/// The interpreter's state of the Python thread that last called the driver, or zero if none has.
 static THREAD_STATE: AtomicUsize = AtomicUsize::new(0);
+/// The system's id of the thread that is sampled.
 static THREAD: AtomicU32 = AtomicU32::new(0);
 /// When a call to the driver last returned, or zero while one is under way.
 static QUIET_SINCE_NS: AtomicU64 = AtomicU64::new(0);
 
-/// Makes the calling thread the one that is sampled, if it runs Python.
+/// Makes the calling thread the one that is sampled. Once Python has called the driver, only its threads count, because
+/// they wait for the others.
 fn follow_calling_thread() {
-    let Some(ThreadState(state)) = python::running_thread_state() else { return };
-    if THREAD_STATE.load(Relaxed) != state {
-        THREAD_STATE.store(state, Relaxed);
-        THREAD.store(ergscope_platform::thread_id(), Relaxed);
+    thread_local!(static OWN_ID: u32 = ergscope_platform::thread_id());
+    match python::running_thread_state() {
+        Some(ThreadState(state)) => THREAD_STATE.store(state, Relaxed),
+        None if THREAD_STATE.load(Relaxed) != 0 => return,
+        None => {}
     }
+    THREAD.store(OWN_ID.with(|id| *id), Relaxed);
 }
 
 pub fn before_call() {
@@ -48,11 +53,15 @@ pub fn after_call() {
 }
 
 pub(super) fn start() {
-    if let Ok(memory) = MemoryReader::open()
-        && python::is_supported()
-    {
+    if let Ok(memory) = MemoryReader::open() {
         let _ = ergscope_platform::spawn_without_signals("ergscope-stacks", move || {
-            let mut sampler = Sampler { memory, walker: Walker::default(), open: None, sampled_until_ns: 0 };
+            let mut sampler = Sampler {
+                memory,
+                walker: Walker::default(),
+                native: ThreadSampler::open().ok(),
+                open: None,
+                sampled_until_ns: 0,
+            };
             let mut next_import_check_ns = 0;
             while let Some(interval_ns) = isolated(|| sampler.sample()) {
                 if now_ns() > next_import_check_ns {
@@ -68,12 +77,21 @@ pub(super) fn start() {
 struct Sampler {
     memory: MemoryReader,
     walker: Walker,
+    native: Option<ThreadSampler>,
     /// The last sample, which grows for as long as the stack stays the same.
     open: Option<StackSample>,
     sampled_until_ns: u64,
 }
 
 impl Sampler {
+    fn read_stack(&mut self, thread: u32) -> Option<CallerId> {
+        match THREAD_STATE.load(Relaxed) {
+            _ if !tree::has_room_for_samples() => None,
+            0 => native::node_of(self.native.as_mut()?.sample(thread, native::MAX_FRAMES)?.into_iter().rev()),
+            state => self.walker.sample(&self.memory, ThreadState(state)),
+        }
+    }
+
     /// Takes a sample if the process is in a pause, and returns how long to wait for the next.
     fn sample(&mut self) -> u64 {
         let quiet_since_ns = QUIET_SINCE_NS.load(Relaxed);
@@ -84,7 +102,8 @@ impl Sampler {
             return MIN_INTERVAL_NS;
         }
         let thread = THREAD.load(Relaxed);
-        let caller = self.walker.sample(&self.memory, ThreadState(THREAD_STATE.load(Relaxed)));
+        // A stack from after the pause would say nothing about it.
+        let caller = self.read_stack(thread).filter(|_| QUIET_SINCE_NS.load(Relaxed) == quiet_since_ns);
         let start_ns = self.sampled_until_ns.max(quiet_since_ns);
         self.sampled_until_ns = end_ns;
         match (&mut self.open, caller) {

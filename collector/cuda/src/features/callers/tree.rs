@@ -88,6 +88,11 @@ pub fn shapes(
     }
 }
 
+/// Samples find ever new stacks, and must leave room for those of launches.
+pub fn has_room_for_samples() -> bool {
+    TREE.lock().children.len() < MAX_ENTRIES / 2
+}
+
 /// Returns the nodes that the recorder has yet to hear of.
 pub fn take_new_nodes() -> Vec<Activity> {
     std::mem::take(&mut TREE.lock().new_nodes)

@@ -186,7 +186,7 @@ impl CudaDecoder {
                 self.order.add_host_event(connection, at_ns, Pending::RangeEnd { id })
             }
             Activity::Job(job) => {
-                self.callers.set_folders(connection, job.folders);
+                self.callers.set_folders(connection, job.folders, job.compiler_logs);
                 if let Some(rank) = job.rank {
                     self.steps.set_rank(connection, rank);
                     self.objects.new_definitions.push(Definition::Rank(connection, rank));

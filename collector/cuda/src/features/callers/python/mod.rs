@@ -76,10 +76,6 @@ pub fn start() -> Result<(), String> {
     Ok(())
 }
 
-pub fn is_supported() -> bool {
-    INTERPRETER.get().is_some()
-}
-
 /// Returns the interpreter, unless it is ending. It then frees the states of threads that still run.
 #[inline]
 fn interpreter() -> Option<&'static Interpreter> {

@@ -32,7 +32,7 @@ const BACKWARD_WRAPPER: &[u8] = b"autograd::engine::evaluate_function";
 /// Under `emit_nvtx`, PyTorch reports its ranges through NVTX itself.
 const NVTX_PROFILER: i32 = 3;
 /// These ranges last until their work has ended elsewhere, so what is launched meanwhile does not lie in them.
-const ASYNCHRONOUS_RANGES: [&str; 4] = ["gloo:", "mpi:", "ucc:", "rpc_"];
+const ASYNCHRONOUS_RANGES: [&str; 3] = ["mpi:", "ucc:", "rpc_"];
 
 struct PyTorch {
     library: Library,

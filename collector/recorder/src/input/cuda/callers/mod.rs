@@ -1,9 +1,11 @@
 //! Turns the nodes that probes send into [`Caller`]s, which have names and no folders of the user's.
 
 mod compiled;
+mod compiler_log;
 mod symbols;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use compiled::CompiledCode;
@@ -52,7 +54,13 @@ pub struct Callers {
 }
 
 impl Callers {
-    pub fn set_folders(&mut self, connection: ConnectionId, folders: Vec<String>) {
+    pub fn set_folders(
+        &mut self,
+        connection: ConnectionId,
+        folders: Vec<String>,
+        compiler_logs: Option<PathBuf>,
+    ) {
+        self.compiled.logs.folders.extend(compiler_logs);
         self.processes.entry(connection).or_default().folders = folders;
     }
 
@@ -66,11 +74,16 @@ impl Callers {
         let folders: Vec<&str> = process.folders.iter().map(String::as_str).collect();
         let levels = match level {
             Level::Python { function, file, line } => {
-                let source = Some(SourcePath::new(&file, &folders));
-                let frame = NamedLevel { kind: CallerKind::Python, name: function, source, line };
-                let fused = line.and_then(|line| self.compiled.operators_at(&file, line));
-                let fused = fused.map(|name| NamedLevel::without_source(CallerKind::Operator, name));
-                [frame].into_iter().chain(fused).collect()
+                let launch = line.and_then(|line| self.compiled.launch_at(&file, line)).unwrap_or_default();
+                let python = |name, file: &str, line| {
+                    let source = Some(SourcePath::new(file, &folders));
+                    NamedLevel { kind: CallerKind::Python, name, source, line }
+                };
+                let in_model =
+                    launch.origin.map(|origin| python(origin.function, &origin.file, Some(origin.line)));
+                let fused =
+                    launch.operators.map(|name| NamedLevel::without_source(CallerKind::Operator, name));
+                [python(function, &file, line)].into_iter().chain(in_model).chain(fused).collect()
             }
             Level::Module(path) => vec![NamedLevel::without_source(CallerKind::Module, path)],
             Level::Operator(name) => vec![NamedLevel::without_source(CallerKind::Operator, name)],
