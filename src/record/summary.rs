@@ -102,7 +102,7 @@ fn say_kernel_finding(finding: &Finding, is_first: bool) {
     let evidence: Vec<_> = finding.evidence.iter().map(Evidence::text).collect();
     let place = finding.shader.map(|shader| format!(" in {shader}")).unwrap_or_default();
     say(&format!("  Finding{place}: {} ({})", finding.title, evidence.join(", ")));
-    if finding.shader.is_none() {
+    if finding.shader.is_none() || finding.caller.is_some() {
         let line = finding.caller.as_ref().map(|caller| format!(", at {caller}")).unwrap_or_default();
         say(&format!("    Where: {}{line}", brief(&finding.subject)));
     }

@@ -93,6 +93,15 @@ fn a_recorded_gpt2_is_told_to_pad_its_vocabulary_and_a_padded_one_is_not() {
     assert!(first["kind"] == "misaligned_matrix" && first["caller"]["line"] == 41, "{first}");
     assert!(string(&first["advice"]).contains("50,257 to 50,304"), "{first}");
 
-    let findings = Sandbox::with_capture("h200/gpt2-padded.ergs").rows("findings");
+    // The same steps of the padded run show what the fix really saved.
+    let padded = Sandbox::with_capture("h200/gpt2-padded.ergs");
+    let gpu_time_ns = |sandbox: &Sandbox| sum(&sandbox.rows("frames --frames 6.."), "gpu_time_ns");
+    let saved_ns = gpu_time_ns(&sandbox) - gpu_time_ns(&padded);
+    assert!(
+        number(&first["saving_ns"]).abs_diff(saved_ns) < saved_ns / 10,
+        "{first}, and {saved_ns} were saved"
+    );
+
+    let findings = padded.rows("findings");
     assert!(findings.iter().all(|finding| finding["kind"] != "misaligned_matrix"), "{findings:?}");
 }

@@ -166,10 +166,10 @@ fn shader_busy_divides_by_the_busy_cycles_of_the_whole_range() {
 fn each_vulkan_dispatch_gets_its_limit() {
     let sandbox = from_h200("vulkan-counters");
     let expected = [
-        "memory_latency CS:2",
-        "divergence CS:4",
-        "arithmetic CS:1",
         "under_launched CS:5",
+        "divergence CS:4",
+        "memory_latency CS:2",
+        "arithmetic CS:1",
         "dram_bandwidth CS:3",
         "arithmetic PS:7",
     ];

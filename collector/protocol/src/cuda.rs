@@ -42,6 +42,12 @@ pub enum Activity {
         level: Level,
     },
     StackSample(StackSample),
+    /// The probe has held up a thread of the program, until its records had been sent.
+    OwnWait {
+        thread: u32,
+        start_ns: u64,
+        end_ns: u64,
+    },
     Memory(MemoryUse),
     /// The program has called `cudaProfilerStart` or `cudaProfilerStop`.
     Profiling {

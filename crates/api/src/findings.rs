@@ -24,6 +24,7 @@ word_enum! {
         Registers = "registers",
         Divergence = "divergence",
         Arithmetic = "arithmetic",
+        TensorBound = "tensor_bound",
         WaitsForCpu = "waits_for_cpu",
         CompileInFrame = "compile_in_frame",
         GpuHitch = "gpu_hitch",
@@ -61,6 +62,7 @@ impl FindingKind {
             Self::Registers => "Bound by registers",
             Self::Divergence => "Threads diverge",
             Self::Arithmetic => "Bound by the shader units",
+            Self::TensorBound => "Healthy: bound by the tensor cores",
             Self::WaitsForCpu => "The GPU waits for the CPU",
             Self::CompileInFrame => "Pipeline compile inside a frame",
             Self::GpuHitch => "A hitch on the GPU",
@@ -112,6 +114,9 @@ impl FindingKind {
             }
             Self::Arithmetic => {
                 "The shader units are near their peak. Only fewer instructions, lower precision or fewer invocations make this faster."
+            }
+            Self::TensorBound => {
+                "The tensor cores are near their peak, and the warps' waits are by design. Only smaller products or a narrower data type make this faster."
             }
             Self::WaitsForCpu => {
                 "The GPU had nothing queued. Submit earlier, keep more work in flight, or batch launches. A frame-rate limit or vsync also looks like this."
@@ -192,8 +197,10 @@ pub struct Finding {
     /// The line of the program to change.
     pub caller: Option<SourceLine>,
     pub shader: Option<ShaderId>,
-    /// The time that the finding concerns, by which findings are ranked. It is not the time that could be saved.
+    /// The time that the finding concerns.
     pub time_ns: u64,
+    /// Roughly how much of that time could be saved, by which findings are ranked.
+    pub saving_ns: Option<u64>,
     pub evidence: Vec<Evidence>,
     pub advice: String,
     /// The selection of the finding's ergs.
@@ -204,12 +211,9 @@ pub static FINDINGS: LazyLock<Table<Finding>> = LazyLock::new(|| {
     Table::new(vec![
         field!(Finding.kind, "Kind", Text, "The rule that fired").only_in(&[Csv]),
         field!(Finding.title, "Finding", Text, "What limits the selection"),
-        field!(
-            Finding.time_ns,
-            "Time",
-            Nanoseconds,
-            "The time that it concerns, which is not the time to be saved"
-        ),
+        field!(Finding.time_ns, "Time", Nanoseconds, "The time that it concerns"),
+        field!(Finding.saving_ns, "Could save", Nanoseconds, "Roughly how much of that time could be saved")
+            .basis(Basis::Estimated),
         Column::new("evidence", "Evidence", Text, "The numbers that show it", |row: &Finding| {
             Value::text(row.evidence.iter().map(Evidence::text).collect::<Vec<_>>().join(", "))
         }),

@@ -23,6 +23,7 @@ word_enum! {
         Collective = "collective",
         Display = "display",
         Host = "host",
+        Profiler = "profiler",
         Unknown = "unknown",
     }
 }
@@ -51,6 +52,7 @@ impl IdleCause {
             Self::Collective => "Waiting for a collective",
             Self::Display => "Waiting for the display",
             Self::Host => "Other work on the CPU",
+            Self::Profiler => "Ergscope's own work",
             Self::Unknown => "Unknown",
         }
     }

@@ -77,6 +77,9 @@ fn in_standard_library(path: &str) -> Option<&str> {
     rest.split_once('/').map(|(_version, file)| file)
 }
 
+/// The name of a span in which Ergscope itself held up the program.
+pub const PROFILER_SPAN: &str = "Ergscope sends its records";
+
 /// One tensor that an operator was given.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TensorShape {

@@ -26,7 +26,7 @@ use crate::timing::watermark::Watermark;
 const INTERVAL: Duration = Duration::from_millis(100);
 /// A flush takes several times as long as a round trip to the GPU. So the program waits for flushes during at most
 /// one part in this many of its time, beyond [`BURST_NS`].
-const TIME_PER_FLUSH_TIME: u64 = 32;
+const TIME_PER_FLUSH_TIME: u64 = 100;
 const BURST_NS: u64 = 5_000_000;
 /// How soon the flush follows a wait for which that budget had no room.
 const DEFERRAL: Duration = Duration::from_millis(1);
@@ -192,7 +192,13 @@ fn flush_within_budget() {
     let budget_full_at_ns = BUDGET_FULL_AT_NS.load(SeqCst).max(began_ns);
     if budget_full_at_ns - began_ns < BURST_NS * TIME_PER_FLUSH_TIME {
         flush_and_wait();
-        BUDGET_FULL_AT_NS.store(budget_full_at_ns + (now_ns() - began_ns) * TIME_PER_FLUSH_TIME, SeqCst);
+        let end_ns = now_ns();
+        BUDGET_FULL_AT_NS.store(budget_full_at_ns + (end_ns - began_ns) * TIME_PER_FLUSH_TIME, SeqCst);
+        pending::push(Activity::OwnWait {
+            thread: ergscope_platform::thread_id(),
+            start_ns: began_ns,
+            end_ns,
+        });
     } else if !IS_DEFERRED.swap(true, SeqCst) {
         wake();
     }

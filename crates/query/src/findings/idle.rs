@@ -30,7 +30,7 @@ const fn kind_of(cause: IdleCause) -> Option<FindingKind> {
         IdleCause::OtherQueue => FindingKind::IdleOtherQueue,
         IdleCause::Collective => FindingKind::IdleCollective,
         IdleCause::Host => FindingKind::IdleHost,
-        IdleCause::Display | IdleCause::Unknown => return None,
+        IdleCause::Display | IdleCause::Profiler | IdleCause::Unknown => return None,
     })
 }
 

@@ -9,6 +9,7 @@ use ergscope_index::{Attribution, GroupTotal, Index, SelectedErgs, TimeSum, opti
 use ergscope_model::Basis;
 use ergscope_model::units::count;
 
+use super::savings::ATTAINABLE_PERCENT;
 use super::{finding, measured};
 use crate::Analysis;
 use crate::products::{self, Precision, ProductWork, Rate};
@@ -120,10 +121,24 @@ fn subject_of(index: &Index, multipliers: &[&Multiplier]) -> String {
 struct Judge<'a> {
     index: &'a Index,
     scope: &'a Scope,
+    device: Option<&'a str>,
     all_ns: u64,
 }
 
 impl Judge<'_> {
+    /// The time beyond that which the products would take on good tensor-core kernels.
+    fn saving_ns(&self, kind: FindingKind, multipliers: &[&Multiplier]) -> Option<u64> {
+        let saving_ns = |multiplier: &&Multiplier| {
+            let precision =
+                if kind == FindingKind::NoTensorCores { Precision::Tf32 } else { multiplier.precision() };
+            let attainable =
+                products::peak_flops_per_s(self.device?, precision)? * ATTAINABLE_PERCENT / 100.0;
+            let needed_ns = 1e9 * multiplier.rate().flops()? / attainable;
+            Some(multiplier.ergs.ns.saturating_sub(needed_ns as u64))
+        };
+        multipliers.iter().map(saving_ns).sum()
+    }
+
     /// Returns `None` where the products are too little to matter.
     fn describe(&self, kind: FindingKind, multipliers: &[&Multiplier]) -> Option<Finding> {
         let ergs: TimeSum = multipliers.iter().map(|multiplier| multiplier.ergs).sum();
@@ -147,6 +162,7 @@ impl Judge<'_> {
             Selection { scope: self.scope.clone(), terms: Terms { include, exclude: Vec::new() } };
         let line = by_time(multipliers, |multiplier| multiplier.attribution.line).first().copied();
         Some(Finding {
+            saving_ns: self.saving_ns(kind, multipliers),
             caller: line.map(|line| self.index.call_tree().source_line(line)),
             ..finding(kind, subject_of(self.index, multipliers), ergs.ns, evidence, selection)
         })
@@ -199,7 +215,7 @@ impl Analysis {
             all_ns += total.ergs.ns;
             multipliers.extend(self.multiplier(&total));
         });
-        let judge = Judge { index: &self.index, scope, all_ns };
+        let judge = Judge { index: &self.index, scope, device: self.device_name(), all_ns };
 
         let mut misaligned: BTreeMap<Misalignment, Vec<&Multiplier>> = BTreeMap::new();
         for multiplier in &multipliers {

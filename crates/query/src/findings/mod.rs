@@ -6,6 +6,7 @@ mod idle;
 mod late_submits;
 mod limits;
 mod matrices;
+mod savings;
 mod straggler;
 mod wording;
 
@@ -33,7 +34,19 @@ pub(crate) fn finding(
 ) -> Finding {
     let title = kind.title().to_owned();
     let advice = kind.advice().to_owned();
-    Finding { kind, title, subject, caller: None, shader: None, time_ns, evidence, advice, selection }
+    let saving_ns = savings::is_all_waste(kind).then_some(time_ns);
+    Finding {
+        kind,
+        title,
+        subject,
+        caller: None,
+        shader: None,
+        time_ns,
+        saving_ns,
+        evidence,
+        advice,
+        selection,
+    }
 }
 
 pub(crate) fn measured(name: &str, value: f64, unit: &str) -> Evidence {
@@ -53,7 +66,7 @@ impl Analysis {
         let scope = &selection.scope;
         let selected = SelectedErgs::new(index, selection)?;
         let has_kernels = index.is_compute();
-        let mut findings = Findings { is_compute: has_kernels, ..limits::find(index, &selected, scope) };
+        let mut findings = Findings { is_compute: has_kernels, ..self.shader_limits(&selected, scope) };
         // Waits, compiles and hitches are about frames, not about chosen ergs.
         if selected.chosen_passes.is_none() {
             // Scripts look for this finding in captures of release 0.1, which name no processes and no callers.
@@ -71,7 +84,7 @@ impl Analysis {
         }
         // Giving up precision is not the first thing to try while the GPU waits for the CPU.
         let comes_last = |kind| kind == FindingKind::NoTensorCores && bound == Some(Bound::Cpu);
-        findings.rows.sort_by_key(|finding| (comes_last(finding.kind), Reverse(finding.time_ns)));
+        findings.rows.sort_by_key(|finding| (comes_last(finding.kind), Reverse(savings::weight_ns(finding))));
         findings.rows.truncate(MAX_FINDINGS);
         Ok(findings)
     }

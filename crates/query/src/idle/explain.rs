@@ -28,7 +28,8 @@ pub struct Gap {
 }
 
 /// Where clues overlap, the first of these causes counts.
-const PRECEDENCE: [IdleCause; 9] = [
+const PRECEDENCE: [IdleCause; 10] = [
+    IdleCause::Profiler,
     IdleCause::Compile,
     IdleCause::Upload,
     IdleCause::Allocation,
@@ -163,7 +164,7 @@ impl<'a> Explainer<'a> {
                     self.add_after_lost_lead(ns, launching)
                 }
                 IdleCause::Host if other_work_ns < SAMPLING_DELAY_NS => self.add_after_lost_lead(ns, reason),
-                IdleCause::Synchronisation | IdleCause::Upload => {
+                IdleCause::Synchronisation | IdleCause::Upload | IdleCause::Profiler => {
                     // The idle time within a waiting call must not be billed to it again afterwards.
                     self.host.bill_to_lost_lead(ns.end - ns.start);
                     self.add(ns, reason);

@@ -3,7 +3,7 @@
 use ergscope_api::idle::IdleCause;
 use ergscope_index::{CallTree, ErgClass, Index};
 use ergscope_model::ErgKind;
-use ergscope_model::callers::CallerKind;
+use ergscope_model::callers::{CallerKind, PROFILER_SPAN};
 
 const ALLOCATING_CALLS: [&str; 16] = [
     "cudaMalloc",
@@ -106,7 +106,9 @@ fn cause_of_range(name: &str) -> Option<IdleCause> {
 fn call_named(name: &str) -> Call {
     let is_of_an_api = starts_with_any(name, &["cu", "hip", "vk", "gl", "egl"]) && !name.contains([' ', '/']);
     let is_async = name.contains("Async");
-    if starts_with_any(name, &ALLOCATING_CALLS) {
+    if name == PROFILER_SPAN {
+        Call::Works(IdleCause::Profiler)
+    } else if starts_with_any(name, &ALLOCATING_CALLS) {
         let waits = name.contains("Free") && !is_async;
         if waits { Call::Waits(IdleCause::Allocation) } else { Call::Works(IdleCause::Allocation) }
     } else if starts_with_any(name, &COMPILING_CALLS) {

@@ -77,16 +77,21 @@ pub(crate) struct SteadyIdle {
 }
 
 impl SteadyIdle {
+    /// The idle time of the usual frames that the program would also have without Ergscope.
+    fn own_idle_ns(&self) -> u64 {
+        self.usual.total_ns() - self.usual.ns_of(IdleCause::Profiler)
+    }
+
     /// The busy and the idle time of the usual frames.
     pub fn whole_ns(&self) -> u64 {
-        self.busy_ns + self.usual.total_ns()
+        self.busy_ns + self.own_idle_ns()
     }
 
     pub fn bound(&self) -> Option<Bound> {
-        let idle_ns = self.usual.total_ns();
+        let idle_ns = self.own_idle_ns();
         let bound_by = |cause| match cause {
             IdleCause::Display => Some(Bound::Display),
-            IdleCause::OtherQueue | IdleCause::Collective | IdleCause::Unknown => None,
+            IdleCause::OtherQueue | IdleCause::Collective | IdleCause::Profiler | IdleCause::Unknown => None,
             _ => Some(Bound::Cpu),
         };
         let explains_most = |bound: &Bound| {

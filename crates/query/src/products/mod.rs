@@ -8,7 +8,7 @@ use std::ops::AddAssign;
 use ergscope_index::{ErgGroup, Index, Ranges, TimeSum, optional_id};
 use ergscope_model::ErgKind;
 use ergscope_model::callers::CallerKind;
-pub(crate) use peaks::{Precision, has_tf32};
+pub(crate) use peaks::{Precision, has_tf32, peak_flops_per_s};
 use rustc_hash::FxHashMap;
 pub(crate) use shapes::Product;
 
@@ -118,7 +118,7 @@ fn find_products(index: &Index, device: Option<&str>) -> Products {
         let main = main_groups(&members);
         for Member { group, kernel, .. } in members {
             let precision = precision_of(&product, &kernel);
-            let peak_flops_per_s = device.and_then(|device| peaks::peak_flops_per_s(device, precision));
+            let peak_flops_per_s = device.and_then(|device| peak_flops_per_s(device, precision));
             let work = ProductWork {
                 product: product.clone(),
                 precision,

@@ -6,6 +6,7 @@ use ergscope_api::counters::GraphQuery;
 use ergscope_api::idle::IdleCause::{self, *};
 use ergscope_api::{Scope, Selection};
 use ergscope_capture::builder::{NewErg, NewSpan, NewTrack};
+use ergscope_model::callers::PROFILER_SPAN;
 use ergscope_model::{ErgKind, SpanKind};
 use ergscope_query::Analysis;
 use proptest::prelude::*;
@@ -78,6 +79,23 @@ fn a_synchronising_call_is_billed_no_more_than_it_waited() {
         program.launch("tiny", 0, MODEL);
     }
     let expected = [((Synchronisation, Some(6)), 100 * US), ((Launches, Some(1)), 150 * US)];
+    assert_eq!(causes(&program.finish(), Scope::All), expected.into());
+}
+
+#[test]
+fn the_profilers_own_wait_is_not_billed_to_the_call_around_it() {
+    let mut program = Program::new();
+    program.launch("first", 0, MODEL);
+    let start_ns = program.rank.cpu_ns;
+    let own_wait = NewSpan::new(SpanKind::Call, PROFILER_SPAN, start_ns + 10 * US, start_ns + 800 * US);
+    program.builder.add_span(program.rank.thread, own_wait);
+    program.call("cudaStreamSynchronize", start_ns + 800 * US, 0..0, "train.py:6:step");
+    program.launch("second", MS, MODEL);
+    let expected = [
+        ((Synchronisation, Some(6)), 10 * US),
+        ((Profiler, None), 790 * US),
+        ((Launches, Some(1)), LAUNCH_NS),
+    ];
     assert_eq!(causes(&program.finish(), Scope::All), expected.into());
 }
 

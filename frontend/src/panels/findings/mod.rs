@@ -1,4 +1,4 @@
-//! The Findings panel: what limits the selection, the costliest first.
+//! The Findings panel: what limits the selection, the largest saving first.
 
 #![cfg(target_arch = "wasm32")]
 
@@ -18,13 +18,14 @@ use crate::widgets::sheet::{lone_remark, panel_sheet, remark};
 pub const PANEL: PanelDefinition = PanelDefinition {
     title: |_| "Findings",
     is_available: |_| true,
-    hint: |_| "Ranked by time",
+    hint: |_| "Ranked by what could be saved",
     layout: PanelLayout::for_callers,
     view: panel,
 };
 
 fn card(store: Store, finding: Finding) -> impl IntoView {
-    let Finding { kind, title, subject, caller, shader, time_ns, evidence, advice, selection } = finding;
+    let Finding { kind, title, subject, caller, shader, time_ns, saving_ns, evidence, advice, selection } =
+        finding;
     let linked = ViewState { selection: selection.clone(), shader, ..store.state.get_untracked() };
     let shown = match subject.split_once(' ').filter(|_| shader.is_some()) {
         Some(_) if store.overview.read_value().is_compute => short_kernel_label(&subject),
@@ -42,6 +43,11 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
             .set_selection(selection.clone(), if is_same_scope { Charts::Stay } else { Charts::FollowScope });
         store.reveal_selection();
     };
+    let times = match saving_ns.filter(|&ns| ns > 0) {
+        Some(ns) if ns == time_ns => format!("Could save up to {}", time(ns as f64)),
+        Some(ns) => format!("Could save about {} of {}", time(ns as f64), time(time_ns as f64)),
+        None => time(time_ns as f64),
+    };
     let evidence = evidence.iter().map(|fact| view! { <span title=fact.basis.word()>{fact.text()}</span> });
     view! {
         <li data-kind=kind.word()>
@@ -50,8 +56,8 @@ fn card(store: Store, finding: Finding) -> impl IntoView {
                 <a class="clip" title=subject href=format!("{}?{}", address::page(), linked.query()) on:click=choose>
                     {shown}
                 </a>
-                <span class="number" title="The time that it concerns, not the time that could be saved">
-                    {time(time_ns as f64)}
+                <span class="number" title="The time that it concerns, and an estimate of what could be saved">
+                    {times}
                 </span>
             </div>
             {caller.map(|caller| view! { <div class="source-line">{caller.to_string()}</div> })}
