@@ -22,6 +22,7 @@
 #define KERNEL CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 #define DRIVER CUPTI_ACTIVITY_KIND_DRIVER
 #define FUNCTIONS CUPTI_DRIVER_TRACE_CBID_SIZE
+// Buffers and the times of launches are kept in rings of these sizes.
 #define MAX_BUFFERS 4096
 #define MAX_CALLS 1000000
 
@@ -85,13 +86,14 @@ static void write_record(const void *record) {
         return;
     }
     pthread_mutex_lock(&lock);
-    if (!is_open || buffers[lent - 1].filled + size_of(kind) > buffers[lent - 1].size) {
+    struct buffer *buffer = &buffers[(lent + MAX_BUFFERS - 1) % MAX_BUFFERS];
+    if (!is_open || buffer->filled + size_of(kind) > buffer->size) {
         size_t max_records;
-        client.request(&buffers[lent].start, &buffers[lent].size, &max_records);
-        lent++;
+        buffer = &buffers[lent++ % MAX_BUFFERS];
+        buffer->filled = 0;
+        client.request(&buffer->start, &buffer->size, &max_records);
         is_open = 1;
     }
-    struct buffer *buffer = &buffers[lent - 1];
     memcpy(buffer->start + buffer->filled, record, size_of(kind));
     buffer->filled += size_of(kind);
     pthread_mutex_unlock(&lock);
@@ -103,7 +105,7 @@ static int fill_in_times(struct buffer *buffer, int is_forced) {
         CUpti_ActivityKernel10 *record = (CUpti_ActivityKernel10 *)(buffer->start + offset);
         if (record->kind == KERNEL && record->reserved0) {
             if (record->correlationId <= finished) {
-                record->start = launch_times[record->correlationId];
+                record->start = launch_times[record->correlationId % MAX_CALLS];
                 record->end = record->start + 10;
             } else if (!is_forced) {
                 return 0;
@@ -119,8 +121,12 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     refuse_overlap();
     pthread_mutex_lock(&lock);
     is_open = 0;
-    for (; oldest < lent && fill_in_times(&buffers[oldest], flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); oldest++) {
-        client.complete(NULL, 0, buffers[oldest].start, buffers[oldest].size, buffers[oldest].filled);
+    for (; oldest < lent; oldest++) {
+        struct buffer *buffer = &buffers[oldest % MAX_BUFFERS];
+        if (!fill_in_times(buffer, flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) {
+            break;
+        }
+        client.complete(NULL, 0, buffer->start, buffer->size, buffer->filled);
     }
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
@@ -237,7 +243,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     launch_arguments = (cuLaunchKernel_params){.f = function, .gridDimX = grid_x};
     call_back(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_API_ENTER);
     refuse_overlap();
-    launch_times[calls] = now();
+    launch_times[calls % MAX_CALLS] = now();
     write_record(&record);
     return end_call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
 }
