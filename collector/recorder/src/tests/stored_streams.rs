@@ -85,7 +85,7 @@ fn a_python_loop_without_marks_has_its_steps_lines_and_samples() {
     };
     assert!(recording.rows::<schema::Erg>().iter().all(|erg| place(erg.caller) == "python_stacks.py loop"));
     let mut samples =
-        recording.rows::<schema::Span>().into_iter().filter(|span| span.kind == SpanKind::Sample);
+        recording.rows::<schema::Span>().into_iter().filter(|span| span.kind == Some(SpanKind::Sample));
     assert!(samples.any(|sample| place(sample.caller) == "python_stacks.py load_batch"));
 }
 

@@ -18,7 +18,6 @@ mod work;
 use self::callers::Callers;
 pub use self::callers::NewCaller;
 pub use self::counters::{NewCounter, NewSample, Reading};
-use self::frames::FrameStart;
 pub use self::frames::{FrameStart, NewFrame};
 use self::memory::Memory;
 pub use self::memory::{MemoryChange, MemoryEvent};

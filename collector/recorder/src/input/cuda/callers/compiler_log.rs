@@ -85,7 +85,7 @@ impl Graph {
     }
 
     /// Graphs within a graph use the same names again.
-    fn origins_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Option<&'a Origin>> {
+    fn origins_named<'a>(&'a self, name: &str) -> impl Iterator<Item = Option<&'a Origin>> {
         self.nodes.iter().filter(move |node| node.name == name).map(|node| node.origin.as_deref())
     }
 }
