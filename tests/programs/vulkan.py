@@ -93,8 +93,8 @@ def test_pygfx():
     need("pygfx", importlib.util.find_spec("pygfx"))
     compare_with_trace(sys.executable, Path(__file__).with_name("pygfx_scene.py"), presents=False)
     assert_equal(report(CAPTURE, "summary")["frames_from"], "pattern")
-    frames = report(CAPTURE, "frames")
-    assert_equal((len(frames), len({frame["ergs"] for frame in frames[1:]})), (5, 1), frames)
+    last_ergs = {erg["frame"]: erg["name"] for erg in report(CAPTURE, "ergs")}
+    assert_equal(last_ergs, dict.fromkeys(range(5), "vkCmdCopyImageToBuffer"))
 
 
 def test_direct3d11_on_wine():

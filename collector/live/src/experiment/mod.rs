@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ergscope_capture::schema::Trial;
-use ergscope_model::experiment::{Change, Experiment, FEWEST_ROUNDS, MAX_EXPERIMENT_ROUNDS, Target};
+use ergscope_model::experiment::{
+    Change, Experiment, FEWEST_ROUNDS, MAX_EXPERIMENT_ROUNDS, Target, USUAL_ROUNDS,
+};
 use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_query::Analysis;
 use ergscope_recorder::items::ObjectKey;
@@ -23,10 +25,13 @@ use crate::usage::MIN_FRAMES;
 
 /// Bounds the keys in a plan. Labels that hold a frame's number make new ones for ever.
 const MAX_KEYS: usize = 100_000;
+/// While noise hides the result, the usual rounds are run again, up to this many in all.
+const MAX_NOISY_ROUNDS: u32 = 4 * USUAL_ROUNDS;
 
 struct Runner<'a> {
     program: &'a RunningProgram,
     experiment: &'a Experiment,
+    planned_rounds: u32,
     /// The keys by which the probes know the target's ergs.
     target_keys: HashSet<u64>,
     /// Whether each program has the target's shader.
@@ -53,6 +58,7 @@ impl<'a> Runner<'a> {
         Self {
             program,
             experiment,
+            planned_rounds: experiment.rounds,
             target_keys: HashSet::new(),
             has_target_shader: HashMap::new(),
             frames_with_target: 0,
@@ -205,9 +211,29 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Whether the planned rounds have run. It plans more if the user has left their number alone, and they were noisy.
+    fn is_done(&mut self) -> bool {
+        let has_run = |runner: &Self| runner.round() >= Some(runner.planned_rounds);
+        let may_go_on = self.experiment.rounds == USUAL_ROUNDS && self.planned_rounds < MAX_NOISY_ROUNDS;
+        if has_run(self) && may_go_on && self.results.target.needs_more_rounds() {
+            self.planned_rounds += USUAL_ROUNDS;
+        }
+        has_run(self)
+    }
+
+    fn add_row(&mut self, frame: &LiveFrame, row: Trial) {
+        let change = row.change.as_ref().and_then(|change| change.parse().ok());
+        // The times of a change that changes nothing are only noise.
+        if change.is_none() || row.changed_ergs > 0 {
+            let key = (change, row.round, frame.ergs as u32);
+            self.results.target.add_frame(key, &self.experiment.target, frame.gpu_time_ns, &row);
+        }
+        self.results.rows.push(row);
+    }
+
     fn show_progress(&self) {
         self.program.set_task(match self.round() {
-            Some(round) => format!("Experiment: round {} of {}", round + 1, self.experiment.rounds),
+            Some(round) => format!("Experiment: round {} of {}", round + 1, self.planned_rounds),
             None => format!("Experiment: waiting for {} to run", self.experiment.target.words()),
         });
     }
@@ -220,9 +246,9 @@ impl<'a> Runner<'a> {
         self.show_progress();
         for frame in frames {
             let row = self.observe(&frame, capture.frame_count());
-            let is_done = self.round() >= Some(self.experiment.rounds);
+            let is_done = self.is_done();
             if let Some(row) = row.filter(|_| !is_done) {
-                self.results.rows.push(row);
+                self.add_row(&frame, row);
                 capture.keep(&frame)?;
             } else {
                 capture.skip(&frame);

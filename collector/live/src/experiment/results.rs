@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ergscope_capture::schema::Trial;
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::Change;
+use ergscope_query::experiment::Subject;
 use ergscope_shader::tool::first_error;
 
 use super::safety::Exclusion;
@@ -27,6 +28,8 @@ struct Excluded {
 pub struct Results {
     /// The table `trials`, which has a row for each kept frame.
     pub rows: Vec<Trial>,
+    /// The times of the target in those frames.
+    pub target: Subject,
     /// How many ergs could not be given each change, by the reason.
     unchanged: BTreeMap<(Change, Arc<str>), u64>,
     excluded: BTreeMap<Exclusion, Excluded>,

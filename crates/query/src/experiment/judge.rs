@@ -2,9 +2,10 @@
 //! interval.
 
 use ergscope_api::experiment::Bound;
-use ergscope_model::experiment::Change;
+use ergscope_capture::schema::Trial;
+use ergscope_model::experiment::{Change, Target};
 
-use super::series::Series;
+use super::series::{FrameKey, Series};
 
 /// The times of what is judged: a frame, a pass or a shader's ergs.
 #[derive(Default)]
@@ -13,6 +14,27 @@ pub struct Subject {
     pub draws: Series,
     pub compute: Series,
     pub has_compute: bool,
+}
+
+impl Subject {
+    /// Adds a frame of an experiment on `target`.
+    pub fn add_frame(
+        &mut self,
+        key: FrameKey<Change>,
+        target: &Target,
+        gpu_time_ns: Option<u64>,
+        trial: &Trial,
+    ) {
+        self.time.add(key, if *target == Target::Frame { gpu_time_ns } else { trial.target_ns });
+        self.draws.add(key, trial.draw_ns);
+        self.compute.add(key, trial.compute_ns);
+        self.has_compute |= trial.compute_ergs > 0;
+    }
+
+    /// Whether noise hides the bottleneck, so that more rounds could show it.
+    pub fn needs_more_rounds(&self) -> bool {
+        on_the_gpu(self, |_| true).is_none() && is_too_noisy(&self.time)
+    }
 }
 
 /// A bottleneck takes more than this share of the time.
@@ -183,6 +205,26 @@ mod tests {
         assert_eq!(
             on_the_gpu(&Subject { time, draws: series(98, &[]), ..Subject::default() }, |_| true),
             None
+        );
+    }
+
+    #[test]
+    fn two_wild_rounds_in_ten_call_for_more() {
+        let subject = |rounds, wild_rounds| {
+            let mut time = Series::default();
+            for round in 0..rounds {
+                let scissor_ns = if round < wild_rounds { 30 } else { 95 };
+                for (change, ns) in
+                    [(None, 100), (Some(Change::Skip), 2), (Some(Change::Scissor), scissor_ns)]
+                {
+                    time.add((change, round, 1), Some(ns));
+                }
+            }
+            Subject { time, ..Subject::default() }
+        };
+        assert_eq!(
+            [subject(10, 0), subject(10, 2), subject(20, 2)].map(|subject| subject.needs_more_rounds()),
+            [false, true, false]
         );
     }
 

@@ -12,6 +12,7 @@ use ergscope_capture::schema::Trial;
 use ergscope_index::Index;
 use ergscope_model::NoticeKind;
 use ergscope_model::experiment::Target;
+pub use judge::Subject;
 pub use series::Series;
 use trials::Trials;
 

@@ -92,12 +92,7 @@ impl Trials {
         self.frame_time.add(key, Some(frame.duration_ns));
         self.gpu_time.add(key, frame.work.gpu_time_ns());
         self.erg_count.add(key, Some(frame.work.ergs.count.into()));
-
-        let target_ns = if *target == Target::Frame { frame.work.gpu_time_ns() } else { trial.target_ns };
-        self.target.time.add(key, target_ns);
-        self.target.draws.add(key, trial.draw_ns);
-        self.target.compute.add(key, trial.compute_ns);
-        self.target.has_compute |= trial.compute_ergs > 0;
+        self.target.add_frame(key, target, frame.work.gpu_time_ns(), trial);
     }
 
     fn add_passes(&mut self, key: FrameKey<Change>, index: &Index, frame: u32) -> Result<()> {

@@ -104,7 +104,8 @@ fn cause_of_range(name: &str) -> Option<IdleCause> {
 }
 
 fn call_named(name: &str) -> Call {
-    let is_of_an_api = starts_with_any(name, &["cu", "hip", "vk", "gl", "egl"]) && !name.contains([' ', '/']);
+    let is_of_an_api =
+        starts_with_any(name, &["cu", "hip", "vk", "gl", "egl"]) && !name.contains([' ', '/', ':']);
     let is_async = name.contains("Async");
     if name == PROFILER_SPAN {
         Call::Works(IdleCause::Profiler)
