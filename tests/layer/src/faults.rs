@@ -224,9 +224,15 @@ pub unsafe extern "system" fn wait_for_fences(
 ) -> vk::Result {
     // SAFETY: the arguments go on unchanged.
     let wait = |timeout_ns| unsafe { crate::stamps::wait_for_fences(handle, count, fences, all, timeout_ns) };
-    // What was submitted before the fault still ends.
-    let has_ended = SETTINGS.lose_at.is_some() && wait(0) == vk::Result::SUCCESS;
-    if has_ended { vk::Result::SUCCESS } else { failed_wait(timeout_ns).unwrap_or_else(|| wait(timeout_ns)) }
+    let has_failed = STATE.lock().failed_at.is_some();
+    if !has_failed {
+        return wait(timeout_ns);
+    }
+    // What was submitted before the fault has ended by now.
+    if wait(0) == vk::Result::SUCCESS {
+        return vk::Result::SUCCESS;
+    }
+    failed_wait(timeout_ns).unwrap_or(vk::Result::ERROR_DEVICE_LOST)
 }
 
 /// Keeps the pretended features from the driver.
