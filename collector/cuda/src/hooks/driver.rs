@@ -1,6 +1,5 @@
 //! Hooks the driver's functions that launch work, wait for it or allocate, through CUPTI's callbacks.
 
-use std::collections::HashMap;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
@@ -10,6 +9,7 @@ use ergscope_cupti::{Cupti, Result};
 use ergscope_platform::now_ns;
 use ergscope_probe::{arming, guard};
 use ergscope_protocol::cuda::Activity;
+use rustc_hash::FxHashMap;
 
 use crate::features::callers::{self, graphs, sampler};
 use crate::features::memory::{self, DriverEffect};
@@ -78,7 +78,7 @@ impl FunctionRole {
 }
 
 /// The role of each hooked function, by CUPTI's number for it.
-static ROLES: OnceLock<HashMap<u32, FunctionRole>> = OnceLock::new();
+static ROLES: OnceLock<FxHashMap<u32, FunctionRole>> = OnceLock::new();
 
 /// Subscribes to callbacks. That fails if the program's own profiler subscribed before CUDA started.
 pub fn start(cupti: Cupti) -> Result<()> {

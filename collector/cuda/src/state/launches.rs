@@ -2,7 +2,6 @@
 //!
 //! The first count lies in a mapped file, so the recorder can read it even after the process was killed.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -14,6 +13,7 @@ use ergscope_protocol::cuda::Activity;
 use ergscope_protocol::record::Record;
 use memmap2::MmapRaw;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 struct Launch {
     number: u64,
@@ -24,7 +24,7 @@ struct Launch {
 static COUNT: AtomicU64 = AtomicU64::new(0);
 static COUNT_FILE: OnceLock<MmapRaw> = OnceLock::new();
 /// The launches whose work has not been sent yet, by correlation id.
-static UNREPORTED: LazyLock<Mutex<HashMap<u32, Launch>>> = LazyLock::new(Mutex::default);
+static UNREPORTED: LazyLock<Mutex<FxHashMap<u32, Launch>>> = LazyLock::new(Mutex::default);
 
 /// Creates the file for the count. Without it, the recorder still tells that a process was cut short, but gives no
 /// count.

@@ -2,21 +2,25 @@
 //!
 //! While the callbacks are on, a table learns the operator of each call by its situation: the Python stack, the kernel,
 //! and the call before. Once that has been right for whole steps, the callbacks are switched off, and the table answers.
-//! The Python stack is still read at every call. The first call that the table does not know switches them on again.
+//! The Python stack is still checked at every call. The first call that the table does not know switches them on again.
 
 mod table;
 
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use ergscope_protocol::callers::CallerId;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 pub use table::Found;
 use table::{Situation, Table};
 
-use super::python::{FrameAddress, Walker};
+use super::python::{self, FrameAddress, Walker};
 use super::pytorch;
+
+/// A thread forgets the stacks that it recognises at this number.
+const MAX_KNOWN_STACKS: usize = 100_000;
 
 /// What a call does. Equal calls in two steps have equal values.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,9 +34,12 @@ pub struct Action {
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 /// It changes only while the table is locked.
 static IS_PREDICTING: AtomicBool = AtomicBool::new(false);
+/// How often predicting has started or stopped.
+static SWITCHES: AtomicU64 = AtomicU64::new(0);
 
 fn set_predicting(is_predicting: bool) {
     if IS_PREDICTING.swap(is_predicting, Relaxed) != is_predicting {
+        SWITCHES.fetch_add(1, Relaxed);
         pytorch::set_listening(!is_predicting);
     }
 }
@@ -48,13 +55,28 @@ pub fn stop_predicting() {
 #[derive(Default)]
 pub struct ThreadPredictor {
     walker: Walker,
+    /// The Python stacks by their fingerprints, and the value of [`SWITCHES`] for which they hold.
+    known_stacks: FxHashMap<u64, Option<CallerId>>,
+    switches: u64,
     previous: Option<CallerId>,
     repeats: u8,
 }
 
 impl ThreadPredictor {
     pub fn python_stack(&mut self, frame: FrameAddress) -> Option<CallerId> {
-        self.walker.extend(None, frame, FrameAddress::NONE)
+        let mut walk = || self.walker.extend(None, frame, FrameAddress::NONE);
+        // A new model or new code breaks the prediction, so fingerprints can be trusted for as long as that holds.
+        let can_recognise = frame != FrameAddress::NONE && IS_PREDICTING.load(Relaxed);
+        let Some(fingerprint) = can_recognise.then(|| python::fingerprint(frame)).flatten() else {
+            return walk();
+        };
+        let switches = SWITCHES.load(Relaxed);
+        if std::mem::replace(&mut self.switches, switches) != switches
+            || self.known_stacks.len() >= MAX_KNOWN_STACKS
+        {
+            self.known_stacks.clear();
+        }
+        *self.known_stacks.entry(fingerprint).or_insert_with(walk)
     }
 
     /// Returns the caller of a call. `observe` gives what the callbacks have shown, and whether that is all of it.

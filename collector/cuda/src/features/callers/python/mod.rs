@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use ergscope_platform::find_loaded_symbol;
 use layout::Layout;
 use memory::{Memory, OwnFrames};
-pub use walker::Walker;
+pub use walker::{Walker, fingerprint};
 
 /// The address of a frame of the interpreter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

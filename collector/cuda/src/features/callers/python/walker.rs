@@ -1,15 +1,17 @@
 //! Walks a thread's Python frames, and turns them into nodes of the call tree.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ergscope_platform::MemoryReader;
 use ergscope_protocol::callers::{CallerId, Level};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::layout::{
     BYTES_DATA, FIRST_INTERPRETER_OWNER, Instruction, Layout, OBJECT_LENGTH, OBJECT_TYPE, TYPE_NAME,
 };
-use super::memory::{Memory, OwnFrames};
+use super::memory::{Fields, Memory, OwnFrames};
 use super::modules::{self, PathId};
 use super::{FrameAddress, Interpreter, ThreadState, interpreter, lines};
 use crate::features::callers::tree::{self, LevelKey};
@@ -25,6 +27,9 @@ const MODULE_FILE: &str = "torch/nn/modules/module.py";
 const REFERENCE_TAG: usize = 1;
 /// Every frame of every walk pays for this hash, so it covers only the start of a long table.
 const HASHED_TABLE_BYTES: usize = 64;
+
+/// The address of the code of [`MODULE_CALL`], once a walk has met it.
+static MODULE_CALL_CODE: AtomicUsize = AtomicUsize::new(0);
 
 /// The parts of a code object that a frame's description is made of.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,11 +62,12 @@ fn read_frame(
     let layout = interpreter.layout;
     memory.object(address.0, |frame| {
         let previous = FrameAddress(frame.get(layout.frame_previous));
-        if layout.frame_owner.is_some_and(|owner| frame.get::<u8>(owner) >= FIRST_INTERPRETER_OWNER) {
+        if is_of_interpreter(layout, frame) {
             return Some((None, previous));
         }
         let code = read_code(interpreter, memory, frame.get::<usize>(layout.frame_code) & !REFERENCE_TAG)?;
         if memory.is_text(layout, code.name, MODULE_CALL) {
+            MODULE_CALL_CODE.store(code.address, Relaxed);
             let module = frame.get::<usize>(layout.frame_first_local) & !REFERENCE_TAG;
             return Some((Some(Frame::Module(module)), previous));
         }
@@ -73,6 +79,39 @@ fn read_frame(
         };
         Some((Some(Frame::Function { code, offset }), previous))
     })?
+}
+
+/// Returns a hash of the calling thread's frames from `inner` outwards. It is several times quicker than a walk, but a
+/// module that is freed, or code before Python 3.12, may leave its hash to another.
+pub fn fingerprint(inner: FrameAddress) -> Option<u64> {
+    let layout = interpreter()?.layout;
+    let module_call_code = MODULE_CALL_CODE.load(Relaxed);
+    let mut hasher = FxHasher::default();
+    let mut add_frame = |frame: Fields| {
+        let address = frame.get::<usize>(layout.frame_code) & !REFERENCE_TAG;
+        hasher.write_usize(address);
+        hasher.write_usize(match layout.frame_instruction {
+            _ if address == module_call_code => frame.get(layout.frame_first_local),
+            Instruction::Index { at, .. } => frame.get::<u32>(at) as usize,
+            Instruction::Pointer { at, .. } => frame.get(at),
+        });
+        let serial = layout.code_serial.unwrap_or(layout.code_first_line);
+        OwnFrames.object(address, |code| hasher.write_u32(code.get(serial)))
+    };
+    let mut next = inner;
+    for _ in 0..MAX_FRAMES {
+        let Some(frame) = OwnFrames.object(next.0, |frame| frame) else { break };
+        if !is_of_interpreter(layout, frame) {
+            add_frame(frame)?;
+        }
+        next = FrameAddress(frame.get(layout.frame_previous));
+    }
+    Some(hasher.finish())
+}
+
+#[inline]
+fn is_of_interpreter(layout: &Layout, frame: Fields) -> bool {
+    layout.frame_owner.is_some_and(|owner| frame.get::<u8>(owner) >= FIRST_INTERPRETER_OWNER)
 }
 
 /// Stands in for a serial number before Python 3.12.
