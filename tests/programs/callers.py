@@ -125,6 +125,14 @@ def test_compiled_kernels_have_the_models_line_even_from_a_cache_of_older_code()
         assert_equal(found, [(script.name, line, "aten::mm") for line in (up, down, down, down, up, up)], blank_lines)
 
 
+def test_two_models_of_one_class_stay_apart_and_their_optimizers_share_a_step():
+    build_stand_in()
+    record(CAPTURE, "--strict", "env", "LD_PRELOAD=./liblauncher.so", python("3.12"), SOURCES / "cpu_adversaries.py")
+    assert_equal([frame["ergs"] for frame in report(CAPTURE, "frames")], [9] * 20)
+    modules = {row["module"]: row["ergs"] for row in report(CAPTURE, "ergs --group-by module")}
+    assert_equal(modules, {"Sequential.0": 2 * 20, "Sequential#2.0": 7 * 20})
+
+
 def test_a_rank_that_waits_for_another_is_idle_in_a_collective():
     build_stand_in()
     script = SOURCES / "cpu_ranks.py"

@@ -173,6 +173,17 @@ fn names_stay_text() {
 }
 
 #[test]
+fn a_kernel_has_not_changed_just_because_one_side_is_imported() {
+    let trace = need!(samples()).join("chrome-trace/kineto-2026-h200-gpt2-stacks.json.gz");
+    let sandbox = Sandbox::with_capture("h200/gpt2.ergs");
+    succeeded(sandbox.ergscope_command("import -o base.ergs").arg(trace).output().unwrap());
+    let comparison = diff(&sandbox, &format!("base.ergs {CAPTURE}"));
+    let shaders = comparison["shaders"].as_array().unwrap();
+    let count = |presence| shaders.iter().filter(|row| row["presence"] == presence).count();
+    assert!(count("same") > 10 && count("changed") == 0, "{shaders:?}");
+}
+
+#[test]
 fn operators_and_modules_are_listed_where_both_sides_have_them() {
     let trace = need!(samples()).join("chrome-trace/kineto-2026-h200-gpt2-stacks.json.gz");
     let sandbox = Sandbox::new();

@@ -70,6 +70,12 @@ fn logging_now_and_then_makes_no_longer_step() {
 }
 
 #[test]
+fn the_sweeps_of_a_solver_lie_within_its_time_step() {
+    assert_eq!(step_lengths(&format!("init {} reduce . ", layers(20, "jacobi")).repeat(15)), [23; 15]);
+    assert_eq!(step_lengths(&format!("init {} reduce . ", layers(20, "red black")).repeat(15)), [43; 15]);
+}
+
+#[test]
 fn what_does_not_repeat_has_no_steps() {
     let different: String = (0..300).map(|kernel| format!("k{kernel} fill k{} ", kernel + 1000)).collect();
     let one_pass = format!("{} {}", layers(12, "norm gemm gelu"), layers(12, "dgelu dgemm wgrad dnorm"));

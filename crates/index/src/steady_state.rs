@@ -26,6 +26,8 @@ const MIN_COST_OF_A_SCENE: f64 = 0.1;
 /// An outlier takes this many times as long as the median frame, and at most one frame in twenty is one.
 const OUTLIER_FACTOR: f64 = 3.0;
 const FRAMES_PER_OUTLIER: usize = 20;
+/// More slow steps than this are a part of the program, and only the slowest is an outlier.
+const MAX_ACCIDENTAL_STEPS: usize = 3;
 
 fn median_of(values: impl Iterator<Item = u64>) -> f64 {
     median(values.map(|value| value as f64)).unwrap_or(0.0)
@@ -123,7 +125,9 @@ pub fn without_outliers(index: &Index, ids: Range<u32>) -> Ranges {
     let limit_ns = OUTLIER_FACTOR * median_of(undisturbed().map(length_ns));
     let mut outliers: Vec<_> = undisturbed().filter(|&id| length_ns(id) as f64 > limit_ns).collect();
     outliers.sort_by_key(|&id| Reverse(length_ns(id)));
-    outliers.truncate(ids.len().div_ceil(FRAMES_PER_OUTLIER));
+    // A loader that stalls once for each of its workers is no accident.
+    let are_regular = index.is_compute() && outliers.len() > MAX_ACCIDENTAL_STEPS;
+    outliers.truncate(if are_regular { 1 } else { ids.len().div_ceil(FRAMES_PER_OUTLIER) });
     outliers.sort_unstable();
     undisturbed().filter(|id| outliers.binary_search(id).is_err()).map(|id| id..id + 1).collect()
 }

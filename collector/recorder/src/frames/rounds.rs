@@ -7,8 +7,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use ergscope_capture::pattern::StepEnd;
 use ergscope_capture::pattern::rounds::{self, MAX_EXAMINED_SUBMITS, MIN_SUBMITS_OF_A_KIND, SubmitKind};
-use ergscope_capture::pattern::{Event as PatternEvent, Pattern, StepEnd};
+use ergscope_model::ErgKind;
 use ergscope_protocol::record::{Call, Event, Marker, ObjectId};
 
 use crate::items::{ConnectionId, Submit};
@@ -69,6 +70,7 @@ fn gpu_time_ns(submit: &Submit) -> u64 {
 struct SeenSubmit {
     work: BTreeSet<u32>,
     runs_shaders: bool,
+    draws: bool,
     gpu_time_ns: u64,
 }
 
@@ -95,7 +97,10 @@ impl RoundSearch {
         self.submits_with_shaders += usize::from(runs_shaders);
         self.passes += submit.batches.len();
         self.passes += submit.events().filter(|event| matches!(event, Event::Begin { .. })).count();
-        self.submits.push(SeenSubmit { work, runs_shaders, gpu_time_ns: gpu_time_ns(submit) });
+        let draws = submit
+            .events()
+            .any(|event| matches!(event, Event::Erg { call, .. } if call.kind == ErgKind::Draw));
+        self.submits.push(SeenSubmit { work, runs_shaders, draws, gpu_time_ns: gpu_time_ns(submit) });
     }
 
     pub fn has_seen_enough(&self) -> bool {
@@ -119,18 +124,22 @@ impl RoundSearch {
         }
         let kind_of = |submit: &SeenSubmit| submit.work.iter().find_map(|&work| kind_of_work[work as usize]);
         let sequence: Vec<_> = self.submits.iter().map(kind_of).collect();
-        let turn = find_turn(&self.submits, &sequence, loading, rounds::leading_kind(&kinds)?)?;
+        // Where something is drawn again and again, the dispatches in between prepare that picture.
+        let drawing = self.submits.iter().zip(&sequence).filter(|(submit, _)| submit.draws);
+        let drawing_kinds: BTreeSet<_> = drawing.filter_map(|(_, kind)| *kind).collect();
+        let leader =
+            rounds::leading_kind(&kinds, |kind| drawing_kinds.is_empty() || drawing_kinds.contains(&kind))?;
+        let may_be_picture =
+            |submit: &SeenSubmit| if drawing_kinds.is_empty() { submit.runs_shaders } else { submit.draws };
+        let may_be_picture: Vec<_> = self.submits.iter().map(may_be_picture).collect();
+        let turn = find_turn(&sequence, &may_be_picture, loading, leader)?;
 
         let known_work =
             self.numbers.drain().filter_map(|(key, work)| Some((key, kind_of_work[work as usize]?)));
-        let mut rounds = Rounds {
-            kinds: known_work.collect(),
-            pattern: turn.pattern,
-            max_length: MAX_ROUND_FACTOR * turn.length,
-            length: 0,
-        };
+        let first_leader = sequence.iter().position(|&kind| kind == Some(leader))?.max(loading);
+        let mut rounds = Rounds { kinds: known_work.collect(), turn, is_in_tail: false, length: 0 };
         let mut ends = vec![false; sequence.len()];
-        for (position, &kind) in sequence.iter().enumerate().skip(turn.first_start) {
+        for (position, &kind) in sequence.iter().enumerate().skip(first_leader) {
             match rounds.follow_kind(kind) {
                 Some(StepEnd::Before) => ends[position - 1] = true,
                 Some(StepEnd::After) => ends[position] = true,
@@ -141,18 +150,19 @@ impl RoundSearch {
     }
 }
 
-/// A usual round.
+/// How a usual round ends.
 struct Turn {
-    pattern: Pattern,
+    /// The last of the kinds that come once in every round.
+    last_kind: usize,
+    /// The kinds that follow that one within its round, however often.
+    tail: BTreeSet<Option<usize>>,
     length: usize,
-    /// The position of the submit with which the first round starts.
-    first_start: usize,
 }
 
 /// `sequence` has the kind of each submit, of which the first `loading` run no shaders.
 fn find_turn(
-    submits: &[SeenSubmit],
     sequence: &[Option<usize>],
+    may_be_picture: &[bool],
     loading: usize,
     leader: usize,
 ) -> Option<Turn> {
@@ -175,37 +185,42 @@ fn find_turn(
     // Shaders that run in only some rounds may be the real picture, around an inner loop.
     let is_rarer =
         |kind: usize| (MIN_SUBMITS_OF_A_KIND..counts[&leader]).contains(&counts[&kind]) && !comes_once(kind);
-    if steady.clone().any(|at| submits[at].runs_shaders && sequence[at].is_some_and(is_rarer)) {
+    if steady.clone().any(|at| may_be_picture[at] && sequence[at].is_some_and(is_rarer)) {
         return None;
     }
 
     let cycles = starts.windows(2).map(|pair| loading + pair[0]..loading + pair[1]);
     let cycle = cycles.rev().min_by_key(|cycle| cycle.len().abs_diff(length))?;
-    // What led up to the first leader in the same way as to a later one belongs to the round.
-    let first_leader = loading + starts[0];
-    let pairs = sequence[..first_leader].iter().rev().zip(sequence[cycle.clone()].iter().rev());
-    let head = pairs.take(cycle.len() - 1).take_while(|(first, later)| first == later).count();
-    let turn = sequence[cycle.end - head..cycle.end].iter().chain(&sequence[cycle.start..cycle.end - head]);
+    // What led up to the first leader in the same way as to a later one belongs to the next round.
+    let pairs =
+        runs(&sequence[..loading + starts[0]]).rev().zip(runs(&sequence[cycle.start + 1..cycle.end]).rev());
+    let head: usize =
+        pairs.take_while(|(first, later)| first[0] == later[0]).map(|(_, later)| later.len()).sum();
+    let from_leader = &sequence[cycle.start..cycle.end - head];
 
-    let is_anchor = |kind: usize| {
-        comes_once(kind) && sequence[cycle.clone()].iter().filter(|other| **other == Some(kind)).count() == 1
-    };
-    let anchors: Vec<_> = turn
-        .clone()
-        .filter(|kind| kind.is_some_and(is_anchor))
-        .map(|&kind| PatternEvent::submit(kind))
-        .collect();
-    let events: Vec<_> = turn.map(|&kind| PatternEvent::submit(kind)).collect();
-    let pattern = Pattern::of_turn(&events, |event| anchors.contains(event))?;
-    Some(Turn { pattern, length, first_start: first_leader - head })
+    let is_single =
+        |kind: usize| sequence[cycle.clone()].iter().filter(|other| **other == Some(kind)).count() == 1;
+    let last =
+        from_leader.iter().rposition(|kind| kind.is_some_and(|kind| comes_once(kind) && is_single(kind)))?;
+    Some(Turn {
+        last_kind: from_leader[last]?,
+        tail: from_leader[last + 1..].iter().copied().collect(),
+        length,
+    })
+}
+
+/// Returns the runs of submits of one kind.
+fn runs(kinds: &[Option<usize>]) -> impl DoubleEndedIterator<Item = &[Option<usize>]> {
+    kinds.chunk_by(|one, next| one == next)
 }
 
 /// Follows the rounds that a [`RoundSearch`] has found.
 pub struct Rounds {
     kinds: HashMap<WorkKey, usize>,
-    pattern: Pattern,
-    max_length: usize,
-    /// How many submits have come since the pattern last ended a round.
+    turn: Turn,
+    /// Whether the running round has had its last kind, and only waits for its tail to end.
+    is_in_tail: bool,
+    /// How many submits have come since that kind last did.
     length: usize,
 }
 
@@ -216,13 +231,21 @@ impl Rounds {
     }
 
     fn follow_kind(&mut self, kind: Option<usize>) -> Option<StepEnd> {
-        let end = self.pattern.follow(&PatternEvent::submit(kind));
-        self.length = if end.is_some() { 0 } else { self.length + 1 };
-        end.or((self.length > self.max_length).then_some(StepEnd::After))
+        let is_last = kind == Some(self.turn.last_kind);
+        let has_left_tail = self.is_in_tail && !self.turn.tail.contains(&kind);
+        self.is_in_tail = !self.turn.tail.is_empty() && (is_last || (self.is_in_tail && !has_left_tail));
+        self.length = if is_last { 0 } else { self.length + 1 };
+        let is_loop_over = self.length > MAX_ROUND_FACTOR * self.turn.length;
+        self.is_in_tail &= !is_loop_over;
+        if has_left_tail {
+            Some(StepEnd::Before)
+        } else {
+            ((is_last && !self.is_in_tail) || is_loop_over).then_some(StepEnd::After)
+        }
     }
 
     /// Whether the running round is all but complete, so that the program's end ends it.
     pub fn is_in_tail(&self) -> bool {
-        self.pattern.is_in_tail()
+        self.is_in_tail
     }
 }

@@ -10,15 +10,19 @@ use crate::{Options, Trigger};
 const ID: ObjectId = ObjectId(0);
 const SUBMIT_NS: u64 = 1000;
 
-/// A capital letter draws with its own program in a render pass, and a small one is a copy of that name.
+/// A capital letter draws with its own program in a render pass, a digit dispatches, and a small letter is a copy.
 fn submit(number: u64, letter: char) -> Record {
     let start_ns = number * SUBMIT_NS;
     let end_ns = start_ns + SUBMIT_NS;
-    let program = letter.is_uppercase().then_some(ObjectId(letter.into()));
-    let kind = if program.is_some() { ErgKind::Draw } else { ErgKind::Copy };
+    let kind = match letter {
+        'A'..='Z' => ErgKind::Draw,
+        '0'..='9' => ErgKind::Dispatch,
+        _ => ErgKind::Copy,
+    };
+    let program = (kind != ErgKind::Copy).then_some(ObjectId(letter.into()));
     let call = Call { kind, name: letter.to_string().into(), program, args: "{}".into() };
     let mut events = vec![Event::Erg { call, start_end_ns: Some((start_ns, end_ns)), statistics: None }];
-    if program.is_some() {
+    if kind == ErgKind::Draw {
         let marker = Marker::RenderPass;
         events.insert(0, Event::Begin { marker, name: None, at_ns: Some(start_ns) });
         events.push(Event::End { marker, at_ns: Some(end_ns) });
@@ -62,6 +66,9 @@ fn a_round_is_a_frame_from_its_first_submit_to_its_last() {
         ("t", "SSSAr"),
         ("t", "ArBBB"),
         ("rt", "Ar"),
+        ("t", "u12121212A"),
+        ("t", "11111A"),
+        ("t", "u12r"),
     ] {
         // The longest run is searched while it goes on.
         for count in [5, 40, 5000] {
@@ -85,9 +92,16 @@ fn render_passes_are_numbered_within_their_round() {
 }
 
 #[test]
-fn a_round_may_have_an_upload_more() {
-    let rounds: Vec<_> = (0..30).map(|round| if round % 7 == 3 { "uABr" } else { "ABr" }).collect();
-    assert_eq!(frames(&run(Options::default(), &rounds.concat())), rounds);
+fn rounds_may_differ_in_their_uploads_and_substeps() {
+    let rounds: [fn(usize) -> String; 3] = [
+        |round| if round % 7 == 3 { "uABr" } else { "ABr" }.into(),
+        |round| format!("u{}Ar", "1".repeat(2 + round % 3)),
+        |round| format!("Ar{}", "1".repeat(2 + round % 3)),
+    ];
+    for round in rounds {
+        let rounds: Vec<_> = (0..30).map(round).collect();
+        assert_eq!(frames(&run(Options::default(), &rounds.concat())), rounds);
+    }
 }
 
 #[test]

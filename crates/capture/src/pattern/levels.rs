@@ -8,7 +8,8 @@ use super::{Event, EventKind};
 
 /// Tokens belong to one level unless one occurs this many times as often as another.
 const MIN_LEVEL_RATIO: f64 = 1.6;
-/// A loop around the layers has work of its own: an embedding, a loss. With fewer kernels it only logs.
+/// A loop around the layers has work of its own: an embedding, a loss. With fewer kernels, and fewer than a
+/// layer has, it only logs.
 const MIN_OWN_KERNELS: usize = 3;
 /// No model has more layers than this, so a loop around more turns is an epoch.
 const MAX_LAYERS: usize = 256;
@@ -22,6 +23,7 @@ pub struct Level {
     has_compiled_program: bool,
     covers_work: bool,
     own_kernels: usize,
+    kernels_in_turn: usize,
     /// Whether a turn may be a layer: nothing names modules, and the CPU does not wait for the turn's result.
     may_be_layer: bool,
 }
@@ -50,6 +52,10 @@ impl Level {
             covers_work: tokens.iter().any(|token| token.covers_work)
                 && repetition::is_done_often_enough(events, first.usual_cycle.clone()),
             own_kernels: tokens.iter().filter(|token| matches!(token.kind, EventKind::Kernel { .. })).count(),
+            kernels_in_turn: events[first.usual_cycle.clone()]
+                .iter()
+                .filter(|event| matches!(event.kind, EventKind::Kernel { .. }))
+                .count(),
             may_be_layer: !events[first.usual_cycle.clone()].iter().any(rules_out_layer),
         })
     }
@@ -89,7 +95,7 @@ pub fn of_steps(events: &[Event]) -> Option<Level> {
     }
     levels.into_iter().filter(|level| level.covers_work).reduce(|inner, outer| {
         let is_around_layers = inner.may_be_layer
-            && outer.own_kernels >= MIN_OWN_KERNELS
+            && outer.own_kernels >= MIN_OWN_KERNELS.min(inner.kernels_in_turn)
             && inner.turns() <= MAX_LAYERS * outer.turns();
         if is_around_layers { outer } else { inner }
     })

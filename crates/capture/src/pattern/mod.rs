@@ -26,7 +26,6 @@ pub struct Event {
 enum EventKind {
     Kernel { duration_ns: u64, has_module: bool },
     Transfer,
-    Submit,
     Wait,
     OptimizerStep,
     CompiledProgram,
@@ -47,11 +46,6 @@ impl Event {
     /// A copy or a memset.
     pub fn transfer(name: impl Hash) -> Self {
         Self::new(EventKind::Transfer, name)
-    }
-
-    /// A submit of Vulkan or OpenGL, by its position among the [kinds that recur](rounds::recurring_kinds).
-    pub fn submit(kind: Option<usize>) -> Self {
-        Self::new(EventKind::Submit, kind)
     }
 
     /// A call in which the CPU waited for the GPU.
@@ -112,18 +106,6 @@ impl Pattern {
             last_token: events[last[0]].token,
             tail_length: between - head_length,
             has_optimizer: *has_optimizer,
-            remaining_tail: None,
-        })
-    }
-
-    /// Returns the pattern of a loop whose turn is known. `is_anchor` tells the events that come once in every turn.
-    pub fn of_turn(turn: &[Event], is_anchor: impl Fn(&Event) -> bool) -> Option<Self> {
-        let last = turn.iter().rposition(&is_anchor)?;
-        Some(Self {
-            first_token: turn.iter().find(|event| is_anchor(event))?.token,
-            last_token: turn[last].token,
-            tail_length: turn.len() - last - 1,
-            has_optimizer: false,
             remaining_tail: None,
         })
     }

@@ -63,10 +63,10 @@ pub fn recurring_kinds(submits: impl Iterator<Item = SubmitKind>) -> Vec<SubmitK
 
 /// Returns the position of the kind that leads a round: one that comes as often as most others do, or else the
 /// commonest. A single kind makes no rounds.
-pub fn leading_kind(kinds: &[SubmitKind]) -> Option<usize> {
-    let costliest_ns = kinds.iter().map(SubmitKind::mean_ns).fold(0.0, f64::max);
-    let candidates =
-        kinds.iter().enumerate().filter(|(_, kind)| kind.mean_ns() >= MIN_SHARE_OF_TIME * costliest_ns);
+pub fn leading_kind(kinds: &[SubmitKind], may_lead: impl Fn(usize) -> bool) -> Option<usize> {
+    let candidates = kinds.iter().enumerate().filter(|&(position, _)| may_lead(position));
+    let costliest_ns = candidates.clone().map(|(_, kind)| kind.mean_ns()).fold(0.0, f64::max);
+    let candidates = candidates.filter(|(_, kind)| kind.mean_ns() >= MIN_SHARE_OF_TIME * costliest_ns);
     let (position, _) = candidates.min_by_key(|(_, kind)| {
         let as_often = kinds.iter().filter(|other| is_as_often(kind.submits, other.submits));
         Reverse((as_often.count(), kind.submits))

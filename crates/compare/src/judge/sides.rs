@@ -86,11 +86,16 @@ impl<'a> Sides<'a> {
     /// Which sides have the row. It is `None` if neither has.
     pub fn presence(&self, row: &Row) -> Option<Presence> {
         let hash = |cell: &Cell| cell.shader.and_then(|shader| shader.hash.clone());
+        // Each tool's files give a kernel another hash.
+        let source = |columns: &Range<usize>| {
+            self.profiles[columns.clone()].first().map(|run| &run.about.imported_from)
+        };
+        let hashes_compare = source(&self.base) == source(&self.new);
         match (first_cell(row, &self.base), first_cell(row, &self.new)) {
             (None, None) => None,
             (None, _) => Some(Presence::Added),
             (_, None) => Some(Presence::Removed),
-            (Some(base), Some(new)) if hash(base) != hash(new) => Some(Presence::Changed),
+            (Some(base), Some(new)) if hashes_compare && hash(base) != hash(new) => Some(Presence::Changed),
             _ => Some(Presence::Same),
         }
     }

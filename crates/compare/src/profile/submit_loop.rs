@@ -59,7 +59,7 @@ fn as_one_frame(submits: &[FrameRecord]) -> FrameRecord {
 /// kinds follow each other as scenes do.
 pub fn find_rounds(index: &Index, submits: &[FrameRecord]) -> Option<Rounds> {
     let kinds = recurring_kinds(index, submits);
-    let leader = &kinds[rounds::leading_kind(&kinds)?];
+    let leader = &kinds[rounds::leading_kind(&kinds, |_| true)?];
     let keys = index.erg_prefix_sums().keys;
     let begins_a_round =
         |submit: &FrameRecord| submit.ergs().any(|erg| leader.work.contains(&keys[erg as usize]));

@@ -1,7 +1,7 @@
 //! Names the causes that keep a GPU with kernels idle, each with its line.
 
 use ergscope_api::findings::{self, Finding, FindingKind};
-use ergscope_api::idle::IdleCause;
+use ergscope_api::idle::{Bound, IdleCause};
 use ergscope_api::{CallerMatch, Scope, Selection, Term, Terms};
 use ergscope_index::{Index, SelectedErgs, TimeSum, optional_id};
 
@@ -50,6 +50,8 @@ struct Judge<'a> {
     scope: &'a Scope,
     usual_ergs: TimeSum,
     uploads: Uploads,
+    /// The largest cause, if the CPU is what limits the program.
+    bounding_cause: Option<IdleCause>,
 }
 
 impl Judge<'_> {
@@ -63,7 +65,8 @@ impl Judge<'_> {
             _ => (tallies.ns_of(cause), self.idle.whole_ns()),
         };
         let is_noticeable = is_compile && time_ns >= MIN_NOTICEABLE_COMPILE_NS;
-        if time_ns == 0 || (time_ns < whole_ns / 100 * MIN_PERCENT_OF_TIME && !is_noticeable) {
+        let is_large = time_ns >= whole_ns / 100 * MIN_PERCENT_OF_TIME;
+        if time_ns == 0 || !(is_large || is_noticeable || self.bounding_cause == Some(cause)) {
             return None;
         }
 
@@ -186,7 +189,11 @@ impl Analysis {
         if idle.whole_ns() == 0 {
             return Vec::new();
         }
-        let judge = Judge { analysis: self, index, examined, idle, scope, usual_ergs, uploads };
+        let causes = IdleCause::ALL.iter().copied().filter(|&cause| kind_of(cause).is_some());
+        let largest = causes.max_by_key(|&cause| idle.usual.ns_of(cause));
+        let bounding_cause = largest.filter(|_| idle.bound() == Some(Bound::Cpu));
+        let judge =
+            Judge { analysis: self, index, examined, idle, scope, usual_ergs, uploads, bounding_cause };
         IdleCause::ALL.iter().filter_map(|&cause| judge.judge(cause)).collect()
     }
 }

@@ -18,6 +18,7 @@ use ergscope_api::idle::Bound;
 use ergscope_api::{Scope, Selection};
 use ergscope_index::{Index, SelectedErgs, SpanRecord};
 use ergscope_model::Basis;
+use ergscope_model::callers::CallerKind;
 pub use limits::reading;
 
 use crate::idle::Examined;
@@ -80,7 +81,17 @@ impl Analysis {
         let mut bound = None;
         if has_kernels {
             bound = self.add_kernel_findings(&mut findings, selected, scope);
-            findings.rows.iter_mut().for_each(wording::for_kernels);
+            let has_caller = |kind| index.call_tree().nodes().iter().any(|node| node.kind == kind);
+            let is_native = has_caller(CallerKind::Native) && !has_caller(CallerKind::Python);
+            for finding in &mut findings.rows {
+                wording::for_kernels(finding);
+                if is_native {
+                    wording::for_native_code(finding);
+                }
+                if bound == Some(Bound::Cpu) {
+                    wording::while_cpu_is_the_bound(finding);
+                }
+            }
         }
         // Giving up precision is not the first thing to try while the GPU waits for the CPU.
         let comes_last = |kind| kind == FindingKind::NoTensorCores && bound == Some(Bound::Cpu);

@@ -52,7 +52,7 @@ struct Clue {
 impl Clue {
     fn new(ns: Range<u64>, reason: Reason) -> Self {
         let rank = PRECEDENCE.iter().rev().position(|&cause| cause == reason.cause);
-        Self { ns, reason, weight: 1 + rank.unwrap_or(0) }
+        Self { ns, reason, weight: 2 * (1 + rank.unwrap_or(0)) }
     }
 }
 
@@ -198,7 +198,11 @@ impl<'a> Explainer<'a> {
             if !is_involved || !tells {
                 continue;
             }
-            self.clues.push(Clue::new(span.start_ns..span.end_ns(), activity.reason));
+            // A sample knows the line within a loader, and the loader's range only the line that asks for a batch.
+            let mut clue = Clue::new(span.start_ns..span.end_ns(), activity.reason);
+            clue.weight +=
+                usize::from(span.kind() == SpanKind::Sample && activity.reason.cause == IdleCause::Input);
+            self.clues.push(clue);
             if span.kind() == SpanKind::Sample {
                 // Where nothing else is known of the time before a sample, the thread was doing the same.
                 let before_ns = span.start_ns.saturating_sub(SAMPLING_DELAY_NS)..span.start_ns;

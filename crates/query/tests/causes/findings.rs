@@ -100,6 +100,44 @@ fn a_healthy_program_has_no_finding() {
 }
 
 #[test]
+fn a_loader_that_stalls_now_and_then_is_no_outlier() {
+    let mut program = Program::new();
+    for step in 0..200 {
+        let stall_ns = if step % 32 == 0 { 100 * MS } else { 0 };
+        program.work(stall_ns, "train.py:3:main > torch/utils/data/dataloader.py:7:f");
+        healthy_step(&mut program);
+        program.end_step();
+    }
+    assert_eq!(verdicts(&program.finish()), ["idle_input 3"]);
+}
+
+#[test]
+fn a_program_that_the_cpu_bounds_gets_its_largest_cause_however_small() {
+    let capture = Program::of_steps(|program, _| {
+        program.launch("relu", 0, MODEL);
+        program.work(2200 * US, "train.py:4:log");
+        program.launch("relu", 0, MODEL);
+        program.work(2000 * US, "train.py:3:main > torch/utils/data/dataloader.py:7:f");
+        program.launch("long", 20 * MS, MODEL);
+        program.rank.cpu_ns = program.rank.gpu_ns;
+    });
+    assert_eq!(capture.summary(&Selection::default()).unwrap().bound, Some(Bound::Cpu));
+    assert_eq!(verdicts(&capture), ["idle_host 4"]);
+}
+
+#[test]
+fn a_native_program_gets_no_advice_on_pytorch() {
+    let capture = Program::of_steps(|program, _| {
+        for _ in 0..100 {
+            program.work(20 * US, "solver.cu:9:main");
+            program.launch("sweep", US, "solver.cu:9:main");
+        }
+    });
+    assert_eq!(verdicts(&capture), ["idle_launches 9"]);
+    assert!(!findings(&capture)[0].advice.contains("torch"));
+}
+
+#[test]
 fn each_cause_of_idle_time_is_named_with_its_line() {
     type Fault = fn(&mut Program, u32);
     let cases: [(&str, Fault); 6] = [

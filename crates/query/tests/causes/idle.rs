@@ -53,6 +53,23 @@ fn a_late_launch_is_billed_to_what_the_thread_did() {
 }
 
 #[test]
+fn a_sample_within_a_loaders_range_gives_the_line() {
+    let causes = between_kernels(|program| {
+        let start_ns = program.rank.cpu_ns;
+        let range =
+            NewSpan::new(SpanKind::Call, "enumerate(DataLoader)", start_ns + 2 * MS, start_ns + 9 * MS);
+        let range = NewSpan { caller: program.stack(LOADER), ..range };
+        program.builder.add_span(program.rank.thread, range);
+        let sample = NewSpan::new(SpanKind::Sample, "__getitem__", start_ns, start_ns + 9 * MS);
+        let sample =
+            NewSpan { caller: program.stack(&format!("{LOADER} > train.py:8:__getitem__")), ..sample };
+        program.builder.add_span(program.rank.samples, sample);
+        program.rank.cpu_ns += 9 * MS;
+    });
+    assert_eq!(causes[&(Input, Some(8))], 9 * MS);
+}
+
+#[test]
 fn a_collective_on_another_thread_is_a_cause_only_if_the_launch_follows_on_it() {
     let beside_collective = |collective_ns| {
         between_kernels(|program| {

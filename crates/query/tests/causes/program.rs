@@ -19,7 +19,7 @@ pub const LAUNCH_NS: u64 = 5 * US;
 pub struct Rank {
     pub process: ProcessHandle,
     pub thread: TrackHandle,
-    samples: TrackHandle,
+    pub samples: TrackHandle,
     pub stream: TrackHandle,
     pub cpu_ns: u64,
     /// When the stream has done all that was launched.
@@ -64,13 +64,14 @@ fn level(text: &str) -> NewCaller<'_> {
     if let Some(module) = text.strip_prefix('@') {
         return NewCaller::named(CallerKind::Module, module);
     }
-    let Some((file, rest)) = text.split_once(':').filter(|(file, _)| file.ends_with(".py")) else {
+    let Some((file, rest)) = text.split_once(':').filter(|(file, _)| file.contains('.')) else {
         let kind = if text.ends_with(']') { CallerKind::Shapes } else { CallerKind::Operator };
         return NewCaller::named(kind, text);
     };
     let (line, name) = rest.split_once(':').unwrap();
     let line = line.parse().ok();
-    NewCaller { kind: CallerKind::Python, name, file: Some(file), line, is_library: file.contains('/') }
+    let kind = if file.ends_with(".py") { CallerKind::Python } else { CallerKind::Native };
+    NewCaller { kind, name, file: Some(file), line, is_library: file.contains('/') }
 }
 
 impl Program {

@@ -105,7 +105,10 @@ impl Sampler {
         // A stack from after the pause would say nothing about it.
         let caller = self.read_stack(thread).filter(|_| QUIET_SINCE_NS.load(Relaxed) == quiet_since_ns);
         let start_ns = self.sampled_until_ns.max(quiet_since_ns);
-        self.sampled_until_ns = end_ns;
+        // After a failure, the next sample stands for this time too.
+        if caller.is_some() || end_ns - start_ns >= MAX_INTERVAL_NS {
+            self.sampled_until_ns = end_ns;
+        }
         match (&mut self.open, caller) {
             (Some(open), Some(caller)) if open.caller == caller && open.end_ns == start_ns => {
                 open.end_ns = end_ns

@@ -10,11 +10,19 @@ use object::{Object, ObjectSection, ObjectSegment, ReadCache};
 
 use crate::locate_code;
 
+const WORD_BYTES: u64 = 8;
+/// A lost frame pointer is looked for within this many bytes of the stack pointer.
+const MAX_FRAME_BYTES: u64 = 2048;
+/// A call leads to the running function if its target lies at most this far before the instruction.
+const MAX_FUNCTION_BYTES: u64 = 16 << 10;
+/// The instruction `call`, which a distance of four bytes follows.
+const DIRECT_CALL: u8 = 0xE8;
+
 #[derive(Clone, Copy)]
 pub struct Registers {
     pub instruction: u64,
     pub stack: u64,
-    /// Without the frame pointer, unwinding ends at a function that needs it, unless one within has saved it.
+    /// The kernel does not give this for a blocked thread.
     pub frame: Option<u64>,
 }
 
@@ -46,6 +54,20 @@ fn read_module(path: &Path, load_bias: u64) -> Option<Module<Vec<u8>>> {
     Some(Module::new(String::new(), load_bias + start..load_bias + end, load_bias, sections))
 }
 
+/// Finds the frame of unoptimised code whose frame pointer is unknown. It ends in the caller's frame pointer, and in a
+/// return address behind a call of this very function.
+fn find_frame_pointer(instruction: u64, stack: u64, read_word: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+    let calls_this_function = |return_address: u64| {
+        let [.., opcode, a, b, c, d] = read_word(return_address.checked_sub(WORD_BYTES)?)?.to_le_bytes();
+        let target = return_address.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
+        Some(opcode == DIRECT_CALL && instruction.checked_sub(target)? < MAX_FUNCTION_BYTES)
+    };
+    (stack..stack + MAX_FRAME_BYTES).step_by(WORD_BYTES as usize).find(|&frame| {
+        read_word(frame) > Some(frame)
+            && read_word(frame + WORD_BYTES).and_then(calls_this_function) == Some(true)
+    })
+}
+
 impl Unwinder {
     /// Returns `None` if no loaded file holds the address.
     fn load_file_at(&mut self, address: u64) -> Option<()> {
@@ -74,11 +96,19 @@ impl Unwinder {
             && self.load_file_at(frame.address_for_lookup()).is_some()
         {
             addresses.push(frame.address_for_lookup() as usize);
-            next = self
-                .tables
-                .unwind_frame(frame, &mut registers, &mut self.cache, &mut read_stack)
-                .ok()
-                .flatten();
+            let mut before = registers;
+            let mut step = |registers: &mut UnwindRegsX86_64| {
+                self.tables.unwind_frame(frame, registers, &mut self.cache, &mut read_stack).ok().flatten()
+            };
+            next = step(&mut registers);
+            if next.is_none()
+                && before.bp() == 0
+                && let Some(found) = find_frame_pointer(frame.address(), before.sp(), &read_word)
+            {
+                before.set_bp(found);
+                registers = before;
+                next = step(&mut registers);
+            }
         }
         addresses
     }

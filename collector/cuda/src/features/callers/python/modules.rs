@@ -16,6 +16,9 @@ use super::walker::modules_from;
 use super::{FrameAddress, function, interpreter};
 use crate::features::callers::tree::LevelKey;
 
+/// Further outermost modules of one class share a name.
+const MAX_ROOTS_OF_A_CLASS: u32 = 256;
+
 /// The address of a Python object.
 type Object = usize;
 
@@ -57,12 +60,31 @@ struct Names {
     /// How many modules were alive when the dead ones were last removed.
     survivors: usize,
     has_model: bool,
+    /// The last outermost module that had each name.
+    roots: FxHashMap<String, Object>,
 }
 
 static NAMES: LazyLock<RwLock<Names>> = LazyLock::new(RwLock::default);
 
 pub fn path_of(module: Object) -> Option<PathId> {
     NAMES.read().modules.get(&module).filter(|named| named.is_at(module)).map(|named| named.path)
+}
+
+/// Returns a name for an outermost module that no other living one has: its class, and then `Class#2` and so on.
+fn claim_root_name(root: Object, class: &str) -> String {
+    let mut names = NAMES.write();
+    let is_taken = |name: &String| {
+        let holder = names
+            .roots
+            .get(name)
+            .and_then(|other| names.modules.get(other).filter(|named| named.is_at(*other)));
+        holder.is_some_and(|named| names.paths[named.path.index as usize] == *name)
+    };
+    let numbered = (2..=MAX_ROOTS_OF_A_CLASS).map(|number| format!("{class}#{number}"));
+    let name = [class.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name));
+    let name = name.unwrap_or_else(|| format!("{class}#more"));
+    names.roots.insert(name.clone(), root);
+    name
 }
 
 /// The functions of Python's stable interface that naming needs.
@@ -137,11 +159,12 @@ impl Api {
         let class = unsafe { CStr::from_ptr(class) }.to_string_lossy().into_owned();
         // The first model's paths are those that PyTorch gives. Later ones start with their class, to differ from them.
         // So do those of an `nn.Sequential`, which would be mere numbers.
+        let name = claim_root_name(root, &class);
         let prefix =
-            if NAMES.read().has_model || class == "Sequential" { format!("{class}.") } else { String::new() };
+            if NAMES.read().has_model || class == "Sequential" { format!("{name}.") } else { String::new() };
 
         let mut seen = FxHashSet::default();
-        let mut waiting = vec![(root, class, prefix)];
+        let mut waiting = vec![(root, name, prefix)];
         while let Some((module, path, prefix)) = waiting.pop() {
             if !seen.insert(module) {
                 continue;

@@ -3,7 +3,7 @@
 use ergscope_capture::pattern::Event;
 use ergscope_protocol::cuda::WorkKind;
 
-use crate::items::{CudaErg, Launch, Work};
+use crate::items::{CpuSpan, CudaErg, Launch, Work};
 
 /// XLA's ranges have this domain. Only those of a real program have its id, and not those of the autotuner.
 const XLA_DOMAIN: &str = "TSL:";
@@ -15,6 +15,26 @@ pub struct Observed {
     pub is_optimizer_step: bool,
     /// When both the call and the work that it launched had ended.
     pub end_ns: u64,
+}
+
+/// Notices two optimizers that take turns, as those of a GAN do. Only the second's step ends a step of the program.
+#[derive(Default)]
+pub struct OptimizerTurns {
+    /// The stack of the first optimizer's step, and those of the last two.
+    first: Option<usize>,
+    latest: [Option<usize>; 2],
+}
+
+impl OptimizerTurns {
+    /// Takes the range of each optimizer's step. Returns whether another's is sure to follow within the same step.
+    pub fn is_first_of_two(&mut self, work: &Work) -> bool {
+        let Work::Span(CpuSpan { caller: Some(caller), .. }) = work else { return false };
+        let stack = Some(caller.number);
+        let [before_last, last] = self.latest;
+        self.first = self.first.or(stack);
+        self.latest = [last, stack];
+        stack == self.first && stack == before_last && stack != last
+    }
 }
 
 pub fn is_of_xla(work: &Work) -> bool {

@@ -89,6 +89,9 @@ impl StepFinder {
                 let process = self.processes.entry(connection).or_default();
                 process.uses_xla |= events::is_of_xla(work);
                 observed = events::observe(work, process.uses_xla);
+                if observed.is_optimizer_step && process.optimizer_turns.is_first_of_two(work) {
+                    observed = Observed::default();
+                }
                 process.add(at_ns, &observed);
             }
             _ => {}

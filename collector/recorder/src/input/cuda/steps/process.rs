@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ergscope_capture::pattern::{Event, MAX_EVENTS, Pattern, StepEnd};
 
-use super::events::Observed;
+use super::events::{Observed, OptimizerTurns};
 
 /// After this many steps of an optimizer, more events would change nothing.
 const CONCLUSIVE_OPTIMIZER_STEPS: usize = 8;
@@ -24,6 +24,7 @@ pub struct ProcessSteps {
     pub rank: Option<u32>,
     /// Whether XLA runs in the process.
     pub uses_xla: bool,
+    pub optimizer_turns: OptimizerTurns,
     pattern: Option<Pattern>,
     /// The events that the next search looks at. None are gathered while a pattern holds.
     history: Vec<Event>,
