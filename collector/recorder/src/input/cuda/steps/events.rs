@@ -17,12 +17,16 @@ pub struct Observed {
     pub end_ns: u64,
 }
 
+/// Turns show once the first optimizer steps again.
+pub const STEPS_THAT_SHOW_TURNS: u64 = 3;
+
 /// Notices two optimizers that take turns, as those of a GAN do. Only the second's step ends a step of the program.
 #[derive(Default)]
 pub struct OptimizerTurns {
     /// The stack of the first optimizer's step, and those of the last two.
     first: Option<usize>,
     latest: [Option<usize>; 2],
+    pub count: u64,
 }
 
 impl OptimizerTurns {
@@ -33,6 +37,7 @@ impl OptimizerTurns {
         let [before_last, last] = self.latest;
         self.first = self.first.or(stack);
         self.latest = [last, stack];
+        self.count += 1;
         stack == self.first && stack == before_last && stack != last
     }
 }

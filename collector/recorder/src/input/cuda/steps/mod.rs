@@ -10,7 +10,7 @@ mod process;
 use std::collections::{BTreeMap, VecDeque};
 
 use ergscope_model::SpanKind;
-use events::Observed;
+use events::{Observed, STEPS_THAT_SHOW_TURNS};
 use process::{ProcessSteps, Step};
 
 use super::CudaEvent;
@@ -91,6 +91,14 @@ impl StepFinder {
                 observed = events::observe(work, process.uses_xla);
                 if observed.is_optimizer_step && process.optimizer_turns.is_first_of_two(work) {
                     observed = Observed::default();
+                    // The very first step was one of these too, which could not be known then.
+                    if process.optimizer_turns.count == STEPS_THAT_SHOW_TURNS {
+                        let own = self.held.iter_mut().filter(|held| held.connection == connection);
+                        let mut steps = own.filter(|held| held.observed.is_optimizer_step);
+                        if let Some((first, _second)) = steps.next().zip(steps.next()) {
+                            process.take_back(&std::mem::take(&mut first.observed));
+                        }
+                    }
                 }
                 process.add(at_ns, &observed);
             }

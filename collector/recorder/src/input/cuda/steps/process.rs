@@ -77,6 +77,16 @@ impl ProcessSteps {
         self.history.extend(&observed.events);
     }
 
+    /// Forgets the first events like these, which have been added and not yet followed.
+    pub fn take_back(&mut self, observed: &Observed) {
+        self.held_events -= observed.events.len();
+        for event in &observed.events {
+            if let Some(position) = self.history.iter().position(|other| other == event) {
+                self.history.remove(position);
+            }
+        }
+    }
+
     /// Searches if the events reach back to `mature_ns`, or are conclusive. Returns whether it has found a new pattern.
     pub fn search(&mut self, mature_ns: u64, is_last_chance: bool) -> bool {
         let is_mature = self.history_since_ns <= mature_ns || self.history.len() >= MAX_EVENTS / 2;
