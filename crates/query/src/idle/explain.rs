@@ -20,6 +20,8 @@ const MAX_LAUNCH_LATENCY_NS: u64 = 100_000;
 const MAX_LAUNCH_OVERHEAD_NS: u64 = 250_000;
 /// A thread is first sampled when it has not launched for this long. A gap that is shorter counts as short.
 const SAMPLING_DELAY_NS: u64 = 1_000_000;
+/// Samples grow rarer in a long pause, and the last may lie up to one part in this many before its end.
+const MAX_UNSAMPLED_PART: u64 = 12;
 
 pub struct Gap {
     /// The work that ended last before the gap, and that which ends the gap.
@@ -204,9 +206,10 @@ impl<'a> Explainer<'a> {
                 usize::from(span.kind() == SpanKind::Sample && activity.reason.cause == IdleCause::Input);
             self.clues.push(clue);
             if span.kind() == SpanKind::Sample {
-                // Where nothing else is known of the time before a sample, the thread was doing the same.
-                let before_ns = span.start_ns.saturating_sub(SAMPLING_DELAY_NS)..span.start_ns;
-                self.clues.push(Clue { ns: before_ns, reason: activity.reason, weight: 0 });
+                // Where nothing else is known of the time around a sample, the thread was doing the same.
+                let after_ns = span.end_ns().saturating_sub(ns.start) / MAX_UNSAMPLED_PART;
+                let around_ns = span.start_ns.saturating_sub(SAMPLING_DELAY_NS)..span.end_ns() + after_ns;
+                self.clues.push(Clue { ns: around_ns, reason: activity.reason, weight: 0 });
             }
         }
         if is_long {

@@ -70,6 +70,15 @@ fn a_sample_within_a_loaders_range_gives_the_line() {
 }
 
 #[test]
+fn the_end_of_a_long_pause_belongs_to_its_last_sample() {
+    let causes = between_kernels(|program| {
+        program.work(80 * MS, "train.py:4:log");
+        program.rank.cpu_ns += 5 * MS;
+    });
+    assert_eq!(causes, [((Host, Some(4)), 85 * MS), ((Launches, Some(1)), LAUNCH_NS)].into());
+}
+
+#[test]
 fn a_collective_on_another_thread_is_a_cause_only_if_the_launch_follows_on_it() {
     let beside_collective = |collective_ns| {
         between_kernels(|program| {
