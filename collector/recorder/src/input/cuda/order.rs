@@ -79,7 +79,10 @@ impl LaunchOrder {
     pub fn add_work(&mut self, connection: ConnectionId, work: Work) {
         self.waiting_ergs += 1;
         self.watermarks.entry(connection).or_default();
-        self.launch(connection, work.correlation).work.push(work);
+        let launched = &mut self.launch(connection, work.correlation).work;
+        // Seconds of launches wait here, and nearly all have one erg.
+        launched.reserve_exact(usize::from(launched.is_empty()));
+        launched.push(work);
     }
 
     pub fn add_stall(&mut self, connection: ConnectionId, stall: Stall) {
