@@ -41,7 +41,7 @@ export const test = base.extend({
     { scope: "worker", timeout: 300_000 },
   ],
 
-  team: async ({ folder }, use) => {
+  team: async ({ folder, browser }, use) => {
     const server = await start(["serve", "--data", mkdtempSync(join(folder, "data-")), "--listen", "127.0.0.1:0"]);
     const url = server.url.replace(/\/?$/, "/");
     const admin = (await server.lines.next()).value.replace("Admin token: ", "");
@@ -58,6 +58,9 @@ export const test = base.extend({
       return ergscope(["upload", file, "--server", url, ...labels], options).trim();
     };
     await use({ url, admin, api, token, upload });
+    // A page that outlived its server would log its failed requests.
+    const pages = browser.contexts().flatMap((context) => context.pages());
+    await Promise.all(pages.map((page) => page.goto("about:blank")));
     await server.stop();
   },
 

@@ -13,6 +13,7 @@ use ergscope_model::experiment::{
 };
 use ergscope_protocol::overrides::{OverridePlan, OverrideResult};
 use ergscope_query::Analysis;
+use ergscope_query::experiment::DECISIVE_CHANGES;
 use ergscope_recorder::items::ObjectKey;
 use results::{MAX_NAMED_PASSES, Results};
 use safety::{Exclusion, SafePrograms};
@@ -214,7 +215,10 @@ impl<'a> Runner<'a> {
     /// Whether the planned rounds have run. It plans more if the user has left their number alone, and they were noisy.
     fn is_done(&mut self) -> bool {
         let has_run = |runner: &Self| runner.round() >= Some(runner.planned_rounds);
-        let may_go_on = self.experiment.rounds == USUAL_ROUNDS && self.planned_rounds < MAX_NOISY_ROUNDS;
+        // Without these changes, no number of rounds gives a conclusion.
+        let can_conclude = DECISIVE_CHANGES.iter().all(|change| self.experiment.changes.contains(change));
+        let may_go_on =
+            can_conclude && self.experiment.rounds == USUAL_ROUNDS && self.planned_rounds < MAX_NOISY_ROUNDS;
         if has_run(self) && may_go_on && self.results.target.needs_more_rounds() {
             self.planned_rounds += USUAL_ROUNDS;
         }

@@ -9,7 +9,7 @@ use super::series::Series;
 use super::trials::Trials;
 
 /// Without both of these changes, the lack of a bottleneck proves nothing.
-const DECISIVE_CHANGES: [Change; 2] = [Change::Skip, Change::Scissor];
+pub const DECISIVE_CHANGES: [Change; 2] = [Change::Skip, Change::Scissor];
 
 /// The most rounds in which any change could be compared with no change.
 fn compared_rounds(trials: &Trials, series: &Series) -> u32 {

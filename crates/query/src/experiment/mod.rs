@@ -7,6 +7,7 @@ mod trials;
 
 use std::cmp::Reverse;
 
+pub use conclusion::DECISIVE_CHANGES;
 use ergscope_api::experiment::{Bound, EFFECTS, Effect, Measure, Results, Verdict};
 use ergscope_capture::schema::Trial;
 use ergscope_index::Index;
