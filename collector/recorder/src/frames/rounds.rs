@@ -16,9 +16,9 @@ use crate::items::{ConnectionId, Submit};
 
 /// The search takes place after this many submits at the latest, however many of them only upload.
 pub const MAX_JOINED_SUBMITS: usize = 50_000;
-/// Or after this many passes, because later ones could not be numbered again.
+/// It also takes place after this many passes, because later ones could not be numbered again.
 const MAX_JOINED_PASSES: usize = 100_000;
-/// Or after this many different pieces of work, counted in each submit. That bounds the search's memory.
+/// This many pieces of work, counted in each submit, end the wait too. That bounds the search's memory.
 const MAX_LISTED_WORK: usize = 2_000_000;
 /// Rounds are frames only if this share of them has more than one submit.
 const MIN_SHARE_OF_LONG_ROUNDS: f64 = 0.75;
